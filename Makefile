@@ -1,0 +1,80 @@
+# `make` builds ./gpumap.so. Also: test, test-gpu, demo, bench, lint, deps, install, uninstall, clean.
+#
+#   NVCC=           build the CPU back end alone
+#   CUDA_ARCHS=90   compile kernels for these GPUs only; the last also gets PTX
+#   SANITIZE=...    what -fsanitize gets; use it with a BUILD folder of its own
+
+BUILD ?= build
+NVCC ?= $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)
+CUDA_ARCHS ?= 75 80 90 $(patsubst sm_%,%,$(filter sm_100 sm_120,$(shell $(NVCC) --list-gpu-code)))
+CFLAGS ?= -O2 -g
+NVCCFLAGS ?= -O3 -lineinfo
+
+all: gpumap.so
+
+include .ci/deps.mk
+
+WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+C_OPTIONS = -std=c11 -D_GNU_SOURCE -Igpu -Iext $(DEPS_CFLAGS) $(WARNINGS)
+COMPILE = $(CC) $(C_OPTIONS) -fPIC -fvisibility=hidden -MMD -MP $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(SANITIZER) $(LDFLAGS)
+LIBS := -pthread -lm
+
+ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
+EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(wildcard ext/*.c ext/*/*.c))
+
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+ENGINE += $(BUILD)/gpu/host/kernels-avx2.o
+endif
+
+ifeq ($(NVCC),)
+ENGINE += $(BUILD)/gpu/cuda/absent.o
+else
+ENGINE += $(patsubst %.cu,$(BUILD)/%.o,$(wildcard gpu/cuda/*.cu))
+CUDA_HOME := $(dir $(realpath $(shell command -v $(NVCC))))..
+LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -Wl,--as-needed -lstdc++ -ldl -lrt
+COMPILE_CUDA = $(NVCC) -std=c++17 -Igpu -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
+    -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
+    $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+    -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+endif
+
+# Copied, so that the one at the top is always the last built.
+gpumap.so: $(BUILD)/gpumap.so FORCE
+	@cmp -s $< $@ || install $< $@
+
+# CUDA cannot be unloaded, hence nodelete.
+$(BUILD)/gpumap.so: $(EXTENSION) $(ENGINE) ext/exports.map $(BUILD)/nvcc
+	$(if $(NVCC),,@echo "gpumap: no nvcc, so this build has the CPU back end only")
+	$(LINK) -shared -o $@ $(filter %.o,$^) $(LIBS) -Wl,--version-script=ext/exports.map,-z,nodelete
+
+# Changes when nvcc comes or goes, so that whatever has a back end is linked again.
+$(BUILD)/nvcc: FORCE
+	@mkdir -p $(@D)
+	@echo '$(NVCC)' | cmp -s - $@ || echo '$(NVCC)' > $@
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+$(BUILD)/gpu/host/kernels-avx2.o: gpu/host/kernels.c
+	@mkdir -p $(@D)
+	$(COMPILE) -mavx2 -mbmi -mbmi2 -DGM_KERNELS=gm_kernels_avx2 -c -o $@ $<
+
+$(BUILD)/%.o: %.cu
+	@mkdir -p $(@D)
+	$(COMPILE_CUDA) -c -o $@ $<
+
+$(EXTENSION): | need-sqlite-headers
+
+include tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk .ci/lint.mk
+
+clean:
+	rm -rf $(BUILD) gpumap.so
+
+-include $(shell find $(BUILD)/gpu $(BUILD)/ext $(BUILD)/tests $(BUILD)/bench -name '*.d' 2>/dev/null)
+
+.PHONY: all clean FORCE
+.SECONDARY:
+.DELETE_ON_ERROR:

@@ -1,0 +1,102 @@
+/* A column of values with their rowids, laid out alike on the host and the device. */
+#ifndef GM_COLUMN_H
+#define GM_COLUMN_H
+
+#include "value.h"
+
+/* What was seen in some rows. The low bits are 1 << gm_kind, for each kind present. */
+enum {
+    GM_SEEN_NULL = 1 << GM_NULL,
+    GM_SEEN_INTEGER = 1 << GM_INTEGER,
+    GM_SEEN_NUMBER = GM_SEEN_INTEGER | 1 << GM_REAL,
+    GM_SEEN_BLOB = 1 << GM_BLOB,
+    GM_SEEN_TEXT = 1 << GM_TEXT | 1 << GM_HEX_UPPER | 1 << GM_HEX_LOWER,
+    GM_SEEN_KINDS = 0xFF,
+    GM_SEEN_WIDE = 1 << 8,       /* an integer outside 0 to 2^32 - 1 */
+    GM_SEEN_GAP = 1 << 9,        /* rowids that do not count up by one */
+    GM_SEEN_FAR = 1 << 10,       /* a rowid too far from the first for a 32-bit offset */
+    GM_SEEN_NOT_ROWID = 1 << 11, /* a value other than its row's rowid */
+    GM_SEEN_ALTERED = 1 << 12,   /* a value that the comparison's affinity changed */
+    GM_SEEN_HARD = 1 << 13,      /* a row that needs the host's help */
+    GM_SEEN_CORRUPT = 1 << 14,
+};
+
+/* A view, which kernels take by value. */
+typedef struct gm_column {
+    uint64_t rows;
+    uint64_t *words; /* a number, or where in the arena its bytes are */
+    uint8_t *kinds;  /* NULL if all are integers */
+    uint8_t *arena;  /* each entry is a 32-bit size, then bytes, padded to a multiple of 4 */
+    uint64_t arena_bytes;
+    gm_array rowids; /* offsets from first_rowid; none if they count up; or `words`, as they are */
+    int64_t first_rowid;
+    uint64_t seen;
+} gm_column;
+
+GM_FN bool gm_only_integers(uint64_t seen) {
+    return !(seen & GM_SEEN_KINDS & ~(GM_SEEN_NULL | GM_SEEN_INTEGER));
+}
+
+/* What row i of some rows adds to their `seen`. Offsets stay below 2^31, so that two add safely. */
+GM_FN uint64_t gm_seen_in(gm_value value, int64_t rowid, int64_t first_rowid, uint64_t i) {
+    uint64_t offset = (uint64_t)rowid - (uint64_t)first_rowid;
+    bool integer = value.kind == GM_INTEGER;
+    return 1U << value.kind | (integer && value.word >> 32 ? GM_SEEN_WIDE : 0) |
+           (offset != i ? GM_SEEN_GAP : 0) | (offset >> 31 ? GM_SEEN_FAR : 0) |
+           (integer && value.integer == rowid ? 0 : GM_SEEN_NOT_ROWID);
+}
+
+GM_FN gm_value gm_column_value(const gm_column *column, uint64_t row) {
+    gm_kind kind = column->kinds ? (gm_kind)column->kinds[row] : GM_INTEGER;
+    if (!gm_has_bytes(kind))
+        return gm_word_value(kind, column->words[row]);
+    const uint32_t *entry = (const uint32_t *)(column->arena + column->words[row]);
+    return gm_bytes_value(kind, entry + 1, entry[0]);
+}
+
+GM_FN int64_t gm_column_rowid(const gm_column *column, uint64_t row) {
+    if (column->rowids.data == column->words)
+        return (int64_t)column->words[row];
+    uint64_t offset = column->rowids.data ? gm_get(column->rowids, row) : row;
+    return (int64_t)((uint64_t)column->first_rowid + offset);
+}
+
+/* The arena bytes that a value takes when stored as `kind`. */
+GM_FN uint64_t gm_entry_bytes(gm_value value, gm_kind kind) {
+    if (!gm_has_bytes(kind))
+        return 0;
+    return 4 + (gm_is_packed(kind) ? 4 * gm_ceil_div(value.size, 8) : gm_round_up(value.size, 4));
+}
+
+/* Writes a value's bytes, packed or not as `kind` says, in whole 32-bit words. */
+GM_FN void gm_write_bytes(uint32_t *to, gm_value value, gm_kind kind) {
+    for (uint32_t at = 0; at < value.size; at += 8) {
+        uint64_t word = gm_eight(value, at, value.size);
+        *to++ = gm_is_packed(kind) ? gm_pack_hex(word) : (uint32_t)word;
+        if (!gm_is_packed(kind) && at + 4 < value.size)
+            *to++ = (uint32_t)(word >> 32);
+    }
+}
+
+/* Stores all of a row but its bytes. */
+GM_FN void gm_column_set(const gm_column *column, uint64_t row, gm_kind kind, uint64_t word,
+                         int64_t rowid) {
+    column->words[row] = word;
+    if (column->kinds)
+        column->kinds[row] = (uint8_t)kind;
+    if (column->rowids.data && column->rowids.data != column->words)
+        gm_set(column->rowids, row, (uint64_t)rowid - (uint64_t)column->first_rowid);
+}
+
+/* Stores a row, with any bytes at `offset` in the arena. */
+GM_FN void gm_column_put(const gm_column *column, uint64_t row, gm_value value, gm_kind kind,
+                         int64_t rowid, uint64_t offset) {
+    gm_column_set(column, row, kind, gm_has_bytes(kind) ? offset : value.word, rowid);
+    if (gm_has_bytes(kind)) {
+        uint32_t *entry = (uint32_t *)(column->arena + offset);
+        entry[0] = value.size;
+        gm_write_bytes(entry + 1, value, kind);
+    }
+}
+
+#endif

@@ -1,0 +1,237 @@
+/*
+ * Steps: small things done to each element of an array, independently. Each is a struct of
+ * arguments and a function of them and an index. Both back ends make a loop of every one listed.
+ */
+#ifndef GM_STEPS_H
+#define GM_STEPS_H
+
+#include "column.h"
+#include "compare.h"
+
+#define GM_STEPS(X)                                                                                \
+    X(append)                                                                                      \
+    X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) X(sort_words)        \
+        X(find_inversion) X(permute) X(spread) X(find_overflow) X(digest)
+
+#define GM_STEP_ID(name) GM_STEP_##name,
+typedef enum gm_step { GM_STEPS(GM_STEP_ID) } gm_step;
+
+/* Copies rows into a larger column, whose arena holds a copy of theirs at `arena_offset`. */
+typedef struct gm_append_args {
+    gm_column from, to;
+    uint64_t first_row, arena_offset;
+} gm_append_args;
+
+GM_FN void gm_append_step(const gm_append_args *a, uint64_t i) {
+    gm_kind kind = a->from.kinds ? (gm_kind)a->from.kinds[i] : GM_INTEGER;
+    uint64_t word = a->from.words[i] + (gm_has_bytes(kind) ? a->arena_offset : 0);
+    gm_column_set(&a->to, a->first_row + i, kind, word, gm_column_rowid(&a->from, i));
+}
+
+typedef struct gm_key_words_args {
+    gm_column column;
+    gm_collation collation;
+    uint64_t seed;
+    uint64_t *words;
+} gm_key_words_args;
+
+GM_FN void gm_key_words_step(const gm_key_words_args *a, uint64_t i) {
+    a->words[i] = gm_key_word(gm_column_value(&a->column, i), a->collation, a->seed);
+}
+
+/* A HyperLogLog sketch, each register kept as the set of ranks that it has met. */
+enum { GM_SKETCH_BITS = 14, GM_SKETCH_REGISTERS = 1 << GM_SKETCH_BITS };
+
+typedef struct gm_sketch_args {
+    const uint64_t *words;
+    uint64_t seed;
+    uint64_t *registers;
+} gm_sketch_args;
+
+GM_FN void gm_sketch_step(const gm_sketch_args *a, uint64_t i) {
+    uint64_t hash = gm_mix64(a->words[i] ^ a->seed), rest = hash | GM_SIGN_BIT;
+    gm_atomic_raise(a->registers + (hash >> (64 - GM_SKETCH_BITS)), rest & (0 - rest));
+}
+
+/* Flags a row whose key differs from that of the first row with its word. */
+typedef struct gm_verify_args {
+    gm_column column;
+    gm_collation collation;
+    uint64_t first_row;
+    gm_array leaders;
+    uint64_t *flag;
+} gm_verify_args;
+
+GM_FN void gm_verify_step(const gm_verify_args *a, uint64_t i) {
+    uint64_t leader = gm_get(a->leaders, i), row = a->first_row + i;
+    if (leader != row && leader != gm_ones(a->leaders.wide) &&
+        gm_compare(gm_column_value(&a->column, row), gm_column_value(&a->column, leader),
+                   a->collation))
+        gm_atomic_raise(a->flag, 1);
+}
+
+typedef struct gm_number_args {
+    gm_array numbers;
+} gm_number_args;
+
+GM_FN void gm_number_step(const gm_number_args *a, uint64_t i) {
+    gm_set(a->numbers, i, i);
+}
+
+/* Records where each run of equal leaders starts and ends. */
+typedef struct gm_bound_runs_args {
+    gm_array leaders, starts, ends;
+    uint64_t count;
+} gm_bound_runs_args;
+
+GM_FN void gm_bound_runs_step(const gm_bound_runs_args *a, uint64_t i) {
+    uint64_t leader = gm_get(a->leaders, i);
+    if (leader == gm_ones(a->leaders.wide))
+        return;
+    if (i == 0 || gm_get(a->leaders, i - 1) != leader)
+        gm_set(a->starts, leader, i);
+    if (i + 1 == a->count || gm_get(a->leaders, i + 1) != leader)
+        gm_set(a->ends, leader, i + 1);
+}
+
+/* Sets bit k of `differs` if some row's bytes first differ from row 0's in their kth eight. */
+typedef struct gm_shared_prefix_args {
+    gm_column column;
+    gm_collation collation;
+    uint64_t *differs;
+} gm_shared_prefix_args;
+
+GM_FN void gm_shared_prefix_step(const gm_shared_prefix_args *a, uint64_t i) {
+    gm_value x = gm_column_value(&a->column, 0), y = gm_column_value(&a->column, i);
+    if (!gm_has_bytes(y.kind))
+        return;
+    uint32_t at = 0, end = (uint32_t)gm_min(gm_collated_size(x, a->collation),
+                                            gm_collated_size(y, a->collation));
+    while (at + 8 <= end && at < 8 * 63 &&
+           gm_collated_eight(x, a->collation, at, end) ==
+               gm_collated_eight(y, a->collation, at, end))
+        at += 8;
+    gm_atomic_raise(a->differs, 1ULL << at / 8);
+}
+
+typedef struct gm_sort_words_args {
+    gm_column column;
+    gm_collation collation;
+    uint32_t skip;
+    uint64_t *words;
+} gm_sort_words_args;
+
+GM_FN void gm_sort_words_step(const gm_sort_words_args *a, uint64_t i) {
+    a->words[i] = gm_sort_word(gm_column_value(&a->column, i), a->collation, a->skip);
+}
+
+/* Rows sorted by their sort words, which may have left some ties in the wrong order. */
+typedef struct gm_ties {
+    gm_column column;
+    gm_collation collation;
+    uint64_t *words;
+    gm_array rows;
+} gm_ties;
+
+/* By key, then by row. */
+GM_FN int gm_compare_rows(const gm_ties *ties, uint64_t a, uint64_t b) {
+    int order = gm_compare(gm_column_value(&ties->column, a), gm_column_value(&ties->column, b),
+                           ties->collation);
+    return order ? order : GM_ORDER_OF(a, b);
+}
+
+/* Whether row i should come before its predecessor. */
+GM_FN bool gm_inverted(const gm_ties *ties, uint64_t i) {
+    return i && ties->words[i - 1] == ties->words[i] &&
+           gm_compare_rows(ties, gm_get(ties->rows, i - 1), gm_get(ties->rows, i)) > 0;
+}
+
+typedef struct gm_find_inversion_args {
+    gm_ties ties;
+    uint64_t *flag;
+} gm_find_inversion_args;
+
+GM_FN void gm_find_inversion_step(const gm_find_inversion_args *a, uint64_t i) {
+    if (!gm_peek(a->flag) && gm_inverted(&a->ties, i))
+        gm_atomic_raise(a->flag, 1);
+}
+
+typedef struct gm_permute_args {
+    gm_array from, order;
+    uint64_t *to;
+} gm_permute_args;
+
+GM_FN void gm_permute_step(const gm_permute_args *a, uint64_t i) {
+    a->to[i] = gm_get(a->from, gm_get(a->order, i));
+}
+
+typedef enum gm_operator { GM_SUM, GM_MIN, GM_MAX } gm_operator;
+
+/* Sums wrap. */
+GM_FN int64_t gm_combine(gm_operator op, int64_t a, int64_t b) {
+    return op == GM_SUM ? (int64_t)((uint64_t)a + (uint64_t)b) : (a < b) == (op == GM_MIN) ? a : b;
+}
+
+GM_FN int64_t gm_identity(gm_operator op) {
+    return op == GM_SUM ? 0 : op == GM_MIN ? INT64_MAX : INT64_MIN;
+}
+
+/* A scan by key: `out` is the running `op` of `in` over each run of equal `keys`. An exclusive one
+ * starts each run from `initial`; an inclusive one does not use it. */
+typedef struct gm_scan {
+    uint64_t count;
+    const uint64_t *keys;
+    int64_t *in, *out;
+    gm_operator op;
+    bool exclusive;
+    int64_t initial;
+} gm_scan;
+
+GM_FN bool gm_starts_run(const gm_scan *scan, uint64_t i) {
+    return i == 0 || scan->keys[i - 1] != scan->keys[i];
+}
+
+/* Fills a scan's input from a column of integers and NULLs, or with 1 for each that is not NULL.
+ * For an inclusive scan it combines `initial` into each run's first. */
+typedef struct gm_spread_args {
+    gm_scan scan;
+    gm_column column;
+    gm_array order;
+    bool ones;
+} gm_spread_args;
+
+GM_FN void gm_spread_step(const gm_spread_args *a, uint64_t i) {
+    uint64_t row = gm_get(a->order, i);
+    int64_t value = a->column.kinds && !a->column.kinds[row] ? gm_identity(a->scan.op)
+                    : a->ones                                ? 1
+                                                             : (int64_t)a->column.words[row];
+    bool first = !a->scan.exclusive && gm_starts_run(&a->scan, i);
+    a->scan.in[i] = first ? gm_combine(a->scan.op, a->scan.initial, value) : value;
+}
+
+/* Flags a finished sum in which some addition wrapped. */
+typedef struct gm_find_overflow_args {
+    gm_scan scan;
+    uint64_t *flag;
+} gm_find_overflow_args;
+
+GM_FN void gm_find_overflow_step(const gm_find_overflow_args *a, uint64_t i) {
+    uint64_t before = gm_starts_run(&a->scan, i) ? a->scan.initial : a->scan.out[i - 1];
+    uint64_t after = a->scan.out[i], added = after - before;
+    if (((before ^ after) & (added ^ after)) >> 63)
+        gm_atomic_raise(a->flag, 1);
+}
+
+/* Hashes messages whose bytes are on the device. */
+typedef struct gm_digest_args {
+    gm_hasher hasher;
+    uint64_t seed;
+    const gm_message *messages;
+    gm_digest *digests;
+} gm_digest_args;
+
+GM_FN void gm_digest_step(const gm_digest_args *a, uint64_t i) {
+    a->digests[i] = gm_hash(a->hasher, a->messages[i], a->seed);
+}
+
+#endif

@@ -1,0 +1,167 @@
+/* SQL values, and the affinities that convert them. */
+#ifndef GM_VALUE_H
+#define GM_VALUE_H
+
+#include "base.h"
+
+typedef enum gm_kind {
+    GM_NULL, /* zero, so that a column's kinds serve as a mask */
+    GM_INTEGER,
+    GM_REAL,
+    GM_BLOB,
+    GM_TEXT,
+    GM_HEX_UPPER, /* text of hex digits in one case, packed two to a byte */
+    GM_HEX_LOWER,
+} gm_kind;
+
+/* It borrows its bytes. */
+typedef struct gm_value {
+    union {
+        uint64_t word;
+        int64_t integer;
+        double real;
+        const uint8_t *bytes;
+    };
+    uint32_t size; /* of text or a blob, unpacked */
+    gm_kind kind;
+} gm_value;
+
+GM_FN gm_value gm_word_value(gm_kind kind, uint64_t word) {
+    gm_value value = {{word}, 0, kind};
+    return value;
+}
+
+GM_FN gm_value gm_bytes_value(gm_kind kind, const void *bytes, uint32_t size) {
+    gm_value value = {{0}, size, kind};
+    value.bytes = (const uint8_t *)bytes;
+    return value;
+}
+
+GM_FN bool gm_has_bytes(gm_kind kind) {
+    return kind >= GM_BLOB;
+}
+
+GM_FN bool gm_is_text(gm_kind kind) {
+    return kind >= GM_TEXT;
+}
+
+GM_FN bool gm_is_packed(gm_kind kind) {
+    return kind > GM_TEXT;
+}
+
+/* Whether the value equals some integer, which it then gives. */
+GM_FN bool gm_integral(gm_value value, int64_t *integer) {
+    *integer = value.integer;
+    if (value.kind != GM_REAL)
+        return value.kind == GM_INTEGER;
+    if (!(value.real >= -0x1p63 && value.real < 0x1p63))
+        return false;
+    *integer = (int64_t)value.real;
+    return (double)*integer == value.real;
+}
+
+#define GM_EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
+
+GM_FN uint64_t gm_unpack_hex(uint32_t packed, gm_kind kind) {
+    uint64_t x = packed;
+    x = (x | x << 16) & 0x0000FFFF0000FFFFULL;
+    x = (x | x << 8) & 0x00FF00FF00FF00FFULL;
+    x = (x >> 4 | x << 8) & GM_EACH_BYTE(15);
+    uint64_t letters = (x + GM_EACH_BYTE(6)) >> 4 & GM_EACH_BYTE(1);
+    return x + GM_EACH_BYTE('0') + letters * ((kind == GM_HEX_UPPER ? 'A' : 'a') - '0' - 10);
+}
+
+GM_FN uint32_t gm_pack_hex(uint64_t digits) {
+    uint64_t x = (digits & GM_EACH_BYTE(15)) + 9 * (digits >> 6 & GM_EACH_BYTE(1));
+    x &= GM_EACH_BYTE(15);
+    x = (x << 4 | x >> 8) & 0x00FF00FF00FF00FFULL;
+    x = (x | x >> 8) & 0x0000FFFF0000FFFFULL;
+    return (uint32_t)(x | x >> 16);
+}
+
+/* Bytes `at` to `at + 8` of text or a blob, unpacked, with zeros from `end` on. at < end, and `at`
+ * is a multiple of 8. */
+GM_FN uint64_t gm_eight(gm_value value, uint32_t at, uint32_t end) {
+    uint32_t size = end - at < 8 ? end - at : 8;
+    if (!gm_is_packed(value.kind))
+        return gm_load(value.bytes + at, size);
+    uint64_t digits = gm_unpack_hex((uint32_t)gm_load(value.bytes + at / 2, 4), value.kind);
+    return digits & UINT64_MAX >> (64 - 8 * size);
+}
+
+GM_FN uint8_t gm_byte(gm_value value, uint32_t at) {
+    return gm_is_packed(value.kind) ? (uint8_t)(gm_eight(value, at & ~7U, at + 1) >> 8 * (at & 7))
+                                    : value.bytes[at];
+}
+
+/* The kind under which a value takes the least room. */
+GM_FN gm_kind gm_packed_kind(gm_value value) {
+    if (value.kind != GM_TEXT || value.size < 8)
+        return value.kind;
+    uint64_t not_upper = 0, not_lower = 0;
+    for (uint32_t at = 0; at < value.size && !(not_upper && not_lower); at += 8) {
+        uint64_t digits = gm_load(value.bytes + gm_min(at, value.size - 8), 8);
+        not_upper |= digits ^ gm_unpack_hex(gm_pack_hex(digits), GM_HEX_UPPER);
+        not_lower |= digits ^ gm_unpack_hex(gm_pack_hex(digits), GM_HEX_LOWER);
+    }
+    return !not_upper ? GM_HEX_UPPER : !not_lower ? GM_HEX_LOWER : GM_TEXT;
+}
+
+typedef enum gm_conversion {
+    GM_AS_IS,
+    GM_AS_NUMBER,  /* a numeric comparison: text that spells a number becomes it */
+    GM_AS_NUMERIC, /* a NUMERIC or INTEGER column: that, and whole reals become integers */
+    GM_AS_REAL,    /* a REAL column: that, and integers become reals */
+    GM_AS_TEXT,    /* numbers become text */
+} gm_conversion;
+
+/* Converts text that is plainly an integer, and leaves text that is plainly no number. */
+GM_FN bool gm_parse_integer(gm_value *value) {
+    bool negative = value->size && gm_byte(*value, 0) == '-', plain = true, after_digit = false;
+    uint64_t magnitude = 0;
+    uint32_t digits = 0;
+    for (uint32_t at = negative; at < value->size; at++) {
+        uint8_t c = gm_byte(*value, at);
+        bool digit = c >= '0' && c <= '9', sign = c == '-' || c == '+';
+        if (digit) {
+            plain &= magnitude <= INT64_MAX / 10;
+            magnitude = magnitude * 10 + (c - '0');
+            digits++;
+        } else if (c == 0) {
+            return false;
+        } else if (sign ? after_digit : c > ' ' && c != '.' && c != 'e' && c != 'E') {
+            return true;
+        } else {
+            plain = false;
+        }
+        after_digit = digit;
+    }
+    if (!digits)
+        return true;
+    if (!plain || magnitude > (uint64_t)INT64_MAX + negative)
+        return false;
+    *value = gm_word_value(GM_INTEGER, negative ? 0 - magnitude : magnitude);
+    return true;
+}
+
+/* Returns false, with the value unchanged, where only SQLite can do it: how it reads and writes
+ * reals differs between its versions. */
+GM_FN bool gm_convert(gm_value *value, gm_conversion conversion) {
+    if (conversion == GM_AS_IS)
+        return true;
+    if (conversion == GM_AS_TEXT)
+        return value->kind != GM_INTEGER && value->kind != GM_REAL;
+    if (gm_is_text(value->kind) && !gm_parse_integer(value))
+        return false;
+    int64_t integer;
+    if (conversion == GM_AS_REAL && value->kind == GM_INTEGER) {
+        value->real = (double)value->integer;
+        value->kind = GM_REAL;
+    } else if (conversion == GM_AS_NUMERIC && gm_integral(*value, &integer) &&
+               integer != INT64_MIN) {
+        *value = gm_word_value(GM_INTEGER, (uint64_t)integer);
+    }
+    return true;
+}
+
+#endif

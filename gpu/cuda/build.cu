@@ -1,0 +1,282 @@
+/*
+ * Fills an empty map without a random access to it.
+ *
+ * Two partition passes bring each tile's keys together. A block then sorts them by home bucket in
+ * shared memory, drops repeats, and writes the tile out whole. That order also lets a miss stop
+ * early: see gm_passed. The few keys that run off a tile's end are inserted one by one afterwards.
+ */
+#include "partition.cuh"
+
+namespace gm {
+namespace {
+
+constexpr int tile_threads = 512, tile_items = GM_TILE_SLOTS / tile_threads;
+
+template <class Form>
+constexpr uint32_t bucket_slots = GM_BUCKET_BYTES / sizeof(typename Form::key);
+template <class Form> constexpr uint32_t tile_buckets = GM_TILE_SLOTS / bucket_slots<Form>;
+
+template <class Form, class Value> struct plan {
+    gm_map map;
+    int shift; /* a coarse bin holds 2^shift tiles */
+    bins<typename Form::key, Value> coarse, tiles;
+    uint32_t *spilled; /* how many keys each tile left at the front of its bin */
+    uint32_t *overflowed;
+};
+
+template <class Form, class Value>
+__global__ void __launch_bounds__(partition_threads, 2)
+    coarse_kernel(const plan<Form, Value> p, const gm_map_call call) {
+    const gm_map map = Form::of(p.map);
+    entry<typename Form::key, Value> entries[partition_items];
+    for (int i = 0; i < partition_items; i++)
+        if (span_index(i) < call.count) {
+            entries[i].key = gm_get(call.keys, span_index(i));
+            entries[i].value = gm_call_value(&call, span_index(i));
+        }
+    for (int i = 0; i < partition_items; i++) {
+        if (span_index(i) >= call.count || !gm_call_wants(&call, span_index(i)))
+            continue;
+        if (gm_ordinary_key(&map, entries[i].key))
+            entries[i].bin = gm_home(&map, entries[i].key) / tile_buckets<Form> >> p.shift;
+        else if (gm_map_insert(&map, entries[i].key, entries[i].value))
+            gm_atomic_add(&map.state->keys, 1);
+    }
+    scatter(entries, p.coarse, [&](uint64_t) { *p.overflowed = 1; });
+}
+
+template <class Form, class Value>
+__global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const plan<Form, Value> p) {
+    const gm_map map = Form::of(p.map);
+    const auto from = p.coarse.from(blockIdx.y);
+    const uint32_t size = from.size(0), first_tile = blockIdx.y << p.shift;
+    if (blockIdx.x * partition_span >= size)
+        return;
+    entry<typename Form::key, Value> entries[partition_items];
+    for (int i = 0; i < partition_items; i++)
+        if (span_index(i) < size) {
+            entries[i].key = from.keys[span_index(i)];
+            entries[i].value = from.values[span_index(i)];
+        }
+    for (int i = 0; i < partition_items; i++)
+        if (span_index(i) < size)
+            entries[i].bin = gm_home(&map, entries[i].key) / tile_buckets<Form> - first_tile;
+    scatter(entries, p.tiles.from(first_tile), [&](uint64_t) { *p.overflowed = 1; });
+}
+
+/* Where the keys of some buckets end, as a function of where those before them did:
+ * max(before + size, floor). Such functions compose, so a scan lays out the whole tile. */
+struct extent {
+    uint16_t size, floor;
+};
+
+struct follow {
+    __device__ extent operator()(extent a, extent b) const {
+        return {uint16_t(a.size + b.size), uint16_t(max(a.floor + b.size, int(b.floor)))};
+    }
+};
+
+/* A block's view of its tile. Each thread holds some entries, whose `bin` is their home bucket. */
+template <class Form, class Value> struct tile {
+    using Key = typename Form::key;
+    using scan = cub::BlockScan<extent, tile_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+    static constexpr int own_buckets = tile_buckets<Form> / tile_threads;
+
+    struct storage {
+        Key keys[GM_TILE_SLOTS];
+        Value values[GM_TILE_SLOTS];
+        uint32_t sizes[tile_buckets<Form>];
+        uint16_t packed[tile_buckets<Form>], spread[tile_buckets<Form>]; /* each bucket's start */
+        typename scan::TempStorage scanning;
+        uint32_t spilled;
+    };
+
+    storage &shared;
+    entry<Key, Value> entries[tile_items];
+    uint32_t ranks[tile_items]; /* among the entries with the same home */
+
+    /* Finds where each bucket's entries start: packed together, and spread as the map has them. */
+    __device__ void lay_out() {
+        const uint32_t first = threadIdx.x * own_buckets;
+        for (int b = 0; b < own_buckets; b++)
+            shared.sizes[first + b] = 0;
+        __syncthreads();
+        for (int i = 0; i < tile_items; i++)
+            if (entries[i].bin != no_bin)
+                ranks[i] = atomicAdd(&shared.sizes[entries[i].bin], 1);
+        __syncthreads();
+        extent extents[own_buckets];
+        for (int b = 0; b < own_buckets; b++) {
+            uint16_t size = shared.sizes[first + b];
+            extents[b] = {size, uint16_t((first + b) * bucket_slots<Form> + size)};
+        }
+        scan(shared.scanning).InclusiveScan(extents, extents, follow());
+        for (int b = 0; b < own_buckets; b++) {
+            shared.packed[first + b] = extents[b].size - shared.sizes[first + b];
+            shared.spread[first + b] = extents[b].floor - shared.sizes[first + b];
+        }
+        __syncthreads();
+    }
+
+    /* Keeps the least value of each key. Says whether the block dropped anything. */
+    __device__ bool drop_repeats() {
+        for (int i = 0; i < tile_items; i++)
+            if (entries[i].bin != no_bin) {
+                uint32_t at = shared.packed[entries[i].bin] + ranks[i];
+                shared.keys[at] = entries[i].key;
+                shared.values[at] = entries[i].value;
+            }
+        __syncthreads();
+        bool dropped = false;
+#pragma unroll
+        for (int i = 0; i < tile_items; i++) {
+            auto &e = entries[i];
+            if (e.bin == no_bin)
+                continue;
+            uint32_t start = shared.packed[e.bin], end = start + shared.sizes[e.bin],
+                     own = start + ranks[i];
+            for (uint32_t at = start; at < end; at++)
+                if (shared.keys[at] == e.key && at != own &&
+                    (shared.values[at] < e.value || (shared.values[at] == e.value && at < own))) {
+                    e.bin = no_bin;
+                    dropped = true;
+                    break;
+                }
+        }
+        return __syncthreads_or(dropped);
+    }
+
+    /* Puts the entries in their slots, or past `slots` in `spill`. Returns how many it placed. */
+    __device__ int place(uint32_t slots, const bins<Key, Value> &spill) {
+        for (uint32_t slot = threadIdx.x; slot < GM_TILE_SLOTS; slot += tile_threads) {
+            shared.keys[slot] = ~Key(0);
+            shared.values[slot] = ~Value(0);
+        }
+        if (threadIdx.x == 0)
+            shared.spilled = 0;
+        __syncthreads();
+        int placed = 0;
+        for (int i = 0; i < tile_items; i++) {
+            if (entries[i].bin == no_bin)
+                continue;
+            uint32_t slot = shared.spread[entries[i].bin] + ranks[i];
+            if (slot < slots) {
+                shared.keys[slot] = entries[i].key;
+                shared.values[slot] = entries[i].value;
+                placed++;
+            } else {
+                uint32_t at = atomicAdd(&shared.spilled, 1);
+                spill.keys[at] = entries[i].key;
+                spill.values[at] = entries[i].value;
+            }
+        }
+        __syncthreads();
+        return placed;
+    }
+};
+
+template <class Word> __device__ void write_out(Word *to, const Word *from, uint32_t count) {
+    for (uint32_t i = threadIdx.x; i < count * sizeof(Word) / sizeof(uint4); i += tile_threads)
+        reinterpret_cast<uint4 *>(to)[i] = reinterpret_cast<const uint4 *>(from)[i];
+}
+
+template <class Form, class Value>
+__global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const plan<Form, Value> p) {
+    extern __shared__ uint4 memory[];
+    const gm_map map = Form::of(p.map);
+    const auto bin = p.tiles.from(blockIdx.x);
+    const uint32_t size = bin.size(0);
+    const uint64_t first_slot = uint64_t(blockIdx.x) * GM_TILE_SLOTS;
+    const uint32_t slots = gm_min(GM_TILE_SLOTS, gm_map_slots(&map) - first_slot);
+    tile<Form, Value> t{*reinterpret_cast<typename tile<Form, Value>::storage *>(memory)};
+    for (uint32_t i = 0, at = threadIdx.x; i < tile_items; i++, at += tile_threads)
+        if (at < size) {
+            t.entries[i].key = bin.keys[at];
+            t.entries[i].value = bin.values[at];
+        }
+    for (uint32_t i = 0, at = threadIdx.x; i < tile_items; i++, at += tile_threads)
+        if (at < size)
+            t.entries[i].bin = gm_home(&map, t.entries[i].key) % tile_buckets<Form>;
+    t.lay_out();
+    if (t.drop_repeats())
+        t.lay_out();
+    int placed = t.place(slots, bin);
+    write_out(static_cast<typename Form::key *>(map.keys.data) + first_slot, t.shared.keys, slots);
+    write_out(static_cast<Value *>(map.values.data) + first_slot, t.shared.values, slots);
+    if (threadIdx.x == 0)
+        p.spilled[blockIdx.x] = t.shared.spilled;
+    add_up<tile_threads>(&map.state->keys, placed);
+}
+
+constexpr int spill_threads = 8; /* for each tile */
+
+template <class Form, class Value>
+__global__ void spill_kernel(const plan<Form, Value> p, uint32_t tiles) {
+    const gm_map map = Form::of(p.map);
+    int added = 0;
+    for (uint64_t thread = first_index(); thread < uint64_t(tiles) * spill_threads;
+         thread += grid_stride()) {
+        const auto bin = p.tiles.from(thread / spill_threads);
+        for (uint32_t i = thread % spill_threads; i < p.spilled[thread / spill_threads];
+             i += spill_threads)
+            added += gm_map_insert(&map, bin.keys[i], bin.values[i]);
+    }
+    add_up<GM_BLOCK_THREADS>(&map.state->keys, added);
+    if (first_index() == 0)
+        map.state->ordered = !*p.overflowed;
+}
+
+template <class Form, class Value>
+bool build(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm_scratch *scratch) {
+    using Bins = bins<typename Form::key, Value>;
+    const uint32_t tiles = gm_ceil_div(map.buckets, tile_buckets<Form>);
+    const size_t tile_bytes = sizeof(typename tile<Form, Value>::storage);
+    if (tile_bytes + 1024 > shared_bytes_allowed())
+        return false;
+    plan<Form, Value> p = {map};
+    while (1U << 2 * p.shift < tiles)
+        p.shift++;
+    const uint32_t coarse = ((tiles - 1) >> p.shift) + 1;
+    const double mean = double(call.count) * GM_TILE_SLOTS / gm_map_slots(&map);
+    const uint32_t coarse_room = room_for(mean * (1 << p.shift), 12);
+    const uint32_t tile_room = gm_min(room_for(mean, 50), GM_TILE_SLOTS);
+    const uint64_t head = gm_round_up((coarse + 2 * tiles + 1) * sizeof(uint32_t), 256);
+    const uint64_t middle = head + Bins::bytes(coarse, coarse_room);
+    auto *memory =
+        static_cast<char *>(gm_scratch_get(scratch, middle + Bins::bytes(tiles, tile_room), true));
+    if (!memory)
+        return false;
+    auto *counters = reinterpret_cast<uint32_t *>(memory);
+    p.coarse = Bins::at(memory + head, counters, coarse, coarse_room);
+    p.tiles = Bins::at(memory + middle, counters + coarse, tiles, tile_room);
+    p.spilled = p.tiles.sizes + tiles;
+    p.overflowed = p.spilled + tiles;
+    check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
+    launch(queue, coarse_kernel<Form, Value>,
+           {spans_in(call.count), partition_threads, partition_shared_bytes}, p, call);
+    launch(queue, fine_kernel<Form, Value>,
+           {dim3(spans_in(coarse_room), coarse), partition_threads, partition_shared_bytes}, p);
+    launch(queue, tile_kernel<Form, Value>, {tiles, tile_threads, tile_bytes}, p);
+    launch(queue, spill_kernel<Form, Value>, {blocks_for(tiles * spill_threads)}, p, tiles);
+    return true;
+}
+
+} // namespace
+
+bool build_in_tiles(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+                    gm_scratch *scratch) {
+    const uint64_t slots = gm_map_slots(&map);
+    if (!map.empty || map.double_hashing || call.count > slots / 100 * 92 ||
+        call.count < slots / GM_TILED_BUILD_SPARSITY ||
+        slots > uint64_t(max_bins) * max_bins * GM_TILE_SLOTS ||
+        slots * (gm_width(map.keys.wide) + gm_width(map.values.wide)) < GM_TILED_BUILD_BYTES)
+        return false;
+    bool built = false;
+    with_form(map, [&](auto form) {
+        built = map.values.wide ? build<decltype(form), uint64_t>(queue, map, call, scratch)
+                                : build<decltype(form), uint32_t>(queue, map, call, scratch);
+    });
+    return built;
+}
+
+} // namespace gm

@@ -1,0 +1,116 @@
+/* What the CUDA back end's files share. */
+#pragma once
+
+#include <cub/block/block_reduce.cuh>
+#include <cuda_runtime.h>
+
+#include "../backend.h"
+#include "../tuning.h"
+
+namespace gm {
+
+inline cudaStream_t stream_of(const gm_queue *queue) {
+    return static_cast<cudaStream_t>(queue->stream);
+}
+
+inline bool check(const gm_queue *queue, cudaError_t error) {
+    if (error != cudaSuccess)
+        gm_fail(queue->engine, error == cudaErrorMemoryAllocation ? GM_NO_GPU_MEMORY : GM_ERROR,
+                "the GPU failed: %s", cudaGetErrorString(error));
+    return error == cudaSuccess;
+}
+
+/* How many threads the device runs at once. */
+uint64_t resident_threads();
+
+/* The most shared memory that a block may ask for. */
+size_t shared_bytes_allowed();
+
+/* Blocks for a grid-stride loop: enough to balance, and few enough that their totals are cheap. */
+inline unsigned blocks_for(uint64_t count) {
+    return gm_ceil_div(gm_min(count, 8 * resident_threads()), GM_BLOCK_THREADS);
+}
+
+struct shape {
+    dim3 blocks;
+    unsigned threads = GM_BLOCK_THREADS;
+    size_t shared_bytes = 0;
+};
+
+template <class... Parameters, class... Arguments>
+void launch(const gm_queue *queue, void (*kernel)(Parameters...), shape s, Arguments... arguments) {
+    if (!s.blocks.x || !gm_ok(queue->engine))
+        return;
+    if (s.shared_bytes > 32 << 10)
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, s.shared_bytes);
+    kernel<<<s.blocks, s.threads, s.shared_bytes, stream_of(queue)>>>(arguments...);
+    check(queue, cudaGetLastError());
+}
+
+/* Calls a CUB algorithm, first to learn its temporary storage and then with it. That storage starts
+ * `reserved` bytes into the scratch, which the algorithm is also given. */
+template <class Algorithm>
+void run_cub(const gm_queue *queue, gm_scratch *scratch, size_t reserved, Algorithm algorithm) {
+    size_t bytes = 0;
+    if (!check(queue, algorithm(nullptr, bytes)))
+        return;
+    if (auto *memory = static_cast<char *>(gm_scratch_get(scratch, reserved + bytes, false)))
+        check(queue, algorithm(memory + reserved, bytes));
+}
+
+__device__ inline uint64_t first_index() {
+    return uint64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+__device__ inline uint64_t grid_stride() {
+    return uint64_t(gridDim.x) * blockDim.x;
+}
+
+/* Adds every thread's count to a total, with one atomic for the block. All its threads call it. */
+template <int Threads> __device__ void add_up(uint64_t *total, int count) {
+    using reduce = cub::BlockReduce<int, Threads>;
+    __shared__ typename reduce::TempStorage storage;
+    count = reduce(storage).Sum(count);
+    if (threadIdx.x == 0 && count)
+        gm_atomic_add(total, int64_t(count));
+}
+
+/* A map's shape, as constants for a kernel to be compiled with. */
+template <bool Wide, bool Usual> struct form {
+    static constexpr bool wide = Wide;
+    using key = typename cuda::std::conditional<Wide, uint64_t, uint32_t>::type;
+    __device__ static gm_map of(gm_map map) {
+        return gm_map_as(map, Wide, Usual);
+    }
+};
+
+template <class Function> void with_form(const gm_map &map, Function function) {
+    if (gm_map_is_usual(&map))
+        map.keys.wide ? function(form<true, true>()) : function(form<false, true>());
+    else
+        map.keys.wide ? function(form<true, false>()) : function(form<false, false>());
+}
+
+/* rows.cu */
+void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count);
+void job(const gm_queue *queue, const gm_job *job);
+
+/* map.cu */
+void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
+             gm_scratch *scratch);
+
+/* build.cu and count.cu. They return false, having done nothing, where they would not pay. After a
+ * tiled build, the keys must be inserted again one by one unless the map is left `ordered`. */
+bool build_in_tiles(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+                    gm_scratch *scratch);
+bool count_in_bins(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+                   gm_scratch *scratch);
+
+/* sort.cu and scan.cu */
+uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
+                      gm_scratch *scratch);
+void sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit, gm_scratch *scratch);
+void break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch);
+void scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch);
+
+} // namespace gm

@@ -1,0 +1,31 @@
+/* What the CPU back end's files share. */
+#ifndef GM_HOST_H
+#define GM_HOST_H
+
+#include "../backend.h"
+#include "../tuning.h"
+
+typedef struct gm_map_work {
+    const gm_map *map;
+    const gm_map_call *call;
+} gm_map_work;
+
+/* The hot loops of kernels.c, which is compiled once for each instruction set. */
+typedef struct gm_kernels {
+    gm_range_work *job;                     /* of a gm_job */
+    gm_range_work *lookup, *insert, *erase; /* of a gm_map_work */
+} gm_kernels;
+
+extern const gm_kernels gm_kernels_plain, gm_kernels_avx2;
+
+uint64_t gm_host_free_bytes(void);
+void gm_host_describe(gm_device_info *info);
+
+uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
+                              gm_scratch *scratch);
+void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
+                  gm_scratch *scratch);
+void gm_host_break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch);
+void gm_host_scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch);
+
+#endif

@@ -1,0 +1,146 @@
+/* The CPU's sorts: least-significant-digit radix, and a merge sort for what that leaves tied. */
+#include "host.h"
+
+enum { BLOCK = 1 << 18, DIGITS = 1 << GM_CPU_RADIX_BITS };
+
+typedef struct survey {
+    gm_array keys;
+    uint64_t stride, bits;
+} survey;
+
+static void survey_range(void *context, uint64_t first, uint64_t end) {
+    survey *s = context;
+    uint64_t bits = 0;
+    for (uint64_t i = first; i < end; i++)
+        bits |= gm_get(s->keys, i * s->stride) ^ gm_get(s->keys, 0);
+    gm_atomic_raise(&s->bits, bits);
+}
+
+uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
+                              gm_scratch *scratch) {
+    (void)scratch;
+    survey s = {keys, stride, 0};
+    gm_for(queue, count, BLOCK, survey_range, &s);
+    return s.bits;
+}
+
+typedef struct pass {
+    gm_sort sort;
+    int shift;
+    uint64_t mask;
+    uint64_t (*places)[DIGITS]; /* for each block: its count of each digit, then where they go */
+} pass;
+
+GM_FN uint64_t digit_of(const pass *p, uint64_t key) {
+    uint64_t sign = gm_ones(p->sort.keys.wide) / 2 + 1;
+    return (p->sort.real && key & sign ? ~key : key ^ sign) >> p->shift & p->mask;
+}
+
+static void count_block(void *context, uint64_t first, uint64_t end) {
+    const pass p = *(const pass *)context;
+    uint64_t *counts = memset(p.places[first / BLOCK], 0, sizeof *p.places);
+    for (uint64_t i = first; i < end; i++)
+        counts[digit_of(&p, gm_get(p.sort.keys, i))]++;
+}
+
+static void scatter_block(void *context, uint64_t first, uint64_t end) {
+    const pass p = *(const pass *)context;
+    gm_array keys = {p.sort.spare_keys, p.sort.keys.wide},
+             values = {p.sort.spare_values, p.sort.values.wide};
+    uint64_t *places = p.places[first / BLOCK];
+    for (uint64_t i = first; i < end; i++) {
+        uint64_t key = gm_get(p.sort.keys, i), to = places[digit_of(&p, key)]++;
+        gm_set(keys, to, key);
+        if (p.sort.values.data)
+            gm_set(values, to, gm_get(p.sort.values, i));
+    }
+}
+
+static void exchange(void **a, void **b) {
+    void *was = *a;
+    *a = *b;
+    *b = was;
+}
+
+void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
+                  gm_scratch *scratch) {
+    uint64_t blocks = gm_ceil_div(sort->count, BLOCK);
+    int bits =
+        (int)gm_ceil_div(end_bit - first_bit, gm_ceil_div(end_bit - first_bit, GM_CPU_RADIX_BITS));
+    pass p = {.mask = (1U << bits) - 1,
+              .places = gm_scratch_get(scratch, blocks * sizeof *p.places, false)};
+    for (p.shift = first_bit; p.places && p.shift < end_bit; p.shift += bits) {
+        p.sort = *sort;
+        gm_for(queue, sort->count, BLOCK, count_block, &p);
+        if (!gm_ok(queue->engine))
+            return;
+        for (uint64_t digit = 0, place = 0; digit <= p.mask; digit++)
+            for (uint64_t block = 0; block < blocks; block++) {
+                uint64_t count = p.places[block][digit];
+                p.places[block][digit] = place;
+                place += count;
+            }
+        gm_for(queue, sort->count, BLOCK, scatter_block, &p);
+        exchange(&sort->keys.data, &sort->spare_keys);
+        if (sort->values.data)
+            exchange(&sort->values.data, &sort->spare_values);
+    }
+}
+
+typedef struct merging {
+    const gm_queue *queue;
+    const gm_ties *ties;
+    gm_array spare;
+    pthread_t caller;
+} merging;
+
+/* A run may be most of the rows, so this looks for an interrupt itself. */
+static bool keep_merging(const merging *m, uint64_t at) {
+    if (at % GM_CPU_GRAIN)
+        return true;
+    return pthread_equal(pthread_self(), m->caller) ? gm_poll(m->queue) : gm_ok(m->queue->engine);
+}
+
+static bool merge_sort(const merging *m, uint64_t first, uint64_t end) {
+    gm_array rows = m->ties->rows;
+    uint64_t middle = first + (end - first) / 2;
+    if (end - first < 2)
+        return true;
+    if (!merge_sort(m, first, middle) || !merge_sort(m, middle, end))
+        return false;
+    if (!gm_inverted(m->ties, middle))
+        return keep_merging(m, middle);
+    for (uint64_t i = first; i < middle; i++)
+        gm_set(m->spare, i, gm_get(rows, i));
+    for (uint64_t a = first, b = middle, to = first; a < middle; to++) {
+        bool left = b == end || gm_compare_rows(m->ties, gm_get(m->spare, a), gm_get(rows, b)) < 0;
+        gm_set(rows, to, left ? gm_get(m->spare, a++) : gm_get(rows, b++));
+        if (!keep_merging(m, to))
+            return false;
+    }
+    return true;
+}
+
+/* Sorts each run of tied words that starts in the range. */
+static void break_range(void *context, uint64_t first, uint64_t end) {
+    const merging *m = context;
+    const uint64_t *words = m->ties->words;
+    for (uint64_t start = first; start < end; start++) {
+        if (start && words[start - 1] == words[start])
+            continue;
+        uint64_t stop = start + 1;
+        while (stop < m->ties->column.rows && words[stop] == words[start])
+            stop++;
+        if (!merge_sort(m, start, stop))
+            return;
+    }
+}
+
+void gm_host_break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch) {
+    uint64_t rows = ties->column.rows;
+    gm_array spare = {gm_scratch_get(scratch, rows * gm_width(ties->rows.wide), false),
+                      ties->rows.wide};
+    if (spare.data)
+        gm_for(queue, rows, GM_CPU_GRAIN, break_range,
+               &(merging){queue, ties, spare, pthread_self()});
+}

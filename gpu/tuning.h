@@ -1,0 +1,31 @@
+/* Every tuned number. They were set on an H100 and on x86-64 servers; none changes an answer. */
+#ifndef GM_TUNING_H
+#define GM_TUNING_H
+
+enum {
+    /* Pages read at once. The CPU's stay in its L2 cache; the GPU's repay a launch. */
+    GM_CPU_CHUNK_BYTES = 256 << 10,
+    GM_GPU_CHUNK_BYTES = 1536 << 10, /* with its head and answers, one huge page */
+    GM_MAX_GPU_READERS = 24,         /* more than fill PCIe, and bound the pinned memory */
+    GM_STAGED_COPY_BYTES = 16 << 20, /* from here, copies go through pinned lanes in parallel */
+
+    /* The CPU back end. */
+    GM_CPU_GRAIN = 32768, /* elements that a thread takes at a time */
+    GM_CPU_BATCH = 512,   /* keys looked up together */
+    GM_CPU_AHEAD = 48,    /* how many keys a prefetch runs ahead of its use */
+    GM_CPU_RADIX_BITS = 11,
+
+    /* The CUDA back end. */
+    GM_BLOCK_THREADS = 256,
+    GM_PARTITION_THREADS = 512,
+    GM_PARTITION_ITEMS = 8,            /* a thread's keys in a partition pass */
+    GM_TILED_BUILD_BYTES = 40 << 20,   /* a map too large for L2 is built a tile at a time */
+    GM_TILED_BUILD_SPARSITY = 16,      /* unless it has more slots than this for each key */
+    GM_BINNED_COUNT_BYTES = 128 << 20, /* from this many bytes of keys, counts partition first */
+    GM_BINNED_COUNT_BINS = 256,
+    GM_SHARED_MAP_BYTES = 32 << 10, /* keys that a block copies to shared memory */
+    GM_SHARED_MAP_PROBES = 1 << 22, /* given this many probes */
+    GM_GPU_NARROWED_SORT = 1 << 22, /* from here, finding the bits that vary repays its wait */
+};
+
+#endif
