@@ -26,3 +26,18 @@ deps:
 	@.ci/fetch sqlite-library sqlite-shell cmocka xxhash
 
 .PHONY: deps $(NEEDS)
+
+# The Python tests and linters have an environment of their own, too large for .deps/. It is made
+# from the distribution's Python because many others cannot load SQLite extensions.
+VENV ?= .venv
+VENV_PYTHON ?= /usr/bin/python3
+
+need-python-tools: $(VENV)/requirements.txt
+
+$(VENV)/requirements.txt: .ci/requirements.txt
+	$(VENV_PYTHON) -m venv $(VENV)
+	echo '*' > $(VENV)/.gitignore
+	$(VENV)/bin/pip install --quiet --requirement $<
+	cp $< $@
+
+.PHONY: need-python-tools

@@ -1,0 +1,34 @@
+# `make lint` checks every source, or only FILES="...", and reports all that it finds. Use -j.
+# Headers are checked for format alone, and for the rest through the files that include them.
+
+FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
+CLANG_FORMAT ?= clang-format
+CLANG_TIDY ?= clang-tidy
+
+LINT_NATIVE = $(filter %.c %.h %.cu %.cuh,$(FILES))
+LINT_PYTHON = $(filter %.py,$(FILES))
+LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
+
+lint:
+	@$(MAKE) --silent --keep-going --output-sync --no-print-directory \
+	    $(if $(LINT_NATIVE),lint-format) $(if $(LINT_PYTHON),lint-ruff) $(if $(LINT_TYPED),lint-mypy) \
+	    $(foreach tool,cc tidy,$(addsuffix .lint-$(tool),$(filter %.c,$(FILES)))) FORCE
+
+lint-format:
+	$(CLANG_FORMAT) --dry-run --Werror $(LINT_NATIVE)
+
+lint-ruff: | need-python-tools
+	$(VENV)/bin/ruff check --quiet $(LINT_PYTHON)
+	$(VENV)/bin/ruff format --quiet --diff $(LINT_PYTHON)
+
+lint-mypy: | need-python-tools
+	$(VENV)/bin/mypy --no-error-summary $(LINT_TYPED)
+
+# Optimised, since that is when the compiler finds overflows and uninitialised values.
+%.c.lint-cc: FORCE | need-sqlite-headers need-cmocka need-xxhash
+	$(CC) $(C_OPTIONS) -Werror -O2 -S -o /dev/null $*.c
+
+%.c.lint-tidy: FORCE | need-sqlite-headers need-cmocka need-xxhash
+	$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) -fno-caret-diagnostics
+
+.PHONY: lint lint-format lint-ruff lint-mypy
