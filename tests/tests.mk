@@ -1,0 +1,61 @@
+# test        the cmocka suites, sql/tests, sql/examples and the SQL in the docs; see tests/run
+# test-gpu    the same with GPUMAP_DEVICE=gpu
+# test-tsan   the threads suite under ThreadSanitizer
+# test-fuzz   each libFuzzer target for FUZZ_SECONDS
+#
+#   TESTS=...   only these source files
+
+FUZZ_SECONDS ?= 5
+
+ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c))
+EXTENSION_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/extension/*_test.c))
+FAULT_SUITE := $(BUILD)/tests/extension/faults_test
+FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
+
+# The shell is not built with AddressSanitizer, whose runtime must be loaded first.
+TEST_PRELOAD = $(if $(findstring address,$(SANITIZE)),env LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so))
+RUN_TESTS = SQLITE3='$(TEST_PRELOAD) $(SQLITE3)' tests/run $(BUILD) $(TESTS)
+LINK_TEST = $(LINK) -o $@ $(filter %.o,$^) $(DEPS_LDFLAGS)
+
+test-programs: $(BUILD)/gpumap.so $(ENGINE_SUITES) $(EXTENSION_SUITES) | need-sqlite-shell
+
+test: test-programs
+	@$(RUN_TESTS)
+
+test-gpu: test-programs
+	@GPUMAP_DEVICE=gpu $(RUN_TESTS)
+
+test-tsan:
+	$(MAKE) NVCC= SANITIZE=thread BUILD=$(BUILD)/tsan $(BUILD)/tsan/tests/extension/threads_test
+	@GPUMAP_DEVICE=cpu tests/run $(BUILD)/tsan tests/extension/threads_test.c
+
+test-fuzz:
+	$(MAKE) NVCC= CC=clang CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link \
+	    BUILD=$(BUILD)/fuzz fuzzers
+	@GPUMAP_DEVICE=cpu FUZZ_SECONDS=$(FUZZ_SECONDS) tests/run $(BUILD)/fuzz tests/fuzz/*_fuzz.c
+
+fuzzers: $(FUZZERS)
+
+$(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(ENGINE) $(BUILD)/nvcc
+	$(LINK_TEST) -lcmocka -lxxhash $(LIBS)
+
+$(filter-out $(FAULT_SUITE),$(EXTENSION_SUITES)): $(EXTENSION) $(ENGINE)
+$(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(BUILD)/nvcc
+	$(LINK_TEST) -lsqlite3 -lcmocka -lxxhash $(LIBS)
+
+# Wrapped in a partial link, so that only gpumap's own calls fail, never the CUDA runtime's.
+CUDA_OBJECTS := $(filter $(BUILD)/gpu/cuda/%,$(ENGINE))
+WRAPPED := malloc calloc realloc posix_memalign free pthread_create gm_host_backend gm_cuda_backend
+$(FAULT_SUITE): $(BUILD)/tests/extension/fallible.o $(CUDA_OBJECTS)
+$(BUILD)/tests/extension/fallible.o: $(BUILD)/tests/extension/inject.o $(EXTENSION) \
+    $(filter-out $(CUDA_OBJECTS),$(ENGINE))
+	$(LD) -r -o $@ $^ $(addprefix --wrap=,$(WRAPPED))
+
+$(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(EXTENSION) $(ENGINE) | need-sqlite-library
+	$(LINK_TEST) -fsanitize=fuzzer -lsqlite3 $(LIBS)
+
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/engine/*.c)): | need-cmocka need-xxhash
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)): | need-cmocka \
+    need-xxhash need-sqlite-headers need-sqlite-library
+
+.PHONY: test-programs test test-gpu test-tsan test-fuzz fuzzers
