@@ -1,0 +1,57 @@
+/* The kernel benchmarks' harness, and what each device does for it. */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include "data.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rig {
+    void (*run_pass)(gm_engine *engine, const pass *p, uint64_t *total);
+    void (*start)(gm_engine *engine);  /* a GPU's also empties its L2 cache */
+    double (*stop)(gm_engine *engine); /* seconds */
+    /* The ceilings: one random 32-byte read, or compare-and-swap, for each key. */
+    void (*touch)(gm_engine *engine, const gm_map *map, const gm_map_call *call, bool swap);
+    /* Peers that only a GPU has: CUB's default sort, and a group of threads for each key. */
+    void (*cub_sort)(gm_engine *engine, gm_sort *sort, gm_scratch *scratch);
+    void (*run_groups)(gm_engine *engine, const gm_map *map, const gm_map_call *call, int threads);
+} rig;
+
+extern const rig host_rig, cuda_rig;
+
+typedef struct bench {
+    gm_engine *engine;
+    const rig *rig;
+    gm_heap heap; /* both are freed after each case */
+    gm_scratch scratch;
+    uint64_t inputs;
+} bench;
+
+/* One line of the report. */
+typedef struct bench_case {
+    const char *name, *type, *keys, *axis;
+    double value;
+    uint64_t count, bytes; /* elements, and bytes read plus written where that means something */
+    void (*prepare)(bench *b, void *context); /* before each run, untimed; optional */
+    void (*run)(bench *b, void *context);
+    bool (*right)(bench *b, void *context);
+} bench_case;
+
+bool wanted(const bench_case *c);
+
+/* Checks, times and reports a case whose data is ready, and frees that. */
+void measure(bench *b, const bench_case *c, void *context);
+
+uint64_t run_pass(bench *b, pass p, pass_kind kind);
+
+void map_benchmarks(bench *b);
+void sort_benchmarks(bench *b);
+void scan_benchmarks(bench *b);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

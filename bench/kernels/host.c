@@ -1,0 +1,66 @@
+/* The harness on the CPU. */
+#include <time.h>
+
+#include "backend.h"
+#include "bench.h"
+#include "tuning.h"
+
+typedef struct summing {
+    const pass *pass;
+    uint64_t *total;
+} summing;
+
+static void pass_range(void *context, uint64_t first, uint64_t end) {
+    const summing *s = context;
+    uint64_t sum = 0;
+    for (uint64_t i = first; i < end; i++)
+        sum += pass_element(s->pass, i);
+    gm_atomic_add(s->total, sum);
+}
+
+static void host_pass(gm_engine *engine, const pass *p, uint64_t *total) {
+    gm_for(&engine->queue, p->count, GM_CPU_GRAIN, pass_range, &(summing){p, total});
+}
+
+static struct timespec started;
+
+static void start(gm_engine *engine) {
+    (void)engine;
+    clock_gettime(CLOCK_MONOTONIC, &started);
+}
+
+static double stop(gm_engine *engine) {
+    (void)engine;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)(now.tv_sec - started.tv_sec) + (double)(now.tv_nsec - started.tv_nsec) / 1e9;
+}
+
+typedef struct touching {
+    gm_map map;
+    gm_map_call call;
+    bool swap;
+} touching;
+
+static void touch_range(void *context, uint64_t first, uint64_t end) {
+    enum { AHEAD = 32 };
+    const touching t = *(const touching *)context;
+    uint64_t *words = t.map.keys.data, places[AHEAD] = {0};
+    for (uint64_t i = first; i < end + AHEAD; i++) {
+        uint64_t *place = &places[i % AHEAD];
+        if (i >= first + AHEAD && t.swap)
+            gm_atomic_swap((gm_array){words, true}, *place, UINT64_MAX, i);
+        else if (i >= first + AHEAD)
+            t.call.found[i - AHEAD] = words[*place] == i;
+        if (i < end) {
+            *place = 4 * gm_mul_high(gm_mix64(gm_get(t.call.keys, i)), t.map.buckets);
+            __builtin_prefetch(words + *place);
+        }
+    }
+}
+
+static void touch(gm_engine *engine, const gm_map *map, const gm_map_call *call, bool swap) {
+    gm_for(&engine->queue, call->count, GM_CPU_GRAIN, touch_range, &(touching){*map, *call, swap});
+}
+
+const rig host_rig = {host_pass, start, stop, touch};
