@@ -1,0 +1,41 @@
+# The static library, `make install` and `make uninstall` (PREFIX, DESTDIR), and the tests of
+# these and of the pip package.
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+OBJCOPY ?= objcopy
+
+libgpumap.a: $(BUILD)/libgpumap.a FORCE
+	@cmp -s $< $@ || cp $< $@
+
+# One object, with the CUDA runtime inside and every name but the entry point made local, so that
+# nothing clashes with the program's own code or with another extension. objcopy can make C++'s
+# unique symbols local only after making them weak.
+$(BUILD)/libgpumap.o: $(EXTENSION) $(ENGINE) $(BUILD)/nvcc
+	$(CC) -r -nostdlib -Wl,--force-group-allocation -o $@ $(filter %.o,$^) \
+	    $(filter -L% -lcudart_static,$(LIBS))
+	$(OBJCOPY) $$(nm $@ | sed -n 's/.* u /--weaken-symbol=/p') $@
+	$(OBJCOPY) --keep-global-symbol=sqlite3_gpumap_init $@
+
+$(BUILD)/libgpumap.a: $(BUILD)/libgpumap.o
+	$(AR) rcs $@ $<
+
+install: $(BUILD)/gpumap.so $(BUILD)/libgpumap.a
+	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(BUILD)/gpumap.so
+	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(BUILD)/libgpumap.a
+	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' ext/gpumap.h
+
+uninstall:
+	rm -f '$(DESTDIR)$(LIBDIR)/gpumap.so' '$(DESTDIR)$(LIBDIR)/libgpumap.a' \
+	    '$(DESTDIR)$(INCLUDEDIR)/gpumap.h'
+
+# The package as a wheel would lay it out, around this build's library.
+test-python: $(BUILD)/gpumap.so | need-python-tools
+	install -D -t $(BUILD)/python/gpumap $< ext/python/gpumap/*.py
+	PYTHONPATH=$(abspath $(BUILD)/python) $(VENV)/bin/pytest -q tests/python/package
+
+test-install: $(BUILD)/gpumap.so $(BUILD)/libgpumap.a | need-python-tools need-sqlite-library need-sqlite-shell
+	BUILD='$(BUILD)' NVCC='$(NVCC)' SQLITE3='$(SQLITE3)' $(VENV)/bin/pytest -q tests/python/install
+
+.PHONY: install uninstall test-python test-install

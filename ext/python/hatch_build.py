@@ -1,0 +1,20 @@
+"""Builds the extension with make, and puts it in the wheel."""
+
+import os
+import subprocess
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class MakeHook(BuildHookInterface[Any]):
+    """make takes NVCC, CUDA_ARCHS and its other variables from the environment."""
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        subprocess.run(["make", f"-j{len(os.sched_getaffinity(0))}"], cwd=self.root, check=True)
+        build_data["force_include"][str(Path(self.root, "gpumap.so"))] = "gpumap/gpumap.so"
+        build_data["pure_python"] = False
+        # SQLite loads the library, so it suits any Python.
+        build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")

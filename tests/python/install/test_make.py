@@ -1,0 +1,69 @@
+"""`make install`, and what it installs. BUILD, NVCC and SQLITE3 come from `make test-install`."""
+
+import os
+import re
+import shlex
+
+import pytest
+from tools import ANSWER, HERE, JOB, ROOT, run
+
+
+def make(target, stage):
+    run("make", target, f"DESTDIR={stage}", "PREFIX=/opt/gpu map", cwd=ROOT)
+
+
+def files(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+
+
+def symbols(*arguments):
+    listing = run("nm", "--extern-only", "--defined-only", *arguments)
+    return set(re.findall(r"^[0-9a-f]+ \w (\S+)$", listing, re.MULTILINE))
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    stage = tmp_path_factory.mktemp("stage")
+    make("install", stage)
+    return stage / "opt/gpu map"
+
+
+def test_uninstall_removes_what_install_wrote(tmp_path):
+    make("install", tmp_path)
+    installed = ("lib/gpumap.so", "lib/libgpumap.a", "include/gpumap.h")
+    assert files(tmp_path) == {f"opt/gpu map/{name}" for name in installed}
+    (tmp_path / "opt/gpu map/lib/other.so").touch()
+    make("uninstall", tmp_path)
+    assert files(tmp_path) == {"opt/gpu map/lib/other.so"}
+
+
+def test_shell_loads_it(prefix, tmp_path):
+    script = f".load '{prefix}/lib/gpumap'\n{JOB};"
+    shell = shlex.split(os.environ["SQLITE3"])
+    assert run(*shell, "-bail", "job.db", input=script, cwd=tmp_path) == ANSWER
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_program_links_it_in(prefix, tmp_path, language):
+    deps = ROOT / ".deps"
+    paths = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-I{deps}/include", f"-L{deps}/lib"]
+    libraries = ["-lgpumap", "-lsqlite3", "-lstdc++", "-lm", "-pthread", f"-Wl,-rpath,{deps}/lib"]
+    run(
+        "cc", "-Wall", "-Werror", "-x", language, HERE / "embed.c", *paths, *libraries, cwd=tmp_path
+    )
+    assert run("./a.out", "job.db", JOB, cwd=tmp_path) == ANSWER
+
+
+def test_only_entry_points_are_exported(prefix):
+    shared = symbols("--dynamic", prefix / "lib/gpumap.so")
+    assert shared == {"sqlite3_gpumap_init", "sqlite3_extension_init"}
+    assert symbols(prefix / "lib/libgpumap.a") == {"sqlite3_gpumap_init"}
+
+
+def test_only_c_and_cpp_runtimes_are_needed(prefix):
+    library = prefix / "lib/gpumap.so"
+    needed = set(re.findall(r"NEEDED +(lib[^.]+)", run("objdump", "--private-headers", library)))
+    assert "libc" in needed
+    assert needed <= {"libc", "libm", "libdl", "librt", "libpthread", "libstdc++", "libgcc_s"}
+    # A direct call could reach another copy of SQLite than the one that loaded gpumap.
+    assert "sqlite3" not in run("nm", "--dynamic", "--undefined-only", library)

@@ -1,0 +1,63 @@
+"""load() and loadable_path()."""
+
+import sqlite3
+import subprocess
+import sys
+
+import apsw
+import pytest
+
+import gpumap
+
+
+def test_loadable_path_is_the_extension(connect):
+    db = connect()
+    db.enable_load_extension(True)
+    db.load_extension(gpumap.loadable_path())
+    assert db.execute("SELECT usable FROM gpumap_devices WHERE device = 'cpu'").fetchall() == [(1,)]
+
+
+def test_loading_stays_refused(connect):
+    db = connect()
+    db.enable_load_extension(False)
+    gpumap.load(db)
+    assert db.execute("SELECT typeof(gpumap_version())").fetchall() == [("text",)]
+    with pytest.raises((sqlite3.Error, apsw.Error), match="not authorized"):
+        db.load_extension(gpumap.loadable_path())
+
+
+def test_loading_stays_allowed(connect):
+    db = connect()
+    db.enable_load_extension(True)
+    gpumap.load(db)
+    with pytest.raises((sqlite3.Error, apsw.Error), match="cannot open shared object"):
+        db.load_extension("./absent")
+
+
+def test_loading_twice_keeps_maps_working(db):
+    db.execute("CREATE VIRTUAL TABLE known USING gpumap(k)")
+    db.execute("INSERT INTO known VALUES (1)")
+    gpumap.load(db)
+    assert gpumap.contains(db, "known", [1, 2]).tolist() == [True, False]
+
+
+def test_python_without_extensions_is_told_what_to_do():
+    with pytest.raises(RuntimeError, match=r"^gpumap: .*pip install apsw"):
+        gpumap.load(object())
+
+
+def test_only_contains_needs_numpy(tmp_path):
+    script = """
+import sqlite3, sys
+sys.modules["numpy"] = None
+import gpumap
+db = sqlite3.connect(":memory:")
+gpumap.load(db)
+print("loaded")
+gpumap.contains(db, "known", [1])
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert done.stdout == "loaded\n"
+    assert done.stderr.endswith("gpumap: contains() needs numpy: pip install numpy\n")
