@@ -1,0 +1,40 @@
+# The demo, and the benchmarks at the level of SQL.
+#
+#   make bench BENCH='--group all'   passes flags to bench/run.py; see its --help
+#   make bench-data                  only makes the data, which later runs reuse
+#   make bench-chart BENCH_CSV=...   only draws the chart, from results measured anywhere
+
+BENCH_CSV ?= $(BUILD)/bench/results.csv
+BENCH_SVG ?= $(BUILD)/bench/chart.svg
+# Some builds of Python cannot load extensions; a distribution's own can.
+BENCH_PYTHON ?= $(shell python3 -c 'import sqlite3; sqlite3.Connection.load_extension' 2>/dev/null \
+    && echo python3 || echo /usr/bin/python3)
+
+RUN_BENCH = $(BENCH_PYTHON) bench/run.py --extension $(BUILD)/gpumap.so --shell '$(SQLITE3)' \
+    --generator $(BUILD)/bench/generate --data $(BUILD)/bench/data --csv $(BENCH_CSV) $(BENCH)
+DRAW_CHART = $(BENCH_PYTHON) bench/chart.py $(BENCH_CSV) > $(BENCH_SVG)
+
+$(BUILD)/bench/generate.o: | need-sqlite-headers
+
+$(BUILD)/bench/generate: $(BUILD)/bench/generate.o | need-sqlite-library
+	$(LINK) -o $@ $< $(DEPS_LDFLAGS) -lsqlite3
+
+bench bench-data: $(BUILD)/gpumap.so $(BUILD)/bench/generate | need-sqlite-shell
+
+bench:
+	$(RUN_BENCH)
+	if grep -qE '^(integer|text),' $(BENCH_CSV); then $(DRAW_CHART); fi
+
+bench-data:
+	$(RUN_BENCH) --generate-only
+
+bench-chart:
+	@mkdir -p $(dir $(BENCH_SVG))
+	$(DRAW_CHART)
+
+demo: $(BUILD)/gpumap.so | need-sqlite-shell
+	@rm -f $(BUILD)/demo.db
+	@cd $(BUILD) && $(SQLITE3) -bail demo.db < $(CURDIR)/bench/demo.sql
+	@rm $(BUILD)/demo.db
+
+.PHONY: bench bench-data bench-chart demo

@@ -1,0 +1,221 @@
+/* Writes one table of benchmark data into a new SQLite file.
+ *
+ *   generate FILE keys   SPELLING ROWS
+ *   generate FILE events SPELLING ROWS KEYS MISS_EVERY
+ *
+ * keys(id) holds ROWS distinct keys as its primary key. They are scattered over 40 bits, but made
+ * in ascending order, so that SQLite only appends.
+ *
+ * events(user_id, amount) draws on the keys table of KEYS rows, in random order, and takes no key
+ * again before it has taken all. The amount of key number i is i % 1000 + 1. In each run of
+ * MISS_EVERY rows exactly one holds a value that is no key; 0 means none does.
+ *
+ * SPELLING is integer, hex or HEX; the last two have 40 digits, like a SHA-1 digest.
+ * harness/duck.py repeats this arithmetic in SQL, which is why no product here exceeds 63 bits.
+ */
+#include <sqlite3.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { KEY_BITS = 40, HEX_DIGITS = 40, BLOCK = 1000 };
+
+typedef struct {
+    bool events;
+    const char *digits; /* NULL for integers */
+    uint32_t rows, keys, miss_every;
+    uint32_t blocks; /* the shuffle covers this many times BLOCK rows */
+    uint64_t stride; /* key i lies in [i * stride, (i + 1) * stride) */
+} recipe;
+
+typedef struct {
+    sqlite3_vtab_cursor base;
+    uint32_t row, index;
+    char text[HEX_DIGITS];
+} cursor;
+
+static recipe plan;
+
+static uint32_t mix(uint32_t x, uint32_t salt) {
+    x = (x + salt) * 0x2c1b3c6dU;
+    x = (x ^ (x >> 15)) * 0x297a2d39U;
+    return x ^ (x >> 15);
+}
+
+/* A permutation: three Feistel rounds over a row's block and its place in the block. */
+static uint32_t shuffle(uint32_t row) {
+    uint64_t block = row / BLOCK, place = row % BLOCK;
+    place = (place + mix(block, 1)) % BLOCK;
+    block = (block + mix(place, 2)) % plan.blocks;
+    place = (place + mix(block, 3)) % BLOCK;
+    return block * BLOCK + place;
+}
+
+static bool misses(uint32_t row) {
+    uint32_t every = plan.miss_every;
+    return every && row % every == mix(row / every, 4) % every;
+}
+
+/* A miss lies half a stride from the key, where there is no other. */
+static uint64_t value(uint32_t index, bool miss) {
+    return index * plan.stride + (mix(index, 5) + miss * (plan.stride / 2)) % plan.stride;
+}
+
+static char *put_hex(char *out, uint64_t bits, int count) {
+    for (int i = count - 1; i >= 0; i--, bits >>= 4)
+        out[i] = plan.digits[bits & 15];
+    return out + count;
+}
+
+/* The integer comes first, so text sorts as the integers do. */
+static void spell(char *out, uint64_t key) {
+    out = put_hex(out, key, KEY_BITS / 4);
+    for (uint32_t salt = 6; salt < 9; salt++)
+        out = put_hex(out, mix(key, salt), 8);
+    put_hex(out, mix(key, 9), 6);
+}
+
+/* The virtual table `made`, which gives the rows of the plan. */
+
+static int made_connect(sqlite3 *db, void *table, int argc, const char *const *argv,
+                        sqlite3_vtab **out, char **error) {
+    (void)argc, (void)argv, (void)error;
+    *out = table;
+    return sqlite3_declare_vtab(db, "CREATE TABLE made(key, amount)");
+}
+
+static int made_disconnect(sqlite3_vtab *table) {
+    (void)table;
+    return SQLITE_OK;
+}
+
+static int made_best_index(sqlite3_vtab *table, sqlite3_index_info *info) {
+    (void)table, (void)info;
+    return SQLITE_OK;
+}
+
+static int made_open(sqlite3_vtab *table, sqlite3_vtab_cursor **out) {
+    (void)table;
+    cursor *at = calloc(1, sizeof *at);
+    *out = (sqlite3_vtab_cursor *)at;
+    return at ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static int made_close(sqlite3_vtab_cursor *base) {
+    free(base);
+    return SQLITE_OK;
+}
+
+static int move_to(cursor *at, uint32_t row) {
+    at->row = row;
+    at->index = plan.events ? shuffle(row) % plan.keys : row;
+    return SQLITE_OK;
+}
+
+static int made_filter(sqlite3_vtab_cursor *base, int number, const char *name, int argc,
+                       sqlite3_value **argv) {
+    (void)number, (void)name, (void)argc, (void)argv;
+    return move_to((cursor *)base, 0);
+}
+
+static int made_next(sqlite3_vtab_cursor *base) {
+    cursor *at = (cursor *)base;
+    return move_to(at, at->row + 1);
+}
+
+static int made_eof(sqlite3_vtab_cursor *base) {
+    return ((cursor *)base)->row >= plan.rows;
+}
+
+static int made_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
+    cursor *at = (cursor *)base;
+    if (column == 1) {
+        sqlite3_result_int64(context, at->index % 1000 + 1);
+    } else if (plan.digits) {
+        spell(at->text, value(at->index, misses(at->row)));
+        sqlite3_result_text(context, at->text, HEX_DIGITS, SQLITE_STATIC);
+    } else {
+        sqlite3_result_int64(context, (sqlite3_int64)value(at->index, misses(at->row)));
+    }
+    return SQLITE_OK;
+}
+
+static int made_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+    *rowid = ((cursor *)base)->row;
+    return SQLITE_OK;
+}
+
+static const sqlite3_module made_module = {
+    .xConnect = made_connect,
+    .xDisconnect = made_disconnect,
+    .xBestIndex = made_best_index,
+    .xOpen = made_open,
+    .xClose = made_close,
+    .xFilter = made_filter,
+    .xNext = made_next,
+    .xEof = made_eof,
+    .xColumn = made_column,
+    .xRowid = made_rowid,
+};
+
+static bool parse_count(const char *text, uint32_t *count) {
+    char *end;
+    unsigned long long number = strtoull(text, &end, 10);
+    *count = number;
+    return end != text && !*end && number <= INT32_MAX;
+}
+
+static bool parse_plan(int argc, char **argv) {
+    plan.events = argc == 7 && !strcmp(argv[2], "events");
+    if (!plan.events && (argc != 5 || strcmp(argv[2], "keys") != 0))
+        return false;
+    if (!strcmp(argv[3], "hex"))
+        plan.digits = "0123456789abcdef";
+    else if (!strcmp(argv[3], "HEX"))
+        plan.digits = "0123456789ABCDEF";
+    else if (strcmp(argv[3], "integer") != 0)
+        return false;
+    if (!parse_count(argv[4], &plan.rows) || !parse_count(argv[plan.events ? 5 : 4], &plan.keys) ||
+        (plan.events && !parse_count(argv[6], &plan.miss_every)) || !plan.keys)
+        return false;
+    uint32_t span = plan.rows > plan.keys ? plan.rows : plan.keys;
+    plan.blocks = span / BLOCK;
+    plan.stride = (UINT64_C(1) << KEY_BITS) / plan.keys;
+    return !plan.events || span % BLOCK == 0;
+}
+
+static const char *statements(void) {
+    if (plan.events)
+        return plan.digits ? "CREATE TABLE events(user_id TEXT, amount INTEGER);"
+                             "INSERT INTO events SELECT key, amount FROM made"
+                           : "CREATE TABLE events(user_id INTEGER, amount INTEGER);"
+                             "INSERT INTO events SELECT key, amount FROM made";
+    return plan.digits ? "CREATE TABLE keys(id TEXT PRIMARY KEY) WITHOUT ROWID;"
+                         "INSERT INTO keys SELECT key FROM made"
+                       : "CREATE TABLE keys(id INTEGER PRIMARY KEY);"
+                         "INSERT INTO keys SELECT key FROM made";
+}
+
+int main(int argc, char **argv) {
+    if (!parse_plan(argc, argv)) {
+        fputs("usage: generate FILE keys   integer|hex|HEX ROWS\n"
+              "       generate FILE events integer|hex|HEX ROWS KEYS MISS_EVERY\n"
+              "The larger of an events table's ROWS and KEYS is a multiple of 1000, below 2^31.\n",
+              stderr);
+        return 2;
+    }
+    sqlite3 *db;
+    sqlite3_vtab table = {0};
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+    bool failed =
+        sqlite3_open(argv[1], &db) || sqlite3_create_module(db, "made", &made_module, &table) ||
+        sqlite3_exec(db, "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF", NULL, NULL, NULL) ||
+        sqlite3_exec(db, statements(), NULL, NULL, NULL);
+    if (failed)
+        fprintf(stderr, "generate: %s: %s\n", argv[1], sqlite3_errmsg(db));
+    sqlite3_close(db);
+    return failed;
+}

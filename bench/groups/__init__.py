@@ -1,0 +1,19 @@
+"""The groups of benchmarks, by the names that --group takes."""
+
+from . import compare, limits, ordering, probes, writes
+
+GROUPS = {
+    "integer": compare.INTEGER,
+    "text": compare.TEXT,
+    "uncached": compare.UNCACHED,
+    "known": compare.KNOWN,
+    "bulk": probes.BULK,
+    "rowwise": probes.ROWWISE,
+    "writes": writes.WRITES,
+    "lookups": writes.LOOKUPS,
+    "order": ordering.ORDER,
+    "duplicates": ordering.DUPLICATES,
+    "interrupt": limits.INTERRUPT,
+    "scaling": limits.SCALING,
+    "limit": limits.LIMIT,
+}

@@ -1,0 +1,1 @@
+"""What every group of benchmarks shares: data, connections, timing and the report."""

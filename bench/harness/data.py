@@ -1,0 +1,112 @@
+"""The files that benchmarks read: what each holds, and making those that are missing."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.report import progress, short
+
+DUCK_SCRIPT = Path(__file__).with_name("duck.py")
+
+
+@dataclass(frozen=True)
+class Keys:
+    """keys(id): distinct keys, as the primary key. See generate.c."""
+
+    rows: int
+    spelling: str = "integer"
+
+    @property
+    def name(self) -> str:
+        return f"keys-{self.spelling}-{short(self.rows)}.db"
+
+    def command(self, generator: Path, path: Path) -> list[str]:
+        return [str(generator), str(path), "keys", self.spelling, str(self.rows)]
+
+
+@dataclass(frozen=True)
+class Events:
+    """events(user_id, amount): keys in random order, with a miss in each `miss_every` rows."""
+
+    rows: int
+    keys: int
+    miss_every: int
+    spelling: str = "integer"
+
+    @property
+    def name(self) -> str:
+        spelling = "upper" if self.spelling == "HEX" else self.spelling
+        return f"events-{spelling}-{short(self.rows)}-{short(self.keys)}-{self.miss_every}.db"
+
+    def command(self, generator: Path, path: Path) -> list[str]:
+        numbers = (self.rows, self.keys, self.miss_every)
+        return [str(generator), str(path), "events", self.spelling, *map(str, numbers)]
+
+
+@dataclass(frozen=True)
+class Duck:
+    """Both tables of `pair(rows, spelling)` in one DuckDB file."""
+
+    rows: int
+    spelling: str = "integer"
+
+    @property
+    def name(self) -> str:
+        return f"pair-{self.spelling}-{short(self.rows)}.duckdb"
+
+    def command(self, generator: Path, path: Path) -> list[str]:
+        return [sys.executable, str(DUCK_SCRIPT), "make", str(path), self.spelling, str(self.rows)]
+
+
+File = Keys | Events | Duck
+
+
+def pair(rows: int, spelling: str = "integer") -> tuple[Keys, Events]:
+    """The main job: as many events as keys, and exactly half of them match."""
+    return Keys(rows, spelling), Events(rows, rows, 2, spelling)
+
+
+def make(file: File, folder: Path, generator: Path) -> bool:
+    """Make a file unless it exists. Waits if another run is making it."""
+    path = folder / file.name
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if path.exists():
+            return True
+        started = time.perf_counter()
+        partial = path.with_suffix(".partial")
+        partial.unlink(missing_ok=True)
+        if subprocess.run(file.command(generator, partial), check=False).returncode:
+            progress(f"could not make {file.name}")
+            return False
+        partial.rename(path)
+    seconds = time.perf_counter() - started
+    progress(f"made {file.name}: {path.stat().st_size / 1e6:,.0f} MB in {seconds:.1f} s")
+    return True
+
+
+def make_all(files: Iterable[File], folder: Path, generator: Path) -> bool:
+    """Make files side by side, the largest first. Returns whether all now exist."""
+    folder.mkdir(parents=True, exist_ok=True)
+    missing = {file for file in files if not (folder / file.name).exists()}
+    if missing:
+        progress(f"making {len(missing)} files in {folder}")
+    ordered = sorted(missing, key=lambda file: (-file.rows, file.name))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(lambda file: make(file, folder, generator), ordered)))
+
+
+def evict(paths: Iterable[Path]) -> None:
+    """Drop files from the page cache, which lets go only of pages that are written."""
+    for path in paths:
+        with open(path, "rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
