@@ -1,0 +1,285 @@
+/* Failures, interrupts and limits at every point of a call; and how much a call reads and holds. */
+#include <xxhash.h>
+
+#include "inject.h"
+#include "support.h"
+
+#define MB (1 << 20)
+
+/* `before` runs unharmed on a new connection, in a transaction. */
+typedef struct scenario {
+    const char *before, *sql;
+} scenario;
+
+#define LOAD_S "SELECT gpumap_load('s');"
+#define ASK_S "SELECT * FROM gpumap_join('s', '[1, 2, 3, 4, 5, 6]')"
+
+static const scenario scenarios[] = {
+    {"", "SELECT gpumap_count('m', 'probes', 'k')"},
+    {"", "SELECT * FROM gpumap_find('m', 'probes', 'k')"},
+    {"", "SELECT gpumap_equal('m', 'clustered', 'k')"},
+    {"", "SELECT hex(gpumap_mask('m', 'seen', 'k'))"},
+    {"", "SELECT * FROM gpumap_anti('m', 's', 'k')"},
+    {"", "SELECT * FROM gpumap_semi('s', (SELECT gpumap_keys(k, v) FROM keys))"},
+    {"", "SELECT * FROM m WHERE k MATCH '[1, 2.5, \"key \\u0033\"]' ORDER BY rowid"},
+    {"", "SELECT * FROM m WHERE k IN (1, 2, 'key 3') ORDER BY rowid"},
+    {"", "SELECT count(*) FROM m GROUP BY k"},
+    {"", "SELECT * FROM gpumap_running('m', 'v', 'sum')"},
+    {"", "SELECT * FROM gpumap_running('m', 'w', 'max')"},
+    {"", "SELECT gpumap_contains('m', k) FROM s WHERE k = 2"},
+    {"", "SELECT s.key FROM clustered c LEFT JOIN gpumap_semi('m', 'probes', 'k') s "
+         "ON s.probe_rowid = c.k WHERE c.k < 5"},
+    {"", "INSERT INTO probes SELECT key, 0 FROM gpumap_semi('m', 'probes', 'k') LIMIT 3"},
+    {"", "CREATE VIRTUAL TABLE new USING gpumap(k TEXT, v, capacity=5)"},
+    {LOAD_S, "REPLACE INTO s VALUES (2, 'new')"},
+    {LOAD_S, "INSERT OR IGNORE INTO s VALUES (1, 0), (2, 0), (3, 0)"},
+    {LOAD_S, "UPDATE s SET k = k + 1 WHERE k IN (2, 4)"},
+    {LOAD_S "DELETE FROM s WHERE k = 2; INSERT INTO s VALUES (5, 5)", ASK_S},
+};
+
+static void make_file(const char *mode) {
+    run("PRAGMA page_size = 512; PRAGMA journal_mode = %s; CREATE TABLE marks(x)", mode);
+    make_table("keys", "", 60, "iif(i % 3, i % 25, 'key ' || i)", "i");
+    make_table("probes", "TEXT", 40, "iif(i % 3, i, 'key ' || i)", "zeroblob(i % 20 / 19 * 900)");
+    run("ALTER TABLE keys ADD w DEFAULT 'word'; CREATE VIEW seen AS SELECT k FROM probes;"
+        "CREATE TABLE clustered(k REAL PRIMARY KEY) WITHOUT ROWID;"
+        "INSERT INTO clustered SELECT i / 2.0 FROM %s;"
+        "CREATE VIRTUAL TABLE m USING gpumap(k, v, w, content=keys);"
+        "CREATE VIRTUAL TABLE s USING gpumap(k INTEGER, v); INSERT INTO s SELECT i * 2, i FROM %s",
+        series(90), series(9));
+}
+
+/* It allocates nothing, as any allocation might be the one to fail. */
+static int digest_row(void *digest, int count, char **values, char **names) {
+    (void)names;
+    uint64_t *sum = digest;
+    for (int i = 0; i < count; i++)
+        *sum = values[i] ? XXH64(values[i], strlen(values[i]), *sum) : *sum + 1;
+    return 0;
+}
+
+static const char *state_of_file(void) {
+    return rows("SELECT * FROM s_rows; SELECT count(*) FROM probes; " ASK_S);
+}
+
+static void begin(const scenario *s) {
+    reopen("test.db");
+    run("SELECT gpumap_config('threads', 2); SELECT count(*) FROM marks; BEGIN; %s", s->before);
+}
+
+/* After an error, SQLite may have ended the transaction or kept it, but has done nothing by half.
+ */
+static void try_every_point(const scenario *s, fault planned, int stride) {
+    uint64_t right = 0, got;
+    reopen("test.db");
+    const char *committed = state_of_file();
+    begin(s);
+    const char *untouched = state_of_file();
+    assert_int_equal(sqlite3_exec(db, s->sql, digest_row, &right, NULL), SQLITE_OK);
+    const char *done = state_of_file();
+    bool reached = true, interrupts = planned.interrupted;
+    for (planned.at = 1 + (int64_t)below(stride); reached; planned.at += stride) {
+        context = text("%s, with event %d failing at %lld", s->sql, planned.event, planned.at);
+        close_database();
+        int64_t held = usage.held, sqlite_held = sqlite3_memory_used();
+        begin(s);
+        planned.interrupted = interrupts ? db : NULL;
+        inject(planned);
+        got = 0;
+        int code = sqlite3_exec(db, s->sql, digest_row, &got, NULL);
+        reached = withdraw();
+        bool ours = !interrupts && planned.event != SQLITE_ALLOCATION && planned.event != READ;
+        if (code && (!reached || (interrupts && code != SQLITE_INTERRUPT) ||
+                     (ours && (code != SQLITE_ERROR || sqlite3_get_autocommit(db) ||
+                               strncmp(sqlite3_errmsg(db), "gpumap:", 7) != 0))))
+            fail_msg("%s\n  failed (%d): %s", context, code, sqlite3_errmsg(db));
+        if (code && sqlite3_get_autocommit(db)) {
+            expect_text(state_of_file(), committed, "after a rollback");
+            run("BEGIN; %s", s->before);
+        }
+        if (code) {
+            expect_text(state_of_file(), untouched, "after an error");
+            got = 0;
+            if (sqlite3_exec(db, s->sql, digest_row, &got, NULL))
+                fail_msg("%s\n  failed again: %s", context, sqlite3_errmsg(db));
+        }
+        if (got != right)
+            fail_msg("%s\n  gave a wrong answer%s", context, code ? " the next time" : "");
+        expect_text(state_of_file(), done, "after success");
+        close_database();
+        if (usage.held != held || sqlite3_memory_used() != sqlite_held)
+            fail_msg("%s\n  leaked", context);
+    }
+}
+
+static void try_scenarios(fault planned, int stride) {
+    make_file("DELETE");
+    EACH (s, scenarios)
+        try_every_point(s, planned, stride);
+}
+
+/* A GPU takes longer over each try, so a short run there samples the points. */
+static int sampling(int stride) {
+    return scaled(1) > 1 ? 1 : on_gpu() ? stride * 5 : stride;
+}
+
+TEST(each_of_its_own_allocations) {
+    try_scenarios((fault){OWN_ALLOCATION}, sampling(1));
+}
+
+TEST(all_of_its_own_allocations_from_one_on) {
+    try_scenarios((fault){OWN_ALLOCATION, .lasting = true}, sampling(1));
+}
+
+TEST(each_allocation_of_sqlite) {
+    try_scenarios((fault){SQLITE_ALLOCATION}, sampling(1));
+}
+
+TEST(each_read) {
+    try_scenarios((fault){READ}, sampling(1));
+}
+
+TEST(each_read_of_a_wal_or_journal) {
+    make_file("WAL");
+    sqlite3 *keeper = db;
+    db = NULL;
+    try_every_point(scenarios, (fault){READ}, sampling(1));
+    assert_int_equal(sqlite3_close(keeper), SQLITE_OK);
+    start_afresh();
+    make_file("DELETE");
+    try_every_point(&(scenario){"INSERT INTO marks VALUES (1)", scenarios->sql}, (fault){READ},
+                    sampling(1));
+}
+
+TEST(each_back_end_call) {
+    try_scenarios((fault){BACKEND_CALL}, sampling(1));
+}
+
+TEST(an_interrupt_at_each_back_end_call) {
+    try_scenarios((fault){BACKEND_CALL, .interrupted = db}, sampling(1));
+}
+
+/* `big` is about 40 MB. */
+static void make_large_file(void) {
+    make_table("big", "", 200000, "scramble(i)", "zeroblob(180)");
+    make_table("few", "", 1000, "scramble(i * 2)", "i");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, content=big);"
+        "CREATE VIRTUAL TABLE f USING gpumap(k, content=few); CREATE VIEW seen AS SELECT k FROM "
+        "big;"
+        "SELECT gpumap_config('threads', 2), gpumap_load('f')");
+}
+
+TEST(an_interrupt_stops_a_long_call) {
+    static const char *const calls[] = {
+        "SELECT gpumap_load('m')",
+        "SELECT gpumap_count('f', 'big', 'k')",
+        "SELECT gpumap_count('f', 'seen', 'k')",
+        "SELECT count(*) FROM gpumap_semi('f', 'big', 'k')",
+    };
+    make_large_file();
+    EACH (call, calls) {
+        inject((fault){READ, 5, .interrupted = db});
+        fails_with(SQLITE_INTERRUPT, "%s", *call);
+        assert_true(withdraw());
+        assert_in_range(usage.bytes_read_late, 0, 8 * MB);
+    }
+    gives("1000", "SELECT gpumap_count('m', 'few', 'k')");
+}
+
+TEST(faults_among_several_workers) {
+    static const event events[] = {OWN_ALLOCATION, READ, BACKEND_CALL, THREAD_START};
+    const char *sql = "SELECT count(*) FROM gpumap_join('m', 'big', 'k')", *result;
+    make_large_file();
+    run("DELETE FROM big WHERE rowid > 40000; SELECT gpumap_config('threads', 4)");
+    EACH (e, events) {
+        run("SELECT gpumap_unload('m')");
+        inject((fault){*e});
+        gives("40000", sql);
+        int64_t events_in_all = usage.events;
+        for (int round = 0; round < scaled(10); round++) {
+            run("SELECT gpumap_unload('m')");
+            inject((fault){*e, 1 + (int64_t)below(events_in_all)});
+            int code = attempt(sql, &result);
+            withdraw();
+            if (!code || *e == THREAD_START)
+                assert_string_equal(result, "40000");
+            gives("40000", sql);
+        }
+    }
+}
+
+static int64_t bytes_read_by(const char *sql, const char *answer) {
+    inject((fault){0});
+    gives(answer, "%s", sql);
+    return usage.bytes_read;
+}
+
+TEST(it_reads_no_more_than_it_needs) {
+    make_large_file();
+    int64_t whole = bytes_read_by("SELECT gpumap_count('f', 'big', 'k')", "1000");
+    assert_in_range(whole, 36 * MB, 48 * MB);
+    assert_in_range(bytes_read_by("SELECT gpumap_any('f', 'big', 'k')", "1"), 0, whole / 4);
+    assert_in_range(bytes_read_by("SELECT gpumap_none('f', 'big', 'k')", "0"), 0, whole / 4);
+    assert_in_range(bytes_read_by("SELECT gpumap_all('f', 'big', 'k')", "0"), 0, whole / 4);
+    assert_in_range(
+        bytes_read_by("SELECT probe_rowid FROM gpumap_semi('f', 'big', 'k') LIMIT 1", "2"), 0,
+        whole / 4);
+    assert_in_range(
+        bytes_read_by("SELECT count(key) FROM few LEFT JOIN gpumap_semi('f', 'big', 'k')"
+                      " ON probe_rowid = v",
+                      "500"),
+        0, whole * 3 / 2);
+    run("CREATE INDEX narrow ON big(k)");
+    assert_in_range(bytes_read_by("SELECT gpumap_count('f', 'big', 'k')", "1000"), 0, whole / 4);
+    reopen("test.db");
+    assert_in_range(bytes_read_by("SELECT count(*) FROM m WHERE k = scramble(7)", "1"), 0, MB);
+}
+
+TEST(work_and_memory_grow_with_the_rows) {
+    int64_t read[2], held[2];
+    for (int large = 0; large < 2; large++) {
+        int count = large ? 300000 : 30000;
+        start_afresh();
+        make_table("t", "", count, "iif(i % 2, 7, 'key ' || i)", "i");
+        run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)");
+        read[large] = bytes_read_by("SELECT count(*) FROM gpumap_find('m', 't', 'k');"
+                                    "SELECT count(*) FROM gpumap_running('m', 'v', 'sum')",
+                                    text("%d %d", count, count));
+        held[large] = usage.most_held;
+    }
+    assert_in_range(read[1], read[0], read[0] * 12);
+    assert_in_range(held[1], held[0], held[0] * 12);
+}
+
+TEST(a_memory_limit_gives_the_bytes_needed) {
+    const char *setting = on_gpu() ? "gpu_memory_limit" : "memory_limit", *result;
+    const char *sql = "SELECT count(*) FROM gpumap_join('m', 't', 'k')";
+    make_table("t", "", 20000, "'key ' || (i / 2)", "i");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, content=t); BEGIN");
+    int64_t limit = 1000;
+    for (;; limit += limit / 2) {
+        run("SELECT gpumap_config(%Q, %lld)", setting, limit);
+        if (!attempt(sql, &result))
+            break;
+        refuses(setting, sql);
+        assert_non_null(strstr(result, "bytes"));
+        fails_with(SQLITE_ERROR, sql);
+    }
+    assert_string_equal(result, "39998");
+    assert_in_range(limit, 100000, 64 * MB);
+}
+
+TEST(a_map_too_large_for_the_gpu_moves_to_the_cpu) {
+    make_large_file();
+    run("SELECT gpumap_config('device', 'auto'), gpumap_config('gpu_memory_limit', 100000)");
+    gives("200000", "SELECT gpumap_count('m', 'big', 'k')");
+    assert_string_equal(stat_of("m", "device"), "'cpu'");
+}
+
+SUITE(CASE(each_of_its_own_allocations), CASE(all_of_its_own_allocations_from_one_on),
+      CASE(each_allocation_of_sqlite), CASE(each_read), CASE(each_read_of_a_wal_or_journal),
+      CASE(each_back_end_call), CASE(an_interrupt_at_each_back_end_call),
+      CASE(an_interrupt_stops_a_long_call), CASE(faults_among_several_workers),
+      CASE(it_reads_no_more_than_it_needs), CASE(work_and_memory_grow_with_the_rows),
+      CASE(a_memory_limit_gives_the_bytes_needed),
+      CASE(a_map_too_large_for_the_gpu_moves_to_the_cpu))
