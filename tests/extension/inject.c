@@ -29,7 +29,7 @@ bool withdraw(void) {
 static bool fails(event happening) {
     if (happening != plan.event)
         return false;
-    int64_t count = ++usage.events;
+    int64_t count = atomic_fetch_add(&usage.events, 1) + 1;
     if (!plan.at || count < plan.at || (count > plan.at && !plan.lasting))
         return false;
     if (plan.interrupted)
@@ -38,7 +38,7 @@ static bool fails(event happening) {
 }
 
 static void hold(int64_t bytes) {
-    int64_t held = usage.held += bytes, most = usage.most_held;
+    int64_t held = atomic_fetch_add(&usage.held, bytes) + bytes, most = usage.most_held;
     while (held > most && !atomic_compare_exchange_weak(&usage.most_held, &most, held))
         continue;
 }

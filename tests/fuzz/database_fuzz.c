@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         run("DROP TABLE log; VACUUM");
     }
     flip_in_file("fuzz.db", PAGE_BYTES, data, size);
-    connect();
+    reconnect();
     read_tables();
     flip_in_file("fuzz.db", PAGE_BYTES, data, size);
     return 0;

@@ -22,7 +22,7 @@ void run(const char *sql) {
     require(!sqlite3_exec(db, sql, NULL, NULL, NULL), sql);
 }
 
-void connect(void) {
+void reconnect(void) {
     sqlite3_auto_extension((void (*)(void))sqlite3_gpumap_init);
     require(!sqlite3_close(db) && !sqlite3_open("fuzz.db", &db), "connecting");
     run("SELECT gpumap_config('memory_limit', 100000000); PRAGMA synchronous = OFF");
@@ -30,7 +30,7 @@ void connect(void) {
 
 void make_file(const char *journal_mode) {
     unlink("fuzz.db");
-    connect();
+    reconnect();
     char *pragmas = sqlite3_mprintf("PRAGMA page_size = %d; PRAGMA journal_mode = %s", PAGE_BYTES,
                                     journal_mode);
     run(pragmas);

@@ -15,7 +15,7 @@ extern sqlite3 *db;
 
 void require(bool holds, const char *what);
 void run(const char *sql);
-void connect(void);
+void reconnect(void);
 
 /* Connects to a new file with the tables t, clustered and log, and maps m and c over two of them.
  */
