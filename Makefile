@@ -71,7 +71,7 @@ $(EXTENSION): | need-sqlite-headers
 include tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk .ci/lint.mk
 
 clean:
-	rm -rf $(BUILD) gpumap.so
+	rm -rf $(BUILD) gpumap.so libgpumap.a
 
 -include $(shell find $(BUILD)/gpu $(BUILD)/ext $(BUILD)/tests $(BUILD)/bench -name '*.d' 2>/dev/null)
 

@@ -70,9 +70,6 @@ static inline uint64_t gm_lane_bytes(const gm_backend *backend) {
 #define GM_EACH(engine, name, count, ...)                                                          \
     GM_CALL(&(engine)->queue, step, GM_STEP_##name, &(gm_##name##_args){__VA_ARGS__}, count)
 
-/* At least `bytes` of scratch, or NULL. Unless it is `optional`, NULL is a failure. */
-void *gm_scratch_get(gm_scratch *scratch, uint64_t bytes, bool optional);
-
 /* A queue for host work that stays on the calling thread, whichever that is. */
 gm_queue gm_inline_queue(gm_engine *engine);
 

@@ -29,6 +29,7 @@ typedef enum gm_status {
     GM_NO_GPU_MEMORY,
     GM_OVER_CAPACITY,
     GM_CORRUPT,
+    GM_IO_ERROR,
     GM_INTERRUPTED,
 } gm_status;
 
@@ -111,6 +112,9 @@ typedef struct gm_scratch {
     gm_heap heap;
     void *data;
 } gm_scratch;
+
+/* At least `bytes` of scratch, or NULL. Unless it is `optional`, NULL is a failure. */
+void *gm_scratch_get(gm_scratch *scratch, uint64_t bytes, bool optional);
 
 /* Copies between any two engines, after their queued work, and waits. Returns gm_ok. */
 bool gm_transfer(gm_engine *to_engine, void *to, gm_engine *from_engine, const void *from,
@@ -298,6 +302,7 @@ typedef struct gm_part {
     gm_heap heap;
     uint64_t first_entry; /* from a feed: which of its entries */
     uint32_t entries;
+    int64_t last_rowid;
 } gm_part;
 
 static inline bool gm_task_ends(const gm_task *task, const gm_part *part) {

@@ -72,7 +72,10 @@ void gm_collect(const gm_task *task, const gm_queue *queue, gm_engine *engine, g
 void gm_select(const gm_task *task, const gm_column *shown, gm_part *part) {
     gm_engine *host = task->engine->host;
     const void *answers = part->matches ? (void *)part->matches : part->found;
-    gm_collect(task, &host->queue, host, (gm_rows){.column = *shown}, answers, part);
+    part->found = NULL;
+    part->matches = NULL;
+    if (gm_ok(host))
+        gm_collect(task, &host->queue, host, (gm_rows){.column = *shown}, answers, part);
 }
 
 /* A count of plain integers needs only the map, which may then take them in any order. */
@@ -92,7 +95,7 @@ void gm_run_column(const gm_task *task, gm_engine *engine, const gm_column *colu
     gm_job job = gm_task_job(task);
     job.rows.count = count;
     job.rows.first = first;
-    job.rows.first_rowid = column->first_rowid;
+    job.rows.first_rowid = column->first_rowid + (column->rowids.data ? 0 : (int64_t)first);
     job.rows.column = engine == device ? *column : gm_column_duplicate(&there, engine, column);
     /* One allocation holds the tally and the answers, as a GPU's cost time. */
     uint64_t answer_bytes = count * gm_answer_bytes(task);

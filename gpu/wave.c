@@ -67,6 +67,9 @@ static uint8_t *read_chunk(const wave *w, flight *f) {
     gm_cell cell;
     if (f->rows.count && gm_chunk_cell(chunk, *gm_segment_of(chunk, 0), 0, &cell))
         f->rows.first_rowid = cell.rowid;
+    uint64_t last = f->rows.count - 1;
+    if (f->rows.count && gm_chunk_cell(chunk, *gm_segment_of(chunk, last), last, &cell))
+        f->part->last_rowid = cell.rowid;
     return pages + bytes + GM_PAGE_PADDING;
 }
 

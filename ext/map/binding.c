@@ -1,0 +1,131 @@
+/* Ties a map's columns to its source's, and checks that they still agree. */
+#include "map.h"
+
+static char *source_column(const map *m, int i) {
+    if (!is_stored(m))
+        return format(m->c, "%s", m->definition.columns[i].name);
+    return i ? format(m->c, "c%d", i) : format(m->c, "key");
+}
+
+static bool is_temporary(const map *m) {
+    return !sqlite3_stricmp(m->schema, "temp");
+}
+
+const char *map_source_schema(const map *m) {
+    return is_temporary(m) && !is_stored(m) ? m->definition.content_schema : m->schema;
+}
+
+char *map_column_sql(const map *m, int i) {
+    char *name = source_column(m, i);
+    char *sql = name ? format(m->c, "t.\"%w\"", name) : NULL;
+    sqlite3_free(name);
+    return sql;
+}
+
+source *map_open_source(const map *m, int i) {
+    char *table =
+        is_stored(m) ? format(m->c, "%s_rows", m->name) : format(m->c, "%s", m->definition.content);
+    char *name = source_column(m, i);
+    source *s = source_open(m->c, map_source_schema(m), table, name);
+    sqlite3_free(table);
+    sqlite3_free(name);
+    return s;
+}
+
+/* A view's expression has no affinity, which a column cannot say. */
+static affinity as_column(affinity a) {
+    return a == AFFINITY_NONE ? AFFINITY_BLOB : a;
+}
+
+bool map_adopt_types(map *m) {
+    connection *c = m->c;
+    definition *d = &m->definition;
+    if (!is_stored(m) && !map_source_schema(m))
+        d->content_schema = find_schema(c, d->content);
+    for (int i = 0; i < d->column_count && !is_stored(m) && ok(c); i++) {
+        map_column *col = &d->columns[i];
+        source *s = map_open_source(m, i);
+        if (s && !col->typed)
+            col->affinity = as_column(s->affinity);
+        if (s && !col->collated) {
+            sqlite3_free(col->collation);
+            col->collation = format(c, "%s", s->collation);
+        }
+        source_close(s);
+    }
+    const char *collation = d->columns[0].collation;
+    int which = collation && ok(c) ? choose(c, "collation", collation, collation_names) : GM_BINARY;
+    d->options.collation = which < 0 ? GM_BINARY : (gm_collation)which;
+    m->untyped = !ok(c);
+    return ok(c);
+}
+
+static void bind_column(const map *m, binding *b, int i, const source *s) {
+    const map_column *col = &m->definition.columns[i];
+    bool same = col->affinity == as_column(s->affinity);
+    if (!is_stored(m) && (m->untyped || (!col->typed && !same) ||
+                          (!col->collated && sqlite3_stricmp(col->collation, s->collation))))
+        fail(m->c,
+             "the type or collation of %s.%s has changed; drop this table and create it again",
+             s->table, s->column);
+    b->stores[i] = same || col->affinity == AFFINITY_BLOB ? source_conversion(s)
+                                                          : storing_conversion(col->affinity);
+}
+
+static binding *binding_make(map *m) {
+    connection *c = m->c;
+    int count = m->definition.column_count;
+    binding *b = allocate(c, sizeof *b);
+    if (!b)
+        return NULL;
+    b->stores = allocate(c, count * sizeof *b->stores);
+    b->fetches = allocate(c, count * sizeof(sqlite3_stmt *));
+    stored_config config;
+    if (is_stored(m))
+        read_config(m, &b->config, &config);
+    if ((b->source = map_open_source(m, 0)))
+        bind_column(m, b, 0, b->source);
+    for (int i = 1; i < count && !is_stored(m) && ok(c); i++) {
+        source *s = map_open_source(m, i);
+        if (s)
+            bind_column(m, b, i, s);
+        source_close(s);
+    }
+    if (ok(c))
+        return b;
+    binding_free(m, b);
+    return NULL;
+}
+
+binding *binding_take(map *m, bool will_read, bool *fresh) {
+    binding *b = m->binding;
+    m->binding = NULL;
+    if ((*fresh = !b || !source_hold(b->source, will_read))) {
+        binding_free(m, b);
+        b = binding_make(m);
+    }
+    return b;
+}
+
+void binding_return(map *m, binding *b) {
+    source_let_go(b->source);
+    /* Only statements on a table are kept: others could hold virtual tables open, even this one. */
+    if (m->binding || !m->instances || !source_is_table(b->source))
+        binding_free(m, b);
+    else
+        m->binding = b;
+}
+
+void binding_free(const map *m, binding *b) {
+    if (!b)
+        return;
+    source_close(b->source);
+    sqlite3_finalize(b->config);
+    sqlite3_finalize(b->find);
+    sqlite3_finalize(b->find_loosely);
+    for (int i = 0; b->fetches && i < m->definition.column_count; i++)
+        sqlite3_finalize(b->fetches[i]);
+    sqlite3_free(b->fetches);
+    sqlite3_free(b->stores);
+    sqlite3_free(b);
+}

@@ -1,0 +1,161 @@
+/* What comes from the source and not from a map: lookups in its own index, and payloads. */
+#include "map.h"
+
+enum { STEPS_PER_LOOKUP = 60 }; /* of SQLite's virtual machine, in the time of one */
+
+static sqlite3_stmt *prepare_find(const lease *l, bool loosely) {
+    const source *s = lease_source(l);
+    const char *collation = collation_names[l->map->definition.options.collation];
+    const char *rowid = s->rowid ? s->rowid : "0";
+    char *key = map_column_sql(l->map, 0);
+    /* Text that spells a number starts with a space, a sign, a point or a digit: all before ':'. */
+    sqlite3_stmt *statement =
+        loosely
+            ? sql_prepare(s->c,
+                          "SELECT %s, %s FROM \"%w\".\"%w\" AS t WHERE %s >= '' COLLATE %s AND %s "
+                          "< ':' COLLATE %s AND +%s = CAST(?1 AS NUMERIC)",
+                          key, rowid, s->schema, s->table, key, collation, key, collation, key)
+            : sql_prepare(s->c, "SELECT %s, %s FROM \"%w\".\"%w\" AS t WHERE %s = ?1 COLLATE %s%s",
+                          key, rowid, s->schema, s->table, key, collation,
+                          s->rowid ? " ORDER BY 2" : "");
+    sqlite3_free(key);
+    return statement;
+}
+
+uint64_t rent_find(lease *l, gm_value key, bool loosely, gm_rowset *found) {
+    connection *c = l->map->c;
+    sqlite3_stmt **cached = loosely ? &l->binding->find_loosely : &l->binding->find;
+    sqlite3_stmt *find = *cached = *cached ? *cached : prepare_find(l, loosely);
+    uint64_t count = 0;
+    bind_value(c, find, 1, key);
+    while ((found || !count) && sql_row(c, find)) {
+        count++;
+        if (found)
+            gm_rowset_add(found, column_value(c, find, 0), sqlite3_column_int64(find, 1));
+    }
+    sqlite3_reset(find);
+    if (find)
+        l->map->rented += floor((double)sqlite3_stmt_status(find, SQLITE_STMTSTATUS_VM_STEP, 1) /
+                                STEPS_PER_LOOKUP);
+    return count;
+}
+
+char *select_all_sql(const lease *l, uint64_t used, bool any_index) {
+    const source *s = lease_source(l);
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    for (int i = 0; i < l->map->definition.column_count; i++) {
+        char *name = column_is_used(used, i) ? map_column_sql(l->map, i) : NULL;
+        sqlite3_str_appendf(sql, "%s%s, ", i ? "" : "SELECT ", name ? name : "NULL");
+        sqlite3_free(name);
+    }
+    sqlite3_str_appendf(sql, "%s AS rowid_of_row FROM ", s->rowid ? s->rowid : "NULL");
+    if (any_index)
+        sqlite3_str_appendf(sql, "\"%w\".\"%w\" AS t", s->schema, s->table);
+    else
+        sqlite3_str_appendall(sql, s->from);
+    return finish_text(s->c, sql);
+}
+
+void load_payload(lease *l, int i, gm_engine *engine, gm_conversion store, gm_rowset *rows) {
+    reader r = {l->map->c, {engine}};
+    source *s = map_open_source(l->map, i);
+    if (s) {
+        /* Whole reals are integers on disk, whatever is done to them next. */
+        r.task.rule = (gm_rule){source_conversion(s), store};
+        read_source(&r, s);
+    }
+    reader_load(&r, rows);
+    source_close(s);
+}
+
+void lease_keep_payloads(lease *l, snapshot *s, uint64_t used) {
+    connection *c = l->map->c;
+    const source *from = lease_source(l);
+    if (!s || !source_is_table(from) || (from->kind == ROWID_TABLE && !l->frozen))
+        return;
+    for (int i = 1; i < s->column_count && ok(c); i++) {
+        gm_rowset *rows = &s->payloads[i];
+        if (!column_is_used(used, i) || rows->heap.engine)
+            continue;
+        load_payload(l, i, host_engine(c), GM_AS_IS, rows);
+        if (!ok(c)) {
+            gm_heap_free(&rows->heap);
+            *rows = (gm_rowset){0};
+        }
+    }
+}
+
+/* Its rowids ascend. */
+static uint64_t row_with_rowid(const gm_column *column, int64_t rowid) {
+    uint64_t low = 0, high = column->rows;
+    if (!column->rowids.data) {
+        low = (uint64_t)rowid - (uint64_t)column->first_rowid;
+        return low < high ? low : GM_NONE;
+    }
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (gm_column_rowid(column, middle) < rowid)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < column->rows && gm_column_rowid(column, low) == rowid ? low : GM_NONE;
+}
+
+uint64_t snapshot_row(const snapshot *s, const gm_column *column, int64_t rowid) {
+    gm_column own = s->payloads[s->column_count].column;
+    own.rowids = (gm_array){own.words, true};
+    return row_with_rowid(own.rows ? &own : column, rowid);
+}
+
+int64_t public_rowid(const snapshot *s, int64_t rowid) {
+    const gm_column *own = s ? &s->payloads[s->column_count].column : NULL;
+    return own && own->rows ? (int64_t)own->words[rowid - 1] : rowid;
+}
+
+static sqlite3_stmt *prepare_fetch(const lease *l, int i) {
+    const source *s = lease_source(l);
+    char *name = map_column_sql(l->map, i), *key = map_column_sql(l->map, 0);
+    sqlite3_stmt *statement = sql_prepare(
+        s->c, "SELECT %s FROM \"%w\".\"%w\" AS t WHERE %s = ?1 COLLATE %s", name, s->schema,
+        s->table, s->rowid ? s->rowid : key, collation_names[l->map->definition.options.collation]);
+    sqlite3_free(name);
+    sqlite3_free(key);
+    return statement;
+}
+
+/* Leaves the statement on the row, if there is one, for the caller to reset. */
+static sqlite3_stmt *fetch_row(lease *l, int i, gm_value rowid_or_key) {
+    sqlite3_stmt **cached = &l->binding->fetches[i];
+    if (!*cached)
+        *cached = prepare_fetch(l, i);
+    bind_value(l->map->c, *cached, 1, rowid_or_key);
+    return sql_row(l->map->c, *cached) ? *cached : NULL;
+}
+
+bool rent_row(lease *l, int64_t rowid, gm_rowset *found) {
+    sqlite3_stmt *row = fetch_row(l, 0, gm_word_value(GM_INTEGER, rowid));
+    bool added = row && gm_rowset_add(found,
+                                      convert(&l->converter, column_value(l->map->c, row, 0),
+                                              l->binding->stores[0]),
+                                      rowid);
+    sqlite3_reset(row);
+    return added;
+}
+
+void result_payload(lease *l, const snapshot *s, int i, gm_value key, int64_t rowid,
+                    sqlite3_context *context) {
+    connection *c = l->map->c;
+    sqlite3_stmt *fetch = NULL;
+    gm_value value = {0};
+    if (s && s->payloads[i].heap.engine) {
+        uint64_t row = row_with_rowid(&s->payloads[i].column, rowid);
+        if (row != GM_NONE)
+            value = gm_column_value(&s->payloads[i].column, row);
+    } else if ((fetch = fetch_row(
+                    l, i, lease_source(l)->rowid ? gm_word_value(GM_INTEGER, rowid) : key))) {
+        value = column_value(c, fetch, 0);
+    }
+    result_value(c, context, convert(&l->converter, value, l->binding->stores[i]));
+    sqlite3_reset(fetch);
+}

@@ -1,0 +1,113 @@
+/* Decides whether a snapshot still shows its source. In any doubt, it does not. */
+#include <sys/stat.h>
+
+#include "map.h"
+
+static uint64_t layout_of(const lease *l) {
+    return gm_mix64(lease_source(l)->layout + l->binding->stores[0]) +
+           l->map->definition.options.collation;
+}
+
+static bool is_attached(const source *s) {
+    return sqlite3_stricmp(s->schema, "main") && sqlite3_stricmp(s->schema, "temp");
+}
+
+/* Attaching a file again starts its data version afresh, so this must be the same too. 0 is none.
+ */
+static uint64_t identity_of(const source *s) {
+    const char *path = sqlite3_db_filename(s->c->db, s->schema);
+    sqlite3_file *file = NULL;
+    struct stat status;
+    uint64_t counter = 0;
+    sqlite3_file_control(s->c->db, s->schema, SQLITE_FCNTL_FILE_POINTER, &file);
+    if (!path || !*path || !file || !file->pMethods || stat(path, &status) ||
+        file->pMethods->xRead(file, &counter, 8, 24))
+        return 0;
+    uint64_t facts[] = {status.st_dev,
+                        status.st_ino,
+                        status.st_size,
+                        status.st_ctim.tv_sec,
+                        status.st_ctim.tv_nsec,
+                        counter,
+                        wal_state(s->c, s->schema)};
+    return gm_xxhash64((gm_message){(const uint8_t *)facts, 0, sizeof facts}, 0) | 1;
+}
+
+void snapshot_check_file(lease *l) {
+    const snapshot *s = l->map->snapshot;
+    if (s && !is_stored(l->map) && is_attached(lease_source(l)) &&
+        (!s->identity || s->identity != identity_of(lease_source(l))))
+        map_drop_snapshot(l->map);
+}
+
+/* Whether the open write transaction has left the table as it was committed. A key on an overflow
+ * page can be overwritten with no change to its leaf. */
+static bool untouched(const source *s, bool overflowed) {
+    pager p;
+    tree t = {0};
+    bool same = pager_open(&p, s) &&
+                (!p.change_count ||
+                 (!overflowed && s->tree.field != NO_FIELD && tree_list(&t, &p, s->tree.root)));
+    tree_free(&t);
+    pager_close(&p);
+    return same;
+}
+
+void snapshot_stamp(lease *l, snapshot *s, const reader *r) {
+    connection *c = l->map->c;
+    const source *from = lease_source(l);
+    stored_config config;
+    s->layout = layout_of(l);
+    if (is_stored(l->map)) {
+        s->lasting = !from->masked && read_config(l->map, &l->binding->config, &config);
+        s->token = s->lasting ? config.token : 0;
+        s->dirty = source_is_written(from);
+    } else {
+        s->lasting = source_is_table(from) && version_is_trusted(c, from->schema) &&
+                     (!source_is_written(from) || r->kind == READS_PAGES);
+        s->version = data_version(c, from->schema);
+        s->identity = is_attached(from) ? identity_of(from) : 0;
+        s->overflowed = r->used_overflow || r->kind != READS_PAGES ||
+                        (from->kind == KEYED_TABLE && s->column_count > 1);
+    }
+}
+
+typedef enum verdict { STALE, CURRENT, UNKNOWN } verdict;
+
+static verdict judge_stored(lease *l, bool thorough) {
+    map *m = l->map;
+    stored_config config;
+    bool behind = m->patched < m->touched.column.rows;
+    if (behind && !thorough)
+        return UNKNOWN;
+    if (!read_config(m, &l->binding->config, &config) || !token_is_known(m, config.token))
+        return STALE;
+    return !behind || map_patch(l) ? CURRENT : STALE;
+}
+
+static verdict judge(lease *l, const snapshot *s, bool thorough) {
+    const source *from = lease_source(l);
+    connection *c = from->c;
+    /* What a fork's parent had on the GPU is out of reach. */
+    if (!s->lasting || s->layout != layout_of(l) || (s->reached_gpu && !gm_started(GM_GPU)))
+        return STALE;
+    if (is_stored(l->map))
+        return judge_stored(l, thorough);
+    if (data_version(c, from->schema) != s->version || !version_is_trusted(c, from->schema))
+        return STALE;
+    if (!source_is_written(from))
+        return CURRENT;
+    return !thorough ? UNKNOWN : untouched(from, s->overflowed) ? CURRENT : STALE;
+}
+
+bool lease_adopt(lease *l, bool thorough) {
+    map *m = l->map;
+    verdict v = m->snapshot ? judge(l, m->snapshot, thorough) : UNKNOWN;
+    if (v == STALE) {
+        map_drop_snapshot(m);
+    } else if (v == CURRENT) {
+        l->snapshot = m->snapshot;
+        l->snapshot->references++;
+    }
+    return v == CURRENT;
+}

@@ -1,0 +1,148 @@
+/* The connection's list of maps. */
+#include "map.h"
+#include "source/token.h"
+
+static bool is_called(const map *m, const char *schema, const char *name) {
+    return !sqlite3_stricmp(m->schema, schema) && !sqlite3_stricmp(m->name, name);
+}
+
+void map_forget_spelling(map *m) {
+    sqlite3_free(m->spelling);
+    m->spelling = NULL;
+}
+
+static void drop_binding(map *m) {
+    binding *b = m->binding;
+    m->binding = NULL;
+    binding_free(m, b);
+    map_forget_spelling(m);
+}
+
+/* A reconnect may follow a rollback that the table was not told of. */
+static void distrust(map *m) {
+    if (m->snapshot && m->snapshot->dirty)
+        map_drop_snapshot(m);
+}
+
+map *map_connect(connection *c, const char *schema, const char *name, definition *d,
+                 bool creating) {
+    maps_sweep(c);
+    map *m = c->maps;
+    while (m && !is_called(m, schema, name))
+        m = m->next;
+    if (m && (creating || strcmp(m->definition.text, d->text) != 0)) {
+        map_forget(m);
+        m = NULL;
+    }
+    if (m) {
+        definition_free(d);
+        drop_binding(m);
+        distrust(m);
+    } else if ((m = allocate(c, sizeof *m))) {
+        *m = (map){c,
+                   c->maps,
+                   .references = 1,
+                   .schema = format(c, "%s", schema),
+                   .name = format(c, "%s", name),
+                   .definition = *d,
+                   .touched = {.heap = {host_engine(c)}},
+                   .rows = -1};
+        *d = (definition){0};
+        c->maps = m;
+        if (!ok(c)) {
+            map_forget(m);
+            return NULL;
+        }
+    } else {
+        return NULL;
+    }
+    m->references++;
+    m->instances++;
+    return m;
+}
+
+void map_disconnect(map *m) {
+    /* Statements left prepared would keep the connection from closing. */
+    if (!--m->instances)
+        drop_binding(m);
+    map_release(m);
+}
+
+void map_forget(map *m) {
+    map **link = &m->c->maps;
+    while (*link && *link != m)
+        link = &(*link)->next;
+    if (!*link)
+        return;
+    *link = m->next;
+    map_drop_snapshot(m);
+    drop_binding(m);
+    map_release(m);
+}
+
+void map_release(map *m) {
+    if (--m->references)
+        return;
+    if (m->c->planned == m)
+        m->c->planned = NULL;
+    map_drop_snapshot(m);
+    drop_binding(m);
+    definition_free(&m->definition);
+    sqlite3_free(m->schema);
+    sqlite3_free(m->name);
+    sqlite3_free(m);
+}
+
+void maps_sweep(connection *c) {
+    for (map *m = c->maps; m;)
+        if (sqlite3_txn_state(c->db, m->schema) < 0) {
+            map_forget(m);
+            m = c->maps;
+        } else {
+            m = m->next;
+        }
+}
+
+map *map_at(connection *c, const char *schema, const char *name) {
+    schema_has(c, schema, name); /* so that SQLite notices a change by another connection */
+    c->planned = NULL;
+    sqlite3_finalize(sql_prepare(c, "SELECT 1 FROM \"%w\".\"%w\"", schema, name));
+    return ok(c) && c->planned && is_called(c->planned, schema, name) ? c->planned : NULL;
+}
+
+map *map_named(connection *c, sqlite3_value *name, bool *stable) {
+    const char *text = name_from(c, name, "map");
+    char *schema = NULL, *table = NULL;
+    bool qualified = text && split_name(c, text, &schema, &table) && schema;
+    if (!qualified && ok(c))
+        schema = find_schema(c, table);
+    map *m = ok(c) ? map_at(c, schema, table) : NULL;
+    if (!m)
+        fail(c, "%s is not a gpumap table", table);
+    else if (stable)
+        *stable = qualified || !strcmp(schema, "main") || !strcmp(schema, "temp");
+    sqlite3_free(schema);
+    sqlite3_free(table);
+    return m;
+}
+
+void map_rename(map *m, char *name) {
+    for (map *other = m->c->maps; other; other = other->next)
+        if (other != m && is_called(other, m->schema, name)) {
+            map_forget(other);
+            break;
+        }
+    drop_binding(m);
+    sqlite3_free(m->name);
+    m->name = name;
+}
+
+const char *map_rowid_name(const map *m) {
+    unsigned taken = 0;
+    for (int i = 0; i < m->definition.column_count; i++)
+        taken |= rowid_names_taken_by(m->definition.columns[i].name);
+    const char *name = free_rowid_name(taken);
+    if (!name)
+        fail(m->c, "its columns hide its rowid");
+    return name;
+}

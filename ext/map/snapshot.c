@@ -1,0 +1,208 @@
+/* Builds snapshots, and the indexes of them that are asked for. */
+#include "map.h"
+
+/* Under `auto`, a map stays on the GPU only if it leaves this much there for probes. */
+enum { GPU_HEADROOM_BYTES = 128 << 20 };
+
+void snapshot_drop_payloads(snapshot *s) {
+    for (int i = 0; i <= s->column_count; i++) {
+        gm_heap_free(&s->payloads[i].heap);
+        s->payloads[i] = (gm_rowset){0};
+    }
+}
+
+void index_discard(gm_index *index) {
+    gm_index_free(index);
+    *index = (gm_index){0};
+}
+
+void snapshot_release(snapshot **pointer) {
+    snapshot *s = *pointer;
+    *pointer = NULL;
+    if (!s || --s->references)
+        return;
+    for (int i = 0; i < VARIANTS * GM_DEVICES; i++)
+        index_discard(&s->indexes[i / GM_DEVICES][i % GM_DEVICES]);
+    snapshot_drop_payloads(s);
+    sqlite3_free(s);
+}
+
+void map_drop_snapshot(map *m) {
+    snapshot_release(&m->snapshot);
+    gm_rowset_free(&m->touched);
+    m->patched = m->committed = 0;
+}
+
+static void build_index(lease *l, gm_index *index, reader *r, bool unique) {
+    gm_index_options options = l->map->definition.options;
+    gm_rowset rows;
+    options.unique = unique;
+    sqlite3_randomness(sizeof options.seed, &options.seed);
+    reader_load(r, &rows);
+    gm_index_build(index, &rows, &options);
+}
+
+/* A view may give other rows each time, so its payloads are read in the same pass as its keys. */
+static void read_with_payloads(lease *l, snapshot *s, reader *r) {
+    const source *from = lease_source(l);
+    char *sql = select_all_sql(l, UINT64_MAX, false);
+    r->extra_count = s->column_count - !from->rowid;
+    r->extras = s->payloads + 1;
+    for (int i = 0; i < r->extra_count; i++)
+        r->extras[i].heap.engine = host_engine(from->c);
+    r->note = NOTE_NO_PAGES;
+    read_statement(r,
+                   sql_prepare(from->c, "%s%s", sql, from->rowid ? " ORDER BY rowid_of_row" : ""));
+    sqlite3_free(sql);
+}
+
+/* Memory is taken as rows are read, so only an estimate can say what the whole would take. */
+static void add_estimate(lease *l, gm_status status) {
+    connection *c = l->map->c;
+    if (c->error || (status != GM_NO_MEMORY && status != GM_NO_GPU_MEMORY) || l->map->rows < 1)
+        return;
+    const gm_index_options *options = &l->map->definition.options;
+    double slots =
+        (options->capacity ? (double)options->capacity : l->map->rows) / options->occupancy;
+    c->error = sqlite3_mprintf(
+        "%s; the whole map needs about %.0f bytes, and those of any text or blob keys",
+        c->fault.message, 8 * l->map->rows + 12 * slots);
+}
+
+static void build(lease *l, gm_device device, bool too_big_for_gpu) {
+    map *m = l->map;
+    connection *c = m->c;
+    const source *from = lease_source(l);
+    int columns = m->definition.column_count + 1;
+    double started = now_ms();
+    map_drop_snapshot(m);
+    snapshot *s = allocate(c, sizeof *s + columns * sizeof *s->payloads);
+    if (!s)
+        return;
+    *s = (snapshot){1, .device = device, .reached_gpu = device == GM_GPU,
+                    .too_big_for_gpu = too_big_for_gpu, .column_count = columns - 1};
+    reader r = {c, {&c->engines[device], .rule.store = l->binding->stores[0]}};
+    gm_engine_open(r.task.engine);
+    if (source_is_table(from))
+        read_source(&r, from);
+    else
+        read_with_payloads(l, s, &r);
+    bool unique = from->unique[m->definition.options.collation] &&
+                  l->binding->stores[0] == source_conversion(from);
+    build_index(l, &s->indexes[AS_STORED][device], &r, unique);
+    s->note = r.note;
+    snapshot_stamp(l, s, &r);
+    if (!ok(c)) {
+        add_estimate(l, c->fault.status);
+        snapshot_release(&s);
+        return;
+    }
+    m->builds++;
+    m->rows = (double)r.rows;
+    m->last = (call_report){reader_names[r.kind], r.note, r.rows, now_ms() - started};
+    m->snapshot = l->snapshot = s;
+    s->references++;
+}
+
+static gm_index *ensure(lease *l, variant v, gm_device device) {
+    connection *c = l->map->c;
+    snapshot *s = l->snapshot;
+    gm_index *index = &s->indexes[v][device], *other = &s->indexes[v][!device];
+    if (is_built(index))
+        return index;
+    if (!gm_engine_open(&c->engines[device]))
+        return NULL;
+    s->reached_gpu |= device == GM_GPU;
+    if (is_built(other)) {
+        gm_index_duplicate(index, &c->engines[device], other);
+    } else {
+        reader r = {c, {&c->engines[device], .rule.compare = GM_AS_NUMBER}};
+        read_column(&r, r.task.engine, &s->indexes[AS_STORED][device].keys.column);
+        build_index(l, index, &r, false);
+    }
+    if (ok(c))
+        return index;
+    index_discard(index);
+    return NULL;
+}
+
+static bool demotes(lease *l) {
+    connection *c = l->map->c;
+    if (c->fault.status != GM_NO_GPU_MEMORY || map_device(l->map) != ON_EITHER)
+        return false;
+    forget_failure(c);
+    return true;
+}
+
+bool lease_demote(lease *l) {
+    snapshot *s = l->snapshot;
+    if (!s || s->too_big_for_gpu || !demotes(l))
+        return false;
+    s->too_big_for_gpu = true;
+    return true;
+}
+
+static bool leaves_headroom(const gm_engine *gpu) {
+    return (!gpu->limit || gpu->used + GPU_HEADROOM_BYTES <= gpu->limit) &&
+           gm_free_bytes(GM_GPU) >= GPU_HEADROOM_BYTES;
+}
+
+/* Moves a map that has just filled the GPU to the host. */
+static void make_room(lease *l) {
+    snapshot *s = l->snapshot;
+    if (map_device(l->map) != ON_EITHER || leaves_headroom(&l->map->c->engines[GM_GPU]) ||
+        !ensure(l, AS_STORED, GM_CPU))
+        return;
+    index_discard(&s->indexes[AS_STORED][GM_GPU]);
+    s->too_big_for_gpu = true;
+    s->device = GM_CPU;
+}
+
+const gm_index *snapshot_index(const snapshot *s) {
+    const gm_index *index = &s->indexes[AS_STORED][s->device];
+    return is_built(index) ? index : &s->indexes[AS_STORED][!s->device];
+}
+
+static gm_index *provide(lease *l, demand d, gm_device device) {
+    snapshot *s = l->snapshot;
+    if (!(snapshot_index(s)->keys.column.seen & GM_SEEN_TEXT))
+        d.variant = AS_STORED;
+    device = d.on_host ? GM_CPU : device;
+    if (device == GM_GPU && !is_built(&s->indexes[AS_STORED][GM_GPU]) &&
+        ensure(l, AS_STORED, GM_GPU))
+        make_room(l);
+    device = s->too_big_for_gpu && map_device(l->map) == ON_EITHER ? GM_CPU : device;
+    gm_index *index = ensure(l, AS_STORED, device) ? ensure(l, d.variant, device) : NULL;
+    if (index && d.grouped)
+        gm_index_group(index);
+    if (!ok(l->map->c))
+        return NULL;
+    s->device = d.on_host && map_device(l->map) != ON_CPU ? s->device : device;
+    return index;
+}
+
+gm_index *lease_index(lease *l, demand d) {
+    connection *c = l->map->c;
+    lease_refresh(l);
+    if (!l->snapshot && ok(c))
+        lease_adopt(l, true);
+    const gm_index *held = l->snapshot ? snapshot_index(l->snapshot) : NULL;
+    if (held && held->patched &&
+        (d.in_order || (d.variant == AS_NUMBERS && held->keys.column.seen & GM_SEEN_TEXT)))
+        snapshot_release(&l->snapshot);
+    if (!l->snapshot)
+        lease_rows(l);
+    gm_device device = choose_device(l, &d);
+    if (!l->snapshot && ok(c)) {
+        build(l, device, false);
+        if (demotes(l))
+            build(l, GM_CPU, true);
+        else if (device == GM_GPU && ok(c))
+            make_room(l);
+    }
+    gm_index *index = ok(c) ? provide(l, d, device) : NULL;
+    if (!index && lease_demote(l))
+        index = provide(l, d, device);
+    blame(c, l->map->name);
+    return index;
+}

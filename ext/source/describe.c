@@ -1,0 +1,210 @@
+/* Reads what the schema says of a source: its kind, type, place in its records, and indexes. */
+#include "source.h"
+
+/* Columns of the pragmas' results. */
+enum {
+    COLUMN_NAME = 1,
+    COLUMN_DEFAULT = 4,
+    COLUMN_KEY = 5,
+    COLUMN_HIDDEN = 6,
+    VIRTUAL_GENERATED = 2
+};
+enum { INDEX_NAME = 1, INDEX_UNIQUE = 2, INDEX_ORIGIN = 3, INDEX_PARTIAL = 4 };
+enum { PART_COLUMN = 1, PART_COLLATION = 4, PART_IS_KEY = 5 };
+
+typedef struct findings {
+    int column;   /* its number; -1 for the rowid itself */
+    bool primary; /* it is in the primary key */
+    char *primary_index;
+} findings;
+
+static uint32_t root_of(source *s, const char *name) {
+    return (uint32_t)sql_integer(s->c,
+                                 "SELECT rootpage FROM \"%w\".sqlite_master WHERE name = %Q "
+                                 "COLLATE NOCASE AND type IN ('table', 'index')",
+                                 s->schema, name);
+}
+
+static void note_layout(source *s, const void *bytes, size_t size) {
+    s->layout = gm_xxhash64((gm_message){bytes, 0, size}, s->layout);
+}
+
+static const char *const rowid_names[] = {"rowid", "_rowid_", "oid", NULL};
+
+unsigned rowid_names_taken_by(const char *column) {
+    for (int i = 0; rowid_names[i]; i++)
+        if (!sqlite3_stricmp(column, rowid_names[i]))
+            return 1U << i;
+    return 0;
+}
+
+const char *free_rowid_name(unsigned taken) {
+    return rowid_names[__builtin_ctz(~taken)];
+}
+
+static void read_columns(source *s, findings *f) {
+    connection *c = s->c;
+    unsigned taken = 0;
+    sqlite3_stmt *list = sql_prepare(c, "PRAGMA \"%w\".table_xinfo(%Q)", s->schema, s->table);
+    for (int column = 0, field = 0; sql_row(c, list); column++) {
+        const char *name = sql_text(c, list, COLUMN_NAME);
+        bool computed = sqlite3_column_int(list, COLUMN_HIDDEN) == VIRTUAL_GENERATED;
+        taken |= rowid_names_taken_by(name);
+        if (!sqlite3_stricmp(name, s->column)) {
+            const char *fallback = sql_text(c, list, COLUMN_DEFAULT);
+            f->column = column;
+            f->primary = sqlite3_column_int(list, COLUMN_KEY);
+            s->tree.field = computed ? NO_FIELD : field;
+            s->has_default = *fallback;
+            note_layout(s, fallback, strlen(fallback));
+        }
+        field += !computed;
+    }
+    sqlite3_finalize(list);
+    s->rowid = free_rowid_name(taken);
+}
+
+/* Returns the column's field in an index's records, or NO_FIELD; notes what it can search for. */
+static int read_index(source *s, const findings *f, const char *name, bool unique) {
+    connection *c = s->c;
+    int found = NO_FIELD, leading = -1, keys = 0;
+    sqlite3_stmt *parts = sql_prepare(c, "PRAGMA \"%w\".index_xinfo(%Q)", s->schema, name);
+    for (int field = 0; sql_row(c, parts); field++) {
+        keys += sqlite3_column_int(parts, PART_IS_KEY);
+        if (found != NO_FIELD || sqlite3_column_int(parts, PART_COLUMN) != f->column)
+            continue;
+        found = field;
+        for (int i = 0; field == 0 && i < GM_COLLATIONS; i++)
+            if (!sqlite3_stricmp(sql_text(c, parts, PART_COLLATION), collation_names[i]))
+                leading = i;
+    }
+    sqlite3_finalize(parts);
+    if (leading >= 0) {
+        s->searchable[leading] = true;
+        s->unique[leading] |= unique && keys == 1;
+    }
+    return found;
+}
+
+static void read_indexes(source *s, findings *f) {
+    connection *c = s->c;
+    sqlite3_stmt *list = sql_prepare(c, "PRAGMA \"%w\".index_list(%Q)", s->schema, s->table);
+    while (sql_row(c, list)) {
+        const char *name = sql_text(c, list, INDEX_NAME);
+        bool primary = !strcmp(sql_text(c, list, INDEX_ORIGIN), "pk");
+        if (primary)
+            f->primary_index = format(c, "%s", name);
+        if (sqlite3_column_int(list, INDEX_PARTIAL))
+            continue;
+        int field = read_index(s, f, name, sqlite3_column_int(list, INDEX_UNIQUE));
+        if (primary && s->kind == KEYED_TABLE)
+            s->tree.field = field;
+        else if (field != NO_FIELD && grow(c, &s->covers, s->cover_count, sizeof *s->covers))
+            s->covers[s->cover_count++] = (tree_column){root_of(s, name), field};
+    }
+    sqlite3_finalize(list);
+    /* A primary key with no index of its own is the rowid. */
+    if (f->column < 0 || (f->primary && !f->primary_index)) {
+        s->tree.field = GM_ROWID_FIELD;
+        for (int i = 0; i < GM_COLLATIONS; i++)
+            s->searchable[i] = s->unique[i] = true;
+    }
+}
+
+/* IN takes its affinity and collation from a compound's last arm, so this shows them at work on a
+ * value of ours, and stops before it reads a row. */
+#define AMONG(value) " IN (SELECT " value " UNION ALL SELECT t.\"%w\" FROM %s LIMIT 1)"
+
+static affinity observe_affinity(source *s) {
+    return (affinity)sql_integer(s->c,
+                                 "SELECT CASE WHEN '01'" AMONG("1") " THEN %d WHEN '1'" AMONG(
+                                     "1") " THEN %d "
+                                          "WHEN CAST(1 AS TEXT)" AMONG("1") " THEN %d ELSE %d END",
+                                 s->column, s->from, AFFINITY_NUMERIC, s->column, s->from,
+                                 AFFINITY_TEXT, s->column, s->from, AFFINITY_NONE, AFFINITY_BLOB);
+}
+
+/* No interface names a view's collation, but the key of IN's own table is listed as "k(1,NAME)". */
+static char *observe_collation(source *s) {
+    connection *c = s->c;
+    char *name = NULL;
+    sqlite3_stmt *program = sql_prepare(c, "EXPLAIN SELECT ?1" AMONG("1"), s->column, s->from);
+    while (!name && sql_row(c, program)) {
+        const char *key = sql_text(c, program, 5);
+        if (!strcmp(sql_text(c, program, 1), "OpenEphemeral") && !strncmp(key, "k(1,", 4))
+            name = !strcmp(key, "k(1,B)") || !strcmp(key, "k(1,)")
+                       ? format(c, "BINARY")
+                       : format(c, "%.*s", (int)strlen(key) - 5, key + 4);
+    }
+    sqlite3_finalize(program);
+    if (!name)
+        fail(c, "cannot tell the collation of %s.%s", s->table, s->column);
+    return name;
+}
+
+static void read_type(source *s) {
+    const char *type = NULL, *collation = NULL;
+    if (!ok(s->c))
+        return;
+    if (s->kind == VIEW) {
+        s->affinity = observe_affinity(s);
+        s->collation = observe_collation(s);
+    } else if (sqlite3_table_column_metadata(s->c->db, s->schema, s->table, s->column, &type,
+                                             &collation, NULL, NULL, NULL)) {
+        fail_as_sqlite_did(s->c);
+    } else {
+        s->collation = format(s->c, "%s", collation);
+        /* ANY converts nothing in a STRICT table, and is NUMERIC in any other. */
+        s->affinity =
+            type && !sqlite3_stricmp(type, "ANY") ? observe_affinity(s) : affinity_of_type(type);
+    }
+}
+
+static bool is_masked(source *s, const char *column) {
+    sqlite3_stmt *statement = sql_prepare(s->c, "SELECT t.\"%w\" FROM %s", column, s->from);
+    bool masked = statement && sql_column_is_masked(statement);
+    sqlite3_finalize(statement);
+    return masked;
+}
+
+static source_kind read_kind(source *s) {
+    connection *c = s->c;
+    if ((s->tree.root = root_of(s, s->table))) {
+        sqlite3_stmt *key = sql_prepare(c, "PRAGMA \"%w\".index_info(%Q)", s->schema, s->table);
+        bool keyed = sql_row(c, key);
+        sqlite3_finalize(key);
+        return keyed ? KEYED_TABLE : ROWID_TABLE;
+    }
+    return sql_integer(c,
+                       "SELECT 1 FROM \"%w\".sqlite_master WHERE name = %Q COLLATE NOCASE AND type "
+                       "= 'table'",
+                       s->schema, s->table)
+               ? VIRTUAL_TABLE
+               : VIEW;
+}
+
+bool source_describe(source *s) {
+    connection *c = s->c;
+    findings f = {.column = -1};
+    s->kind = read_kind(s);
+    read_columns(s, &f);
+    if (source_is_table(s))
+        read_indexes(s, &f);
+    if (s->kind == KEYED_TABLE || s->kind == VIEW ||
+        (s->kind == VIRTUAL_TABLE &&
+         sqlite3_table_column_metadata(c->db, s->schema, s->table, s->rowid, NULL, NULL, NULL, NULL,
+                                       NULL)))
+        s->rowid = NULL;
+    else if (s->kind == ROWID_TABLE && !s->rowid)
+        fail(c, "%s has columns named rowid, _rowid_ and oid, which hide its rowid", s->table);
+    s->from = s->kind == KEYED_TABLE ? format(c, "\"%w\".\"%w\" AS t INDEXED BY \"%w\"", s->schema,
+                                              s->table, f.primary_index)
+                                     : format(c, "\"%w\".\"%w\" AS t%s", s->schema, s->table,
+                                              s->kind == ROWID_TABLE ? " NOT INDEXED" : "");
+    sqlite3_free(f.primary_index);
+    read_type(s);
+    s->masked = is_masked(s, s->column) || (s->rowid && is_masked(s, s->rowid));
+    int64_t facts[] = {s->tree.root, s->tree.field, s->affinity, s->masked};
+    note_layout(s, facts, sizeof facts);
+    return ok(c);
+}

@@ -1,0 +1,91 @@
+/* In a write transaction, the rollback journal lists the pages whose file copy is out of date. */
+#include "pager.h"
+
+enum { HEADER_BYTES = 28, RECORD_COUNT = 8, SECTOR_SIZE = 20, PAGE_SIZE = 24, SCHEMA_COOKIE = 40 };
+
+static const char unreadable[] = "the rollback journal could not be followed; commit first";
+
+/* Whole records are read, in order, because a journal in memory is slow to seek in. */
+static bool list_records(pager *p, int64_t size, uint32_t sector, uint8_t *record) {
+    static const uint8_t magic[8] = {0xD9, 0xD5, 0x05, 0xF9, 0x20, 0xA1, 0x63, 0xD7}, unsynced[8];
+    uint32_t record_bytes = p->page_size + 8;
+    for (int64_t at = 0; at + HEADER_BYTES <= size; at = (int64_t)gm_round_up(at, sector)) {
+        if (!pager_read_bytes(p, p->log, record, HEADER_BYTES, at))
+            return false;
+        bool synced = !memcmp(record, magic, sizeof magic);
+        if (!synced && memcmp(record, unsynced, sizeof unsynced) != 0)
+            return pager_refuse(p, unreadable);
+        uint32_t count = synced ? gm_be32(record + RECORD_COUNT) : UINT32_MAX;
+        bool to_the_end = count == UINT32_MAX;
+        for (at += sector; count && at + record_bytes <= size; count--, at += record_bytes)
+            if (!pager_read_bytes(p, p->log, record, record_bytes, at) ||
+                !pager_add_change(p, gm_be32(record), 0))
+                return false;
+        if (to_the_end)
+            break;
+        if (count)
+            return pager_refuse(p, unreadable);
+    }
+    return true;
+}
+
+/* Whether the schema in the file, which is the committed one, has a b-tree at this root. */
+static bool file_lists_root(pager *p, uint32_t root) {
+    enum { ROOTPAGE = 3 };
+    tree schema;
+    gm_segment segments[2];
+    uint8_t *page = allocate(p->c, p->page_size + GM_PAGE_PADDING);
+    gm_chunk chunk = {page, segments, 1, p->page_size};
+    bool listed = false, readable = tree_list(&schema, p, 1);
+    for (uint64_t i = 0;
+         readable && !listed && i < schema.entry_count && tree_read(&schema, i, 1, page, segments);
+         i++)
+        for (uint32_t row = 0; row < segments[1].first_row; row++) {
+            gm_cell cell;
+            gm_value value;
+            listed |= gm_chunk_cell(&chunk, segments[0], row, &cell) &&
+                      gm_cell_field(&cell, ROOTPAGE, &value) == GM_DECODED &&
+                      value.kind == GM_INTEGER && value.integer == root;
+        }
+    tree_free(&schema);
+    sqlite3_free(page);
+    return listed;
+}
+
+/* A tree made in this transaction may lie on pages that were free, which are never journaled. */
+static bool roots_are_committed(pager *p) {
+    const source *s = p->source;
+    uint8_t cookie[4];
+    int lock = SQLITE_LOCK_NONE;
+    if (!pager_read_bytes(p, p->file, cookie, sizeof cookie, SCHEMA_COOKIE))
+        return false;
+    if (gm_be32(cookie) == (uint32_t)sql_integer(p->c, "PRAGMA \"%w\".schema_version", s->schema))
+        return true;
+    /* Until the lock is more than RESERVED, nothing has been written to the file. */
+    sqlite3_file_control(p->c->db, s->schema, SQLITE_FCNTL_LOCKSTATE, &lock);
+    bool committed = lock == SQLITE_LOCK_RESERVED && file_lists_root(p, s->tree.root);
+    for (int i = 0; committed && i < s->cover_count; i++)
+        committed = file_lists_root(p, s->covers[i].root);
+    return committed || pager_refuse(p, "this transaction has changed the schema; commit first");
+}
+
+bool journal_list(pager *p) {
+    sqlite3_int64 size = 0;
+    uint8_t header[HEADER_BYTES];
+    p->if_changed = "this transaction has written the table; commit first";
+    if (p->log && p->log->pMethods && p->log->pMethods->xFileSize(p->log, &size))
+        return pager_refuse(p, unreadable);
+    if (size == 0)
+        return true;
+    if (size < HEADER_BYTES || !pager_read_bytes(p, p->log, header, sizeof header, 0))
+        return pager_refuse(p, unreadable);
+    if (gm_be32(header + PAGE_SIZE) == 0)
+        return true; /* left over from an earlier transaction */
+    uint32_t sector = gm_be32(header + SECTOR_SIZE);
+    if (gm_be32(header + PAGE_SIZE) != p->page_size || sector < 32 || sector > 65536)
+        return pager_refuse(p, unreadable);
+    uint8_t *record = allocate(p->c, p->page_size + 8);
+    bool listed = record && roots_are_committed(p) && list_records(p, size, sector, record);
+    sqlite3_free(record);
+    return listed;
+}

@@ -1,0 +1,100 @@
+/* A column of a table or view: what the schema says of it, and the transaction that keeps it still.
+ */
+#ifndef GPUMAP_SOURCE_H
+#define GPUMAP_SOURCE_H
+
+#include "value.h"
+
+typedef enum source_kind {
+    ROWID_TABLE,
+    KEYED_TABLE /* WITHOUT ROWID */,
+    VIRTUAL_TABLE,
+    VIEW
+} source_kind;
+
+enum { NO_FIELD = -2 };
+
+/* A b-tree that holds the column in its records. */
+typedef struct tree_column {
+    uint32_t root;
+    int field;
+} tree_column;
+
+/* What the statement that is running may do to a source. */
+typedef struct threat {
+    bool writes;  /* it may write rows and then ask us for more */
+    bool rereads; /* and it reads virtual tables in more than one place */
+} threat;
+
+typedef struct source {
+    connection *c;
+    char *schema, *table, *column;
+    char *from; /* the table as a FROM clause names it, as `t`, to be read in its own order */
+    source_kind kind;
+    const char *rowid; /* a name for its rowid, if it has one */
+    affinity affinity;
+    char *collation;
+    bool masked; /* the authorizer turns it into NULL */
+
+    tree_column tree; /* NO_FIELD for a column that is computed */
+    bool has_default;
+    uint64_t layout;     /* changes with anything above that affects the values read */
+    tree_column *covers; /* the indexes that hold it for every row */
+    int cover_count;
+    bool searchable[GM_COLLATIONS]; /* an index or the rowid finds a value under this collation */
+    bool unique[GM_COLLATIONS];
+
+    sqlite3_stmt *hold;
+    int epoch; /* how often `hold` had been prepared again when the rest was read */
+    char *judged_sql;
+    threat judgement;
+} source;
+
+/* The schema that has this table, as SQL would search for it. From sqlite3_malloc. */
+char *find_schema(connection *c, const char *table);
+bool schema_has(connection *c, const char *schema, const char *table);
+
+/* Describes a column, and holds it. With no schema, the table is searched for. */
+source *source_open(connection *c, const char *schema, const char *table, const char *column);
+
+/* Holds a source that was let go. False, with no failure, if the schema may have changed since it
+ * was described; then it is not held. `will_read` prepares for reading pages under a WAL. */
+bool source_hold(source *s, bool will_read);
+void source_let_go(source *s);
+void source_close(source *s);
+
+static inline bool source_is_table(const source *s) {
+    return s->kind <= KEYED_TABLE;
+}
+
+static inline bool source_is_written(const source *s) {
+    return sqlite3_txn_state(s->c->db, s->schema) == SQLITE_TXN_WRITE;
+}
+
+/* The conversion from what is on disk, or what a view yields, to what its column holds. */
+gm_conversion source_conversion(const source *s);
+
+/* Moves whenever its file is committed to. It means nothing unless the source is held. */
+unsigned data_version(connection *c, const char *schema);
+
+/* ---- describe.c ---- */
+
+/* Fills in what source_open says of a held source. */
+bool source_describe(source *s);
+
+/* The rowid has three names, which columns may take. NULL if they have taken all. */
+unsigned rowid_names_taken_by(const char *column);
+const char *free_rowid_name(unsigned taken);
+
+/* ---- The user's statement: writer.c ---- */
+
+/* The statement that is writing, or else the only one that is active; NULL if neither is known. */
+sqlite3_stmt *running_statement(connection *c, bool *writing);
+
+/* Whether a statement that noted sqlite3_total_changes64 can still be the one that is running. */
+bool still_running(connection *c, int64_t changes_then);
+
+/* `virtual` says that the source is also written through a virtual table. */
+threat source_threat(source *s, bool virtual);
+
+#endif

@@ -1,0 +1,37 @@
+/* Splits what users type as table names and table arguments into SQL's tokens. */
+#ifndef GPUMAP_TOKEN_H
+#define GPUMAP_TOKEN_H
+
+#include "connection.h"
+
+typedef enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_QUOTED,
+    TOKEN_MARK,
+    TOKEN_UNCLOSED
+} token_kind;
+
+typedef struct token {
+    token_kind kind;
+    const char *text;
+    int size;
+} token;
+
+/* The token at `*cursor`, past any space and comments. Moves the cursor after it. */
+token next_token(const char **cursor);
+
+/* Whether it is this keyword or mark. */
+bool token_is(token t, const char *text);
+
+static inline bool token_is_name(token t) {
+    return t.kind == TOKEN_WORD || t.kind == TOKEN_QUOTED;
+}
+
+/* Its text less any quotes, from sqlite3_malloc. */
+char *token_text(connection *c, token t);
+
+/* Splits `table` or `schema.table`. Text that is neither is all a table's name, as it stands. */
+bool split_name(connection *c, const char *text, char **schema, char **table);
+
+#endif

@@ -1,0 +1,86 @@
+/*
+ * SQLite cannot see a table that is named in a string, so it does not keep a statement from writing
+ * what we are reading for it. Here we find the statement, and read its program to see if it might.
+ */
+#include "source.h"
+
+sqlite3_stmt *running_statement(connection *c, bool *writing) {
+    sqlite3_stmt *only = NULL;
+    int active = 0;
+    for (sqlite3_stmt *s = NULL; (s = sqlite3_next_stmt(c->db, s));) {
+        if (!sqlite3_stmt_busy(s) || sql_is_ours(s))
+            continue;
+        /* One that has returned a row has done its writing. */
+        if ((*writing = !sqlite3_stmt_readonly(s) && !sqlite3_data_count(s)))
+            return s;
+        only = s;
+        active++;
+    }
+    *writing = false;
+    return active == 1 && sqlite3_stmt_readonly(only) ? only : NULL;
+}
+
+bool still_running(connection *c, int64_t changes_then) {
+    bool writing;
+    return sqlite3_total_changes64(c->db) == changes_then ||
+           (running_statement(c, &writing) && writing);
+}
+
+static bool among(const char *opcode, const char *spaced_list) {
+    const char *at = spaced_list;
+    size_t size = strlen(opcode);
+    while (size && (at = strstr(at + 1, opcode)))
+        if (at[-1] == ' ' && at[size] == ' ')
+            return true;
+    return false;
+}
+
+/* Its triggers are listed too. Whatever cannot be read or recognised is taken as a threat. */
+static threat judge(source *s, const char *sql, bool virtual) {
+    enum { ADDRESS, OPCODE, P1, P2 };
+    connection *c = s->c;
+    sqlite3_stmt *program = sql_prepare(c, "EXPLAIN %s\n", sql);
+    bool understood = false, writes = !source_is_table(s), repeats = false;
+    int last_effect = -1, yields = 0, filters = 0;
+    while (sql_row(c, program)) {
+        const char *opcode = sql_text(c, program, OPCODE);
+        int address = sqlite3_column_int(program, ADDRESS);
+        int64_t p1 = sqlite3_column_int64(program, P1), p2 = sqlite3_column_int64(program, P2);
+        understood |= among(opcode, " OpenWrite Clear VUpdate ");
+        writes |= (among(opcode, " OpenWrite ") && p2 == s->tree.root) ||
+                  (among(opcode, " Clear ") && p1 == s->tree.root) ||
+                  (virtual && among(opcode, " VUpdate "));
+        filters += among(opcode, " VFilter ");
+        /* It handles many rows if two places yield them, or a loop has an effect in it. */
+        yields += among(opcode, " Yield ") && !p2;
+        if (address == 0)
+            last_effect = -1;
+        if (among(opcode, " Yield Gosub Program Insert IdxInsert Delete IdxDelete VUpdate "
+                          "RowSetAdd SorterInsert "))
+            last_effect = address;
+        repeats |=
+            yields > 1 || (among(opcode, " Next Prev VNext SorterNext ") && p2 <= last_effect);
+    }
+    sqlite3_finalize(program);
+    if (!ok(c) && c->error_code == SQLITE_ERROR)
+        forget_failure(c);
+    return understood ? (threat){writes && repeats, filters > 1} : (threat){true, true};
+}
+
+threat source_threat(source *s, bool virtual) {
+    connection *c = s->c;
+    bool writing =
+        sqlite3_txn_state(c->db, source_is_table(s) ? s->schema : NULL) == SQLITE_TXN_WRITE;
+    sqlite3_stmt *writer = writing && ok(c) ? running_statement(c, &writing) : NULL;
+    if (!writer || !writing)
+        return (threat){0};
+    const char *sql = sqlite3_sql(writer);
+    if (!sql)
+        return (threat){true, true};
+    if (!s->judged_sql || strcmp(sql, s->judged_sql) != 0) {
+        sqlite3_free(s->judged_sql);
+        s->judgement = judge(s, sql, virtual);
+        s->judged_sql = ok(c) ? format(c, "%s", sql) : NULL;
+    }
+    return s->judgement;
+}

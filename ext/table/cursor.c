@@ -1,0 +1,261 @@
+/* The gpumap table's cursor, and its plans that read every row. */
+#include "table.h"
+
+enum { FIRST_BLOCK_ROWS = 256, BLOCK_ROWS = 1 << 18 };
+
+static table *table_of(const cursor *cur) {
+    return (table *)cur->base.pVtab;
+}
+
+int cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+    table *t = (table *)base;
+    /* SQLite may open a cursor for every outer row, and malloc is quicker than its own. */
+    t->just_opened = calloc(1, sizeof(cursor));
+    if (t->just_opened)
+        *out = &t->just_opened->base;
+    else
+        fail(t->c, "out of memory");
+    return finish_method(t->c, base);
+}
+
+static void forget_rows(cursor *cur) {
+    listing *list = cur->listing;
+    if (list) {
+        gm_rowset_empty(&list->found);
+        gm_heap_free(&list->heap);
+        gm_heap_free(&list->order_heap);
+        *list = (listing){list->found, list->heap};
+    }
+    if (cur->statement)
+        sqlite3_finalize(cur->statement);
+    snapshot_release(&cur->snapshot);
+    *cur = (cursor){cur->base, cur->lease, .listing = list};
+}
+
+/* To run a subquery again, SQLite opens a new cursor and at once closes the old. The lease passes
+ * from one to the other, and so lasts for the statement. */
+int cursor_close(sqlite3_vtab_cursor *base) {
+    cursor *cur = (cursor *)base;
+    table *t = table_of(cur);
+    cursor *heir = t->just_opened;
+    t->just_opened = NULL;
+    forget_rows(cur);
+    if (heir && heir != cur && cur->lease && still_running(t->c, cur->lease->changes))
+        heir->lease = cur->lease;
+    else
+        lease_release(cur->lease);
+    if (cur->listing)
+        gm_rowset_free(&cur->listing->found);
+    sqlite3_free(cur->listing);
+    free(cur);
+    return SQLITE_OK;
+}
+
+listing *cursor_listing(cursor *cur) {
+    connection *c = table_of(cur)->c;
+    if (!cur->listing && (cur->listing = allocate(c, sizeof *cur->listing)))
+        cur->listing->found.heap = cur->listing->heap = (gm_heap){host_engine(c)};
+    return cur->listing;
+}
+
+void cursor_hold_snapshot(cursor *cur) {
+    snapshot *s = cur->lease->snapshot;
+    if (cur->snapshot == s)
+        return;
+    snapshot_release(&cur->snapshot);
+    cur->snapshot = s;
+    s->references++;
+    if (cur->used > 1)
+        lease_keep_payloads(cur->lease, s, cur->used);
+}
+
+static void select_from_source(cursor *cur, const char *clause) {
+    lease *l = cur->lease;
+    /* A view is asked just as a build asks it, so that it gives its rows in the same order. */
+    char *sql =
+        select_all_sql(l, source_is_table(lease_source(l)) ? cur->used | 1 : UINT64_MAX, *clause);
+    cur->statement = sql_prepare(l->map->c, "%s%s", sql, clause);
+    sqlite3_free(sql);
+}
+
+static void walk_index(cursor *cur, int order) {
+    lease *l = cur->lease;
+    listing *list = cursor_listing(cur);
+    do {
+        if (!list || !(list->index = lease_index(
+                           l, (demand){.probes = order ? lease_rows(l) : 0, .in_order = true})))
+            return;
+        gm_heap_free(&list->order_heap);
+        list->order_heap.engine = list->index->heap.engine;
+        if (order)
+            list->order = gm_index_order(list->index, &list->order_heap);
+    } while (lease_demote(l));
+    list->backwards = order == PLAN_DESCENDING;
+    cursor_hold_snapshot(cur);
+}
+
+static void scan(cursor *cur, int order) {
+    lease *l = cur->lease;
+    const source *s = lease_source(l);
+    const char *direction = order == PLAN_DESCENDING ? "DESC" : "ASC";
+    lease_refresh(l);
+    bool built = l->snapshot && !snapshot_index(l->snapshot)->patched;
+    if (!order && !l->frozen && (source_is_table(s) || !l->snapshot)) {
+        select_from_source(cur, "");
+    } else if (order && !built && s->rowid && lease_can_rent(l)) {
+        char *clause =
+            format(s->c, " ORDER BY 1 COLLATE %s %s, rowid_of_row %s",
+                   collation_names[l->map->definition.options.collation], direction, direction);
+        select_from_source(cur, clause ? clause : "");
+        sqlite3_free(clause);
+    } else {
+        walk_index(cur, order);
+    }
+}
+
+static void search_rowid(cursor *cur, sqlite3_value *argument) {
+    lease *l = cur->lease;
+    connection *c = l->map->c;
+    int64_t rowid;
+    if (!gm_integral(convert(&l->converter, value_from(c, argument), GM_AS_NUMBER), &rowid))
+        return;
+    if (lease_source(l)->rowid && !l->frozen) {
+        listing *list = cursor_listing(cur);
+        if (list && rent_row(l, rowid, &list->found))
+            *cur = (cursor){cur->base,      l, cur->used, .column = &list->found.column, .end = 1,
+                            .listing = list};
+        return;
+    }
+    const gm_index *index = lease_index(l, (demand){.on_host = true, .in_order = true});
+    if (!index)
+        return;
+    cursor_hold_snapshot(cur);
+    cur->column = &index->keys.column;
+    cur->next = snapshot_row(cur->snapshot, cur->column, rowid);
+    cur->end = cur->next + (cur->next != GM_NONE);
+}
+
+/* Copies the next block of an index's walk to the host. Blocks grow, as LIMIT may want few rows. */
+static void next_block(cursor *cur) {
+    listing *list = cur->listing;
+    const gm_column *all = &list->index->keys.column;
+    uint64_t count =
+        gm_min(all->rows - list->walked, gm_min(FIRST_BLOCK_ROWS + 3 * list->walked, BLOCK_ROWS));
+    if (!count)
+        return;
+    gm_heap_free(&list->heap);
+    gm_rows rows = {.count = count,
+                    .column = *all,
+                    .order = list->order,
+                    .first = list->backwards ? all->rows - list->walked - count : list->walked};
+    list->block = gm_gather(&list->heap, list->index->heap.engine, rows);
+    list->walked += count;
+    cur->column = &list->block;
+    cur->next = 0;
+    cur->end = list->block.rows;
+}
+
+static void advance(cursor *cur) {
+    if (cur->statement) {
+        cur->at_end = !sql_row(table_of(cur)->c, cur->statement);
+        cur->position++;
+        return;
+    }
+    if (cur->next == cur->end && cur->ungrouped) {
+        gm_index_group(cur->ungrouped);
+        gm_match match = gm_match_at(&cur->ungrouped->keys, cur->slot);
+        cur->order = cur->ungrouped->keys.members;
+        cur->next = match.start + 1;
+        cur->end = match.start + match.count;
+        cur->ungrouped = NULL;
+    }
+    bool walking = cur->listing && cur->listing->index;
+    if (cur->next == cur->end && walking)
+        next_block(cur);
+    if ((cur->at_end = cur->next == cur->end))
+        return;
+    uint64_t entry = walking && cur->listing->backwards ? cur->end - 1 - cur->next : cur->next;
+    cur->row = cur->order.data ? gm_get(cur->order, entry) : entry;
+    cur->next++;
+}
+
+static int finish_cursor(cursor *cur) {
+    table *t = table_of(cur);
+    if (ok(t->c))
+        return SQLITE_OK;
+    cur->at_end = true;
+    blame(t->c, t->map->name);
+    return finish_method(t->c, &t->base);
+}
+
+int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int argc,
+                  sqlite3_value **argv) {
+    (void)words, (void)argc;
+    cursor *cur = (cursor *)base;
+    table *t = table_of(cur);
+    plan kind = bits & PLAN_MASK;
+    t->just_opened = NULL;
+    forget_rows(cur);
+    cur->used = (uint64_t)bits >> PLAN_COLUMN_SHIFT;
+    if (cur->used >> (PLAN_COLUMN_BITS - 1))
+        cur->used |= UINT64_MAX << PLAN_COLUMN_BITS;
+    if (!cur->lease && !(cur->lease = lease_take(t->map, FOR_TABLE)))
+        return finish_cursor(cur);
+    bool other = bits & PLAN_OTHER_COLLATION;
+    if (kind == BY_ROWID)
+        search_rowid(cur, argv[0]);
+    else if (kind == BY_BATCH)
+        search_batch(cur, argv[0]);
+    else if (kind == SCAN || !(kind == BY_KEY ? search_key : search_keys)(cur, argv[0], other))
+        scan(cur, bits & (PLAN_ASCENDING | PLAN_DESCENDING));
+    if (ok(t->c))
+        advance(cur);
+    return finish_cursor(cur);
+}
+
+int cursor_next(sqlite3_vtab_cursor *base) {
+    advance((cursor *)base);
+    return finish_cursor((cursor *)base);
+}
+
+int cursor_eof(sqlite3_vtab_cursor *base) {
+    return ((cursor *)base)->at_end;
+}
+
+int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
+    cursor *cur = (cursor *)base;
+    lease *l = cur->lease;
+    connection *c = l->map->c;
+    if (cur->statement)
+        result_value(
+            c, context,
+            convert(&l->converter, column_value(c, cur->statement, i), l->binding->stores[i]));
+    else if (i == 0)
+        result_value(c, context, gm_column_value(cur->column, cur->row));
+    else
+        result_payload(l, cur->snapshot, i, gm_column_value(cur->column, cur->row),
+                       gm_column_rowid(cur->column, cur->row), context);
+    return finish_cursor(cur);
+}
+
+/* A WITHOUT ROWID table's own index found the row by a unique key; only a map knows its position.
+ */
+static int64_t position_of(lease *l, gm_value key) {
+    const gm_index *index = lease_index(l, (demand){.on_host = true});
+    uint64_t slot = index ? gm_keys_find(&index->keys, &index->keys.map, key) : GM_NONE;
+    return slot == GM_NONE ? 0 : (int64_t)gm_get(index->keys.map.values, slot) + 1;
+}
+
+int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+    cursor *cur = (cursor *)base;
+    lease *l = cur->lease;
+    bool has_own = lease_source(l)->rowid;
+    if (cur->statement)
+        *rowid = has_own ? sqlite3_column_int64(cur->statement, l->map->definition.column_count)
+                         : cur->position;
+    else if (cur->snapshot || has_own)
+        *rowid = public_rowid(cur->snapshot, gm_column_rowid(cur->column, cur->row));
+    else
+        *rowid = position_of(l, gm_column_value(cur->column, cur->row));
+    return finish_cursor(cur);
+}

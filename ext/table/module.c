@@ -1,0 +1,191 @@
+/* The gpumap table's life: creating, connecting, transactions, renaming and dropping. */
+#include "table.h"
+
+static bool declare(connection *c, const map *m) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    for (int i = 0; i < m->definition.column_count; i++) {
+        const map_column *col = &m->definition.columns[i];
+        bool typeless = col->affinity == AFFINITY_BLOB && (!col->typed || col->any);
+        sqlite3_str_appendf(text, "%s\"%w\" %s", i ? ", " : "CREATE TABLE x(", col->name,
+                            typeless ? "" : affinity_names[col->affinity]);
+        if (col->collation)
+            sqlite3_str_appendf(text, " COLLATE \"%w\"", col->collation);
+    }
+    sqlite3_str_appendall(text, ")");
+    char *sql = finish_text(c, text);
+    if (ok(c) && sqlite3_declare_vtab(c->db, sql) != SQLITE_OK)
+        fail_as_sqlite_did(c);
+    sqlite3_free(sql);
+    sqlite3_vtab_config(c->db, SQLITE_VTAB_INNOCUOUS);
+    sqlite3_vtab_config(c->db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
+    return ok(c);
+}
+
+static bool check_new(const map *m) {
+    const char *schema = m->definition.content_schema;
+    if (schema && sqlite3_stricmp(m->schema, "temp") && sqlite3_stricmp(m->schema, schema))
+        return fail(
+            m->c,
+            "content is in %s, but only a temp table may index another database; create temp.%s",
+            schema, m->name);
+    if (!is_stored(m) && !sqlite3_stricmp(m->definition.content, m->name) &&
+        sqlite3_stricmp(m->schema, "temp"))
+        return fail(m->c, "circular use: content names the table itself");
+    return true;
+}
+
+static int open_table(connection *c, int argc, const char *const *argv, sqlite3_vtab **out,
+                      char **error, bool creating) {
+    definition d;
+    map *m = definition_parse(c, &d, argc - 3, argv + 3)
+                 ? map_connect(c, argv[1], argv[2], &d, creating)
+                 : NULL;
+    definition_free(&d);
+    /* A table whose source is gone must still connect, or it could not be dropped. */
+    if (m && (!creating || check_new(m)) && !map_adopt_types(m) && !creating &&
+        c->error_code == SQLITE_ERROR)
+        forget_failure(c);
+    table *t = m && declare(c, m) && (!creating || !is_stored(m) || stored_create(m))
+                   ? allocate(c, sizeof *t)
+                   : NULL;
+    if (t) {
+        *t = (table){.c = c, .map = m};
+        *out = &t->base;
+    } else if (m) {
+        if (creating)
+            map_forget(m);
+        map_disconnect(m);
+    }
+    blame(c, argv[2]);
+    return finish(c, error);
+}
+
+static int create(sqlite3 *db, void *c, int argc, const char *const *argv, sqlite3_vtab **out,
+                  char **error) {
+    (void)db;
+    return open_table(c, argc, argv, out, error, true);
+}
+
+static int connect(sqlite3 *db, void *c, int argc, const char *const *argv, sqlite3_vtab **out,
+                   char **error) {
+    (void)db;
+    return open_table(c, argc, argv, out, error, false);
+}
+
+static int disconnect(sqlite3_vtab *base) {
+    table *t = (table *)base;
+    stored_finalize(t);
+    map_disconnect(t->map);
+    sqlite3_free(t->base.zErrMsg);
+    sqlite3_free(t);
+    return SQLITE_OK;
+}
+
+static int destroy(sqlite3_vtab *base) {
+    table *t = (table *)base;
+    if (is_stored(t->map) && !stored_drop(t->map))
+        return finish_method(t->c, base);
+    map_forget(t->map);
+    return disconnect(base);
+}
+
+static int rename_table(sqlite3_vtab *base, const char *name) {
+    table *t = (table *)base;
+    char *copy = format(t->c, "%s", name);
+    if (copy && (!is_stored(t->map) || stored_rename(t->map, name))) {
+        stored_finalize(t);
+        map_rename(t->map, copy);
+    } else {
+        sqlite3_free(copy);
+    }
+    return finish_method(t->c, base);
+}
+
+/* Needed only for SQLite to tell us how the transaction ends. */
+static int begin(sqlite3_vtab *base) {
+    (void)base;
+    return SQLITE_OK;
+}
+
+static int savepoint(sqlite3_vtab *base, int level) {
+    (void)level;
+    return begin(base);
+}
+
+static int commit(sqlite3_vtab *base) {
+    table *t = (table *)base;
+    t->stamped = false;
+    map_commit(t->map);
+    return SQLITE_OK;
+}
+
+static int roll_back_to(sqlite3_vtab *base, int level) {
+    (void)level;
+    table *t = (table *)base;
+    t->stamped = false;
+    map_roll_back(t->map);
+    return SQLITE_OK;
+}
+
+static int roll_back(sqlite3_vtab *base) {
+    ((table *)base)->map->next_token = 0;
+    return roll_back_to(base, 0);
+}
+
+static int find_function(sqlite3_vtab *base, int argc, const char *name,
+                         void (**function)(sqlite3_context *, int, sqlite3_value **), void **data) {
+    *function = match_function;
+    *data = ((table *)base)->map;
+    return argc == 2 && !sqlite3_stricmp(name, "match");
+}
+
+static int is_shadow(const char *suffix) {
+    return !sqlite3_stricmp(suffix, "rows") || !sqlite3_stricmp(suffix, "config");
+}
+
+static int check_integrity(sqlite3_vtab *base, const char *schema, const char *name, int quick,
+                           char **problem) {
+    (void)schema, (void)name, (void)quick;
+    table *t = (table *)base;
+    if (is_stored(t->map))
+        stored_check(t, problem);
+    return finish_method(t->c, base);
+}
+
+/* SQLite 3.44 added xIntegrity after the last method that older headers know of. */
+static const struct {
+    sqlite3_module methods;
+    int (*integrity)(sqlite3_vtab *, const char *, const char *, int, char **);
+} module = {
+    {
+        .iVersion = 4,
+        .xCreate = create,
+        .xConnect = connect,
+        .xBestIndex = table_best_index,
+        .xDisconnect = disconnect,
+        .xDestroy = destroy,
+        .xOpen = cursor_open,
+        .xClose = cursor_close,
+        .xFilter = cursor_filter,
+        .xNext = cursor_next,
+        .xEof = cursor_eof,
+        .xColumn = cursor_column,
+        .xRowid = cursor_rowid,
+        .xUpdate = stored_update,
+        .xBegin = begin,
+        .xCommit = commit,
+        .xRollback = roll_back,
+        .xFindFunction = find_function,
+        .xRename = rename_table,
+        .xSavepoint = savepoint,
+        .xRelease = savepoint,
+        .xRollbackTo = roll_back_to,
+        .xShadowName = is_shadow,
+#if SQLITE_VERSION_NUMBER >= 3044000
+        .xIntegrity = check_integrity,
+#endif
+    },
+    check_integrity,
+};
+
+const sqlite3_module *const table_module = &module.methods;
