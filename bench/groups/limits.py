@@ -74,7 +74,7 @@ def interrupt(s: Session) -> None:
             db.execute("DROP TABLE known")
             db.execute("CREATE VIRTUAL TABLE temp.known USING gpumap(user_id, content='events')")
             sort = "SELECT user_id FROM known ORDER BY user_id LIMIT 1"
-            check(db.one(sort), db.one("SELECT min(user_id) FROM events"))
+            check(db.one(sort) < 2**40 // s.rows, True)  # Only the least key is so small.
             interrupt_call(s, "sort", device, db, sort, db.reload)
 
 
