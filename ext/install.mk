@@ -30,10 +30,13 @@ uninstall:
 	rm -f '$(DESTDIR)$(LIBDIR)/gpumap.so' '$(DESTDIR)$(LIBDIR)/libgpumap.a' \
 	    '$(DESTDIR)$(INCLUDEDIR)/gpumap.h'
 
-# The package as a wheel would lay it out, around this build's library.
+# The package as a wheel would lay it out, around this build's library. Each driver has a process
+# to itself, as APSW brings its own SQLite and gpumap serves only one.
+TEST_PACKAGE = PYTHONPATH=$(abspath $(BUILD)/python) $(VENV)/bin/pytest -q tests/python/package
 test-python: $(BUILD)/gpumap.so | need-python-tools
 	install -D -t $(BUILD)/python/gpumap $< ext/python/gpumap/*.py
-	PYTHONPATH=$(abspath $(BUILD)/python) $(VENV)/bin/pytest -q tests/python/package
+	$(TEST_PACKAGE) -k 'not apsw'
+	$(TEST_PACKAGE) -k apsw
 
 test-install: $(BUILD)/gpumap.so $(BUILD)/libgpumap.a | need-python-tools need-sqlite-library need-sqlite-shell
 	BUILD='$(BUILD)' NVCC='$(NVCC)' SQLITE3='$(SQLITE3)' $(VENV)/bin/pytest -q tests/python/install

@@ -46,6 +46,25 @@ def test_python_without_extensions_is_told_what_to_do():
         gpumap.load(object())
 
 
+def last_words(script, folder):
+    """Returns the last line of errors from a script that fails after printing "loaded"."""
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, capture_output=True, text=True, check=False
+    )
+    assert (done.stdout, done.returncode) == ("loaded\n", 1), done.stderr
+    return done.stderr.splitlines()[-1]
+
+
+def test_second_copy_of_sqlite_is_refused(tmp_path):
+    script = """
+import apsw, sqlite3, gpumap
+gpumap.load(sqlite3.connect(":memory:"))
+print("loaded")
+gpumap.load(apsw.Connection(":memory:"))
+"""
+    assert "gpumap: already loaded by another copy of SQLite" in last_words(script, tmp_path)
+
+
 def test_only_contains_needs_numpy(tmp_path):
     script = """
 import sqlite3, sys
@@ -56,8 +75,4 @@ gpumap.load(db)
 print("loaded")
 gpumap.contains(db, "known", [1])
 """
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False
-    )
-    assert done.stdout == "loaded\n"
-    assert done.stderr.endswith("gpumap: contains() needs numpy: pip install numpy\n")
+    assert last_words(script, tmp_path).endswith("contains() needs numpy: pip install numpy")
