@@ -38,7 +38,7 @@ TEST(bad_arguments) {
         {"k, capacty=5", "capacty"},
         {"k, content=", "content"},
         {"k, content=keys, content=keys", "content"},
-        {"k, content=keys extra", "content"},
+        {"k, content=keys extra", "extra"},
         {"k, content=absent", "absent"},
         {"k, content='absent.keys'", "absent"},
         {"absent, content=keys", "absent"},

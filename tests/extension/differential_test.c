@@ -122,7 +122,11 @@ static void write_stored(void) {
     int code = attempt(traced(with_table(sql, "twin")), &result), changes = sqlite3_changes(db);
     if (code == SQLITE_BUSY)
         return;
-    fails_with(code, "%s", traced(with_table(sql, "s")));
+    /* The wrong type stops any OR clause, so gpumap cannot always call it a constraint. */
+    if (code && strstr(result, "cannot store"))
+        refuses("cannot store", "%s", traced(with_table(sql, "s")));
+    else
+        fails_with(code, "%s", traced(with_table(sql, "s")));
     if (!code)
         assert_int_equal(sqlite3_changes(db), changes);
 }

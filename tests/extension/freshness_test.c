@@ -207,7 +207,18 @@ TEST(statements_that_write_what_they_read) {
          "REPLACE INTO keys(rowid, k, v) SELECT m.rowid + 1, p.k, m.v FROM probes p JOIN keys m "
          "ON m.k = p.k ORDER BY p.rowid, m.rowid"},
         {"UPDATE keys SET k = k + 1 WHERE gpumap_contains('m', k - 2)",
-         "UPDATE keys SET k = k + 1 WHERE k - 2 IN (SELECT k FROM keys)"},
+         "UPDATE keys SET k = k + 1 WHERE k - 2 IN (SELECT +k FROM keys)"},
+        {"INSERT INTO relay SELECT k FROM probes WHERE NOT gpumap_contains('m', k)",
+         "INSERT INTO relay SELECT k FROM probes WHERE k NOT IN (SELECT +k FROM keys)"},
+        {"INSERT INTO keys VALUES (1, gpumap_contains('m', 1)), (1, gpumap_contains('m', 1))",
+         "INSERT INTO keys VALUES (1, 0), (1, 0)"},
+        {"UPDATE keys SET v = (SELECT max(v) FROM m WHERE m.k = keys.k - 2) WHERE k > 0",
+         "UPDATE keys SET v = old.v FROM (SELECT a.k, b.v FROM keys a LEFT JOIN keys b ON b.k = "
+         "a.k - 2) old WHERE old.k = keys.k AND old.k > 0"},
+        {"INSERT INTO keys(rowid, k) SELECT k + 1, 0 FROM probes WHERE gpumap_contains('m', k) ON "
+         "CONFLICT DO UPDATE SET k = k + 1",
+         "INSERT INTO keys(rowid, k) SELECT k + 1, 0 FROM probes WHERE k IN (SELECT +k FROM keys) "
+         "ON CONFLICT DO UPDATE SET k = k + 1"},
         {"DELETE FROM keys WHERE gpumap_contains('m', k - 2)",
          "DELETE FROM keys WHERE k - 2 IN (SELECT k FROM keys)"},
         {"INSERT INTO probes SELECT k, gpumap_count('m', 'probes', 'k') FROM keys WHERE v < 9",
@@ -220,6 +231,9 @@ TEST(statements_that_write_what_they_read) {
         EACH (place, places) {
             make_map(*place);
             run("INSERT INTO probes SELECT * FROM probes; CREATE INDEX by_k ON keys(k);"
+                "CREATE VIEW relay AS SELECT 0 AS k; CREATE TRIGGER relayed INSTEAD OF INSERT ON "
+                "relay "
+                "BEGIN INSERT INTO keys VALUES (new.k, 0); END;"
                 "INSERT INTO keys SELECT -i, i + 9 FROM %s",
                 series(large * 11000));
             EACH (write, writes) {
@@ -273,6 +287,15 @@ TEST(arguments_may_change_from_row_to_row) {
     gives("0 1 1 1 0", "SELECT gpumap_contains(map, 1) FROM calls");
     agree("SELECT s.key FROM probes, gpumap_semi('m', json_array(k)) s",
           "SELECT k FROM probes WHERE k IN (SELECT k FROM keys)");
+    static const char *const batches[] = {
+        "json_array(p.k)", "(SELECT gpumap_keys(p.k + x) FROM (SELECT 0 AS x))",
+        "gpumap_array(CAST(printf('%3d', p.k) AS BLOB), 'text', 3)"};
+    EACH (batch, batches)
+        gives("150 150 150",
+              "SELECT sum(gpumap_count('m', %s)) FROM probes p;"
+              "SELECT count(*) FROM probes p, gpumap_semi('m', %s) WHERE key + 0 = p.k;"
+              "SELECT count(*) FROM probes p, m WHERE m.k MATCH %s AND m.k + 0 = p.k",
+              *batch, *batch, *batch);
 }
 
 /* The rows of the probe that the write leaves alone must each come once. */

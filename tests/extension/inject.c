@@ -156,7 +156,7 @@ static ssize_t read_at(int file, void *to, size_t bytes, off_t offset) {
     usage.bytes_read_late += reached() ? (int64_t)bytes : 0;
     if (!fails(READ))
         return pread(file, to, bytes, offset);
-    errno = EIO;
+    errno = EBADF; /* EIO would count as corruption, after which SQLite refuses to write */
     return -1;
 }
 

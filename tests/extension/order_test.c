@@ -50,7 +50,7 @@ TEST(mixed_values_in_each_collation) {
         check_running("m", "keys", "sum", false, NULL);
         run("CREATE VIRTUAL TABLE s USING gpumap(k %s, v); INSERT OR IGNORE INTO s SELECT * FROM "
             "keys; DELETE FROM keys; INSERT INTO keys(rowid, k, v) SELECT rowid, * FROM s",
-            strstr(*type, "COLLATE") ? *type : "");
+            strstr(*type, "COLLATE") ?: "");
         if (type - types < 3)
             check_order("s");
     }
@@ -127,7 +127,7 @@ TEST(totals_follow_the_payload_and_later_writes) {
 
 TEST(one_key_with_many_rows) {
     make_map("", 100000, "iif(i % 50000, 7, i)", "i % 3");
-    check_running("m", "keys", "sum", true, NULL);
+    check_running("m", "keys", "sum", false, NULL);
     gives("1|1|99998 2|NULL|0 3|50000|1",
           "SELECT probe_rowid, map_rowid, matches FROM gpumap_find('m', '[7, 8, 50000]')");
     agree("SELECT map_rowid FROM gpumap_join('m', '[7]')", "SELECT rowid FROM keys WHERE k = 7");

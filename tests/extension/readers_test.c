@@ -252,7 +252,9 @@ TEST(write_statements_read_pages) {
     EACH (mode, modes) {
         bool journaled = mode - modes < 4;
         start_afresh();
-        run("PRAGMA journal_mode = %s; PRAGMA cache_size = 5", *mode);
+        /* The limit keeps PERSIST from leaving old records, which would pass for new ones. */
+        run("PRAGMA journal_mode = %s; PRAGMA journal_size_limit = 0; PRAGMA cache_size = 5",
+            *mode);
         make_table("t", "", 5000, "scramble(i)", "i");
         make_known();
         EACH (s, statements) {

@@ -156,7 +156,7 @@ TEST(its_map_is_patched_not_rebuilt) {
     for (int i = 0; i < 30; i++) {
         check_query("s", "twin", text("REPLACE INTO @ VALUES (%d, 'new')", (int)below(60)));
         check_query("s", "twin", text("DELETE FROM @ WHERE k = %d", (int)below(60)));
-        run("INSERT INTO probes VALUES (%d, 0); SELECT gpumap_load('s')", i);
+        run("INSERT INTO probes(k) VALUES (%d); SELECT gpumap_load('s')", i);
         if (i == 20)
             run("ALTER TABLE probes ADD more");
         check_bulk("s", "twin", "probes");

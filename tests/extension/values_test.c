@@ -81,6 +81,81 @@ TEST(an_unbuilt_map_answers_alike) {
     }
 }
 
+/* What a source's index says of order and uniqueness need not hold for the map's key. */
+TEST(a_source_index_is_not_over_trusted) {
+    static const char *const sources[] = {"(k TEXT UNIQUE, v)",
+                                          "(k UNIQUE, v)",
+                                          "(k REAL UNIQUE, v)",
+                                          "(k INTEGER, v, UNIQUE (k DESC))",
+                                          "(k TEXT COLLATE NOCASE, v, UNIQUE (k COLLATE BINARY))",
+                                          "(k, v, UNIQUE (k COLLATE NOCASE))",
+                                          "(k TEXT PRIMARY KEY, v) WITHOUT ROWID",
+                                          "(k, v, PRIMARY KEY (k, v)) WITHOUT ROWID"};
+    static const char *const keys[] = {"",     "INTEGER",        "TEXT",
+                                       "REAL", "COLLATE NOCASE", "COLLATE RTRIM"};
+    make_probes();
+    EACH (source, sources) {
+        run("CREATE TABLE t%s; INSERT OR IGNORE INTO t SELECT * FROM p;"
+            "INSERT INTO t SELECT 'filler' || i, -i FROM %s",
+            *source, series(12000));
+        EACH (key, keys) {
+            context = text("k %s over %s", *key, *source);
+            const char *type = strstr(*source, "k TEXT")   ? "TEXT"
+                               : strstr(*source, "k REAL") ? "REAL"
+                               : strstr(*source, "k INT")  ? "INT"
+                                                           : "";
+            run("CREATE TEMP TABLE copy(k %s %s %s, v); INSERT INTO copy SELECT * FROM t WHERE v "
+                ">= 0;"
+                "CREATE VIRTUAL TABLE temp.m USING gpumap(k %s, v, content=t)",
+                **key && **key != 'C' ? "" : type, *key,
+                **key != 'C' && strstr(*source, "TEXT COLLATE") ? "COLLATE NOCASE" : "", *key);
+            for (int built = 0; built < 2; built++) {
+                check_query("m", "copy",
+                            "SELECT v FROM @ WHERE k IN (7, 'a', 1.0, 'deadbeef') ORDER BY 1");
+                check_query("m", "copy",
+                            "SELECT p.v, m.v FROM p CROSS JOIN @ m ON m.k = p.k ORDER BY 1, 2");
+                check_query(
+                    "m", "copy",
+                    "SELECT p.v, m.v FROM pINTEGER p CROSS JOIN @ m ON m.k = p.k ORDER BY 1, 2");
+                check_query("m", "copy",
+                            "SELECT v FROM @ WHERE k = 7 OR k IN (SELECT 'a' UNION SELECT 7) OR k "
+                            "= x'37' ORDER BY 1");
+                agree("SELECT probe_rowid, value FROM gpumap_join('m', 'pTEXT', 'k') ORDER BY 1, 2",
+                      "SELECT p.rowid, m.v FROM pTEXT p JOIN copy m ON m.k = p.k ORDER BY 1, 2");
+                agree("SELECT gpumap_load('m')", "SELECT count(DISTINCT k) + 12000 FROM copy");
+            }
+            run("DROP TABLE m; DROP TABLE copy");
+        }
+        run("DROP TABLE t");
+    }
+}
+
+TEST(match_wherever_it_stands) {
+    static const char *const conditions[] = {"@", "NOT (@)", "@ OR v = 70", "@ AND k IN (1, 'a')",
+                                             "CASE WHEN @ THEN v % 2 END"};
+    EACH (type, types) {
+        make_keys(context = text("%s COLLATE NOCASE", *type));
+        EACH (condition, conditions)
+            agree(text("SELECT v FROM m WHERE k NOT NULL AND (%s) ORDER BY 1",
+                       with_table(*condition, "k MATCH '[7, \"1\", \"A\", 1.5]'")),
+                  text("SELECT v FROM keys WHERE k NOT NULL AND (%s) ORDER BY 1",
+                       with_table(*condition, "k IN (7, '1', 'A', 1.5)")));
+    }
+}
+
+TEST(another_module_as_source_and_probe) {
+    make_probes();
+    make_keys("");
+    run("CREATE VIRTUAL TABLE words USING fts5(k, v); CREATE VIRTUAL TABLE w USING gpumap(k, v, "
+        "content=words);"
+        "INSERT INTO words(rowid, k, v) SELECT 500 - v * 7, k, v FROM pTEXT");
+    check_every_probe("w", "words");
+    check_bulk("m", "keys", "words");
+    run("BEGIN; DELETE FROM words WHERE v %% 2");
+    check_bulk("w", "words", "p");
+    check_running("w", "words", "sum", false, NULL);
+}
+
 TEST(a_declared_key_acts_as_a_copy) {
     make_probes();
     EACH (from, types)
@@ -181,6 +256,9 @@ TEST(collations_in_the_query) {
         "rowid = NULL",
         "rowid IN (2, 3, 999, 'x')",
         "rowid = 6 AND k = 7",
+        "rowid = 6 OR k = 7",
+        "k = v",
+        "k BETWEEN 7 AND 7",
         "v = '5'",
     };
     EACH (type, types)
@@ -234,7 +312,9 @@ TEST(views_keep_their_affinity_and_collation) {
             const char *plain =
                 text("(SELECT rowid AS rowid, %s AS k, v FROM %s)", *column, *table);
             check_bulk("m", plain, "p");
-            check_bulk("m", plain, "pTEXT");
+            /* Only an expression can have no affinity at all; m's key is a column. */
+            if (**column != '+')
+                check_bulk("m", plain, "pTEXT");
             check_bulk("m", plain, "pINTEGER");
             check_probe("t", "pTEXT", "'seen', 'k'", plain);
             run("DROP TABLE m; DROP VIEW seen");
@@ -348,9 +428,11 @@ TEST(a_miss_on_a_full_map_ends) {
 }
 
 SUITE(CASE(every_pairing_of_affinities), CASE(an_unbuilt_map_answers_alike),
-      CASE(a_declared_key_acts_as_a_copy), CASE(stored_keys_of_each_type),
-      CASE(another_map_as_the_probe), CASE(other_encodings), CASE(collations_in_the_query),
-      CASE(strict_any_has_no_affinity), CASE(affinity_follows_the_type_name),
-      CASE(views_keep_their_affinity_and_collation), CASE(keys_that_differ_in_their_last_byte),
-      CASE(no_integer_is_reserved), CASE(empty_and_null_tables),
-      CASE(every_hash_and_probing_gives_the_same), CASE(a_miss_on_a_full_map_ends))
+      CASE(a_source_index_is_not_over_trusted), CASE(match_wherever_it_stands),
+      CASE(another_module_as_source_and_probe), CASE(a_declared_key_acts_as_a_copy),
+      CASE(stored_keys_of_each_type), CASE(another_map_as_the_probe), CASE(other_encodings),
+      CASE(collations_in_the_query), CASE(strict_any_has_no_affinity),
+      CASE(affinity_follows_the_type_name), CASE(views_keep_their_affinity_and_collation),
+      CASE(keys_that_differ_in_their_last_byte), CASE(no_integer_is_reserved),
+      CASE(empty_and_null_tables), CASE(every_hash_and_probing_gives_the_same),
+      CASE(a_miss_on_a_full_map_ends))
