@@ -18,11 +18,12 @@ enum {
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
     GM_PARTITION_THREADS = 512,
-    GM_PARTITION_ITEMS = 8,            /* a thread's keys in a partition pass */
-    GM_TILED_BUILD_BYTES = 40 << 20,   /* a map too large for L2 is built a tile at a time */
-    GM_TILED_BUILD_SPARSITY = 16,      /* unless it has more slots than this for each key */
-    GM_BINNED_COUNT_BYTES = 128 << 20, /* from this many bytes of keys, counts partition first */
-    GM_BINNED_COUNT_BINS = 256,
+    GM_PARTITION_ITEMS = 8,         /* a thread's keys in a partition pass */
+    GM_CACHED_MAP_BYTES = 40 << 20, /* a larger map outgrows L2, and is built a tile at a time */
+    GM_TILED_BUILD_SPARSITY = 16,   /* unless it has more slots than this for each key; */
+    GM_INSERT_GROUP = 4, /* then this many threads insert each key. Elsewhere one is fastest */
+    GM_BINNED_PROBE_BYTES = 128 << 20, /* from this many bytes of keys, probes go by bins */
+    GM_BINNED_PROBE_BINS = 256,
     GM_SHARED_MAP_BYTES = 32 << 10, /* keys that a block copies to shared memory */
     GM_SHARED_MAP_PROBES = 1 << 22, /* given this many probes */
     GM_GPU_NARROWED_SORT = 1 << 22, /* from here, finding the bits that vary repays its wait */

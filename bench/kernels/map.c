@@ -2,7 +2,7 @@
 #include "bench.h"
 
 typedef enum axis { INPUTS, OCCUPANCY, MULTIPLICITY, MATCHING, HASH, THREADS } axis;
-typedef enum peer { SHIPPED, READ_CEILING, SWAP_CEILING, GROUPS } peer;
+typedef enum peer { SHIPPED, UNTILED, READ_CEILING, SWAP_CEILING, GROUPS } peer;
 
 static const char *const axis_names[] = {"inputs",        "occupancy", "multiplicity",
                                          "matching_rate", "hash",      "threads"};
@@ -32,6 +32,7 @@ static const sweep sweeps[] = {
     {"insert_unique_capacity", GM_INSERT, SIZES},
     {"insert_unique_occupancy", GM_INSERT, LOADS},
     {"insert_uniform_multiplicity", GM_INSERT, MULTIPLICITY, 5, {1, 2, 4, 8, 16}},
+    {"insert_key_by_key", GM_INSERT, OCCUPANCY, 1, {0.5}, UNTILED},
     {"contains_unique_capacity", GM_CONTAINS, SIZES},
     {"contains_unique_occupancy", GM_CONTAINS, LOADS},
     {"contains_unique_matching_rate",
@@ -51,6 +52,7 @@ static const sweep sweeps[] = {
     {"groups_contains_cached", GM_CONTAINS, GROUP_SIZES, .keys = 800000},
     {"groups_contains_small_map", GM_CONTAINS, GROUP_SIZES, .keys = 2000},
     {"groups_insert", GM_INSERT, GROUP_SIZES},
+    {"groups_insert_cached", GM_INSERT, GROUP_SIZES, .keys = 800000},
 };
 
 typedef struct trial {
@@ -65,11 +67,12 @@ static void prepare(bench *b, void *context) {
     trial *t = context;
     if (t->call.op == GM_INSERT)
         gm_map_clear(&b->engine->queue, &t->map);
+    t->map.empty &= t->peer != UNTILED;
 }
 
 static void run(bench *b, void *context) {
     trial *t = context;
-    if (t->peer == SHIPPED)
+    if (t->peer <= UNTILED)
         gm_map_run(&b->engine->queue, &t->map, &t->call, &b->scratch);
     else if (t->peer == GROUPS)
         b->rig->run_groups(b->engine, &t->map, &t->call, t->threads);
@@ -103,7 +106,7 @@ static void run_case(bench *b, const sweep *s, double value, bool wide, bool scr
                     scrambled ? "scrambled" : "dense",
                     axis_names[s->axis],
                     value,
-                    count,
+                    s->op == GM_INSERT ? keys : count,
                     0,
                     prepare,
                     run,

@@ -192,20 +192,37 @@ GM_FN bool gm_settle(const gm_map *map, uint64_t slot, uint64_t held, uint64_t v
     return added;
 }
 
-/* gm_map_insert for an ordinary key whose home is known. It takes the first free slot, so where
- * there are erased ones the caller must have seen that the key is not further on. */
-GM_FN bool gm_map_insert_at(const gm_map *map, uint64_t home, uint64_t key, uint64_t value) {
-    uint64_t bucket = home, slots = gm_bucket_slots(map), visited = 0;
-    do {
-        for (uint64_t slot = bucket * slots; slot < (bucket + 1) * slots; slot++) {
-            uint64_t held = gm_claim(map, slot, key);
-            if (held == key || !gm_ordinary_key(map, held))
-                return gm_settle(map, slot, held, value);
+/* Puts an ordinary key in the first of some slots that has it or is free. False if none was. */
+GM_FN bool gm_try_slots(const gm_map *map, uint64_t first, uint32_t count, uint64_t key,
+                        uint64_t value, bool *added) {
+    for (uint64_t slot = first; slot < first + count; slot++) {
+        uint64_t held = gm_claim(map, slot, key);
+        if (held == key || !gm_ordinary_key(map, held)) {
+            *added = gm_settle(map, slot, held, value);
+            return true;
         }
-        bucket = gm_next_bucket(map, key, bucket);
-    } while (bucket != home && (++visited % 64 || !gm_peek(&map->state->full)));
+    }
+    return false;
+}
+
+/* Whether an insert should try another bucket. Once one has found the map full, all soon stop. */
+GM_FN bool gm_keep_trying(const gm_map *map, uint64_t visited) {
+    if (visited < map->buckets && (visited % 64 || !gm_peek(&map->state->full)))
+        return true;
     gm_atomic_raise(&map->state->full, 1);
     return false;
+}
+
+/* gm_map_insert for an ordinary key whose home is known. It takes the first free slot, so where
+ * there are erased ones the caller must have seen that the key is not further on. */
+GM_FN bool gm_map_insert_at(const gm_map *map, uint64_t bucket, uint64_t key, uint64_t value) {
+    uint32_t slots = gm_bucket_slots(map);
+    bool added = false;
+    for (uint64_t visited = 1; !gm_try_slots(map, bucket * slots, slots, key, value, &added) &&
+                               gm_keep_trying(map, visited);
+         visited++)
+        bucket = gm_next_bucket(map, key, bucket);
+    return added;
 }
 
 /* Says whether the key is new. The key must fit the map's width. With no room, it sets `full`. */

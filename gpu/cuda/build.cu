@@ -24,6 +24,16 @@ template <class Form, class Value> struct plan {
     uint32_t *overflowed;
 };
 
+template <class Key, class Value>
+__device__ void scatter_all(const entry<Key, Value> (&entries)[partition_items],
+                            const bins<Key, Value> &to, uint32_t *overflowed) {
+    uint32_t places[partition_items];
+    scatter(entries, to, places);
+    for (uint32_t place : places)
+        if (place >= to.room && place != no_bin)
+            *overflowed = 1;
+}
+
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2)
     coarse_kernel(const plan<Form, Value> p, const gm_map_call call) {
@@ -42,7 +52,7 @@ __global__ void __launch_bounds__(partition_threads, 2)
         else if (gm_map_insert(&map, entries[i].key, entries[i].value))
             gm_atomic_add(&map.state->keys, 1);
     }
-    scatter(entries, p.coarse, [&](uint64_t) { *p.overflowed = 1; });
+    scatter_all(entries, p.coarse, p.overflowed);
 }
 
 template <class Form, class Value>
@@ -61,7 +71,7 @@ __global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const plan<F
     for (int i = 0; i < partition_items; i++)
         if (span_index(i) < size)
             entries[i].bin = gm_home(&map, entries[i].key) / tile_buckets<Form> - first_tile;
-    scatter(entries, p.tiles.from(first_tile), [&](uint64_t) { *p.overflowed = 1; });
+    scatter_all(entries, p.tiles.from(first_tile), p.overflowed);
 }
 
 /* Where the keys of some buckets end, as a function of where those before them did:
@@ -269,7 +279,7 @@ bool build_in_tiles(const gm_queue *queue, const gm_map &map, const gm_map_call 
     if (!map.empty || map.double_hashing || call.count > slots / 100 * 92 ||
         call.count < slots / GM_TILED_BUILD_SPARSITY ||
         slots > uint64_t(max_bins) * max_bins * GM_TILE_SLOTS ||
-        slots * (gm_width(map.keys.wide) + gm_width(map.values.wide)) < GM_TILED_BUILD_BYTES)
+        slot_bytes(map) < GM_CACHED_MAP_BYTES)
         return false;
     bool built = false;
     with_form(map, [&](auto form) {

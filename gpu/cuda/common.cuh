@@ -75,6 +75,10 @@ template <int Threads> __device__ void add_up(uint64_t *total, int count) {
         gm_atomic_add(total, int64_t(count));
 }
 
+inline uint64_t slot_bytes(const gm_map &map) {
+    return gm_map_slots(&map) * (gm_width(map.keys.wide) + gm_width(map.values.wide));
+}
+
 /* A map's shape, as constants for a kernel to be compiled with. */
 template <bool Wide, bool Usual> struct form {
     static constexpr bool wide = Wide;
@@ -99,11 +103,11 @@ void job(const gm_queue *queue, const gm_job *job);
 void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
              gm_scratch *scratch);
 
-/* build.cu and count.cu. They return false, having done nothing, where they would not pay. After a
+/* build.cu and binned.cu. They return false, having done nothing, where they would not pay. After a
  * tiled build, the keys must be inserted again one by one unless the map is left `ordered`. */
 bool build_in_tiles(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
                     gm_scratch *scratch);
-bool count_in_bins(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+bool probe_in_bins(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
                    gm_scratch *scratch);
 
 /* sort.cu and scan.cu */

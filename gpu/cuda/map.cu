@@ -1,4 +1,5 @@
-/* The map's operations, one thread a key. build.cu and count.cu take over where locality pays. */
+/* The map's operations, key by key. build.cu and binned.cu take over where locality pays. */
+#include <cooperative_groups.h>
 #include <cub/device/device_select.cuh>
 #include <thrust/iterator/counting_iterator.h>
 
@@ -32,15 +33,53 @@ template <class Form> __global__ void shared_lookup_kernel(gm_map map, const gm_
     look_up(Form::of(map), call);
 }
 
-template <class Form>
-__global__ void change_kernel(const gm_map any, const gm_map_call call, bool after_tiles) {
+template <class Form> __global__ void change_kernel(const gm_map any, const gm_map_call call) {
     const gm_map map = Form::of(any);
-    if (after_tiles && map.state->ordered)
-        return;
     int change = 0;
     for (uint64_t i = first_index(); i < call.count; i += grid_stride())
         change += gm_call_change(&map, &call, i);
     add_up<GM_BLOCK_THREADS>(&map.state->keys, change);
+}
+
+/* gm_map_insert_at by a group of threads, each of which watches its share of a bucket. */
+template <class Group>
+__device__ bool insert_together(const gm_map &map, Group group, uint64_t key, uint64_t value) {
+    const uint32_t share = gm_bucket_slots(&map) / GM_INSERT_GROUP;
+    bool added = false;
+    for (uint64_t bucket = gm_home(&map, key), visited = 1;;
+         bucket = gm_next_bucket(&map, key, bucket), visited++) {
+        const uint64_t first = bucket * gm_bucket_slots(&map) + group.thread_rank() * share;
+        bool hopeful = false;
+        for (uint32_t i = 0; i < share; i++) {
+            uint64_t held = gm_get(map.keys, first + i);
+            hopeful |= held == key || !gm_ordinary_key(&map, held);
+        }
+        for (unsigned lanes = group.ballot(hopeful); lanes; lanes &= lanes - 1)
+            if (group.any(group.thread_rank() == __ffs(lanes) - 1 &&
+                          gm_try_slots(&map, first, share, key, value, &added)))
+                return added;
+        if (group.any(!gm_keep_trying(&map, visited)))
+            return false;
+    }
+}
+
+template <class Form>
+__global__ void group_insert_kernel(const gm_map any, const gm_map_call call, bool after_tiles) {
+    const gm_map map = Form::of(any);
+    const auto group = cooperative_groups::tiled_partition<GM_INSERT_GROUP>(
+        cooperative_groups::this_thread_block());
+    if (after_tiles && map.state->ordered)
+        return;
+    int added = 0;
+    for (uint64_t i = first_index() / GM_INSERT_GROUP; i < call.count;
+         i += grid_stride() / GM_INSERT_GROUP) {
+        uint64_t key = gm_get(call.keys, i);
+        if (gm_call_wants(&call, i) && gm_ordinary_key(&map, key))
+            added += insert_together(map, group, key, gm_call_value(&call, i));
+        else if (group.thread_rank() == 0)
+            added += gm_call_change(&map, &call, i);
+    }
+    add_up<GM_BLOCK_THREADS>(&map.state->keys, added);
 }
 
 struct slot_used {
@@ -75,16 +114,20 @@ void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
              gm_scratch *scratch) {
     if (call->op == GM_RETRIEVE)
         return retrieve(queue, *map, *call, scratch);
-    if (call->op == GM_COUNT && count_in_bins(queue, *map, *call, scratch))
+    if ((call->op == GM_COUNT || call->op == GM_CONTAINS) &&
+        probe_in_bins(queue, *map, *call, scratch))
         return;
     bool tiled = call->op == GM_INSERT && build_in_tiles(queue, *map, *call, scratch);
     size_t key_bytes = map->buckets * GM_BUCKET_BYTES;
     unsigned resident_blocks = resident_threads() / GM_BLOCK_THREADS;
     with_form(*map, [&](auto form) {
         using Form = decltype(form);
-        if (call->op == GM_INSERT || call->op == GM_ERASE)
-            launch(queue, change_kernel<Form>, {tiled ? resident_blocks : blocks_for(call->count)},
-                   *map, *call, tiled);
+        if (call->op == GM_INSERT && !call->slots && slot_bytes(*map) >= GM_CACHED_MAP_BYTES)
+            launch(queue, group_insert_kernel<Form>,
+                   {tiled ? resident_blocks : blocks_for(call->count * GM_INSERT_GROUP)}, *map,
+                   *call, tiled);
+        else if (call->op == GM_INSERT || call->op == GM_ERASE)
+            launch(queue, change_kernel<Form>, {blocks_for(call->count)}, *map, *call);
         else if (key_bytes <= GM_SHARED_MAP_BYTES && call->count >= GM_SHARED_MAP_PROBES)
             launch(queue, shared_lookup_kernel<Form>,
                    {2 * resident_blocks, GM_BLOCK_THREADS, key_bytes + sizeof(uint4)}, *map, *call);

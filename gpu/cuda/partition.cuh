@@ -66,10 +66,10 @@ template <class Key, class Value> struct entry {
 constexpr size_t partition_shared_bytes = partition_span * (sizeof(uint64_t) + sizeof(uint16_t));
 
 /* Moves a block's entries to their bins, through shared memory so that the writes coalesce. It
- * calls `overflow` with each key that finds its bin full. */
-template <class Key, class Value, class Overflow>
+ * gives each one's place in its bin; from `room` on, the entry was left out. */
+template <class Key, class Value>
 __device__ void scatter(const entry<Key, Value> (&entries)[partition_items],
-                        const bins<Key, Value> &to, Overflow overflow) {
+                        const bins<Key, Value> &to, uint32_t (&places)[partition_items]) {
     using scan = cub::BlockScan<uint32_t, partition_threads, cub::BLOCK_SCAN_WARP_SCANS>;
     __shared__ typename scan::TempStorage storage;
     __shared__ uint32_t starts[max_bins], shifts[max_bins];
@@ -81,7 +81,6 @@ __device__ void scatter(const entry<Key, Value> (&entries)[partition_items],
 
     starts[thread] = 0;
     __syncthreads();
-    uint32_t places[partition_items];
     for (int i = 0; i < partition_items; i++)
         places[i] = entries[i].bin == no_bin ? no_bin : atomicAdd(&starts[entries[i].bin], 1);
     __syncthreads();
@@ -102,8 +101,6 @@ __device__ void scatter(const entry<Key, Value> (&entries)[partition_items],
         uint32_t bin = bin_of[i], at = i + shifts[bin];
         if (at < to.room)
             to.keys[to.start(bin) + at] = keys[i];
-        else
-            overflow(keys[i]);
     }
     if constexpr (value_bytes<Value> != 0) {
         __syncthreads();
@@ -117,6 +114,9 @@ __device__ void scatter(const entry<Key, Value> (&entries)[partition_items],
                 to.values[to.start(bin) + at] = values[i];
         }
     }
+    for (int i = 0; i < partition_items; i++)
+        if (places[i] != no_bin)
+            places[i] += shifts[entries[i].bin];
 }
 
 /* The index of a thread's ith entry, in a grid whose blocks each take one span. */

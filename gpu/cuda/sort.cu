@@ -17,6 +17,16 @@ struct difference {
     }
 };
 
+/* The same for all wide keys, two at a load. The first load also answers for an odd last key. */
+struct pair_difference {
+    const uint64_t *keys;
+    uint64_t count;
+    __host__ __device__ uint64_t operator()(uint64_t i) const {
+        ulonglong2 pair = reinterpret_cast<const ulonglong2 *>(keys)[i];
+        return ((i ? pair.x : keys[count - 1]) ^ keys[0]) | (pair.y ^ keys[0]);
+    }
+};
+
 struct either {
     __device__ uint64_t operator()(uint64_t a, uint64_t b) const {
         return a | b;
@@ -42,18 +52,25 @@ void sort_as(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
     sort->spare_values = values.Alternate();
 }
 
-} // namespace
-
-uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
-                      gm_scratch *scratch) {
-    auto differences = thrust::make_transform_iterator(thrust::counting_iterator<uint64_t>(0),
-                                                       difference{keys, stride});
+template <class Difference>
+uint64_t any_bits(const gm_queue *queue, Difference of, uint64_t count, gm_scratch *scratch) {
+    auto differences = thrust::make_transform_iterator(thrust::counting_iterator<uint64_t>(0), of);
     run_cub(queue, scratch, 256, [&](void *storage, size_t &bytes) {
         return cub::DeviceReduce::Reduce(storage, bytes, differences,
                                          static_cast<uint64_t *>(scratch->data), count, either(),
                                          uint64_t(0), stream_of(queue));
     });
     return gm_read_word(queue->engine, static_cast<uint64_t *>(scratch->data));
+}
+
+} // namespace
+
+uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
+                      gm_scratch *scratch) {
+    if (keys.wide && stride == 1)
+        return any_bits(queue, pair_difference{static_cast<uint64_t *>(keys.data), count},
+                        count / 2, scratch);
+    return any_bits(queue, difference{keys, stride}, count, scratch);
 }
 
 void sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit, gm_scratch *scratch) {

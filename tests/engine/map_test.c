@@ -166,7 +166,7 @@ static void large_builds(void **state) {
     for (size_t i = 0; i < COUNT(cases); i++) {
         gm_map_options options = cases[i].options;
         uint64_t slots =
-            GM_TILED_BUILD_BYTES / (gm_width(options.wide_keys) + gm_width(options.wide_values)) +
+            GM_CACHED_MAP_BYTES / (gm_width(options.wide_keys) + gm_width(options.wide_values)) +
             1001;
         slots /= engine == host ? 16 : 1;
         model m = make(slots, slots + 300000, options);
@@ -185,7 +185,7 @@ static void large_builds(void **state) {
 static void large_counts(void **state) {
     (void)state;
     for (uint64_t universe = 100; universe <= 1000000; universe *= 10000) {
-        uint64_t buckets = GM_BINNED_COUNT_BYTES / GM_BUCKET_BYTES / (engine == host ? 16 : 1) + 77;
+        uint64_t buckets = GM_BINNED_PROBE_BYTES / GM_BUCKET_BYTES / (engine == host ? 16 : 1) + 77;
         model m = make(4 * buckets, universe, (gm_map_options){true});
         change(&m, GM_INSERT, universe / 2, 0, false);
         check_lookups(&m, buckets + 3);

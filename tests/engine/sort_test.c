@@ -11,7 +11,7 @@ static void check_sorted_rows(uint64_t count, bool wide, uint64_t varying) {
     for (uint64_t i = 0; i < count; i++)
         keys[i] = (constant | (random_word() & varying)) & gm_ones(wide);
     if (count > 2)
-        keys[count - 2] ^= 1ULL << 30; /* a bit that no sample sees */
+        keys[count - 1] ^= 1ULL << 30; /* a bit that no sample sees */
     gm_array sorted = upload_words(keys, count, wide);
     const uint64_t *rows = download_words(gm_sort_rows(&there, &sorted, count), count);
     const uint64_t *got = download_words(sorted, count);
