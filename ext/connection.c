@@ -87,6 +87,11 @@ bool fail_with(connection *c, int code, const char *format, ...) {
     return false;
 }
 
+bool fail_for_memory(connection *c) {
+    c->starved |= ok(c);
+    return fail(c, "out of memory");
+}
+
 bool fail_as_sqlite_did(connection *c) {
     const char *message = sqlite3_errmsg(c->db);
     int code = sqlite3_extended_errcode(c->db);
@@ -114,6 +119,7 @@ void forget_failure(connection *c) {
     sqlite3_free(c->error);
     c->error = NULL;
     c->error_code = SQLITE_OK;
+    c->starved = false;
     c->fault.status = GM_OK;
 }
 
@@ -148,7 +154,7 @@ void finish_function(connection *c, sqlite3_context *context) {
 
 static void *unless_null(connection *c, void *memory) {
     if (!memory)
-        fail(c, "out of memory");
+        fail_for_memory(c);
     return memory;
 }
 

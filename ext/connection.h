@@ -44,7 +44,8 @@ typedef struct connection {
     gm_fault fault;
     char *error; /* a message of our own, in place of the engine's */
     int error_code;
-    int depth; /* of statements that we are running inside each other */
+    bool starved; /* the failure was of an allocation */
+    int depth;    /* of statements that we are running inside each other */
     double polled_ms;
 
     struct map *maps;
@@ -69,6 +70,7 @@ static inline bool ok(const connection *c) {
 /* These return false, for `return fail(...)`. Formats are sqlite3_mprintf's. */
 bool fail(connection *c, const char *format, ...);
 bool fail_with(connection *c, int code, const char *format, ...);
+bool fail_for_memory(connection *c);
 bool fail_as_sqlite_did(connection *c);
 
 /* Puts the name of a table before the failure's message, unless it is there already. */

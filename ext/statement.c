@@ -81,7 +81,7 @@ const char *sql_text(connection *c, sqlite3_stmt *statement, int column) {
     bool null = sqlite3_column_type(statement, column) == SQLITE_NULL;
     const char *text = (const char *)sqlite3_column_text(statement, column);
     if (!text && !null)
-        fail(c, "out of memory");
+        fail_for_memory(c);
     return text ? text : "";
 }
 

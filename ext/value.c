@@ -49,7 +49,7 @@ gm_value value_from(connection *c, sqlite3_value *value) {
     if (bytes)
         return gm_bytes_value(type == SQLITE_BLOB ? GM_BLOB : GM_TEXT, bytes,
                               sqlite3_value_bytes(value));
-    fail(c, "out of memory");
+    fail_for_memory(c);
     return (gm_value){0};
 }
 
@@ -111,7 +111,7 @@ gm_value convert_slowly(converter *v, gm_value value, gm_conversion conversion) 
     v->held = sqlite3_value_dup(sqlite3_column_value(v->echo, conversion == GM_AS_TEXT));
     sqlite3_reset(v->echo);
     if (!v->held) {
-        fail(c, "out of memory");
+        fail_for_memory(c);
         return (gm_value){0};
     }
     if (conversion != GM_AS_TEXT)

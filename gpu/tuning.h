@@ -18,10 +18,11 @@ enum {
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
     GM_PARTITION_THREADS = 512,
-    GM_PARTITION_ITEMS = 8,         /* a thread's keys in a partition pass */
-    GM_CACHED_MAP_BYTES = 40 << 20, /* a larger map outgrows L2, and is built a tile at a time */
-    GM_TILED_BUILD_SPARSITY = 16,   /* unless it has more slots than this for each key; */
-    GM_INSERT_GROUP = 4, /* then this many threads insert each key. Elsewhere one is fastest */
+    GM_PARTITION_ITEMS = 8,            /* a thread's keys in a partition pass */
+    GM_TILED_BUILD_BYTES = 10 << 20,   /* a map this large is built a tile at a time, */
+    GM_TILED_BUILD_SPARSITY = 16,      /* unless it has more slots than this for each key */
+    GM_CACHED_MAP_BYTES = 40 << 20,    /* a larger map outgrows L2, and its other inserts take */
+    GM_INSERT_GROUP = 4,               /* this many threads a key. Elsewhere one is fastest */
     GM_BINNED_PROBE_BYTES = 128 << 20, /* from this many bytes of keys, probes go by bins */
     GM_BINNED_PROBE_BINS = 256,
     GM_SHARED_MAP_BYTES = 32 << 10, /* keys that a block copies to shared memory */

@@ -48,7 +48,7 @@ void keys_step(sqlite3_context *context, int argc, sqlite3_value **argv) {
     gm_value value = value_from(c, argv[0]);
     int64_t id = 0;
     if (!d)
-        fail(c, "out of memory");
+        fail_for_memory(c);
     if (argc == 2 && !gm_integral(value_from(c, argv[1]), &id))
         fail(c, "the id given to gpumap_keys must be an integer");
     uint64_t size = gm_has_bytes(value.kind) ? 4ULL + value.size : value.kind == GM_NULL ? 0 : 8;

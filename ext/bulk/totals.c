@@ -116,11 +116,12 @@ totals *totals_open(connection *c, int argc, sqlite3_value **argv) {
     double started = now_ms();
     if (ok(c) && (t->lease = lease_named(c, argv[0], FOR_BULK)) && parse(t, argc, argv)) {
         map *m = t->lease->map;
-        if (!run_on_engine(t) && ok(c)) {
+        if (!(map_orders_as_sqlite(m) && run_on_engine(t)) && ok(c)) {
             run_on_sqlite(t);
-            m->last = (call_report){
-                "sql", "some values are not integers, so SQLite's window function made the totals",
-                t->cells.column.rows / 2};
+            m->last = (call_report){"sql",
+                                    "SQLite's window function made the totals, as it must for "
+                                    "values that are not integers and for UTF-16",
+                                    t->cells.column.rows / 2};
         }
         m->last.ms = now_ms() - started;
         blame(c, m->name);

@@ -60,8 +60,7 @@ void load_payload(lease *l, int i, gm_engine *engine, gm_conversion store, gm_ro
     reader r = {l->map->c, {engine}};
     source *s = map_open_source(l->map, i);
     if (s) {
-        /* Whole reals are integers on disk, whatever is done to them next. */
-        r.task.rule = (gm_rule){source_conversion(s), store};
+        r.task.rule = loading_rule(s, store);
         read_source(&r, s);
     }
     reader_load(&r, rows);

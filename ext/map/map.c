@@ -146,3 +146,7 @@ const char *map_rowid_name(const map *m) {
         fail(m->c, "its columns hide its rowid");
     return name;
 }
+
+bool map_orders_as_sqlite(const map *m) {
+    return m->definition.options.collation != GM_BINARY || is_utf8(m->c);
+}

@@ -95,6 +95,9 @@ void map_release(map *m);
 void map_rename(map *m, char *name); /* takes it over */
 void map_forget_spelling(map *m);
 
+/* False for BINARY in a UTF-16 database, which compares bytes that we do not have. */
+bool map_orders_as_sqlite(const map *m);
+
 /* A name for the table's rowid that none of its columns has. */
 const char *map_rowid_name(const map *m);
 

@@ -17,6 +17,7 @@ typedef struct pinned_probe {
 static void ask_source(void *context, const gm_task *task, const gm_column *keys, gm_part *part) {
     probe *p = context;
     bool pairs = task->want >= GM_WANT_PAIRS;
+    bool only_text = lease_source(p->lease)->affinity == AFFINITY_TEXT;
     part->tally = (gm_tally){.seen = keys->seen};
     if (pairs)
         part->matches = gm_allocate(&part->heap, keys->rows * sizeof *part->matches);
@@ -24,8 +25,11 @@ static void ask_source(void *context, const gm_task *task, const gm_column *keys
         part->found = gm_allocate(&part->heap, keys->rows);
     for (uint64_t i = 0; i < keys->rows && gm_poll(&task->engine->queue); i++) {
         uint64_t start = p->rented.column.rows;
-        uint64_t count =
-            rent_find(p->lease, gm_column_value(keys, i), false, pairs ? &p->rented : NULL);
+        gm_value key = gm_column_value(keys, i);
+        /* A TEXT column would turn a number that is bound to it into text. */
+        uint64_t count = only_text && gm_rank(key.kind) == 1
+                             ? 0
+                             : rent_find(p->lease, key, false, pairs ? &p->rented : NULL);
         if (pairs)
             part->matches[i] = (gm_match){start, count};
         else

@@ -81,7 +81,7 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
         return;
     *s = (snapshot){1, .device = device, .reached_gpu = device == GM_GPU,
                     .too_big_for_gpu = too_big_for_gpu, .column_count = columns - 1};
-    reader r = {c, {&c->engines[device], .rule.store = l->binding->stores[0]}};
+    reader r = {c, {&c->engines[device], .rule = loading_rule(from, l->binding->stores[0])}};
     gm_engine_open(r.task.engine);
     if (source_is_table(from))
         read_source(&r, from);

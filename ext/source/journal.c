@@ -1,9 +1,23 @@
 /* In a write transaction, the rollback journal lists the pages whose file copy is out of date. */
 #include "pager.h"
 
-enum { HEADER_BYTES = 28, RECORD_COUNT = 8, SECTOR_SIZE = 20, PAGE_SIZE = 24, SCHEMA_COOKIE = 40 };
+enum {
+    HEADER_BYTES = 28,
+    RECORD_COUNT = 8,
+    NONCE = 12,
+    SECTOR_SIZE = 20,
+    PAGE_SIZE = 24,
+    SCHEMA_COOKIE = 40
+};
 
 static const char unreadable[] = "the rollback journal could not be followed; commit first";
+
+/* A record left by an earlier transaction was summed from another nonce. */
+static bool is_live(const pager *p, const uint8_t *record, uint32_t nonce) {
+    for (int at = (int)p->page_size - 200; at > 0; at -= 200)
+        nonce += record[4 + at];
+    return nonce == gm_be32(record + 4 + p->page_size);
+}
 
 /* Whole records are read, in order, because a journal in memory is slow to seek in. */
 static bool list_records(pager *p, int64_t size, uint32_t sector, uint8_t *record) {
@@ -17,10 +31,15 @@ static bool list_records(pager *p, int64_t size, uint32_t sector, uint8_t *recor
             return pager_refuse(p, unreadable);
         uint32_t count = synced ? gm_be32(record + RECORD_COUNT) : UINT32_MAX;
         bool to_the_end = count == UINT32_MAX;
-        for (at += sector; count && at + record_bytes <= size; count--, at += record_bytes)
-            if (!pager_read_bytes(p, p->log, record, record_bytes, at) ||
-                !pager_add_change(p, gm_be32(record), 0))
+        uint32_t nonce = gm_be32(record + NONCE);
+        for (at += sector; count && at + record_bytes <= size; count--, at += record_bytes) {
+            if (!pager_read_bytes(p, p->log, record, record_bytes, at))
                 return false;
+            if (!is_live(p, record, nonce))
+                break;
+            if (!pager_add_change(p, gm_be32(record), 0))
+                return false;
+        }
         if (to_the_end)
             break;
         if (count)

@@ -74,7 +74,7 @@ static bool list_changes(pager *p) {
 }
 
 bool pager_open(pager *p, const source *s) {
-    static const char *const utf8[] = {"UTF-8", NULL};
+
     connection *c = s->c;
     *p = (pager){c, s, .version = data_version(c, s->schema), .parallel = reads_in_parallel()};
     p->read_limit = sqlite3_compileoption_used && sqlite3_compileoption_used("DEBUG")
@@ -93,7 +93,7 @@ bool pager_open(pager *p, const source *s) {
                             "the database's VFS may change its bytes; open it with the unix VFS");
     if (shares_cache(c))
         return pager_refuse(p, "the connection shares a cache; open it with cache=private");
-    if (!sql_text_is(c, utf8, "PRAGMA encoding"))
+    if (!is_utf8(c))
         return pager_refuse(p, "the database is UTF-16; copy it to a UTF-8 one");
     uint8_t header[100];
     sqlite3_int64 bytes = 0;

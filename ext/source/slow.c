@@ -49,7 +49,7 @@ static gm_value default_value(reader *r, int64_t rowid) {
         if (!sql_row(c, row))
             pager_corrupt(&r->pager, s->tree.root);
         else if (!(r->fallback = sqlite3_value_dup(sqlite3_column_value(row, 0))))
-            fail(c, "out of memory");
+            fail_for_memory(c);
         sqlite3_finalize(row);
     }
     gm_value value = r->fallback ? value_from(c, r->fallback) : (gm_value){0};

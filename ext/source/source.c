@@ -22,6 +22,11 @@ char *find_schema(connection *c, const char *table) {
     return found ? found : format(c, "main");
 }
 
+bool is_utf8(connection *c) {
+    static const char *const utf8[] = {"UTF-8", NULL};
+    return sql_text_is(c, utf8, "PRAGMA encoding");
+}
+
 unsigned data_version(connection *c, const char *schema) {
     unsigned version = 0;
     sqlite3_file_control(c->db, schema, SQLITE_FCNTL_DATA_VERSION, &version);

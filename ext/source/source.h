@@ -74,6 +74,13 @@ static inline bool source_is_written(const source *s) {
 /* The conversion from what is on disk, or what a view yields, to what its column holds. */
 gm_conversion source_conversion(const source *s);
 
+/* That, and then `store`. Whole reals are integers on disk, whatever is done to them next. */
+static inline gm_rule loading_rule(const source *s, gm_conversion store) {
+    return (gm_rule){source_is_table(s) ? source_conversion(s) : GM_AS_IS, store};
+}
+
+bool is_utf8(connection *c);
+
 /* Moves whenever its file is committed to. It means nothing unless the source is held. */
 unsigned data_version(connection *c, const char *schema);
 

@@ -14,7 +14,7 @@ int cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     if (t->just_opened)
         *out = &t->just_opened->base;
     else
-        fail(t->c, "out of memory");
+        fail_for_memory(t->c);
     return finish_method(t->c, base);
 }
 

@@ -42,8 +42,8 @@ static int open_table(connection *c, int argc, const char *const *argv, sqlite3_
                  : NULL;
     definition_free(&d);
     /* A table whose source is gone must still connect, or it could not be dropped. */
-    if (m && (!creating || check_new(m)) && !map_adopt_types(m) && !creating &&
-        c->error_code == SQLITE_ERROR)
+    if (m && (!creating || check_new(m)) && !map_adopt_types(m) && !creating && c->error &&
+        (c->error_code == SQLITE_ERROR || c->error_code == SQLITE_LOCKED) && !c->starved)
         forget_failure(c);
     table *t = m && declare(c, m) && (!creating || !is_stored(m) || stored_create(m))
                    ? allocate(c, sizeof *t)

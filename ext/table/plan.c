@@ -37,14 +37,12 @@ static int plan_for(const map *m, sqlite3_index_info *info, int i) {
 
 /* Rows come by key and then rowid, both ascending or both descending. */
 static int order_for(const map *m, const sqlite3_index_info *info) {
-    static const char *const utf8[] = {"UTF-8", NULL};
+
     const struct sqlite3_index_orderby *terms = info->aOrderBy;
     bool by_key = info->nOrderBy && terms[0].iColumn == 0 &&
                   (info->nOrderBy == 1 ||
                    (info->nOrderBy == 2 && terms[1].iColumn < 0 && terms[1].desc == terms[0].desc));
-    /* BINARY compares text in the database's encoding, and we have it as UTF-8. */
-    if (!by_key || (m->definition.options.collation == GM_BINARY &&
-                    !sql_text_is(m->c, utf8, "PRAGMA encoding")))
+    if (!by_key || !map_orders_as_sqlite(m))
         return 0;
     return terms[0].desc ? PLAN_DESCENDING : PLAN_ASCENDING;
 }

@@ -123,7 +123,7 @@ bool probe(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm
 bool probe_in_bins(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
                    gm_scratch *scratch) {
     /* It pays when most buckets will be wanted anyway. */
-    if (map.buckets * GM_BUCKET_BYTES < GM_BINNED_PROBE_BYTES || call.count < map.buckets ||
+    if (map.buckets * GM_BUCKET_BYTES < GM_BINNED_PROBE_BYTES || call.count < map.buckets / 2 ||
         call.count > INT32_MAX || map.double_hashing)
         return false;
     bool probed = false;

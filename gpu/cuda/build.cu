@@ -279,7 +279,7 @@ bool build_in_tiles(const gm_queue *queue, const gm_map &map, const gm_map_call 
     if (!map.empty || map.double_hashing || call.count > slots / 100 * 92 ||
         call.count < slots / GM_TILED_BUILD_SPARSITY ||
         slots > uint64_t(max_bins) * max_bins * GM_TILE_SLOTS ||
-        slot_bytes(map) < GM_CACHED_MAP_BYTES)
+        slot_bytes(map) < GM_TILED_BUILD_BYTES)
         return false;
     bool built = false;
     with_form(map, [&](auto form) {

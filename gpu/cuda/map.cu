@@ -122,7 +122,8 @@ void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
     unsigned resident_blocks = resident_threads() / GM_BLOCK_THREADS;
     with_form(*map, [&](auto form) {
         using Form = decltype(form);
-        if (call->op == GM_INSERT && !call->slots && slot_bytes(*map) >= GM_CACHED_MAP_BYTES)
+        if (tiled ||
+            (call->op == GM_INSERT && !call->slots && slot_bytes(*map) >= GM_CACHED_MAP_BYTES))
             launch(queue, group_insert_kernel<Form>,
                    {tiled ? resident_blocks : blocks_for(call->count * GM_INSERT_GROUP)}, *map,
                    *call, tiled);

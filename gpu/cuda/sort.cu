@@ -17,11 +17,13 @@ struct difference {
     }
 };
 
-/* The same for all wide keys, two at a load. The first load also answers for an odd last key. */
+/* The same for all wide keys, two at a load, and backwards so that the sort finds the first of them
+ * in L2. The first pair also answers for an odd last key. */
 struct pair_difference {
     const uint64_t *keys;
     uint64_t count;
     __host__ __device__ uint64_t operator()(uint64_t i) const {
+        i = count / 2 - 1 - i;
         ulonglong2 pair = reinterpret_cast<const ulonglong2 *>(keys)[i];
         return ((i ? pair.x : keys[count - 1]) ^ keys[0]) | (pair.y ^ keys[0]);
     }
