@@ -122,13 +122,13 @@ static void write_stored(void) {
     int code = attempt(traced(with_table(sql, "twin")), &result), changes = sqlite3_changes(db);
     if (code == SQLITE_BUSY)
         return;
-    /* The wrong type stops any OR clause, so gpumap cannot always call it a constraint. */
-    if (code && strstr(result, "cannot store"))
-        refuses("cannot store", "%s", traced(with_table(sql, "s")));
-    else
-        fails_with(code, "%s", traced(with_table(sql, "s")));
-    if (!code)
-        assert_int_equal(sqlite3_changes(db), changes);
+    int ours = attempt(traced(with_table(sql, "s")), &result);
+    /* The wrong type stops any OR clause, so gpumap cannot always call it a constraint; and it
+     * looks at the type first, where SQLite may already have ignored the row for its rowid. */
+    if (ours && strstr(result, "cannot store") && (code || !changes))
+        return;
+    expect_text(text("%d, %d changes", ours, ours ? 0 : sqlite3_changes(db)),
+                text("%d, %d changes", code, code ? 0 : changes), sql);
 }
 
 static void change_state(void) {
