@@ -27,15 +27,18 @@ CREATE TEMP TABLE problems(problem TEXT);
 CREATE TEMP TABLE stop(problems CONSTRAINT "mend the file as said above" CHECK (problems = 0));
 INSERT INTO problems
 SELECT printf('No column is named customer_id: the header was read as [%s]. The file must be '
-    || 'UTF-8 with commas, and have that header on its first line.', group_concat(name, '] ['))
-FROM pragma_table_info('sheet') HAVING NOT max(name = 'customer_id' COLLATE NOCASE);
+    || 'UTF-8 with commas, and have exactly that name on its first line.', group_concat(name, '] ['))
+FROM pragma_table_info('sheet') GROUP BY NULL HAVING NOT max(name = 'customer_id' COLLATE NOCASE);
+INSERT INTO problems
+SELECT 'No rows were read below the header. Lines must end in LF or CRLF, not in CR alone.'
+WHERE NOT EXISTS (SELECT 1 FROM sheet);
 SELECT problem FROM problems;
 INSERT INTO stop SELECT count(*) FROM problems;
 -- Spreadsheets save long ids as 1.23457E+11, which has lost digits, or as 1,234.
 INSERT INTO problems
 SELECT printf('Row %d below the header has the id %Q. Ids must be plain digits: format the column '
     || 'as text, and remove totals and notes.', rowid, customer_id)
-FROM sheet WHERE trim(customer_id) GLOB '*[^0-9]*' LIMIT 5;
+FROM sheet WHERE trim(customer_id) NOT REGEXP '^(\d+(\.0+)?)?$' LIMIT 5;
 SELECT problem FROM problems;
 INSERT INTO stop SELECT count(*) FROM problems;
 
@@ -47,12 +50,14 @@ SELECT probe_rowid AS row, key AS id FROM gpumap_anti('known', 'sheet', 'custome
 
 -- The same in plain SQL.
 CREATE TEMP TABLE plain AS
-SELECT rowid, customer_id FROM sheet WHERE NOT EXISTS (SELECT 1 FROM customers WHERE id = customer_id);
+SELECT rowid, customer_id FROM sheet
+WHERE NOT EXISTS (SELECT 1 FROM customers WHERE id = customer_id);
 .timer off
 
 SELECT count(*) || ' rows have an unknown customer' FROM missing WHERE trim(id) <> '';
-SELECT count(*) || ' rows have no id' FROM missing WHERE trim(coalesce(id, '')) = '' HAVING count(*);
 SELECT 'row ' || row || ': ' || trim(id) FROM missing WHERE trim(id) <> '' LIMIT 3;
+SELECT count(*) || ' more are blank or have no id, the first being row ' || min(row)
+FROM missing WHERE trim(coalesce(id, '')) = '' GROUP BY NULL;
 SELECT 'gpumap notes: ' || last_note FROM gpumap_stats WHERE name = 'known' AND last_note <> '';
 
 CREATE TEMP TABLE verdict(same CONSTRAINT "gpumap agrees with plain SQL" CHECK (same IS 1));

@@ -25,7 +25,8 @@ SELECT group_concat(iif(value IN (SELECT id FROM items), '01', '00'), '') AS mas
 FROM json_each(@ids);
 .timer off
 
-SELECT 'the mask has ' || length(mask) || ' bytes and starts ' || hex(substr(mask, 1, 8)) FROM answer;
+SELECT 'the mask has ' || length(mask) || ' bytes and starts ' || hex(substr(mask, 1, 8))
+FROM answer;
 SELECT gpumap_count('have', @ids) || ' of the ids are present';
 -- For the missing ids themselves:
 SELECT 'id ' || key || ', at position ' || probe_rowid || ', is missing'
