@@ -18,7 +18,7 @@ from harness.report import short
 
 ENGINES = {
     "sqlite": ("SQLite", "#6b7280"),
-    "duckdb": ("DuckDB", "#d98a00"),
+    "duckdb": ("DuckDB in Python", "#d98a00"),
     "cpu": ("gpumap, CPU", "#2563eb"),
     "gpu": ("gpumap, GPU", "#0a8f5a"),
 }
@@ -126,15 +126,15 @@ def draw(panels: dict[tuple[str, str], Panel], machine: dict[str, str]) -> Itera
     title = "Time to check N rows against N keys (lower is better)"
     yield text(LEFT, 26, title, 'font-size="16" font-weight="bold"')
     hardware = [machine[device] for device in ("gpu", "cpu") if device in machine]
-    yield text(LEFT, 46, escape(", ".join([*hardware, f"{machine['threads']} threads"])))
+    yield text(LEFT, 46, escape("; ".join(hardware)))
     drawn = {engine for engine, _ in lines}
     legend = [
         (name, colour, False) for engine, (name, colour) in ENGINES.items() if engine in drawn
     ]
     legend.append(("scaled up from part of the rows", ENGINES["sqlite"][1], True))
     for place, (name, colour, hollow) in enumerate(legend):
-        yield dot(LEFT + 4 + place * 125, 68, colour, hollow)
-        yield text(LEFT + 13 + place * 125, 72, name)
+        yield dot(LEFT + 4 + place * 140, 68, colour, hollow)
+        yield text(LEFT + 13 + place * 140, 72, name)
     for down, group in enumerate(groups):
         for across, way in enumerate(WAYS):
             yield f'<g transform="translate({LEFT + across * (WIDTH + GAP)} {TOP + down * ROW})">'
