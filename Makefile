@@ -25,7 +25,7 @@ ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
 EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(wildcard ext/*.c ext/*/*.c))
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
-ENGINE += $(BUILD)/gpu/host/kernels-avx2.o
+ENGINE += $(BUILD)/gpu/host/kernels-avx2.o $(BUILD)/gpu/host/build-avx2.o
 endif
 
 ifeq ($(NVCC),)
@@ -58,9 +58,9 @@ $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-$(BUILD)/gpu/host/kernels-avx2.o: gpu/host/kernels.c
+$(BUILD)/%-avx2.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) -mavx2 -mbmi -mbmi2 -DGM_KERNELS=gm_kernels_avx2 -c -o $@ $<
+	$(COMPILE) -mavx2 -mbmi -mbmi2 -DGM_AVX2 -c -o $@ $<
 
 $(BUILD)/%.o: %.cu
 	@mkdir -p $(@D)

@@ -108,14 +108,17 @@ gm_value convert_slowly(converter *v, gm_value value, gm_conversion conversion) 
     if (!sql_row(c, v->echo))
         return (gm_value){0};
     sqlite3_value_free(v->held);
-    v->held = sqlite3_value_dup(sqlite3_column_value(v->echo, conversion == GM_AS_TEXT));
+    /* It is converted before it is copied, as newer SQLites need a value's connection to do so. */
+    sqlite3_value *echoed = sqlite3_column_value(v->echo, conversion == GM_AS_TEXT);
+    if (conversion != GM_AS_TEXT)
+        sqlite3_value_numeric_type(echoed);
+    v->held = sqlite3_value_dup(echoed);
     sqlite3_reset(v->echo);
     if (!v->held) {
         fail_for_memory(c);
         return (gm_value){0};
     }
-    if (conversion != GM_AS_TEXT)
-        sqlite3_value_numeric_type(v->held);
+
     value = value_from(c, v->held);
     if (!gm_has_bytes(value.kind))
         gm_convert(&value, conversion);

@@ -14,6 +14,9 @@ enum {
     GM_CPU_BATCH = 512,   /* keys looked up together */
     GM_CPU_AHEAD = 48,    /* how many keys a prefetch runs ahead of its use */
     GM_CPU_RADIX_BITS = 11,
+    GM_CPU_BINNED_BUCKETS = 1 << 17, /* a map this large is built a bin at a time */
+    GM_CPU_BUILD_BINS = 1024,        /* at most: each is a page that the TLB must hold */
+    GM_CPU_BIN_BUCKETS = 4096,       /* at least */
 
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,

@@ -176,11 +176,6 @@ GM_FN void gm_copy_row(const gm_job *job, uint64_t i, gm_row row, gm_kind kind, 
         gm_column_put(&job->target, i, row.value, kind, row.rowid, offset);
 }
 
-GM_FN void gm_note_probe(gm_row row, gm_tally *tally) {
-    tally->seen |= row.seen | 1U << row.value.kind;
-    tally->nulls += row.value.kind == GM_NULL;
-}
-
 GM_FN void gm_answer_probe(const gm_job *job, uint64_t i, uint64_t slot, gm_tally *tally) {
     tally->hits += slot != GM_NONE;
     if (job->found)

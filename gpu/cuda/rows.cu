@@ -59,7 +59,8 @@ template <class Form> __global__ void probe_kernel(const gm_job job) {
     gm_tally tally = {};
     for (uint64_t i = first_index(); i < job.rows.count; i += grid_stride()) {
         gm_row row = gm_row_at(&job.rows, i);
-        gm_note_probe(row, &tally);
+        tally.seen |= row.seen | 1U << row.value.kind;
+        tally.nulls += row.value.kind == GM_NULL;
         gm_answer_probe(&job, i, gm_keys_find(&job.keys, &map, row.value), &tally);
     }
     publish(job.tally, tally);

@@ -107,7 +107,6 @@ static void retrieve_range(void *context, uint64_t first, uint64_t end) {
 
 static void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
                     gm_scratch *scratch) {
-    (void)scratch;
     gm_map_work work = {map, call};
     if (call->op == GM_RETRIEVE) {
         *call->total = 0;
@@ -115,6 +114,8 @@ static void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call 
         return;
     }
     const gm_kernels *k = kernels();
+    if (call->op == GM_INSERT && k->build(queue, map, call, scratch))
+        return;
     gm_for(queue, call->count, GM_CPU_GRAIN,
            call->op == GM_INSERT  ? k->insert
            : call->op == GM_ERASE ? k->erase

@@ -2,65 +2,64 @@
  * Looks up a batch of keys with many cache misses in flight. Each bucket is prefetched when its key
  * is added and examined GM_CPU_AHEAD keys later, with no branch on what is found. The few keys that
  * need another bucket wait for the next round.
+ *
+ * Here and in build.c, no store's address waits on a slow load or a hash. Many virtual machines
+ * forbid a load to pass such a store, which would leave one key in flight at a time.
  */
 #ifndef GM_BATCH_H
 #define GM_BATCH_H
 
 #include "host.h"
 
-typedef struct gm_search {
-    uint64_t key, bucket;
-    uint32_t index;
-} gm_search;
-
 typedef struct gm_batch {
     uint64_t slots[GM_CPU_BATCH]; /* the answers */
-    gm_search searches[GM_CPU_BATCH];
+    uint64_t keys[GM_CPU_BATCH], buckets[GM_CPU_BATCH];
+    bool open[GM_CPU_BATCH]; /* the search must go on */
 } gm_batch;
-
-/* Kept apart from the arrays, so that it stays in registers. */
-typedef struct gm_progress {
-    uint32_t added, kept;
-} gm_progress;
 
 GM_FN void gm_prefetch_bucket(const gm_map *map, uint64_t bucket) {
     __builtin_prefetch((const uint8_t *)map->keys.data + bucket * GM_BUCKET_BYTES);
 }
 
-/* Examines a search's bucket, and keeps the search if it must go on. */
-GM_FN void gm_examine(const gm_map *map, gm_batch *batch, gm_progress *p, uint32_t at) {
-    gm_search search = batch->searches[at];
-    gm_sighting seen = gm_look(map, search.bucket, search.key);
-    batch->slots[search.index] = gm_sighted_slot(map, search.bucket, seen);
-    batch->searches[p->kept] = search;
-    p->kept += !seen.matches & (seen.last != gm_empty_key(map));
+GM_FN void gm_examine(const gm_map *map, gm_batch *batch, uint32_t i) {
+    gm_sighting seen = gm_look(map, batch->buckets[i], batch->keys[i]);
+    batch->slots[i] = gm_sighted_slot(map, batch->buckets[i], seen);
+    batch->open[i] = !seen.matches & (seen.last != gm_empty_key(map));
 }
 
-GM_FN void gm_enqueue(const gm_map *map, gm_batch *batch, gm_progress *p, gm_search search) {
-    gm_prefetch_bucket(map, search.bucket);
-    batch->searches[p->added++] = search;
-    if (p->added > GM_CPU_AHEAD)
-        gm_examine(map, batch, p, p->added - 1 - GM_CPU_AHEAD);
+/* Keys are added in order, from 0. */
+GM_FN void gm_batch_add(const gm_map *map, gm_batch *batch, uint32_t i, uint64_t key) {
+    batch->keys[i] = key;
+    gm_prefetch_bucket(map, batch->buckets[i] = gm_home(map, key));
+    if (i >= GM_CPU_AHEAD)
+        gm_examine(map, batch, i - GM_CPU_AHEAD);
 }
 
-GM_FN void gm_batch_add(const gm_map *map, gm_batch *batch, gm_progress *p, uint32_t index,
-                        uint64_t key, bool wanted) {
-    if (__builtin_expect(wanted && gm_ordinary_key(map, key), 1))
-        gm_enqueue(map, batch, p, (gm_search){key, gm_home(map, key), index});
-    else
-        batch->slots[index] = wanted ? gm_map_find(map, key) : GM_NONE;
-}
-
-GM_FN void gm_batch_finish(const gm_map *map, gm_batch *batch, gm_progress p) {
-    for (uint64_t round = 0; p.added && round < map->buckets; round++) {
-        for (uint32_t at = p.added - (uint32_t)gm_min(p.added, GM_CPU_AHEAD); at < p.added; at++)
-            gm_examine(map, batch, &p, at);
-        uint32_t left = p.kept;
-        p = (gm_progress){0};
-        for (uint32_t at = 0; at < left; at++) {
-            gm_search search = batch->searches[at];
-            search.bucket = gm_next_bucket(map, search.key, search.bucket);
-            gm_enqueue(map, batch, &p, search);
+GM_FN void gm_batch_finish(const gm_map *map, gm_batch *batch, uint32_t count) {
+    uint16_t open[GM_CPU_BATCH + 1];
+    uint32_t left = 0;
+    for (uint32_t i = count - (uint32_t)gm_min(count, GM_CPU_AHEAD); i < count; i++)
+        gm_examine(map, batch, i);
+    for (uint32_t i = 0; i < count; i++) {
+        if (__builtin_expect(!gm_ordinary_key(map, batch->keys[i]), 0)) {
+            batch->slots[i] = gm_map_find(map, batch->keys[i]);
+            continue;
+        }
+        open[left] = (uint16_t)i;
+        left += batch->open[i];
+    }
+    for (uint64_t round = 1; left && round < map->buckets; round++) {
+        for (uint32_t k = 0; k < left; k++) {
+            uint64_t *bucket = &batch->buckets[open[k]];
+            gm_prefetch_bucket(map, *bucket = gm_next_bucket(map, batch->keys[open[k]], *bucket));
+        }
+        for (uint32_t k = 0; k < left; k++)
+            gm_examine(map, batch, open[k]);
+        count = left;
+        left = 0;
+        for (uint32_t k = 0; k < count; k++) {
+            open[left] = open[k];
+            left += batch->open[open[k]];
         }
     }
 }

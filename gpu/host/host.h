@@ -10,13 +10,31 @@ typedef struct gm_map_work {
     const gm_map_call *call;
 } gm_map_work;
 
-/* The hot loops of kernels.c, which is compiled once for each instruction set. */
+/* build.c. It returns false, having done nothing, where it would not pay. */
+typedef bool gm_bulk_build(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
+                           gm_scratch *scratch);
+
+/* The hot loops of kernels.c and build.c, which are compiled once for each instruction set. */
 typedef struct gm_kernels {
     gm_range_work *job;                     /* of a gm_job */
     gm_range_work *lookup, *insert, *erase; /* of a gm_map_work */
+    gm_bulk_build *build;
 } gm_kernels;
 
+#ifdef GM_AVX2
+#define GM_FOR_ISA(name) name##_avx2
+#else
+#define GM_FOR_ISA(name) name##_plain
+#endif
+
 extern const gm_kernels gm_kernels_plain, gm_kernels_avx2;
+gm_bulk_build gm_host_build_plain, gm_host_build_avx2;
+
+/* Calls a loop with `map` restated so that the usual maps each get code of their own. */
+#define GM_SPECIALISE(loop, map, ...)                                                              \
+    (!gm_map_is_usual(&(map)) ? loop(map, __VA_ARGS__)                                             \
+     : (map).keys.wide        ? loop(gm_map_as(map, true, true), __VA_ARGS__)                      \
+                              : loop(gm_map_as(map, false, true), __VA_ARGS__))
 
 uint64_t gm_host_free_bytes(void);
 void gm_host_describe(gm_device_info *info);

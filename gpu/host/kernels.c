@@ -1,15 +1,6 @@
-/* The CPU's hot loops. GM_KERNELS names this build of them. */
+/* The CPU's hot loops. */
 #include "batch.h"
-
-#ifndef GM_KERNELS
-#define GM_KERNELS gm_kernels_plain
-#endif
-
-/* Calls a loop with `map` restated so that the usual maps each get code of their own. */
-#define SPECIALISE(loop, map, ...)                                                                 \
-    (!gm_map_is_usual(&(map)) ? loop(map, __VA_ARGS__)                                             \
-     : (map).keys.wide        ? loop(gm_map_as(map, true, true), __VA_ARGS__)                      \
-                              : loop(gm_map_as(map, false, true), __VA_ARGS__))
+#include "block.h"
 
 GM_FN void prefetch_word(gm_array array, uint64_t i) {
     __builtin_prefetch((const uint8_t *)array.data + i * gm_width(array.wide));
@@ -22,14 +13,14 @@ GM_FN void look_up(const gm_map map, const gm_map_call call, uint64_t first, uin
     uint64_t hits = 0;
     for (; first < end; first += GM_CPU_BATCH) {
         uint32_t count = (uint32_t)gm_min(GM_CPU_BATCH, end - first);
-        gm_progress progress = {0};
         for (uint32_t i = 0; i < count; i++)
-            gm_batch_add(&map, &batch, &progress, i, gm_get(call.keys, first + i),
-                         gm_call_wants(&call, first + i));
-        gm_batch_finish(&map, &batch, progress);
-        for (uint32_t i = 0; i < count; i++)
+            gm_batch_add(&map, &batch, i, gm_get(call.keys, first + i));
+        gm_batch_finish(&map, &batch, count);
+        for (uint32_t i = 0; call.mask && i < count; i++)
+            batch.slots[i] |= call.mask[first + i] ? 0 : GM_NONE;
+        for (uint32_t i = 0; call.op == GM_COUNT && i < count; i++)
             hits += batch.slots[i] != GM_NONE;
-        for (uint32_t i = 0; i < count; i++)
+        for (uint32_t i = 0; call.op != GM_COUNT && i < count; i++)
             gm_call_answer(&map, &call, first + i, batch.slots[i]);
     }
     if (call.op == GM_COUNT)
@@ -38,7 +29,7 @@ GM_FN void look_up(const gm_map map, const gm_map_call call, uint64_t first, uin
 
 static void lookup_range(void *context, uint64_t first, uint64_t end) {
     const gm_map_work *work = context;
-    SPECIALISE(look_up, *work->map, *work->call, first, end);
+    GM_SPECIALISE(look_up, *work->map, *work->call, first, end);
 }
 
 GM_FN void insert(const gm_map map, const gm_map_call call, uint64_t first, uint64_t end) {
@@ -62,7 +53,7 @@ GM_FN void insert(const gm_map map, const gm_map_call call, uint64_t first, uint
 
 static void insert_range(void *context, uint64_t first, uint64_t end) {
     const gm_map_work *work = context;
-    SPECIALISE(insert, *work->map, *work->call, first, end);
+    GM_SPECIALISE(insert, *work->map, *work->call, first, end);
 }
 
 static void erase_range(void *context, uint64_t first, uint64_t end) {
@@ -75,61 +66,58 @@ static void erase_range(void *context, uint64_t first, uint64_t end) {
 
 /* ---- Jobs ---- */
 
-/* Reads rows in order, stepping through a chunk's segments where a kernel would search them. */
-GM_FN gm_row next_row(const gm_rows *rows, const gm_segment **segment, uint64_t i) {
-    uint64_t at = gm_entry_of(rows, i);
-    if (!*segment)
-        return gm_column_row(rows, at);
-    while ((*segment)[1].first_row <= at)
-        ++*segment;
-    return gm_page_row(rows, **segment, at);
-}
-
-GM_FN const gm_segment *first_segment(const gm_rows *rows, uint64_t i) {
-    return rows->chunk.pages ? gm_segment_of(&rows->chunk, gm_entry_of(rows, i)) : NULL;
-}
-
-static gm_tally survey(const gm_job *shared, uint64_t first, uint64_t end) {
-    const gm_job job = *shared;
-    const gm_segment *segment = first_segment(&job.rows, first);
+static void survey(const gm_job job, uint64_t first, uint64_t end) {
+    gm_row_block block;
     gm_tally tally = {0};
-    for (uint64_t i = first; i < end; i++)
-        gm_survey_row(&job, i, next_row(&job.rows, &segment, i), &tally);
-    return tally;
+    for (; first < end; first += block.count) {
+        gm_read_block(&block, &job.rows, first, end);
+        tally.seen |= block.seen;
+        if (block.seen == GM_SEEN_INTEGER)
+            for (uint32_t i = 0; i < block.count; i++)
+                tally.seen |= gm_seen_in(gm_word_value(GM_INTEGER, block.words[i]), block.rowids[i],
+                                         job.rows.first_rowid, first + i);
+        else
+            for (uint32_t i = 0; i < block.count; i++)
+                gm_survey_row(&job, first + i, gm_block_row(&block, i), &tally);
+    }
+    gm_tally_publish(job.tally, tally);
 }
 
-static void copy_batch(const gm_job *job, uint64_t first, uint32_t count) {
-    const gm_rows source = job->rows;
-    const gm_column target = job->target;
-    const gm_segment *segment = first_segment(&source, first);
-    if (!target.arena_bytes) {
-        for (uint64_t i = first; i < first + count; i++) {
-            gm_row row = next_row(&source, &segment, i);
-            gm_column_set(&target, i, row.value.kind, row.value.word, row.rowid);
-        }
-        return;
-    }
-    gm_row rows[GM_CPU_BATCH];
+static void copy_with_bytes(const gm_job *job, const gm_row_block *block, uint64_t first) {
     gm_kind kinds[GM_CPU_BATCH];
     uint64_t bytes = 0;
+    const uint32_t count = block->count;
     for (uint32_t i = 0; i < count; i++) {
-        rows[i] = next_row(&source, &segment, first + i);
-        kinds[i] = gm_stored_kind(job, rows[i].value);
-        bytes += gm_entry_bytes(rows[i].value, kinds[i]);
+        kinds[i] = gm_stored_kind(job, gm_block_value(block, i));
+        bytes += gm_entry_bytes(gm_block_value(block, i), kinds[i]);
     }
     uint64_t offset = gm_atomic_add(&job->tally->bytes, bytes);
     for (uint32_t i = 0; i < count; i++) {
-        gm_copy_row(job, first + i, rows[i], kinds[i], offset);
-        offset += gm_entry_bytes(rows[i].value, kinds[i]);
+        gm_copy_row(job, first + i, gm_block_row(block, i), kinds[i], offset);
+        offset += gm_entry_bytes(gm_block_value(block, i), kinds[i]);
+    }
+}
+
+static void copy(const gm_job *job, uint64_t first, uint64_t end) {
+    const gm_column target = job->target;
+    gm_row_block block;
+    for (; first < end; first += block.count) {
+        gm_read_block(&block, &job->rows, first, end);
+        if (target.arena_bytes)
+            copy_with_bytes(job, &block, first);
+        else
+            for (uint32_t i = 0; i < block.count; i++)
+                gm_column_set(&target, first + i, (gm_kind)block.kinds[i], block.words[i],
+                              block.rowids[i]);
     }
 }
 
 /* Compares each value with the key that has its word. That is three dependent loads away, so each
  * is prefetched for the whole batch in turn. */
-static void confirm(const gm_keys *keys, const gm_value *values, uint64_t *slots, uint32_t count) {
+static void confirm(const gm_keys *keys, const gm_row_block *block, uint64_t *slots) {
     const gm_column *column = &keys->column;
     uint32_t candidates[GM_CPU_BATCH + 1], n = 0;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < block->count; i++) {
         candidates[n] = i;
         n += slots[i] != GM_NONE;
     }
@@ -147,32 +135,43 @@ static void confirm(const gm_keys *keys, const gm_value *values, uint64_t *slots
         __builtin_prefetch(column->arena + gm_min(offset + 23, column->arena_bytes));
     }
     for (uint32_t c = 0; c < n; c++)
-        if (!gm_confirm(keys, values[candidates[c]], slots[candidates[c]]))
+        if (!gm_confirm(keys, gm_block_value(block, candidates[c]), slots[candidates[c]]))
             slots[candidates[c]] = GM_NONE;
 }
 
-GM_FN void probe(const gm_map map, const gm_job job, uint64_t first, uint64_t end) {
-    const gm_segment *segment = first_segment(&job.rows, first);
-    const bool confirms = !gm_only_integers(job.keys.column.seen);
-    gm_value values[GM_CPU_BATCH];
+GM_FN void find_block(const gm_map map, const gm_keys *keys, const gm_row_block *block,
+                      gm_batch *batch) {
+    const uint32_t count = block->count;
+    if ((block->seen & GM_SEEN_KINDS) == GM_SEEN_INTEGER) {
+        for (uint32_t i = 0; i < count; i++)
+            gm_batch_add(&map, batch, i, block->words[i]);
+        gm_batch_finish(&map, batch, count);
+        return;
+    }
+    bool wanted[GM_CPU_BATCH];
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t word;
+        wanted[i] = gm_probe_word(keys, gm_block_value(block, i), &word);
+        gm_batch_add(&map, batch, i, wanted[i] ? word : 0);
+    }
+    gm_batch_finish(&map, batch, count);
+    for (uint32_t i = 0; i < count; i++)
+        batch->slots[i] |= wanted[i] ? 0 : GM_NONE;
+}
+
+static void probe(const gm_job job, uint64_t first, uint64_t end) {
+    gm_row_block block;
     gm_batch batch;
     gm_tally tally = {0};
-    for (; first < end; first += GM_CPU_BATCH) {
-        uint32_t count = (uint32_t)gm_min(GM_CPU_BATCH, end - first);
-        gm_progress progress = {0};
-        for (uint32_t i = 0; i < count; i++) {
-            gm_row row = next_row(&job.rows, &segment, first + i);
-            uint64_t word;
-            bool wanted = gm_probe_word(&job.keys, row.value, &word);
-            gm_note_probe(row, &tally);
-            if (confirms)
-                values[i] = row.value;
-            gm_batch_add(&map, &batch, &progress, i, word, wanted);
-        }
-        gm_batch_finish(&map, &batch, progress);
-        if (confirms)
-            confirm(&job.keys, values, batch.slots, count);
-        for (uint32_t i = 0; i < count; i++)
+    for (; first < end; first += block.count) {
+        gm_read_block(&block, &job.rows, first, end);
+        tally.seen |= block.seen;
+        for (uint32_t i = 0; block.seen & GM_SEEN_NULL && i < block.count; i++)
+            tally.nulls += block.kinds[i] == GM_NULL;
+        GM_SPECIALISE(find_block, job.keys.map, &job.keys, &block, &batch);
+        if (!gm_only_integers(job.keys.column.seen))
+            confirm(&job.keys, &block, batch.slots);
+        for (uint32_t i = 0; i < block.count; i++)
             gm_answer_probe(&job, first + i, batch.slots[i], &tally);
     }
     gm_tally_publish(job.tally, tally);
@@ -181,12 +180,12 @@ GM_FN void probe(const gm_map map, const gm_job job, uint64_t first, uint64_t en
 static void job_range(void *context, uint64_t first, uint64_t end) {
     const gm_job *job = context;
     if (job->op == GM_PROBE)
-        SPECIALISE(probe, job->keys.map, *job, first, end);
+        probe(*job, first, end);
     else if (job->op == GM_SURVEY)
-        gm_tally_publish(job->tally, survey(job, first, end));
+        survey(*job, first, end);
     else
-        for (; first < end; first += GM_CPU_BATCH)
-            copy_batch(job, first, (uint32_t)gm_min(GM_CPU_BATCH, end - first));
+        copy(job, first, end);
 }
 
-const gm_kernels GM_KERNELS = {job_range, lookup_range, insert_range, erase_range};
+const gm_kernels GM_FOR_ISA(gm_kernels) = {job_range, lookup_range, insert_range, erase_range,
+                                           GM_FOR_ISA(gm_host_build)};
