@@ -175,9 +175,7 @@ char *finish_text(connection *c, sqlite3_str *text) {
     return unless_null(c, sqlite3_str_finish(text));
 }
 
-bool grow(connection *c, void *array_pointer, uint64_t count, size_t item_bytes) {
-    if (count & (count - 1))
-        return ok(c);
+bool double_array(connection *c, void *array_pointer, uint64_t count, size_t item_bytes) {
     void *array;
     memcpy(&array, array_pointer, sizeof array);
     if ((array = unless_null(c, sqlite3_realloc64(array, gm_max(2 * count, 1) * item_bytes))))

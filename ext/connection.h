@@ -89,7 +89,10 @@ char *format(connection *c, const char *format, ...);
 char *finish_text(connection *c, sqlite3_str *text);
 
 /* Makes room for one more item in an array from sqlite3_malloc, which holds `count`. */
-bool grow(connection *c, void *array_pointer, uint64_t count, size_t item_bytes);
+bool double_array(connection *c, void *array_pointer, uint64_t count, size_t item_bytes);
+static inline bool grow(connection *c, void *array_pointer, uint64_t count, size_t item_bytes) {
+    return count & (count - 1) ? ok(c) : double_array(c, array_pointer, count, item_bytes);
+}
 
 /* Where `word` is in a NULL-ended list, in any letter case; or -1, failing with what is allowed. */
 int choose(connection *c, const char *what, const char *word, const char *const *allowed);

@@ -10,7 +10,7 @@ extern "C" {
 #endif
 
 /* Room before and after a lane's chunk: for its tally, default value and segments; its answers. */
-enum { GM_LANE_HEAD_BYTES = 64 << 10, GM_LANE_ANSWER_BYTES = 384 << 10 };
+enum { GM_LANE_HEAD_BYTES = 96 << 10, GM_LANE_ANSWER_BYTES = 560 << 10 };
 
 /* A queue with a buffer on each side of the bus. On the CPU they are the same buffer. */
 typedef struct gm_lane {
@@ -25,7 +25,6 @@ typedef struct gm_lane {
  */
 struct gm_backend {
     uint32_t chunk_bytes;
-    uint64_t narrowed_sort; /* the least count at which a sort looks for the bits that vary */
 
     void (*describe)(gm_device_info *info);
     bool (*started)(void); /* in this process: false in the child of a fork */
@@ -46,8 +45,8 @@ struct gm_backend {
     void (*map)(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
                 gm_scratch *scratch);
 
-    /* The bits in which keys 0, stride, 2 * stride ... differ. It waits. */
-    uint64_t (*varying_bits)(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
+    /* At least the bits in which two or more keys differ. It waits. */
+    uint64_t (*varying_bits)(const gm_queue *queue, gm_array keys, uint64_t count,
                              gm_scratch *scratch);
     void (*sort)(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
                  gm_scratch *scratch);

@@ -248,6 +248,11 @@ void gm_index_group(gm_index *index);
  * not NULL. False, with or without a fault, means that the index must be built afresh. */
 bool gm_index_patch(gm_index *index, const gm_column *erased, const gm_column *inserted);
 
+/* window.c: the keys of a host index whose homes are in `span` buckets from `first`, on another
+ * device. Every key is in just one of the windows that cover the map. */
+bool gm_index_has_windows(const gm_index *index);
+gm_keys gm_index_window(const gm_index *index, uint64_t first, uint64_t span, gm_heap *heap);
+
 /* ---- Order and running totals: order.c. The index is not patched ---- */
 
 /* The rows by key, then by position. */

@@ -1,23 +1,10 @@
 /* Radix sort of the bits that vary, and scan by key. */
 #include "internal.h"
 
-enum { SAMPLES = 1024 };
-
-static uint64_t varying_bits(const gm_queue *queue, const gm_sort *sort, gm_scratch *scratch) {
-    const gm_backend *backend = queue->engine->backend;
-    uint64_t all = gm_ones(sort->keys.wide), stride = gm_ceil_div(sort->count, SAMPLES);
-    if (sort->count < backend->narrowed_sort)
-        return all;
-    /* If a sample varies at both ends, looking at the rest could save no pass. */
-    uint64_t bits = backend->varying_bits(queue, sort->keys, sort->count / stride, stride, scratch);
-    if (bits & 0xFF && bits > all >> 8)
-        return all;
-    return backend->varying_bits(queue, sort->keys, sort->count, 1, scratch);
-}
-
 void gm_sort_run(const gm_queue *queue, gm_sort *sort, gm_scratch *scratch) {
-    uint64_t bits =
-        sort->count > 1 && gm_ok(queue->engine) ? varying_bits(queue, sort, scratch) : 0;
+    if (sort->count < 2 || !gm_ok(queue->engine))
+        return;
+    uint64_t bits = queue->engine->backend->varying_bits(queue, sort->keys, sort->count, scratch);
     if (bits)
         GM_CALL(queue, sort, sort, __builtin_ctzll(bits), 64 - gm_leading_zeros(bits), scratch);
 }

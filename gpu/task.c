@@ -80,7 +80,7 @@ void gm_select(const gm_task *task, const gm_column *shown, gm_part *part) {
 
 /* A count of plain integers needs only the map, which may then take them in any order. */
 static bool only_counts_words(const gm_task *task, const gm_column *column) {
-    return task->want == GM_WANT_TALLY && !task->visited &&
+    return task->want == GM_WANT_TALLY && !task->visited && !task->keys->window.span &&
            !(column->seen & GM_SEEN_KINDS & ~GM_SEEN_INTEGER) &&
            gm_only_integers(task->keys->column.seen) && task->rule.store < GM_AS_REAL &&
            task->rule.compare < GM_AS_REAL;

@@ -5,8 +5,8 @@
 enum {
     /* Pages read at once. The CPU's stay in its L2 cache; the GPU's repay a launch. */
     GM_CPU_CHUNK_BYTES = 256 << 10,
-    GM_GPU_CHUNK_BYTES = 1536 << 10, /* with its head and answers, one huge page */
-    GM_MAX_GPU_READERS = 24,         /* more than fill PCIe, and bound the pinned memory */
+    GM_GPU_CHUNK_BYTES = 3328 << 10, /* with its head and answers, two huge pages */
+    GM_MAX_GPU_READERS = 16,         /* enough to fill PCIe; this bounds the pinned memory */
     GM_STAGED_COPY_BYTES = 16 << 20, /* from here, copies go through pinned lanes in parallel */
 
     /* The CPU back end. */

@@ -22,6 +22,10 @@ typedef struct head {
     gm_segment segments[];
 } head;
 
+_Static_assert(sizeof(head) + (GM_GPU_CHUNK_BYTES / 512 + 8) * sizeof(gm_segment) <=
+                   GM_LANE_HEAD_BYTES,
+               "a chunk of the smallest pages must have room for its segments");
+
 typedef struct flight {
     gm_lane *lane;
     gm_part *part; /* NULL while the lane is idle */

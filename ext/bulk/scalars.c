@@ -91,7 +91,7 @@ static void reduce(lease *l, answer *a, int argc, sqlite3_value **argv) {
     probe p = {l, which == MASK ? GM_WANT_MASK : GM_WANT_TALLY, which == ANY || which == NONE,
                which == ALL, .counts_visits = which == EQUAL};
     a->value = gm_bytes_value(GM_BLOB, "", 0);
-    bool more = probe_open(&p, argc, argv);
+    bool more = probe_open(&p, argc, argv) && !(which == COUNT && probe_count_in_partitions(&p));
     for (gm_part part; more && probe_next(&p, &part); gm_heap_free(&part.heap)) {
         more = !gm_task_ends(&p.reader.task, &part);
         if (which == MASK)

@@ -252,6 +252,12 @@ bool lease_adopt(lease *l, bool thorough);
 device_choice map_device(const map *m);
 gm_device choose_device(lease *l, const demand *d);
 
+/* The bytes that the GPU has for maps, after some are set aside for probes. */
+uint64_t gpu_room(const gm_engine *gpu);
+
+/* Whether the GPU, given a map's bytes in this many parts, beats the CPU at a count. */
+bool partitions_pay(const map *m, uint64_t parts, uint64_t bytes, double probes);
+
 /* Whether the source's own index can stand in for the map. */
 bool lease_can_rent(const lease *l);
 

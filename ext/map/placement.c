@@ -10,12 +10,14 @@ static const struct {
     double build_floor_ns, probe_floor_ns; /* and however many there are */
     double call_ms;
 } costs[GM_DEVICES] = {
-    [GM_CPU] = {45, 20, 2, 1, 0},
-    [GM_GPU] = {4, 4, 0.9, 0.5, 1},
+    [GM_CPU] = {100, 45, 4, 2, 0},
+    [GM_GPU] = {6, 5, 0.6, 0.5, 2},
 };
 
 #define TEXT_FACTOR 3.0
-#define CUDA_START_MS 550.0
+#define CUDA_START_MS 300.0
+#define UPLOAD_BYTES_PER_MS 30e6
+#define GPU_HEADROOM_BYTES (128 << 20)
 #define MOVE_NS 2.0      /* for each row of a map, from one device to the other */
 #define LOOKUP_NS 2000.0 /* in the source's own index */
 #define FREE_LOOKUPS 64.0
@@ -38,6 +40,19 @@ static double cost_ms(const map *m, gm_device device, double built, double probe
                 probed * fmax(costs[device].probe_ns / threads, costs[device].probe_floor_ns);
     return costs[device].call_ms +
            ns / 1e6 * (m->definition.columns[0].affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1);
+}
+
+uint64_t gpu_room(const gm_engine *gpu) {
+    uint64_t room = gm_free_bytes(GM_GPU);
+    if (gpu->limit)
+        room = gm_min(room, gpu->limit - gm_min(gpu->used, gpu->limit));
+    return room - gm_min(room, GPU_HEADROOM_BYTES);
+}
+
+bool partitions_pay(const map *m, uint64_t parts, uint64_t bytes, double probes) {
+    return map_device(m) == ON_EITHER &&
+           (double)parts * cost_ms(m, GM_GPU, 0, probes) + (double)bytes / UPLOAD_BYTES_PER_MS <
+               cost_ms(m, GM_CPU, 0, probes);
 }
 
 static bool gpu_is_usable(void) {

@@ -35,6 +35,10 @@ bool probe_open_column(probe *p, const gm_column *keys, variant v);
 bool probe_next(probe *p, gm_part *part);
 void probe_close(probe *p);
 
+/* Instead of probe_next, leaves the count in reader.tally.hits, if that is quicker: partitions.c.
+ */
+bool probe_count_in_partitions(probe *p);
+
 /* The map's rows at these places in its matches' runs, on the host. Keys are only `with_keys`. */
 gm_column probe_gather(const probe *p, gm_heap *heap, const uint64_t *places, uint64_t count,
                        bool with_keys);

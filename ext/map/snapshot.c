@@ -1,9 +1,6 @@
 /* Builds snapshots, and the indexes of them that are asked for. */
 #include "map.h"
 
-/* Under `auto`, a map stays on the GPU only if it leaves this much there for probes. */
-enum { GPU_HEADROOM_BYTES = 128 << 20 };
-
 void snapshot_drop_payloads(snapshot *s) {
     for (int i = 0; i <= s->column_count; i++) {
         gm_heap_free(&s->payloads[i].heap);
@@ -142,15 +139,10 @@ bool lease_demote(lease *l) {
     return true;
 }
 
-static bool leaves_headroom(const gm_engine *gpu) {
-    return (!gpu->limit || gpu->used + GPU_HEADROOM_BYTES <= gpu->limit) &&
-           gm_free_bytes(GM_GPU) >= GPU_HEADROOM_BYTES;
-}
-
 /* Moves a map that has just filled the GPU to the host. */
 static void make_room(lease *l) {
     snapshot *s = l->snapshot;
-    if (map_device(l->map) != ON_EITHER || leaves_headroom(&l->map->c->engines[GM_GPU]) ||
+    if (map_device(l->map) != ON_EITHER || gpu_room(&l->map->c->engines[GM_GPU]) ||
         !ensure(l, AS_STORED, GM_CPU))
         return;
     index_discard(&s->indexes[AS_STORED][GM_GPU]);

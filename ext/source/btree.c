@@ -63,7 +63,7 @@ tree_size tree_estimate(pager *p, uint32_t root) {
     return descend(p, root, &size, &is_table) ? size : (tree_size){0};
 }
 
-static bool add_entry(tree *t, uint32_t page, uint32_t cell) {
+static inline bool add_entry(tree *t, uint32_t page, uint32_t cell) {
     /* A damaged tree can reach its pages many times over. */
     if (t->entry_count > 2 * t->pager->pages)
         return pager_corrupt(t->pager, page);
@@ -73,12 +73,16 @@ static bool add_entry(tree *t, uint32_t page, uint32_t cell) {
     return true;
 }
 
+static inline bool add_leaf(tree *t, uint32_t page) {
+    return (!t->pager->change_count || pager_allows(t->pager, page)) &&
+           add_entry(t, page, WHOLE_LEAF);
+}
+
 /* `pages` has room for one at each interior level that is left. Leaves are not read. */
 static bool walk(tree *t, uint32_t number, int levels, uint8_t *pages) {
     pager *p = t->pager;
     node n;
-    if (!levels)
-        return pager_allows(p, number) && add_entry(t, number, WHOLE_LEAF);
+
     if (!gm_poll(&host_engine(p->c)->queue) || !read_node(p, number, pages, &n) ||
         !grow(p->c, &t->interiors, t->interior_count, sizeof *t->interiors))
         return false;
@@ -86,7 +90,8 @@ static bool walk(tree *t, uint32_t number, int levels, uint8_t *pages) {
         return pager_corrupt(p, number);
     t->interiors[t->interior_count++] = number;
     for (uint32_t i = 0; i <= n.cells; i++)
-        if (!walk(t, child_of(p, &n, i), levels - 1, pages + p->page_size) ||
+        if (!(levels == 1 ? add_leaf(t, child_of(p, &n, i))
+                          : walk(t, child_of(p, &n, i), levels - 1, pages + p->page_size)) ||
             (!t->is_table && i < n.cells && !add_entry(t, number, i)))
             return false;
     return true;
@@ -97,7 +102,7 @@ bool tree_list(tree *t, pager *p, uint32_t root) {
     *t = (tree){p};
     int depth = descend(p, root, &size, &t->is_table);
     uint8_t *pages = depth ? allocate(p->c, (size_t)depth * p->page_size) : NULL;
-    bool listed = pages && walk(t, root, depth - 1, pages);
+    bool listed = pages && (depth == 1 ? add_leaf(t, root) : walk(t, root, depth - 1, pages));
     sqlite3_free(pages);
     return listed;
 }

@@ -161,13 +161,13 @@ static void advance(cursor *cur) {
         cur->position++;
         return;
     }
-    if (cur->next == cur->end && cur->ungrouped) {
-        gm_index_group(cur->ungrouped);
-        gm_match match = gm_match_at(&cur->ungrouped->keys, cur->slot);
-        cur->order = cur->ungrouped->keys.members;
+    if (cur->next == cur->end && cur->index && cur->index->repeats) {
+        gm_index_group(cur->index);
+        gm_match match = gm_match_at(&cur->index->keys, cur->slot);
+        cur->order = cur->index->keys.members;
         cur->next = match.start + 1;
         cur->end = match.start + match.count;
-        cur->ungrouped = NULL;
+        cur->index = NULL;
     }
     bool walking = cur->listing && cur->listing->index;
     if (cur->next == cur->end && walking)
@@ -222,6 +222,14 @@ int cursor_eof(sqlite3_vtab_cursor *base) {
     return ((cursor *)base)->at_end;
 }
 
+static uint64_t row_of(const cursor *cur) {
+    return cur->index ? gm_get(cur->index->keys.map.values, cur->slot) : cur->row;
+}
+
+static gm_value key_of(const cursor *cur) {
+    return cur->key.kind != GM_NULL ? cur->key : gm_column_value(cur->column, row_of(cur));
+}
+
 int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
     cursor *cur = (cursor *)base;
     lease *l = cur->lease;
@@ -231,10 +239,10 @@ int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
             c, context,
             convert(&l->converter, column_value(c, cur->statement, i), l->binding->stores[i]));
     else if (i == 0)
-        result_value(c, context, gm_column_value(cur->column, cur->row));
+        result_value(c, context, key_of(cur));
     else
-        result_payload(l, cur->snapshot, i, gm_column_value(cur->column, cur->row),
-                       gm_column_rowid(cur->column, cur->row), context);
+        result_payload(l, cur->snapshot, i, key_of(cur), gm_column_rowid(cur->column, row_of(cur)),
+                       context);
     return finish_cursor(cur);
 }
 
@@ -254,8 +262,8 @@ int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
         *rowid = has_own ? sqlite3_column_int64(cur->statement, l->map->definition.column_count)
                          : cur->position;
     else if (cur->snapshot || has_own)
-        *rowid = public_rowid(cur->snapshot, gm_column_rowid(cur->column, cur->row));
+        *rowid = public_rowid(cur->snapshot, gm_column_rowid(cur->column, row_of(cur)));
     else
-        *rowid = position_of(l, gm_column_value(cur->column, cur->row));
+        *rowid = position_of(l, key_of(cur));
     return finish_cursor(cur);
 }

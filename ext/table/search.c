@@ -160,9 +160,10 @@ bool search_key(cursor *cur, sqlite3_value *argument, bool other_collation) {
             return true;
         cursor_hold_snapshot(cur);
         cur->column = &cur->snapshot->indexes[AS_STORED][GM_CPU].keys.column;
-        cur->next = gm_get(index->keys.map.values, cur->slot);
-        cur->end = cur->next + 1;
-        cur->ungrouped = index->repeats ? index : NULL;
+        cur->index = index;
+        cur->end = 1;
+        if (v == AS_STORED && key.kind == GM_INTEGER && gm_only_integers(index->keys.column.seen))
+            cur->key = key;
     }
     return true;
 }

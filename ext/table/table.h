@@ -60,8 +60,11 @@ typedef struct cursor {
     const gm_column *column;
     gm_array order;
     uint64_t next, end, row;
-    gm_index *ungrouped; /* more rows may have this key; the index says, once grouped */
+
+    /* Or the first row of a key in a host index, which is looked up only if SQLite asks for it. */
+    gm_index *index;
     uint64_t slot;
+    gm_value key; /* as it is stored, if that is known */
 
     struct listing *listing; /* made when first needed */
 } cursor;

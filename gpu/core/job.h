@@ -81,6 +81,25 @@ GM_FN gm_row gm_row_at(const gm_rows *rows, uint64_t i) {
                              : gm_column_row(rows, at);
 }
 
+/* Some of a map's buckets, copied in order: those from `first`, and as many after as searches that
+ * start in the `span` can reach. It says only whether a key is present. */
+typedef struct gm_window {
+    uint64_t first, span, count;
+    uint32_t reserved; /* a bit for each reserved key that this window answers for */
+} gm_window;
+
+GM_FN bool gm_window_has(const gm_window *window, const gm_map *map, uint64_t key) {
+    if (!gm_ordinary_key(map, key))
+        return key <= gm_empty_key(map) && window->reserved >> (key - gm_erased_key(map)) & 1;
+    uint64_t at = gm_home(map, key) - window->first;
+    for (uint64_t end = at < window->span ? window->count : 0; at < end; at++) {
+        gm_sighting seen = gm_look(map, at, key);
+        if (seen.matches || seen.last == gm_empty_key(map))
+            return seen.matches;
+    }
+    return false;
+}
+
 /*
  * A column, and a map from each key's word to its first row. No two distinct keys share a word:
  * the build checks, and changes the seed if they do. So one comparison settles a lookup.
@@ -93,6 +112,7 @@ typedef struct gm_keys {
     /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
+    gm_window window; /* if it has a span, map.keys are its buckets, and only tallies can be had */
 } gm_keys;
 
 /* The rows that match a probe, as a run of `members`, or of the column if there are none. */
@@ -117,7 +137,12 @@ GM_FN bool gm_confirm(const gm_keys *keys, gm_value value, uint64_t slot) {
 
 /* The value's slot, or GM_NONE. `map` is keys->map, perhaps through gm_map_as. */
 GM_FN uint64_t gm_keys_find(const gm_keys *keys, const gm_map *map, gm_value value) {
-    uint64_t word, slot = gm_probe_word(keys, value, &word) ? gm_map_find(map, word) : GM_NONE;
+    uint64_t word;
+    if (!gm_probe_word(keys, value, &word))
+        return GM_NONE;
+    if (keys->window.span)
+        return gm_window_has(&keys->window, map, word) ? 0 : GM_NONE;
+    uint64_t slot = gm_map_find(map, word);
     return slot != GM_NONE && gm_confirm(keys, value, slot) ? slot : GM_NONE;
 }
 

@@ -196,7 +196,7 @@ using namespace gm;
 
 const gm_backend gm_cuda_backend = {
     .chunk_bytes = GM_GPU_CHUNK_BYTES,
-    .narrowed_sort = GM_GPU_NARROWED_SORT,
+
     .describe = describe,
     .started = started,
     .open = guarded<open_queue>::call,

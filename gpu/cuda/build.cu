@@ -1,9 +1,10 @@
 /*
  * Fills an empty map without a random access to it.
  *
- * Two partition passes bring each tile's keys together. A block then sorts them by home bucket in
- * shared memory, drops repeats, and writes the tile out whole. That order also lets a miss stop
- * early: see gm_passed. The few keys that run off a tile's end are inserted one by one afterwards.
+ * One or two partition passes bring each tile's keys together. A block then sorts them by home
+ * bucket in shared memory, drops repeats, and writes the tile out whole. That order also lets a
+ * miss stop early: see gm_passed. The few keys that run off a tile's end are inserted one by one
+ * afterwards.
  */
 #include "partition.cuh"
 
@@ -244,11 +245,12 @@ bool build(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm
     if (tile_bytes + 1024 > shared_bytes_allowed())
         return false;
     plan<Form, Value> p = {map};
-    while (1U << 2 * p.shift < tiles)
+    const bool two_passes = tiles > max_bins;
+    while (two_passes && 1U << 2 * p.shift < tiles)
         p.shift++;
     const uint32_t coarse = ((tiles - 1) >> p.shift) + 1;
     const double mean = double(call.count) * GM_TILE_SLOTS / gm_map_slots(&map);
-    const uint32_t coarse_room = room_for(mean * (1 << p.shift), 12);
+    const uint32_t coarse_room = two_passes ? room_for(mean * (1 << p.shift), 12) : 0;
     const uint32_t tile_room = gm_min(room_for(mean, 50), GM_TILE_SLOTS);
     const uint64_t head = gm_round_up((coarse + 2 * tiles + 1) * sizeof(uint32_t), 256);
     const uint64_t middle = head + Bins::bytes(coarse, coarse_room);
@@ -259,13 +261,16 @@ bool build(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm
     auto *counters = reinterpret_cast<uint32_t *>(memory);
     p.coarse = Bins::at(memory + head, counters, coarse, coarse_room);
     p.tiles = Bins::at(memory + middle, counters + coarse, tiles, tile_room);
+    if (!two_passes)
+        p.coarse = p.tiles;
     p.spilled = p.tiles.sizes + tiles;
     p.overflowed = p.spilled + tiles;
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
     launch(queue, coarse_kernel<Form, Value>,
            {spans_in(call.count), partition_threads, partition_shared_bytes}, p, call);
-    launch(queue, fine_kernel<Form, Value>,
-           {dim3(spans_in(coarse_room), coarse), partition_threads, partition_shared_bytes}, p);
+    if (two_passes)
+        launch(queue, fine_kernel<Form, Value>,
+               {dim3(spans_in(coarse_room), coarse), partition_threads, partition_shared_bytes}, p);
     launch(queue, tile_kernel<Form, Value>, {tiles, tile_threads, tile_bytes}, p);
     launch(queue, spill_kernel<Form, Value>, {blocks_for(tiles * spill_threads)}, p, tiles);
     return true;

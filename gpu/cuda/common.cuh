@@ -111,8 +111,7 @@ bool probe_in_bins(const gm_queue *queue, const gm_map &map, const gm_map_call &
                    gm_scratch *scratch);
 
 /* sort.cu and scan.cu */
-uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
-                      gm_scratch *scratch);
+uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, gm_scratch *scratch);
 void sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit, gm_scratch *scratch);
 void break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch);
 void scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch);

@@ -9,7 +9,9 @@
 namespace gm {
 namespace {
 
-struct difference {
+constexpr uint64_t samples = 256, key_load = sizeof(ulonglong2);
+
+struct sampled {
     gm_array keys;
     uint64_t stride;
     __host__ __device__ uint64_t operator()(uint64_t i) const {
@@ -17,15 +19,27 @@ struct difference {
     }
 };
 
-/* The same for all wide keys, two at a load, and backwards so that the sort finds the first of them
- * in L2. The first pair also answers for an odd last key. */
-struct pair_difference {
-    const uint64_t *keys;
+/* Reads the keys 16 bytes at a time, and backwards so that the sort finds the first of them in L2.
+ * Narrow keys' differences are left in both halves of the word. */
+struct surveyed {
+    gm_array keys;
     uint64_t count;
+    const uint64_t *sample;
+
+    __host__ __device__ uint64_t loads() const {
+        return count * gm_width(keys.wide) / key_load;
+    }
+
     __host__ __device__ uint64_t operator()(uint64_t i) const {
-        i = count / 2 - 1 - i;
-        ulonglong2 pair = reinterpret_cast<const ulonglong2 *>(keys)[i];
-        return ((i ? pair.x : keys[count - 1]) ^ keys[0]) | (pair.y ^ keys[0]);
+        /* If the sample varies at both ends, looking at the rest could save no pass. */
+        if (*sample & 0xFF && *sample > gm_ones(keys.wide) >> 8)
+            return UINT64_MAX;
+        uint64_t first = gm_get(keys, 0), bits = 0;
+        for (uint64_t last = 1; i == 0 && last < 4; last++)
+            bits |= gm_get(keys, count - last) ^ first;
+        first |= keys.wide ? 0 : first << 32;
+        ulonglong2 words = static_cast<const ulonglong2 *>(keys.data)[loads() - 1 - i];
+        return bits | (words.x ^ first) | (words.y ^ first);
     }
 };
 
@@ -54,25 +68,32 @@ void sort_as(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
     sort->spare_values = values.Alternate();
 }
 
+/* Leaves the OR of `count` differences in word `at` of the scratch. */
 template <class Difference>
-uint64_t any_bits(const gm_queue *queue, Difference of, uint64_t count, gm_scratch *scratch) {
+void any_bits(const gm_queue *queue, Difference of, uint64_t count, int at, gm_scratch *scratch) {
     auto differences = thrust::make_transform_iterator(thrust::counting_iterator<uint64_t>(0), of);
     run_cub(queue, scratch, 256, [&](void *storage, size_t &bytes) {
         return cub::DeviceReduce::Reduce(storage, bytes, differences,
-                                         static_cast<uint64_t *>(scratch->data), count, either(),
-                                         uint64_t(0), stream_of(queue));
+                                         static_cast<uint64_t *>(scratch->data) + at, count,
+                                         either(), uint64_t(0), stream_of(queue));
     });
-    return gm_read_word(queue->engine, static_cast<uint64_t *>(scratch->data));
 }
 
 } // namespace
 
-uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
-                      gm_scratch *scratch) {
-    if (keys.wide && stride == 1)
-        return any_bits(queue, pair_difference{static_cast<uint64_t *>(keys.data), count},
-                        count / 2, scratch);
-    return any_bits(queue, difference{keys, stride}, count, scratch);
+uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, gm_scratch *scratch) {
+    /* More than either reduction asks for, so that the scratch does not move between them. */
+    const size_t ample = 1 << 20;
+    auto *results = count < GM_GPU_NARROWED_SORT
+                        ? nullptr
+                        : static_cast<uint64_t *>(gm_scratch_get(scratch, ample, false));
+    if (!results)
+        return gm_ones(keys.wide);
+    surveyed all = {keys, count, results};
+    any_bits(queue, sampled{keys, count / samples}, samples, 0, scratch);
+    any_bits(queue, all, all.loads(), 1, scratch);
+    uint64_t bits = gm_read_word(queue->engine, results + 1);
+    return keys.wide ? bits : uint32_t(bits | bits >> 32);
 }
 
 void sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit, gm_scratch *scratch) {

@@ -39,7 +39,7 @@ gm_bulk_build gm_host_build_plain, gm_host_build_avx2;
 uint64_t gm_host_free_bytes(void);
 void gm_host_describe(gm_device_info *info);
 
-uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
+uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count,
                               gm_scratch *scratch);
 void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
                   gm_scratch *scratch);

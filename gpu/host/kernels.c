@@ -168,7 +168,11 @@ static void probe(const gm_job job, uint64_t first, uint64_t end) {
         tally.seen |= block.seen;
         for (uint32_t i = 0; block.seen & GM_SEEN_NULL && i < block.count; i++)
             tally.nulls += block.kinds[i] == GM_NULL;
-        GM_SPECIALISE(find_block, job.keys.map, &job.keys, &block, &batch);
+        if (!job.keys.window.span)
+            GM_SPECIALISE(find_block, job.keys.map, &job.keys, &block, &batch);
+        else
+            for (uint32_t i = 0; i < block.count; i++)
+                batch.slots[i] = gm_keys_find(&job.keys, &job.keys.map, gm_block_value(&block, i));
         if (!gm_only_integers(job.keys.column.seen))
             confirm(&job.keys, &block, batch.slots);
         for (uint32_t i = 0; i < block.count; i++)

@@ -5,21 +5,21 @@ enum { BLOCK = 1 << 18, DIGITS = 1 << GM_CPU_RADIX_BITS };
 
 typedef struct survey {
     gm_array keys;
-    uint64_t stride, bits;
+    uint64_t bits;
 } survey;
 
 static void survey_range(void *context, uint64_t first, uint64_t end) {
     survey *s = context;
     uint64_t bits = 0;
     for (uint64_t i = first; i < end; i++)
-        bits |= gm_get(s->keys, i * s->stride) ^ gm_get(s->keys, 0);
+        bits |= gm_get(s->keys, i) ^ gm_get(s->keys, 0);
     gm_atomic_raise(&s->bits, bits);
 }
 
-uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, uint64_t stride,
+uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count,
                               gm_scratch *scratch) {
     (void)scratch;
-    survey s = {keys, stride, 0};
+    survey s = {keys, 0};
     gm_for(queue, count, BLOCK, survey_range, &s);
     return s.bits;
 }

@@ -1,4 +1,4 @@
-/* What SQL cannot arrange for an index: keys whose fingerprints collide. */
+/* What SQL cannot arrange for an index, such as keys whose fingerprints collide. */
 #include "support.h"
 
 enum { SEED = 7 };
@@ -82,12 +82,45 @@ static void hex_keys_take_half_the_room(void **state) {
     gm_rowset_free(&rows);
 }
 
+static void windows_share_out_every_key(void **state) {
+    (void)state;
+    enum { KEYS = 3000 };
+    for (uint64_t step = 1; step <= 1ULL << 40; step <<= 40) {
+        gm_rowset rows = {.heap = {host}}, probes = rows;
+        for (int64_t i = 0; i < 2 * (int64_t)KEYS; i++) {
+            /* The first two are reserved keys. */
+            uint64_t key = (i * (i < 2 ? 1 : step) - 2) & gm_ones(step > 1);
+            gm_rowset_add(&probes, gm_word_value(GM_INTEGER, key), i);
+            if (i < KEYS)
+                gm_rowset_add(&rows, gm_word_value(GM_INTEGER, key), i);
+        }
+        gm_index index;
+        gm_index_build(&index, &rows, &(gm_index_options){.occupancy = 0.9, .seed = SEED});
+        const uint64_t buckets = index.keys.map.buckets, spans[] = {7, buckets / 2, buckets};
+        for (size_t i = 0; i < COUNT(spans); i++) {
+            uint64_t hits = 0;
+            for (uint64_t first = 0; first < buckets; first += spans[i]) {
+                gm_keys window =
+                    gm_index_window(&index, first, gm_min(spans[i], buckets - first), &there);
+                gm_part part;
+                gm_run_column(&(gm_task){engine, GM_WANT_TALLY, .keys = &window}, host,
+                              &probes.column, &probes.column, 0, probes.column.rows, &part);
+                hits += part.tally.hits;
+            }
+            assert_int_equal(hits, KEYS);
+        }
+        gm_index_free(&index);
+        gm_rowset_free(&probes);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_probe_with_the_same_word_misses),
         ENGINE_TEST(a_collision_changes_the_seed),
         ENGINE_TEST(a_patch_neither_erases_nor_admits_a_twin),
         ENGINE_TEST(hex_keys_take_half_the_room),
+        ENGINE_TEST(windows_share_out_every_key),
     };
     return cmocka_run_group_tests_name("index", tests, NULL, NULL);
 }

@@ -151,24 +151,25 @@ static void many_probes_of_a_small_map(void **state) {
     }
 }
 
-/* Sizes at which a GPU builds in tiles: nearly full, with repeats, and with more than bins hold. */
+/* Sizes at which maps are built a part at a time: nearly full, with repeats, and with more than
+ * bins hold. */
 static void large_builds(void **state) {
     (void)state;
     static const struct {
         gm_map_options options;
-        uint64_t percent, span;
+        uint64_t percent, span, bytes;
     } cases[] = {
-        {{true, true}, 90, 0},
-        {{false, false}, 90, 0},
-        {{true, false, GM_MURMUR3_32}, 50, 300000},
-        {{false, true}, 20, 1000},
+        {{true, true}, 90, 0, GM_CACHED_MAP_BYTES},
+        {{false, false}, 90, 0, GM_TILED_BUILD_BYTES},
+        {{true, false, GM_MURMUR3_32}, 50, 300000, GM_CACHED_MAP_BYTES},
+        {{false, true}, 20, 1000, GM_TILED_BUILD_BYTES},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         gm_map_options options = cases[i].options;
-        uint64_t slots =
-            GM_CACHED_MAP_BYTES / (gm_width(options.wide_keys) + gm_width(options.wide_values)) +
-            1001;
-        slots /= engine == host ? 16 : 1;
+        uint64_t slots = (engine == host ? GM_TILED_BUILD_BYTES : cases[i].bytes) /
+                             (gm_width(options.wide_keys) + gm_width(options.wide_values)) +
+                         1001;
+
         model m = make(slots, slots + 300000, options);
         change(&m, GM_INSERT, slots / 100 * cases[i].percent, cases[i].span, i == 2);
         assert_int_equal(gm_map_read_state(engine, &m.map).ordered, engine != host && i < 3);

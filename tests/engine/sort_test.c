@@ -30,6 +30,7 @@ static void sorts_rows_stably(void **state) {
     for (size_t i = 0; i < COUNT(counts) * COUNT(masks) * 2; i++)
         check_sorted_rows(counts[i / 2 / COUNT(masks)], i % 2, masks[i / 2 % COUNT(masks)]);
     check_sorted_rows(GM_GPU_NARROWED_SORT + 1, true, 0xFFFF00);
+    check_sorted_rows(GM_GPU_NARROWED_SORT + 3, false, 0xFF0);
 }
 
 static int ascending(const void *a, const void *b) {
