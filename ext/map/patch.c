@@ -97,6 +97,7 @@ bool map_patch(lease *l) {
     gm_rowset_free(&erased);
     gm_rowset_free(&inserted);
     m->patched = m->touched.column.rows;
+    m->rented = 0;
     m->rows = (double)snapshot_index(s)->distinct;
     if (!m->next_token)
         map_commit(m);

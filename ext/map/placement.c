@@ -113,9 +113,10 @@ bool lease_rents(lease *l, double lookups, bool on_host) {
     if (!m->builds && (m->rows < SMALL_ROWS ||
                        (!is_stored(m) && options->capacity && m->rows > (double)options->capacity)))
         return false;
-    /* What was spent on data that has since changed says nothing of what a build would save. */
+    /* An index's map would not have survived a change, so what was spent before one says nothing.
+     */
     uint64_t moment = gm_mix64(l->version) + sqlite3_total_changes64(m->c->db);
-    if (m->rented_at != moment && !l->has_rented)
+    if (m->rented_at != moment && !l->has_rented && !is_stored(m))
         m->rented = 0;
     m->rented_at = moment;
     l->has_rented = true;

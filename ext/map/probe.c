@@ -182,19 +182,25 @@ bool probe_open_column(probe *p, const gm_column *keys, variant v) {
     return ok(p->lease->map->c);
 }
 
+enum { NUMBERS = 1, TEXTS = 2, BLOBS = 4 };
+
 static unsigned ranks_in(uint64_t seen) {
-    return (seen & GM_SEEN_NUMBER ? 1 : 0) | (seen & GM_SEEN_TEXT ? 2 : 0) |
-           (seen & GM_SEEN_BLOB ? 4 : 0);
+    return (seen & GM_SEEN_NUMBER ? NUMBERS : 0) | (seen & GM_SEEN_TEXT ? TEXTS : 0) |
+           (seen & GM_SEEN_BLOB ? BLOBS : 0);
 }
 
 static const char *note_of(const probe *p) {
     const reader *r = &p->reader;
     if (!p->index)
-        return "so few keys were looked up in the source's own index; gpumap_load builds the map";
+        return "the source's own index was quicker for these keys than building the map; "
+               "gpumap_load builds it";
     unsigned keys = ranks_in(p->index->keys.column.seen), probes = ranks_in(r->tally.seen);
     if (keys && probes && !(keys & probes))
-        return "no probe has a type that could match: numbers, text and blobs are never equal; "
-               "declare the key's type, or convert the probes";
+        return keys == NUMBERS && probes == TEXTS && r->task.rule.compare == GM_AS_NUMBER
+                   ? "no probe has a type that could match: the keys are numbers, and the probes "
+                     "are text that spells none; look for separators, symbols or the wrong column"
+                   : "no probe has a type that could match: numbers, text and blobs are never "
+                     "equal; declare the key's type, or convert the probes";
     if (r->note || p->snapshot->note)
         return r->note ? r->note : p->snapshot->note;
     if (p->snapshot->too_big_for_gpu && p->index->heap.engine->device == GM_CPU)

@@ -95,6 +95,7 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
         return;
     }
     m->builds++;
+    m->rented = 0;
     m->rows = (double)r.rows;
     m->last = (call_report){reader_names[r.kind], r.note, r.rows, now_ms() - started};
     m->snapshot = l->snapshot = s;

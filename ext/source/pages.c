@@ -33,7 +33,7 @@ static bool give_up(reader *r, uint32_t kept) {
 static bool fill_from_pages(reader *r) {
     if (r->next_entry == r->feed.entries)
         return false;
-    if (r->streams && r->next_entry && !(pager_resume(&r->pager) && tree_allowed(&r->tree)))
+    if (r->streams && !(pager_resume(&r->pager) && tree_allowed(&r->tree)))
         return give_up(r, 0);
     /* Streaming starts with one chunk, in case a few rows are all that is wanted. */
     uint32_t most = r->streams && !r->next_entry ? 1 : MAX_PARTS;

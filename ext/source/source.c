@@ -59,7 +59,8 @@ source *source_open(connection *c, const char *schema, const char *table, const 
 }
 
 bool source_hold(source *s, bool will_read) {
-    if (s->masked) /* removing an authorizer expires no statement */
+    /* Neither removing an authorizer nor sqlite3_deserialize expires a statement. */
+    if (s->masked || !version_is_trusted(s->c, s->schema))
         return false;
     if (will_read)
         wal_sample_early(s->c, s->schema);

@@ -9,13 +9,10 @@ static table *table_of(const cursor *cur) {
 
 int cursor_open(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
     table *t = (table *)base;
-    /* SQLite may open a cursor for every outer row, and malloc is quicker than its own. */
-    t->just_opened = calloc(1, sizeof(cursor));
-    if (t->just_opened)
-        *out = &t->just_opened->base;
-    else
-        fail_for_memory(t->c);
-    return finish_method(t->c, base);
+    cursor *cur = t->just_opened = t->spare ? t->spare : allocate(t->c, sizeof *cur);
+    t->spare = NULL;
+    *out = (sqlite3_vtab_cursor *)cur;
+    return cur ? SQLITE_OK : finish_method(t->c, base);
 }
 
 static void forget_rows(cursor *cur) {
@@ -28,8 +25,14 @@ static void forget_rows(cursor *cur) {
     }
     if (cur->statement)
         sqlite3_finalize(cur->statement);
-    snapshot_release(&cur->snapshot);
-    *cur = (cursor){cur->base, cur->lease, .listing = list};
+    if (cur->snapshot)
+        snapshot_release(&cur->snapshot);
+    cur->statement = NULL;
+    cur->index = NULL;
+    cur->order.data = NULL;
+    cur->key.kind = GM_NULL;
+    cur->position = 0;
+    cur->next = cur->end = 0;
 }
 
 /* To run a subquery again, SQLite opens a new cursor and at once closes the old. The lease passes
@@ -47,7 +50,12 @@ int cursor_close(sqlite3_vtab_cursor *base) {
     if (cur->listing)
         gm_rowset_free(&cur->listing->found);
     sqlite3_free(cur->listing);
-    free(cur);
+    cur->listing = NULL;
+    cur->lease = NULL;
+    if (t->spare)
+        sqlite3_free(cur);
+    else
+        t->spare = cur;
     return SQLITE_OK;
 }
 
@@ -121,9 +129,8 @@ static void search_rowid(cursor *cur, sqlite3_value *argument) {
         return;
     if (lease_source(l)->rowid && !l->frozen) {
         listing *list = cursor_listing(cur);
-        if (list && rent_row(l, rowid, &list->found))
-            *cur = (cursor){cur->base,      l, cur->used, .column = &list->found.column, .end = 1,
-                            .listing = list};
+        cur->column = list ? &list->found.column : NULL;
+        cur->end = list && rent_row(l, rowid, &list->found);
         return;
     }
     const gm_index *index = lease_index(l, (demand){.on_host = true, .in_order = true});

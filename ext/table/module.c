@@ -76,6 +76,7 @@ static int disconnect(sqlite3_vtab *base) {
     table *t = (table *)base;
     stored_finalize(t);
     map_disconnect(t->map);
+    sqlite3_free(t->spare);
     sqlite3_free(t->base.zErrMsg);
     sqlite3_free(t);
     return SQLITE_OK;

@@ -22,6 +22,7 @@ typedef struct table {
     connection *c;
     map *map;
     struct cursor *just_opened; /* and not yet used: see cursor_close */
+    struct cursor *spare;       /* as SQLite may open one for every outer row */
     sqlite3_stmt *statements[WRITE_STATEMENTS];
     bool stamped; /* the token in the file is this transaction's */
 } table;

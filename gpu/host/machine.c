@@ -5,18 +5,28 @@
 
 #include "host.h"
 
-/* The number after `label` at the start of a line, or UINT64_MAX if there is none. */
-static uint64_t read_number(const char *path, const char *label) {
+enum { LINE_BYTES = 200 };
+
+/* What follows `label` on the first line that starts with it, in `line`; or "". */
+static const char *read_field(const char *path, const char *label, char line[LINE_BYTES]) {
     FILE *file = fopen(path, "re");
-    uint64_t number = UINT64_MAX;
-    for (char line[256], *end; file && number == UINT64_MAX && fgets(line, sizeof line, file);)
-        if (!strncmp(line, label, strlen(label))) {
-            uint64_t parsed = strtoull(line + strlen(label), &end, 10);
-            number = end > line + strlen(label) ? parsed : UINT64_MAX;
-        }
+    bool found = false;
+    while (file && !found && fgets(line, LINE_BYTES, file))
+        found = !strncmp(line, label, strlen(label));
     if (file)
         (void)fclose(file);
-    return number;
+    if (!found)
+        return "";
+    line[strcspn(line, "\n")] = 0;
+    return line + strlen(label);
+}
+
+/* UINT64_MAX if there is none. */
+static uint64_t read_number(const char *path, const char *label) {
+    char line[LINE_BYTES], *end;
+    const char *field = read_field(path, label, line);
+    uint64_t number = strtoull(field, &end, 10);
+    return end > field ? number : UINT64_MAX;
 }
 
 uint64_t gm_host_free_bytes(void) {
@@ -32,5 +42,8 @@ uint64_t gm_host_free_bytes(void) {
 void gm_host_describe(gm_device_info *info) {
     info->usable = true;
     info->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    (void)snprintf(info->name, sizeof info->name, "CPU, %d cores", gm_usable_cores());
+    char line[LINE_BYTES];
+    const char *model = read_field("/proc/cpuinfo", "model name\t: ", line);
+    (void)snprintf(info->name, sizeof info->name, "%s%s%d cores", model, *model ? ", " : "",
+                   gm_usable_cores());
 }
