@@ -11,6 +11,7 @@ static const char *form;
 static int range, oddness;
 
 static sqlite3 *connections[2];
+static sqlite3_stmt *bystander; /* a query that stays open while others run */
 static bool wal, tracing;
 
 static const char *values_of(const char *n) {
@@ -64,6 +65,13 @@ static void set_scene(void) {
     run("%s", traced(text("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=keys%s)", options())));
     run("%s", traced(text("INSERT INTO keys(k, v) %s", more_rows((int)below(150)))));
     run("%s", traced(text("INSERT INTO probes(k, v) %s", more_rows((int)below(100)))));
+    /* Large, indexed sources are searched for a while before their maps are built. */
+    if (!below(10))
+        run("%s", traced(text(ONE_OF("CREATE INDEX kept ON keys(k); INSERT INTO keys(rowid, k) "
+                                     "SELECT -100 - i, 900000000 + i FROM %s",
+                                     "INSERT INTO twin(k) SELECT 900000000 + i FROM %s; INSERT "
+                                     "INTO s SELECT * FROM twin"),
+                              series(12000))));
     const char *mode = wal ? "WAL" : ONE_OF("DELETE", "TRUNCATE", "PERSIST", "MEMORY");
     connections[1] = open_database("test.db");
     EACH (connection, connections)
@@ -77,7 +85,8 @@ static void set_scene(void) {
 static int try(const char *sql) {
     const char *result;
     int code = attempt(traced(sql), &result);
-    if (code && (strstr(result, "gpumap") || code == SQLITE_CORRUPT || code == SQLITE_LOCKED))
+    if (code && (strstr(result, "gpumap") || code == SQLITE_CORRUPT ||
+                 (code == SQLITE_LOCKED && !bystander)))
         fail_msg("%s\n  failed: %s\n  in: %s", sql, result, context);
     return code;
 }
@@ -146,6 +155,47 @@ static void maintain(void) {
     try(sql);
 }
 
+/* What it gives after a write is not defined, but it must not hold back what others see. */
+static void move_bystander(void) {
+    if (!bystander)
+        bystander = prepare(
+            "%s", traced(with_table(ONE_OF("SELECT * FROM @", "SELECT * FROM @ ORDER BY k",
+                                           "SELECT * FROM gpumap_find('@', 'probes', 'k')",
+                                           "SELECT gpumap_contains('@', k) FROM probes",
+                                           "SELECT * FROM probes p LEFT JOIN @ t ON t.k = p.k",
+                                           "SELECT * FROM gpumap_running('@', 'v', 'max')"),
+                                    ONE_OF("m", "s"))));
+    traced("-- a step of the open query");
+    if (sqlite3_step(bystander) == SQLITE_ROW && below(3))
+        return;
+    traced("-- its end");
+    int code = sqlite3_finalize(bystander) & 0xFF;
+    bystander = NULL;
+    if (code && code != SQLITE_ABORT)
+        fail_msg("the open query failed with %d\n  in: %s", code, context);
+}
+
+static void write_from_map(void) {
+    const char *table = ONE_OF("keys", "probes");
+    const char *contents =
+        text("SELECT rowid, k, v FROM %s WHERE rowid > -100 ORDER BY 1; ROLLBACK TO w", table);
+    const char *write =
+        text(ONE_OF("INSERT INTO %s(k, v) SELECT k, 4 FROM probes AS p NOT INDEXED WHERE NOT @",
+                    "UPDATE %s AS p SET k = v WHERE rowid > -100 AND @",
+                    "DELETE FROM %s AS p WHERE rowid > -100 AND @"),
+             table);
+    if (bystander || try("SAVEPOINT w"))
+        return;
+    if (!try("DELETE FROM probes WHERE 0"))
+        agree(traced(text("%s; %s", with_table(write, "gpumap_contains('m', k)"), contents)),
+              text("%s; %s",
+                   with_table(write, text("+p.rowid IN (SELECT q.rowid FROM %s q CROSS JOIN keys m "
+                                          "WHERE q.rowid > -100 AND m.k = +q.k)",
+                                          *write == 'I' ? "probes" : table)),
+                   contents));
+    try("RELEASE w");
+}
+
 static void query(void) {
     bool stored = below(2);
     const char *map = stored ? "s" : "m", *keys = stored ? "twin" : "keys";
@@ -156,7 +206,8 @@ static void query(void) {
         "SELECT count(*), min(rowid) FROM @ GROUP BY k",
         "SELECT p.rowid, t.rowid, t.v FROM probes p JOIN @ t ON t.k = p.k ORDER BY 1, 2",
         "SELECT rowid FROM probes p WHERE EXISTS (SELECT 1 FROM @ t WHERE t.k = p.k) ORDER BY 1",
-        "SELECT count(*) FROM @ a JOIN @ b ON a.k = b.k");
+        "SELECT p.rowid, t.rowid FROM probes p FULL JOIN @ t ON t.k = p.k ORDER BY 1, 2",
+        "SELECT count(*) FROM @ a JOIN @ b ON a.k = b.k WHERE a.v > 0");
     switch (below(10)) {
     case 0:
         run("%s", traced(text("SELECT gpumap_%sload(%Q)", ONE_OF("", "", "un"), map)));
@@ -193,11 +244,12 @@ static void query(void) {
 }
 
 TEST(random_histories) {
-    static void (*const actions[])(void) = {write_plain,  write_plain,  write_stored, write_stored,
-                                            change_state, change_state, maintain,     query,
-                                            query,        query};
+    static void (*const actions[])(void) = {
+        write_plain,  write_plain, write_stored,   write_stored,   change_state,
+        change_state, maintain,    move_bystander, write_from_map, query,
+        query,        query,       query};
     tracing = getenv("GPUMAP_TEST_TRACE");
-    for (int round = 0; round < scaled(100); round++) {
+    for (int round = 0; round < scaled(60); round++) {
         seed_round(round);
         set_scene();
         for (int step = 0; step < 80; step++) {
@@ -205,10 +257,12 @@ TEST(random_histories) {
             context = text("step %d; to see it, add %d to GPUMAP_TEST_SEED and set "
                            "GPUMAP_TEST_TRACE",
                            step, round);
-            if ((wal || sqlite3_get_autocommit(db)) && !below(4))
+            if ((wal || (sqlite3_get_autocommit(db) && !bystander)) && !below(4))
                 db = PICK(connections);
             PICK(actions)();
         }
+        sqlite3_finalize(bystander);
+        bystander = NULL;
         assert_int_equal(sqlite3_close(connections[db == connections[0]]), SQLITE_OK);
     }
 }

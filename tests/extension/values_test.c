@@ -143,6 +143,26 @@ TEST(match_wherever_it_stands) {
     }
 }
 
+TEST(sources_without_rowids) {
+    static const char *const sources[] = {
+        "VIEW t AS SELECT k, v FROM pTEXT",
+        "TABLE t(k TEXT, v PRIMARY KEY) WITHOUT ROWID; INSERT INTO t SELECT * FROM p"};
+    static const char *const queries[] = {
+        "SELECT k, v FROM @ WHERE k = '7' OR k IN ('a', 7) OR rowid = 9 ORDER BY v",
+        "SELECT p.v, t.v FROM pINTEGER p FULL JOIN @ t ON t.k = p.k ORDER BY 1, 2",
+        "SELECT a.v, b.v FROM @ a JOIN @ b ON b.rowid = a.rowid + 1 ORDER BY a.k, 1",
+    };
+    make_probes();
+    EACH (source, sources) {
+        run("CREATE %s; CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)", context = *source);
+        check_every_probe("m", "pTEXT");
+        EACH (query, queries)
+            check_query("m", "pTEXT", *query);
+        check_running("m", "pTEXT", "sum", true, NULL);
+        run("DROP TABLE m; DROP %s t", **source == 'V' ? "VIEW" : "TABLE");
+    }
+}
+
 TEST(another_module_as_source_and_probe) {
     make_probes();
     make_keys("");
@@ -429,10 +449,10 @@ TEST(a_miss_on_a_full_map_ends) {
 
 SUITE(CASE(every_pairing_of_affinities), CASE(an_unbuilt_map_answers_alike),
       CASE(a_source_index_is_not_over_trusted), CASE(match_wherever_it_stands),
-      CASE(another_module_as_source_and_probe), CASE(a_declared_key_acts_as_a_copy),
-      CASE(stored_keys_of_each_type), CASE(another_map_as_the_probe), CASE(other_encodings),
-      CASE(collations_in_the_query), CASE(strict_any_has_no_affinity),
-      CASE(affinity_follows_the_type_name), CASE(views_keep_their_affinity_and_collation),
-      CASE(keys_that_differ_in_their_last_byte), CASE(no_integer_is_reserved),
-      CASE(empty_and_null_tables), CASE(every_hash_and_probing_gives_the_same),
-      CASE(a_miss_on_a_full_map_ends))
+      CASE(sources_without_rowids), CASE(another_module_as_source_and_probe),
+      CASE(a_declared_key_acts_as_a_copy), CASE(stored_keys_of_each_type),
+      CASE(another_map_as_the_probe), CASE(other_encodings), CASE(collations_in_the_query),
+      CASE(strict_any_has_no_affinity), CASE(affinity_follows_the_type_name),
+      CASE(views_keep_their_affinity_and_collation), CASE(keys_that_differ_in_their_last_byte),
+      CASE(no_integer_is_reserved), CASE(empty_and_null_tables),
+      CASE(every_hash_and_probing_gives_the_same), CASE(a_miss_on_a_full_map_ends))
