@@ -156,15 +156,20 @@ const gm_index *snapshot_index(const snapshot *s) {
     return is_built(index) ? index : &s->indexes[AS_STORED][!s->device];
 }
 
+/* The device that was chosen, unless the map has since been found too large for it. */
+static gm_device device_for(const lease *l, const demand *d, gm_device chosen) {
+    return d->on_host || (l->snapshot->too_big_for_gpu && map_device(l->map) == ON_EITHER) ? GM_CPU
+                                                                                           : chosen;
+}
+
 static gm_index *provide(lease *l, demand d, gm_device device) {
     snapshot *s = l->snapshot;
     if (!(snapshot_index(s)->keys.column.seen & GM_SEEN_TEXT))
         d.variant = AS_STORED;
-    device = d.on_host ? GM_CPU : device;
-    if (device == GM_GPU && !is_built(&s->indexes[AS_STORED][GM_GPU]) &&
+    if (device_for(l, &d, device) == GM_GPU && !is_built(&s->indexes[AS_STORED][GM_GPU]) &&
         ensure(l, AS_STORED, GM_GPU))
         make_room(l);
-    device = s->too_big_for_gpu && map_device(l->map) == ON_EITHER ? GM_CPU : device;
+    device = device_for(l, &d, device);
     gm_index *index = ensure(l, AS_STORED, device) ? ensure(l, d.variant, device) : NULL;
     if (index && d.grouped)
         gm_index_group(index);

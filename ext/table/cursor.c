@@ -195,6 +195,15 @@ static int finish_cursor(cursor *cur) {
     return finish_method(t->c, &t->base);
 }
 
+/* A statement that writes the source gets all that it may want now, whether or not this finds a
+ * row. */
+static bool take_lease(cursor *cur, plan kind) {
+    lease *l = cur->lease = lease_take(table_of(cur)->map, FOR_TABLE);
+    if (l && l->frozen && lease_index(l, (demand){.on_host = kind == BY_KEY || kind == BY_ROWID}))
+        lease_keep_payloads(l, l->snapshot, cur->used);
+    return ok(table_of(cur)->c);
+}
+
 int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int argc,
                   sqlite3_value **argv) {
     (void)words, (void)argc;
@@ -206,7 +215,7 @@ int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int ar
     cur->used = (uint64_t)bits >> PLAN_COLUMN_SHIFT;
     if (cur->used >> (PLAN_COLUMN_BITS - 1))
         cur->used |= UINT64_MAX << PLAN_COLUMN_BITS;
-    if (!cur->lease && !(cur->lease = lease_take(t->map, FOR_TABLE)))
+    if (!cur->lease && !take_lease(cur, kind))
         return finish_cursor(cur);
     bool other = bits & PLAN_OTHER_COLLATION;
     if (kind == BY_ROWID)

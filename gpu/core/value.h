@@ -157,6 +157,8 @@ GM_FN bool gm_convert(gm_value *value, gm_conversion conversion) {
     if (conversion == GM_AS_REAL && value->kind == GM_INTEGER) {
         value->real = (double)value->integer;
         value->kind = GM_REAL;
+    } else if (conversion == GM_AS_REAL && value->kind == GM_REAL) {
+        value->real += 0.0; /* a REAL column has no -0.0 */
     } else if (conversion == GM_AS_NUMERIC && gm_integral(*value, &integer) &&
                integer != INT64_MIN) {
         *value = gm_word_value(GM_INTEGER, (uint64_t)integer);

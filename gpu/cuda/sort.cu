@@ -11,11 +11,24 @@ namespace {
 
 constexpr uint64_t samples = 256, key_load = sizeof(ulonglong2);
 
+/* A load that the compiler may hoist. */
+__host__ __device__ inline uint64_t constant(const uint64_t *word) {
+#ifdef __CUDA_ARCH__
+    return __ldg(word);
+#else
+    return *word;
+#endif
+}
+
+/* Keys spread through the array, and the first and last few, which the survey does not compare. */
 struct sampled {
     gm_array keys;
-    uint64_t stride;
+    uint64_t count;
     __host__ __device__ uint64_t operator()(uint64_t i) const {
-        return gm_get(keys, i * stride) ^ gm_get(keys, 0);
+        return gm_get(keys, i < 4   ? count - 1 - i
+                            : i < 8 ? i - 4
+                                    : i * (count / samples)) ^
+               gm_get(keys, 0);
     }
 };
 
@@ -32,14 +45,12 @@ struct surveyed {
 
     __host__ __device__ uint64_t operator()(uint64_t i) const {
         /* If the sample varies at both ends, looking at the rest could save no pass. */
-        if (*sample & 0xFF && *sample > gm_ones(keys.wide) >> 8)
+        const uint64_t seen = constant(sample),
+                       first = constant(static_cast<const uint64_t *>(keys.data));
+        if (seen & 0xFF && seen > gm_ones(keys.wide) >> 8)
             return UINT64_MAX;
-        uint64_t first = gm_get(keys, 0), bits = 0;
-        for (uint64_t last = 1; i == 0 && last < 4; last++)
-            bits |= gm_get(keys, count - last) ^ first;
-        first |= keys.wide ? 0 : first << 32;
         ulonglong2 words = static_cast<const ulonglong2 *>(keys.data)[loads() - 1 - i];
-        return bits | (words.x ^ first) | (words.y ^ first);
+        return seen | (words.x ^ first) | (words.y ^ first);
     }
 };
 
@@ -90,7 +101,7 @@ uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, gm_s
     if (!results)
         return gm_ones(keys.wide);
     surveyed all = {keys, count, results};
-    any_bits(queue, sampled{keys, count / samples}, samples, 0, scratch);
+    any_bits(queue, sampled{keys, count}, samples, 0, scratch);
     any_bits(queue, all, all.loads(), 1, scratch);
     uint64_t bits = gm_read_word(queue->engine, results + 1);
     return keys.wide ? bits : uint32_t(bits | bits >> 32);

@@ -85,11 +85,11 @@ static void hex_keys_take_half_the_room(void **state) {
 static void windows_share_out_every_key(void **state) {
     (void)state;
     enum { KEYS = 3000 };
-    for (uint64_t step = 1; step <= 1ULL << 40; step <<= 40) {
+    for (int wide = 0; wide <= 1; wide++) {
         gm_rowset rows = {.heap = {host}}, probes = rows;
         for (int64_t i = 0; i < 2 * (int64_t)KEYS; i++) {
             /* The first two are reserved keys. */
-            uint64_t key = (i * (i < 2 ? 1 : step) - 2) & gm_ones(step > 1);
+            uint64_t key = (uint64_t)((i < 2 || !wide ? i : i << 40) - 2) & gm_ones(wide);
             gm_rowset_add(&probes, gm_word_value(GM_INTEGER, key), i);
             if (i < KEYS)
                 gm_rowset_add(&rows, gm_word_value(GM_INTEGER, key), i);
