@@ -220,7 +220,7 @@ TEST(statements_that_write_what_they_read) {
          "INSERT INTO keys(rowid, k) SELECT k + 1, 0 FROM probes WHERE k IN (SELECT +k FROM keys) "
          "ON CONFLICT DO UPDATE SET k = k + 1"},
         {"DELETE FROM keys WHERE gpumap_contains('m', k - 2)",
-         "DELETE FROM keys WHERE k - 2 IN (SELECT k FROM keys)"},
+         "DELETE FROM keys WHERE k - 2 IN (SELECT +k FROM keys)"},
         {"INSERT INTO probes SELECT k, gpumap_count('m', 'probes', 'k') FROM keys WHERE v < 9",
          "INSERT INTO probes SELECT k, (SELECT count(*) FROM probes WHERE k IN (SELECT k FROM "
          "keys))"

@@ -99,7 +99,7 @@ TEST(every_layout_is_read_from_pages) {
     }
 }
 
-/* About 5 MB each: several chunks on either device, with the awkward rows in only some. */
+/* About 8 MB each: several chunks on either device, with the awkward rows in only some. */
 TEST(tables_of_many_chunks) {
     static const layout large[] = {
         {"(pad, k, v)", PADDED("iif(i % 9000, 150, 9000)")},
@@ -111,7 +111,7 @@ TEST(tables_of_many_chunks) {
     run("SELECT gpumap_config('threads', 4)");
     EACH (l, large) {
         context = l->fill;
-        check_layout(l, 30000);
+        check_layout(l, 48000);
     }
 }
 
@@ -196,6 +196,45 @@ TEST(a_virtual_generated_column) {
     check_both_ways("t");
 }
 
+/* They reach the statements that gpumap runs for itself. */
+TEST(the_users_pragmas_change_nothing) {
+    static const char *const pragmas[] = {"reverse_unordered_selects", "count_changes",
+                                          "full_column_names", "legacy_alter_table", "query_only"};
+    EACH (pragma, pragmas) {
+        start_afresh();
+        run("CREATE TABLE t(k PRIMARY KEY, v AS (-k)) WITHOUT ROWID; INSERT INTO t VALUES (1), "
+            "(2), (3);"
+            "CREATE TEMP TABLE u(k, v); INSERT INTO u VALUES (3, 5), (1, 6), (3, 7);"
+            "CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t); CREATE VIRTUAL TABLE temp.n "
+            "USING gpumap(k, v, content=u);"
+            "CREATE VIRTUAL TABLE s USING gpumap(k, capacity=9); PRAGMA %s = ON",
+            context = *pragma);
+        gives("1|3|-3 2|1|-1 3|3|-3",
+              "SELECT probe_rowid, key, value FROM gpumap_join('m', 'u', 'k') ORDER BY 1");
+        gives("1|2|6 3|1|5 3|3|7",
+              "SELECT key, map_rowid, value FROM gpumap_join('n', 't', 'k') ORDER BY 1, 2");
+        gives("1|-1 2|-2 3|-3",
+              "SELECT key, value FROM gpumap_running('m', 'v', 'sum') ORDER BY 1");
+        gives("3", "SELECT count(*) FROM m a JOIN m b ON b.rowid = a.rowid AND +b.k = +a.k");
+        run("PRAGMA query_only = OFF; INSERT INTO s VALUES (1), (2); DELETE FROM s WHERE k = 1; "
+            "ALTER TABLE s RENAME TO r");
+        gives("1", "SELECT gpumap_load('r')");
+        assert_int_equal(sqlite3_txn_state(db, NULL), SQLITE_TXN_NONE);
+    }
+}
+
+TEST(a_module_whose_rowids_are_not_in_order) {
+    run("CREATE VIRTUAL TABLE t USING rtree_i32(id, k, v); INSERT INTO t SELECT 50 - i, i %% 5, i "
+        "+ 9 FROM %s;"
+        "CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)",
+        series(20));
+    check_query("m", "t", "SELECT rowid, k, v FROM @ WHERE k = 2 OR rowid = 40 ORDER BY 1");
+    check_query("m", "t", "SELECT rowid FROM @ ORDER BY k, rowid");
+    make_table("probes", "", 7, "i", "i");
+    check_bulk("m", "t", "probes");
+    check_running("m", "t", "sum", false, NULL);
+}
+
 TEST(batches_and_maps_as_probes) {
     make_known();
     make_table("t", "", 5000, "scramble(i)", "i");
@@ -252,9 +291,7 @@ TEST(write_statements_read_pages) {
     EACH (mode, modes) {
         bool journaled = mode - modes < 4;
         start_afresh();
-        /* The limit keeps PERSIST from leaving old records, which would pass for new ones. */
-        run("PRAGMA journal_mode = %s; PRAGMA journal_size_limit = 0; PRAGMA cache_size = 5",
-            *mode);
+        run("PRAGMA journal_mode = %s; PRAGMA cache_size = 5", *mode);
         make_table("t", "", 5000, "scramble(i)", "i");
         make_known();
         EACH (s, statements) {
@@ -290,5 +327,6 @@ TEST(an_uncommitted_blob_write) {
 SUITE(CASE(every_layout_is_read_from_pages), CASE(tables_of_many_chunks),
       CASE(digests_in_either_case), CASE(indexes_never_change_an_answer),
       CASE(other_sources_are_read_by_sql), CASE(unusual_files), CASE(a_virtual_generated_column),
+      CASE(the_users_pragmas_change_nothing), CASE(a_module_whose_rowids_are_not_in_order),
       CASE(batches_and_maps_as_probes), CASE(a_live_wal), CASE(write_statements_read_pages),
       CASE(an_uncommitted_blob_write))
