@@ -62,6 +62,23 @@ TEST(keys_carry_ids_and_survive_as_blobs) {
     refuses("gpumap_keys", "SELECT gpumap_keys(1, 'one')");
 }
 
+TEST(conditions_on_results) {
+    static const char *const clauses[] = {
+        "WHERE probe_rowid = -6",
+        "WHERE probe_rowid = -6.0",
+        "WHERE probe_rowid IN (-3, -6.5, -9, NULL) ORDER BY 1",
+        "WHERE key = 7 OR probe_rowid = -2 ORDER BY 1",
+        "WHERE probe_rowid < -70 OR probe_rowid = -2 ORDER BY 1",
+        "ORDER BY probe_rowid",
+        "ORDER BY probe_rowid DESC LIMIT 3 OFFSET 2",
+    };
+    const char *call = "gpumap_semi('m', (SELECT gpumap_keys(k, -rowid) FROM keys))";
+    make_map("");
+    EACH (clause, clauses)
+        check_query(call, "(SELECT -rowid AS probe_rowid, k AS key FROM keys WHERE k NOT NULL)",
+                    text("SELECT * FROM @ %s", *clause));
+}
+
 TEST(arrays_of_each_type) {
     static const struct {
         const char *arguments, *values;
@@ -139,6 +156,6 @@ TEST(a_batch_too_large_points_to_the_table_form) {
 }
 
 SUITE(CASE(json_values_are_those_of_json_each), CASE(large_batches),
-      CASE(keys_carry_ids_and_survive_as_blobs), CASE(arrays_of_each_type),
-      CASE(bound_memory_may_be_unaligned), CASE(what_is_no_batch_is_refused),
-      CASE(a_batch_too_large_points_to_the_table_form))
+      CASE(keys_carry_ids_and_survive_as_blobs), CASE(conditions_on_results),
+      CASE(arrays_of_each_type), CASE(bound_memory_may_be_unaligned),
+      CASE(what_is_no_batch_is_refused), CASE(a_batch_too_large_points_to_the_table_form))
