@@ -118,7 +118,8 @@ static void try_scenarios(fault planned, int stride) {
         try_every_point(s, planned, stride);
 }
 
-/* A GPU takes longer over each try, so a short run there samples the points. */
+/* With GPUMAP_TEST_SCALE above 1, every point is tried. Otherwise they are sampled where there are
+ * thousands, and on a GPU, which takes longer over each. */
 static int sampling(int stride) {
     return scaled(1) > 1 ? 1 : on_gpu() ? stride * 5 : stride;
 }
@@ -132,7 +133,7 @@ TEST(all_of_its_own_allocations_from_one_on) {
 }
 
 TEST(each_allocation_of_sqlite) {
-    try_scenarios((fault){SQLITE_ALLOCATION}, sampling(1));
+    try_scenarios((fault){SQLITE_ALLOCATION}, sampling(7));
 }
 
 TEST(each_read) {
