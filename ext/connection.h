@@ -115,6 +115,9 @@ bool sql_column_is_masked(sqlite3_stmt *statement);
 /* Steps. False at the end or on failure, and then the statement has been reset. */
 bool sql_row(connection *c, sqlite3_stmt *statement);
 
+/* Steps to the end: under PRAGMA count_changes, even a write has a row. */
+bool sql_complete(connection *c, sqlite3_stmt *statement);
+
 bool sql_run(connection *c, const char *format, ...);
 
 /* The first value of the first row; 0 or "" if there is none. */

@@ -21,23 +21,23 @@ static const struct {
     const char *name;
     int least, most; /* arguments */
     int flags;
-    sql_function *call;
     int which;
+    sql_function *call;
 } functions[] = {
-    {"gpumap_count", 2, 3, 0, reduce_function, COUNT},
-    {"gpumap_all", 2, 3, 0, reduce_function, ALL},
-    {"gpumap_any", 2, 3, 0, reduce_function, ANY},
-    {"gpumap_none", 2, 3, 0, reduce_function, NONE},
-    {"gpumap_equal", 2, 3, 0, reduce_function, EQUAL},
-    {"gpumap_mask", 2, 3, 0, reduce_function, MASK},
-    {"gpumap_contains", 2, 2, 0, contains_function},
-    {"gpumap_load", 1, 1, 0, load_function},
-    {"gpumap_unload", 1, 1, 0, unload_function},
-    {"gpumap_keys", 1, 2, PURE, keys_step},
-    {"gpumap_array", 2, 3, PURE, array_function},
-    {"gpumap_hash", 2, 3, PURE, hash_function},
-    {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, config_function},
-    {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, version_function},
+    {"gpumap_count", 2, 3, 0, COUNT, reduce_function},
+    {"gpumap_all", 2, 3, 0, ALL, reduce_function},
+    {"gpumap_any", 2, 3, 0, ANY, reduce_function},
+    {"gpumap_none", 2, 3, 0, NONE, reduce_function},
+    {"gpumap_equal", 2, 3, 0, EQUAL, reduce_function},
+    {"gpumap_mask", 2, 3, 0, MASK, reduce_function},
+    {"gpumap_contains", 2, 2, 0, 0, contains_function},
+    {"gpumap_load", 1, 1, 0, 0, load_function},
+    {"gpumap_unload", 1, 1, 0, 0, unload_function},
+    {"gpumap_keys", 1, 2, PURE, 0, keys_step},
+    {"gpumap_array", 2, 3, PURE, 0, array_function},
+    {"gpumap_hash", 2, 3, PURE, 0, hash_function},
+    {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, 0, config_function},
+    {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
 };
 
 static const struct {

@@ -63,9 +63,15 @@ bool sql_row(connection *c, sqlite3_stmt *statement) {
     return false;
 }
 
+bool sql_complete(connection *c, sqlite3_stmt *statement) {
+    while (sql_row(c, statement))
+        continue;
+    return ok(c);
+}
+
 bool sql_run(connection *c, const char *format, ...) {
     PREPARE_ARGUMENTS();
-    sql_row(c, statement);
+    sql_complete(c, statement);
     sqlite3_finalize(statement);
     return ok(c);
 }

@@ -47,9 +47,9 @@ int function_connect(const feature *f, const char *columns, int count, int hidde
                      sqlite3_vtab **out, char **error);
 int function_disconnect(sqlite3_vtab *base);
 
-/* Passes the arguments to xFilter in order, and sets idxNum to how many there are. It refuses a
- * plan that lacks one. */
-int function_plan(function_table *t, sqlite3_index_info *info, int least, const char *usage);
+/* Passes the arguments to xFilter in order, and sets idxNum to how many there are. If some are
+ * missing it passes none, and prices the plan out: SQLite also asks about parts of an OR. */
+int function_plan(function_table *t, sqlite3_index_info *info, int least);
 
 /* A cursor whose `state` holds what it has worked out for its arguments. To run a subquery again,
  * SQLite opens a new cursor and at once closes the old; the state passes from one to the other. */

@@ -27,7 +27,7 @@ int function_disconnect(sqlite3_vtab *base) {
     return SQLITE_OK;
 }
 
-int function_plan(function_table *t, sqlite3_index_info *info, int least, const char *usage) {
+int function_plan(function_table *t, sqlite3_index_info *info, int least) {
     connection *c = t->feature->c;
     unsigned given = 0, usable = 0;
     for (int i = 0; i < info->nConstraint; i++) {
@@ -42,9 +42,14 @@ int function_plan(function_table *t, sqlite3_index_info *info, int least, const 
         }
     }
     info->idxNum = __builtin_popcount(given);
+    info->estimatedCost = 10000;
+    info->estimatedRows = 1000;
     if (info->idxNum < least || given & (given + 1)) {
-        fail(c, "%s takes %s", t->feature->name, usage);
-        return finish_method(c, &t->base);
+        memset(info->aConstraintUsage, 0, info->nConstraint * sizeof *info->aConstraintUsage);
+        info->idxNum = 0;
+        info->estimatedCost = 1e99;
+        info->estimatedRows = INT32_MAX;
+        return SQLITE_OK;
     }
     /* By xFilter, SQLite has begun its transaction on main. */
     wal_sample_early(c, "main");

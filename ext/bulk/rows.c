@@ -35,12 +35,10 @@ static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, s
 
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     function_table *t = (function_table *)base;
-    int code = function_plan(t, info, 2, "a map, and then a batch or a table and a column");
+    int code = function_plan(t, info, 2);
     int arguments_given = info->idxNum;
     info->idxStr = "bulk probe";
-    info->estimatedCost = 10000;
-    info->estimatedRows = 1000;
-    for (int i = 0; i < info->nConstraint; i++) {
+    for (int i = 0; arguments_given && i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
         if (constraint->usable && constraint->op == SQLITE_INDEX_CONSTRAINT_EQ &&
             constraint->iColumn == PROBE_ROWID) {
@@ -81,12 +79,17 @@ static int filter(sqlite3_vtab_cursor *base, int bits, const char *words, int ar
                   sqlite3_value **argv) {
     (void)words;
     rows_cursor *cur = (rows_cursor *)base;
-    row_function which = ((function_table *)base->pVtab)->feature->which;
+    const feature *f = ((function_table *)base->pVtab)->feature;
+    row_function which = f->which;
     connection *c = function_start(&cur->base);
     results *r = cur->base.state;
     gm_heap_free(&cur->heap);
     *cur = (rows_cursor){cur->base, which == JOIN, bits & PLAN_BY_ROWID, .heap = {host_engine(c)}};
     int count = bits & ARGUMENT_COUNT;
+    if (!count) {
+        fail(c, "%s takes a map, and then a batch or a table and a column", f->name);
+        return finish_method(c, base->pVtab);
+    }
     bool again = r && arguments_match(c, &r->arguments, count, argv);
     if (!again || r->dropped) {
         cur->base.state = results_open(c, which, count, argv, again, r);

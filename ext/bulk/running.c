@@ -17,10 +17,7 @@ static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, s
 
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     info->idxStr = "running totals";
-    info->estimatedCost = 10000;
-    info->estimatedRows = 1000;
-    return function_plan((function_table *)base, info, 3,
-                         "a map, a payload column and an op, and then perhaps a mode and init");
+    return function_plan((function_table *)base, info, 3);
 }
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
@@ -37,11 +34,14 @@ static int filter(sqlite3_vtab_cursor *base, int bits, const char *words, int ar
     running_cursor *cur = (running_cursor *)base;
     connection *c = function_start(&cur->base);
     totals *earlier = cur->base.state;
-    if (!earlier || !arguments_match(c, &earlier->arguments, argc, argv)) {
+    if (!argc) {
+        fail(c, "gpumap_running takes a map, a payload column and an op, and then perhaps a mode "
+                "and init");
+    } else if (!earlier || !arguments_match(c, &earlier->arguments, argc, argv)) {
         cur->base.state = totals_open(c, argc, argv);
         totals_free(earlier);
     }
-    cur->at_row = cur->base.state && totals_first(cur->base.state);
+    cur->at_row = ok(c) && cur->base.state && totals_first(cur->base.state);
     return finish_method(c, base->pVtab);
 }
 

@@ -13,6 +13,8 @@ typedef struct answer {
     arguments arguments;
     gm_value value;
     void *mask;
+    connection *c;
+    struct pinned_probe *pinned;
 } answer;
 
 /* SQLite calls these functions again for every row. This is what they keep between calls. */
@@ -26,6 +28,7 @@ typedef struct memory {
 static void forget_answer(answer *a) {
     arguments_free(&a->arguments);
     sqlite3_free(a->mask);
+    probe_unpin(a->c, a->pinned);
     *a = (answer){0};
 }
 
@@ -106,6 +109,9 @@ static void reduce(lease *l, answer *a, int argc, sqlite3_value **argv) {
                                       : which == EQUAL ? tally->hits + tally->nulls == rows &&
                                                              tally->visits == p.index->distinct
                                                        : (tally->hits > 0) == (which == ANY));
+    a->c = l->map->c;
+    a->pinned = p.pinned;
+    p.pinned = NULL;
     probe_close(&p);
 }
 

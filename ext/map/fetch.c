@@ -10,14 +10,12 @@ static sqlite3_stmt *prepare_find(const lease *l, bool loosely) {
     char *key = map_column_sql(l->map, 0);
     /* Text that spells a number starts with a space, a sign, a point or a digit: all before ':'. */
     sqlite3_stmt *statement =
-        loosely
-            ? sql_prepare(s->c,
-                          "SELECT %s, %s FROM \"%w\".\"%w\" AS t WHERE %s >= '' COLLATE %s AND %s "
-                          "< ':' COLLATE %s AND +%s = CAST(?1 AS NUMERIC)",
-                          key, rowid, s->schema, s->table, key, collation, key, collation, key)
-            : sql_prepare(s->c, "SELECT %s, %s FROM \"%w\".\"%w\" AS t WHERE %s = ?1 COLLATE %s%s",
-                          key, rowid, s->schema, s->table, key, collation,
-                          s->rowid ? " ORDER BY 2" : "");
+        loosely ? sql_prepare(s->c,
+                              "SELECT %s, %s FROM %s WHERE %s >= '' COLLATE %s AND %s "
+                              "< ':' COLLATE %s AND +%s = CAST(?1 AS NUMERIC)",
+                              key, rowid, s->from, key, collation, key, collation, key)
+                : sql_prepare(s->c, "SELECT %s, %s FROM %s WHERE %s = ?1 COLLATE %s%s", key, rowid,
+                              s->from, key, collation, s->rowid ? " ORDER BY 2" : "");
     sqlite3_free(key);
     return statement;
 }
@@ -40,7 +38,7 @@ uint64_t rent_find(lease *l, gm_value key, bool loosely, gm_rowset *found) {
     return count;
 }
 
-char *select_all_sql(const lease *l, uint64_t used, bool any_index) {
+char *select_all_sql(const lease *l, uint64_t used) {
     const source *s = lease_source(l);
     sqlite3_str *sql = sqlite3_str_new(NULL);
     for (int i = 0; i < l->map->definition.column_count; i++) {
@@ -48,11 +46,7 @@ char *select_all_sql(const lease *l, uint64_t used, bool any_index) {
         sqlite3_str_appendf(sql, "%s%s, ", i ? "" : "SELECT ", name ? name : "NULL");
         sqlite3_free(name);
     }
-    sqlite3_str_appendf(sql, "%s AS rowid_of_row FROM ", s->rowid ? s->rowid : "NULL");
-    if (any_index)
-        sqlite3_str_appendf(sql, "\"%w\".\"%w\" AS t", s->schema, s->table);
-    else
-        sqlite3_str_appendall(sql, s->from);
+    sqlite3_str_appendf(sql, "%s FROM %s", s->rowid ? s->rowid : "NULL", s->from);
     return finish_text(s->c, sql);
 }
 
@@ -115,9 +109,9 @@ int64_t public_rowid(const snapshot *s, int64_t rowid) {
 static sqlite3_stmt *prepare_fetch(const lease *l, int i) {
     const source *s = lease_source(l);
     char *name = map_column_sql(l->map, i), *key = map_column_sql(l->map, 0);
-    sqlite3_stmt *statement = sql_prepare(
-        s->c, "SELECT %s FROM \"%w\".\"%w\" AS t WHERE %s = ?1 COLLATE %s", name, s->schema,
-        s->table, s->rowid ? s->rowid : key, collation_names[l->map->definition.options.collation]);
+    sqlite3_stmt *statement = sql_prepare(s->c, "SELECT %s FROM %s WHERE %s = ?1 COLLATE %s", name,
+                                          s->from, s->rowid ? s->rowid : key,
+                                          collation_names[l->map->definition.options.collation]);
     sqlite3_free(name);
     sqlite3_free(key);
     return statement;

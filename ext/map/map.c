@@ -114,9 +114,9 @@ map *map_named(connection *c, sqlite3_value *name, bool *stable) {
     const char *text = name_from(c, name, "map");
     char *schema = NULL, *table = NULL;
     bool qualified = text && split_name(c, text, &schema, &table) && schema;
-    if (!qualified && ok(c))
+    if (!qualified && table)
         schema = find_schema(c, table);
-    map *m = ok(c) ? map_at(c, schema, table) : NULL;
+    map *m = schema && ok(c) ? map_at(c, schema, table) : NULL;
     if (!m)
         fail(c, "%s is not a gpumap table", table);
     else if (stable)

@@ -290,9 +290,8 @@ int64_t public_rowid(const snapshot *s, int64_t rowid);
 /* The row of a snapshot's column on the host that has this public rowid, or GM_NONE. */
 uint64_t snapshot_row(const snapshot *s, const gm_column *column, int64_t rowid);
 
-/* `SELECT key, payloads..., rowid FROM source`, with NULL for the columns not in `used`. It gives
- * the source's own order, unless `any_index` is allowed. */
-char *select_all_sql(const lease *l, uint64_t used, bool any_index);
+/* `SELECT key, payloads..., rowid FROM source`, with NULL for the columns not in `used`. */
+char *select_all_sql(const lease *l, uint64_t used);
 
 static inline bool column_is_used(uint64_t used, int column) {
     return used >> (column < 63 ? column : 63) & 1;

@@ -92,7 +92,7 @@ static pinned_probe *pin(probe *p, bool make) {
     return pinned;
 }
 
-static void unpin(connection *c, pinned_probe *pinned) {
+void probe_unpin(connection *c, pinned_probe *pinned) {
     if (!pinned || --pinned->references)
         return;
     pinned_probe **link = &c->pinned;
@@ -111,7 +111,7 @@ static void open_table(probe *p) {
         return;
     p->reader.task.rule.store = source_is_table(s) ? source_conversion(s) : GM_AS_IS;
     /* Finishing before the first write is enough, unless the table may be read again after it. */
-    if (danger.writes && (p->pinned = pin(p, danger.rereads && p->streams))) {
+    if (danger.writes && (p->pinned = pin(p, danger.rereads))) {
         read_column(&p->reader, host_engine(s->c), &p->pinned->rows.column);
         p->reader.kind = p->pinned->kind;
         p->reader.note = p->pinned->note;
@@ -225,7 +225,7 @@ void probe_close(probe *p) {
     reader_close(&p->reader);
     gm_heap_free(&p->heap);
     gm_rowset_free(&p->rented);
-    unpin(p->reader.c, p->pinned);
+    probe_unpin(p->reader.c, p->pinned);
     source_close(p->source);
     snapshot_release(&p->snapshot);
     snapshot_release(&p->resident_snapshot);

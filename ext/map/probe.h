@@ -35,6 +35,9 @@ bool probe_open_column(probe *p, const gm_column *keys, variant v);
 bool probe_next(probe *p, gm_part *part);
 void probe_close(probe *p);
 
+/* Releases a probe's `pinned`, which a caller took from it to keep for the statement. */
+void probe_unpin(connection *c, struct pinned_probe *pinned);
+
 /* Instead of probe_next, leaves the count in reader.tally.hits, if that is quicker: partitions.c.
  */
 bool probe_count_in_partitions(probe *p);

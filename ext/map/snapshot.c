@@ -42,14 +42,14 @@ static void build_index(lease *l, gm_index *index, reader *r, bool unique) {
 /* A view may give other rows each time, so its payloads are read in the same pass as its keys. */
 static void read_with_payloads(lease *l, snapshot *s, reader *r) {
     const source *from = lease_source(l);
-    char *sql = select_all_sql(l, UINT64_MAX, false);
+    char *sql = select_all_sql(l, UINT64_MAX);
     r->extra_count = s->column_count - !from->rowid;
     r->extras = s->payloads + 1;
     for (int i = 0; i < r->extra_count; i++)
         r->extras[i].heap.engine = host_engine(from->c);
     r->note = NOTE_NO_PAGES;
     read_statement(r,
-                   sql_prepare(from->c, "%s%s", sql, from->rowid ? " ORDER BY rowid_of_row" : ""));
+                   sql_prepare(from->c, from->rowid ? "%s ORDER BY t.%s" : "%s", sql, from->rowid));
     sqlite3_free(sql);
 }
 
@@ -195,10 +195,10 @@ gm_index *lease_index(lease *l, demand d) {
         build(l, device, false);
         if (demotes(l))
             build(l, GM_CPU, true);
-        else if (device == GM_GPU && ok(c))
+        else if (device == GM_GPU && l->snapshot)
             make_room(l);
     }
-    gm_index *index = ok(c) ? provide(l, d, device) : NULL;
+    gm_index *index = l->snapshot && ok(c) ? provide(l, d, device) : NULL;
     if (!index && lease_demote(l))
         index = provide(l, d, device);
     blame(c, l->map->name);

@@ -10,12 +10,12 @@ enum {
     VIRTUAL_GENERATED = 2
 };
 enum { INDEX_NAME = 1, INDEX_UNIQUE = 2, INDEX_ORIGIN = 3, INDEX_PARTIAL = 4 };
-enum { PART_COLUMN = 1, PART_COLLATION = 4, PART_IS_KEY = 5 };
+enum { PART_COLUMN = 1, PART_NAME = 2, PART_DESCENDING = 3, PART_COLLATION = 4, PART_IS_KEY = 5 };
 
 typedef struct findings {
     int column;   /* its number; -1 for the rowid itself */
     bool primary; /* it is in the primary key */
-    char *primary_index;
+    bool primary_index;
 } findings;
 
 static uint32_t root_of(source *s, const char *name) {
@@ -92,8 +92,7 @@ static void read_indexes(source *s, findings *f) {
     while (sql_row(c, list)) {
         const char *name = sql_text(c, list, INDEX_NAME);
         bool primary = !strcmp(sql_text(c, list, INDEX_ORIGIN), "pk");
-        if (primary)
-            f->primary_index = format(c, "%s", name);
+        f->primary_index |= primary;
         if (sqlite3_column_int(list, INDEX_PARTIAL))
             continue;
         int field = read_index(s, f, name, sqlite3_column_int(list, INDEX_UNIQUE));
@@ -167,6 +166,22 @@ static bool is_masked(source *s, const char *column) {
     return masked;
 }
 
+/* Without one, SQLite might read a covering index, or backwards under reverse_unordered_selects. */
+static char *order_clause(source *s) {
+    connection *c = s->c;
+    if (s->kind != KEYED_TABLE)
+        return format(c, s->kind == ROWID_TABLE ? " ORDER BY t.%s" : "", s->rowid);
+    sqlite3_str *clause = sqlite3_str_new(NULL);
+    sqlite3_stmt *parts = sql_prepare(c, "PRAGMA \"%w\".index_xinfo(%Q)", s->schema, s->table);
+    while (sql_row(c, parts) && sqlite3_column_int(parts, PART_IS_KEY))
+        sqlite3_str_appendf(clause, "%s t.\"%w\" COLLATE \"%w\"%s",
+                            sqlite3_str_length(clause) ? "," : " ORDER BY",
+                            sql_text(c, parts, PART_NAME), sql_text(c, parts, PART_COLLATION),
+                            sqlite3_column_int(parts, PART_DESCENDING) ? " DESC" : "");
+    sqlite3_finalize(parts);
+    return finish_text(c, clause);
+}
+
 static source_kind read_kind(source *s) {
     connection *c = s->c;
     if ((s->tree.root = root_of(s, s->table))) {
@@ -197,11 +212,8 @@ bool source_describe(source *s) {
         s->rowid = NULL;
     else if (s->kind == ROWID_TABLE && !s->rowid)
         fail(c, "%s has columns named rowid, _rowid_ and oid, which hide its rowid", s->table);
-    s->from = s->kind == KEYED_TABLE ? format(c, "\"%w\".\"%w\" AS t INDEXED BY \"%w\"", s->schema,
-                                              s->table, f.primary_index)
-                                     : format(c, "\"%w\".\"%w\" AS t%s", s->schema, s->table,
-                                              s->kind == ROWID_TABLE ? " NOT INDEXED" : "");
-    sqlite3_free(f.primary_index);
+    s->from = format(c, "\"%w\".\"%w\" AS t", s->schema, s->table);
+    s->order = order_clause(s);
     read_type(s);
     s->masked = is_masked(s, s->column) || (s->rowid && is_masked(s, s->rowid));
     int64_t facts[] = {s->tree.root, s->tree.field, s->affinity, s->masked};

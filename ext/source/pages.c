@@ -35,8 +35,9 @@ static bool fill_from_pages(reader *r) {
         return false;
     if (r->streams && !(pager_resume(&r->pager) && tree_allowed(&r->tree)))
         return give_up(r, 0);
-    /* Streaming starts with one chunk, in case a few rows are all that is wanted. */
-    uint32_t most = r->streams && !r->next_entry ? 1 : MAX_PARTS;
+    /* The first chunk may be all that is wanted, and a GPU's readers would take 100 MB at once. */
+    bool may_stop = r->streams || r->task.stop_at_hit || r->task.stop_at_miss;
+    uint32_t most = may_stop && !r->next_entry ? 1 : MAX_PARTS;
     r->part_count = gm_run_wave(&r->task, &r->feed, r->next_entry, r->parts, most, WAVE_BYTES);
     for (uint32_t i = 0; i < r->part_count && ok(r->c); i++) {
         gm_part *part = &r->parts[i], read = *part;

@@ -44,8 +44,8 @@ static gm_value default_value(reader *r, int64_t rowid) {
         sqlite3_stmt *row = r->tree.is_table
                                 ? sql_prepare(c, "SELECT t.\"%w\" FROM %s WHERE %s = %lld",
                                               s->column, s->from, s->rowid, rowid)
-                                : sql_prepare(c, "SELECT t.\"%w\" FROM %s LIMIT 1 OFFSET %lld",
-                                              s->column, s->from, rowid - 1);
+                                : sql_prepare(c, "SELECT t.\"%w\" FROM %s%s LIMIT 1 OFFSET %lld",
+                                              s->column, s->from, s->order, rowid - 1);
         if (!sql_row(c, row))
             pager_corrupt(&r->pager, s->tree.root);
         else if (!(r->fallback = sqlite3_value_dup(sqlite3_column_value(row, 0))))

@@ -78,7 +78,7 @@ void source_close(source *s) {
     if (!s)
         return;
     sqlite3_finalize(s->hold);
-    void *owned[] = {s->schema,    s->table,  s->column,     s->from,
+    void *owned[] = {s->schema,    s->table,  s->column,     s->from, s->order,
                      s->collation, s->covers, s->judged_sql, s};
     for (int i = 0; i < COUNT_OF(owned); i++)
         sqlite3_free(owned[i]);

@@ -23,13 +23,14 @@ typedef struct tree_column {
 /* What the statement that is running may do to a source. */
 typedef struct threat {
     bool writes;  /* it may write rows and then ask us for more */
-    bool rereads; /* and it reads virtual tables in more than one place */
+    bool rereads; /* and it may probe tables in more than one place */
 } threat;
 
 typedef struct source {
     connection *c;
     char *schema, *table, *column;
-    char *from; /* the table as a FROM clause names it, as `t`, to be read in its own order */
+    char *from;  /* the table as a FROM clause names it, as `t` */
+    char *order; /* an ORDER BY clause for the order of its b-tree; "" if it has none */
     source_kind kind;
     const char *rowid; /* a name for its rowid, if it has one */
     affinity affinity;

@@ -37,8 +37,9 @@ void read_rest_by_sql(reader *r) {
             s->column, s->rowid, s->from, s->rowid,
             r->read ? ">" : ">=", r->read ? r->last_rowid : INT64_MIN, s->rowid, r->max_rowid);
     else
-        statement = sql_prepare(r->c, "SELECT t.\"%w\", %s FROM %s LIMIT -1 OFFSET %lld", s->column,
-                                s->rowid ? s->rowid : "NULL", s->from, r->read);
+        statement =
+            sql_prepare(r->c, "SELECT t.\"%w\", %s FROM %s%s LIMIT -1 OFFSET %lld", s->column,
+                        s->rowid ? s->rowid : "NULL", s->from, s->order, r->read);
     read_statement(r, statement);
 }
 

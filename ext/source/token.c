@@ -35,7 +35,7 @@ token next_token(const char **cursor) {
         p++;
     }
     *cursor = p;
-    return (token){kind, start, (int)(p - start)};
+    return (token){start, (int)(p - start), kind};
 }
 
 bool token_is(token t, const char *text) {

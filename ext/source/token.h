@@ -13,9 +13,9 @@ typedef enum token_kind {
 } token_kind;
 
 typedef struct token {
-    token_kind kind;
     const char *text;
     int size;
+    token_kind kind;
 } token;
 
 /* The token at `*cursor`, past any space and comments. Moves the cursor after it. */

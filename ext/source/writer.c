@@ -37,7 +37,7 @@ static bool among(const char *opcode, const char *spaced_list) {
 
 /* Its triggers are listed too. Whatever cannot be read or recognised is taken as a threat. */
 static threat judge(source *s, const char *sql, bool virtual) {
-    enum { ADDRESS, OPCODE, P1, P2 };
+    enum { ADDRESS, OPCODE, P1, P2, P3, P4 };
     connection *c = s->c;
     sqlite3_stmt *program = sql_prepare(c, "EXPLAIN %s\n", sql);
     bool understood = false, writes = !source_is_table(s), repeats = false;
@@ -50,7 +50,9 @@ static threat judge(source *s, const char *sql, bool virtual) {
         writes |= (among(opcode, " OpenWrite ") && p2 == s->tree.root) ||
                   (among(opcode, " Clear ") && p1 == s->tree.root) ||
                   (virtual && among(opcode, " VUpdate "));
-        filters += among(opcode, " VFilter ");
+        filters += among(opcode, " VFilter ") ||
+                   (among(opcode, " Function ") &&
+                    !sqlite3_strglob("gpumap_*(3)", sql_text(c, program, P4)));
         /* It handles many rows if two places yield them, or a loop has an effect in it. */
         yields += among(opcode, " Yield ") && !p2;
         if (address == 0)

@@ -79,9 +79,7 @@ void cursor_hold_snapshot(cursor *cur) {
 
 static void select_from_source(cursor *cur, const char *clause) {
     lease *l = cur->lease;
-    /* A view is asked just as a build asks it, so that it gives its rows in the same order. */
-    char *sql =
-        select_all_sql(l, source_is_table(lease_source(l)) ? cur->used | 1 : UINT64_MAX, *clause);
+    char *sql = select_all_sql(l, cur->used | 1);
     cur->statement = sql_prepare(l->map->c, "%s%s", sql, clause);
     sqlite3_free(sql);
 }
@@ -108,12 +106,12 @@ static void scan(cursor *cur, int order) {
     const char *direction = order == PLAN_DESCENDING ? "DESC" : "ASC";
     lease_refresh(l);
     bool built = l->snapshot && !snapshot_index(l->snapshot)->patched;
-    if (!order && !l->frozen && (source_is_table(s) || !l->snapshot)) {
-        select_from_source(cur, "");
+    if (!order && !l->frozen && source_is_table(s)) {
+        select_from_source(cur, s->order);
     } else if (order && !built && s->rowid && lease_can_rent(l)) {
-        char *clause =
-            format(s->c, " ORDER BY 1 COLLATE %s %s, rowid_of_row %s",
-                   collation_names[l->map->definition.options.collation], direction, direction);
+        char *clause = format(s->c, " ORDER BY 1 COLLATE %s %s, t.%s %s",
+                              collation_names[l->map->definition.options.collation], direction,
+                              s->rowid, direction);
         select_from_source(cur, clause ? clause : "");
         sqlite3_free(clause);
     } else {

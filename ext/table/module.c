@@ -36,6 +36,8 @@ static bool check_new(const map *m) {
 
 static int open_table(connection *c, int argc, const char *const *argv, sqlite3_vtab **out,
                       char **error, bool creating) {
+    /* A nested statement that fails can make SQLite free its schema, and argv with it. */
+    char *name = format(c, "%s", argv[2]);
     definition d;
     map *m = definition_parse(c, &d, argc - 3, argv + 3)
                  ? map_connect(c, argv[1], argv[2], &d, creating)
@@ -56,7 +58,9 @@ static int open_table(connection *c, int argc, const char *const *argv, sqlite3_
             map_forget(m);
         map_disconnect(m);
     }
-    blame(c, argv[2]);
+    if (name)
+        blame(c, name);
+    sqlite3_free(name);
     return finish(c, error);
 }
 

@@ -32,7 +32,9 @@ static void list_found(cursor *cur) {
         .keys = {*found, .collation = cur->lease->map->definition.options.collation}};
     if (!by_key) {
         uint64_t *rowids = gm_allocate(&list->heap, found->rows * sizeof *rowids);
-        for (uint64_t i = 0; rowids && i < found->rows; i++)
+        if (!rowids)
+            return;
+        for (uint64_t i = 0; i < found->rows; i++)
             rowids[i] = gm_column_rowid(found, i);
         sorted.keys.column = (gm_column){found->rows, rowids};
     }

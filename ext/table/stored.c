@@ -128,8 +128,7 @@ static bool set_config(table *t, const char *name, int64_t value) {
     sqlite3_stmt *set = statement_for(t, SET_CONFIG);
     bind_value(t->c, set, 1, gm_bytes_value(GM_TEXT, name, strlen(name)));
     bind_value(t->c, set, 2, gm_word_value(GM_INTEGER, value));
-    sql_row(t->c, set);
-    return ok(t->c);
+    return sql_complete(t->c, set);
 }
 
 /* Marks the table as changed by this transaction, before its first write. */
@@ -214,7 +213,7 @@ static void write_row(table *t, gm_value old, gm_value new, const gm_value *key,
         for (int i = 1; i < m->definition.column_count; i++)
             bind_value(c, write, i + 3, value_from(c, columns[i]));
     }
-    sql_row(c, write);
+    sql_complete(c, write);
     int code = c->error_code;
     if (code == SQLITE_CONSTRAINT_UNIQUE || code == SQLITE_CONSTRAINT_PRIMARYKEY) {
         forget_failure(c);

@@ -8,12 +8,11 @@
 #include "column.h"
 #include "compare.h"
 
-#define GM_STEPS(X)                                                                                \
-    X(append)                                                                                      \
-    X(key_words)                                                                                   \
-    X(sketch)                                                                                      \
-    X(verify) X(number) X(bound_runs) X(shared_prefix) X(sort_words) X(find_inversion) X(permute)  \
-        X(spread) X(find_overflow) X(digest)
+/* clang-format off */
+#define GM_STEPS(X) \
+    X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
+    X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(digest)
+/* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
 typedef enum gm_step { GM_STEPS(GM_STEP_ID) } gm_step;
