@@ -109,8 +109,8 @@ double now_ms(void);
 sqlite3_stmt *sql_prepare(connection *c, const char *format, ...);
 bool sql_is_ours(sqlite3_stmt *statement);
 
-/* Whether the authorizer turned the column of `SELECT t."column"` into NULL. */
-bool sql_column_is_masked(sqlite3_stmt *statement);
+/* Whether the authorizer turns a column into NULL. */
+bool sql_is_masked(connection *c, const char *schema, const char *table, const char *column);
 
 /* Steps. False at the end or on failure, and then the statement has been reset. */
 bool sql_row(connection *c, sqlite3_stmt *statement);

@@ -41,12 +41,6 @@ bool sql_is_ours(sqlite3_stmt *statement) {
     return size >= strlen(MARK) && !strcmp(sql + size - strlen(MARK), MARK);
 }
 
-/* Such a column becomes an expression, and so is named by its text. */
-bool sql_column_is_masked(sqlite3_stmt *statement) {
-    const char *name = sqlite3_column_name(statement, 0);
-    return !name || !strncmp(name, "t.\"", 3);
-}
-
 bool sql_row(connection *c, sqlite3_stmt *statement) {
     if (c->depth == MAX_DEPTH)
         fail(c, "circular use: a map or probe is defined through itself");
@@ -98,4 +92,17 @@ bool sql_text_is(connection *c, const char *const *any_of, const char *format, .
         any_of++;
     sqlite3_finalize(statement);
     return *any_of;
+}
+
+/* No interface says so, but the program then reads no column. */
+bool sql_is_masked(connection *c, const char *schema, const char *table, const char *column) {
+    bool reads = false;
+    sqlite3_stmt *program =
+        sql_prepare(c, "EXPLAIN SELECT t.\"%w\" FROM \"%w\".\"%w\" AS t", column, schema, table);
+    while (!reads && sql_row(c, program)) {
+        const char *opcode = sql_text(c, program, 1);
+        reads = strstr(opcode, "Column") || strstr(opcode, "Rowid");
+    }
+    sqlite3_finalize(program);
+    return !reads;
 }

@@ -37,6 +37,10 @@ static affinity as_column(affinity a) {
     return a == AFFINITY_NONE ? AFFINITY_BLOB : a;
 }
 
+static const char *collation_of(const map_column *col) {
+    return col->collation ? col->collation : "BINARY";
+}
+
 bool map_adopt_types(map *m) {
     connection *c = m->c;
     definition *d = &m->definition;
@@ -49,27 +53,32 @@ bool map_adopt_types(map *m) {
             col->affinity = as_column(s->affinity);
         if (s && !col->collated) {
             sqlite3_free(col->collation);
-            col->collation = format(c, "%s", s->collation);
+            col->collation = s->collation;
+            s->collation = NULL;
         }
         source_close(s);
     }
-    const char *collation = d->columns[0].collation;
-    int which = collation && ok(c) ? choose(c, "collation", collation, collation_names) : GM_BINARY;
-    d->options.collation = which < 0 ? GM_BINARY : (gm_collation)which;
-    m->untyped = !ok(c);
-    return ok(c);
+    for (gm_collation which = 0; which < GM_COLLATIONS; which++)
+        if (!sqlite3_stricmp(collation_of(d->columns), collation_names[which]))
+            d->options.collation = which;
+    return ok(c) && choose(c, "collation", collation_of(d->columns), collation_names) >= 0;
 }
 
 static void bind_column(const map *m, binding *b, int i, const source *s) {
     const map_column *col = &m->definition.columns[i];
     bool same = col->affinity == as_column(s->affinity);
-    if (!is_stored(m) && (m->untyped || (!col->typed && !same) ||
-                          (!col->collated && sqlite3_stricmp(col->collation, s->collation))))
+    if (!is_stored(m) && ((!col->typed && !same) ||
+                          (!col->collated && sqlite3_stricmp(collation_of(col), s->collation))))
         fail(m->c,
-             "the type or collation of %s.%s has changed; drop this table and create it again",
+             "the type or collation of %s.%s has changed; open the database again, or drop this "
+             "table and create it again",
              s->table, s->column);
-    b->stores[i] = same || col->affinity == AFFINITY_BLOB ? source_conversion(s)
-                                                          : storing_conversion(col->affinity);
+    if (i == 0)
+        choose(m->c, "collation", collation_of(col), collation_names);
+    if (!same && col->affinity != AFFINITY_BLOB)
+        b->stores[i] = storing_conversion(col->affinity);
+    else if (i == 0 || source_is_table(s))
+        b->stores[i] = source_conversion(s);
 }
 
 static binding *binding_make(map *m) {

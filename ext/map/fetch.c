@@ -63,8 +63,7 @@ void load_payload(lease *l, int i, gm_engine *engine, gm_conversion store, gm_ro
 
 void lease_keep_payloads(lease *l, snapshot *s, uint64_t used) {
     connection *c = l->map->c;
-    const source *from = lease_source(l);
-    if (!s || !source_is_table(from) || (from->kind == ROWID_TABLE && !l->frozen))
+    if (!s || (lease_source(l)->kind == ROWID_TABLE && !l->frozen))
         return;
     for (int i = 1; i < s->column_count && ok(c); i++) {
         gm_rowset *rows = &s->payloads[i];

@@ -108,6 +108,7 @@ bool lease_adopt(lease *l, bool thorough) {
     } else if (v == CURRENT) {
         l->snapshot = m->snapshot;
         l->snapshot->references++;
+        m->rented = thorough ? 0 : m->rented;
     }
     return v == CURRENT;
 }

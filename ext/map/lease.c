@@ -33,7 +33,10 @@ static lease *lease_make(map *m, lease_kind kind) {
                  .changes = sqlite3_total_changes64(c->db),
                  .converter = {c}};
     /* SQLite itself protects a statement that reads and writes the same virtual table. */
-    l->frozen = !(kind == FOR_TABLE && is_stored(m)) && source_threat(s, is_stored(m)).writes;
+    threat danger =
+        kind == FOR_TABLE && is_stored(m) ? (threat){0} : source_threat(s, is_stored(m));
+    l->frozen = danger.writes;
+    l->keeps_payloads = danger.writes && danger.rereads && !is_stored(m);
     if (l->frozen || !source_is_table(s))
         l->statement = running_statement(c, &writing);
     m->references++;
@@ -46,7 +49,7 @@ static lease *lease_make(map *m, lease_kind kind) {
     }
     if (map_device(m) == ON_GPU)
         gm_engine_open(&c->engines[GM_GPU]);
-    if (ok(c))
+    if (ok(c) && !l->frozen)
         lease_adopt(l, false);
     if (ok(c))
         return l;
@@ -69,7 +72,7 @@ void lease_release(lease *l) {
     map *m = l->map;
     if (m->lease == l)
         m->lease = NULL;
-    if (l->frozen && l->snapshot && source_is_table(lease_source(l)))
+    if (l->frozen && l->snapshot && lease_source(l)->kind == ROWID_TABLE)
         snapshot_drop_payloads(l->snapshot);
     snapshot_release(&l->snapshot);
     converter_close(&l->converter);
@@ -80,11 +83,8 @@ void lease_release(lease *l) {
 
 /* The authorizer has its say on the gpumap table as well as on the source. */
 static bool may_read(const map *m) {
-    sqlite3_stmt *read = sql_prepare(m->c, "SELECT t.\"%w\" FROM \"%w\".\"%w\" AS t",
-                                     m->definition.columns[0].name, m->schema, m->name);
-    if (read && sql_column_is_masked(read))
+    if (sql_is_masked(m->c, m->schema, m->name, m->definition.columns[0].name))
         fail_with(m->c, SQLITE_AUTH, "the authorizer hides the key of %s", m->name);
-    sqlite3_finalize(read);
     return ok(m->c);
 }
 

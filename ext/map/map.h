@@ -59,7 +59,6 @@ typedef struct map {
     char *schema, *name;
     char *spelling; /* a function's argument that names it, for as long as the binding lasts */
     definition definition;
-    bool untyped; /* its source was missing when it was last connected */
 
     binding *binding; /* NULL while a lease has it */
     struct snapshot *snapshot;
@@ -113,7 +112,7 @@ map *map_named(connection *c, sqlite3_value *name, bool *stable);
 
 /* ---- Bindings: binding.c ---- */
 
-/* Fills in an index's types and collations from its source. */
+/* Fills in an index's types and collations from its source. On failure, they stay as they were. */
 bool map_adopt_types(map *m);
 
 const char *map_source_schema(const map *m);
@@ -177,6 +176,7 @@ typedef struct lease {
     snapshot *snapshot;
     /* The statement writes the source, and must go on seeing it as it was. */
     bool frozen;
+    bool keeps_payloads; /* as another part of the statement may want them after a write */
     sqlite3_stmt *statement;
     unsigned version;
     bool read_only, has_rented;

@@ -91,7 +91,8 @@ static double allowance(lease *l) {
         return m->rows * MOVE_NS / LOOKUP_NS;
     if (m->snapshot && is_stored(m))
         return (double)(m->touched.column.rows - m->patched);
-    return m->snapshot ? m->rows / 10000 : cost_ms(m, GM_CPU, m->rows, 0) * 1e6 / LOOKUP_NS;
+    /* Showing that a snapshot is current may take reading a journal. */
+    return cost_ms(m, GM_CPU, m->snapshot ? m->rows / 4 : m->rows, 0) * 1e6 / LOOKUP_NS;
 }
 
 bool lease_can_rent(const lease *l) {

@@ -88,6 +88,10 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
                   l->binding->stores[0] == source_conversion(from);
     build_index(l, &s->indexes[AS_STORED][device], &r, unique);
     s->note = r.note;
+    /* Its rows are known only by position, which any write may change. */
+    if (from->kind == KEYED_TABLE)
+        lease_keep_payloads(l, s, UINT64_MAX);
+    l->read_only &= !source_is_written(from);
     snapshot_stamp(l, s, &r);
     if (!ok(c)) {
         add_estimate(l, c->fault.status);
@@ -201,6 +205,8 @@ gm_index *lease_index(lease *l, demand d) {
     gm_index *index = l->snapshot && ok(c) ? provide(l, d, device) : NULL;
     if (!index && lease_demote(l))
         index = provide(l, d, device);
+    if (index && l->keeps_payloads)
+        lease_keep_payloads(l, l->snapshot, UINT64_MAX);
     blame(c, l->map->name);
-    return index;
+    return ok(c) ? index : NULL;
 }

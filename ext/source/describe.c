@@ -159,13 +159,6 @@ static void read_type(source *s) {
     }
 }
 
-static bool is_masked(source *s, const char *column) {
-    sqlite3_stmt *statement = sql_prepare(s->c, "SELECT t.\"%w\" FROM %s", column, s->from);
-    bool masked = statement && sql_column_is_masked(statement);
-    sqlite3_finalize(statement);
-    return masked;
-}
-
 /* Without one, SQLite might read a covering index, or backwards under reverse_unordered_selects. */
 static char *order_clause(source *s) {
     connection *c = s->c;
@@ -215,7 +208,8 @@ bool source_describe(source *s) {
     s->from = format(c, "\"%w\".\"%w\" AS t", s->schema, s->table);
     s->order = order_clause(s);
     read_type(s);
-    s->masked = is_masked(s, s->column) || (s->rowid && is_masked(s, s->rowid));
+    s->masked = sql_is_masked(c, s->schema, s->table, s->column) ||
+                (s->rowid && sql_is_masked(c, s->schema, s->table, s->rowid));
     int64_t facts[] = {s->tree.root, s->tree.field, s->affinity, s->masked};
     note_layout(s, facts, sizeof facts);
     return ok(c);

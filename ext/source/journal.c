@@ -88,6 +88,19 @@ static bool roots_are_committed(pager *p) {
     return committed || pager_refuse(p, "this transaction has changed the schema; commit first");
 }
 
+/* A trigger may bring us here for every row, and must not read a growing journal each time. The
+ * estimate reads pages that are not yet proved, so it may find nonsense. */
+static bool worth_reading(pager *p, int64_t size) {
+    enum { FEW_PAGES = 64, ROWS_PER_PAGE = 8 }; /* that SQL reads in the same time */
+    double pages = (double)size / p->page_size;
+    double rows = pages > FEW_PAGES ? tree_estimate(p, p->source->tree.root).rows : 0;
+    if (p->c->fault.status == GM_CORRUPT)
+        forget_failure(p->c);
+    return pages <= FEW_PAGES + rows / ROWS_PER_PAGE ||
+           pager_refuse(p,
+                        "this transaction has written far more than the table holds; commit first");
+}
+
 bool journal_list(pager *p) {
     sqlite3_int64 size = 0;
     uint8_t header[HEADER_BYTES];
@@ -104,7 +117,8 @@ bool journal_list(pager *p) {
     if (gm_be32(header + PAGE_SIZE) != p->page_size || sector < 32 || sector > 65536)
         return pager_refuse(p, unreadable);
     uint8_t *record = allocate(p->c, p->page_size + 8);
-    bool listed = record && roots_are_committed(p) && list_records(p, size, sector, record);
+    bool listed = record && worth_reading(p, size) && roots_are_committed(p) &&
+                  list_records(p, size, sector, record);
     sqlite3_free(record);
     return listed;
 }

@@ -23,7 +23,7 @@ typedef struct tree_column {
 /* What the statement that is running may do to a source. */
 typedef struct threat {
     bool writes;  /* it may write rows and then ask us for more */
-    bool rereads; /* and it may probe tables in more than one place */
+    bool rereads; /* and it may use gpumap in more than one place */
 } threat;
 
 typedef struct source {

@@ -22,8 +22,7 @@ sqlite3_stmt *running_statement(connection *c, bool *writing) {
 
 bool still_running(connection *c, int64_t changes_then) {
     bool writing;
-    return sqlite3_total_changes64(c->db) == changes_then ||
-           (running_statement(c, &writing) && writing);
+    return sqlite3_total_changes64(c->db) == changes_then || running_statement(c, &writing);
 }
 
 static bool among(const char *opcode, const char *spaced_list) {
@@ -33,6 +32,11 @@ static bool among(const char *opcode, const char *spaced_list) {
         if (at[-1] == ' ' && at[size] == ' ')
             return true;
     return false;
+}
+
+static bool names_a_map(const char *function) {
+    return !sqlite3_strglob("gpumap_*", function) && sqlite3_strglob("gpumap_array(*", function) &&
+           sqlite3_strglob("gpumap_hash(*", function);
 }
 
 /* Its triggers are listed too. Whatever cannot be read or recognised is taken as a threat. */
@@ -51,8 +55,7 @@ static threat judge(source *s, const char *sql, bool virtual) {
                   (among(opcode, " Clear ") && p1 == s->tree.root) ||
                   (virtual && among(opcode, " VUpdate "));
         filters += among(opcode, " VFilter ") ||
-                   (among(opcode, " Function ") &&
-                    !sqlite3_strglob("gpumap_*(3)", sql_text(c, program, P4)));
+                   (among(opcode, " Function ") && names_a_map(sql_text(c, program, P4)));
         /* It handles many rows if two places yield them, or a loop has an effect in it. */
         yields += among(opcode, " Yield ") && !p2;
         if (address == 0)

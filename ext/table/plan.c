@@ -8,7 +8,7 @@ static const struct {
 } plans[] = {
     /* A scan is priced so high that the table goes inside any join, where each row is one probe. */
     [SCAN] = {"scan", 1e9, 10000000},           [BY_KEY] = {"key lookup", 2, 1},
-    [BY_KEYS] = {"batched key lookup", 50, 25}, [BY_BATCH] = {"batch match", 1, 1},
+    [BY_KEYS] = {"batched key lookup", 50, 25}, [BY_BATCH] = {"batch match", 10, 10},
     [BY_ROWID] = {"rowid lookup", 5, 1},
 };
 
