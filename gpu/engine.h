@@ -58,7 +58,7 @@ struct gm_engine {
     gm_fault *fault;
     gm_queue queue;
     uint64_t limit; /* on `used`; 0 leaves only the device's own */
-    uint64_t used, peak;
+    uint64_t used;
 };
 
 typedef struct gm_device_info {

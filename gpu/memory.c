@@ -46,8 +46,7 @@ static void *allocate(gm_heap *heap, uint64_t bytes, bool optional) {
             refuse(engine, needed, over_limit);
         return NULL;
     }
-    if (needed > gm_peek(&engine->peak))
-        __atomic_store_n(&engine->peak, needed, __ATOMIC_RELAXED);
+
     *block = (struct gm_block){heap->blocks, data, bytes};
     heap->blocks = block;
     heap->bytes += bytes;

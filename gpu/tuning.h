@@ -28,9 +28,9 @@ enum {
     GM_INSERT_GROUP = 4,               /* this many threads a key. Elsewhere one is fastest */
     GM_BINNED_PROBE_BYTES = 128 << 20, /* from this many bytes of keys, probes go by bins */
     GM_BINNED_PROBE_BINS = 256,
-    GM_SHARED_MAP_BYTES = 32 << 10, /* keys that a block copies to shared memory */
-    GM_SHARED_MAP_PROBES = 1 << 22, /* given this many probes */
-    GM_GPU_NARROWED_SORT = 1 << 22, /* from here, finding the bits that vary repays its wait */
+    GM_SHARED_MAP_BYTES = 32 << 10,     /* keys that a block copies to shared memory */
+    GM_SHARED_MAP_PROBES = 1 << 22,     /* given this many probes */
+    GM_NARROWED_SORT_BYTES = 128 << 20, /* from here, finding the bits that vary repays its wait */
 };
 
 #endif

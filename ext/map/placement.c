@@ -8,14 +8,15 @@
 static const struct {
     double build_ns, probe_ns;             /* for each row, on one thread */
     double build_floor_ns, probe_floor_ns; /* and however many there are */
-    double call_ms;
+    double build_ms, probe_ms;             /* for each call */
 } costs[GM_DEVICES] = {
-    [GM_CPU] = {100, 45, 4, 2, 0},
-    [GM_GPU] = {6, 5, 0.6, 0.5, 2},
+    [GM_CPU] = {120, 45, 4, 2, 0, 0},
+    [GM_GPU] = {6, 5, 0.6, 0.5, 0.25, 0.05},
 };
 
-#define TEXT_FACTOR 3.0
-#define CUDA_START_MS 300.0
+#define TEXT_FACTOR 3.5
+#define ROWS_PER_THREAD 30000.0
+#define CUDA_START_MS 230.0
 #define UPLOAD_BYTES_PER_MS 30e6
 #define GPU_HEADROOM_BYTES (128 << 20)
 #define MOVE_NS 2.0      /* for each row of a map, from one device to the other */
@@ -35,10 +36,11 @@ double lease_rows(lease *l) {
 }
 
 static double cost_ms(const map *m, gm_device device, double built, double probed) {
-    double threads = m->c->engines[device].queue.threads;
+    double threads =
+        fmin(m->c->engines[device].queue.threads, 1 + fmax(built, probed) / ROWS_PER_THREAD);
     double ns = built * fmax(costs[device].build_ns / threads, costs[device].build_floor_ns) +
                 probed * fmax(costs[device].probe_ns / threads, costs[device].probe_floor_ns);
-    return costs[device].call_ms +
+    return (built > 0 ? costs[device].build_ms : 0) + costs[device].probe_ms +
            ns / 1e6 * (m->definition.columns[0].affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1);
 }
 
@@ -114,10 +116,10 @@ bool lease_rents(lease *l, double lookups, bool on_host) {
     if (!m->builds && (m->rows < SMALL_ROWS ||
                        (!is_stored(m) && options->capacity && m->rows > (double)options->capacity)))
         return false;
-    /* An index's map would not have survived a change, so what was spent before one says nothing.
-     */
+    /* What was spent before a change says nothing: an index's map would not have survived it, and a
+     * patch costs a stored table as much as a lookup of one key saves. */
     uint64_t moment = gm_mix64(l->version) + sqlite3_total_changes64(m->c->db);
-    if (m->rented_at != moment && !l->has_rented && !is_stored(m))
+    if (m->rented_at != moment && !l->has_rented && (!is_stored(m) || lookups <= 1))
         m->rented = 0;
     m->rented_at = moment;
     l->has_rented = true;

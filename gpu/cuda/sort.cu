@@ -95,7 +95,7 @@ void any_bits(const gm_queue *queue, Difference of, uint64_t count, int at, gm_s
 uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, gm_scratch *scratch) {
     /* More than either reduction asks for, so that the scratch does not move between them. */
     const size_t ample = 1 << 20;
-    auto *results = count < GM_GPU_NARROWED_SORT
+    auto *results = count * gm_width(keys.wide) < GM_NARROWED_SORT_BYTES
                         ? nullptr
                         : static_cast<uint64_t *>(gm_scratch_get(scratch, ample, false));
     if (!results)

@@ -29,8 +29,10 @@ static void sorts_rows_stably(void **state) {
     static const uint64_t masks[] = {0, 0xFF0, 0xFFFFFFFFFF, 0x8000000080000003, UINT64_MAX};
     for (size_t i = 0; i < COUNT(counts) * COUNT(masks) * 2; i++)
         check_sorted_rows(counts[i / 2 / COUNT(masks)], i % 2, masks[i / 2 % COUNT(masks)]);
-    check_sorted_rows(GM_GPU_NARROWED_SORT + 1, true, 0xFFFF00);
-    check_sorted_rows(GM_GPU_NARROWED_SORT + 3, false, 0xFF0);
+    /* The CPU looks for the bits that vary at any size; a GPU only from this one. */
+    uint64_t bytes = engine == host ? 1 << 20 : GM_NARROWED_SORT_BYTES;
+    check_sorted_rows(bytes / 8 + 1, true, 0xFFFF00);
+    check_sorted_rows(bytes / 4 + 3, false, 0xF0);
 }
 
 static int ascending(const void *a, const void *b) {
