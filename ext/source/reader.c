@@ -115,8 +115,8 @@ static bool fill_from_column(reader *r) {
     /* With no rows to hand back, a GPU is fastest given all at once. */
     bool whole = r->task.want == GM_WANT_TALLY || r->task.want == GM_WANT_MASK;
     bool stops = r->task.stop_at_hit || r->task.stop_at_miss;
-    uint64_t first = r->read,
-             count = gm_min(r->column.rows - first, whole && !stops ? UINT64_MAX : r->slice);
+    uint64_t first = r->read, count = gm_min(r->column.rows - first,
+                                             whole && !stops && !r->hard ? UINT64_MAX : r->slice);
     if (!count)
         return false;
     gm_part *part = &r->parts[r->part_count++];
@@ -126,6 +126,8 @@ static bool fill_from_column(reader *r) {
     if (part->tally.seen & GM_SEEN_HARD) {
         gm_heap heap = {host};
         r->tally.visits += part->tally.visits;
+        count = gm_min(count, SLICE_ROWS);
+        r->hard = true;
         gm_column rows = gm_gather(&heap, r->column_engine,
                                    (gm_rows){.count = count, .column = r->column, .first = first});
         reader_run(r, &rows, part);

@@ -56,6 +56,7 @@ struct reader {
     uint32_t element, width;
     gm_column column;
     gm_engine *column_engine;
+    bool hard; /* it has values for SQLite to convert, which come to the host a slice at a time */
     gm_heap heap;
 };
 

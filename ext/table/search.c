@@ -175,7 +175,8 @@ bool search_keys(cursor *cur, sqlite3_value *list, bool other_collation) {
     wanted w = nothing_wanted(cur);
     sqlite3_value *value;
     int code = sqlite3_vtab_in_first(list, &value);
-    for (; code == SQLITE_OK && ok(c); code = sqlite3_vtab_in_next(list, &value))
+    for (; code == SQLITE_OK && gm_poll(&host_engine(c)->queue);
+         code = sqlite3_vtab_in_next(list, &value))
         want(cur, &w, key_from(cur, value));
     if (code != SQLITE_DONE)
         fail_with(c, code, "%s", sqlite3_errstr(code));

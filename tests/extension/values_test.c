@@ -447,12 +447,23 @@ TEST(a_miss_on_a_full_map_ends) {
     }
 }
 
-SUITE(CASE(every_pairing_of_affinities), CASE(an_unbuilt_map_answers_alike),
-      CASE(a_source_index_is_not_over_trusted), CASE(match_wherever_it_stands),
-      CASE(sources_without_rowids), CASE(another_module_as_source_and_probe),
-      CASE(a_declared_key_acts_as_a_copy), CASE(stored_keys_of_each_type),
-      CASE(another_map_as_the_probe), CASE(other_encodings), CASE(collations_in_the_query),
-      CASE(strict_any_has_no_affinity), CASE(affinity_follows_the_type_name),
-      CASE(views_keep_their_affinity_and_collation), CASE(keys_that_differ_in_their_last_byte),
-      CASE(no_integer_is_reserved), CASE(empty_and_null_tables),
-      CASE(every_hash_and_probing_gives_the_same), CASE(a_miss_on_a_full_map_ends))
+TEST(a_large_resident_probe_may_need_sqlite_to_convert_it) {
+    make_table("keys", "INTEGER", 1000, "2 * i", "i");
+    make_table("probes", "TEXT", 1100000, "iif(i % 500000 = 1, '4.0', i)", "NULL");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, content=keys);"
+        "CREATE VIRTUAL TABLE p USING gpumap(k, content=probes)");
+    agree("SELECT gpumap_count('m', 'p', 'k')",
+          "SELECT count(*) FROM probes WHERE k IN (SELECT k FROM keys)");
+    assert_string_equal(stat_of("m", "last_reader"), "'resident'");
+}
+
+SUITE(CASE(a_large_resident_probe_may_need_sqlite_to_convert_it), CASE(every_pairing_of_affinities),
+      CASE(an_unbuilt_map_answers_alike), CASE(a_source_index_is_not_over_trusted),
+      CASE(match_wherever_it_stands), CASE(sources_without_rowids),
+      CASE(another_module_as_source_and_probe), CASE(a_declared_key_acts_as_a_copy),
+      CASE(stored_keys_of_each_type), CASE(another_map_as_the_probe), CASE(other_encodings),
+      CASE(collations_in_the_query), CASE(strict_any_has_no_affinity),
+      CASE(affinity_follows_the_type_name), CASE(views_keep_their_affinity_and_collation),
+      CASE(keys_that_differ_in_their_last_byte), CASE(no_integer_is_reserved),
+      CASE(empty_and_null_tables), CASE(every_hash_and_probing_gives_the_same),
+      CASE(a_miss_on_a_full_map_ends))
