@@ -1,5 +1,4 @@
-/* Gives a statement its view of a map: one for all its uses, where they can be told to be its own.
- */
+/* Gives a statement its view of a map: one for all the uses that can be told to be its own. */
 #include "map.h"
 
 static bool can_share(const lease *l, lease_kind kind) {

@@ -52,11 +52,11 @@ struct reader {
     bool numbered; /* its second column is the rowid */
 
     /* A batch or a column. */
+    bool hard; /* it has values for SQLite to convert, which come to the host a slice at a time */
     const uint8_t *bytes, *end;
     uint32_t element, width;
     gm_column column;
     gm_engine *column_engine;
-    bool hard; /* it has values for SQLite to convert, which come to the host a slice at a time */
     gm_heap heap;
 };
 
