@@ -1,8 +1,6 @@
 /* Works out running totals: by the engine's sort and scan for integers, else by SQLite. */
 #include "totals.h"
 
-enum { FIRST_BLOCK_ROWS = 256, BLOCK_ROWS = 1 << 18 };
-
 static const char *const op_names[] = {"sum", "min", "max", "count", NULL};
 static const char *const mode_names[] = {"inclusive", "exclusive", NULL};
 
@@ -58,8 +56,7 @@ static bool run_on_engine(totals *t) {
         snapshot_release(&t->snapshot);
         if (!(t->index = lease_index(l, (demand){.probes = 3 * lease_rows(l), .in_order = true})))
             return true;
-        t->snapshot = l->snapshot;
-        t->snapshot->references++;
+        t->snapshot = snapshot_retain(l->snapshot);
         t->heap.engine = t->index->heap.engine;
         gm_rowset values;
         load_values(t, &values);
@@ -152,11 +149,9 @@ static const int64_t *block_of(totals *t, const int64_t *all, uint64_t count) {
     return gm_duplicate(&t->block_heap, engine, all + t->first, count * sizeof *all);
 }
 
-/* Blocks grow, as LIMIT may want few rows. */
 static bool fetch_block(totals *t) {
     const gm_column *all = &t->index->keys.column;
-    uint64_t count =
-        gm_min(all->rows - t->first, gm_min(FIRST_BLOCK_ROWS + 3 * t->first, BLOCK_ROWS));
+    uint64_t count = next_block_rows(t->index, t->first);
     if (!count)
         return false;
     gm_heap_free(&t->block_heap);

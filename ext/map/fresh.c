@@ -106,8 +106,7 @@ bool lease_adopt(lease *l, bool thorough) {
     if (v == STALE) {
         map_drop_snapshot(m);
     } else if (v == CURRENT) {
-        l->snapshot = m->snapshot;
-        l->snapshot->references++;
+        l->snapshot = snapshot_retain(m->snapshot);
         m->rented = thorough ? 0 : m->rented;
     }
     return v == CURRENT;

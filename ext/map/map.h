@@ -162,6 +162,18 @@ static inline bool is_built(const gm_index *index) {
 /* The AS_STORED index, on whichever device has it. */
 const gm_index *snapshot_index(const snapshot *s);
 
+static inline snapshot *snapshot_retain(snapshot *s) {
+    s->references++;
+    return s;
+}
+
+/* The rows in the next block of a walk through an index. Blocks grow, as LIMIT may want few. */
+static inline uint64_t next_block_rows(const gm_index *index, uint64_t walked) {
+    enum { FIRST_BLOCK_ROWS = 256, BLOCK_ROWS = 1 << 18 };
+    return gm_min(index->keys.column.rows - walked,
+                  gm_min(FIRST_BLOCK_ROWS + 3 * walked, BLOCK_ROWS));
+}
+
 void index_discard(gm_index *index);
 void snapshot_drop_payloads(snapshot *s);
 void snapshot_release(snapshot **s);

@@ -54,8 +54,7 @@ static bool aim(probe *p, double rows, affinity probes, variant v, bool may_rent
         p->reader.substitute = ask_source;
         p->reader.substitute_context = p;
     } else if ((p->index = lease_index(l, (demand){v, rows, p->on_host, .grouped = pairs}))) {
-        p->snapshot = l->snapshot;
-        p->snapshot->references++;
+        p->snapshot = snapshot_retain(l->snapshot);
         task.engine = p->heap.engine = p->index->heap.engine;
         task.keys = &p->index->keys;
         if (p->counts_visits)
@@ -135,8 +134,7 @@ static void open_resident(probe *p, map *other) {
         lease_index(p->resident, (demand){.in_order = true, .beside = p->reader.task.engine});
     if (!keys)
         return;
-    p->resident_snapshot = p->resident->snapshot;
-    p->resident_snapshot->references++;
+    p->resident_snapshot = snapshot_retain(p->resident->snapshot);
     read_column(&p->reader, keys->heap.engine, &keys->keys.column);
 }
 

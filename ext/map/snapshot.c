@@ -32,11 +32,8 @@ void map_drop_snapshot(map *m) {
 
 static void build_index(lease *l, gm_index *index, reader *r, bool unique) {
     gm_index_options options = l->map->definition.options;
-    gm_rowset rows;
     options.unique = unique;
-    sqlite3_randomness(sizeof options.seed, &options.seed);
-    reader_load(r, &rows);
-    gm_index_build(index, &rows, &options);
+    reader_index(r, index, options);
 }
 
 /* A view may give other rows each time, so its payloads are read in the same pass as its keys. */
@@ -102,8 +99,8 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
     m->rented = 0;
     m->rows = (double)r.rows;
     m->last = (call_report){reader_names[r.kind], r.note, r.rows, now_ms() - started};
-    m->snapshot = l->snapshot = s;
-    s->references++;
+    m->snapshot = s;
+    l->snapshot = snapshot_retain(s);
 }
 
 static gm_index *ensure(lease *l, variant v, gm_device device) {

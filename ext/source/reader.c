@@ -110,6 +110,13 @@ void reader_load(reader *r, gm_rowset *rows) {
     r->task.loader = NULL;
 }
 
+void reader_index(reader *r, gm_index *index, gm_index_options options) {
+    gm_rowset rows;
+    sqlite3_randomness(sizeof options.seed, &options.seed);
+    reader_load(r, &rows);
+    gm_index_build(index, &rows, &options);
+}
+
 static bool fill_from_column(reader *r) {
     gm_engine *host = host_engine(r->c);
     /* With no rows to hand back, a GPU is fastest given all at once. */

@@ -1,8 +1,6 @@
 /* The gpumap table's cursor, and its plans that read every row. */
 #include "table.h"
 
-enum { FIRST_BLOCK_ROWS = 256, BLOCK_ROWS = 1 << 18 };
-
 static table *table_of(const cursor *cur) {
     return (table *)cur->base.pVtab;
 }
@@ -71,8 +69,7 @@ void cursor_hold_snapshot(cursor *cur) {
     if (cur->snapshot == s)
         return;
     snapshot_release(&cur->snapshot);
-    cur->snapshot = s;
-    s->references++;
+    cur->snapshot = snapshot_retain(s);
     if (cur->used > 1)
         lease_keep_payloads(cur->lease, s, cur->used);
 }
@@ -140,12 +137,11 @@ static void search_rowid(cursor *cur, sqlite3_value *argument) {
     cur->end = cur->next + (cur->next != GM_NONE);
 }
 
-/* Copies the next block of an index's walk to the host. Blocks grow, as LIMIT may want few rows. */
+/* Copies the next block of an index's walk to the host. */
 static void next_block(cursor *cur) {
     listing *list = cur->listing;
     const gm_column *all = &list->index->keys.column;
-    uint64_t count =
-        gm_min(all->rows - list->walked, gm_min(FIRST_BLOCK_ROWS + 3 * list->walked, BLOCK_ROWS));
+    uint64_t count = next_block_rows(list->index, list->walked);
     if (!count)
         return;
     gm_heap_free(&list->heap);

@@ -28,11 +28,8 @@ static void index_batch(indexed_batch *b, const map *m, sqlite3_value *batch) {
                 {host_engine(c), .rule.compare = probe_conversion(m->definition.columns[0].affinity,
                                                                   AFFINITY_NONE)}};
     gm_index_options options = {.occupancy = 0.5, .collation = m->definition.options.collation};
-    gm_rowset rows;
-    sqlite3_randomness(sizeof options.seed, &options.seed);
     read_batch(&r, batch);
-    reader_load(&r, &rows);
-    gm_index_build(&b->index, &rows, &options);
+    reader_index(&r, &b->index, options);
     arguments_keep(c, &b->batch, 1, &batch);
     b->map = ok(c) ? m : NULL;
 }

@@ -10,8 +10,20 @@ static affinity key_affinity(const cursor *cur) {
     return cur->lease->map->definition.columns[0].affinity;
 }
 
-static bool is_number(gm_value value) {
-    return value.kind == GM_INTEGER || value.kind == GM_REAL;
+static variant variant_for(const cursor *cur, gm_value key) {
+    bool number = key.kind == GM_INTEGER || key.kind == GM_REAL;
+    return number && !is_numeric(key_affinity(cur)) ? AS_NUMBERS : AS_STORED;
+}
+
+/* A real's text may not read back as the same real, so it is looked up as both. */
+static bool is_twofold(const cursor *cur, gm_value key) {
+    return key.kind == GM_REAL && key_affinity(cur) == AFFINITY_TEXT;
+}
+
+/* Adds the rows that the source's own index has for a key to those found. */
+static void rent_key(cursor *cur, gm_value key, variant v) {
+    for (int loosely = 0; loosely <= (v == AS_NUMBERS) && cursor_listing(cur); loosely++)
+        rent_find(cur->lease, key, loosely, &cur->listing->found);
 }
 
 static bool rents(cursor *cur, double lookups, bool on_host) {
@@ -95,10 +107,8 @@ typedef struct wanted {
 static void want(cursor *cur, wanted *w, gm_value key) {
     if (key.kind == GM_NULL)
         return;
-    bool ambiguous = is_number(key) && !is_numeric(key_affinity(cur));
-    gm_rowset_add(&w->keys[ambiguous ? AS_NUMBERS : AS_STORED], key, 0);
-    /* A real's text may not read back as the same real. */
-    if (key.kind == GM_REAL && key_affinity(cur) == AFFINITY_TEXT)
+    gm_rowset_add(&w->keys[variant_for(cur, key)], key, 0);
+    if (is_twofold(cur, key))
         gm_rowset_add(&w->keys[AS_STORED], convert(&cur->lease->converter, key, GM_AS_TEXT), 0);
 }
 
@@ -112,8 +122,7 @@ static void find_wanted(cursor *cur, wanted *w, bool on_host) {
         probe p = {l, GM_WANT_PAIRS, .on_host = on_host};
         for (uint64_t i = 0; rented && i < keys->rows && gm_poll(&host_engine(l->map->c)->queue);
              i++)
-            for (int loosely = 0; loosely <= (v == AS_NUMBERS); loosely++)
-                rent_find(l, gm_column_value(keys, i), loosely, &cur->listing->found);
+            rent_key(cur, gm_column_value(keys, i), v);
         if (!rented && keys->rows) {
             probe_open_column(&p, keys, v);
             collect(cur, &p);
@@ -143,12 +152,11 @@ bool search_key(cursor *cur, sqlite3_value *argument, bool other_collation) {
     gm_value key = key_from(cur, argument);
     if (key.kind == GM_NULL || (key.kind == GM_TEXT && other_collation))
         return key.kind == GM_NULL;
-    variant v = is_number(key) && !is_numeric(key_affinity(cur)) ? AS_NUMBERS : AS_STORED;
-    bool twofold = key.kind == GM_REAL && key_affinity(cur) == AFFINITY_TEXT;
+    variant v = variant_for(cur, key);
+    bool twofold = is_twofold(cur, key);
     gm_index *index = lease_host_index(l, v);
     if (!index && !twofold && rents(cur, 1, true)) {
-        for (int loosely = 0; loosely <= (v == AS_NUMBERS) && cursor_listing(cur); loosely++)
-            rent_find(l, key, loosely, &cur->listing->found);
+        rent_key(cur, key, v);
         if (ok(l->map->c))
             list_found(cur);
     } else if (twofold) {
