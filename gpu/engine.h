@@ -27,6 +27,7 @@ typedef enum gm_status {
     GM_ERROR,
     GM_NO_MEMORY,
     GM_NO_GPU_MEMORY,
+    GM_GPU_FAILED,
     GM_OVER_CAPACITY,
     GM_CORRUPT,
     GM_IO_ERROR,

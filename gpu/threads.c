@@ -1,15 +1,7 @@
 /* Threads that last for one call. With no pool, there is nothing to lose in a fork or to unload. */
-#include <sched.h>
 #include <signal.h>
-#include <unistd.h>
 
 #include "internal.h"
-
-int gm_usable_cores(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) ? (int)sysconf(_SC_NPROCESSORS_ONLN)
-                                                      : CPU_COUNT(&cores);
-}
 
 /* Workers `first` to `end`. The first starts the others as a tree, so that all are soon at work. */
 typedef struct crew {

@@ -1,4 +1,5 @@
 /* What Linux says of this machine. */
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -37,6 +38,12 @@ uint64_t gm_host_free_bytes(void) {
     uint64_t used =
         limit == UINT64_MAX ? limit : read_number("/sys/fs/cgroup/memory.stat", "anon ");
     return used == UINT64_MAX ? available : gm_min(available, limit - gm_min(used, limit));
+}
+
+int gm_usable_cores(void) {
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) ? (int)sysconf(_SC_NPROCESSORS_ONLN)
+                                                      : CPU_COUNT(&cores);
 }
 
 void gm_host_describe(gm_device_info *info) {
