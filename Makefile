@@ -34,7 +34,7 @@ else
 ENGINE += $(patsubst %.cu,$(BUILD)/%.o,$(wildcard gpu/cuda/*.cu))
 CUDA_HOME := $(dir $(realpath $(shell command -v $(NVCC))))..
 LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -Wl,--as-needed -lstdc++ -ldl -lrt
-COMPILE_CUDA = $(NVCC) -std=c++17 -Igpu -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
+COMPILE_CUDA = $(NVCC) -std=c++17 -Igpu $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
     $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
     -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))

@@ -1,5 +1,5 @@
 # test        the cmocka suites, sql/tests, sql/examples and the SQL in the docs; see tests/run
-# test-gpu    the same with GPUMAP_DEVICE=gpu
+# test-gpu    the same with GPUMAP_DEVICE=gpu, and the suites in CUDA
 # test-tsan   the threads suite under ThreadSanitizer
 # test-fuzz   each libFuzzer target for FUZZ_SECONDS
 #
@@ -7,7 +7,8 @@
 
 FUZZ_SECONDS ?= 5
 
-ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c))
+ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c)) \
+    $(if $(NVCC),$(patsubst %.cu,$(BUILD)/%,$(wildcard tests/engine/*_test.cu)))
 EXTENSION_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/extension/*_test.c))
 FAULT_SUITE := $(BUILD)/tests/extension/faults_test
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
@@ -54,7 +55,7 @@ $(BUILD)/tests/extension/fallible.o: $(BUILD)/tests/extension/inject.o $(EXTENSI
 $(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(EXTENSION) $(ENGINE) | need-sqlite-library
 	$(LINK_TEST) -fsanitize=fuzzer -lsqlite3 $(LIBS)
 
-$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/engine/*.c)): | need-cmocka need-xxhash
+$(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka need-xxhash
 $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)): | need-cmocka \
     need-xxhash need-sqlite-headers need-sqlite-library
 

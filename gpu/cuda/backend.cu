@@ -1,4 +1,7 @@
 /* The CUDA back end: starting the device, and its streams and memory. */
+#include <chrono>
+#include <cuda.h>
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,29 +15,45 @@
 namespace gm {
 namespace {
 
-/* CUDA starts once in a process, and does not survive a fork. */
+using std::chrono::steady_clock;
+
+/* A failed start can take as long as a good one, so it is not tried again at every call. */
+constexpr auto retry_interval = std::chrono::seconds(1);
+
+/* CUDA starts once in a process, and survives neither a fork nor a sticky error. */
 struct {
-    pthread_once_t once = PTHREAD_ONCE_INIT;
-    pid_t pid; /* set once it is usable */
+    pid_t pid;        /* atomic: the process that first tried to start CUDA */
+    bool ready;       /* atomic: it succeeded, and the fields below no longer change */
+    int sticky_error; /* atomic: a cudaError_t that every later call would return */
+    pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+    steady_clock::time_point next_try;
     gm_device_info info;
-    int ordinal;
+    CUcontext context;
     uint64_t threads;
     size_t shared_bytes;
-    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    gm_lane *idle_lanes; /* pinning is slow, so lanes are kept for any connection */
+    /* The driver's. The runtime can only make a device current, which creates a context on it. */
+    decltype(&cuCtxGetCurrent) get_context;
+    decltype(&cuCtxSetCurrent) set_context;
 } device;
 
-/* Makes our device current for a scope, and then gives the application its own back. */
+/* Pinning is slow, so lanes are kept for any connection. */
+pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
+gm_lane *idle_lanes;
+
+/* Makes our context current for a scope, and then gives the thread back its own, or none. */
 struct on_device {
-    int previous = device.ordinal;
+    CUcontext previous = nullptr;
     on_device() {
-        cudaGetDevice(&previous);
-        if (previous != device.ordinal)
-            cudaSetDevice(device.ordinal);
+        device.get_context(&previous);
+        if (previous != device.context)
+            device.set_context(device.context);
+        /* Launches and CUB would take an error left on this thread for their own. The runtime is
+         * private to gpumap, so this hides nothing from the application. */
+        cudaGetLastError();
     }
     ~on_device() {
-        if (previous != device.ordinal)
-            cudaSetDevice(previous);
+        if (previous != device.context)
+            device.set_context(previous);
     }
 };
 
@@ -50,43 +69,97 @@ struct guarded<Method> {
 __global__ void nothing() {
 }
 
+/* Looks in the driver that the runtime has loaded. Linking with it would make it a requirement. */
+bool find_context_functions() {
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (!driver)
+        return false;
+    device.get_context = decltype(device.get_context)(dlsym(driver, "cuCtxGetCurrent"));
+    device.set_context = decltype(device.set_context)(dlsym(driver, "cuCtxSetCurrent"));
+    dlclose(driver);
+    return device.get_context && device.set_context;
+}
+
+/* Takes the primary context of the calling thread's device, and leaves the thread as it was. */
 cudaError_t find_device() {
+    int ordinal;
     cudaDeviceProp properties;
-    cudaFuncAttributes attributes;
-    cudaError_t error = cudaGetDevice(&device.ordinal);
-    if (error || (error = cudaGetDeviceProperties(&properties, device.ordinal)))
+    cudaError_t error = cudaGetDevice(&ordinal);
+    if (error || (error = cudaGetDeviceProperties(&properties, ordinal)))
         return error;
     snprintf(device.info.name, sizeof device.info.name, "%s", properties.name);
     device.info.memory_bytes = properties.totalGlobalMem;
     device.threads =
         uint64_t(properties.multiProcessorCount) * properties.maxThreadsPerMultiProcessor;
     device.shared_bytes = properties.sharedMemPerBlockOptin;
-    return cudaFuncGetAttributes(&attributes, nothing); /* fails if no kernel suits the device */
+    if (!find_context_functions())
+        return cudaErrorInsufficientDriver;
+
+    CUcontext previous = nullptr;
+    cudaFuncAttributes attributes;
+    device.get_context(&previous);
+    if (!(error = cudaSetDevice(ordinal)))
+        error = cudaFuncGetAttributes(&attributes, nothing); /* fails if no kernel suits it */
+    device.get_context(&device.context);
+    if (previous != device.context)
+        device.set_context(previous);
+    return error;
 }
 
-void start() {
+/* Any failure may pass: a GPU can be full for a while, or held by another process. */
+void try_to_start() {
     cudaError_t error = find_device();
     device.info.usable = !error;
     if (error == cudaErrorInsufficientDriver)
         snprintf(device.info.note, sizeof device.info.note,
                  "the NVIDIA driver is missing, or too old for CUDA %d", CUDART_VERSION / 1000);
-    else if (error)
-        snprintf(device.info.note, sizeof device.info.note, "%s", cudaGetErrorString(error));
     else
-        __atomic_store_n(&device.pid, getpid(), __ATOMIC_RELEASE);
+        snprintf(device.info.note, sizeof device.info.note, "%s",
+                 error ? cudaGetErrorString(error) : "");
+    device.next_try = steady_clock::now() + retry_interval;
+    __atomic_store_n(&device.ready, !error, __ATOMIC_RELEASE);
+}
+
+cudaError_t sticky_error() {
+    return cudaError_t(__atomic_load_n(&device.sticky_error, __ATOMIC_RELAXED));
+}
+
+/* Clears a failed call's error, and finds out whether it has left the context unusable. The code
+ * alone does not tell, as CUB can report a sticky error under another one. */
+void note_failure(cudaError_t error) {
+    if (error != cudaErrorMemoryAllocation) {
+        cudaError_t lasting = cudaDeviceSynchronize();
+        /* That call is also refused while the application captures a graph. */
+        if (lasting && lasting != cudaErrorStreamCaptureUnsupported)
+            __sync_bool_compare_and_swap(&device.sticky_error, cudaSuccess, lasting);
+    }
+    cudaGetLastError();
 }
 
 bool started() {
-    pid_t pid = __atomic_load_n(&device.pid, __ATOMIC_ACQUIRE);
-    return pid && pid == getpid();
+    return __atomic_load_n(&device.ready, __ATOMIC_ACQUIRE) && device.pid == getpid() &&
+           !sticky_error();
 }
 
 void describe(gm_device_info *info) {
-    pthread_once(&device.once, start);
-    *info = device.info;
-    if (info->usable && !started()) {
+    pid_t first = __sync_val_compare_and_swap(&device.pid, 0, getpid());
+    if (first && first != getpid()) {
+        /* The lock may be held by a thread that the fork did not copy. */
+        *info = device.info;
         info->usable = false;
-        snprintf(info->note, sizeof info->note, "CUDA was started before this process forked");
+        if (!*info->note)
+            snprintf(info->note, sizeof info->note, "CUDA was started before this process forked");
+        return;
+    }
+    pthread_mutex_lock(&device.start_lock);
+    if (!device.ready && steady_clock::now() >= device.next_try)
+        try_to_start();
+    *info = device.info;
+    pthread_mutex_unlock(&device.start_lock);
+    if (cudaError_t error = sticky_error()) {
+        info->usable = false;
+        snprintf(info->note, sizeof info->note, "CUDA has failed until this process restarts: %s",
+                 cudaGetErrorString(error));
     }
 }
 
@@ -102,16 +175,17 @@ void close_queue(gm_queue *queue) {
 
 uint64_t free_bytes() {
     size_t free = 0, total;
-    cudaMemGetInfo(&free, &total);
+    if (cudaError_t error = cudaMemGetInfo(&free, &total))
+        note_failure(error);
     return free;
 }
 
 void *allocate(uint64_t bytes) {
     void *data;
-    if (cudaMalloc(&data, bytes) == cudaSuccess)
-        return data;
-    cudaGetLastError();
-    return nullptr;
+    cudaError_t error = cudaMalloc(&data, bytes);
+    if (error)
+        note_failure(error);
+    return error ? nullptr : data;
 }
 
 /* cudaFree waits for the device, so memory may be released while work on it is queued. */
@@ -142,18 +216,17 @@ gm_lane *make_lane(gm_engine *engine) {
         cudaFree(lane->device);
         cudaHostUnregister(host);
     }
-    cudaGetLastError();
     free(host);
     free(lane);
     return nullptr;
 }
 
 gm_lane *take_lane(gm_engine *engine) {
-    pthread_mutex_lock(&device.lock);
-    gm_lane *lane = device.idle_lanes;
+    pthread_mutex_lock(&lanes_lock);
+    gm_lane *lane = idle_lanes;
     if (lane)
-        device.idle_lanes = lane->next;
-    pthread_mutex_unlock(&device.lock);
+        idle_lanes = lane->next;
+    pthread_mutex_unlock(&lanes_lock);
     if (!lane)
         return make_lane(engine);
     lane->queue.engine = engine;
@@ -161,10 +234,10 @@ gm_lane *take_lane(gm_engine *engine) {
 }
 
 void return_lane(gm_lane *lane) {
-    pthread_mutex_lock(&device.lock);
-    lane->next = device.idle_lanes;
-    device.idle_lanes = lane;
-    pthread_mutex_unlock(&device.lock);
+    pthread_mutex_lock(&lanes_lock);
+    lane->next = idle_lanes;
+    idle_lanes = lane;
+    pthread_mutex_unlock(&lanes_lock);
 }
 
 void copy(const gm_queue *queue, void *to, const void *from, uint64_t bytes) {
@@ -180,6 +253,18 @@ void wait(const gm_queue *queue) {
 }
 
 } // namespace
+
+bool check(const gm_queue *queue, cudaError_t error) {
+    if (error == cudaSuccess)
+        return true;
+    note_failure(error);
+    if (cudaError_t sticky = sticky_error())
+        gm_fail(queue->engine, GM_GPU_FAILED, "the GPU failed: %s", cudaGetErrorString(sticky));
+    else
+        gm_fail(queue->engine, error == cudaErrorMemoryAllocation ? GM_NO_GPU_MEMORY : GM_ERROR,
+                "the GPU failed: %s", cudaGetErrorString(error));
+    return false;
+}
 
 uint64_t resident_threads() {
     return device.threads;

@@ -13,12 +13,9 @@ inline cudaStream_t stream_of(const gm_queue *queue) {
     return static_cast<cudaStream_t>(queue->stream);
 }
 
-inline bool check(const gm_queue *queue, cudaError_t error) {
-    if (error != cudaSuccess)
-        gm_fail(queue->engine, error == cudaErrorMemoryAllocation ? GM_NO_GPU_MEMORY : GM_ERROR,
-                "the GPU failed: %s", cudaGetErrorString(error));
-    return error == cudaSuccess;
-}
+/* Whether a call succeeded. If not, the engine fails: with GM_GPU_FAILED if the error is sticky,
+ * after which the GPU is unusable in this process, else with GM_NO_GPU_MEMORY or GM_ERROR. */
+bool check(const gm_queue *queue, cudaError_t error);
 
 /* How many threads the device runs at once. */
 uint64_t resident_threads();
