@@ -2,6 +2,8 @@
 #ifndef GM_HOST_H
 #define GM_HOST_H
 
+#include <stdio.h>
+
 #include "../backend.h"
 #include "../tuning.h"
 
@@ -36,6 +38,22 @@ gm_bulk_build gm_host_build_plain, gm_host_build_avx2;
      : (map).keys.wide        ? loop(gm_map_as(map, true, true), __VA_ARGS__)                      \
                               : loop(gm_map_as(map, false, true), __VA_ARGS__))
 
+/* fields.c. A field is what follows `label` on the first line of a file that starts with it. If
+ * there is none, its text is "" and its number UINT64_MAX. The text lies in `line`. */
+enum { GM_FIELD_BYTES = 200 };
+FILE *gm_open_in(const char *folder, const char *name);
+const char *gm_read_field(const char *folder, const char *name, const char *label,
+                          char line[GM_FIELD_BYTES]);
+uint64_t gm_read_number(const char *folder, const char *name, const char *label);
+
+/* cgroup.c. `root` is the folder that holds proc/ and sys/, which is "" except in tests. Both give
+ * UINT64_MAX if there is no limit. A CPU quota is rounded up to whole cores. */
+uint64_t gm_cgroup_free_bytes(const char *root);
+uint64_t gm_cgroup_cores(const char *root);
+
+/* machine.c */
+uint64_t gm_free_bytes_under(const char *root);
+int gm_usable_cores_under(const char *root);
 uint64_t gm_host_free_bytes(void);
 void gm_host_describe(gm_device_info *info);
 

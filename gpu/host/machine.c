@@ -1,56 +1,35 @@
 /* What Linux says of this machine. */
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "host.h"
 
-enum { LINE_BYTES = 200 };
-
-/* What follows `label` on the first line that starts with it, in `line`; or "". */
-static const char *read_field(const char *path, const char *label, char line[LINE_BYTES]) {
-    FILE *file = fopen(path, "re");
-    bool found = false;
-    while (file && !found && fgets(line, LINE_BYTES, file))
-        found = !strncmp(line, label, strlen(label));
-    if (file)
-        (void)fclose(file);
-    if (!found)
-        return "";
-    line[strcspn(line, "\n")] = 0;
-    return line + strlen(label);
+uint64_t gm_free_bytes_under(const char *root) {
+    uint64_t kilobytes = gm_read_number(root, "proc/meminfo", "MemAvailable:");
+    uint64_t available = kilobytes == UINT64_MAX ? kilobytes : kilobytes * 1024;
+    return gm_min(available, gm_cgroup_free_bytes(root));
 }
 
-/* UINT64_MAX if there is none. */
-static uint64_t read_number(const char *path, const char *label) {
-    char line[LINE_BYTES], *end;
-    const char *field = read_field(path, label, line);
-    uint64_t number = strtoull(field, &end, 10);
-    return end > field ? number : UINT64_MAX;
+int gm_usable_cores_under(const char *root) {
+    cpu_set_t allowed;
+    long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN)
+                                                                : CPU_COUNT(&allowed);
+    return (int)gm_min(cores, gm_cgroup_cores(root));
 }
 
 uint64_t gm_host_free_bytes(void) {
-    uint64_t kilobytes = read_number("/proc/meminfo", "MemAvailable:");
-    uint64_t available = kilobytes == UINT64_MAX ? kilobytes : kilobytes * 1024;
-    /* A container's limit. Its page cache can be dropped, so only anonymous memory counts. */
-    uint64_t limit = read_number("/sys/fs/cgroup/memory.max", "");
-    uint64_t used =
-        limit == UINT64_MAX ? limit : read_number("/sys/fs/cgroup/memory.stat", "anon ");
-    return used == UINT64_MAX ? available : gm_min(available, limit - gm_min(used, limit));
+    return gm_free_bytes_under("");
 }
 
 int gm_usable_cores(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) ? (int)sysconf(_SC_NPROCESSORS_ONLN)
-                                                      : CPU_COUNT(&cores);
+    return gm_usable_cores_under("");
 }
 
 void gm_host_describe(gm_device_info *info) {
     info->usable = true;
     info->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-    char line[LINE_BYTES];
-    const char *model = read_field("/proc/cpuinfo", "model name\t: ", line);
+    char line[GM_FIELD_BYTES];
+    const char *model = gm_read_field("/proc", "cpuinfo", "model name\t: ", line);
     (void)snprintf(info->name, sizeof info->name, "%s%s%d cores", model, *model ? ", " : "",
                    gm_usable_cores());
 }
