@@ -1,12 +1,12 @@
 # `make` builds ./gpumap.so. Also: test, test-gpu, demo, bench, lint, deps, install, uninstall, clean.
 #
 #   NVCC=           build the CPU back end alone
-#   CUDA_ARCHS=90   compile kernels for these GPUs only; the last also gets PTX
+#   CUDA_ARCHS=90   compile kernels for these GPUs only; the first also gets PTX, for any later one
 #   SANITIZE=...    what -fsanitize gets; use it with a BUILD folder of its own
 
 BUILD ?= build
 NVCC ?= $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)
-CUDA_ARCHS ?= 75 80 90 $(patsubst sm_%,%,$(filter sm_100 sm_120,$(shell $(NVCC) --list-gpu-code)))
+CUDA_ARCHS ?= 75 80 90 $(patsubst sm_%,%,$(filter sm_100 sm_110 sm_120,$(shell $(NVCC) --list-gpu-code)))
 CFLAGS ?= -O2 -g
 NVCCFLAGS ?= -O3 -lineinfo
 
@@ -37,7 +37,7 @@ LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -Wl,--as-needed 
 COMPILE_CUDA = $(NVCC) -std=c++17 -Igpu $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
     $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-    -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+    -gencode arch=compute_$(firstword $(CUDA_ARCHS)),code=compute_$(firstword $(CUDA_ARCHS))
 endif
 
 # Copied, so that the one at the top is always the last built.
