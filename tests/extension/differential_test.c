@@ -206,7 +206,8 @@ static void query(void) {
         "SELECT count(*), min(rowid) FROM @ GROUP BY k",
         "SELECT p.rowid, t.rowid, t.v FROM probes p JOIN @ t ON t.k = p.k ORDER BY 1, 2",
         "SELECT rowid FROM probes p WHERE EXISTS (SELECT 1 FROM @ t WHERE t.k = p.k) ORDER BY 1",
-        "SELECT p.rowid, t.rowid FROM probes p FULL JOIN @ t ON t.k = p.k ORDER BY 1, 2",
+        text("SELECT p.rowid, t.rowid FROM probes p %s @ t ON t.k = p.k ORDER BY 1, 2",
+             widest_join()),
         "SELECT count(*) FROM @ a JOIN @ b ON a.k = b.k WHERE a.v > 0");
     switch (below(10)) {
     case 0:

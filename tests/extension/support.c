@@ -262,6 +262,10 @@ bool plan_has(const char *words, const char *sql) {
     return strcasestr(rows("EXPLAIN QUERY PLAN %s", sql), words);
 }
 
+const char *widest_join(void) {
+    return sqlite3_libversion_number() >= 3039000 ? "FULL JOIN" : "LEFT JOIN";
+}
+
 bool on_gpu(void) {
     const char *device = getenv("GPUMAP_DEVICE");
     return device && !strcmp(device, "gpu");

@@ -80,6 +80,7 @@ bool plan_has(const char *words, const char *sql);
 /* ---- The run's settings, and seeded choices: support.c ---- */
 
 bool on_gpu(void);
+const char *widest_join(void); /* FULL JOIN, or LEFT JOIN where SQLite is too old for it */
 int scaled(int rounds);
 void seed_round(int round);
 uint64_t below(uint64_t limit);

@@ -147,9 +147,9 @@ TEST(sources_without_rowids) {
     static const char *const sources[] = {
         "VIEW t AS SELECT k, v FROM pTEXT",
         "TABLE t(k TEXT, v PRIMARY KEY) WITHOUT ROWID; INSERT INTO t SELECT * FROM p"};
-    static const char *const queries[] = {
+    const char *const queries[] = {
         "SELECT k, v FROM @ WHERE k = '7' OR k IN ('a', 7) OR rowid = 9 ORDER BY v",
-        "SELECT p.v, t.v FROM pINTEGER p FULL JOIN @ t ON t.k = p.k ORDER BY 1, 2",
+        text("SELECT p.v, t.v FROM pINTEGER p %s @ t ON t.k = p.k ORDER BY 1, 2", widest_join()),
         "SELECT a.v, b.v FROM @ a JOIN @ b ON b.rowid = a.rowid + 1 ORDER BY a.k, 1",
     };
     make_probes();
@@ -323,6 +323,9 @@ TEST(views_keep_their_affinity_and_collation) {
         "CREATE VIRTUAL TABLE temp.t USING gpumap(k, v, content=pTEXT)");
     insert_awkward("names");
     static const char *const tables[] = {"names", "pINTEGER"};
+    /* Older versions of SQLite lose the collation of +k when they flatten a subquery into the
+     * oracle's LEFT JOIN, though not into an inner join. A LIMIT keeps them from flattening it. */
+    const char *limit = sqlite3_libversion_number() < 3040000 ? " LIMIT -1" : "";
     EACH (column, columns)
         EACH (table, tables) {
             context = text("%s of %s", *column, *table);
@@ -330,7 +333,7 @@ TEST(views_keep_their_affinity_and_collation) {
                 "CREATE VIRTUAL TABLE temp.m USING gpumap(k, v, content=seen)",
                 *column, *table);
             const char *plain =
-                text("(SELECT rowid AS rowid, %s AS k, v FROM %s)", *column, *table);
+                text("(SELECT rowid AS rowid, %s AS k, v FROM %s%s)", *column, *table, limit);
             check_bulk("m", plain, "p");
             /* Only an expression can have no affinity at all; m's key is a column. */
             if (**column != '+')
