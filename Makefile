@@ -44,6 +44,13 @@ endif
 gpumap.so: $(BUILD)/gpumap.so FORCE
 	@cmp -s $< $@ || install $< $@
 
+# The demo and the tests leave ./gpumap.so too, unless theirs is a build that no user would load:
+# one in a folder of its own, with a sanitizer, or for another processor.
+processor = $(firstword $(subst -, ,$1))
+ifeq ($(BUILD)$(SANITIZE) $(call processor,$(shell $(CC) -dumpmachine)),build $(call processor,$(MAKE_HOST)))
+demo test test-gpu: gpumap.so
+endif
+
 # CUDA cannot be unloaded, hence nodelete.
 $(BUILD)/gpumap.so: $(EXTENSION) $(ENGINE) ext/exports.map $(BUILD)/nvcc
 	$(if $(NVCC),,@echo "gpumap: no nvcc, so this build has the CPU back end only")
