@@ -43,8 +43,9 @@ def load(connection: Connection) -> None:
 def contains(connection: Connection, map: str, keys: Iterable[object]) -> NDArray[np.bool_]:
     """Return a bool array, in the shape of `keys`, of which keys the gpumap table `map` holds.
 
-    `keys` is a numpy array, or a list of int, float, str, bytes and None. Each compares as a
-    bound parameter does in `map.key = ?`, and all see one state of the database. Needs numpy.
+    `keys` is a numpy array, a pandas Series or Index, or a list of int, float, str, bytes and
+    None. A DataFrame of one column counts as that column. Each key compares as a bound parameter
+    does in `map.key = ?`, and all see one state of the database. Needs numpy.
     """
     try:
         from ._contains import contains

@@ -6,7 +6,7 @@ keys are sent in groups, and the few that no batch can hold are asked about sing
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,7 @@ INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 
 
 def contains(connection: Connection, map: str, keys: Iterable[object]) -> Mask:
-    if isinstance(keys, str | bytes | bytearray | memoryview):
-        raise TypeError(f"gpumap: keys must be a list or an array, not one {type(keys).__name__}")
-    array = np.asarray(keys) if isinstance(keys, np.ndarray) else np.fromiter(keys, object)
+    array = _to_array(keys)
     if array.dtype.kind not in "biufSVUTO" or array.dtype.names:
         raise TypeError(f"gpumap: keys must be numbers, strings or bytes, not {array.dtype}")
 
@@ -41,6 +39,26 @@ def contains(connection: Connection, map: str, keys: Iterable[object]) -> Mask:
     if isinstance(keys, np.ma.MaskedArray):
         found[np.ma.getmaskarray(keys).reshape(-1)] = False
     return found.reshape(array.shape)
+
+
+def _to_array(keys: Any) -> Array:
+    """Return the keys of a container. Iterating over some would give labels or characters."""
+    if isinstance(keys, np.ma.MaskedArray) and keys.dtype == object:
+        return np.where(np.ma.getmaskarray(keys), np.array(None), keys.data)
+    if isinstance(keys, np.ndarray):
+        return np.asarray(keys)
+    if hasattr(keys, "iloc") and keys.ndim == 2:
+        if keys.shape[1] != 1:
+            raise TypeError(
+                f"gpumap: a DataFrame of keys must have one column, and this has {keys.shape[1]}"
+            )
+        keys = keys.iloc[:, 0]
+    if isinstance(keys, str | bytes | bytearray | memoryview | Mapping) or not np.iterable(keys):
+        raise TypeError(f"gpumap: keys must be a list or an array, not one {type(keys).__name__}")
+    # With one of pandas' own dtypes, asarray would round integers to make room for NaN.
+    if isinstance(getattr(keys, "dtype", None), np.dtype):
+        return np.asarray(keys)
+    return np.fromiter(keys, object)
 
 
 def _find(session: Session, keys: Array) -> Mask:
@@ -125,8 +143,20 @@ def _to_key(session: Session, item: object) -> Key:
         return int(item) if item.is_integer() and INT64_MIN <= int(item) <= INT64_MAX else None
     if isinstance(item, np.generic) and item.dtype.kind in "biuV":
         return _to_key(session, item.item())
+    if _is_missing(item):
+        return None
     raise TypeError(
         f"gpumap: a key must be an int, float, str, bytes or None, not {type(item).__name__}"
+    )
+
+
+def _is_missing(item: object) -> bool:
+    """Whether this is one of the ways in which numpy and pandas write a missing value."""
+    if isinstance(item, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(item))
+    pandas = sys.modules.get("pandas")  # Its values exist only once it has been imported.
+    return item is np.ma.masked or (
+        pandas is not None and (item is pandas.NA or item is pandas.NaT)
     )
 
 
