@@ -1,31 +1,12 @@
 /* A connection's state and failures. */
 #include <stdarg.h>
-#include <time.h>
 
 #include "map/map.h"
 
 #define PREFIX "gpumap: "
 
-enum { POLL_MS = 5 };
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static connection *connections;
-
-double now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
-/* While the user's statement is interrupted, so is any other. This works before SQLite 3.41. */
-static bool interrupted(void *context) {
-    connection *c = context;
-    double now = now_ms();
-    if (now - c->polled_ms < POLL_MS)
-        return false;
-    c->polled_ms = now;
-    return sqlite3_exec(c->db, "SELECT 1", NULL, NULL, NULL) == SQLITE_INTERRUPT;
-}
 
 connection *connection_open(sqlite3 *db) {
     pthread_mutex_lock(&lock);
@@ -36,7 +17,7 @@ connection *connection_open(sqlite3 *db) {
         *c = (connection){.db = db,
                           .next = connections,
                           .device = ON_EITHER,
-                          .fault = {.interrupted = interrupted, .context = c}};
+                          .fault = {.interrupted = poll_application, .context = c}};
         gm_engines_init(c->engines, &c->fault, gm_usable_cores());
         connections = c;
     }

@@ -46,7 +46,11 @@ typedef struct connection {
     int error_code;
     bool starved; /* the failure was of an allocation */
     int depth;    /* of statements that we are running inside each other */
-    double polled_ms;
+
+    struct {
+        sqlite3_stmt *statement;
+        int calls, interval_ms;
+    } poll;
 
     struct map *maps;
     struct map *planned; /* the last whose table SQLite asked for a plan */
@@ -102,9 +106,20 @@ int choose(connection *c, const char *what, const char *word, const char *const 
 void *statement_data(connection *c, sqlite3_context *context, int index, size_t bytes,
                      void (*destroy)(void *));
 
-double now_ms(void);
+/* ---- Interrupts and the progress handler: poll.c ---- */
+
+/* A gm_fault's `interrupted`, whose context is the connection. */
+bool poll_application(void *context);
+
+/* These bracket work for a statement of the user's, and may nest. Between them a statement of ours
+ * may be left running, so the second must come before the user's statement ends. */
+void poll_begin_call(connection *c);
+void poll_end_call(connection *c);
 
 /* ---- Nested statements: statement.c ---- */
+
+/* Ends each of our statements, for us to tell them from the user's and for anyone who traces. */
+#define SQL_MARK " /* gpumap */"
 
 sqlite3_stmt *sql_prepare(connection *c, const char *format, ...);
 bool sql_is_ours(sqlite3_stmt *statement);
@@ -120,9 +135,17 @@ bool sql_complete(connection *c, sqlite3_stmt *statement);
 
 bool sql_run(connection *c, const char *format, ...);
 
-/* The first value of the first row; 0 or "" if there is none. */
+/* The first value of the first row; 0 if there is none. */
 int64_t sql_integer(connection *c, const char *format, ...);
-bool sql_text_is(connection *c, const char *const *any_of, const char *format, ...);
+
+/* Prepares a PRAGMA that gpumap cannot do without, or fails if the authorizer refuses it. The
+ * argument may be NULL. */
+sqlite3_stmt *sql_pragma(connection *c, const char *schema, const char *name, const char *argument);
+
+/* Each reads a setting. One that the authorizer refuses is no failure: it is -1, or none of them.
+ */
+int64_t sql_pragma_integer(connection *c, const char *schema, const char *name);
+bool sql_pragma_is(connection *c, const char *schema, const char *name, const char *const *any_of);
 
 /* A column of the current row as text, never NULL. */
 const char *sql_text(connection *c, sqlite3_stmt *statement, int column);

@@ -3,9 +3,6 @@
 
 #include "connection.h"
 
-/* Ends each of our statements, for us to tell them from the user's and for anyone who traces. */
-#define MARK " /* gpumap */"
-
 /* No honest chain of maps over views over maps is this long. */
 enum { MAX_DEPTH = 20 };
 
@@ -15,7 +12,7 @@ static sqlite3_stmt *prepare(connection *c, const char *format, va_list args) {
     sqlite3_stmt *statement = NULL;
     sqlite3_str *text = sqlite3_str_new(NULL);
     sqlite3_str_vappendf(text, format, args);
-    sqlite3_str_appendall(text, MARK);
+    sqlite3_str_appendall(text, SQL_MARK);
     char *sql = finish_text(c, text);
     if (sql && sqlite3_prepare_v2(c->db, sql, -1, &statement, NULL) != SQLITE_OK)
         fail_as_sqlite_did(c);
@@ -38,7 +35,7 @@ sqlite3_stmt *sql_prepare(connection *c, const char *format, ...) {
 bool sql_is_ours(sqlite3_stmt *statement) {
     const char *sql = sqlite3_sql(statement);
     size_t size = sql ? strlen(sql) : 0;
-    return size >= strlen(MARK) && !strcmp(sql + size - strlen(MARK), MARK);
+    return size >= strlen(SQL_MARK) && !strcmp(sql + size - strlen(SQL_MARK), SQL_MARK);
 }
 
 bool sql_row(connection *c, sqlite3_stmt *statement) {
@@ -85,12 +82,45 @@ const char *sql_text(connection *c, sqlite3_stmt *statement, int column) {
     return text ? text : "";
 }
 
-bool sql_text_is(connection *c, const char *const *any_of, const char *format, ...) {
-    PREPARE_ARGUMENTS();
-    const char *text = sql_row(c, statement) ? sql_text(c, statement, 0) : "";
+/* A PRAGMA that the authorizer ignores becomes a statement with no columns. */
+static sqlite3_stmt *prepare_pragma(connection *c, const char *schema, const char *name,
+                                    const char *argument) {
+    if (!ok(c))
+        return NULL;
+    sqlite3_stmt *pragma = sql_prepare(c, argument ? "PRAGMA \"%w\".%s(%Q)" : "PRAGMA \"%w\".%s",
+                                       schema, name, argument);
+    if (c->error_code == SQLITE_AUTH)
+        forget_failure(c);
+    if (sqlite3_column_count(pragma))
+        return pragma;
+    sqlite3_finalize(pragma);
+    return NULL;
+}
+
+sqlite3_stmt *sql_pragma(connection *c, const char *schema, const char *name,
+                         const char *argument) {
+    sqlite3_stmt *pragma = prepare_pragma(c, schema, name, argument);
+    if (!pragma)
+        fail_with(c, SQLITE_AUTH,
+                  "the authorizer refuses PRAGMA %s, which gpumap reads the schema with; allow "
+                  "table_xinfo, index_list, index_info, index_xinfo and database_list",
+                  name);
+    return pragma;
+}
+
+int64_t sql_pragma_integer(connection *c, const char *schema, const char *name) {
+    sqlite3_stmt *pragma = prepare_pragma(c, schema, name, NULL);
+    int64_t integer = sql_row(c, pragma) ? sqlite3_column_int64(pragma, 0) : -1;
+    sqlite3_finalize(pragma);
+    return integer;
+}
+
+bool sql_pragma_is(connection *c, const char *schema, const char *name, const char *const *any_of) {
+    sqlite3_stmt *pragma = prepare_pragma(c, schema, name, NULL);
+    const char *text = sql_row(c, pragma) ? sql_text(c, pragma, 0) : "";
     while (*any_of && sqlite3_stricmp(text, *any_of))
         any_of++;
-    sqlite3_finalize(statement);
+    sqlite3_finalize(pragma);
     return *any_of;
 }
 

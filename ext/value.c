@@ -9,7 +9,7 @@ static bool mentions(const char *type, const char *pattern) {
 
 /* https://www.sqlite.org/datatype3.html#determination_of_column_affinity */
 affinity affinity_of_type(const char *type) {
-    if (!type || !*type)
+    if (!type)
         return AFFINITY_BLOB;
     if (mentions(type, "%INT%"))
         return AFFINITY_INTEGER;
@@ -32,6 +32,10 @@ gm_conversion probe_conversion(affinity key, affinity probe) {
     if (is_numeric(key) || is_numeric(probe))
         return GM_AS_NUMBER;
     return key == AFFINITY_TEXT && probe == AFFINITY_NONE ? GM_AS_TEXT : GM_AS_IS;
+}
+
+bool is_utf8(connection *c) {
+    return sql_integer(c, "SELECT CAST('a' AS BLOB) = x'61'");
 }
 
 gm_value value_from(connection *c, sqlite3_value *value) {

@@ -28,6 +28,12 @@ gm_conversion storing_conversion(affinity column);
 /* What `key = probe` does to the probe. */
 gm_conversion probe_conversion(affinity key, affinity probe);
 
+bool is_utf8(connection *c);
+
+/* Whether the application has put a collation of its own under the name of one of SQLite's. */
+bool collation_is_replaced(connection *c, gm_collation collation);
+bool refuse_collation(connection *c, gm_collation collation);
+
 /* The result borrows the value's bytes, and is NULL if they could not be had. */
 gm_value value_from(connection *c, sqlite3_value *value);
 

@@ -72,8 +72,12 @@ static inline uint64_t gm_lane_bytes(const gm_backend *backend) {
 /* A queue for host work that stays on the calling thread, whichever that is. */
 gm_queue gm_inline_queue(gm_engine *engine);
 
-/* Runs `work` on up to `workers` threads and joins them. Worker 0 is the caller. */
-void gm_team(int workers, void (*work)(void *context, int worker), void *context);
+/* Runs `work` on up to `workers` threads, of which the caller is one, and joins them. The work must
+ * not poll. It returns once gm_may_continue is false, so that the caller can. */
+void gm_team(int workers, void (*work)(void *context), void *context);
+
+/* Whether nothing has failed and no poll is due. Any thread may ask. */
+bool gm_may_continue(const gm_queue *queue);
 
 /* Runs `work` over 0 to `count`, `grain` at a time, on the queue's threads. Stops on a fault. */
 typedef void gm_range_work(void *context, uint64_t first, uint64_t end);

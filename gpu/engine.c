@@ -1,6 +1,7 @@
 /* Engines, and the fault that they share. */
 #include <stdarg.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "internal.h"
 
@@ -8,7 +9,10 @@ static const gm_backend *const backends[GM_DEVICES] = {&gm_host_backend, &gm_cud
 
 void gm_describe(gm_device device, gm_device_info *info) {
     *info = (gm_device_info){0};
+    /* CUDA starts threads of its own. */
+    sigset_t signals = gm_block_signals();
     backends[device]->describe(info);
+    gm_restore_signals(signals);
 }
 
 bool gm_started(gm_device device) {
@@ -41,7 +45,7 @@ bool gm_engine_open(gm_engine *engine) {
     if (info.usable)
         engine->backend->open(&engine->queue);
     else
-        gm_fail(engine, GM_ERROR, "no usable GPU: %s", info.note);
+        gm_fail(engine, GM_GPU_FAILED, "no usable GPU: %s", info.note);
     return gm_ok(engine);
 }
 
@@ -61,9 +65,24 @@ void gm_fail(const gm_engine *engine, gm_status status, const char *format, ...)
     va_end(args);
 }
 
+double gm_now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static bool poll_is_due(const gm_queue *queue) {
+    const gm_fault *fault = queue->engine->fault;
+    return queue->polls && fault->interrupted && gm_now_ms() >= fault->poll_due_ms;
+}
+
+bool gm_may_continue(const gm_queue *queue) {
+    return gm_ok(queue->engine) && !poll_is_due(queue);
+}
+
 bool gm_poll(const gm_queue *queue) {
     const gm_fault *fault = queue->engine->fault;
-    if (queue->polls && fault->interrupted && fault->interrupted(fault->context))
+    if (gm_ok(queue->engine) && poll_is_due(queue) && fault->interrupted(fault->context))
         gm_fail(queue->engine, GM_INTERRUPTED, "interrupted");
     return gm_ok(queue->engine);
 }

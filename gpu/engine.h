@@ -37,8 +37,11 @@ typedef enum gm_status {
 typedef struct gm_fault {
     int status; /* a gm_status, set atomically */
     char message[256];
-    bool (*interrupted)(void *context); /* optional; asked often, and only on the calling thread */
+    /* Optional. It is asked once gm_now_ms reaches poll_due_ms, which it then puts later; and only
+     * on the calling thread, while no other thread of the engine's exists. */
+    bool (*interrupted)(void *context);
     void *context;
+    double poll_due_ms;
 } gm_fault;
 
 typedef struct gm_backend gm_backend;
@@ -74,6 +77,7 @@ void gm_describe(gm_device device, gm_device_info *info);
 bool gm_started(gm_device device);
 uint64_t gm_free_bytes(gm_device device);
 int gm_usable_cores(void);
+double gm_now_ms(void);
 
 /* Neither engine may move afterwards. Nothing is started until gm_engine_open. */
 void gm_engines_init(gm_engine engines[GM_DEVICES], gm_fault *fault, int threads);
@@ -87,7 +91,7 @@ static inline bool gm_ok(const gm_engine *engine) {
     return __atomic_load_n(&engine->fault->status, __ATOMIC_RELAXED) == GM_OK;
 }
 
-/* gm_ok, after asking about interrupts if the queue may. */
+/* gm_ok, after asking about interrupts if the queue may and a poll is due. */
 bool gm_poll(const gm_queue *queue);
 
 /* Finishes the queue's work, even after a fault, and returns gm_ok. */
@@ -340,7 +344,8 @@ typedef struct gm_feed {
 
 /* Runs a task on a feed from entry `first`, with reads, uploads and kernels overlapped. Returns how
  * many parts it filled, in order: fewer than `most` at the end, or after one that is hard or ends
- * the task, or once they hold `budget` bytes. The caller frees their heaps, even after a fault. */
+ * the task, or once they hold `budget` bytes or a poll is due. The caller frees their heaps, even
+ * after a fault. */
 uint32_t gm_run_wave(const gm_task *task, const gm_feed *feed, uint64_t first, gm_part *parts,
                      uint32_t most, uint64_t budget);
 

@@ -2,11 +2,18 @@
 #ifndef GM_INTERNAL_H
 #define GM_INTERNAL_H
 
+#include <signal.h>
+
 #include "backend.h"
 #include "tuning.h"
 
 /* Rows beyond this need 64-bit positions: narrow ones are sorted as signed. */
 #define GM_NARROW_ROWS ((uint64_t)INT32_MAX)
+
+/* A thread starts with its creator's signal mask. Threads that are started between these two calls
+ * therefore never run the application's handlers. */
+sigset_t gm_block_signals(void);
+void gm_restore_signals(sigset_t before);
 
 /* The bytes that a column needs for its rows, arena_bytes and seen. */
 uint64_t gm_column_bytes(const gm_column *column);

@@ -16,7 +16,9 @@ enum { ASK_FIRST_BYTES = 16 << 20 };
 static void refuse(gm_engine *engine, uint64_t needed, bool over_limit) {
     bool gpu = engine->device == GM_GPU;
     gm_status status = gpu ? GM_NO_GPU_MEMORY : GM_NO_MEMORY;
-    if (over_limit)
+    if (!engine->backend->started())
+        gm_fail(engine, GM_GPU_FAILED, "the GPU failed; gpumap_devices says how");
+    else if (over_limit)
         gm_fail(engine, status,
                 "out of %smemory: at least %" PRIu64 " bytes are needed, and %smemory_limit is "
                 "%" PRIu64,

@@ -121,9 +121,10 @@ static void land(wave *w, flight *f) {
         gm_atomic_raise(&w->stopped, 1);
 }
 
-static gm_part *claim(wave *w, int worker) {
+/* A worker claims its first chunk even if a poll is due, so that a wave always advances. */
+static gm_part *claim(wave *w, bool is_first) {
     gm_engine *engine = w->task->engine;
-    if (!(worker ? gm_ok(engine) : gm_poll(&engine->queue)) || gm_peek(&w->stopped))
+    if (!(is_first || gm_may_continue(&engine->queue)) || gm_peek(&w->stopped))
         return NULL;
     uint64_t index = gm_atomic_add(&w->claimed, 1), first = w->first + index * w->entries;
     if (index >= w->most)
@@ -134,14 +135,14 @@ static gm_part *claim(wave *w, int worker) {
     return &w->parts[index];
 }
 
-static void work(void *context, int worker) {
+static void work(void *context) {
     wave *w = context;
     gm_engine *engine = w->task->engine;
     flight flights[2] = {0};
     int lanes = engine->device == GM_GPU ? 2 : 1;
     for (flight *f = flights;; f = flights + (f - flights + 1) % lanes) {
         land(w, f);
-        gm_part *part = claim(w, worker);
+        gm_part *part = claim(w, !flights[0].lane);
         if (!part || (!f->lane && !(f->lane = engine->backend->take_lane(engine))))
             break;
         f->part = part;

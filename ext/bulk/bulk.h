@@ -36,35 +36,96 @@ extern const sqlite3_module rows_module, running_module, info_module;
 
 /* ---- What the table-valued functions share: function_table.c ---- */
 
+typedef struct function_cursor function_cursor;
+
+/* What a function does with the rows of one call. Each method may fail. */
+typedef struct function_methods {
+    /* Works out the rows for the cursor's arguments, and moves to the first. `earlier` is the state
+     * of its last call, or NULL; this returns it or frees it. With `again`, that call was the same.
+     */
+    void *(*start)(function_cursor *cur, void *earlier, bool again, sqlite3_value **argv);
+    void (*next)(function_cursor *cur);
+    gm_value (*value)(void *cur, int column);
+    /* Different for each row of a call, and the same however the row is reached. */
+    int64_t (*rowid)(const function_cursor *cur);
+    void (*free_state)(void *state);
+} function_methods;
+
+typedef struct function_column {
+    const char *name;
+    affinity affinity;
+} function_column;
+
 typedef struct function_table {
     sqlite3_vtab base;
     const feature *feature;
-    int columns; /* before the hidden ones that take its arguments */
-    sqlite3_vtab_cursor *just_opened;
+    const function_methods *methods;
+    const function_column *columns;
+    int column_count; /* before the hidden ones that take its arguments */
+    int least_arguments;
+    const char *usage; /* what its arguments are, for an error */
+    function_cursor *just_opened;
 } function_table;
 
-int function_connect(const feature *f, const char *columns, int count, int hidden,
-                     sqlite3_vtab **out, char **error);
-int function_disconnect(sqlite3_vtab *base);
+/* What xBestIndex tells xFilter, packed into idxNum. */
+typedef union function_plan {
+    struct {
+        unsigned arguments : 3;
+        unsigned used : 5;   /* as colUsed */
+        unsigned sought : 3; /* one more than a column that must equal the last value in argv */
+        unsigned exact : 1;  /* `start` seeks it, and not a join_index */
+    };
+    int number;
+} function_plan;
 
-/* Passes the arguments to xFilter in order, and sets idxNum to how many there are. If some are
- * missing it passes none, and prices the plan out: SQLite also asks about parts of an OR. */
-int function_plan(function_table *t, sqlite3_index_info *info, int least);
-
-/* A cursor whose `state` holds what it has worked out for its arguments. To run a subquery again,
- * SQLite opens a new cursor and at once closes the old; the state passes from one to the other. */
-typedef struct function_cursor {
-    sqlite3_vtab_cursor base;
+/* What a cursor has worked out. To run a subquery again, SQLite opens a new cursor and at once
+ * closes the old; this passes from one to the other. */
+typedef struct function_call {
+    function_plan plan;
+    arguments arguments;
     void *state;
+    join_index *joined;
+    uint64_t first_digest, rowid_offset; /* see function_rowid */
     int64_t changes;
-} function_cursor;
+} function_call;
+
+/* The start of each function's own cursor. */
+struct function_cursor {
+    sqlite3_vtab_cursor base;
+    function_call call;
+    bool at_end; /* kept by the methods */
+    bool reads_joined;
+};
+
+static inline connection *connection_at(const function_cursor *cur) {
+    return ((const function_table *)cur->base.pVtab)->feature->c;
+}
+
+/* Declares a copy of `table`, with this many hidden columns. */
+int function_connect(function_table table, int hidden, sqlite3_vtab **out, char **error);
+
+/* Passes the arguments to xFilter in order. If some are missing it passes none, and prices the plan
+ * out: SQLite also asks about parts of an OR. `exact` is a column that `start` can seek, or -1. */
+int function_best_index(function_table *t, sqlite3_index_info *info, int exact);
 
 int function_open(sqlite3_vtab *base, size_t bytes, sqlite3_vtab_cursor **out);
-int function_close(sqlite3_vtab_cursor *base, void (*free_state)(void *state));
 
-/* Begins an xFilter. */
-connection *function_start(function_cursor *cur);
+/* The methods of sqlite3_module that are the same for every function. */
+int function_disconnect(sqlite3_vtab *base);
+int function_close(sqlite3_vtab_cursor *base);
+int function_filter(sqlite3_vtab_cursor *base, int plan, const char *words, int argc,
+                    sqlite3_value **argv);
+int function_next(sqlite3_vtab_cursor *base);
+int function_eof(sqlite3_vtab_cursor *base);
+int function_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int column);
+int function_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid);
 
-void result_argument(connection *c, sqlite3_context *context, const arguments *kept, int i);
+#define FUNCTION_MODULE(connect, best_index, open)                                                 \
+    {                                                                                              \
+        .xConnect = (connect), .xBestIndex = (best_index), .xDisconnect = function_disconnect,     \
+        .xOpen = (open), .xClose = function_close, .xFilter = function_filter,                     \
+        .xNext = function_next, .xEof = function_eof, .xColumn = function_value,                   \
+        .xRowid = function_rowid,                                                                  \
+    }
 
 #endif

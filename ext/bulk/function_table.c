@@ -1,11 +1,18 @@
 /* The parts of a virtual table that make it a table-valued function. */
 #include "bulk.h"
 
-int function_connect(const feature *f, const char *columns, int count, int hidden,
-                     sqlite3_vtab **out, char **error) {
-    connection *c = f->c;
+static function_table *table_of(const function_cursor *cur) {
+    return (function_table *)cur->base.pVtab;
+}
+
+int function_connect(function_table table, int hidden, sqlite3_vtab **out, char **error) {
+    connection *c = table.feature->c;
     sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "CREATE TABLE x(%s", columns);
+    for (int i = 0; i < table.column_count; i++) {
+        affinity a = table.columns[i].affinity;
+        sqlite3_str_appendf(text, "%s%s %s", i ? ", " : "CREATE TABLE x(", table.columns[i].name,
+                            a == AFFINITY_BLOB ? "" : affinity_names[a]);
+    }
     for (int i = 1; i <= hidden; i++)
         sqlite3_str_appendf(text, ", gpumap_arg%d HIDDEN", i);
     sqlite3_str_appendall(text, ")");
@@ -15,7 +22,7 @@ int function_connect(const feature *f, const char *columns, int count, int hidde
     sqlite3_free(sql);
     function_table *t = allocate(c, sizeof *t);
     if (t) {
-        *t = (function_table){.feature = f, .columns = count};
+        *t = table;
         *out = &t->base;
     }
     return finish(c, error);
@@ -27,12 +34,41 @@ int function_disconnect(sqlite3_vtab *base) {
     return SQLITE_OK;
 }
 
-int function_plan(function_table *t, sqlite3_index_info *info, int least) {
+static affinity affinity_of(const void *table, int column) {
+    const function_table *t = table;
+    return column >= 0 && column < t->column_count ? t->columns[column].affinity : AFFINITY_NONE;
+}
+
+/* Adds a search of one column to a plan, if the query has an equality for it. */
+static void plan_search(function_table *t, sqlite3_index_info *info, int exact,
+                        function_plan *plan) {
+    int chosen = -1;
+    for (int i = 0; i < info->nConstraint && chosen < 0 && exact >= 0; i++)
+        if (info->aConstraint[i].usable && info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ &&
+            info->aConstraint[i].iColumn == exact)
+            chosen = i;
+    if (!(plan->exact = chosen >= 0))
+        chosen = join_index_constraint(t->feature->c, info, affinity_of, t);
+    if (chosen < 0)
+        return;
+    plan->sought = info->aConstraint[chosen].iColumn + 1;
+    info->aConstraintUsage[chosen] =
+        (struct sqlite3_index_constraint_usage){plan->arguments + 1, plan->exact};
+    info->idxStr =
+        format(t->feature->c, "%s, by %s", info->idxStr, t->columns[plan->sought - 1].name);
+    info->needToFreeIdxStr = true;
+    /* A join_index costs little less than a scan, so that an index of the other table is preferred.
+     */
+    info->estimatedCost = plan->exact ? 100 : 9000;
+    info->estimatedRows = plan->exact ? 1 : 10;
+}
+
+int function_best_index(function_table *t, sqlite3_index_info *info, int exact) {
     connection *c = t->feature->c;
     unsigned given = 0, usable = 0;
     for (int i = 0; i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
-        int argument = constraint->iColumn - t->columns;
+        int argument = constraint->iColumn - t->column_count;
         if (argument < 0 || constraint->op != SQLITE_INDEX_CONSTRAINT_EQ)
             continue;
         given |= 1U << argument;
@@ -41,50 +77,154 @@ int function_plan(function_table *t, sqlite3_index_info *info, int least) {
             info->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){argument + 1, 1};
         }
     }
-    info->idxNum = __builtin_popcount(given);
-    info->estimatedCost = 10000;
-    info->estimatedRows = 1000;
-    if (info->idxNum < least || given & (given + 1)) {
+    if (__builtin_popcount(given) < t->least_arguments || given & (given + 1)) {
         memset(info->aConstraintUsage, 0, info->nConstraint * sizeof *info->aConstraintUsage);
-        info->idxNum = 0;
         info->estimatedCost = 1e99;
         info->estimatedRows = INT32_MAX;
         return SQLITE_OK;
     }
+    if (usable != given)
+        return SQLITE_CONSTRAINT;
+    function_plan plan = {.number = 0};
+    plan.arguments = __builtin_popcount(given);
+    plan.used = info->colUsed;
+    info->estimatedCost = 10000;
+    info->estimatedRows = 1000;
+    plan_search(t, info, exact, &plan);
+    info->idxNum = plan.number;
     /* By xFilter, SQLite has begun its transaction on main. */
     wal_sample_early(c, "main");
-    return ok(c) && usable != given ? SQLITE_CONSTRAINT : finish_method(c, &t->base);
+    return finish_method(c, &t->base);
 }
 
 int function_open(sqlite3_vtab *base, size_t bytes, sqlite3_vtab_cursor **out) {
     function_table *t = (function_table *)base;
-    *out = t->just_opened = allocate(t->feature->c, bytes);
+    t->just_opened = allocate(t->feature->c, bytes);
+    *out = (sqlite3_vtab_cursor *)t->just_opened;
     return finish_method(t->feature->c, base);
 }
 
-int function_close(sqlite3_vtab_cursor *base, void (*free_state)(void *state)) {
-    function_table *t = (function_table *)base->pVtab;
-    function_cursor *cur = (function_cursor *)base, *heir = (function_cursor *)t->just_opened;
+int function_close(sqlite3_vtab_cursor *base) {
+    function_cursor *cur = (function_cursor *)base;
+    function_table *t = table_of(cur);
+    function_cursor *heir = t->just_opened;
     t->just_opened = NULL;
-    if (cur->state && heir && heir != cur && still_running(t->feature->c, cur->changes)) {
-        heir->state = cur->state;
-        heir->changes = cur->changes;
-    } else if (cur->state) {
-        free_state(cur->state);
+    if (cur->call.state && heir && heir != cur && still_running(t->feature->c, cur->call.changes)) {
+        heir->call = cur->call;
+    } else {
+        join_index_free(cur->call.joined);
+        t->methods->free_state(cur->call.state);
+        arguments_free(&cur->call.arguments);
     }
     sqlite3_free(cur);
     return SQLITE_OK;
 }
 
-connection *function_start(function_cursor *cur) {
-    function_table *t = (function_table *)cur->base.pVtab;
+static void keep_arguments(connection *c, function_call *call, int count, sqlite3_value **argv) {
+    arguments_free(&call->arguments);
+    arguments_keep(c, &call->arguments, count, argv);
+    uint64_t digest = arguments_digest(&call->arguments);
+    if (!call->state)
+        call->first_digest = digest;
+    call->rowid_offset = digest - call->first_digest;
+}
+
+static void fill_join_index(function_cursor *cur) {
+    const function_table *t = table_of(cur);
+    connection *c = t->feature->c;
+    int column = cur->call.plan.sought - 1;
+    cur->call.joined = join_index_new(c, t->column_count, cur->call.plan.used, column,
+                                      t->columns[column].affinity);
+    for (; ok(c) && !cur->at_end; t->methods->next(cur))
+        join_index_add(cur->call.joined, t->methods->rowid(cur), t->methods->value, cur);
+}
+
+static int finish_cursor(function_cursor *cur) {
+    connection *c = connection_at(cur);
+    if (ok(c))
+        return SQLITE_OK;
+    cur->at_end = true;
+    return finish_method(c, cur->base.pVtab);
+}
+
+int function_filter(sqlite3_vtab_cursor *base, int number, const char *words, int argc,
+                    sqlite3_value **argv) {
+    (void)words;
+    function_cursor *cur = (function_cursor *)base;
+    function_table *t = table_of(cur);
+    function_call *call = &cur->call;
+    connection *c = t->feature->c;
+    function_plan plan = {.number = number};
     t->just_opened = NULL;
-    cur->changes = sqlite3_total_changes64(t->feature->c->db);
-    return t->feature->c;
+    cur->reads_joined = false;
+    if ((int)plan.arguments < t->least_arguments) {
+        fail(c, "%s takes %s%s", t->feature->name, t->usage,
+             sqlite3_libversion_number() / 1000 == 3040 ||
+                     sqlite3_libversion_number() / 1000 == 3041
+                 ? "; if it has them, note that this SQLite drops them on the right of a RIGHT or "
+                   "FULL JOIN, so put the call in a MATERIALIZED CTE"
+                 : "");
+        return finish_cursor(cur);
+    }
+    bool again = call->state && arguments_match(c, &call->arguments, plan.arguments, argv);
+    if (!again || number != call->plan.number) {
+        join_index_free(call->joined);
+        call->joined = NULL;
+    }
+    if (!again)
+        keep_arguments(c, call, plan.arguments, argv);
+    call->plan = plan;
+    call->changes = sqlite3_total_changes64(c->db);
+    bool joins = again && plan.sought && !plan.exact;
+    if (!call->joined && ok(c)) {
+        call->state = t->methods->start(cur, call->state, again, argv);
+        if (joins && ok(c))
+            fill_join_index(cur);
+    }
+    if ((cur->reads_joined = joins && ok(c))) {
+        join_index_seek(call->joined, value_from(c, argv[argc - 1]));
+        cur->at_end = join_index_at_end(call->joined);
+    }
+    return finish_cursor(cur);
+}
+
+int function_next(sqlite3_vtab_cursor *base) {
+    function_cursor *cur = (function_cursor *)base;
+    if (cur->reads_joined) {
+        join_index_next(cur->call.joined);
+        cur->at_end = join_index_at_end(cur->call.joined);
+    } else {
+        table_of(cur)->methods->next(cur);
+    }
+    return finish_cursor(cur);
+}
+
+int function_eof(sqlite3_vtab_cursor *base) {
+    return ((function_cursor *)base)->at_end;
 }
 
 /* A batch's BLOB is not kept, and reads as NULL. */
-void result_argument(connection *c, sqlite3_context *context, const arguments *kept, int i) {
-    if (i < kept->count && kept->each[i].size == kept->each[i].value.size)
-        result_value(c, context, kept->each[i].value);
+static gm_value argument_value(const arguments *kept, int i) {
+    return i < kept->count && kept->each[i].size == kept->each[i].value.size ? kept->each[i].value
+                                                                             : (gm_value){0};
+}
+
+int function_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
+    function_cursor *cur = (function_cursor *)base;
+    const function_table *t = table_of(cur);
+    result_value(t->feature->c, context,
+                 i >= t->column_count ? argument_value(&cur->call.arguments, i - t->column_count)
+                 : cur->reads_joined  ? join_index_value(cur->call.joined, i)
+                                      : t->methods->value(cur, i));
+    return finish_cursor(cur);
+}
+
+/* SQLite merges the arms of an OR by rowid, and each arm may pass other arguments. So the rows of
+ * every call but a cursor's first are numbered from an offset that its arguments give. */
+int function_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+    function_cursor *cur = (function_cursor *)base;
+    uint64_t own =
+        cur->reads_joined ? join_index_rowid(cur->call.joined) : table_of(cur)->methods->rowid(cur);
+    *rowid = (int64_t)(own + cur->call.rowid_offset);
+    return finish_cursor(cur);
 }

@@ -1,45 +1,25 @@
 /* gpumap_devices and gpumap_stats. Their few rows are copied when a query starts. */
 #include "bulk.h"
 
-enum { DEVICE_COLUMNS = 5, STATS_COLUMNS = 12 };
+/* clang-format off */
+static const function_column device_columns[] = {
+    {"device", AFFINITY_TEXT}, {"usable", AFFINITY_INTEGER}, {"name", AFFINITY_TEXT},
+    {"memory_bytes", AFFINITY_INTEGER}, {"note", AFFINITY_TEXT},
+};
+static const function_column stats_columns[] = {
+    {"schema", AFFINITY_TEXT}, {"name", AFFINITY_TEXT}, {"device", AFFINITY_TEXT},
+    {"rows", AFFINITY_INTEGER}, {"keys", AFFINITY_INTEGER}, {"slots", AFFINITY_INTEGER},
+    {"bytes", AFFINITY_INTEGER}, {"builds", AFFINITY_INTEGER}, {"last_reader", AFFINITY_TEXT},
+    {"last_rows", AFFINITY_INTEGER}, {"last_ms", AFFINITY_REAL}, {"last_note", AFFINITY_TEXT},
+};
+/* clang-format on */
+
+enum { DEVICE_COLUMNS = COUNT_OF(device_columns), STATS_COLUMNS = COUNT_OF(stats_columns) };
 
 typedef struct info_cursor {
-    function_cursor base;
-    gm_rowset cells; /* row after row */
-    uint64_t first_cell;
+    function_cursor base; /* its state is a gm_rowset of cells, row after row */
+    uint64_t row;
 } info_cursor;
-
-static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, sqlite3_vtab **out,
-                   char **error) {
-    (void)db, (void)argc, (void)argv;
-    const feature *f = data;
-    if (f->which == DEVICES)
-        return function_connect(
-            f, "device TEXT, usable INTEGER, name TEXT, memory_bytes INTEGER, note TEXT",
-            DEVICE_COLUMNS, 0, out, error);
-    return function_connect(
-        f,
-        "schema TEXT, name TEXT, device TEXT, rows INTEGER, keys INTEGER, slots INTEGER, bytes "
-        "INTEGER, "
-        "builds INTEGER, last_reader TEXT, last_rows INTEGER, last_ms REAL, last_note TEXT",
-        STATS_COLUMNS, 0, out, error);
-}
-
-static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
-    (void)base;
-    info->estimatedCost = 10;
-    info->estimatedRows = 10;
-    return SQLITE_OK;
-}
-
-static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
-    return function_open(base, sizeof(info_cursor), out);
-}
-
-static int close_cursor(sqlite3_vtab_cursor *base) {
-    gm_rowset_free(&((info_cursor *)base)->cells);
-    return function_close(base, NULL);
-}
 
 static gm_value text(const char *string) {
     return string && *string ? gm_bytes_value(GM_TEXT, string, strlen(string)) : (gm_value){0};
@@ -99,56 +79,72 @@ static void add_maps(gm_rowset *cells, const map *newest) {
     }
 }
 
-static int filter(sqlite3_vtab_cursor *base, int bits, const char *words, int argc,
-                  sqlite3_value **argv) {
-    (void)bits, (void)words, (void)argc, (void)argv;
-    info_cursor *cur = (info_cursor *)base;
-    connection *c = function_start(&cur->base);
-    gm_rowset_free(&cur->cells);
-    cur->cells.heap.engine = host_engine(c);
-    cur->first_cell = 0;
-    if (((function_table *)base->pVtab)->feature->which == DEVICES) {
-        add_device(&cur->cells, GM_CPU);
-        add_device(&cur->cells, GM_GPU);
+static void free_cells(void *cells) {
+    if (cells)
+        gm_rowset_free(cells);
+    sqlite3_free(cells);
+}
+
+static uint64_t first_cell(const info_cursor *cur) {
+    return cur->row * ((const function_table *)cur->base.base.pVtab)->column_count;
+}
+
+static void *start(function_cursor *cur, void *earlier, bool again, sqlite3_value **argv) {
+    (void)again, (void)argv;
+    connection *c = connection_at(cur);
+    free_cells(earlier);
+    gm_rowset *cells = allocate(c, sizeof *cells);
+    if (!cells)
+        return NULL;
+    cells->heap.engine = host_engine(c);
+    if (((function_table *)cur->base.pVtab)->feature->which == DEVICES) {
+        add_device(cells, GM_CPU);
+        add_device(cells, GM_GPU);
     } else {
         maps_sweep(c);
-        add_maps(&cur->cells, c->maps);
+        add_maps(cells, c->maps);
     }
-    return finish_method(c, base->pVtab);
+    ((info_cursor *)cur)->row = 0;
+    cur->at_end = !cells->column.rows;
+    return cells;
 }
 
-static int next(sqlite3_vtab_cursor *base) {
-    ((info_cursor *)base)->first_cell += ((function_table *)base->pVtab)->columns;
+static void next(function_cursor *base) {
+    info_cursor *cur = (info_cursor *)base;
+    cur->row++;
+    base->at_end = first_cell(cur) == ((const gm_rowset *)base->call.state)->column.rows;
+}
+
+static gm_value value_of(void *cursor, int i) {
+    const info_cursor *cur = cursor;
+    return gm_column_value(&((const gm_rowset *)cur->base.call.state)->column, first_cell(cur) + i);
+}
+
+static int64_t rowid_of(const function_cursor *base) {
+    return (int64_t)((const info_cursor *)base)->row + 1;
+}
+
+static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, sqlite3_vtab **out,
+                   char **error) {
+    (void)db, (void)argc, (void)argv;
+    static const function_methods methods = {start, next, value_of, rowid_of, free_cells};
+    bool devices = ((const feature *)data)->which == DEVICES;
+    function_table table = {.feature = data,
+                            .methods = &methods,
+                            .columns = devices ? device_columns : stats_columns,
+                            .column_count = devices ? DEVICE_COLUMNS : STATS_COLUMNS};
+    return function_connect(table, 0, out, error);
+}
+
+static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
+    (void)base;
+    info->estimatedCost = 10;
+    info->estimatedRows = 10;
     return SQLITE_OK;
 }
 
-static int eof(sqlite3_vtab_cursor *base) {
-    const info_cursor *cur = (info_cursor *)base;
-    return cur->first_cell >= cur->cells.column.rows;
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+    return function_open(base, sizeof(info_cursor), out);
 }
 
-static int read_cell(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
-    const info_cursor *cur = (info_cursor *)base;
-    connection *c = ((function_table *)base->pVtab)->feature->c;
-    result_value(c, context, gm_column_value(&cur->cells.column, cur->first_cell + i));
-    return finish_method(c, base->pVtab);
-}
-
-static int rowid_at(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
-    *rowid =
-        (int64_t)((info_cursor *)base)->first_cell / ((function_table *)base->pVtab)->columns + 1;
-    return SQLITE_OK;
-}
-
-const sqlite3_module info_module = {
-    .xConnect = connect,
-    .xBestIndex = best_index,
-    .xDisconnect = function_disconnect,
-    .xOpen = open_cursor,
-    .xClose = close_cursor,
-    .xFilter = filter,
-    .xNext = next,
-    .xEof = eof,
-    .xColumn = read_cell,
-    .xRowid = rowid_at,
-};
+const sqlite3_module info_module = FUNCTION_MODULE(connect, best_index, open_cursor);

@@ -54,11 +54,13 @@ results *results_open(connection *c, row_function which, int argc, sqlite3_value
     results *r = allocate(c, sizeof *r);
     if (!r)
         return NULL;
-    *r = (results){.keep_all = again, .heap = {host_engine(c)}};
-    arguments_keep(c, &r->arguments, argc, argv);
-    if (earlier && arguments_match(c, &(arguments){1, {earlier->arguments.each[0]}}, 1, argv)) {
+    *r = (results){.keep_all = again, .heap = {host_engine(c)}, .window_heap = {host_engine(c)}};
+    arguments_keep(c, &r->map_name, 1, argv);
+    if (earlier && arguments_match(c, &earlier->map_name, 1, argv)) {
         r->lease = earlier->lease;
         r->lease->references++;
+        r->rowid_access = earlier->rowid_access;
+        r->value_access = earlier->value_access;
     } else if (ok(c)) {
         r->lease = lease_named(c, argv[0], FOR_BULK);
     }
@@ -79,10 +81,19 @@ void results_free(void *pointer) {
         gm_heap_free(&r->blocks[i].part.heap);
     sqlite3_free(r->blocks);
     gm_heap_free(&r->heap);
+    gm_heap_free(&r->window_heap);
     probe_close(&r->probe);
     lease_release(r->lease);
-    arguments_free(&r->arguments);
+    arguments_free(&r->map_name);
     sqlite3_free(r);
+}
+
+void results_authorize(results *r, bool rowid, bool value) {
+    const map *m = r->lease->map;
+    if (rowid && r->rowid_access == NOT_ASKED)
+        r->rowid_access = map_hides(m, -1) ? HIDDEN : ALLOWED;
+    if (value && r->value_access == NOT_ASKED)
+        r->value_access = m->definition.column_count == 1 || map_hides(m, 1) ? HIDDEN : ALLOWED;
 }
 
 block *results_block(results *r, uint64_t i) {

@@ -18,16 +18,20 @@ typedef struct bookmark {
     uint32_t block, row;
 } bookmark;
 
+/* What the authorizer says of one of the map's columns. */
+typedef enum permission { NOT_ASKED, ALLOWED, HIDDEN } permission;
+
 typedef struct results {
-    arguments arguments;
+    arguments map_name;
     lease *lease;
+    permission rowid_access, value_access;
     probe probe;
     block *blocks;
     uint64_t block_count, rows;
     uint64_t dropped; /* blocks that were freed after use, to bound memory */
     uint64_t bytes;
     bool keep_all, complete;
-    gm_heap heap;
+    gm_heap heap, window_heap;
     bookmark *bookmarks; /* sorted; made when first needed */
 } results;
 
@@ -35,6 +39,9 @@ typedef struct results {
 results *results_open(connection *c, row_function which, int argc, sqlite3_value **argv, bool again,
                       const results *earlier);
 void results_free(void *results);
+
+/* Asks the authorizer about the map's rowid or its first payload, if it has not been asked. */
+void results_authorize(results *r, bool rowid, bool value);
 
 /* Block i, reading on if need be; NULL at the end. Earlier ones may be dropped. */
 block *results_block(results *r, uint64_t i);

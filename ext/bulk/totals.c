@@ -36,9 +36,9 @@ static bool parse(totals *t, int argc, sqlite3_value **argv) {
 static void load_values(totals *t, gm_rowset *values) {
     lease *l = t->lease;
     gm_engine *engine = t->index->heap.engine;
-    const gm_rowset *kept = &t->snapshot->payloads[t->column];
     lease_keep_payloads(l, t->snapshot, l->frozen ? 1ULL << gm_min(t->column, 63) : 0);
-    if (kept->heap.engine) {
+    const gm_rowset *kept = kept_payload(l, t->snapshot, t->column);
+    if (kept) {
         reader r = {l->map->c, {engine, .rule.store = l->binding->stores[t->column]}};
         read_column(&r, kept->heap.engine, &kept->column);
         reader_load(&r, values);
@@ -109,18 +109,18 @@ totals *totals_open(connection *c, int argc, sqlite3_value **argv) {
     if (!t)
         return NULL;
     t->block_heap = t->cells.heap = (gm_heap){host_engine(c)};
-    arguments_keep(c, &t->arguments, argc, argv);
-    double started = now_ms();
+    double started = gm_now_ms();
     if (ok(c) && (t->lease = lease_named(c, argv[0], FOR_BULK)) && parse(t, argc, argv)) {
         map *m = t->lease->map;
-        if (!(map_orders_as_sqlite(m) && run_on_engine(t)) && ok(c)) {
+        t->hides_rowid = map_hides(m, -1);
+        if (!(!map_hides(m, t->column) && map_orders_as_sqlite(m) && run_on_engine(t)) && ok(c)) {
             run_on_sqlite(t);
             m->last = (call_report){"sql",
                                     "SQLite's window function made the totals, as it must for "
                                     "values that are not integers and for UTF-16",
                                     t->cells.column.rows / 2};
         }
-        m->last.ms = now_ms() - started;
+        m->last.ms = gm_now_ms() - started;
         blame(c, m->name);
     }
     if (ok(c))
@@ -138,7 +138,6 @@ void totals_free(void *pointer) {
     gm_rowset_free(&t->cells);
     snapshot_release(&t->snapshot);
     lease_release(t->lease);
-    arguments_free(&t->arguments);
     sqlite3_free(t);
 }
 

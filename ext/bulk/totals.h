@@ -5,8 +5,8 @@
 #include "bulk.h"
 
 typedef struct totals {
-    arguments arguments;
     lease *lease;
+    bool hides_rowid; /* the authorizer does */
     int column;
     gm_running running;
 

@@ -1,4 +1,4 @@
-/* What comes from the source and not from a map: lookups in its own index, and payloads. */
+/* What comes from the source and not from a map: lookups in its own indexes. */
 #include "map.h"
 
 enum { STEPS_PER_LOOKUP = 60 }; /* of SQLite's virtual machine, in the time of one */
@@ -8,14 +8,18 @@ static sqlite3_stmt *prepare_find(const lease *l, bool loosely) {
     const char *collation = collation_names[l->map->definition.options.collation];
     const char *rowid = s->rowid ? s->rowid : "0";
     char *key = map_column_sql(l->map, 0);
-    /* Text that spells a number starts with a space, a sign, a point or a digit: all before ':'. */
-    sqlite3_stmt *statement =
-        loosely ? sql_prepare(s->c,
-                              "SELECT %s, %s FROM %s WHERE %s >= '' COLLATE %s AND %s "
-                              "< ':' COLLATE %s AND +%s = CAST(?1 AS NUMERIC)",
-                              key, rowid, s->from, key, collation, key, collation, key)
-                : sql_prepare(s->c, "SELECT %s, %s FROM %s WHERE %s = ?1 COLLATE %s%s", key, rowid,
-                              s->from, key, collation, s->rowid ? " ORDER BY 2" : "");
+    sqlite3_stmt *statement;
+    if (!loosely)
+        statement = sql_prepare(s->c, "SELECT %s, %s FROM %s WHERE %s = ?1 COLLATE %s%s", key,
+                                rowid, s->from, key, collation, s->rowid ? " ORDER BY 2" : "");
+    else if (l->binding->collation_replaced)
+        statement = sql_prepare(s->c, "SELECT %s, %s FROM %s WHERE +%s = CAST(?1 AS NUMERIC)", key,
+                                rowid, s->from, key);
+    else /* Text that spells a number starts with a space, sign, point or digit: all before ':'. */
+        statement = sql_prepare(s->c,
+                                "SELECT %s, %s FROM %s WHERE %s >= '' COLLATE %s AND %s "
+                                "< ':' COLLATE %s AND +%s = CAST(?1 AS NUMERIC)",
+                                key, rowid, s->from, key, collation, key, collation, key);
     sqlite3_free(key);
     return statement;
 }
@@ -50,35 +54,7 @@ char *select_all_sql(const lease *l, uint64_t used) {
     return finish_text(s->c, sql);
 }
 
-void load_payload(lease *l, int i, gm_engine *engine, gm_conversion store, gm_rowset *rows) {
-    reader r = {l->map->c, {engine}};
-    source *s = map_open_source(l->map, i);
-    if (s) {
-        r.task.rule = loading_rule(s, store);
-        read_source(&r, s);
-    }
-    reader_load(&r, rows);
-    source_close(s);
-}
-
-void lease_keep_payloads(lease *l, snapshot *s, uint64_t used) {
-    connection *c = l->map->c;
-    if (!s || (lease_source(l)->kind == ROWID_TABLE && !l->frozen))
-        return;
-    for (int i = 1; i < s->column_count && ok(c); i++) {
-        gm_rowset *rows = &s->payloads[i];
-        if (!column_is_used(used, i) || rows->heap.engine)
-            continue;
-        load_payload(l, i, host_engine(c), GM_AS_IS, rows);
-        if (!ok(c)) {
-            gm_heap_free(&rows->heap);
-            *rows = (gm_rowset){0};
-        }
-    }
-}
-
-/* Its rowids ascend. */
-static uint64_t row_with_rowid(const gm_column *column, int64_t rowid) {
+uint64_t row_with_rowid(const gm_column *column, int64_t rowid) {
     uint64_t low = 0, high = column->rows;
     if (!column->rowids.data) {
         low = (uint64_t)rowid - (uint64_t)column->first_rowid;
@@ -107,47 +83,38 @@ int64_t public_rowid(const snapshot *s, int64_t rowid) {
 
 static sqlite3_stmt *prepare_fetch(const lease *l, int i) {
     const source *s = lease_source(l);
-    char *name = map_column_sql(l->map, i), *key = map_column_sql(l->map, 0);
-    sqlite3_stmt *statement = sql_prepare(s->c, "SELECT %s FROM %s WHERE %s = ?1 COLLATE %s", name,
-                                          s->from, s->rowid ? s->rowid : key,
+    char *name = map_source_column(l->map, i), *key = map_column_sql(l->map, 0);
+    sqlite3_stmt *statement = sql_prepare(s->c, "SELECT t.\"%w\" FROM %s WHERE %s = ?1 COLLATE %s",
+                                          name, s->from, s->rowid ? s->rowid : key,
                                           collation_names[l->map->definition.options.collation]);
+    /* An index's columns were all looked at when it was bound. */
+    if (is_stored(l->map))
+        l->binding->masked |= sql_is_masked(s->c, s->schema, s->table, name);
     sqlite3_free(name);
     sqlite3_free(key);
     return statement;
 }
 
-/* Leaves the statement on the row, if there is one, for the caller to reset. */
-static sqlite3_stmt *fetch_row(lease *l, int i, gm_value rowid_or_key) {
-    sqlite3_stmt **cached = &l->binding->fetches[i];
-    if (!*cached)
-        *cached = prepare_fetch(l, i);
-    bind_value(l->map->c, *cached, 1, rowid_or_key);
-    return sql_row(l->map->c, *cached) ? *cached : NULL;
+bool fetch_value(lease *l, int i, gm_value rowid_or_key, gm_value *value) {
+    connection *c = l->map->c;
+    sqlite3_stmt **fetch = &l->binding->fetches[i];
+    if (!*fetch)
+        *fetch = prepare_fetch(l, i);
+    bind_value(c, *fetch, 1, rowid_or_key);
+    bool found = sql_row(c, *fetch);
+    *value = found ? column_value(c, *fetch, 0) : (gm_value){0};
+    if (gm_has_bytes(value->kind)) {
+        void *copy = gm_scratch_get(&l->fetched, value->size, false);
+        *value =
+            copy ? gm_bytes_value(value->kind, memcpy(copy, value->bytes, value->size), value->size)
+                 : (gm_value){0};
+    }
+    sqlite3_reset(*fetch);
+    return found;
 }
 
 bool rent_row(lease *l, int64_t rowid, gm_rowset *found) {
-    sqlite3_stmt *row = fetch_row(l, 0, gm_word_value(GM_INTEGER, rowid));
-    bool added = row && gm_rowset_add(found,
-                                      convert(&l->converter, column_value(l->map->c, row, 0),
-                                              l->binding->stores[0]),
-                                      rowid);
-    sqlite3_reset(row);
-    return added;
-}
-
-void result_payload(lease *l, const snapshot *s, int i, gm_value key, int64_t rowid,
-                    sqlite3_context *context) {
-    connection *c = l->map->c;
-    sqlite3_stmt *fetch = NULL;
-    gm_value value = {0};
-    if (s && s->payloads[i].heap.engine) {
-        uint64_t row = row_with_rowid(&s->payloads[i].column, rowid);
-        if (row != GM_NONE)
-            value = gm_column_value(&s->payloads[i].column, row);
-    } else if ((fetch = fetch_row(
-                    l, i, lease_source(l)->rowid ? gm_word_value(GM_INTEGER, rowid) : key))) {
-        value = column_value(c, fetch, 0);
-    }
-    result_value(c, context, convert(&l->converter, value, l->binding->stores[i]));
-    sqlite3_reset(fetch);
+    gm_value key;
+    return fetch_value(l, 0, gm_word_value(GM_INTEGER, rowid), &key) &&
+           gm_rowset_add(found, convert(&l->converter, key, l->binding->stores[0]), rowid);
 }

@@ -1,10 +1,8 @@
 /* Decides whether a snapshot still shows its source. In any doubt, it does not. */
-#include <sys/stat.h>
-
 #include "map.h"
 
 static uint64_t layout_of(const lease *l) {
-    return gm_mix64(lease_source(l)->layout + l->binding->stores[0]) +
+    return gm_mix64(l->binding->layout + l->binding->stores[0]) +
            l->map->definition.options.collation;
 }
 
@@ -12,32 +10,21 @@ static bool is_attached(const source *s) {
     return sqlite3_stricmp(s->schema, "main") && sqlite3_stricmp(s->schema, "temp");
 }
 
-/* Attaching a file again starts its data version afresh, so this must be the same too. 0 is none.
- */
-static uint64_t identity_of(const source *s) {
-    const char *path = sqlite3_db_filename(s->c->db, s->schema);
-    sqlite3_file *file = NULL;
-    struct stat status;
-    uint64_t counter = 0;
-    sqlite3_file_control(s->c->db, s->schema, SQLITE_FCNTL_FILE_POINTER, &file);
-    if (!path || !*path || !file || !file->pMethods || stat(path, &status) ||
-        file->pMethods->xRead(file, &counter, 8, 24))
-        return 0;
-    uint64_t facts[] = {status.st_dev,
-                        status.st_ino,
-                        status.st_size,
-                        status.st_ctim.tv_sec,
-                        status.st_ctim.tv_nsec,
-                        counter,
-                        wal_state(s->c, s->schema)};
-    return gm_xxhash64((gm_message){(const uint8_t *)facts, 0, sizeof facts}, 0) | 1;
-}
-
+/* Attaching a file again starts its data version afresh, so its identity must be the same too. */
 void snapshot_check_file(lease *l) {
     const snapshot *s = l->map->snapshot;
-    if (s && !is_stored(l->map) && is_attached(lease_source(l)) &&
-        (!s->identity || s->identity != identity_of(lease_source(l))))
+    if (!s || is_stored(l->map) || !is_attached(lease_source(l)))
+        return;
+    pager p;
+    if (!pager_open(&p, lease_source(l)) || !s->identity || s->identity != pager_identity(&p))
         map_drop_snapshot(l->map);
+    pager_close(&p);
+}
+
+/* Whether the connection may see rows that another has written and not committed. That one's token
+ * stays the same through all of its writes. */
+static bool reads_uncommitted(connection *c) {
+    return shares_cache(c) && sql_pragma_integer(c, "main", "read_uncommitted") != 0;
 }
 
 /* Whether the open write transaction has left the table as it was committed. A key on an overflow
@@ -59,14 +46,15 @@ void snapshot_stamp(lease *l, snapshot *s, const reader *r) {
     stored_config config;
     s->layout = layout_of(l);
     if (is_stored(l->map)) {
-        s->lasting = !from->masked && read_config(l->map, &l->binding->config, &config);
+        s->lasting = !from->masked && !reads_uncommitted(c) &&
+                     read_config(l->map, &l->binding->config, &config);
         s->token = s->lasting ? config.token : 0;
         s->dirty = source_is_written(from);
     } else {
         s->lasting = source_is_table(from) && version_is_trusted(c, from->schema) &&
                      (!source_is_written(from) || r->kind == READS_PAGES);
         s->version = data_version(c, from->schema);
-        s->identity = is_attached(from) ? identity_of(from) : 0;
+        s->identity = is_attached(from) && r->kind == READS_PAGES ? pager_identity(&r->pager) : 0;
         s->overflowed = r->used_overflow || r->kind != READS_PAGES ||
                         (from->kind == KEYED_TABLE && s->column_count > 1);
     }
@@ -88,8 +76,9 @@ static verdict judge_stored(lease *l, bool thorough) {
 static verdict judge(lease *l, const snapshot *s, bool thorough) {
     const source *from = lease_source(l);
     connection *c = from->c;
-    /* What a fork's parent had on the GPU is out of reach. */
-    if (!s->lasting || s->layout != layout_of(l) || (s->reached_gpu && !gm_started(GM_GPU)))
+    /* What a fork's parent had on the GPU is out of reach, as is what a failed GPU had. */
+    if (!s->lasting || s->layout != layout_of(l) || l->binding->collation_replaced ||
+        (s->reached_gpu && !gm_started(GM_GPU)))
         return STALE;
     if (is_stored(l->map))
         return judge_stored(l, thorough);
@@ -98,6 +87,11 @@ static verdict judge(lease *l, const snapshot *s, bool thorough) {
     if (!source_is_written(from))
         return CURRENT;
     return !thorough ? UNKNOWN : untouched(from, s->overflowed) ? CURRENT : STALE;
+}
+
+bool lease_is_current(lease *l) {
+    return l->snapshot && l->snapshot == l->map->snapshot &&
+           judge(l, l->snapshot, false) == CURRENT;
 }
 
 bool lease_adopt(lease *l, bool thorough) {

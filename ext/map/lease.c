@@ -1,35 +1,34 @@
 /* Gives a statement its view of a map: one for all the uses that can be told to be its own. */
 #include "map.h"
 
-static bool can_share(const lease *l, lease_kind kind) {
-    connection *c = l->map->c;
-    const source *s = lease_source(l);
-    bool writing;
-    if (l->frozen && kind == FOR_TABLE && is_stored(l->map))
-        return false;
-    if (l->statement)
-        return running_statement(c, &writing) == l->statement;
-    return source_is_table(s) && l->read_only && !source_is_written(s) &&
-           data_version(c, s->schema) == l->version && version_is_trusted(c, s->schema);
+/* One that the running statement already has, and that a second use could not simply take again
+ * because the rows may since have changed. */
+static lease *earlier_lease(const map *m, lease_kind kind) {
+    for (lease *l = m->leases; l; l = l->next)
+        if (l->statement && !(l->frozen && kind == FOR_TABLE && is_stored(m)) &&
+            l->statement == running_statement(m->c))
+            return l;
+    return NULL;
 }
 
 static lease *lease_make(map *m, lease_kind kind) {
     connection *c = m->c;
     lease *l = allocate(c, sizeof *l);
-    bool fresh = true, writing;
+    bool fresh = true;
     binding *b = l ? binding_take(m, kind == FOR_BULK || !m->used, &fresh) : NULL;
     if (!b) {
         sqlite3_free(l);
         return NULL;
     }
     source *s = b->source;
-    *l = (lease){m,
-                 1,
-                 b,
+    *l = (lease){.next = m->leases,
+                 .map = m,
+                 .references = 1,
+                 .binding = b,
                  .version = data_version(c, s->schema),
-                 .read_only = !source_is_written(s),
                  .writes = m->writes,
                  .changes = sqlite3_total_changes64(c->db),
+                 .fetched = {{host_engine(c)}},
                  .converter = {c}};
     /* SQLite itself protects a statement that reads and writes the same virtual table. */
     threat danger =
@@ -37,15 +36,16 @@ static lease *lease_make(map *m, lease_kind kind) {
     l->frozen = danger.writes;
     l->keeps_payloads = danger.writes && danger.rereads && !is_stored(m);
     if (l->frozen || !source_is_table(s))
-        l->statement = running_statement(c, &writing);
+        l->statement = running_statement(c);
     m->references++;
     m->used = true;
-    if (!m->lease || !m->lease->frozen)
-        m->lease = l;
-    if (fresh) {
+    m->leases = l;
+    poll_begin_call(c);
+    if (fresh)
         map_forget_spelling(m);
+    /* No file can be detached while another lease holds it. */
+    if (fresh && !l->next)
         snapshot_check_file(l);
-    }
     if (map_device(m) == ON_GPU)
         gm_engine_open(&c->engines[GM_GPU]);
     if (ok(c) && !l->frozen)
@@ -57,8 +57,8 @@ static lease *lease_make(map *m, lease_kind kind) {
 }
 
 lease *lease_take(map *m, lease_kind kind) {
-    lease *l = m->lease;
-    if (l && can_share(l, kind))
+    lease *l = earlier_lease(m, kind);
+    if (l)
         l->references++;
     else if (!(l = lease_make(m, kind)))
         blame(m->c, m->name);
@@ -69,10 +69,13 @@ void lease_release(lease *l) {
     if (!l || --l->references)
         return;
     map *m = l->map;
-    if (m->lease == l)
-        m->lease = NULL;
-    if (l->frozen && l->snapshot && lease_source(l)->kind == ROWID_TABLE)
-        snapshot_drop_payloads(l->snapshot);
+    lease **link = &m->leases;
+    while (*link != l)
+        link = &(*link)->next;
+    *link = l->next;
+    poll_end_call(m->c);
+    lease_drop_payloads(l);
+    gm_heap_free(&l->fetched.heap);
     snapshot_release(&l->snapshot);
     converter_close(&l->converter);
     binding_return(m, l->binding);
@@ -82,7 +85,7 @@ void lease_release(lease *l) {
 
 /* The authorizer has its say on the gpumap table as well as on the source. */
 static bool may_read(const map *m) {
-    if (sql_is_masked(m->c, m->schema, m->name, m->definition.columns[0].name))
+    if (map_hides(m, 0))
         fail_with(m->c, SQLITE_AUTH, "the authorizer hides the key of %s", m->name);
     return ok(m->c);
 }
@@ -101,7 +104,7 @@ static lease *lease_resolved(connection *c, sqlite3_value *name, lease_kind kind
 lease *lease_named(connection *c, sqlite3_value *name, lease_kind kind) {
     const char *text = name_from(c, name, "map");
     map *m = text ? c->maps : NULL;
-    while (m && !(m->spelling && m->binding && !strcmp(m->spelling, text)))
+    while (m && !(m->spelling && m->bindings && !strcmp(m->spelling, text)))
         m = m->next;
     if (m) {
         m->references++;

@@ -11,22 +11,36 @@ void map_forget_spelling(map *m) {
     m->spelling = NULL;
 }
 
-static void drop_binding(map *m) {
-    binding *b = m->binding;
-    m->binding = NULL;
-    binding_free(m, b);
+static void drop_bindings(map *m) {
+    binding *list = m->bindings;
+    m->bindings = NULL;
+    binding_free(m, list);
     map_forget_spelling(m);
 }
 
-/* A reconnect may follow a rollback that the table was not told of. */
+/* A reconnect may follow a rollback that the table was not told of, or sqlite3_deserialize of an
+ * image that was taken in the middle of a transaction, and so has its token but not all its rows.
+ */
 static void distrust(map *m) {
-    if (m->snapshot && m->snapshot->dirty)
+    if (m->snapshot && (m->snapshot->dirty || !version_is_trusted(m->c, m->schema)))
         map_drop_snapshot(m);
+}
+
+static bool is_detached(const map *m) {
+    return sqlite3_txn_state(m->c->db, m->schema) < 0;
+}
+
+static void forget_detached(connection *c) {
+    for (map *m = c->maps, *next; m; m = next) {
+        next = m->next;
+        if (is_detached(m))
+            map_forget(m);
+    }
 }
 
 map *map_connect(connection *c, const char *schema, const char *name, definition *d,
                  bool creating) {
-    maps_sweep(c);
+    forget_detached(c);
     map *m = c->maps;
     while (m && !is_called(m, schema, name))
         m = m->next;
@@ -36,7 +50,7 @@ map *map_connect(connection *c, const char *schema, const char *name, definition
     }
     if (m) {
         definition_free(d);
-        drop_binding(m);
+        drop_bindings(m);
         distrust(m);
     } else if ((m = allocate(c, sizeof *m))) {
         *m = (map){c,
@@ -46,6 +60,7 @@ map *map_connect(connection *c, const char *schema, const char *name, definition
                    .name = format(c, "%s", name),
                    .definition = *d,
                    .touched = {.heap = {host_engine(c)}},
+                   .uncommitted = creating,
                    .rows = -1};
         *d = (definition){0};
         c->maps = m;
@@ -64,7 +79,7 @@ map *map_connect(connection *c, const char *schema, const char *name, definition
 void map_disconnect(map *m) {
     /* Statements left prepared would keep the connection from closing. */
     if (!--m->instances)
-        drop_binding(m);
+        drop_bindings(m);
     map_release(m);
 }
 
@@ -76,7 +91,7 @@ void map_forget(map *m) {
         return;
     *link = m->next;
     map_drop_snapshot(m);
-    drop_binding(m);
+    drop_bindings(m);
     map_release(m);
 }
 
@@ -86,21 +101,36 @@ void map_release(map *m) {
     if (m->c->planned == m)
         m->c->planned = NULL;
     map_drop_snapshot(m);
-    drop_binding(m);
+    drop_bindings(m);
     definition_free(&m->definition);
     sqlite3_free(m->schema);
     sqlite3_free(m->name);
     sqlite3_free(m);
 }
 
+/* The schema is read only where that takes no lock that would outlast the reading, and only where
+ * SQLite already has or has dropped it. One that cannot be read now may be next time. */
+static bool is_dropped(const map *m) {
+    connection *c = m->c;
+    if (sqlite3_txn_state(c->db, m->schema) == SQLITE_TXN_NONE &&
+        (m->instances || !sqlite3_get_autocommit(c->db)))
+        return false;
+    schema_entry entry = schema_find(c, m->schema, m->name);
+    bool dropped = ok(c) && sqlite3_stricmp(entry.module, "gpumap") != 0;
+    sqlite3_free(entry.module);
+    int code = c->error_code & 0xFF;
+    if (code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_AUTH)
+        forget_failure(c);
+    return dropped;
+}
+
 void maps_sweep(connection *c) {
-    for (map *m = c->maps; m;)
-        if (sqlite3_txn_state(c->db, m->schema) < 0) {
+    forget_detached(c);
+    for (map *m = c->maps, *next; m && ok(c); m = next) {
+        next = m->next;
+        if (m->used && !m->leases && is_dropped(m))
             map_forget(m);
-            m = c->maps;
-        } else {
-            m = m->next;
-        }
+    }
 }
 
 map *map_at(connection *c, const char *schema, const char *name) {
@@ -132,19 +162,28 @@ void map_rename(map *m, char *name) {
             map_forget(other);
             break;
         }
-    drop_binding(m);
+    drop_bindings(m);
     sqlite3_free(m->name);
     m->name = name;
 }
 
-const char *map_rowid_name(const map *m) {
+static const char *free_rowid_name_of(const map *m) {
     unsigned taken = 0;
     for (int i = 0; i < m->definition.column_count; i++)
         taken |= rowid_names_taken_by(m->definition.columns[i].name);
-    const char *name = free_rowid_name(taken);
+    return free_rowid_name(taken);
+}
+
+const char *map_rowid_name(const map *m) {
+    const char *name = free_rowid_name_of(m);
     if (!name)
         fail(m->c, "its columns hide its rowid");
     return name;
+}
+
+bool map_hides(const map *m, int column) {
+    const char *name = column < 0 ? free_rowid_name_of(m) : m->definition.columns[column].name;
+    return name && sql_is_masked(m->c, m->schema, m->name, name);
 }
 
 bool map_orders_as_sqlite(const map *m) {

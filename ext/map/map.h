@@ -14,6 +14,7 @@
 
 #include <math.h>
 
+#include "join_index.h"
 #include "source/reader.h"
 
 /* ---- The definition: definition.c ---- */
@@ -24,6 +25,7 @@ typedef struct map_column {
     affinity affinity;
     bool typed, collated; /* by the user; otherwise an index's are its source's */
     bool any;             /* its type is ANY */
+    bool not_null;        /* SQLite has been told that it holds no NULL */
 } map_column;
 
 typedef struct definition {
@@ -41,10 +43,17 @@ void definition_free(definition *d);
 /* ---- Maps: map.c ---- */
 
 typedef struct binding {
-    source *source;        /* the key's */
-    gm_conversion *stores; /* for each column, what makes the source's values the table's */
+    struct binding *next;
+    source *source;          /* the key's */
+    gm_conversion *stores;   /* for each column, what makes the source's values the table's */
+    uint64_t layout;         /* changes with that of any column's source */
+    bool masked;             /* the authorizer turns some column into NULL */
+    bool collation_replaced; /* the key's is the application's own, so no map can stand for it */
     sqlite3_stmt *config, *find, *find_loosely, **fetches;
 } binding;
+
+/* Who may use a table, from the most users to the fewest. See SQLITE_VTAB_INNOCUOUS. */
+typedef enum reach { ANY_SCHEMA, TRUSTED_SCHEMA, NO_SCHEMA } reach;
 
 typedef struct call_report {
     const char *reader, *note;
@@ -60,9 +69,12 @@ typedef struct map {
     char *spelling; /* a function's argument that names it, for as long as the binding lasts */
     definition definition;
 
-    binding *binding; /* NULL while a lease has it */
+    reach reach;      /* as SQLite has been told */
+    bool uncommitted; /* the transaction that created its table is still open */
+
+    binding *bindings; /* those that no lease has */
     struct snapshot *snapshot;
-    struct lease *lease; /* the latest, while it lasts */
+    struct lease *leases;
 
     /* Lookups given to the source's own index since the data last changed, and the source's rows.
      */
@@ -100,7 +112,8 @@ bool map_orders_as_sqlite(const map *m);
 /* A name for the table's rowid that none of its columns has. */
 const char *map_rowid_name(const map *m);
 
-/* Forgets the maps of detached databases. */
+/* Forgets the maps whose tables have gone without their being told: by DETACH, by a rollback, or by
+ * another connection's DROP. It runs SQL, so not while SQLite is connecting a table. */
 void maps_sweep(connection *c);
 
 /* The map of this table, or NULL if it is not a gpumap table. */
@@ -110,9 +123,14 @@ map *map_at(connection *c, const char *schema, const char *name);
  * binding would notice can make the name mean another. */
 map *map_named(connection *c, sqlite3_value *name, bool *stable);
 
+/* Whether the authorizer turns a column of the gpumap table itself into NULL; -1 is the rowid. It
+ * fails if the authorizer denies the column. */
+bool map_hides(const map *m, int column);
+
 /* ---- Bindings: binding.c ---- */
 
-/* Fills in an index's types and collations from its source. On failure, they stay as they were. */
+/* Fills in an index's types, collations and reach from its source. After a failure, the columns
+ * that it had not come to keep what they had. */
 bool map_adopt_types(map *m);
 
 const char *map_source_schema(const map *m);
@@ -120,13 +138,15 @@ const char *map_source_schema(const map *m);
 /* Opens and holds the source of one of a map's columns. */
 source *map_open_source(const map *m, int column);
 
-/* The source's name for one of a map's columns, as a term of SQL on `t`. From sqlite3_malloc. */
+/* The source's name for one of a map's columns; and that as a term of SQL on `t`. Both are from
+ * sqlite3_malloc. */
+char *map_source_column(const map *m, int column);
 char *map_column_sql(const map *m, int column);
 
-/* A held binding: the cached one if it is still good, else a `fresh` one. */
+/* A held binding: a cached one if it is still good, else a `fresh` one. */
 binding *binding_take(map *m, bool will_read, bool *fresh);
 void binding_return(map *m, binding *b);
-void binding_free(const map *m, binding *b);
+void binding_free(const map *m, binding *list);
 
 /* ---- Snapshots: snapshot.c ---- */
 
@@ -149,7 +169,7 @@ typedef struct snapshot {
     unsigned version;
     int64_t token;
 
-    /* Columns copied to the host, where heap.engine is set, for rows that cannot be fetched again.
+    /* Columns copied to the host, where heap.engine is set, unless the source is a rowid table.
      * One more, after the last, has a virtual table's own rowids. */
     int column_count;
     gm_rowset payloads[];
@@ -175,23 +195,34 @@ static inline uint64_t next_block_rows(const gm_index *index, uint64_t walked) {
 }
 
 void index_discard(gm_index *index);
-void snapshot_drop_payloads(snapshot *s);
 void snapshot_release(snapshot **s);
 void map_drop_snapshot(map *m);
 
 /* ---- Leases: lease.c ---- */
 
+/* How one payload column of a rowid table is being read. */
+typedef struct payload {
+    gm_rowset rows;          /* all of them, if heap.engine is set */
+    uint64_t fetches, bytes; /* by one SELECT each, until then */
+    uint64_t next_review;    /* the fetches after which loading it is considered again */
+} payload;
+
 typedef struct lease {
+    struct lease *next;
     map *map;
     int references;
     binding *binding;
     snapshot *snapshot;
+    payload *payloads;  /* one for each column; made when first needed */
+    gm_scratch fetched; /* the bytes of the last value that was fetched alone */
+    const char *note;   /* why payloads are slow */
     /* The statement writes the source, and must go on seeing it as it was. */
     bool frozen;
     bool keeps_payloads; /* as another part of the statement may want them after a write */
-    sqlite3_stmt *statement;
+    uint64_t statement;  /* that may take it again; 0 if none may */
     unsigned version;
-    bool read_only, has_rented;
+    bool has_rented;
+    bool avoids_gpu; /* it has failed this statement once */
     uint64_t writes;
     int64_t changes;
     converter converter;
@@ -211,10 +242,13 @@ static inline const source *lease_source(const lease *l) {
     return l->binding->source;
 }
 
-/* Lets go of a snapshot that a stored table's own writes have overtaken. */
+void lease_drop_payloads(lease *l);
+
+/* Lets go of what a stored table's own writes have overtaken. */
 static inline void lease_refresh(lease *l) {
     if (l->writes != l->map->writes && !l->frozen) {
         snapshot_release(&l->snapshot);
+        lease_drop_payloads(l);
         l->writes = l->map->writes;
     }
 }
@@ -244,7 +278,7 @@ static inline gm_index *lease_host_index(lease *l, variant v) {
     return is_built(index) ? index : NULL;
 }
 
-/* After the GPU ran out of memory under `auto`, forgets the failure so that the CPU is tried. */
+/* After the GPU ran out of memory or failed under `auto`, forgets that so that the CPU is tried. */
 bool lease_demote(lease *l);
 
 /* ---- Whether a snapshot is current: fresh.c ---- */
@@ -255,6 +289,9 @@ void snapshot_stamp(lease *l, snapshot *s, const reader *r);
 /* After a binding was lost, drops the map's snapshot if its file may have been swapped meanwhile.
  */
 void snapshot_check_file(lease *l);
+
+/* Whether the lease has a snapshot that is still the map's, and cheaply shown to be current. */
+bool lease_is_current(lease *l);
 
 /* Takes the map's snapshot if it is current. With `thorough`, even if that takes work to show. */
 bool lease_adopt(lease *l, bool thorough);
@@ -286,15 +323,26 @@ uint64_t rent_find(lease *l, gm_value key, bool loosely, gm_rowset *found);
 /* Adds the row with this rowid to `found`, if there is one. */
 bool rent_row(lease *l, int64_t rowid, gm_rowset *found);
 
-/* Loads a payload column of a table. */
-void load_payload(lease *l, int column, gm_engine *engine, gm_conversion store, gm_rowset *rows);
+/* One column of the row with this rowid, or this key if the source has none. False, with a NULL, if
+ * there is no such row. The value's bytes last until the next call. */
+bool fetch_value(lease *l, int column, gm_value rowid_or_key, gm_value *value);
+
+/* Loads a payload column of a table. Returns why its pages could not be read, or NULL. */
+const char *load_payload(lease *l, int column, gm_engine *engine, gm_conversion store,
+                         gm_rowset *rows);
 
 /* Readies the payload columns in a mask like colUsed, before the statement can change them. */
 void lease_keep_payloads(lease *l, snapshot *s, uint64_t used);
 
-/* Gives SQLite a payload of a row: one of `s`, or with no `s` one that rent_find gave. */
-void result_payload(lease *l, const snapshot *s, int column, gm_value key, int64_t rowid,
-                    sqlite3_context *context);
+/* The host's copy of a payload column, or NULL if its values are being fetched one by one. */
+const gm_rowset *kept_payload(const lease *l, const snapshot *s, int column);
+
+/* A payload of a row: one of `s`, or with no `s` one that rent_find gave. Its bytes last until the
+ * next call. */
+gm_value payload_value(lease *l, const snapshot *s, int column, gm_value key, int64_t rowid);
+
+/* The row of a host column, whose rowids ascend, that has this one; or GM_NONE. */
+uint64_t row_with_rowid(const gm_column *column, int64_t rowid);
 
 /* The rowid that users see for one of a snapshot's. */
 int64_t public_rowid(const snapshot *s, int64_t rowid);
@@ -304,10 +352,6 @@ uint64_t snapshot_row(const snapshot *s, const gm_column *column, int64_t rowid)
 
 /* `SELECT key, payloads..., rowid FROM source`, with NULL for the columns not in `used`. */
 char *select_all_sql(const lease *l, uint64_t used);
-
-static inline bool column_is_used(uint64_t used, int column) {
-    return used >> (column < 63 ? column : 63) & 1;
-}
 
 /* ---- A stored table's writes: patch.c ---- */
 

@@ -14,7 +14,7 @@ bool probe_count_in_partitions(probe *p) {
     if (!parts ||
         !partitions_pay(p->lease->map, parts, buckets * GM_BUCKET_BYTES, estimate_rows(p->source)))
         return false;
-    double started = now_ms();
+    double started = gm_now_ms();
     uint64_t hits = 0, rows = 0;
     for (uint64_t first = 0, span = gm_ceil_div(buckets, parts); first < buckets && ok(c);
          first += span) {
@@ -29,7 +29,7 @@ bool probe_count_in_partitions(probe *p) {
         reader_close(&r);
         gm_heap_free(&heap);
     }
-    if (c->fault.status == GM_NO_GPU_MEMORY) {
+    if (c->fault.status == GM_NO_GPU_MEMORY || c->fault.status == GM_GPU_FAILED) {
         forget_failure(c);
         return false;
     }
@@ -38,6 +38,6 @@ bool probe_count_in_partitions(probe *p) {
         (call_report){reader_names[READS_PAGES],
                       "the map is too large for the GPU, which probed it in partitions; free some "
                       "memory there, or raise gpu_memory_limit",
-                      rows, p->ms + now_ms() - started};
+                      rows, p->ms + gm_now_ms() - started};
     return true;
 }

@@ -92,7 +92,7 @@ bool map_patch(lease *l) {
         patched = patched &&
                   (!is_built(index) || gm_index_patch(index, &erased.column, &inserted.column));
     }
-    if (c->fault.status == GM_NO_GPU_MEMORY)
+    if (c->fault.status == GM_NO_GPU_MEMORY || c->fault.status == GM_GPU_FAILED)
         forget_failure(c);
     gm_rowset_free(&erased);
     gm_rowset_free(&inserted);

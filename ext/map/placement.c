@@ -69,7 +69,7 @@ gm_device choose_device(lease *l, const demand *d) {
     const snapshot *s = l->snapshot;
     if (map_device(m) != ON_EITHER)
         return (gm_device)map_device(m);
-    if (d->on_host || (s && s->too_big_for_gpu))
+    if (d->on_host || l->avoids_gpu || (s && s->too_big_for_gpu))
         return GM_CPU;
     if (s && !is_built(&s->indexes[AS_STORED][GM_CPU]))
         return GM_GPU;
@@ -111,6 +111,8 @@ bool lease_rents(lease *l, double lookups, bool on_host) {
     if (!lease_can_rent(l) ||
         (l->snapshot && (!on_host || is_built(&l->snapshot->indexes[AS_STORED][GM_CPU]))))
         return false;
+    if (l->binding->collation_replaced)
+        return true;
     if (m->rows < 0)
         lease_rows(l);
     if (!m->builds && (m->rows < SMALL_ROWS ||

@@ -7,7 +7,7 @@
 typedef struct pinned_probe {
     struct pinned_probe *next;
     int references;
-    sqlite3_stmt *writer;
+    uint64_t writer;
     char *name;
     gm_rowset rows;
     reader_kind kind;
@@ -70,8 +70,7 @@ static bool aim(probe *p, double rows, affinity probes, variant v, bool may_rent
 static pinned_probe *pin(probe *p, bool make) {
     connection *c = p->reader.c;
     const source *s = p->source;
-    bool writing;
-    sqlite3_stmt *writer = running_statement(c, &writing);
+    uint64_t writer = running_statement(c);
     char *name = format(c, "%Q.%Q.%Q", s->schema, s->table, s->column);
     pinned_probe *pinned = name ? c->pinned : NULL;
     while (pinned && (pinned->writer != writer || sqlite3_stricmp(pinned->name, name)))
@@ -156,27 +155,40 @@ static void open_named(probe *p, sqlite3_value **argv) {
         open_table(p);
 }
 
+/* Under `auto`, the GPU does its first part here, while the CPU can still take over all of them.
+ * False if it must. */
+static bool gpu_copes(probe *p) {
+    connection *c = p->lease->map->c;
+    if (map_device(p->lease->map) == ON_EITHER && p->reader.task.engine == &c->engines[GM_GPU])
+        reader_prefetch(&p->reader);
+    if (!lease_demote(p->lease))
+        return true;
+    probe_close(p);
+    return false;
+}
+
 bool probe_open(probe *p, int argc, sqlite3_value **argv) {
     connection *c = p->lease->map->c;
-    double started = now_ms();
-    if (argc == 2) {
-        open_named(p, argv);
-    } else {
-        double size = batch_size(c, argv[0]);
-        p->must_drain = true;
-        if (ok(c) && aim(p, size, AFFINITY_NONE, AS_STORED, true))
+    double started = gm_now_ms(), size = argc == 2 ? 0 : batch_size(c, argv[0]);
+    do {
+        p->must_drain = argc != 2;
+        if (argc == 2)
+            open_named(p, argv);
+        else if (ok(c) && aim(p, size, AFFINITY_NONE, AS_STORED, true))
             read_batch(&p->reader, argv[0]);
-    }
-    p->ms = now_ms() - started;
+    } while (!gpu_copes(p));
+    p->ms = gm_now_ms() - started;
     return ok(c);
 }
 
 bool probe_open_column(probe *p, const gm_column *keys, variant v) {
-    double started = now_ms();
-    if (aim(p, (double)keys->rows, AFFINITY_BLOB, v, false))
-        read_column(&p->reader, host_engine(p->reader.c), keys);
+    double started = gm_now_ms();
+    do
+        if (aim(p, (double)keys->rows, AFFINITY_BLOB, v, false))
+            read_column(&p->reader, host_engine(p->reader.c), keys);
+    while (!gpu_copes(p));
     p->reader.kind = READS_BATCH;
-    p->ms = now_ms() - started;
+    p->ms = gm_now_ms() - started;
     return ok(p->lease->map->c);
 }
 
@@ -199,8 +211,8 @@ static const char *note_of(const probe *p) {
                      "are text that spells none; look for separators, symbols or the wrong column"
                    : "no probe has a type that could match: numbers, text and blobs are never "
                      "equal; declare the key's type, or convert the probes";
-    if (r->note || p->snapshot->note)
-        return r->note ? r->note : p->snapshot->note;
+    if (r->note || p->snapshot->note || p->lease->note)
+        return r->note ? r->note : p->snapshot->note ? p->snapshot->note : p->lease->note;
     if (p->snapshot->too_big_for_gpu && p->index->heap.engine->device == GM_CPU)
         return "the GPU's memory is too small for this, so the CPU did it; free some, or raise "
                "gpu_memory_limit";
@@ -208,9 +220,9 @@ static const char *note_of(const probe *p) {
 }
 
 bool probe_next(probe *p, gm_part *part) {
-    double started = now_ms();
+    double started = gm_now_ms();
     bool more = reader_next(&p->reader, part);
-    p->ms += now_ms() - started;
+    p->ms += gm_now_ms() - started;
     if (ok(p->reader.c))
         p->lease->map->last =
             (call_report){reader_names[p->reader.kind], note_of(p), p->reader.rows, p->ms};
@@ -228,7 +240,8 @@ void probe_close(probe *p) {
     snapshot_release(&p->snapshot);
     snapshot_release(&p->resident_snapshot);
     lease_release(p->resident);
-    *p = (probe){p->lease, p->want, .streams = p->streams};
+    *p = (probe){p->lease,   p->want,    p->stop_at_hit,  p->stop_at_miss,
+                 p->streams, p->on_host, p->counts_visits};
 }
 
 gm_column probe_gather(const probe *p, gm_heap *heap, const uint64_t *places, uint64_t count,

@@ -1,13 +1,6 @@
 /* Builds snapshots, and the indexes of them that are asked for. */
 #include "map.h"
 
-void snapshot_drop_payloads(snapshot *s) {
-    for (int i = 0; i <= s->column_count; i++) {
-        gm_heap_free(&s->payloads[i].heap);
-        s->payloads[i] = (gm_rowset){0};
-    }
-}
-
 void index_discard(gm_index *index) {
     gm_index_free(index);
     *index = (gm_index){0};
@@ -20,7 +13,8 @@ void snapshot_release(snapshot **pointer) {
         return;
     for (int i = 0; i < VARIANTS * GM_DEVICES; i++)
         index_discard(&s->indexes[i / GM_DEVICES][i % GM_DEVICES]);
-    snapshot_drop_payloads(s);
+    for (int i = 0; i <= s->column_count; i++)
+        gm_heap_free(&s->payloads[i].heap);
     sqlite3_free(s);
 }
 
@@ -68,8 +62,9 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
     connection *c = m->c;
     const source *from = lease_source(l);
     int columns = m->definition.column_count + 1;
-    double started = now_ms();
+    double started = gm_now_ms();
     map_drop_snapshot(m);
+    maps_sweep(c);
     snapshot *s = allocate(c, sizeof *s + columns * sizeof *s->payloads);
     if (!s)
         return;
@@ -88,7 +83,6 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
     /* Its rows are known only by position, which any write may change. */
     if (from->kind == KEYED_TABLE)
         lease_keep_payloads(l, s, UINT64_MAX);
-    l->read_only &= !source_is_written(from);
     snapshot_stamp(l, s, &r);
     if (!ok(c)) {
         add_estimate(l, c->fault.status);
@@ -98,7 +92,7 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
     m->builds++;
     m->rented = 0;
     m->rows = (double)r.rows;
-    m->last = (call_report){reader_names[r.kind], r.note, r.rows, now_ms() - started};
+    m->last = (call_report){reader_names[r.kind], r.note, r.rows, gm_now_ms() - started};
     m->snapshot = s;
     l->snapshot = snapshot_retain(s);
 }
@@ -127,7 +121,8 @@ static gm_index *ensure(lease *l, variant v, gm_device device) {
 
 static bool demotes(lease *l) {
     connection *c = l->map->c;
-    if (c->fault.status != GM_NO_GPU_MEMORY || map_device(l->map) != ON_EITHER)
+    gm_status status = c->fault.status;
+    if ((status != GM_NO_GPU_MEMORY && status != GM_GPU_FAILED) || map_device(l->map) != ON_EITHER)
         return false;
     forget_failure(c);
     return true;
@@ -135,9 +130,15 @@ static bool demotes(lease *l) {
 
 bool lease_demote(lease *l) {
     snapshot *s = l->snapshot;
-    if (!s || s->too_big_for_gpu || !demotes(l))
+    bool lost = l->map->c->fault.status == GM_GPU_FAILED;
+    /* A statement that writes the source has no other copy of it as it was. */
+    if (!s || l->avoids_gpu || (lost && l->frozen) || !demotes(l))
         return false;
-    s->too_big_for_gpu = true;
+    l->avoids_gpu = s->too_big_for_gpu = true;
+    if (lost) {
+        snapshot_release(&l->snapshot);
+        map_drop_snapshot(l->map);
+    }
     return true;
 }
 
@@ -183,6 +184,8 @@ static gm_index *provide(lease *l, demand d, gm_device device) {
 gm_index *lease_index(lease *l, demand d) {
     connection *c = l->map->c;
     lease_refresh(l);
+    if (l->binding->collation_replaced)
+        refuse_collation(c, l->map->definition.options.collation);
     if (!l->snapshot && ok(c))
         lease_adopt(l, true);
     const gm_index *held = l->snapshot ? snapshot_index(l->snapshot) : NULL;
@@ -194,14 +197,15 @@ gm_index *lease_index(lease *l, demand d) {
     gm_device device = choose_device(l, &d);
     if (!l->snapshot && ok(c)) {
         build(l, device, false);
+        bool no_room = c->fault.status == GM_NO_GPU_MEMORY;
         if (demotes(l))
-            build(l, GM_CPU, true);
+            build(l, GM_CPU, no_room);
         else if (device == GM_GPU && l->snapshot)
             make_room(l);
     }
     gm_index *index = l->snapshot && ok(c) ? provide(l, d, device) : NULL;
     if (!index && lease_demote(l))
-        index = provide(l, d, device);
+        return lease_index(l, d);
     if (index && l->keeps_payloads)
         lease_keep_payloads(l, l->snapshot, UINT64_MAX);
     blame(c, l->map->name);

@@ -171,6 +171,18 @@ bool arguments_match(connection *c, const arguments *kept, int argc, sqlite3_val
     return same;
 }
 
+uint64_t arguments_digest(const arguments *kept) {
+    uint64_t digest = kept->count;
+    for (int i = 0; i < kept->count; i++) {
+        gm_value value = kept->each[i].value;
+        digest = gm_mix64(digest + value.kind);
+        digest = gm_has_bytes(value.kind)
+                     ? gm_xxhash64((gm_message){value.bytes, 0, value.size}, digest)
+                     : gm_mix64(digest ^ value.word);
+    }
+    return digest;
+}
+
 void arguments_free(arguments *kept) {
     while (kept->count)
         sqlite3_free(kept->each[--kept->count].copy);

@@ -55,6 +55,7 @@ typedef struct arguments {
 
 void arguments_keep(connection *c, arguments *kept, int argc, sqlite3_value **argv);
 bool arguments_match(connection *c, const arguments *kept, int argc, sqlite3_value **argv);
+uint64_t arguments_digest(const arguments *kept);
 void arguments_free(arguments *kept);
 
 #endif

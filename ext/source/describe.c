@@ -19,10 +19,9 @@ typedef struct findings {
 } findings;
 
 static uint32_t root_of(source *s, const char *name) {
-    return (uint32_t)sql_integer(s->c,
-                                 "SELECT rootpage FROM \"%w\".sqlite_master WHERE name = %Q "
-                                 "COLLATE NOCASE AND type IN ('table', 'index')",
-                                 s->schema, name);
+    schema_entry entry = schema_find(s->c, s->schema, name);
+    sqlite3_free(entry.module);
+    return entry.root;
 }
 
 static void note_layout(source *s, const void *bytes, size_t size) {
@@ -45,7 +44,7 @@ const char *free_rowid_name(unsigned taken) {
 static void read_columns(source *s, findings *f) {
     connection *c = s->c;
     unsigned taken = 0;
-    sqlite3_stmt *list = sql_prepare(c, "PRAGMA \"%w\".table_xinfo(%Q)", s->schema, s->table);
+    sqlite3_stmt *list = sql_pragma(c, s->schema, "table_xinfo", s->table);
     for (int column = 0, field = 0; sql_row(c, list); column++) {
         const char *name = sql_text(c, list, COLUMN_NAME);
         bool computed = sqlite3_column_int(list, COLUMN_HIDDEN) == VIRTUAL_GENERATED;
@@ -68,7 +67,7 @@ static void read_columns(source *s, findings *f) {
 static int read_index(source *s, const findings *f, const char *name, bool unique) {
     connection *c = s->c;
     int found = NO_FIELD, leading = -1, keys = 0;
-    sqlite3_stmt *parts = sql_prepare(c, "PRAGMA \"%w\".index_xinfo(%Q)", s->schema, name);
+    sqlite3_stmt *parts = sql_pragma(c, s->schema, "index_xinfo", name);
     for (int field = 0; sql_row(c, parts); field++) {
         keys += sqlite3_column_int(parts, PART_IS_KEY);
         if (found != NO_FIELD || sqlite3_column_int(parts, PART_COLUMN) != f->column)
@@ -88,7 +87,7 @@ static int read_index(source *s, const findings *f, const char *name, bool uniqu
 
 static void read_indexes(source *s, findings *f) {
     connection *c = s->c;
-    sqlite3_stmt *list = sql_prepare(c, "PRAGMA \"%w\".index_list(%Q)", s->schema, s->table);
+    sqlite3_stmt *list = sql_pragma(c, s->schema, "index_list", s->table);
     while (sql_row(c, list)) {
         const char *name = sql_text(c, list, INDEX_NAME);
         bool primary = !strcmp(sql_text(c, list, INDEX_ORIGIN), "pk");
@@ -143,16 +142,18 @@ static char *observe_collation(source *s) {
 
 static void read_type(source *s) {
     const char *type = NULL, *collation = NULL;
+    int not_null = false;
     if (!ok(s->c))
         return;
     if (s->kind == VIEW) {
         s->affinity = observe_affinity(s);
         s->collation = observe_collation(s);
     } else if (sqlite3_table_column_metadata(s->c->db, s->schema, s->table, s->column, &type,
-                                             &collation, NULL, NULL, NULL)) {
+                                             &collation, &not_null, NULL, NULL)) {
         fail_as_sqlite_did(s->c);
     } else {
         s->collation = format(s->c, "%s", collation);
+        s->not_null = source_is_table(s) && (not_null || s->tree.field == GM_ROWID_FIELD);
         /* ANY converts nothing in a STRICT table, and is NUMERIC in any other. */
         s->affinity =
             type && !sqlite3_stricmp(type, "ANY") ? observe_affinity(s) : affinity_of_type(type);
@@ -165,7 +166,7 @@ static char *order_clause(source *s) {
     if (s->kind != KEYED_TABLE)
         return format(c, s->kind == ROWID_TABLE ? " ORDER BY t.%s" : "", s->rowid);
     sqlite3_str *clause = sqlite3_str_new(NULL);
-    sqlite3_stmt *parts = sql_prepare(c, "PRAGMA \"%w\".index_xinfo(%Q)", s->schema, s->table);
+    sqlite3_stmt *parts = sql_pragma(c, s->schema, "index_xinfo", s->table);
     while (sql_row(c, parts) && sqlite3_column_int(parts, PART_IS_KEY))
         sqlite3_str_appendf(clause, "%s t.\"%w\" COLLATE \"%w\"%s",
                             sqlite3_str_length(clause) ? "," : " ORDER BY",
@@ -177,18 +178,15 @@ static char *order_clause(source *s) {
 
 static source_kind read_kind(source *s) {
     connection *c = s->c;
-    if ((s->tree.root = root_of(s, s->table))) {
-        sqlite3_stmt *key = sql_prepare(c, "PRAGMA \"%w\".index_info(%Q)", s->schema, s->table);
-        bool keyed = sql_row(c, key);
-        sqlite3_finalize(key);
-        return keyed ? KEYED_TABLE : ROWID_TABLE;
-    }
-    return sql_integer(c,
-                       "SELECT 1 FROM \"%w\".sqlite_master WHERE name = %Q COLLATE NOCASE AND type "
-                       "= 'table'",
-                       s->schema, s->table)
-               ? VIRTUAL_TABLE
-               : VIEW;
+    schema_entry entry = schema_find(c, s->schema, s->table);
+    /* A table that the schema does not list is a module's own, and has its name. */
+    s->module = entry.type == NO_ENTRY ? format(c, "%s", s->table) : entry.module;
+    if (!(s->tree.root = entry.root))
+        return entry.type == TABLE_ENTRY ? VIRTUAL_TABLE : VIEW;
+    sqlite3_stmt *key = sql_pragma(c, s->schema, "index_info", s->table);
+    bool keyed = sql_row(c, key);
+    sqlite3_finalize(key);
+    return keyed ? KEYED_TABLE : ROWID_TABLE;
 }
 
 bool source_describe(source *s) {

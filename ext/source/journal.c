@@ -78,7 +78,7 @@ static bool roots_are_committed(pager *p) {
     int lock = SQLITE_LOCK_NONE;
     if (!pager_read_bytes(p, p->file, cookie, sizeof cookie, SCHEMA_COOKIE))
         return false;
-    if (gm_be32(cookie) == (uint32_t)sql_integer(p->c, "PRAGMA \"%w\".schema_version", s->schema))
+    if (gm_be32(cookie) == sql_pragma_integer(p->c, s->schema, "schema_version"))
         return true;
     /* Until the lock is more than RESERVED, nothing has been written to the file. */
     sqlite3_file_control(p->c->db, s->schema, SQLITE_FCNTL_LOCKSTATE, &lock);
@@ -105,14 +105,9 @@ bool journal_list(pager *p) {
     sqlite3_int64 size = 0;
     uint8_t header[HEADER_BYTES];
     p->if_changed = "this transaction has written the table; commit first";
-    if (p->log && p->log->pMethods && p->log->pMethods->xFileSize(p->log, &size))
+    if (p->log->pMethods->xFileSize(p->log, &size) ||
+        !pager_read_bytes(p, p->log, header, sizeof header, 0))
         return pager_refuse(p, unreadable);
-    if (size == 0)
-        return true;
-    if (size < HEADER_BYTES || !pager_read_bytes(p, p->log, header, sizeof header, 0))
-        return pager_refuse(p, unreadable);
-    if (gm_be32(header + PAGE_SIZE) == 0)
-        return true; /* left over from an earlier transaction */
     uint32_t sector = gm_be32(header + SECTOR_SIZE);
     if (gm_be32(header + PAGE_SIZE) != p->page_size || sector < 32 || sector > 65536)
         return pager_refuse(p, unreadable);

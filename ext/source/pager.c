@@ -1,10 +1,14 @@
 /* Decides whether a database's file can be read, and reads it. */
+#include <sys/stat.h>
+#include <time.h>
+
 #include "pager.h"
 
-enum {
-    DEBUG_READ_LIMIT = 1 << 16,
-    READ_LIMIT = 1 << 21
-}; /* a debug build asserts on large reads */
+/* A debug build of SQLite asserts on large reads. */
+enum { DEBUG_READ_LIMIT = 1 << 16, READ_LIMIT = 1 << 21 };
+
+/* Places in the file's header. */
+enum { HEADER_BYTES = 100, PAGE_SIZE = 16, RESERVED_BYTES = 20, CHANGE_COUNTER = 24 };
 
 bool pager_refuse(pager *p, const char *why) {
     p->refusal = p->refusal ? p->refusal : why;
@@ -18,7 +22,7 @@ static bool vfs_is(connection *c, const char *schema, const char *name) {
 }
 
 /* A shared cache is counted in part by one status, and whole by the other. */
-static bool shares_cache(connection *c) {
+bool shares_cache(connection *c) {
     int whole = 0, part = 0, highest;
     sqlite3_db_status(c->db, SQLITE_DBSTATUS_CACHE_USED, &whole, &highest, 0);
     sqlite3_db_status(c->db, SQLITE_DBSTATUS_CACHE_USED_SHARED, &part, &highest, 0);
@@ -30,12 +34,20 @@ bool version_is_trusted(connection *c, const char *schema) {
     return !vfs_is(c, schema, "memdb") && !shares_cache(c);
 }
 
-/* Any shim adds itself to the name. */
-static bool is_plain_file(connection *c, const char *schema) {
+static bool is_plain_name(const char *name) {
+    return name &&
+           (!strcmp(name, "unix") || !strcmp(name, "unix-excl") || !strcmp(name, "unix-none"));
+}
+
+/* A shim may add itself to the file's name, or have a name of its own, or take the name "unix". All
+ * of SQLite's own VFSs for Unix open files with the same function. */
+bool is_plain_file(connection *c, const char *schema) {
     char *name = NULL;
+    sqlite3_vfs *vfs = NULL, *sibling = sqlite3_vfs_find("unix-dotfile");
     sqlite3_file_control(c->db, schema, SQLITE_FCNTL_VFSNAME, &name);
-    bool plain =
-        name && (!strcmp(name, "unix") || !strcmp(name, "unix-excl") || !strcmp(name, "unix-none"));
+    sqlite3_file_control(c->db, schema, SQLITE_FCNTL_VFS_POINTER, &vfs);
+    bool plain = is_plain_name(name) && vfs && is_plain_name(vfs->zName) && sibling &&
+                 vfs->xOpen == sibling->xOpen;
     sqlite3_free(name);
     return plain;
 }
@@ -51,30 +63,65 @@ static int by_page_and_frame(const void *a, const void *b) {
     return x->page != y->page ? GM_ORDER_OF(x->page, y->page) : GM_ORDER_OF(x->frame, y->frame);
 }
 
-static bool list_changes(pager *p) {
-    static const char *const wal[] = {"wal", NULL};
+/* SQLite's handle is for the WAL if there is one, and otherwise for the journal. */
+log_kind log_kind_of(sqlite3_file *log) {
+    enum { WAL_MAGIC = 0x377F0682, JOURNAL_PAGE_SIZE = 24 };
+    static const uint8_t zeros[28];
+    uint8_t header[sizeof zeros];
+    if (!log || !log->pMethods)
+        return EMPTY_LOG;
+    /* What is past the end reads as zeros. */
+    int code = log->pMethods->xRead(log, memset(header, 0, sizeof header), sizeof header, 0);
+    if (code != SQLITE_OK && code != SQLITE_IOERR_SHORT_READ)
+        return UNKNOWN_LOG;
+    if ((gm_be32(header) & ~1U) == WAL_MAGIC)
+        return WAL_LOG;
+    return !memcmp(header, zeros, sizeof zeros)  ? EMPTY_LOG
+           : gm_be32(header + JOURNAL_PAGE_SIZE) ? JOURNAL_LOG
+                                                 : UNKNOWN_LOG;
+}
+
+/* In a write transaction, an empty log shows that nothing is written only if a journal would be
+ * kept. PRAGMA journal_mode counts as a write, so an interrupt in it rolls the transaction back. It
+ * may therefore run only inside a statement whose own interruption would do the same. */
+static bool nothing_is_written(pager *p) {
     static const char *const journaled[] = {"delete", "truncate", "persist", "memory", NULL};
+    if (!writer_is_running(p->c))
+        return pager_refuse(p, "a write transaction is open, and no rollback journal shows what it "
+                               "has written; commit first, or read before it begins");
+    return sql_pragma_is(p->c, p->source->schema, "journal_mode", journaled);
+}
+
+static bool list_changes(pager *p) {
     connection *c = p->c;
-    const char *schema = p->source->schema;
     p->change_count = 0;
     p->overlay = false;
-    sqlite3_file_control(c->db, schema, SQLITE_FCNTL_JOURNAL_POINTER, &p->log);
-    if (!source_is_written(p->source)) {
-        if (sql_text_is(c, wal, "PRAGMA \"%w\".journal_mode", schema))
-            wal_list(p);
-    } else if (sql_text_is(c, journaled, "PRAGMA \"%w\".journal_mode", schema)) {
+    sqlite3_file_control(c->db, p->source->schema, SQLITE_FCNTL_JOURNAL_POINTER, &p->log);
+    log_kind log = log_kind_of(p->log);
+    bool written = source_is_written(p->source);
+    if (log == UNKNOWN_LOG || (log == JOURNAL_LOG && !written))
+        pager_refuse(p, "the database's journal or WAL could not be read; open it again");
+    else if (log == JOURNAL_LOG)
         journal_list(p);
-    } else {
-        pager_refuse(p, "a write transaction is open with journal_mode WAL or OFF; commit first, "
-                        "or write the result to a temp table");
-    }
+    else if (log == WAL_LOG && !written)
+        wal_list(p);
+    else if (written && (log == WAL_LOG || !nothing_is_written(p)))
+        pager_refuse(p,
+                     "a write transaction is open with journal_mode WAL or OFF, or the "
+                     "authorizer hides which; commit first, or write the result to a temp table");
     if (p->change_count)
         qsort(p->changes, p->change_count, sizeof *p->changes, by_page_and_frame);
     return ok(c) && !p->refusal;
 }
 
-bool pager_open(pager *p, const source *s) {
+/* The header in the file may be older than the one in the WAL, which SQLite has read. */
+static bool reserves_bytes(const pager *p, const uint8_t *header) {
+    int reserved = -1; /* asks without setting */
+    sqlite3_file_control(p->c->db, p->source->schema, SQLITE_FCNTL_RESERVE_BYTES, &reserved);
+    return reserved || header[RESERVED_BYTES];
+}
 
+bool pager_open(pager *p, const source *s) {
     connection *c = s->c;
     *p = (pager){c, s, .version = data_version(c, s->schema), .parallel = reads_in_parallel()};
     p->read_limit = sqlite3_compileoption_used && sqlite3_compileoption_used("DEBUG")
@@ -95,18 +142,50 @@ bool pager_open(pager *p, const source *s) {
         return pager_refuse(p, "the connection shares a cache; open it with cache=private");
     if (!is_utf8(c))
         return pager_refuse(p, "the database is UTF-16; copy it to a UTF-8 one");
-    uint8_t header[100];
+    uint8_t header[HEADER_BYTES];
     sqlite3_int64 bytes = 0;
     if (p->file->pMethods->xFileSize(p->file, &bytes) || bytes < (int)sizeof header)
         return pager_refuse(p, "the database has not been written to its file; commit first");
     if (!pager_read_bytes(p, p->file, header, sizeof header, 0))
         return false;
-    p->page_size = gm_be16(header + 16) == 1 ? 65536 : gm_be16(header + 16);
-    if (memcmp(header, "SQLite format 3", 16) != 0 || header[20] || p->page_size < 512 ||
-        p->page_size != sql_integer(c, "PRAGMA \"%w\".page_size", s->schema))
+    p->page_size = gm_be16(header + PAGE_SIZE) == 1 ? 65536 : gm_be16(header + PAGE_SIZE);
+    p->change_counter = gm_be32(header + CHANGE_COUNTER);
+    if (memcmp(header, "SQLite format 3", 16) != 0 || p->page_size < 512 ||
+        p->page_size & (p->page_size - 1) || reserves_bytes(p, header))
         return pager_refuse(p, "the database is encrypted, or reserves bytes in its pages");
     p->pages = gm_ceil_div(bytes, p->page_size);
     return list_changes(p);
+}
+
+static bool has_moved(const pager *p) {
+    int moved = true;
+    p->file->pMethods->xFileControl(p->file, SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved;
+}
+
+/* A file's times come from a clock that ticks, so a write in the same tick would not change them.
+ */
+static bool is_past(struct timespec changed) {
+    enum { WHOLE_SECONDS_TICK = 2 };
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (!changed.tv_nsec)
+        return now.tv_sec > changed.tv_sec + WHOLE_SECONDS_TICK;
+    return now.tv_sec != changed.tv_sec ? now.tv_sec > changed.tv_sec
+                                        : now.tv_nsec > changed.tv_nsec;
+}
+
+/* SQLite does not lend its descriptor, so the path is asked, while it leads to the open file. */
+uint64_t pager_identity(const pager *p) {
+    struct stat status;
+    if (!p->file || p->refusal || has_moved(p) ||
+        stat(sqlite3_db_filename(p->c->db, p->source->schema), &status) || has_moved(p) ||
+        !is_past(status.st_ctim))
+        return 0;
+    uint64_t facts[] = {status.st_dev,         status.st_ino,          status.st_size,
+                        status.st_ctim.tv_sec, status.st_ctim.tv_nsec, p->change_counter,
+                        p->wal_state};
+    return gm_xxhash64((gm_message){(const uint8_t *)facts, 0, sizeof facts}, 0) | 1;
 }
 
 void pager_close(pager *p) {

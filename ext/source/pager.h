@@ -27,7 +27,9 @@ typedef struct pager {
     uint64_t pages; /* no fewer than the database has */
     bool parallel;
     unsigned version;
-    change *changes; /* by page, then frame */
+    uint32_t change_counter;
+    uint64_t wal_state; /* a digest of the wal-index header that the changes were listed from */
+    change *changes;    /* by page, then frame */
     uint64_t change_count;
     bool overlay;           /* changed pages are read from the WAL; */
     const char *if_changed; /* otherwise they are refused for this reason */
@@ -36,6 +38,10 @@ typedef struct pager {
 /* False on a refusal or a failure. Close it either way. */
 bool pager_open(pager *p, const source *s);
 void pager_close(pager *p);
+
+/* A digest of the file and its state, which another file or a later state does not share; or 0 if
+ * that cannot be shown. It may be asked for after the pager is closed. */
+uint64_t pager_identity(const pager *p);
 
 /* After SQLite has had control, says whether pages may still be read. They need checking again. */
 bool pager_resume(pager *p);
@@ -54,6 +60,15 @@ bool pager_corrupt(const pager *p, uint32_t page);
 /* Whether data_version alone shows that nothing has changed in a schema that is being read. */
 bool version_is_trusted(connection *c, const char *schema);
 
+bool shares_cache(connection *c);
+
+/* Whether SQLite's own VFS for Unix has the file, with no shim over it. */
+bool is_plain_file(connection *c, const char *schema);
+
+/* What the file behind SQLITE_FCNTL_JOURNAL_POINTER holds. */
+typedef enum log_kind { EMPTY_LOG, JOURNAL_LOG, WAL_LOG, UNKNOWN_LOG } log_kind;
+log_kind log_kind_of(sqlite3_file *log);
+
 /* ---- journal.c, wal.c: each lists the changes, or refuses ---- */
 
 bool journal_list(pager *p);
@@ -61,9 +76,6 @@ bool wal_list(pager *p);
 
 /* Notes the WAL's state if no transaction is open, which later lets its frames be read. */
 void wal_sample_early(connection *c, const char *schema);
-
-/* The WAL's salts and last frame, folded; 0 with no WAL. */
-uint64_t wal_state(connection *c, const char *schema);
 
 /* ---- B-trees: btree.c ---- */
 

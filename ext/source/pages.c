@@ -2,8 +2,9 @@
 #include "reader.h"
 
 enum {
-    WAVE_BYTES = 32 << 20, /* of results, after which SQLite is given them */
-    BYTES_PER_ROW = 20,    /* a guess, for a database whose pages cannot be read */
+    WAVE_BYTES = 32 << 20,  /* of results, after which SQLite is given them */
+    BYTES_PER_ROW = 20,     /* a guess, for a database whose pages cannot be read */
+    UNKNOWN_ROWS = 1000000, /* and another, where the authorizer hides even their number */
 };
 
 double estimate_rows(const source *s) {
@@ -12,8 +13,9 @@ double estimate_rows(const source *s) {
     pager_close(&p);
     if (size.leaves > 0)
         return size.rows;
-    return (double)sql_integer(s->c, "PRAGMA \"%w\".page_count", s->schema) *
-           (double)sql_integer(s->c, "PRAGMA \"%w\".page_size", s->schema) / BYTES_PER_ROW;
+    double pages = (double)sql_pragma_integer(s->c, s->schema, "page_count");
+    double page_size = (double)sql_pragma_integer(s->c, s->schema, "page_size");
+    return pages < 0 || page_size < 0 ? UNKNOWN_ROWS : pages * page_size / BYTES_PER_ROW;
 }
 
 /* An index's rows are numbered within their chunk, as only now is it known what came before. */

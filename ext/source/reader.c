@@ -57,12 +57,16 @@ bool reader_flush(reader *r) {
     return true;
 }
 
-bool reader_next(reader *r, gm_part *part) {
+void reader_prefetch(reader *r) {
     while (r->next_part == r->part_count && r->fill && gm_poll(&host_engine(r->c)->queue)) {
         r->next_part = r->part_count = 0;
         if (!r->fill(r))
             r->fill = NULL;
     }
+}
+
+bool reader_next(reader *r, gm_part *part) {
+    reader_prefetch(r);
     if (r->next_part == r->part_count || !ok(r->c))
         return false;
     *part = r->parts[r->next_part++];

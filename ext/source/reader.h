@@ -75,6 +75,9 @@ void read_column(reader *r, gm_engine *engine, const gm_column *column);
  */
 bool reader_next(reader *r, gm_part *part);
 
+/* Does the work for the next part now, if there is one. */
+void reader_prefetch(reader *r);
+
 /* Whether the rows can be had only while SQLite is kept waiting. */
 bool reader_must_drain(const reader *r);
 

@@ -1,32 +1,6 @@
 /* Finds a source, and holds a read transaction on it. */
 #include "pager.h"
 
-bool schema_has(connection *c, const char *schema, const char *table) {
-    return sql_integer(c,
-                       "SELECT 1 FROM \"%w\".sqlite_master WHERE name = %Q COLLATE NOCASE AND type "
-                       "IN ('table', 'view')",
-                       schema, table);
-}
-
-char *find_schema(connection *c, const char *table) {
-    if (schema_has(c, "temp", table))
-        return format(c, "temp");
-    char *found = NULL;
-    sqlite3_stmt *list =
-        schema_has(c, "main", table) ? NULL : sql_prepare(c, "PRAGMA database_list");
-    while (!found && sql_row(c, list))
-        if (sqlite3_column_int(list, 0) > 1 && schema_has(c, sql_text(c, list, 1), table))
-            found = format(c, "%s", sql_text(c, list, 1));
-    sqlite3_finalize(list);
-    /* If it is nowhere, SQLite will say so when main is asked for it. */
-    return found ? found : format(c, "main");
-}
-
-bool is_utf8(connection *c) {
-    static const char *const utf8[] = {"UTF-8", NULL};
-    return sql_text_is(c, utf8, "PRAGMA encoding");
-}
-
 unsigned data_version(connection *c, const char *schema) {
     unsigned version = 0;
     sqlite3_file_control(c->db, schema, SQLITE_FCNTL_DATA_VERSION, &version);
@@ -59,8 +33,8 @@ source *source_open(connection *c, const char *schema, const char *table, const 
 }
 
 bool source_hold(source *s, bool will_read) {
-    /* Neither removing an authorizer nor sqlite3_deserialize expires a statement. */
-    if (s->masked || !version_is_trusted(s->c, s->schema))
+    /* sqlite3_deserialize expires no statement. */
+    if (!version_is_trusted(s->c, s->schema))
         return false;
     if (will_read)
         wal_sample_early(s->c, s->schema);
@@ -78,8 +52,8 @@ void source_close(source *s) {
     if (!s)
         return;
     sqlite3_finalize(s->hold);
-    void *owned[] = {s->schema,    s->table,  s->column,     s->from, s->order,
-                     s->collation, s->covers, s->judged_sql, s};
+    void *owned[] = {s->schema,    s->table,  s->column,     s->from,   s->order,
+                     s->collation, s->covers, s->judged_sql, s->module, s};
     for (int i = 0; i < COUNT_OF(owned); i++)
         sqlite3_free(owned[i]);
 }

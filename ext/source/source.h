@@ -32,9 +32,11 @@ typedef struct source {
     char *from;  /* the table as a FROM clause names it, as `t` */
     char *order; /* an ORDER BY clause for the order of its b-tree; "" if it has none */
     source_kind kind;
+    char *module;      /* a virtual table's; otherwise NULL */
     const char *rowid; /* a name for its rowid, if it has one */
     affinity affinity;
     char *collation;
+    bool not_null;
     bool masked; /* the authorizer turns it into NULL */
 
     tree_column tree; /* NO_FIELD for a column that is computed */
@@ -50,10 +52,6 @@ typedef struct source {
     char *judged_sql;
     threat judgement;
 } source;
-
-/* The schema that has this table, as SQL would search for it. From sqlite3_malloc. */
-char *find_schema(connection *c, const char *table);
-bool schema_has(connection *c, const char *schema, const char *table);
 
 /* Describes a column, and holds it. With no schema, the table is searched for. */
 source *source_open(connection *c, const char *schema, const char *table, const char *column);
@@ -80,10 +78,22 @@ static inline gm_rule loading_rule(const source *s, gm_conversion store) {
     return (gm_rule){source_is_table(s) ? source_conversion(s) : GM_AS_IS, store};
 }
 
-bool is_utf8(connection *c);
-
 /* Moves whenever its file is committed to. It means nothing unless the source is held. */
 unsigned data_version(connection *c, const char *schema);
+
+/* ---- schema.c ---- */
+
+typedef struct schema_entry {
+    enum { NO_ENTRY, TABLE_ENTRY, VIEW_ENTRY, INDEX_ENTRY } type;
+    uint32_t root;
+    char *module; /* a virtual table's, for the caller to free; otherwise NULL */
+} schema_entry;
+
+schema_entry schema_find(connection *c, const char *schema, const char *name);
+bool schema_has(connection *c, const char *schema, const char *table);
+
+/* The schema that has this table, as SQL would search for it. From sqlite3_malloc. */
+char *find_schema(connection *c, const char *table);
 
 /* ---- describe.c ---- */
 
@@ -96,8 +106,11 @@ const char *free_rowid_name(unsigned taken);
 
 /* ---- The user's statement: writer.c ---- */
 
-/* The statement that is writing, or else the only one that is active; NULL if neither is known. */
-sqlite3_stmt *running_statement(connection *c, bool *writing);
+/* Whether a statement of the user's is running and may write. */
+bool writer_is_running(connection *c);
+
+/* Stands for the statement that is running, until that ends; 0 if it cannot be told from others. */
+uint64_t running_statement(connection *c);
 
 /* Whether a statement that noted sqlite3_total_changes64 can still be the one that is running. */
 bool still_running(connection *c, int64_t changes_then);

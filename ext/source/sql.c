@@ -47,7 +47,8 @@ void read_source(reader *r, const source *s) {
     r->source = s;
     r->max_rowid = INT64_MAX;
     if (r->streams && s->kind == ROWID_TABLE)
-        r->max_rowid = sql_integer(r->c, "SELECT max(%s) FROM %s", s->rowid, s->from);
+        r->max_rowid =
+            sql_integer(r->c, "SELECT %s FROM %s ORDER BY 1 DESC LIMIT 1", s->rowid, s->from);
     if (r->substitute || !read_pages(r))
         read_rest_by_sql(r);
 }

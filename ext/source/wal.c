@@ -34,15 +34,15 @@ __attribute__((no_sanitize("thread"))) static uint32_t read_word(const uint32_t 
 /* False if there is no wal-index, or a writer kept changing it. */
 static bool take_sample(connection *c, const char *schema, wal_sample *sample,
                         uint32_t *backfilled) {
-    static const char *const wal[] = {"wal", NULL}, *const normal[] = {"normal", NULL};
+    static const char *const normal[] = {"normal", NULL};
     sqlite3_file *log = NULL;
     *sample = (wal_sample){.version = data_version(c, schema),
                            .idle = sqlite3_txn_state(c->db, schema) == SQLITE_TXN_NONE};
     sqlite3_file_control(c->db, schema, SQLITE_FCNTL_JOURNAL_POINTER, &log);
     sqlite3_file_control(c->db, schema, SQLITE_FCNTL_FILE_POINTER, &sample->file);
     /* Asking for a wal-index that SQLite has not opened would create one. */
-    if (!log || !log->pMethods || !sql_text_is(c, wal, "PRAGMA \"%w\".journal_mode", schema) ||
-        !sql_text_is(c, normal, "PRAGMA \"%w\".locking_mode", schema))
+    if (!log || !log->pMethods || !is_plain_file(c, schema) || log_kind_of(log) != WAL_LOG ||
+        !sql_pragma_is(c, schema, "locking_mode", normal))
         return false;
     const uint32_t *index = region_of(sample->file, 0);
     for (int attempt = 0; index && attempt < 100; attempt++) {
@@ -75,14 +75,6 @@ void wal_sample_early(connection *c, const char *schema) {
         *kept_sample(c, sample.file) = sample;
 }
 
-uint64_t wal_state(connection *c, const char *schema) {
-    wal_sample sample;
-    uint32_t backfilled;
-    if (!take_sample(c, schema, &sample, &backfilled))
-        return 0;
-    return gm_xxhash64((gm_message){(const uint8_t *)sample.header, 0, sizeof sample.header}, 0);
-}
-
 static bool is_snapshot(connection *c, const wal_sample *now) {
     wal_sample *earlier = kept_sample(c, now->file);
     if (memcmp(earlier->header, now->header, sizeof now->header) != 0) {
@@ -97,14 +89,12 @@ static bool is_snapshot(connection *c, const wal_sample *now) {
 bool wal_list(pager *p) {
     static const char unreadable[] =
         "the WAL's index could not be read; run PRAGMA wal_checkpoint(TRUNCATE)";
-    sqlite3_int64 size = 1;
-    if (!p->log || !p->log->pMethods || (!p->log->pMethods->xFileSize(p->log, &size) && size == 0))
-        return true;
     wal_sample now;
     uint32_t backfilled;
     if (!take_sample(p->c, p->source->schema, &now, &backfilled) ||
         backfilled > now.header[LAST_FRAME])
         return pager_refuse(p, unreadable);
+    p->wal_state = gm_xxhash64((gm_message){(const uint8_t *)now.header, 0, sizeof now.header}, 0);
     p->overlay = is_snapshot(p->c, &now);
     p->if_changed = "the table has pages in a WAL that changed since this statement was prepared; "
                     "run PRAGMA wal_checkpoint";

@@ -4,25 +4,45 @@
  */
 #include "source.h"
 
-sqlite3_stmt *running_statement(connection *c, bool *writing) {
-    sqlite3_stmt *only = NULL;
+/* The next statement of the user's that has begun and not ended. A blob handle is a statement too,
+ * but has no text and never calls us. */
+static sqlite3_stmt *next_active(connection *c, sqlite3_stmt *s) {
+    do
+        s = sqlite3_next_stmt(c->db, s);
+    while (s && !(sqlite3_stmt_busy(s) && sqlite3_sql(s) && !sql_is_ours(s)));
+    return s;
+}
+
+/* One that has returned a row has done its writing, and one that could not get its lock is waiting
+ * to be stepped again. */
+static bool is_writing(connection *c, sqlite3_stmt *s) {
+    return !sqlite3_stmt_readonly(s) && !sqlite3_data_count(s) &&
+           sqlite3_txn_state(c->db, NULL) == SQLITE_TXN_WRITE;
+}
+
+bool writer_is_running(connection *c) {
+    sqlite3_stmt *s = next_active(c, NULL);
+    while (s && !is_writing(c, s))
+        s = next_active(c, s);
+    return s;
+}
+
+/* SQLite does not say which active statement is running. A writer never waits between rows, so
+ * while there is one, the only other that can run is one that it calls, which changes the set. */
+uint64_t running_statement(connection *c) {
+    uint64_t set = 0;
     int active = 0;
-    for (sqlite3_stmt *s = NULL; (s = sqlite3_next_stmt(c->db, s));) {
-        if (!sqlite3_stmt_busy(s) || sql_is_ours(s))
-            continue;
-        /* One that has returned a row has done its writing. */
-        if ((*writing = !sqlite3_stmt_readonly(s) && !sqlite3_data_count(s)))
-            return s;
-        only = s;
-        active++;
+    bool writing = false, reading = false;
+    for (sqlite3_stmt *s = NULL; (s = next_active(c, s)); active++) {
+        set = gm_mix64(set + (uintptr_t)s);
+        writing |= is_writing(c, s);
+        reading |= sqlite3_stmt_readonly(s);
     }
-    *writing = false;
-    return active == 1 && sqlite3_stmt_readonly(only) ? only : NULL;
+    return writing || (reading && active == 1) ? set | 1 : 0;
 }
 
 bool still_running(connection *c, int64_t changes_then) {
-    bool writing;
-    return sqlite3_total_changes64(c->db) == changes_then || running_statement(c, &writing);
+    return sqlite3_total_changes64(c->db) == changes_then || running_statement(c);
 }
 
 static bool among(const char *opcode, const char *spaced_list) {
@@ -74,18 +94,20 @@ static threat judge(source *s, const char *sql, bool virtual) {
 
 threat source_threat(source *s, bool virtual) {
     connection *c = s->c;
-    bool writing =
-        sqlite3_txn_state(c->db, source_is_table(s) ? s->schema : NULL) == SQLITE_TXN_WRITE;
-    sqlite3_stmt *writer = writing && ok(c) ? running_statement(c, &writing) : NULL;
-    if (!writer || !writing)
-        return (threat){0};
-    const char *sql = sqlite3_sql(writer);
-    if (!sql)
-        return (threat){true, true};
-    if (!s->judged_sql || strcmp(sql, s->judged_sql) != 0) {
-        sqlite3_free(s->judged_sql);
-        s->judgement = judge(s, sql, virtual);
-        s->judged_sql = ok(c) ? format(c, "%s", sql) : NULL;
+    threat all = {0};
+    if (sqlite3_txn_state(c->db, source_is_table(s) ? s->schema : NULL) != SQLITE_TXN_WRITE)
+        return all;
+    for (sqlite3_stmt *writer = NULL; ok(c) && (writer = next_active(c, writer));) {
+        if (!is_writing(c, writer))
+            continue;
+        const char *sql = sqlite3_sql(writer);
+        if (!s->judged_sql || strcmp(sql, s->judged_sql) != 0) {
+            sqlite3_free(s->judged_sql);
+            s->judgement = judge(s, sql, virtual);
+            s->judged_sql = ok(c) ? format(c, "%s", sql) : NULL;
+        }
+        all.writes |= s->judgement.writes;
+        all.rereads |= s->judgement.rereads;
     }
-    return s->judgement;
+    return all;
 }

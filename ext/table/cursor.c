@@ -29,7 +29,8 @@ static void forget_rows(cursor *cur) {
     cur->index = NULL;
     cur->order.data = NULL;
     cur->key.kind = GM_NULL;
-    cur->position = 0;
+    cur->position = cur->sort_after = cur->order_wanted = 0;
+    cur->reads_joined = false;
     cur->next = cur->end = 0;
 }
 
@@ -41,10 +42,14 @@ int cursor_close(sqlite3_vtab_cursor *base) {
     cursor *heir = t->just_opened;
     t->just_opened = NULL;
     forget_rows(cur);
-    if (heir && heir != cur && cur->lease && still_running(t->c, cur->lease->changes))
+    if (heir && heir != cur && cur->lease && still_running(t->c, cur->lease->changes)) {
         heir->lease = cur->lease;
-    else
+        heir->joined = cur->joined;
+    } else {
+        join_index_free(cur->joined.rows);
         lease_release(cur->lease);
+    }
+    cur->joined = (struct payload_join){0};
     if (cur->listing)
         gm_rowset_free(&cur->listing->found);
     sqlite3_free(cur->listing);
@@ -97,23 +102,55 @@ static void walk_index(cursor *cur, int order) {
     cursor_hold_snapshot(cur);
 }
 
-static void scan(cursor *cur, int order) {
+/* Whether the source's index gives the rows in the order of key and rowid, and with their rowids. A
+ * WITHOUT ROWID table's are found in the map, by a key that only one row may have. */
+static bool source_has_order(const lease *l) {
+    const source *s = lease_source(l);
+    return lease_can_rent(l) &&
+           (s->rowid || (s->not_null && s->unique[l->map->definition.options.collation]));
+}
+
+/* The source's index gives its first rows at once, which is all that LIMIT, min or max may want.
+ * A map that is already built gives all of them sooner, so it takes over after a few. */
+static void scan_in_source_order(cursor *cur, int order) {
+    enum { FEW_ROWS = 256, ROWS_SORTED_PER_ROW = 256 };
     lease *l = cur->lease;
     const source *s = lease_source(l);
     const char *direction = order == PLAN_DESCENDING ? "DESC" : "ASC";
+    char *clause = format(
+        s->c, s->rowid ? " ORDER BY 1 COLLATE %s %s, t.%s %s" : " ORDER BY 1 COLLATE %s %s",
+        collation_names[l->map->definition.options.collation], direction, s->rowid, direction);
+    select_from_source(cur, clause ? clause : "");
+    sqlite3_free(clause);
+    cur->order_wanted = order;
+    if (l->snapshot && !snapshot_index(l->snapshot)->patched)
+        cur->sort_after = FEW_ROWS + (int64_t)lease_rows(l) / ROWS_SORTED_PER_ROW;
+}
+
+/* Goes on from the same position in a sort of the map, if nothing can have changed the rows. */
+static void change_to_sort(cursor *cur) {
+    lease *l = cur->lease;
+    connection *c = l->map->c;
+    if (sqlite3_total_changes64(c->db) != l->changes || l->writes != l->map->writes ||
+        !lease_is_current(l))
+        return;
+    walk_index(cur, cur->order_wanted);
+    sqlite3_finalize(cur->statement);
+    cur->statement = NULL;
+    if (ok(c))
+        cur->listing->walked = gm_min(cur->position, cur->listing->index->keys.column.rows);
+}
+
+static void scan(cursor *cur, int order) {
+    lease *l = cur->lease;
+    const source *s = lease_source(l);
     lease_refresh(l);
-    bool built = l->snapshot && !snapshot_index(l->snapshot)->patched;
-    if (!order && !l->frozen && source_is_table(s)) {
+    if (!order && !l->frozen && source_is_table(s))
         select_from_source(cur, s->order);
-    } else if (order && !built && s->rowid && lease_can_rent(l)) {
-        char *clause = format(s->c, " ORDER BY 1 COLLATE %s %s, t.%s %s",
-                              collation_names[l->map->definition.options.collation], direction,
-                              s->rowid, direction);
-        select_from_source(cur, clause ? clause : "");
-        sqlite3_free(clause);
-    } else {
+    else if (order && source_has_order(l))
+        scan_in_source_order(cur, order);
+    else
         walk_index(cur, order);
-    }
 }
 
 static void search_rowid(cursor *cur, sqlite3_value *argument) {
@@ -157,6 +194,13 @@ static void next_block(cursor *cur) {
 }
 
 static void advance(cursor *cur) {
+    if (cur->reads_joined) {
+        join_index_next(cur->joined.rows);
+        cur->at_end = join_index_at_end(cur->joined.rows);
+        return;
+    }
+    if (cur->statement && cur->sort_after && cur->position == cur->sort_after)
+        change_to_sort(cur);
     if (cur->statement) {
         cur->at_end = !sql_row(table_of(cur)->c, cur->statement);
         cur->position++;
@@ -180,6 +224,73 @@ static void advance(cursor *cur) {
     cur->next++;
 }
 
+static uint64_t row_of(const cursor *cur) {
+    return cur->index ? gm_get(cur->index->keys.map.values, cur->slot) : cur->row;
+}
+
+static gm_value key_of(const cursor *cur) {
+    return cur->key.kind != GM_NULL ? cur->key : gm_column_value(cur->column, row_of(cur));
+}
+
+static gm_value value_of(void *context, int i) {
+    cursor *cur = context;
+    lease *l = cur->lease;
+    if (cur->reads_joined)
+        return join_index_value(cur->joined.rows, i);
+    if (cur->statement)
+        return convert(&l->converter, column_value(l->map->c, cur->statement, i),
+                       l->binding->stores[i]);
+    if (i == 0)
+        return key_of(cur);
+    return payload_value(l, cur->snapshot, i, key_of(cur),
+                         gm_column_rowid(cur->column, row_of(cur)));
+}
+
+/* A WITHOUT ROWID table's own index found the row by a unique key; only a map knows its position.
+ */
+static int64_t position_of(lease *l, gm_value key) {
+    const gm_index *index = lease_index(l, (demand){.on_host = true});
+    uint64_t slot = index ? gm_keys_find(&index->keys, &index->keys.map, key) : GM_NONE;
+    return slot == GM_NONE ? 0 : (int64_t)gm_get(index->keys.map.values, slot) + 1;
+}
+
+static int64_t rowid_of(cursor *cur) {
+    lease *l = cur->lease;
+    bool has_own = lease_source(l)->rowid;
+    if (cur->reads_joined)
+        return join_index_rowid(cur->joined.rows);
+    if (cur->statement && has_own)
+        return sqlite3_column_int64(cur->statement, l->map->definition.column_count);
+    if (cur->statement)
+        return cur->order_wanted ? position_of(l, value_of(cur, 0)) : cur->position;
+    if (cur->snapshot || has_own)
+        return public_rowid(cur->snapshot, gm_column_rowid(cur->column, row_of(cur)));
+    return position_of(l, key_of(cur));
+}
+
+/* Finds the rows that may have a payload, unless this is the first time that the plan asks. */
+static bool search_payload(cursor *cur, int bits, int column, sqlite3_value *value) {
+    const map *m = cur->lease->map;
+    struct payload_join *j = &cur->joined;
+    if (j->plan != bits || j->column != column || (j->writes != m->writes && !cur->lease->frozen)) {
+        join_index_free(j->rows);
+        *j = (struct payload_join){bits, column, m->writes};
+        return false;
+    }
+    if (!j->rows && (j->rows = join_index_new(m->c, m->definition.column_count, cur->used, column,
+                                              m->definition.columns[column].affinity))) {
+        scan(cur, 0);
+        while (ok(m->c) && (advance(cur), !cur->at_end))
+            join_index_add(j->rows, rowid_of(cur), value_of, cur);
+        forget_rows(cur);
+    }
+    if ((cur->reads_joined = ok(m->c))) {
+        join_index_seek(j->rows, value_from(m->c, value));
+        cur->at_end = join_index_at_end(j->rows);
+    }
+    return true;
+}
+
 static int finish_cursor(cursor *cur) {
     table *t = table_of(cur);
     if (ok(t->c))
@@ -200,7 +311,7 @@ static bool take_lease(cursor *cur, plan kind) {
 
 int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int argc,
                   sqlite3_value **argv) {
-    (void)words, (void)argc;
+    (void)argc;
     cursor *cur = (cursor *)base;
     table *t = table_of(cur);
     plan kind = bits & PLAN_MASK;
@@ -212,11 +323,15 @@ int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int ar
     if (!cur->lease && !take_lease(cur, kind))
         return finish_cursor(cur);
     bool other = bits & PLAN_OTHER_COLLATION;
+    if (kind == BY_PAYLOAD &&
+        search_payload(cur, bits, (int)strtol(strrchr(words, ' '), NULL, 10), argv[0]))
+        return finish_cursor(cur);
     if (kind == BY_ROWID)
         search_rowid(cur, argv[0]);
     else if (kind == BY_BATCH)
         search_batch(cur, argv[0]);
-    else if (kind == SCAN || !(kind == BY_KEY ? search_key : search_keys)(cur, argv[0], other))
+    else if (kind == SCAN || kind == BY_PAYLOAD ||
+             !(kind == BY_KEY ? search_key : search_keys)(cur, argv[0], other))
         scan(cur, bits & (PLAN_ASCENDING | PLAN_DESCENDING));
     if (ok(t->c))
         advance(cur);
@@ -232,48 +347,16 @@ int cursor_eof(sqlite3_vtab_cursor *base) {
     return ((cursor *)base)->at_end;
 }
 
-static uint64_t row_of(const cursor *cur) {
-    return cur->index ? gm_get(cur->index->keys.map.values, cur->slot) : cur->row;
-}
-
-static gm_value key_of(const cursor *cur) {
-    return cur->key.kind != GM_NULL ? cur->key : gm_column_value(cur->column, row_of(cur));
-}
-
 int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
     cursor *cur = (cursor *)base;
-    lease *l = cur->lease;
-    connection *c = l->map->c;
-    if (cur->statement)
-        result_value(
-            c, context,
-            convert(&l->converter, column_value(c, cur->statement, i), l->binding->stores[i]));
-    else if (i == 0)
-        result_value(c, context, key_of(cur));
-    else
-        result_payload(l, cur->snapshot, i, key_of(cur), gm_column_rowid(cur->column, row_of(cur)),
-                       context);
+    table *t = table_of(cur);
+    t->last_column = i;
+    t->last_value = value_of(cur, i);
+    result_value(t->c, context, t->last_value);
     return finish_cursor(cur);
-}
-
-/* A WITHOUT ROWID table's own index found the row by a unique key; only a map knows its position.
- */
-static int64_t position_of(lease *l, gm_value key) {
-    const gm_index *index = lease_index(l, (demand){.on_host = true});
-    uint64_t slot = index ? gm_keys_find(&index->keys, &index->keys.map, key) : GM_NONE;
-    return slot == GM_NONE ? 0 : (int64_t)gm_get(index->keys.map.values, slot) + 1;
 }
 
 int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
-    cursor *cur = (cursor *)base;
-    lease *l = cur->lease;
-    bool has_own = lease_source(l)->rowid;
-    if (cur->statement)
-        *rowid = has_own ? sqlite3_column_int64(cur->statement, l->map->definition.column_count)
-                         : cur->position;
-    else if (cur->snapshot || has_own)
-        *rowid = public_rowid(cur->snapshot, gm_column_rowid(cur->column, row_of(cur)));
-    else
-        *rowid = position_of(l, key_of(cur));
-    return finish_cursor(cur);
+    *rowid = rowid_of((cursor *)base);
+    return finish_cursor((cursor *)base);
 }

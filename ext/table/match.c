@@ -6,7 +6,8 @@ enum { AUXDATA_INDEX = -0x6D6174 };
 
 typedef struct indexed_batch {
     struct indexed_batch *next;
-    const map *map;
+    gm_conversion conversion;
+    gm_collation collation;
     arguments batch;
     gm_index index;
 } indexed_batch;
@@ -22,24 +23,23 @@ static void free_from(void *first) {
     }
 }
 
-static void index_batch(indexed_batch *b, const map *m, sqlite3_value *batch) {
-    connection *c = m->c;
-    reader r = {c,
-                {host_engine(c), .rule.compare = probe_conversion(m->definition.columns[0].affinity,
-                                                                  AFFINITY_NONE)}};
-    gm_index_options options = {.occupancy = 0.5, .collation = m->definition.options.collation};
+static void index_batch(connection *c, indexed_batch *b, sqlite3_value *batch) {
+    reader r = {c, {host_engine(c), .rule.compare = b->conversion}};
+    if (collation_is_replaced(c, b->collation))
+        refuse_collation(c, b->collation);
     read_batch(&r, batch);
-    reader_index(&r, &b->index, options);
-    arguments_keep(c, &b->batch, 1, &batch);
-    b->map = ok(c) ? m : NULL;
+    reader_index(&r, &b->index, (gm_index_options){.occupancy = 0.5, .collation = b->collation});
+    if (ok(c))
+        arguments_keep(c, &b->batch, 1, &batch);
 }
 
-static const gm_keys *keys_of(sqlite3_context *context, const map *m, sqlite3_value *batch) {
-    connection *c = m->c;
+static const gm_keys *keys_of(connection *c, sqlite3_context *context, sqlite3_value *batch,
+                              gm_conversion conversion, gm_collation collation) {
     indexed_batch *head = statement_data(c, context, AUXDATA_INDEX, sizeof *head, free_from);
     int kept = 0;
     for (indexed_batch *b = head; b; b = b->next) {
-        if (b->map == m && arguments_match(c, &b->batch, 1, &batch))
+        if (b->conversion == conversion && b->collation == collation &&
+            arguments_match(c, &b->batch, 1, &batch))
             return &b->index.keys;
         if (++kept == KEPT_BATCHES) {
             free_from(b->next);
@@ -51,19 +51,48 @@ static const gm_keys *keys_of(sqlite3_context *context, const map *m, sqlite3_va
         sqlite3_free(b);
         return NULL;
     }
-    b->next = head->next;
+    *b = (indexed_batch){head->next, conversion, collation};
     head->next = b;
-    index_batch(b, m, batch);
+    index_batch(c, b, batch);
     return ok(c) ? &b->index.keys : NULL;
 }
 
-/* `key MATCH batch` is match(batch, key). */
+static bool resembles(gm_value a, gm_value b) {
+    if (gm_has_bytes(a.kind))
+        return gm_rank(a.kind) == gm_rank(b.kind) && a.size == b.size;
+    return a.kind == b.kind && a.word == b.word;
+}
+
+/* SQLite does not say which column a function is applied to, but reads it just before the call.
+ * The exception is a column that the WHERE clause equates with a constant, which is passed in its
+ * place, after the column's affinity. Then it is the first column that could hold the value. */
+static const map_column *column_of(const table *t, gm_value value) {
+    const definition *d = &t->map->definition;
+    if (resembles(value, t->last_value))
+        return &d->columns[t->last_column];
+    for (int i = 0; i < d->column_count; i++) {
+        affinity a = d->columns[i].affinity;
+        if (gm_is_text(value.kind) ? !is_numeric(a) : a != AFFINITY_TEXT)
+            return &d->columns[i];
+    }
+    return d->columns;
+}
+
+/* `column MATCH batch` is match(batch, column). */
 void match_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
-    const map *m = sqlite3_user_data(context);
-    const gm_keys *keys = keys_of(context, m, argv[0]);
+    const table *t = sqlite3_user_data(context);
+    connection *c = t->c;
+    gm_value value = value_from(c, argv[1]);
+    const map_column *column = column_of(t, value);
+    int collation = column->collation && gm_is_text(value.kind)
+                        ? choose(c, "collation", column->collation, collation_names)
+                        : GM_BINARY;
+    const gm_keys *keys =
+        ok(c) ? keys_of(c, context, argv[0], probe_conversion(column->affinity, AFFINITY_NONE),
+                        collation)
+              : NULL;
     if (keys)
-        sqlite3_result_int(context,
-                           gm_keys_find(keys, &keys->map, value_from(m->c, argv[1])) != GM_NONE);
-    finish_function(m->c, context);
+        sqlite3_result_int(context, gm_keys_find(keys, &keys->map, value) != GM_NONE);
+    finish_function(c, context);
 }

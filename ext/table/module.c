@@ -8,6 +8,9 @@ static bool declare(connection *c, const map *m) {
         bool typeless = col->affinity == AFFINITY_BLOB && (!col->typed || col->any);
         sqlite3_str_appendf(text, "%s\"%w\" %s", i ? ", " : "CREATE TABLE x(", col->name,
                             typeless ? "" : affinity_names[col->affinity]);
+        /* Only then does SQLite ask for min(key) as the first row in order. */
+        if (col->not_null)
+            sqlite3_str_appendall(text, " NOT NULL");
         if (col->collation)
             sqlite3_str_appendf(text, " COLLATE \"%w\"", col->collation);
     }
@@ -16,9 +19,27 @@ static bool declare(connection *c, const map *m) {
     if (ok(c) && sqlite3_declare_vtab(c->db, sql) != SQLITE_OK)
         fail_as_sqlite_did(c);
     sqlite3_free(sql);
-    sqlite3_vtab_config(c->db, SQLITE_VTAB_INNOCUOUS);
+    if (m->reach != TRUSTED_SCHEMA)
+        sqlite3_vtab_config(c->db, m->reach == ANY_SCHEMA ? SQLITE_VTAB_INNOCUOUS
+                                                          : SQLITE_VTAB_DIRECTONLY);
     sqlite3_vtab_config(c->db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
     return ok(c);
+}
+
+/* SQLite takes NAME_rows and NAME_config for shadow tables of any gpumap table, an index too. */
+static bool check_shadow_names(const map *m, const char *name) {
+    for (int i = 0; i < COUNT_OF(shadow_suffixes) && !is_stored(m); i++) {
+        char *shadow = format(m->c, "%s_%s", name, shadow_suffixes[i]);
+        schema_entry entry = schema_find(m->c, m->schema, shadow);
+        if (entry.type == TABLE_ENTRY && !entry.module)
+            fail(m->c,
+                 "SQLite would take the table %s for a shadow table of %s, and lock it in "
+                 "defensive mode; choose another name",
+                 shadow, name);
+        sqlite3_free(entry.module);
+        sqlite3_free(shadow);
+    }
+    return ok(m->c);
 }
 
 static bool check_new(const map *m) {
@@ -31,7 +52,7 @@ static bool check_new(const map *m) {
     if (!is_stored(m) && !sqlite3_stricmp(m->definition.content, m->name) &&
         sqlite3_stricmp(m->schema, "temp"))
         return fail(m->c, "circular use: content names the table itself");
-    return true;
+    return check_shadow_names(m, m->name);
 }
 
 static int open_table(connection *c, int argc, const char *const *argv, sqlite3_vtab **out,
@@ -97,7 +118,7 @@ static int destroy(sqlite3_vtab *base) {
 static int rename_table(sqlite3_vtab *base, const char *name) {
     table *t = (table *)base;
     char *copy = format(t->c, "%s", name);
-    if (copy && (!is_stored(t->map) || stored_rename(t->map, name))) {
+    if (check_shadow_names(t->map, name) && (!is_stored(t->map) || stored_rename(t->map, name))) {
         stored_finalize(t);
         map_rename(t->map, copy);
     } else {
@@ -119,7 +140,7 @@ static int savepoint(sqlite3_vtab *base, int level) {
 
 static int commit(sqlite3_vtab *base) {
     table *t = (table *)base;
-    t->stamped = false;
+    t->stamped = t->map->uncommitted = false;
     map_commit(t->map);
     return SQLITE_OK;
 }
@@ -133,19 +154,23 @@ static int roll_back_to(sqlite3_vtab *base, int level) {
 }
 
 static int roll_back(sqlite3_vtab *base) {
-    ((table *)base)->map->next_token = 0;
+    map *m = ((table *)base)->map;
+    m->next_token = 0;
+    if (m->uncommitted)
+        map_forget(m);
     return roll_back_to(base, 0);
 }
 
 static int find_function(sqlite3_vtab *base, int argc, const char *name,
                          void (**function)(sqlite3_context *, int, sqlite3_value **), void **data) {
     *function = match_function;
-    *data = ((table *)base)->map;
+    *data = base;
     return argc == 2 && !sqlite3_stricmp(name, "match");
 }
 
 static int is_shadow(const char *suffix) {
-    return !sqlite3_stricmp(suffix, "rows") || !sqlite3_stricmp(suffix, "config");
+    return !sqlite3_stricmp(suffix, shadow_suffixes[0]) ||
+           !sqlite3_stricmp(suffix, shadow_suffixes[1]);
 }
 
 static int check_integrity(sqlite3_vtab *base, const char *schema, const char *name, int quick,

@@ -9,7 +9,7 @@ static const struct {
     /* A scan is priced so high that the table goes inside any join, where each row is one probe. */
     [SCAN] = {"scan", 1e9, 10000000},           [BY_KEY] = {"key lookup", 2, 1},
     [BY_KEYS] = {"batched key lookup", 50, 25}, [BY_BATCH] = {"batch match", 10, 10},
-    [BY_ROWID] = {"rowid lookup", 5, 1},
+    [BY_ROWID] = {"rowid lookup", 5, 1},        [BY_PAYLOAD] = {"payload lookup", 1e4, 10},
 };
 
 /* The plan that a constraint allows, with any flags. */
@@ -37,7 +37,6 @@ static int plan_for(const map *m, sqlite3_index_info *info, int i) {
 
 /* Rows come by key and then rowid, both ascending or both descending. */
 static int order_for(const map *m, const sqlite3_index_info *info) {
-
     const struct sqlite3_index_orderby *terms = info->aOrderBy;
     bool by_key = info->nOrderBy && terms[0].iColumn == 0 &&
                   (info->nOrderBy == 1 ||
@@ -45,6 +44,10 @@ static int order_for(const map *m, const sqlite3_index_info *info) {
     if (!by_key || !map_orders_as_sqlite(m))
         return 0;
     return terms[0].desc ? PLAN_DESCENDING : PLAN_ASCENDING;
+}
+
+static affinity payload_affinity(const void *m, int column) {
+    return column > 0 ? ((const map *)m)->definition.columns[column].affinity : AFFINITY_NONE;
 }
 
 int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
@@ -57,13 +60,16 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
             chosen = i;
         }
     }
+    if (chosen < 0 && (chosen = join_index_constraint(m->c, info, payload_affinity, m)) >= 0)
+        best = BY_PAYLOAD;
     plan kind = best & PLAN_MASK;
     if (chosen >= 0) {
         /* How a number compares with a key of another type is not disclosed, so SQLite rechecks. */
         info->aConstraintUsage[chosen].argvIndex = 1;
         info->aConstraintUsage[chosen].omit =
             kind == BY_BATCH || kind == BY_ROWID ||
-            (is_numeric(m->definition.columns[0].affinity) && !(best & PLAN_OTHER_COLLATION));
+            (kind != BY_PAYLOAD && is_numeric(m->definition.columns[0].affinity) &&
+             !(best & PLAN_OTHER_COLLATION));
         sqlite3_vtab_in(info, chosen, kind == BY_KEYS);
     } else {
         best |= order_for(m, info);
@@ -76,6 +82,9 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     info->idxStr = (char *)(best & PLAN_ASCENDING    ? "scan in key order"
                             : best & PLAN_DESCENDING ? "scan in reverse key order"
                                                      : plans[kind].words);
+    if ((info->needToFreeIdxStr = kind == BY_PAYLOAD))
+        info->idxStr =
+            format(m->c, "%s, column %d", info->idxStr, info->aConstraint[chosen].iColumn);
     info->estimatedCost = plans[kind].cost;
     info->estimatedRows = plans[kind].rows;
     /* By xFilter, SQLite has begun its transaction. */

@@ -8,7 +8,7 @@
  */
 #include "table.h"
 
-static const char *const shadows[] = {"rows", "config"};
+const char *const shadow_suffixes[] = {"rows", "config"};
 
 static const char *declared_type(const map_column *col) {
     return col->affinity == AFFINITY_BLOB ? "" : affinity_names[col->affinity];
@@ -40,15 +40,16 @@ bool stored_create(const map *m) {
 }
 
 bool stored_drop(const map *m) {
-    for (int i = 0; i < COUNT_OF(shadows); i++)
-        sql_run(m->c, "DROP TABLE IF EXISTS \"%w\".\"%w_%s\"", m->schema, m->name, shadows[i]);
+    for (int i = 0; i < COUNT_OF(shadow_suffixes); i++)
+        sql_run(m->c, "DROP TABLE IF EXISTS \"%w\".\"%w_%s\"", m->schema, m->name,
+                shadow_suffixes[i]);
     return ok(m->c);
 }
 
 bool stored_rename(const map *m, const char *name) {
-    for (int i = 0; i < COUNT_OF(shadows); i++)
+    for (int i = 0; i < COUNT_OF(shadow_suffixes); i++)
         sql_run(m->c, "ALTER TABLE \"%w\".\"%w_%s\" RENAME TO \"%w_%s\"", m->schema, m->name,
-                shadows[i], name, shadows[i]);
+                shadow_suffixes[i], name, shadow_suffixes[i]);
     return ok(m->c);
 }
 

@@ -25,13 +25,16 @@ typedef struct table {
     struct cursor *spare;       /* as SQLite may open one for every outer row */
     sqlite3_stmt *statements[WRITE_STATEMENTS];
     bool stamped; /* the token in the file is this transaction's */
+    /* The last value that SQLite was given, less any bytes, and its column. See match.c. */
+    gm_value last_value;
+    int last_column;
 } table;
 
 extern const sqlite3_module *const table_module;
 
 /* ---- plan.c ---- */
 
-typedef enum plan { SCAN, BY_KEY, BY_KEYS, BY_BATCH, BY_ROWID } plan;
+typedef enum plan { SCAN, BY_KEY, BY_KEYS, BY_BATCH, BY_ROWID, BY_PAYLOAD } plan;
 
 enum {
     PLAN_MASK = 7,
@@ -42,6 +45,7 @@ enum {
     PLAN_COLUMN_BITS = 25,
 };
 
+/* A BY_PAYLOAD plan's words end with the number of its column. */
 int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info);
 
 /* ---- cursor.c, search.c ---- */
@@ -55,6 +59,8 @@ typedef struct cursor {
     /* Rows come from a statement on the source, */
     sqlite3_stmt *statement;
     int64_t position;
+    int order_wanted;   /* the plan's, if the statement reads an index of the source */
+    int64_t sort_after; /* the position at which a sort of the map takes over, or 0 */
 
     /* or are entries `next` to `end` of a host column, through `order` if it is set. */
     snapshot *snapshot; /* NULL if they came from rent_find */
@@ -68,6 +74,14 @@ typedef struct cursor {
     gm_value key; /* as it is stored, if that is known */
 
     struct listing *listing; /* made when first needed */
+
+    /* Or they come from `joined`, for a BY_PAYLOAD plan that is run again. */
+    bool reads_joined;
+    struct payload_join {
+        int plan, column; /* the last such */
+        uint64_t writes;  /* the map's, then */
+        join_index *rows;
+    } joined;
 } cursor;
 
 /* Rows that a cursor has copied to the host. */
@@ -107,6 +121,8 @@ void search_batch(cursor *cur, sqlite3_value *batch);
 void match_function(sqlite3_context *context, int argc, sqlite3_value **argv);
 
 /* ---- A stored table's rows: stored.c ---- */
+
+extern const char *const shadow_suffixes[2];
 
 bool stored_create(const map *m);
 bool stored_drop(const map *m);

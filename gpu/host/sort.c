@@ -87,60 +87,87 @@ void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_b
     }
 }
 
+/* A run of tied words is sorted by one thread, unless it is long. Then the threads sort blocks of
+ * it and merge those in rounds, until a merge would keep the caller too long from polling. */
+enum { LONG_RUN = 1 << 17, RUN_BLOCK = 1 << 13, LONG_MERGE = 1 << 21 };
+
 typedef struct merging {
-    const gm_queue *queue;
     const gm_ties *ties;
     gm_array spare;
-    pthread_t caller;
+    uint64_t start, width;  /* of a long run, and of its blocks that are sorted so far */
+    const gm_queue *polled; /* set where the calling thread merges alone */
 } merging;
 
-/* A run may be most of the rows, so this looks for an interrupt itself. */
-static bool keep_merging(const merging *m, uint64_t at) {
-    if (at % GM_CPU_GRAIN)
-        return true;
-    return pthread_equal(pthread_self(), m->caller) ? gm_poll(m->queue) : gm_ok(m->queue->engine);
-}
-
-static bool merge_sort(const merging *m, uint64_t first, uint64_t end) {
+static void merge(const merging *m, uint64_t first, uint64_t middle, uint64_t end) {
     gm_array rows = m->ties->rows;
-    uint64_t middle = first + (end - first) / 2;
-    if (end - first < 2)
-        return true;
-    if (!merge_sort(m, first, middle) || !merge_sort(m, middle, end))
-        return false;
-    if (!gm_inverted(m->ties, middle))
-        return keep_merging(m, middle);
+    if (middle >= end || !gm_inverted(m->ties, middle))
+        return;
     for (uint64_t i = first; i < middle; i++)
         gm_set(m->spare, i, gm_get(rows, i));
     for (uint64_t a = first, b = middle, to = first; a < middle; to++) {
         bool left = b == end || gm_compare_rows(m->ties, gm_get(m->spare, a), gm_get(rows, b)) < 0;
         gm_set(rows, to, left ? gm_get(m->spare, a++) : gm_get(rows, b++));
-        if (!keep_merging(m, to))
-            return false;
+        if (m->polled && to % GM_CPU_GRAIN == 0 && !gm_poll(m->polled))
+            return;
     }
-    return true;
 }
 
-/* Sorts each run of tied words that starts in the range. */
-static void break_range(void *context, uint64_t first, uint64_t end) {
+static void merge_sort(const merging *m, uint64_t first, uint64_t end) {
+    uint64_t middle = first + (end - first) / 2;
+    if (end - first < 2)
+        return;
+    merge_sort(m, first, middle);
+    merge_sort(m, middle, end);
+    merge(m, first, middle, end);
+}
+
+static uint64_t end_of_run(const gm_ties *ties, uint64_t start) {
+    uint64_t end = start + 1;
+    while (end < ties->column.rows && ties->words[end] == ties->words[start])
+        end++;
+    return end;
+}
+
+/* Sorts each short run that starts in the range. */
+static void sort_short_runs(void *context, uint64_t first, uint64_t end) {
     const merging *m = context;
-    const uint64_t *words = m->ties->words;
     for (uint64_t start = first; start < end; start++) {
-        if (start && words[start - 1] == words[start])
+        if (start && m->ties->words[start - 1] == m->ties->words[start])
             continue;
-        uint64_t stop = start + 1;
-        while (stop < m->ties->column.rows && words[stop] == words[start])
-            stop++;
-        if (!merge_sort(m, start, stop))
-            return;
+        uint64_t stop = end_of_run(m->ties, start);
+        if (stop - start < LONG_RUN)
+            merge_sort(m, start, stop);
+    }
+}
+
+static void sort_block(void *context, uint64_t first, uint64_t end) {
+    const merging *m = context;
+    merge_sort(m, m->start + first, m->start + end);
+}
+
+static void merge_blocks(void *context, uint64_t first, uint64_t end) {
+    const merging *m = context;
+    merge(m, m->start + first, m->start + first + m->width, m->start + end);
+}
+
+static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
+    gm_for(&queue, rows, RUN_BLOCK, sort_block, &m);
+    for (m.width = RUN_BLOCK; m.width < rows && gm_ok(queue.engine); m.width *= 2) {
+        if (m.width >= LONG_MERGE) {
+            queue.threads = 1;
+            m.polled = &queue;
+        }
+        gm_for(&queue, rows, 2 * m.width, merge_blocks, &m);
     }
 }
 
 void gm_host_break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch) {
     uint64_t rows = ties->column.rows;
-    gm_array spare = {gm_scratch_get(scratch, rows * gm_width(ties->rows.wide), false),
-                      ties->rows.wide};
-    if (spare.data)
-        gm_for(queue, rows, GM_CPU_GRAIN, break_range,
-               &(merging){queue, ties, spare, pthread_self()});
+    merging m = {.ties = ties, .spare.wide = ties->rows.wide};
+    if (!(m.spare.data = gm_scratch_get(scratch, rows * gm_width(m.spare.wide), false)))
+        return;
+    gm_for(queue, rows, GM_CPU_GRAIN, sort_short_runs, &m);
+    for (uint64_t end; m.start < rows && gm_ok(queue->engine); m.start = end)
+        if ((end = end_of_run(ties, m.start)) - m.start >= LONG_RUN)
+            sort_long_run(*queue, m, end - m.start);
 }

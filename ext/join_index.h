@@ -1,0 +1,45 @@
+/*
+ * A copy of a cursor's rows, which finds them by one column.
+ *
+ * SQLite makes no automatic index for a virtual table, so a join on a column that the table cannot
+ * search would read all of it for each outer row. Such a cursor scans the first time that it is
+ * asked, and fills one of these the second time.
+ *
+ * SQLite does not say which affinity a comparison has, and may hide its collation. So a search
+ * finds every row that could be equal under any of them, and SQLite checks each.
+ */
+#ifndef GPUMAP_JOIN_INDEX_H
+#define GPUMAP_JOIN_INDEX_H
+
+#include "value.h"
+
+typedef struct join_index join_index;
+
+/* The constraint in a plan that one could serve, or -1. `affinity_of` gives a column's, or
+ * AFFINITY_NONE for a column that is not to be served. */
+int join_index_constraint(connection *c, sqlite3_index_info *info,
+                          affinity (*affinity_of)(const void *context, int column),
+                          const void *context);
+
+/* An empty index on `column`, of rows with `width` columns. It keeps only those in `used`, which is
+ * a mask like colUsed. NULL on failure. */
+join_index *join_index_new(connection *c, int width, uint64_t used, int column, affinity of_column);
+void join_index_free(join_index *index);
+
+/* Adds the row that a cursor is on. A value's bytes need last only until `value_of` is next called.
+ */
+void join_index_add(join_index *index, int64_t rowid,
+                    gm_value (*value_of)(void *cursor, int column), void *cursor);
+
+/* Moves to the first row that may equal the value. No row may be added afterwards. */
+void join_index_seek(join_index *index, gm_value value);
+void join_index_next(join_index *index);
+bool join_index_at_end(const join_index *index);
+gm_value join_index_value(const join_index *index, int column);
+int64_t join_index_rowid(const join_index *index);
+
+static inline bool column_is_used(uint64_t used, int column) {
+    return used >> (column < 63 ? column : 63) & 1;
+}
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * Lets the application stop a long call.
+ *
+ * SQLite looks for an interrupt, and calls the progress handler, only while it runs a statement. So
+ * from time to time we step one that does nothing for some thousands of instructions. It is started
+ * once and then only stepped, because a trace shows each start, and because SQLite counts a
+ * statement's own instructions towards the handler's next call.
+ */
+#include "connection.h"
+
+/* A short call never polls. A long one polls seldom, as its threads must first finish. */
+enum { FIRST_POLL_MS = 2, POLL_GROWTH = 4, LONGEST_POLL_MS = 32 };
+
+/* One row in each thousand passes. It names no table, function or recursion, so an authorizer has
+ * nothing to refuse. */
+static const char counting_sql[] =
+    "WITH digits(n) AS (VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)) "
+    "SELECT a.n + b.n + c.n FROM digits a CROSS JOIN digits b CROSS JOIN digits c "
+    "CROSS JOIN digits d CROSS JOIN digits e CROSS JOIN digits f WHERE d.n + e.n + f.n = "
+    "0" SQL_MARK;
+
+static void end_statement(connection *c) {
+    sqlite3_finalize(c->poll.statement);
+    c->poll.statement = NULL;
+}
+
+static void schedule(connection *c, int interval_ms) {
+    c->poll.interval_ms = interval_ms;
+    c->fault.poll_due_ms = gm_now_ms() + interval_ms;
+}
+
+bool poll_application(void *context) {
+    connection *c = context;
+    int code = c->poll.statement
+                   ? SQLITE_OK
+                   : sqlite3_prepare_v2(c->db, counting_sql, -1, &c->poll.statement, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_step(c->poll.statement);
+    if (code != SQLITE_ROW || !c->poll.calls)
+        end_statement(c);
+    schedule(c, (int)gm_min(gm_max(c->poll.interval_ms, 1) * POLL_GROWTH, LONGEST_POLL_MS));
+    return code == SQLITE_INTERRUPT;
+}
+
+void poll_begin_call(connection *c) {
+    if (!c->poll.calls++)
+        schedule(c, FIRST_POLL_MS);
+}
+
+void poll_end_call(connection *c) {
+    if (!--c->poll.calls)
+        end_statement(c);
+}

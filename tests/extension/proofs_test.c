@@ -1,0 +1,88 @@
+/* Pages are read only where they are known to be what SQLite sees. */
+#include "support.h"
+
+/* A VFS that keeps each byte after the first page with its lowest bit flipped. It passes all else
+ * through, file controls too, so a file of its own says that its VFS is "unix". */
+static sqlite3_vfs *real_vfs;
+static sqlite3_io_methods real_methods, flipping_methods;
+
+static void flip(uint8_t *bytes, int size, sqlite3_int64 offset) {
+    for (int i = 0; i < size; i++)
+        bytes[i] ^= offset + i >= 4096;
+}
+
+static int read_flipped(sqlite3_file *file, void *to, int size, sqlite3_int64 offset) {
+    int code = real_methods.xRead(file, to, size, offset);
+    if (code == SQLITE_OK)
+        flip(to, size, offset);
+    return code;
+}
+
+static int write_flipped(sqlite3_file *file, const void *from, int size, sqlite3_int64 offset) {
+    uint8_t page[4096];
+    flip(memcpy(page, from, size), size, offset);
+    return real_methods.xWrite(file, page, size, offset);
+}
+
+static int open_flipped(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags,
+                        int *granted) {
+    (void)vfs;
+    int code = real_vfs->xOpen(real_vfs, name, file, flags, granted);
+    if (code == SQLITE_OK && flags & SQLITE_OPEN_MAIN_DB) {
+        flipping_methods = real_methods = *file->pMethods;
+        flipping_methods.xRead = read_flipped;
+        flipping_methods.xWrite = write_flipped;
+        file->pMethods = &flipping_methods;
+    }
+    return code;
+}
+
+TEST(a_shim_is_noticed_whatever_its_name) {
+    static const char *const names[] = {"flipping", "unix"};
+    real_vfs = sqlite3_vfs_find("unix");
+    EACH (name, names) {
+        sqlite3_vfs shim = *real_vfs;
+        shim.zName = context = *name;
+        shim.xOpen = open_flipped;
+        sqlite3_vfs_register(&shim, true);
+        reopen(text("%s.db", *name));
+        make_table("t", "INTEGER", 2000, "i", "i");
+        run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)");
+        check_bulk("m", "t", "t");
+        const char *reader = stat_of("m", "last_reader"), *note = stat_of("m", "last_note");
+        close_database();
+        sqlite3_vfs_unregister(&shim);
+        sqlite3_vfs_register(real_vfs, true);
+        expect_text(reader, "'sql'", "last_reader");
+        assert_non_null(strstr(note, "VFS"));
+    }
+}
+
+TEST(reserved_bytes_that_only_the_wal_tells_of) {
+    int reserved = 8;
+    run("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0");
+    make_table("t", "", 300, "printf('%.*c', 4000 + i, 'x')", "i");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t); PRAGMA wal_checkpoint(TRUNCATE)");
+    sqlite3 *other = open_database("test.db");
+    run_on(other, "PRAGMA wal_autocheckpoint = 0");
+    sqlite3_file_control(other, "main", SQLITE_FCNTL_RESERVE_BYTES, &reserved);
+    run_on(other, "VACUUM");
+    gives("300", "SELECT gpumap_count('m', 't', 'k')");
+    assert_non_null(strstr(stat_of("m", "last_note"), "reserves bytes"));
+    assert_int_equal(sqlite3_close(other), SQLITE_OK);
+}
+
+TEST(a_write_transaction_that_no_journal_describes) {
+    static const char *const modes[] = {"OFF", "WAL", "DELETE"};
+    EACH (mode, modes) {
+        start_afresh();
+        run("PRAGMA journal_mode = %s", context = *mode);
+        make_table("t", "INTEGER", 3, "i", "i");
+        run("CREATE VIRTUAL TABLE m USING gpumap(k, content=t); PRAGMA wal_checkpoint(TRUNCATE)");
+        gives("3 4", "BEGIN IMMEDIATE; SELECT gpumap_count('m', 't', 'k');"
+                     "INSERT INTO t VALUES (4, 4); SELECT gpumap_count('m', 't', 'k'); COMMIT");
+    }
+}
+
+SUITE(CASE(a_shim_is_noticed_whatever_its_name), CASE(reserved_bytes_that_only_the_wal_tells_of),
+      CASE(a_write_transaction_that_no_journal_describes))
