@@ -14,10 +14,11 @@ connection *connection_open(sqlite3 *db) {
     while (c && c->db != db)
         c = c->next;
     if (!c && (c = malloc(sizeof *c))) {
-        *c = (connection){.db = db,
-                          .next = connections,
-                          .device = ON_EITHER,
-                          .fault = {.interrupted = poll_application, .context = c}};
+        *c = (connection){
+            .db = db,
+            .next = connections,
+            .device = ON_EITHER,
+            .fault = {.interrupted = poll_application, .is_urgent = poll_is_urgent, .context = c}};
         gm_engines_init(c->engines, &c->fault, gm_usable_cores());
         connections = c;
     }

@@ -108,8 +108,9 @@ void *statement_data(connection *c, sqlite3_context *context, int index, size_t 
 
 /* ---- Interrupts and the progress handler: poll.c ---- */
 
-/* A gm_fault's `interrupted`, whose context is the connection. */
+/* A gm_fault's `interrupted` and `is_urgent`, whose context is the connection. */
 bool poll_application(void *context);
+bool poll_is_urgent(void *context);
 
 /* These bracket work for a statement of the user's, and may nest. Between them a statement of ours
  * may be left running, so the second must come before the user's statement ends. */

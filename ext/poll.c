@@ -42,6 +42,19 @@ bool poll_application(void *context) {
     return code == SQLITE_INTERRUPT;
 }
 
+/* sqlite3_is_interrupted came with SQLite 3.41, five routines after the last that 3.38 declares. */
+bool poll_is_urgent(void *context) {
+    enum { ROUTINES_LATER = 5 };
+    int (*is_interrupted)(sqlite3 *);
+    if (sqlite3_libversion_number() < 3041000)
+        return false;
+    memcpy(&is_interrupted,
+           (const char *)sqlite3_api + offsetof(sqlite3_api_routines, vtab_in_next) +
+               ROUTINES_LATER * sizeof is_interrupted,
+           sizeof is_interrupted);
+    return is_interrupted(((connection *)context)->db);
+}
+
 void poll_begin_call(connection *c) {
     if (!c->poll.calls++)
         schedule(c, FIRST_POLL_MS);

@@ -73,7 +73,9 @@ double gm_now_ms(void) {
 
 static bool poll_is_due(const gm_queue *queue) {
     const gm_fault *fault = queue->engine->fault;
-    return queue->polls && fault->interrupted && gm_now_ms() >= fault->poll_due_ms;
+    return queue->polls && fault->interrupted &&
+           (gm_now_ms() >= fault->poll_due_ms ||
+            (fault->is_urgent && fault->is_urgent(fault->context)));
 }
 
 bool gm_may_continue(const gm_queue *queue) {

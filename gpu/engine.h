@@ -40,6 +40,7 @@ typedef struct gm_fault {
     /* Optional. It is asked once gm_now_ms reaches poll_due_ms, which it then puts later; and only
      * on the calling thread, while no other thread of the engine's exists. */
     bool (*interrupted)(void *context);
+    bool (*is_urgent)(void *context); /* optional: whether to ask early. Any thread may call it */
     void *context;
     double poll_due_ms;
 } gm_fault;

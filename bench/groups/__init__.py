@@ -1,6 +1,6 @@
 """The groups of benchmarks, by the names that --group takes."""
 
-from . import compare, limits, ordering, probes, writes
+from . import compare, limits, ordering, probes, shapes, writes
 
 GROUPS = {
     "integer": compare.INTEGER,
@@ -13,6 +13,7 @@ GROUPS = {
     "lookups": writes.LOOKUPS,
     "order": ordering.ORDER,
     "duplicates": ordering.DUPLICATES,
+    "shapes": shapes.SHAPES,
     "interrupt": limits.INTERRUPT,
     "scaling": limits.SCALING,
     "limit": limits.LIMIT,

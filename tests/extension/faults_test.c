@@ -277,10 +277,46 @@ TEST(a_map_too_large_for_the_gpu_moves_to_the_cpu) {
     assert_string_equal(stat_of("m", "device"), "'cpu'");
 }
 
+/* Once CUDA has started, `auto` sends work of this size to a GPU if there is one. */
+static void make_file_for_auto(void) {
+    make_large_file();
+    run("SELECT gpumap_config('device', 'auto'); SELECT * FROM gpumap_devices");
+}
+
+TEST(a_failed_gpu_hands_over_to_the_cpu) {
+    static const struct {
+        const char *sql, *answer;
+    } calls[] = {{"SELECT gpumap_count('m', 'big', 'k')", "200000"},
+                 {"SELECT count(*) FROM gpumap_join('m', 'few', 'k')", "1000"},
+                 {"SELECT count(*) FROM (SELECT k FROM m GROUP BY k)", "200000"}};
+    make_file_for_auto();
+    EACH (call, calls)
+        for (int built = 0; built < 2; built++) {
+            run(built ? "SELECT gpumap_unload('m'), gpumap_config('device', %Q), gpumap_load('m'), "
+                        "gpumap_config('device', 'auto')"
+                      : "SELECT gpumap_unload('m')",
+                on_gpu() ? "gpu" : "cpu");
+            inject((fault){BACKEND_CALL, 1, .lasting = true, .on_gpu = true});
+            gives(call->answer, "%s", call->sql);
+            assert_true(withdraw() || !on_gpu());
+            assert_string_equal(stat_of("m", "device"), "'cpu'");
+        }
+}
+
+TEST(a_resident_probe_too_large_for_the_gpu_stays_on_the_cpu) {
+    make_file_for_auto();
+    run("CREATE VIRTUAL TABLE host USING gpumap(k, content=big, device=cpu);"
+        "SELECT gpumap_unload('f'), gpumap_config('device', %Q), gpumap_load('f');"
+        "SELECT gpumap_config('device', 'auto'), gpumap_config('gpu_memory_limit', 500000)",
+        on_gpu() ? "gpu" : "cpu");
+    gives("1000", "SELECT gpumap_count('f', 'host', 'k')");
+}
+
 SUITE(CASE(each_of_its_own_allocations), CASE(all_of_its_own_allocations_from_one_on),
       CASE(each_allocation_of_sqlite), CASE(each_read), CASE(each_read_of_a_wal_or_journal),
       CASE(each_back_end_call), CASE(an_interrupt_at_each_back_end_call),
       CASE(an_interrupt_stops_a_long_call), CASE(faults_among_several_workers),
       CASE(it_reads_no_more_than_it_needs), CASE(work_and_memory_grow_with_the_rows),
       CASE(a_memory_limit_gives_the_bytes_needed),
-      CASE(a_map_too_large_for_the_gpu_moves_to_the_cpu))
+      CASE(a_map_too_large_for_the_gpu_moves_to_the_cpu), CASE(a_failed_gpu_hands_over_to_the_cpu),
+      CASE(a_resident_probe_too_large_for_the_gpu_stays_on_the_cpu))

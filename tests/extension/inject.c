@@ -98,9 +98,9 @@ static gm_backend *const wrapped[GM_DEVICES] = {&__wrap_gm_host_backend, &__wrap
 /* ---- The back ends ---- */
 
 static bool goes_ahead(const gm_engine *engine) {
-    if (!fails(BACKEND_CALL))
+    if ((plan.on_gpu && engine->device != GM_GPU) || !fails(BACKEND_CALL))
         return true;
-    gm_fail(engine, GM_ERROR, "an injected fault");
+    gm_fail(engine, plan.on_gpu ? GM_GPU_FAILED : GM_ERROR, "an injected fault");
     return false;
 }
 

@@ -13,6 +13,7 @@ typedef struct fault {
     event event;
     int64_t at;           /* counted from 1; 0 is never */
     bool lasting;         /* so do all the later ones */
+    bool on_gpu;          /* only back-end calls on the GPU count, and they report that it failed */
     sqlite3 *interrupted; /* if set, it is interrupted and the event goes ahead */
 } fault;
 

@@ -161,7 +161,16 @@ TEST(errors_list_what_is_allowed) {
     gives("", "SELECT * FROM gpumap_running('s', 'PRICE', 'SUM', 'Exclusive')");
 }
 
-SUITE(CASE(mixed_values_in_each_collation), CASE(many_keys_of_each_shape),
-      CASE(plans_need_no_sorter), CASE(each_operator_mode_and_kind_of_value),
-      CASE(totals_follow_the_payload_and_later_writes), CASE(one_key_with_many_rows),
-      CASE(overflow_is_an_error_only_where_a_total_overflows), CASE(errors_list_what_is_allowed))
+/* The sort sees only the first bytes that differ, so each half of these keys is one run of ties. */
+TEST(long_runs_of_keys_that_start_alike) {
+    make_table("t", "", 300000, "(i % 2) || ' starts just like this: ' || (scramble(i) % 99999)",
+               "i");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t); SELECT gpumap_config('threads', 3)");
+    check_query("m", "t", "SELECT rowid FROM @ ORDER BY k, rowid");
+}
+
+SUITE(CASE(long_runs_of_keys_that_start_alike), CASE(mixed_values_in_each_collation),
+      CASE(many_keys_of_each_shape), CASE(plans_need_no_sorter),
+      CASE(each_operator_mode_and_kind_of_value), CASE(totals_follow_the_payload_and_later_writes),
+      CASE(one_key_with_many_rows), CASE(overflow_is_an_error_only_where_a_total_overflows),
+      CASE(errors_list_what_is_allowed))
