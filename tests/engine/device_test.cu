@@ -67,8 +67,8 @@ static bool works(gm_engine *on) {
 static void works_on_threads_with_no_context() {
     gm_team(
         2,
-        [](void *, int worker) {
-            if (worker) {
+        [](void *) {
+            if (gettid() != getpid()) {
                 REQUIRE(works(gpu));
                 REQUIRE(!current_context());
             }
