@@ -53,7 +53,8 @@ typedef struct connection {
     } poll;
 
     struct map *maps;
-    struct map *planned; /* the last whose table SQLite asked for a plan */
+    bool maps_may_be_lost; /* a table has been disconnected since the last maps_sweep */
+    struct map *planned;   /* the last whose table SQLite asked for a plan */
     struct pinned_probe *pinned;
     wal_sample samples[8];
     unsigned next_sample;

@@ -102,17 +102,25 @@ void join_index_add(join_index *index, int64_t rowid,
     }
 }
 
-static void sort_words(join_index *index) {
-    const gm_column *words = &index->words.column;
-    void *copy = gm_duplicate(&index->heap, index->heap.engine, words->words, words->rows * 8);
-    index->sorted = (gm_array){copy, true};
-    index->rows = gm_sort_rows(&index->heap, &index->sorted, words->rows);
+bool join_index_finish(connection *c, join_index **pointer) {
+    join_index *index = *pointer;
+    if (index) {
+        const gm_column *words = &index->words.column;
+        void *copy = gm_duplicate(&index->heap, index->heap.engine, words->words, words->rows * 8);
+        index->sorted = (gm_array){copy, true};
+        index->rows = gm_sort_rows(&index->heap, &index->sorted, words->rows);
+    }
+    if (ok(c))
+        return true;
+    if (c->fault.status == GM_NO_MEMORY)
+        forget_failure(c);
+    join_index_free(index);
+    *pointer = NULL;
+    return false;
 }
 
 void join_index_seek(join_index *index, gm_value value) {
     uint64_t count = index->words.column.rows;
-    if (!index->sorted.data)
-        sort_words(index);
     index->next = index->end = 0;
     if (value.kind == GM_NULL || !ok(index->converter.c))
         return;

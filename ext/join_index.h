@@ -2,8 +2,8 @@
  * A copy of a cursor's rows, which finds them by one column.
  *
  * SQLite makes no automatic index for a virtual table, so a join on a column that the table cannot
- * search would read all of it for each outer row. Such a cursor scans the first time that it is
- * asked, and fills one of these the second time.
+ * search would read all of it for each outer row. Such a cursor scans at first, and fills one of
+ * these once it has read all its rows and is asked again.
  *
  * SQLite does not say which affinity a comparison has, and may hide its collation. So a search
  * finds every row that could be equal under any of them, and SQLite checks each.
@@ -31,7 +31,11 @@ void join_index_free(join_index *index);
 void join_index_add(join_index *index, int64_t rowid,
                     gm_value (*value_of)(void *cursor, int column), void *cursor);
 
-/* Moves to the first row that may equal the value. No row may be added afterwards. */
+/* Ends the adding. After a failure it frees the index, leaves NULL and returns false; a lack of
+ * memory is then forgotten, as the cursor can still scan. */
+bool join_index_finish(connection *c, join_index **index);
+
+/* Moves to the first row that may equal the value. */
 void join_index_seek(join_index *index, gm_value value);
 void join_index_next(join_index *index);
 bool join_index_at_end(const join_index *index);

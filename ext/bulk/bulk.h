@@ -85,6 +85,7 @@ typedef struct function_call {
     arguments arguments;
     void *state;
     join_index *joined;
+    bool too_large;                      /* for that */
     uint64_t first_digest, rowid_offset; /* see function_rowid */
     int64_t changes;
 } function_call;

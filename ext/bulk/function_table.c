@@ -129,14 +129,20 @@ static void keep_arguments(connection *c, function_call *call, int count, sqlite
     call->rowid_offset = digest - call->first_digest;
 }
 
-static void fill_join_index(function_cursor *cur) {
+/* If there is no room, the state is dropped too, as a failure may have cut its rows short. */
+static void fill_join_index(function_cursor *cur, sqlite3_value **argv) {
     const function_table *t = table_of(cur);
     connection *c = t->feature->c;
     int column = cur->call.plan.sought - 1;
+    cur->call.state = t->methods->start(cur, cur->call.state, true, argv);
     cur->call.joined = join_index_new(c, t->column_count, cur->call.plan.used, column,
                                       t->columns[column].affinity);
     for (; ok(c) && !cur->at_end; t->methods->next(cur))
         join_index_add(cur->call.joined, t->methods->rowid(cur), t->methods->value, cur);
+    if ((cur->call.too_large = !join_index_finish(c, &cur->call.joined))) {
+        t->methods->free_state(cur->call.state);
+        cur->call.state = NULL;
+    }
 }
 
 static int finish_cursor(function_cursor *cur) {
@@ -170,18 +176,19 @@ int function_filter(sqlite3_vtab_cursor *base, int number, const char *words, in
     if (!again || number != call->plan.number) {
         join_index_free(call->joined);
         call->joined = NULL;
+        call->too_large = false;
     }
     if (!again)
         keep_arguments(c, call, plan.arguments, argv);
     call->plan = plan;
     call->changes = sqlite3_total_changes64(c->db);
-    bool joins = again && plan.sought && !plan.exact;
-    if (!call->joined && ok(c)) {
-        call->state = t->methods->start(cur, call->state, again, argv);
-        if (joins && ok(c))
-            fill_join_index(cur);
+    if (again && plan.sought && !plan.exact && !call->joined && !call->too_large && ok(c)) {
+        fill_join_index(cur, argv);
+        again = call->state;
     }
-    if ((cur->reads_joined = joins && ok(c))) {
+    if (!call->joined && ok(c))
+        call->state = t->methods->start(cur, call->state, again, argv);
+    if ((cur->reads_joined = call->joined)) {
         join_index_seek(call->joined, value_from(c, argv[argc - 1]));
         cur->at_end = join_index_at_end(call->joined);
     }

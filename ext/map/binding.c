@@ -73,7 +73,8 @@ bool map_adopt_types(map *m) {
         map_column *col = &d->columns[i];
         source *s = map_open_source(m, i);
         if (s && i == 0) {
-            col->not_null = s->not_null;
+            col->not_null = s->not_null && !s->masked;
+            m->key_is_rowid = s->tree.field == GM_ROWID_FIELD;
             m->reach = is_temporary(m) ? ANY_SCHEMA : reach_of(s);
         }
         if (s && !col->typed)
@@ -110,14 +111,31 @@ static void bind_column(const map *m, binding *b, int i, const source *s) {
         b->stores[i] = source_conversion(s);
 }
 
+void map_check_not_null(map *m) {
+    connection *c = m->c;
+    const definition *d = &m->definition;
+    const char *schema = map_source_schema(m), *key = d->columns[0].name;
+    int not_null = true, primary = false;
+    if (is_stored(m) || !d->columns[0].not_null || !ok(c))
+        return;
+    sqlite3_table_column_metadata(c->db, schema, d->content, key, NULL, NULL, &not_null, &primary,
+                                  NULL);
+    uint64_t moment = gm_mix64(data_version(c, schema)) + sqlite3_total_changes64(c->db);
+    if (not_null || (primary && m->key_is_rowid) || moment == m->free_of_nulls_at)
+        return;
+    if (sql_integer(c, "SELECT 1 FROM \"%w\".\"%w\" AS t WHERE t.\"%w\" IS NULL", schema,
+                    d->content, key))
+        fail(c, "%s.%s was NOT NULL and now holds NULL; open the database again", d->content, key);
+    m->free_of_nulls_at = ok(c) ? moment : 0;
+}
+
 /* Whether a source that was made again still keeps what SQLite was told of the table. */
-static void check_promises(const map *m, const source *s) {
+static void check_promises(map *m, const source *s) {
     if (!is_temporary(m) && reach_of(s) > m->reach)
         fail(m->c, "%s has become a virtual table; open the database again", s->table);
-    if (m->definition.columns[0].not_null && !s->not_null && !s->masked &&
-        sql_integer(m->c, "SELECT 1 FROM %s WHERE t.\"%w\" IS NULL", s->from, s->column))
-        fail(m->c, "%s.%s was NOT NULL and now holds NULL; open the database again", s->table,
-             s->column);
+    m->key_is_rowid = s->tree.field == GM_ROWID_FIELD;
+    if (!s->not_null && !s->masked)
+        map_check_not_null(m);
 }
 
 static binding *binding_make(map *m) {

@@ -27,14 +27,27 @@ static bool reads_uncommitted(connection *c) {
     return shares_cache(c) && sql_pragma_integer(c, "main", "read_uncommitted") != 0;
 }
 
-/* Whether the open write transaction has left the table as it was committed. A key on an overflow
- * page can be overwritten with no change to its leaf. */
-static bool untouched(const source *s, bool overflowed) {
+/* With no journal open, either nothing is written or journal_mode is OFF. Then SQLite's counters
+ * show each write once its statement has ended, and a rollback moves the data version. They miss
+ * only sqlite3_blob_write, which cannot change a number. */
+static bool counters_suffice(const snapshot *s, const source *from) {
+    return from->kind == ROWID_TABLE && from->tree.field != NO_FIELD && s->schema_version >= 0 &&
+           !(snapshot_index(s)->keys.column.seen & (GM_SEEN_TEXT | GM_SEEN_BLOB)) &&
+           !s->converted && !writer_is_active(from->c);
+}
+
+/* Whether the open write transaction has left the table as it was. A key on an overflow page can be
+ * overwritten with no change to its leaf. */
+static bool untouched(const source *from, const snapshot *s) {
+    connection *c = from->c;
     pager p;
     tree t = {0};
-    bool same = pager_open(&p, s) &&
-                (!p.change_count ||
-                 (!overflowed && s->tree.field != NO_FIELD && tree_list(&t, &p, s->tree.root)));
+    bool same = pager_open(&p, from) &&
+                (!p.change_count || (!s->overflowed && from->tree.field != NO_FIELD &&
+                                     tree_list(&t, &p, from->tree.root)));
+    if (p.unjournaled)
+        same = counters_suffice(s, from) && s->changes == sqlite3_total_changes64(c->db) &&
+               s->schema_version == sql_pragma_integer(c, from->schema, "schema_version");
     tree_free(&t);
     pager_close(&p);
     return same;
@@ -45,14 +58,18 @@ void snapshot_stamp(lease *l, snapshot *s, const reader *r) {
     const source *from = lease_source(l);
     stored_config config;
     s->layout = layout_of(l);
+    s->converted = l->binding->stores[0] != source_conversion(from);
     if (is_stored(l->map)) {
         s->lasting = !from->masked && !reads_uncommitted(c) &&
                      read_config(l->map, &l->binding->config, &config);
         s->token = s->lasting ? config.token : 0;
         s->dirty = source_is_written(from);
     } else {
+        s->changes = sqlite3_total_changes64(c->db);
+        s->schema_version = sql_pragma_integer(c, from->schema, "schema_version");
         s->lasting = source_is_table(from) && version_is_trusted(c, from->schema) &&
-                     (!source_is_written(from) || r->kind == READS_PAGES);
+                     (!source_is_written(from) || r->kind == READS_PAGES ||
+                      (r->pager.unjournaled && ok(c) && counters_suffice(s, from)));
         s->version = data_version(c, from->schema);
         s->identity = is_attached(from) && r->kind == READS_PAGES ? pager_identity(&r->pager) : 0;
         s->overflowed = r->used_overflow || r->kind != READS_PAGES ||
@@ -73,7 +90,7 @@ static verdict judge_stored(lease *l, bool thorough) {
     return !behind || map_patch(l) ? CURRENT : STALE;
 }
 
-static verdict judge(lease *l, const snapshot *s, bool thorough) {
+static verdict judge(lease *l, snapshot *s, bool thorough) {
     const source *from = lease_source(l);
     connection *c = from->c;
     /* What a fork's parent had on the GPU is out of reach, as is what a failed GPU had. */
@@ -84,9 +101,11 @@ static verdict judge(lease *l, const snapshot *s, bool thorough) {
         return judge_stored(l, thorough);
     if (data_version(c, from->schema) != s->version || !version_is_trusted(c, from->schema))
         return STALE;
-    if (!source_is_written(from))
+    if (!source_is_written(from)) {
+        s->changes = sqlite3_total_changes64(c->db);
         return CURRENT;
-    return !thorough ? UNKNOWN : untouched(from, s->overflowed) ? CURRENT : STALE;
+    }
+    return !thorough ? UNKNOWN : untouched(from, s) ? CURRENT : STALE;
 }
 
 bool lease_is_current(lease *l) {

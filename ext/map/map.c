@@ -77,6 +77,7 @@ map *map_connect(connection *c, const char *schema, const char *name, definition
 }
 
 void map_disconnect(map *m) {
+    m->c->maps_may_be_lost = true;
     /* Statements left prepared would keep the connection from closing. */
     if (!--m->instances)
         drop_bindings(m);
@@ -125,6 +126,7 @@ static bool is_dropped(const map *m) {
 }
 
 void maps_sweep(connection *c) {
+    c->maps_may_be_lost = false;
     forget_detached(c);
     for (map *m = c->maps, *next; m && ok(c); m = next) {
         next = m->next;

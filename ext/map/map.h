@@ -69,8 +69,10 @@ typedef struct map {
     char *spelling; /* a function's argument that names it, for as long as the binding lasts */
     definition definition;
 
-    reach reach;      /* as SQLite has been told */
-    bool uncommitted; /* the transaction that created its table is still open */
+    reach reach;               /* as SQLite has been told */
+    bool key_is_rowid;         /* in the source, when that was last described */
+    uint64_t free_of_nulls_at; /* see map_check_not_null */
+    bool uncommitted;          /* the transaction that created its table is still open */
 
     binding *bindings; /* those that no lease has */
     struct snapshot *snapshot;
@@ -133,6 +135,9 @@ bool map_hides(const map *m, int column);
  * that it had not come to keep what they had. */
 bool map_adopt_types(map *m);
 
+/* Fails if the key was declared NOT NULL, and its source has been made again and holds a NULL. */
+void map_check_not_null(map *m);
+
 const char *map_source_schema(const map *m);
 
 /* Opens and holds the source of one of a map's columns. */
@@ -164,9 +169,11 @@ typedef struct snapshot {
     /* What it is current for. */
     bool lasting;    /* beyond its lease */
     bool dirty;      /* it has a stored table's uncommitted rows */
+    bool converted;  /* its keys may have been text in the source */
     bool overflowed; /* some keys came from overflow pages */
     uint64_t layout, identity;
     unsigned version;
+    int64_t changes, schema_version; /* sqlite3_total_changes64, and the PRAGMA */
     int64_t token;
 
     /* Columns copied to the host, where heap.engine is set, unless the source is a rowid table.
@@ -224,6 +231,7 @@ typedef struct lease {
     bool has_rented;
     bool avoids_gpu; /* it has failed this statement once */
     uint64_t writes;
+    int64_t payload_changes; /* sqlite3_total_changes64 when a payload was last read */
     int64_t changes;
     converter converter;
 } lease;

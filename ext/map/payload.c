@@ -94,6 +94,11 @@ static gm_value fetch_by_rowid(lease *l, int i, int64_t rowid) {
 }
 
 gm_value payload_value(lease *l, const snapshot *s, int i, gm_value key, int64_t rowid) {
+    /* The application may write the source between two rows, and expect to see that. */
+    int64_t changes = sqlite3_total_changes64(l->map->c->db);
+    if (changes != l->payload_changes && !l->frozen)
+        lease_drop_payloads(l);
+    l->payload_changes = changes;
     lease_refresh(l);
     const gm_rowset *kept = kept_payload(l, s, i);
     uint64_t row = kept ? row_with_rowid(&kept->column, rowid) : GM_NONE;

@@ -64,7 +64,8 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
     int columns = m->definition.column_count + 1;
     double started = gm_now_ms();
     map_drop_snapshot(m);
-    maps_sweep(c);
+    if (c->maps_may_be_lost)
+        maps_sweep(c);
     snapshot *s = allocate(c, sizeof *s + columns * sizeof *s->payloads);
     if (!s)
         return;

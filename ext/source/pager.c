@@ -86,9 +86,11 @@ log_kind log_kind_of(sqlite3_file *log) {
  * may therefore run only inside a statement whose own interruption would do the same. */
 static bool nothing_is_written(pager *p) {
     static const char *const journaled[] = {"delete", "truncate", "persist", "memory", NULL};
+    p->unjournaled = !p->log || !p->log->pMethods;
     if (!writer_is_running(p->c))
         return pager_refuse(p, "a write transaction is open, and no rollback journal shows what it "
                                "has written; commit first, or read before it begins");
+    p->unjournaled = false;
     return sql_pragma_is(p->c, p->source->schema, "journal_mode", journaled);
 }
 

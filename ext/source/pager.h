@@ -26,6 +26,7 @@ typedef struct pager {
     uint32_t page_size, read_limit;
     uint64_t pages; /* no fewer than the database has */
     bool parallel;
+    bool unjournaled; /* it refused because either nothing is written or journal_mode is OFF */
     unsigned version;
     uint32_t change_counter;
     uint64_t wal_state; /* a digest of the wal-index header that the changes were listed from */

@@ -109,6 +109,9 @@ const char *free_rowid_name(unsigned taken);
 /* Whether a statement of the user's is running and may write. */
 bool writer_is_running(connection *c);
 
+/* Whether one that may write has begun and not ended, so that its changes are not yet counted. */
+bool writer_is_active(connection *c);
+
 /* Stands for the statement that is running, until that ends; 0 if it cannot be told from others. */
 uint64_t running_statement(connection *c);
 

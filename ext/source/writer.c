@@ -27,6 +27,13 @@ bool writer_is_running(connection *c) {
     return s;
 }
 
+bool writer_is_active(connection *c) {
+    sqlite3_stmt *s = next_active(c, NULL);
+    while (s && sqlite3_stmt_readonly(s))
+        s = next_active(c, s);
+    return s;
+}
+
 /* SQLite does not say which active statement is running. A writer never waits between rows, so
  * while there is one, the only other that can run is one that it calls, which changes the set. */
 uint64_t running_statement(connection *c) {

@@ -199,6 +199,7 @@ static void advance(cursor *cur) {
         cur->at_end = join_index_at_end(cur->joined.rows);
         return;
     }
+    cur->joined.scanned++;
     if (cur->statement && cur->sort_after && cur->position == cur->sort_after)
         change_to_sort(cur);
     if (cur->statement) {
@@ -268,27 +269,38 @@ static int64_t rowid_of(cursor *cur) {
     return position_of(l, key_of(cur));
 }
 
-/* Finds the rows that may have a payload, unless this is the first time that the plan asks. */
-static bool search_payload(cursor *cur, int bits, int column, sqlite3_value *value) {
+static void fill_join_index(cursor *cur) {
     const map *m = cur->lease->map;
     struct payload_join *j = &cur->joined;
-    if (j->plan != bits || j->column != column || (j->writes != m->writes && !cur->lease->frozen)) {
+    j->rows = join_index_new(m->c, m->definition.column_count, cur->used, j->column,
+                             m->definition.columns[j->column].affinity);
+    scan(cur, 0);
+    while (ok(m->c) && (advance(cur), !cur->at_end))
+        join_index_add(j->rows, rowid_of(cur), value_of, cur);
+    forget_rows(cur);
+    j->too_large = !join_index_finish(m->c, &j->rows);
+}
+
+/* Finds the rows that may have a payload. False means that all must be scanned, as they are until
+ * the scans have read as many as the table has. */
+static bool search_payload(cursor *cur, int bits, int column, sqlite3_value *value) {
+    lease *l = cur->lease;
+    connection *c = l->map->c;
+    struct payload_join *j = &cur->joined;
+    uint64_t moment = l->frozen ? 0 : l->map->writes + sqlite3_total_changes64(c->db);
+    if (j->plan != bits || j->column != column || j->moment != moment) {
         join_index_free(j->rows);
-        *j = (struct payload_join){bits, column, m->writes};
+        *j = (struct payload_join){bits, column, moment};
         return false;
     }
-    if (!j->rows && (j->rows = join_index_new(m->c, m->definition.column_count, cur->used, column,
-                                              m->definition.columns[column].affinity))) {
-        scan(cur, 0);
-        while (ok(m->c) && (advance(cur), !cur->at_end))
-            join_index_add(j->rows, rowid_of(cur), value_of, cur);
-        forget_rows(cur);
-    }
-    if ((cur->reads_joined = ok(m->c))) {
-        join_index_seek(j->rows, value_from(m->c, value));
+    if (!j->rows && !j->too_large &&
+        (double)j->scanned >= (l->map->rows < 0 ? lease_rows(l) : l->map->rows))
+        fill_join_index(cur);
+    if ((cur->reads_joined = j->rows)) {
+        join_index_seek(j->rows, value_from(c, value));
         cur->at_end = join_index_at_end(j->rows);
     }
-    return true;
+    return cur->reads_joined;
 }
 
 static int finish_cursor(cursor *cur) {
@@ -350,9 +362,10 @@ int cursor_eof(sqlite3_vtab_cursor *base) {
 int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
     cursor *cur = (cursor *)base;
     table *t = table_of(cur);
-    t->last_column = i;
-    t->last_value = value_of(cur, i);
-    result_value(t->c, context, t->last_value);
+    gm_value value = value_of(cur, i);
+    if (t->notes_columns)
+        match_note_column(t, i, value);
+    result_value(t->c, context, value);
     return finish_cursor(cur);
 }
 

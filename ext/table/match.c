@@ -57,25 +57,18 @@ static const gm_keys *keys_of(connection *c, sqlite3_context *context, sqlite3_v
     return ok(c) ? &b->index.keys : NULL;
 }
 
-static bool resembles(gm_value a, gm_value b) {
-    if (gm_has_bytes(a.kind))
-        return gm_rank(a.kind) == gm_rank(b.kind) && a.size == b.size;
-    return a.kind == b.kind && a.word == b.word;
+void match_note_column(table *t, int column, gm_value value) {
+    t->last_column = column;
+    t->last_word = gm_key_word(value, GM_BINARY, 0);
 }
 
 /* SQLite does not say which column a function is applied to, but reads it just before the call.
  * The exception is a column that the WHERE clause equates with a constant, which is passed in its
- * place, after the column's affinity. Then it is the first column that could hold the value. */
-static const map_column *column_of(const table *t, gm_value value) {
-    const definition *d = &t->map->definition;
-    if (resembles(value, t->last_value))
-        return &d->columns[t->last_column];
-    for (int i = 0; i < d->column_count; i++) {
-        affinity a = d->columns[i].affinity;
-        if (gm_is_text(value.kind) ? !is_numeric(a) : a != AFFINITY_TEXT)
-            return &d->columns[i];
-    }
-    return d->columns;
+ * place. SQLite does that only for a BINARY column with a type, whose affinity it applies first. */
+static map_column column_of(const table *t, gm_value value) {
+    if (gm_key_word(value, GM_BINARY, 0) == t->last_word)
+        return t->map->definition.columns[t->last_column];
+    return (map_column){.affinity = gm_is_text(value.kind) ? AFFINITY_TEXT : AFFINITY_NUMERIC};
 }
 
 /* `column MATCH batch` is match(batch, column). */
@@ -84,14 +77,14 @@ void match_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     const table *t = sqlite3_user_data(context);
     connection *c = t->c;
     gm_value value = value_from(c, argv[1]);
-    const map_column *column = column_of(t, value);
-    int collation = column->collation && gm_is_text(value.kind)
-                        ? choose(c, "collation", column->collation, collation_names)
+    map_column column = column_of(t, value);
+    int collation = column.collation && gm_is_text(value.kind)
+                        ? choose(c, "collation", column.collation, collation_names)
                         : GM_BINARY;
-    const gm_keys *keys =
-        ok(c) ? keys_of(c, context, argv[0], probe_conversion(column->affinity, AFFINITY_NONE),
-                        collation)
-              : NULL;
+    const gm_keys *keys = ok(c)
+                              ? keys_of(c, context, argv[0],
+                                        probe_conversion(column.affinity, AFFINITY_NONE), collation)
+                              : NULL;
     if (keys)
         sqlite3_result_int(context, gm_keys_find(keys, &keys->map, value) != GM_NONE);
     finish_function(c, context);

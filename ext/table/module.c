@@ -165,7 +165,9 @@ static int find_function(sqlite3_vtab *base, int argc, const char *name,
                          void (**function)(sqlite3_context *, int, sqlite3_value **), void **data) {
     *function = match_function;
     *data = base;
-    return argc == 2 && !sqlite3_stricmp(name, "match");
+    bool is_match = argc == 2 && !sqlite3_stricmp(name, "match");
+    ((table *)base)->notes_columns |= is_match;
+    return is_match;
 }
 
 static int is_shadow(const char *suffix) {

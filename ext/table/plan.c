@@ -6,10 +6,11 @@ static const struct {
     double cost;
     int64_t rows;
 } plans[] = {
-    /* A scan is priced so high that the table goes inside any join, where each row is one probe. */
+    /* A scan is priced so high that the table goes inside any join, where each row is one probe.
+     * A payload lookup loses to any index of the other table, and beats a scan of it. */
     [SCAN] = {"scan", 1e9, 10000000},           [BY_KEY] = {"key lookup", 2, 1},
     [BY_KEYS] = {"batched key lookup", 50, 25}, [BY_BATCH] = {"batch match", 10, 10},
-    [BY_ROWID] = {"rowid lookup", 5, 1},        [BY_PAYLOAD] = {"payload lookup", 1e4, 10},
+    [BY_ROWID] = {"rowid lookup", 5, 1},        [BY_PAYLOAD] = {"payload lookup", 1e7, 10},
 };
 
 /* The plan that a constraint allows, with any flags. */
@@ -90,6 +91,8 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     /* By xFilter, SQLite has begun its transaction. */
     if (!m->snapshot && (!m->builds || kind != BY_KEY))
         wal_sample_early(m->c, map_source_schema(m));
+    /* SQLite answers `key IS NULL` from the declaration, without a lookup that could fail. */
+    map_check_not_null(m);
     m->c->planned = m;
     return finish_method(m->c, base);
 }

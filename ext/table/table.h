@@ -25,9 +25,10 @@ typedef struct table {
     struct cursor *spare;       /* as SQLite may open one for every outer row */
     sqlite3_stmt *statements[WRITE_STATEMENTS];
     bool stamped; /* the token in the file is this transaction's */
-    /* The last value that SQLite was given, less any bytes, and its column. See match.c. */
-    gm_value last_value;
+    /* Once MATCH has been used as a function: the last column read, and a digest of its value. */
+    bool notes_columns;
     int last_column;
+    uint64_t last_word;
 } table;
 
 extern const sqlite3_module *const table_module;
@@ -78,8 +79,10 @@ typedef struct cursor {
     /* Or they come from `joined`, for a BY_PAYLOAD plan that is run again. */
     bool reads_joined;
     struct payload_join {
-        int plan, column; /* the last such */
-        uint64_t writes;  /* the map's, then */
+        int plan, column;
+        uint64_t moment;  /* changes with any write by this connection */
+        uint64_t scanned; /* the rows that scans have read for want of `rows` */
+        bool too_large;
         join_index *rows;
     } joined;
 } cursor;
@@ -117,7 +120,8 @@ bool search_key(cursor *cur, sqlite3_value *key, bool other_collation);
 bool search_keys(cursor *cur, sqlite3_value *list, bool other_collation);
 void search_batch(cursor *cur, sqlite3_value *batch);
 
-/* `key MATCH batch` for one row, where SQLite did not hand it to a plan: match.c. */
+/* `column MATCH batch` for one row, where SQLite did not hand it to a plan: match.c. */
+void match_note_column(table *t, int column, gm_value value);
 void match_function(sqlite3_context *context, int argc, sqlite3_value **argv);
 
 /* ---- A stored table's rows: stored.c ---- */

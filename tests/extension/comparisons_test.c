@@ -22,6 +22,15 @@ TEST(match_follows_the_column_that_it_is_given) {
         }
 }
 
+/* SQLite then passes MATCH the constant, and does not read the column first. */
+TEST(match_on_a_column_that_equals_a_constant) {
+    run("CREATE TABLE t(k TEXT COLLATE NOCASE, v TEXT, w INTEGER); INSERT INTO t VALUES ('x', 'A', "
+        "7);"
+        "CREATE VIRTUAL TABLE m USING gpumap(k, v, w, content=t)");
+    gives("1 0", "SELECT count(*) FROM m WHERE k > '' AND NOT v MATCH '[\"a\"]' AND v = 'A';"
+                 "SELECT count(*) FROM m WHERE k > '' AND NOT w MATCH '[\"07\"]' AND w = 7");
+}
+
 /* NOCASE that also folds the accented capitals of Latin-1, which are 0xC3 and one more byte. */
 static int fold_accents(void *unused, int a_size, const void *a, int b_size, const void *b) {
     (void)unused;
@@ -109,7 +118,8 @@ TEST(a_function_column_can_be_given_affinity_and_collation) {
                      "p.rowid = probe_rowid");
 }
 
-SUITE(CASE(match_follows_the_column_that_it_is_given),
+SUITE(CASE(match_on_a_column_that_equals_a_constant),
+      CASE(match_follows_the_column_that_it_is_given),
       CASE(a_replaced_collation_is_followed_or_refused),
       CASE(declared_types_have_the_affinity_that_sqlite_gives_them),
       CASE(the_arms_of_an_or_may_pass_other_arguments),

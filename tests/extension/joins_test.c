@@ -146,6 +146,7 @@ TEST(a_key_that_stops_being_not_null) {
         "DROP TABLE t; CREATE TABLE t(k INTEGER); INSERT INTO t VALUES (1)");
     gives("1", "SELECT min(k) FROM m");
     refuses("NOT NULL", "INSERT INTO t VALUES (NULL); SELECT min(k) FROM m");
+    refuses("NOT NULL", "SELECT count(*) FROM m WHERE k IS NULL");
     reopen("test.db");
     gives("1 1", "SELECT min(k) FROM m; SELECT count(*) FROM m WHERE k IS NULL");
 }
@@ -168,7 +169,42 @@ TEST(many_payloads_are_not_fetched_one_by_one) {
     assert_non_null(strstr(stat_of("m", "last_note"), "payloads"));
 }
 
-SUITE(CASE(a_join_on_a_payload_or_a_function_column_is_exact), CASE(such_a_join_is_not_quadratic),
+TEST(payloads_follow_writes_between_rows) {
+    make_table("e", "", 1000, "i % 10", "i");
+    run("CREATE TABLE t(k INTEGER PRIMARY KEY, v); INSERT INTO t SELECT DISTINCT k, 0 FROM e;"
+        "CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t); BEGIN");
+    sqlite3_stmt *join = prepare("SELECT e.k, m.v FROM e CROSS JOIN m ON m.k = e.k");
+    for (int row = 0; sqlite3_step(join) == SQLITE_ROW; row++)
+        if (row >= 500)
+            run("UPDATE t SET v = %d WHERE k = %d", sqlite3_column_int(join, 1) + 1,
+                sqlite3_column_int(join, 0));
+    assert_int_equal(sqlite3_finalize(join), SQLITE_OK);
+    gives("500", "SELECT sum(v) FROM t");
+}
+
+TEST(a_join_with_no_room_for_a_copy_scans) {
+    make_table("o", "INTEGER", 6, "i * 100", "i");
+    run("CREATE TABLE t(k INTEGER PRIMARY KEY, g INTEGER, v); INSERT INTO t SELECT i, i, "
+        "zeroblob(4000) FROM %s;"
+        "CREATE VIRTUAL TABLE m USING gpumap(k, g, v, content=t); CREATE VIRTUAL TABLE n USING "
+        "gpumap(k, v, content=t);"
+        "SELECT gpumap_config('memory_limit', 2e6)",
+        series(2000));
+    gives("24000 24000",
+          "SELECT sum(length(m.v)) FROM o LEFT JOIN m ON g = o.k;"
+          "SELECT sum(length(value)) FROM o LEFT JOIN gpumap_join('n', 't', 'g') ON key = o.k");
+}
+
+TEST(an_index_of_the_other_table_is_preferred) {
+    make_table("t", "INTEGER", 100, "i", "i");
+    make_table("big", "INTEGER PRIMARY KEY", 9000, "i", "i");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t); ANALYZE");
+    assert_true(plan_has("SEARCH big", "SELECT * FROM m JOIN big ON big.k = m.v"));
+}
+
+SUITE(CASE(payloads_follow_writes_between_rows), CASE(a_join_with_no_room_for_a_copy_scans),
+      CASE(an_index_of_the_other_table_is_preferred),
+      CASE(a_join_on_a_payload_or_a_function_column_is_exact), CASE(such_a_join_is_not_quadratic),
       CASE(a_payload_join_sees_a_stored_table_change),
       CASE(the_first_rows_in_order_come_from_the_source_index),
       CASE(a_key_that_stops_being_not_null), CASE(many_payloads_are_not_fetched_one_by_one))

@@ -84,5 +84,37 @@ TEST(a_write_transaction_that_no_journal_describes) {
     }
 }
 
-SUITE(CASE(a_shim_is_noticed_whatever_its_name), CASE(reserved_bytes_that_only_the_wal_tells_of),
+TEST(such_a_transaction_keeps_a_map_until_it_writes) {
+    static const char *const modes[] = {"DELETE", "OFF"};
+    static const char *const steps[] = {"INSERT INTO t VALUES (9, 9)", "ROLLBACK; BEGIN IMMEDIATE",
+                                        "UPDATE t SET k = k + 1",
+                                        "DROP TABLE t; CREATE TABLE t(k INTEGER, v)", "COMMIT"};
+    EACH (mode, modes) {
+        start_afresh();
+        run("PRAGMA journal_mode = %s", *mode);
+        make_table("t", "INTEGER", 3, "i", "i");
+        make_table("p", "INTEGER", 9, "i", "i");
+        run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t); BEGIN IMMEDIATE");
+        check_bulk("m", "t", "p");
+        expect_text(stat_of("m", "builds"), "1", *mode);
+        EACH (step, steps) {
+            run("%s", context = *step);
+            check_bulk("m", "t", "p");
+        }
+    }
+}
+
+TEST(a_blob_write_with_no_journal) {
+    sqlite3_blob *blob;
+    run("PRAGMA journal_mode = OFF; CREATE TABLE t(k TEXT); INSERT INTO t VALUES ('1');"
+        "CREATE VIRTUAL TABLE m USING gpumap(k, content=t); CREATE VIRTUAL TABLE n USING gpumap(k "
+        "INTEGER, content=t);"
+        "SELECT gpumap_load('m'), gpumap_load('n'); BEGIN IMMEDIATE");
+    assert_int_equal(sqlite3_blob_open(db, "main", "t", "k", 1, true, &blob), SQLITE_OK);
+    assert_int_equal(sqlite3_blob_write(blob, "2", 1, 0) | sqlite3_blob_close(blob), SQLITE_OK);
+    gives("1|1", "SELECT gpumap_contains('m', 2), gpumap_contains('n', 2)");
+}
+
+SUITE(CASE(such_a_transaction_keeps_a_map_until_it_writes), CASE(a_blob_write_with_no_journal),
+      CASE(a_shim_is_noticed_whatever_its_name), CASE(reserved_bytes_that_only_the_wal_tells_of),
       CASE(a_write_transaction_that_no_journal_describes))
