@@ -22,10 +22,11 @@ static bool is_builtin(connection *c, const char *collation) {
 }
 
 /* An IN is left alone, as SQLite scans once for all of it. A row-value IN looks like several
- * equalities, and SQLite checks its rows wrongly unless the column is numeric. */
+ * equalities, and SQLite checks its rows wrongly unless the column is numeric. But it always asks
+ * for a plan without the IN as well, and takes that if it costs less. */
 int join_index_constraint(connection *c, sqlite3_index_info *info,
                           affinity (*affinity_of)(const void *context, int column),
-                          const void *context) {
+                          const void *context, int *scans) {
     enum { TOLD_FROM_IN = 32 }; /* constraints; a later IN is shown as an equality */
     int any = -1, numeric = -1, equalities = 0;
     for (int i = 0; i < info->nConstraint; i++) {
@@ -43,7 +44,8 @@ int join_index_constraint(connection *c, sqlite3_index_info *info,
         any = i;
         numeric = numeric < 0 && is_numeric(a) ? i : numeric;
     }
-    return equalities == 1 ? any : numeric;
+    *scans = numeric < 0 && equalities > 1 ? equalities : 0;
+    return numeric < 0 ? any : numeric;
 }
 
 /* A word that is the same for any two values that some comparison finds equal. */

@@ -16,10 +16,11 @@
 typedef struct join_index join_index;
 
 /* The constraint in a plan that one could serve, or -1. `affinity_of` gives a column's, or
- * AFFINITY_NONE for a column that is not to be served. */
+ * AFFINITY_NONE for a column that is not to be served. If `scans` is then not 0, the plan must
+ * be priced as that many scans, so that SQLite takes it only where it asks for no other. */
 int join_index_constraint(connection *c, sqlite3_index_info *info,
                           affinity (*affinity_of)(const void *context, int column),
-                          const void *context);
+                          const void *context, int *scans);
 
 /* An empty index on `column`, of rows with `width` columns. It keeps only those in `used`, which is
  * a mask like colUsed. NULL on failure. */

@@ -70,7 +70,8 @@ def shapes(s: Session) -> None:
                     case, device, total, answers[PLAIN_SUM], before=db.unload, note=db.path_taken
                 )
                 gain = times[PLAIN_SUM] / ms
-                s.ratio("sum of a payload: speed over SQLite", device, gain, at_least(5, rows=2 * M))
+                target = at_least(5, rows=2 * M)
+                s.ratio("sum of a payload: speed over SQLite", device, gain, target)
 
 
 SHAPES = Group(shapes, lambda _, rows: [Keys(rows)], [2 * M], [2 * M])

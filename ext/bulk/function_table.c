@@ -42,13 +42,13 @@ static affinity affinity_of(const void *table, int column) {
 /* Adds a search of one column to a plan, if the query has an equality for it. */
 static void plan_search(function_table *t, sqlite3_index_info *info, int exact,
                         function_plan *plan) {
-    int chosen = -1;
+    int chosen = -1, scans = 0;
     for (int i = 0; i < info->nConstraint && chosen < 0 && exact >= 0; i++)
         if (info->aConstraint[i].usable && info->aConstraint[i].op == SQLITE_INDEX_CONSTRAINT_EQ &&
             info->aConstraint[i].iColumn == exact)
             chosen = i;
     if (!(plan->exact = chosen >= 0))
-        chosen = join_index_constraint(t->feature->c, info, affinity_of, t);
+        chosen = join_index_constraint(t->feature->c, info, affinity_of, t, &scans);
     if (chosen < 0)
         return;
     plan->sought = info->aConstraint[chosen].iColumn + 1;
@@ -59,8 +59,8 @@ static void plan_search(function_table *t, sqlite3_index_info *info, int exact,
     info->needToFreeIdxStr = true;
     /* A join_index costs little less than a scan, so that an index of the other table is preferred.
      */
-    info->estimatedCost = plan->exact ? 100 : 9000;
-    info->estimatedRows = plan->exact ? 1 : 10;
+    info->estimatedCost = plan->exact ? 100 : info->estimatedCost * (scans ? scans : 0.9);
+    info->estimatedRows = plan->exact ? 1 : scans ? info->estimatedRows : 10;
 }
 
 int function_best_index(function_table *t, sqlite3_index_info *info, int exact) {

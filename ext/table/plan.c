@@ -53,7 +53,7 @@ static affinity payload_affinity(const void *m, int column) {
 
 int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     map *m = ((table *)base)->map;
-    int best = SCAN, chosen = -1;
+    int best = SCAN, chosen = -1, scans = 0;
     for (int i = 0; i < info->nConstraint; i++) {
         int candidate = plan_for(m, info, i);
         if (plans[candidate & PLAN_MASK].cost < plans[best & PLAN_MASK].cost) {
@@ -61,7 +61,8 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
             chosen = i;
         }
     }
-    if (chosen < 0 && (chosen = join_index_constraint(m->c, info, payload_affinity, m)) >= 0)
+    if (chosen < 0 &&
+        (chosen = join_index_constraint(m->c, info, payload_affinity, m, &scans)) >= 0)
         best = BY_PAYLOAD;
     plan kind = best & PLAN_MASK;
     if (chosen >= 0) {
@@ -86,8 +87,8 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     if ((info->needToFreeIdxStr = kind == BY_PAYLOAD))
         info->idxStr =
             format(m->c, "%s, column %d", info->idxStr, info->aConstraint[chosen].iColumn);
-    info->estimatedCost = plans[kind].cost;
-    info->estimatedRows = plans[kind].rows;
+    info->estimatedCost = scans ? scans * plans[SCAN].cost : plans[kind].cost;
+    info->estimatedRows = plans[scans ? SCAN : kind].rows;
     /* By xFilter, SQLite has begun its transaction. */
     if (!m->snapshot && (!m->builds || kind != BY_KEY))
         wal_sample_early(m->c, map_source_schema(m));

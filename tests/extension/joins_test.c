@@ -13,6 +13,7 @@ TEST(a_join_on_a_payload_or_a_function_column_is_exact) {
         "SELECT (SELECT count(*) FROM @ x WHERE x.k = o.k) FROM o",
         "SELECT o.rowid, x.v FROM o CROSS JOIN @ x ON x.k = o.k OR x.v = o.v ORDER BY 1, 2",
         "SELECT v FROM @ WHERE (k, v) IN (SELECT k, v FROM o) ORDER BY 1",
+        "SELECT v FROM @ WHERE (k, k) IN (SELECT k, k FROM o) ORDER BY 1",
     };
     EACH (inner, types)
         EACH (outer, types) {
@@ -81,6 +82,7 @@ TEST(such_a_join_is_not_quadratic) {
         "SELECT count(*) FROM o JOIN %s x ON x.%s = o.k",
         "SELECT count(*) FROM o CROSS JOIN %s x ON x.%s = o.k",
         "SELECT count(x.rowid) FROM o LEFT JOIN %s x ON x.%s = o.k",
+        "SELECT count(x.rowid) FROM o LEFT JOIN %s x ON x.%s = o.k AND x.%s = o.v + o.v",
         "SELECT count(*) FROM o WHERE EXISTS (SELECT 1 FROM %s x WHERE x.%s = o.k)",
     };
     enum { ROWS = 2000 };
@@ -90,8 +92,9 @@ TEST(such_a_join_is_not_quadratic) {
         "CREATE VIRTUAL TABLE s USING gpumap(k, v); INSERT INTO s SELECT * FROM t");
     EACH (side, inner_sides)
         EACH (join, joins) {
-            work done = work_of(text(*join, side->table, side->column), text(*join, "t", "k"));
-            if (done.instructions > ROWS * 200)
+            work done = work_of(text(*join, side->table, side->column, side->column),
+                                text(*join, "t", "k", "k"));
+            if (done.instructions > ROWS * 200LL)
                 fail_msg("%s took %lld instructions", context, (long long)done.instructions);
         }
 }
