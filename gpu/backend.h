@@ -42,8 +42,8 @@ struct gm_backend {
 
     void (*step)(const gm_queue *queue, gm_step step, const void *args, uint64_t count);
     void (*job)(const gm_queue *queue, const gm_job *job);
-    void (*map)(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
-                gm_scratch *scratch);
+    void (*hashtable)(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
+                      gm_scratch *scratch);
 
     /* At least the bits in which two or more keys differ. It waits. */
     uint64_t (*varying_bits)(const gm_queue *queue, gm_array keys, uint64_t count,
@@ -62,12 +62,12 @@ static inline uint64_t gm_lane_bytes(const gm_backend *backend) {
 }
 
 /* A call of a method, unless something has already failed. */
-#define GM_CALL(queue, method, ...)                                                                \
+#define GM_INVOKE(queue, method, ...)                                                              \
     (gm_ok((queue)->engine) ? (queue)->engine->backend->method(queue, __VA_ARGS__) : (void)0)
 
 /* Runs a step of core/steps.h on `count` elements. The rest initialise its arguments. */
 #define GM_EACH(engine, name, count, ...)                                                          \
-    GM_CALL(&(engine)->queue, step, GM_STEP_##name, &(gm_##name##_args){__VA_ARGS__}, count)
+    GM_INVOKE(&(engine)->queue, step, GM_STEP_##name, &(gm_##name##_args){__VA_ARGS__}, count)
 
 /* A queue for host work that stays on the calling thread, whichever that is. */
 gm_queue gm_inline_queue(gm_engine *engine);

@@ -41,10 +41,10 @@ void gm_column_place(gm_column *column, void *memory) {
 
 void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first_row,
                       uint64_t arena_offset, const gm_column *from) {
-    GM_CALL(queue, step, GM_STEP_append, &(gm_append_args){*from, *to, first_row, arena_offset},
-            from->rows);
+    GM_INVOKE(queue, step, GM_STEP_append, &(gm_append_args){*from, *to, first_row, arena_offset},
+              from->rows);
     if (from->arena_bytes)
-        GM_CALL(queue, copy, to->arena + arena_offset, from->arena, from->arena_bytes);
+        GM_INVOKE(queue, copy, to->arena + arena_offset, from->arena, from->arena_bytes);
 }
 
 void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *column) {
@@ -114,21 +114,21 @@ gm_column gm_gather_here(gm_heap *heap, const gm_queue *queue, const gm_rows *ro
                          uint64_t kinds) {
     gm_engine *engine = queue->engine;
     gm_tally *tallies = gm_allocate(heap, 2 * sizeof *tallies);
-    GM_CALL(queue, fill, tallies, 0, 2 * sizeof *tallies);
+    GM_INVOKE(queue, fill, tallies, 0, 2 * sizeof *tallies);
     if (!tallies)
         return (gm_column){0};
     gm_job job = {.op = GM_SURVEY, .rows = *rows, .tally = tallies};
     job.target = (gm_column){.rows = rows->count,
                              .seen = (kinds & GM_SEEN_KINDS) | ANY_ROWID | GM_SEEN_WIDE};
     if (kinds & (GM_SEEN_TEXT | GM_SEEN_BLOB)) {
-        GM_CALL(queue, job, &job);
-        GM_CALL(queue, copy, &job.target.arena_bytes, &tallies->bytes, sizeof tallies->bytes);
+        GM_INVOKE(queue, job, &job);
+        GM_INVOKE(queue, copy, &job.target.arena_bytes, &tallies->bytes, sizeof tallies->bytes);
         gm_wait(queue);
     }
     gm_column_place(&job.target, gm_allocate(heap, gm_column_bytes(&job.target)));
     job.op = GM_COPY;
     job.tally++;
-    GM_CALL(queue, job, &job);
+    GM_INVOKE(queue, job, &job);
     return gm_ok(engine) ? job.target : (gm_column){0};
 }
 

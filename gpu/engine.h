@@ -130,19 +130,21 @@ uint64_t gm_read_word(gm_engine *engine, const uint64_t *word);
 
 /* ---- The map: map.c. Its operations are queued, not waited for ---- */
 
-typedef struct gm_map_options {
+typedef struct gm_hashtable_options {
     bool wide_keys, wide_values;
     gm_hasher hasher;
     bool double_hashing;
     uint64_t seed;
-} gm_map_options;
+} gm_hashtable_options;
 
 /* An empty map of at least `slots` slots. */
-gm_map gm_map_create(gm_heap *heap, uint64_t slots, const gm_map_options *options);
-gm_map gm_map_duplicate(gm_heap *heap, gm_engine *from_engine, const gm_map *map);
-void gm_map_clear(const gm_queue *queue, gm_map *map);
-void gm_map_run(const gm_queue *queue, gm_map *map, const gm_map_call *call, gm_scratch *scratch);
-gm_map_state gm_map_read_state(gm_engine *engine, const gm_map *map); /* waits */
+gm_hashtable gm_hashtable_create(gm_heap *heap, uint64_t slots,
+                                 const gm_hashtable_options *options);
+gm_hashtable gm_hashtable_duplicate(gm_heap *heap, gm_engine *from_engine, const gm_hashtable *map);
+void gm_hashtable_clear(const gm_queue *queue, gm_hashtable *map);
+void gm_hashtable_run(const gm_queue *queue, gm_hashtable *map, const gm_bulk *call,
+                      gm_scratch *scratch);
+gm_hashtable_state gm_hashtable_read_state(gm_engine *engine, const gm_hashtable *map); /* waits */
 
 /* ---- Sort and scan: sort.c. Queued, though a large sort first waits for a look at its keys ----
  */
@@ -219,7 +221,7 @@ void gm_loader_finish(gm_loader *loader, gm_rowset *set);      /* joins them, an
 
 /* ---- The index: index.c ---- */
 
-typedef struct gm_index_options {
+typedef struct gm_map_options {
     uint64_t capacity; /* 0 sizes it to the data */
     double occupancy;
     gm_hasher hasher;
@@ -227,42 +229,42 @@ typedef struct gm_index_options {
     gm_collation collation;
     bool unique; /* the caller knows that no key repeats */
     uint64_t seed;
-} gm_index_options;
+} gm_map_options;
 
-typedef struct gm_index {
-    gm_keys keys;
+typedef struct gm_map {
+    gm_map_view keys;
     gm_rowset rows; /* owns keys.column */
     gm_heap heap;   /* owns the rest */
     uint64_t distinct;
     bool repeats;
     uint64_t slot_room; /* keys that patches may still insert */
     bool patched;       /* its column has dead rows, and is not in rowid order */
-} gm_index;
+} gm_map;
 
 /* Indexes a column, which it takes over. The index is to be freed even if this fails. */
-void gm_index_build(gm_index *index, gm_rowset *rows, const gm_index_options *options);
-void gm_index_duplicate(gm_index *copy, gm_engine *engine, const gm_index *index);
-void gm_index_free(gm_index *index);
+void gm_map_build(gm_map *index, gm_rowset *rows, const gm_map_options *options);
+void gm_map_duplicate(gm_map *copy, gm_engine *engine, const gm_map *index);
+void gm_map_free(gm_map *index);
 
 /* For each row, the first row with its key; all ones for a NULL. */
-gm_array gm_index_leaders(const gm_index *index, gm_heap *heap);
+gm_array gm_map_first_rows(const gm_map *index, gm_heap *heap);
 
 /* Readies an index with repeated keys for gm_match_at. */
-void gm_index_group(gm_index *index);
+void gm_map_group(gm_map *index);
 
 /* Erases the keys of one host column, then inserts the rows of another, whose keys are unique and
  * not NULL. False, with or without a fault, means that the index must be built afresh. */
-bool gm_index_patch(gm_index *index, const gm_column *erased, const gm_column *inserted);
+bool gm_map_patch(gm_map *index, const gm_column *erased, const gm_column *inserted);
 
 /* window.c: the keys of a host index whose homes are in `span` buckets from `first`, on another
  * device. Every key is in just one of the windows that cover the map. */
-bool gm_index_has_windows(const gm_index *index);
-gm_keys gm_index_window(const gm_index *index, uint64_t first, uint64_t span, gm_heap *heap);
+bool gm_map_has_windows(const gm_map *index);
+gm_map_view gm_map_window(const gm_map *index, uint64_t first, uint64_t span, gm_heap *heap);
 
 /* ---- Order and running totals: order.c. The index is not patched ---- */
 
 /* The rows by key, then by position. */
-gm_array gm_index_order(const gm_index *index, gm_heap *heap);
+gm_array gm_map_order(const gm_map *index, gm_heap *heap);
 
 typedef struct gm_running {
     gm_operator op;
@@ -278,8 +280,8 @@ typedef struct gm_running {
 
 /* Totals for each key of a column that is row for row beside the index's, and on its device. Unless
  * only counted, it holds just integers and NULLs. */
-void gm_index_running(const gm_index *index, const gm_column *values, gm_running *running,
-                      gm_heap *heap);
+void gm_map_running(const gm_map *index, const gm_column *values, gm_running *running,
+                    gm_heap *heap);
 
 /* ---- Tasks, which load or probe rows as they are read: task.c, wave.c ---- */
 
@@ -298,7 +300,7 @@ typedef struct gm_task {
     gm_want want;
     gm_rule rule;
     gm_loader *loader;
-    const gm_keys *keys;
+    const gm_map_view *keys;
     uint64_t *visited; /* see gm_job */
     bool stop_at_hit, stop_at_miss;
 } gm_task;

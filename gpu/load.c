@@ -34,8 +34,8 @@ gm_column gm_loader_fill(gm_loader *loader, const gm_queue *queue, gm_job job,
                              .seen = survey->seen};
     gm_column_place(&job.target, take(loader, gm_column_bytes(&job.target)));
     if (survey->bytes)
-        GM_CALL(queue, fill, job.tally, 0, sizeof *job.tally);
-    GM_CALL(queue, job, &job);
+        GM_INVOKE(queue, fill, job.tally, 0, sizeof *job.tally);
+    GM_INVOKE(queue, job, &job);
     return job.target;
 }
 

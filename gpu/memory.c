@@ -61,7 +61,7 @@ void *gm_allocate(gm_heap *heap, uint64_t bytes) {
 
 void *gm_allocate_zeros(gm_heap *heap, uint64_t bytes) {
     void *data = gm_allocate(heap, bytes);
-    GM_CALL(&heap->engine->queue, fill, data, 0, bytes);
+    GM_INVOKE(&heap->engine->queue, fill, data, 0, bytes);
     return data;
 }
 
@@ -111,9 +111,9 @@ static void stage(void *context, uint64_t first, uint64_t end) {
         return;
     if (copy->upload) {
         memcpy(lane->host, copy->from + first, end - first);
-        GM_CALL(&lane->queue, copy, copy->to + first, lane->host, end - first);
+        GM_INVOKE(&lane->queue, copy, copy->to + first, lane->host, end - first);
     } else {
-        GM_CALL(&lane->queue, copy, lane->host, copy->from + first, end - first);
+        GM_INVOKE(&lane->queue, copy, lane->host, copy->from + first, end - first);
     }
     if (gm_wait(&lane->queue) && !copy->upload)
         memcpy(copy->to + first, lane->host, end - first);
@@ -125,7 +125,7 @@ bool gm_transfer(gm_engine *to_engine, void *to, gm_engine *from_engine, const v
     gm_engine *engine = to_engine->device == GM_GPU ? to_engine : from_engine;
     if (to_engine == from_engine || bytes < GM_STAGED_COPY_BYTES) {
         if (bytes)
-            GM_CALL(&engine->queue, copy, to, from, bytes);
+            GM_INVOKE(&engine->queue, copy, to, from, bytes);
     } else if (gm_wait(&engine->queue)) {
         gm_queue readers = engine->queue;
         readers.threads = (int)gm_min(readers.threads, GM_MAX_GPU_READERS);

@@ -2,7 +2,7 @@
 #include "internal.h"
 
 /* Sorts the rows. If the keys are all integers it leaves them, sorted, in `sorted`. */
-static gm_array order_rows(const gm_keys *keys, gm_heap *heap, gm_array *sorted) {
+static gm_array order_rows(const gm_map_view *keys, gm_heap *heap, gm_array *sorted) {
     gm_engine *engine = heap->engine;
     const gm_column *column = &keys->column;
     uint64_t rows = column->rows;
@@ -19,17 +19,17 @@ static gm_array order_rows(const gm_keys *keys, gm_heap *heap, gm_array *sorted)
     GM_EACH(engine, sort_words, rows, *column, keys->collation, skip, words.data);
     gm_ties ties = {*column, keys->collation, .rows = gm_sort_rows(heap, &words, rows)};
     ties.words = words.data;
-    GM_CALL(&engine->queue, fill, flag, 0, sizeof *flag);
+    GM_INVOKE(&engine->queue, fill, flag, 0, sizeof *flag);
     GM_EACH(engine, find_inversion, rows, ties, flag);
     if (gm_read_word(engine, flag))
-        GM_CALL(&engine->queue, break_ties, &ties, &scratch);
+        GM_INVOKE(&engine->queue, break_ties, &ties, &scratch);
     gm_heap_free(&scratch.heap);
     gm_release(heap, words.data);
     *sorted = (gm_array){0};
     return ties.rows;
 }
 
-gm_array gm_index_order(const gm_index *index, gm_heap *heap) {
+gm_array gm_map_order(const gm_map *index, gm_heap *heap) {
     gm_array sorted, order = order_rows(&index->keys, heap, &sorted);
     gm_release(heap, sorted.data);
     return order;
@@ -40,7 +40,7 @@ static int64_t *total(gm_spread_args spread, gm_heap *heap) {
     gm_scratch scratch = {.heap = {engine}};
     spread.scan.in = gm_allocate(heap, spread.scan.count * 8);
     spread.scan.out = gm_allocate(heap, spread.scan.count * 8);
-    GM_CALL(&engine->queue, step, GM_STEP_spread, &spread, spread.scan.count);
+    GM_INVOKE(&engine->queue, step, GM_STEP_spread, &spread, spread.scan.count);
     gm_scan_run(&engine->queue, &spread.scan, &scratch);
     if (spread.scan.op == GM_SUM) {
         uint64_t *flag = gm_allocate_zeros(heap, sizeof *flag);
@@ -53,16 +53,16 @@ static int64_t *total(gm_spread_args spread, gm_heap *heap) {
     return spread.scan.out;
 }
 
-void gm_index_running(const gm_index *index, const gm_column *values, gm_running *running,
-                      gm_heap *heap) {
+void gm_map_running(const gm_map *index, const gm_column *values, gm_running *running,
+                    gm_heap *heap) {
     uint64_t rows = index->keys.column.rows;
     gm_array runs;
     running->order = order_rows(&index->keys, heap, &runs);
     if (!runs.data) {
-        gm_array leaders = gm_index_leaders(index, heap);
+        gm_array first_rows = gm_map_first_rows(index, heap);
         runs = gm_allocate_array(heap, rows, true);
-        GM_EACH(heap->engine, permute, rows, leaders, running->order, runs.data);
-        gm_release(heap, leaders.data);
+        GM_EACH(heap->engine, permute, rows, first_rows, running->order, runs.data);
+        gm_release(heap, first_rows.data);
     }
     gm_spread_args spread = {
         .scan = {.count = rows,

@@ -6,12 +6,12 @@ void gm_sort_run(const gm_queue *queue, gm_sort *sort, gm_scratch *scratch) {
         return;
     uint64_t bits = queue->engine->backend->varying_bits(queue, sort->keys, sort->count, scratch);
     if (bits)
-        GM_CALL(queue, sort, sort, __builtin_ctzll(bits), 64 - gm_leading_zeros(bits), scratch);
+        GM_INVOKE(queue, sort, sort, __builtin_ctzll(bits), 64 - gm_leading_zeros(bits), scratch);
 }
 
 void gm_scan_run(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch) {
     if (scan->count)
-        GM_CALL(queue, scan, scan, scratch);
+        GM_INVOKE(queue, scan, scan, scratch);
 }
 
 gm_array gm_sort_rows(gm_heap *heap, gm_array *keys, uint64_t count) {

@@ -102,16 +102,16 @@ void gm_run_column(const gm_task *task, gm_engine *engine, const gm_column *colu
     if (!count || !(job.tally = gm_allocate(&there, sizeof *job.tally + answer_bytes)))
         goto done;
     void *answers = job.tally + 1;
-    GM_CALL(&device->queue, fill, job.tally, 0, sizeof *job.tally);
+    GM_INVOKE(&device->queue, fill, job.tally, 0, sizeof *job.tally);
     gm_set_answers(task, &job, answers);
     if (only_counts_words(task, column)) {
-        gm_map_call call = {.op = GM_COUNT,
-                            .count = count,
-                            .total = &job.tally->hits,
-                            .keys = {job.rows.column.words + first, true}};
-        gm_map_run(&device->queue, &job.keys.map, &call, &scratch);
+        gm_bulk call = {.op = GM_COUNT,
+                        .count = count,
+                        .total = &job.tally->hits,
+                        .keys = {job.rows.column.words + first, true}};
+        gm_hashtable_run(&device->queue, &job.keys.hashtable, &call, &scratch);
     } else {
-        GM_CALL(&device->queue, job, &job);
+        GM_INVOKE(&device->queue, job, &job);
     }
     gm_transfer(host, &part->tally, device, job.tally, sizeof part->tally);
     if (part->tally.seen & GM_SEEN_HARD)

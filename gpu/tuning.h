@@ -14,22 +14,23 @@ enum {
     GM_CPU_BATCH = 512,   /* keys looked up together */
     GM_CPU_AHEAD = 48,    /* how many keys a prefetch runs ahead of its use */
     GM_CPU_RADIX_BITS = 11,
-    GM_CPU_BINNED_BUCKETS = 1 << 17, /* a map this large is built a bin at a time */
+    GM_CPU_BINNED_BUCKETS = 1 << 17, /* a hash table this large is built a bin at a time */
     GM_CPU_BUILD_BINS = 1024,        /* at most: each is a page that the TLB must hold */
     GM_CPU_BIN_BUCKETS = 4096,       /* at least */
 
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
     GM_PARTITION_THREADS = 512,
-    GM_PARTITION_ITEMS = 8,            /* a thread's keys in a partition pass */
-    GM_TILED_BUILD_BYTES = 10 << 20,   /* a map this large is built a tile at a time, */
-    GM_TILED_BUILD_SPARSITY = 16,      /* unless it has more slots than this for each key */
-    GM_CACHED_MAP_BYTES = 40 << 20,    /* a larger map outgrows L2, and its other inserts take */
-    GM_INSERT_GROUP = 4,               /* this many threads a key. Elsewhere one is fastest */
+    GM_PARTITION_ITEMS = 8,          /* a thread's keys in a partition pass */
+    GM_TILED_BUILD_BYTES = 10 << 20, /* a hash table this large is built a tile at a time, */
+    GM_TILED_BUILD_SPARSITY = 16,    /* unless it has more slots than this for each key */
+    GM_CACHED_HASHTABLE_BYTES =
+        40 << 20,        /* a larger hash table outgrows L2, and its other inserts take */
+    GM_INSERT_GROUP = 4, /* this many threads a key. Elsewhere one is fastest */
     GM_BINNED_PROBE_BYTES = 128 << 20, /* from this many bytes of keys, probes go by bins */
     GM_BINNED_PROBE_BINS = 256,
-    GM_SHARED_MAP_BYTES = 32 << 10,     /* keys that a block copies to shared memory */
-    GM_SHARED_MAP_PROBES = 1 << 22,     /* given this many probes */
+    GM_SHARED_HASHTABLE_BYTES = 32 << 10, /* keys that a block copies to shared memory */
+    GM_SHARED_HASHTABLE_PROBES = 1 << 22, /* given this many probes */
     GM_NARROWED_SORT_BYTES = 128 << 20, /* from here, finding the bits that vary repays its wait */
 };
 

@@ -43,7 +43,7 @@ static uint8_t *answers_of(const gm_lane *lane) {
 
 static void copy_out(const gm_lane *lane, void *host, uint64_t bytes) {
     if (bytes && lane->host != lane->device)
-        GM_CALL(&lane->queue, copy, host, on_device(lane, host), bytes);
+        GM_INVOKE(&lane->queue, copy, host, on_device(lane, host), bytes);
 }
 
 /* Reads a part's pages into the lane, and returns where they end; NULL after a fault. */
@@ -93,8 +93,8 @@ static void launch(const wave *w, flight *f) {
         chunk->fallback.bytes = on_device(lane, chunk->fallback.bytes);
     gm_set_answers(w->task, &f->job, on_device(lane, answers_of(lane)));
     if (lane->host != lane->device)
-        GM_CALL(&lane->queue, copy, lane->device, lane->host, end - lane->host);
-    GM_CALL(&lane->queue, job, &f->job);
+        GM_INVOKE(&lane->queue, copy, lane->device, lane->host, end - lane->host);
+    GM_INVOKE(&lane->queue, job, &f->job);
     copy_out(lane, lane->host, sizeof(gm_tally));
     copy_out(lane, answers_of(lane), f->rows.count * gm_answer_bytes(w->task));
 }
@@ -118,13 +118,13 @@ static void land(wave *w, flight *f) {
     }
     uint64_t bytes = gm_atomic_add(&w->bytes, part->heap.bytes) + part->heap.bytes;
     if (hard || bytes >= w->budget || gm_task_ends(task, part))
-        gm_atomic_raise(&w->stopped, 1);
+        gm_atomic_set_bits(&w->stopped, 1);
 }
 
 /* A worker claims its first chunk even if a poll is due, so that a wave always advances. */
 static gm_part *claim(wave *w, bool is_first) {
     gm_engine *engine = w->task->engine;
-    if (!(is_first || gm_may_continue(&engine->queue)) || gm_peek(&w->stopped))
+    if (!(is_first || gm_may_continue(&engine->queue)) || gm_atomic_load(&w->stopped))
         return NULL;
     uint64_t index = gm_atomic_add(&w->claimed, 1), first = w->first + index * w->entries;
     if (index >= w->most)

@@ -13,10 +13,11 @@ typedef struct rig {
     void (*start)(gm_engine *engine);  /* a GPU's also empties its L2 cache */
     double (*stop)(gm_engine *engine); /* seconds */
     /* The ceilings: one random 32-byte read, or compare-and-swap, for each key. */
-    void (*touch)(gm_engine *engine, const gm_map *map, const gm_map_call *call, bool swap);
+    void (*touch)(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk, bool swap);
     /* Peers that only a GPU has: CUB's default sort, and a group of threads for each key. */
     void (*cub_sort)(gm_engine *engine, gm_sort *sort, gm_scratch *scratch);
-    void (*run_groups)(gm_engine *engine, const gm_map *map, const gm_map_call *call, int threads);
+    void (*run_groups)(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+                       int threads);
 } rig;
 
 extern const rig host_rig, cuda_rig;
@@ -46,7 +47,7 @@ void measure(bench *b, const bench_case *c, void *context);
 
 uint64_t run_pass(bench *b, pass p, pass_kind kind);
 
-void map_benchmarks(bench *b);
+void hashtable_benchmarks(bench *b);
 void sort_benchmarks(bench *b);
 void scan_benchmarks(bench *b);
 

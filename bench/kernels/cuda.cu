@@ -44,18 +44,20 @@ static double stop(gm_engine *engine) {
     return milliseconds / 1e3;
 }
 
-static __global__ void touch_kernel(const gm_map map, const gm_map_call call, bool swap) {
-    for (uint64_t i = first_index(); i < call.count; i += grid_stride()) {
-        uint64_t key = gm_get(call.keys, i), bucket = gm_mul_high(gm_mix64(key), map.buckets);
+static __global__ void touch_kernel(const gm_hashtable hashtable, const gm_bulk bulk, bool swap) {
+    for (uint64_t i = first_index(); i < bulk.count; i += grid_stride()) {
+        uint64_t key = gm_get(bulk.keys, i), bucket = gm_mul_high(gm_mix64(key), hashtable.buckets);
         if (!swap)
-            call.found[i] = gm_look(&map, bucket, key).matches;
-        else if (gm_atomic_swap(map.keys, bucket * gm_bucket_slots(&map), UINT64_MAX, key) == ~key)
-            map.state->full = 1; /* the result must be used, as an insert's is */
+            bulk.found[i] = gm_scan_bucket(&hashtable, bucket, key).matches;
+        else if (gm_atomic_compare_swap(hashtable.keys, bucket * gm_bucket_slots(&hashtable),
+                                        UINT64_MAX, key) == ~key)
+            hashtable.state->full = 1; /* the result must be used, as an insert's is */
     }
 }
 
-static void touch(gm_engine *engine, const gm_map *map, const gm_map_call *call, bool swap) {
-    launch(&engine->queue, touch_kernel, {blocks_for(call->count)}, *map, *call, swap);
+static void touch(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+                  bool swap) {
+    launch(&engine->queue, touch_kernel, {blocks_for(bulk->count)}, *hashtable, *bulk, swap);
 }
 
 template <class Key>
@@ -78,38 +80,39 @@ static void cub_sort(gm_engine *engine, gm_sort *sort, gm_scratch *scratch) {
 
 /* A group of threads for each key: up to four share a bucket, and eight take two at once. */
 template <class Form, int Threads>
-static __global__ void group_kernel(const gm_map any, const gm_map_call call) {
+static __global__ void group_kernel(const gm_hashtable any, const gm_bulk bulk) {
     using Key = typename Form::key;
     constexpr int bytes = GM_BUCKET_BYTES / (Threads < 4 ? Threads : 4),
                   share = bytes / sizeof(Key);
     struct alignas(bytes < 16 ? bytes : 16) portion {
         Key keys[share];
     };
-    const gm_map map = Form::of(any);
+    const gm_hashtable hashtable = Form::of(any);
     const auto group = cg::tiled_partition<Threads>(cg::this_thread_block());
-    for (uint64_t i = first_index() / Threads; i < call.count; i += grid_stride() / Threads) {
-        const Key key = gm_get(call.keys, i);
-        uint64_t slot = gm_home(&map, key) * gm_bucket_slots(&map) + group.thread_rank() * share;
+    for (uint64_t i = first_index() / Threads; i < bulk.count; i += grid_stride() / Threads) {
+        const Key key = gm_get(bulk.keys, i);
+        uint64_t slot =
+            gm_home(&hashtable, key) * gm_bucket_slots(&hashtable) + group.thread_rank() * share;
         for (bool done = false; !done; slot += Threads * share) {
-            slot -= slot >= gm_map_slots(&map) ? gm_map_slots(&map) : 0;
-            portion own = static_cast<const portion *>(map.keys.data)[slot / share];
+            slot -= slot >= gm_hashtable_slots(&hashtable) ? gm_hashtable_slots(&hashtable) : 0;
+            portion own = static_cast<const portion *>(hashtable.keys.data)[slot / share];
             bool match = false, free = own.keys[share - 1] == Key(~0);
             for (Key held : own.keys)
                 match |= held == key;
             match = group.any(match);
-            if (call.op == GM_CONTAINS) {
+            if (bulk.op == GM_CONTAINS) {
                 done = match || group.any(free);
                 if (done && group.thread_rank() == 0)
-                    call.found[i] = match;
+                    bulk.found[i] = match;
                 continue;
             }
             done = match;
             for (unsigned lanes = group.ballot(free); lanes && !done; lanes &= lanes - 1) {
                 if (group.thread_rank() == __ffs(lanes) - 1)
                     for (int s = 0; s < share && !done; s++) {
-                        uint64_t held = gm_claim(&map, slot + s, key);
-                        if ((done = held == key || !gm_ordinary_key(&map, held)))
-                            gm_settle(&map, slot + s, held, gm_call_value(&call, i));
+                        uint64_t held = gm_claim(&hashtable, slot + s, key);
+                        if ((done = held == key || !gm_ordinary_key(&hashtable, held)))
+                            gm_offer_value(&hashtable, slot + s, held, gm_bulk_value(&bulk, i));
                     }
                 done = group.any(done);
             }
@@ -124,10 +127,11 @@ template <class Form> static auto group_kernel_of(int threads) {
                           : group_kernel<Form, 8>;
 }
 
-static void run_groups(gm_engine *engine, const gm_map *map, const gm_map_call *call, int threads) {
-    auto *kernel = map->keys.wide ? group_kernel_of<form<true, true>>(threads)
-                                  : group_kernel_of<form<false, true>>(threads);
-    launch(&engine->queue, kernel, {blocks_for(call->count * threads)}, *map, *call);
+static void run_groups(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+                       int threads) {
+    auto *kernel = hashtable->keys.wide ? group_kernel_of<form<true, true>>(threads)
+                                        : group_kernel_of<form<false, true>>(threads);
+    launch(&engine->queue, kernel, {blocks_for(bulk->count * threads)}, *hashtable, *bulk);
 }
 
 #ifndef __CUDA_ARCH__

@@ -23,7 +23,7 @@ typedef struct pass {
     uint64_t count;
     gm_array a, b;
     const uint8_t *found;
-    uint64_t inputs;  /* N: keys below it are the map's */
+    uint64_t inputs;  /* N: keys below it are the hash table's */
     int multiplicity; /* 0 for unique keys */
     double matching;  /* the share of keys kept */
     bool scrambled, real;

@@ -37,30 +37,32 @@ static double stop(gm_engine *engine) {
 }
 
 typedef struct touching {
-    gm_map map;
-    gm_map_call call;
+    gm_hashtable hashtable;
+    gm_bulk bulk;
     bool swap;
 } touching;
 
 static void touch_range(void *context, uint64_t first, uint64_t end) {
     enum { AHEAD = 32 };
     const touching t = *(const touching *)context;
-    uint64_t *words = t.map.keys.data, places[AHEAD] = {0};
+    uint64_t *words = t.hashtable.keys.data, places[AHEAD] = {0};
     for (uint64_t i = first; i < end + AHEAD; i++) {
         uint64_t *place = &places[i % AHEAD];
         if (i >= first + AHEAD && t.swap)
-            gm_atomic_swap((gm_array){words, true}, *place, UINT64_MAX, i);
+            gm_atomic_compare_swap((gm_array){words, true}, *place, UINT64_MAX, i);
         else if (i >= first + AHEAD)
-            t.call.found[i - AHEAD] = words[*place] == i;
+            t.bulk.found[i - AHEAD] = words[*place] == i;
         if (i < end) {
-            *place = 4 * gm_mul_high(gm_mix64(gm_get(t.call.keys, i)), t.map.buckets);
+            *place = 4 * gm_mul_high(gm_mix64(gm_get(t.bulk.keys, i)), t.hashtable.buckets);
             __builtin_prefetch(words + *place);
         }
     }
 }
 
-static void touch(gm_engine *engine, const gm_map *map, const gm_map_call *call, bool swap) {
-    gm_for(&engine->queue, call->count, GM_CPU_GRAIN, touch_range, &(touching){*map, *call, swap});
+static void touch(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+                  bool swap) {
+    gm_for(&engine->queue, bulk->count, GM_CPU_GRAIN, touch_range,
+           &(touching){*hashtable, *bulk, swap});
 }
 
 const rig host_rig = {host_pass, start, stop, touch};

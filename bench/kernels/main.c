@@ -1,4 +1,4 @@
-/* Times the engine's map, sort and scan, on data that is already on the device. */
+/* Times the engine's hash table, sort and scan, on data that is already on the device. */
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -154,7 +154,7 @@ int main(int argc, char **argv) {
     if (options.csv)
         (void)fputs("benchmark,type,keys,axis,value,ms,noise_percent,g_per_s,gb_per_s\n",
                     options.csv);
-    map_benchmarks(&b);
+    hashtable_benchmarks(&b);
     sort_benchmarks(&b);
     scan_benchmarks(&b);
     gm_engine_close(engine);

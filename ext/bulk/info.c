@@ -45,9 +45,9 @@ static void add_device(gm_rowset *cells, gm_device device) {
 }
 
 static void add_map(gm_rowset *cells, const map *m) {
-    static const gm_index unbuilt;
+    static const gm_map unbuilt;
     const snapshot *s = m->snapshot;
-    const gm_index *index = s ? snapshot_index(s) : &unbuilt;
+    const gm_map *index = s ? snapshot_index(s) : &unbuilt;
     gm_device device = s ? index->heap.engine->device : GM_CPU;
     uint64_t bytes = 0;
     for (variant v = 0; s && v < VARIANTS; v++)
@@ -60,7 +60,7 @@ static void add_map(gm_rowset *cells, const map *m) {
                 text(s ? device_names[device] : NULL),
                 number(s, index->patched ? index->distinct : index->keys.column.rows),
                 number(s, index->distinct),
-                number(s, gm_map_slots(&index->keys.map)),
+                number(s, gm_hashtable_slots(&index->keys.hashtable)),
                 number(true, bytes),
                 number(true, m->builds),
                 text(last->reader),

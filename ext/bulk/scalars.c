@@ -148,12 +148,12 @@ static bool contains(lease *l, sqlite3_value *value) {
     affinity key_affinity = l->map->definition.columns[0].affinity;
     gm_value key = convert(&l->converter, value_from(l->map->c, value),
                            probe_conversion(key_affinity, AFFINITY_NONE));
-    const gm_index *index = lease_host_index(l, AS_STORED);
+    const gm_map *index = lease_host_index(l, AS_STORED);
     if (!index && lease_rents(l, 1, true))
         return rent_find(l, key, false, NULL);
     if (!index && !(index = lease_index(l, (demand){.on_host = true})))
         return false;
-    return gm_keys_find(&index->keys, &index->keys.map, key) != GM_NONE;
+    return gm_map_find(&index->keys, &index->keys.hashtable, key) != GM_NONE;
 }
 
 void contains_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
@@ -172,7 +172,7 @@ void load_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     enum { EXPECTED_PROBES = 4 };
     connection *c = connection_of(context);
     lease *l = lease_for(c, memory_of(c, context), argv, FOR_BULK);
-    const gm_index *index =
+    const gm_map *index =
         l ? lease_index(l, (demand){.probes = EXPECTED_PROBES * lease_rows(l)}) : NULL;
     if (index)
         sqlite3_result_int64(context, (int64_t)index->distinct);

@@ -63,7 +63,7 @@ static bool run_on_engine(totals *t) {
         suitable = values.column.rows == t->index->keys.column.rows &&
                    (t->running.counting || gm_only_integers(values.column.seen));
         if (suitable)
-            gm_index_running(t->index, &values.column, &t->running, &t->heap);
+            gm_map_running(t->index, &values.column, &t->running, &t->heap);
         gm_rowset_free(&values);
     } while (lease_demote(l));
     return suitable;

@@ -12,7 +12,7 @@ typedef struct totals {
 
     /* From the engine, which has them all on its device and gives them a block at a time; */
     snapshot *snapshot;
-    gm_index *index;
+    gm_map *index;
     gm_heap heap, block_heap;
     gm_column keys;
     const int64_t *sums, *counts;

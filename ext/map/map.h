@@ -34,7 +34,7 @@ typedef struct definition {
     int column_count;
     char *content_schema, *content; /* no content means a stored table */
     device_choice device;
-    gm_index_options options;
+    gm_map_options options;
 } definition;
 
 bool definition_parse(connection *c, definition *d, int argc, const char *const *argv);
@@ -161,8 +161,8 @@ typedef enum variant { AS_STORED, AS_NUMBERS, VARIANTS } variant;
 
 typedef struct snapshot {
     int references;
-    gm_index indexes[VARIANTS][GM_DEVICES]; /* built if heap.engine is set */
-    gm_device device;                       /* where bulk work last went */
+    gm_map indexes[VARIANTS][GM_DEVICES]; /* built if heap.engine is set */
+    gm_device device;                     /* where bulk work last went */
     bool reached_gpu, too_big_for_gpu;
     const char *note; /* on how it was read */
 
@@ -182,12 +182,12 @@ typedef struct snapshot {
     gm_rowset payloads[];
 } snapshot;
 
-static inline bool is_built(const gm_index *index) {
+static inline bool is_built(const gm_map *index) {
     return index->heap.engine;
 }
 
 /* The AS_STORED index, on whichever device has it. */
-const gm_index *snapshot_index(const snapshot *s);
+const gm_map *snapshot_index(const snapshot *s);
 
 static inline snapshot *snapshot_retain(snapshot *s) {
     s->references++;
@@ -195,13 +195,13 @@ static inline snapshot *snapshot_retain(snapshot *s) {
 }
 
 /* The rows in the next block of a walk through an index. Blocks grow, as LIMIT may want few. */
-static inline uint64_t next_block_rows(const gm_index *index, uint64_t walked) {
+static inline uint64_t next_block_rows(const gm_map *index, uint64_t walked) {
     enum { FIRST_BLOCK_ROWS = 256, BLOCK_ROWS = 1 << 18 };
     return gm_min(index->keys.column.rows - walked,
                   gm_min(FIRST_BLOCK_ROWS + 3 * walked, BLOCK_ROWS));
 }
 
-void index_discard(gm_index *index);
+void index_discard(gm_map *index);
 void snapshot_release(snapshot **s);
 void map_drop_snapshot(map *m);
 
@@ -273,15 +273,15 @@ typedef struct demand {
 
 /* A current index, which is built, patched or copied as need be. It lasts as long as l->snapshot.
  */
-gm_index *lease_index(lease *l, demand d);
+gm_map *lease_index(lease *l, demand d);
 
 /* The same, for one key, if no work is needed to have it; else NULL. */
-static inline gm_index *lease_host_index(lease *l, variant v) {
+static inline gm_map *lease_host_index(lease *l, variant v) {
     lease_refresh(l);
-    gm_index *stored = l->snapshot ? &l->snapshot->indexes[AS_STORED][GM_CPU] : NULL;
+    gm_map *stored = l->snapshot ? &l->snapshot->indexes[AS_STORED][GM_CPU] : NULL;
     if (!stored || !is_built(stored))
         return NULL;
-    gm_index *index =
+    gm_map *index =
         stored->keys.column.seen & GM_SEEN_TEXT ? &l->snapshot->indexes[v][GM_CPU] : stored;
     return is_built(index) ? index : NULL;
 }

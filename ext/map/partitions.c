@@ -7,9 +7,9 @@ bool probe_count_in_partitions(probe *p) {
     connection *c = whole->c;
     gm_engine *gpu = &c->engines[GM_GPU];
     if (!p->index || !p->snapshot->too_big_for_gpu || p->index->heap.engine == gpu ||
-        whole->kind != READS_PAGES || p->pinned || !gm_index_has_windows(p->index))
+        whole->kind != READS_PAGES || p->pinned || !gm_map_has_windows(p->index))
         return false;
-    uint64_t buckets = p->index->keys.map.buckets, room = gpu_room(gpu) / GM_BUCKET_BYTES;
+    uint64_t buckets = p->index->keys.hashtable.buckets, room = gpu_room(gpu) / GM_BUCKET_BYTES;
     uint64_t parts = room ? gm_ceil_div(buckets, room) : 0;
     if (!parts ||
         !partitions_pay(p->lease->map, parts, buckets * GM_BUCKET_BYTES, estimate_rows(p->source)))
@@ -19,7 +19,7 @@ bool probe_count_in_partitions(probe *p) {
     for (uint64_t first = 0, span = gm_ceil_div(buckets, parts); first < buckets && ok(c);
          first += span) {
         gm_heap heap = {gpu};
-        gm_keys window = gm_index_window(p->index, first, gm_min(span, buckets - first), &heap);
+        gm_map_view window = gm_map_window(p->index, first, gm_min(span, buckets - first), &heap);
         reader r = {c, {gpu, GM_WANT_TALLY, whole->task.rule, .keys = &window}, .unordered = true};
         read_source(&r, p->source);
         for (gm_part part; reader_next(&r, &part);)

@@ -87,10 +87,10 @@ bool map_patch(lease *l) {
     }
     bool patched = ok(c);
     for (gm_device device = 0; device < GM_DEVICES; device++) {
-        gm_index *index = &s->indexes[AS_STORED][device];
+        gm_map *index = &s->indexes[AS_STORED][device];
         index_discard(&s->indexes[AS_NUMBERS][device]);
-        patched = patched &&
-                  (!is_built(index) || gm_index_patch(index, &erased.column, &inserted.column));
+        patched =
+            patched && (!is_built(index) || gm_map_patch(index, &erased.column, &inserted.column));
     }
     if (c->fault.status == GM_NO_GPU_MEMORY || c->fault.status == GM_GPU_FAILED)
         forget_failure(c);

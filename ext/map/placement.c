@@ -106,7 +106,7 @@ bool lease_can_rent(const lease *l) {
 
 bool lease_rents(lease *l, double lookups, bool on_host) {
     map *m = l->map;
-    const gm_index_options *options = &m->definition.options;
+    const gm_map_options *options = &m->definition.options;
     lease_refresh(l);
     if (!lease_can_rent(l) ||
         (l->snapshot && (!on_host || is_built(&l->snapshot->indexes[AS_STORED][GM_CPU]))))

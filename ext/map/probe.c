@@ -59,7 +59,8 @@ static bool aim(probe *p, double rows, affinity probes, variant v, bool may_rent
         task.keys = &p->index->keys;
         if (p->counts_visits)
             task.visited = gm_allocate_zeros(
-                &p->heap, gm_round_up(gm_map_slots(&task.keys->map) + GM_RESERVED_KEYS, 64) / 8);
+                &p->heap,
+                gm_round_up(gm_hashtable_slots(&task.keys->hashtable) + GM_RESERVED_KEYS, 64) / 8);
         gm_wait(&task.engine->queue);
     }
     p->reader.task = task;
@@ -129,7 +130,7 @@ static void open_resident(probe *p, map *other) {
     }
     if (!aim(p, lease_rows(p->resident), p->source->affinity, AS_STORED, false))
         return;
-    const gm_index *keys =
+    const gm_map *keys =
         lease_index(p->resident, (demand){.in_order = true, .beside = p->reader.task.engine});
     if (!keys)
         return;
@@ -250,7 +251,7 @@ gm_column probe_gather(const probe *p, gm_heap *heap, const uint64_t *places, ui
     gm_rows rows = {.count = count, .column = p->rented.column, .picks = places};
     if (p->index) {
         /* Keys are shown as they are stored, whichever variant matched. */
-        const gm_index *stored = &p->snapshot->indexes[AS_STORED][engine->device];
+        const gm_map *stored = &p->snapshot->indexes[AS_STORED][engine->device];
         rows.column = with_keys ? stored->keys.column : p->index->keys.column;
         rows.order = p->index->keys.members;
     }

@@ -14,7 +14,7 @@ typedef struct probe {
 
     reader reader;
     snapshot *snapshot; /* NULL if the source's own index is answering, */
-    gm_index *index;
+    gm_map *index;
     gm_rowset rented; /* and then matches are runs of this */
     bool must_drain;  /* all parts are to be taken before SQLite gets control */
 

@@ -1,9 +1,9 @@
 /* Builds snapshots, and the indexes of them that are asked for. */
 #include "map.h"
 
-void index_discard(gm_index *index) {
-    gm_index_free(index);
-    *index = (gm_index){0};
+void index_discard(gm_map *index) {
+    gm_map_free(index);
+    *index = (gm_map){0};
 }
 
 void snapshot_release(snapshot **pointer) {
@@ -24,8 +24,8 @@ void map_drop_snapshot(map *m) {
     m->patched = m->committed = 0;
 }
 
-static void build_index(lease *l, gm_index *index, reader *r, bool unique) {
-    gm_index_options options = l->map->definition.options;
+static void build_index(lease *l, gm_map *index, reader *r, bool unique) {
+    gm_map_options options = l->map->definition.options;
     options.unique = unique;
     reader_index(r, index, options);
 }
@@ -49,7 +49,7 @@ static void add_estimate(lease *l, gm_status status) {
     connection *c = l->map->c;
     if (c->error || (status != GM_NO_MEMORY && status != GM_NO_GPU_MEMORY) || l->map->rows < 1)
         return;
-    const gm_index_options *options = &l->map->definition.options;
+    const gm_map_options *options = &l->map->definition.options;
     double slots =
         (options->capacity ? (double)options->capacity : l->map->rows) / options->occupancy;
     c->error = sqlite3_mprintf(
@@ -98,17 +98,17 @@ static void build(lease *l, gm_device device, bool too_big_for_gpu) {
     l->snapshot = snapshot_retain(s);
 }
 
-static gm_index *ensure(lease *l, variant v, gm_device device) {
+static gm_map *ensure(lease *l, variant v, gm_device device) {
     connection *c = l->map->c;
     snapshot *s = l->snapshot;
-    gm_index *index = &s->indexes[v][device], *other = &s->indexes[v][!device];
+    gm_map *index = &s->indexes[v][device], *other = &s->indexes[v][!device];
     if (is_built(index))
         return index;
     if (!gm_engine_open(&c->engines[device]))
         return NULL;
     s->reached_gpu |= device == GM_GPU;
     if (is_built(other)) {
-        gm_index_duplicate(index, &c->engines[device], other);
+        gm_map_duplicate(index, &c->engines[device], other);
     } else {
         reader r = {c, {&c->engines[device], .rule.compare = GM_AS_NUMBER}};
         read_column(&r, r.task.engine, &s->indexes[AS_STORED][device].keys.column);
@@ -154,8 +154,8 @@ static void make_room(lease *l) {
     s->device = GM_CPU;
 }
 
-const gm_index *snapshot_index(const snapshot *s) {
-    const gm_index *index = &s->indexes[AS_STORED][s->device];
+const gm_map *snapshot_index(const snapshot *s) {
+    const gm_map *index = &s->indexes[AS_STORED][s->device];
     return is_built(index) ? index : &s->indexes[AS_STORED][!s->device];
 }
 
@@ -165,7 +165,7 @@ static gm_device device_for(const lease *l, const demand *d, gm_device chosen) {
                                                                                            : chosen;
 }
 
-static gm_index *provide(lease *l, demand d, gm_device device) {
+static gm_map *provide(lease *l, demand d, gm_device device) {
     snapshot *s = l->snapshot;
     if (!(snapshot_index(s)->keys.column.seen & GM_SEEN_TEXT))
         d.variant = AS_STORED;
@@ -173,23 +173,23 @@ static gm_index *provide(lease *l, demand d, gm_device device) {
         ensure(l, AS_STORED, GM_GPU))
         make_room(l);
     device = device_for(l, &d, device);
-    gm_index *index = ensure(l, AS_STORED, device) ? ensure(l, d.variant, device) : NULL;
+    gm_map *index = ensure(l, AS_STORED, device) ? ensure(l, d.variant, device) : NULL;
     if (index && d.grouped)
-        gm_index_group(index);
+        gm_map_group(index);
     if (!ok(l->map->c))
         return NULL;
     s->device = d.on_host && map_device(l->map) != ON_CPU ? s->device : device;
     return index;
 }
 
-gm_index *lease_index(lease *l, demand d) {
+gm_map *lease_index(lease *l, demand d) {
     connection *c = l->map->c;
     lease_refresh(l);
     if (l->binding->collation_replaced)
         refuse_collation(c, l->map->definition.options.collation);
     if (!l->snapshot && ok(c))
         lease_adopt(l, true);
-    const gm_index *held = l->snapshot ? snapshot_index(l->snapshot) : NULL;
+    const gm_map *held = l->snapshot ? snapshot_index(l->snapshot) : NULL;
     if (held && held->patched &&
         (d.in_order || (d.variant == AS_NUMBERS && held->keys.column.seen & GM_SEEN_TEXT)))
         snapshot_release(&l->snapshot);
@@ -204,7 +204,7 @@ gm_index *lease_index(lease *l, demand d) {
         else if (device == GM_GPU && l->snapshot)
             make_room(l);
     }
-    gm_index *index = l->snapshot && ok(c) ? provide(l, d, device) : NULL;
+    gm_map *index = l->snapshot && ok(c) ? provide(l, d, device) : NULL;
     if (!index && lease_demote(l))
         return lease_index(l, d);
     if (index && l->keeps_payloads)

@@ -114,11 +114,11 @@ void reader_load(reader *r, gm_rowset *rows) {
     r->task.loader = NULL;
 }
 
-void reader_index(reader *r, gm_index *index, gm_index_options options) {
+void reader_index(reader *r, gm_map *index, gm_map_options options) {
     gm_rowset rows;
     sqlite3_randomness(sizeof options.seed, &options.seed);
     reader_load(r, &rows);
-    gm_index_build(index, &rows, &options);
+    gm_map_build(index, &rows, &options);
 }
 
 static bool fill_from_column(reader *r) {

@@ -87,7 +87,7 @@ void reader_close(reader *r);
 void reader_load(reader *r, gm_rowset *rows);
 
 /* The same, and indexes them under a random seed. The index is to be freed even on failure. */
-void reader_index(reader *r, gm_index *index, gm_index_options options);
+void reader_index(reader *r, gm_map *index, gm_map_options options);
 
 /* A guess at a held source's rows. */
 double estimate_rows(const source *s);

@@ -96,7 +96,7 @@ static void walk_index(cursor *cur, int order) {
         gm_heap_free(&list->order_heap);
         list->order_heap.engine = list->index->heap.engine;
         if (order)
-            list->order = gm_index_order(list->index, &list->order_heap);
+            list->order = gm_map_order(list->index, &list->order_heap);
     } while (lease_demote(l));
     list->backwards = order == PLAN_DESCENDING;
     cursor_hold_snapshot(cur);
@@ -165,7 +165,7 @@ static void search_rowid(cursor *cur, sqlite3_value *argument) {
         cur->end = list && rent_row(l, rowid, &list->found);
         return;
     }
-    const gm_index *index = lease_index(l, (demand){.on_host = true, .in_order = true});
+    const gm_map *index = lease_index(l, (demand){.on_host = true, .in_order = true});
     if (!index)
         return;
     cursor_hold_snapshot(cur);
@@ -208,7 +208,7 @@ static void advance(cursor *cur) {
         return;
     }
     if (cur->next == cur->end && cur->index && cur->index->repeats) {
-        gm_index_group(cur->index);
+        gm_map_group(cur->index);
         gm_match match = gm_match_at(&cur->index->keys, cur->slot);
         cur->order = cur->index->keys.members;
         cur->next = match.start + 1;
@@ -226,7 +226,7 @@ static void advance(cursor *cur) {
 }
 
 static uint64_t row_of(const cursor *cur) {
-    return cur->index ? gm_get(cur->index->keys.map.values, cur->slot) : cur->row;
+    return cur->index ? gm_get(cur->index->keys.hashtable.values, cur->slot) : cur->row;
 }
 
 static gm_value key_of(const cursor *cur) {
@@ -250,9 +250,9 @@ static gm_value value_of(void *context, int i) {
 /* A WITHOUT ROWID table's own index found the row by a unique key; only a map knows its position.
  */
 static int64_t position_of(lease *l, gm_value key) {
-    const gm_index *index = lease_index(l, (demand){.on_host = true});
-    uint64_t slot = index ? gm_keys_find(&index->keys, &index->keys.map, key) : GM_NONE;
-    return slot == GM_NONE ? 0 : (int64_t)gm_get(index->keys.map.values, slot) + 1;
+    const gm_map *index = lease_index(l, (demand){.on_host = true});
+    uint64_t slot = index ? gm_map_find(&index->keys, &index->keys.hashtable, key) : GM_NONE;
+    return slot == GM_NONE ? 0 : (int64_t)gm_get(index->keys.hashtable.values, slot) + 1;
 }
 
 static int64_t rowid_of(cursor *cur) {

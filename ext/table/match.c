@@ -9,7 +9,7 @@ typedef struct indexed_batch {
     gm_conversion conversion;
     gm_collation collation;
     arguments batch;
-    gm_index index;
+    gm_map index;
 } indexed_batch;
 
 enum { KEPT_BATCHES = 8 };
@@ -18,7 +18,7 @@ static void free_from(void *first) {
     for (indexed_batch *b = first, *next; b; b = next) {
         next = b->next;
         arguments_free(&b->batch);
-        gm_index_free(&b->index);
+        gm_map_free(&b->index);
         sqlite3_free(b);
     }
 }
@@ -28,13 +28,13 @@ static void index_batch(connection *c, indexed_batch *b, sqlite3_value *batch) {
     if (collation_is_replaced(c, b->collation))
         refuse_collation(c, b->collation);
     read_batch(&r, batch);
-    reader_index(&r, &b->index, (gm_index_options){.occupancy = 0.5, .collation = b->collation});
+    reader_index(&r, &b->index, (gm_map_options){.occupancy = 0.5, .collation = b->collation});
     if (ok(c))
         arguments_keep(c, &b->batch, 1, &batch);
 }
 
-static const gm_keys *keys_of(connection *c, sqlite3_context *context, sqlite3_value *batch,
-                              gm_conversion conversion, gm_collation collation) {
+static const gm_map_view *keys_of(connection *c, sqlite3_context *context, sqlite3_value *batch,
+                                  gm_conversion conversion, gm_collation collation) {
     indexed_batch *head = statement_data(c, context, AUXDATA_INDEX, sizeof *head, free_from);
     int kept = 0;
     for (indexed_batch *b = head; b; b = b->next) {
@@ -81,11 +81,11 @@ void match_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     int collation = column.collation && gm_is_text(value.kind)
                         ? choose(c, "collation", column.collation, collation_names)
                         : GM_BINARY;
-    const gm_keys *keys = ok(c)
-                              ? keys_of(c, context, argv[0],
-                                        probe_conversion(column.affinity, AFFINITY_NONE), collation)
-                              : NULL;
+    const gm_map_view *keys =
+        ok(c) ? keys_of(c, context, argv[0], probe_conversion(column.affinity, AFFINITY_NONE),
+                        collation)
+              : NULL;
     if (keys)
-        sqlite3_result_int(context, gm_keys_find(keys, &keys->map, value) != GM_NONE);
+        sqlite3_result_int(context, gm_map_find(keys, &keys->hashtable, value) != GM_NONE);
     finish_function(c, context);
 }

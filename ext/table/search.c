@@ -40,8 +40,7 @@ static void list_found(cursor *cur) {
     cur->end = found->rows;
     if (found->rows < 2)
         return;
-    gm_index sorted = {
-        .keys = {*found, .collation = cur->lease->map->definition.options.collation}};
+    gm_map sorted = {.keys = {*found, .collation = cur->lease->map->definition.options.collation}};
     if (!by_key) {
         uint64_t *rowids = gm_allocate(&list->heap, found->rows * sizeof *rowids);
         if (!rowids)
@@ -50,7 +49,7 @@ static void list_found(cursor *cur) {
             rowids[i] = gm_column_rowid(found, i);
         sorted.keys.column = (gm_column){found->rows, rowids};
     }
-    cur->order = gm_index_order(&sorted, &list->heap);
+    cur->order = gm_map_order(&sorted, &list->heap);
     cur->end = 0;
     for (uint64_t i = 0; i < found->rows && ok(cur->lease->map->c); i++) {
         uint64_t row = gm_get(cur->order, i);
@@ -154,7 +153,7 @@ bool search_key(cursor *cur, sqlite3_value *argument, bool other_collation) {
         return key.kind == GM_NULL;
     variant v = variant_for(cur, key);
     bool twofold = is_twofold(cur, key);
-    gm_index *index = lease_host_index(l, v);
+    gm_map *index = lease_host_index(l, v);
     if (!index && !twofold && rents(cur, 1, true)) {
         rent_key(cur, key, v);
         if (ok(l->map->c))
@@ -165,7 +164,7 @@ bool search_key(cursor *cur, sqlite3_value *argument, bool other_collation) {
         find_wanted(cur, &w, true);
         free_wanted(&w);
     } else if (index || (index = lease_index(l, (demand){v, .on_host = true}))) {
-        cur->slot = gm_keys_find(&index->keys, &index->keys.map, key);
+        cur->slot = gm_map_find(&index->keys, &index->keys.hashtable, key);
         if (cur->slot == GM_NONE)
             return true;
         cursor_hold_snapshot(cur);

@@ -70,7 +70,7 @@ typedef struct cursor {
     uint64_t next, end, row;
 
     /* Or the first row of a key in a host index, which is looked up only if SQLite asks for it. */
-    gm_index *index;
+    gm_map *index;
     uint64_t slot;
     gm_value key; /* as it is stored, if that is known */
 
@@ -92,7 +92,7 @@ typedef struct listing {
     gm_rowset found;
     gm_heap heap;
     /* A walk through a whole index, a block at a time. */
-    gm_index *index;
+    gm_map *index;
     gm_heap order_heap;
     gm_array order;
     gm_column block;

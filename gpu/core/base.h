@@ -113,7 +113,7 @@ GM_FN void gm_set(gm_array array, uint64_t i, uint64_t word) {
 
 /* Atomics, all relaxed: a kernel's end or a thread's join is what publishes their results. */
 
-GM_FN uint64_t gm_peek(const uint64_t *p) {
+GM_FN uint64_t gm_atomic_load(const uint64_t *p) {
 #ifdef __CUDA_ARCH__
     return *(const volatile uint64_t *)p;
 #else
@@ -130,8 +130,8 @@ GM_FN uint64_t gm_atomic_add(uint64_t *p, uint64_t n) {
 }
 
 /* Sets bits, and says whether any was clear. It looks first, so that repeats do not contend. */
-GM_FN bool gm_atomic_raise(uint64_t *p, uint64_t bits) {
-    if (!(bits & ~gm_peek(p)))
+GM_FN bool gm_atomic_set_bits(uint64_t *p, uint64_t bits) {
+    if (!(bits & ~gm_atomic_load(p)))
         return false;
 #ifdef __CUDA_ARCH__
     return bits & ~atomicOr((unsigned long long *)p, bits);
@@ -151,7 +151,8 @@ GM_FN uint64_t gm_atomic_get(gm_array array, uint64_t i) {
 }
 
 /* Compare and swap. Returns the word that was there. */
-GM_FN uint64_t gm_atomic_swap(gm_array array, uint64_t i, uint64_t expected, uint64_t word) {
+GM_FN uint64_t gm_atomic_compare_swap(gm_array array, uint64_t i, uint64_t expected,
+                                      uint64_t word) {
 #ifdef __CUDA_ARCH__
     return array.wide ? atomicCAS((unsigned long long *)array.data + i, expected, word)
                       : atomicCAS((uint32_t *)array.data + i, (uint32_t)expected, (uint32_t)word);
@@ -162,7 +163,7 @@ GM_FN uint64_t gm_atomic_swap(gm_array array, uint64_t i, uint64_t expected, uin
 #endif
 }
 
-GM_FN void gm_atomic_lower(gm_array array, uint64_t i, uint64_t word) {
+GM_FN void gm_atomic_min(gm_array array, uint64_t i, uint64_t word) {
 #ifdef __CUDA_ARCH__
     if (array.wide)
         atomicMin((unsigned long long *)array.data + i, word);
@@ -170,7 +171,7 @@ GM_FN void gm_atomic_lower(gm_array array, uint64_t i, uint64_t word) {
         atomicMin((uint32_t *)array.data + i, (uint32_t)word);
 #else
     for (uint64_t seen = gm_atomic_get(array, i); word < seen;) {
-        uint64_t was = gm_atomic_swap(array, i, seen, word);
+        uint64_t was = gm_atomic_compare_swap(array, i, seen, word);
         seen = was == seen ? word : was;
     }
 #endif

@@ -39,10 +39,10 @@ GM_FN uint32_t gm_collated_size(gm_value value, gm_collation collation) {
     return at;
 }
 
-/* gm_eight, as the collation sees it. */
-GM_FN uint64_t gm_collated_eight(gm_value value, gm_collation collation, uint32_t at,
-                                 uint32_t end) {
-    uint64_t word = gm_eight(value, at, end);
+/* gm_word_at, as the collation sees it. */
+GM_FN uint64_t gm_collated_word_at(gm_value value, gm_collation collation, uint32_t at,
+                                   uint32_t end) {
+    uint64_t word = gm_word_at(value, at, end);
     if (!gm_folds(value, collation))
         return word;
     uint64_t low = word & GM_EACH_BYTE(0x7F);
@@ -56,8 +56,8 @@ GM_FN int gm_compare_bytes(gm_value a, gm_value b, gm_collation collation) {
     uint32_t a_size = gm_collated_size(a, collation), b_size = gm_collated_size(b, collation);
     uint32_t end = a_size < b_size ? a_size : b_size;
     for (uint32_t at = 0; at < end; at += 8) {
-        uint64_t x = gm_collated_eight(a, collation, at, end);
-        uint64_t y = gm_collated_eight(b, collation, at, end);
+        uint64_t x = gm_collated_word_at(a, collation, at, end);
+        uint64_t y = gm_collated_word_at(b, collation, at, end);
         if (x != y)
             return gm_swap_bytes(x) < gm_swap_bytes(y) ? -1 : 1;
     }
@@ -102,7 +102,7 @@ GM_FN uint64_t gm_key_word(gm_value value, gm_collation collation, uint64_t seed
     uint64_t salt = seed * GM_XXH_P1 + GM_XXH_P2;
     uint64_t h = gm_mix64(seed ^ (length << 2 | (uint64_t)gm_rank(value.kind)));
     for (uint32_t at = 0; at < size; at += 8)
-        h = gm_fold_product(gm_collated_eight(value, collation, at, size) ^ salt, h);
+        h = gm_fold_product(gm_collated_word_at(value, collation, at, size) ^ salt, h);
     return h;
 }
 
@@ -112,7 +112,7 @@ GM_FN uint64_t gm_sort_word(gm_value value, gm_collation collation, uint32_t ski
     uint64_t word = 0;
     if (gm_has_bytes(value.kind)) {
         uint32_t size = gm_collated_size(value, collation);
-        word = size > skip ? gm_swap_bytes(gm_collated_eight(value, collation, skip, size)) : 0;
+        word = size > skip ? gm_swap_bytes(gm_collated_word_at(value, collation, skip, size)) : 0;
     } else if (value.kind != GM_NULL) {
         gm_convert(&value, GM_AS_REAL);
         word = value.real < 0 ? ~value.word : value.word | GM_SIGN_BIT;

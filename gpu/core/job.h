@@ -2,9 +2,9 @@
 #ifndef GM_JOB_H
 #define GM_JOB_H
 
+#include "buckets.h"
 #include "column.h"
 #include "compare.h"
-#include "map.h"
 #include "page.h"
 
 /* The conversions that a value goes through before it is a key. */
@@ -88,12 +88,12 @@ typedef struct gm_window {
     uint32_t reserved; /* a bit for each reserved key that this window answers for */
 } gm_window;
 
-GM_FN bool gm_window_has(const gm_window *window, const gm_map *map, uint64_t key) {
+GM_FN bool gm_window_has(const gm_window *window, const gm_hashtable *map, uint64_t key) {
     if (!gm_ordinary_key(map, key))
         return key <= gm_empty_key(map) && window->reserved >> (key - gm_erased_key(map)) & 1;
     uint64_t at = gm_home(map, key) - window->first;
     for (uint64_t end = at < window->span ? window->count : 0; at < end; at++) {
-        gm_sighting seen = gm_look(map, at, key);
+        gm_bucket_scan seen = gm_scan_bucket(map, at, key);
         if (seen.matches || seen.last == gm_empty_key(map))
             return seen.matches;
     }
@@ -104,16 +104,16 @@ GM_FN bool gm_window_has(const gm_window *window, const gm_map *map, uint64_t ke
  * A column, and a map from each key's word to its first row. No two distinct keys share a word:
  * the build checks, and changes the seed if they do. So one comparison settles a lookup.
  */
-typedef struct gm_keys {
+typedef struct gm_map_view {
     gm_column column;
-    gm_map map;
+    gm_hashtable hashtable;
     gm_collation collation;
     uint64_t seed;
     /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
     gm_window window; /* if it has a span, map.keys are its buckets, and only tallies can be had */
-} gm_keys;
+} gm_map_view;
 
 /* The rows that match a probe, as a run of `members`, or of the column if there are none. */
 typedef struct gm_match {
@@ -121,7 +121,7 @@ typedef struct gm_match {
 } gm_match;
 
 /* Whether the value could be among the keys, and under which word. */
-GM_FN bool gm_probe_word(const gm_keys *keys, gm_value value, uint64_t *word) {
+GM_FN bool gm_probe_word(const gm_map_view *keys, gm_value value, uint64_t *word) {
     if (gm_only_integers(keys->column.seen))
         return gm_integral(value, (int64_t *)word);
     *word = gm_key_word(value, keys->collation, keys->seed);
@@ -129,27 +129,27 @@ GM_FN bool gm_probe_word(const gm_keys *keys, gm_value value, uint64_t *word) {
 }
 
 /* Whether the key in the slot that has the value's word is that value. */
-GM_FN bool gm_confirm(const gm_keys *keys, gm_value value, uint64_t slot) {
+GM_FN bool gm_confirm(const gm_map_view *keys, gm_value value, uint64_t slot) {
     return gm_only_integers(keys->column.seen) ||
-           !gm_compare(gm_column_value(&keys->column, gm_get(keys->map.values, slot)), value,
+           !gm_compare(gm_column_value(&keys->column, gm_get(keys->hashtable.values, slot)), value,
                        keys->collation);
 }
 
-/* The value's slot, or GM_NONE. `map` is keys->map, perhaps through gm_map_as. */
-GM_FN uint64_t gm_keys_find(const gm_keys *keys, const gm_map *map, gm_value value) {
+/* The value's slot, or GM_NONE. `map` is keys->map, perhaps through gm_hashtable_as. */
+GM_FN uint64_t gm_map_find(const gm_map_view *keys, const gm_hashtable *map, gm_value value) {
     uint64_t word;
     if (!gm_probe_word(keys, value, &word))
         return GM_NONE;
     if (keys->window.span)
         return gm_window_has(&keys->window, map, word) ? 0 : GM_NONE;
-    uint64_t slot = gm_map_find(map, word);
+    uint64_t slot = gm_hashtable_find(map, word);
     return slot != GM_NONE && gm_confirm(keys, value, slot) ? slot : GM_NONE;
 }
 
-GM_FN gm_match gm_match_at(const gm_keys *keys, uint64_t slot) {
+GM_FN gm_match gm_match_at(const gm_map_view *keys, uint64_t slot) {
     gm_match match = {0, 0};
     if (slot != GM_NONE) {
-        uint64_t row = gm_get(keys->map.values, slot);
+        uint64_t row = gm_get(keys->hashtable.values, slot);
         match.start = keys->members.data ? gm_get(keys->starts, row) : row;
         match.count = keys->members.data ? gm_get(keys->ends, row) - match.start : 1;
     }
@@ -178,7 +178,7 @@ typedef struct gm_job {
     gm_tally *tally;
     bool pack; /* store hex text packed */
     gm_column target;
-    gm_keys keys;
+    gm_map_view keys;
     /* A probe's optional outputs. */
     uint8_t *found;
     gm_match *matches;
@@ -208,7 +208,7 @@ GM_FN void gm_answer_probe(const gm_job *job, uint64_t i, uint64_t slot, gm_tall
     if (job->matches)
         job->matches[i] = gm_match_at(&job->keys, slot);
     if (job->visited && slot != GM_NONE)
-        tally->visits += gm_atomic_raise(job->visited + slot / 64, 1ULL << slot % 64);
+        tally->visits += gm_atomic_set_bits(job->visited + slot / 64, 1ULL << slot % 64);
 }
 
 GM_FN void gm_tally_publish(gm_tally *to, gm_tally from) {
@@ -220,7 +220,7 @@ GM_FN void gm_tally_publish(gm_tally *to, gm_tally from) {
         gm_atomic_add(&to->visits, from.visits);
     if (from.bytes)
         gm_atomic_add(&to->bytes, from.bytes);
-    gm_atomic_raise(&to->seen, from.seen);
+    gm_atomic_set_bits(&to->seen, from.seen);
 }
 
 #endif

@@ -51,7 +51,7 @@ typedef struct gm_sketch_args {
 
 GM_FN void gm_sketch_step(const gm_sketch_args *a, uint64_t i) {
     uint64_t hash = gm_mix64(a->words[i] ^ a->seed), rest = hash | GM_SIGN_BIT;
-    gm_atomic_raise(a->registers + (hash >> (64 - GM_SKETCH_BITS)), rest & (0 - rest));
+    gm_atomic_set_bits(a->registers + (hash >> (64 - GM_SKETCH_BITS)), rest & (0 - rest));
 }
 
 /* Flags a row whose key differs from that of the first row with its word. */
@@ -59,16 +59,16 @@ typedef struct gm_verify_args {
     gm_column column;
     gm_collation collation;
     uint64_t first_row;
-    gm_array leaders;
+    gm_array first_rows;
     uint64_t *flag;
 } gm_verify_args;
 
 GM_FN void gm_verify_step(const gm_verify_args *a, uint64_t i) {
-    uint64_t leader = gm_get(a->leaders, i), row = a->first_row + i;
-    if (leader != row && leader != gm_ones(a->leaders.wide) &&
-        gm_compare(gm_column_value(&a->column, row), gm_column_value(&a->column, leader),
+    uint64_t first_row_of_key = gm_get(a->first_rows, i), row = a->first_row + i;
+    if (first_row_of_key != row && first_row_of_key != gm_ones(a->first_rows.wide) &&
+        gm_compare(gm_column_value(&a->column, row), gm_column_value(&a->column, first_row_of_key),
                    a->collation))
-        gm_atomic_raise(a->flag, 1);
+        gm_atomic_set_bits(a->flag, 1);
 }
 
 typedef struct gm_number_args {
@@ -79,20 +79,20 @@ GM_FN void gm_number_step(const gm_number_args *a, uint64_t i) {
     gm_set(a->numbers, i, i);
 }
 
-/* Records where each run of equal leaders starts and ends. */
+/* Records where each run of equal first_rows starts and ends. */
 typedef struct gm_bound_runs_args {
-    gm_array leaders, starts, ends;
+    gm_array first_rows, starts, ends;
     uint64_t count;
 } gm_bound_runs_args;
 
 GM_FN void gm_bound_runs_step(const gm_bound_runs_args *a, uint64_t i) {
-    uint64_t leader = gm_get(a->leaders, i);
-    if (leader == gm_ones(a->leaders.wide))
+    uint64_t first_row_of_key = gm_get(a->first_rows, i);
+    if (first_row_of_key == gm_ones(a->first_rows.wide))
         return;
-    if (i == 0 || gm_get(a->leaders, i - 1) != leader)
-        gm_set(a->starts, leader, i);
-    if (i + 1 == a->count || gm_get(a->leaders, i + 1) != leader)
-        gm_set(a->ends, leader, i + 1);
+    if (i == 0 || gm_get(a->first_rows, i - 1) != first_row_of_key)
+        gm_set(a->starts, first_row_of_key, i);
+    if (i + 1 == a->count || gm_get(a->first_rows, i + 1) != first_row_of_key)
+        gm_set(a->ends, first_row_of_key, i + 1);
 }
 
 /* Sets bit k of `differs` if some row's bytes first differ from row 0's in their kth eight. */
@@ -109,10 +109,10 @@ GM_FN void gm_shared_prefix_step(const gm_shared_prefix_args *a, uint64_t i) {
     uint32_t at = 0, end = (uint32_t)gm_min(gm_collated_size(x, a->collation),
                                             gm_collated_size(y, a->collation));
     while (at + 8 <= end && at < 8 * 63 &&
-           gm_collated_eight(x, a->collation, at, end) ==
-               gm_collated_eight(y, a->collation, at, end))
+           gm_collated_word_at(x, a->collation, at, end) ==
+               gm_collated_word_at(y, a->collation, at, end))
         at += 8;
-    gm_atomic_raise(a->differs, 1ULL << at / 8);
+    gm_atomic_set_bits(a->differs, 1ULL << at / 8);
 }
 
 typedef struct gm_sort_words_args {
@@ -153,8 +153,8 @@ typedef struct gm_find_inversion_args {
 } gm_find_inversion_args;
 
 GM_FN void gm_find_inversion_step(const gm_find_inversion_args *a, uint64_t i) {
-    if (!gm_peek(a->flag) && gm_inverted(&a->ties, i))
-        gm_atomic_raise(a->flag, 1);
+    if (!gm_atomic_load(a->flag) && gm_inverted(&a->ties, i))
+        gm_atomic_set_bits(a->flag, 1);
 }
 
 typedef struct gm_permute_args {
@@ -220,7 +220,7 @@ GM_FN void gm_find_overflow_step(const gm_find_overflow_args *a, uint64_t i) {
     uint64_t before = gm_starts_run(&a->scan, i) ? a->scan.initial : a->scan.out[i - 1];
     uint64_t after = a->scan.out[i], added = after - before;
     if (((before ^ after) & (added ^ after)) >> 63)
-        gm_atomic_raise(a->flag, 1);
+        gm_atomic_set_bits(a->flag, 1);
 }
 
 /* Hashes messages whose bytes are on the device. */

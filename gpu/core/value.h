@@ -81,7 +81,7 @@ GM_FN uint32_t gm_pack_hex(uint64_t digits) {
 
 /* Bytes `at` to `at + 8` of text or a blob, unpacked, with zeros from `end` on. at < end, and `at`
  * is a multiple of 8. */
-GM_FN uint64_t gm_eight(gm_value value, uint32_t at, uint32_t end) {
+GM_FN uint64_t gm_word_at(gm_value value, uint32_t at, uint32_t end) {
     uint32_t size = end - at < 8 ? end - at : 8;
     if (!gm_is_packed(value.kind))
         return gm_load(value.bytes + at, size);
@@ -90,7 +90,7 @@ GM_FN uint64_t gm_eight(gm_value value, uint32_t at, uint32_t end) {
 }
 
 GM_FN uint8_t gm_byte(gm_value value, uint32_t at) {
-    return gm_is_packed(value.kind) ? (uint8_t)(gm_eight(value, at & ~7U, at + 1) >> 8 * (at & 7))
+    return gm_is_packed(value.kind) ? (uint8_t)(gm_word_at(value, at & ~7U, at + 1) >> 8 * (at & 7))
                                     : value.bytes[at];
 }
 

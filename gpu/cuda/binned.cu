@@ -1,6 +1,7 @@
 /*
- * Probes a large map a bin of keys at a time, so that each part of it is read into L2 just once.
- * For answers in order, each key notes where it went, and later fetches its answer from there.
+ * Probes a large hash table a bin of keys at a time, so that each part of it is read into L2 just
+ * once. For answers in order, each key notes where it went, and later fetches its answer from
+ * there.
  */
 #include "partition.cuh"
 
@@ -11,8 +12,8 @@ namespace {
 constexpr uint32_t absent = UINT32_MAX - 1, present = UINT32_MAX;
 
 template <class Form> struct plan {
-    gm_map map;
-    gm_map_call call;
+    gm_hashtable hashtable;
+    gm_bulk bulk;
     int shift; /* a bin covers 2^shift buckets */
     bins<typename Form::key, no_value> binned;
     uint32_t *positions; /* these two only for GM_CONTAINS */
@@ -21,43 +22,43 @@ template <class Form> struct plan {
 
 template <class Form>
 __global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const plan<Form> p) {
-    const gm_map map = Form::of(p.map);
+    const gm_hashtable hashtable = Form::of(p.hashtable);
     uint64_t keys[partition_items];
     entry<typename Form::key, no_value> entries[partition_items];
     for (int i = 0; i < partition_items; i++)
-        keys[i] = span_index(i) < p.call.count ? gm_get(p.call.keys, span_index(i)) : 0;
+        keys[i] = span_index(i) < p.bulk.count ? gm_get(p.bulk.keys, span_index(i)) : 0;
     for (int i = 0; i < partition_items; i++) {
         entries[i].key = keys[i];
-        if (span_index(i) < p.call.count && gm_call_wants(&p.call, span_index(i)) &&
-            gm_ordinary_key(&map, keys[i]))
-            entries[i].bin = gm_home(&map, keys[i]) >> p.shift;
+        if (span_index(i) < p.bulk.count && gm_bulk_wants(&p.bulk, span_index(i)) &&
+            gm_ordinary_key(&hashtable, keys[i]))
+            entries[i].bin = gm_home(&hashtable, keys[i]) >> p.shift;
     }
     uint32_t places[partition_items];
     scatter(entries, p.binned, places);
     int hits = 0;
 #pragma unroll
     for (int i = 0; i < partition_items; i++) {
-        if (span_index(i) >= p.call.count)
+        if (span_index(i) >= p.bulk.count)
             continue;
         uint32_t position = p.binned.start(entries[i].bin) + places[i];
         if (places[i] >= p.binned.room)
-            position =
-                gm_call_wants(&p.call, span_index(i)) && gm_map_find(&map, keys[i]) != GM_NONE
-                    ? present
-                    : absent;
+            position = gm_bulk_wants(&p.bulk, span_index(i)) &&
+                               gm_hashtable_find(&hashtable, keys[i]) != GM_NONE
+                           ? present
+                           : absent;
         hits += position == present;
         if (p.positions)
             p.positions[span_index(i)] = position;
     }
     if (!p.positions)
-        add_up<partition_threads>(p.call.total, hits);
+        add_up<partition_threads>(p.bulk.total, hits);
 }
 
 constexpr int items = 4, span = GM_BLOCK_THREADS * items;
 
 /* Blocks start in order, so those running at any moment share a bin or two. */
 template <class Form> __global__ void probe_kernel(const plan<Form> p) {
-    const gm_map map = Form::of(p.map);
+    const gm_hashtable hashtable = Form::of(p.hashtable);
     const uint64_t start = p.binned.start(blockIdx.y);
     const uint32_t size = p.binned.size(blockIdx.y), first = blockIdx.x * span + threadIdx.x;
     typename Form::key keys[items];
@@ -66,13 +67,13 @@ template <class Form> __global__ void probe_kernel(const plan<Form> p) {
     int hits = 0;
 #pragma unroll
     for (uint32_t i = 0, at = first; i < items; i++, at += GM_BLOCK_THREADS) {
-        bool found = at < size && gm_map_find(&map, keys[i]) != GM_NONE;
+        bool found = at < size && gm_hashtable_find(&hashtable, keys[i]) != GM_NONE;
         hits += found;
         if (p.answers && at < size)
             p.answers[start + at] = found;
     }
     if (!p.answers)
-        add_up<GM_BLOCK_THREADS>(p.call.total, hits);
+        add_up<GM_BLOCK_THREADS>(p.bulk.total, hits);
 }
 
 /* A block takes the keys that one took to their bins, so that it reads a short run from each. */
@@ -90,44 +91,46 @@ __global__ void __launch_bounds__(partition_threads)
 }
 
 template <class Form>
-bool probe(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm_scratch *scratch) {
+bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
+           gm_scratch *scratch) {
     using Bins = bins<typename Form::key, no_value>;
-    plan<Form> p = {map, call};
-    while ((map.buckets - 1) >> p.shift >= GM_BINNED_PROBE_BINS)
+    plan<Form> p = {hashtable, bulk};
+    while ((hashtable.buckets - 1) >> p.shift >= GM_BINNED_PROBE_BINS)
         p.shift++;
-    const unsigned count = ((map.buckets - 1) >> p.shift) + 1;
-    const uint32_t room = room_for(double(call.count) * (1ULL << p.shift) / map.buckets, 3);
-    const bool in_order = call.op == GM_CONTAINS;
+    const unsigned count = ((hashtable.buckets - 1) >> p.shift) + 1;
+    const uint32_t room = room_for(double(bulk.count) * (1ULL << p.shift) / hashtable.buckets, 3);
+    const bool in_order = bulk.op == GM_CONTAINS;
     const uint64_t head = max_bins * sizeof(uint32_t), middle = head + Bins::bytes(count, room);
-    const uint64_t tail = in_order ? call.count * sizeof(uint32_t) + uint64_t(count) * room : 0;
+    const uint64_t tail = in_order ? bulk.count * sizeof(uint32_t) + uint64_t(count) * room : 0;
     auto *memory = static_cast<char *>(gm_scratch_get(scratch, middle + tail, true));
     if (!memory)
         return false;
     p.binned = Bins::at(memory + head, reinterpret_cast<uint32_t *>(memory), count, room);
     if (in_order) {
         p.positions = reinterpret_cast<uint32_t *>(memory + middle);
-        p.answers = reinterpret_cast<uint8_t *>(p.positions + call.count);
+        p.answers = reinterpret_cast<uint8_t *>(p.positions + bulk.count);
     }
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
     launch(queue, bin_kernel<Form>,
-           {spans_in(call.count), partition_threads, partition_shared_bytes}, p);
+           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, p);
     launch(queue, probe_kernel<Form>, {dim3(gm_ceil_div(room, span), count)}, p);
     if (in_order)
-        launch(queue, answer_kernel, {spans_in(call.count), partition_threads}, p.positions,
-               p.answers, call.found, call.count);
+        launch(queue, answer_kernel, {spans_in(bulk.count), partition_threads}, p.positions,
+               p.answers, bulk.found, bulk.count);
     return true;
 }
 
 } // namespace
 
-bool probe_in_bins(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+bool probe_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                    gm_scratch *scratch) {
     /* It pays when most buckets will be wanted anyway. */
-    if (map.buckets * GM_BUCKET_BYTES < GM_BINNED_PROBE_BYTES || call.count < map.buckets / 2 ||
-        call.count > INT32_MAX || map.double_hashing)
+    if (hashtable.buckets * GM_BUCKET_BYTES < GM_BINNED_PROBE_BYTES ||
+        bulk.count < hashtable.buckets / 2 || bulk.count > INT32_MAX || hashtable.double_hashing)
         return false;
     bool probed = false;
-    with_form(map, [&](auto form) { probed = probe<decltype(form)>(queue, map, call, scratch); });
+    with_form(hashtable,
+              [&](auto form) { probed = probe<decltype(form)>(queue, hashtable, bulk, scratch); });
     return probed;
 }
 

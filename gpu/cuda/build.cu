@@ -1,10 +1,10 @@
 /*
- * Fills an empty map without a random access to it.
+ * Fills an empty hash table without a random access to it.
  *
  * One or two partition passes bring each tile's keys together. A block then sorts them by home
  * bucket in shared memory, drops repeats, and writes the tile out whole. That order also lets a
- * miss stop early: see gm_passed. The few keys that run off a tile's end are inserted one by one
- * afterwards.
+ * miss stop early: see gm_search_is_past. The few keys that run off a tile's end are inserted one
+ * by one afterwards.
  */
 #include "partition.cuh"
 
@@ -18,7 +18,7 @@ constexpr uint32_t bucket_slots = GM_BUCKET_BYTES / sizeof(typename Form::key);
 template <class Form> constexpr uint32_t tile_buckets = GM_TILE_SLOTS / bucket_slots<Form>;
 
 template <class Form, class Value> struct plan {
-    gm_map map;
+    gm_hashtable hashtable;
     int shift; /* a coarse bin holds 2^shift tiles */
     bins<typename Form::key, Value> coarse, tiles;
     uint32_t *spilled; /* how many keys each tile left at the front of its bin */
@@ -37,28 +37,28 @@ __device__ void scatter_all(const entry<Key, Value> (&entries)[partition_items],
 
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2)
-    coarse_kernel(const plan<Form, Value> p, const gm_map_call call) {
-    const gm_map map = Form::of(p.map);
+    coarse_kernel(const plan<Form, Value> p, const gm_bulk bulk) {
+    const gm_hashtable hashtable = Form::of(p.hashtable);
     entry<typename Form::key, Value> entries[partition_items];
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < call.count) {
-            entries[i].key = gm_get(call.keys, span_index(i));
-            entries[i].value = gm_call_value(&call, span_index(i));
+        if (span_index(i) < bulk.count) {
+            entries[i].key = gm_get(bulk.keys, span_index(i));
+            entries[i].value = gm_bulk_value(&bulk, span_index(i));
         }
     for (int i = 0; i < partition_items; i++) {
-        if (span_index(i) >= call.count || !gm_call_wants(&call, span_index(i)))
+        if (span_index(i) >= bulk.count || !gm_bulk_wants(&bulk, span_index(i)))
             continue;
-        if (gm_ordinary_key(&map, entries[i].key))
-            entries[i].bin = gm_home(&map, entries[i].key) / tile_buckets<Form> >> p.shift;
-        else if (gm_map_insert(&map, entries[i].key, entries[i].value))
-            gm_atomic_add(&map.state->keys, 1);
+        if (gm_ordinary_key(&hashtable, entries[i].key))
+            entries[i].bin = gm_home(&hashtable, entries[i].key) / tile_buckets<Form> >> p.shift;
+        else if (gm_hashtable_insert(&hashtable, entries[i].key, entries[i].value))
+            gm_atomic_add(&hashtable.state->keys, 1);
     }
     scatter_all(entries, p.coarse, p.overflowed);
 }
 
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const plan<Form, Value> p) {
-    const gm_map map = Form::of(p.map);
+    const gm_hashtable hashtable = Form::of(p.hashtable);
     const auto from = p.coarse.from(blockIdx.y);
     const uint32_t size = from.size(0), first_tile = blockIdx.y << p.shift;
     if (blockIdx.x * partition_span >= size)
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const plan<F
         }
     for (int i = 0; i < partition_items; i++)
         if (span_index(i) < size)
-            entries[i].bin = gm_home(&map, entries[i].key) / tile_buckets<Form> - first_tile;
+            entries[i].bin = gm_home(&hashtable, entries[i].key) / tile_buckets<Form> - first_tile;
     scatter_all(entries, p.tiles.from(first_tile), p.overflowed);
 }
 
@@ -106,7 +106,8 @@ template <class Form, class Value> struct tile {
     entry<Key, Value> entries[tile_items];
     uint32_t ranks[tile_items]; /* among the entries with the same home */
 
-    /* Finds where each bucket's entries start: packed together, and spread as the map has them. */
+    /* Finds where each bucket's entries start: packed together, and spread as the hash table has
+     * them. */
     __device__ void lay_out() {
         const uint32_t first = threadIdx.x * own_buckets;
         for (int b = 0; b < own_buckets; b++)
@@ -194,11 +195,11 @@ template <class Word> __device__ void write_out(Word *to, const Word *from, uint
 template <class Form, class Value>
 __global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const plan<Form, Value> p) {
     extern __shared__ uint4 memory[];
-    const gm_map map = Form::of(p.map);
+    const gm_hashtable hashtable = Form::of(p.hashtable);
     const auto bin = p.tiles.from(blockIdx.x);
     const uint32_t size = bin.size(0);
     const uint64_t first_slot = uint64_t(blockIdx.x) * GM_TILE_SLOTS;
-    const uint32_t slots = gm_min(GM_TILE_SLOTS, gm_map_slots(&map) - first_slot);
+    const uint32_t slots = gm_min(GM_TILE_SLOTS, gm_hashtable_slots(&hashtable) - first_slot);
     tile<Form, Value> t{*reinterpret_cast<typename tile<Form, Value>::storage *>(memory)};
     for (uint32_t i = 0, at = threadIdx.x; i < tile_items; i++, at += tile_threads)
         if (at < size) {
@@ -207,49 +208,51 @@ __global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const plan<Form, 
         }
     for (uint32_t i = 0, at = threadIdx.x; i < tile_items; i++, at += tile_threads)
         if (at < size)
-            t.entries[i].bin = gm_home(&map, t.entries[i].key) % tile_buckets<Form>;
+            t.entries[i].bin = gm_home(&hashtable, t.entries[i].key) % tile_buckets<Form>;
     t.lay_out();
     if (t.drop_repeats())
         t.lay_out();
     int placed = t.place(slots, bin);
-    write_out(static_cast<typename Form::key *>(map.keys.data) + first_slot, t.shared.keys, slots);
-    write_out(static_cast<Value *>(map.values.data) + first_slot, t.shared.values, slots);
+    write_out(static_cast<typename Form::key *>(hashtable.keys.data) + first_slot, t.shared.keys,
+              slots);
+    write_out(static_cast<Value *>(hashtable.values.data) + first_slot, t.shared.values, slots);
     if (threadIdx.x == 0)
         p.spilled[blockIdx.x] = t.shared.spilled;
-    add_up<tile_threads>(&map.state->keys, placed);
+    add_up<tile_threads>(&hashtable.state->keys, placed);
 }
 
 constexpr int spill_threads = 8; /* for each tile */
 
 template <class Form, class Value>
 __global__ void spill_kernel(const plan<Form, Value> p, uint32_t tiles) {
-    const gm_map map = Form::of(p.map);
+    const gm_hashtable hashtable = Form::of(p.hashtable);
     int added = 0;
     for (uint64_t thread = first_index(); thread < uint64_t(tiles) * spill_threads;
          thread += grid_stride()) {
         const auto bin = p.tiles.from(thread / spill_threads);
         for (uint32_t i = thread % spill_threads; i < p.spilled[thread / spill_threads];
              i += spill_threads)
-            added += gm_map_insert(&map, bin.keys[i], bin.values[i]);
+            added += gm_hashtable_insert(&hashtable, bin.keys[i], bin.values[i]);
     }
-    add_up<GM_BLOCK_THREADS>(&map.state->keys, added);
+    add_up<GM_BLOCK_THREADS>(&hashtable.state->keys, added);
     if (first_index() == 0)
-        map.state->ordered = !*p.overflowed;
+        hashtable.state->ordered = !*p.overflowed;
 }
 
 template <class Form, class Value>
-bool build(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm_scratch *scratch) {
+bool build(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
+           gm_scratch *scratch) {
     using Bins = bins<typename Form::key, Value>;
-    const uint32_t tiles = gm_ceil_div(map.buckets, tile_buckets<Form>);
+    const uint32_t tiles = gm_ceil_div(hashtable.buckets, tile_buckets<Form>);
     const size_t tile_bytes = sizeof(typename tile<Form, Value>::storage);
     if (tile_bytes + 1024 > shared_bytes_allowed())
         return false;
-    plan<Form, Value> p = {map};
+    plan<Form, Value> p = {hashtable};
     const bool two_passes = tiles > max_bins;
     while (two_passes && 1U << 2 * p.shift < tiles)
         p.shift++;
     const uint32_t coarse = ((tiles - 1) >> p.shift) + 1;
-    const double mean = double(call.count) * GM_TILE_SLOTS / gm_map_slots(&map);
+    const double mean = double(bulk.count) * GM_TILE_SLOTS / gm_hashtable_slots(&hashtable);
     const uint32_t coarse_room = two_passes ? room_for(mean * (1 << p.shift), 12) : 0;
     const uint32_t tile_room = gm_min(room_for(mean, 50), GM_TILE_SLOTS);
     const uint64_t head = gm_round_up((coarse + 2 * tiles + 1) * sizeof(uint32_t), 256);
@@ -267,7 +270,7 @@ bool build(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm
     p.overflowed = p.spilled + tiles;
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
     launch(queue, coarse_kernel<Form, Value>,
-           {spans_in(call.count), partition_threads, partition_shared_bytes}, p, call);
+           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, p, bulk);
     if (two_passes)
         launch(queue, fine_kernel<Form, Value>,
                {dim3(spans_in(coarse_room), coarse), partition_threads, partition_shared_bytes}, p);
@@ -278,18 +281,19 @@ bool build(const gm_queue *queue, const gm_map &map, const gm_map_call &call, gm
 
 } // namespace
 
-bool build_in_tiles(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+bool build_in_tiles(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                     gm_scratch *scratch) {
-    const uint64_t slots = gm_map_slots(&map);
-    if (!map.empty || map.double_hashing || call.count > slots / 100 * 92 ||
-        call.count < slots / GM_TILED_BUILD_SPARSITY ||
+    const uint64_t slots = gm_hashtable_slots(&hashtable);
+    if (!hashtable.empty || hashtable.double_hashing || bulk.count > slots / 100 * 92 ||
+        bulk.count < slots / GM_TILED_BUILD_SPARSITY ||
         slots > uint64_t(max_bins) * max_bins * GM_TILE_SLOTS ||
-        slot_bytes(map) < GM_TILED_BUILD_BYTES)
+        slot_bytes(hashtable) < GM_TILED_BUILD_BYTES)
         return false;
     bool built = false;
-    with_form(map, [&](auto form) {
-        built = map.values.wide ? build<decltype(form), uint64_t>(queue, map, call, scratch)
-                                : build<decltype(form), uint32_t>(queue, map, call, scratch);
+    with_form(hashtable, [&](auto form) {
+        built = hashtable.values.wide
+                    ? build<decltype(form), uint64_t>(queue, hashtable, bulk, scratch)
+                    : build<decltype(form), uint32_t>(queue, hashtable, bulk, scratch);
     });
     return built;
 }

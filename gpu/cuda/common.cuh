@@ -72,39 +72,41 @@ template <int Threads> __device__ void add_up(uint64_t *total, int count) {
         gm_atomic_add(total, int64_t(count));
 }
 
-inline uint64_t slot_bytes(const gm_map &map) {
-    return gm_map_slots(&map) * (gm_width(map.keys.wide) + gm_width(map.values.wide));
+inline uint64_t slot_bytes(const gm_hashtable &hashtable) {
+    return gm_hashtable_slots(&hashtable) *
+           (gm_width(hashtable.keys.wide) + gm_width(hashtable.values.wide));
 }
 
-/* A map's shape, as constants for a kernel to be compiled with. */
+/* A hash table's shape, as constants for a kernel to be compiled with. */
 template <bool Wide, bool Usual> struct form {
     static constexpr bool wide = Wide;
     using key = typename cuda::std::conditional<Wide, uint64_t, uint32_t>::type;
-    __device__ static gm_map of(gm_map map) {
-        return gm_map_as(map, Wide, Usual);
+    __device__ static gm_hashtable of(gm_hashtable hashtable) {
+        return gm_hashtable_as(hashtable, Wide, Usual);
     }
 };
 
-template <class Function> void with_form(const gm_map &map, Function function) {
-    if (gm_map_is_usual(&map))
-        map.keys.wide ? function(form<true, true>()) : function(form<false, true>());
+template <class Function> void with_form(const gm_hashtable &hashtable, Function function) {
+    if (gm_hashtable_is_usual(&hashtable))
+        hashtable.keys.wide ? function(form<true, true>()) : function(form<false, true>());
     else
-        map.keys.wide ? function(form<true, false>()) : function(form<false, false>());
+        hashtable.keys.wide ? function(form<true, false>()) : function(form<false, false>());
 }
 
 /* rows.cu */
 void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count);
 void job(const gm_queue *queue, const gm_job *job);
 
-/* map.cu */
-void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
-             gm_scratch *scratch);
+/* hashtable.cu */
+void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
+              gm_scratch *scratch);
 
 /* build.cu and binned.cu. They return false, having done nothing, where they would not pay. After a
- * tiled build, the keys must be inserted again one by one unless the map is left `ordered`. */
-bool build_in_tiles(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+ * tiled build, the keys must be inserted again one by one unless the hash table is left `ordered`.
+ */
+bool build_in_tiles(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                     gm_scratch *scratch);
-bool probe_in_bins(const gm_queue *queue, const gm_map &map, const gm_map_call &call,
+bool probe_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                    gm_scratch *scratch);
 
 /* sort.cu and scan.cu */

@@ -1,5 +1,6 @@
 /*
- * Partitions keys by their home buckets, so that later work on a bin touches little of the map.
+ * Partitions keys by their home buckets, so that later work on a bin touches little of the hash
+ * table.
  *
  * Hashed keys spread evenly, so bins have a fixed size, need no histogram, and keep no order: one
  * read and one write of the data. Only repeated keys can overfill a bin; the caller sees to those.

@@ -55,13 +55,13 @@ __global__ void copy_kernel(const gm_job job) {
 }
 
 template <class Form> __global__ void probe_kernel(const gm_job job) {
-    const gm_map map = Form::of(job.keys.map);
+    const gm_hashtable map = Form::of(job.keys.hashtable);
     gm_tally tally = {};
     for (uint64_t i = first_index(); i < job.rows.count; i += grid_stride()) {
         gm_row row = gm_row_at(&job.rows, i);
         tally.seen |= row.seen | 1U << row.value.kind;
         tally.nulls += row.value.kind == GM_NULL;
-        gm_answer_probe(&job, i, gm_keys_find(&job.keys, &map, row.value), &tally);
+        gm_answer_probe(&job, i, gm_map_find(&job.keys, &map, row.value), &tally);
     }
     publish(job.tally, tally);
 }
@@ -83,7 +83,7 @@ void job(const gm_queue *queue, const gm_job *job) {
     else if (job->op == GM_COPY)
         launch(queue, copy_kernel, {unsigned(gm_ceil_div(count, GM_BLOCK_THREADS))}, *job);
     else
-        with_form(job->keys.map, [&](auto form) {
+        with_form(job->keys.hashtable, [&](auto form) {
             launch(queue, probe_kernel<decltype(form)>, {blocks_for(count)}, *job);
         });
 }

@@ -20,7 +20,7 @@ static bool started(void) {
     return true;
 }
 
-/* Random reads of a large map miss the TLB, unless it lies on huge pages. */
+/* Random reads of a large hash table miss the TLB, unless it lies on huge pages. */
 static void *allocate(uint64_t bytes) {
     void *data = NULL;
     bool huge = bytes >= HUGE_PAGE;
@@ -92,33 +92,15 @@ static void job(const gm_queue *queue, const gm_job *work) {
     gm_for(queue, work->rows.count, GM_CPU_GRAIN, kernels()->job, (void *)work);
 }
 
-static void retrieve_range(void *context, uint64_t first, uint64_t end) {
-    const gm_map_work *work = context;
-    uint64_t count = 0;
-    for (uint64_t slot = first; slot < end; slot++)
-        count += gm_slot_used(work->map, slot);
-    uint64_t at = gm_atomic_add(work->call->total, count);
-    for (uint64_t slot = first; slot < end; slot++)
-        if (gm_slot_used(work->map, slot)) {
-            gm_set(work->call->keys, at, gm_slot_key(work->map, slot));
-            gm_set(work->call->values, at++, gm_get(work->map->values, slot));
-        }
-}
-
-static void run_map(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
-                    gm_scratch *scratch) {
-    gm_map_work work = {map, call};
-    if (call->op == GM_RETRIEVE) {
-        *call->total = 0;
-        gm_for(queue, gm_map_slots(map) + GM_RESERVED_KEYS, GM_CPU_GRAIN, retrieve_range, &work);
-        return;
-    }
+static void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
+                     gm_scratch *scratch) {
+    gm_bulk_work work = {hashtable, bulk};
     const gm_kernels *k = kernels();
-    if (call->op == GM_INSERT && k->build(queue, map, call, scratch))
+    if (bulk->op == GM_INSERT && k->build(queue, hashtable, bulk, scratch))
         return;
-    gm_for(queue, call->count, GM_CPU_GRAIN,
-           call->op == GM_INSERT  ? k->insert
-           : call->op == GM_ERASE ? k->erase
+    gm_for(queue, bulk->count, GM_CPU_GRAIN,
+           bulk->op == GM_INSERT  ? k->insert
+           : bulk->op == GM_ERASE ? k->erase
                                   : k->lookup,
            &work);
 }
@@ -136,7 +118,7 @@ const gm_backend gm_host_backend = {
     .fill = fill,
     .step = step,
     .job = job,
-    .map = run_map,
+    .hashtable = run_bulk,
     .varying_bits = gm_host_varying_bits,
     .sort = gm_host_sort,
     .break_ties = gm_host_break_ties,

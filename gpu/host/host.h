@@ -7,19 +7,19 @@
 #include "../backend.h"
 #include "../tuning.h"
 
-typedef struct gm_map_work {
-    const gm_map *map;
-    const gm_map_call *call;
-} gm_map_work;
+typedef struct gm_bulk_work {
+    const gm_hashtable *hashtable;
+    const gm_bulk *bulk;
+} gm_bulk_work;
 
 /* build.c. It returns false, having done nothing, where it would not pay. */
-typedef bool gm_bulk_build(const gm_queue *queue, const gm_map *map, const gm_map_call *call,
-                           gm_scratch *scratch);
+typedef bool gm_bulk_build(const gm_queue *queue, const gm_hashtable *hashtable,
+                           const gm_bulk *bulk, gm_scratch *scratch);
 
 /* The hot loops of kernels.c and build.c, which are compiled once for each instruction set. */
 typedef struct gm_kernels {
     gm_range_work *job;                     /* of a gm_job */
-    gm_range_work *lookup, *insert, *erase; /* of a gm_map_work */
+    gm_range_work *lookup, *insert, *erase; /* of a gm_bulk_work */
     gm_bulk_build *build;
 } gm_kernels;
 
@@ -32,11 +32,12 @@ typedef struct gm_kernels {
 extern const gm_kernels gm_kernels_plain, gm_kernels_avx2;
 gm_bulk_build gm_host_build_plain, gm_host_build_avx2;
 
-/* Calls a loop with `map` restated so that the usual maps each get code of their own. */
-#define GM_SPECIALISE(loop, map, ...)                                                              \
-    (!gm_map_is_usual(&(map)) ? loop(map, __VA_ARGS__)                                             \
-     : (map).keys.wide        ? loop(gm_map_as(map, true, true), __VA_ARGS__)                      \
-                              : loop(gm_map_as(map, false, true), __VA_ARGS__))
+/* Calls a loop with `hash table` restated so that the usual hash tables each get code of their own.
+ */
+#define GM_SPECIALISE(loop, hashtable, ...)                                                        \
+    (!gm_hashtable_is_usual(&(hashtable)) ? loop(hashtable, __VA_ARGS__)                           \
+     : (hashtable).keys.wide ? loop(gm_hashtable_as(hashtable, true, true), __VA_ARGS__)           \
+                             : loop(gm_hashtable_as(hashtable, false, true), __VA_ARGS__))
 
 /* fields.c. A field is what follows `label` on the first line of a file that starts with it. If
  * there is none, its text is "" and its number UINT64_MAX. The text lies in `line`. */

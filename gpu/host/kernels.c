@@ -1,6 +1,6 @@
 /* The CPU's hot loops. */
-#include "batch.h"
 #include "block.h"
+#include "lookups.h"
 
 GM_FN void prefetch_word(gm_array array, uint64_t i) {
     __builtin_prefetch((const uint8_t *)array.data + i * gm_width(array.wide));
@@ -8,60 +8,61 @@ GM_FN void prefetch_word(gm_array array, uint64_t i) {
 
 /* ---- The map's own operations ---- */
 
-GM_FN void look_up(const gm_map map, const gm_map_call call, uint64_t first, uint64_t end) {
-    gm_batch batch;
+GM_FN void look_up(const gm_hashtable hashtable, const gm_bulk bulk, uint64_t first, uint64_t end) {
+    gm_lookups batch;
     uint64_t hits = 0;
     for (; first < end; first += GM_CPU_BATCH) {
         uint32_t count = (uint32_t)gm_min(GM_CPU_BATCH, end - first);
         for (uint32_t i = 0; i < count; i++)
-            gm_batch_add(&map, &batch, i, gm_get(call.keys, first + i));
-        gm_batch_finish(&map, &batch, count);
-        for (uint32_t i = 0; call.mask && i < count; i++)
-            batch.slots[i] |= call.mask[first + i] ? 0 : GM_NONE;
-        for (uint32_t i = 0; call.op == GM_COUNT && i < count; i++)
+            gm_lookups_add(&hashtable, &batch, i, gm_get(bulk.keys, first + i));
+        gm_lookups_finish(&hashtable, &batch, count);
+        for (uint32_t i = 0; bulk.mask && i < count; i++)
+            batch.slots[i] |= bulk.mask[first + i] ? 0 : GM_NONE;
+        for (uint32_t i = 0; bulk.op == GM_COUNT && i < count; i++)
             hits += batch.slots[i] != GM_NONE;
-        for (uint32_t i = 0; call.op != GM_COUNT && i < count; i++)
-            gm_call_answer(&map, &call, first + i, batch.slots[i]);
+        for (uint32_t i = 0; bulk.op != GM_COUNT && i < count; i++)
+            gm_bulk_answer(&hashtable, &bulk, first + i, batch.slots[i]);
     }
-    if (call.op == GM_COUNT)
-        gm_atomic_add(call.total, hits);
+    if (bulk.op == GM_COUNT)
+        gm_atomic_add(bulk.total, hits);
 }
 
 static void lookup_range(void *context, uint64_t first, uint64_t end) {
-    const gm_map_work *work = context;
-    GM_SPECIALISE(look_up, *work->map, *work->call, first, end);
+    const gm_bulk_work *work = context;
+    GM_SPECIALISE(look_up, *work->hashtable, *work->bulk, first, end);
 }
 
-GM_FN void insert(const gm_map map, const gm_map_call call, uint64_t first, uint64_t end) {
+GM_FN void insert(const gm_hashtable hashtable, const gm_bulk bulk, uint64_t first, uint64_t end) {
     enum { AHEAD = 16 };
     uint64_t homes[AHEAD] = {0}, added = 0;
     for (uint64_t next = first; next < end + AHEAD; next++) {
         if (next >= first + AHEAD) {
-            uint64_t i = next - AHEAD, key = gm_get(call.keys, i);
-            added += !call.slots && gm_call_wants(&call, i) && gm_ordinary_key(&map, key)
-                         ? gm_map_insert_at(&map, homes[i % AHEAD], key, gm_call_value(&call, i))
-                         : gm_call_change(&map, &call, i);
+            uint64_t i = next - AHEAD, key = gm_get(bulk.keys, i);
+            added += !bulk.slots && gm_bulk_wants(&bulk, i) && gm_ordinary_key(&hashtable, key)
+                         ? gm_hashtable_insert_at(&hashtable, homes[i % AHEAD], key,
+                                                  gm_bulk_value(&bulk, i))
+                         : gm_bulk_change(&hashtable, &bulk, i);
         }
         if (next < end) {
-            uint64_t home = homes[next % AHEAD] = gm_home(&map, gm_get(call.keys, next));
-            gm_prefetch_bucket(&map, home);
-            prefetch_word(map.values, home * gm_bucket_slots(&map));
+            uint64_t home = homes[next % AHEAD] = gm_home(&hashtable, gm_get(bulk.keys, next));
+            gm_prefetch_bucket(&hashtable, home);
+            prefetch_word(hashtable.values, home * gm_bucket_slots(&hashtable));
         }
     }
-    gm_atomic_add(&map.state->keys, added);
+    gm_atomic_add(&hashtable.state->keys, added);
 }
 
 static void insert_range(void *context, uint64_t first, uint64_t end) {
-    const gm_map_work *work = context;
-    GM_SPECIALISE(insert, *work->map, *work->call, first, end);
+    const gm_bulk_work *work = context;
+    GM_SPECIALISE(insert, *work->hashtable, *work->bulk, first, end);
 }
 
 static void erase_range(void *context, uint64_t first, uint64_t end) {
-    const gm_map_work *work = context;
+    const gm_bulk_work *work = context;
     uint64_t change = 0;
     for (uint64_t i = first; i < end; i++)
-        change += gm_call_change(work->map, work->call, i);
-    gm_atomic_add(&work->map->state->keys, change);
+        change += gm_bulk_change(work->hashtable, work->bulk, i);
+    gm_atomic_add(&work->hashtable->state->keys, change);
 }
 
 /* ---- Jobs ---- */
@@ -114,7 +115,7 @@ static void copy(const gm_job *job, uint64_t first, uint64_t end) {
 
 /* Compares each value with the key that has its word. That is three dependent loads away, so each
  * is prefetched for the whole batch in turn. */
-static void confirm(const gm_keys *keys, const gm_row_block *block, uint64_t *slots) {
+static void confirm(const gm_map_view *keys, const gm_row_block *block, uint64_t *slots) {
     const gm_column *column = &keys->column;
     uint32_t candidates[GM_CPU_BATCH + 1], n = 0;
     for (uint32_t i = 0; i < block->count; i++) {
@@ -122,14 +123,14 @@ static void confirm(const gm_keys *keys, const gm_row_block *block, uint64_t *sl
         n += slots[i] != GM_NONE;
     }
     for (uint32_t c = 0; c < n; c++)
-        prefetch_word(keys->map.values, slots[candidates[c]]);
+        prefetch_word(keys->hashtable.values, slots[candidates[c]]);
     for (uint32_t c = 0; c < n; c++) {
-        uint64_t row = gm_get(keys->map.values, slots[candidates[c]]);
+        uint64_t row = gm_get(keys->hashtable.values, slots[candidates[c]]);
         __builtin_prefetch(column->words + row);
         __builtin_prefetch(column->kinds + row);
     }
     for (uint32_t c = 0; c < n; c++) {
-        uint64_t row = gm_get(keys->map.values, slots[candidates[c]]);
+        uint64_t row = gm_get(keys->hashtable.values, slots[candidates[c]]);
         uint64_t offset = gm_min(column->words[row], column->arena_bytes);
         __builtin_prefetch(column->arena + offset);
         __builtin_prefetch(column->arena + gm_min(offset + 23, column->arena_bytes));
@@ -139,29 +140,29 @@ static void confirm(const gm_keys *keys, const gm_row_block *block, uint64_t *sl
             slots[candidates[c]] = GM_NONE;
 }
 
-GM_FN void find_block(const gm_map map, const gm_keys *keys, const gm_row_block *block,
-                      gm_batch *batch) {
+GM_FN void find_block(const gm_hashtable hashtable, const gm_map_view *keys,
+                      const gm_row_block *block, gm_lookups *batch) {
     const uint32_t count = block->count;
     if ((block->seen & GM_SEEN_KINDS) == GM_SEEN_INTEGER) {
         for (uint32_t i = 0; i < count; i++)
-            gm_batch_add(&map, batch, i, block->words[i]);
-        gm_batch_finish(&map, batch, count);
+            gm_lookups_add(&hashtable, batch, i, block->words[i]);
+        gm_lookups_finish(&hashtable, batch, count);
         return;
     }
     bool wanted[GM_CPU_BATCH];
     for (uint32_t i = 0; i < count; i++) {
         uint64_t word;
         wanted[i] = gm_probe_word(keys, gm_block_value(block, i), &word);
-        gm_batch_add(&map, batch, i, wanted[i] ? word : 0);
+        gm_lookups_add(&hashtable, batch, i, wanted[i] ? word : 0);
     }
-    gm_batch_finish(&map, batch, count);
+    gm_lookups_finish(&hashtable, batch, count);
     for (uint32_t i = 0; i < count; i++)
         batch->slots[i] |= wanted[i] ? 0 : GM_NONE;
 }
 
 static void probe(const gm_job job, uint64_t first, uint64_t end) {
     gm_row_block block;
-    gm_batch batch;
+    gm_lookups batch;
     gm_tally tally = {0};
     for (; first < end; first += block.count) {
         gm_read_block(&block, &job.rows, first, end);
@@ -169,10 +170,11 @@ static void probe(const gm_job job, uint64_t first, uint64_t end) {
         for (uint32_t i = 0; block.seen & GM_SEEN_NULL && i < block.count; i++)
             tally.nulls += block.kinds[i] == GM_NULL;
         if (!job.keys.window.span)
-            GM_SPECIALISE(find_block, job.keys.map, &job.keys, &block, &batch);
+            GM_SPECIALISE(find_block, job.keys.hashtable, &job.keys, &block, &batch);
         else
             for (uint32_t i = 0; i < block.count; i++)
-                batch.slots[i] = gm_keys_find(&job.keys, &job.keys.map, gm_block_value(&block, i));
+                batch.slots[i] =
+                    gm_map_find(&job.keys, &job.keys.hashtable, gm_block_value(&block, i));
         if (!gm_only_integers(job.keys.column.seen))
             confirm(&job.keys, &block, batch.slots);
         for (uint32_t i = 0; i < block.count; i++)

@@ -13,7 +13,7 @@ static void survey_range(void *context, uint64_t first, uint64_t end) {
     uint64_t bits = 0;
     for (uint64_t i = first; i < end; i++)
         bits |= gm_get(s->keys, i) ^ gm_get(s->keys, 0);
-    gm_atomic_raise(&s->bits, bits);
+    gm_atomic_set_bits(&s->bits, bits);
 }
 
 uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count,

@@ -12,7 +12,7 @@
 #include "backend.h"
 
 extern "C" {
-#include "support.h"
+#include "engine_support.h"
 }
 
 /* A function of the driver, which the suite does not link with so that it builds anywhere. */
@@ -50,7 +50,7 @@ static CUcontext current_context() {
 
 static void queue_numbers(gm_engine *on, gm_array numbers) {
     const gm_number_args args = {numbers};
-    GM_CALL(&on->queue, step, GM_STEP_number, &args, NUMBERS);
+    GM_INVOKE(&on->queue, step, GM_STEP_number, &args, NUMBERS);
 }
 
 /* Whether an engine can allocate, run a kernel and hand back the right result. */
@@ -160,7 +160,7 @@ static void an_error_left_on_the_thread_is_not_ours() {
 
 static void a_refused_call_leaves_the_gpu_usable() {
     REQUIRE(gm_engine_open(gpu));
-    GM_CALL(&gpu->queue, fill, nullptr, 0, 64);
+    GM_INVOKE(&gpu->queue, fill, nullptr, 0, 64);
     REQUIRE(fault.status == GM_ERROR);
     fault = {};
     REQUIRE(gm_started(GM_GPU) && works(gpu));

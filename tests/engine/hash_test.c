@@ -1,7 +1,7 @@
 /* The five hashes, on the device under test, against known values and the system's xxHash. */
 #include <xxhash.h>
 
-#include "support.h"
+#include "engine_support.h"
 
 /* A little-endian integer of `width` bytes, repeated. */
 static const struct {

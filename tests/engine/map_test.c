@@ -1,207 +1,126 @@
-/* The map's operations against a plain array that is indexed by each key's number. */
-#include "support.h"
-#include "tuning.h"
+/* What SQL cannot arrange for an index, such as keys whose fingerprints collide. */
+#include "engine_support.h"
 
-typedef struct model {
-    gm_map map;
-    uint64_t universe;
-    uint64_t *values; /* by number: 1 + the value, or 0 */
-} model;
+enum { SEED = 7 };
 
-/* Distinct keys, the first of them those that a map might mistake for something else. */
-static uint64_t key_of(const model *m, uint64_t number) {
-    bool wide = m->map.keys.wide;
-    uint64_t scrambled = number < 4 ? number : number * GM_XXH_P1;
-    return (scrambled - 2) & gm_ones(wide);
+static const gm_value text = {.bytes = (const uint8_t *)"collides", .size = 8, .kind = GM_TEXT};
+
+/* The integer that has the same word as `text`. */
+static gm_value twin(void) {
+    return gm_word_value(GM_INTEGER, gm_key_word(text, GM_BINARY, SEED));
 }
 
-static model make(uint64_t slots, uint64_t universe, gm_map_options options) {
-    options.seed = random_word();
-    return (model){gm_map_create(&there, slots, &options), universe, host_words(universe)};
+static gm_column column_of(const gm_value *values, int count) {
+    gm_rowset set = {.heap = {host}};
+    for (int i = 0; i < count; i++)
+        gm_rowset_add(&set, values[i], 10 * (int64_t)i);
+    gm_column column = gm_column_duplicate(&here, host, &set.column);
+    gm_rowset_free(&set);
+    return column;
 }
 
-static void run(model *m, gm_map_call call) {
-    gm_map_run(&engine->queue, &m->map, &call, &scratch);
+static gm_map index_of(const gm_value *values, int count) {
+    gm_column column = column_of(values, count);
+    gm_rowset rows = {.heap = {engine}};
+    gm_map index;
+    rows.column = gm_column_duplicate(&rows.heap, host, &column);
+    gm_map_build(&index, &rows, &(gm_map_options){.occupancy = 0.5, .seed = SEED});
+    return index;
 }
 
-/* Inserts or erases keys drawn from the first `span`, or with no span the first `count` in turn. */
-static void change(model *m, gm_map_op op, uint64_t count, uint64_t span, bool masked) {
-    uint64_t *keys = host_words(count), *values = host_words(count);
-    uint8_t *mask = gm_allocate(&here, count);
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t number = span ? random_word() % span : i, *held = &m->values[number];
-        keys[i] = key_of(m, number);
-        values[i] = random_word() % 1000 * (m->map.values.wide ? 1ULL << 40 : 1);
-        mask[i] = !masked || random_word() % 4;
-        if (mask[i])
-            *held = op == GM_ERASE ? 0 : *held ? gm_min(*held, values[i] + 1) : values[i] + 1;
-    }
-    run(m, (gm_map_call){op, count, upload_words(keys, count, m->map.keys.wide),
-                         upload_words(values, count, m->map.values.wide),
-                         masked ? upload(mask, count) : NULL});
+static bool holds(const gm_map *index, gm_value value) {
+    gm_column probe = column_of(&value, 1);
+    gm_part part;
+    gm_run_column(&(gm_task){engine, GM_WANT_TALLY, .keys = &index->keys}, host, &probe, &probe, 0,
+                  1, &part);
+    return part.tally.hits;
 }
 
-static void check_lookups(model *m, uint64_t count) {
-    uint64_t *keys = host_words(count), hits = 0;
-    uint8_t *mask = gm_allocate(&here, count);
-    for (uint64_t i = 0; i < count; i++) {
-        keys[i] = key_of(m, i % m->universe);
-        mask[i] = i % 97 != 96;
-    }
-    gm_map_call call = {GM_CONTAINS,
-                        count,
-                        upload_words(keys, count, true),
-                        gm_allocate_array(&there, count, true),
-                        upload(mask, count),
-                        .found = gm_allocate(&there, count),
-                        .total = gm_allocate_zeros(&there, 8)};
-    for (; call.op <= GM_FIND; call.op++)
-        run(m, call);
-    const uint8_t *found = download(call.found, count);
-    const uint64_t *values = download(call.values.data, count * 8);
-    for (uint64_t i = 0; i < count; i++) {
-        uint64_t held = mask[i] ? m->values[i % m->universe] : 0;
-        assert_int_equal(found[i], held != 0);
-        assert_int_equal(values[i], held - 1);
-        hits += held != 0;
-    }
-    assert_int_equal(gm_read_word(engine, call.total), hits);
-}
-
-static void check_entries(model *m) {
-    uint64_t keys = 0, checksum = 0;
-    for (uint64_t number = 0; number < m->universe; number++)
-        if (m->values[number]) {
-            keys++;
-            checksum += gm_mix64(gm_mix64(key_of(m, number)) + m->values[number] - 1);
-        }
-    gm_map_state state = gm_map_read_state(engine, &m->map);
-    assert_int_equal(state.keys, keys);
-    assert_false(state.full);
-    gm_map_call call = {GM_RETRIEVE, 0, gm_allocate_array(&there, keys, true),
-                        gm_allocate_array(&there, keys, true), .total = gm_allocate(&there, 8)};
-    run(m, call);
-    assert_int_equal(gm_read_word(engine, call.total), keys);
-    const uint64_t *got = download_words(call.keys, keys),
-                   *values = download_words(call.values, keys);
-    for (uint64_t i = 0; i < keys; i++)
-        checksum -= gm_mix64(gm_mix64(got[i]) + values[i]);
-    assert_int_equal(checksum, 0);
-}
-
-static void check(model *m) {
-    check_lookups(m, m->universe);
-    check_entries(m);
-}
-
-static void follows_the_model_in_every_form(void **state) {
+static void a_probe_with_the_same_word_misses(void **state) {
     (void)state;
-    for (int form = 0; form < 8 * GM_HASHERS; form++) {
-        model m = make(1000, 2000, (gm_map_options){form & 1, form & 2, form / 8, form & 4});
-        check(&m);
-        for (int round = 0; round < 3; round++) {
-            change(&m, GM_INSERT, 2000, 900, round == 1);
-            check(&m);
-            change(&m, GM_ERASE, 700, 2000, round == 2);
-            check(&m);
-        }
-        gm_map_clear(&engine->queue, &m.map);
-        m.values = host_words(m.universe);
-        check(&m);
-        free_all();
-    }
+    gm_map index = index_of(&text, 1);
+    assert_int_equal(index.keys.seed, SEED);
+    assert_true(holds(&index, text));
+    assert_false(holds(&index, twin()));
+    gm_map_free(&index);
 }
 
-static void fills_to_the_last_slot_and_still_misses(void **state) {
+static void a_collision_changes_the_seed(void **state) {
     (void)state;
-    for (int form = 0; form < 4; form++) {
-        model m = make(500, 3000, (gm_map_options){form & 1, .double_hashing = form & 2});
-        uint64_t room = gm_map_slots(&m.map) + GM_RESERVED_KEYS;
-        for (int round = 0; round < 3; round++) {
-            change(&m, GM_INSERT, room, 0, false);
-            check(&m);
-            change(&m, GM_ERASE, room / 2, room, false);
-        }
-        change(&m, GM_INSERT, 3000, 0, false);
-        assert_true(gm_map_read_state(engine, &m.map).full);
-        assert_int_equal(gm_map_read_state(engine, &m.map).keys, room);
-    }
+    gm_map index = index_of((gm_value[]){text, twin(), text}, 3);
+    assert_int_not_equal(index.keys.seed, SEED);
+    assert_int_equal(index.distinct, 2);
+    assert_true(holds(&index, text) && holds(&index, twin()));
+    gm_map_free(&index);
 }
 
-static void a_narrow_map_misses_wide_keys(void **state) {
+static void a_patch_neither_erases_nor_admits_a_twin(void **state) {
     (void)state;
-    model m = make(64, 8, (gm_map_options){0});
-    change(&m, GM_INSERT, 8, 0, false);
-    uint64_t keys[8];
-    for (int i = 0; i < 8; i++)
-        keys[i] = key_of(&m, i) | (i % 2 ? ~0ULL : 1ULL) << 32;
-    gm_map_call call = {GM_COUNT, 8, upload_words(keys, 8, true),
-                        .total = gm_allocate_zeros(&there, 8)};
-    run(&m, call);
-    assert_int_equal(gm_read_word(engine, call.total), 0);
+    gm_map index = index_of(&text, 1);
+    gm_column twins = column_of((gm_value[]){twin()}, 1), none = column_of(NULL, 0);
+    assert_true(gm_map_patch(&index, &twins, &none));
+    assert_true(holds(&index, text));
+    assert_false(gm_map_patch(&index, &none, &twins));
+    gm_map_free(&index);
 }
 
-static void many_probes_of_a_small_map(void **state) {
+static void hex_keys_take_half_the_room(void **state) {
     (void)state;
+    const gm_value hex = gm_bytes_value(GM_TEXT, "DA39A3EE5E6B4B0D3255BFEF95601890AFD80709", 40);
+    gm_column column = column_of(&hex, 1);
+    gm_loader loader;
+    gm_part part;
+    gm_rowset rows;
+    gm_loader_init(&loader, engine);
+    gm_run_column(&(gm_task){engine, GM_WANT_PIECE, .loader = &loader}, host, &column, &column, 0,
+                  1, &part);
+    gm_loader_add(&loader, &part.column);
+    gm_loader_finish(&loader, &rows);
+    assert_int_equal(rows.column.arena_bytes, 4 + 20);
+    gm_column back = gm_gather(&here, engine, (gm_rows){.count = 1, .column = rows.column});
+    assert_memory_equal(gm_column_value(&back, 0).bytes, hex.bytes, hex.size);
+    gm_rowset_free(&rows);
+}
+
+static void windows_share_out_every_key(void **state) {
+    (void)state;
+    enum { KEYS = 3000 };
     for (int wide = 0; wide <= 1; wide++) {
-        model m = make(1000, 1500, (gm_map_options){wide});
-        change(&m, GM_INSERT, 700, 0, false);
-        check_lookups(&m, GM_SHARED_MAP_PROBES + 5);
-        free_all();
-    }
-}
-
-/* Sizes at which maps are built a part at a time: nearly full, with repeats, and with more than
- * bins hold. */
-static void large_builds(void **state) {
-    (void)state;
-    static const struct {
-        gm_map_options options;
-        uint64_t percent, span, bytes;
-    } cases[] = {
-        {{true, true}, 90, 0, GM_CACHED_MAP_BYTES},
-        {{false, false}, 90, 0, GM_TILED_BUILD_BYTES},
-        {{true, false, GM_MURMUR3_32}, 50, 300000, GM_CACHED_MAP_BYTES},
-        {{false, true}, 20, 1000, GM_TILED_BUILD_BYTES},
-    };
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        gm_map_options options = cases[i].options;
-        uint64_t slots = (engine == host ? GM_TILED_BUILD_BYTES : cases[i].bytes) /
-                             (gm_width(options.wide_keys) + gm_width(options.wide_values)) +
-                         1001;
-
-        model m = make(slots, slots + 300000, options);
-        change(&m, GM_INSERT, slots / 100 * cases[i].percent, cases[i].span, i == 2);
-        assert_int_equal(gm_map_read_state(engine, &m.map).ordered, engine != host && i < 3);
-        check(&m);
-        change(&m, GM_INSERT, 5000, m.universe, false);
-        check_lookups(&m, m.universe);
-        change(&m, GM_ERASE, 5000, m.universe, false);
-        check(&m);
-        free_all();
-    }
-}
-
-/* A GPU partitions these first. The smaller universe's keys repeat, and overfill their bins. */
-static void large_counts(void **state) {
-    (void)state;
-    for (uint64_t universe = 100; universe <= 1000000; universe *= 10000) {
-        uint64_t buckets = GM_BINNED_PROBE_BYTES / GM_BUCKET_BYTES / (engine == host ? 16 : 1) + 77;
-        model m = make(4 * buckets, universe, (gm_map_options){true});
-        change(&m, GM_INSERT, universe / 2, 0, false);
-        check_lookups(&m, buckets + 3);
-        free_all();
+        gm_rowset rows = {.heap = {host}}, probes = rows;
+        for (int64_t i = 0; i < 2 * (int64_t)KEYS; i++) {
+            /* The first two are reserved keys. */
+            uint64_t key = (uint64_t)((i < 2 || !wide ? i : i << 40) - 2) & gm_ones(wide);
+            gm_rowset_add(&probes, gm_word_value(GM_INTEGER, key), i);
+            if (i < KEYS)
+                gm_rowset_add(&rows, gm_word_value(GM_INTEGER, key), i);
+        }
+        gm_map index;
+        gm_map_build(&index, &rows, &(gm_map_options){.occupancy = 0.9, .seed = SEED});
+        const uint64_t buckets = index.keys.hashtable.buckets, spans[] = {7, buckets / 2, buckets};
+        for (size_t i = 0; i < COUNT(spans); i++) {
+            uint64_t hits = 0;
+            for (uint64_t first = 0; first < buckets; first += spans[i]) {
+                gm_map_view window =
+                    gm_map_window(&index, first, gm_min(spans[i], buckets - first), &there);
+                gm_part part;
+                gm_run_column(&(gm_task){engine, GM_WANT_TALLY, .keys = &window}, host,
+                              &probes.column, &probes.column, 0, probes.column.rows, &part);
+                hits += part.tally.hits;
+            }
+            assert_int_equal(hits, KEYS);
+        }
+        gm_map_free(&index);
+        gm_rowset_free(&probes);
     }
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ENGINE_TEST(follows_the_model_in_every_form),
-        ENGINE_TEST(fills_to_the_last_slot_and_still_misses),
-        ENGINE_TEST(a_narrow_map_misses_wide_keys),
-        ENGINE_TEST(many_probes_of_a_small_map),
-        ENGINE_TEST(large_builds),
-        ENGINE_TEST(large_counts),
+        ENGINE_TEST(a_probe_with_the_same_word_misses),
+        ENGINE_TEST(a_collision_changes_the_seed),
+        ENGINE_TEST(a_patch_neither_erases_nor_admits_a_twin),
+        ENGINE_TEST(hex_keys_take_half_the_room),
+        ENGINE_TEST(windows_share_out_every_key),
     };
-    return cmocka_run_group_tests_name("map", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("index", tests, NULL, NULL);
 }

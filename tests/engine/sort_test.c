@@ -1,5 +1,5 @@
 /* Radix sort and scan by key against plain serial code. */
-#include "support.h"
+#include "engine_support.h"
 #include "tuning.h"
 
 static int64_t as_signed(uint64_t word, bool wide) {

@@ -1,5 +1,5 @@
-/* See support.h. */
-#include "support.h"
+/* See engine_support.h. */
+#include "engine_support.h"
 
 static gm_fault fault;
 static gm_engine engines[GM_DEVICES];

@@ -113,7 +113,8 @@ FALLIBLE(copy, (queue, to, from, bytes), void *to, const void *from, uint64_t by
 FALLIBLE(fill, (queue, to, byte, bytes), void *to, int byte, uint64_t bytes)
 FALLIBLE(step, (queue, which, args, count), gm_step which, const void *args, uint64_t count)
 FALLIBLE(job, (queue, work), const gm_job *work)
-FALLIBLE(map, (queue, table, call, s), const gm_map *table, const gm_map_call *call, gm_scratch *s)
+FALLIBLE(hashtable, (queue, table, call, s), const gm_hashtable *table, const gm_bulk *call,
+         gm_scratch *s)
 FALLIBLE(sort, (queue, work, first, end, s), gm_sort *work, int first, int end, gm_scratch *s)
 FALLIBLE(break_ties, (queue, ties, s), const gm_ties *ties, gm_scratch *s)
 FALLIBLE(scan, (queue, work, s), const gm_scan *work, gm_scratch *s)
@@ -164,7 +165,7 @@ __attribute__((constructor)) static void install(void) {
     for (int device = 0; device < GM_DEVICES; device++) {
         gm_backend *b = wrapped[device];
         *b = *real[device];
-        b->copy = copy, b->fill = fill, b->step = step, b->job = job, b->map = map;
+        b->copy = copy, b->fill = fill, b->step = step, b->job = job, b->hashtable = hashtable;
         b->sort = sort, b->break_ties = break_ties, b->scan = scan;
         b->wait = finish, b->take_lane = take_lane;
     }

@@ -1,7 +1,7 @@
 /* Table arguments and names. A table that was accepted can be used and dropped. */
 #include <string.h>
 
-#include "support.h"
+#include "fuzz_support.h"
 
 /* What bytes from 128 up stand for. */
 static const char *const words[] = {

@@ -1,7 +1,7 @@
 /* Batches: the input as JSON, as a BLOB, as an array, and as damage to what gpumap made. */
 #include <string.h>
 
-#include "support.h"
+#include "fuzz_support.h"
 
 /* Returns the first column of the first row, or -1 after an error of gpumap's. */
 static int ask(const char *sql, const void *bytes, size_t size) {

@@ -1,5 +1,5 @@
 /* The b-tree walk and the decoder together, on a file damaged anywhere but in its schema. */
-#include "support.h"
+#include "fuzz_support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!db) {

@@ -1,5 +1,5 @@
 /* The journal reader, on the damaged journal of an open transaction. It has several headers. */
-#include "support.h"
+#include "fuzz_support.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (!db) {

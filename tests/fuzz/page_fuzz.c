@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "core/page.h"
-#include "support.h"
+#include "fuzz_support.h"
 
 static void decode(const uint8_t *page, uint32_t page_size, gm_page_type type, uint32_t index) {
     gm_cell cell;

@@ -1,5 +1,5 @@
 /* A database for the fuzzers, and ways to damage it. */
-#include "support.h"
+#include "fuzz_support.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The WAL reader, on a damaged log and index. Half of the input goes to each. */
-#include "support.h"
+#include "fuzz_support.h"
 
 /* The header, and the page numbers of the first frames. */
 enum { INDEX_BYTES = 320 };

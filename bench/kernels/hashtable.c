@@ -1,4 +1,4 @@
-/* The map's benchmarks. The first six have the names and axes of NVIDIA's. */
+/* The hash table's benchmarks. The first six have the names and axes of NVIDIA's. */
 #include "bench.h"
 
 typedef enum axis { INPUTS, OCCUPANCY, MULTIPLICITY, MATCHING, HASH, THREADS } axis;
@@ -9,13 +9,13 @@ static const char *const axis_names[] = {"inputs",        "occupancy", "multipli
 
 typedef struct sweep {
     const char *name;
-    gm_map_op op;
+    gm_bulk_op op;
     axis axis;
     int count;
     double values[10];
     peer peer;
     bool misses;
-    uint64_t keys; /* in the map, where that differs from the probes */
+    uint64_t keys; /* in the hash table, where that differs from the probes */
 } sweep;
 
 #define SIZES                                                                                      \
@@ -58,26 +58,26 @@ static const sweep sweeps[] = {
 typedef struct trial {
     peer peer;
     int threads;
-    gm_map map;
-    gm_map_call call;
+    gm_hashtable hashtable;
+    gm_bulk bulk;
     pass keys;
 } trial;
 
 static void prepare(bench *b, void *context) {
     trial *t = context;
-    if (t->call.op == GM_INSERT)
-        gm_map_clear(&b->engine->queue, &t->map);
-    t->map.empty &= t->peer != UNTILED;
+    if (t->bulk.op == GM_INSERT)
+        gm_hashtable_clear(&b->engine->queue, &t->hashtable);
+    t->hashtable.empty &= t->peer != UNTILED;
 }
 
 static void run(bench *b, void *context) {
     trial *t = context;
     if (t->peer <= UNTILED)
-        gm_map_run(&b->engine->queue, &t->map, &t->call, &b->scratch);
+        gm_hashtable_run(&b->engine->queue, &t->hashtable, &t->bulk, &b->scratch);
     else if (t->peer == GROUPS)
-        b->rig->run_groups(b->engine, &t->map, &t->call, t->threads);
+        b->rig->run_groups(b->engine, &t->hashtable, &t->bulk, t->threads);
     else
-        b->rig->touch(b->engine, &t->map, &t->call, t->peer == SWAP_CEILING);
+        b->rig->touch(b->engine, &t->hashtable, &t->bulk, t->peer == SWAP_CEILING);
 }
 
 static bool right(bench *b, void *context) {
@@ -85,17 +85,17 @@ static bool right(bench *b, void *context) {
     pass p = t->keys;
     if (t->peer == READ_CEILING || t->peer == SWAP_CEILING)
         return true;
-    if (t->call.op == GM_COUNT)
-        return gm_read_word(b->engine, t->call.total) == run_pass(b, p, KEPT);
-    p.found = t->call.found;
-    if (t->call.op == GM_CONTAINS)
+    if (t->bulk.op == GM_COUNT)
+        return gm_read_word(b->engine, t->bulk.total) == run_pass(b, p, KEPT);
+    p.found = t->bulk.found;
+    if (t->bulk.op == GM_CONTAINS)
         return !run_pass(b, p, WRONG_FOUND);
-    gm_map_call find = {GM_FIND, p.count, p.a, gm_allocate_array(&b->heap, p.count, p.a.wide)};
-    gm_map_run(&b->engine->queue, &t->map, &find, &b->scratch);
+    gm_bulk find = {GM_FIND, p.count, p.a, gm_allocate_array(&b->heap, p.count, p.a.wide)};
+    gm_hashtable_run(&b->engine->queue, &t->hashtable, &find, &b->scratch);
     p.b = find.values;
     return !run_pass(b, p, WRONG_VALUES) &&
            (t->peer == GROUPS ||
-            run_pass(b, p, FIRST_VALUES) == gm_map_read_state(b->engine, &t->map).keys);
+            run_pass(b, p, FIRST_VALUES) == gm_hashtable_read_state(b->engine, &t->hashtable).keys);
 }
 
 static void run_case(bench *b, const sweep *s, double value, bool wide, bool scrambled) {
@@ -114,33 +114,33 @@ static void run_case(bench *b, const sweep *s, double value, bool wide, bool scr
     if (!wanted(&c) || count > b->inputs || (s->peer == GROUPS && !b->rig->run_groups))
         return;
     trial t = {.peer = s->peer, .threads = (int)value};
-    gm_map_options options = {wide, wide, s->axis == HASH ? (gm_hasher)value : GM_XXHASH64,
-                              .seed = 42};
-    t.map = gm_map_create(&b->heap, (uint64_t)((double)keys / (s->axis == OCCUPANCY ? value : 0.5)),
-                          &options);
-    t.call = (gm_map_call){GM_INSERT, keys, gm_allocate_array(&b->heap, count, wide),
-                           gm_allocate_array(&b->heap, keys, wide)};
+    gm_hashtable_options options = {wide, wide, s->axis == HASH ? (gm_hasher)value : GM_XXHASH64,
+                                    .seed = 42};
+    t.hashtable = gm_hashtable_create(
+        &b->heap, (uint64_t)((double)keys / (s->axis == OCCUPANCY ? value : 0.5)), &options);
+    t.bulk = (gm_bulk){GM_INSERT, keys, gm_allocate_array(&b->heap, count, wide),
+                       gm_allocate_array(&b->heap, keys, wide)};
     t.keys = (pass){.count = keys,
-                    .a = t.call.keys,
+                    .a = t.bulk.keys,
                     .inputs = keys,
                     .matching = 1,
                     .scrambled = scrambled,
                     .multiplicity = s->axis == MULTIPLICITY ? (int)value : 0};
     run_pass(b, t.keys, MAKE_KEYS);
-    run_pass(b, (pass){.count = keys, .a = t.call.values}, MAKE_NUMBERS);
+    run_pass(b, (pass){.count = keys, .a = t.bulk.values}, MAKE_NUMBERS);
     if (s->op != GM_INSERT) {
-        gm_map_run(&b->engine->queue, &t.map, &t.call, &b->scratch);
+        gm_hashtable_run(&b->engine->queue, &t.hashtable, &t.bulk, &b->scratch);
         t.keys.count = count;
         t.keys.words = 1; /* another shuffle */
         t.keys.matching = s->misses ? 0 : s->axis == MATCHING ? value : 1;
         run_pass(b, t.keys, MAKE_KEYS);
-        t.call = (gm_map_call){s->op, count, t.keys.a, .found = gm_allocate(&b->heap, count),
-                               .total = gm_allocate_zeros(&b->heap, sizeof(uint64_t))};
+        t.bulk = (gm_bulk){s->op, count, t.keys.a, .found = gm_allocate(&b->heap, count),
+                           .total = gm_allocate_zeros(&b->heap, sizeof(uint64_t))};
     }
     measure(b, &c, &t);
 }
 
-void map_benchmarks(bench *b) {
+void hashtable_benchmarks(bench *b) {
     for (const sweep *s = sweeps; s < sweeps + sizeof sweeps / sizeof *s; s++)
         for (int wide = 1; wide >= 0; wide--)
             for (int scrambled = 0; scrambled <= 1; scrambled++)
