@@ -16,7 +16,7 @@ include .ci/deps.mk
 
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-C_OPTIONS = -std=c11 -D_GNU_SOURCE -Igpu -Iext $(DEPS_CFLAGS) $(WARNINGS)
+C_OPTIONS = -std=c11 -D_GNU_SOURCE -I. -Iext $(DEPS_CFLAGS) $(WARNINGS)
 COMPILE = $(CC) $(C_OPTIONS) -fPIC -fvisibility=hidden -MMD -MP $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER) $(LDFLAGS)
 LIBS := -pthread -lm
@@ -25,7 +25,7 @@ ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
 EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(wildcard ext/*.c ext/*/*.c))
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
-ENGINE += $(BUILD)/gpu/host/kernels-avx2.o $(BUILD)/gpu/host/build-avx2.o
+ENGINE += $(patsubst %,$(BUILD)/gpu/host/%-avx2.o,rows bulk build)
 endif
 
 ifeq ($(NVCC),)
@@ -34,7 +34,7 @@ else
 ENGINE += $(patsubst %.cu,$(BUILD)/%.o,$(wildcard gpu/cuda/*.cu))
 CUDA_HOME := $(dir $(realpath $(shell command -v $(NVCC))))..
 LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -Wl,--as-needed -lstdc++ -ldl -lrt
-COMPILE_CUDA = $(NVCC) -std=c++17 -Igpu $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
+COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
     $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
     -gencode arch=compute_$(firstword $(CUDA_ARCHS)),code=compute_$(firstword $(CUDA_ARCHS))
@@ -61,17 +61,22 @@ $(BUILD)/nvcc: FORCE
 	@mkdir -p $(@D)
 	@echo '$(NVCC)' | cmp -s - $@ || echo '$(NVCC)' > $@
 
-$(BUILD)/%.o: %.c
-	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+# Assertions are only in what the tests link with, which is compiled again under checked/.
+define C_RULES
+$1/%.o: %.c
+	@mkdir -p $$(@D)
+	$$(COMPILE) $2 -c -o $$@ $$<
 
-$(BUILD)/%-avx2.o: %.c
-	@mkdir -p $(@D)
-	$(COMPILE) -mavx2 -mbmi -mbmi2 -DGM_AVX2 -c -o $@ $<
+$1/%-avx2.o: %.c
+	@mkdir -p $$(@D)
+	$$(COMPILE) $2 -mavx2 -mbmi -mbmi2 -DGM_AVX2 -c -o $$@ $$<
+endef
+$(eval $(call C_RULES,$(BUILD)/checked,))
+$(eval $(call C_RULES,$(BUILD),-DNDEBUG))
 
 $(BUILD)/%.o: %.cu
 	@mkdir -p $(@D)
-	$(COMPILE_CUDA) -c -o $@ $<
+	$(COMPILE_CUDA) -DNDEBUG -c -o $@ $<
 
 $(EXTENSION): | need-sqlite-headers
 
@@ -80,7 +85,7 @@ include tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk .c
 clean:
 	rm -rf $(BUILD) gpumap.so libgpumap.a
 
--include $(shell find $(BUILD)/gpu $(BUILD)/ext $(BUILD)/tests $(BUILD)/bench -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD)/gpu $(BUILD)/ext $(BUILD)/checked $(BUILD)/tests $(BUILD)/bench -name '*.d' 2>/dev/null)
 
 .PHONY: all clean FORCE
 .SECONDARY:

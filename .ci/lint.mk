@@ -11,11 +11,16 @@ LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 
 lint:
 	@$(MAKE) --silent --keep-going --output-sync --no-print-directory \
-	    $(if $(LINT_NATIVE),lint-format) $(if $(LINT_PYTHON),lint-ruff) $(if $(LINT_TYPED),lint-mypy) \
+	    $(if $(LINT_NATIVE),lint-format) $(if $(filter ext/% gpu/% %.h %.cuh,$(LINT_NATIVE)),lint-layers) \
+	    $(if $(LINT_PYTHON),lint-ruff) $(if $(LINT_TYPED),lint-mypy) \
 	    $(foreach tool,cc tidy,$(addsuffix .lint-$(tool),$(filter %.c,$(FILES)))) FORCE
 
 lint-format:
 	$(CLANG_FORMAT) --dry-run --Werror $(LINT_NATIVE)
+
+# Always of the whole tree, since a cycle or a shared name has no one file.
+lint-layers:
+	.ci/layers
 
 lint-ruff: | need-python-tools
 	$(VENV)/bin/ruff check --quiet $(LINT_PYTHON)
@@ -31,4 +36,4 @@ lint-mypy: | need-python-tools
 %.c.lint-tidy: FORCE | need-sqlite-headers need-cmocka need-xxhash
 	$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) -fno-caret-diagnostics
 
-.PHONY: lint lint-format lint-ruff lint-mypy
+.PHONY: lint lint-format lint-layers lint-ruff lint-mypy

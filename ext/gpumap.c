@@ -1,6 +1,9 @@
 /* The entry point: registers every function and table with a connection. */
-#include "bulk/bulk.h"
-#include "table/table.h"
+#include <pthread.h>
+
+#include "db/settings.h"
+#include "functions/functions.h"
+#include "table/vtab.h"
 
 #include "gpumap.h"
 
@@ -14,7 +17,9 @@ static void version_function(sqlite3_context *context, int argc, sqlite3_value *
 }
 
 static void config_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
-    configure(connection_of(context), context, argc, argv);
+    call frame, *c = begin_function(&frame, context);
+    configure(c, context, argc, argv);
+    call_end_function(c, context);
 }
 
 static const struct {
@@ -22,7 +27,7 @@ static const struct {
     int least, most; /* arguments */
     int flags;
     int which;
-    sql_function *call;
+    sql_function *function;
 } functions[] = {
     {"gpumap_count", 2, 3, 0, COUNT, reduce_function},
     {"gpumap_all", 2, 3, 0, ALL, reduce_function},
@@ -51,48 +56,90 @@ static const struct {
     {"gpumap_stats", &info_module, STATS},
 };
 
-static feature *make_feature(connection *c, const char *name, int which) {
+static pthread_mutex_t connections_lock = PTHREAD_MUTEX_INITIALIZER;
+static connection *connections;
+
+/* What gpumap keeps for a connection, with one more reference; or NULL if memory has run out.
+ * Loading gpumap again finds the same. */
+static connection *connection_open(sqlite3 *db) {
+    pthread_mutex_lock(&connections_lock);
+    connection *found = connections;
+    while (found && found->db != db)
+        found = found->next;
+    if (!found && (found = malloc(sizeof *found))) {
+        *found = (connection){.caller = {.threads = gm_usable_cores(),
+                                         .interrupted = poll_application,
+                                         .is_urgent = poll_is_urgent},
+                              .db = db,
+                              .device = ON_EITHER,
+                              .next = connections};
+        connections = found;
+    }
+    if (found)
+        found->references++;
+    pthread_mutex_unlock(&connections_lock);
+    return found;
+}
+
+static void connection_release(void *pointer) {
+    connection *owner = pointer, **link = &connections;
+    if (--owner->references)
+        return;
+    pthread_mutex_lock(&connections_lock);
+    while (*link != owner)
+        link = &(*link)->next;
+    *link = owner->next;
+    pthread_mutex_unlock(&connections_lock);
+    while (owner->maps)
+        map_forget(owner->maps);
+    assert(!owner->caller.budgets[GM_CPU].used && !owner->caller.budgets[GM_GPU].used);
+    free(owner);
+}
+
+static feature *make_feature(call *c, const char *name, int which) {
     feature *f = allocate(c, sizeof *f);
     if (f) {
-        *f = (feature){c, name, which};
-        c->references++;
+        *f = (feature){.connection = c->connection, .name = name, .which = which};
+        c->connection->references++;
     }
     return f;
 }
 
 static void free_feature(void *pointer) {
     feature *f = pointer;
-    connection_release(f->c);
+    connection_release(f->connection);
     sqlite3_free(f);
 }
 
-static void check(connection *c, int code) {
+static void check_registered(call *c, int code) {
     if (code != SQLITE_OK)
         fail_with(c, code, "cannot register: %s", sqlite3_errstr(code));
 }
 
-static void register_all(connection *c) {
+static void register_all(call *c) {
     feature *f;
     for (int i = 0; i < COUNT_OF(functions); i++) {
-        sql_function *call = functions[i].call;
-        bool aggregate = call == keys_step;
+        sql_function *function = functions[i].function;
+        bool aggregate = function == keys_step;
         for (int argc = functions[i].least;
              argc <= functions[i].most &&
              (f = make_feature(c, functions[i].name, functions[i].which));
              argc++)
-            check(c,
-                  sqlite3_create_function_v2(c->db, f->name, argc, SQLITE_UTF8 | functions[i].flags,
-                                             f, aggregate ? NULL : call, aggregate ? call : NULL,
-                                             aggregate ? keys_final : NULL, free_feature));
+            check_registered(c, sqlite3_create_function_v2(
+                                    c->db, f->name, argc, SQLITE_UTF8 | functions[i].flags, f,
+                                    aggregate ? NULL : function, aggregate ? function : NULL,
+                                    aggregate ? keys_final : NULL, free_feature));
     }
     for (int i = 0; i < COUNT_OF(tables) && (f = make_feature(c, tables[i].name, tables[i].which));
          i++)
-        check(c, sqlite3_create_module_v2(c->db, f->name, tables[i].module, f, free_feature));
+        check_registered(
+            c, sqlite3_create_module_v2(c->db, f->name, tables[i].module, f, free_feature));
     if (ok(c)) {
-        c->references++;
-        check(c, sqlite3_create_module_v2(c->db, "gpumap", table_module, c, connection_release));
+        c->connection->references++;
+        check_registered(c, sqlite3_create_module_v2(c->db, "gpumap", table_module, c->connection,
+                                                     connection_release));
     }
-    c->registered = ok(c);
+    c->connection->registered = ok(c);
 }
 
 int sqlite3_gpumap_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
@@ -107,16 +154,17 @@ int sqlite3_gpumap_init(sqlite3 *db, char **error, const sqlite3_api_routines *a
                 : api->mprintf("gpumap: already loaded by another copy of SQLite in this process");
         return SQLITE_ERROR;
     }
-    connection *c = connection_open(db);
-    if (!c) {
+    connection *owner = connection_open(db);
+    if (!owner) {
         *error = sqlite3_mprintf("gpumap: out of memory");
         return SQLITE_ERROR;
     }
-    if (!c->registered && settings_from_environment(c))
+    call frame, *c = call_begin(&frame, owner);
+    if (!owner->registered && settings_from_environment(c))
         register_all(c);
     *error = NULL;
-    int code = finish(c, error);
-    connection_release(c);
+    int code = call_end(c, error);
+    connection_release(owner);
     return code;
 }
 

@@ -3,35 +3,46 @@
 #ifndef GM_BACKEND_H
 #define GM_BACKEND_H
 
-#include "engine.h"
+#include <assert.h>
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include "core/copy.h"
+#include "core/sink.h"
+#include "hashtable.h"
+#include "sort.h"
+#include "tuning.h"
+#include "workers.h"
 
-/* Room before and after a lane's chunk: for its tally, default value and segments; its answers. */
-enum { GM_LANE_HEAD_BYTES = 96 << 10, GM_LANE_ANSWER_BYTES = 560 << 10 };
+GM_BEGIN_C
 
-/* A queue with a buffer on each side of the bus. On the CPU they are the same buffer. */
-typedef struct gm_lane {
+/* Rows beyond this need 64-bit positions: narrow ones are sorted as signed. */
+#define GM_NARROW_ROWS ((uint64_t)INT32_MAX)
+
+/* Room in a buffer before its chunk, for the segments; and after it, for the results. */
+enum { GM_BUFFER_HEAD_BYTES = 96 << 10, GM_BUFFER_RESULT_BYTES = 560 << 10 };
+
+/* Room on each side of the bus for one chunk of pages, with a queue of its own. On the CPU the two
+ * sides are the same memory. */
+typedef struct gm_buffer {
     gm_queue queue;
-    uint8_t *host, *device;
-    struct gm_lane *next; /* the back end's */
-} gm_lane;
+    uint8_t *host;          /* of gm_buffer_bytes */
+    uint8_t *device;        /* of that, and then gm_pick_bytes for the most rows in a chunk */
+    struct gm_buffer *next; /* the back end's */
+} gm_buffer;
 
 /*
  * Methods report failure with gm_fail. Those that take a queue may return before their work is
  * done, but do it in order; `wait` finishes it. Arrays are on the device, arguments on the host.
  */
-struct gm_backend {
+typedef struct gm_backend {
     uint32_t chunk_bytes;
 
     void (*describe)(gm_device_info *info);
-    bool (*started)(void); /* in this process: false in the child of a fork */
-    void (*open)(gm_queue *queue);
-    void (*close)(gm_queue *queue);
-    gm_lane *(*take_lane)(gm_engine *engine);
-    void (*return_lane)(gm_lane *lane);
+    bool (*started)(void);
+    /* Streams and buffers belong to the process, and are lent to a call. They come back idle. */
+    void (*take_stream)(gm_queue *queue);
+    void (*return_stream)(const gm_queue *queue);
+    gm_buffer *(*take_buffer)(gm_call *call);
+    void (*return_buffer)(gm_buffer *buffer);
 
     uint64_t (*free_bytes)(void);
     void *(*allocate)(uint64_t bytes); /* aligned to 64; NULL if there is no room */
@@ -40,8 +51,15 @@ struct gm_backend {
     void (*fill)(const gm_queue *queue, void *to, int byte, uint64_t bytes);
     void (*wait)(const gm_queue *queue);
 
+    /* Decodes each row, takes it through the plan's conditions, and gives it to the sink. */
+    void (*run)(const gm_queue *queue, const gm_pass *pass);
+    /* Lists the rows that were accepted, in order, in memory of gm_pick_bytes. */
+    void (*pick)(const gm_queue *queue, const uint8_t *verdicts, uint32_t count, uint32_t *picks);
+    /* The two passes of a copy of rows to columns. */
+    void (*measure)(const gm_queue *queue, const gm_copy *copy);
+    void (*store)(const gm_queue *queue, const gm_copy *copy);
+
     void (*step)(const gm_queue *queue, gm_step step, const void *args, uint64_t count);
-    void (*job)(const gm_queue *queue, const gm_job *job);
     void (*hashtable)(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
                       gm_scratch *scratch);
 
@@ -52,40 +70,28 @@ struct gm_backend {
                  gm_scratch *scratch);
     void (*break_ties)(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch);
     void (*scan)(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch);
-};
+} gm_backend;
 
-extern const gm_backend gm_host_backend, gm_cuda_backend;
+extern const gm_backend gm_host_backend, gm_cuda_backend, *const gm_backends[GM_DEVICES];
 
-static inline uint64_t gm_lane_bytes(const gm_backend *backend) {
-    return (uint64_t)GM_LANE_HEAD_BYTES + backend->chunk_bytes + GM_PAGE_PADDING +
-           GM_LANE_ANSWER_BYTES;
+static inline uint64_t gm_buffer_bytes(uint32_t chunk_bytes) {
+    return GM_BUFFER_HEAD_BYTES + gm_round_up(chunk_bytes + GM_PAGE_PADDING, 64) +
+           GM_BUFFER_RESULT_BYTES;
 }
 
-/* A call of a method, unless something has already failed. */
+/* Room for as many picks as rows, and after them for the back end to work in. */
+static inline uint64_t gm_pick_bytes(uint64_t rows) {
+    return 4 * rows + rows / 8 + (16 << 10);
+}
+
+/* Invokes a method, unless the call has already failed. */
 #define GM_INVOKE(queue, method, ...)                                                              \
-    (gm_ok((queue)->engine) ? (queue)->engine->backend->method(queue, __VA_ARGS__) : (void)0)
+    (gm_ok((queue)->call) ? gm_backends[(queue)->device]->method(queue, __VA_ARGS__) : (void)0)
 
 /* Runs a step of core/steps.h on `count` elements. The rest initialise its arguments. */
-#define GM_EACH(engine, name, count, ...)                                                          \
-    GM_INVOKE(&(engine)->queue, step, GM_STEP_##name, &(gm_##name##_args){__VA_ARGS__}, count)
+#define GM_EACH(queue, name, count, ...)                                                           \
+    GM_INVOKE(queue, step, GM_STEP_##name, &(gm_##name##_args){__VA_ARGS__}, count)
 
-/* A queue for host work that stays on the calling thread, whichever that is. */
-gm_queue gm_inline_queue(gm_engine *engine);
-
-/* Runs `work` on up to `workers` threads, of which the caller is one, and joins them. The work must
- * not poll. It returns once gm_may_continue is false, so that the caller can. */
-void gm_team(int workers, void (*work)(void *context), void *context);
-
-/* Whether nothing has failed and no poll is due. Any thread may ask. */
-bool gm_may_continue(const gm_queue *queue);
-
-/* Runs `work` over 0 to `count`, `grain` at a time, on the queue's threads. Stops on a fault. */
-typedef void gm_range_work(void *context, uint64_t first, uint64_t end);
-void gm_for(const gm_queue *queue, uint64_t count, uint64_t grain, gm_range_work *work,
-            void *context);
-
-#ifdef __cplusplus
-}
-#endif
+GM_END_C
 
 #endif

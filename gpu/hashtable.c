@@ -1,5 +1,5 @@
 /* Making, copying and clearing hash tables, and what their operations need on either device. */
-#include "internal.h"
+#include "backend.h"
 
 enum { STATE_BYTES = 128 }; /* keeps the buckets on whole cache lines */
 
@@ -18,7 +18,7 @@ static uint64_t array_bytes(const gm_hashtable *hashtable, gm_array array) {
 }
 
 /* A hash table is one block: its state, its keys, its values. */
-static uint64_t map_bytes(const gm_hashtable *hashtable) {
+static uint64_t total_bytes(const gm_hashtable *hashtable) {
     return STATE_BYTES + array_bytes(hashtable, hashtable->keys) +
            array_bytes(hashtable, hashtable->values);
 }
@@ -31,7 +31,7 @@ static gm_hashtable place(gm_hashtable hashtable, uint8_t *block) {
     return hashtable;
 }
 
-gm_hashtable gm_hashtable_create(gm_heap *heap, uint64_t slots,
+gm_hashtable gm_hashtable_create(const gm_queue *queue, gm_heap *heap, uint64_t slots,
                                  const gm_hashtable_options *options) {
     gm_hashtable hashtable = {
         .keys.wide = options->wide_keys,
@@ -43,20 +43,20 @@ gm_hashtable gm_hashtable_create(gm_heap *heap, uint64_t slots,
     hashtable.buckets = gm_max(gm_ceil_div(slots, gm_bucket_slots(&hashtable)), 1);
     if (hashtable.double_hashing)
         hashtable.buckets = next_prime(hashtable.buckets);
-    hashtable = place(hashtable, gm_allocate(heap, map_bytes(&hashtable)));
-    gm_hashtable_clear(&heap->engine->queue, &hashtable);
+    hashtable = place(hashtable, gm_allocate(queue, heap, total_bytes(&hashtable)));
+    gm_hashtable_clear(queue, &hashtable);
     return hashtable;
 }
 
-gm_hashtable gm_hashtable_duplicate(gm_heap *heap, gm_engine *from_engine,
+gm_hashtable gm_hashtable_duplicate(const gm_queue *queue, gm_heap *heap, gm_device from_device,
                                     const gm_hashtable *hashtable) {
     return place(*hashtable,
-                 gm_duplicate(heap, from_engine, hashtable->state, map_bytes(hashtable)));
+                 gm_duplicate(queue, heap, from_device, hashtable->state, total_bytes(hashtable)));
 }
 
 void gm_hashtable_clear(const gm_queue *queue, gm_hashtable *hashtable) {
     GM_INVOKE(queue, fill, hashtable->state, 0, STATE_BYTES);
-    GM_INVOKE(queue, fill, hashtable->keys.data, 0xFF, map_bytes(hashtable) - STATE_BYTES);
+    GM_INVOKE(queue, fill, hashtable->keys.data, 0xFF, total_bytes(hashtable) - STATE_BYTES);
     hashtable->empty = true;
     hashtable->erased = false;
 }
@@ -70,7 +70,7 @@ void gm_hashtable_run(const gm_queue *queue, gm_hashtable *hashtable, const gm_b
     /* Looking first keeps lookups apart from changes, and lets an insert reuse an erased slot
      * with no risk that its key is further on. */
     if (own.op == GM_ERASE || (own.op == GM_INSERT && hashtable->erased)) {
-        own.slots = gm_scratch_get(scratch, own.count * sizeof *own.slots, false);
+        own.slots = gm_scratch_get(queue, scratch, own.count * sizeof *own.slots, false);
         own.op = GM_LOCATE;
         GM_INVOKE(queue, hashtable, hashtable, &own, scratch);
         own.op = bulk->op;
@@ -82,8 +82,8 @@ void gm_hashtable_run(const gm_queue *queue, gm_hashtable *hashtable, const gm_b
     hashtable->erased |= own.op == GM_ERASE;
 }
 
-gm_hashtable_state gm_hashtable_read_state(gm_engine *engine, const gm_hashtable *hashtable) {
+gm_hashtable_state gm_hashtable_read_state(const gm_queue *queue, const gm_hashtable *hashtable) {
     gm_hashtable_state state = {0};
-    gm_transfer(engine->host, &state, engine, hashtable->state, sizeof state);
+    gm_transfer(queue->call, GM_CPU, &state, queue->device, hashtable->state, sizeof state);
     return state;
 }

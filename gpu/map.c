@@ -1,11 +1,14 @@
-/* An index: a column, and a map from each of its keys to the first row that holds it. */
+/* Building, copying, grouping and patching maps. */
+#include "map.h"
+
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
-#include "internal.h"
+#include "backend.h"
 
 enum {
-    SKETCHED_ROWS = 1 << 16, /* fewer are not worth counting before the map is sized */
+    SKETCHED_ROWS = 1 << 16, /* fewer are not worth counting before the hash table is sized */
     MIN_SLOTS = 256,
     ATTEMPTS = 16, /* a billion keys collide under one seed in 40 */
 };
@@ -13,23 +16,69 @@ enum {
 #define SKETCH_MARGIN 1.05 /* six standard errors */
 #define PATCHED_OCCUPANCY 0.95
 
+/* ---- References ---- */
+
+static gm_map *new_map(gm_call *call, gm_map contents) {
+    gm_map *map = gm_ok(call) ? malloc(sizeof *map) : NULL;
+    if (!map) {
+        gm_fail(call, GM_NO_MEMORY, "out of memory");
+        return NULL;
+    }
+    *map = contents;
+    map->references = 1;
+    return map;
+}
+
+/* Waits until a new map is whole, so that any queue may read it; or releases it after a failure. */
+static gm_map *finished(const gm_queue *queue, gm_map *map) {
+    if (gm_wait(queue))
+        return map;
+    gm_map_release(map);
+    return NULL;
+}
+
+const gm_map *gm_map_retain(const gm_map *map) {
+    if (map)
+        gm_atomic_add(&((gm_map *)map)->references, 1);
+    return map;
+}
+
+void gm_map_release(const gm_map *shared) {
+    gm_map *map = (gm_map *)shared;
+    assert(!map || gm_atomic_load(&map->references));
+    if (!map || __atomic_sub_fetch(&map->references, 1, __ATOMIC_ACQ_REL))
+        return;
+    gm_map_release(map->base);
+    gm_rowset_free(&map->rows);
+    gm_heap_free(&map->heap);
+    free(map);
+}
+
+uint64_t gm_map_bytes(const gm_map *map) {
+    return map ? map->heap.bytes + map->rows.heap.bytes + gm_map_bytes(map->base) : 0;
+}
+
+/* ---- Building ---- */
+
 /* The word for each row of a column. Integers are their own. */
-static gm_array key_words(const gm_map_view *keys, const gm_column *column, gm_heap *heap) {
+static gm_array key_words(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
+                          const gm_column *column) {
     if (gm_only_integers(column->seen))
         return (gm_array){column->words, true};
-    gm_array words = gm_allocate_array(heap, column->rows, true);
-    GM_EACH(heap->engine, key_words, column->rows, *column, keys->collation, keys->seed,
-            words.data);
+    gm_array words = gm_allocate_array(queue, heap, column->rows, true);
+    GM_EACH(queue, key_words, column->rows, .column = *column, .collation = view->collation,
+            .seed = view->seed, .words = words.data);
     return words;
 }
 
-static double estimate_distinct(gm_engine *engine, gm_array words, uint64_t count, uint64_t seed) {
+static double estimate_distinct(const gm_queue *queue, gm_array words, uint64_t count,
+                                uint64_t seed) {
     const double m = GM_SKETCH_REGISTERS;
     const uint64_t bytes = GM_SKETCH_REGISTERS * sizeof(uint64_t);
-    gm_heap there = {engine}, here = {engine->host};
-    uint64_t *registers = gm_allocate_zeros(&there, bytes);
-    GM_EACH(engine, sketch, count, words.data, seed, registers);
-    registers = gm_duplicate(&here, engine, registers, bytes);
+    gm_heap there = {0}, here = {0};
+    uint64_t *registers = gm_allocate_zeros(queue, &there, bytes);
+    GM_EACH(queue, sketch, count, .words = words.data, .seed = seed, .registers = registers);
+    registers = gm_duplicate(&queue->call->host, &here, queue->device, registers, bytes);
     double sum = 0, unused = 0;
     for (int i = 0; registers && i < GM_SKETCH_REGISTERS; i++) {
         sum += registers[i] ? ldexp(1, gm_leading_zeros(registers[i]) - 64) : 1;
@@ -42,190 +91,217 @@ static double estimate_distinct(gm_engine *engine, gm_array words, uint64_t coun
     return sum > 0 ? 0.7213 * m * m / sum : 0;
 }
 
-static void exceed(const gm_engine *engine, uint64_t capacity) {
-    gm_fail(engine, GM_OVER_CAPACITY, "more distinct keys than its capacity of %" PRIu64, capacity);
+static void fail_for_capacity(gm_call *call, uint64_t capacity) {
+    gm_fail(call, GM_OVER_CAPACITY, "more distinct keys than its capacity of %" PRIu64, capacity);
 }
 
-/* How many keys to make room for. Filling a map only to see it overflow would take too long. */
-static uint64_t expected_keys(const gm_map *index, gm_array words, const gm_map_options *options) {
-    gm_engine *engine = index->heap.engine;
-    uint64_t rows = index->keys.column.rows, capacity = options->capacity;
+/* How many keys to make room for. Filling a hash table only to see it overflow takes too long. */
+static uint64_t expected_keys(const gm_queue *queue, const gm_map_view *view, gm_array words,
+                              const gm_map_options *options) {
+    uint64_t rows = view->column.rows, capacity = options->capacity;
     if (rows <= capacity)
         return capacity;
     if (rows < SKETCHED_ROWS || (options->unique && !capacity))
         return capacity ? capacity : rows;
-    double estimate = estimate_distinct(engine, words, rows, index->keys.seed);
+    double estimate = estimate_distinct(queue, words, rows, view->seed);
     if (capacity && estimate > (double)capacity * SKETCH_MARGIN + 2)
-        exceed(engine, capacity);
+        fail_for_capacity(queue->call, capacity);
     return capacity ? capacity : gm_min(rows, (uint64_t)(estimate * SKETCH_MARGIN) + 2);
 }
 
-static void run(gm_map *index, gm_bulk call) {
-    gm_engine *engine = index->heap.engine;
-    gm_scratch scratch = {.heap = {engine}};
-    gm_hashtable_run(&engine->queue, &index->keys.hashtable, &call, &scratch);
+static void change(const gm_queue *queue, gm_map *map, gm_bulk bulk) {
+    gm_scratch scratch = {0};
+    gm_hashtable_run(queue, &map->view.hashtable, &bulk, &scratch);
     gm_heap_free(&scratch.heap);
 }
 
-static gm_array find_first_rows(const gm_map *index, gm_array words, const gm_column *column,
-                                gm_heap *heap) {
-    gm_hashtable map = index->keys.hashtable;
-    gm_bulk call = {.op = GM_FIND, .count = column->rows, .keys = words, .mask = column->kinds};
-    call.values = gm_allocate_array(heap, column->rows, map.values.wide);
-    gm_hashtable_run(&heap->engine->queue, &map, &call, NULL);
-    return call.values;
+/* For each row of a column, the first row of the map that has its word. */
+static gm_array find_first_rows(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
+                                gm_array words, const gm_column *column) {
+    gm_hashtable hashtable = view->hashtable;
+    gm_bulk bulk = {.op = GM_FIND, .count = column->rows, .keys = words, .mask = column->kinds};
+    bulk.values = gm_allocate_array(queue, heap, column->rows, hashtable.values.wide);
+    gm_hashtable_run(queue, &hashtable, &bulk, NULL);
+    return bulk.values;
 }
 
-gm_array gm_map_first_rows(const gm_map *index, gm_heap *heap) {
-    gm_heap temporary = {heap->engine};
-    const gm_column *column = &index->keys.column;
-    gm_array first_rows =
-        find_first_rows(index, key_words(&index->keys, column, &temporary), column, heap);
+gm_array gm_map_first_rows(gm_call *call, gm_heap *heap, const gm_map *map) {
+    const gm_queue *queue = gm_queue_on(call, map->device);
+    const gm_map_view *view = &map->view;
+    gm_heap temporary = {0};
+    gm_array words = key_words(queue, &temporary, view, &view->column);
+    gm_array first_rows = find_first_rows(queue, heap, view, words, &view->column);
     gm_heap_free(&temporary);
     return first_rows;
 }
 
 /* Whether any of these rows, which start at `first_row`, shares its word with another key. */
-static bool collides(const gm_map *index, gm_array words, const gm_column *rows,
-                     uint64_t first_row) {
-    if (gm_only_integers(index->keys.column.seen))
+static bool collides(const gm_queue *queue, const gm_map_view *view, gm_array words,
+                     const gm_column *rows, uint64_t first_row) {
+    if (gm_only_integers(view->column.seen))
         return false;
-    gm_heap heap = {index->heap.engine};
-    gm_array first_rows = find_first_rows(index, words, rows, &heap);
-    uint64_t *flag = gm_allocate_zeros(&heap, sizeof *flag);
-    GM_EACH(heap.engine, verify, rows->rows, index->keys.column, index->keys.collation, first_row,
-            first_rows, flag);
-    bool collided = gm_read_word(heap.engine, flag);
+    gm_heap heap = {0};
+    gm_array first_rows = find_first_rows(queue, &heap, view, words, rows);
+    uint64_t *flag = gm_allocate_zeros(queue, &heap, sizeof *flag);
+    GM_EACH(queue, verify, rows->rows, .column = view->column, .collation = view->collation,
+            .first_row = first_row, .first_rows = first_rows, .flag = flag);
+    bool collided = gm_read_word(queue, flag);
     gm_heap_free(&heap);
     return collided;
 }
 
-/* Builds the map under the current seed, and says whether that one will do. */
-static bool try_seed(gm_map *index, const gm_map_options *options) {
-    gm_engine *engine = index->heap.engine;
-    gm_map_view *keys = &index->keys;
-    const gm_column *column = &keys->column;
-    gm_heap temporary = {engine};
-    gm_array words = key_words(keys, column, &temporary);
-    uint64_t expected = expected_keys(index, words, options);
+/* Builds the hash table under the current seed, and says whether that one will do. */
+static bool try_seed(const gm_queue *queue, gm_map *map, const gm_map_options *options) {
+    gm_map_view *view = &map->view;
+    const gm_column *column = &view->column;
+    gm_heap temporary = {0};
+    gm_array words = key_words(queue, &temporary, view, column);
+    uint64_t expected = expected_keys(queue, view, words, options);
     uint64_t slots = gm_max((uint64_t)ceil((double)expected / options->occupancy), MIN_SLOTS);
-    keys->hashtable = gm_hashtable_create(
-        &index->heap, slots,
+    view->hashtable = gm_hashtable_create(
+        queue, &map->heap, slots,
         &(gm_hashtable_options){
             .wide_keys = !gm_only_integers(column->seen) || column->seen & GM_SEEN_WIDE,
             .wide_values = column->rows > GM_NARROW_ROWS,
             .hasher = options->hasher,
             .double_hashing = options->double_hashing,
-            .seed = gm_mix64(keys->seed + 1),
+            .seed = gm_mix64(view->seed + 1),
         });
-    run(index,
-        (gm_bulk){.op = GM_INSERT, .count = column->rows, .keys = words, .mask = column->kinds});
-    gm_hashtable_state state = gm_hashtable_read_state(engine, &keys->hashtable);
+    change(queue, map,
+           (gm_bulk){.op = GM_INSERT, .count = column->rows, .keys = words, .mask = column->kinds});
+    gm_hashtable_state state = gm_hashtable_read_state(queue, &view->hashtable);
     if (options->capacity && (state.full || state.keys > options->capacity))
-        exceed(engine, options->capacity);
-    index->distinct = state.keys;
-    index->repeats = state.keys < column->rows;
+        fail_for_capacity(queue->call, options->capacity);
+    map->distinct = state.keys;
+    map->repeats = state.keys < column->rows;
     double fill = fmin(options->occupancy * 1.5, PATCHED_OCCUPANCY);
-    index->slot_room = gm_max((uint64_t)((double)slots * fill), state.keys) - state.keys;
-    bool good = !state.full && !(index->repeats && collides(index, words, column, 0));
+    map->slot_room = gm_max((uint64_t)((double)slots * fill), state.keys) - state.keys;
+    bool good = !state.full && !(map->repeats && collides(queue, view, words, column, 0));
     gm_heap_free(&temporary);
     return good;
 }
 
-void gm_map_build(gm_map *index, gm_rowset *rows, const gm_map_options *options) {
-    gm_engine *engine = rows->heap.engine;
-    *index = (gm_map){
-        .keys = {.column = rows->column, .collation = options->collation, .seed = options->seed},
-        .rows = *rows,
-        .heap = {engine},
-    };
-    *rows = (gm_rowset){.heap = {engine}};
-    for (int attempt = 1; gm_ok(engine) && !try_seed(index, options); attempt++) {
+gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options) {
+    assert(!rows->heap.blocks || rows->heap.device == queue->device);
+    gm_map_view view = {
+        .column = rows->column, .collation = options->collation, .seed = options->seed};
+    gm_map *map =
+        new_map(queue->call, (gm_map){.device = queue->device, .view = view, .rows = *rows});
+    if (!map) {
+        gm_rowset_free(rows);
+        return NULL;
+    }
+    *rows = (gm_rowset){0};
+    for (int attempt = 1; gm_ok(queue->call) && !try_seed(queue, map, options); attempt++) {
         if (attempt == ATTEMPTS)
-            gm_fail(engine, GM_ERROR, "too many distinct keys for 64-bit fingerprints");
-        gm_heap_free(&index->heap);
-        index->keys.seed = gm_mix64(index->keys.seed + GM_XXH_P1);
+            gm_fail(queue->call, GM_ERROR, "too many distinct keys for 64-bit fingerprints");
+        gm_heap_free(&map->heap);
+        map->view.seed = gm_mix64(map->view.seed + GM_XXH_P1);
     }
+    return finished(queue, map);
 }
 
-void gm_map_duplicate(gm_map *copy, gm_engine *engine, const gm_map *index) {
-    *copy = *index;
-    copy->heap = (gm_heap){engine};
-    copy->rows = (gm_rowset){.heap = {engine}};
-    copy->rows.column =
-        gm_column_duplicate(&copy->rows.heap, index->heap.engine, &index->rows.column);
-    copy->keys.column = copy->rows.column;
-    copy->keys.hashtable =
-        gm_hashtable_duplicate(&copy->heap, index->heap.engine, &index->keys.hashtable);
-    copy->keys.members = copy->keys.starts = copy->keys.ends = (gm_array){0};
+/* A new map that says the same of itself as `map`, and owns nothing. */
+static gm_map *new_map_like(gm_call *call, const gm_map *map, gm_device device) {
+    return new_map(call, (gm_map){.device = device,
+                                  .view = map->view,
+                                  .distinct = map->distinct,
+                                  .repeats = map->repeats,
+                                  .patched = map->patched,
+                                  .slot_room = map->slot_room});
 }
 
-void gm_map_free(gm_map *index) {
-    gm_rowset_free(&index->rows);
-    gm_heap_free(&index->heap);
-    index->keys = (gm_map_view){0};
+gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map) {
+    const gm_map *plain = map->base ? map->base : map;
+    gm_map *copy = new_map_like(queue->call, plain, queue->device);
+    if (!copy)
+        return NULL;
+    copy->view.column = copy->rows.column =
+        gm_column_duplicate(queue, &copy->rows.heap, plain->device, &plain->view.column);
+    copy->view.hashtable =
+        gm_hashtable_duplicate(queue, &copy->heap, plain->device, &plain->view.hashtable);
+    return finished(queue, copy);
 }
 
-void gm_map_group(gm_map *index) {
-    gm_map_view *keys = &index->keys;
-    if (!index->repeats || keys->members.data)
-        return;
-    gm_heap *heap = &index->heap;
-    uint64_t rows = keys->column.rows;
-    gm_array first_rows = gm_map_first_rows(index, heap);
-    gm_array members = gm_sort_rows(heap, &first_rows, rows);
-    gm_array starts = gm_allocate_array(heap, rows, members.wide);
-    gm_array ends = gm_allocate_array(heap, rows, members.wide);
-    GM_EACH(heap->engine, bound_runs, rows, first_rows, starts, ends, rows);
+gm_map *gm_map_group(gm_call *call, const gm_map *map) {
+    assert(gm_map_needs_grouping(map));
+    const gm_queue *queue = gm_queue_on(call, map->device);
+    gm_map *grouped = new_map_like(call, map, map->device);
+    if (!grouped)
+        return NULL;
+    grouped->base = gm_map_retain(map);
+    gm_map_view *view = &grouped->view;
+    gm_heap *heap = &grouped->heap;
+    uint64_t rows = view->column.rows;
+    gm_array first_rows = gm_map_first_rows(call, heap, map);
+    view->members = gm_sort_rows(queue, heap, &first_rows, rows);
+    view->starts = gm_allocate_array(queue, heap, rows, view->members.wide);
+    view->ends = gm_allocate_array(queue, heap, rows, view->members.wide);
+    GM_EACH(queue, bound_runs, rows, .first_rows = first_rows, .starts = view->starts,
+            .ends = view->ends, .count = rows);
     gm_release(heap, first_rows.data);
-    if (gm_wait(&heap->engine->queue)) {
-        keys->members = members;
-        keys->starts = starts;
-        keys->ends = ends;
-    } else {
-        gm_release(heap, members.data);
-        gm_release(heap, starts.data);
-        gm_release(heap, ends.data);
-    }
+    return finished(queue, grouped);
 }
 
-static void erase(gm_map *index, const gm_column *erased, gm_heap *heap) {
-    gm_engine *engine = heap->engine;
-    /* An absent key may share a word with one that is present, so only those found are erased. */
-    gm_job job = {.op = GM_PROBE, .keys = index->keys, .rows.count = erased->rows};
-    job.rows.column = gm_column_duplicate(heap, engine->host, erased);
-    job.tally = gm_allocate_zeros(heap, sizeof *job.tally);
-    job.found = gm_allocate(heap, erased->rows);
-    GM_INVOKE(&engine->queue, job, &job);
-    run(index, (gm_bulk){.op = GM_ERASE,
-                         .count = erased->rows,
-                         .mask = job.found,
-                         .keys = key_words(&index->keys, &job.rows.column, heap)});
+/* ---- Patching ---- */
+
+/* An absent key may share a word with one that is present, so only those found are erased. */
+static void erase(const gm_queue *queue, gm_heap *heap, gm_map *map, const gm_column *keys) {
+    gm_column erased = gm_column_duplicate(queue, heap, GM_CPU, keys);
+    uint8_t *present = gm_allocate(queue, heap, erased.rows);
+    GM_EACH(queue, find_present, erased.rows, .map = map->view, .keys = erased, .present = present);
+    change(queue, map,
+           (gm_bulk){.op = GM_ERASE,
+                     .count = erased.rows,
+                     .mask = present,
+                     .keys = key_words(queue, heap, &map->view, &erased)});
 }
 
-bool gm_map_patch(gm_map *index, const gm_column *erased, const gm_column *inserted) {
-    gm_engine *engine = index->heap.engine;
-    gm_map_view *keys = &index->keys;
-    uint64_t first_row = keys->column.rows;
+bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_column *inserted) {
+    gm_map_view *view = &map->view;
+    uint64_t first_row = view->column.rows;
     bool narrow = gm_only_integers(inserted->seen) && !(inserted->seen & GM_SEEN_WIDE);
-    if (inserted->rows > index->slot_room || (!narrow && !keys->hashtable.keys.wide) ||
-        (first_row + inserted->rows > GM_NARROW_ROWS && !keys->hashtable.values.wide))
+    assert(!(inserted->seen & GM_SEEN_NULL));
+    if (__atomic_load_n(&map->references, __ATOMIC_ACQUIRE) > 1 || map->base ||
+        inserted->rows > map->slot_room || (!narrow && !view->hashtable.keys.wide) ||
+        (first_row + inserted->rows > GM_NARROW_ROWS && !view->hashtable.values.wide))
         return false;
-    gm_heap heap = {engine};
-    erase(index, erased, &heap);
-    gm_column added = gm_column_duplicate(&heap, engine->host, inserted);
-    if (gm_rowset_reserve(&index->rows, added.rows, added.arena_bytes, added.seen)) {
-        gm_rowset_append(&engine->queue, &index->rows, &added);
-        index->rows.column.seen |= GM_SEEN_GAP;
+    const gm_queue *queue = gm_queue_on(call, map->device);
+    gm_heap heap = {0};
+    erase(queue, &heap, map, erased);
+    gm_column added = gm_column_duplicate(queue, &heap, GM_CPU, inserted);
+    if (gm_rowset_reserve(queue, &map->rows, added.rows, added.arena_bytes, added.seen)) {
+        gm_rowset_append(queue, &map->rows, &added);
+        map->rows.column.seen |= GM_SEEN_GAP;
     }
-    keys->column = index->rows.column;
-    gm_array words = key_words(keys, &added, &heap);
-    run(index,
+    view->column = map->rows.column;
+    gm_array words = key_words(queue, &heap, view, &added);
+    change(
+        queue, map,
         (gm_bulk){.op = GM_INSERT, .count = added.rows, .keys = words, .first_value = first_row});
-    bool collided = collides(index, words, &added, first_row);
-    index->distinct = gm_hashtable_read_state(engine, &keys->hashtable).keys;
-    index->slot_room -= added.rows;
-    index->patched = true;
+    bool collided = collides(queue, view, words, &added, first_row);
+    map->distinct = gm_hashtable_read_state(queue, &view->hashtable).keys;
+    map->slot_room -= added.rows;
+    map->patched = true;
     gm_heap_free(&heap);
-    return !collided && gm_ok(engine);
+    return !collided && gm_ok(call);
+}
+
+/* ---- Marks ---- */
+
+static uint64_t mark_words(const gm_map *map) {
+    return gm_ceil_div(gm_hashtable_slots(&map->view.hashtable) + GM_RESERVED_KEYS, 64);
+}
+
+uint64_t *gm_map_allocate_marks(gm_call *call, gm_heap *heap, const gm_map *map) {
+    return gm_allocate_zeros(gm_queue_on(call, map->device), heap, (mark_words(map) + 1) * 8);
+}
+
+/* The word after the marks is for their total. */
+uint64_t gm_map_count_marks(gm_call *call, const gm_map *map, uint64_t *marks) {
+    const gm_queue *queue = gm_queue_on(call, map->device);
+    uint64_t words = mark_words(map);
+    GM_EACH(queue, count_bits, gm_ceil_div(words, GM_COUNTED_WORDS), .words = marks, .count = words,
+            .total = marks + words);
+    return gm_read_word(queue, marks + words);
 }

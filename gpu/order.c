@@ -1,87 +1,95 @@
-/* An index's rows in SQLite's order, and running totals over them. */
-#include "internal.h"
+/* See order.h. */
+#include "order.h"
 
-/* Sorts the rows. If the keys are all integers it leaves them, sorted, in `sorted`. */
-static gm_array order_rows(const gm_map_view *keys, gm_heap *heap, gm_array *sorted) {
-    gm_engine *engine = heap->engine;
-    const gm_column *column = &keys->column;
+#include "backend.h"
+
+/* Sorts the rows. If the values are all integers it leaves them, sorted, in `sorted`. */
+static gm_array order_rows(const gm_queue *queue, gm_heap *heap, const gm_column *column,
+                           gm_collation collation, gm_array *sorted) {
     uint64_t rows = column->rows;
     if (!column->kinds) {
-        *sorted = (gm_array){gm_duplicate(heap, engine, column->words, rows * 8), true};
-        return gm_sort_rows(heap, sorted, rows);
+        *sorted =
+            (gm_array){gm_duplicate(queue, heap, queue->device, column->words, rows * 8), true};
+        return gm_sort_rows(queue, heap, sorted, rows);
     }
-    gm_scratch scratch = {.heap = {engine}};
-    uint64_t *flag = gm_allocate_zeros(heap, sizeof *flag);
+    gm_scratch scratch = {0};
+    uint64_t *flag = gm_allocate_zeros(queue, heap, sizeof *flag);
     /* Keys such as URLs all start alike, and would tie on their first bytes. */
-    GM_EACH(engine, shared_prefix, rows, *column, keys->collation, flag);
-    uint32_t skip = 8 * __builtin_ctzll(gm_read_word(engine, flag) | GM_SIGN_BIT);
-    gm_array words = gm_allocate_array(heap, rows, true);
-    GM_EACH(engine, sort_words, rows, *column, keys->collation, skip, words.data);
-    gm_ties ties = {*column, keys->collation, .rows = gm_sort_rows(heap, &words, rows)};
+    GM_EACH(queue, shared_prefix, rows, .column = *column, .collation = collation, .differs = flag);
+    uint32_t skip = 8 * __builtin_ctzll(gm_read_word(queue, flag) | GM_SIGN_BIT);
+    gm_array words = gm_allocate_array(queue, heap, rows, true);
+    GM_EACH(queue, sort_words, rows, .column = *column, .collation = collation, .skip = skip,
+            .words = words.data);
+    gm_ties ties = {
+        .column = *column, .collation = collation, .rows = gm_sort_rows(queue, heap, &words, rows)};
     ties.words = words.data;
-    GM_INVOKE(&engine->queue, fill, flag, 0, sizeof *flag);
-    GM_EACH(engine, find_inversion, rows, ties, flag);
-    if (gm_read_word(engine, flag))
-        GM_INVOKE(&engine->queue, break_ties, &ties, &scratch);
+    GM_INVOKE(queue, fill, flag, 0, sizeof *flag);
+    GM_EACH(queue, find_inversion, rows, .ties = ties, .flag = flag);
+    if (gm_read_word(queue, flag))
+        GM_INVOKE(queue, break_ties, &ties, &scratch);
     gm_heap_free(&scratch.heap);
     gm_release(heap, words.data);
     *sorted = (gm_array){0};
     return ties.rows;
 }
 
-gm_array gm_map_order(const gm_map *index, gm_heap *heap) {
-    gm_array sorted, order = order_rows(&index->keys, heap, &sorted);
+gm_array gm_order_rows(const gm_queue *queue, gm_heap *heap, const gm_column *column,
+                       gm_collation collation) {
+    gm_array sorted, order = order_rows(queue, heap, column, collation, &sorted);
     gm_release(heap, sorted.data);
     return order;
 }
 
-static int64_t *total(gm_spread_args spread, gm_heap *heap) {
-    gm_engine *engine = heap->engine;
-    gm_scratch scratch = {.heap = {engine}};
-    spread.scan.in = gm_allocate(heap, spread.scan.count * 8);
-    spread.scan.out = gm_allocate(heap, spread.scan.count * 8);
-    GM_INVOKE(&engine->queue, step, GM_STEP_spread, &spread, spread.scan.count);
-    gm_scan_run(&engine->queue, &spread.scan, &scratch);
+static int64_t *scan_values(const gm_queue *queue, gm_heap *heap, gm_spread_args spread) {
+    gm_scratch scratch = {0};
+    spread.scan.in = gm_allocate(queue, heap, spread.scan.count * 8);
+    spread.scan.out = gm_allocate(queue, heap, spread.scan.count * 8);
+    GM_INVOKE(queue, step, GM_STEP_spread, &spread, spread.scan.count);
+    gm_scan_run(queue, &spread.scan, &scratch);
     if (spread.scan.op == GM_SUM) {
-        uint64_t *flag = gm_allocate_zeros(heap, sizeof *flag);
-        GM_EACH(engine, find_overflow, spread.scan.count, spread.scan, flag);
-        if (gm_read_word(engine, flag))
-            gm_fail(engine, GM_ERROR, "integer overflow");
+        uint64_t *flag = gm_allocate_zeros(queue, heap, sizeof *flag);
+        GM_EACH(queue, find_overflow, spread.scan.count, .scan = spread.scan, .flag = flag);
+        if (gm_read_word(queue, flag))
+            gm_fail(queue->call, GM_ERROR, "integer overflow");
     }
     gm_heap_free(&scratch.heap);
     gm_release(heap, spread.scan.in);
     return spread.scan.out;
 }
 
-void gm_map_running(const gm_map *index, const gm_column *values, gm_running *running,
-                    gm_heap *heap) {
-    uint64_t rows = index->keys.column.rows;
+gm_running gm_running_totals(gm_call *call, gm_heap *heap, const gm_map *map,
+                             const gm_column *values, const gm_running_options *options) {
+    const gm_queue *queue = gm_queue_on(call, map->device);
+    uint64_t rows = map->view.column.rows;
+    assert(!map->patched && values->rows == rows &&
+           (options->counting || gm_only_integers(values->seen)));
     gm_array runs;
-    running->order = order_rows(&index->keys, heap, &runs);
+    gm_running running = {
+        .order = order_rows(queue, heap, &map->view.column, map->view.collation, &runs)};
     if (!runs.data) {
-        gm_array first_rows = gm_map_first_rows(index, heap);
-        runs = gm_allocate_array(heap, rows, true);
-        GM_EACH(heap->engine, permute, rows, first_rows, running->order, runs.data);
+        gm_array first_rows = gm_map_first_rows(call, heap, map);
+        runs = gm_allocate_array(queue, heap, rows, true);
+        GM_EACH(queue, permute, rows, .from = first_rows, .order = running.order, .to = runs.data);
         gm_release(heap, first_rows.data);
     }
     gm_spread_args spread = {
         .scan = {.count = rows,
                  .keys = runs.data,
-                 .op = running->op,
-                 .exclusive = running->exclusive,
-                 .initial = running->has_initial ? running->initial : gm_identity(running->op)},
+                 .op = options->op,
+                 .exclusive = options->exclusive,
+                 .initial = options->has_initial ? options->initial : gm_identity(options->op)},
         .column = *values,
-        .order = running->order,
-        .ones = running->counting,
+        .order = running.order,
+        .ones = options->counting,
     };
-    running->totals = total(spread, heap);
-    running->counts = NULL;
-    if (!running->counting && !running->has_initial &&
-        (running->exclusive || values->seen & GM_SEEN_NULL)) {
+    running.totals = scan_values(queue, heap, spread);
+    if (!options->counting && !options->has_initial &&
+        (options->exclusive || values->seen & GM_SEEN_NULL)) {
         spread.scan.op = GM_SUM;
         spread.scan.initial = 0;
         spread.ones = true;
-        running->counts = total(spread, heap);
+        running.counts = scan_values(queue, heap, spread);
     }
     gm_release(heap, runs.data);
+    return running;
 }

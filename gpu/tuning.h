@@ -5,9 +5,9 @@
 enum {
     /* Pages read at once. The CPU's stay in its L2 cache; the GPU's repay a launch. */
     GM_CPU_CHUNK_BYTES = 256 << 10,
-    GM_GPU_CHUNK_BYTES = 3328 << 10, /* with its head and answers, two huge pages */
+    GM_GPU_CHUNK_BYTES = 3328 << 10, /* with its segments and results, two huge pages */
     GM_MAX_GPU_READERS = 16,         /* enough to fill PCIe; this bounds the pinned memory */
-    GM_STAGED_COPY_BYTES = 16 << 20, /* from here, copies go through pinned lanes in parallel */
+    GM_STAGED_COPY_BYTES = 16 << 20, /* from here, copies go through pinned buffers in parallel */
 
     /* The CPU back end. */
     GM_CPU_GRAIN = 32768, /* elements that a thread takes at a time */

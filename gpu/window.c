@@ -1,30 +1,34 @@
 /* Windows: parts of a host map that are small enough for a GPU that cannot hold all of it. */
-#include "internal.h"
+#include "map.h"
 
-bool gm_map_has_windows(const gm_map *index) {
-    return gm_only_integers(index->keys.column.seen) && !index->keys.hashtable.double_hashing;
+bool gm_map_has_windows(const gm_map *map) {
+    return map->device == GM_CPU && gm_only_integers(map->view.column.seen) &&
+           !map->view.hashtable.double_hashing;
 }
 
-gm_map_view gm_map_window(const gm_map *index, uint64_t first, uint64_t span, gm_heap *heap) {
-    const gm_hashtable *map = &index->keys.hashtable;
-    const uint8_t *buckets = map->keys.data;
-    gm_engine *host = index->heap.engine;
+gm_map_view gm_map_window(const gm_queue *queue, gm_heap *heap, const gm_map *map, uint64_t first,
+                          uint64_t span) {
+    const gm_hashtable *whole = &map->view.hashtable;
+    const uint8_t *buckets = whole->keys.data;
+    assert(gm_map_has_windows(map) && span && first + span <= whole->buckets);
     /* Searches that start in the window run on to the next bucket with room, perhaps wrapping. */
     uint64_t count = span;
-    while (count < span + map->buckets &&
-           gm_scan_bucket(map, (first + count - 1) % map->buckets, 0).last != gm_empty_key(map))
+    while (count < span + whole->buckets &&
+           gm_scan_bucket(whole, (first + count - 1) % whole->buckets, 0).last !=
+               gm_empty_key(whole))
         count++;
-    uint8_t *copy = gm_allocate(heap, count * GM_BUCKET_BYTES);
+    uint8_t *copy = gm_allocate(queue, heap, count * GM_BUCKET_BYTES);
     for (uint64_t done = 0, run; copy && done < count; done += run) {
-        uint64_t from = (first + done) % map->buckets;
-        run = gm_min(count - done, map->buckets - from);
-        gm_transfer(heap->engine, copy + done * GM_BUCKET_BYTES, host,
+        uint64_t from = (first + done) % whole->buckets;
+        run = gm_min(count - done, whole->buckets - from);
+        gm_transfer(queue->call, queue->device, copy + done * GM_BUCKET_BYTES, GM_CPU,
                     buckets + from * GM_BUCKET_BYTES, run * GM_BUCKET_BYTES);
     }
-    gm_map_view keys = {
-        .column.seen = index->keys.column.seen, .hashtable = *map, .window = {first, span, count}};
-    keys.hashtable.keys.data = copy;
+    gm_map_view view = {.column.seen = map->view.column.seen,
+                        .hashtable = *whole,
+                        .window = {.first = first, .span = span, .count = count}};
+    view.hashtable.keys.data = copy;
     for (int i = 0; first == 0 && i < GM_RESERVED_KEYS; i++)
-        keys.window.reserved |= (uint32_t)gm_slot_used(map, gm_hashtable_slots(map) + i) << i;
-    return keys;
+        view.window.reserved |= (uint32_t)gm_slot_used(whole, gm_hashtable_slots(whole) + i) << i;
+    return view;
 }

@@ -7,6 +7,13 @@
 
 FUZZ_SECONDS ?= 5
 
+# The suites and fuzzers link with objects that have their assertions. The CUDA files have none.
+CUDA_OBJECTS := $(filter $(BUILD)/gpu/cuda/%,$(ENGINE))
+CHECKED_HOST := $(patsubst $(BUILD)/%,$(BUILD)/checked/%,$(filter-out $(CUDA_OBJECTS),$(ENGINE)))
+CHECKED_ENGINE := $(CHECKED_HOST) $(CUDA_OBJECTS)
+CHECKED_EXTENSION := $(patsubst $(BUILD)/%,$(BUILD)/checked/%,$(EXTENSION))
+$(CHECKED_EXTENSION): | need-sqlite-headers
+
 ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c)) \
     $(if $(NVCC),$(patsubst %.cu,$(BUILD)/%,$(wildcard tests/engine/*_test.cu)))
 EXTENSION_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/extension/*_test.c))
@@ -37,22 +44,23 @@ test-fuzz:
 
 fuzzers: $(FUZZERS)
 
-$(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(ENGINE) $(BUILD)/nvcc
+$(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUILD)/nvcc
 	$(LINK_TEST) -lcmocka -lxxhash $(LIBS)
 
-$(filter-out $(FAULT_SUITE),$(EXTENSION_SUITES)): $(EXTENSION) $(ENGINE)
+# It also hashes on the GPU, where there is one.
+$(BUILD)/tests/engine/hash_test: $(if $(NVCC),$(BUILD)/tests/engine/digests.o)
+
+$(filter-out $(FAULT_SUITE),$(EXTENSION_SUITES)): $(CHECKED_EXTENSION) $(CHECKED_ENGINE)
 $(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(BUILD)/nvcc
 	$(LINK_TEST) -lsqlite3 -lcmocka -lxxhash $(LIBS)
 
 # Wrapped in a partial link, so that only gpumap's own calls fail, never the CUDA runtime's.
-CUDA_OBJECTS := $(filter $(BUILD)/gpu/cuda/%,$(ENGINE))
 WRAPPED := malloc calloc realloc posix_memalign free pthread_create gm_host_backend gm_cuda_backend
 $(FAULT_SUITE): $(BUILD)/tests/extension/fallible.o $(CUDA_OBJECTS)
-$(BUILD)/tests/extension/fallible.o: $(BUILD)/tests/extension/inject.o $(EXTENSION) \
-    $(filter-out $(CUDA_OBJECTS),$(ENGINE))
+$(BUILD)/tests/extension/fallible.o: $(BUILD)/tests/extension/inject.o $(CHECKED_EXTENSION) $(CHECKED_HOST)
 	$(LD) -r -o $@ $^ $(addprefix --wrap=,$(WRAPPED))
 
-$(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(EXTENSION) $(ENGINE) | need-sqlite-library
+$(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(CHECKED_EXTENSION) $(CHECKED_ENGINE) | need-sqlite-library
 	$(LINK_TEST) -fsanitize=fuzzer -lsqlite3 $(LIBS)
 
 $(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka need-xxhash

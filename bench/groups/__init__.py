@@ -1,6 +1,6 @@
 """The groups of benchmarks, by the names that --group takes."""
 
-from . import compare, limits, ordering, probes, shapes, writes
+from . import compare, limits, ordering, probes, shapes, views, writes
 
 GROUPS = {
     "integer": compare.INTEGER,
@@ -14,6 +14,7 @@ GROUPS = {
     "order": ordering.ORDER,
     "duplicates": ordering.DUPLICATES,
     "shapes": shapes.SHAPES,
+    "views": views.VIEWS,
     "interrupt": limits.INTERRUPT,
     "scaling": limits.SCALING,
     "limit": limits.LIMIT,

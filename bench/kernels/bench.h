@@ -4,26 +4,26 @@
 
 #include "data.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
+GM_BEGIN_C
 
 typedef struct rig {
-    void (*run_pass)(gm_engine *engine, const pass *p, uint64_t *total);
-    void (*start)(gm_engine *engine);  /* a GPU's also empties its L2 cache */
-    double (*stop)(gm_engine *engine); /* seconds */
+    void (*run_pass)(const gm_queue *queue, const pass *p, uint64_t *total);
+    void (*start)(const gm_queue *queue);  /* a GPU's also empties its L2 cache */
+    double (*stop)(const gm_queue *queue); /* seconds */
     /* The ceilings: one random 32-byte read, or compare-and-swap, for each key. */
-    void (*touch)(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk, bool swap);
+    void (*touch)(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
+                  bool swap);
     /* Peers that only a GPU has: CUB's default sort, and a group of threads for each key. */
-    void (*cub_sort)(gm_engine *engine, gm_sort *sort, gm_scratch *scratch);
-    void (*run_groups)(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+    void (*cub_sort)(const gm_queue *queue, gm_sort *sort, gm_scratch *scratch);
+    void (*run_groups)(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
                        int threads);
 } rig;
 
 extern const rig host_rig, cuda_rig;
 
 typedef struct bench {
-    gm_engine *engine;
+    gm_call call; /* each case has its own */
+    const gm_queue *queue;
     const rig *rig;
     gm_heap heap; /* both are freed after each case */
     gm_scratch scratch;
@@ -51,8 +51,6 @@ void hashtable_benchmarks(bench *b);
 void sort_benchmarks(bench *b);
 void scan_benchmarks(bench *b);
 
-#ifdef __cplusplus
-}
-#endif
+GM_END_C
 
 #endif

@@ -3,7 +3,7 @@
 #include <cub/device/device_radix_sort.cuh>
 
 #include "bench.h"
-#include "cuda/common.cuh"
+#include "gpu/cuda/common.cuh"
 
 #pragma nv_diag_suppress declared_but_not_referenced
 
@@ -18,13 +18,13 @@ static __global__ void pass_kernel(const pass p, uint64_t *total) {
         gm_atomic_add(total, sum);
 }
 
-static void cuda_pass(gm_engine *engine, const pass *p, uint64_t *total) {
-    launch(&engine->queue, pass_kernel, {blocks_for(p->count)}, *p, total);
+static void cuda_pass(const gm_queue *queue, const pass *p, uint64_t *total) {
+    launch(queue, pass_kernel, {blocks_for(p->count)}, *p, total);
 }
 
 static cudaEvent_t started, stopped;
 
-static void start(gm_engine *engine) {
+static void start(const gm_queue *queue) {
     const size_t sweep_bytes = 256 << 20;
     static void *sweep;
     if (!sweep) {
@@ -32,15 +32,15 @@ static void start(gm_engine *engine) {
         cudaEventCreate(&started);
         cudaEventCreate(&stopped);
     }
-    cudaMemsetAsync(sweep, 0, sweep_bytes, stream_of(&engine->queue));
-    cudaEventRecord(started, stream_of(&engine->queue));
+    cudaMemsetAsync(sweep, 0, sweep_bytes, stream_of(queue));
+    cudaEventRecord(started, stream_of(queue));
 }
 
-static double stop(gm_engine *engine) {
+static double stop(const gm_queue *queue) {
     float milliseconds = 0;
-    cudaEventRecord(stopped, stream_of(&engine->queue));
-    gm_wait(&engine->queue);
-    check(&engine->queue, cudaEventElapsedTime(&milliseconds, started, stopped));
+    cudaEventRecord(stopped, stream_of(queue));
+    gm_wait(queue);
+    check(queue, cudaEventElapsedTime(&milliseconds, started, stopped));
     return milliseconds / 1e3;
 }
 
@@ -55,27 +55,27 @@ static __global__ void touch_kernel(const gm_hashtable hashtable, const gm_bulk 
     }
 }
 
-static void touch(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+static void touch(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
                   bool swap) {
-    launch(&engine->queue, touch_kernel, {blocks_for(bulk->count)}, *hashtable, *bulk, swap);
+    launch(queue, touch_kernel, {blocks_for(bulk->count)}, *hashtable, *bulk, swap);
 }
 
 template <class Key>
-static void cub_sort_as(gm_engine *engine, gm_sort *sort, gm_scratch *scratch) {
+static void cub_sort_as(const gm_queue *queue, gm_sort *sort, gm_scratch *scratch) {
     cub::DoubleBuffer<Key> keys(static_cast<Key *>(sort->keys.data),
                                 static_cast<Key *>(sort->spare_keys));
-    run_cub(&engine->queue, scratch, 0, [&](void *storage, size_t &bytes) {
+    run_cub(queue, scratch, 0, [&](void *storage, size_t &bytes) {
         return cub::DeviceRadixSort::SortKeys(storage, bytes, keys, int(sort->count), 0,
-                                              8 * sizeof(Key), stream_of(&engine->queue));
+                                              8 * sizeof(Key), stream_of(queue));
     });
     sort->keys.data = keys.Current();
     sort->spare_keys = keys.Alternate();
 }
 
-static void cub_sort(gm_engine *engine, gm_sort *sort, gm_scratch *scratch) {
+static void cub_sort(const gm_queue *queue, gm_sort *sort, gm_scratch *scratch) {
     (sort->real        ? cub_sort_as<double>
      : sort->keys.wide ? cub_sort_as<int64_t>
-                       : cub_sort_as<int32_t>)(engine, sort, scratch);
+                       : cub_sort_as<int32_t>)(queue, sort, scratch);
 }
 
 /* A group of threads for each key: up to four share a bucket, and eight take two at once. */
@@ -127,13 +127,18 @@ template <class Form> static auto group_kernel_of(int threads) {
                           : group_kernel<Form, 8>;
 }
 
-static void run_groups(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+static void run_groups(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
                        int threads) {
     auto *kernel = hashtable->keys.wide ? group_kernel_of<form<true, true>>(threads)
                                         : group_kernel_of<form<false, true>>(threads);
-    launch(&engine->queue, kernel, {blocks_for(bulk->count * threads)}, *hashtable, *bulk);
+    launch(queue, kernel, {blocks_for(bulk->count * threads)}, *hashtable, *bulk);
 }
 
 #ifndef __CUDA_ARCH__
-const rig cuda_rig = {cuda_pass, start, stop, touch, cub_sort, run_groups};
+const rig cuda_rig = {.run_pass = cuda_pass,
+                      .start = start,
+                      .stop = stop,
+                      .touch = touch,
+                      .cub_sort = cub_sort,
+                      .run_groups = run_groups};
 #endif

@@ -2,7 +2,8 @@
 #ifndef BENCH_DATA_H
 #define BENCH_DATA_H
 
-#include "engine.h"
+#include "gpu/hashtable.h"
+#include "gpu/sort.h"
 
 typedef enum pass_kind {
     MAKE_KEYS,     /* into `a` */

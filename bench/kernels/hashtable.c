@@ -66,18 +66,18 @@ typedef struct trial {
 static void prepare(bench *b, void *context) {
     trial *t = context;
     if (t->bulk.op == GM_INSERT)
-        gm_hashtable_clear(&b->engine->queue, &t->hashtable);
+        gm_hashtable_clear(b->queue, &t->hashtable);
     t->hashtable.empty &= t->peer != UNTILED;
 }
 
 static void run(bench *b, void *context) {
     trial *t = context;
     if (t->peer <= UNTILED)
-        gm_hashtable_run(&b->engine->queue, &t->hashtable, &t->bulk, &b->scratch);
+        gm_hashtable_run(b->queue, &t->hashtable, &t->bulk, &b->scratch);
     else if (t->peer == GROUPS)
-        b->rig->run_groups(b->engine, &t->hashtable, &t->bulk, t->threads);
+        b->rig->run_groups(b->queue, &t->hashtable, &t->bulk, t->threads);
     else
-        b->rig->touch(b->engine, &t->hashtable, &t->bulk, t->peer == SWAP_CEILING);
+        b->rig->touch(b->queue, &t->hashtable, &t->bulk, t->peer == SWAP_CEILING);
 }
 
 static bool right(bench *b, void *context) {
@@ -86,16 +86,19 @@ static bool right(bench *b, void *context) {
     if (t->peer == READ_CEILING || t->peer == SWAP_CEILING)
         return true;
     if (t->bulk.op == GM_COUNT)
-        return gm_read_word(b->engine, t->bulk.total) == run_pass(b, p, KEPT);
+        return gm_read_word(b->queue, t->bulk.total) == run_pass(b, p, KEPT);
     p.found = t->bulk.found;
     if (t->bulk.op == GM_CONTAINS)
         return !run_pass(b, p, WRONG_FOUND);
-    gm_bulk find = {GM_FIND, p.count, p.a, gm_allocate_array(&b->heap, p.count, p.a.wide)};
-    gm_hashtable_run(&b->engine->queue, &t->hashtable, &find, &b->scratch);
+    gm_bulk find = {.op = GM_FIND,
+                    .count = p.count,
+                    .keys = p.a,
+                    .values = gm_allocate_array(b->queue, &b->heap, p.count, p.a.wide)};
+    gm_hashtable_run(b->queue, &t->hashtable, &find, &b->scratch);
     p.b = find.values;
     return !run_pass(b, p, WRONG_VALUES) &&
            (t->peer == GROUPS ||
-            run_pass(b, p, FIRST_VALUES) == gm_hashtable_read_state(b->engine, &t->hashtable).keys);
+            run_pass(b, p, FIRST_VALUES) == gm_hashtable_read_state(b->queue, &t->hashtable).keys);
 }
 
 static void run_case(bench *b, const sweep *s, double value, bool wide, bool scrambled) {
@@ -117,9 +120,12 @@ static void run_case(bench *b, const sweep *s, double value, bool wide, bool scr
     gm_hashtable_options options = {wide, wide, s->axis == HASH ? (gm_hasher)value : GM_XXHASH64,
                                     .seed = 42};
     t.hashtable = gm_hashtable_create(
-        &b->heap, (uint64_t)((double)keys / (s->axis == OCCUPANCY ? value : 0.5)), &options);
-    t.bulk = (gm_bulk){GM_INSERT, keys, gm_allocate_array(&b->heap, count, wide),
-                       gm_allocate_array(&b->heap, keys, wide)};
+        b->queue, &b->heap, (uint64_t)((double)keys / (s->axis == OCCUPANCY ? value : 0.5)),
+        &options);
+    t.bulk = (gm_bulk){.op = GM_INSERT,
+                       .count = keys,
+                       .keys = gm_allocate_array(b->queue, &b->heap, count, wide),
+                       .values = gm_allocate_array(b->queue, &b->heap, keys, wide)};
     t.keys = (pass){.count = keys,
                     .a = t.bulk.keys,
                     .inputs = keys,
@@ -129,13 +135,16 @@ static void run_case(bench *b, const sweep *s, double value, bool wide, bool scr
     run_pass(b, t.keys, MAKE_KEYS);
     run_pass(b, (pass){.count = keys, .a = t.bulk.values}, MAKE_NUMBERS);
     if (s->op != GM_INSERT) {
-        gm_hashtable_run(&b->engine->queue, &t.hashtable, &t.bulk, &b->scratch);
+        gm_hashtable_run(b->queue, &t.hashtable, &t.bulk, &b->scratch);
         t.keys.count = count;
         t.keys.words = 1; /* another shuffle */
         t.keys.matching = s->misses ? 0 : s->axis == MATCHING ? value : 1;
         run_pass(b, t.keys, MAKE_KEYS);
-        t.bulk = (gm_bulk){s->op, count, t.keys.a, .found = gm_allocate(&b->heap, count),
-                           .total = gm_allocate_zeros(&b->heap, sizeof(uint64_t))};
+        t.bulk = (gm_bulk){.op = s->op,
+                           .count = count,
+                           .keys = t.keys.a,
+                           .found = gm_allocate(b->queue, &b->heap, count),
+                           .total = gm_allocate_zeros(b->queue, &b->heap, sizeof(uint64_t))};
     }
     measure(b, &c, &t);
 }

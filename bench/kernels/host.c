@@ -1,9 +1,9 @@
 /* The harness on the CPU. */
 #include <time.h>
 
-#include "backend.h"
 #include "bench.h"
-#include "tuning.h"
+#include "gpu/tuning.h"
+#include "gpu/workers.h"
 
 typedef struct summing {
     const pass *pass;
@@ -18,19 +18,19 @@ static void pass_range(void *context, uint64_t first, uint64_t end) {
     gm_atomic_add(s->total, sum);
 }
 
-static void host_pass(gm_engine *engine, const pass *p, uint64_t *total) {
-    gm_for(&engine->queue, p->count, GM_CPU_GRAIN, pass_range, &(summing){p, total});
+static void host_pass(const gm_queue *queue, const pass *p, uint64_t *total) {
+    gm_for(queue, p->count, GM_CPU_GRAIN, pass_range, &(summing){.pass = p, .total = total});
 }
 
 static struct timespec started;
 
-static void start(gm_engine *engine) {
-    (void)engine;
+static void start(const gm_queue *queue) {
+    (void)queue;
     clock_gettime(CLOCK_MONOTONIC, &started);
 }
 
-static double stop(gm_engine *engine) {
-    (void)engine;
+static double stop(const gm_queue *queue) {
+    (void)queue;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)(now.tv_sec - started.tv_sec) + (double)(now.tv_nsec - started.tv_nsec) / 1e9;
@@ -59,10 +59,10 @@ static void touch_range(void *context, uint64_t first, uint64_t end) {
     }
 }
 
-static void touch(gm_engine *engine, const gm_hashtable *hashtable, const gm_bulk *bulk,
+static void touch(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
                   bool swap) {
-    gm_for(&engine->queue, bulk->count, GM_CPU_GRAIN, touch_range,
-           &(touching){*hashtable, *bulk, swap});
+    gm_for(queue, bulk->count, GM_CPU_GRAIN, touch_range,
+           &(touching){.hashtable = *hashtable, .bulk = *bulk, .swap = swap});
 }
 
-const rig host_rig = {host_pass, start, stop, touch};
+const rig host_rig = {.run_pass = host_pass, .start = start, .stop = stop, .touch = touch};

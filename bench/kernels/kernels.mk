@@ -1,4 +1,5 @@
-# `make bench-kernels`: the engine's map, sort and scan. KERNEL_FLAGS picks cases; see main.c.
+# `make bench-kernels`: the engine's hash table, sort and scan.
+# KERNEL_FLAGS picks cases; see main.c.
 
 KERNEL_BENCH := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/kernels/*.c)) \
     $(if $(NVCC),$(BUILD)/bench/kernels/cuda.o)

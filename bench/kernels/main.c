@@ -31,11 +31,11 @@ bool wanted(const bench_case *c) {
 }
 
 uint64_t run_pass(bench *b, pass p, pass_kind kind) {
-    uint64_t *total = gm_allocate_zeros(&b->heap, sizeof *total);
+    uint64_t *total = gm_allocate_zeros(b->queue, &b->heap, sizeof *total);
     p.kind = kind;
     if (total)
-        b->rig->run_pass(b->engine, &p, total);
-    return gm_read_word(b->engine, total);
+        b->rig->run_pass(b->queue, &p, total);
+    return gm_read_word(b->queue, total);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -45,11 +45,11 @@ static int ascending(const void *a, const void *b) {
 static double time_once(bench *b, const bench_case *c, void *context) {
     if (c->prepare)
         c->prepare(b, context);
-    if (!gm_ok(b->engine))
+    if (!gm_ok(&b->call))
         return 0;
-    b->rig->start(b->engine);
+    b->rig->start(b->queue);
     c->run(b, context);
-    return b->rig->stop(b->engine);
+    return b->rig->stop(b->queue);
 }
 
 static void report(bench *b, const bench_case *c, void *context) {
@@ -67,23 +67,29 @@ static void report(bench *b, const bench_case *c, void *context) {
                       c->keys, c->axis, c->value, median * 1e3, noise, rate, bandwidth);
 }
 
+static void begin_call(bench *b, gm_caller *caller, gm_device device) {
+    gm_call_begin(&b->call, caller);
+    b->queue = gm_queue_on(&b->call, device);
+}
+
 void measure(bench *b, const bench_case *c, void *context) {
-    gm_fault *fault = b->engine->fault;
+    gm_call *call = &b->call;
     printf("%-30s %-6s %-9s %-13s %-10.10g ", c->name, c->type, c->keys, c->axis, c->value);
     time_once(b, c, context);
-    bool right = gm_ok(b->engine) && (!c->right || c->right(b, context));
-    if (fault->status == GM_NO_MEMORY || fault->status == GM_NO_GPU_MEMORY) {
-        printf("skipped: %s\n", fault->message);
-    } else if (right && gm_ok(b->engine)) {
+    bool right = gm_ok(call) && (!c->right || c->right(b, context));
+    if (call->status == GM_NO_MEMORY || call->status == GM_NO_GPU_MEMORY) {
+        printf("skipped: %s\n", call->message);
+    } else if (right && gm_ok(call)) {
         report(b, c, context);
     } else {
-        printf("FAILED: %s\n", fault->status ? fault->message : "wrong answer");
+        printf("FAILED: %s\n", call->status ? call->message : "wrong answer");
         failures++;
     }
     (void)fflush(NULL);
-    fault->status = GM_OK;
+    gm_call_leave_gpu(call);
     gm_heap_free(&b->heap);
     gm_heap_free(&b->scratch.heap);
+    begin_call(b, call->caller, b->queue->device);
 }
 
 int main(int argc, char **argv) {
@@ -131,22 +137,15 @@ int main(int argc, char **argv) {
         return fputs(usage, stderr), 2;
     gm_describe(GM_GPU, &info);
     bool gpu = device ? !strcmp(device, "gpu") : info.usable;
-    gm_fault fault = {0};
-    gm_engine engines[GM_DEVICES], *engine = &engines[gpu];
-    gm_engines_init(engines, &fault, gm_usable_cores());
-    if (!gm_engine_open(engine))
-        return fprintf(stderr, "%s\n", fault.message), 1;
-    bench b = {engine,
-               &host_rig,
-               {engine},
-               {{engine}},
-               inputs ? inputs
-               : gpu  ? 100000000
-                      : 10000000};
+    gm_caller caller = {.threads = gm_usable_cores()};
+    bench b = {.rig = &host_rig, .inputs = inputs ? inputs : gpu ? 100000000 : 10000000};
+    begin_call(&b, &caller, gpu ? GM_GPU : GM_CPU);
+    if (!gm_ok(&b.call))
+        return fprintf(stderr, "%s\n", b.call.message), 1;
 #ifdef BENCH_CUDA
     b.rig = gpu ? &cuda_rig : &host_rig;
 #endif
-    gm_describe(engine->device, &info);
+    gm_describe(b.queue->device, &info);
     printf("%s. Medians of %d runs; noise is the spread between quartiles.\n", info.name,
            options.runs);
     printf("%-30s %-6s %-9s %-13s %-10s %10s %6s %8s %7s\n", "benchmark", "type", "keys", "axis",
@@ -157,6 +156,6 @@ int main(int argc, char **argv) {
     hashtable_benchmarks(&b);
     sort_benchmarks(&b);
     scan_benchmarks(&b);
-    gm_engine_close(engine);
+    gm_call_leave_gpu(&b.call);
     return failures != 0;
 }

@@ -4,7 +4,7 @@
 enum { MOVED_BYTES = 24 }; /* for each item: a key and a value read, a total written */
 
 static void run(bench *b, void *context) {
-    gm_scan_run(&b->engine->queue, context, &b->scratch);
+    gm_scan_run(b->queue, context, &b->scratch);
 }
 
 static bool right(bench *b, void *context) {
@@ -13,7 +13,8 @@ static bool right(bench *b, void *context) {
 
 static void copy(bench *b, void *context) {
     uint64_t half = b->inputs * MOVED_BYTES / 2;
-    gm_transfer(b->engine, (uint8_t *)context + half, b->engine, context, half);
+    gm_device device = b->queue->device;
+    gm_transfer(&b->call, device, (uint8_t *)context + half, device, context, half);
 }
 
 void scan_benchmarks(bench *b) {
@@ -27,21 +28,21 @@ void scan_benchmarks(bench *b) {
                             n,           n * MOVED_BYTES, NULL, run,          right};
             if (!wanted(&c))
                 continue;
-            gm_array keys = gm_allocate_array(&b->heap, n, true),
-                     values = gm_allocate_array(&b->heap, n, true);
+            gm_array keys = gm_allocate_array(b->queue, &b->heap, n, true),
+                     values = gm_allocate_array(b->queue, &b->heap, n, true);
             run_pass(b, (pass){.count = n, .a = keys, .words = (int)lengths[i]}, MAKE_RUNS);
             run_pass(b, (pass){.count = n, .a = values, .words = 1, .bits = 32}, MAKE_ENTROPY);
-            gm_scan scan = {n,
-                            keys.data,
-                            values.data,
-                            gm_allocate(&b->heap, n * 8),
-                            form < 2 ? GM_SUM : GM_MIN,
-                            form % 2,
-                            form == 3 ? INT32_MAX : 0};
+            gm_scan scan = {.count = n,
+                            .keys = keys.data,
+                            .in = values.data,
+                            .out = gm_allocate(b->queue, &b->heap, n * 8),
+                            .op = form < 2 ? GM_SUM : GM_MIN,
+                            .exclusive = form % 2,
+                            .initial = form == 3 ? INT32_MAX : 0};
             measure(b, &c, &scan);
         }
     bench_case c = {"scan_copy", "int64",         "",   "elements", (double)n,
                     n,           n * MOVED_BYTES, NULL, copy};
     if (wanted(&c))
-        measure(b, &c, gm_allocate_zeros(&b->heap, n * MOVED_BYTES));
+        measure(b, &c, gm_allocate_zeros(b->queue, &b->heap, n * MOVED_BYTES));
 }

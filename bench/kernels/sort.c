@@ -18,9 +18,9 @@ static void prepare(bench *b, void *context) {
 static void run(bench *b, void *context) {
     trial *t = context;
     if (t->direct)
-        b->rig->cub_sort(b->engine, &t->sort, &b->scratch);
+        b->rig->cub_sort(b->queue, &t->sort, &b->scratch);
     else
-        gm_sort_run(&b->engine->queue, &t->sort, &b->scratch);
+        gm_sort_run(b->queue, &t->sort, &b->scratch);
 }
 
 static bool right(bench *b, void *context) {
@@ -37,8 +37,12 @@ static void run_cases(bench *b, const char *type, const char *keys, pass p) {
             2 * p.count * gm_width(wide), prepare, run,  right};
         if (!wanted(&c))
             continue;
-        trial t = {direct, {p.count, p.real, gm_allocate_array(&b->heap, p.count, wide)}, p};
-        t.sort.spare_keys = gm_allocate_array(&b->heap, p.count, wide).data;
+        trial t = {.direct = direct,
+                   .sort = {.count = p.count,
+                            .real = p.real,
+                            .keys = gm_allocate_array(b->queue, &b->heap, p.count, wide)},
+                   .keys = p};
+        t.sort.spare_keys = gm_allocate_array(b->queue, &b->heap, p.count, wide).data;
         measure(b, &c, &t);
     }
 }

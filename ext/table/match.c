@@ -1,91 +1,90 @@
-/* MATCH as a function, for NOT MATCH and the like: the batch is indexed, and each row looked up. */
-#include "source/batch.h"
-#include "table.h"
+/* MATCH as a function, for NOT MATCH and the like: the batch is made a map, and each row looked up.
+ */
+#include "scan/arguments.h"
+#include "scan/stream.h"
+#include "vtab.h"
 
-enum { AUXDATA_INDEX = -0x6D6174 };
+enum { AUXDATA_INDEX = -0x6D6174, KEPT_BATCHES = 8 };
 
-typedef struct indexed_batch {
-    struct indexed_batch *next;
+/* The statement keeps a list of these, whose first is only its head. */
+typedef struct mapped_batch {
+    struct mapped_batch *next;
     gm_conversion conversion;
     gm_collation collation;
     arguments batch;
-    gm_map index;
-} indexed_batch;
-
-enum { KEPT_BATCHES = 8 };
+    gm_map *map;
+} mapped_batch;
 
 static void free_from(void *first) {
-    for (indexed_batch *b = first, *next; b; b = next) {
+    for (mapped_batch *b = first, *next; b; b = next) {
         next = b->next;
         arguments_free(&b->batch);
-        gm_map_free(&b->index);
+        gm_map_release(b->map);
         sqlite3_free(b);
     }
 }
 
-static void index_batch(connection *c, indexed_batch *b, sqlite3_value *batch) {
-    reader r = {c, {host_engine(c), .rule.compare = b->conversion}};
+static void map_batch(call *c, mapped_batch *b, sqlite3_value *batch) {
+    gm_map_options options = {.occupancy = 0.5, .collation = b->collation};
+    gm_rowset values;
+    sqlite3_randomness(sizeof options.seed, &options.seed);
     if (collation_is_replaced(c, b->collation))
-        refuse_collation(c, b->collation);
-    read_batch(&r, batch);
-    reader_index(&r, &b->index, (gm_map_options){.occupancy = 0.5, .collation = b->collation});
-    if (ok(c))
+        fail_for_replaced_collation(c, b->collation);
+    load_column(c, read_batch(c, batch), GM_CPU, b->conversion, &values);
+    if ((b->map = gm_map_build(host(c), &values, &options)))
         arguments_keep(c, &b->batch, 1, &batch);
 }
 
-static const gm_map_view *keys_of(connection *c, sqlite3_context *context, sqlite3_value *batch,
-                                  gm_conversion conversion, gm_collation collation) {
-    indexed_batch *head = statement_data(c, context, AUXDATA_INDEX, sizeof *head, free_from);
+static const gm_map *map_of(call *c, sqlite3_context *context, sqlite3_value *batch,
+                            gm_conversion conversion, gm_collation collation) {
+    mapped_batch *head = statement_data(c, context, AUXDATA_INDEX, sizeof *head, free_from);
     int kept = 0;
-    for (indexed_batch *b = head; b; b = b->next) {
+    for (mapped_batch *b = head; b; b = b->next) {
         if (b->conversion == conversion && b->collation == collation &&
             arguments_match(c, &b->batch, 1, &batch))
-            return &b->index.keys;
+            return b->map;
         if (++kept == KEPT_BATCHES) {
             free_from(b->next);
             b->next = NULL;
         }
     }
-    indexed_batch *b = allocate(c, sizeof *b);
-    if (!b || !head) {
-        sqlite3_free(b);
+    mapped_batch *b = head ? allocate(c, sizeof *b) : NULL;
+    if (!b)
         return NULL;
-    }
-    *b = (indexed_batch){head->next, conversion, collation};
+    *b = (mapped_batch){.next = head->next, .conversion = conversion, .collation = collation};
     head->next = b;
-    index_batch(c, b, batch);
-    return ok(c) ? &b->index.keys : NULL;
+    map_batch(c, b, batch);
+    return ok(c) ? b->map : NULL;
 }
 
-void match_note_column(table *t, int column, gm_value value) {
-    t->last_column = column;
+void match_note_column(vtab *t, int column_number, gm_value value) {
+    t->last_column = column_number;
     t->last_word = gm_key_word(value, GM_BINARY, 0);
 }
 
 /* SQLite does not say which column a function is applied to, but reads it just before the call.
  * The exception is a column that the WHERE clause equates with a constant, which is passed in its
  * place. SQLite does that only for a BINARY column with a type, whose affinity it applies first. */
-static map_column column_of(const table *t, gm_value value) {
+static map_column column_of(const vtab *t, gm_value value) {
     if (gm_key_word(value, GM_BINARY, 0) == t->last_word)
-        return t->map->definition.columns[t->last_column];
+        return t->named->definition.columns[t->last_column];
     return (map_column){.affinity = gm_is_text(value.kind) ? AFFINITY_TEXT : AFFINITY_NUMERIC};
 }
 
 /* `column MATCH batch` is match(batch, column). */
 void match_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
-    const table *t = sqlite3_user_data(context);
-    connection *c = t->c;
+    const vtab *t = sqlite3_user_data(context);
+    call frame, *c = call_begin(&frame, t->connection);
     gm_value value = value_from(c, argv[1]);
-    map_column column = column_of(t, value);
-    int collation = column.collation && gm_is_text(value.kind)
-                        ? choose(c, "collation", column.collation, collation_names)
+    map_column col = column_of(t, value);
+    int collation = col.collation && gm_is_text(value.kind)
+                        ? choose(c, "collation", col.collation, collation_names)
                         : GM_BINARY;
-    const gm_map_view *keys =
-        ok(c) ? keys_of(c, context, argv[0], probe_conversion(column.affinity, AFFINITY_NONE),
-                        collation)
-              : NULL;
-    if (keys)
-        sqlite3_result_int(context, gm_map_find(keys, &keys->hashtable, value) != GM_NONE);
-    finish_function(c, context);
+    const gm_map *map = ok(c) ? map_of(c, context, argv[0],
+                                       probe_conversion(col.affinity, AFFINITY_NONE), collation)
+                              : NULL;
+    if (map)
+        sqlite3_result_int(context, gm_map_find(&map->view, value) != GM_NONE);
+    call_end_function(c, context);
 }

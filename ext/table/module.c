@@ -1,7 +1,7 @@
 /* The gpumap table's life: creating, connecting, transactions, renaming and dropping. */
-#include "table.h"
+#include "cursor.h"
 
-static bool declare(connection *c, const map *m) {
+static bool declare(call *c, const named_map *m) {
     sqlite3_str *text = sqlite3_str_new(NULL);
     for (int i = 0; i < m->definition.column_count; i++) {
         const map_column *col = &m->definition.columns[i];
@@ -26,53 +26,53 @@ static bool declare(connection *c, const map *m) {
     return ok(c);
 }
 
-/* SQLite takes NAME_rows and NAME_config for shadow tables of any gpumap table, an index too. */
-static bool check_shadow_names(const map *m, const char *name) {
-    for (int i = 0; i < COUNT_OF(shadow_suffixes) && !is_stored(m); i++) {
-        char *shadow = format(m->c, "%s_%s", name, shadow_suffixes[i]);
-        schema_entry entry = schema_find(m->c, m->schema, shadow);
-        if (entry.type == TABLE_ENTRY && !entry.module)
-            fail(m->c,
+/* SQLite takes NAME_rows and NAME_config for shadow tables of any gpumap table, stored or not. */
+static bool check_shadow_names(call *c, const named_map *m, const char *name) {
+    for (int i = 0; shadow_suffixes[i] && !is_stored(m); i++) {
+        char *shadow = format(c, "%s_%s", name, shadow_suffixes[i]);
+        schema_entry entry = schema_find(c, m->schema, shadow);
+        if (entry.type == TABLE_ENTRY && !entry.sql)
+            fail(c,
                  "SQLite would take the table %s for a shadow table of %s, and lock it in "
                  "defensive mode; choose another name",
                  shadow, name);
-        sqlite3_free(entry.module);
+        sqlite3_free(entry.sql);
         sqlite3_free(shadow);
     }
-    return ok(m->c);
+    return ok(c);
 }
 
-static bool check_new(const map *m) {
+static bool check_new(call *c, const named_map *m) {
     const char *schema = m->definition.content_schema;
     if (schema && sqlite3_stricmp(m->schema, "temp") && sqlite3_stricmp(m->schema, schema))
         return fail(
-            m->c,
-            "content is in %s, but only a temp table may index another database; create temp.%s",
+            c, "content is in %s, but only a temp table may index another database; create temp.%s",
             schema, m->name);
     if (!is_stored(m) && !sqlite3_stricmp(m->definition.content, m->name) &&
         sqlite3_stricmp(m->schema, "temp"))
-        return fail(m->c, "circular use: content names the table itself");
-    return check_shadow_names(m, m->name);
+        return fail(c, "circular use: content names the table itself");
+    return check_shadow_names(c, m, m->name);
 }
 
-static int open_table(connection *c, int argc, const char *const *argv, sqlite3_vtab **out,
+static int open_table(connection *owner, int argc, const char *const *argv, sqlite3_vtab **out,
                       char **error, bool creating) {
+    call frame, *c = call_begin(&frame, owner);
     /* A nested statement that fails can make SQLite free its schema, and argv with it. */
     char *name = format(c, "%s", argv[2]);
     definition d;
-    map *m = definition_parse(c, &d, argc - 3, argv + 3)
-                 ? map_connect(c, argv[1], argv[2], &d, creating)
-                 : NULL;
+    named_map *m = definition_parse(c, &d, argc - 3, argv + 3)
+                       ? map_connect(c, argv[1], argv[2], &d, creating)
+                       : NULL;
     definition_free(&d);
     /* A table whose source is gone must still connect, or it could not be dropped. */
-    if (m && (!creating || check_new(m)) && !map_adopt_types(m) && !creating && c->error &&
-        (c->error_code == SQLITE_ERROR || c->error_code == SQLITE_LOCKED) && !c->starved)
+    if (m && (!creating || check_new(c, m)) && !map_adopt_types(c, m) && !creating && c->error &&
+        (c->error_code == SQLITE_ERROR || c->error_code == SQLITE_LOCKED) && !c->malloc_failed)
         forget_failure(c);
-    table *t = m && declare(c, m) && (!creating || !is_stored(m) || stored_create(m))
-                   ? allocate(c, sizeof *t)
-                   : NULL;
+    vtab *t = m && declare(c, m) && (!creating || !is_stored(m) || stored_create(c, m))
+                  ? allocate(c, sizeof *t)
+                  : NULL;
     if (t) {
-        *t = (table){.c = c, .map = m};
+        *t = (vtab){.connection = owner, .named = m};
         *out = &t->base;
     } else if (m) {
         if (creating)
@@ -80,27 +80,27 @@ static int open_table(connection *c, int argc, const char *const *argv, sqlite3_
         map_disconnect(m);
     }
     if (name)
-        blame(c, name);
+        name_in_error(c, name);
     sqlite3_free(name);
-    return finish(c, error);
+    return call_end(c, error);
 }
 
-static int create(sqlite3 *db, void *c, int argc, const char *const *argv, sqlite3_vtab **out,
+static int create(sqlite3 *db, void *owner, int argc, const char *const *argv, sqlite3_vtab **out,
                   char **error) {
     (void)db;
-    return open_table(c, argc, argv, out, error, true);
+    return open_table(owner, argc, argv, out, error, true);
 }
 
-static int connect(sqlite3 *db, void *c, int argc, const char *const *argv, sqlite3_vtab **out,
+static int connect(sqlite3 *db, void *owner, int argc, const char *const *argv, sqlite3_vtab **out,
                    char **error) {
     (void)db;
-    return open_table(c, argc, argv, out, error, false);
+    return open_table(owner, argc, argv, out, error, false);
 }
 
 static int disconnect(sqlite3_vtab *base) {
-    table *t = (table *)base;
+    vtab *t = (vtab *)base;
     stored_finalize(t);
-    map_disconnect(t->map);
+    map_disconnect(t->named);
     sqlite3_free(t->spare);
     sqlite3_free(t->base.zErrMsg);
     sqlite3_free(t);
@@ -108,23 +108,26 @@ static int disconnect(sqlite3_vtab *base) {
 }
 
 static int destroy(sqlite3_vtab *base) {
-    table *t = (table *)base;
-    if (is_stored(t->map) && !stored_drop(t->map))
-        return finish_method(t->c, base);
-    map_forget(t->map);
+    vtab *t = (vtab *)base;
+    call frame, *c = call_begin(&frame, t->connection);
+    if (is_stored(t->named) && !stored_drop(c, t->named))
+        return call_end_method(c, base);
+    map_forget(t->named);
     return disconnect(base);
 }
 
 static int rename_table(sqlite3_vtab *base, const char *name) {
-    table *t = (table *)base;
-    char *copy = format(t->c, "%s", name);
-    if (check_shadow_names(t->map, name) && (!is_stored(t->map) || stored_rename(t->map, name))) {
+    vtab *t = (vtab *)base;
+    call frame, *c = call_begin(&frame, t->connection);
+    char *copy = format(c, "%s", name);
+    if (check_shadow_names(c, t->named, name) &&
+        (!is_stored(t->named) || stored_rename(c, t->named, name))) {
         stored_finalize(t);
-        map_rename(t->map, copy);
+        map_rename(t->named, copy);
     } else {
         sqlite3_free(copy);
     }
-    return finish_method(t->c, base);
+    return call_end_method(c, base);
 }
 
 /* Needed only for SQLite to tell us how the transaction ends. */
@@ -139,22 +142,22 @@ static int savepoint(sqlite3_vtab *base, int level) {
 }
 
 static int commit(sqlite3_vtab *base) {
-    table *t = (table *)base;
-    t->stamped = t->map->uncommitted = false;
-    map_commit(t->map);
+    vtab *t = (vtab *)base;
+    t->has_set_token = t->named->uncommitted = false;
+    map_commit(t->named);
     return SQLITE_OK;
 }
 
 static int roll_back_to(sqlite3_vtab *base, int level) {
     (void)level;
-    table *t = (table *)base;
-    t->stamped = false;
-    map_roll_back(t->map);
+    vtab *t = (vtab *)base;
+    t->has_set_token = false;
+    map_roll_back(t->named);
     return SQLITE_OK;
 }
 
 static int roll_back(sqlite3_vtab *base) {
-    map *m = ((table *)base)->map;
+    named_map *m = ((vtab *)base)->named;
     m->next_token = 0;
     if (m->uncommitted)
         map_forget(m);
@@ -166,22 +169,22 @@ static int find_function(sqlite3_vtab *base, int argc, const char *name,
     *function = match_function;
     *data = base;
     bool is_match = argc == 2 && !sqlite3_stricmp(name, "match");
-    ((table *)base)->notes_columns |= is_match;
+    ((vtab *)base)->notes_columns |= is_match;
     return is_match;
 }
 
 static int is_shadow(const char *suffix) {
-    return !sqlite3_stricmp(suffix, shadow_suffixes[0]) ||
-           !sqlite3_stricmp(suffix, shadow_suffixes[1]);
+    return index_of(suffix, shadow_suffixes) >= 0;
 }
 
 static int check_integrity(sqlite3_vtab *base, const char *schema, const char *name, int quick,
                            char **problem) {
     (void)schema, (void)name, (void)quick;
-    table *t = (table *)base;
-    if (is_stored(t->map))
-        stored_check(t, problem);
-    return finish_method(t->c, base);
+    vtab *t = (vtab *)base;
+    call frame, *c = call_begin(&frame, t->connection);
+    if (is_stored(t->named))
+        stored_check(c, t, problem);
+    return call_end_method(c, base);
 }
 
 /* SQLite 3.44 added xIntegrity after the last method that older headers know of. */

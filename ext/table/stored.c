@@ -6,9 +6,9 @@
  *
  * Their b-trees give the table its constraints, rollback and durability.
  */
-#include "table.h"
+#include "vtab.h"
 
-const char *const shadow_suffixes[] = {"rows", "config"};
+const char *const shadow_suffixes[] = {"rows", "config", NULL};
 
 static const char *declared_type(const map_column *col) {
     return col->affinity == AFFINITY_BLOB ? "" : affinity_names[col->affinity];
@@ -20,40 +20,38 @@ static int64_t random_token(void) {
     return token | 1;
 }
 
-bool stored_create(const map *m) {
+bool stored_create(call *c, const named_map *m) {
     const definition *d = &m->definition;
     sqlite3_str *text = sqlite3_str_new(NULL);
     sqlite3_str_appendf(text, "key %s NOT NULL UNIQUE COLLATE %s", declared_type(d->columns),
                         collation_names[d->options.collation]);
     for (int i = 1; i < d->column_count; i++)
         sqlite3_str_appendf(text, ", c%d %s", i, declared_type(&d->columns[i]));
-    char *columns = finish_text(m->c, text);
-    sql_run(m->c, "CREATE TABLE \"%w\".\"%w_rows\"(id INTEGER PRIMARY KEY, %s)", m->schema, m->name,
+    char *columns = finish_text(c, text);
+    sql_run(c, "CREATE TABLE \"%w\".\"%w_rows\"(id INTEGER PRIMARY KEY, %s)", m->schema, m->name,
             columns);
-    sql_run(m->c, "CREATE TABLE \"%w\".\"%w_config\"(name TEXT PRIMARY KEY, value) WITHOUT ROWID",
+    sql_run(c, "CREATE TABLE \"%w\".\"%w_config\"(name TEXT PRIMARY KEY, value) WITHOUT ROWID",
             m->schema, m->name);
     sqlite3_free(columns);
     return sql_run(
-        m->c,
-        "INSERT INTO \"%w\".\"%w_config\" VALUES ('format', %d), ('token', %lld), ('rows', 0)",
+        c, "INSERT INTO \"%w\".\"%w_config\" VALUES ('format', %d), ('token', %lld), ('rows', 0)",
         m->schema, m->name, FORMAT_VERSION, random_token());
 }
 
-bool stored_drop(const map *m) {
-    for (int i = 0; i < COUNT_OF(shadow_suffixes); i++)
-        sql_run(m->c, "DROP TABLE IF EXISTS \"%w\".\"%w_%s\"", m->schema, m->name,
-                shadow_suffixes[i]);
-    return ok(m->c);
+bool stored_drop(call *c, const named_map *m) {
+    for (int i = 0; shadow_suffixes[i]; i++)
+        sql_run(c, "DROP TABLE IF EXISTS \"%w\".\"%w_%s\"", m->schema, m->name, shadow_suffixes[i]);
+    return ok(c);
 }
 
-bool stored_rename(const map *m, const char *name) {
-    for (int i = 0; i < COUNT_OF(shadow_suffixes); i++)
-        sql_run(m->c, "ALTER TABLE \"%w\".\"%w_%s\" RENAME TO \"%w_%s\"", m->schema, m->name,
+bool stored_rename(call *c, const named_map *m, const char *name) {
+    for (int i = 0; shadow_suffixes[i]; i++)
+        sql_run(c, "ALTER TABLE \"%w\".\"%w_%s\" RENAME TO \"%w_%s\"", m->schema, m->name,
                 shadow_suffixes[i], name, shadow_suffixes[i]);
-    return ok(m->c);
+    return ok(c);
 }
 
-void stored_finalize(table *t) {
+void stored_finalize(vtab *t) {
     for (int i = 0; i < WRITE_STATEMENTS; i++) {
         sqlite3_finalize(t->statements[i]);
         t->statements[i] = NULL;
@@ -68,12 +66,11 @@ static const char *strict_type(const map_column *key) {
                                                : "blob";
 }
 
-bool stored_check(table *t, char **problem) {
-    const map *m = t->map;
-    connection *c = t->c;
+bool stored_check(call *c, vtab *t, char **problem) {
+    const named_map *m = t->named;
     const char *type = strict_type(m->definition.columns);
     stored_config config;
-    if (read_config(m, &t->statements[READ_CONFIG], &config)) {
+    if (read_config(c, m, &t->statements[READ_CONFIG], &config)) {
         if (type && sql_integer(c, "SELECT 1 FROM \"%w\".\"%w_rows\" WHERE typeof(key) <> %Q",
                                 m->schema, m->name, type))
             fail(c, "it has a key that is not %s", type);
@@ -82,14 +79,14 @@ bool stored_check(table *t, char **problem) {
                 sql_integer(c, "SELECT count(*) FROM \"%w\".\"%w_rows\"", m->schema, m->name))
             fail(c, "its count of rows is wrong");
     }
-    blame(c, m->name);
+    name_in_error(c, m->name);
     if (c->error_code == SQLITE_ERROR || c->error_code == SQLITE_CORRUPT_VTAB)
-        finish(c, problem);
+        call_end(c, problem);
     return ok(c);
 }
 
 /* In a row's statement, ?1 is the old rowid, ?2 the new, and the columns follow. */
-static char *row_sql(const map *m, bool update, bool replace) {
+static char *row_sql(call *c, const named_map *m, bool update, bool replace) {
     sqlite3_str *sql = sqlite3_str_new(NULL);
     int count = m->definition.column_count;
     sqlite3_str_appendf(sql,
@@ -102,56 +99,56 @@ static char *row_sql(const map *m, bool update, bool replace) {
         else
             sqlite3_str_appendf(sql, ", ?%d", i + 3);
     sqlite3_str_appendall(sql, update ? " WHERE id = ?1" : ")");
-    return finish_text(m->c, sql);
+    return finish_text(c, sql);
 }
 
-static sqlite3_stmt *statement_for(table *t, write_statement which) {
+static sqlite3_stmt *statement_for(call *c, vtab *t, write_statement which) {
     static const char *const simple[] = {
         [SET_CONFIG] = "UPDATE \"%w\".\"%w_config\" SET value = ?2 WHERE name = ?1",
         [KEY_OF_ROW] = "SELECT key FROM \"%w\".\"%w_rows\" WHERE id = ?1",
         [ROW_OF_KEY] = "SELECT id FROM \"%w\".\"%w_rows\" WHERE key = ?1",
         [DELETE_ROW] = "DELETE FROM \"%w\".\"%w_rows\" WHERE id = ?1",
     };
-    const map *m = t->map;
+    const named_map *m = t->named;
     sqlite3_stmt **cached = &t->statements[which];
     if (!*cached && which <= DELETE_ROW) {
-        *cached = sql_prepare(t->c, simple[which], m->schema, m->name);
+        *cached = sql_prepare(c, simple[which], m->schema, m->name);
     } else if (!*cached) {
         char *sql =
-            row_sql(m, which >= UPDATE_ROW, which == REPLACE_ROW || which == UPDATE_REPLACING);
-        *cached = sql_prepare(t->c, "%s", sql);
+            row_sql(c, m, which >= UPDATE_ROW, which == REPLACE_ROW || which == UPDATE_REPLACING);
+        *cached = sql_prepare(c, "%s", sql);
         sqlite3_free(sql);
     }
     return *cached;
 }
 
-static bool set_config(table *t, const char *name, int64_t value) {
-    sqlite3_stmt *set = statement_for(t, SET_CONFIG);
-    bind_value(t->c, set, 1, gm_bytes_value(GM_TEXT, name, strlen(name)));
-    bind_value(t->c, set, 2, gm_word_value(GM_INTEGER, value));
-    return sql_complete(t->c, set);
+static bool set_config(call *c, vtab *t, const char *name, int64_t value) {
+    sqlite3_stmt *set = statement_for(c, t, SET_CONFIG);
+    bind_value(c, set, 1, text_value(name));
+    bind_value(c, set, 2, gm_word_value(GM_INTEGER, value));
+    return sql_complete(c, set);
 }
 
 /* Marks the table as changed by this transaction, before its first write. */
-static bool stamp(table *t) {
-    map *m = t->map;
+static bool set_token(call *c, vtab *t) {
+    named_map *m = t->named;
     stored_config config;
-    if (t->stamped || !read_config(m, &t->statements[READ_CONFIG], &config))
-        return ok(t->c);
-    if (m->snapshot && !token_is_known(m, config.token))
-        map_drop_snapshot(m);
+    if (t->has_set_token || !read_config(c, m, &t->statements[READ_CONFIG], &config))
+        return ok(c);
+    if (m->set && !token_is_known(m, config.token))
+        map_drop_set(m);
     if (!m->next_token)
         m->next_token = random_token();
-    return t->stamped = set_config(t, "token", m->next_token);
+    return t->has_set_token = set_config(c, t, "token", m->next_token);
 }
 
 /* Notes the key of a row that is about to change, and says whether there is such a row. */
-static bool touch_row(table *t, gm_value rowid) {
-    sqlite3_stmt *find = statement_for(t, KEY_OF_ROW);
-    bind_value(t->c, find, 1, rowid);
-    bool exists = sql_row(t->c, find);
+static bool touch_row(call *c, vtab *t, gm_value rowid) {
+    sqlite3_stmt *find = statement_for(c, t, KEY_OF_ROW);
+    bind_value(c, find, 1, rowid);
+    bool exists = sql_row(c, find);
     if (exists)
-        map_touch(t->map, column_value(t->c, find, 0));
+        map_touch(c, t->named, column_value(c, find, 0));
     sqlite3_reset(find);
     return exists;
 }
@@ -161,16 +158,16 @@ static bool same_rowid(gm_value a, gm_value b) {
 }
 
 /* Notes the rows that a write may remove, and returns how many more the table will then have. */
-static int survey(table *t, gm_value old, gm_value new, const gm_value *key) {
-    bool had_old = old.kind != GM_NULL && touch_row(t, old);
+static int touch_rows_replaced(call *c, vtab *t, gm_value old, gm_value new, const gm_value *key) {
+    bool had_old = old.kind != GM_NULL && touch_row(c, t, old);
     if (!key || (old.kind != GM_NULL && !had_old))
         return -had_old;
-    int growth = !had_old - (new.kind != GM_NULL && !same_rowid(new, old) && touch_row(t, new));
-    if (t->map->definition.options.capacity) {
-        sqlite3_stmt *find = statement_for(t, ROW_OF_KEY);
-        bind_value(t->c, find, 1, *key);
-        if (sql_row(t->c, find)) {
-            gm_value holder = column_value(t->c, find, 0);
+    int growth = !had_old - (new.kind != GM_NULL && !same_rowid(new, old) && touch_row(c, t, new));
+    if (t->named->definition.options.capacity) {
+        sqlite3_stmt *find = statement_for(c, t, ROW_OF_KEY);
+        bind_value(c, find, 1, *key);
+        if (sql_row(c, find)) {
+            gm_value holder = column_value(c, find, 0);
             growth -= !same_rowid(holder, old) && !same_rowid(holder, new);
         }
         sqlite3_reset(find);
@@ -178,21 +175,21 @@ static int survey(table *t, gm_value old, gm_value new, const gm_value *key) {
     return growth;
 }
 
-static bool check_key(table *t, gm_value key) {
+static bool check_key(call *c, vtab *t, gm_value key) {
     static const char *const kinds[] = {
         [GM_INTEGER] = "integer", [GM_REAL] = "real", [GM_TEXT] = "text", [GM_BLOB] = "blob"};
-    const map *m = t->map;
+    const named_map *m = t->named;
     const map_column *col = m->definition.columns;
     const char *type = strict_type(col);
     if (key.kind == GM_NULL)
-        return fail_with(t->c, SQLITE_CONSTRAINT_NOTNULL, "NOT NULL constraint failed: %s.%s",
-                         m->name, col->name);
+        return fail_with(c, SQLITE_CONSTRAINT_NOTNULL, "NOT NULL constraint failed: %s.%s", m->name,
+                         col->name);
     if (!type || !strcmp(type, kinds[key.kind]))
-        return ok(t->c);
+        return ok(c);
     /* A STRICT table aborts whatever the OR clause, which SQLite would apply to a constraint's
      * code. */
-    int conflict = sqlite3_vtab_on_conflict(t->c->db);
-    return fail_with(t->c,
+    int conflict = sqlite3_vtab_on_conflict(c->db);
+    return fail_with(c,
                      conflict == SQLITE_ABORT || conflict == SQLITE_REPLACE
                          ? SQLITE_CONSTRAINT_DATATYPE
                          : SQLITE_ERROR,
@@ -200,13 +197,12 @@ static bool check_key(table *t, gm_value key) {
                      affinity_names[col->affinity], m->name, col->name);
 }
 
-static void write_row(table *t, gm_value old, gm_value new, const gm_value *key,
+static void write_row(call *c, vtab *t, gm_value old, gm_value new, const gm_value *key,
                       sqlite3_value **columns) {
-    connection *c = t->c;
-    const map *m = t->map;
+    const named_map *m = t->named;
     bool replace = sqlite3_vtab_on_conflict(c->db) == SQLITE_REPLACE;
     sqlite3_stmt *write = statement_for(
-        t, !key ? DELETE_ROW : (old.kind == GM_NULL ? INSERT_ROW : UPDATE_ROW) + replace);
+        c, t, !key ? DELETE_ROW : (old.kind == GM_NULL ? INSERT_ROW : UPDATE_ROW) + replace);
     bind_value(c, write, 1, old);
     if (key) {
         bind_value(c, write, 2, new);
@@ -224,42 +220,42 @@ static void write_row(table *t, gm_value old, gm_value new, const gm_value *key,
 }
 
 /* All that can be refused is checked before the one statement that writes the row. */
-static void change_row(table *t, gm_value old, gm_value new, const gm_value *key,
+static void change_row(call *c, vtab *t, gm_value old, gm_value new, const gm_value *key,
                        sqlite3_value **columns) {
-    map *m = t->map;
+    named_map *m = t->named;
     int64_t capacity = (int64_t)m->definition.options.capacity;
     stored_config config = {0};
-    if ((key && !check_key(t, *key)) || !stamp(t))
+    if ((key && !check_key(c, t, *key)) || !set_token(c, t))
         return;
-    int growth = m->snapshot || capacity ? survey(t, old, new, key) : 0;
-    if (capacity && read_config(m, &t->statements[READ_CONFIG], &config) &&
+    int growth = m->set || capacity ? touch_rows_replaced(c, t, old, new, key) : 0;
+    if (capacity && read_config(c, m, &t->statements[READ_CONFIG], &config) &&
         config.rows + growth > capacity)
-        fail(t->c, "%s: full, at its capacity of %lld keys", m->name, capacity);
-    write_row(t, old, new, key, columns);
+        fail(c, "%s: full, at its capacity of %lld keys", m->name, capacity);
+    write_row(c, t, old, new, key, columns);
     if (capacity && growth)
-        set_config(t, "rows", config.rows + growth);
-    if (key && ok(t->c))
-        map_touch(m, *key);
+        set_config(c, t, "rows", config.rows + growth);
+    if (key && ok(c))
+        map_touch(c, m, *key);
     m->writes++;
 }
 
 int stored_update(sqlite3_vtab *base, int argc, sqlite3_value **argv, sqlite3_int64 *rowid) {
-    table *t = (table *)base;
-    connection *c = t->c;
-    const map *m = t->map;
+    vtab *t = (vtab *)base;
+    const named_map *m = t->named;
+    call frame, *c = call_begin(&frame, t->connection);
     if (!is_stored(m)) {
         fail(c, "%s is a read-only index; write to %s", m->name, m->definition.content);
     } else if (argc == 1) {
-        change_row(t, value_from(c, argv[0]), (gm_value){0}, NULL, NULL);
+        change_row(c, t, value_from(c, argv[0]), (gm_value){0}, NULL, NULL);
     } else {
-        converter keys = {c}, rowids = {c};
-        gm_value key = convert(&keys, value_from(c, argv[2]),
+        converter keys = {0}, rowids = {0};
+        gm_value key = convert(c, &keys, value_from(c, argv[2]),
                                storing_conversion(m->definition.columns[0].affinity));
-        change_row(t, value_from(c, argv[0]),
-                   convert(&rowids, value_from(c, argv[1]), GM_AS_NUMERIC), &key, argv + 2);
+        change_row(c, t, value_from(c, argv[0]),
+                   convert(c, &rowids, value_from(c, argv[1]), GM_AS_NUMERIC), &key, argv + 2);
         *rowid = sqlite3_last_insert_rowid(c->db);
         converter_close(&keys);
         converter_close(&rowids);
     }
-    return finish_method(c, base);
+    return call_end_method(c, base);
 }

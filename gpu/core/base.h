@@ -17,6 +17,18 @@
 #define GM_FN static inline __attribute__((always_inline, unused))
 #endif
 
+/* clang-format off */
+#ifdef __cplusplus
+#define GM_BEGIN_C extern "C" {
+#define GM_END_C }
+#else
+#define GM_BEGIN_C
+#define GM_END_C
+#endif
+/* clang-format on */
+
+typedef enum gm_device { GM_CPU, GM_GPU, GM_DEVICES } gm_device;
+
 #define GM_NONE UINT64_MAX /* no slot, no row */
 
 GM_FN uint64_t gm_min(uint64_t a, uint64_t b) {
@@ -57,6 +69,14 @@ GM_FN int gm_leading_zeros(uint64_t x) {
     return __clzll((long long)x);
 #else
     return __builtin_clzll(x);
+#endif
+}
+
+GM_FN int gm_count_ones(uint64_t x) {
+#ifdef __CUDA_ARCH__
+    return __popcll(x);
+#else
+    return __builtin_popcountll(x);
 #endif
 }
 

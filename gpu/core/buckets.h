@@ -252,7 +252,7 @@ GM_FN bool gm_hashtable_erase(const gm_hashtable *hashtable, uint64_t slot) {
 
 typedef enum gm_bulk_op {
     GM_INSERT,   /* keys[i] with values[i]; with no `values`, with first_value + i */
-    GM_CONTAINS, /* found[i] = 0 or 1 */
+    GM_CONTAINS, /* found[i] = 0 or 1. No SQL uses it: it serves the benchmarks of `contains` */
     GM_COUNT,    /* *total += the keys present */
     GM_FIND,     /* values[i] = the key's value, or all ones */
     GM_LOCATE,   /* slots[i] = the key's slot, or GM_NONE */

@@ -12,14 +12,34 @@ enum {
     GM_SEEN_BLOB = 1 << GM_BLOB,
     GM_SEEN_TEXT = 1 << GM_TEXT | 1 << GM_HEX_UPPER | 1 << GM_HEX_LOWER,
     GM_SEEN_KINDS = 0xFF,
-    GM_SEEN_WIDE = 1 << 8,       /* an integer outside 0 to 2^32 - 1 */
-    GM_SEEN_GAP = 1 << 9,        /* rowids that do not count up by one */
-    GM_SEEN_FAR = 1 << 10,       /* a rowid too far from the first for a 32-bit offset */
-    GM_SEEN_NOT_ROWID = 1 << 11, /* a value other than its row's rowid */
-    GM_SEEN_ALTERED = 1 << 12,   /* a value that the comparison's affinity changed */
-    GM_SEEN_HARD = 1 << 13,      /* a row that needs the host's help */
-    GM_SEEN_CORRUPT = 1 << 14,
+    GM_SEEN_WIDE = 1 << 8,          /* an integer outside 0 to 2^32 - 1 */
+    GM_SEEN_GAP = 1 << 9,           /* rowids that do not count up by one */
+    GM_SEEN_FAR = 1 << 10,          /* a rowid too far from the first for a 32-bit offset */
+    GM_SEEN_NOT_ROWID = 1 << 11,    /* a value other than its row's rowid */
+    GM_SEEN_NEEDS_SQLITE = 1 << 12, /* a value that only SQLite can read or convert */
+    GM_SEEN_CORRUPT = 1 << 13,
+    GM_SEEN_PROBLEMS = GM_SEEN_NEEDS_SQLITE | GM_SEEN_CORRUPT,
 };
+
+/* The kinds of value that a gm_conversion is sure to leave as they are. */
+GM_FN uint32_t gm_kinds_kept_by(uint32_t conversion) {
+    switch (conversion) {
+    case GM_AS_IS:
+        return GM_SEEN_KINDS;
+    case GM_AS_NUMBER:
+        return GM_SEEN_NULL | GM_SEEN_NUMBER | GM_SEEN_BLOB;
+    case GM_AS_NUMERIC:
+        return GM_SEEN_NULL | GM_SEEN_INTEGER | GM_SEEN_BLOB;
+    case GM_AS_TEXT:
+        return GM_SEEN_NULL | GM_SEEN_TEXT | GM_SEEN_BLOB;
+    case GM_AS_TRUTH:
+        return GM_SEEN_NULL | GM_SEEN_NUMBER;
+    case GM_FOR_LIKE:
+        return GM_SEEN_KINDS & ~(1U << GM_REAL);
+    default:
+        return GM_SEEN_NULL | GM_SEEN_BLOB;
+    }
+}
 
 /* A view, which kernels take by value. */
 typedef struct gm_column {
@@ -32,6 +52,18 @@ typedef struct gm_column {
     int64_t first_rowid;
     uint64_t seen;
 } gm_column;
+
+/* `count` rows out of some more. Row i of them is number first + i, or first + picks[i] if there
+ * are picks; and if there is an order, the row that it has at that number. */
+typedef struct gm_selection {
+    uint64_t count, first;
+    gm_array picks, order;
+} gm_selection;
+
+GM_FN uint64_t gm_selected(const gm_selection *selection, uint64_t i) {
+    uint64_t number = selection->first + (selection->picks.data ? gm_get(selection->picks, i) : i);
+    return selection->order.data ? gm_get(selection->order, number) : number;
+}
 
 GM_FN bool gm_only_integers(uint64_t seen) {
     return !(seen & GM_SEEN_KINDS & ~(GM_SEEN_NULL | GM_SEEN_INTEGER));

@@ -5,13 +5,13 @@
 #ifndef GM_STEPS_H
 #define GM_STEPS_H
 
-#include "column.h"
-#include "compare.h"
+#include "lookup.h"
 
 /* clang-format off */
 #define GM_STEPS(X) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
-    X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(digest)
+    X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
+    X(count_bits)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
@@ -95,7 +95,7 @@ GM_FN void gm_bound_runs_step(const gm_bound_runs_args *a, uint64_t i) {
         gm_set(a->ends, first_row_of_key, i + 1);
 }
 
-/* Sets bit k of `differs` if some row's bytes first differ from row 0's in their kth eight. */
+/* Sets bit k of `differs` if some row's bytes first differ from row 0's in their kth word. */
 typedef struct gm_shared_prefix_args {
     gm_column column;
     gm_collation collation;
@@ -223,16 +223,30 @@ GM_FN void gm_find_overflow_step(const gm_find_overflow_args *a, uint64_t i) {
         gm_atomic_set_bits(a->flag, 1);
 }
 
-/* Hashes messages whose bytes are on the device. */
-typedef struct gm_digest_args {
-    gm_hasher hasher;
-    uint64_t seed;
-    const gm_message *messages;
-    gm_digest *digests;
-} gm_digest_args;
+typedef struct gm_find_present_args {
+    gm_map_view map;
+    gm_column keys;
+    uint8_t *present;
+} gm_find_present_args;
 
-GM_FN void gm_digest_step(const gm_digest_args *a, uint64_t i) {
-    a->digests[i] = gm_hash(a->hasher, a->messages[i], a->seed);
+GM_FN void gm_find_present_step(const gm_find_present_args *a, uint64_t i) {
+    a->present[i] = gm_map_find(&a->map, gm_column_value(&a->keys, i)) != GM_NONE;
+}
+
+/* Adds up the bits that are set in some words. An element is this many of them. */
+enum { GM_COUNTED_WORDS = 64 };
+
+typedef struct gm_count_bits_args {
+    const uint64_t *words;
+    uint64_t count;
+    uint64_t *total;
+} gm_count_bits_args;
+
+GM_FN void gm_count_bits_step(const gm_count_bits_args *a, uint64_t i) {
+    uint64_t bits = 0, end = gm_min((i + 1) * GM_COUNTED_WORDS, a->count);
+    for (uint64_t at = i * GM_COUNTED_WORDS; at < end; at++)
+        bits += gm_count_ones(a->words[at]);
+    gm_atomic_add(a->total, bits);
 }
 
 #endif

@@ -113,7 +113,23 @@ typedef enum gm_conversion {
     GM_AS_NUMERIC, /* a NUMERIC or INTEGER column: that, and whole reals become integers */
     GM_AS_REAL,    /* a REAL column: that, and integers become reals */
     GM_AS_TEXT,    /* numbers become text */
+    GM_AS_TRUTH,   /* a condition by itself: text and blobs are cast to reals */
+    GM_FOR_LIKE,   /* reals become text; gm_has_prefix spells integers itself */
 } gm_conversion;
+
+enum { GM_INTEGER_TEXT_BYTES = 20 };
+
+/* An integer's decimal text, which it writes at the end of `room`. */
+GM_FN gm_value gm_integer_text(int64_t integer, uint8_t room[GM_INTEGER_TEXT_BYTES]) {
+    uint32_t at = GM_INTEGER_TEXT_BYTES;
+    uint64_t rest = integer < 0 ? 0 - (uint64_t)integer : (uint64_t)integer;
+    do
+        room[--at] = (uint8_t)('0' + rest % 10);
+    while (rest /= 10);
+    if (integer < 0)
+        room[--at] = '-';
+    return gm_bytes_value(GM_TEXT, room + at, GM_INTEGER_TEXT_BYTES - at);
+}
 
 /* Converts text that is plainly an integer, and leaves text that is plainly no number. */
 GM_FN bool gm_parse_integer(gm_value *value) {
@@ -151,6 +167,10 @@ GM_FN bool gm_convert(gm_value *value, gm_conversion conversion) {
         return true;
     if (conversion == GM_AS_TEXT)
         return value->kind != GM_INTEGER && value->kind != GM_REAL;
+    if (conversion == GM_AS_TRUTH)
+        return !gm_has_bytes(value->kind);
+    if (conversion == GM_FOR_LIKE)
+        return value->kind != GM_REAL;
     if (gm_is_text(value->kind) && !gm_parse_integer(value))
         return false;
     int64_t integer;

@@ -36,9 +36,14 @@ struct {
     decltype(&cuCtxSetCurrent) set_context;
 } device;
 
-/* Pinning is slow, so lanes are kept for any connection. */
-pthread_mutex_t lanes_lock = PTHREAD_MUTEX_INITIALIZER;
-gm_lane *idle_lanes;
+/* Streams and buffers that no call has. Making either is slow, so they are kept. */
+constexpr int most_idle_streams = 64;
+struct {
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    gm_buffer *buffers;
+    void *streams[most_idle_streams];
+    int stream_count;
+} idle;
 
 /* Makes our context current for a scope, and then gives the thread back its own, or none. */
 struct on_device {
@@ -163,14 +168,28 @@ void describe(gm_device_info *info) {
     }
 }
 
-void open_queue(gm_queue *queue) {
+void make_stream(gm_queue *queue) {
     cudaStream_t stream = nullptr;
     check(queue, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     queue->stream = stream;
 }
 
-void close_queue(gm_queue *queue) {
-    cudaStreamDestroy(stream_of(queue));
+void take_stream(gm_queue *queue) {
+    pthread_mutex_lock(&idle.lock);
+    queue->stream = idle.stream_count ? idle.streams[--idle.stream_count] : nullptr;
+    pthread_mutex_unlock(&idle.lock);
+    if (!queue->stream)
+        guarded<make_stream>::call(queue);
+}
+
+void return_stream(const gm_queue *queue) {
+    pthread_mutex_lock(&idle.lock);
+    bool kept = idle.stream_count < most_idle_streams;
+    if (kept)
+        idle.streams[idle.stream_count++] = queue->stream;
+    pthread_mutex_unlock(&idle.lock);
+    if (!kept)
+        guarded<cudaStreamDestroy>::call(stream_of(queue));
 }
 
 uint64_t free_bytes() {
@@ -194,50 +213,51 @@ void release(void *data, uint64_t) {
         guarded<cudaFree>::call(data);
 }
 
-gm_lane *make_lane(gm_engine *engine) {
+gm_buffer *make_buffer(gm_call *call) {
     /* Huge pages pin many times as fast as small ones. */
-    const size_t huge_page = 2 << 20,
-                 bytes = gm_round_up(gm_lane_bytes(engine->backend), huge_page);
-    auto *lane = static_cast<gm_lane *>(calloc(1, sizeof(gm_lane)));
+    const size_t huge_page = 2 << 20, used = gm_buffer_bytes(GM_GPU_CHUNK_BYTES);
+    const size_t host_bytes = gm_round_up(used, huge_page);
+    const size_t device_bytes = used + gm_pick_bytes(GM_GPU_CHUNK_BYTES / GM_MIN_CELL_BYTES);
+    auto *buffer = static_cast<gm_buffer *>(calloc(1, sizeof(gm_buffer)));
     void *host = nullptr;
-    if (!lane || posix_memalign(&host, huge_page, bytes)) {
-        gm_fail(engine, GM_NO_MEMORY, "out of memory for a read buffer");
-        free(lane);
+    if (!buffer || posix_memalign(&host, huge_page, host_bytes)) {
+        gm_fail(call, GM_NO_MEMORY, "out of memory for a read buffer");
+        free(buffer);
         return nullptr;
     }
-    madvise(host, bytes, MADV_HUGEPAGE);
-    lane->host = static_cast<uint8_t *>(memset(host, 0, bytes));
-    lane->queue.engine = engine;
-    if (check(&lane->queue, cudaHostRegister(host, bytes, cudaHostRegisterDefault))) {
-        if (check(&lane->queue, cudaMalloc(&lane->device, bytes)))
-            open_queue(&lane->queue);
-        if (lane->queue.stream)
-            return lane;
-        cudaFree(lane->device);
+    madvise(host, host_bytes, MADV_HUGEPAGE);
+    buffer->host = static_cast<uint8_t *>(memset(host, 0, host_bytes));
+    buffer->queue = {call, GM_GPU, 1};
+    if (check(&buffer->queue, cudaHostRegister(host, host_bytes, cudaHostRegisterDefault))) {
+        if (check(&buffer->queue, cudaMalloc(&buffer->device, device_bytes)))
+            make_stream(&buffer->queue);
+        if (buffer->queue.stream)
+            return buffer;
+        cudaFree(buffer->device);
         cudaHostUnregister(host);
     }
     free(host);
-    free(lane);
+    free(buffer);
     return nullptr;
 }
 
-gm_lane *take_lane(gm_engine *engine) {
-    pthread_mutex_lock(&lanes_lock);
-    gm_lane *lane = idle_lanes;
-    if (lane)
-        idle_lanes = lane->next;
-    pthread_mutex_unlock(&lanes_lock);
-    if (!lane)
-        return make_lane(engine);
-    lane->queue.engine = engine;
-    return lane;
+gm_buffer *take_buffer(gm_call *call) {
+    pthread_mutex_lock(&idle.lock);
+    gm_buffer *buffer = idle.buffers;
+    if (buffer)
+        idle.buffers = buffer->next;
+    pthread_mutex_unlock(&idle.lock);
+    if (!buffer)
+        return guarded<make_buffer>::call(call);
+    buffer->queue.call = call;
+    return buffer;
 }
 
-void return_lane(gm_lane *lane) {
-    pthread_mutex_lock(&lanes_lock);
-    lane->next = idle_lanes;
-    idle_lanes = lane;
-    pthread_mutex_unlock(&lanes_lock);
+void return_buffer(gm_buffer *buffer) {
+    pthread_mutex_lock(&idle.lock);
+    buffer->next = idle.buffers;
+    idle.buffers = buffer;
+    pthread_mutex_unlock(&idle.lock);
 }
 
 void copy(const gm_queue *queue, void *to, const void *from, uint64_t bytes) {
@@ -259,9 +279,9 @@ bool check(const gm_queue *queue, cudaError_t error) {
         return true;
     note_failure(error);
     if (cudaError_t sticky = sticky_error())
-        gm_fail(queue->engine, GM_GPU_FAILED, "the GPU failed: %s", cudaGetErrorString(sticky));
+        gm_fail(queue->call, GM_GPU_FAILED, "the GPU failed: %s", cudaGetErrorString(sticky));
     else
-        gm_fail(queue->engine, error == cudaErrorMemoryAllocation ? GM_NO_GPU_MEMORY : GM_ERROR,
+        gm_fail(queue->call, error == cudaErrorMemoryAllocation ? GM_NO_GPU_MEMORY : GM_ERROR,
                 "the GPU failed: %s", cudaGetErrorString(error));
     return false;
 }
@@ -284,18 +304,21 @@ const gm_backend gm_cuda_backend = {
 
     .describe = describe,
     .started = started,
-    .open = guarded<open_queue>::call,
-    .close = guarded<close_queue>::call,
-    .take_lane = guarded<take_lane>::call,
-    .return_lane = return_lane,
+    .take_stream = take_stream,
+    .return_stream = return_stream,
+    .take_buffer = take_buffer,
+    .return_buffer = return_buffer,
     .free_bytes = guarded<free_bytes>::call,
     .allocate = guarded<allocate>::call,
     .release = release,
     .copy = guarded<copy>::call,
     .fill = guarded<fill>::call,
     .wait = guarded<gm::wait>::call,
+    .run = guarded<run>::call,
+    .pick = guarded<pick>::call,
+    .measure = guarded<measure>::call,
+    .store = guarded<store>::call,
     .step = guarded<step>::call,
-    .job = guarded<job>::call,
     .hashtable = guarded<run_bulk>::call,
     .varying_bits = guarded<varying_bits>::call,
     .sort = guarded<sort>::call,

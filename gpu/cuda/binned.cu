@@ -102,7 +102,7 @@ bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
     const bool in_order = bulk.op == GM_CONTAINS;
     const uint64_t head = max_bins * sizeof(uint32_t), middle = head + Bins::bytes(count, room);
     const uint64_t tail = in_order ? bulk.count * sizeof(uint32_t) + uint64_t(count) * room : 0;
-    auto *memory = static_cast<char *>(gm_scratch_get(scratch, middle + tail, true));
+    auto *memory = static_cast<char *>(gm_scratch_get(queue, scratch, middle + tail, true));
     if (!memory)
         return false;
     p.binned = Bins::at(memory + head, reinterpret_cast<uint32_t *>(memory), count, room);

@@ -257,8 +257,8 @@ bool build(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
     const uint32_t tile_room = gm_min(room_for(mean, 50), GM_TILE_SLOTS);
     const uint64_t head = gm_round_up((coarse + 2 * tiles + 1) * sizeof(uint32_t), 256);
     const uint64_t middle = head + Bins::bytes(coarse, coarse_room);
-    auto *memory =
-        static_cast<char *>(gm_scratch_get(scratch, middle + Bins::bytes(tiles, tile_room), true));
+    auto *memory = static_cast<char *>(
+        gm_scratch_get(queue, scratch, middle + Bins::bytes(tiles, tile_room), true));
     if (!memory)
         return false;
     auto *counters = reinterpret_cast<uint32_t *>(memory);

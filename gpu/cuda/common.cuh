@@ -5,7 +5,6 @@
 #include <cuda_runtime.h>
 
 #include "../backend.h"
-#include "../tuning.h"
 
 namespace gm {
 
@@ -13,7 +12,7 @@ inline cudaStream_t stream_of(const gm_queue *queue) {
     return static_cast<cudaStream_t>(queue->stream);
 }
 
-/* Whether a call succeeded. If not, the engine fails: with GM_GPU_FAILED if the error is sticky,
+/* Whether CUDA succeeded. If not, the call fails: with GM_GPU_FAILED if the error is sticky,
  * after which the GPU is unusable in this process, else with GM_NO_GPU_MEMORY or GM_ERROR. */
 bool check(const gm_queue *queue, cudaError_t error);
 
@@ -36,7 +35,7 @@ struct shape {
 
 template <class... Parameters, class... Arguments>
 void launch(const gm_queue *queue, void (*kernel)(Parameters...), shape s, Arguments... arguments) {
-    if (!s.blocks.x || !gm_ok(queue->engine))
+    if (!s.blocks.x || !gm_ok(queue->call))
         return;
     if (s.shared_bytes > 32 << 10)
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, s.shared_bytes);
@@ -51,7 +50,7 @@ void run_cub(const gm_queue *queue, gm_scratch *scratch, size_t reserved, Algori
     size_t bytes = 0;
     if (!check(queue, algorithm(nullptr, bytes)))
         return;
-    if (auto *memory = static_cast<char *>(gm_scratch_get(scratch, reserved + bytes, false)))
+    if (auto *memory = static_cast<char *>(gm_scratch_get(queue, scratch, reserved + bytes, false)))
         check(queue, algorithm(memory + reserved, bytes));
 }
 
@@ -95,7 +94,10 @@ template <class Function> void with_form(const gm_hashtable &hashtable, Function
 
 /* rows.cu */
 void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count);
-void job(const gm_queue *queue, const gm_job *job);
+void run(const gm_queue *queue, const gm_pass *pass);
+void pick(const gm_queue *queue, const uint8_t *verdicts, uint32_t count, uint32_t *picks);
+void measure(const gm_queue *queue, const gm_copy *copy);
+void store(const gm_queue *queue, const gm_copy *copy);
 
 /* hashtable.cu */
 void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,

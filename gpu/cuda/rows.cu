@@ -1,5 +1,7 @@
-/* Kernels for steps and jobs: one thread for each element or row. */
+/* Kernels over rows and the elements of steps: one thread for each. */
 #include <cub/block/block_scan.cuh>
+#include <cub/device/device_select.cuh>
+#include <thrust/iterator/counting_iterator.h>
 
 #include "common.cuh"
 
@@ -13,57 +15,105 @@ namespace {
     }
 GM_STEPS(STEP_KERNEL)
 
-struct add_tallies {
-    __device__ gm_tally operator()(const gm_tally &a, const gm_tally &b) const {
-        return {a.hits + b.hits, a.nulls + b.nulls, a.visits + b.visits, a.bytes + b.bytes,
-                a.seen | b.seen};
+/* A thread's room for the fields of its row. They are NULL until it reads one. */
+struct own_row {
+    uint64_t words[GM_MAX_FIELDS];
+    uint32_t sizes[GM_MAX_FIELDS];
+    uint8_t kinds[GM_MAX_FIELDS] = {};
+    int64_t rowid = 0;
+    __device__ operator gm_row() {
+        return {words, sizes, kinds, 1};
     }
 };
 
-__device__ void publish(gm_tally *total, gm_tally tally) {
-    using reduce = cub::BlockReduce<gm_tally, GM_BLOCK_THREADS>;
+struct add_totals {
+    __device__ gm_totals operator()(const gm_totals &a, const gm_totals &b) const {
+        return gm_add_totals(a, b);
+    }
+};
+
+struct add_extents {
+    __device__ gm_extent operator()(const gm_extent &a, const gm_extent &b) const {
+        return {a.seen | b.seen, a.bytes + b.bytes};
+    }
+};
+
+/* The arguments are indexed by field and by condition. Unless they are __grid_constant__, that
+ * makes every thread copy all of them. */
+__global__ void run_kernel(const __grid_constant__ gm_pass pass) {
+    using reduce = cub::BlockReduce<gm_totals, GM_BLOCK_THREADS>;
     __shared__ reduce::TempStorage storage;
-    tally = reduce(storage).Reduce(tally, add_tallies());
+    gm_totals totals = {};
+    own_row row;
+    for (uint64_t i = first_index(); i < pass.rows.selection.count; i += grid_stride()) {
+        gm_outcome outcome = {row};
+        uint32_t problems = gm_read_row(&pass.rows, i, row, &row.rowid);
+        totals.seen |= problems;
+        outcome.verdict = gm_apply_conditions(&pass.plan, row, &outcome.slot, &totals);
+        /* A stand-in NULL can send a row the wrong way, and a mark cannot be taken back. */
+        if (problems)
+            outcome.slot = GM_NONE;
+        gm_sink_row(&pass.plan, pass.results, i, outcome, &totals);
+    }
+    totals = reduce(storage).Reduce(totals, add_totals());
     if (threadIdx.x == 0)
-        gm_tally_publish(total, tally);
+        gm_publish_totals(pass.results.totals, totals);
 }
 
-__global__ void survey_kernel(const gm_job job) {
-    gm_tally tally = {};
-    for (uint64_t i = first_index(); i < job.rows.count; i += grid_stride())
-        gm_survey_row(&job, i, gm_row_at(&job.rows, i), &tally);
-    publish(job.tally, tally);
+__global__ void measure_kernel(const __grid_constant__ gm_copy copy) {
+    using reduce = cub::BlockReduce<gm_extent, GM_BLOCK_THREADS>;
+    __shared__ reduce::TempStorage storage;
+    own_row row;
+    uint64_t i = first_index();
+    bool measured = i < copy.rows.selection.count && gm_is_measured(&copy, i);
+    uint32_t problems = measured ? gm_read_row(&copy.rows, i, row, &row.rowid) : 0;
+    for (uint32_t f = 0; f < copy.rows.field_count; f++) {
+        gm_extent extent = {problems};
+        if (measured)
+            gm_measure_value(&copy, i, gm_row_get(row, f), row.rowid, &extent);
+        extent = reduce(storage).Reduce(extent, add_extents());
+        if (threadIdx.x == 0)
+            gm_publish_extent(&copy.extents[f], extent);
+        __syncthreads();
+    }
 }
 
-/* One row a thread. A block takes its share of the arena with one atomic. */
-__global__ void copy_kernel(const gm_job job) {
+/* A block takes its share of each arena with one atomic. */
+__global__ void store_kernel(const __grid_constant__ gm_copy copy) {
     using scan = cub::BlockScan<uint64_t, GM_BLOCK_THREADS>;
     __shared__ scan::TempStorage storage;
     __shared__ uint64_t base;
-    uint64_t i = first_index(), offset = 0, total;
-    gm_row row = i < job.rows.count ? gm_row_at(&job.rows, i) : gm_failed_row(0);
-    gm_kind kind = gm_stored_kind(&job, row.value);
-    if (job.target.arena_bytes) {
-        scan(storage).ExclusiveSum(gm_entry_bytes(row.value, kind), offset, total);
-        if (threadIdx.x == 0)
-            base = gm_atomic_add(&job.tally->bytes, total);
-        __syncthreads();
-        offset += base;
+    own_row row;
+    uint64_t i = first_index();
+    bool stored = i < copy.rows.selection.count;
+    if (stored)
+        gm_read_row(&copy.rows, i, row, &row.rowid);
+    for (uint32_t f = 0; f < copy.rows.field_count; f++) {
+        gm_value value = gm_row_get(row, f);
+        gm_kind kind = gm_stored_kind(&copy, value);
+        uint64_t offset = 0, total;
+        if (copy.targets[f].arena_bytes) {
+            scan(storage).ExclusiveSum(gm_entry_bytes(value, kind), offset, total);
+            if (threadIdx.x == 0)
+                base = gm_atomic_add(&copy.extents[f].bytes_stored, total);
+            __syncthreads();
+            offset += base;
+            __syncthreads();
+        }
+        if (stored)
+            gm_store_value(&copy, &copy.targets[f], i, value, kind, row.rowid, offset);
     }
-    if (i < job.rows.count)
-        gm_copy_row(&job, i, row, kind, offset);
 }
 
-template <class Form> __global__ void probe_kernel(const gm_job job) {
-    const gm_hashtable map = Form::of(job.keys.hashtable);
-    gm_tally tally = {};
-    for (uint64_t i = first_index(); i < job.rows.count; i += grid_stride()) {
-        gm_row row = gm_row_at(&job.rows, i);
-        tally.seen |= row.seen | 1U << row.value.kind;
-        tally.nulls += row.value.kind == GM_NULL;
-        gm_answer_probe(&job, i, gm_map_find(&job.keys, &map, row.value), &tally);
+struct is_accepted {
+    const uint8_t *verdicts;
+    __host__ __device__ bool operator()(uint32_t row) const {
+        return verdicts[row] == GM_ACCEPTED;
     }
-    publish(job.tally, tally);
+};
+
+shape thread_for_each(const gm_rows &rows) {
+    return {unsigned(gm_ceil_div(rows.selection.count, GM_BLOCK_THREADS))};
 }
 
 } // namespace
@@ -76,16 +126,24 @@ void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count)
     switch (step) { GM_STEPS(STEP_CASE) }
 }
 
-void job(const gm_queue *queue, const gm_job *job) {
-    uint64_t count = job->rows.count;
-    if (job->op == GM_SURVEY)
-        launch(queue, survey_kernel, {blocks_for(count)}, *job);
-    else if (job->op == GM_COPY)
-        launch(queue, copy_kernel, {unsigned(gm_ceil_div(count, GM_BLOCK_THREADS))}, *job);
-    else
-        with_form(job->keys.hashtable, [&](auto form) {
-            launch(queue, probe_kernel<decltype(form)>, {blocks_for(count)}, *job);
-        });
+void run(const gm_queue *queue, const gm_pass *pass) {
+    launch(queue, run_kernel, {blocks_for(pass->rows.selection.count)}, *pass);
+}
+
+void measure(const gm_queue *queue, const gm_copy *copy) {
+    launch(queue, measure_kernel, thread_for_each(copy->rows), *copy);
+}
+
+void store(const gm_queue *queue, const gm_copy *copy) {
+    launch(queue, store_kernel, thread_for_each(copy->rows), *copy);
+}
+
+/* After the picks come their number, which the host already knows, and CUB's temporary storage. */
+void pick(const gm_queue *queue, const uint8_t *verdicts, uint32_t count, uint32_t *picks) {
+    size_t temporary_bytes = gm_pick_bytes(count) - (count + 1) * sizeof *picks;
+    check(queue, cub::DeviceSelect::If(picks + count + 1, temporary_bytes,
+                                       thrust::counting_iterator<uint32_t>(0), picks, picks + count,
+                                       count, is_accepted{verdicts}, stream_of(queue)));
 }
 
 } // namespace gm

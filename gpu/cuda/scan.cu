@@ -24,8 +24,7 @@ struct same {
 
 void scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch) {
     if (CUB_VERSION < 200800 && scan->count > INT32_MAX)
-        return gm_fail(queue->engine, GM_ERROR,
-                       "a scan of over 2^31 rows needs CUDA 12.9 or later");
+        return gm_fail(queue->call, GM_ERROR, "a scan of over 2^31 rows needs CUDA 12.9 or later");
     run_cub(queue, scratch, 0, [&](void *storage, size_t &bytes) {
         return scan->exclusive
                    ? cub::DeviceScan::ExclusiveScanByKey(

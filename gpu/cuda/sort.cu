@@ -97,13 +97,13 @@ uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, gm_s
     const size_t ample = 1 << 20;
     auto *results = count * gm_width(keys.wide) < GM_NARROWED_SORT_BYTES
                         ? nullptr
-                        : static_cast<uint64_t *>(gm_scratch_get(scratch, ample, false));
+                        : static_cast<uint64_t *>(gm_scratch_get(queue, scratch, ample, false));
     if (!results)
         return gm_ones(keys.wide);
     surveyed all = {keys, count, results};
     any_bits(queue, sampled{keys, count}, samples, 0, scratch);
     any_bits(queue, all, all.loads(), 1, scratch);
-    uint64_t bits = gm_read_word(queue->engine, results + 1);
+    uint64_t bits = gm_read_word(queue, results + 1);
     return keys.wide ? bits : uint32_t(bits | bits >> 32);
 }
 

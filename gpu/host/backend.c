@@ -7,14 +7,15 @@
 
 enum { HUGE_PAGE = 2 << 20, COPY_GRAIN = 2 * HUGE_PAGE };
 
-static const gm_kernels *kernels(void) {
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-        __builtin_cpu_supports("bmi2"))
-        return &gm_kernels_avx2;
-#endif
-    return &gm_kernels_plain;
+static bool has_avx2(void) {
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+           __builtin_cpu_supports("bmi2");
 }
+#define BEST(kernels) (has_avx2() ? &kernels##_avx2 : &kernels##_plain)
+#else
+#define BEST(kernels) (&kernels##_plain)
+#endif
 
 static bool started(void) {
     return true;
@@ -38,17 +39,21 @@ static void release(void *data, uint64_t bytes) {
     free(data);
 }
 
-static gm_lane *take_lane(gm_engine *engine) {
-    gm_lane *lane = malloc(sizeof *lane + gm_lane_bytes(engine->backend));
-    if (lane)
-        *lane = (gm_lane){gm_inline_queue(engine), (uint8_t *)(lane + 1), (uint8_t *)(lane + 1)};
-    else
-        gm_fail(engine, GM_NO_MEMORY, "out of memory for a read buffer");
-    return lane;
+static gm_buffer *take_buffer(gm_call *call) {
+    uint64_t header = gm_round_up(sizeof(gm_buffer), 16);
+    gm_buffer *buffer = malloc(header + gm_buffer_bytes(GM_CPU_CHUNK_BYTES) +
+                               gm_pick_bytes(GM_CPU_CHUNK_BYTES / GM_MIN_CELL_BYTES));
+    if (!buffer) {
+        gm_fail(call, GM_NO_MEMORY, "out of memory for a read buffer");
+        return NULL;
+    }
+    uint8_t *bytes = (uint8_t *)buffer + header;
+    *buffer = (gm_buffer){.queue = gm_worker_queue(call), .host = bytes, .device = bytes};
+    return buffer;
 }
 
-static void return_lane(gm_lane *lane) {
-    free(lane);
+static void return_buffer(gm_buffer *buffer) {
+    free(buffer);
 }
 
 typedef struct move {
@@ -88,14 +93,34 @@ static void step(const gm_queue *queue, gm_step which, const void *args, uint64_
     gm_for(queue, count, GM_CPU_GRAIN, loops[which], (void *)args);
 }
 
-static void job(const gm_queue *queue, const gm_job *work) {
-    gm_for(queue, work->rows.count, GM_CPU_GRAIN, kernels()->job, (void *)work);
+static void run(const gm_queue *queue, const gm_pass *pass) {
+    gm_for(queue, pass->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->run,
+           (void *)pass);
+}
+
+/* It writes first and counts after, with no branch on the verdict. */
+static void pick(const gm_queue *queue, const uint8_t *verdicts, uint32_t count, uint32_t *picks) {
+    (void)queue;
+    for (uint32_t row = 0; row < count; row++) {
+        *picks = row;
+        picks += verdicts[row] == GM_ACCEPTED;
+    }
+}
+
+static void measure(const gm_queue *queue, const gm_copy *rows) {
+    gm_for(queue, rows->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->measure,
+           (void *)rows);
+}
+
+static void store(const gm_queue *queue, const gm_copy *rows) {
+    gm_for(queue, rows->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->store,
+           (void *)rows);
 }
 
 static void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
                      gm_scratch *scratch) {
     gm_bulk_work work = {hashtable, bulk};
-    const gm_kernels *k = kernels();
+    const gm_bulk_kernels *k = BEST(gm_bulk_kernels);
     if (bulk->op == GM_INSERT && k->build(queue, hashtable, bulk, scratch))
         return;
     gm_for(queue, bulk->count, GM_CPU_GRAIN,
@@ -109,15 +134,18 @@ const gm_backend gm_host_backend = {
     .chunk_bytes = GM_CPU_CHUNK_BYTES,
     .describe = gm_host_describe,
     .started = started,
-    .take_lane = take_lane,
-    .return_lane = return_lane,
+    .take_buffer = take_buffer,
+    .return_buffer = return_buffer,
     .free_bytes = gm_host_free_bytes,
     .allocate = allocate,
     .release = release,
     .copy = copy,
     .fill = fill,
+    .run = run,
+    .pick = pick,
+    .measure = measure,
+    .store = store,
     .step = step,
-    .job = job,
     .hashtable = run_bulk,
     .varying_bits = gm_host_varying_bits,
     .sort = gm_host_sort,

@@ -160,12 +160,12 @@ bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashta
              bins = ((hashtable->buckets - 1) >> b.shift) + 1;
     uint64_t bytes =
         blocks * sizeof *b.places + hashtable->buckets + (bulk->count + 8) * entry_bytes(hashtable);
-    if (!(b.places = gm_scratch_get(scratch, bytes, true)))
+    if (!(b.places = gm_scratch_get(queue, scratch, bytes, true)))
         return false;
     b.sizes = (uint8_t *)(b.places + blocks);
     b.entries = b.sizes + hashtable->buckets;
     gm_for(queue, bulk->count, BLOCK, count_block, &b);
-    if (!gm_ok(queue->engine))
+    if (!gm_ok(queue->call))
         return true;
     for (uint64_t bin = 0, next = 0; bin < bins; b.starts[++bin] = next)
         for (uint64_t block = 0; block < blocks; block++) {

@@ -135,7 +135,7 @@ static uint64_t free_bytes_of(const char *folder, bool v1) {
 /* With no quota, v1 has -1 and v2 has "max" in its place. */
 static uint64_t cores_of(const char *folder, bool v1) {
     char line[GM_FIELD_BYTES], *end;
-    const char *field = gm_read_field(folder, v1 ? "cpu.cfs_quota_us" : "cpu.max", "", line);
+    const char *field = gm_read_text(folder, v1 ? "cpu.cfs_quota_us" : "cpu.max", "", line);
     int64_t quota = strtoll(field, &end, 10);
     if (quota <= 0)
         return UINT64_MAX;

@@ -9,8 +9,8 @@ FILE *gm_open_in(const char *folder, const char *name) {
     return snprintf(path, sizeof path, "%s/%s", folder, name) < PATH_MAX ? fopen(path, "re") : NULL;
 }
 
-const char *gm_read_field(const char *folder, const char *name, const char *label,
-                          char line[GM_FIELD_BYTES]) {
+const char *gm_read_text(const char *folder, const char *name, const char *label,
+                         char line[GM_FIELD_BYTES]) {
     FILE *file = gm_open_in(folder, name);
     bool found = false;
     while (file && !found && fgets(line, GM_FIELD_BYTES, file))
@@ -25,7 +25,7 @@ const char *gm_read_field(const char *folder, const char *name, const char *labe
 
 uint64_t gm_read_number(const char *folder, const char *name, const char *label) {
     char line[GM_FIELD_BYTES], *end;
-    const char *field = gm_read_field(folder, name, label, line);
+    const char *field = gm_read_text(folder, name, label, line);
     uint64_t number = strtoull(field, &end, 10);
     return end > field ? number : UINT64_MAX;
 }

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "../backend.h"
-#include "../tuning.h"
 
 typedef struct gm_bulk_work {
     const gm_hashtable *hashtable;
@@ -16,12 +15,16 @@ typedef struct gm_bulk_work {
 typedef bool gm_bulk_build(const gm_queue *queue, const gm_hashtable *hashtable,
                            const gm_bulk *bulk, gm_scratch *scratch);
 
-/* The hot loops of kernels.c and build.c, which are compiled once for each instruction set. */
-typedef struct gm_kernels {
-    gm_range_work *job;                     /* of a gm_job */
+/* The hot loops of rows.c, bulk.c and build.c, which are compiled once for each instruction set. */
+typedef struct gm_row_kernels {
+    gm_range_work *run;             /* of a gm_pass */
+    gm_range_work *measure, *store; /* of a gm_copy */
+} gm_row_kernels;
+
+typedef struct gm_bulk_kernels {
     gm_range_work *lookup, *insert, *erase; /* of a gm_bulk_work */
     gm_bulk_build *build;
-} gm_kernels;
+} gm_bulk_kernels;
 
 #ifdef GM_AVX2
 #define GM_FOR_ISA(name) name##_avx2
@@ -29,11 +32,11 @@ typedef struct gm_kernels {
 #define GM_FOR_ISA(name) name##_plain
 #endif
 
-extern const gm_kernels gm_kernels_plain, gm_kernels_avx2;
+extern const gm_row_kernels gm_row_kernels_plain, gm_row_kernels_avx2;
+extern const gm_bulk_kernels gm_bulk_kernels_plain, gm_bulk_kernels_avx2;
 gm_bulk_build gm_host_build_plain, gm_host_build_avx2;
 
-/* Calls a loop with `hash table` restated so that the usual hash tables each get code of their own.
- */
+/* Calls a loop with the hash table restated, so that the usual kinds each get code of their own. */
 #define GM_SPECIALISE(loop, hashtable, ...)                                                        \
     (!gm_hashtable_is_usual(&(hashtable)) ? loop(hashtable, __VA_ARGS__)                           \
      : (hashtable).keys.wide ? loop(gm_hashtable_as(hashtable, true, true), __VA_ARGS__)           \
@@ -43,8 +46,8 @@ gm_bulk_build gm_host_build_plain, gm_host_build_avx2;
  * there is none, its text is "" and its number UINT64_MAX. The text lies in `line`. */
 enum { GM_FIELD_BYTES = 200 };
 FILE *gm_open_in(const char *folder, const char *name);
-const char *gm_read_field(const char *folder, const char *name, const char *label,
-                          char line[GM_FIELD_BYTES]);
+const char *gm_read_text(const char *folder, const char *name, const char *label,
+                         char line[GM_FIELD_BYTES]);
 uint64_t gm_read_number(const char *folder, const char *name, const char *label);
 
 /* cgroup.c. `root` is the folder that holds proc/ and sys/, which is "" except in tests. Both give

@@ -17,51 +17,55 @@ typedef struct gm_lookups {
     bool open[GM_CPU_BATCH]; /* the search must go on */
 } gm_lookups;
 
+GM_FN void gm_prefetch_word(gm_array array, uint64_t i) {
+    __builtin_prefetch((const uint8_t *)array.data + i * gm_width(array.wide));
+}
+
 GM_FN void gm_prefetch_bucket(const gm_hashtable *hashtable, uint64_t bucket) {
     __builtin_prefetch((const uint8_t *)hashtable->keys.data + bucket * GM_BUCKET_BYTES);
 }
 
-GM_FN void gm_examine(const gm_hashtable *hashtable, gm_lookups *batch, uint32_t i) {
-    gm_bucket_scan seen = gm_scan_bucket(hashtable, batch->buckets[i], batch->keys[i]);
-    batch->slots[i] = gm_matching_slot(hashtable, batch->buckets[i], seen);
-    batch->open[i] = !seen.matches & (seen.last != gm_empty_key(hashtable));
+GM_FN void gm_examine(const gm_hashtable *hashtable, gm_lookups *lookups, uint32_t i) {
+    gm_bucket_scan seen = gm_scan_bucket(hashtable, lookups->buckets[i], lookups->keys[i]);
+    lookups->slots[i] = gm_matching_slot(hashtable, lookups->buckets[i], seen);
+    lookups->open[i] = !seen.matches & (seen.last != gm_empty_key(hashtable));
 }
 
 /* Keys are added in order, from 0. */
-GM_FN void gm_lookups_add(const gm_hashtable *hashtable, gm_lookups *batch, uint32_t i,
+GM_FN void gm_lookups_add(const gm_hashtable *hashtable, gm_lookups *lookups, uint32_t i,
                           uint64_t key) {
-    batch->keys[i] = key;
-    gm_prefetch_bucket(hashtable, batch->buckets[i] = gm_home(hashtable, key));
+    lookups->keys[i] = key;
+    gm_prefetch_bucket(hashtable, lookups->buckets[i] = gm_home(hashtable, key));
     if (i >= GM_CPU_AHEAD)
-        gm_examine(hashtable, batch, i - GM_CPU_AHEAD);
+        gm_examine(hashtable, lookups, i - GM_CPU_AHEAD);
 }
 
-GM_FN void gm_lookups_finish(const gm_hashtable *hashtable, gm_lookups *batch, uint32_t count) {
+GM_FN void gm_lookups_finish(const gm_hashtable *hashtable, gm_lookups *lookups, uint32_t count) {
     uint16_t open[GM_CPU_BATCH + 1];
     uint32_t left = 0;
     for (uint32_t i = count - (uint32_t)gm_min(count, GM_CPU_AHEAD); i < count; i++)
-        gm_examine(hashtable, batch, i);
+        gm_examine(hashtable, lookups, i);
     for (uint32_t i = 0; i < count; i++) {
-        if (__builtin_expect(!gm_ordinary_key(hashtable, batch->keys[i]), 0)) {
-            batch->slots[i] = gm_hashtable_find(hashtable, batch->keys[i]);
+        if (__builtin_expect(!gm_ordinary_key(hashtable, lookups->keys[i]), 0)) {
+            lookups->slots[i] = gm_hashtable_find(hashtable, lookups->keys[i]);
             continue;
         }
         open[left] = (uint16_t)i;
-        left += batch->open[i];
+        left += lookups->open[i];
     }
     for (uint64_t round = 1; left && round < hashtable->buckets; round++) {
         for (uint32_t k = 0; k < left; k++) {
-            uint64_t *bucket = &batch->buckets[open[k]];
-            gm_prefetch_bucket(hashtable,
-                               *bucket = gm_next_bucket(hashtable, batch->keys[open[k]], *bucket));
+            uint64_t *bucket = &lookups->buckets[open[k]];
+            gm_prefetch_bucket(
+                hashtable, *bucket = gm_next_bucket(hashtable, lookups->keys[open[k]], *bucket));
         }
         for (uint32_t k = 0; k < left; k++)
-            gm_examine(hashtable, batch, open[k]);
+            gm_examine(hashtable, lookups, open[k]);
         count = left;
         left = 0;
         for (uint32_t k = 0; k < count; k++) {
             open[left] = open[k];
-            left += batch->open[open[k]];
+            left += lookups->open[open[k]];
         }
     }
 }

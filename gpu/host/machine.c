@@ -29,7 +29,7 @@ void gm_host_describe(gm_device_info *info) {
     info->usable = true;
     info->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     char line[GM_FIELD_BYTES];
-    const char *model = gm_read_field("/proc", "cpuinfo", "model name\t: ", line);
+    const char *model = gm_read_text("/proc", "cpuinfo", "model name\t: ", line);
     (void)snprintf(info->name, sizeof info->name, "%s%s%d cores", model, *model ? ", " : "",
                    gm_usable_cores());
 }

@@ -38,12 +38,12 @@ static void scan_block(void *context, uint64_t first, uint64_t end) {
 
 void gm_host_scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch) {
     uint64_t blocks = gm_ceil_div(scan->count, GM_CPU_GRAIN);
-    scanning s = {*scan, gm_scratch_get(scratch, blocks * sizeof(carry), false)};
+    scanning s = {*scan, gm_scratch_get(queue, scratch, blocks * sizeof(carry), false)};
     if (!s.carries)
         return;
     gm_for(queue, scan->count, GM_CPU_GRAIN, total_block, &s);
     int64_t total = 0;
-    for (uint64_t block = 0; block < blocks && gm_ok(queue->engine); block++) {
+    for (uint64_t block = 0; block < blocks && gm_ok(queue->call); block++) {
         carry own = s.carries[block];
         s.carries[block].total = total;
         total = gm_combine(scan->op, own.fresh ? run_start(scan) : total, own.total);

@@ -68,11 +68,11 @@ void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_b
     int bits =
         (int)gm_ceil_div(end_bit - first_bit, gm_ceil_div(end_bit - first_bit, GM_CPU_RADIX_BITS));
     pass p = {.mask = (1U << bits) - 1,
-              .places = gm_scratch_get(scratch, blocks * sizeof *p.places, false)};
+              .places = gm_scratch_get(queue, scratch, blocks * sizeof *p.places, false)};
     for (p.shift = first_bit; p.places && p.shift < end_bit; p.shift += bits) {
         p.sort = *sort;
         gm_for(queue, sort->count, BLOCK, count_block, &p);
-        if (!gm_ok(queue->engine))
+        if (!gm_ok(queue->call))
             return;
         for (uint64_t digit = 0, place = 0; digit <= p.mask; digit++)
             for (uint64_t block = 0; block < blocks; block++) {
@@ -152,7 +152,7 @@ static void merge_blocks(void *context, uint64_t first, uint64_t end) {
 
 static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
     gm_for(&queue, rows, RUN_BLOCK, sort_block, &m);
-    for (m.width = RUN_BLOCK; m.width < rows && gm_ok(queue.engine); m.width *= 2) {
+    for (m.width = RUN_BLOCK; m.width < rows && gm_ok(queue.call); m.width *= 2) {
         if (m.width >= LONG_MERGE) {
             queue.threads = 1;
             m.polled = &queue;
@@ -164,10 +164,10 @@ static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
 void gm_host_break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch) {
     uint64_t rows = ties->column.rows;
     merging m = {.ties = ties, .spare.wide = ties->rows.wide};
-    if (!(m.spare.data = gm_scratch_get(scratch, rows * gm_width(m.spare.wide), false)))
+    if (!(m.spare.data = gm_scratch_get(queue, scratch, rows * gm_width(m.spare.wide), false)))
         return;
     gm_for(queue, rows, GM_CPU_GRAIN, sort_short_runs, &m);
-    for (uint64_t end; m.start < rows && gm_ok(queue->engine); m.start = end)
+    for (uint64_t end; m.start < rows && gm_ok(queue->call); m.start = end)
         if ((end = end_of_run(ties, m.start)) - m.start >= LONG_RUN)
             sort_long_run(*queue, m, end - m.start);
 }

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "engine_support.h"
-#include "host/host.h"
+#include "gpu/host/host.h"
 
 #define V2_MOUNT "30 24 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate\n"
 #define V1_UNLIMITED "9223372036854771712\n"

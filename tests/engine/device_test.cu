@@ -9,7 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "backend.h"
+#include "gpu/backend.h"
+#include "gpu/map.h"
 
 extern "C" {
 #include "engine_support.h"
@@ -24,15 +25,11 @@ extern "C" {
 
 enum { SKIPPED = 77, NUMBERS = 1000 };
 
-static gm_fault fault;
-static gm_engine engines[GM_DEVICES];
-static gm_engine *const gpu = &engines[GM_GPU], *const cpu = &engines[GM_CPU];
-
 static void require(bool holds, const char *condition, int line) {
     if (holds)
         return;
-    fprintf(stderr, "# line %d: %s (status %d: %s)\n", line, condition, fault.status,
-            fault.message);
+    fprintf(stderr, "# line %d: %s (status %d: %s)\n", line, condition, call.status,
+            gm_ok(&call) ? "" : call.message);
     _exit(1);
 }
 
@@ -48,28 +45,50 @@ static CUcontext current_context() {
     return context;
 }
 
-static void queue_numbers(gm_engine *on, gm_array numbers) {
-    const gm_number_args args = {numbers};
-    GM_INVOKE(&on->queue, step, GM_STEP_number, &args, NUMBERS);
+static const gm_queue *gpu() {
+    return gm_queue_on(&call, GM_GPU);
 }
 
-/* Whether an engine can allocate, run a kernel and hand back the right result. */
-static bool works(gm_engine *on) {
-    gm_heap heap = {on};
-    gm_array numbers = gm_allocate_array(&heap, NUMBERS, true);
+/* Whether the call has a stream, or can get one. */
+static bool reaches_gpu() {
+    return gpu()->stream && gm_ok(&call);
+}
+
+/* Failure is sticky, so what follows one needs a call of its own. */
+static void begin_call() {
+    gm_call_leave_gpu(&call);
+    gm_call_begin(&call, &caller);
+}
+
+static void queue_numbers(const gm_queue *on, gm_array numbers) {
+    const gm_number_args args = {.numbers = numbers};
+    GM_INVOKE(on, step, GM_STEP_number, &args, NUMBERS);
+}
+
+/* Whether a queue can allocate, run a kernel and hand back the right result. */
+static bool works(const gm_queue *on) {
+    gm_heap heap = {};
+    gm_array numbers = gm_allocate_array(on, &heap, NUMBERS, true);
     queue_numbers(on, numbers);
-    bool right = gm_ok(on) && gm_read_word(on, static_cast<uint64_t *>(numbers.data) + NUMBERS -
-                                                   1) == NUMBERS - 1;
+    bool right = gm_ok(on->call) && gm_read_word(on, static_cast<uint64_t *>(numbers.data) +
+                                                         NUMBERS - 1) == NUMBERS - 1;
     gm_heap_free(&heap);
     return right;
 }
 
+/* The thread uses the stream that the first thread made, and then makes one for a call of its own.
+ */
 static void works_on_threads_with_no_context() {
     gm_team(
         2,
         [](void *) {
             if (gettid() != getpid()) {
-                REQUIRE(works(gpu));
+                REQUIRE(works(gpu()));
+                REQUIRE(!current_context());
+                gm_call own;
+                gm_call_begin(&own, &caller);
+                REQUIRE(works(gm_queue_on(&own, GM_GPU)));
+                gm_call_leave_gpu(&own);
                 REQUIRE(!current_context());
             }
         },
@@ -77,7 +96,7 @@ static void works_on_threads_with_no_context() {
 }
 
 static void a_thread_with_no_context_is_left_with_none() {
-    REQUIRE(gm_engine_open(gpu) && works(gpu));
+    REQUIRE(reaches_gpu() && works(gpu()));
     REQUIRE(!current_context());
     works_on_threads_with_no_context();
 }
@@ -90,11 +109,11 @@ static void the_applications_context_stays_current() {
 #else
     REQUIRE(DRIVER(cuCtxCreate)(&own, 0, 0) == CUDA_SUCCESS);
 #endif
-    REQUIRE(gm_engine_open(gpu) && works(gpu));
+    REQUIRE(reaches_gpu() && works(gpu()));
     REQUIRE(current_context() == own);
     works_on_threads_with_no_context();
     REQUIRE(DRIVER(cuCtxDestroy)(own) == CUDA_SUCCESS);
-    REQUIRE(works(gpu));
+    REQUIRE(works(gpu()));
 }
 
 static void a_second_gpu_makes_no_context_on_the_first() {
@@ -104,7 +123,7 @@ static void a_second_gpu_makes_no_context_on_the_first() {
     if (count < 2)
         _exit(SKIPPED);
     REQUIRE(cudaSetDevice(1) == cudaSuccess);
-    REQUIRE(gm_engine_open(gpu));
+    REQUIRE(reaches_gpu());
     works_on_threads_with_no_context();
     REQUIRE(DRIVER(cuDevicePrimaryCtxGetState)(0, &flags, &active) == CUDA_SUCCESS);
     REQUIRE(!active);
@@ -139,51 +158,50 @@ static void a_gpu_that_was_full_becomes_usable() {
         usleep(100000);
     REQUIRE(gpu_info().usable && gm_started(GM_GPU));
     REQUIRE(!*gpu_info().note);
-    REQUIRE(gm_engine_open(gpu) && works(gpu));
+    REQUIRE(reaches_gpu() && works(gpu()));
 }
 
 static void a_failed_allocation_is_forgotten() {
-    gm_heap heap = {gpu};
-    REQUIRE(gm_engine_open(gpu));
-    REQUIRE(!gm_allocate(&heap, uint64_t(1) << 45) && fault.status == GM_NO_GPU_MEMORY);
-    fault = {};
-    REQUIRE(gm_started(GM_GPU) && works(gpu));
+    gm_heap heap = {};
+    REQUIRE(reaches_gpu());
+    REQUIRE(!gm_allocate(gpu(), &heap, uint64_t(1) << 45) && call.status == GM_NO_GPU_MEMORY);
+    begin_call();
+    REQUIRE(gm_started(GM_GPU) && works(gpu()));
 }
 
 static void an_error_left_on_the_thread_is_not_ours() {
     void *data;
-    REQUIRE(gm_engine_open(gpu));
+    REQUIRE(reaches_gpu());
     REQUIRE(cudaMalloc(&data, size_t(1) << 45) == cudaErrorMemoryAllocation);
     REQUIRE(cudaPeekAtLastError() == cudaErrorMemoryAllocation);
-    REQUIRE(works(gpu));
+    REQUIRE(works(gpu()));
 }
 
 static void a_refused_call_leaves_the_gpu_usable() {
-    REQUIRE(gm_engine_open(gpu));
-    GM_INVOKE(&gpu->queue, fill, nullptr, 0, 64);
-    REQUIRE(fault.status == GM_ERROR);
-    fault = {};
-    REQUIRE(gm_started(GM_GPU) && works(gpu));
+    REQUIRE(reaches_gpu());
+    GM_INVOKE(gpu(), fill, nullptr, 0, 64);
+    REQUIRE(call.status == GM_ERROR);
+    begin_call();
+    REQUIRE(gm_started(GM_GPU) && works(gpu()));
 }
 
 static void only_the_cpu_is_left() {
     REQUIRE(!gm_started(GM_GPU) && !gpu_info().usable);
     REQUIRE(strstr(gpu_info().note, "restarts"));
     REQUIRE(gm_free_bytes(GM_GPU) == 0);
-    fault = {};
-    REQUIRE(!gm_engine_open(gpu));
-    gm_engine_close(gpu);
-    fault = {};
-    REQUIRE(works(cpu));
+    begin_call();
+    REQUIRE(!reaches_gpu() && call.status == GM_GPU_FAILED);
+    begin_call();
+    REQUIRE(works(&call.host));
 }
 
 static void a_sticky_error_makes_the_gpu_unusable() {
-    gm_heap heap = {gpu};
-    REQUIRE(gm_engine_open(gpu) && gm_allocate(&heap, 64));
-    queue_numbers(gpu, {reinterpret_cast<void *>(64), true});
-    REQUIRE(!gm_wait(&gpu->queue) && fault.status == GM_GPU_FAILED);
+    gm_heap heap = {};
+    REQUIRE(reaches_gpu() && gm_allocate(gpu(), &heap, 64));
+    queue_numbers(gpu(), {.data = reinterpret_cast<void *>(64), .wide = true});
+    REQUIRE(!gm_wait(gpu()) && call.status == GM_GPU_FAILED);
     gm_heap_free(&heap);
-    REQUIRE(gpu->used == 0);
+    REQUIRE(caller.budgets[GM_GPU].used == 0);
     only_the_cpu_is_left();
 }
 
@@ -193,21 +211,21 @@ static __global__ void store_kernel(int *place) {
 
 /* The application shares the device's primary context with gpumap. */
 static void fail_in_the_application() {
-    REQUIRE(gm_engine_open(gpu) && works(gpu));
+    REQUIRE(reaches_gpu() && works(gpu()));
     store_kernel<<<1, 1>>>(reinterpret_cast<int *>(64));
     REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
 }
 
 static void the_applications_sticky_error_is_noticed_by_a_wait() {
     fail_in_the_application();
-    REQUIRE(!gm_wait(&gpu->queue) && fault.status == GM_GPU_FAILED);
+    REQUIRE(!gm_wait(gpu()) && call.status == GM_GPU_FAILED);
     only_the_cpu_is_left();
 }
 
 static void the_applications_sticky_error_is_noticed_by_an_allocation() {
-    gm_heap heap = {gpu};
+    gm_heap heap = {};
     fail_in_the_application();
-    REQUIRE(!gm_allocate(&heap, 64 << 20));
+    REQUIRE(!gm_allocate(gpu(), &heap, 64 << 20));
     only_the_cpu_is_left();
 }
 
@@ -219,7 +237,8 @@ template <void (*Test)()> static void in_child(void **) {
         /* cmocka's handlers would go on to the next test in the child. */
         for (int crash : {SIGSEGV, SIGBUS, SIGILL, SIGFPE})
             signal(crash, SIG_DFL);
-        gm_engines_init(engines, &fault, 4);
+        caller.threads = 4;
+        begin_call();
         Test();
         _exit(0);
     }

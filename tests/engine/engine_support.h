@@ -10,18 +10,27 @@
 
 #include <cmocka.h>
 
-#include "backend.h"
+#include "gpu/backend.h"
+#include "gpu/map.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-/* Each test gets these afresh, and must end with no fault and nothing else allocated. */
-extern gm_engine *engine, *host;
+/* Each test gets these afresh, and must end with no failure and nothing else allocated. */
+extern gm_caller caller;
+extern gm_call call;
+extern const gm_queue *queue, *host; /* the call's: on the device under test, and on the CPU */
 extern gm_heap there, here;
 extern gm_scratch scratch;
 
-int open_engine(void **state);
-int close_engine(void **state);
-#define ENGINE_TEST(test) cmocka_unit_test_setup_teardown(test, open_engine, close_engine)
+int set_up(void **state);
+int tear_down(void **state);
+#define ENGINE_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+/* The call's message is not cleared when it begins. */
+#define assert_ok() assert_string_equal(gm_ok(&call) ? "" : call.message, "")
+
+/* Ends the call, whether or not it has failed, and begins another. */
+void next_call(void);
 
 uint64_t random_word(void);
 void *upload(const void *data, uint64_t bytes);
@@ -31,6 +40,13 @@ uint64_t *host_words(uint64_t count);
 /* Host words as a device array of either width, and back. */
 gm_array upload_words(const uint64_t *words, uint64_t count, bool wide);
 uint64_t *download_words(gm_array array, uint64_t count);
+
+/* A column in `here`, whose rowids are 0, 10, 20 ... */
+gm_column column_of(const gm_value *values, uint64_t count);
+
+/* A map of those rows on the device under test, which the test must release. */
+gm_map *map_of(const gm_value *values, uint64_t count);
+enum { MAP_SEED = 7 }; /* the first that it tries */
 
 void free_all(void);
 

@@ -1,6 +1,7 @@
 /* The five hashes, on the device under test, against known values and the system's xxHash. */
 #include <xxhash.h>
 
+#include "digests.h"
 #include "engine_support.h"
 
 /* A little-endian integer of `width` bytes, repeated. */
@@ -107,9 +108,14 @@ static const struct {
 
 static gm_digest *hash_all(gm_hasher hasher, const gm_message *messages, size_t count,
                            uint64_t seed) {
-    gm_digest *digests = gm_allocate(&there, count * sizeof *digests);
-    GM_EACH(engine, digest, count, hasher, seed, upload(messages, count * sizeof *messages),
-            digests);
+    gm_digest *digests = gm_allocate(queue, &there, count * sizeof *digests);
+    messages = upload(messages, count * sizeof *messages);
+    assert_ok();
+    if (queue->device == GM_GPU)
+        hash_on_gpu(queue, hasher, seed, messages, count, digests);
+    else
+        for (size_t i = 0; i < count; i++)
+            digests[i] = gm_hash(hasher, messages[i], seed);
     return download(digests, count * sizeof *digests);
 }
 
@@ -120,9 +126,9 @@ static gm_digest hash(gm_hasher hasher, const uint8_t *bytes, size_t size, uint6
     for (size_t i = 0; i < PLACES; i++)
         memcpy(spread + i * STRIDE, bytes, size);
     const uint8_t *copy = upload(spread, sizeof spread);
-    gm_message messages[PLACES + 1] = {[PLACES] = {NULL, gm_load(spread, 8), size}};
+    gm_message messages[PLACES + 1] = {[PLACES] = {.word = gm_load(spread, 8), .size = size}};
     for (size_t i = 0; i < PLACES; i++)
-        messages[i] = (gm_message){copy + i * STRIDE, 0, size};
+        messages[i] = (gm_message){.bytes = copy + i * STRIDE, .size = size};
     size_t count = PLACES + (size <= 8);
     const gm_digest *digests = hash_all(hasher, messages, count, seed);
     for (size_t i = 1; i < count; i++)
@@ -183,9 +189,9 @@ static void passes_murmur3_verification(void **state) {
     for (gm_hasher hasher = GM_MURMUR3_32; hasher < GM_HASHERS; hasher++) {
         size_t width = gm_hash_bits(hasher) / 8;
         for (size_t i = 0; i < 256; i++)
-            memcpy(hashes + i * width, hash_all(hasher, &(gm_message){copy, 0, i}, 1, 256 - i),
-                   width);
-        gm_message all = {upload(hashes, 256 * width), 0, 256 * width};
+            memcpy(hashes + i * width,
+                   hash_all(hasher, &(gm_message){.bytes = copy, .size = i}, 1, 256 - i), width);
+        gm_message all = {.bytes = upload(hashes, 256 * width), .size = 256 * width};
         assert_int_equal((uint32_t)hash_all(hasher, &all, 1, 0)->low, expected[hasher]);
     }
 }

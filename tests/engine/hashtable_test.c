@@ -1,6 +1,6 @@
 /* The hash table's operations against a plain array that is indexed by each key's number. */
 #include "engine_support.h"
-#include "tuning.h"
+#include "gpu/tuning.h"
 
 typedef struct model {
     gm_hashtable hashtable;
@@ -17,17 +17,19 @@ static uint64_t key_of(const model *m, uint64_t number) {
 
 static model make(uint64_t slots, uint64_t universe, gm_hashtable_options options) {
     options.seed = random_word();
-    return (model){gm_hashtable_create(&there, slots, &options), universe, host_words(universe)};
+    return (model){.hashtable = gm_hashtable_create(queue, &there, slots, &options),
+                   .universe = universe,
+                   .values = host_words(universe)};
 }
 
 static void run(model *m, gm_bulk bulk) {
-    gm_hashtable_run(&engine->queue, &m->hashtable, &bulk, &scratch);
+    gm_hashtable_run(queue, &m->hashtable, &bulk, &scratch);
 }
 
 /* Inserts or erases keys drawn from the first `span`, or with no span the first `count` in turn. */
 static void change(model *m, gm_bulk_op op, uint64_t count, uint64_t span, bool masked) {
     uint64_t *keys = host_words(count), *values = host_words(count);
-    uint8_t *mask = gm_allocate(&here, count);
+    uint8_t *mask = gm_allocate(host, &here, count);
     for (uint64_t i = 0; i < count; i++) {
         uint64_t number = span ? random_word() % span : i, *held = &m->values[number];
         keys[i] = key_of(m, number);
@@ -36,25 +38,27 @@ static void change(model *m, gm_bulk_op op, uint64_t count, uint64_t span, bool 
         if (mask[i])
             *held = op == GM_ERASE ? 0 : *held ? gm_min(*held, values[i] + 1) : values[i] + 1;
     }
-    run(m, (gm_bulk){op, count, upload_words(keys, count, m->hashtable.keys.wide),
-                     upload_words(values, count, m->hashtable.values.wide),
-                     masked ? upload(mask, count) : NULL});
+    run(m, (gm_bulk){.op = op,
+                     .count = count,
+                     .keys = upload_words(keys, count, m->hashtable.keys.wide),
+                     .values = upload_words(values, count, m->hashtable.values.wide),
+                     .mask = masked ? upload(mask, count) : NULL});
 }
 
 static void check_lookups(model *m, uint64_t count) {
     uint64_t *keys = host_words(count), hits = 0;
-    uint8_t *mask = gm_allocate(&here, count);
+    uint8_t *mask = gm_allocate(host, &here, count);
     for (uint64_t i = 0; i < count; i++) {
         keys[i] = key_of(m, i % m->universe);
         mask[i] = i % 97 != 96;
     }
-    gm_bulk bulk = {GM_CONTAINS,
-                    count,
-                    upload_words(keys, count, true),
-                    gm_allocate_array(&there, count, true),
-                    upload(mask, count),
-                    .found = gm_allocate(&there, count),
-                    .total = gm_allocate_zeros(&there, 8)};
+    gm_bulk bulk = {.op = GM_CONTAINS,
+                    .count = count,
+                    .keys = upload_words(keys, count, true),
+                    .values = gm_allocate_array(queue, &there, count, true),
+                    .mask = upload(mask, count),
+                    .found = gm_allocate(queue, &there, count),
+                    .total = gm_allocate_zeros(queue, &there, 8)};
     for (; bulk.op <= GM_FIND; bulk.op++)
         run(m, bulk);
     const uint8_t *found = download(bulk.found, count);
@@ -65,7 +69,7 @@ static void check_lookups(model *m, uint64_t count) {
         assert_int_equal(values[i], held - 1);
         hits += held != 0;
     }
-    assert_int_equal(gm_read_word(engine, bulk.total), hits);
+    assert_int_equal(gm_read_word(queue, bulk.total), hits);
 }
 
 static void check_entries(model *m) {
@@ -75,10 +79,10 @@ static void check_entries(model *m) {
             keys++;
             checksum += gm_mix64(gm_mix64(key_of(m, number)) + m->values[number] - 1);
         }
-    gm_hashtable_state state = gm_hashtable_read_state(engine, &m->hashtable);
+    gm_hashtable_state state = gm_hashtable_read_state(queue, &m->hashtable);
     assert_int_equal(state.keys, keys);
     assert_false(state.full);
-    const gm_hashtable copy = gm_hashtable_duplicate(&here, engine, &m->hashtable);
+    const gm_hashtable copy = gm_hashtable_duplicate(host, &here, queue->device, &m->hashtable);
     for (uint64_t slot = 0; slot < gm_hashtable_slots(&copy) + GM_RESERVED_KEYS; slot++)
         if (gm_slot_used(&copy, slot)) {
             uint64_t slots = gm_hashtable_slots(&copy);
@@ -108,7 +112,7 @@ static void follows_the_model_in_every_form(void **state) {
             change(&m, GM_ERASE, 700, 2000, round == 2);
             check(&m);
         }
-        gm_hashtable_clear(&engine->queue, &m.hashtable);
+        gm_hashtable_clear(queue, &m.hashtable);
         m.values = host_words(m.universe);
         check(&m);
         free_all();
@@ -126,25 +130,27 @@ static void fills_to_the_last_slot_and_still_misses(void **state) {
             change(&m, GM_ERASE, room / 2, room, false);
         }
         change(&m, GM_INSERT, 3000, 0, false);
-        assert_true(gm_hashtable_read_state(engine, &m.hashtable).full);
-        assert_int_equal(gm_hashtable_read_state(engine, &m.hashtable).keys, room);
+        assert_true(gm_hashtable_read_state(queue, &m.hashtable).full);
+        assert_int_equal(gm_hashtable_read_state(queue, &m.hashtable).keys, room);
     }
 }
 
-static void a_narrow_map_misses_wide_keys(void **state) {
+static void a_narrow_hashtable_misses_wide_keys(void **state) {
     (void)state;
     model m = make(64, 8, (gm_hashtable_options){0});
     change(&m, GM_INSERT, 8, 0, false);
     uint64_t keys[8];
     for (int i = 0; i < 8; i++)
         keys[i] = key_of(&m, i) | (i % 2 ? ~0ULL : 1ULL) << 32;
-    gm_bulk bulk = {GM_COUNT, 8, upload_words(keys, 8, true),
-                    .total = gm_allocate_zeros(&there, 8)};
+    gm_bulk bulk = {.op = GM_COUNT,
+                    .count = 8,
+                    .keys = upload_words(keys, 8, true),
+                    .total = gm_allocate_zeros(queue, &there, 8)};
     run(&m, bulk);
-    assert_int_equal(gm_read_word(engine, bulk.total), 0);
+    assert_int_equal(gm_read_word(queue, bulk.total), 0);
 }
 
-static void many_probes_of_a_small_map(void **state) {
+static void many_probes_of_a_small_hashtable(void **state) {
     (void)state;
     for (int wide = 0; wide <= 1; wide++) {
         model m = make(1000, 1500, (gm_hashtable_options){wide});
@@ -169,14 +175,14 @@ static void large_builds(void **state) {
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         gm_hashtable_options options = cases[i].options;
-        uint64_t slots = (engine == host ? GM_TILED_BUILD_BYTES : cases[i].bytes) /
+        uint64_t slots = (queue == host ? GM_TILED_BUILD_BYTES : cases[i].bytes) /
                              (gm_width(options.wide_keys) + gm_width(options.wide_values)) +
                          1001;
 
         model m = make(slots, slots + 300000, options);
         change(&m, GM_INSERT, slots / 100 * cases[i].percent, cases[i].span, i == 2);
-        assert_int_equal(gm_hashtable_read_state(engine, &m.hashtable).ordered,
-                         engine != host && i < 3);
+        assert_int_equal(gm_hashtable_read_state(queue, &m.hashtable).ordered,
+                         queue != host && i < 3);
         check(&m);
         change(&m, GM_INSERT, 5000, m.universe, false);
         check_lookups(&m, m.universe);
@@ -190,7 +196,7 @@ static void large_builds(void **state) {
 static void large_counts(void **state) {
     (void)state;
     for (uint64_t universe = 100; universe <= 1000000; universe *= 10000) {
-        uint64_t buckets = GM_BINNED_PROBE_BYTES / GM_BUCKET_BYTES / (engine == host ? 16 : 1) + 77;
+        uint64_t buckets = GM_BINNED_PROBE_BYTES / GM_BUCKET_BYTES / (queue == host ? 16 : 1) + 77;
         model m = make(4 * buckets, universe, (gm_hashtable_options){true});
         change(&m, GM_INSERT, universe / 2, 0, false);
         check_lookups(&m, buckets + 3);
@@ -202,10 +208,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(follows_the_model_in_every_form),
         ENGINE_TEST(fills_to_the_last_slot_and_still_misses),
-        ENGINE_TEST(a_narrow_map_misses_wide_keys),
-        ENGINE_TEST(many_probes_of_a_small_map),
+        ENGINE_TEST(a_narrow_hashtable_misses_wide_keys),
+        ENGINE_TEST(many_probes_of_a_small_hashtable),
         ENGINE_TEST(large_builds),
         ENGINE_TEST(large_counts),
     };
-    return cmocka_run_group_tests_name("map", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("hash table", tests, NULL, NULL);
 }

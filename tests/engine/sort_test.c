@@ -1,6 +1,6 @@
 /* Radix sort and scan by key against plain serial code. */
 #include "engine_support.h"
-#include "tuning.h"
+#include "gpu/tuning.h"
 
 static int64_t as_signed(uint64_t word, bool wide) {
     return wide ? (int64_t)word : (int32_t)word;
@@ -13,7 +13,7 @@ static void check_sorted_rows(uint64_t count, bool wide, uint64_t varying) {
     if (count > 2)
         keys[count - 1] ^= 1ULL << 30; /* a bit that no sample sees */
     gm_array sorted = upload_words(keys, count, wide);
-    const uint64_t *rows = download_words(gm_sort_rows(&there, &sorted, count), count);
+    const uint64_t *rows = download_words(gm_sort_rows(queue, &there, &sorted, count), count);
     const uint64_t *got = download_words(sorted, count);
     for (uint64_t i = 0; i < count; i++) {
         assert_true(rows[i] < count && got[i] == keys[rows[i]]);
@@ -30,7 +30,7 @@ static void sorts_rows_stably(void **state) {
     for (size_t i = 0; i < COUNT(counts) * COUNT(masks) * 2; i++)
         check_sorted_rows(counts[i / 2 / COUNT(masks)], i % 2, masks[i / 2 % COUNT(masks)]);
     /* The CPU looks for the bits that vary at any size; a GPU only from this one. */
-    uint64_t bytes = engine == host ? 1 << 20 : GM_NARROWED_SORT_BYTES;
+    uint64_t bytes = queue == host ? 1 << 20 : GM_NARROWED_SORT_BYTES;
     check_sorted_rows(bytes / 8 + 1, true, 0xFFFF00);
     check_sorted_rows(bytes / 4 + 3, false, 0xF0);
 }
@@ -42,14 +42,14 @@ static int ascending(const void *a, const void *b) {
 static void sorts_doubles(void **state) {
     (void)state;
     enum { N = 100000 };
-    double *keys = gm_allocate(&here, N * sizeof *keys);
+    double *keys = gm_allocate(host, &here, N * sizeof *keys);
     for (int i = 0; i < N; i++)
         keys[i] = (double)(int64_t)(random_word() | 1) / (double)(1ULL << random_word() % 64);
-    gm_sort sort = {N,
-                    true,
-                    {upload(keys, N * sizeof *keys), true},
-                    .spare_keys = gm_allocate(&there, N * sizeof *keys)};
-    gm_sort_run(&engine->queue, &sort, &scratch);
+    gm_sort sort = {.count = N,
+                    .real = true,
+                    .keys = {.data = upload(keys, N * sizeof *keys), .wide = true},
+                    .spare_keys = gm_allocate(queue, &there, N * sizeof *keys)};
+    gm_sort_run(queue, &sort, &scratch);
     qsort(keys, N, sizeof *keys, ascending);
     assert_memory_equal(download(sort.keys.data, N * sizeof *keys), keys, N * sizeof *keys);
 }
@@ -62,13 +62,15 @@ static void check_scans(uint64_t count, uint64_t length) {
         keys[i] = i ? keys[i - 1] ^ (length && random_word() % length == 0) : 0;
         in[i] = (int32_t)random_word();
     }
-    gm_scan scan = {count, upload(keys, count * 8), upload(in, count * 8),
-                    gm_allocate(&there, count * 8)};
+    gm_scan scan = {.count = count,
+                    .keys = upload(keys, count * 8),
+                    .in = upload(in, count * 8),
+                    .out = gm_allocate(queue, &there, count * 8)};
     for (int form = 0; form < 6; form++) {
         scan.op = form / 2;
         scan.exclusive = form % 2;
         scan.initial = scan.op == GM_SUM ? 0 : -12345;
-        gm_scan_run(&engine->queue, &scan, &scratch);
+        gm_scan_run(queue, &scan, &scratch);
         const int64_t *out = download(scan.out, count * 8);
         int64_t total = 0;
         for (uint64_t i = 0; i < count; i++) {

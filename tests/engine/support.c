@@ -1,27 +1,30 @@
 /* See engine_support.h. */
 #include "engine_support.h"
 
-static gm_fault fault;
-static gm_engine engines[GM_DEVICES];
 static uint64_t draws;
 
-gm_engine *engine, *host;
+gm_caller caller;
+gm_call call;
+const gm_queue *queue, *host;
 gm_heap there, here;
 gm_scratch scratch;
 
-int open_engine(void **state) {
-    (void)state;
+void next_call(void) {
     const char *device = getenv("GPUMAP_DEVICE");
-    fault = (gm_fault){0};
+    gm_call_leave_gpu(&call);
+    gm_call_begin(&call, &caller);
+    host = gm_queue_on(&call, GM_CPU);
+    queue = gm_queue_on(&call, device && !strcmp(device, "gpu") ? GM_GPU : GM_CPU);
+    assert_ok();
+}
+
+int set_up(void **state) {
+    (void)state;
     draws = 0;
-    gm_engines_init(engines, &fault, 4);
-    host = &engines[GM_CPU];
-    engine = &engines[device && !strcmp(device, "gpu")];
-    there = (gm_heap){engine};
-    here = (gm_heap){host};
-    scratch = (gm_scratch){{engine}};
-    gm_engine_open(engine);
-    assert_string_equal(fault.message, "");
+    caller = (gm_caller){.threads = 4};
+    there = here = (gm_heap){0};
+    scratch = (gm_scratch){0};
+    next_call();
     return 0;
 }
 
@@ -31,13 +34,13 @@ void free_all(void) {
     gm_heap_free(&scratch.heap);
 }
 
-int close_engine(void **state) {
+int tear_down(void **state) {
     (void)state;
-    gm_wait(&engine->queue);
+    gm_call_leave_gpu(&call);
     free_all();
-    gm_engine_close(engine);
-    assert_string_equal(fault.message, "");
-    assert_int_equal(engine->used + host->used, 0);
+    assert_ok();
+    assert_int_equal(caller.budgets[GM_CPU].used, 0);
+    assert_int_equal(caller.budgets[GM_GPU].used, 0);
     return 0;
 }
 
@@ -46,24 +49,24 @@ uint64_t random_word(void) {
 }
 
 void *upload(const void *data, uint64_t bytes) {
-    return gm_duplicate(&there, host, data, bytes);
+    return gm_duplicate(queue, &there, GM_CPU, data, bytes);
 }
 
 void *download(const void *data, uint64_t bytes) {
-    void *copy = gm_duplicate(&here, engine, data, bytes);
-    assert_string_equal(fault.message, "");
+    void *copy = gm_duplicate(host, &here, queue->device, data, bytes);
+    assert_ok();
     return copy;
 }
 
 uint64_t *host_words(uint64_t count) {
-    return gm_allocate_zeros(&here, count * sizeof(uint64_t));
+    return gm_allocate_zeros(host, &here, count * sizeof(uint64_t));
 }
 
 gm_array upload_words(const uint64_t *words, uint64_t count, bool wide) {
-    gm_array array = gm_allocate_array(&here, count, wide);
+    gm_array array = gm_allocate_array(host, &here, count, wide);
     for (uint64_t i = 0; i < count; i++)
         gm_set(array, i, words[i]);
-    return (gm_array){upload(array.data, count * gm_width(wide)), wide};
+    return (gm_array){.data = upload(array.data, count * gm_width(wide)), .wide = wide};
 }
 
 uint64_t *download_words(gm_array array, uint64_t count) {
@@ -72,4 +75,22 @@ uint64_t *download_words(gm_array array, uint64_t count) {
     for (uint64_t i = 0; i < count; i++)
         words[i] = gm_get(array, i);
     return words;
+}
+
+gm_column column_of(const gm_value *values, uint64_t count) {
+    gm_rowset set = {0};
+    for (uint64_t i = 0; i < count; i++)
+        gm_rowset_add(host, &set, values[i], 10 * (int64_t)i);
+    gm_column column = gm_column_duplicate(host, &here, GM_CPU, &set.column);
+    gm_rowset_free(&set);
+    return column;
+}
+
+gm_map *map_of(const gm_value *values, uint64_t count) {
+    gm_column column = column_of(values, count);
+    gm_rowset rows = {0};
+    rows.column = gm_column_duplicate(queue, &rows.heap, GM_CPU, &column);
+    gm_map *map = gm_map_build(queue, &rows, &(gm_map_options){.occupancy = 0.5, .seed = MAP_SEED});
+    assert_ok();
+    return map;
 }

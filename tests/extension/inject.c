@@ -5,7 +5,7 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "backend.h"
+#include "gpu/backend.h"
 
 struct usage usage;
 static fault plan;
@@ -97,22 +97,26 @@ static gm_backend *const wrapped[GM_DEVICES] = {&__wrap_gm_host_backend, &__wrap
 
 /* ---- The back ends ---- */
 
-static bool goes_ahead(const gm_engine *engine) {
-    if ((plan.on_gpu && engine->device != GM_GPU) || !fails(BACKEND_CALL))
+static bool goes_ahead(gm_call *call, gm_device device) {
+    if ((plan.on_gpu && device != GM_GPU) || !fails(BACKEND_CALL))
         return true;
-    gm_fail(engine, plan.on_gpu ? GM_GPU_FAILED : GM_ERROR, "an injected fault");
+    gm_fail(call, plan.on_gpu ? GM_GPU_FAILED : GM_ERROR, "an injected fault");
     return false;
 }
 
 #define FALLIBLE(method, arguments, ...)                                                           \
     static void method(const gm_queue *queue, __VA_ARGS__) {                                       \
-        if (goes_ahead(queue->engine))                                                             \
-            real[queue->engine->device]->method arguments;                                         \
+        if (goes_ahead(queue->call, queue->device))                                                \
+            real[queue->device]->method arguments;                                                 \
     }
 FALLIBLE(copy, (queue, to, from, bytes), void *to, const void *from, uint64_t bytes)
 FALLIBLE(fill, (queue, to, byte, bytes), void *to, int byte, uint64_t bytes)
 FALLIBLE(step, (queue, which, args, count), gm_step which, const void *args, uint64_t count)
-FALLIBLE(job, (queue, work), const gm_job *work)
+FALLIBLE(run, (queue, pass), const gm_pass *pass)
+FALLIBLE(pick, (queue, verdicts, count, picks), const uint8_t *verdicts, uint32_t count,
+         uint32_t *picks)
+FALLIBLE(measure, (queue, rows), const gm_copy *rows)
+FALLIBLE(store, (queue, rows), const gm_copy *rows)
 FALLIBLE(hashtable, (queue, table, call, s), const gm_hashtable *table, const gm_bulk *call,
          gm_scratch *s)
 FALLIBLE(sort, (queue, work, first, end, s), gm_sort *work, int first, int end, gm_scratch *s)
@@ -120,12 +124,16 @@ FALLIBLE(break_ties, (queue, ties, s), const gm_ties *ties, gm_scratch *s)
 FALLIBLE(scan, (queue, work, s), const gm_scan *work, gm_scratch *s)
 
 static void finish(const gm_queue *queue) {
-    real[queue->engine->device]->wait(queue);
-    goes_ahead(queue->engine);
+    real[queue->device]->wait(queue);
+    goes_ahead(queue->call, queue->device);
 }
 
-static gm_lane *take_lane(gm_engine *engine) {
-    return goes_ahead(engine) ? real[engine->device]->take_lane(engine) : NULL;
+static gm_buffer *take_host_buffer(gm_call *call) {
+    return goes_ahead(call, GM_CPU) ? real[GM_CPU]->take_buffer(call) : NULL;
+}
+
+static gm_buffer *take_gpu_buffer(gm_call *call) {
+    return goes_ahead(call, GM_GPU) ? real[GM_GPU]->take_buffer(call) : NULL;
 }
 
 static void *allocate_on_gpu(uint64_t bytes) {
@@ -165,9 +173,10 @@ __attribute__((constructor)) static void install(void) {
     for (int device = 0; device < GM_DEVICES; device++) {
         gm_backend *b = wrapped[device];
         *b = *real[device];
-        b->copy = copy, b->fill = fill, b->step = step, b->job = job, b->hashtable = hashtable;
+        b->copy = copy, b->fill = fill, b->step = step, b->run = run, b->pick = pick,
+        b->measure = measure, b->store = store, b->hashtable = hashtable;
         b->sort = sort, b->break_ties = break_ties, b->scan = scan;
-        b->wait = finish, b->take_lane = take_lane;
+        b->wait = finish, b->take_buffer = device == GM_GPU ? take_gpu_buffer : take_host_buffer;
     }
     wrapped[GM_GPU]->allocate = allocate_on_gpu;
     wrapped[GM_GPU]->release = release_on_gpu;

@@ -160,7 +160,9 @@ TEST(other_sources_are_read_by_sql) {
         expect_reader("sql", "t");
     }
     run("CREATE VIEW seen AS SELECT k FROM keys WHERE v > 10");
-    expect_reader("sql", "seen");
+    expect_reader("pages", "seen");
+    run("CREATE VIEW computed AS SELECT k FROM keys WHERE v %% 10");
+    expect_reader("sql", "computed");
     start_afresh();
     run("PRAGMA encoding = 'UTF-16'");
     make_known();

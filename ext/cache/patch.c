@@ -1,0 +1,104 @@
+/*
+ * Keeps a stored table's map set current through its own writes.
+ *
+ * A write only notes the keys that it touches. A patch erases those from the map, and inserts the
+ * ones that the table now has. That is right whatever happened to them meanwhile, so a rollback has
+ * no undo log to play: it just marks the transaction's keys as touched again.
+ *
+ * Everyone else's writes show in the token, which each writing transaction sets to a random number.
+ */
+#include "use.h"
+
+/* Past this many touched keys, and this share of the rows, building afresh is quicker. */
+enum { MIN_TOUCHED = 4096, ROWS_PER_TOUCHED = 32 };
+
+bool read_config(call *c, const named_map *m, sqlite3_stmt **statement, stored_config *config) {
+    int64_t version = 0;
+    *config = (stored_config){0};
+    if (!*statement)
+        *statement =
+            sql_prepare(c, "SELECT name, value FROM \"%w\".\"%w_config\"", m->schema, m->name);
+    while (sql_row(c, *statement)) {
+        const char *name = sql_text(c, *statement, 0);
+        int64_t *field = !strcmp(name, "format")  ? &version
+                         : !strcmp(name, "token") ? &config->token
+                         : !strcmp(name, "rows")  ? &config->rows
+                                                  : NULL;
+        if (field)
+            *field = sqlite3_column_int64(*statement, 1);
+    }
+    if (version > FORMAT_VERSION)
+        return fail(c,
+                    "stored in format %lld, and this gpumap reads up to format %d; use a newer one",
+                    version, FORMAT_VERSION);
+    return (version > 0 ||
+            fail_with(c, SQLITE_CORRUPT_VTAB, "%s_config gives no format version", m->name)) &&
+           ok(c);
+}
+
+bool token_is_known(const named_map *m, int64_t token) {
+    return token == m->set->stored.token || (m->next_token && token == m->next_token);
+}
+
+void map_touch(call *c, named_map *m, gm_value key) {
+    m->writes++;
+    if (!m->set || !ok(c))
+        return;
+    bool worthwhile =
+        (double)m->touched.column.rows < MIN_TOUCHED + m->source_rows / ROWS_PER_TOUCHED;
+    if (!worthwhile || !add_row(c, &m->touched, key, 0)) {
+        forget_failure(c); /* a cache that cannot be kept is no reason to refuse a write */
+        map_drop_set(m);
+    }
+}
+
+void map_commit(named_map *m) {
+    if (m->set && m->next_token) {
+        m->set->stored.token = m->next_token;
+        m->set->stored.dirty = false;
+    }
+    m->next_token = 0;
+    if (m->patched == m->touched.column.rows) {
+        gm_rowset_empty(&m->touched);
+        m->patched = 0;
+    }
+    m->committed = m->patched;
+}
+
+void map_roll_back(named_map *m) {
+    m->writes++;
+    m->patched = gm_min(m->patched, m->committed);
+    if (m->set && m->set->stored.dirty)
+        map_drop_set(m);
+}
+
+bool patch_set(call *c, use *u) {
+    named_map *m = u->named;
+    map_set *set = m->set;
+    if (set->references > 1)
+        return false; /* someone is reading it */
+    gm_rowset erased = {0}, inserted = {0};
+    for (uint64_t i = m->patched; i < m->touched.column.rows && not_interrupted(c); i++) {
+        gm_value key = gm_column_value(&m->touched.column, i);
+        add_row(c, &erased, key, 0);
+        source_find(c, u, key, false, &inserted);
+    }
+    bool patched = ok(c);
+    for (gm_device device = 0; device < GM_DEVICES; device++) {
+        gm_map *map = set->maps[AS_STORED][device];
+        gm_map_release(set->maps[AS_NUMBERS][device]);
+        set->maps[AS_NUMBERS][device] = NULL;
+        patched =
+            patched && (!map || gm_map_patch(&c->engine, map, &erased.column, &inserted.column));
+    }
+    if (failed_with(c, GM_NO_GPU_MEMORY) || failed_with(c, GM_GPU_FAILED))
+        forget_failure(c);
+    gm_rowset_free(&erased);
+    gm_rowset_free(&inserted);
+    m->patched = m->touched.column.rows;
+    m->index_lookups = 0;
+    m->source_rows = (double)map_set_any(set)->distinct;
+    if (!m->next_token)
+        map_commit(m);
+    return patched;
+}

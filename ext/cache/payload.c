@@ -1,0 +1,174 @@
+/*
+ * Payloads: the columns of a gpumap table after its key.
+ *
+ * A rowid table's first few are fetched with a SELECT each. Once so many are wanted that decoding
+ * the whole columns costs less, those are loaded, and belong to the use. Any other source's rows
+ * are known only by position, so its payloads are loaded with its keys and belong to the map set.
+ */
+#include "scan/stream.h"
+#include "use.h"
+
+enum {
+    ROWS_PER_FETCH = 64,  /* that are loaded in the time of one */
+    FIRST_FETCHES = 64,   /* which show how long the values are */
+    LONGEST_LOADED = 256, /* bytes on average; longer values would take too much memory */
+};
+
+/* One column of a rowid table. */
+typedef struct payload {
+    bool is_loaded, stays_unloaded;
+    gm_rowset rows;
+    uint64_t fetches, bytes;
+} payload;
+
+static payload *payloads_of(call *c, use *u) {
+    if (!u->payloads.columns)
+        u->payloads.columns = allocate(c, u->named->definition.column_count * sizeof(payload));
+    return u->payloads.columns;
+}
+
+void drop_payloads(use *u) {
+    for (int i = 0; u->payloads.columns && i < u->named->definition.column_count; i++)
+        gm_rowset_free(&u->payloads.columns[i].rows);
+    sqlite3_free(u->payloads.columns);
+    u->payloads.generation += u->payloads.columns != NULL;
+    u->payloads.columns = NULL;
+}
+
+/* The application may write the source between two rows, and expect to see that. */
+uint32_t refresh_payloads(use *u) {
+    int64_t changes = sqlite3_total_changes64(u->named->connection->db);
+    if (changes != u->payloads.changes && u->payloads.columns && !u->isolated) {
+        drop_payloads(u);
+        u->payloads.expected = 0;
+    }
+    u->payloads.changes = changes;
+    use_refresh(u);
+    return u->payloads.generation;
+}
+
+const gm_column *loaded_payload(const use *u, const map_set *set, int column_number) {
+    assert(column_number > 0);
+    if (source_table(u)->kind != ROWID_TABLE)
+        return set ? &set->payloads[column_number].column : NULL;
+    const payload *p = u->payloads.columns ? &u->payloads.columns[column_number] : NULL;
+    return p && p->is_loaded ? &p->rows.column : NULL;
+}
+
+static void set_note(call *c, use *u, const char *note) {
+    named_map *m = u->named;
+    if (!note || u->payloads.note || !(u->payloads.note = format(c, "%s", note)))
+        return;
+    if (!*m->last.note)
+        map_report(m, m->last.reader, m->last.rows, m->last.ms, note);
+}
+
+/* Loads the columns with these numbers in one pass. */
+static void load_columns(call *c, use *u, const int *numbers, int count) {
+    source *s = count ? map_open_columns(c, u->named, numbers, count) : NULL;
+    gm_field *fields = allocate(c, count * sizeof *fields);
+    gm_rowset *sets = allocate(c, count * sizeof *sets);
+    reader *r =
+        s ? read_source(c,
+                        (read_request){.source = s, .column_count = count, .order = STABLE_ORDER})
+          : NULL;
+    read_report report;
+    for (int i = 0; r && i < count; i++)
+        fields[i] = reader_field(r, i, GM_AS_IS);
+    if (r && load_fields(c, r, GM_CPU, fields, count, sets, &report)) {
+        for (int i = 0; i < count; i++)
+            u->payloads.columns[numbers[i]] = (payload){.is_loaded = true, .rows = sets[i]};
+        u->payloads.generation++;
+        set_note(c, u, report.note);
+    }
+    sqlite3_free(fields);
+    sqlite3_free(sets);
+    source_close(s);
+}
+
+void isolate_payloads(call *c, use *u, uint64_t used) {
+    if (!u->isolated || source_table(u)->kind != ROWID_TABLE || used <= 1 || !payloads_of(c, u))
+        return;
+    int total = u->named->definition.column_count, count = 0, *numbers = NULL;
+    for (int i = 1; i < total; i++)
+        if (column_is_used(used, i) && !u->payloads.columns[i].is_loaded &&
+            grow(c, &numbers, count, sizeof *numbers))
+            numbers[count++] = i;
+    if (count)
+        load_columns(c, u, numbers, count);
+    sqlite3_free(numbers);
+}
+
+/* Loads every column that is being fetched, unless its values are long or there is no room. */
+static void load_fetched_columns(call *c, use *u) {
+    int total = u->named->definition.column_count, count = 0, *numbers = NULL;
+    for (int i = 1; i < total; i++) {
+        payload *p = &u->payloads.columns[i];
+        if (!p->fetches || p->stays_unloaded)
+            continue;
+        p->stays_unloaded = true; /* unless it now is loaded */
+        if (p->bytes / p->fetches > LONGEST_LOADED)
+            set_note(
+                c, u,
+                "the payloads are long, so each was fetched with a SELECT; leave them out, and "
+                "join the source on map_rowid for the rows that need them");
+        else if (grow(c, &numbers, count, sizeof *numbers))
+            numbers[count++] = i;
+    }
+    if (count && ok(c))
+        load_columns(c, u, numbers, count);
+    if (failed_with(c, GM_NO_MEMORY)) {
+        forget_failure(c);
+        set_note(c, u,
+                 "the payloads do not fit in memory, so each was fetched with a SELECT; free "
+                 "some, or raise memory_limit");
+    }
+    sqlite3_free(numbers);
+}
+
+static gm_value fetch_by_rowid(call *c, use *u, int i, int64_t rowid) {
+    gm_value value = {0};
+    if (!payloads_of(c, u) || !source_fetch(c, u, i, gm_word_value(GM_INTEGER, rowid), &value))
+        return value;
+    payload *p = &u->payloads.columns[i];
+    if (p->is_loaded || p->stays_unloaded)
+        return value;
+    p->bytes += value.size;
+    if (++p->fetches < FIRST_FETCHES)
+        return value;
+    double rows = u->named->source_rows < 0 ? use_rows(c, u) : u->named->source_rows;
+    if ((double)gm_max(p->fetches, u->payloads.expected) >= rows / ROWS_PER_FETCH)
+        load_fetched_columns(c, u);
+    return value;
+}
+
+gm_value payload_value(call *c, use *u, int column_number, row_address at) {
+    refresh_payloads(u);
+    const table *t = source_table(u);
+    const gm_column *loaded = loaded_payload(u, at.set, column_number);
+    if (loaded && (at.row >= loaded->rows || gm_column_rowid(loaded, at.row) != at.rowid))
+        at.row = row_with_rowid(loaded, at.rowid);
+    gm_value value = {0};
+    if (loaded && at.row != GM_NONE)
+        value = gm_column_value(loaded, at.row);
+    else if (t->kind == ROWID_TABLE && !u->isolated)
+        value = fetch_by_rowid(c, u, column_number, at.rowid);
+    else if (!loaded)
+        source_fetch(c, u, column_number, t->rowid ? gm_word_value(GM_INTEGER, at.rowid) : at.key,
+                     &value);
+    return convert(c, &u->converter, value, u->binding->stores[column_number]);
+}
+
+bool load_payload(call *c, use *u, const map_set *set, int column_number, gm_device device,
+                  gm_rowset *rows) {
+    isolate_payloads(c, u, 1ULL << gm_min(column_number, 63));
+    const gm_column *loaded = loaded_payload(u, set, column_number);
+    source *s = loaded ? NULL : map_open_columns(c, u->named, &column_number, 1);
+    reader *r =
+        loaded ? read_column(c, GM_CPU, loaded)
+        : s ? read_source(c, (read_request){.source = s, .column_count = 1, .order = STABLE_ORDER})
+            : NULL;
+    load_column(c, r, device, u->binding->stores[column_number], rows);
+    source_close(s);
+    return ok(c);
+}

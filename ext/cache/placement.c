@@ -1,0 +1,140 @@
+/*
+ * Chooses where work goes. A cheap way is used until it has cost what setting up a better one
+ * would. So lookups go to the source's own index before a map is built, and to the CPU before CUDA
+ * starts.
+ */
+#include <math.h>
+
+#include "scan/reader.h"
+#include "use.h"
+
+/* Costs for integer keys in a table's pages. docs/performance.md has the measurements. */
+static const struct {
+    double build_ns, probe_ns;             /* for each row, on one thread */
+    double build_floor_ns, probe_floor_ns; /* and however many there are */
+    double build_ms, probe_ms;             /* for each call */
+} costs[GM_DEVICES] = {
+    [GM_CPU] = {.build_ns = 120, .probe_ns = 45, .build_floor_ns = 4, .probe_floor_ns = 2},
+    [GM_GPU] = {.build_ns = 6,
+                .probe_ns = 5,
+                .build_floor_ns = 0.6,
+                .probe_floor_ns = 0.5,
+                .build_ms = 0.25,
+                .probe_ms = 0.05},
+};
+
+#define TEXT_FACTOR 3.5
+#define ROWS_PER_THREAD 30000.0
+#define CUDA_START_MS 230.0
+#define UPLOAD_BYTES_PER_MS 30e6
+#define GPU_HEADROOM_BYTES (128 << 20)
+#define MOVE_NS 2.0      /* for each row of a map, from one device to the other */
+#define LOOKUP_NS 2000.0 /* in the source's own index */
+#define FREE_LOOKUPS 64.0
+#define SMALL_ROWS 10000.0 /* built at first use, as there is nothing to lose */
+
+device_choice map_device(const named_map *m) {
+    return m->definition.device == AS_CONFIGURED ? m->connection->device : m->definition.device;
+}
+
+double use_rows(call *c, use *u) {
+    if (u->set)
+        return (double)map_set_any(u->set)->view.column.rows;
+    return u->named->source_rows = estimate_rows(c, source_of(u));
+}
+
+static double cost_ms(const named_map *m, gm_device device, double built, double probed) {
+    double threads = fmin(m->connection->caller.threads, 1 + fmax(built, probed) / ROWS_PER_THREAD);
+    double ns = built * fmax(costs[device].build_ns / threads, costs[device].build_floor_ns) +
+                probed * fmax(costs[device].probe_ns / threads, costs[device].probe_floor_ns);
+    return (built > 0 ? costs[device].build_ms : 0) + costs[device].probe_ms +
+           ns / 1e6 * (key_of_map(m)->affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1);
+}
+
+uint64_t gpu_room(const connection *owner) {
+    const gm_budget *budget = &owner->caller.budgets[GM_GPU];
+    uint64_t room = gm_free_bytes(GM_GPU);
+    if (budget->limit)
+        room = gm_min(room, budget->limit - gm_min(budget->used, budget->limit));
+    return room - gm_min(room, GPU_HEADROOM_BYTES);
+}
+
+bool partitions_pay(const named_map *m, uint64_t parts, uint64_t bytes, double probes) {
+    return map_device(m) == ON_EITHER &&
+           (double)parts * cost_ms(m, GM_GPU, 0, probes) + (double)bytes / UPLOAD_BYTES_PER_MS <
+               cost_ms(m, GM_CPU, 0, probes);
+}
+
+static bool gpu_is_usable(void) {
+    gm_device_info info;
+    gm_describe(GM_GPU, &info);
+    return info.usable;
+}
+
+gm_device choose_device(const use *u, const demand *d) {
+    const named_map *m = u->named;
+    const map_set *set = u->set;
+    if (map_device(m) != ON_EITHER)
+        return (gm_device)map_device(m);
+    if (d->on_host || u->avoids_gpu || (set && set->too_big_for_gpu))
+        return GM_CPU;
+    if (set && !set->maps[AS_STORED][GM_CPU])
+        return GM_GPU;
+    if (d->beside)
+        return d->beside->device;
+    double built = set ? 0 : m->source_rows;
+    double saving = cost_ms(m, GM_CPU, built, d->probes) - cost_ms(m, GM_GPU, built, d->probes);
+    if (saving <= 0 || (set && set->maps[AS_STORED][GM_GPU]))
+        return saving > 0 ? GM_GPU : GM_CPU;
+    double price =
+        (gm_started(GM_GPU) ? 0 : CUDA_START_MS) + (set ? m->source_rows * MOVE_NS / 1e6 : 0);
+    if ((m->connection->gpu_savings_ms += saving) < price || !gpu_is_usable())
+        return GM_CPU;
+    m->connection->gpu_savings_ms = 0;
+    return GM_GPU;
+}
+
+/* How many lookups in the source's index cost as much as making the map ready would. */
+static double lookups_worth_a_map(const use *u) {
+    const named_map *m = u->named;
+    if (u->set)
+        return FREE_LOOKUPS + m->source_rows * MOVE_NS / LOOKUP_NS;
+    if (m->set && is_stored(m))
+        return FREE_LOOKUPS + (double)(m->touched.column.rows - m->patched);
+    /* Showing that a set is current may take reading a journal. */
+    return FREE_LOOKUPS +
+           cost_ms(m, GM_CPU, m->set ? m->source_rows / 4 : m->source_rows, 0) * 1e6 / LOOKUP_NS;
+}
+
+bool has_source_index(const use *u) {
+    const column *key = source_of(u)->columns;
+    return !u->isolated && !key->masked && key->searchable[key_collation(u)] &&
+           key_of_map(u->named)->affinity == key->affinity;
+}
+
+bool prefers_source_index(call *c, use *u, double lookups, bool on_host) {
+    named_map *m = u->named;
+    uint64_t capacity = m->definition.options.capacity;
+    use_refresh(u);
+    if (!has_source_index(u) || (u->set && (!on_host || u->set->maps[AS_STORED][GM_CPU])))
+        return false;
+    if (u->binding->collation_replaced)
+        return true;
+    if (m->source_rows < 0)
+        use_rows(c, u);
+    /* Only a build can say that there are more keys than the capacity. */
+    if (!m->builds && (m->source_rows < SMALL_ROWS ||
+                       (!is_stored(m) && capacity && m->source_rows > (double)capacity)))
+        return false;
+    /* Lookups from before a change do not count. A map of another table would not have survived it,
+     * and a patch costs a stored table as much as a lookup of one key saves. */
+    uint64_t state = gm_mix64(u->data_version) + sqlite3_total_changes64(c->db);
+    if (m->index_lookups_at != state && !u->asked_source_index && (!is_stored(m) || lookups <= 1))
+        m->index_lookups = 0;
+    m->index_lookups_at = state;
+    u->asked_source_index = true;
+    m->index_lookups += lookups;
+    if (m->index_lookups > lookups_worth_a_map(u) && !u->set && !m->set)
+        use_rows(c, u); /* the table may have grown */
+    return m->index_lookups <= lookups_worth_a_map(u);
+}

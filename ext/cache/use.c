@@ -1,0 +1,116 @@
+/* Gives a statement its use of a named map. */
+#include "use.h"
+
+/* One that the running statement already has, and that a second part of it could not simply take
+ * afresh, because the rows or their numbers may since have changed. */
+static use *earlier_use(const named_map *m, use_kind kind) {
+    for (use *u = m->uses; u; u = u->next)
+        if (u->statement && !(u->isolated && kind == FOR_TABLE && is_stored(m)) &&
+            u->statement == running_statement(m->connection->db))
+            return u;
+    return NULL;
+}
+
+static use *new_use(call *c, named_map *m, use_kind kind) {
+    use *u = allocate(c, sizeof *u);
+    bool fresh = true;
+    binding *b = u ? binding_take(c, m, kind == FOR_BULK || !m->used, &fresh) : NULL;
+    if (!b) {
+        sqlite3_free(u);
+        return NULL;
+    }
+    table *read = underlying_table(b->source);
+    /* SQLite itself protects a statement that reads and writes the same virtual table. */
+    effects danger =
+        kind == FOR_TABLE && is_stored(m) ? (effects){0} : effects_on(c, read, is_stored(m));
+    *u = (use){.next = m->uses,
+               .named = m,
+               .references = 1,
+               .binding = b,
+               .isolated = danger.writes,
+               .keeps_payloads = danger.writes && danger.rereads && !is_stored(m),
+               .statement =
+                   danger.writes || !has_pages(b->source->table) ? running_statement(c->db) : 0,
+               .data_version = data_version(c->db, read->schema),
+               .changes = sqlite3_total_changes64(c->db),
+               .writes = m->writes};
+    m->references++;
+    m->used = true;
+    m->uses = u;
+    poll_retain(c->connection);
+    if (fresh)
+        map_forget_spelling(m);
+    if (map_device(m) == ON_GPU && !gm_started(GM_GPU))
+        gm_queue_on(&c->engine, GM_GPU);
+    /* A binding that was lost may have been lost to DETACH, unless another use holds the file. */
+    if (ok(c))
+        adopt_set(c, u, fresh && !u->next ? CHECK_FILE : 0);
+    if (u->isolated)
+        map_set_release(&u->set); /* its first lookup decides what it sees */
+    if (ok(c))
+        return u;
+    use_release(u);
+    return NULL;
+}
+
+use *use_take(call *c, named_map *m, use_kind kind) {
+    use *u = earlier_use(m, kind);
+    if (u)
+        u->references++;
+    else if (!(u = new_use(c, m, kind)))
+        name_in_error(c, m->name);
+    return u;
+}
+
+void use_release(use *u) {
+    assert(!u || u->references > 0);
+    if (!u || --u->references)
+        return;
+    named_map *m = u->named;
+    use **link = &m->uses;
+    while (*link != u)
+        link = &(*link)->next;
+    *link = u->next;
+    poll_release(m->connection);
+    drop_payloads(u);
+    sqlite3_free(u->payloads.note);
+    gm_heap_free(&u->fetched.heap);
+    map_set_release(&u->set);
+    converter_close(&u->converter);
+    binding_return(m, u->binding);
+    sqlite3_free(u);
+    map_release(m);
+}
+
+/* Looks the name up, and has the authorizer's say on the gpumap table as well as on the source. */
+static use *use_after_search(call *c, sqlite3_value *name, use_kind kind) {
+    bool stable;
+    named_map *m = map_named(c, name, &stable);
+    if (m && map_hides(c, m, 0))
+        fail_with(c, SQLITE_AUTH, "the authorizer hides the key of %s", m->name);
+    use *u = m && ok(c) ? use_take(c, m, kind) : NULL;
+    if (u && stable) {
+        map_forget_spelling(m);
+        m->spelling = sqlite3_mprintf("%s", sqlite3_value_text(name));
+    }
+    return u;
+}
+
+use *use_named(call *c, sqlite3_value *name, use_kind kind) {
+    const char *text = name_from(c, name, "map");
+    named_map *m = text ? c->connection->maps : NULL;
+    while (m && !(m->spelling && m->spare_bindings && !strcmp(m->spelling, text)))
+        m = m->next;
+    if (m) {
+        m->references++;
+        use *u = use_take(c, m, kind);
+        bool still_named = u && m->spelling;
+        map_release(m);
+        if (still_named)
+            return u;
+        use_release(u);
+        if (c->error_code == SQLITE_ERROR)
+            forget_failure(c);
+    }
+    return ok(c) ? use_after_search(c, name, kind) : NULL;
+}

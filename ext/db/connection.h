@@ -1,0 +1,88 @@
+/* What gpumap keeps for one connection from one call to the next. */
+#ifndef GPUMAP_CONNECTION_H
+#define GPUMAP_CONNECTION_H
+
+#include <assert.h>
+#include <sqlite3ext.h>
+#include <stdlib.h>
+
+#include "gpu/call.h"
+
+SQLITE_EXTENSION_INIT3
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+
+typedef enum device_choice {
+    ON_CPU = GM_CPU,
+    ON_GPU = GM_GPU,
+    ON_EITHER,
+    AS_CONFIGURED
+} device_choice;
+
+/* A wal-index header as it was at some moment. See storage/wal.c. */
+typedef struct wal_sample {
+    sqlite3_file *file;
+    uint32_t header[12];
+    unsigned data_version;
+    bool idle; /* no transaction was open */
+} wal_sample;
+
+typedef struct connection {
+    gm_caller caller; /* first, so that the engine's callbacks can find the rest */
+    sqlite3 *db;
+    device_choice device;
+
+    /* ext/gpumap.c */
+    int references;
+    bool registered;
+    struct connection *next;
+
+    /* ext/db */
+    int depth; /* of our statements that are running inside each other */
+    struct {
+        sqlite3_stmt *statement;
+        int users, interval_ms;
+    } poll;
+
+    /* ext/storage */
+    wal_sample samples[8];
+    unsigned next_sample;
+
+    /* ext/cache */
+    struct named_map *maps;
+    struct named_map *planned; /* the last whose table SQLite asked for a plan */
+    bool maps_may_be_lost;     /* a table has been disconnected since the last sweep_maps */
+    struct probe_copy *probe_copies;
+    double gpu_savings_ms; /* what a GPU would have saved so far, had it been started */
+} connection;
+
+/* ---- Interrupts and the progress handler: poll.c ---- */
+
+/* A gm_caller's `interrupted` and `is_urgent`. */
+bool poll_application(gm_caller *caller);
+bool poll_is_urgent(gm_caller *caller);
+
+/* These bracket work for a statement of the user's, and may nest. Between them a statement of ours
+ * may be left running, so the second must come before the user's statement ends. */
+void poll_retain(connection *owner);
+void poll_release(connection *owner);
+
+/* ---- The user's statements: running.c ---- */
+
+/* The next that is running and may write, after this one or NULL. NULL if there are no more. */
+sqlite3_stmt *next_running_writer(sqlite3 *db, sqlite3_stmt *after);
+
+/* Whether one that may write has begun and not ended, so that its changes are not yet counted. */
+bool writer_is_active(sqlite3 *db);
+
+/* A number that stands for the running statement until it ends; 0 if it cannot be told apart. */
+uint64_t running_statement(sqlite3 *db);
+
+/* Whether a statement that noted sqlite3_total_changes64 can still be the one that is running. */
+bool still_running(sqlite3 *db, int64_t changes_then);
+
+/* Ends each of our own statements, for us to tell them from the user's and for anyone who traces.
+ */
+#define SQL_MARK " /* gpumap */"
+
+#endif

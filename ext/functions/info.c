@@ -1,0 +1,154 @@
+/* gpumap_devices and gpumap_stats. Their few rows are copied when a query starts. */
+#include "db/settings.h"
+#include "functions.h"
+
+/* clang-format off */
+static const function_column device_columns[] = {
+    {"device", AFFINITY_TEXT}, {"usable", AFFINITY_INTEGER}, {"name", AFFINITY_TEXT},
+    {"memory_bytes", AFFINITY_INTEGER}, {"note", AFFINITY_TEXT},
+};
+static const function_column stats_columns[] = {
+    {"schema", AFFINITY_TEXT}, {"name", AFFINITY_TEXT}, {"device", AFFINITY_TEXT},
+    {"rows", AFFINITY_INTEGER}, {"keys", AFFINITY_INTEGER}, {"slots", AFFINITY_INTEGER},
+    {"bytes", AFFINITY_INTEGER}, {"builds", AFFINITY_INTEGER}, {"last_reader", AFFINITY_TEXT},
+    {"last_rows", AFFINITY_INTEGER}, {"last_ms", AFFINITY_REAL}, {"last_note", AFFINITY_TEXT},
+};
+/* clang-format on */
+
+enum { DEVICE_COLUMNS = COUNT_OF(device_columns), STATS_COLUMNS = COUNT_OF(stats_columns) };
+
+typedef struct info_cursor {
+    function_cursor base; /* its state is a gm_rowset of cells, row after row */
+    uint64_t row;
+} info_cursor;
+
+static gm_value text(const char *string) {
+    return string && *string ? text_value(string) : (gm_value){0};
+}
+
+static gm_value number(bool known, uint64_t integer) {
+    return gm_word_value(known ? GM_INTEGER : GM_NULL, integer);
+}
+
+static void add_cells(call *c, gm_rowset *cells, const gm_value *row, int count) {
+    for (int i = 0; i < count; i++)
+        add_row(c, cells, row[i], 0);
+}
+
+static void add_device(call *c, gm_rowset *cells, gm_device device) {
+    gm_device_info info;
+    gm_describe(device, &info);
+    add_cells(c, cells,
+              (gm_value[DEVICE_COLUMNS]){
+                  text(device_names[device]), number(true, info.usable), text(info.name),
+                  number(info.memory_bytes, info.memory_bytes), text(info.note)},
+              DEVICE_COLUMNS);
+}
+
+static void add_map(call *c, gm_rowset *cells, const named_map *m) {
+    static const gm_map unbuilt;
+    const map_set *set = m->set;
+    const gm_map *map = set ? map_set_any(set) : &unbuilt;
+    uint64_t bytes = 0;
+    for (variant v = 0; set && v < VARIANTS; v++)
+        bytes += gm_map_bytes(set->maps[v][map->device]);
+    const last_work *last = &m->last;
+    add_cells(
+        c, cells,
+        (gm_value[STATS_COLUMNS]){text(m->schema),
+                                  text(m->name),
+                                  text(set ? device_names[map->device] : NULL),
+                                  number(set, map->patched ? map->distinct : map->view.column.rows),
+                                  number(set, map->distinct),
+                                  number(set, gm_hashtable_slots(&map->view.hashtable)),
+                                  number(true, bytes),
+                                  number(true, m->builds),
+                                  text(last->reader),
+                                  number(last->reader, last->rows),
+                                  {.real = last->ms, .kind = last->reader ? GM_REAL : GM_NULL},
+                                  text(last->note)},
+        STATS_COLUMNS);
+}
+
+static void add_maps(call *c, gm_rowset *cells, const named_map *newest) {
+    for (const named_map *done = NULL, *m; done != newest; done = m) {
+        for (m = newest; m->next != done;)
+            m = m->next;
+        if (m->used)
+            add_map(c, cells, m);
+    }
+}
+
+static void free_cells(void *cells) {
+    if (cells)
+        gm_rowset_free(cells);
+    sqlite3_free(cells);
+}
+
+static uint64_t first_cell(const info_cursor *cur) {
+    return cur->row * ((const function_table *)cur->base.base.pVtab)->column_count;
+}
+
+static void *start(call *c, function_cursor *cur, void *earlier, bool again, sqlite3_value **argv) {
+    (void)again, (void)argv;
+    free_cells(earlier);
+    gm_rowset *cells = allocate(c, sizeof *cells);
+    if (!cells)
+        return NULL;
+    if (((function_table *)cur->base.pVtab)->feature->which == DEVICES) {
+        add_device(c, cells, GM_CPU);
+        add_device(c, cells, GM_GPU);
+    } else {
+        sweep_maps(c);
+        add_maps(c, cells, c->connection->maps);
+    }
+    ((info_cursor *)cur)->row = 0;
+    cur->at_end = !cells->column.rows;
+    return cells;
+}
+
+static void next(call *c, function_cursor *base) {
+    (void)c;
+    info_cursor *cur = (info_cursor *)base;
+    cur->row++;
+    base->at_end = first_cell(cur) == ((const gm_rowset *)base->work.state)->column.rows;
+}
+
+static gm_value value_of(call *c, void *cursor, int i) {
+    (void)c;
+    const info_cursor *cur = cursor;
+    return gm_column_value(&((const gm_rowset *)cur->base.work.state)->column, first_cell(cur) + i);
+}
+
+static int64_t rowid_of(const function_cursor *base) {
+    return (int64_t)((const info_cursor *)base)->row + 1;
+}
+
+static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, sqlite3_vtab **out,
+                   char **error) {
+    (void)db, (void)argc, (void)argv;
+    static const function_methods methods = {.start = start,
+                                             .next = next,
+                                             .value = value_of,
+                                             .rowid = rowid_of,
+                                             .free_state = free_cells};
+    bool devices = ((const feature *)data)->which == DEVICES;
+    function_table declared = {.feature = data,
+                               .methods = &methods,
+                               .columns = devices ? device_columns : stats_columns,
+                               .column_count = devices ? DEVICE_COLUMNS : STATS_COLUMNS};
+    return function_connect(declared, 0, out, error);
+}
+
+static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
+    (void)base;
+    info->estimatedCost = 10;
+    info->estimatedRows = 10;
+    return SQLITE_OK;
+}
+
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+    return function_open(base, sizeof(info_cursor), out);
+}
+
+const sqlite3_module info_module = FUNCTION_MODULE(connect, best_index, open_cursor);

@@ -1,0 +1,34 @@
+/* Splits SQL into words, quotations and single marks. */
+#ifndef GPUMAP_TOKEN_H
+#define GPUMAP_TOKEN_H
+
+#include "db/call.h"
+
+typedef enum token_kind {
+    TOKEN_END,
+    TOKEN_WORD,
+    TOKEN_QUOTED,
+    TOKEN_MARK,
+    TOKEN_UNCLOSED
+} token_kind;
+
+typedef struct token {
+    const char *text;
+    int size;
+    token_kind kind;
+} token;
+
+/* The token at `*cursor`, past any space and comments. Moves the cursor after it. */
+token next_token(const char **cursor);
+
+/* Whether it is this keyword or mark. */
+bool token_is(token t, const char *text);
+
+static inline bool token_is_name(token t) {
+    return t.kind == TOKEN_WORD || t.kind == TOKEN_QUOTED;
+}
+
+/* Its text less any quotes, from sqlite3_malloc. */
+char *token_text(call *c, token t);
+
+#endif

@@ -1,0 +1,31 @@
+/* The reader that hands a b-tree's pages to the engine. */
+#ifndef GPUMAP_PAGE_READER_H
+#define GPUMAP_PAGE_READER_H
+
+#include "storage/btree.h"
+#include "stream.h"
+
+typedef struct page_reader {
+    reader base;
+    read_request request;
+    pager pager;
+    tree tree;
+    int width;          /* the stored columns that are read, */
+    gm_place *places;   /* and where each is in the tree's records */
+    gm_rowset defaults; /* of those that some record has been found to lack */
+
+    uint64_t next_entry, records; /* how far it has read, */
+    int64_t rowid;                /* and the last record's rowid */
+    int64_t last_rowid;           /* the table's, when reading began */
+    reader *rest;                 /* which takes over if the pages can no longer be read */
+} page_reader;
+
+/* Chooses a b-tree for the request, and lists it; or refuses through the pager, which has been
+ * opened and has not refused. False on a refusal or a failure: choose_tree.c. */
+bool choose_tree(call *c, page_reader *r);
+
+/* Decodes a chunk that the engine could not finish into the stream's gathered rowsets, on this
+ * thread. False on a refusal or a failure, and then they are empty: host_decode.c. */
+bool decode_on_host(call *c, page_reader *r, stream *s, const gm_partial *chunk);
+
+#endif

@@ -1,0 +1,154 @@
+/* Reads a source: from its pages while that is safe, and otherwise through SQL. */
+#include "page_reader.h"
+
+enum {
+    MAX_PARTIALS = 1024,
+    MAX_WAITING_BYTES = 32 << 20, /* of results, after which SQLite is given them */
+    BYTES_PER_ROW = 20,           /* a guess, for a database whose pages cannot be read */
+    ROWS_IF_HIDDEN = 1000000,     /* and another, where the authorizer hides even their number */
+};
+
+static double rows_by_file_size(call *c, const table *t) {
+    double pages = (double)sql_pragma_integer(c, t->schema, "page_count");
+    double page_size = (double)sql_pragma_integer(c, t->schema, "page_size");
+    return pages < 0 || page_size < 0 ? ROWS_IF_HIDDEN : pages * page_size / BYTES_PER_ROW;
+}
+
+double estimate_rows(call *c, const source *s) {
+    pager p = {0};
+    tree_size size = s->base && pager_open(c, &p, s->base) ? tree_estimate(c, &p, s->base->root)
+                                                           : (tree_size){0};
+    pager_close(&p);
+    return size.leaves > 0 ? size.rows : rows_by_file_size(c, underlying_table(s));
+}
+
+/* Drops the stream's partial results from `kept` on, and leaves their rows and the rest to SQL. */
+static bool change_to_sql(call *c, page_reader *r, stream *s, uint32_t kept) {
+    const table *t = r->request.source->base;
+    while (s->count > kept)
+        gm_heap_free(&s->partials[--s->count].heap);
+    if (r->tree.root != t->root)
+        return fail(c, "could not go on reading an index: %s", r->pager.refusal);
+    r->rest = read_rest_by_sql(c, r->request, r->records, r->rowid, r->last_rowid);
+    r->base.name = "sql";
+    r->base.note = r->pager.refusal;
+    version_read_by_sql(&r->base.version, c->db, t);
+    return ok(c);
+}
+
+/* SQLite may have had control since the last look, and written. */
+static bool pages_are_still_readable(call *c, page_reader *r) {
+    table_state state = table_changed(c, r->pager.table, &r->base.version, 0);
+    if (state == CHANGED)
+        return pager_refuse(&r->pager,
+                            "the database was committed to while the rows were being read");
+    return state == UNCHANGED || (pager_list_changes(c, &r->pager) && tree_allowed(&r->tree));
+}
+
+static bool read_chunks(call *c, reader *base, stream *s) {
+    page_reader *r = (page_reader *)base;
+    if (r->rest)
+        return r->rest->methods->read(c, r->rest, s);
+    if (r->request.streams && !base->must_drain && !pages_are_still_readable(c, r))
+        return change_to_sql(c, r, s, 0);
+    /* The first chunk may be all that is wanted, and a GPU's readers would take 100 MB at once. */
+    bool may_stop = r->request.streams || s->plan.until != GM_UNTIL_END;
+    uint32_t most = may_stop && !r->next_entry ? 1 : gm_min(MAX_PARTIALS, r->tree.entry_count);
+    gm_page_list list = {.entries = r->tree.entry_count,
+                         .page_size = r->pager.page_size,
+                         .places = r->places,
+                         .defaults = r->defaults.column,
+                         .parallel = r->pager.parallel,
+                         .read = tree_read,
+                         .context = &r->tree};
+    if (stream_room(c, s, most))
+        s->count = gm_run_pages(&c->engine, &s->plan, &list, r->next_entry, s->partials, most,
+                                MAX_WAITING_BYTES);
+    for (uint32_t i = 0; i < s->count && ok(c); i++) {
+        const gm_partial chunk = s->partials[i];
+        if (gm_needs_sqlite(&chunk)) {
+            if (!decode_on_host(c, r, s, &chunk))
+                return change_to_sql(c, r, s, i);
+            gm_heap_free(&s->partials[i].heap);
+            stream_help_gathered(c, s, &s->partials[i]);
+        }
+        r->next_entry = chunk.first_entry + chunk.entries;
+        r->records += chunk.records;
+        r->rowid = chunk.records ? chunk.last_rowid : r->rowid;
+    }
+    return r->next_entry < r->tree.entry_count;
+}
+
+static void close_pages(reader *base) {
+    page_reader *r = (page_reader *)base;
+    reader_close(r->rest);
+    tree_free(&r->tree);
+    pager_close(&r->pager);
+    gm_rowset_free(&r->defaults);
+    sqlite3_free(r->places);
+    sqlite3_free(r);
+}
+
+static const char *reason_not_to_decode(const source *s, int width) {
+    for (int i = 0; i < width; i++)
+        if (s->stored[i].masked || s->stored[i].position == NO_POSITION)
+            return s->stored[i].masked ? "the authorizer hides the column"
+                                       : "the column is computed; make it STORED";
+    return width > GM_MAX_PAGE_OUTPUTS ? "there are too many columns to decode; leave some out"
+                                       : NULL;
+}
+
+static int64_t last_rowid_of(call *c, const table *t) {
+    return sql_integer(c, "SELECT t.%s FROM %s ORDER BY 1 DESC LIMIT 1", t->rowid, t->from);
+}
+
+static reader *read_without_pages(call *c, read_request request) {
+    const source *s = request.source;
+    reader *r = read_by_sql(c, request, INT64_MAX);
+    if (r) {
+        r->note = s->note ? s->note : "a virtual table has no pages; copy its rows to a table";
+        r->rows = rows_by_file_size(c, s->table);
+    }
+    return r;
+}
+
+reader *read_source(call *c, read_request request) {
+    static const reader_methods methods = {.read = read_chunks, .close = close_pages};
+    const source *s = request.source;
+    assert(request.column_count == s->column_count || s->base == s->table);
+    if (!s->base)
+        return read_without_pages(c, request);
+    page_reader *r = allocate(c, sizeof *r);
+    if (!r)
+        return NULL;
+    *r = (page_reader){.base = {.methods = &methods,
+                                .name = "pages",
+                                .source = s,
+                                .filter = s->filter,
+                                .numbered = !s->table->rowid},
+                       .request = request,
+                       .width = stored_columns_read(&request),
+                       .last_rowid = request.streams && s->base->rowid ? last_rowid_of(c, s->base)
+                                                                       : INT64_MAX};
+    const char *reason = reason_not_to_decode(s, r->width);
+    bool readable = pager_open(c, &r->pager, s->base);
+    if (reason) {
+        r->pager.unjournaled = false;
+        readable = pager_refuse(&r->pager, reason);
+    }
+    readable = readable && choose_tree(c, r);
+    reader *chosen = readable ? &r->base : read_by_sql(c, request, r->last_rowid);
+    if (chosen) {
+        chosen->version = table_version_now(c, s->base, &r->pager);
+        chosen->note = r->pager.refusal;
+        chosen->rows = readable ? r->tree.rows : estimate_rows(c, s);
+        /* An index's records have no rowid to go on from after a write. */
+        chosen->must_drain = readable && !r->tree.has_rowids;
+    }
+    if (!readable)
+        close_pages(&r->base);
+    if (ok(c))
+        return chosen;
+    reader_close(chosen);
+    return NULL;
+}

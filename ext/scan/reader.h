@@ -1,0 +1,83 @@
+/* A reader takes rows from pages, SQL, a batch or a column, and runs a stream's plan on them. */
+#ifndef GPUMAP_READER_H
+#define GPUMAP_READER_H
+
+#include "source.h"
+#include "storage/version.h"
+
+typedef struct reader reader;
+struct stream;
+
+typedef struct reader_methods {
+    /* Runs the plan on some more rows, and adds the partial results to the stream. False once there
+     * are no more to read, even if it added some. */
+    bool (*read)(call *c, reader *r, struct stream *s);
+    void (*close)(reader *r); /* frees it */
+} reader_methods;
+
+/* The start of each kind of reader. */
+struct reader {
+    const reader_methods *methods;
+    const char *name; /* for gpumap_stats */
+    const char *note; /* why it is not reading pages; it lasts as long as the source */
+    double rows;      /* a guess at how many it will look at */
+    bool must_drain;  /* its rows can be had only while SQLite is kept waiting */
+
+    /* What a plan for it must allow for. */
+    const source *source; /* NULL for a batch or a column */
+    const filter *filter; /* NULL if it gives only the source's rows */
+    bool numbered;        /* its rows are known by position, which the plan must count */
+
+    table_version version; /* of the source's base */
+};
+
+typedef enum row_order {
+    ANY_ORDER,    /* neither order nor rowids matter */
+    STABLE_ORDER, /* a table's own; for a view, any in which its rows are numbered from 1 */
+    SQL_ORDER,    /* likewise, but a view's must be the one that a SELECT gives */
+} row_order;
+
+typedef struct read_request {
+    const source *source; /* it must stay held until the reader is closed */
+    int column_count;     /* the first so many of the source's; for a view, all */
+    row_order order;
+    bool streams;     /* SQLite may get control, and write, between reads */
+    bool rowids_last; /* a virtual table's rows are numbered, and its rowids are one more column */
+} read_request;
+
+/* Each of these returns a reader for the caller to close, or NULL after a failure. */
+
+/* From pages where that is safe, and otherwise through SQL. */
+reader *read_source(call *c, read_request request);
+
+/* One column. The value must last until the reader has given all its rows. */
+reader *read_batch(call *c, sqlite3_value *batch);
+
+/* One column, which must outlast the reader. */
+reader *read_column(call *c, gm_device device, const gm_column *values);
+
+static inline void reader_close(reader *r) {
+    if (r)
+        r->methods->close(r);
+}
+
+/* A guess at the rows that reading a held source would look at. */
+double estimate_rows(call *c, const source *s);
+
+/* ---- Between the readers' own files ---- */
+
+/* How many of the source's stored columns a request reads, from the first. */
+static inline int stored_columns_read(const read_request *request) {
+    const source *s = request->source;
+    return s->base == s->table ? request->column_count : s->stored_count;
+}
+
+/* Selects from the source as SQL shows it. `last_rowid` bounds a rowid table's rows. */
+reader *read_by_sql(call *c, read_request request, int64_t last_rowid);
+
+/* Selects from the base, after its first `records` rows, of which the last had `rowid`. The rows
+ * are not filtered. */
+reader *read_rest_by_sql(call *c, read_request request, uint64_t records, int64_t rowid,
+                         int64_t last_rowid);
+
+#endif

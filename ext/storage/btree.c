@@ -1,0 +1,179 @@
+/* See btree.h. */
+#include "btree.h"
+
+enum { MAX_DEPTH = 20, FILE_HEADER_BYTES = 100, CELL_COUNT = 3, RIGHT_CHILD = 8 };
+
+typedef struct node {
+    const uint8_t *page, *header;
+    gm_page_type type;
+    uint32_t cells;
+    bool leaf;
+} node;
+
+static bool parse_node(gm_call *engine, const pager *p, uint32_t number, const uint8_t *page,
+                       node *n) {
+    const uint8_t *header = page + (number == 1 ? FILE_HEADER_BYTES : 0);
+    *n = (node){.page = page,
+                .header = header,
+                .type = header[0],
+                .cells = gm_be16(header + CELL_COUNT),
+                .leaf = header[0] == GM_TABLE_LEAF || header[0] == GM_INDEX_LEAF};
+    return ((n->leaf || n->type == GM_TABLE_INTERIOR || n->type == GM_INDEX_INTERIOR) &&
+            n->cells <= (p->page_size - 8) / GM_MIN_CELL_BYTES) ||
+           fail_for_page(engine, number);
+}
+
+static bool of_table(const node *n) {
+    return n->type == GM_TABLE_LEAF || n->type == GM_TABLE_INTERIOR;
+}
+
+static bool read_node(call *c, pager *p, uint32_t number, uint8_t *page, node *n) {
+    return page && pager_allows(p, number) && pager_read(&c->engine, p, number, 1, page) &&
+           parse_node(&c->engine, p, number, page, n);
+}
+
+/* 0, which is no page, if the cell is out of bounds. */
+static uint32_t child_of(const pager *p, const node *n, uint32_t i) {
+    if (i == n->cells)
+        return gm_be32(n->header + RIGHT_CHILD);
+    uint32_t offset = gm_be16(n->header + 12 + 2 * (size_t)i);
+    return offset <= p->page_size - 4 ? gm_be32(n->page + offset) : 0;
+}
+
+/* Follows the middle child down. Returns the tree's depth, or 0. */
+static int descend(call *c, pager *p, uint32_t root, tree_size *size, bool *has_rowids) {
+    uint8_t *page = allocate(c, p->page_size);
+    node n = {0};
+    int depth = 0;
+    *size = (tree_size){.leaves = 1};
+    for (uint32_t number = root; !n.leaf && read_node(c, p, number, page, &n);) {
+        if (++depth > MAX_DEPTH && !fail_for_page(&c->engine, number))
+            break;
+        if (!n.leaf) {
+            size->leaves *= n.cells + 1;
+            number = child_of(p, &n, n.cells / 2);
+        }
+    }
+    size->leaves = size->leaves < (double)p->pages ? size->leaves : (double)p->pages;
+    size->rows = size->leaves * n.cells;
+    *has_rowids = of_table(&n);
+    sqlite3_free(page);
+    return n.leaf && ok(c) ? depth : 0;
+}
+
+tree_size tree_estimate(call *c, pager *p, uint32_t root) {
+    tree_size size;
+    bool has_rowids;
+    return descend(c, p, root, &size, &has_rowids) ? size : (tree_size){0};
+}
+
+static inline bool add_entry(call *c, tree *t, uint32_t page, uint32_t cell) {
+    /* A damaged tree can reach its pages many times over. */
+    if (t->entry_count > 2 * t->pager->pages)
+        return fail_for_page(&c->engine, page);
+    if (!grow(c, &t->entries, t->entry_count, sizeof *t->entries))
+        return false;
+    t->entries[t->entry_count++] = (tree_entry){.page = page, .cell = cell};
+    return true;
+}
+
+static inline bool add_leaf(call *c, tree *t, uint32_t page) {
+    return (!t->pager->change_count || pager_allows(t->pager, page)) &&
+           add_entry(c, t, page, WHOLE_LEAF);
+}
+
+/* `pages` has room for one at each interior level that is left. Leaves are not read. */
+static bool walk(call *c, tree *t, uint32_t number, int levels, uint8_t *pages) {
+    pager *p = t->pager;
+    node n;
+    if (!not_interrupted(c) || !read_node(c, p, number, pages, &n) ||
+        !grow(c, &t->interiors, t->interior_count, sizeof *t->interiors))
+        return false;
+    if (n.leaf || of_table(&n) != t->has_rowids)
+        return fail_for_page(&c->engine, number);
+    t->interiors[t->interior_count++] = number;
+    for (uint32_t i = 0; i <= n.cells; i++)
+        if (!(levels == 1 ? add_leaf(c, t, child_of(p, &n, i))
+                          : walk(c, t, child_of(p, &n, i), levels - 1, pages + p->page_size)) ||
+            (!t->has_rowids && i < n.cells && !add_entry(c, t, number, i)))
+            return false;
+    return true;
+}
+
+bool tree_list(call *c, tree *t, pager *p, uint32_t root) {
+    tree_size size;
+    *t = (tree){.pager = p, .root = root};
+    int depth = descend(c, p, root, &size, &t->has_rowids);
+    uint8_t *pages = depth ? allocate(c, (size_t)depth * p->page_size) : NULL;
+    bool listed = pages && (depth == 1 ? add_leaf(c, t, root) : walk(c, t, root, depth - 1, pages));
+    sqlite3_free(pages);
+    t->rows = size.rows;
+    return listed;
+}
+
+bool tree_allowed(const tree *t) {
+    bool allowed = true;
+    for (uint64_t i = 0;
+         allowed && t->pager->change_count && i < t->interior_count + t->entry_count; i++)
+        allowed = pager_allows(t->pager, i < t->entry_count ? t->entries[i].page
+                                                            : t->interiors[i - t->entry_count]);
+    return allowed;
+}
+
+void tree_free(tree *t) {
+    sqlite3_free(t->entries);
+    sqlite3_free(t->interiors);
+    *t = (tree){0};
+}
+
+/* Reads the leaves among some entries, side by side. Returns how many there were, or -1. */
+static int read_leaves(gm_call *engine, const pager *p, const tree_entry *entries, uint32_t count,
+                       uint8_t *pages) {
+    uint32_t placed = 0, start = 0, run = 0;
+    for (uint32_t i = 0; i <= count; i++) {
+        if (i < count && entries[i].cell != WHOLE_LEAF)
+            continue;
+        if (run && (i == count || entries[i].page != start + run)) {
+            if (!pager_read(engine, p, start, run, pages + (size_t)placed * p->page_size))
+                return -1;
+            placed += run;
+            run = 0;
+        }
+        if (i < count && !run++)
+            start = entries[i].page;
+    }
+    return (int)placed;
+}
+
+uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_t count,
+                   uint8_t *pages, gm_segment *segments) {
+    const tree *t = context;
+    const pager *p = t->pager;
+    const tree_entry *entries = t->entries + first;
+    int leaves = read_leaves(engine, p, entries, count, pages);
+    if (leaves < 0)
+        return 0;
+    uint32_t used = leaves * p->page_size, next_leaf = 0, interior = 0, rows = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        bool leaf = entries[i].cell == WHOLE_LEAF;
+        if (!leaf && (!interior || entries[i].page != interior)) {
+            if (!pager_read(engine, p, interior = entries[i].page, 1, pages + used))
+                return 0;
+            used += p->page_size;
+        }
+        uint32_t offset = leaf ? next_leaf++ * p->page_size : used - p->page_size;
+        node n;
+        if (!parse_node(engine, p, entries[i].page, pages + offset, &n))
+            return 0;
+        if (n.leaf != leaf || of_table(&n) != t->has_rowids ||
+            (!leaf && entries[i].cell >= n.cells))
+            return fail_for_page(engine, entries[i].page);
+        /* Page 1's pointers start later, as if some cells came before them. */
+        uint32_t first_cell = (uint32_t)(n.header - n.page) / 2 + (leaf ? 0 : entries[i].cell);
+        segments[i] = (gm_segment){
+            .first_row = rows, .page = offset, .first_cell = (uint16_t)first_cell, .type = n.type};
+        rows += leaf ? n.cells : 1;
+    }
+    segments[count] = (gm_segment){.first_row = rows};
+    return used;
+}

@@ -1,0 +1,44 @@
+/* Lists a b-tree's leaves from its interior pages, and reads them in runs. */
+#ifndef GPUMAP_BTREE_H
+#define GPUMAP_BTREE_H
+
+#include "pager.h"
+
+enum { WHOLE_LEAF = UINT32_MAX };
+
+/* A leaf, or one cell of an index's interior page. */
+typedef struct tree_entry {
+    uint32_t page, cell;
+} tree_entry;
+
+/* Where a b-tree's rows are, in order. */
+typedef struct tree {
+    pager *pager;
+    uint32_t root;
+    bool has_rowids; /* it is a rowid table's, and not an index's */
+    tree_entry *entries;
+    uint64_t entry_count;
+    uint32_t *interiors;
+    uint64_t interior_count;
+    double rows; /* a guess */
+} tree;
+
+/* False on a refusal or a failure. Free it either way. The pager must outlast it. */
+bool tree_list(call *c, tree *t, pager *p, uint32_t root);
+void tree_free(tree *t);
+
+/* Whether the pager still allows all its pages. */
+bool tree_allowed(const tree *t);
+
+/* A gm_page_list's `read`, whose context is the tree. */
+uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_t count,
+                   uint8_t *pages, gm_segment *segments);
+
+typedef struct tree_size {
+    double leaves, rows;
+} tree_size;
+
+/* A guess from one path down the tree; zeros on a refusal or a failure. */
+tree_size tree_estimate(call *c, pager *p, uint32_t root);
+
+#endif

@@ -1,0 +1,90 @@
+/*
+ * Reads a database's pages from its file, where that provably gives what SQL would see.
+ *
+ * Reads go through SQLite's own handles: closing a descriptor of ours would drop its locks. The
+ * table must be held throughout. Where there is no proof the pager refuses, which is no failure:
+ * `refusal` says why and what would mend it, and the caller uses SQL. docs/architecture.md has the
+ * rules.
+ */
+#ifndef GPUMAP_PAGER_H
+#define GPUMAP_PAGER_H
+
+#include "table.h"
+
+/* A page that the journal or the WAL has. */
+typedef struct changed_page {
+    uint32_t page, frame;
+} changed_page;
+
+typedef struct pager {
+    const table *table;
+    const char *refusal;
+    bool unjournaled;         /* it refused as either nothing is written or journal_mode is OFF */
+    sqlite3_file *file, *log; /* the log is the journal or the WAL */
+    uint32_t page_size, read_limit;
+    uint64_t pages; /* no fewer than the database has */
+    bool parallel;  /* several threads may read at once */
+    uint32_t change_counter;
+    uint64_t wal_digest;   /* of the wal-index header that the changes were listed from */
+    changed_page *changes; /* by page, then frame */
+    uint64_t change_count;
+    bool reads_wal;         /* changed pages are read from the WAL; */
+    const char *if_changed; /* otherwise they are refused for this reason */
+} pager;
+
+/* False on a refusal or a failure. Close it either way. */
+bool pager_open(call *c, pager *p, const table *t);
+void pager_close(pager *p);
+
+/* Lists the changed pages again, as this connection may have written more. False as above. */
+bool pager_list_changes(call *c, pager *p);
+
+/* Returns false. The first reason is the one that is kept. */
+bool pager_refuse(pager *p, const char *why);
+
+/* Whether the page may be read. It refuses if not. */
+bool pager_allows(pager *p, uint32_t page);
+
+static inline bool pager_allows_all(const pager *p) {
+    return !p->change_count || p->reads_wal;
+}
+
+/* Workers may call these, and so they take the engine's call. The pages are consecutive, and
+ * allowed. Each returns false after a failure. */
+bool pager_read(gm_call *engine, const pager *p, uint32_t page, uint32_t count, uint8_t *to);
+bool read_file(gm_call *engine, sqlite3_file *file, void *to, uint32_t bytes, int64_t offset);
+bool fail_for_page(gm_call *engine, uint32_t page);
+
+/* ---- What SQLite says of a file: file.c ---- */
+
+static inline bool is_being_written(sqlite3 *db, const char *schema) {
+    return sqlite3_txn_state(db, schema) == SQLITE_TXN_WRITE;
+}
+
+/* Moves whenever the file is committed to. It means nothing unless a transaction is open on it. */
+unsigned data_version(sqlite3 *db, const char *schema);
+
+/* Whether that alone shows that nothing has changed in a schema that is being read. */
+bool data_version_is_trusted(sqlite3 *db, const char *schema);
+
+bool is_deserialized(sqlite3 *db, const char *schema);
+bool shares_cache(sqlite3 *db);
+
+/* Whether SQLite's own VFS for Unix has the file, with no shim over it. */
+bool is_plain_file(sqlite3 *db, const char *schema);
+
+/* What the file behind SQLITE_FCNTL_JOURNAL_POINTER holds. */
+typedef enum log_kind { EMPTY_LOG, JOURNAL_LOG, WAL_LOG, UNKNOWN_LOG } log_kind;
+log_kind log_kind_of(sqlite3_file *log);
+
+/* ---- journal.c, wal.c: each lists the changed pages, or refuses ---- */
+
+bool journal_list(call *c, pager *p);
+bool wal_list(call *c, pager *p);
+bool pager_add_change(call *c, pager *p, uint32_t page, uint32_t frame);
+
+/* Notes the state of a schema's WAL if no transaction is open on it, which later lets its frames be
+ * read. A temp view may read any schema, so for temp it notes them all. */
+void wal_sample_early(call *c, const char *schema);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * A table or view as the schema describes it, and its columns.
+ *
+ * A description is true only while the table is held: while a statement of ours keeps a transaction
+ * open on every file that its rows come from.
+ */
+#ifndef GPUMAP_TABLE_H
+#define GPUMAP_TABLE_H
+
+#include "gpu/core/record.h"
+#include "schema.h"
+
+typedef enum table_kind { ROWID_TABLE, WITHOUT_ROWID_TABLE, VIRTUAL_TABLE, VIEW } table_kind;
+
+/* Besides a column's number from 0. */
+enum { ROWID_COLUMN = -1 };
+
+/* Besides a place in a record, and GM_ROWID_POSITION: the column is not in the records. */
+enum { NO_POSITION = -2 };
+
+typedef struct listed_column {
+    char *name;
+    int position;            /* in the table's records */
+    uint64_t default_digest; /* of its DEFAULT clause; 0 if it has none */
+} listed_column;
+
+/* An index that has an entry for every row. A WITHOUT ROWID table is one itself. */
+typedef struct table_index {
+    uint32_t root;
+    int count, *columns; /* in the order of its records */
+    int collation;       /* of the first, as a gm_collation; or -1 */
+    bool unique;         /* in the first column alone */
+} table_index;
+
+/* What the running statement may do to a table. */
+typedef struct effects {
+    bool writes;  /* it may write rows and then ask gpumap for more */
+    bool rereads; /* and it may use gpumap in more than one place */
+} effects;
+
+typedef struct table {
+    char *schema, *name;
+    table_kind kind; /* VIEW also for a module's own table, which the schema does not list */
+    char *sql;       /* that made a view or a virtual table; otherwise NULL */
+    uint32_t root;
+    const char *rowid; /* a name for its rowid, if it has one */
+    bool rowid_masked; /* the authorizer turns that into NULL */
+    char *from;        /* the table as a FROM clause names it, as `t` */
+    char *order;       /* an ORDER BY clause for the order of its b-tree; "" if it has none */
+    int column_count, index_count;
+    listed_column *columns;
+    table_index *indexes;
+
+    sqlite3_stmt *hold;
+    int times_prepared; /* `hold`, when the rest was read */
+    char *judged_sql;   /* the last statement that effects_on read, */
+    effects judged;     /* and what it found */
+} table;
+
+static inline bool has_pages(const table *t) {
+    return t->kind <= WITHOUT_ROWID_TABLE;
+}
+
+/* Describes and holds a table. With no schema it is searched for. The authorizer is asked about
+ * `a_column`, which may be NULL. */
+table *table_open(call *c, const char *schema, const char *name, const char *a_column);
+
+/* Holds a table again after table_let_go. False, with no failure, if the schema or the authorizer
+ * may have changed since it was described; then it is not held. */
+bool table_hold(call *c, table *t);
+void table_let_go(table *t);
+void table_close(table *t);
+
+/* ---- Columns: column.c ---- */
+
+typedef struct column {
+    char *name, *collation;
+    int number, position;
+    affinity affinity;
+    bool not_null, has_default;
+    bool masked;                    /* the authorizer turns it, or the rowid, into NULL */
+    bool searchable[GM_COLLATIONS]; /* an index or the rowid finds a value under this collation */
+    bool unique[GM_COLLATIONS];
+    uint64_t layout; /* changes with anything that affects the values read */
+} column;
+
+/* Describes a column of a held table. It is to be freed even after a failure. */
+bool column_describe(call *c, const table *t, const char *name, column *out);
+void column_free(column *col);
+
+/* Where the column is in an index's records, or NO_POSITION. */
+int position_in_index(const table_index *index, const column *col);
+
+/* ---- effects.c ---- */
+
+/* `through_gpumap` says that the table is also written by writing a gpumap table. */
+effects effects_on(call *c, table *t, bool through_gpumap);
+
+#endif

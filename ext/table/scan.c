@@ -1,0 +1,84 @@
+/* Gives a cursor every row: from the source by SQL, or by a walk through the map. */
+#include "cursor.h"
+#include "gpu/order.h"
+
+static void walk_map(call *c, cursor *cur, int order) {
+    use *u = cur->use;
+    host_rows *rows = cursor_host_rows(c, cur);
+    do {
+        demand d = {.probes = order ? use_rows(c, u) : 0, .in_order = true};
+        const gm_map *map = rows ? rows->walked_map = use_map(c, u, d) : NULL;
+        if (!map)
+            return;
+        gm_heap_free(&rows->order_heap);
+        if (order)
+            rows->order = gm_order_rows(gm_queue_on(&c->engine, map->device), &rows->order_heap,
+                                        &map->view.column, map->view.collation);
+    } while (fall_back_to_cpu(c, u));
+    rows->backwards = order == IN_DESCENDING_ORDER;
+    cursor_hold_set(cur);
+}
+
+void next_block(call *c, cursor *cur) {
+    host_rows *rows = cur->copied;
+    const gm_map *map = rows->walked_map;
+    gm_selection block = {.count = next_block_rows(map, rows->walked), .order = rows->order};
+    if (!block.count)
+        return;
+    block.first =
+        rows->backwards ? map->view.column.rows - rows->walked - block.count : rows->walked;
+    gm_heap_free(&rows->heap);
+    rows->block = gm_gather(&c->engine, &rows->heap, map->device, &map->view.column, block);
+    rows->walked += block.count;
+    cur->keys = &rows->block;
+    cur->next = 0;
+    cur->end = rows->block.rows;
+}
+
+/* Whether the source's index gives the rows in the order of key and rowid, and with their rowids. A
+ * WITHOUT ROWID table's are found in the map, by a key that only one row may have. */
+static bool source_has_order(const use *u) {
+    const column *key = source_of(u)->columns;
+    return has_source_index(u) &&
+           (source_table(u)->rowid || (key->not_null && key->unique[key_collation(u)]));
+}
+
+/* The source's index gives its first rows at once, which is all that LIMIT, min or max may want.
+ * A map that is already built gives all of them sooner, so it takes over after a few. */
+static void scan_in_source_order(call *c, cursor *cur, int order) {
+    enum { FEW_ROWS = 256, ROWS_SORTED_PER_ROW = 256 };
+    use *u = cur->use;
+    const char *rowid = source_table(u)->rowid,
+               *direction = order == IN_DESCENDING_ORDER ? "DESC" : "ASC";
+    char *clause =
+        format(c, rowid ? " ORDER BY 1 COLLATE %s %s, t.%s %s" : " ORDER BY 1 COLLATE %s %s",
+               collation_names[key_collation(u)], direction, rowid, direction);
+    cur->statement = select_source(c, u, cur->used | 1, clause);
+    sqlite3_free(clause);
+    cur->order_wanted = order;
+    if (u->set && !map_set_any(u->set)->patched)
+        cur->sort_after = FEW_ROWS + (int64_t)use_rows(c, u) / ROWS_SORTED_PER_ROW;
+}
+
+void change_to_sort(call *c, cursor *cur) {
+    use *u = cur->use;
+    if (sqlite3_total_changes64(c->db) != u->changes || u->writes != u->named->writes ||
+        !set_is_current(c, u))
+        return;
+    walk_map(c, cur, cur->order_wanted);
+    sqlite3_finalize(cur->statement);
+    cur->statement = NULL;
+    if (ok(c))
+        cur->copied->walked = gm_min(cur->position, cur->copied->walked_map->view.column.rows);
+}
+
+void scan_rows(call *c, cursor *cur, int order) {
+    use *u = cur->use;
+    use_refresh(u);
+    if (!order && !u->isolated && has_pages(source_table(u)))
+        cur->statement = select_source(c, u, cur->used | 1, source_table(u)->order);
+    else if (order && source_has_order(u))
+        scan_in_source_order(c, cur, order);
+    else
+        walk_map(c, cur, order);
+}

@@ -1,0 +1,84 @@
+/* One chunk on its way through a plan: what run_pages.c and run_columns.c share. */
+#ifndef GM_CHUNK_H
+#define GM_CHUNK_H
+
+#include "backend.h"
+#include "run.h"
+
+/* Some rows of a source, as one device sees them. */
+typedef struct gm_chunk {
+    const gm_queue *queue; /* on that device */
+    uint64_t first, count;
+    int64_t first_rowid;
+    /* They are in pages, if pages.bytes is set; */
+    gm_pages pages;
+    const gm_place *places;
+    gm_column defaults;
+    /* or in columns, as gm_columns has them. */
+    const gm_column *columns;
+    bool converted;
+} gm_chunk;
+
+/* Sets up a kernel's rows for some of a plan's fields or outputs. If the chunk is converted, they
+ * are its columns from number `first_converted` on. */
+void gm_chunk_rows(const gm_chunk *chunk, const gm_field *fields, uint32_t count,
+                   uint32_t first_converted, gm_rows *rows);
+
+/* A block of memory that holds all of a chunk's results. It starts with the totals. */
+typedef struct gm_result_block {
+    gm_results results;
+    gm_extent *extents; /* for GM_LOAD */
+    uint64_t zeroed_bytes,
+        host_bytes; /* from its start: that begin as zeros; that the host needs */
+    uint64_t bytes;
+} gm_result_block;
+
+/* Lays a block out at `memory`; or, given NULL, only works out its sizes. */
+gm_result_block gm_lay_out_results(const gm_plan *plan, uint64_t rows, void *memory);
+
+typedef struct gm_chunk_run {
+    const gm_plan *plan;
+    const gm_queue *host;
+    gm_chunk chunk;  /* on the plan's device */
+    gm_chunk origin; /* the same rows on the host, if they are there */
+    gm_result_block on_device, on_host;
+    uint32_t *picks; /* of gm_pick_bytes on the device, for GM_LOAD with conditions */
+} gm_chunk_run;
+
+/* Queues the kernels. The caller then brings on_device's first host_bytes to on_host. */
+void gm_chunk_start(const gm_chunk_run *run);
+
+/* Fills in the partial result from on_host. GM_LOAD leaves work queued, which reads the chunk. */
+void gm_chunk_finish(const gm_chunk_run *run, gm_partial *partial);
+
+/* ---- sinks.c ---- */
+
+typedef struct gm_sink_methods {
+    bool needs_verdicts, needs_matches;                           /* on the host, for each row */
+    void (*start)(const gm_chunk_run *run);                       /* optional */
+    void (*finish)(const gm_chunk_run *run, gm_partial *partial); /* optional */
+} gm_sink_methods;
+
+extern const gm_sink_methods gm_sinks[];
+
+/* ---- rowset.c, loader.c ---- */
+
+/* The bytes that a column needs for its rows, arena_bytes and seen. */
+uint64_t gm_column_bytes(const gm_column *column);
+
+/* Points such a column into that much memory. With none, it is left empty. */
+void gm_column_place(gm_column *column, void *memory);
+
+/* Queues a copy of `from` to the place in `to` that the offsets give. */
+void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first_row,
+                      uint64_t arena_offset, const gm_column *from);
+
+/* Copies the fields of copy->rows, which are on the queue's device, to new columns on the host that
+ * the heap owns. Returns GM_SEEN_NEEDS_SQLITE or GM_SEEN_CORRUPT if it cannot, and otherwise 0. */
+uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *heap, gm_copy *copy,
+                         gm_column *columns);
+
+/* Memory for a piece, on the queue's device. Any thread may call it. */
+void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes);
+
+#endif

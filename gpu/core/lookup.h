@@ -1,0 +1,90 @@
+/* Looking one value up in a map. */
+#ifndef GM_LOOKUP_H
+#define GM_LOOKUP_H
+
+#include "buckets.h"
+#include "column.h"
+#include "compare.h"
+
+/* Some of a hash table's buckets, copied in order: those from `first`, and as many after as
+ * searches that start in the `span` can reach. It says only whether a key is present. */
+typedef struct gm_window {
+    uint64_t first, span, count;
+    uint32_t reserved; /* a bit for each reserved key that this window answers for */
+} gm_window;
+
+GM_FN bool gm_window_has(const gm_window *window, const gm_hashtable *hashtable, uint64_t key) {
+    if (!gm_ordinary_key(hashtable, key))
+        return key <= gm_empty_key(hashtable) &&
+               window->reserved >> (key - gm_erased_key(hashtable)) & 1;
+    uint64_t at = gm_home(hashtable, key) - window->first;
+    for (uint64_t end = at < window->span ? window->count : 0; at < end; at++) {
+        gm_bucket_scan seen = gm_scan_bucket(hashtable, at, key);
+        if (seen.matches || seen.last == gm_empty_key(hashtable))
+            return seen.matches;
+    }
+    return false;
+}
+
+/*
+ * A column, and a hash table from each key's word to its first row. No two distinct keys share a
+ * word: the build checks, and changes the seed if they do. So one comparison settles a lookup.
+ */
+typedef struct gm_map_view {
+    gm_column column;
+    gm_hashtable hashtable;
+    gm_collation collation;
+    uint64_t seed;
+    /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
+     * at each key's first row, where its run in `members` starts and ends. */
+    gm_array members, starts, ends;
+    gm_window window; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
+} gm_map_view;
+
+/* The rows that match a value, as a run of `members`, or of the column if there are none. */
+typedef struct gm_match {
+    uint64_t start, count;
+} gm_match;
+
+/* Whether the value could be among the keys, and under which word. */
+GM_FN bool gm_probe_word(const gm_map_view *map, gm_value value, uint64_t *word) {
+    if (gm_only_integers(map->column.seen))
+        return gm_integral(value, (int64_t *)word);
+    *word = gm_key_word(value, map->collation, map->seed);
+    return value.kind != GM_NULL;
+}
+
+GM_FN uint64_t gm_first_row_at(const gm_map_view *map, uint64_t slot) {
+    return gm_get(map->hashtable.values, slot);
+}
+
+/* Whether the key in the slot that has the value's word is that value. */
+GM_FN bool gm_confirm(const gm_map_view *map, gm_value value, uint64_t slot) {
+    return gm_only_integers(map->column.seen) ||
+           !gm_compare(gm_column_value(&map->column, gm_first_row_at(map, slot)), value,
+                       map->collation);
+}
+
+/* The value's slot, or GM_NONE. */
+GM_FN uint64_t gm_map_find(const gm_map_view *map, gm_value value) {
+    uint64_t word;
+    if (!gm_probe_word(map, value, &word))
+        return GM_NONE;
+    if (map->window.span)
+        return gm_window_has(&map->window, &map->hashtable, word) ? 0 : GM_NONE;
+    uint64_t slot = gm_hashtable_find(&map->hashtable, word);
+    return slot != GM_NONE && gm_confirm(map, value, slot) ? slot : GM_NONE;
+}
+
+/* The map must be grouped if it has repeated keys. */
+GM_FN gm_match gm_match_at(const gm_map_view *map, uint64_t slot) {
+    gm_match match = {0, 0};
+    if (slot != GM_NONE) {
+        uint64_t row = gm_first_row_at(map, slot);
+        match.start = map->members.data ? gm_get(map->starts, row) : row;
+        match.count = map->members.data ? gm_get(map->ends, row) - match.start : 1;
+    }
+    return match;
+}
+
+#endif

@@ -1,0 +1,41 @@
+/* What a plan's sink does with one row, once the conditions have given their verdict. */
+#ifndef GM_SINK_H
+#define GM_SINK_H
+
+#include "condition.h"
+
+/* Where a pass leaves its results. An array has an element for each row, and is NULL unless the
+ * sink asks for it. */
+typedef struct gm_results {
+    gm_totals *totals;
+    gm_match *matches;
+    uint8_t *verdicts;
+} gm_results;
+
+/* One run of a plan over one chunk. All that it points to is on the device. */
+typedef struct gm_pass {
+    gm_plan plan;
+    gm_rows rows; /* with the plan's fields */
+    gm_results results;
+} gm_pass;
+
+typedef struct gm_outcome {
+    gm_row row;
+    gm_verdict verdict;
+    uint64_t slot; /* in the first map, or GM_NONE */
+} gm_outcome;
+
+/* Takes row i of the chunk. `totals` are the thread's own. */
+GM_FN void gm_sink_row(const gm_plan *plan, gm_results results, uint64_t i, gm_outcome outcome,
+                       gm_totals *totals) {
+    totals->rows += outcome.verdict != GM_SKIPPED;
+    totals->accepted += outcome.verdict == GM_ACCEPTED;
+    if (results.verdicts)
+        results.verdicts[i] = (uint8_t)outcome.verdict;
+    if (results.matches)
+        results.matches[i] = gm_match_at(&plan->maps[0], outcome.slot);
+    if (plan->sink == GM_MARKS && outcome.slot != GM_NONE)
+        gm_atomic_set_bits(plan->marks + outcome.slot / 64, 1ULL << outcome.slot % 64);
+}
+
+#endif

@@ -1,0 +1,150 @@
+/* See heap.h. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "backend.h"
+
+struct gm_block {
+    struct gm_block *next;
+    void *data;
+    uint64_t bytes;
+};
+
+/* Linux grants more than it has and kills later, so from this size on we ask what is free. */
+enum { ASK_FIRST_BYTES = 16 << 20 };
+
+static void fail_for_memory(const gm_queue *queue, uint64_t needed, uint64_t exceeded_limit) {
+    bool gpu = queue->device == GM_GPU;
+    gm_status status = gpu ? GM_NO_GPU_MEMORY : GM_NO_MEMORY;
+    if (!gm_started(queue->device))
+        gm_fail(queue->call, GM_GPU_FAILED, "the GPU failed; gpumap_devices says how");
+    else if (exceeded_limit)
+        gm_fail(queue->call, status,
+                "out of %smemory: at least %" PRIu64 " bytes are needed, and %smemory_limit is "
+                "%" PRIu64,
+                gpu ? "GPU " : "", needed, gpu ? "gpu_" : "", exceeded_limit);
+    else
+        gm_fail(queue->call, status,
+                "out of %smemory: at least %" PRIu64 " bytes are needed, and %" PRIu64 " more are "
+                "free",
+                gpu ? "GPU " : "", needed, gm_free_bytes(queue->device));
+}
+
+static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool optional) {
+    const gm_backend *backend = gm_backends[queue->device];
+    gm_budget *budget = &queue->call->caller->budgets[queue->device];
+    assert(!heap->blocks || heap->budget == budget);
+    if (!gm_ok(queue->call))
+        return NULL;
+    bytes = gm_round_up(gm_max(bytes, 1), 64);
+    uint64_t needed = gm_atomic_add(&budget->used, bytes) + bytes;
+    bool over_limit = budget->limit && needed > budget->limit;
+    bool fits = !over_limit && (queue->device == GM_GPU || bytes < ASK_FIRST_BYTES ||
+                                bytes <= backend->free_bytes());
+    struct gm_block *block = fits ? malloc(sizeof *block) : NULL;
+    void *data = block ? backend->allocate(bytes) : NULL;
+    if (!data) {
+        free(block);
+        gm_atomic_add(&budget->used, 0 - bytes);
+        if (!optional)
+            fail_for_memory(queue, needed, over_limit ? budget->limit : 0);
+        return NULL;
+    }
+    *block = (struct gm_block){.next = heap->blocks, .data = data, .bytes = bytes};
+    *heap = (gm_heap){
+        .blocks = block, .budget = budget, .bytes = heap->bytes + bytes, .device = queue->device};
+    return data;
+}
+
+void *gm_allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes) {
+    return allocate(queue, heap, bytes, false);
+}
+
+void *gm_allocate_zeros(const gm_queue *queue, gm_heap *heap, uint64_t bytes) {
+    void *data = gm_allocate(queue, heap, bytes);
+    GM_INVOKE(queue, fill, data, 0, bytes);
+    return data;
+}
+
+gm_array gm_allocate_array(const gm_queue *queue, gm_heap *heap, uint64_t count, bool wide) {
+    return (gm_array){gm_allocate(queue, heap, count * gm_width(wide)), wide};
+}
+
+void gm_release(gm_heap *heap, const void *data) {
+    struct gm_block **link = &heap->blocks;
+    while (*link && (*link)->data != data)
+        link = &(*link)->next;
+    struct gm_block *block = *link;
+    if (!block)
+        return;
+    *link = block->next;
+    gm_backends[heap->device]->release(block->data, block->bytes);
+    heap->bytes -= block->bytes;
+    assert(gm_atomic_load(&heap->budget->used) >= block->bytes);
+    gm_atomic_add(&heap->budget->used, 0 - block->bytes);
+    free(block);
+}
+
+void gm_heap_free(gm_heap *heap) {
+    while (heap->blocks)
+        gm_release(heap, heap->blocks->data);
+}
+
+void *gm_scratch_get(const gm_queue *queue, gm_scratch *scratch, uint64_t bytes, bool optional) {
+    if (!scratch->heap.blocks || scratch->heap.bytes < bytes) {
+        gm_heap_free(&scratch->heap);
+        scratch->data = allocate(queue, &scratch->heap, bytes, optional);
+    }
+    return scratch->data;
+}
+
+/* A copy over the bus through pinned buffers: several times as fast as from pageable memory. */
+typedef struct staged_copy {
+    gm_call *call;
+    bool upload;
+    uint8_t *to;
+    const uint8_t *from;
+} staged_copy;
+
+static void copy_through_buffer(void *context, uint64_t first, uint64_t end) {
+    const staged_copy *copy = context;
+    gm_buffer *buffer = gm_backends[GM_GPU]->take_buffer(copy->call);
+    if (!buffer)
+        return;
+    if (copy->upload) {
+        memcpy(buffer->host, copy->from + first, end - first);
+        GM_INVOKE(&buffer->queue, copy, copy->to + first, buffer->host, end - first);
+    } else {
+        GM_INVOKE(&buffer->queue, copy, buffer->host, copy->from + first, end - first);
+    }
+    if (gm_wait(&buffer->queue) && !copy->upload)
+        memcpy(copy->to + first, buffer->host, end - first);
+    gm_backends[GM_GPU]->return_buffer(buffer);
+}
+
+bool gm_transfer(gm_call *call, gm_device to_device, void *to, gm_device from_device,
+                 const void *from, uint64_t bytes) {
+    const gm_queue *queue = gm_queue_on(call, to_device == GM_GPU ? GM_GPU : from_device);
+    if (to_device == from_device || bytes < GM_STAGED_COPY_BYTES) {
+        if (bytes)
+            GM_INVOKE(queue, copy, to, from, bytes);
+    } else if (gm_wait(queue)) {
+        gm_queue copiers = *queue;
+        copiers.threads = (int)gm_min(copiers.threads, GM_MAX_GPU_READERS);
+        staged_copy copy = {.call = call, .upload = to_device == GM_GPU, .to = to, .from = from};
+        gm_for(&copiers, bytes, GM_GPU_CHUNK_BYTES, copy_through_buffer, &copy);
+    }
+    return gm_wait(queue);
+}
+
+void *gm_duplicate(const gm_queue *queue, gm_heap *heap, gm_device from_device, const void *from,
+                   uint64_t bytes) {
+    void *to = gm_allocate(queue, heap, bytes);
+    return gm_transfer(queue->call, queue->device, to, from_device, from, bytes) ? to : NULL;
+}
+
+uint64_t gm_read_word(const gm_queue *queue, const uint64_t *word) {
+    uint64_t value = 0;
+    gm_transfer(queue->call, GM_CPU, &value, queue->device, word, sizeof value);
+    return value;
+}

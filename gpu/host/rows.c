@@ -1,0 +1,224 @@
+/* The CPU's loops over rows. It takes a block of them through one step at a time. */
+#include "block.h"
+#include "lookups.h"
+
+/* ---- Running a plan ---- */
+
+/* The rows of a block that have come to one condition. */
+typedef struct row_list {
+    uint32_t count;
+    uint16_t rows[GM_CPU_BATCH + 1];
+} row_list;
+
+/* Compares each value with the key that has its word. That is three dependent loads away, so each
+ * is prefetched for the whole list in turn. */
+static void confirm(const gm_map_view *map, gm_row values, const row_list *list, uint64_t *slots) {
+    const gm_column *column = &map->column;
+    uint32_t found[GM_CPU_BATCH + 1], count = 0;
+    for (uint32_t k = 0; k < list->count; k++) {
+        found[count] = k;
+        count += slots[k] != GM_NONE;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        gm_prefetch_word(map->hashtable.values, slots[found[i]]);
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t row = gm_first_row_at(map, slots[found[i]]);
+        __builtin_prefetch(column->words + row);
+        __builtin_prefetch(column->kinds + row);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t offset =
+            gm_min(column->words[gm_first_row_at(map, slots[found[i]])], column->arena_bytes);
+        __builtin_prefetch(column->arena + offset);
+        __builtin_prefetch(column->arena + gm_min(offset + 23, column->arena_bytes));
+    }
+    for (uint32_t i = 0; i < count; i++)
+        if (!gm_confirm(map, gm_block_value(values, list->rows[found[i]]), slots[found[i]]))
+            slots[found[i]] = GM_NONE;
+}
+
+GM_FN void find_words(const gm_hashtable hashtable, const gm_map_view *map, gm_row values,
+                      bool all_integers, const row_list *list, gm_lookups *lookups) {
+    const uint32_t count = list->count;
+    if (all_integers) {
+        for (uint32_t k = 0; k < count; k++)
+            gm_lookups_add(&hashtable, lookups, k, values.words[list->rows[k]]);
+        gm_lookups_finish(&hashtable, lookups, count);
+        return;
+    }
+    bool has_word[GM_CPU_BATCH];
+    for (uint32_t k = 0; k < count; k++) {
+        uint64_t word;
+        has_word[k] = gm_probe_word(map, gm_block_value(values, list->rows[k]), &word);
+        gm_lookups_add(&hashtable, lookups, k, has_word[k] ? word : 0);
+    }
+    gm_lookups_finish(&hashtable, lookups, count);
+    for (uint32_t k = 0; k < count; k++)
+        lookups->slots[k] |= has_word[k] ? 0 : GM_NONE;
+}
+
+/* How far each row of a block has come. */
+typedef struct progress {
+    uint8_t next[GM_CPU_BATCH];   /* its next condition */
+    uint64_t slots[GM_CPU_BATCH]; /* in the first map */
+} progress;
+
+static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_row_block *block,
+                                  const row_list *list, progress *rows) {
+    const gm_map_view *map = &plan->maps[c.first];
+    const gm_row values = gm_block_row(block, block->stride, c.field, 0);
+    const bool all_integers = block->seen[c.field] == GM_SEEN_INTEGER;
+    const uint32_t count = list->count;
+    gm_lookups lookups;
+    gm_totals totals = {0};
+    if (map->window.span)
+        for (uint32_t k = 0; k < count; k++)
+            lookups.slots[k] = gm_map_find(map, gm_block_value(values, list->rows[k]));
+    else
+        GM_SPECIALISE(find_words, map->hashtable, map, values, all_integers, list, &lookups);
+    if (!gm_only_integers(map->column.seen))
+        confirm(map, values, list, lookups.slots);
+    if (all_integers)
+        for (uint32_t k = 0; k < count; k++)
+            rows->next[list->rows[k]] = gm_apply_lookup(c, GM_INTEGER, lookups.slots[k], &totals);
+    else
+        for (uint32_t k = 0; k < count; k++)
+            rows->next[list->rows[k]] =
+                gm_apply_lookup(c, values.kinds[list->rows[k]], lookups.slots[k], &totals);
+    for (uint32_t k = 0; c.first == 0 && plan->sink != GM_TOTALS && k < count; k++)
+        rows->slots[list->rows[k]] = lookups.slots[k];
+    return totals;
+}
+
+/* `test` is a constant at each call, so that each has a loop of its own. */
+GM_FN void apply_each(const gm_test test, const gm_column constants, gm_condition c,
+                      gm_row_block *block, const row_list *list, uint8_t *next) {
+    c.test = test;
+    for (uint32_t k = 0, count = list->count, stride = block->stride; k < count; k++)
+        next[list->rows[k]] =
+            gm_apply_test(&constants, c, gm_block_row(block, stride, 0, list->rows[k]));
+}
+
+static void apply_test(const gm_plan *plan, gm_condition c, gm_row_block *block,
+                       const row_list *list, uint8_t *next) {
+    if (c.test == GM_COMPARE)
+        apply_each(GM_COMPARE, plan->constants, c, block, list, next);
+    else
+        apply_each(c.test, plan->constants, c, block, list, next);
+}
+
+static gm_totals apply_conditions(const gm_plan *plan, gm_row_block *block, progress *rows) {
+    const uint32_t count = block->count;
+    gm_totals totals = {.seen = block->problems};
+    row_list list;
+    memset(rows->next, 0, count);
+    memset(rows->slots, 0xFF, count * sizeof *rows->slots);
+    for (uint32_t number = 0; number < plan->condition_count; number++) {
+        uint32_t listed = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            list.rows[listed] = (uint16_t)i;
+            listed += number == 0 || rows->next[i] == number;
+        }
+        list.count = listed;
+        gm_condition c = plan->conditions[number];
+        if (c.test == GM_IN_MAP)
+            totals = gm_add_totals(totals, apply_membership(plan, c, block, &list, rows));
+        else
+            apply_test(plan, c, block, &list, rows->next);
+    }
+    return totals;
+}
+
+static void run(void *context, uint64_t first, uint64_t end) {
+    const gm_pass *pass = context;
+    const gm_plan plan = pass->plan;
+    const gm_results results = pass->results;
+    gm_row_block block;
+    progress rows;
+    gm_totals totals = {0};
+    for (; first < end; first += block.count) {
+        gm_read_block(&block, &pass->rows, first, end);
+        totals = gm_add_totals(totals, apply_conditions(&pass->plan, &block, &rows));
+        /* A stand-in NULL can send a row the wrong way, and a mark cannot be taken back. */
+        if (block.problems)
+            memset(rows.slots, 0xFF, block.count * sizeof *rows.slots);
+        for (uint32_t i = 0, count = block.count; i < count; i++) {
+            gm_outcome outcome = {.row = gm_block_row(&block, block.stride, 0, i),
+                                  .verdict = gm_verdict_at(rows.next[i]),
+                                  .slot = rows.slots[i]};
+            gm_sink_row(&plan, results, first + i, outcome, &totals);
+        }
+    }
+    gm_publish_totals(results.totals, totals);
+}
+
+/* ---- Copying rows to columns ---- */
+
+/* `all_integers` is a constant at each call. */
+GM_FN gm_extent measure_field(const gm_copy *copy, gm_row_block *block, uint32_t f, uint64_t first,
+                              const bool all_integers) {
+    const gm_row values = gm_block_row(block, block->stride, f, 0);
+    gm_extent extent = {.seen = block->problems};
+    for (uint32_t i = 0; i < block->count; i++) {
+        gm_extent own = {0};
+        gm_value value =
+            all_integers ? gm_word_value(GM_INTEGER, values.words[i]) : gm_block_value(values, i);
+        bool measured = gm_is_measured(copy, first + i);
+        if (measured || all_integers)
+            gm_measure_value(copy, first + i, value, block->rowids[i], &own);
+        extent.seen |= own.seen & (0 - (uint64_t)measured);
+        extent.bytes += own.bytes;
+    }
+    return extent;
+}
+
+static void measure(void *context, uint64_t first, uint64_t end) {
+    const gm_copy *copy = context;
+    gm_row_block block;
+    for (; first < end; first += block.count) {
+        gm_read_block(&block, &copy->rows, first, end);
+        for (uint32_t f = 0; f < copy->rows.field_count; f++)
+            gm_publish_extent(&copy->extents[f],
+                              block.seen[f] == GM_SEEN_INTEGER
+                                  ? measure_field(copy, &block, f, first, true)
+                                  : measure_field(copy, &block, f, first, false));
+    }
+}
+
+static void store_with_bytes(const gm_copy *copy, gm_row_block *block, uint32_t f, uint64_t first) {
+    const gm_row values = gm_block_row(block, block->stride, f, 0);
+    const gm_column target = copy->targets[f];
+    const uint32_t count = block->count;
+    gm_kind kinds[GM_CPU_BATCH];
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        kinds[i] = gm_stored_kind(copy, gm_block_value(values, i));
+        bytes += gm_entry_bytes(gm_block_value(values, i), kinds[i]);
+    }
+    uint64_t offset = gm_atomic_add(&copy->extents[f].bytes_stored, bytes);
+    for (uint32_t i = 0; i < count; i++) {
+        gm_value value = gm_block_value(values, i);
+        gm_store_value(copy, &target, first + i, value, kinds[i], block->rowids[i], offset);
+        offset += gm_entry_bytes(value, kinds[i]);
+    }
+}
+
+static void store_words(const gm_copy *copy, gm_row_block *block, uint32_t f, uint64_t first) {
+    const gm_row values = gm_block_row(block, block->stride, f, 0);
+    const gm_column target = copy->targets[f];
+    for (uint32_t i = 0, count = block->count; i < count; i++)
+        gm_column_set(&target, first + i, (gm_kind)values.kinds[i], values.words[i],
+                      gm_stored_rowid(copy, first + i, block->rowids[i]));
+}
+
+static void store(void *context, uint64_t first, uint64_t end) {
+    const gm_copy *copy = context;
+    gm_row_block block;
+    for (; first < end; first += block.count) {
+        gm_read_block(&block, &copy->rows, first, end);
+        for (uint32_t f = 0; f < copy->rows.field_count; f++)
+            (copy->targets[f].arena_bytes ? store_with_bytes : store_words)(copy, &block, f, first);
+    }
+}
+
+const gm_row_kernels GM_FOR_ISA(gm_row_kernels) = {.run = run, .measure = measure, .store = store};

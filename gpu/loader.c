@@ -1,0 +1,94 @@
+/* Loads columns whose size is not known: pieces go into slabs in any order, and are then joined. */
+#include <stdlib.h>
+
+#include "chunk.h"
+
+enum { MAX_SLAB_BYTES = 256 << 20, PARTIALS_AT_ONCE = 64 };
+
+void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
+    pthread_mutex_lock(&loader->lock);
+    if (!loader->unused || loader->unused_bytes < bytes) {
+        loader->unused_bytes = gm_max(bytes, gm_min(loader->slabs.bytes, MAX_SLAB_BYTES));
+        loader->unused = gm_allocate(queue, &loader->slabs, loader->unused_bytes);
+    }
+    uint8_t *memory = loader->unused;
+    if (memory) {
+        loader->unused += bytes;
+        loader->unused_bytes -= bytes;
+    }
+    pthread_mutex_unlock(&loader->lock);
+    return memory;
+}
+
+void gm_loader_add(gm_call *call, const gm_plan *plan, const gm_partial *partial) {
+    gm_loader *loader = plan->loader;
+    size_t bytes = plan->output_count * sizeof *loader->pieces;
+    if (!partial->columns || !gm_ok(call))
+        return;
+    if (loader->partials % PARTIALS_AT_ONCE == 0) {
+        gm_column *pieces = realloc(loader->pieces, (loader->partials + PARTIALS_AT_ONCE) * bytes);
+        if (!pieces) {
+            gm_fail(call, GM_NO_MEMORY, "out of memory");
+            return;
+        }
+        loader->pieces = pieces;
+    }
+    memcpy(loader->pieces + loader->partials++ * plan->output_count, partial->columns, bytes);
+}
+
+/* One output's pieces, and the column that they make. */
+typedef struct joining {
+    gm_queue queue;
+    const gm_column *pieces;
+    uint64_t count, stride;
+    gm_column whole;
+} joining;
+
+static void append_pieces(void *context, uint64_t first, uint64_t end) {
+    const joining *j = context;
+    uint64_t row = 0, offset = 0;
+    for (uint64_t i = 0; i < end; i++) {
+        const gm_column *piece = &j->pieces[i * j->stride];
+        if (i >= first)
+            gm_column_append(&j->queue, &j->whole, row, offset, piece);
+        row += piece->rows;
+        offset += piece->arena_bytes;
+    }
+}
+
+static void join(const gm_queue *queue, joining j, gm_rowset *set) {
+    gm_column *whole = &j.whole;
+    whole->first_rowid = j.count ? j.pieces->first_rowid : 0;
+    for (uint64_t i = 0; i < j.count; i++) {
+        const gm_column *piece = &j.pieces[i * j.stride];
+        uint64_t offset = (uint64_t)piece->first_rowid - (uint64_t)whole->first_rowid;
+        whole->seen |= piece->seen | (offset != whole->rows ? GM_SEEN_GAP : 0) |
+                       (offset >> 31 ? GM_SEEN_FAR : 0);
+        whole->rows += piece->rows;
+        whole->arena_bytes += piece->arena_bytes;
+    }
+    *set = (gm_rowset){0};
+    gm_column_place(whole, gm_allocate(queue, &set->heap, gm_column_bytes(whole)));
+    set->column = *whole;
+    /* The host's threads each take some pieces; a GPU takes them all from one. */
+    bool on_host = queue->device == GM_CPU;
+    j.queue = on_host ? gm_worker_queue(queue->call) : *queue;
+    gm_for(queue, j.count, on_host ? PARTIALS_AT_ONCE : UINT64_MAX, append_pieces, &j);
+}
+
+void gm_loader_finish(gm_call *call, const gm_plan *plan, gm_rowset *sets) {
+    gm_loader *loader = plan->loader;
+    const gm_queue *queue = gm_queue_on(call, plan->device);
+    for (uint32_t i = 0; i < plan->output_count; i++)
+        join(queue,
+             (joining){.pieces = loader->partials ? loader->pieces + i : NULL,
+                       .count = loader->partials,
+                       .stride = plan->output_count},
+             &sets[i]);
+    bool joined = gm_wait(queue);
+    for (uint32_t i = 0; i < plan->output_count && !joined; i++)
+        gm_rowset_free(&sets[i]);
+    gm_heap_free(&loader->slabs);
+    free(loader->pieces);
+    *loader = GM_EMPTY_LOADER;
+}

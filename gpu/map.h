@@ -1,0 +1,87 @@
+/*
+ * A map is a column of keys and a hash table that finds each key's first row, on one device.
+ *
+ * Once built it does not change, so any number of calls and threads may read it. It belongs to none
+ * of them, and lasts until its last reference is released. gm_map_patch is the one exception.
+ */
+#ifndef GM_MAP_H
+#define GM_MAP_H
+
+#include "core/lookup.h"
+#include "hashtable.h"
+#include "rowset.h"
+
+GM_BEGIN_C
+
+typedef struct gm_map_options {
+    uint64_t capacity; /* 0 sizes it to the data */
+    double occupancy;
+    gm_hasher hasher;
+    bool double_hashing;
+    gm_collation collation;
+    bool unique; /* the caller knows that no key repeats */
+    uint64_t seed;
+} gm_map_options;
+
+typedef struct gm_map {
+    gm_device device;
+    gm_map_view view; /* what kernels take */
+    uint64_t distinct;
+    bool repeats; /* it has fewer keys than rows */
+    bool patched; /* its column has dead rows, and is not in rowid order */
+
+    uint64_t references;       /* atomic */
+    uint64_t slot_room;        /* keys that patches may still insert */
+    gm_rowset rows;            /* owns view.column, */
+    gm_heap heap;              /* and this the rest; */
+    const struct gm_map *base; /* or, for a grouped map, this owns all but the groups */
+} gm_map;
+
+/* Each of these returns a map with one reference for the caller, or NULL after a failure. */
+
+/* The rows are on the queue's device. They are taken over, even on failure, and `rows` left empty.
+ */
+gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options);
+
+/* A copy on the queue's device, without any groups. */
+gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map);
+
+/* The same map, with each key's rows listed as gm_match_at needs. It shares the memory of `map`. */
+gm_map *gm_map_group(gm_call *call, const gm_map *map);
+
+static inline bool gm_map_needs_grouping(const gm_map *map) {
+    return map->repeats && !map->base;
+}
+
+/* Both take NULL. */
+const gm_map *gm_map_retain(const gm_map *map);
+void gm_map_release(const gm_map *map);
+
+uint64_t gm_map_bytes(const gm_map *map);
+
+/* Erases the keys of one host column, then inserts the rows of another, whose keys are unique and
+ * not NULL. The call is of the caller that built it. A shared map is left as it is. False, with or
+ * without a failure, means that the map is not up to date and may be half changed, so the caller
+ * must release it. */
+bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_column *inserted);
+
+/* For each row, the first row with its key; all ones for a NULL. It is on the map's device. */
+gm_array gm_map_first_rows(gm_call *call, gm_heap *heap, const gm_map *map);
+
+/* A bit for each of the map's slots, all clear, for a plan's GM_MARKS; and how many are set, which
+ * may be asked once. */
+uint64_t *gm_map_allocate_marks(gm_call *call, gm_heap *heap, const gm_map *map);
+uint64_t gm_map_count_marks(gm_call *call, const gm_map *map, uint64_t *marks);
+
+/* ---- Windows, for a map on the host that is too large for the GPU: window.c ---- */
+
+bool gm_map_has_windows(const gm_map *map);
+
+/* The keys whose homes are in `span` buckets from `first`, on the queue's device. Every key is in
+ * just one of the windows that cover the map. */
+gm_map_view gm_map_window(const gm_queue *queue, gm_heap *heap, const gm_map *map, uint64_t first,
+                          uint64_t span);
+
+GM_END_C
+
+#endif

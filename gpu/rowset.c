@@ -1,0 +1,182 @@
+/* Laying out, growing, copying and gathering columns. */
+#include "chunk.h"
+
+#define ANY_ROWID (GM_SEEN_GAP | GM_SEEN_FAR | GM_SEEN_NOT_ROWID)
+
+static bool needs_kinds(uint64_t seen) {
+    return seen & GM_SEEN_KINDS & ~GM_SEEN_INTEGER;
+}
+
+static bool needs_rowids(uint64_t seen) {
+    return seen & GM_SEEN_GAP && seen & GM_SEEN_NOT_ROWID;
+}
+
+static uint64_t rowid_bytes(const gm_column *column) {
+    uint64_t width = needs_rowids(column->seen) ? gm_width(column->seen & GM_SEEN_FAR) : 0;
+    return gm_round_up(column->rows * width, 8);
+}
+
+uint64_t gm_column_bytes(const gm_column *column) {
+    return column->rows * 8 + rowid_bytes(column) + gm_round_up(column->arena_bytes, 8) +
+           (needs_kinds(column->seen) ? gm_round_up(column->rows, 8) : 0);
+}
+
+void gm_column_place(gm_column *column, void *memory) {
+    if (!memory) {
+        *column = (gm_column){0};
+        return;
+    }
+    uint8_t *rowids = (uint8_t *)memory + column->rows * 8;
+    column->words = memory;
+    column->arena = rowids + rowid_bytes(column);
+    column->kinds =
+        needs_kinds(column->seen) ? column->arena + gm_round_up(column->arena_bytes, 8) : NULL;
+    column->rowids = (gm_array){0};
+    if (needs_rowids(column->seen)) {
+        column->rowids = (gm_array){rowids, column->seen & GM_SEEN_FAR};
+    } else if (column->seen & GM_SEEN_GAP) {
+        column->rowids = (gm_array){memory, true};
+    }
+}
+
+void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first_row,
+                      uint64_t arena_offset, const gm_column *from) {
+    GM_EACH(queue, append, from->rows, .from = *from, .to = *to, .first_row = first_row,
+            .arena_offset = arena_offset);
+    if (from->arena_bytes)
+        GM_INVOKE(queue, copy, to->arena + arena_offset, from->arena, from->arena_bytes);
+}
+
+void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *column) {
+    assert(set->column.rows + column->rows <= set->row_room || !column->rows);
+    gm_column_append(queue, &set->column, set->column.rows, set->column.arena_bytes, column);
+    set->column.rows += column->rows;
+    set->column.arena_bytes += column->arena_bytes;
+    set->column.seen |= column->seen;
+}
+
+bool gm_rowset_reserve(const gm_queue *queue, gm_rowset *set, uint64_t rows, uint64_t bytes,
+                       uint64_t seen) {
+    const gm_column old = set->column;
+    rows += old.rows;
+    bytes += old.arena_bytes;
+    if (rows <= set->row_room && bytes <= set->arena_room && (old.kinds || !needs_kinds(seen)))
+        return gm_ok(queue->call);
+    /* What is being filled doubles; what was loaded whole is only being patched. */
+    uint64_t share = seen == UINT64_MAX ? 1 : 16;
+    gm_column room = {
+        .rows = rows > set->row_room ? rows + rows / share + 16 : set->row_room,
+        .arena_bytes = bytes > set->arena_room ? bytes + bytes / share : set->arena_room,
+        .first_rowid = old.first_rowid,
+        .seen = (seen | old.seen | ANY_ROWID),
+    };
+    gm_column_place(&room, gm_allocate(queue, &set->heap, gm_column_bytes(&room)));
+    gm_column_append(queue, &room, 0, 0, &old);
+    if (!gm_wait(queue))
+        return false;
+    gm_release(&set->heap, old.words);
+    set->row_room = room.rows;
+    set->arena_room = room.arena_bytes;
+    set->column = room;
+    set->column.rows = old.rows;
+    set->column.arena_bytes = old.arena_bytes;
+    set->column.seen = old.seen;
+    return true;
+}
+
+void gm_rowset_empty(gm_rowset *set) {
+    set->column.rows = set->column.arena_bytes = set->column.seen = 0;
+}
+
+void gm_rowset_free(gm_rowset *set) {
+    gm_heap_free(&set->heap);
+    *set = (gm_rowset){0};
+}
+
+gm_column gm_column_duplicate(const gm_queue *queue, gm_heap *heap, gm_device from_device,
+                              const gm_column *column) {
+    gm_column copy = *column;
+    /* Rowids that are stored are copied as they are, if they are needed at all. */
+    if (copy.seen & GM_SEEN_GAP && copy.rowids.data != copy.words)
+        copy.seen = (copy.seen & ~ANY_ROWID) | GM_SEEN_GAP | GM_SEEN_NOT_ROWID |
+                    (copy.rowids.wide ? GM_SEEN_FAR : 0);
+    gm_column_place(&copy, gm_allocate(queue, heap, gm_column_bytes(&copy)));
+    const struct {
+        void *to;
+        const void *from;
+        uint64_t bytes;
+    } arrays[] = {
+        {copy.words, column->words, copy.rows * 8},
+        {copy.arena, column->arena, copy.arena_bytes},
+        {copy.kinds, column->kinds, copy.kinds ? copy.rows : 0},
+        {copy.rowids.data, column->rowids.data,
+         needs_rowids(copy.seen) ? copy.rows * gm_width(copy.rowids.wide) : 0},
+    };
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+        if (arrays[i].bytes)
+            gm_transfer(queue->call, queue->device, arrays[i].to, from_device, arrays[i].from,
+                        arrays[i].bytes);
+    return copy;
+}
+
+/* Columns of numbers that are copied as they are need no measuring, if any rowid is allowed for. */
+static bool guess_extents(const gm_rows *rows, gm_extent *extents) {
+    for (uint32_t f = 0; f < rows->field_count; f++) {
+        uint64_t kinds = rows->columns[f].seen & GM_SEEN_KINDS;
+        if (rows->pages.bytes || kinds & (GM_SEEN_TEXT | GM_SEEN_BLOB) ||
+            rows->fields[f].as_stored != GM_AS_IS || rows->fields[f].as_used != GM_AS_IS)
+            return false;
+        extents[f] = (gm_extent){.seen = kinds | ANY_ROWID | GM_SEEN_WIDE};
+    }
+    return true;
+}
+
+uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *heap, gm_copy *copy,
+                         gm_column *columns) {
+    bool is_there = queue->device == GM_CPU;
+    uint32_t count = copy->rows.field_count;
+    uint64_t problems = 0;
+    gm_extent extents[GM_MAX_FIELDS] = {0};
+    gm_heap temporary = {0};
+    if (!guess_extents(&copy->rows, extents)) {
+        memset(extents, 0, sizeof extents);
+        copy->extents = is_there ? extents : gm_allocate_zeros(queue, &temporary, sizeof extents);
+        GM_INVOKE(queue, measure, copy);
+        if (!is_there)
+            gm_transfer(queue->call, GM_CPU, extents, queue->device, copy->extents, sizeof extents);
+    }
+    for (uint32_t f = 0; f < count; f++) {
+        gm_column *target = &copy->targets[f];
+        problems |= extents[f].seen & GM_SEEN_PROBLEMS;
+        *target = (gm_column){.rows = copy->rows.selection.count,
+                              .arena_bytes = extents[f].bytes,
+                              .first_rowid = copy->rows.first_rowid,
+                              .seen = extents[f].seen};
+        gm_column_place(target,
+                        gm_allocate(queue, is_there ? heap : &temporary, gm_column_bytes(target)));
+    }
+    if (!problems)
+        GM_INVOKE(queue, store, copy);
+    for (uint32_t f = 0; f < count && !problems; f++)
+        columns[f] = is_there ? copy->targets[f]
+                              : gm_column_duplicate(host, heap, queue->device, &copy->targets[f]);
+    gm_heap_free(&temporary);
+    copy->extents = NULL;
+    return problems;
+}
+
+gm_column gm_gather(gm_call *call, gm_heap *heap, gm_device device, const gm_column *column,
+                    gm_selection selection) {
+    const gm_queue *queue = gm_queue_on(call, device);
+    gm_heap uploaded = {0};
+    gm_column gathered = {0};
+    if (!selection.count)
+        return gathered;
+    if (selection.picks.data && device != GM_CPU)
+        selection.picks.data = gm_duplicate(queue, &uploaded, GM_CPU, selection.picks.data,
+                                            selection.count * gm_width(selection.picks.wide));
+    gm_copy copy = {.rows = {.selection = selection, .field_count = 1, .columns = {*column}}};
+    gm_copy_to_host(queue, &call->host, heap, &copy, &gathered);
+    gm_heap_free(&uploaded);
+    return gm_ok(call) ? gathered : (gm_column){0};
+}

@@ -1,0 +1,106 @@
+/*
+ * Running a plan (core/plan.h) on rows, a chunk at a time.
+ *
+ * Running a chunk changes nothing but its own partial result. So chunks run on any thread in any
+ * order, and one that needs SQLite's help is thrown away and run again. The partial results are
+ * then merged in the order of their rows.
+ */
+#ifndef GM_RUN_H
+#define GM_RUN_H
+
+#include <pthread.h>
+
+#include "core/plan.h"
+#include "rowset.h"
+
+GM_BEGIN_C
+
+/* What a plan gives for one chunk. It starts as zeros, and its heap is the caller's to free. */
+typedef struct gm_partial {
+    gm_totals totals;
+    gm_column *columns; /* the accepted rows, one for each output, if the sink has outputs */
+    gm_match *matches;  /* beside them */
+    uint8_t *mask;
+    gm_heap heap; /* on the host */
+
+    /* For a chunk of pages: which of the list's entries it was, and what they held. */
+    uint64_t first_entry;
+    uint32_t entries, records;
+    int64_t last_rowid;
+} gm_partial;
+
+/* If so, the rest of its result means nothing. */
+static inline bool gm_needs_sqlite(const gm_partial *partial) {
+    return partial->totals.seen & GM_SEEN_NEEDS_SQLITE;
+}
+
+/* Adds a partial result to the totals of all those before it, and numbers its rows after theirs. */
+void gm_merge(const gm_plan *plan, gm_totals *earlier, gm_partial *partial);
+
+/* Whether, after these totals, the plan wants no more rows. */
+bool gm_plan_is_done(const gm_plan *plan, const gm_totals *totals);
+
+/* ---- Rows in columns: run_columns.c ---- */
+
+typedef struct gm_columns {
+    /* One for each of the source's columns; those that the plan does not read may be empty. */
+    const gm_column *each;
+    /* Or, if this is set, one for each of the plan's fields and then each of its outputs, with
+     * their conversions already done. */
+    bool converted;
+    gm_device device; /* the plan's; or the host, and then all their rows are run */
+    uint64_t first, count;
+} gm_columns;
+
+void gm_run_columns(gm_call *call, const gm_plan *plan, const gm_columns *columns,
+                    gm_partial *partial);
+
+/* ---- Rows in pages: run_pages.c ---- */
+
+enum { GM_MAX_PAGE_OUTPUTS = 4096 };
+
+/* A b-tree's entries in order. Each is a segment, and needs at most one page. */
+typedef struct gm_page_list {
+    uint64_t entries;
+    uint32_t page_size;
+    const gm_place *places; /* one for each of the source's columns */
+    gm_column defaults;     /* on the host */
+    bool parallel;          /* `read` may run on several threads at once */
+    /* Reads some entries, and writes their segments and one to end them. Returns the bytes of
+     * `pages` used, or 0 after gm_fail. */
+    uint32_t (*read)(gm_call *call, const void *context, uint64_t first, uint32_t count,
+                     uint8_t *pages, gm_segment *segments);
+    const void *context;
+} gm_page_list;
+
+/* Runs a plan from entry `first`, with reads, uploads and kernels overlapped. Returns how many
+ * partial results it gave, in order. That is fewer than `most` at the list's end, soon after one
+ * that needs SQLite or finishes the plan, once they hold `most_bytes`, or when a poll is due. The
+ * caller frees them even after a failure. */
+uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *list, uint64_t first,
+                      gm_partial *partials, uint32_t most, uint64_t most_bytes);
+
+/* ---- Where GM_LOAD puts its rows: loader.c ---- */
+
+/* Memory for pieces of columns whose whole size is not known, and a list of them in order. */
+typedef struct gm_loader {
+    pthread_mutex_t lock; /* workers take from the slabs */
+    gm_heap slabs;
+    uint8_t *unused;
+    uint64_t unused_bytes;
+    gm_column *pieces; /* those of one partial result, then those of the next */
+    uint64_t partials;
+} gm_loader;
+
+#define GM_EMPTY_LOADER ((gm_loader){.lock = PTHREAD_MUTEX_INITIALIZER})
+
+/* Lists the columns of the plan's next partial result, after gm_merge. */
+void gm_loader_add(gm_call *call, const gm_plan *plan, const gm_partial *partial);
+
+/* Joins the pieces into a rowset for each output, and frees the loader. After a failure the rowsets
+ * are empty. */
+void gm_loader_finish(gm_call *call, const gm_plan *plan, gm_rowset *sets);
+
+GM_END_C
+
+#endif

@@ -1,0 +1,36 @@
+/* Worker threads, which last for one call. With no pool, there is nothing to lose in a fork. */
+#ifndef GM_WORKERS_H
+#define GM_WORKERS_H
+
+#include <signal.h>
+
+#include "call.h"
+
+GM_BEGIN_C
+
+/* Runs `work` on up to `workers` threads, of which the caller is one, and joins them. The work must
+ * not poll. It returns once gm_may_continue is false, so that the caller can. */
+void gm_team(int workers, void (*work)(void *context), void *context);
+
+/* Whether nothing has failed and no poll is due. Any thread may ask. */
+bool gm_may_continue(const gm_queue *queue);
+
+/* Whether this thread is one of several in a team. For assertions. */
+bool gm_in_team(void);
+
+/* A queue for a worker: it does host work on the thread that uses it, and never polls. */
+gm_queue gm_worker_queue(gm_call *call);
+
+/* Runs `work` over 0 to `count`, `grain` at a time, on the queue's threads. Stops on a failure. */
+typedef void gm_range_work(void *context, uint64_t first, uint64_t end);
+void gm_for(const gm_queue *queue, uint64_t count, uint64_t grain, gm_range_work *work,
+            void *context);
+
+/* A thread starts with its creator's signal mask. Threads that are started between these two calls
+ * therefore never run the application's handlers. */
+sigset_t gm_block_signals(void);
+void gm_restore_signals(sigset_t before);
+
+GM_END_C
+
+#endif
