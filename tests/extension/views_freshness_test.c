@@ -55,6 +55,7 @@ TEST(a_temp_view_follows_the_file_of_its_table) {
     make_table("other.t", "INTEGER", 200, "i", "i");
     run("CREATE TEMP VIEW w AS SELECT * FROM t WHERE v > 50;"
         "CREATE VIRTUAL TABLE temp.m USING gpumap(k, content=w)");
+    sqlite3_sleep(30); /* until the file's time can show that it is still the same file */
     gives("150 150", "SELECT gpumap_load('m'); SELECT gpumap_count('m', 'probes', 'k')");
     expect_stat("builds", "1");
     sqlite3 *other = open_database("other.db");
