@@ -69,7 +69,7 @@ $1/%.o: %.c
 
 $1/%-avx2.o: %.c
 	@mkdir -p $$(@D)
-	$$(COMPILE) $2 -mavx2 -mbmi -mbmi2 -DGM_AVX2 -c -o $$@ $$<
+	$$(COMPILE) $2 -mavx2 -mbmi -mbmi2 -mlzcnt -DGM_AVX2 -c -o $$@ $$<
 endef
 $(eval $(call C_RULES,$(BUILD)/checked,))
 $(eval $(call C_RULES,$(BUILD),-DNDEBUG))

@@ -51,20 +51,21 @@ double gm_now_ms(void) {
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
-static bool poll_is_due(const gm_queue *queue) {
+static bool poll_is_due(const gm_queue *queue, double delay_ms) {
     gm_caller *caller = queue->call->caller;
     return queue->polls && caller->interrupted &&
-           (gm_now_ms() >= caller->poll_due_ms || (caller->is_urgent && caller->is_urgent(caller)));
+           (gm_now_ms() >= caller->poll_due_ms + delay_ms ||
+            (caller->is_urgent && caller->is_urgent(caller)));
 }
 
 bool gm_may_continue(const gm_queue *queue) {
-    return gm_ok(queue->call) && !poll_is_due(queue);
+    return gm_ok(queue->call) && !poll_is_due(queue, GM_TEAM_POLL_DELAY_MS);
 }
 
 bool gm_poll(const gm_queue *queue) {
     gm_call *call = queue->call;
     assert(!queue->polls || !gm_in_team());
-    if (gm_ok(call) && poll_is_due(queue) && call->caller->interrupted(call->caller))
+    if (gm_ok(call) && poll_is_due(queue, 0) && call->caller->interrupted(call->caller))
         gm_fail(call, GM_INTERRUPTED, "interrupted");
     return gm_ok(call);
 }

@@ -9,6 +9,10 @@ enum {
     GM_MAX_GPU_READERS = 16,         /* enough to fill PCIe; this bounds the pinned memory */
     GM_STAGED_COPY_BYTES = 16 << 20, /* from here, copies go through pinned buffers in parallel */
 
+    /* Workers go on this long after a poll is due, as ending and starting them takes a millisecond.
+     */
+    GM_TEAM_POLL_DELAY_MS = 28,
+
     /* The CPU back end. */
     GM_CPU_GRAIN = 32768, /* elements that a thread takes at a time */
     GM_CPU_BATCH = 512,   /* keys looked up together */

@@ -41,7 +41,7 @@ typedef struct connection {
     int depth; /* of our statements that are running inside each other */
     struct {
         sqlite3_stmt *statement;
-        int users, interval_ms;
+        int users;
     } poll;
 
     /* ext/storage */

@@ -8,8 +8,8 @@
  */
 #include "connection.h"
 
-/* A short call never polls. A long one polls seldom, as its threads must first finish. */
-enum { FIRST_POLL_MS = 2, POLL_GROWTH = 4, LONGEST_POLL_MS = 32 };
+/* A short call never polls. */
+enum { FIRST_POLL_MS = 2, LATER_POLL_MS = 8 };
 
 /* One row in each thousand passes. It names no table, function or recursion, so an authorizer has
  * nothing to refuse. */
@@ -25,7 +25,6 @@ static void end_statement(connection *owner) {
 }
 
 static void schedule(connection *owner, int interval_ms) {
-    owner->poll.interval_ms = interval_ms;
     owner->caller.poll_due_ms = gm_now_ms() + interval_ms;
 }
 
@@ -38,7 +37,7 @@ bool poll_application(gm_caller *caller) {
         code = sqlite3_step(owner->poll.statement);
     if (code != SQLITE_ROW || !owner->poll.users)
         end_statement(owner);
-    schedule(owner, (int)gm_min(gm_max(owner->poll.interval_ms, 1) * POLL_GROWTH, LONGEST_POLL_MS));
+    schedule(owner, LATER_POLL_MS);
     return code == SQLITE_INTERRUPT;
 }
 

@@ -75,7 +75,7 @@ GM_FN bool gm_cell_at(const uint8_t *page, uint32_t page_size, gm_page_type type
     cell->payload = p;
     cell->size = cell->local = (uint32_t)size;
     uint32_t most = type == GM_TABLE_LEAF ? page_size - 35 : (page_size - 12) * 64 / 255 - 23;
-    if (size <= most)
+    if (__builtin_expect(size <= most, 1))
         return p + size <= page + page_size;
     uint32_t least = (page_size - 12) * 32 / 255 - 23;
     uint32_t fitted = least + (cell->size - least) % (page_size - 4);

@@ -77,9 +77,9 @@ GM_FN uint32_t gm_value_not_in_record(const gm_column *defaults, gm_place place,
 }
 
 /* Decodes `count` fields of a cell in one pass over its record. The cell is NULL if it is damaged.
- * If `seen` is set, each field's kind is added to its element. */
+ */
 GM_FN uint32_t gm_decode_fields(const gm_cell *cell, const gm_layout *layout, uint32_t count,
-                                const gm_column *defaults, gm_row row, uint32_t *seen) {
+                                const gm_column *defaults, gm_row row) {
     gm_record record = cell ? gm_open_record(cell) : gm_no_record();
     uint32_t problems = 0;
     for (uint32_t i = 0; i < count; i++) {
@@ -90,8 +90,6 @@ GM_FN uint32_t gm_decode_fields(const gm_cell *cell, const gm_layout *layout, ui
         if (__builtin_expect(decoded != GM_DECODED, 0))
             problems |= gm_value_not_in_record(defaults, place, decoded, &value);
         gm_row_set(row, layout->fields[i], value);
-        if (seen)
-            seen[i] |= 1U << value.kind;
     }
     return problems;
 }
@@ -112,7 +110,7 @@ GM_FN uint32_t gm_read_row(const gm_rows *rows, uint64_t i, gm_row row, int64_t 
         gm_cell cell;
         bool found = gm_find_cell(&rows->pages, *gm_segment_of(&rows->pages, at), at, &cell);
         problems = gm_decode_fields(found ? &cell : NULL, &rows->layout, rows->field_count,
-                                    &rows->defaults, row, NULL);
+                                    &rows->defaults, row);
         *rowid = found ? cell.rowid : 0;
     } else {
         *rowid = rows->field_count ? gm_column_rowid(rows->columns, at) : 0;

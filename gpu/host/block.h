@@ -28,56 +28,119 @@ GM_FN gm_value gm_block_value(gm_row column, uint32_t i) {
     return gm_row_get(column, i);
 }
 
-/* `field_count` and `type` are constants at each call, unless `type` is 0 for any. */
-GM_FN void gm_decode_block(gm_row_block *block, const gm_rows *rows, uint64_t first,
-                           const uint32_t field_count, const gm_page_type type) {
-    /* These are copied so that the compiler knows that no store to the block can change them. */
-    const gm_pages pages = rows->pages;
-    const gm_selection selection = {.first = rows->selection.first, .picks = rows->selection.picks};
-    const uint32_t count = block->count, stride = block->stride;
-    gm_layout layout = rows->layout;
-    uint32_t seen[GM_MAX_FIELDS] = {0}, problems = 0;
-    if (field_count == 1)
-        layout.fields[0] = 0;
+/* Some rows of a block that are on one page: from `first` to `end`, at these cells. */
+typedef struct gm_cell_run {
+    const uint8_t *page;
+    const uint32_t *places; /* of each of the block's rows in the chunk */
+    uint32_t to_cell;       /* added to a place */
+    uint32_t first, end;
+} gm_cell_run;
 
-    uint64_t at = gm_selected(&selection, first);
-    const gm_segment *next = gm_segment_of(&pages, at);
-    for (uint32_t i = 0; i < count;) {
-        while (next->first_row <= at)
-            next++;
-        gm_segment segment = next[-1];
-        segment.type = type ? type : segment.type;
-        for (const uint32_t end = next->first_row; at < end;) {
-            gm_cell cell;
-            gm_row row = gm_block_row(block, stride, 0, i);
-            if (__builtin_expect(gm_find_cell(&pages, segment, at, &cell), 1)) {
-                problems |=
-                    gm_decode_fields(&cell, &layout, field_count, &rows->defaults, row, seen);
-                block->rowids[i] = cell.rowid;
-            } else {
-                problems |=
-                    gm_decode_fields(NULL, &layout, field_count, &rows->defaults, row, seen);
-                block->rowids[i] = 0;
-            }
-            if (++i == count)
+/* Decodes rows of a table's leaf up to the first that has any difficulty, and returns where it
+ * stopped. Leaving those out, and the constant arguments, keep the loop in registers. */
+GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, const gm_cell_run run,
+                                    const uint32_t field_count, const bool is_rowid,
+                                    const bool keeps_rowids) {
+    const uint32_t page_size = rows->pages.page_size;
+    const uint32_t stride =
+        field_count <= GM_BLOCK_VALUES / GM_CPU_BATCH ? GM_CPU_BATCH : block->stride;
+    const gm_layout layout = rows->layout;
+    uint32_t seen[GM_MAX_FIELDS] = {0}, i = run.first;
+    for (; i < run.end; i++) {
+        gm_cell cell;
+        if (!gm_cell_at(run.page, page_size, GM_TABLE_LEAF, run.places[i] + run.to_cell, &cell))
+            break;
+        gm_record record = gm_open_record(&cell);
+        uint32_t f = 0;
+#pragma GCC unroll 2
+        for (; f < field_count; f++) {
+            gm_value value;
+            int position = is_rowid ? GM_ROWID_POSITION : layout.places[f].position;
+            if (gm_read_field(&cell, &record, position, &value) != GM_DECODED)
                 break;
-            at = gm_selected(&selection, first + i);
+            gm_row_set(gm_block_row(block, stride, 0, i), field_count == 1 ? 0 : layout.fields[f],
+                       value);
+            seen[f] |= 1U << value.kind;
         }
+        if (f < field_count)
+            break;
+        if (keeps_rowids)
+            block->rowids[i] = cell.rowid;
     }
-    block->problems = problems;
-    for (uint32_t i = 0; i < field_count; i++)
-        block->seen[layout.fields[i]] = seen[i];
+    for (uint32_t f = 0; f < field_count; f++)
+        block->seen[layout.fields[f]] |= seen[f];
+    return i;
 }
 
-static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t first) {
-    if (rows->pages.segments->type != GM_TABLE_LEAF)
-        gm_decode_block(block, rows, first, rows->field_count, 0);
-    else if (rows->field_count == 1)
-        gm_decode_block(block, rows, first, 1, GM_TABLE_LEAF);
-    else if (rows->field_count == 2)
-        gm_decode_block(block, rows, first, 2, GM_TABLE_LEAF);
+typedef uint32_t gm_plain_decoder(gm_row_block *block, const gm_rows *rows, gm_cell_run run);
+
+#define GM_PLAIN_DECODER(name, ...)                                                                \
+    static uint32_t name(gm_row_block *block, const gm_rows *rows, gm_cell_run run) {              \
+        return gm_decode_plain_rows(block, rows, run, __VA_ARGS__);                                \
+    }
+GM_PLAIN_DECODER(gm_decode_rowid, 1, true, true)
+GM_PLAIN_DECODER(gm_decode_one, 1, false, false)
+GM_PLAIN_DECODER(gm_decode_one_and_rowid, 1, false, true)
+GM_PLAIN_DECODER(gm_decode_two, 2, false, false)
+GM_PLAIN_DECODER(gm_decode_any, rows->field_count, false, true)
+
+static gm_plain_decoder *gm_plain_decoder_for(const gm_rows *rows, bool keeps_rowids) {
+    if (rows->field_count == 1 && rows->layout.places[0].position == GM_ROWID_POSITION)
+        return gm_decode_rowid;
+    if (rows->field_count == 1)
+        return keeps_rowids ? gm_decode_one_and_rowid : gm_decode_one;
+    return rows->field_count == 2 && !keeps_rowids ? gm_decode_two : gm_decode_any;
+}
+
+/* Row i, whatever its page and its record are like. */
+static void gm_decode_row(gm_row_block *block, const gm_rows *rows, gm_segment segment,
+                          uint32_t place, uint32_t i) {
+    gm_cell cell;
+    gm_row row = gm_block_row(block, block->stride, 0, i);
+    bool found = gm_find_cell(&rows->pages, segment, place, &cell);
+    block->problems |= gm_decode_fields(found ? &cell : NULL, &rows->layout, rows->field_count,
+                                        &rows->defaults, row);
+    block->rowids[i] = found ? cell.rowid : 0;
+    for (uint32_t f = 0; f < rows->field_count; f++)
+        block->seen[f] |= 1U << gm_row_get(row, f).kind;
+}
+
+static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t first,
+                          bool keeps_rowids) {
+    const gm_selection selection = rows->selection;
+    const uint32_t count = block->count;
+    gm_plain_decoder *decode_plain_rows = gm_plain_decoder_for(rows, keeps_rowids);
+    uint32_t places[GM_CPU_BATCH];
+    if (selection.picks.data)
+        for (uint32_t i = 0; i < count; i++)
+            places[i] = (uint32_t)gm_selected(&selection, first + i);
     else
-        gm_decode_block(block, rows, first, rows->field_count, GM_TABLE_LEAF);
+        for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
+            places[i] = (uint32_t)(selection.first + first) + i;
+    block->problems = 0;
+    memset(block->seen, 0, sizeof block->seen);
+
+    const gm_segment *segment = gm_segment_of(&rows->pages, gm_selected(&selection, first));
+    for (uint32_t i = 0; i < count;) {
+        while (segment[1].first_row <= places[i])
+            segment++;
+        gm_cell_run run = {.page = rows->pages.bytes + segment->page,
+                           .places = places,
+                           .to_cell = segment->first_cell - segment->first_row,
+                           .end =
+                               selection.picks.data
+                                   ? i
+                                   : (uint32_t)gm_min(count, i + segment[1].first_row - places[i])};
+        while (run.end < count && places[run.end] < segment[1].first_row)
+            run.end++;
+        for (; i < run.end; i++) {
+            run.first = i;
+            if (segment->type == GM_TABLE_LEAF &&
+                (i = decode_plain_rows(block, rows, run)) == run.end)
+                break;
+            gm_decode_row(block, rows, *segment, places[i], i);
+        }
+    }
 }
 
 /* Rows that are picked lie anywhere, so each level of them is prefetched for the whole block. */
@@ -129,12 +192,13 @@ static void gm_convert_block(gm_row_block *block, uint32_t f, gm_field field) {
 }
 
 /* Reads rows from `first`: as many as fit, but none from `end` on. */
-static void gm_read_block(gm_row_block *block, const gm_rows *rows, uint64_t first, uint64_t end) {
+static void gm_read_block(gm_row_block *block, const gm_rows *rows, uint64_t first, uint64_t end,
+                          bool keeps_rowids) {
     assert(first < end);
     block->stride = (uint32_t)gm_min(GM_CPU_BATCH, GM_BLOCK_VALUES / gm_max(rows->field_count, 1));
     block->count = (uint32_t)gm_min(block->stride, end - first);
     if (rows->pages.bytes)
-        gm_read_pages(block, rows, first);
+        gm_read_pages(block, rows, first, keeps_rowids);
     else
         gm_read_columns(block, rows, first);
     for (uint32_t f = 0; f < rows->field_count; f++)

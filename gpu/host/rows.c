@@ -107,20 +107,29 @@ static void apply_test(const gm_plan *plan, gm_condition c, gm_row_block *block,
         apply_each(c.test, plan->constants, c, block, list, next);
 }
 
+/* The rows whose next condition is this one. */
+static void list_rows(const progress *rows, uint32_t count, uint32_t number, row_list *list) {
+    uint32_t listed = 0;
+    if (number == 0)
+        for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
+            list->rows[i] = (uint16_t)i;
+    else
+        for (uint32_t i = 0; i < count; i++) {
+            list->rows[listed] = (uint16_t)i;
+            listed += rows->next[i] == number;
+        }
+    list->count = number == 0 ? count : listed;
+}
+
 static gm_totals apply_conditions(const gm_plan *plan, gm_row_block *block, progress *rows) {
-    const uint32_t count = block->count;
     gm_totals totals = {.seen = block->problems};
     row_list list;
-    memset(rows->next, 0, count);
-    memset(rows->slots, 0xFF, count * sizeof *rows->slots);
+    memset(rows->next, 0, sizeof rows->next);
+    if (plan->sink != GM_TOTALS)
+        memset(rows->slots, 0xFF, block->count * sizeof *rows->slots);
     for (uint32_t number = 0; number < plan->condition_count; number++) {
-        uint32_t listed = 0;
-        for (uint32_t i = 0; i < count; i++) {
-            list.rows[listed] = (uint16_t)i;
-            listed += number == 0 || rows->next[i] == number;
-        }
-        list.count = listed;
         gm_condition c = plan->conditions[number];
+        list_rows(rows, block->count, number, &list);
         if (c.test == GM_IN_MAP)
             totals = gm_add_totals(totals, apply_membership(plan, c, block, &list, rows));
         else
@@ -129,27 +138,35 @@ static gm_totals apply_conditions(const gm_plan *plan, gm_row_block *block, prog
     return totals;
 }
 
+/* `only_totals` is a constant at each call. */
+GM_FN gm_totals sink_block(const gm_pass *pass, gm_row_block *block, const progress *rows,
+                           uint64_t first, const bool only_totals) {
+    const gm_results results = only_totals ? (gm_results){0} : pass->results;
+    /* A stand-in NULL can send a row the wrong way, and a mark cannot be taken back. */
+    const bool has_slots = !only_totals && !block->problems;
+    gm_totals totals = {0};
+    for (uint32_t i = 0, count = block->count; i < count; i++) {
+        gm_outcome outcome = {.row = gm_block_row(block, block->stride, 0, i),
+                              .verdict = gm_verdict_at(rows->next[i]),
+                              .slot = has_slots ? rows->slots[i] : GM_NONE};
+        gm_sink_row(&pass->plan, results, first + i, outcome, &totals);
+    }
+    return totals;
+}
+
 static void run(void *context, uint64_t first, uint64_t end) {
     const gm_pass *pass = context;
-    const gm_plan plan = pass->plan;
-    const gm_results results = pass->results;
     gm_row_block block;
     progress rows;
     gm_totals totals = {0};
     for (; first < end; first += block.count) {
-        gm_read_block(&block, &pass->rows, first, end);
+        gm_read_block(&block, &pass->rows, first, end, false);
         totals = gm_add_totals(totals, apply_conditions(&pass->plan, &block, &rows));
-        /* A stand-in NULL can send a row the wrong way, and a mark cannot be taken back. */
-        if (block.problems)
-            memset(rows.slots, 0xFF, block.count * sizeof *rows.slots);
-        for (uint32_t i = 0, count = block.count; i < count; i++) {
-            gm_outcome outcome = {.row = gm_block_row(&block, block.stride, 0, i),
-                                  .verdict = gm_verdict_at(rows.next[i]),
-                                  .slot = rows.slots[i]};
-            gm_sink_row(&plan, results, first + i, outcome, &totals);
-        }
+        totals = gm_add_totals(totals, pass->plan.sink == GM_TOTALS
+                                           ? sink_block(pass, &block, &rows, first, true)
+                                           : sink_block(pass, &block, &rows, first, false));
     }
-    gm_publish_totals(results.totals, totals);
+    gm_publish_totals(pass->results.totals, totals);
 }
 
 /* ---- Copying rows to columns ---- */
@@ -176,7 +193,7 @@ static void measure(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
     gm_row_block block;
     for (; first < end; first += block.count) {
-        gm_read_block(&block, &copy->rows, first, end);
+        gm_read_block(&block, &copy->rows, first, end, true);
         for (uint32_t f = 0; f < copy->rows.field_count; f++)
             gm_publish_extent(&copy->extents[f],
                               block.seen[f] == GM_SEEN_INTEGER
@@ -215,7 +232,7 @@ static void store(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
     gm_row_block block;
     for (; first < end; first += block.count) {
-        gm_read_block(&block, &copy->rows, first, end);
+        gm_read_block(&block, &copy->rows, first, end, true);
         for (uint32_t f = 0; f < copy->rows.field_count; f++)
             (copy->targets[f].arena_bytes ? store_with_bytes : store_words)(copy, &block, f, first);
     }

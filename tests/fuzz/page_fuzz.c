@@ -84,14 +84,13 @@ static gm_value read_alone(const gm_cell *cell, gm_place place, const gm_column 
 
 static void decode(const gm_cell *cell, const gm_layout *layout, uint32_t count,
                    const gm_column *defaults, gm_row row) {
-    uint32_t seen[GM_MAX_FIELDS] = {0}, problems_alone = 0;
-    uint32_t problems = gm_decode_fields(cell, layout, count, defaults, row, seen);
+    uint32_t problems_alone = 0;
+    uint32_t problems = gm_decode_fields(cell, layout, count, defaults, row);
     for (uint32_t i = 0; i < count; i++) {
         gm_value value = gm_row_get(row, layout->fields[i]);
         gm_value alone = read_alone(cell, layout->places[i], defaults, &problems_alone);
         require(value.kind == alone.kind && value.word == alone.word && value.size == alone.size,
                 "the same value as by itself");
-        require(seen[i] == 1U << value.kind, "its kind seen");
     }
     require(problems == problems_alone, "the same problems as by themselves");
 }
