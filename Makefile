@@ -51,10 +51,10 @@ ifeq ($(BUILD)$(SANITIZE) $(call processor,$(shell $(CC) -dumpmachine)),build $(
 demo test test-gpu: gpumap.so
 endif
 
-# CUDA cannot be unloaded, hence nodelete.
+# CUDA cannot be unloaded, hence nodelete. With -Bsymbolic, each copy in a process runs its own code.
 $(BUILD)/gpumap.so: $(EXTENSION) $(ENGINE) ext/exports.map $(BUILD)/nvcc
 	$(if $(NVCC),,@echo "gpumap: no nvcc, so this build has the CPU back end only")
-	$(LINK) -shared -o $@ $(filter %.o,$^) $(LIBS) -Wl,--version-script=ext/exports.map,-z,nodelete
+	$(LINK) -shared -o $@ $(filter %.o,$^) $(LIBS) -Wl,--version-script=ext/exports.map,-z,nodelete,-Bsymbolic
 
 # Changes when nvcc comes or goes, so that whatever has a back end is linked again.
 $(BUILD)/nvcc: FORCE

@@ -2,7 +2,7 @@
  * The two devices. They belong to the process, and any thread may ask about them.
  *
  * gpu/ is the engine. It knows SQLite's file format and its rules for values, but calls none of
- * its API. Its headers, in the order to read them: device.h, call.h, heap.h, rowset.h, map.h,
+ * its API. Its headers, in the order to read them: device.h, queue.h, heap.h, rowset.h, map.h,
  * run.h.
  */
 #ifndef GM_DEVICE_H

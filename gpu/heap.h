@@ -2,7 +2,7 @@
 #ifndef GM_HEAP_H
 #define GM_HEAP_H
 
-#include "call.h"
+#include "queue.h"
 
 GM_BEGIN_C
 

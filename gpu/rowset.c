@@ -120,25 +120,59 @@ gm_column gm_column_duplicate(const gm_queue *queue, gm_heap *heap, gm_device fr
 }
 
 /* Columns of numbers that are copied as they are need no measuring, if any rowid is allowed for. */
-static bool guess_extents(const gm_rows *rows, gm_extent *extents) {
+static bool deduce_extents(const gm_rows *rows, gm_extent *extents) {
     for (uint32_t f = 0; f < rows->field_count; f++) {
         uint64_t kinds = rows->columns[f].seen & GM_SEEN_KINDS;
-        if (rows->pages.bytes || kinds & (GM_SEEN_TEXT | GM_SEEN_BLOB) ||
-            rows->fields[f].as_stored != GM_AS_IS || rows->fields[f].as_used != GM_AS_IS)
+        if (rows->pages.bytes || !gm_only_numbers(kinds) || rows->fields[f].as_stored != GM_AS_IS ||
+            rows->fields[f].as_used != GM_AS_IS)
             return false;
         extents[f] = (gm_extent){.seen = kinds | ANY_ROWID | GM_SEEN_WIDE};
     }
     return true;
 }
 
+static void place_target(const gm_queue *queue, gm_heap *heap, gm_copy *copy, uint32_t f,
+                         gm_extent extent) {
+    gm_column *target = &copy->targets[f];
+    *target = (gm_column){.rows = copy->rows.selection.count,
+                          .arena_bytes = extent.bytes,
+                          .first_rowid = copy->rows.first_rowid,
+                          .seen = extent.seen};
+    gm_column_place(target, gm_allocate(queue, heap, gm_column_bytes(target)));
+}
+
+/* Decoding is most of the CPU's work, so it first tries to do that once, in the hope of numbers. */
+static bool store_if_numbers(const gm_queue *host, gm_heap *heap, gm_copy *copy,
+                             gm_column *columns) {
+    const uint64_t unknown = ANY_ROWID | GM_SEEN_WIDE;
+    uint64_t seen = 0;
+    gm_extent extents[GM_MAX_FIELDS] = {0};
+    for (uint32_t f = 0; f < copy->rows.field_count; f++)
+        place_target(host, heap, copy, f, (gm_extent){.seen = GM_SEEN_NULL | unknown});
+    copy->unmeasured = true;
+    copy->extents = extents;
+    GM_INVOKE(host, store, copy);
+    copy->unmeasured = false;
+    copy->extents = NULL;
+    for (uint32_t f = 0; f < copy->rows.field_count; f++) {
+        columns[f] = copy->targets[f];
+        seen |= columns[f].seen = extents[f].seen | unknown;
+    }
+    for (uint32_t f = 0; f < copy->rows.field_count && !gm_only_numbers(seen); f++)
+        gm_release(heap, columns[f].words);
+    return gm_only_numbers(seen);
+}
+
 uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *heap, gm_copy *copy,
                          gm_column *columns) {
     bool is_there = queue->device == GM_CPU;
+    if (is_there && copy->rows.pages.bytes && store_if_numbers(queue, heap, copy, columns))
+        return 0;
     uint32_t count = copy->rows.field_count;
     uint64_t problems = 0;
     gm_extent extents[GM_MAX_FIELDS] = {0};
     gm_heap temporary = {0};
-    if (!guess_extents(&copy->rows, extents)) {
+    if (!deduce_extents(&copy->rows, extents)) {
         memset(extents, 0, sizeof extents);
         copy->extents = is_there ? extents : gm_allocate_zeros(queue, &temporary, sizeof extents);
         GM_INVOKE(queue, measure, copy);
@@ -146,14 +180,8 @@ uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *h
             gm_transfer(queue->call, GM_CPU, extents, queue->device, copy->extents, sizeof extents);
     }
     for (uint32_t f = 0; f < count; f++) {
-        gm_column *target = &copy->targets[f];
         problems |= extents[f].seen & GM_SEEN_PROBLEMS;
-        *target = (gm_column){.rows = copy->rows.selection.count,
-                              .arena_bytes = extents[f].bytes,
-                              .first_rowid = copy->rows.first_rowid,
-                              .seen = extents[f].seen};
-        gm_column_place(target,
-                        gm_allocate(queue, is_there ? heap : &temporary, gm_column_bytes(target)));
+        place_target(queue, is_there ? heap : &temporary, copy, f, extents[f]);
     }
     if (!problems)
         GM_INVOKE(queue, store, copy);

@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-#include "call.h"
+#include "queue.h"
 
 GM_BEGIN_C
 

@@ -17,7 +17,8 @@ static read_report read_rows(call *c, const use *u, map_set *set, gm_device devi
     const source *s = source_of(u);
     read_request request = {.source = s,
                             .column_count = s->table->kind == ROWID_TABLE ? 1 : s->column_count,
-                            .order = STABLE_ORDER,
+                            /* It decides which of a key's rows gives the payload. */
+                            .order = s->column_count > 1 ? SQL_ORDER : STABLE_ORDER,
                             .rowids_last = s->table->kind == VIRTUAL_TABLE && s->table->rowid};
     int count = request.column_count + request.rowids_last;
     gm_device decoder = count > 1 ? GM_CPU : device;

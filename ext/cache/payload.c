@@ -9,9 +9,10 @@
 #include "use.h"
 
 enum {
-    ROWS_PER_FETCH = 64,  /* that are loaded in the time of one */
-    FIRST_FETCHES = 64,   /* which show how long the values are */
-    LONGEST_LOADED = 256, /* bytes on average; longer values would take too much memory */
+    ROWS_PER_FETCH = 32,    /* that are loaded from pages in the time of one, */
+    SQL_ROWS_PER_FETCH = 4, /* and through SQL */
+    FIRST_FETCHES = 64,     /* which show how long the values are */
+    LONGEST_LOADED = 256,   /* bytes on average; longer values would take too much memory */
 };
 
 /* One column of a rowid table. */
@@ -35,7 +36,8 @@ void drop_payloads(use *u) {
     u->payloads.columns = NULL;
 }
 
-/* The application may write the source between two rows, and expect to see that. */
+/* The application may write the source between two rows. SQLite does not say whether a running
+ * statement sees that; here it sees INSERT, UPDATE and DELETE. */
 uint32_t refresh_payloads(use *u) {
     int64_t changes = sqlite3_total_changes64(u->named->connection->db);
     if (changes != u->payloads.changes && u->payloads.columns && !u->isolated) {
@@ -63,19 +65,23 @@ static void set_note(call *c, use *u, const char *note) {
         map_report(m, m->last.reader, m->last.rows, m->last.ms, note);
 }
 
-/* Loads the columns with these numbers in one pass. */
-static void load_columns(call *c, use *u, const int *numbers, int count) {
-    source *s = count ? map_open_columns(c, u->named, numbers, count) : NULL;
+/* Loads the columns with these numbers in one pass. If `wanted` is not 0, loading only saves that
+ * many fetches. Then it reads no more overflow pages than those, and if the pages cannot be read
+ * and SQL would not pay, it does nothing. */
+static void load_columns(call *c, use *u, const int *numbers, int count, uint64_t wanted) {
+    source *s = map_open_columns(c, u->named, numbers, count);
     gm_field *fields = allocate(c, count * sizeof *fields);
     gm_rowset *sets = allocate(c, count * sizeof *sets);
-    reader *r =
-        s ? read_source(c,
-                        (read_request){.source = s, .column_count = count, .order = STABLE_ORDER})
-          : NULL;
+    read_request request = {
+        .source = s, .column_count = count, .order = STABLE_ORDER, .most_overflow_pages = wanted};
+    reader *r = ok(c) ? read_source(c, request) : NULL;
     read_report report;
     for (int i = 0; r && i < count; i++)
         fields[i] = reader_field(r, i, GM_AS_IS);
-    if (r && load_fields(c, r, GM_CPU, fields, count, sets, &report)) {
+    if (r && r->note && wanted && (double)wanted < u->named->source_rows / SQL_ROWS_PER_FETCH) {
+        u->payloads.only_by_sql = true;
+        reader_close(r);
+    } else if (r && load_fields(c, r, GM_CPU, fields, count, sets, &report)) {
         for (int i = 0; i < count; i++)
             u->payloads.columns[numbers[i]] = (payload){.is_loaded = true, .rows = sets[i]};
         u->payloads.generation++;
@@ -95,33 +101,46 @@ void isolate_payloads(call *c, use *u, uint64_t used) {
             grow(c, &numbers, count, sizeof *numbers))
             numbers[count++] = i;
     if (count)
-        load_columns(c, u, numbers, count);
+        load_columns(c, u, numbers, count, 0);
     sqlite3_free(numbers);
 }
 
-/* Loads every column that is being fetched, unless its values are long or there is no room. */
-static void load_fetched_columns(call *c, use *u) {
+static const char too_long[] =
+    "the payloads are long, so each was fetched with a SELECT; leave them out, and join the source "
+    "on map_rowid for the rows that need them";
+
+static const char *reason_not_to_load(const use *u, int i) {
+    const payload *p = &u->payloads.columns[i];
+    /* Working it out for a row that is not wanted could even fail. */
+    if (!is_stored(u->named) && source_of(u)->columns[i].position == NO_POSITION)
+        return "the payload is computed, so each was fetched with a SELECT; make it STORED";
+    return p->bytes / p->fetches > LONGEST_LOADED ? too_long : NULL;
+}
+
+/* Loads every column that is being fetched, unless that would cost too much time or memory. */
+static void load_fetched_columns(call *c, use *u, uint64_t wanted) {
     int total = u->named->definition.column_count, count = 0, *numbers = NULL;
     for (int i = 1; i < total; i++) {
         payload *p = &u->payloads.columns[i];
         if (!p->fetches || p->stays_unloaded)
             continue;
-        p->stays_unloaded = true; /* unless it now is loaded */
-        if (p->bytes / p->fetches > LONGEST_LOADED)
-            set_note(
-                c, u,
-                "the payloads are long, so each was fetched with a SELECT; leave them out, and "
-                "join the source on map_rowid for the rows that need them");
-        else if (grow(c, &numbers, count, sizeof *numbers))
+        const char *reason = reason_not_to_load(u, i);
+        set_note(c, u, reason);
+        if (!(p->stays_unloaded = reason) && grow(c, &numbers, count, sizeof *numbers))
             numbers[count++] = i;
     }
     if (count && ok(c))
-        load_columns(c, u, numbers, count);
-    if (failed_with(c, GM_NO_MEMORY)) {
+        load_columns(c, u, numbers, count, wanted);
+    bool no_room = failed_with(c, GM_NO_MEMORY);
+    if (no_room || c->error_code == SQLITE_TOOBIG) {
         forget_failure(c);
         set_note(c, u,
-                 "the payloads do not fit in memory, so each was fetched with a SELECT; free "
-                 "some, or raise memory_limit");
+                 no_room
+                     ? "the payloads do not fit in memory, so each was fetched with a SELECT; free "
+                       "some, or raise memory_limit"
+                     : too_long);
+        for (int i = 0; i < count; i++)
+            u->payloads.columns[numbers[i]].stays_unloaded = true;
     }
     sqlite3_free(numbers);
 }
@@ -136,9 +155,12 @@ static gm_value fetch_by_rowid(call *c, use *u, int i, int64_t rowid) {
     p->bytes += value.size;
     if (++p->fetches < FIRST_FETCHES)
         return value;
-    double rows = u->named->source_rows < 0 ? use_rows(c, u) : u->named->source_rows;
-    if ((double)gm_max(p->fetches, u->payloads.expected) >= rows / ROWS_PER_FETCH)
-        load_fetched_columns(c, u);
+    if (u->named->source_rows < 0)
+        u->named->source_rows = use_rows(c, u);
+    double rows = u->named->source_rows;
+    uint64_t wanted = gm_max(p->fetches, u->payloads.expected);
+    if ((double)wanted >= rows / (u->payloads.only_by_sql ? SQL_ROWS_PER_FETCH : ROWS_PER_FETCH))
+        load_fetched_columns(c, u, wanted);
     return value;
 }
 

@@ -11,6 +11,7 @@ typedef struct payloads {
     uint64_t expected;       /* rows whose payloads are likely to be asked for */
     int64_t changes;         /* sqlite3_total_changes64 when one was last read */
     uint32_t generation;     /* moves whenever a column is loaded or dropped */
+    bool only_by_sql;        /* the source's pages have been found unreadable */
     char *note;              /* why they are slow */
 } payloads;
 

@@ -20,7 +20,8 @@ typedef struct call {
     bool malloc_failed; /* that error was sqlite3_malloc's */
 } call;
 
-/* Returns `c`, which must be given to one of the call_end functions and must not move. */
+/* Returns `c`, which must be given to one of the call_end functions and must not move. After that
+ * it is as good as begun again. */
 static inline call *call_begin(call *c, connection *owner) {
     gm_call_begin(&c->engine, &owner->caller);
     c->connection = owner;

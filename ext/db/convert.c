@@ -72,7 +72,7 @@ static sqlite3_destructor_type unpack(call *c, gm_value *value) {
     return sqlite3_free;
 }
 
-void result_value(call *c, sqlite3_context *context, gm_value value) {
+void result_any_value(call *c, sqlite3_context *context, gm_value value) {
     sqlite3_destructor_type release = unpack(c, &value);
     if (value.kind == GM_INTEGER)
         sqlite3_result_int64(context, value.integer);

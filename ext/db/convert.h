@@ -61,8 +61,15 @@ static inline bool add_row(call *c, gm_rowset *set, gm_value value, int64_t rowi
 const char *name_from(call *c, sqlite3_value *argument, const char *what);
 
 /* SQLite takes a copy of the value. */
-void result_value(call *c, sqlite3_context *context, gm_value value);
 void bind_value(call *c, sqlite3_stmt *statement, int parameter, gm_value value);
+void result_any_value(call *c, sqlite3_context *context, gm_value value);
+
+static inline void result_value(call *c, sqlite3_context *context, gm_value value) {
+    if (value.kind == GM_INTEGER)
+        sqlite3_result_int64(context, value.integer);
+    else
+        result_any_value(c, context, value);
+}
 
 /* Converts values, with SQLite's help where the engine declines. It starts as zeros. */
 typedef struct converter {

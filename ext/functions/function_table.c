@@ -146,7 +146,7 @@ static void fill_join_index(call *c, function_cursor *cur, sqlite3_value **argv)
     }
 }
 
-static int end_cursor_call(call *c, function_cursor *cur) {
+static inline int end_cursor_call(call *c, function_cursor *cur) {
     cur->at_end |= !ok(c);
     return call_end_method(c, cur->base.pVtab);
 }
@@ -159,6 +159,7 @@ int function_filter(sqlite3_vtab_cursor *base, int number, const char *words, in
     function_work *work = &cur->work;
     call frame, *c = call_begin(&frame, t->feature->connection);
     function_access access = {.number = number};
+    call_begin(&cur->row_call, c->connection);
     t->just_opened = NULL;
     cur->reads_joined = false;
     if ((int)access.arguments < t->least_arguments) {
@@ -195,7 +196,7 @@ int function_filter(sqlite3_vtab_cursor *base, int number, const char *words, in
 
 int function_next(sqlite3_vtab_cursor *base) {
     function_cursor *cur = (function_cursor *)base;
-    call frame, *c = call_begin(&frame, table_of(cur)->feature->connection);
+    call *c = &cur->row_call;
     if (cur->reads_joined) {
         join_index_next(cur->work.joined);
         cur->at_end = join_index_at_end(cur->work.joined);
@@ -212,7 +213,7 @@ int function_eof(sqlite3_vtab_cursor *base) {
 int function_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
     function_cursor *cur = (function_cursor *)base;
     const function_table *t = table_of(cur);
-    call frame, *c = call_begin(&frame, t->feature->connection);
+    call *c = &cur->row_call;
     result_value(c, context,
                  i >= t->column_count ? kept_value(&cur->work.arguments, i - t->column_count)
                  : cur->reads_joined  ? join_index_value(cur->work.joined, i)

@@ -97,6 +97,8 @@ struct function_cursor {
     function_work work;
     bool at_end; /* kept by the methods */
     bool reads_joined;
+    call
+        row_call; /* begun once for all of xNext and xColumn, which would otherwise feel the cost */
 };
 
 /* Declares a copy of `declared`, with this many hidden columns. */

@@ -28,6 +28,8 @@ static uint8_t last_made(const scope *s) {
     return (uint8_t)s->resolver->source->filter->condition_count;
 }
 
+/* It adds nothing once a part has been declined, so the steps before it need not each be checked.
+ */
 static bool emit(call *c, const scope *s, const node *n, gm_condition condition, targets to) {
     filter *f = s->resolver->source->filter;
     if (!ok(c) || s->resolver->declined || f->condition_count == MOST_CONDITIONS)
@@ -133,6 +135,16 @@ static gm_conversion comparison_conversion(affinity a, affinity b) {
 
 /* ---- Tests ---- */
 
+/* A rowid has no collation, so the other column's applies, unless SQLite keeps the view apart. And
+ * some versions turn an empty IN into TRUE or FALSE, which gives IS another meaning. */
+static bool is_read_two_ways(const scope *s, const node *n, const operand *left,
+                             const operand *right) {
+    if (right->constant)
+        return n->kind == NODE_IS && right->constant->kind == NODE_IN;
+    return !left->constant && left->affinity == AFFINITY_NONE &&
+           s->resolver->source->stored[left->column].position == GM_ROWID_POSITION;
+}
+
 /* Compares two operands of `n`, by GM_COMPARE or GM_IS. */
 static bool add_comparison(call *c, const scope *s, const node *n, const node *right_node,
                            gm_condition condition, targets to) {
@@ -140,7 +152,7 @@ static bool add_comparison(call *c, const scope *s, const node *n, const node *r
     operand left, right;
     if (!read_operand(c, s, n->operands[0], &left) || !read_operand(c, s, right_node, &right))
         return false;
-    if (left.constant && right.constant)
+    if ((left.constant && right.constant) || is_read_two_ways(s, n, &left, &right))
         return decline(c, s->resolver, n->text);
     gm_conversion conversion = comparison_conversion(left.affinity, right.affinity);
     condition.collation = collation_for(c, s, n, &left, &right);

@@ -210,9 +210,12 @@ static void digest_base(source *s) {
 static void look_into_view(call *c, source *s) {
     resolver r = {.source = s};
     chain views = {0};
-    bool is_simple = !is_any_masked(s->columns, s->column_count) && resolve(c, &r, &views) &&
+    bool is_simple = resolve(c, &r, &views) && !is_any_masked(s->columns, s->column_count) &&
                      !is_any_masked(s->stored, s->stored_count);
-    /* The authorizer may refuse us what it allows the view. */
+    /* We may be refused a table that the view may read. */
+    char *refusal = !ok(c) && c->error
+                        ? format(c, "gpumap cannot read the table under the view: %s", c->error)
+                        : NULL;
     forget_rejection(c);
     chain_free(&views);
     converter_close(&r.converter);
@@ -223,7 +226,8 @@ static void look_into_view(call *c, source *s) {
         s->reusable = !r.may_go_stale;
     } else {
         source_forget_base(s);
-        s->note = r.declined
+        s->note = refusal ? format(c, "%s", refusal)
+                  : r.declined
                       ? format(c,
                                "gpumap reads a view's pages if it only picks columns of one table "
                                "and filters its rows, and this is more: %s",
@@ -231,6 +235,7 @@ static void look_into_view(call *c, source *s) {
                       : format(c, "the authorizer hides part of the view, or the table under it");
     }
     sqlite3_free(r.declined);
+    sqlite3_free(refusal);
 }
 
 source *source_open(call *c, const char *schema, const char *name, int column_count,

@@ -5,8 +5,8 @@
 /* SQLite takes about as long over one row that it finds by an index as we do over this many. */
 enum { ROWS_PER_INDEXED_ROW = 256 };
 
-/* To learn whether SQL would be quicker, this share of the time for the pages is spent on it. */
-enum { TRIAL_SHARE = 16 };
+/* With fewer, any way of reading a view is quick, and none is tried first. */
+enum { ROWS_WORTH_A_TRIAL = 32, LEAVES_WORTH_A_TRIAL = 256 };
 
 /* An index is read only where no page can be refused on the way, as SQL could not go on from there.
  */
@@ -36,11 +36,10 @@ static const table_index *smaller_index(call *c, page_reader *r) {
     return best;
 }
 
-/* The root of the one b-tree that SQLite would go forwards through to read a view; 0 if it would do
+/* The root of the one b-tree that SQLite would go forwards through for a SELECT; 0 if it would do
  * anything else, such as follow an index to the table or merge the arms of an OR. */
-static uint32_t root_that_sql_follows(call *c, const source *s) {
-    sqlite3_stmt *program =
-        sql_prepare(c, "EXPLAIN SELECT t.\"%w\" FROM %s", s->columns->name, s->table->from);
+static uint32_t root_that_sql_follows(call *c, const char *select) {
+    sqlite3_stmt *program = sql_prepare(c, "EXPLAIN %s", select);
     uint32_t root = 0;
     int trees = 0;
     bool forwards = true;
@@ -56,44 +55,84 @@ static uint32_t root_that_sql_follows(call *c, const source *s) {
     return trees == 1 && forwards ? root : 0;
 }
 
-/* The index in whose order SQLite gives a view's rows, or NULL for the table's own. It refuses if
- * that order cannot be had from pages. */
-static const table_index *index_that_sql_follows(call *c, page_reader *r) {
-    const table *t = r->pager.table;
-    uint32_t root = root_that_sql_follows(c, r->request.source);
+static const table_index *index_at(const table *t, uint32_t root) {
     for (int i = 0; i < t->index_count; i++)
-        if (t->indexes[i].root == root && can_read(r, &t->indexes[i]))
+        if (t->indexes[i].root == root)
             return &t->indexes[i];
-    if (root != t->root)
-        pager_refuse(&r->pager,
-                     "probe_rowid counts a view's rows in SQLite's order, which here is not "
-                     "the table's; put NOT INDEXED after the table's name in the view");
     return NULL;
 }
 
 /* Whether an index leads SQLite to a view's rows, and they are so few that it beats the pages. */
-static bool sql_is_quicker(call *c, page_reader *r) {
+static bool sql_is_quicker(call *c, page_reader *r, const char *select) {
     enum { DETAIL = 3 };
-    const table *view = r->request.source->table;
-    int64_t few = (int64_t)tree_estimate(c, &r->pager, r->pager.table->root).rows /
-                  ROWS_PER_INDEXED_ROW / TRIAL_SHARE;
-    sqlite3_stmt *plan =
-        few > 1 ? sql_prepare(c, "EXPLAIN QUERY PLAN SELECT 1 FROM %s", view->from) : NULL;
+    const table *t = r->pager.table;
+    int64_t few = (int64_t)tree_estimate(c, &r->pager, t->root).rows / ROWS_PER_INDEXED_ROW;
+    if (few < ROWS_WORTH_A_TRIAL)
+        return false;
+    sqlite3_stmt *plan = sql_prepare(c, "EXPLAIN QUERY PLAN %s", select);
     bool searches = sql_row(c, plan) && sqlite3_strglob("SCAN *", sql_text(c, plan, DETAIL)) != 0;
     sqlite3_finalize(plan);
-    return searches && sql_integer(c, "SELECT count(*) FROM (SELECT 1 FROM %s LIMIT %lld)",
-                                   view->from, few) < few;
+    /* A partial index is scanned, but is not among the table's. */
+    uint32_t root = searches ? 0 : root_that_sql_follows(c, select);
+    return root != t->root && !index_at(t, root) &&
+           sql_integer(c, "SELECT count(*) FROM (%s LIMIT %lld)", select, few) < few;
+}
+
+/* The index to read for a view, or NULL for the table. It refuses if SQL would be better. */
+static const table_index *index_for_view(call *c, page_reader *r) {
+    const source *s = r->request.source;
+    const table *t = s->base;
+    const table_index *index = NULL;
+    char *select = select_text(c, s->table, s->columns, s->column_count, NULL);
+    if (s->filter && sql_is_quicker(c, r, select)) {
+        pager_refuse(&r->pager, "an index of the table finds the view's few rows sooner");
+    } else if (r->request.order == ANY_ORDER) {
+        index = smaller_index(c, r);
+    } else if (r->request.order == SQL_ORDER) {
+        uint32_t root = root_that_sql_follows(c, select);
+        index = root == t->root ? NULL : index_at(t, root);
+        if (root != t->root && !(index && can_read(r, index)))
+            pager_refuse(&r->pager,
+                         "a view's rows are numbered in SQLite's order, which here is not "
+                         "the table's; put NOT INDEXED after the table's name in the view");
+    }
+    sqlite3_free(select);
+    return index;
+}
+
+/* Whether the first leaf's rows need SQLite's help. Then all are likely to, and SQLite is quicker
+ * alone, as it converts and fetches nothing for the rows that a condition has turned away. */
+static bool first_leaf_needs_sqlite(call *c, page_reader *r) {
+    gm_field *outputs = allocate(c, r->width * sizeof *outputs);
+    for (int i = 0; outputs && i < r->width; i++) {
+        if (r->places[i].default_row == GM_DEFAULT_UNKNOWN) {
+            sqlite3_free(outputs);
+            return false; /* that help is needed only once */
+        }
+        outputs[i].column = i;
+    }
+    gm_plan plan;
+    plan_begin(&plan, &r->base, GM_CPU);
+    plan.condition_count = 0;
+    plan.sink = GM_ROWS;
+    plan.outputs = outputs;
+    plan.output_count = r->width;
+    gm_page_list list = pages_of(r);
+    list.entries = 1;
+    gm_partial partial = {0};
+    if (ok(c))
+        gm_run_pages(&c->engine, &plan, &list, 0, &partial, 1, UINT64_MAX);
+    gm_heap_free(&partial.heap);
+    sqlite3_free(outputs);
+    return gm_needs_sqlite(&partial);
 }
 
 bool choose_tree(call *c, page_reader *r) {
     const source *s = r->request.source;
     const table *t = s->base;
-    if (s->filter && sql_is_quicker(c, r))
-        return pager_refuse(&r->pager, "an index of the table finds the view's few rows sooner");
-    const table_index *index = r->request.order == ANY_ORDER ? smaller_index(c, r)
-                               : r->request.order == SQL_ORDER && t != s->table
-                                   ? index_that_sql_follows(c, r)
-                                   : NULL;
+    const table_index *index = t != s->table                   ? index_for_view(c, r)
+                               : r->request.order == ANY_ORDER ? smaller_index(c, r)
+                                                               : NULL;
     uint32_t root = index ? index->root : t->root;
     if (r->pager.refusal || !tree_list(c, &r->tree, &r->pager, root))
         return false;
@@ -106,5 +145,10 @@ bool choose_tree(call *c, page_reader *r) {
             .position = (int16_t)(index ? position_in_index(index, col) : col->position),
             .default_row = col->has_default && !index ? GM_DEFAULT_UNKNOWN : GM_DEFAULT_IS_NULL};
     }
+    if (s->filter && r->tree.entry_count >= LEAVES_WORTH_A_TRIAL && ok(c) &&
+        first_leaf_needs_sqlite(c, r))
+        return pager_refuse(&r->pager,
+                            "the view's rows are too long for their pages, or its conditions "
+                            "convert between text and reals; declare the columns' types");
     return ok(c);
 }

@@ -24,6 +24,8 @@ static bool follow_overflow(call *c, decoder *d, const gm_cell *cell, uint32_t n
     *whole = *cell;
     whole->payload = memcpy(bytes, cell->payload, cell->local);
     for (; whole->local < needed; next = gm_be32(d->overflow_page)) {
+        if (++d->reader->overflow_pages == d->reader->request.most_overflow_pages)
+            return fail_with(c, SQLITE_TOOBIG, "too many overflow pages");
         if (!not_interrupted(c) || !pager_allows(p, next) ||
             !pager_read(&c->engine, p, next, 1, d->overflow_page))
             return false;

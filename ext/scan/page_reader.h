@@ -17,8 +17,19 @@ typedef struct page_reader {
     uint64_t next_entry, records; /* how far it has read, */
     int64_t rowid;                /* and the last record's rowid */
     int64_t last_rowid;           /* the table's, when reading began */
+    uint64_t overflow_pages;      /* that it has read */
     reader *rest;                 /* which takes over if the pages can no longer be read */
 } page_reader;
+
+static inline gm_page_list pages_of(const page_reader *r) {
+    return (gm_page_list){.entries = r->tree.entry_count,
+                          .page_size = r->pager.page_size,
+                          .places = r->places,
+                          .defaults = r->defaults.column,
+                          .parallel = r->pager.parallel,
+                          .read = tree_read,
+                          .context = &r->tree};
+}
 
 /* Chooses a b-tree for the request, and lists it; or refuses through the pager, which has been
  * opened and has not refused. False on a refusal or a failure: choose_tree.c. */

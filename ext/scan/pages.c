@@ -54,13 +54,7 @@ static bool read_chunks(call *c, reader *base, stream *s) {
     /* The first chunk may be all that is wanted, and a GPU's readers would take 100 MB at once. */
     bool may_stop = r->request.streams || s->plan.until != GM_UNTIL_END;
     uint32_t most = may_stop && !r->next_entry ? 1 : gm_min(MAX_PARTIALS, r->tree.entry_count);
-    gm_page_list list = {.entries = r->tree.entry_count,
-                         .page_size = r->pager.page_size,
-                         .places = r->places,
-                         .defaults = r->defaults.column,
-                         .parallel = r->pager.parallel,
-                         .read = tree_read,
-                         .context = &r->tree};
+    gm_page_list list = pages_of(r);
     if (stream_room(c, s, most))
         s->count = gm_run_pages(&c->engine, &s->plan, &list, r->next_entry, s->partials, most,
                                 MAX_WAITING_BYTES);

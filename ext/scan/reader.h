@@ -43,6 +43,7 @@ typedef struct read_request {
     row_order order;
     bool streams;     /* SQLite may get control, and write, between reads */
     bool rowids_last; /* a virtual table's rows are numbered, and its rowids are one more column */
+    uint64_t most_overflow_pages; /* if not 0, reading more fails with SQLITE_TOOBIG */
 } read_request;
 
 /* Each of these returns a reader for the caller to close, or NULL after a failure. */
@@ -71,6 +72,10 @@ static inline int stored_columns_read(const read_request *request) {
     const source *s = request->source;
     return s->base == s->table ? request->column_count : s->stored_count;
 }
+
+/* A SELECT of some columns of a table, and then of its rowid if that is named. The caller frees it.
+ */
+char *select_text(call *c, const table *t, const column *columns, int count, const char *rowid);
 
 /* Selects from the source as SQL shows it. `last_rowid` bounds a rowid table's rows. */
 reader *read_by_sql(call *c, read_request request, int64_t last_rowid);

@@ -27,19 +27,23 @@ static void close_statement(reader *base) {
     sqlite3_free(base);
 }
 
-/* Selects `count` columns of a table, and then its rowid if that has a name. The clauses follow
- * FROM, and are freed. */
+char *select_text(call *c, const table *t, const column *columns, int count, const char *rowid) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    for (int i = 0; i < count; i++)
+        sqlite3_str_appendf(text, "%st.\"%w\"", i ? ", " : "SELECT ", columns[i].name);
+    if (rowid)
+        sqlite3_str_appendf(text, ", t.%s", rowid);
+    sqlite3_str_appendf(text, " FROM %s", t->from);
+    return finish_text(c, text);
+}
+
+/* The clauses follow select_text's, and are freed. */
 static sql_reader *select_columns(call *c, const source *s, const table *t, const column *columns,
                                   int count, const char *rowid, char *clauses) {
     static const reader_methods methods = {.read = read_rows, .close = close_statement};
-    sqlite3_str *text = sqlite3_str_new(NULL);
-    for (int i = 0; i < count; i++)
-        sqlite3_str_appendf(text, "%st.\"%w\"", i ? ", " : "", columns[i].name);
-    if (rowid)
-        sqlite3_str_appendf(text, ", t.%s", rowid);
-    char *list = finish_text(c, text);
-    sqlite3_stmt *statement = sql_prepare(c, "SELECT %s FROM %s%s", list, t->from, clauses);
-    sqlite3_free(list);
+    char *select = select_text(c, t, columns, count, rowid);
+    sqlite3_stmt *statement = sql_prepare(c, "%s%s", select, clauses);
+    sqlite3_free(select);
     sqlite3_free(clauses);
     sql_reader *r = allocate(c, sizeof *r);
     if (r)

@@ -86,8 +86,8 @@ bool column_describe(call *c, const table *t, const char *name, column *out) {
         }
     find_indexes(t, out);
     read_type(c, t, out);
-    uint64_t facts[] = {t->root, (uint64_t)out->position, out->affinity, out->masked,
-                        default_digest};
+    uint64_t facts[] = {t->root,       (uint64_t)out->number, (uint64_t)out->position,
+                        out->affinity, out->masked,           default_digest};
     out->layout = digest_bytes(0, facts, sizeof facts);
     return ok(c);
 }

@@ -13,8 +13,11 @@
 
 #ifdef __CUDACC__
 #define GM_FN static __host__ __device__ __forceinline__
+#define GM_UNROLL(times)
 #else
 #define GM_FN static inline __attribute__((always_inline, unused))
+#define GM_PRAGMA(text) _Pragma(#text)
+#define GM_UNROLL(times) GM_PRAGMA(GCC unroll times) /* nvcc needs no telling */
 #endif
 
 /* clang-format off */

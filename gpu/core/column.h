@@ -65,6 +65,11 @@ GM_FN uint64_t gm_selected(const gm_selection *selection, uint64_t i) {
     return selection->order.data ? gm_get(selection->order, number) : number;
 }
 
+/* And NULLs, in both of these. */
+GM_FN bool gm_only_numbers(uint64_t seen) {
+    return !(seen & (GM_SEEN_TEXT | GM_SEEN_BLOB | GM_SEEN_PROBLEMS));
+}
+
 GM_FN bool gm_only_integers(uint64_t seen) {
     return !(seen & GM_SEEN_KINDS & ~(GM_SEEN_NULL | GM_SEEN_INTEGER));
 }

@@ -18,6 +18,7 @@ typedef struct gm_copy {
     const uint8_t *verdicts; /* optional: only the rows that were accepted are measured */
     bool packs;              /* hex text is stored packed */
     bool numbers;            /* row i is given the rowid i */
+    bool unmeasured;         /* on the CPU: storing fills in the extents, and stops at any bytes */
     gm_extent *extents;      /* one for each field; not needed to store values that have no bytes */
     gm_column targets[GM_MAX_FIELDS];
 } gm_copy;

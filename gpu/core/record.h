@@ -37,21 +37,21 @@ GM_FN uint32_t gm_be32(const uint8_t *p) {
     return gm_be16(p) << 16 | gm_be16(p + 2);
 }
 
-/* Reads a varint and moves past it. */
+/* Reads a varint and moves past it. Those of neighbouring cells are mostly of one length, so these
+ * branches are predicted, and what follows need not wait to learn where it starts. */
 GM_FN uint64_t gm_varint(const uint8_t **cursor) {
     const uint8_t *p = *cursor;
-    if (p[0] < 0x80) {
-        *cursor = p + 1;
-        return p[0];
+    uint64_t value = 0;
+    GM_UNROLL(8)
+    for (int i = 0; i < 8; i++) {
+        value = value << 7 | (p[i] & 0x7F);
+        if (p[i] < 0x80) {
+            *cursor = p + i + 1;
+            return value;
+        }
     }
-    uint64_t word = gm_swap_bytes(gm_load(p, 8)), stops = ~word & GM_EACH_BYTE(0x80);
-    uint32_t size = stops ? (uint32_t)gm_leading_zeros(stops) / 8 + 1 : 8;
-    word = word >> (64 - 8 * size) & GM_EACH_BYTE(0x7F);
-    word = (word & 0x007F007F007F007FULL) | (word & 0x7F007F007F007F00ULL) >> 1;
-    word = (word & 0x00003FFF00003FFFULL) | (word & 0x3FFF00003FFF0000ULL) >> 2;
-    word = (word & 0x000000000FFFFFFFULL) | (word & 0x0FFFFFFF00000000ULL) >> 4;
-    *cursor = p + size + !stops;
-    return stops ? word : word << 8 | p[8];
+    *cursor = p + 9;
+    return value << 8 | p[8];
 }
 
 typedef struct gm_cell {

@@ -135,17 +135,19 @@ GM_FN gm_value gm_integer_text(int64_t integer, uint8_t room[GM_INTEGER_TEXT_BYT
 GM_FN bool gm_parse_integer(gm_value *value) {
     bool negative = value->size && gm_byte(*value, 0) == '-', plain = true, after_digit = false;
     uint64_t magnitude = 0;
-    uint32_t digits = 0;
+    uint32_t digits = 0, points = 0;
     for (uint32_t at = negative; at < value->size; at++) {
         uint8_t c = gm_byte(*value, at);
         bool digit = c >= '0' && c <= '9', sign = c == '-' || c == '+';
+        points += c == '.';
         if (digit) {
             plain &= magnitude <= INT64_MAX / 10;
             magnitude = magnitude * 10 + (c - '0');
             digits++;
         } else if (c == 0) {
             return false;
-        } else if (sign ? after_digit : c > ' ' && c != '.' && c != 'e' && c != 'E') {
+        } else if (points > 1 ||
+                   (sign ? after_digit : c > ' ' && c != '.' && c != 'e' && c != 'E')) {
             return true;
         } else {
             plain = false;

@@ -52,10 +52,13 @@ GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, co
             break;
         gm_record record = gm_open_record(&cell);
         uint32_t f = 0;
-#pragma GCC unroll 2
+        GM_UNROLL(2)
         for (; f < field_count; f++) {
             gm_value value;
             int position = is_rowid ? GM_ROWID_POSITION : layout.places[f].position;
+            /* Telling the compiler so saves unpacking a rowid that nothing needs. */
+            if (!keeps_rowids && position < 0)
+                __builtin_unreachable();
             if (gm_read_field(&cell, &record, position, &value) != GM_DECODED)
                 break;
             gm_row_set(gm_block_row(block, stride, 0, i), field_count == 1 ? 0 : layout.fields[f],
@@ -82,14 +85,18 @@ GM_PLAIN_DECODER(gm_decode_rowid, 1, true, true)
 GM_PLAIN_DECODER(gm_decode_one, 1, false, false)
 GM_PLAIN_DECODER(gm_decode_one_and_rowid, 1, false, true)
 GM_PLAIN_DECODER(gm_decode_two, 2, false, false)
+GM_PLAIN_DECODER(gm_decode_two_and_rowid, 2, false, true)
 GM_PLAIN_DECODER(gm_decode_any, rows->field_count, false, true)
 
 static gm_plain_decoder *gm_plain_decoder_for(const gm_rows *rows, bool keeps_rowids) {
-    if (rows->field_count == 1 && rows->layout.places[0].position == GM_ROWID_POSITION)
+    bool has_rowid = rows->field_count && rows->layout.places[0].position == GM_ROWID_POSITION;
+    if (rows->field_count == 1 && has_rowid)
         return gm_decode_rowid;
     if (rows->field_count == 1)
         return keeps_rowids ? gm_decode_one_and_rowid : gm_decode_one;
-    return rows->field_count == 2 && !keeps_rowids ? gm_decode_two : gm_decode_any;
+    if (rows->field_count == 2)
+        return keeps_rowids || has_rowid ? gm_decode_two_and_rowid : gm_decode_two;
+    return gm_decode_any;
 }
 
 /* Row i, whatever its page and its record are like. */

@@ -99,12 +99,28 @@ GM_FN void apply_each(const gm_test test, const gm_column constants, gm_conditio
             gm_apply_test(&constants, c, gm_block_row(block, stride, 0, list->rows[k]));
 }
 
+/* The commonest test. It has no branch, as which rows pass can seldom be predicted. */
+static void compare_integers(gm_condition c, const uint64_t *words, int64_t constant,
+                             const row_list *list, uint8_t *next) {
+    uint8_t targets[3];
+    for (int order = -1; order <= 1; order++)
+        targets[order + 1] = gm_is_in_order(order, c.flags) ? c.if_true : c.if_false;
+    for (uint32_t k = 0, count = list->count; k < count; k++) {
+        uint32_t i = list->rows[k];
+        next[i] = targets[GM_ORDER_OF((int64_t)words[i], constant) + 1];
+    }
+}
+
 static void apply_test(const gm_plan *plan, gm_condition c, gm_row_block *block,
                        const row_list *list, uint8_t *next) {
-    if (c.test == GM_COMPARE)
-        apply_each(GM_COMPARE, plan->constants, c, block, list, next);
-    else
+    if (c.test != GM_COMPARE)
         apply_each(c.test, plan->constants, c, block, list, next);
+    else if (c.other_field == GM_NO_FIELD && block->seen[c.field] == GM_SEEN_INTEGER &&
+             gm_column_value(&plan->constants, c.first).kind == GM_INTEGER)
+        compare_integers(c, gm_block_row(block, block->stride, c.field, 0).words,
+                         (int64_t)plan->constants.words[c.first], list, next);
+    else
+        apply_each(GM_COMPARE, plan->constants, c, block, list, next);
 }
 
 /* The rows whose next condition is this one. */
@@ -228,11 +244,23 @@ static void store_words(const gm_copy *copy, gm_row_block *block, uint32_t f, ui
                       gm_stored_rowid(copy, first + i, block->rowids[i]));
 }
 
+/* Also adds the block's kinds to the copy's extents. */
+static bool has_only_numbers(const gm_copy *copy, const gm_row_block *block) {
+    uint32_t seen = block->problems;
+    for (uint32_t f = 0; f < copy->rows.field_count; f++) {
+        gm_publish_extent(&copy->extents[f], (gm_extent){.seen = block->seen[f] | block->problems});
+        seen |= block->seen[f];
+    }
+    return gm_only_numbers(seen);
+}
+
 static void store(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
     gm_row_block block;
     for (; first < end; first += block.count) {
         gm_read_block(&block, &copy->rows, first, end, true);
+        if (copy->unmeasured && !has_only_numbers(copy, &block))
+            return;
         for (uint32_t f = 0; f < copy->rows.field_count; f++)
             (copy->targets[f].arena_bytes ? store_with_bytes : store_words)(copy, &block, f, first);
     }

@@ -2,8 +2,8 @@
 #ifndef TESTS_ENGINE_DIGESTS_H
 #define TESTS_ENGINE_DIGESTS_H
 
-#include "gpu/call.h"
 #include "gpu/core/hash.h"
+#include "gpu/queue.h"
 
 GM_BEGIN_C
 

@@ -172,6 +172,20 @@ TEST(many_payloads_are_not_fetched_one_by_one) {
     assert_non_null(strstr(stat_of("m", "last_note"), "payloads"));
 }
 
+TEST(payloads_of_other_rows_cost_nothing) {
+    make_table("probes", "INTEGER", 100, "i", "i");
+    run("CREATE TABLE t(k INTEGER, j, body);"
+        "INSERT INTO t SELECT i, iif(i > 100, 'no JSON', json_array(i)), iif(i > 100, "
+        "zeroblob(9000), i) FROM %s;"
+        "ALTER TABLE t ADD COLUMN v AS (json_extract(j, '$[0]'));"
+        "CREATE VIRTUAL TABLE temp.computed USING gpumap(k, v, content=t);"
+        "CREATE VIRTUAL TABLE temp.long USING gpumap(k, body, content=t)",
+        series(1000));
+    gives("5050", "SELECT sum(value) FROM gpumap_join('computed', 'probes', 'k')");
+    gives("5050", "SELECT sum(value) FROM gpumap_join('long', 'probes', 'k')");
+    assert_non_null(strstr(stat_of("long", "last_note"), "the payloads are long"));
+}
+
 TEST(payloads_follow_writes_between_rows) {
     make_table("e", "", 1000, "i % 10", "i");
     run("CREATE TABLE t(k INTEGER PRIMARY KEY, v); INSERT INTO t SELECT DISTINCT k, 0 FROM e;"
@@ -205,8 +219,8 @@ TEST(an_index_of_the_other_table_is_preferred) {
     assert_true(plan_has("SEARCH big", "SELECT * FROM m JOIN big ON big.k = m.v"));
 }
 
-SUITE(CASE(payloads_follow_writes_between_rows), CASE(a_join_with_no_room_for_a_copy_scans),
-      CASE(an_index_of_the_other_table_is_preferred),
+SUITE(CASE(payloads_of_other_rows_cost_nothing), CASE(payloads_follow_writes_between_rows),
+      CASE(a_join_with_no_room_for_a_copy_scans), CASE(an_index_of_the_other_table_is_preferred),
       CASE(a_join_on_a_payload_or_a_function_column_is_exact), CASE(such_a_join_is_not_quadratic),
       CASE(a_payload_join_sees_a_stored_table_change),
       CASE(the_first_rows_in_order_come_from_the_source_index),

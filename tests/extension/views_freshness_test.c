@@ -72,6 +72,14 @@ TEST(a_temp_view_follows_the_file_of_its_table) {
                  "SELECT gpumap_load('m')");
 }
 
+TEST(a_view_may_move_to_another_computed_column) {
+    run("CREATE TABLE t(a, g AS (a + 100), h AS (a + 200)); INSERT INTO t VALUES (1);"
+        "CREATE TEMP VIEW w AS SELECT g AS k FROM t;"
+        "CREATE VIRTUAL TABLE temp.m USING gpumap(k, content=w); SELECT gpumap_load('m');"
+        "DROP VIEW w; CREATE TEMP VIEW w AS SELECT h AS k FROM t");
+    gives("0|1", "SELECT gpumap_count('m', '[101]'), gpumap_count('m', '[201]')");
+}
+
 #define REDEFINE(view, select) "DROP VIEW " view "; CREATE VIEW " view " AS SELECT " select ";"
 
 static const char *const changes[] = {
@@ -294,9 +302,10 @@ TEST(a_cursor_survives_writes_between_its_rows) {
         }
 }
 
-SUITE(CASE(a_map_is_kept_until_its_table_changes), CASE(a_temp_view_follows_the_file_of_its_table),
-      CASE(commits_are_seen), CASE(uncommitted_changes_are_seen_and_undone),
-      CASE(a_missing_table_is_an_error), CASE(a_function_of_the_application),
-      CASE(like_and_collations_may_change_their_meaning), CASE(the_clock_moves_a_constant),
-      CASE(the_authorizer_is_obeyed), CASE(a_statement_that_writes_the_table_under_its_view),
+SUITE(CASE(a_view_may_move_to_another_computed_column), CASE(a_map_is_kept_until_its_table_changes),
+      CASE(a_temp_view_follows_the_file_of_its_table), CASE(commits_are_seen),
+      CASE(uncommitted_changes_are_seen_and_undone), CASE(a_missing_table_is_an_error),
+      CASE(a_function_of_the_application), CASE(like_and_collations_may_change_their_meaning),
+      CASE(the_clock_moves_a_constant), CASE(the_authorizer_is_obeyed),
+      CASE(a_statement_that_writes_the_table_under_its_view),
       CASE(a_cursor_survives_writes_between_its_rows))

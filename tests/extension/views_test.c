@@ -215,6 +215,7 @@ TEST(an_index_may_decide_the_order) {
             agree("SELECT key FROM gpumap_find('known', 'w', 'k')", "SELECT k FROM w");
             gives("0", "SELECT count(*) FROM (SELECT probe_rowid, row_number() OVER () AS position"
                        " FROM gpumap_find('known', 'w', 'k')) WHERE probe_rowid <> position");
+            check_bulk("m", numbered("w"), "keys");
             agree("SELECT key, value FROM gpumap_join('m', 'keys', 'k') ORDER BY 1, 2",
                   "SELECT k, w.v FROM w JOIN keys USING (k) ORDER BY 1, 2");
             agree("SELECT m.k, m.v FROM gpumap_join('m', 'keys', 'k') JOIN m ON m.rowid = map_rowid"
@@ -314,6 +315,10 @@ TEST(other_views_are_read_by_sql) {
         {"SELECT k, v FROM t WHERE v > 9 AND lower(name) = 'n1'", "lower(name)"},
         {"SELECT k, v FROM t WHERE v % 2 = 0", "v % 2"},
         {"SELECT k + 0 AS k, v FROM t", "k + 0"},
+        {"SELECT 41 AS k, v FROM t", "41"},
+        {"SELECT count(*) AS k, 0 AS v FROM t", "count(*)"},
+        {"SELECT k, v FROM t WHERE v IS (1 NOT IN ())", "NOT IN ()"},
+        {"SELECT k, v FROM t WHERE +rowid = name", "+rowid"},
         {"SELECT k, v FROM t WHERE v > random() % 1", "random()"},
         {"SELECT k, v FROM t WHERE k > scramble(5)", "scramble("},
         {"SELECT k, v FROM t WHERE name > 'n1' COLLATE backwards", "backwards"},
@@ -333,8 +338,27 @@ TEST(other_views_are_read_by_sql) {
     check_select("SELECT k, v FROM t WHERE name LIKE 'n1%'", "sql", "LIKE");
 }
 
-SUITE(CASE(spellings_of_a_simple_view), CASE(spellings_that_could_be_misread),
-      CASE(views_in_each_schema), CASE(layouts_of_the_filter_column), CASE(tables_of_many_chunks),
+TEST(sql_is_used_where_it_is_quicker) {
+    static const char *const selects[] = {
+        "SELECT k FROM t WHERE rowid > 39900", "SELECT k FROM t WHERE rare",
+        "SELECT k FROM t WHERE price LIKE '1%'", "SELECT k FROM wide WHERE k < 3 AND flag"};
+    make_known();
+    run("CREATE TABLE t AS SELECT scramble(i) AS k, i %% 999 = 0 AS rare, i + 0.5 AS price,"
+        " printf('%%.30c', 'x') AS padding FROM %s;"
+        "CREATE INDEX few ON t(k) WHERE rare; CREATE TABLE wide(k, body, flag);"
+        "INSERT INTO wide SELECT i, zeroblob(7000), 1 FROM %s",
+        series(40000), series(400));
+    EACH (select, selects) {
+        run("DROP VIEW IF EXISTS w; CREATE VIEW w AS %s", context = *select);
+        agree("SELECT gpumap_count('known', 'w', 'k')",
+              "SELECT count(*) FROM w JOIN keys USING (k)");
+        expect_reader("known", "sql", NULL);
+    }
+}
+
+SUITE(CASE(sql_is_used_where_it_is_quicker), CASE(spellings_of_a_simple_view),
+      CASE(spellings_that_could_be_misread), CASE(views_in_each_schema),
+      CASE(layouts_of_the_filter_column), CASE(tables_of_many_chunks),
       CASE(an_index_may_decide_the_order), CASE(awkward_keys_and_payloads_on_both_sides),
       CASE(running_totals_and_lookups), CASE(many_payload_columns),
       CASE(other_views_are_read_by_sql))

@@ -6,8 +6,8 @@
  * call keeps its first, and later functions do nothing and return zeros or NULL. So a caller may
  * take several steps and ask gm_ok once, before it uses a result. Freeing always works.
  */
-#ifndef GM_CALL_H
-#define GM_CALL_H
+#ifndef GM_QUEUE_H
+#define GM_QUEUE_H
 
 #include "device.h"
 

@@ -1,4 +1,4 @@
-/* See call.h. */
+/* See queue.h. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
