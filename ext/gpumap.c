@@ -3,6 +3,7 @@
 
 #include "db/settings.h"
 #include "functions/functions.h"
+#include "rewrite/rewrite.h"
 #include "table/vtab.h"
 
 #include "gpumap.h"
@@ -42,6 +43,7 @@ static const struct {
     {"gpumap_array", 2, 3, PURE, 0, array_function},
     {"gpumap_hash", 2, 3, PURE, 0, hash_function},
     {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, 0, config_function},
+    {"gpumap_rewrite", 1, 1, SQLITE_DIRECTONLY, 0, rewrite_function},
     {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
 };
 
@@ -53,19 +55,25 @@ static const struct {
     {"gpumap_semi", &rows_module, SEMI},   {"gpumap_anti", &rows_module, ANTI},
     {"gpumap_find", &rows_module, FIND},   {"gpumap_join", &rows_module, JOIN},
     {"gpumap_running", &running_module},   {"gpumap_devices", &info_module, DEVICES},
-    {"gpumap_stats", &info_module, STATS},
+    {"gpumap_stats", &info_module, STATS}, {"gpumap_explain", &info_module, EXPLAIN},
 };
 
 static pthread_mutex_t connections_lock = PTHREAD_MUTEX_INITIALIZER;
 static connection *connections;
 
+/* The caller has the lock. */
+static connection *find_connection(const sqlite3 *db) {
+    connection *found = connections;
+    while (found && found->db != db)
+        found = found->next;
+    return found;
+}
+
 /* What gpumap keeps for a connection, with one more reference; or NULL if memory has run out.
  * Loading gpumap again finds the same. */
 static connection *connection_open(sqlite3 *db) {
     pthread_mutex_lock(&connections_lock);
-    connection *found = connections;
-    while (found && found->db != db)
-        found = found->next;
+    connection *found = find_connection(db);
     if (!found && (found = malloc(sizeof *found))) {
         *found = (connection){.caller = {.threads = gm_usable_cores(),
                                          .interrupted = poll_application,
@@ -172,4 +180,42 @@ int sqlite3_gpumap_init(sqlite3 *db, char **error, const sqlite3_api_routines *a
 __attribute__((visibility("default"), weak)) int
 sqlite3_extension_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
     return sqlite3_gpumap_init(db, error, api);
+}
+
+/* Replaces a statement with its rewritten form, if it has one. Any failure leaves it as it is. */
+static void prepare_rewritten(connection *owner, sqlite3_stmt **statement) {
+    call frame, *c = call_begin(&frame, owner);
+    char *text = rewrite_text(c, sqlite3_sql(*statement), NULL), *error = NULL;
+    sqlite3_stmt *rewritten = NULL;
+    call_end(c, &error);
+    if (text && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK) {
+        sqlite3_finalize(*statement);
+        *statement = rewritten;
+    }
+    /* What was tried may have left an error in the connection, which a good prepare clears. */
+    if (sqlite3_errcode(c->db) != SQLITE_OK)
+        sqlite3_prepare_v2(c->db, "", 0, &rewritten, NULL);
+    sqlite3_free(text);
+    sqlite3_free(error);
+}
+
+/* Until some connection has loaded gpumap, only the program's own link leads to SQLite. */
+extern int linked_prepare(sqlite3 *, const char *, int, sqlite3_stmt **,
+                          const char **) __asm__("sqlite3_prepare_v2") __attribute__((weak));
+
+int gpumap_prepare(sqlite3 *db, const char *sql, int bytes, sqlite3_stmt **statement,
+                   const char **tail) {
+    if (!__atomic_load_n(&sqlite3_api, __ATOMIC_ACQUIRE))
+        return linked_prepare ? linked_prepare(db, sql, bytes, statement, tail) : SQLITE_MISUSE;
+    pthread_mutex_lock(&connections_lock);
+    connection *owner = find_connection(db);
+    pthread_mutex_unlock(&connections_lock);
+    if (!owner)
+        return sqlite3_prepare_v2(db, sql, bytes, statement, tail);
+    sqlite3_mutex_enter(sqlite3_db_mutex(db));
+    int code = sqlite3_prepare_v2(db, sql, bytes, statement, tail);
+    if (code == SQLITE_OK && *statement && owner->registered)
+        prepare_rewritten(owner, statement);
+    sqlite3_mutex_leave(sqlite3_db_mutex(db));
+    return code;
 }

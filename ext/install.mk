@@ -9,14 +9,14 @@ OBJCOPY ?= objcopy
 libgpumap.a: $(BUILD)/libgpumap.a FORCE
 	@cmp -s $< $@ || cp $< $@
 
-# One object, with the CUDA runtime inside and every name but the entry point made local, so that
+# One object, with the CUDA runtime inside and every name but the entry points made local, so that
 # nothing clashes with the program's own code or with another extension. objcopy can make C++'s
 # unique symbols local only after making them weak.
 $(BUILD)/libgpumap.o: $(EXTENSION) $(ENGINE) $(BUILD)/nvcc
 	$(CC) -r -nostdlib -Wl,--force-group-allocation -o $@ $(filter %.o,$^) \
 	    $(filter -L% -lcudart_static,$(LIBS))
 	$(OBJCOPY) $$(nm $@ | sed -n 's/.* u /--weaken-symbol=/p') $@
-	$(OBJCOPY) --keep-global-symbol=sqlite3_gpumap_init $@
+	$(OBJCOPY) --keep-global-symbol=sqlite3_gpumap_init --keep-global-symbol=gpumap_prepare $@
 
 $(BUILD)/libgpumap.a: $(BUILD)/libgpumap.o
 	$(AR) rcs $@ $<

@@ -54,6 +54,10 @@ static inline int call_end_method(call *c, sqlite3_vtab *table) {
     return ok(c) && !c->engine.gpu.stream ? SQLITE_OK : call_end(c, &table->zErrMsg);
 }
 
+/* Ends the error of rewritten text that a change to the schema has overtaken. Drivers look for it.
+ */
+#define REWRITE_AGAIN "rewrite the statement again"
+
 /* These return false, for `return fail(...)`. Formats are sqlite3_mprintf's. */
 bool fail(call *c, const char *format, ...);
 bool fail_with(call *c, int code, const char *format, ...);

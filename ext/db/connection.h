@@ -19,6 +19,8 @@ typedef enum device_choice {
     AS_CONFIGURED
 } device_choice;
 
+typedef enum rewrite_choice { REWRITE_AUTO, REWRITE_NEVER, REWRITE_ALWAYS } rewrite_choice;
+
 /* A wal-index header as it was at some moment. See storage/wal.c. */
 typedef struct wal_sample {
     sqlite3_file *file;
@@ -31,6 +33,7 @@ typedef struct connection {
     gm_caller caller; /* first, so that the engine's callbacks can find the rest */
     sqlite3 *db;
     device_choice device;
+    rewrite_choice rewrite;
 
     /* ext/gpumap.c */
     int references;

@@ -9,11 +9,13 @@ const char *const device_names[] = {"cpu", "gpu", "auto", NULL};
 const char *const hash_names[] = {"xxhash64",        "xxhash32",        "murmur3_32",
                                   "murmur3_x86_128", "murmur3_x64_128", NULL};
 
-typedef enum setting { DEVICE, THREADS, MEMORY_LIMIT, GPU_MEMORY_LIMIT, SETTINGS } setting;
+typedef enum setting { DEVICE, THREADS, MEMORY_LIMIT, GPU_MEMORY_LIMIT, REWRITE, SETTINGS } setting;
 
-static const char *const names[] = {"device", "threads", "memory_limit", "gpu_memory_limit", NULL};
+static const char *const names[] = {"device",           "threads", "memory_limit",
+                                    "gpu_memory_limit", "rewrite", NULL};
 static const char *const variables[] = {"GPUMAP_DEVICE", "GPUMAP_THREADS", "GPUMAP_MEMORY_LIMIT",
-                                        "GPUMAP_GPU_MEMORY_LIMIT"};
+                                        "GPUMAP_GPU_MEMORY_LIMIT", "GPUMAP_REWRITE"};
+static const char *const rewrite_names[] = {"auto", "never", "always", NULL};
 
 enum { MAX_THREADS = 1024 };
 
@@ -38,6 +40,9 @@ static void set(call *c, setting which, const char *name, const char *text) {
     if (which == DEVICE) {
         int device = choose(c, name, text, device_names);
         c->connection->device = device < 0 ? c->connection->device : (device_choice)device;
+    } else if (which == REWRITE) {
+        int choice = choose(c, name, text, rewrite_names);
+        c->connection->rewrite = choice < 0 ? c->connection->rewrite : (rewrite_choice)choice;
     } else if (which == THREADS) {
         if (text && parse_count(text, 1, MAX_THREADS, &count))
             c->connection->caller.threads = (int)count;
@@ -70,6 +75,8 @@ void configure(call *c, sqlite3_context *context, int argc, sqlite3_value **argv
     uint64_t limit = caller->budgets[device].limit;
     if (which == DEVICE)
         sqlite3_result_text(context, device_names[c->connection->device], -1, SQLITE_STATIC);
+    else if (which == REWRITE)
+        sqlite3_result_text(context, rewrite_names[c->connection->rewrite], -1, SQLITE_STATIC);
     else if (which == THREADS)
         sqlite3_result_int(context, caller->threads);
     else

@@ -27,12 +27,15 @@ sql_function reduce_function, contains_function, load_function, unload_function;
 sql_function keys_step, array_function;
 void keys_final(sqlite3_context *context);
 
+/* rewriting.c */
+sql_function rewrite_function;
+
 /* hash.c */
 sql_function hash_function;
 
 /* rows.c, running.c, info.c */
 typedef enum row_function { SEMI, ANTI, FIND, JOIN } row_function;
-typedef enum info_table { DEVICES, STATS } info_table;
+typedef enum info_table { DEVICES, STATS, EXPLAIN } info_table;
 extern const sqlite3_module rows_module, running_module, info_module;
 
 /* ---- What the table-valued functions share: function_table.c ---- */

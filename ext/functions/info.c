@@ -1,6 +1,8 @@
-/* gpumap_devices and gpumap_stats. Their few rows are copied when a query starts. */
+/* gpumap_devices, gpumap_stats and gpumap_explain. Their few rows are copied when a query starts.
+ */
 #include "db/settings.h"
 #include "functions.h"
+#include "rewrite/rewrite.h"
 
 /* clang-format off */
 static const function_column device_columns[] = {
@@ -13,6 +15,7 @@ static const function_column stats_columns[] = {
     {"bytes", AFFINITY_INTEGER}, {"builds", AFFINITY_INTEGER}, {"last_reader", AFFINITY_TEXT},
     {"last_rows", AFFINITY_INTEGER}, {"last_ms", AFFINITY_REAL}, {"last_note", AFFINITY_TEXT},
 };
+static const function_column explain_columns[] = {{"step", AFFINITY_INTEGER}, {"detail", AFFINITY_TEXT}};
 /* clang-format on */
 
 enum { DEVICE_COLUMNS = COUNT_OF(device_columns), STATS_COLUMNS = COUNT_OF(stats_columns) };
@@ -79,6 +82,21 @@ static void add_maps(call *c, gm_rowset *cells, const named_map *newest) {
     }
 }
 
+static const char explain_usage[] = "a statement, as text";
+
+static void add_steps(call *c, gm_rowset *cells, sqlite3_value *argument) {
+    gm_value sql = value_from(c, argument);
+    gm_rowset steps = {0};
+    if (sql.kind == GM_TEXT)
+        sqlite3_free(rewrite_text(c, (const char *)sql.bytes, &steps));
+    else
+        fail(c, "gpumap_explain takes %s", explain_usage);
+    for (uint64_t i = 0; i < steps.column.rows; i++)
+        add_cells(c, cells, (gm_value[]){number(true, i + 1), gm_column_value(&steps.column, i)},
+                  COUNT_OF(explain_columns));
+    gm_rowset_free(&steps);
+}
+
 static void free_cells(void *cells) {
     if (cells)
         gm_rowset_free(cells);
@@ -90,12 +108,15 @@ static uint64_t first_cell(const info_cursor *cur) {
 }
 
 static void *start(call *c, function_cursor *cur, void *earlier, bool again, sqlite3_value **argv) {
-    (void)again, (void)argv;
+    (void)again;
     free_cells(earlier);
     gm_rowset *cells = allocate(c, sizeof *cells);
     if (!cells)
         return NULL;
-    if (((function_table *)cur->base.pVtab)->feature->which == DEVICES) {
+    info_table which = ((function_table *)cur->base.pVtab)->feature->which;
+    if (which == EXPLAIN) {
+        add_steps(c, cells, argv[0]);
+    } else if (which == DEVICES) {
         add_device(c, cells, GM_CPU);
         add_device(c, cells, GM_GPU);
     } else {
@@ -126,22 +147,32 @@ static int64_t rowid_of(const function_cursor *base) {
 
 static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, sqlite3_vtab **out,
                    char **error) {
-    (void)db, (void)argc, (void)argv;
+    (void)argc, (void)argv;
     static const function_methods methods = {.start = start,
                                              .next = next,
                                              .value = value_of,
                                              .rowid = rowid_of,
                                              .free_state = free_cells};
-    bool devices = ((const feature *)data)->which == DEVICES;
-    function_table declared = {.feature = data,
-                               .methods = &methods,
-                               .columns = devices ? device_columns : stats_columns,
-                               .column_count = devices ? DEVICE_COLUMNS : STATS_COLUMNS};
-    return function_connect(declared, 0, out, error);
+    static const function_table tables[] = {
+        [DEVICES] = {.columns = device_columns, .column_count = DEVICE_COLUMNS},
+        [STATS] = {.columns = stats_columns, .column_count = STATS_COLUMNS},
+        [EXPLAIN] = {.columns = explain_columns,
+                     .column_count = COUNT_OF(explain_columns),
+                     .least_arguments = 1,
+                     .usage = explain_usage},
+    };
+    const feature *f = data;
+    function_table declared = tables[f->which];
+    declared.feature = f;
+    declared.methods = &methods;
+    if (f->which == EXPLAIN)
+        sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
+    return function_connect(declared, declared.least_arguments, out, error);
 }
 
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
-    (void)base;
+    if (((function_table *)base)->least_arguments)
+        return function_best_index((function_table *)base, info, -1);
     info->estimatedCost = 10;
     info->estimatedRows = 10;
     return SQLITE_OK;

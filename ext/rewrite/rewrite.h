@@ -1,0 +1,16 @@
+/* Rewrites a statement so that gpumap answers its memberships. docs/architecture.md has the forms.
+ */
+#ifndef GPUMAP_REWRITE_H
+#define GPUMAP_REWRITE_H
+
+#include "db/convert.h"
+
+/* The text to run in place of the first statement in `sql`, followed by the rest of `sql`, for the
+ * caller to free. NULL means that the text is best left alone, and is no failure; nor is an error
+ * in it, which is SQLite's to report. It reads no table and takes no lock.
+ *
+ * If `steps` is set, sentences that say what would happen are added to it. That does read tables.
+ */
+char *rewrite_text(call *c, const char *sql, gm_rowset *steps);
+
+#endif
