@@ -25,7 +25,7 @@ static void config_function(sqlite3_context *context, int argc, sqlite3_value **
 
 static const struct {
     const char *name;
-    int least, most; /* arguments */
+    int least, most; /* arguments; -1 for any */
     int flags;
     int which;
     sql_function *function;
@@ -44,6 +44,10 @@ static const struct {
     {"gpumap_hash", 2, 3, PURE, 0, hash_function},
     {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, 0, config_function},
     {"gpumap_rewrite", 1, 1, SQLITE_DIRECTONLY, 0, rewrite_function},
+    {"gpumap_parameters", -1, -1, PURE, 0, parameters_function},
+    {"gpumap_parameter", 1, 1, PURE, 0, parameter_function},
+    {"gpumap_member", -1, -1, SQLITE_DIRECTONLY, 0, member_function},
+    {"gpumap_member_parameter", 2, 2, SQLITE_DIRECTONLY, 0, member_parameter_function},
     {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
 };
 

@@ -48,9 +48,12 @@ gm_result_block gm_lay_out_results(const gm_plan *plan, uint64_t rows, void *mem
     gm_result_block block = {0};
     block.results.totals = take(memory, &block.bytes, sizeof(gm_totals));
     block.extents = take(memory, &block.bytes, loads ? plan->output_count * sizeof(gm_extent) : 0);
+    block.results.groups =
+        take(memory, &block.bytes, plan->sink == GM_GROUPS ? GM_GROUP_TABLE_BYTES : 0);
     block.zeroed_bytes = block.bytes;
     block.results.matches =
-        take(memory, &block.bytes, sink->needs_matches ? rows * sizeof(gm_match) : 0);
+        take(memory, &block.bytes,
+             sink->needs_matches || plan->grouping.weighted ? rows * sizeof(gm_match) : 0);
     block.results.verdicts = take(
         memory, &block.bytes, sink->needs_verdicts || (loads && plan->condition_count) ? rows : 0);
     block.host_bytes =
@@ -102,7 +105,7 @@ void gm_chunk_finish(const gm_chunk_run *run, gm_partial *partial) {
 
 void gm_merge(const gm_plan *plan, gm_totals *earlier, gm_partial *partial) {
     assert(!(partial->totals.seen & GM_SEEN_PROBLEMS));
-    for (uint32_t i = 0; plan->numbered && partial->columns && i < plan->output_count; i++)
+    for (uint32_t i = 0; plan->numbered && partial->columns && i < gm_result_width(plan); i++)
         partial->columns[i].first_rowid = (int64_t)earlier->rows + 1;
     *earlier = gm_add_totals(*earlier, partial->totals);
 }

@@ -85,6 +85,19 @@ void gm_release(gm_heap *heap, const void *data) {
     free(block);
 }
 
+void gm_heap_adopt(gm_heap *heap, gm_heap *other) {
+    if (!other->blocks)
+        return;
+    assert(!heap->blocks || heap->budget == other->budget);
+    struct gm_block *last = other->blocks;
+    while (last->next)
+        last = last->next;
+    last->next = heap->blocks;
+    other->bytes += heap->bytes;
+    *heap = *other;
+    *other = (gm_heap){0};
+}
+
 void gm_heap_free(gm_heap *heap) {
     while (heap->blocks)
         gm_release(heap, heap->blocks->data);

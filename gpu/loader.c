@@ -20,20 +20,30 @@ void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
     return memory;
 }
 
-void gm_loader_add(gm_call *call, const gm_plan *plan, const gm_partial *partial) {
-    gm_loader *loader = plan->loader;
-    size_t bytes = plan->output_count * sizeof *loader->pieces;
+void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial) {
+    uint32_t width = gm_result_width(plan);
+    size_t bytes = width * sizeof *loader->pieces;
     if (!partial->columns || !gm_ok(call))
         return;
     if (loader->partials % PARTIALS_AT_ONCE == 0) {
-        gm_column *pieces = realloc(loader->pieces, (loader->partials + PARTIALS_AT_ONCE) * bytes);
-        if (!pieces) {
+        gm_column *larger = realloc(loader->pieces, (loader->partials + PARTIALS_AT_ONCE) * bytes);
+        if (!larger) {
             gm_fail(call, GM_NO_MEMORY, "out of memory");
             return;
         }
-        loader->pieces = pieces;
+        loader->pieces = larger;
     }
-    memcpy(loader->pieces + loader->partials++ * plan->output_count, partial->columns, bytes);
+    gm_column *pieces =
+        memcpy(loader->pieces + loader->partials++ * width, partial->columns, bytes);
+    if (plan->sink == GM_LOAD)
+        return;
+    for (gm_column *piece = pieces; piece < pieces + width; piece++) {
+        piece->rowids = (gm_array){0};
+        piece->first_rowid = (int64_t)loader->rows;
+        piece->seen = (piece->seen & ~(GM_SEEN_GAP | GM_SEEN_FAR)) | GM_SEEN_NOT_ROWID;
+    }
+    loader->rows += pieces->rows;
+    gm_heap_adopt(&loader->slabs, &partial->heap);
 }
 
 /* One output's pieces, and the column that they make. */
@@ -76,17 +86,17 @@ static void join(const gm_queue *queue, joining j, gm_rowset *set) {
     gm_for(queue, j.count, on_host ? PARTIALS_AT_ONCE : UINT64_MAX, append_pieces, &j);
 }
 
-void gm_loader_finish(gm_call *call, const gm_plan *plan, gm_rowset *sets) {
-    gm_loader *loader = plan->loader;
-    const gm_queue *queue = gm_queue_on(call, plan->device);
-    for (uint32_t i = 0; i < plan->output_count; i++)
+void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_rowset *sets) {
+    const gm_queue *queue = gm_queue_on(call, plan->sink == GM_LOAD ? plan->device : GM_CPU);
+    uint32_t width = gm_result_width(plan);
+    for (uint32_t i = 0; i < width; i++)
         join(queue,
              (joining){.pieces = loader->partials ? loader->pieces + i : NULL,
                        .count = loader->partials,
-                       .stride = plan->output_count},
+                       .stride = width},
              &sets[i]);
     bool joined = gm_wait(queue);
-    for (uint32_t i = 0; i < plan->output_count && !joined; i++)
+    for (uint32_t i = 0; i < width && !joined; i++)
         gm_rowset_free(&sets[i]);
     gm_heap_free(&loader->slabs);
     free(loader->pieces);

@@ -63,12 +63,21 @@ uint64_t gm_map_bytes(const gm_map *map) {
 /* The word for each row of a column. Integers are their own. */
 static gm_array key_words(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
                           const gm_column *column) {
-    if (gm_only_integers(column->seen))
+    if (!view->tuples.width && gm_only_integers(column->seen))
         return (gm_array){column->words, true};
     gm_array words = gm_allocate_array(queue, heap, column->rows, true);
-    GM_EACH(queue, key_words, column->rows, .column = *column, .collation = view->collation,
-            .seed = view->seed, .words = words.data);
+    if (view->tuples.width)
+        GM_EACH(queue, tuple_words, column->rows, .tuples = view->tuples, .seed = view->seed,
+                .words = words.data);
+    else
+        GM_EACH(queue, key_words, column->rows, .column = *column, .collation = view->collation,
+                .seed = view->seed, .words = words.data);
     return words;
+}
+
+/* A byte for each row, which is 0 if it has no key; or NULL if all have one. */
+static const uint8_t *key_mask(const gm_map_view *view, const gm_column *column) {
+    return view->tuples.width ? NULL : column->kinds;
 }
 
 static double estimate_distinct(const gm_queue *queue, gm_array words, uint64_t count,
@@ -119,7 +128,8 @@ static void change(const gm_queue *queue, gm_map *map, gm_bulk bulk) {
 static gm_array find_first_rows(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
                                 gm_array words, const gm_column *column) {
     gm_hashtable hashtable = view->hashtable;
-    gm_bulk bulk = {.op = GM_FIND, .count = column->rows, .keys = words, .mask = column->kinds};
+    gm_bulk bulk = {
+        .op = GM_FIND, .count = column->rows, .keys = words, .mask = key_mask(view, column)};
     bulk.values = gm_allocate_array(queue, heap, column->rows, hashtable.values.wide);
     gm_hashtable_run(queue, &hashtable, &bulk, NULL);
     return bulk.values;
@@ -138,13 +148,17 @@ gm_array gm_map_first_rows(gm_call *call, gm_heap *heap, const gm_map *map) {
 /* Whether any of these rows, which start at `first_row`, shares its word with another key. */
 static bool collides(const gm_queue *queue, const gm_map_view *view, gm_array words,
                      const gm_column *rows, uint64_t first_row) {
-    if (gm_only_integers(view->column.seen))
+    if (gm_words_are_keys(view))
         return false;
     gm_heap heap = {0};
     gm_array first_rows = find_first_rows(queue, &heap, view, words, rows);
     uint64_t *flag = gm_allocate_zeros(queue, &heap, sizeof *flag);
-    GM_EACH(queue, verify, rows->rows, .column = view->column, .collation = view->collation,
-            .first_row = first_row, .first_rows = first_rows, .flag = flag);
+    if (view->tuples.width)
+        GM_EACH(queue, verify_tuples, rows->rows, .tuples = view->tuples, .first_rows = first_rows,
+                .flag = flag);
+    else
+        GM_EACH(queue, verify, rows->rows, .column = view->column, .collation = view->collation,
+                .first_row = first_row, .first_rows = first_rows, .flag = flag);
     bool collided = gm_read_word(queue, flag);
     gm_heap_free(&heap);
     return collided;
@@ -161,14 +175,16 @@ static bool try_seed(const gm_queue *queue, gm_map *map, const gm_map_options *o
     view->hashtable = gm_hashtable_create(
         queue, &map->heap, slots,
         &(gm_hashtable_options){
-            .wide_keys = !gm_only_integers(column->seen) || column->seen & GM_SEEN_WIDE,
+            .wide_keys = !gm_words_are_keys(view) || column->seen & GM_SEEN_WIDE,
             .wide_values = column->rows > GM_NARROW_ROWS,
             .hasher = options->hasher,
             .double_hashing = options->double_hashing,
             .seed = gm_mix64(view->seed + 1),
         });
-    change(queue, map,
-           (gm_bulk){.op = GM_INSERT, .count = column->rows, .keys = words, .mask = column->kinds});
+    change(
+        queue, map,
+        (gm_bulk){
+            .op = GM_INSERT, .count = column->rows, .keys = words, .mask = key_mask(view, column)});
     gm_hashtable_state state = gm_hashtable_read_state(queue, &view->hashtable);
     if (options->capacity && (state.full || state.keys > options->capacity))
         fail_for_capacity(queue->call, options->capacity);
@@ -181,10 +197,29 @@ static bool try_seed(const gm_queue *queue, gm_map *map, const gm_map_options *o
     return good;
 }
 
+/* Makes the first rowset own all the columns, and a list of them. */
+static gm_tuples make_tuples(const gm_queue *queue, gm_rowset *rows,
+                             const gm_map_options *options) {
+    gm_key_column columns[GM_MAX_KEY_COLUMNS];
+    assert(options->width <= GM_MAX_KEY_COLUMNS);
+    for (uint32_t k = 0; k < options->width; k++) {
+        columns[k] = (gm_key_column){.values = rows[k].column, .collation = options->collations[k]};
+        if (k) {
+            gm_heap_adopt(&rows->heap, &rows[k].heap);
+            gm_rowset_free(&rows[k]);
+        }
+    }
+    return (gm_tuples){.width = options->width,
+                       .columns = gm_duplicate(queue, &rows->heap, GM_CPU, columns,
+                                               options->width * sizeof *columns)};
+}
+
 gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options) {
     assert(!rows->heap.blocks || rows->heap.device == queue->device);
     gm_map_view view = {
         .column = rows->column, .collation = options->collation, .seed = options->seed};
+    if (options->width)
+        view.tuples = make_tuples(queue, rows, options);
     gm_map *map =
         new_map(queue->call, (gm_map){.device = queue->device, .view = view, .rows = *rows});
     if (!map) {
@@ -213,6 +248,7 @@ static gm_map *new_map_like(gm_call *call, const gm_map *map, gm_device device) 
 
 gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map) {
     const gm_map *plain = map->base ? map->base : map;
+    assert(!map->view.tuples.width);
     gm_map *copy = new_map_like(queue->call, plain, queue->device);
     if (!copy)
         return NULL;

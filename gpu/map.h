@@ -19,7 +19,9 @@ typedef struct gm_map_options {
     gm_hasher hasher;
     bool double_hashing;
     gm_collation collation;
-    bool unique; /* the caller knows that no key repeats */
+    uint32_t width; /* if not 0, the keys are tuples of this many columns, */
+    gm_collation collations[GM_MAX_KEY_COLUMNS]; /* under these */
+    bool unique;                                 /* the caller knows that no key repeats */
     uint64_t seed;
 } gm_map_options;
 
@@ -32,15 +34,15 @@ typedef struct gm_map {
 
     uint64_t references;       /* atomic */
     uint64_t slot_room;        /* keys that patches may still insert */
-    gm_rowset rows;            /* owns view.column, */
+    gm_rowset rows;            /* owns the keys, */
     gm_heap heap;              /* and this the rest; */
     const struct gm_map *base; /* or, for a grouped map, this owns all but the groups */
 } gm_map;
 
 /* Each of these returns a map with one reference for the caller, or NULL after a failure. */
 
-/* The rows are on the queue's device. They are taken over, even on failure, and `rows` left empty.
- */
+/* The rows are on the queue's device; for tuples, in a rowset for each column. They are taken over,
+ * even on failure, and the rowsets left empty. A map of tuples cannot be copied or patched. */
 gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options);
 
 /* A copy on the queue's device, without any groups. */

@@ -34,6 +34,12 @@ static inline bool gm_needs_sqlite(const gm_partial *partial) {
     return partial->totals.seen & GM_SEEN_NEEDS_SQLITE;
 }
 
+/* How many columns it has. Those of GM_GROUPS are the keys, and then each aggregate's totals. */
+static inline uint32_t gm_result_width(const gm_plan *plan) {
+    return plan->sink == GM_GROUPS ? plan->grouping.key_count + plan->grouping.aggregate_count
+                                   : plan->output_count;
+}
+
 /* Adds a partial result to the totals of all those before it, and numbers its rows after theirs. */
 void gm_merge(const gm_plan *plan, gm_totals *earlier, gm_partial *partial);
 
@@ -80,7 +86,7 @@ typedef struct gm_page_list {
 uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *list, uint64_t first,
                       gm_partial *partials, uint32_t most, uint64_t most_bytes);
 
-/* ---- Where GM_LOAD puts its rows: loader.c ---- */
+/* ---- Joining partial results into whole columns: loader.c ---- */
 
 /* Memory for pieces of columns whose whole size is not known, and a list of them in order. */
 typedef struct gm_loader {
@@ -89,17 +95,23 @@ typedef struct gm_loader {
     uint8_t *unused;
     uint64_t unused_bytes;
     gm_column *pieces; /* those of one partial result, then those of the next */
-    uint64_t partials;
+    uint64_t partials, rows;
 } gm_loader;
 
 #define GM_EMPTY_LOADER ((gm_loader){.lock = PTHREAD_MUTEX_INITIALIZER})
 
-/* Lists the columns of the plan's next partial result, after gm_merge. */
-void gm_loader_add(gm_call *call, const gm_plan *plan, const gm_partial *partial);
+/* Lists the columns of the plan's next partial result, after gm_merge. GM_LOAD's are already in the
+ * loader's memory. Any other sink's lose their rowids, and the loader takes over their heap. */
+void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial);
 
-/* Joins the pieces into a rowset for each output, and frees the loader. After a failure the rowsets
+/* Joins the pieces into a rowset for each column, and frees the loader. After a failure the rowsets
  * are empty. */
-void gm_loader_finish(gm_call *call, const gm_plan *plan, gm_rowset *sets);
+void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_rowset *sets);
+
+/* Turns the joined columns of GM_GROUPS into fewer rows, whose totals are plain integers. The
+ * groups stay in the order of their first rows. The caller frees the rowsets even after a failure.
+ */
+void gm_merge_groups(gm_call *call, const gm_plan *plan, gm_rowset *sets, uint64_t seed);
 
 GM_END_C
 

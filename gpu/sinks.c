@@ -1,4 +1,6 @@
 /* What each sink does for a chunk, to turn what its rows left behind into a partial result. */
+#include <stdlib.h>
+
 #include "chunk.h"
 
 /* Sets up a copy of the plan's outputs from number `first`: as many as one pass can take. */
@@ -45,11 +47,29 @@ static void list_accepted(const gm_chunk_run *run, uint32_t *picks, uint32_t *po
 }
 
 /* The rows are copied from where they started. So pages are decoded again on the host, for the
- * accepted rows alone, and only verdicts cross the bus. */
+ * picked rows alone, and only verdicts cross the bus. */
+static void copy_picked(const gm_chunk_run *run, uint32_t *picks, uint64_t count,
+                        gm_column *columns, gm_partial *partial) {
+    const gm_plan *plan = run->plan;
+    gm_heap uploaded = {0};
+    if (run->origin.queue->device != GM_CPU)
+        picks = gm_duplicate(run->origin.queue, &uploaded, GM_CPU, picks, count * sizeof *picks);
+    for (uint32_t first = 0; first < plan->output_count && gm_ok(run->host->call);
+         first += GM_MAX_FIELDS) {
+        gm_copy copy = {0};
+        copy_outputs(plan, &run->origin, first, &copy);
+        copy.rows.selection.picks = (gm_array){.data = picks};
+        copy.rows.selection.count = count;
+        partial->totals.seen |=
+            gm_copy_to_host(run->origin.queue, run->host, &partial->heap, &copy, columns + first);
+    }
+    gm_heap_free(&uploaded);
+}
+
 static void finish_rows(const gm_chunk_run *run, gm_partial *partial) {
     const gm_plan *plan = run->plan;
     const gm_queue *host = run->host;
-    gm_heap *heap = &partial->heap, picked = {0}, uploaded = {0};
+    gm_heap *heap = &partial->heap, picked = {0};
     uint64_t count = partial->totals.accepted;
     assert(run->chunk.count <= UINT32_MAX);
     if (!count)
@@ -62,24 +82,82 @@ static void finish_rows(const gm_chunk_run *run, gm_partial *partial) {
     partial->columns = gm_allocate_zeros(host, heap, plan->output_count * sizeof *partial->columns);
     if (gm_ok(host->call))
         list_accepted(run, picks, positions, partial->matches);
-    if (run->origin.queue->device != GM_CPU)
-        picks = gm_duplicate(run->origin.queue, &uploaded, GM_CPU, picks, count * sizeof *picks);
-
-    for (uint32_t first = 0; first < plan->output_count && gm_ok(host->call);
-         first += GM_MAX_FIELDS) {
-        gm_copy copy = {0};
-        copy_outputs(plan, &run->origin, first, &copy);
-        copy.rows.selection.picks = (gm_array){.data = picks};
-        copy.rows.selection.count = count;
-        partial->totals.seen |=
-            gm_copy_to_host(run->origin.queue, host, heap, &copy, partial->columns + first);
-    }
+    copy_picked(run, picks, count, partial->columns, partial);
     for (uint32_t i = 0; positions && i < plan->output_count && gm_ok(host->call); i++) {
         partial->columns[i].rowids = (gm_array){.data = positions};
         partial->columns[i].seen |= GM_SEEN_GAP | GM_SEEN_NOT_ROWID;
     }
     gm_heap_free(&picked);
-    gm_heap_free(&uploaded);
+}
+
+/* ---- GM_GROUPS ---- */
+
+/* The next slot that has a group, after this one or NULL. NULL if there are no more. */
+static const uint64_t *next_group(const gm_chunk_run *run, const uint64_t *slot) {
+    const gm_grouping *g = &run->plan->grouping;
+    const uint64_t *table = run->on_host.results.groups;
+    uint32_t words = gm_slot_words(g);
+    const uint64_t *end = table + (size_t)gm_group_slots(g) * words;
+    for (slot = slot ? slot + words : table; slot < end; slot += words)
+        if (slot[GM_SLOT_TAG])
+            return slot;
+    return NULL;
+}
+
+/* The totals of each picked row as a group by itself, from the values that were copied for it. */
+static gm_column totals_alone(const gm_chunk_run *run, gm_heap *heap, gm_aggregate a,
+                              const gm_column *outputs, const uint32_t *picks, uint64_t count) {
+    const gm_grouping *g = &run->plan->grouping;
+    gm_column totals = {.rows = count, .seen = GM_SEEN_INTEGER | GM_SEEN_WIDE};
+    gm_column_place(&totals, gm_allocate(run->host, heap, gm_column_bytes(&totals)));
+    for (uint64_t i = 0; i < totals.rows; i++)
+        totals.words[i] = gm_total_of(
+            a,
+            a.field == GM_NO_FIELD ? gm_word_value(GM_INTEGER, 1)
+                                   : gm_column_value(&outputs[a.field - g->first_field], i),
+            g->weighted ? run->on_host.results.matches[picks[i]].count : 1);
+    return totals;
+}
+
+static int compare_picks(const void *a, const void *b) {
+    return GM_ORDER_OF(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* Each group is given by its first row. */
+static void finish_groups(const gm_chunk_run *run, gm_partial *partial) {
+    const gm_grouping *g = &run->plan->grouping;
+    uint8_t *verdicts = run->on_host.results.verdicts;
+    uint64_t count = 0;
+    if (!partial->totals.accepted)
+        return;
+    for (const uint64_t *slot = NULL; (slot = next_group(run, slot));)
+        verdicts[~slot[GM_SLOT_FIRST_ROW]] = GM_ACCEPTED;
+    gm_heap picked = {0};
+    gm_column outputs[GM_MAX_FIELDS];
+    uint32_t *picks = gm_allocate(run->host, &picked, partial->totals.accepted * sizeof *picks);
+    for (const uint8_t *at = verdicts, *end = at + run->chunk.count;
+         picks && (at = memchr(at, GM_ACCEPTED, end - at)); at++)
+        picks[count++] = (uint32_t)(at - verdicts);
+    copy_picked(run, picks, count, outputs, partial);
+    gm_column *columns =
+        partial->totals.seen & GM_SEEN_PROBLEMS
+            ? NULL
+            : gm_allocate(run->host, &partial->heap, gm_result_width(run->plan) * sizeof *columns);
+    for (uint32_t k = 0; columns && k < gm_result_width(run->plan); k++)
+        columns[k] = k < g->key_count
+                         ? outputs[k]
+                         : totals_alone(run, &partial->heap, g->aggregates[k - g->key_count],
+                                        outputs, picks, count);
+    for (const uint64_t *slot = NULL;
+         columns && gm_ok(run->host->call) && (slot = next_group(run, slot));) {
+        uint32_t first_row = (uint32_t)~slot[GM_SLOT_FIRST_ROW];
+        size_t i =
+            (uint32_t *)bsearch(&first_row, picks, count, sizeof *picks, compare_picks) - picks;
+        for (uint32_t k = 0; k < g->aggregate_count; k++)
+            columns[g->key_count + k].words[i] = slot[GM_SLOT_TOTALS + k];
+    }
+    partial->columns = columns;
+    gm_heap_free(&picked);
 }
 
 /* ---- GM_LOAD ---- */
@@ -137,5 +215,6 @@ const gm_sink_methods gm_sinks[] = {
     [GM_MASK] = {.needs_verdicts = true, .finish = finish_mask},
     [GM_ROWS] = {.needs_verdicts = true, .finish = finish_rows},
     [GM_MATCHES] = {.needs_verdicts = true, .needs_matches = true, .finish = finish_rows},
+    [GM_GROUPS] = {.needs_verdicts = true, .finish = finish_groups},
     [GM_LOAD] = {.start = start_load, .finish = finish_load},
 };

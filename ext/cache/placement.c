@@ -43,12 +43,17 @@ double use_rows(call *c, use *u) {
     return u->named->source_rows = estimate_rows(c, source_of(u));
 }
 
-static double cost_ms(const named_map *m, gm_device device, double built, double probed) {
-    double threads = fmin(m->connection->caller.threads, 1 + fmax(built, probed) / ROWS_PER_THREAD);
+static double work_ms(const connection *owner, gm_device device, double built, double probed,
+                      double factor) {
+    double threads = fmin(owner->caller.threads, 1 + fmax(built, probed) / ROWS_PER_THREAD);
     double ns = built * fmax(costs[device].build_ns / threads, costs[device].build_floor_ns) +
                 probed * fmax(costs[device].probe_ns / threads, costs[device].probe_floor_ns);
-    return (built > 0 ? costs[device].build_ms : 0) + costs[device].probe_ms +
-           ns / 1e6 * (key_of_map(m)->affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1);
+    return (built > 0 ? costs[device].build_ms : 0) + costs[device].probe_ms + ns / 1e6 * factor;
+}
+
+static double cost_ms(const named_map *m, gm_device device, double built, double probed) {
+    return work_ms(m->connection, device, built, probed,
+                   key_of_map(m)->affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1);
 }
 
 uint64_t gpu_room(const connection *owner) {
@@ -71,6 +76,24 @@ static bool gpu_is_usable(void) {
     return info.usable;
 }
 
+/* The GPU, once it would have saved what it costs to start it and to move what it needs there. */
+static gm_device device_that_pays(connection *owner, double saving_ms, double moving_ms) {
+    if ((owner->gpu_savings_ms += saving_ms) <
+            (gm_started(GM_GPU) ? 0 : CUDA_START_MS) + moving_ms ||
+        !gpu_is_usable())
+        return GM_CPU;
+    owner->gpu_savings_ms = 0;
+    return GM_GPU;
+}
+
+gm_device choose_device_for(connection *owner, double built, double probed) {
+    if (owner->device != ON_EITHER)
+        return (gm_device)owner->device;
+    double saving =
+        work_ms(owner, GM_CPU, built, probed, 1) - work_ms(owner, GM_GPU, built, probed, 1);
+    return saving > 0 ? device_that_pays(owner, saving, 0) : GM_CPU;
+}
+
 gm_device choose_device(const use *u, const demand *d) {
     const named_map *m = u->named;
     const map_set *set = u->set;
@@ -86,12 +109,7 @@ gm_device choose_device(const use *u, const demand *d) {
     double saving = cost_ms(m, GM_CPU, built, d->probes) - cost_ms(m, GM_GPU, built, d->probes);
     if (saving <= 0 || (set && set->maps[AS_STORED][GM_GPU]))
         return saving > 0 ? GM_GPU : GM_CPU;
-    double price =
-        (gm_started(GM_GPU) ? 0 : CUDA_START_MS) + (set ? m->source_rows * MOVE_NS / 1e6 : 0);
-    if ((m->connection->gpu_savings_ms += saving) < price || !gpu_is_usable())
-        return GM_CPU;
-    m->connection->gpu_savings_ms = 0;
-    return GM_GPU;
+    return device_that_pays(m->connection, saving, set ? m->source_rows * MOVE_NS / 1e6 : 0);
 }
 
 /* How many lookups in the source's index cost as much as making the map ready would. */

@@ -126,6 +126,9 @@ bool patch_set(call *c, use *u);
 device_choice map_device(const named_map *m);
 gm_device choose_device(const use *u, const demand *d);
 
+/* For maps that last only for a statement: this many rows are built into them, and probed. */
+gm_device choose_device_for(connection *owner, double built, double probed);
+
 /* The bytes that the GPU has for maps, after some are set aside for probes. */
 uint64_t gpu_room(const connection *owner);
 

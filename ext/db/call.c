@@ -38,6 +38,7 @@ bool fail_for_memory(call *c) {
 bool fail_as_sqlite_did(call *c) {
     const char *message = sqlite3_errmsg(c->db);
     int code = sqlite3_extended_errcode(c->db);
+    c->error_is_sqlites |= ok(c) && strncmp(message, PREFIX, strlen(PREFIX)) != 0;
     /* SQLITE_SCHEMA would make SQLite run the user's statement again. */
     return fail_with(c, code == SQLITE_OK || code == SQLITE_SCHEMA ? SQLITE_ERROR : code, "%s",
                      message + (strncmp(message, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX)));
@@ -62,7 +63,7 @@ void forget_failure(call *c) {
     sqlite3_free(c->error);
     c->error = NULL;
     c->error_code = SQLITE_OK;
-    c->malloc_failed = false;
+    c->malloc_failed = c->error_is_sqlites = false;
     c->engine.status = GM_OK;
 }
 
@@ -83,12 +84,16 @@ int call_end(call *c, char **message) {
                : c->engine.status == GM_INTERRUPTED ? SQLITE_INTERRUPT
                                                     : SQLITE_ERROR;
     sqlite3_free(*message);
-    *message = sqlite3_mprintf(PREFIX "%s", message_of(c));
+    *message = sqlite3_mprintf(
+        c->is_transparent && (c->error_is_sqlites || code == SQLITE_INTERRUPT) ? "%s" : PREFIX "%s",
+        message_of(c));
     forget_failure(c);
     return code;
 }
 
 void call_end_function(call *c, sqlite3_context *context) {
+    if (ok(c) && !c->engine.gpu.stream)
+        return;
     char *message = NULL;
     int code = call_end(c, &message);
     if (code == SQLITE_OK)

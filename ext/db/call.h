@@ -18,6 +18,9 @@ typedef struct call {
     char *error;        /* a message of our own, in place of the engine's */
     int error_code;     /* SQLite's code for that */
     bool malloc_failed; /* that error was sqlite3_malloc's */
+    /* It does the work of the user's own SQL, so an error that is SQLite's is passed on as it is.
+     */
+    bool is_transparent, error_is_sqlites;
 } call;
 
 /* Returns `c`, which must be given to one of the call_end functions and must not move. After that
@@ -28,7 +31,7 @@ static inline call *call_begin(call *c, connection *owner) {
     c->db = owner->db;
     c->error = NULL;
     c->error_code = SQLITE_OK;
-    c->malloc_failed = false;
+    c->malloc_failed = c->is_transparent = c->error_is_sqlites = false;
     return c;
 }
 

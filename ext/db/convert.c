@@ -3,7 +3,7 @@
 
 const char *const affinity_names[] = {"", "BLOB", "TEXT", "NUMERIC", "INTEGER", "REAL"};
 
-static bool mentions(const char *type, const char *pattern) {
+static bool type_has(const char *type, const char *pattern) {
     return !sqlite3_strlike(pattern, type, 0);
 }
 
@@ -11,13 +11,13 @@ static bool mentions(const char *type, const char *pattern) {
 affinity affinity_of_type(const char *type) {
     if (!type)
         return AFFINITY_BLOB;
-    if (mentions(type, "%INT%"))
+    if (type_has(type, "%INT%"))
         return AFFINITY_INTEGER;
-    if (mentions(type, "%CHAR%") || mentions(type, "%CLOB%") || mentions(type, "%TEXT%"))
+    if (type_has(type, "%CHAR%") || type_has(type, "%CLOB%") || type_has(type, "%TEXT%"))
         return AFFINITY_TEXT;
-    if (mentions(type, "%BLOB%"))
+    if (type_has(type, "%BLOB%"))
         return AFFINITY_BLOB;
-    bool real = mentions(type, "%REAL%") || mentions(type, "%FLOA%") || mentions(type, "%DOUB%");
+    bool real = type_has(type, "%REAL%") || type_has(type, "%FLOA%") || type_has(type, "%DOUB%");
     return real ? AFFINITY_REAL : AFFINITY_NUMERIC;
 }
 

@@ -31,6 +31,12 @@ gm_conversion storing_conversion(affinity column);
 /* What `key = probe` does to the probe. */
 gm_conversion probe_conversion(affinity key, affinity probe);
 
+/* What a comparison does to both its operands. */
+static inline gm_conversion comparison_conversion(affinity a, affinity b) {
+    gm_conversion conversion = probe_conversion(a, b);
+    return conversion == GM_AS_IS ? probe_conversion(b, a) : conversion;
+}
+
 /* The result borrows the value's bytes. */
 gm_value value_from(call *c, sqlite3_value *value);
 

@@ -28,7 +28,8 @@ sql_function keys_step, array_function;
 void keys_final(sqlite3_context *context);
 
 /* rewriting.c */
-sql_function rewrite_function;
+sql_function rewrite_function, parameters_function, parameter_function, member_function,
+    member_parameter_function;
 
 /* hash.c */
 sql_function hash_function;

@@ -1,4 +1,6 @@
-/* gpumap_rewrite. */
+/* gpumap_rewrite, and the scalar functions that rewritten text calls. */
+#include "fragment/fragment.h"
+#include "fragment/parameters.h"
 #include "functions.h"
 #include "rewrite/rewrite.h"
 
@@ -14,5 +16,91 @@ void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
         sqlite3_result_text(context, text, -1, sqlite3_free);
     else
         sqlite3_result_value(context, argv[0]);
+    call_end_function(c, context);
+}
+
+/* ---- What rewritten text calls ---- */
+
+void parameters_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    call frame, *c = begin_function(&frame, context);
+    sqlite3_str *list = sqlite3_str_new(NULL);
+    gm_value earlier = argc ? value_from(c, argv[0]) : (gm_value){0};
+    if (earlier.kind == GM_BLOB)
+        sqlite3_str_append(list, (const char *)earlier.bytes, (int)earlier.size);
+    for (int i = 1; i < argc; i++)
+        append_parameter(list, value_from(c, argv[i]));
+    int size = sqlite3_str_length(list);
+    if (sqlite3_str_errcode(list))
+        fail_for_memory(c);
+    sqlite3_result_blob(context, sqlite3_str_finish(list), size, sqlite3_free);
+    call_end_function(c, context);
+}
+
+void parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc;
+    call frame, *c = begin_function(&frame, context);
+    result_value(c, context, parameter_at(value_from(c, argv[0]), 1));
+    call_end_function(c, context);
+}
+
+enum { AUXDATA_INDEX = -0x67706E };
+enum { ID, FRAGMENT, PARAMETERS, FIRST_KEY }; /* gpumap_member's arguments */
+
+/* The lookups that a statement has begun. */
+typedef struct members {
+    struct member {
+        int64_t id;
+        row_lookup *lookup;
+    } * each;
+    uint64_t count;
+} members;
+
+static void free_members(void *pointer) {
+    members *all = pointer;
+    for (uint64_t i = 0; i < all->count; i++)
+        row_lookup_free(all->each[i].lookup);
+    sqlite3_free(all->each);
+    sqlite3_free(all);
+}
+
+static row_lookup *find_member(const members *all, int64_t id) {
+    for (uint64_t i = 0; all && i < all->count; i++)
+        if (all->each[i].id == id)
+            return all->each[i].lookup;
+    return NULL;
+}
+
+static row_lookup *add_member(call *c, members *all, int64_t id, sqlite3_value **argv) {
+    const char *text = name_from(c, argv[FRAGMENT], "fragment");
+    row_lookup *l = text && grow(c, &all->each, all->count, sizeof *all->each)
+                        ? row_lookup_new(c, id, text, value_from(c, argv[PARAMETERS]))
+                        : NULL;
+    if (l)
+        all->each[all->count++] = (struct member){.id = id, .lookup = l};
+    return l;
+}
+
+void member_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    call frame, *c = begin_function(&frame, context);
+    c->is_transparent = true;
+    members *all = argc > FIRST_KEY
+                       ? statement_data(c, context, AUXDATA_INDEX, sizeof *all, free_members)
+                       : NULL;
+    int64_t id = all ? sqlite3_value_int64(argv[ID]) : 0;
+    row_lookup *l = find_member(all, id);
+    if (l || (all && (l = add_member(c, all, id, argv))))
+        sqlite3_result_int(context, row_lookup_ask(c, l, argc - FIRST_KEY, argv + FIRST_KEY));
+    call_end_function(c, context);
+}
+
+void member_parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc;
+    call frame, *c = begin_function(&frame, context);
+    const row_lookup *l =
+        find_member(sqlite3_get_auxdata(context, AUXDATA_INDEX), sqlite3_value_int64(argv[ID]));
+    if (l)
+        result_value(c, context, row_lookup_parameter(l, sqlite3_value_int64(argv[1])));
+    else
+        fail(c, "gpumap_member_parameter is only for text from gpumap_rewrite");
     call_end_function(c, context);
 }

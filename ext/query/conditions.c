@@ -54,20 +54,15 @@ typedef struct operand {
 
 /* SQLite looks for a COLLATE anywhere inside an operand. */
 static bool has_collate(const node *n) {
-    bool has = n && n->kind == NODE_COLLATE;
-    for (int i = 0; n && !has && i < COUNT_OF(n->operands); i++)
-        has = has_collate(n->operands[i]);
-    for (const node *item = n ? n->list : NULL; item && !has; item = item->next)
-        has = has_collate(item);
-    return has;
+    return has_kind(n, NODE_COLLATE);
 }
 
 static affinity affinity_of_cast(call *c, const node *cast) {
-    const char *cursor = cast->type.text;
+    const char *cursor = cast->words.text;
     token first = next_token(&cursor);
     /* SQLite keeps only the first word of a type that starts with a quotation. */
     char *type = first.kind == TOKEN_QUOTED ? token_text(c, first)
-                                            : format(c, "%.*s", cast->type.size, cast->type.text);
+                                            : format(c, "%.*s", cast->words.size, cast->words.text);
     affinity a = affinity_of_type(type);
     sqlite3_free(type);
     return a;
@@ -125,12 +120,6 @@ static uint8_t collation_for(call *c, const scope *s, const node *n, const opera
     int collation = name ? builtin_collation(c, name) : -1;
     sqlite3_free(name);
     return collation < 0 ? decline(c, s->resolver, n->text) : (uint8_t)collation;
-}
-
-/* What a comparison does to both its operands. */
-static gm_conversion comparison_conversion(affinity a, affinity b) {
-    gm_conversion conversion = probe_conversion(a, b);
-    return conversion == GM_AS_IS ? probe_conversion(b, a) : conversion;
 }
 
 /* ---- Tests ---- */

@@ -15,7 +15,7 @@ typedef enum precedence {
     OF_COLLATE,
 } precedence;
 
-enum { MAX_DEPTH = 100 };
+enum { MAX_HEIGHT = 1000 }; /* as SQLite has by default. It bounds the stack of what walks nodes */
 
 /* A longer operator comes before any that it starts with. */
 static const struct infix {
@@ -52,14 +52,18 @@ static node *recognise(call *c, recogniser *r, precedence above);
 
 /* A node whose text runs from `start` to the last token taken. */
 static node *new_node(call *c, recogniser *r, const char *start, node contents) {
-    node *n = allocate(c, sizeof *n);
-    if (n) {
-        *n = contents;
-        n->text =
-            (span){.text = start, .size = r->last_end > start ? (int)(r->last_end - start) : 0};
-        n->older = r->select->newest;
-        r->select->newest = n;
-    }
+    node *n = statement_allocate(c, r->statement, sizeof *n);
+    if (!n)
+        return NULL;
+    *n = contents;
+    n->text = taken_since(r, start);
+    for (int i = 0; i < COUNT_OF(n->operands); i++)
+        if (n->operands[i] && n->operands[i]->height >= n->height)
+            n->height = n->operands[i]->height + 1;
+    for (const node *item = n->list; item; item = item->next)
+        n->height = item->height >= n->height ? item->height + 1 : n->height;
+    if (n->height > MAX_HEIGHT)
+        give_up_from(r, start);
     return n;
 }
 
@@ -84,32 +88,41 @@ static const char *end_of_number(const char *p) {
                : p;
 }
 
-static bool starts_subquery(const recogniser *r) {
-    return token_is(r->next, "SELECT") || token_is(r->next, "WITH") || token_is(r->next, "VALUES");
+node *recognise_expressions(call *c, recogniser *r) {
+    node *first = NULL;
+    for (node **link = &first; (*link = recognise(c, r, LOWEST)) && accept_token(r, ",");)
+        link = &(*link)->next;
+    return first;
 }
 
-/* Takes expressions up to a closing parenthesis, and that. False if anything else is among them. */
-static bool recognise_list(call *c, recogniser *r, node **first) {
-    if (accept_token(r, ")"))
-        return true;
-    if (!starts_subquery(r) && !token_is(r->next, "*") && !token_is(r->next, "DISTINCT") &&
-        !token_is(r->next, "ALL")) {
-        for (node **link = first; (*link = recognise(c, r, LOWEST)) && accept_token(r, ",");)
-            link = &(*link)->next;
-        if (accept_token(r, ")"))
-            return true;
+/* Takes a subquery or a list for the node, and the closing parenthesis. If anything else comes
+ * before that, the node becomes unknown. */
+static void recognise_parenthesised(call *c, recogniser *r, node *n) {
+    if (starts_query(r->next))
+        n->query = recognise_query(c, r);
+    else if (!token_is(r->next, ")"))
+        n->list = recognise_expressions(c, r);
+    if (!accept_token(r, ")")) {
+        skip_to_close(r);
+        *n = (node){.kind = NODE_UNKNOWN};
     }
-    skip_to_close(r);
-    return false;
 }
 
 static node *recognise_call(call *c, recogniser *r, token name) {
-    node called = {.kind = NODE_CALL, .name = name};
-    if (!recognise_list(c, r, &called.list))
-        called.kind = NODE_UNKNOWN;
-    /* A window changes the order of the rows, even if its column is never asked for. */
-    if (token_is(r->next, "FILTER") || token_is(r->next, "OVER"))
-        give_up_from(r, name.text);
+    node called = {.kind = token_is(name, "EXISTS") ? NODE_EXISTS : NODE_CALL,
+                   .name = name,
+                   .distinct = accept_token(r, "DISTINCT")};
+    if (!accept_token(r, "ALL"))
+        accept_token(r, "*");
+    recognise_parenthesised(c, r, &called);
+    if ((called.kind == NODE_EXISTS) != (called.query != NULL))
+        called = (node){.kind = NODE_UNKNOWN};
+    for (recogniser ahead = *r; accept_token(&ahead, "FILTER") || accept_token(&ahead, "OVER");
+         *r = ahead) {
+        if (token_is(take_token(&ahead), "("))
+            skip_to_close(&ahead);
+        called = (node){.kind = NODE_UNKNOWN};
+    }
     return new_node(c, r, name.text, called);
 }
 
@@ -117,27 +130,29 @@ static node *recognise_cast(call *c, recogniser *r, const char *start) {
     node cast = {.kind = NODE_CAST, .operands = {recognise(c, r, LOWEST)}};
     if (!accept_token(r, "AS") || token_is(r->next, ")"))
         cast.kind = NODE_UNKNOWN;
-    cast.type.text = r->next.text;
+    const char *type = r->next.text;
     skip_to_close(r);
-    cast.type.size = r->last_end > cast.type.text ? (int)(r->last_end - cast.type.text) - 1 : 0;
+    cast.words = span_between(type, r->last_end - 1);
     return new_node(c, r, start, cast);
 }
 
-static node *skip_case(call *c, recogniser *r, const char *start) {
-    for (int open = 1; open && r->next.kind != TOKEN_END;) {
-        token t = take_token(r);
-        open += token_is(t, "CASE") - token_is(t, "END");
-        if (token_is(t, "OVER"))
-            give_up_from(r, start);
-    }
-    return new_node(c, r, start, (node){.kind = NODE_UNKNOWN});
+static node *recognise_case(call *c, recogniser *r, const char *start) {
+    node choice = {.kind = NODE_CASE};
+    accept_token(r, "WHEN");
+    for (node **link = &choice.list;
+         (*link = recognise(c, r, LOWEST)) &&
+         (accept_token(r, "WHEN") || accept_token(r, "THEN") || accept_token(r, "ELSE"));)
+        link = &(*link)->next;
+    if (!accept_token(r, "END"))
+        give_up_from(r, start);
+    return new_node(c, r, start, choice);
 }
 
 /* What starts with a word or a quotation, which has been taken. */
 static node *recognise_word(call *c, recogniser *r, token first) {
     const char *start = first.text;
     if (token_is(first, "CASE"))
-        return skip_case(c, r, start);
+        return recognise_case(c, r, start);
     if (accept_token(r, "("))
         return token_is(first, "CAST") ? recognise_cast(c, r, start) : recognise_call(c, r, first);
     bool is_blob = token_is(first, "x") && start[1] == '\'';
@@ -168,14 +183,20 @@ static node *recognise_operand(call *c, recogniser *r) {
         return new_node(c, r, start,
                         (node){.kind = *start == '+' ? NODE_PLUS : NODE_OPERATOR,
                                .operands = {recognise(c, r, OF_COLLATE)}});
+    if (token_is_parameter(first)) {
+        /* Tcl's forms, such as $a::b and $a(b), go on past the token. */
+        if (r->next.text == r->last_end && (*r->last_end == '(' || *r->last_end == ':'))
+            give_up_from(r, start);
+        return new_node(c, r, start, (node){.kind = NODE_PARAMETER});
+    }
     if (token_is_name(first))
         return recognise_word(c, r, first);
-    node *inner = NULL;
-    if (!token_is(first, "("))
+    node inner = {.kind = starts_query(r->next) ? NODE_SUBQUERY : NODE_ROW};
+    if (token_is(first, "("))
+        recognise_parenthesised(c, r, &inner);
+    else
         give_up_from(r, start);
-    else if (recognise_list(c, r, &inner) && inner && !inner->next)
-        return inner;
-    return new_node(c, r, start, (node){.kind = NODE_UNKNOWN});
+    return inner.list && !inner.list->next ? inner.list : new_node(c, r, start, inner);
 }
 
 /* Takes the next operator, if it is one of `infixes` and binds more tightly than `above`. */
@@ -191,6 +212,20 @@ static const struct infix *take_infix(recogniser *r, precedence above) {
         return op;
     }
     return NULL;
+}
+
+static void recognise_in(call *c, recogniser *r, node *n) {
+    if (accept_token(r, "(")) {
+        n->kind = starts_query(r->next) ? NODE_IN_QUERY : NODE_IN;
+        recognise_parenthesised(c, r, n);
+        return;
+    }
+    from_item table = {0};
+    recognise_table_name(r, &table);
+    if (accept_token(r, "("))
+        skip_to_close(r);
+    n->kind = NODE_IN_TABLE;
+    n->words = taken_since(r, table.table.text);
 }
 
 /* Takes an operator that is spelled in words and binds as = does, and fills in all of its node but
@@ -214,10 +249,7 @@ static bool take_predicate(call *c, recogniser *r, node *n) {
         n->kind = accept_token(r, "AND") ? NODE_BETWEEN : NODE_UNKNOWN;
         n->operands[2] = recognise(c, r, OF_EQUALITY);
     } else if (token_is(word, "IN")) {
-        if (!accept_token(r, "("))
-            recognise_operand(c, r); /* a table */
-        else if (recognise_list(c, r, &n->list))
-            n->kind = NODE_IN;
+        recognise_in(c, r, n);
     } else if (token_is(word, "LIKE") || token_is(word, "GLOB") || token_is(word, "REGEXP") ||
                token_is(word, "MATCH")) {
         n->kind = token_is(word, "LIKE")   ? NODE_LIKE
@@ -236,7 +268,7 @@ static bool take_predicate(call *c, recogniser *r, node *n) {
 /* An expression whose operators all bind more tightly than `above`. */
 static node *recognise(call *c, recogniser *r, precedence above) {
     const char *start = r->next.text;
-    if (++r->depth > MAX_DEPTH)
+    if (++r->depth > MAX_NESTING)
         give_up_from(r, start);
     node *left = recognise_operand(c, r), joined;
     while (left) {

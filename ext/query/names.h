@@ -17,4 +17,7 @@ char *module_named_in(call *c, const char *sql);
 source *source_open(call *c, const char *schema, const char *name, int column_count,
                     const char *const *column_names);
 
+/* Likewise for a SELECT, which may also read simple subqueries and common tables. */
+source *source_open_select(call *c, const char *select);
+
 #endif

@@ -2,11 +2,7 @@
 #include "scope.h"
 
 bool decline(call *c, resolver *r, span part) {
-    enum { LONGEST = 100 };
-    int size = part.size;
-    if (size > LONGEST)
-        for (size = LONGEST; size && (part.text[size] & 0xC0) == 0x80;)
-            size--; /* to the start of a character */
+    int size = shortened(part).size;
     if (!r->declined && ok(c))
         r->declined = format(c, "%.*s%s", size, part.text, size < part.size ? "..." : "");
     return false;
@@ -20,12 +16,9 @@ static const visible_column *find_named(call *c, const scope *s, const char *nam
             return &s->from->columns[i];
     if (rowid_names_taken_by(name))
         return s->from->has_rowid ? &rowid : &unknown;
-    for (int i = 0; s->has_aliases && !qualified && i < s->select->column_count; i++) {
-        const result_column *result = &s->select->columns[i];
-        char *alias = result->alias.kind == TOKEN_END ? NULL : token_text(c, result->alias);
-        bool is_it = alias && !sqlite3_stricmp(alias, name);
-        sqlite3_free(alias);
-        if (is_it) {
+    for (const result_column *result = s->has_aliases && !qualified ? s->select->columns : NULL;
+         result; result = result->next) {
+        if (token_names(result->alias, name)) {
             scope without_aliases = {.resolver = s->resolver, .from = s->from, .select = s->select};
             const visible_column *aliased = result->value->kind == NODE_NAME
                                                 ? find_column(c, &without_aliases, result->value)
@@ -59,34 +52,25 @@ int stored_column(call *c, resolver *r, int base_column, bool may_share) {
 }
 
 bool is_builtin_function(call *c, resolver *r, const char *name) {
-    enum { NAME, BUILTIN, TYPE, FLAGS = 5 };
-    bool found = false, trusted = true;
-    sqlite3_stmt *list = sql_optional_pragma(c, "main", "function_list", NULL);
     r->may_go_stale = true;
-    while (sql_row(c, list))
-        if (!sqlite3_stricmp(sql_text(c, list, NAME), name)) {
-            bool is_scalar = !strcmp(sql_text(c, list, TYPE), "s");
-            found |= is_scalar;
-            trusted &= sqlite3_column_int(list, BUILTIN) &&
-                       (!is_scalar || sqlite3_column_int(list, FLAGS) & SQLITE_DETERMINISTIC);
-        }
-    sqlite3_finalize(list);
-    return found && trusted;
+    unsigned facts = function_facts(c, &r->functions, name);
+    return facts & IS_SCALAR && !(facts & (IS_REPLACED | IS_VOLATILE));
 }
 
 /* These hints pass on the affinity of their argument in some versions of SQLite and not others. */
 static bool is_constant_call(call *c, resolver *r, const node *n) {
     static const char *const hints[] = {"likely", "unlikely", "likelihood", NULL};
     char *name = token_text(c, n->name);
-    bool constant = name && index_of(name, hints) < 0 && is_builtin_function(c, r, name);
+    bool constant = name && index_of(name, hints) < 0 &&
+                    (!strcmp(name, PARAMETER_FUNCTION) || is_builtin_function(c, r, name));
     sqlite3_free(name);
     return constant;
 }
 
 /* A name that is no column's is TRUE, FALSE, or a string in double quotes. */
 bool is_constant(call *c, const scope *s, const node *n) {
-    if (n->kind == NODE_UNKNOWN || n->kind == NODE_LIKE || n->kind == NODE_GLOB ||
-        (n->kind == NODE_NAME && find_column(c, s, n)))
+    if (n->kind == NODE_UNKNOWN || n->kind == NODE_PARAMETER || n->kind == NODE_ROW ||
+        n->kind >= NODE_LIKE || (n->kind == NODE_NAME && find_column(c, s, n)))
         return false;
     for (int i = COUNT_OF(n->operands) - 1; i >= 0; i--)
         if (n->operands[i] && !is_constant(c, s, n->operands[i]))

@@ -7,8 +7,12 @@
 #ifndef GPUMAP_SCOPE_H
 #define GPUMAP_SCOPE_H
 
+#include "db/function_list.h"
 #include "scan/source.h"
 #include "syntax.h"
+
+/* Stands for a statement's parameter, whose value it is given as a BLOB. */
+#define PARAMETER_FUNCTION "gpumap_parameter"
 
 /* Besides a column's number in the base table, and ROWID_COLUMN. */
 enum { COMPUTED_COLUMN = -2 };
@@ -35,13 +39,14 @@ typedef struct resolver {
      * meaning, or a name's being in no earlier schema. */
     bool may_go_stale;
     converter converter;
+    function_list functions;
 } resolver;
 
 /* The names in one SELECT. */
 typedef struct scope {
     resolver *resolver;
     const relation *from;
-    const simple_select *select;
+    const arm *select;
     bool has_aliases; /* those of the result columns may be used, as in WHERE */
 } scope;
 

@@ -1,48 +1,31 @@
-/* Recognises a SELECT's clauses. */
+/* Recognises a query: its WITH, its arms and their clauses. */
 #include "syntax.h"
 
-token take_token(recogniser *r) {
-    token taken = r->next;
-    if (taken.kind != TOKEN_END)
-        r->last_end = taken.text + taken.size;
-    r->next = next_token(&r->cursor);
-    return taken;
+static bool is_any_of(token t, const char *const *words) {
+    while (*words && !token_is(t, *words))
+        words++;
+    return *words;
 }
 
-bool accept_token(recogniser *r, const char *text) {
-    return token_is(r->next, text) && take_token(r).size;
-}
-
-void skip_to_close(recogniser *r) {
-    for (int open = 1; open && r->next.kind != TOKEN_END;) {
-        token t = take_token(r);
-        open += token_is(t, "(") - token_is(t, ")");
-    }
-}
-
-void give_up_from(recogniser *r, const char *start) {
-    while (r->next.kind != TOKEN_END)
-        take_token(r);
-    if (!r->select->unknown.text)
-        r->select->unknown =
-            (span){.text = start, .size = r->last_end > start ? (int)(r->last_end - start) : 0};
-}
+static const char *const join_words[] = {"JOIN",  "NATURAL", "LEFT",  "RIGHT", "FULL",
+                                         "OUTER", "INNER",   "CROSS", NULL};
 
 /* Words that may follow a result column or a table, and so are not its alias. */
 static bool starts_clause(token t) {
     static const char *const words[] = {
-        "FROM",   "WHERE",     "GROUP", "HAVING",  "WINDOW",  "ORDER", "LIMIT", "UNION",
-        "EXCEPT", "INTERSECT", "JOIN",  "NATURAL", "LEFT",    "RIGHT", "FULL",  "OUTER",
-        "INNER",  "CROSS",     "ON",    "USING",   "INDEXED", "NOT"};
-    for (int i = 0; i < COUNT_OF(words); i++)
-        if (token_is(t, words[i]))
-            return true;
-    return false;
+        "FROM",   "WHERE",     "GROUP", "HAVING", "WINDOW",  "ORDER", "LIMIT",     "UNION",
+        "EXCEPT", "INTERSECT", "ON",    "USING",  "INDEXED", "NOT",   "RETURNING", NULL};
+    return is_any_of(t, words) || is_any_of(t, join_words);
 }
 
 static token recognise_alias(recogniser *r) {
     bool has_one = accept_token(r, "AS") || (token_is_name(r->next) && !starts_clause(r->next));
     return has_one ? take_token(r) : (token){.kind = TOKEN_END};
+}
+
+static void expect_token(recogniser *r, const char *text) {
+    if (!accept_token(r, text))
+        give_up_from(r, r->next.text);
 }
 
 /* `*` or `table.*`. */
@@ -56,80 +39,231 @@ static bool accept_star(recogniser *r) {
     return true;
 }
 
-static void recognise_columns(call *c, recogniser *r) {
-    simple_select *s = r->select;
+static result_column *recognise_columns(call *c, recogniser *r) {
+    result_column *first = NULL, **link = &first, *col;
     do {
-        if (!grow(c, &s->columns, s->column_count, sizeof *s->columns))
-            return;
-        result_column *col = &s->columns[s->column_count++];
-        *col = (result_column){0};
-        if (!accept_star(r)) {
-            col->value = recognise_expression(c, r);
+        if (!(col = *link = statement_allocate(c, r->statement, sizeof *col)))
+            break;
+        link = &col->next;
+        const char *start = r->next.text;
+        col->value = accept_star(r) ? NULL : recognise_expression(c, r);
+        col->text = taken_since(r, start);
+        /* A comment after the expression is part of its name. */
+        col->name = span_between(start, r->next.text);
+        while (col->name.size && strchr(" \t\n\f\r", span_end(col->name)[-1]))
+            col->name.size--;
+        if (col->value)
             col->alias = recognise_alias(r);
-        }
     } while (accept_token(r, ","));
+    return first;
 }
 
-static void recognise_table(recogniser *r) {
-    simple_select *s = r->select;
+void recognise_table_name(recogniser *r, from_item *item) {
     const char *start = r->next.text;
-    if (token_is_name(r->next))
-        s->table = take_token(r);
-    if (accept_token(r, ".")) {
-        s->schema = s->table;
-        s->table = take_token(r);
-    }
-    if (s->table.kind == TOKEN_END || token_is(r->next, "(")) {
+    if (!token_is_name(r->next))
         give_up_from(r, start);
-        return;
+    item->name = take_token(r);
+    if (accept_token(r, ".")) {
+        item->schema = item->name;
+        item->name = take_token(r);
     }
-    s->table_text = (span){.text = start, .size = (int)(r->last_end - start)};
-    recognise_alias(r);
-    /* These choose an index, and change no row. */
+    item->whole = item->text = item->table = taken_since(r, start);
+}
+
+void recognise_index_choice(recogniser *r) {
     if (accept_token(r, "INDEXED") && accept_token(r, "BY"))
         take_token(r);
     else if (accept_token(r, "NOT"))
-        accept_token(r, "INDEXED");
+        expect_token(r, "INDEXED");
 }
 
-static void recognise_select(call *c, recogniser *r) {
-    simple_select *s = r->select;
+static void recognise_table(call *c, recogniser *r, from_item *item) {
     const char *start = r->next.text;
-    if (!accept_token(r, "SELECT") || token_is(r->next, "DISTINCT")) {
-        give_up_from(r, start);
+    if (!accept_token(r, "(")) {
+        recognise_table_name(r, item);
+        if (accept_token(r, "(")) {
+            skip_to_close(r);
+            item->name = (token){.kind = TOKEN_END};
+        }
+    } else if (starts_query(r->next)) {
+        item->query = recognise_query(c, r);
+        expect_token(r, ")");
+    } else {
+        skip_to_close(r);
+        item->join = OTHER_JOIN;
+    }
+    item->table = taken_since(r, start);
+    item->alias = recognise_alias(r);
+    recognise_index_choice(r);
+    item->text = taken_since(r, start);
+}
+
+/* False if none comes next. */
+static bool recognise_join(recogniser *r, join_kind *kind) {
+    *kind = INNER_JOIN;
+    if (!is_any_of(r->next, join_words))
+        return accept_token(r, ",");
+    while (is_any_of(r->next, join_words) && !token_is(r->next, "JOIN")) {
+        token word = take_token(r);
+        if (token_is(word, "NATURAL") || token_is(word, "RIGHT") || token_is(word, "FULL"))
+            *kind = OTHER_JOIN;
+        else if (token_is(word, "LEFT") && *kind == INNER_JOIN)
+            *kind = LEFT_JOIN;
+    }
+    expect_token(r, "JOIN");
+    return true;
+}
+
+from_item *recognise_from(call *c, recogniser *r) {
+    from_item *first = NULL, **link = &first, *item;
+    const char *start = r->next.text;
+    join_kind join = INNER_JOIN;
+    do {
+        if (!(item = *link = statement_allocate(c, r->statement, sizeof *item)))
+            break;
+        link = &item->next;
+        item->join = join;
+        recognise_table(c, r, item);
+        /* After the first table, ON starts an INSERT's ON CONFLICT. */
+        if (item != first && accept_token(r, "ON")) {
+            item->on = recognise_expression(c, r);
+        } else if (accept_token(r, "USING") && accept_token(r, "(")) {
+            item->using_names = recognise_expressions(c, r);
+            expect_token(r, ")");
+        }
+        item->whole = taken_since(r, start);
+        start = r->next.text;
+    } while (recognise_join(r, &join));
+    return first;
+}
+
+static void skip_windows(recogniser *r) {
+    do {
+        take_token(r);
+        expect_token(r, "AS");
+        expect_token(r, "(");
+        skip_to_close(r);
+    } while (accept_token(r, ","));
+}
+
+static void recognise_arm(call *c, recogniser *r, arm *a) {
+    const char *start = r->next.text;
+    if (accept_token(r, "VALUES")) {
+        while (accept_token(r, "(")) {
+            skip_to_close(r);
+            accept_token(r, ",");
+        }
+        a->text = taken_since(r, start);
+        a->after_where = start;
         return;
     }
-    accept_token(r, "ALL");
-    recognise_columns(c, r);
-    if (!accept_token(r, "FROM")) {
-        give_up_from(r, r->next.kind == TOKEN_END ? start : r->next.text);
-        return;
-    }
-    recognise_table(r);
+    expect_token(r, "SELECT");
+    if (token_is(r->next, "DISTINCT"))
+        a->distinct = (span){.text = take_token(r).text, .size = sizeof "DISTINCT" - 1};
+    else
+        accept_token(r, "ALL");
+    a->columns = recognise_columns(c, r);
+    if (accept_token(r, "FROM"))
+        a->from = recognise_from(c, r);
     if (accept_token(r, "WHERE"))
-        s->where = recognise_expression(c, r);
-    s->text = (span){.text = start, .size = (int)(r->last_end - start)};
-    if (r->next.kind != TOKEN_END)
-        give_up_from(r, r->next.text);
+        a->where = recognise_expression(c, r);
+    a->after_where = r->last_end;
+    if (accept_token(r, "GROUP") && accept_token(r, "BY"))
+        a->group_by = recognise_expressions(c, r);
+    if (accept_token(r, "HAVING"))
+        a->having = recognise_expression(c, r);
+    if (accept_token(r, "WINDOW"))
+        skip_windows(r);
+    a->text = taken_since(r, start);
 }
 
-/* AS is reserved, so the first one that is not quoted comes just before the SELECT. */
-bool recognise_view(call *c, const char *sql, simple_select *out) {
-    recogniser r = {.select = out, .cursor = sql, .last_end = sql};
-    *out = (simple_select){0};
-    do
-        take_token(&r);
-    while (r.next.kind != TOKEN_END && !token_is(r.next, "AS"));
-    take_token(&r);
-    recognise_select(c, &r);
-    return ok(c);
-}
-
-void select_free(simple_select *select) {
-    for (node *n = select->newest, *older; n; n = older) {
-        older = n->older;
-        sqlite3_free(n);
+void recognise_arms(call *c, recogniser *r) {
+    compound joined_by = FIRST_ARM;
+    for (arm **link = &r->query->arms, *a;
+         (a = *link = statement_allocate(c, r->statement, sizeof *a)); link = &a->next) {
+        a->joined_by = joined_by;
+        recognise_arm(c, r, a);
+        joined_by = accept_token(r, "UNION")       ? UNION_ARM
+                    : accept_token(r, "EXCEPT")    ? EXCEPT_ARM
+                    : accept_token(r, "INTERSECT") ? INTERSECT_ARM
+                                                   : FIRST_ARM;
+        if (joined_by == FIRST_ARM)
+            break;
+        accept_token(r, "ALL");
     }
-    sqlite3_free(select->columns);
-    *select = (simple_select){0};
+}
+
+static void recognise_common_table(call *c, recogniser *r, common_table *t) {
+    const char *start = r->next.text;
+    t->name = take_token(r);
+    if (accept_token(r, "(")) {
+        t->column_names = recognise_expressions(c, r);
+        expect_token(r, ")");
+    }
+    expect_token(r, "AS");
+    accept_token(r, "NOT");
+    accept_token(r, "MATERIALIZED");
+    expect_token(r, "(");
+    t->query = recognise_query(c, r);
+    expect_token(r, ")");
+    t->text = taken_since(r, start);
+}
+
+query *begin_query(call *c, recogniser *r) {
+    query *q = statement_allocate(c, r->statement, sizeof *q);
+    if (!q)
+        return NULL;
+    *q = (query){.text.text = r->next.text, .outer = r->query};
+    r->query = q;
+    if (++r->depth > MAX_NESTING)
+        give_up_from(r, q->text.text);
+    if (!accept_token(r, "WITH"))
+        return q;
+    accept_token(r, "RECURSIVE");
+    common_table **link = &q->common_tables;
+    do {
+        if (!(*link = statement_allocate(c, r->statement, sizeof **link)))
+            return NULL;
+        recognise_common_table(c, r, *link);
+        link = &(*link)->next;
+    } while (accept_token(r, ","));
+    q->with = taken_since(r, q->text.text);
+    return ok(c) ? q : NULL;
+}
+
+static node *recognise_ordering(call *c, recogniser *r) {
+    node *first = NULL, **link = &first;
+    do {
+        if (!(*link = recognise_expression(c, r)))
+            break;
+        link = &(*link)->next;
+        if (!accept_token(r, "ASC"))
+            accept_token(r, "DESC");
+        if (accept_token(r, "NULLS"))
+            take_token(r);
+    } while (accept_token(r, ","));
+    return first;
+}
+
+void end_query(call *c, recogniser *r) {
+    query *q = r->query;
+    if (accept_token(r, "ORDER") && accept_token(r, "BY"))
+        q->order_by = recognise_ordering(c, r);
+    if (accept_token(r, "LIMIT"))
+        q->limit = recognise_expression(c, r);
+    if (q->limit && (accept_token(r, "OFFSET") || accept_token(r, ",")))
+        q->offset = recognise_expression(c, r);
+    q->text = taken_since(r, q->text.text);
+    r->query = (query *)q->outer;
+    r->depth--;
+}
+
+query *recognise_query(call *c, recogniser *r) {
+    query *q = begin_query(c, r);
+    if (q)
+        recognise_arms(c, r);
+    if (!q || !ok(c))
+        return NULL;
+    end_query(c, r);
+    return ok(c) ? q : NULL;
 }

@@ -1,8 +1,9 @@
 /*
- * Recognises the parts of a SELECT that gpumap can use.
+ * Recognises the parts of a statement that gpumap can use.
  *
  * SQLite has already accepted the text, so this is no parser of all SQL, and reports no errors.
- * What it does not know it keeps as a span of text, for a note to quote or for SQLite to work out.
+ * What it does not know it keeps as a span of text, or else it gives up on the statement. Its time
+ * is linear in the text.
  */
 #ifndef GPUMAP_SYNTAX_H
 #define GPUMAP_SYNTAX_H
@@ -15,13 +16,31 @@ typedef struct span {
     int size;
 } span;
 
+static inline const char *span_end(span s) {
+    return s.text + s.size;
+}
+
+static inline span span_between(const char *start, const char *end) {
+    return (span){.text = start, .size = end > start ? (int)(end - start) : 0};
+}
+
+static inline span span_of(const char *text) {
+    return (span){.text = text, .size = text ? (int)strlen(text) : 0};
+}
+
+/* As much of its start as a message should quote. */
+span shortened(span s);
+
 typedef enum node_kind {
-    NODE_UNKNOWN,  /* a subquery, CASE, a row value, and so on */
-    NODE_LITERAL,  /* also NULL */
-    NODE_CLOCK,    /* CURRENT_TIME and the like */
+    NODE_UNKNOWN, /* it has only its text: a window function, REGEXP, and so on */
+    NODE_LITERAL, /* also NULL */
+    NODE_CLOCK,   /* CURRENT_TIME and the like */
+    NODE_PARAMETER,
     NODE_NAME,     /* `name`, perhaps qualified */
-    NODE_CALL,     /* the function `name`, of `list` */
-    NODE_CAST,     /* to the type in `type` */
+    NODE_CALL,     /* the function `name`, of `list`; which is empty for a star */
+    NODE_CAST,     /* to the type in `words` */
+    NODE_CASE,     /* of all in `list` */
+    NODE_ROW,      /* a row value, of `list` */
     NODE_COLLATE,  /* `name` */
     NODE_PLUS,     /* the unary one, which takes away an affinity */
     NODE_OPERATOR, /* any other arithmetic */
@@ -34,63 +53,155 @@ typedef enum node_kind {
     NODE_IN,   /* `list` */
     NODE_LIKE, /* the third operand is any ESCAPE */
     NODE_GLOB,
+    NODE_IN_TABLE, /* the one in `words` */
+    NODE_IN_QUERY, /* this and the next two have a `query` */
+    NODE_EXISTS,
+    NODE_SUBQUERY,
 } node_kind;
 
 typedef struct node {
     node_kind kind;
-    span text;
+    span text; /* less any parentheses around it */
     struct node *operands[3];
     struct node *list, *next; /* the first of its list; and the next in the list that it is in */
+    struct query *query;
     token name;
-    span type;
+    span words;
     int orders;   /* of GM_LESS, GM_EQUAL and GM_GREATER */
+    int height;   /* of the tree under it */
     bool negated; /* IS NOT, NOT IN, NOT BETWEEN, NOT LIKE */
-    bool qualified;
-    struct node *older; /* the one allocated before it */
+    bool qualified, distinct;
 } node;
 
 typedef struct result_column {
+    struct result_column *next;
+    span text;         /* less any alias */
+    span name;         /* that SQLite gives an expression with no alias */
     const node *value; /* NULL for a star */
-    token alias;       /* TOKEN_END if there is none */
+    token alias;       /* TOKEN_END if there is none, as for each token below */
 } result_column;
 
-/* SELECT columns FROM [schema.]table [WHERE condition]. */
-typedef struct simple_select {
+typedef enum join_kind { INNER_JOIN, LEFT_JOIN, OTHER_JOIN } join_kind;
+
+typedef struct from_item {
+    struct from_item *next;
+    span whole; /* from any join operator to the end of any ON or USING */
+    span text;  /* the table with its alias and any INDEXED BY */
+    span table;
+    token schema, name; /* if the table is only a name */
+    token alias;
+    struct query *query; /* if it is a subquery */
+    join_kind join;
+    const node *on, *using_names;
+} from_item;
+
+typedef enum compound { FIRST_ARM, UNION_ARM, EXCEPT_ARM, INTERSECT_ARM } compound;
+
+/* One arm of a query. VALUES has only its text. UPDATE and DELETE are one too, with the table that
+ * they write first in `from`, and what they SET as its columns. */
+typedef struct arm {
+    struct arm *next;
+    compound joined_by;
     span text;
-    span unknown; /* the first part that is more than that; if set, the rest is incomplete */
-    int column_count;
+    span distinct; /* the word, if it is there */
     result_column *columns;
-    token schema, table; /* the schema is TOKEN_END if there is none */
-    span table_text;     /* of both */
-    const node *where;   /* NULL if there is none */
-    node *newest;
-} simple_select;
+    from_item *from;
+    const node *where, *group_by, *having;
+    const char *after_where; /* where any later clause starts */
+} arm;
 
-/* Recognises the SELECT in a CREATE VIEW statement, which must outlast it. Free it even after a
- * failure. */
-bool recognise_view(call *c, const char *sql, simple_select *out);
-void select_free(simple_select *select);
+typedef struct common_table {
+    struct common_table *next;
+    span text;
+    token name;
+    const node *column_names;
+    struct query *query;
+} common_table;
 
-/* ---- Between select.c and expression.c ---- */
+typedef struct query {
+    span text;
+    span with;
+    common_table *common_tables;
+    arm *arms;
+    const node *order_by, *limit, *offset;
+    const struct query *outer; /* whose text holds this one */
+} query;
+
+typedef enum statement_kind { READS, CREATES, INSERTS, UPDATES, DELETES } statement_kind;
+
+typedef struct statement {
+    statement_kind kind;
+    span text;
+    span unknown; /* if set, it gave up here, and the rest is incomplete */
+    query *top;   /* has any WITH that comes before INSERT; or is the same as */
+    query *body;
+    from_item target; /* of an INSERT */
+    struct allocation *newest;
+} statement;
+
+/* Whether a look at the words shows that the first statement could have a membership. */
+bool may_have_membership(const char *sql);
+
+/* Each recognises the start of a text, which must outlast the statement: the first a SELECT,
+ * INSERT, UPDATE, DELETE or CREATE TABLE AS; the second the SELECT in a CREATE VIEW. Free the
+ * statement even after a failure. */
+bool recognise_statement(call *c, const char *sql, statement *out);
+bool recognise_view(call *c, const char *sql, statement *out);
+void statement_free(statement *s);
+
+/* Zeroed memory, formatted text, and an expression in other text, that last as long as a statement.
+ */
+void *statement_allocate(call *c, statement *s, size_t bytes);
+char *statement_format(call *c, statement *s, const char *format, ...);
+const node *recognise_more(call *c, statement *s, const char *expression);
+
+/* Whether a test holds for a node or any under it, short of those in subqueries. It takes NULL. */
+bool any_node(const node *n, bool (*test)(const node *n, void *context), void *context);
+bool has_kind(const node *n, node_kind kind);
+
+/* Whether it has a subquery, or a part that may hide one. */
+bool has_subquery(const node *n);
+
+/* ---- Between the recogniser's files ---- */
 
 typedef struct recogniser {
-    simple_select *select;
+    statement *statement;
+    query *query; /* the innermost that has begun and not ended */
     token next;
     const char *cursor;   /* after that */
     const char *last_end; /* of the last token taken */
     int depth;
 } recogniser;
 
+/* How deep parentheses and subqueries may go. */
+enum { MAX_NESTING = 100 };
+
 token take_token(recogniser *r);
 bool accept_token(recogniser *r, const char *text);
+bool starts_query(token t);
+
+/* From `start` to the last token taken. */
+static inline span taken_since(const recogniser *r, const char *start) {
+    return span_between(start, r->last_end);
+}
 
 /* Takes all up to the parenthesis that closes one already taken, and that too. */
 void skip_to_close(recogniser *r);
 
-/* Marks the SELECT as unknown from here to the end of the text, unless it already is. */
+/* Marks the statement as unknown from here to the end of the text, unless it already is. */
 void give_up_from(recogniser *r, const char *start);
 
-/* NULL after a failure. */
+/* Those that return a part return NULL only after a failure. */
 node *recognise_expression(call *c, recogniser *r);
+node *recognise_expressions(call *c, recogniser *r); /* with commas between */
+query *recognise_query(call *c, recogniser *r);
+
+/* The parts of a query, for the statements that write. */
+query *begin_query(call *c, recogniser *r); /* takes any WITH */
+void recognise_arms(call *c, recogniser *r);
+void end_query(call *c, recogniser *r); /* takes any ORDER BY and LIMIT */
+void recognise_table_name(recogniser *r, from_item *item);
+void recognise_index_choice(recogniser *r);
+from_item *recognise_from(call *c, recogniser *r);
 
 #endif

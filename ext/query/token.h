@@ -8,6 +8,7 @@ typedef enum token_kind {
     TOKEN_END,
     TOKEN_WORD,
     TOKEN_QUOTED,
+    TOKEN_PARAMETER, /* but `$name` is a word, as it may be a name in a gpumap table's arguments */
     TOKEN_MARK,
     TOKEN_UNCLOSED
 } token_kind;
@@ -27,6 +28,14 @@ bool token_is(token t, const char *text);
 static inline bool token_is_name(token t) {
     return t.kind == TOKEN_WORD || t.kind == TOKEN_QUOTED;
 }
+
+static inline bool token_is_parameter(token t) {
+    return t.kind == TOKEN_PARAMETER || (t.kind == TOKEN_WORD && *t.text == '$');
+}
+
+/* Whether two tokens, or a token and a name, are the same name however they are quoted. */
+bool same_name(token a, token b);
+bool token_names(token t, const char *name);
 
 /* Its text less any quotes, from sqlite3_malloc. */
 char *token_text(call *c, token t);

@@ -7,7 +7,8 @@ enum { MAX_VIEWS = 8 }; /* one over another */
 /* A view, and its text as it was recognised. */
 typedef struct level {
     table *view;
-    simple_select select;
+    statement syntax;
+    const arm *select;
     relation shows;
 } level;
 
@@ -43,39 +44,83 @@ static program_summary summarise(call *c, sqlite3_stmt *program) {
     return summary;
 }
 
-static span first_call_in(const simple_select *select) {
-    for (int i = 0; i < select->column_count; i++)
-        if (select->columns[i].value && select->columns[i].value->kind != NODE_NAME)
-            return select->columns[i].value->text;
-    return select->text;
+static span first_call_in(const arm *select) {
+    for (const result_column *col = select->columns; col; col = col->next)
+        if (col->value && col->value->kind != NODE_NAME)
+            return col->value->text;
+    return (span){0};
 }
 
 /* Only SQLite knows whether a function is an aggregate. And an authorizer may hide a column only
- * when it is read through the view, which shows as a difference from the same SELECT run directly.
- */
+ * when it is read through a view, which shows as a difference from the same SELECT run directly. */
 static bool sqlite_agrees(call *c, resolver *r, const level *l, const table *input) {
-    span all = l->select.text, name = l->select.table_text;
-    const char *after_name = name.text + name.size;
+    span all = l->select->text, name = l->select->from->table,
+         first_call = first_call_in(l->select);
+    if (l->view->is_select && !first_call.text)
+        return true;
     program_summary through =
         summarise(c, sql_prepare(c, "EXPLAIN SELECT * FROM %s", l->view->from));
+    if (through.aggregates || l->view->is_select)
+        return !through.aggregates || decline(c, r, first_call.text ? first_call : all);
     program_summary direct =
         summarise(c, sql_prepare(c, "EXPLAIN %.*s \"%w\".\"%w\" %.*s", (int)(name.text - all.text),
                                  all.text, input->schema, input->name,
-                                 (int)(all.text + all.size - after_name), after_name));
-    if (through.aggregates)
-        return decline(c, r, first_call_in(&l->select));
+                                 (int)(span_end(all) - span_end(name)), span_end(name)));
     return (ok(c) && through.reads == direct.reads) || decline(c, r, all);
 }
 
 /* ---- Going down to the table ---- */
 
+static span rest_from(const query *q, const char *start) {
+    return span_between(next_token(&start).text, span_end(q->text));
+}
+
+/* The first part that is more than SELECT columns FROM table WHERE condition; or none. */
+static span excess_of(const level *l) {
+    const query *q = l->syntax.body;
+    const arm *a = q->arms;
+    if (l->syntax.unknown.text)
+        return l->syntax.unknown;
+    if (!a->from || a->distinct.text || (q->with.text && !l->view->is_select))
+        return q->text;
+    if (a->from->next)
+        return rest_from(q, a->from->next->whole.text);
+    if (a->from->name.kind == TOKEN_END && !(a->from->query && l->view->is_select))
+        return a->from->table;
+    /* A window changes the order of the rows, even if its column is never asked for. */
+    for (const result_column *col = a->columns; col; col = col->next)
+        if (has_kind(col->value, NODE_UNKNOWN))
+            return col->text;
+    return a->after_where < span_end(q->text) ? rest_from(q, a->after_where) : (span){0};
+}
+
+/* A subquery or a common table, as a view of its own. */
+static table *open_inner_query(call *c, const query *q, const query *inner, const node *names) {
+    char *select =
+        format(c, "%.*s %.*s", q->with.size, q->with.text, inner->text.size, inner->text.text);
+    table *t = table_of_select(c, select);
+    sqlite3_free(select);
+    for (int i = 0; t && names && i < t->column_count; i++, names = names->next) {
+        sqlite3_free(t->columns[i].name);
+        t->columns[i].name = token_text(c, names->name);
+    }
+    return t;
+}
+
 /* A view in temp may read any schema, and any other only its own. */
 static table *open_input(call *c, resolver *r, const level *l) {
-    const simple_select *select = &l->select;
-    char *name = token_text(c, select->table);
-    char *schema = !is_temp(l->view->schema)          ? format(c, "%s", l->view->schema)
-                   : select->schema.kind == TOKEN_END ? NULL
-                                                      : token_text(c, select->schema);
+    const query *q = l->syntax.body;
+    const from_item *from = l->select->from;
+    if (from->query)
+        return open_inner_query(c, q, from->query, NULL);
+    for (const common_table *t = q->common_tables; t && from->schema.kind == TOKEN_END; t = t->next)
+        if (same_name(t->name, from->name))
+            return open_inner_query(c, q, t->query, t->column_names);
+    char *name = token_text(c, from->name);
+    char *schema = !is_temp(l->view->schema) && !l->view->is_select
+                       ? format(c, "%s", l->view->schema)
+                   : from->schema.kind == TOKEN_END ? NULL
+                                                    : token_text(c, from->schema);
     table *input = ok(c) ? table_open(c, schema, name, NULL) : NULL;
     r->may_go_stale |= input && !schema && is_attached(input->schema);
     sqlite3_free(name);
@@ -88,8 +133,11 @@ static bool descend(call *c, resolver *r, chain *views) {
     for (table *t = r->source->table;;) {
         level *l = &views->levels[views->count++];
         l->view = t;
-        if (!recognise_view(c, t->sql, &l->select) || l->select.unknown.text)
-            return decline(c, r, l->select.unknown);
+        if (!(t->is_select ? recognise_statement : recognise_view)(c, t->sql, &l->syntax))
+            return false;
+        l->select = l->syntax.body->arms;
+        if (excess_of(l).text)
+            return decline(c, r, excess_of(l));
         if (!(t = open_input(c, r, l)))
             return false;
         bool goes_on = sqlite_agrees(c, r, l, t);
@@ -99,7 +147,7 @@ static bool descend(call *c, resolver *r, chain *views) {
         }
         if (!goes_on || t->kind != VIEW || !t->sql || views->count == MAX_VIEWS) {
             table_close(t);
-            return decline(c, r, l->select.table_text);
+            return decline(c, r, l->select->from->table);
         }
     }
 }
@@ -127,15 +175,15 @@ static visible_column column_shown_by(call *c, const scope *s, const node *value
 }
 
 static bool find_columns_shown(call *c, resolver *r, level *l, const relation *input) {
-    const scope s = {.resolver = r, .from = input, .select = &l->select};
+    const scope s = {.resolver = r, .from = input, .select = l->select};
     int shown = 0;
-    for (int i = 0; i < l->select.column_count; i++) {
-        const node *value = l->select.columns[i].value;
+    for (const result_column *col = l->select->columns; col; col = col->next) {
+        const node *value = col->value;
         for (int k = 0; k < (value ? 1 : input->count); k++, shown++)
             add_visible(c, &l->shows, l->view,
                         value ? column_shown_by(c, &s, value) : input->columns[k]);
     }
-    return (ok(c) && shown == l->view->column_count) || decline(c, r, l->select.text);
+    return (ok(c) && shown == l->view->column_count) || decline(c, r, l->select->text);
 }
 
 /* Makes the first stored columns those that the source's own are. */
@@ -145,7 +193,7 @@ static bool store_named_columns(call *c, resolver *r, const level *outermost) {
         int number = s->columns[i].number;
         const visible_column *shown = number < 0 ? NULL : &outermost->shows.columns[number];
         if (!shown || shown->base_column == COMPUTED_COLUMN)
-            return decline(c, r, shown ? shown->text : outermost->select.text);
+            return decline(c, r, shown ? shown->text : outermost->select->text);
         stored_column(c, r, shown->base_column, false);
     }
     return ok(c);
@@ -164,7 +212,7 @@ static bool resolve(call *c, resolver *r, chain *views) {
     if (!store_named_columns(c, r, views->levels))
         return false;
     for (int i = 0; i < views->count; i++) {
-        const simple_select *select = &views->levels[i].select;
+        const arm *select = views->levels[i].select;
         const scope s = {
             .resolver = r, .from = input_of(views, i), .select = select, .has_aliases = true};
         if (select->where && !filter_add(c, &s, select->where))
@@ -175,7 +223,7 @@ static bool resolve(call *c, resolver *r, chain *views) {
 
 static void chain_free(chain *views) {
     for (int i = 0; i < views->count; i++) {
-        select_free(&views->levels[i].select);
+        statement_free(&views->levels[i].syntax);
         sqlite3_free(views->levels[i].shows.columns);
         if (i > 0)
             table_close(views->levels[i].view);
@@ -219,6 +267,7 @@ static void look_into_view(call *c, source *s) {
     forget_rejection(c);
     chain_free(&views);
     converter_close(&r.converter);
+    gm_rowset_free(&r.functions.names);
     if (is_simple) {
         if (s->filter)
             filter_finish(s->filter);
@@ -238,13 +287,20 @@ static void look_into_view(call *c, source *s) {
     sqlite3_free(refusal);
 }
 
-source *source_open(call *c, const char *schema, const char *name, int column_count,
-                    const char *const *column_names) {
-    source *s = source_describe(c, schema, name, column_count, column_names);
+static source *looked_into(call *c, source *s) {
     if (s && s->table->kind == VIEW && s->table->sql)
         look_into_view(c, s);
     if (ok(c))
         return s;
     source_close(s);
     return NULL;
+}
+
+source *source_open(call *c, const char *schema, const char *name, int column_count,
+                    const char *const *column_names) {
+    return looked_into(c, source_describe(c, schema, name, column_count, column_names));
+}
+
+source *source_open_select(call *c, const char *select) {
+    return looked_into(c, source_describe_select(c, select));
 }

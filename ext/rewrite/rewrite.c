@@ -1,9 +1,193 @@
-/* See rewrite.h. */
+/* Walks a statement for what can be rewritten, and checks the result against the original. */
 #include "rewrite.h"
 
-char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
-    (void)sql;
-    if (steps)
-        add_row(c, steps, text_value("SQLite runs the statement as it is"), 0);
+#include "rewriter.h"
+
+enum { MOST_PARTS = 32 };
+
+/* ---- The walk ---- */
+
+static void walk_query(call *c, rewriter *w, const query *q, bool may_stop);
+
+static bool has_room(call *c, const rewriter *w) {
+    return ok(c) && w->rewritten_parts < MOST_PARTS && w->analysis.bytes_left;
+}
+
+/* `enters` says whether to go into subqueries. */
+static void walk_node(call *c, rewriter *w, site at, const node *n, bool enters) {
+    if (!n || !has_room(c, w) || is_replaced(&w->edits, n->text) ||
+        (membership_in(n) == n && rewrite_row_by_row(c, w, at, n)))
+        return;
+    for (int i = 0; i < COUNT_OF(n->operands); i++)
+        walk_node(c, w, at, n->operands[i], enters);
+    for (const node *item = n->list; item; item = item->next)
+        walk_node(c, w, at, item, enters);
+    if (n->query && enters)
+        walk_query(c, w, n->query, n->kind != NODE_IN_QUERY);
+}
+
+/* A result with no alias is named by its text, which must not change. */
+static void keep_name(call *c, rewriter *w, const result_column *col) {
+    if (col->alias.kind != TOKEN_END || !col->name.text || !has_edit_in(&w->edits, col->text))
+        return;
+    char *name = as_written(c, &w->spelling, col->name);
+    add_insertion(c, &w->edits, span_end(col->name),
+                  analysis_format(c, &w->analysis, "\nAS \"%w\"", name));
+    sqlite3_free(name);
+}
+
+static void walk_arm(call *c, rewriter *w, site at) {
+    const arm *of = at.arm;
+    bool is_change = w->analysis.syntax.kind >= UPDATES && at.query == w->analysis.syntax.body;
+    if (!has_room(c, w) || is_replaced(&w->edits, of->text))
+        return;
+    rewrite_block(c, w, at);
+    for (const result_column *col = of->columns; col; col = col->next) {
+        walk_node(c, w, at, col->value, !is_change);
+        keep_name(c, w, col);
+    }
+    for (const from_item *item = is_change ? NULL : of->from; item; item = item->next) {
+        if (item->query && !is_replaced(&w->edits, item->table))
+            walk_query(c, w, item->query, at.may_stop || at.query->limit);
+        walk_node(c, w, at, item->on, true);
+    }
+    walk_node(c, w, at, of->where, true);
+    for (const node *term = of->group_by; term; term = term->next)
+        walk_node(c, w, at, term, true);
+    walk_node(c, w, at, of->having, true);
+}
+
+static void walk_query(call *c, rewriter *w, const query *q, bool may_stop) {
+    for (const common_table *t = q->common_tables; t; t = t->next)
+        walk_query(c, w, t->query, may_stop || q->limit || w->analysis.syntax.body->limit);
+    for (const arm *of = q->arms; of; of = of->next)
+        walk_arm(c, w, (site){.query = q, .arm = of, .may_stop = may_stop});
+    for (const node *term = q->arms && !q->arms->next ? q->order_by : NULL; term; term = term->next)
+        walk_node(c, w, (site){.query = q, .arm = q->arms}, term, true);
+}
+
+/* ---- The check ---- */
+
+static bool is_same_text(const char *a, const char *b) {
+    return a && b ? !strcmp(a, b) : a == b;
+}
+
+static bool has_same_interface(sqlite3_stmt *a, sqlite3_stmt *b) {
+    bool same = sqlite3_column_count(a) == sqlite3_column_count(b) &&
+                sqlite3_bind_parameter_count(a) == sqlite3_bind_parameter_count(b);
+    for (int i = 0; same && i < sqlite3_column_count(a); i++)
+        same = is_same_text(sqlite3_column_name(a, i), sqlite3_column_name(b, i)) &&
+               is_same_text(sqlite3_column_decltype(a, i), sqlite3_column_decltype(b, i));
+    return same;
+}
+
+/* An authorizer may turn a function that it does not know into NULL. */
+static bool may_call_functions(call *c) {
+    bool allowed = sql_integer(
+        c, "SELECT gpumap_parameter(gpumap_parameters(NULL, 1)) + ifnull(sum(1), 0) + total(1)");
+    return forget_rejection(c) && allowed;
+}
+
+/* The edited statement, if SQLite takes it as it does the original. The caller frees it. */
+static char *checked_text(call *c, rewriter *w, sqlite3_stmt *original) {
+    const char *respelled = edited(c, w, &w->edits, span_of(w->spelling.text));
+    if (!ok(c) || !keeps_parameters(&w->spelling, respelled))
+        return NULL;
+    char *text = as_written(c, &w->spelling, span_of(respelled));
+    sqlite3_stmt *rewritten = NULL;
+    bool good = ok(c) && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
+                has_same_interface(original, rewritten) &&
+                (w->caution == ONLY_ROW_BY_ROW ||
+                 reads_fragments_once(plan_of(c, w, edited_select(c, w, &w->edits)))) &&
+                may_call_functions(c);
+    sqlite3_finalize(rewritten);
+    if (good)
+        return text;
+    sqlite3_free(text);
     return NULL;
+}
+
+static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
+    const statement *s = &w->analysis.syntax;
+    char *text = NULL;
+    for (w->caution = NO_CAUTION; !text && ok(c) && w->caution <= ONLY_ROW_BY_ROW; w->caution++) {
+        w->edits.count = w->rewritten_parts = 0;
+        w->parts = NULL;
+        w->last_part = &w->parts;
+        if (s->top != s->body)
+            walk_query(c, w, s->top, false);
+        walk_query(c, w, s->body, false);
+        if (!w->rewritten_parts)
+            return NULL;
+        text = checked_text(c, w, original);
+    }
+    if (!text) {
+        w->parts = NULL;
+        w->last_part = &w->parts;
+        leave_alone(c, w, s->text,
+                    "rewritten, it would not keep its parameters or its columns, or the authorizer "
+                    "refuses it");
+    }
+    return text;
+}
+
+/* ---- A statement ---- */
+
+/* The names that rewritten text brings with it must not be the statement's own. */
+static bool has_our_names(const char *sql) {
+    static const char *const patterns[] = {"%gpumap_fragment%", "%gpumap_parameter%",
+                                           "%gpumap_total%",    "%gpumap_member%",
+                                           "%gpumap_outer%",    "%gpumap_rows%"};
+    for (int i = 0; i < COUNT_OF(patterns); i++)
+        if (!sqlite3_strlike(patterns[i], sql, 0))
+            return true;
+    return false;
+}
+
+static char *rewrite_prepared(call *c, sqlite3_stmt *original, gm_rowset *steps) {
+    const char *sql = sqlite3_sql(original);
+    rewriter w = {.is_auto = c->connection->rewrite == REWRITE_AUTO, .last_part = &w.parts};
+    char *text = NULL;
+    if (!has_our_names(sql) && respell(c, sql, &w.spelling) &&
+        analysis_open(c, &w.analysis, w.spelling.text) && !w.analysis.syntax.unknown.text)
+        text = try_each_caution(c, &w, original);
+    else if (w.analysis.syntax.unknown.text)
+        leave_alone(c, &w, w.analysis.syntax.unknown, "gpumap does not know it");
+    if (!ok(c)) {
+        sqlite3_free(text);
+        text = NULL;
+    } else if (steps) {
+        explain_parts(c, &w, steps);
+    }
+    sqlite3_free(w.edits.each);
+    analysis_close(&w.analysis);
+    spelling_free(&w.spelling);
+    return text;
+}
+
+char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
+    sqlite3_stmt *original = NULL;
+    const char *why = "it has no IN, EXISTS, join, EXCEPT or INTERSECT that gpumap would answer",
+               *tail = "";
+    char *text = NULL, *error = NULL;
+    if (c->connection->rewrite == REWRITE_NEVER)
+        why = "the setting rewrite is never";
+    else if (may_have_membership(sql) &&
+             sqlite3_prepare_v2(c->db, sql, -1, &original, &tail) != SQLITE_OK)
+        why = error = format(c, "it has an error: %s", sqlite3_errmsg(c->db));
+    if (original)
+        text = rewrite_prepared(c, original, steps);
+    sqlite3_finalize(original);
+    /* Whatever went wrong, SQLite can still run the text. */
+    if (!failed_with(c, GM_INTERRUPTED) && c->error_code != SQLITE_INTERRUPT && !steps)
+        forget_failure(c);
+    if (steps && !text)
+        add_step(c, steps,
+                 steps->column.rows ? "SQLite runs the statement as it is"
+                                    : "SQLite runs the statement as it is: %s",
+                 why);
+    char *whole = text && ok(c) ? format(c, "%s%s", text, tail) : NULL;
+    sqlite3_free(text);
+    sqlite3_free(error);
+    return whole;
 }

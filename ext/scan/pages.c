@@ -15,11 +15,17 @@ static double rows_by_file_size(call *c, const table *t) {
 }
 
 double estimate_rows(call *c, const source *s) {
+    bool from_pages;
+    return estimate_size(c, s, &from_pages);
+}
+
+double estimate_size(call *c, const source *s, bool *from_pages) {
     pager p = {0};
     tree_size size = s->base && pager_open(c, &p, s->base) ? tree_estimate(c, &p, s->base->root)
                                                            : (tree_size){0};
     pager_close(&p);
-    return size.leaves > 0 ? size.rows : rows_by_file_size(c, underlying_table(s));
+    *from_pages = size.leaves > 0;
+    return *from_pages ? size.rows : rows_by_file_size(c, underlying_table(s));
 }
 
 /* Drops the stream's partial results from `kept` on, and leaves their rows and the rest to SQL. */

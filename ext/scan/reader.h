@@ -65,6 +65,10 @@ static inline void reader_close(reader *r) {
 /* A guess at the rows that reading a held source would look at. */
 double estimate_rows(call *c, const source *s);
 
+/* The same. `from_pages` says that the guess is from its pages, and not just from the file's size.
+ */
+double estimate_size(call *c, const source *s, bool *from_pages);
+
 /* ---- Between the readers' own files ---- */
 
 /* How many of the source's stored columns a request reads, from the first. */

@@ -31,6 +31,20 @@ source *source_describe(call *c, const char *schema, const char *name, int colum
     return s;
 }
 
+source *source_describe_select(call *c, const char *select) {
+    source *s = allocate(c, sizeof *s);
+    if (s && (s->table = table_of_select(c, select)))
+        s->columns = allocate(c, s->table->column_count * sizeof *s->columns);
+    for (int i = 0; ok(c) && i < s->table->column_count; i++)
+        s->columns[s->column_count++] = (column){.name = format(c, "%s", s->table->columns[i].name),
+                                                 .number = i,
+                                                 .position = NO_POSITION};
+    if (ok(c))
+        return s;
+    source_close(s);
+    return NULL;
+}
+
 bool source_hold(call *c, source *s, bool will_read) {
     assert(s->reusable && s->base);
     if (will_read)

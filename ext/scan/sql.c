@@ -28,6 +28,9 @@ static void close_statement(reader *base) {
 }
 
 char *select_text(call *c, const table *t, const column *columns, int count, const char *rowid) {
+    /* As a subquery, a compound's values could be converted to its first arm's affinity. */
+    if (t->is_select)
+        return format(c, "%s", t->sql);
     sqlite3_str *text = sqlite3_str_new(NULL);
     for (int i = 0; i < count; i++)
         sqlite3_str_appendf(text, "%st.\"%w\"", i ? ", " : "SELECT ", columns[i].name);

@@ -91,21 +91,27 @@ void stream_close(stream *s) {
 
 bool load_fields(call *c, reader *r, gm_device device, const gm_field *fields, int count,
                  gm_rowset *sets, read_report *report) {
-    gm_loader loader = GM_EMPTY_LOADER;
     gm_plan plan;
-    stream s;
     plan_begin(&plan, r, device);
+    return load_by_plan(c, r, plan, fields, count, sets, report);
+}
+
+bool load_by_plan(call *c, reader *r, gm_plan plan, const gm_field *fields, int count,
+                  gm_rowset *sets, read_report *report) {
+    gm_loader loader = GM_EMPTY_LOADER;
+    stream s;
     plan.sink = GM_LOAD;
     plan.outputs = fields;
     plan.output_count = count;
     plan.loader = &loader;
     stream_open(c, &s, r, &plan, false);
     for (gm_partial partial; stream_next(c, &s, &partial); gm_heap_free(&partial.heap))
-        gm_loader_add(&c->engine, &plan, &partial);
+        gm_loader_add(&c->engine, &loader, &plan, &partial);
     if (report)
-        *report = (read_report){.reader = r->name, .note = r->note, .version = r->version};
+        *report = (read_report){
+            .reader = r->name, .note = r->note, .version = r->version, .totals = s.totals};
     stream_close(&s);
-    gm_loader_finish(&c->engine, &plan, sets);
+    gm_loader_finish(&c->engine, &loader, &plan, sets);
     return ok(c);
 }
 

@@ -53,12 +53,17 @@ void stream_close(stream *s);
 typedef struct read_report {
     const char *reader, *note; /* as a reader has them */
     table_version version;
+    gm_totals totals;
 } read_report;
 
 /* Loads fields of all a reader's rows into rowsets on a device, and closes the reader. The report
  * is optional. After a failure the rowsets are empty. */
 bool load_fields(call *c, reader *r, gm_device device, const gm_field *fields, int count,
                  gm_rowset *sets, read_report *report);
+
+/* The same, for the rows that pass a plan that has been begun, and whose conditions reject none. */
+bool load_by_plan(call *c, reader *r, gm_plan plan, const gm_field *fields, int count,
+                  gm_rowset *sets, read_report *report);
 
 /* The same, for the reader's first column. */
 bool load_column(call *c, reader *r, gm_device device, gm_conversion as_used, gm_rowset *set);

@@ -140,6 +140,29 @@ table *table_open(call *c, const char *schema, const char *name, const char *a_c
     return NULL;
 }
 
+table *table_of_select(call *c, const char *select) {
+    table *t = allocate(c, sizeof *t);
+    if (!t)
+        return NULL;
+    *t = (table){.schema = format(c, "main"),
+                 .name = format(c, "a subquery"),
+                 .kind = VIEW,
+                 .sql = format(c, "%s", select),
+                 .is_select = true,
+                 .from = format(c, "(%s) AS t", select),
+                 .order = format(c, "")};
+    sqlite3_stmt *all = sql_prepare(c, "SELECT * FROM %s", t->from);
+    for (int i = 0; i < sqlite3_column_count(all) && grow(c, &t->columns, i, sizeof *t->columns);
+         i++)
+        t->columns[t->column_count++] = (listed_column){
+            .name = format(c, "%s", sqlite3_column_name(all, i)), .position = NO_POSITION};
+    sqlite3_finalize(all);
+    if (ok(c))
+        return t;
+    table_close(t);
+    return NULL;
+}
+
 bool table_hold(call *c, table *t) {
     assert(!sqlite3_stmt_busy(t->hold));
     /* sqlite3_deserialize expires no statement. */

@@ -42,6 +42,7 @@ typedef struct table {
     char *schema, *name;
     table_kind kind; /* VIEW also for a module's own table, which the schema does not list */
     char *sql;       /* that made a view or a virtual table; otherwise NULL */
+    bool is_select;  /* it is a view with no name, and `sql` is just its SELECT */
     uint32_t root;
     const char *rowid; /* a name for its rowid, if it has one */
     bool rowid_masked; /* the authorizer turns that into NULL */
@@ -64,6 +65,9 @@ static inline bool has_pages(const table *t) {
 /* Describes and holds a table. With no schema it is searched for. The authorizer is asked about
  * `a_column`, which may be NULL. */
 table *table_open(call *c, const char *schema, const char *name, const char *a_column);
+
+/* A view of a SELECT, which is not held. */
+table *table_of_select(call *c, const char *select);
 
 /* Holds a table again after table_let_go. False, with no failure, if the schema or the authorizer
  * may have changed since it was described; then it is not held. */

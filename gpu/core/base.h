@@ -186,6 +186,18 @@ GM_FN uint64_t gm_atomic_compare_swap(gm_array array, uint64_t i, uint64_t expec
 #endif
 }
 
+GM_FN void gm_atomic_max(uint64_t *p, uint64_t word) {
+    uint64_t seen = gm_atomic_load(p);
+#ifdef __CUDA_ARCH__
+    if (word > seen)
+        atomicMax((unsigned long long *)p, word);
+#else
+    while (word > seen &&
+           !__atomic_compare_exchange_n(p, &seen, word, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        continue;
+#endif
+}
+
 GM_FN void gm_atomic_min(gm_array array, uint64_t i, uint64_t word) {
 #ifdef __CUDA_ARCH__
     if (array.wide)

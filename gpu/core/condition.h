@@ -73,6 +73,13 @@ GM_FN uint32_t gm_apply_test(const gm_column *constants, gm_condition c, gm_row 
     return holds ? c.if_true : c.if_false;
 }
 
+/* The kind of what a membership looks up. A tuple passes for a blob, or NULL if it cannot match. */
+GM_FN gm_kind gm_key_kind(const gm_map_view *map, gm_condition c, gm_row row) {
+    if (!map->tuples.width)
+        return gm_row_get(row, c.field).kind;
+    return gm_tuple_has_null(map, row, c.field, c.flags) ? GM_NULL : GM_BLOB;
+}
+
 /* Where a membership sends a row, given its value's kind and the slot that the lookup gave. */
 GM_FN uint32_t gm_apply_lookup(gm_condition c, gm_kind kind, uint64_t slot, gm_totals *totals) {
     uint32_t if_missing = kind == GM_NULL ? c.if_null : c.if_false;
@@ -95,10 +102,13 @@ GM_FN gm_verdict gm_apply_conditions(const gm_plan *plan, gm_row row, uint64_t *
     while (next < plan->condition_count) {
         gm_condition c = plan->conditions[next];
         if (c.test == GM_IN_MAP) {
-            gm_value value = gm_row_get(row, c.field);
-            uint64_t found = gm_map_find(&plan->maps[c.first], value);
+            const gm_map_view *map = &plan->maps[c.first];
+            gm_kind kind = gm_key_kind(map, c, row);
+            uint64_t found = kind == GM_NULL     ? GM_NONE
+                             : map->tuples.width ? gm_map_find_tuple(map, row, c.field)
+                                                 : gm_map_find(map, gm_row_get(row, c.field));
             *slot = c.first == 0 ? found : *slot;
-            next = gm_apply_lookup(c, value.kind, found, totals);
+            next = gm_apply_lookup(c, kind, found, totals);
         } else {
             next = gm_apply_test(&plan->constants, c, row);
         }

@@ -26,6 +26,19 @@ GM_FN bool gm_window_has(const gm_window *window, const gm_hashtable *hashtable,
     return false;
 }
 
+enum { GM_MAX_KEY_COLUMNS = 8 };
+
+typedef struct gm_key_column {
+    gm_column values;
+    gm_collation collation;
+} gm_key_column;
+
+/* Keys of several columns: see tuple.h. The array is on the same device as they are. */
+typedef struct gm_tuples {
+    uint32_t width;
+    const gm_key_column *columns;
+} gm_tuples;
+
 /*
  * A column, and a hash table from each key's word to its first row. No two distinct keys share a
  * word: the build checks, and changes the seed if they do. So one comparison settles a lookup.
@@ -38,6 +51,7 @@ typedef struct gm_map_view {
     /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
+    gm_tuples tuples; /* if they have a width they are the keys, and `column` is their first */
     gm_window window; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
 } gm_map_view;
 
@@ -45,6 +59,11 @@ typedef struct gm_map_view {
 typedef struct gm_match {
     uint64_t start, count;
 } gm_match;
+
+/* If not, they are fingerprints. */
+GM_FN bool gm_words_are_keys(const gm_map_view *map) {
+    return !map->tuples.width && gm_only_integers(map->column.seen);
+}
 
 /* Whether the value could be among the keys, and under which word. */
 GM_FN bool gm_probe_word(const gm_map_view *map, gm_value value, uint64_t *word) {

@@ -8,10 +8,9 @@
 #ifndef GM_PLAN_H
 #define GM_PLAN_H
 
-#include "lookup.h"
-#include "rows.h"
+#include "tuple.h"
 
-enum { GM_MAX_CONDITIONS = 48, GM_MAX_MAPS = 4 };
+enum { GM_MAX_CONDITIONS = 48, GM_MAX_MAPS = 4, GM_MAX_AGGREGATES = 16 };
 
 typedef enum gm_test {
     GM_ALWAYS,  /* true */
@@ -19,7 +18,8 @@ typedef enum gm_test {
     GM_IS,      /* likewise, but NULL is a value like any other */
     GM_IN_LIST, /* the field is among `count` constants, which ascend and are not NULL */
     GM_PREFIX,  /* the field's text matches a constant, as LIKE or GLOB would */
-    GM_IN_MAP,  /* the field is a key of a map: a membership */
+    GM_IN_MAP,  /* the field is a key of a map: a membership. For tuples, so are those after it,
+                 * and `flags` has a bit for each in which NULL equals NULL */
 } gm_test;
 
 /* A comparison's flags. */
@@ -55,8 +55,25 @@ typedef enum gm_sink {
     GM_MASK,    /* a byte for each row that is not skipped: 1 if it is accepted */
     GM_ROWS,    /* the outputs of the accepted rows, on the host */
     GM_MATCHES, /* those, and the rows of the first map that each matches */
+    GM_GROUPS,  /* the keys and totals of groups of the accepted rows, on the host: see group.h */
     GM_LOAD,    /* the outputs of the accepted rows, on the device, in the loader's memory */
 } gm_sink;
+
+typedef enum gm_function { GM_COUNT_OF, GM_SUM_OF, GM_MIN_OF, GM_MAX_OF } gm_function;
+
+/* It passes over NULLs. All but GM_COUNT_OF are only for integers, and a sum wraps. */
+typedef struct gm_aggregate {
+    uint8_t function;
+    uint8_t field; /* GM_NO_FIELD counts rows */
+} gm_aggregate;
+
+/* For GM_GROUPS. The plan's outputs are its fields from `first_field` on, and start with the keys.
+ */
+typedef struct gm_grouping {
+    uint8_t first_field, key_count, aggregate_count;
+    bool weighted; /* a row counts once for each row of the first map that it matches */
+    gm_aggregate aggregates[GM_MAX_AGGREGATES];
+} gm_grouping;
 
 /* When the rest of the rows no longer matter. */
 typedef enum gm_until { GM_UNTIL_END, GM_UNTIL_ACCEPTED, GM_UNTIL_REJECTED } gm_until;
@@ -74,6 +91,7 @@ typedef struct gm_plan {
 
     gm_sink sink;
     gm_until until;
+    gm_grouping grouping;
     uint32_t output_count;
     const gm_field *outputs; /* on the host */
     bool numbered;           /* an output row's rowid is its position in the source, from 1 */
@@ -89,6 +107,7 @@ typedef struct gm_totals {
     uint64_t accepted;
     uint64_t nulls; /* among the values that were to be looked up in a map */
     uint64_t seen;  /* the kinds of those values; and GM_SEEN_NEEDS_SQLITE or GM_SEEN_CORRUPT */
+    uint64_t magnitudes; /* the bits of all that was summed; all ones if any was no integer */
 } gm_totals;
 
 GM_FN gm_totals gm_add_totals(gm_totals a, gm_totals b) {
@@ -96,6 +115,7 @@ GM_FN gm_totals gm_add_totals(gm_totals a, gm_totals b) {
     a.accepted += b.accepted;
     a.nulls += b.nulls;
     a.seen |= b.seen;
+    a.magnitudes |= b.magnitudes;
     return a;
 }
 
@@ -108,6 +128,7 @@ GM_FN void gm_publish_totals(gm_totals *shared, gm_totals own) {
     if (own.nulls)
         gm_atomic_add(&shared->nulls, own.nulls);
     gm_atomic_set_bits(&shared->seen, own.seen);
+    gm_atomic_set_bits(&shared->magnitudes, own.magnitudes);
 }
 
 #endif

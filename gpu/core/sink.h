@@ -3,6 +3,7 @@
 #define GM_SINK_H
 
 #include "condition.h"
+#include "group.h"
 
 /* Where a pass leaves its results. An array has an element for each row, and is NULL unless the
  * sink asks for it. */
@@ -10,6 +11,7 @@ typedef struct gm_results {
     gm_totals *totals;
     gm_match *matches;
     uint8_t *verdicts;
+    uint64_t *groups; /* a table of GM_GROUP_TABLE_BYTES instead */
 } gm_results;
 
 /* One run of a plan over one chunk. All that it points to is on the device. */
@@ -30,6 +32,13 @@ GM_FN void gm_sink_row(const gm_plan *plan, gm_results results, uint64_t i, gm_o
                        gm_totals *totals) {
     totals->rows += outcome.verdict != GM_SKIPPED;
     totals->accepted += outcome.verdict == GM_ACCEPTED;
+    if (results.groups && outcome.verdict == GM_ACCEPTED) {
+        uint64_t weight =
+            plan->grouping.weighted ? gm_match_at(&plan->maps[0], outcome.slot).count : 1;
+        /* Only the rows that are groups by themselves are left as accepted. */
+        if (gm_add_to_group(&plan->grouping, results.groups, outcome.row, i, weight, totals))
+            outcome.verdict = GM_REJECTED;
+    }
     if (results.verdicts)
         results.verdicts[i] = (uint8_t)outcome.verdict;
     if (results.matches)

@@ -5,13 +5,13 @@
 #ifndef GM_STEPS_H
 #define GM_STEPS_H
 
-#include "lookup.h"
+#include "tuple.h"
 
 /* clang-format off */
 #define GM_STEPS(X) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
     X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
-    X(count_bits)
+    X(count_bits) X(tuple_words) X(verify_tuples) X(add_to_first)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
@@ -69,6 +69,49 @@ GM_FN void gm_verify_step(const gm_verify_args *a, uint64_t i) {
         gm_compare(gm_column_value(&a->column, row), gm_column_value(&a->column, first_row_of_key),
                    a->collation))
         gm_atomic_set_bits(a->flag, 1);
+}
+
+typedef struct gm_tuple_words_args {
+    gm_tuples tuples;
+    uint64_t seed;
+    uint64_t *words;
+} gm_tuple_words_args;
+
+GM_FN void gm_tuple_words_step(const gm_tuple_words_args *a, uint64_t i) {
+    uint64_t word = a->seed;
+    for (const gm_key_column *key = a->tuples.columns; key < a->tuples.columns + a->tuples.width;
+         key++)
+        word = gm_extend_word(word, gm_column_value(&key->values, i), key->collation, a->seed);
+    a->words[i] = word;
+}
+
+typedef struct gm_verify_tuples_args {
+    gm_tuples tuples;
+    gm_array first_rows;
+    uint64_t *flag;
+} gm_verify_tuples_args;
+
+GM_FN void gm_verify_tuples_step(const gm_verify_tuples_args *a, uint64_t i) {
+    for (uint32_t k = 0; k < a->tuples.width && gm_get(a->first_rows, i) != i; k++) {
+        gm_verify_args one = {a->tuples.columns[k].values, a->tuples.columns[k].collation, 0,
+                              a->first_rows, a->flag};
+        gm_verify_step(&one, i);
+    }
+}
+
+/* Adds a row's total to that of the first row with its key, or raises that to it. */
+typedef struct gm_add_to_first_args {
+    gm_array first_rows;
+    uint64_t *totals;
+    bool is_added;
+} gm_add_to_first_args;
+
+GM_FN void gm_add_to_first_step(const gm_add_to_first_args *a, uint64_t i) {
+    uint64_t first = gm_get(a->first_rows, i);
+    if (first != i && a->is_added)
+        gm_atomic_add(a->totals + first, a->totals[i]);
+    else if (first != i)
+        gm_atomic_max(a->totals + first, a->totals[i]);
 }
 
 typedef struct gm_number_args {

@@ -93,9 +93,10 @@ static void step(const gm_queue *queue, gm_step which, const void *args, uint64_
     gm_for(queue, count, GM_CPU_GRAIN, loops[which], (void *)args);
 }
 
+/* A table of groups is for one thread. */
 static void run(const gm_queue *queue, const gm_pass *pass) {
-    gm_for(queue, pass->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->run,
-           (void *)pass);
+    gm_for(queue, pass->rows.selection.count, pass->results.groups ? UINT64_MAX : GM_CPU_GRAIN,
+           BEST(gm_row_kernels)->run, (void *)pass);
 }
 
 /* It writes first and counts after, with no branch on the verdict. */

@@ -10,31 +10,53 @@ typedef struct row_list {
     uint16_t rows[GM_CPU_BATCH + 1];
 } row_list;
 
-/* Compares each value with the key that has its word. That is three dependent loads away, so each
- * is prefetched for the whole list in turn. */
-static void confirm(const gm_map_view *map, gm_row values, const row_list *list, uint64_t *slots) {
-    const gm_column *column = &map->column;
+static void prefetch_keys(const gm_column *column, const uint64_t *rows, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        __builtin_prefetch(column->words + rows[i]);
+        if (column->kinds)
+            __builtin_prefetch(column->kinds + rows[i]);
+    }
+    for (uint32_t i = 0; i < count && column->arena_bytes; i++) {
+        uint64_t offset = gm_min(column->words[rows[i]], column->arena_bytes);
+        __builtin_prefetch(column->arena + offset);
+        __builtin_prefetch(column->arena + gm_min(offset + 23, column->arena_bytes));
+    }
+}
+
+/* Compares each row's key, which starts at `field`, with the one that has its word. That is three
+ * dependent loads away, so each is prefetched for the whole list in turn. */
+static void confirm(const gm_map_view *map, gm_row_block *block, uint32_t field,
+                    const row_list *list, uint64_t *slots) {
     uint32_t found[GM_CPU_BATCH + 1], count = 0;
+    uint64_t rows[GM_CPU_BATCH];
     for (uint32_t k = 0; k < list->count; k++) {
         found[count] = k;
         count += slots[k] != GM_NONE;
     }
     for (uint32_t i = 0; i < count; i++)
         gm_prefetch_word(map->hashtable.values, slots[found[i]]);
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t row = gm_first_row_at(map, slots[found[i]]);
-        __builtin_prefetch(column->words + row);
-        __builtin_prefetch(column->kinds + row);
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t offset =
-            gm_min(column->words[gm_first_row_at(map, slots[found[i]])], column->arena_bytes);
-        __builtin_prefetch(column->arena + offset);
-        __builtin_prefetch(column->arena + gm_min(offset + 23, column->arena_bytes));
-    }
     for (uint32_t i = 0; i < count; i++)
-        if (!gm_confirm(map, gm_block_value(values, list->rows[found[i]]), slots[found[i]]))
-            slots[found[i]] = GM_NONE;
+        rows[i] = gm_first_row_at(map, slots[found[i]]);
+    prefetch_keys(&map->column, rows, count);
+    for (uint32_t k = 1; k < map->tuples.width; k++)
+        prefetch_keys(&map->tuples.columns[k].values, rows, count);
+    for (uint32_t i = 0; i < count; i++) {
+        gm_row row = gm_block_row(block, block->stride, field, list->rows[found[i]]);
+        uint64_t *slot = &slots[found[i]];
+        if (!(map->tuples.width ? gm_confirm_tuple(map, row, 0, *slot)
+                                : gm_confirm(map, gm_row_get(row, 0), *slot)))
+            *slot = GM_NONE;
+    }
+}
+
+GM_FN void find_tuples(const gm_hashtable hashtable, const gm_map_view *map, gm_condition c,
+                       gm_row_block *block, const row_list *list, gm_lookups *lookups) {
+    const uint32_t count = list->count;
+    for (uint32_t k = 0; k < count; k++)
+        gm_lookups_add(
+            &hashtable, lookups, k,
+            gm_tuple_word(map, gm_block_row(block, block->stride, 0, list->rows[k]), c.field));
+    gm_lookups_finish(&hashtable, lookups, count);
 }
 
 GM_FN void find_words(const gm_hashtable hashtable, const gm_map_view *map, gm_row values,
@@ -67,24 +89,29 @@ static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_
                                   const row_list *list, progress *rows) {
     const gm_map_view *map = &plan->maps[c.first];
     const gm_row values = gm_block_row(block, block->stride, c.field, 0);
-    const bool all_integers = block->seen[c.field] == GM_SEEN_INTEGER;
+    const bool all_integers = block->seen[c.field] == GM_SEEN_INTEGER && !map->tuples.width;
     const uint32_t count = list->count;
     gm_lookups lookups;
     gm_totals totals = {0};
     if (map->window.span)
         for (uint32_t k = 0; k < count; k++)
             lookups.slots[k] = gm_map_find(map, gm_block_value(values, list->rows[k]));
+    else if (map->tuples.width)
+        GM_SPECIALISE(find_tuples, map->hashtable, map, c, block, list, &lookups);
     else
         GM_SPECIALISE(find_words, map->hashtable, map, values, all_integers, list, &lookups);
-    if (!gm_only_integers(map->column.seen))
-        confirm(map, values, list, lookups.slots);
+    if (!gm_words_are_keys(map))
+        confirm(map, block, c.field, list, lookups.slots);
     if (all_integers)
         for (uint32_t k = 0; k < count; k++)
             rows->next[list->rows[k]] = gm_apply_lookup(c, GM_INTEGER, lookups.slots[k], &totals);
     else
-        for (uint32_t k = 0; k < count; k++)
-            rows->next[list->rows[k]] =
-                gm_apply_lookup(c, values.kinds[list->rows[k]], lookups.slots[k], &totals);
+        for (uint32_t k = 0; k < count; k++) {
+            gm_kind kind =
+                gm_key_kind(map, c, gm_block_row(block, block->stride, 0, list->rows[k]));
+            lookups.slots[k] |= kind == GM_NULL ? GM_NONE : 0;
+            rows->next[list->rows[k]] = gm_apply_lookup(c, kind, lookups.slots[k], &totals);
+        }
     for (uint32_t k = 0; c.first == 0 && plan->sink != GM_TOTALS && k < count; k++)
         rows->slots[list->rows[k]] = lookups.slots[k];
     return totals;

@@ -76,9 +76,9 @@ static void hex_keys_take_half_the_room(void **state) {
     gm_rowset rows;
     gm_run_columns(&call, &plan, &(gm_columns){.each = &column, .device = GM_CPU, .count = 1},
                    &partial);
-    gm_loader_add(&call, &plan, &partial);
+    gm_loader_add(&call, plan.loader, &plan, &partial);
     gm_heap_free(&partial.heap);
-    gm_loader_finish(&call, &plan, &rows);
+    gm_loader_finish(&call, plan.loader, &plan, &rows);
     assert_int_equal(rows.column.arena_bytes, 4 + 20);
     gm_column back =
         gm_gather(&call, &here, queue->device, &rows.column, (gm_selection){.count = 1});

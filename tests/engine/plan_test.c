@@ -564,8 +564,8 @@ static void load_device_columns(void) {
     query q = {.plan = {.output_count = COLUMNS, .outputs = fields}};
     gm_plan plan = plan_for(&q, GM_LOAD);
     chunk_list chunks = run(&plan, HOST_COLUMNS);
-    gm_loader_add(&call, &plan, chunks.partials);
-    gm_loader_finish(&call, &plan, sets);
+    gm_loader_add(&call, plan.loader, &plan, chunks.partials);
+    gm_loader_finish(&call, plan.loader, &plan, sets);
     free_chunks(&chunks);
     for (int c = 0; c < COLUMNS; c++) {
         device_columns[c] = gm_column_duplicate(queue, &there, queue->device, &sets[c].column);
@@ -711,7 +711,7 @@ static void check_marks(const key_list *keys, const expected_row *expected, uint
 static void check_loaded(const gm_plan *plan, source from, const expected_row *expected) {
     gm_rowset *sets = gm_allocate(host, &here, plan->output_count * sizeof *sets);
     assert_ok();
-    gm_loader_finish(&call, plan, sets);
+    gm_loader_finish(&call, plan->loader, plan, sets);
     for (uint32_t i = 0; i < plan->output_count; i++) {
         gm_column column = gathered(&sets[i].column);
         check_output(plan, from, (row_range){.expected = expected, .end = ROWS}, i, &column);
@@ -737,7 +737,7 @@ static void check_chunks(const query *q, const gm_plan *plan, source from,
         if (plan->sink == GM_MATCHES)
             check_matches(&q->keys[0], range, partial->matches);
         if (plan->sink == GM_LOAD)
-            gm_loader_add(&call, plan, partial);
+            gm_loader_add(&call, plan->loader, plan, partial);
         else
             for (uint32_t k = 0; k < plan->output_count && partial->totals.accepted; k++)
                 check_output(plan, from, range, k, &partial->columns[k]);
@@ -957,7 +957,7 @@ static void an_unknown_default_needs_sqlite(void **state) {
     assert_older_chunks_need_sqlite(&listing);
     assert_older_chunks_need_sqlite(&loading);
     gm_rowset sets[COUNT(every_column)];
-    gm_loader_finish(&call, &loading, sets);
+    gm_loader_finish(&call, loading.loader, &loading, sets);
     for (size_t i = 0; i < COUNT(sets); i++)
         gm_rowset_free(&sets[i]);
 

@@ -1,0 +1,41 @@
+/* Opens a fragment, and says what becomes of its failures. */
+#include "fragment.h"
+
+#include "parameters.h"
+
+bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters) {
+    *f = (fragment){.text = with_parameters(c, text, parameters)};
+    if (!f->text || !analysis_open(c, &f->analysis, f->text))
+        return false;
+    const statement *s = &f->analysis.syntax;
+    if (s->unknown.text || s->kind != READS || !s->body->arms->from)
+        return fail(c, "this is no text from gpumap_rewrite");
+    f->query = s->body;
+    f->arm = s->body->arms;
+    f->outer = selection_of(c, &f->analysis, f->query, f->arm->from);
+    return ok(c);
+}
+
+void fragment_close(fragment *f) {
+    analysis_close(&f->analysis);
+    sqlite3_free(f->text);
+    *f = (fragment){0};
+}
+
+bool fail_for_schema(call *c, const char *why) {
+    return fail(c, "%s; " REWRITE_AGAIN, why);
+}
+
+/* An error in an expression is among these, as SQLite might never have come to that row. A GPU that
+ * was asked for by name and does not work is not. */
+bool leave_to_sqlite(call *c) {
+    int code = c->error_code & 0xFF;
+    if (!failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_GPU_FAILED) &&
+        !failed_with(c, GM_IO_ERROR) &&
+        (code == SQLITE_OK || code == SQLITE_ERROR || code == SQLITE_AUTH ||
+         code == SQLITE_TOOBIG)) {
+        gm_call_leave_gpu(&c->engine);
+        forget_failure(c);
+    }
+    return ok(c);
+}

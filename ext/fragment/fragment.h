@@ -1,0 +1,80 @@
+/*
+ * A fragment is the part of a user's statement that rewritten text hands to gpumap, as a SELECT
+ * that stands alone. It is planned each time that it runs. So it stays right whatever has changed,
+ * and SQLite can run it instead whenever gpumap cannot, or would be slower.
+ *
+ *     SELECT results FROM outer [[LEFT] JOIN inner ON ...]... WHERE conditions and memberships
+ *     SELECT columns FROM outer WHERE conditions and memberships (EXCEPT | INTERSECT) SELECT ...
+ *
+ * A membership written as `1 OR membership` only saves SQLite work, and may be left out.
+ */
+#ifndef GPUMAP_FRAGMENT_H
+#define GPUMAP_FRAGMENT_H
+
+#include "query/membership.h"
+
+typedef struct fragment {
+    char *text; /* with its parameters' values */
+    analysis analysis;
+    const query *query;
+    const arm *arm;  /* the first */
+    selection outer; /* its first table, with no conditions */
+} fragment;
+
+/* Close it even after a failure. */
+bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters);
+void fragment_close(fragment *f);
+
+/* Fails as rewritten text must when the schema no longer suits it. */
+bool fail_for_schema(call *c, const char *why);
+
+/* Forgets a failure after which SQLite may as well try, and returns ok(c). */
+bool leave_to_sqlite(call *c);
+
+/* ---- Its rows or totals: fragment_rows.c ---- */
+
+typedef struct rows_request {
+    int column_count;
+    const char *const *columns; /* names of the outer table's */
+    int ordered_by;             /* one that is its rowid, if that order must be kept; or -1 */
+    /* Rows with the same columns may be given as one, with the aggregates in the fragment's
+     * results. Those are count(*), and count, sum, min or max of a column. */
+    bool as_totals;
+} rows_request;
+
+typedef struct fragment_rows fragment_rows;
+
+/* They start before the first. The fragment must outlast them. NULL after a failure. */
+fragment_rows *rows_open(call *c, fragment *f, rows_request request);
+void rows_close(fragment_rows *rows);
+bool rows_next(call *c, fragment_rows *rows);
+
+/* The bytes of these last until the next row. */
+gm_value rows_column(call *c, const fragment_rows *rows, int i);
+gm_value rows_total(call *c, const fragment_rows *rows, int i);
+
+/* Adds sentences on how they would be found, without finding them. */
+void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps);
+
+/* ---- Its one membership, asked of a row at a time: row_lookup.c ---- */
+
+typedef enum verdict { IS_FALSE, IS_TRUE, IS_UNKNOWN, ASK_SQLITE } verdict;
+
+typedef struct row_lookup row_lookup;
+
+/* A number for the statement's `nth` lookup. It has a digest of which expressions are the outer
+ * keys, which a change to the schema could alter. If SQLite `copies_inner` at its first row, the
+ * map is built at once; otherwise only when SQLite has taken longer than that would. */
+int64_t row_lookup_id(int nth, const membership *m, bool copies_inner);
+
+/* It copies the text and the parameters, and plans nothing yet. */
+row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value parameters);
+void row_lookup_free(row_lookup *l);
+verdict row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys);
+gm_value row_lookup_parameter(const row_lookup *l, int64_t number);
+void row_lookup_explain(call *c, fragment *f, gm_rowset *steps);
+
+/* Adds a sentence for gpumap_explain. */
+void add_step(call *c, gm_rowset *steps, const char *format, ...);
+
+#endif

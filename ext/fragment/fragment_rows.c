@@ -1,0 +1,353 @@
+/* Finds a fragment's rows: on a device if that can be done and would pay, and otherwise by SQLite.
+ */
+#include "fragment_rows.h"
+
+#include <math.h>
+
+#include "gpu/order.h"
+
+/* ---- The outputs ---- */
+
+static bool is_set_operation(const fragment_rows *r) {
+    return r->fragment->arm->next;
+}
+
+/* A compound has its own columns, and the request's are among them. */
+static void find_picked_outputs(call *c, fragment_rows *r) {
+    fragment *f = r->fragment;
+    column_list picked = picked_columns(c, &f->analysis, f->query, f->arm);
+    for (int i = 0; i < r->request.column_count; i++)
+        r->places[i] = -1;
+    for (; r->output_count < picked.count; r->output_count++) {
+        const char *text = picked.names[r->output_count];
+        const node *name = recognise_more(c, &f->analysis.syntax, text);
+        r->outputs = analysis_format(c, &f->analysis, "%s%s%s", r->outputs,
+                                     r->output_count ? ", " : "", text);
+        for (int i = 0; name && i < r->request.column_count; i++)
+            r->places[i] =
+                token_names(name->name, r->request.columns[i]) ? r->output_count : r->places[i];
+    }
+}
+
+static void find_outputs(call *c, fragment_rows *r) {
+    fragment *f = r->fragment;
+    token name = qualifier_of(f->arm->from);
+    r->outputs = "";
+    if (!(r->places = statement_allocate(c, &f->analysis.syntax,
+                                         r->request.column_count * sizeof *r->places)))
+        return;
+    if (is_set_operation(r)) {
+        find_picked_outputs(c, r);
+        return;
+    }
+    sqlite3_str *list = sqlite3_str_new(NULL);
+    for (int i = 0; i < r->request.column_count; i++) {
+        sqlite3_str_appendf(list, "%s%.*s.\"%w\"", i ? ", " : "", name.size, name.text,
+                            r->request.columns[i]);
+        r->places[i] = r->output_count++;
+    }
+    sqlite3_str_appendchar(list, 1, ' ');
+    char *text = finish_text(c, list);
+    r->outputs = analysis_format(c, &f->analysis, "%s", text);
+    sqlite3_free(text);
+    if (r->request.as_totals)
+        read_totals(c, r);
+}
+
+static const char *order_clause(call *c, const fragment_rows *r) {
+    int by = r->request.ordered_by;
+    return by < 0 ? ""
+                  : analysis_format(c, &r->fragment->analysis, " ORDER BY %d", r->places[by] + 1);
+}
+
+/* ---- Whole columns ---- */
+
+void free_sets(fragment_rows *r) {
+    for (int i = 0; i < r->set_count; i++)
+        gm_rowset_free(&r->sets[i]);
+    sqlite3_free(r->sets);
+    r->sets = NULL;
+    r->set_count = 0;
+}
+
+bool make_sets(call *c, fragment_rows *r, int count) {
+    free_sets(r);
+    if ((r->sets = allocate(c, count * sizeof *r->sets)))
+        r->set_count = count;
+    return ok(c);
+}
+
+void give_sets(call *c, fragment_rows *r, uint64_t rows) {
+    gm_column *columns = gm_allocate(host(c), &r->current.heap, r->set_count * sizeof *columns);
+    for (int i = 0; columns && i < r->set_count; i++)
+        columns[i] = r->sets[i].column;
+    r->current.columns = columns;
+    r->current.totals.accepted = columns ? rows : 0;
+}
+
+bool read_into_sets(call *c, fragment_rows *r) {
+    stream *s = &r->stream;
+    gm_loader loader = GM_EMPTY_LOADER;
+    for (gm_partial partial; s->totals.magnitudes != UINT64_MAX && stream_next(c, s, &partial);
+         gm_heap_free(&partial.heap))
+        gm_loader_add(&c->engine, &loader, &s->plan, &partial);
+    gm_plan plan = s->plan;
+    if (!make_sets(c, r, (int)gm_result_width(&plan)))
+        plan = (gm_plan){0};
+    gm_loader_finish(&c->engine, &loader, &plan, r->sets);
+    return check_nulls(c, r->outer, s->totals) && s->totals.magnitudes != UINT64_MAX;
+}
+
+/* ---- SQLite's way ---- */
+
+static void prepare_by_sqlite(call *c, fragment_rows *r) {
+    fragment *f = r->fragment;
+    const char *from = f->arm->from->whole.text, *select = f->text;
+    if (!is_set_operation(r))
+        select = stand_alone(c, &f->analysis, f->query, "SELECT %s FROM %s%s",
+                             r->output_count ? r->outputs : "1", from, order_clause(c, r));
+    if (!select)
+        fail_for_schema(c, "the statement is too long to look into");
+    if (!ok(c) || (r->by_sqlite = sql_prepare(c, "%s\n", select)) ||
+        c->error_code != SQLITE_ERROR || c->malloc_failed)
+        return;
+    char *why = format(c, "%s", c->error);
+    forget_failure(c);
+    fail_for_schema(c, why);
+    sqlite3_free(why);
+}
+
+/* Lets SQLite go through an index of the outer side. If it finds few rows, they become current. */
+static bool sqlite_finds_few(call *c, fragment_rows *r) {
+    uint64_t few = c->connection->rewrite == REWRITE_AUTO
+                       ? rows_worth_searching_for(c, &r->fragment->analysis, r->outer)
+                       : 0,
+             found = 0;
+    if (!few || !make_sets(c, r, r->output_count))
+        return false;
+    prepare_by_sqlite(c, r);
+    for (; found < few && sql_row(c, r->by_sqlite); found++)
+        for (int i = 0; i < r->output_count; i++)
+            add_row(c, &r->sets[i], column_value(c, r->by_sqlite, i), 0);
+    sqlite3_finalize(r->by_sqlite);
+    r->by_sqlite = NULL;
+    if (found < few)
+        give_sets(c, r, found);
+    return found < few;
+}
+
+/* ---- gpumap's way ---- */
+
+bool open_stream(call *c, fragment_rows *r, row_order order, bool streams) {
+    const source *s = r->outer->source;
+    stream_close(&r->stream);
+    reader *from = ok(c) ? read_source(c, (read_request){.source = s,
+                                                         .column_count = s->column_count,
+                                                         .order = order,
+                                                         .streams = streams})
+                         : NULL;
+    if (!from)
+        return false;
+    gm_plan plan;
+    side_plan(c, r->outer, from, r->device, &plan);
+    for (int i = 0; i < r->output_count; i++)
+        r->fields[i] = reader_field(from, i, GM_AS_IS);
+    plan.sink = plan.grouping.weighted ? GM_MATCHES : GM_ROWS;
+    plan.outputs = r->fields;
+    plan.output_count = r->output_count;
+    plan.numbered = false;
+    return stream_open(c, &r->stream, from, &plan, streams);
+}
+
+/* Once SQLite has had a row, it is too late to go its way instead. So all are found first if any
+ * could still fail in a way that SQLite's would not, or if the statement may write what is read. */
+static bool may_stream(call *c, const fragment_rows *r) {
+    const source *s = r->outer->source;
+    const gm_budget *budgets = c->connection->caller.budgets;
+    return s->base && !side_fears_nulls(r->outer) && !budgets[GM_CPU].limit &&
+           !budgets[GM_GPU].limit && !effects_on(c, s->base, false).writes;
+}
+
+static void find_rows(call *c, fragment_rows *r) {
+    bool streams = !is_set_operation(r) && may_stream(c, r);
+    if (!open_stream(c, r, STABLE_ORDER, streams))
+        return;
+    streams &= !r->stream.reader->must_drain;
+    if (streams) {
+        stream_prefetch(c, &r->stream);
+    } else if (is_set_operation(r)) {
+        /* SQLite puts them in a b-tree, which is many times quicker in order. */
+        if (read_into_sets(c, r)) {
+            give_sets(c, r, r->sets->column.rows);
+            r->order = gm_order_rows(host(c), &r->current.heap, &r->sets->column,
+                                     r->outer->lookups->comparisons->collation);
+        }
+    } else {
+        while (grow(c, &r->waiting, r->waiting_count, sizeof *r->waiting) &&
+               stream_next(c, &r->stream, &r->waiting[r->waiting_count]))
+            r->waiting_count++;
+        check_nulls(c, r->outer, r->stream.totals);
+    }
+    if (!streams) {
+        stream_close(&r->stream);
+        side_drop_maps(r->outer);
+    }
+}
+
+static void drop_rows(fragment_rows *r) {
+    stream_close(&r->stream);
+    for (; r->next_waiting < r->waiting_count; r->next_waiting++)
+        gm_heap_free(&r->waiting[r->next_waiting].heap);
+    r->waiting_count = r->next_waiting = 0;
+    free_sets(r);
+    gm_heap_free(&r->current.heap);
+    r->current = (gm_partial){0};
+    r->order = (gm_array){0};
+    r->is_grouped = false;
+}
+
+static void run_on(call *c, fragment_rows *r, gm_device device) {
+    r->device = side_build(c, r->outer, device);
+    if (ok(c) && !sqlite_finds_few(c, r) && !(r->request.as_totals && group_rows(c, r)) && ok(c))
+        find_rows(c, r);
+}
+
+/* Opens and measures the sides. False if SQLite's way is chosen, or after a failure. */
+static bool plan_sides(call *c, fragment_rows *r) {
+    analysis *a = &r->fragment->analysis;
+    r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
+    if (c->connection->rewrite == REWRITE_NEVER || !ok(c))
+        return false;
+    r->outer = open_outer_side(c, r->fragment, r->outputs, r->output_count);
+    if (!ok(c))
+        return false;
+    table *select = r->outer->source->table;
+    sqlite3_free(select->order);
+    select->order = format(c, "%s", order_clause(c, r));
+    side_measure(c, a, r->outer, INFINITY);
+    return ok(c) &&
+           (c->connection->rewrite == REWRITE_ALWAYS || !sqlite_searches_inner(c, a, r->outer));
+}
+
+/* False if SQLite's way is chosen, or after a failure. */
+static bool run(call *c, fragment_rows *r) {
+    if (!plan_sides(c, r))
+        return false;
+    if (sqlite_finds_few(c, r) || !ok(c))
+        return ok(c);
+    run_on(c, r, side_device(c->connection, r->outer));
+    if ((failed_with(c, GM_NO_GPU_MEMORY) || failed_with(c, GM_GPU_FAILED)) &&
+        c->connection->device == ON_EITHER) {
+        gm_call_leave_gpu(&c->engine);
+        forget_failure(c);
+        drop_rows(r);
+        side_drop_maps(r->outer);
+        run_on(c, r, GM_CPU);
+    }
+    return ok(c);
+}
+
+static fragment_rows *new_rows(call *c, fragment *f, rows_request request) {
+    fragment_rows *r = allocate(c, sizeof *r);
+    if (r) {
+        *r = (fragment_rows){.fragment = f, .request = request};
+        find_outputs(c, r);
+    }
+    return r;
+}
+
+fragment_rows *rows_open(call *c, fragment *f, rows_request request) {
+    fragment_rows *r = new_rows(c, f, request);
+    if (ok(c) && !run(c, r) && leave_to_sqlite(c)) {
+        drop_rows(r);
+        side_close(r->outer);
+        f->analysis.bytes_left = UINT32_MAX;
+        prepare_by_sqlite(c, r);
+    }
+    if (ok(c))
+        return r;
+    rows_close(r);
+    return NULL;
+}
+
+void rows_close(fragment_rows *r) {
+    if (!r)
+        return;
+    sqlite3_finalize(r->by_sqlite);
+    drop_rows(r);
+    side_close(r->outer);
+    sqlite3_free(r->waiting);
+    sqlite3_free(r);
+}
+
+void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps) {
+    fragment_rows *r = new_rows(c, f, request);
+    if (ok(c) && plan_sides(c, r)) {
+        double savings = c->connection->gpu_savings_ms;
+        side_explain(c, r->outer, side_device(c->connection, r->outer), steps);
+        c->connection->gpu_savings_ms = savings;
+        if (c->connection->rewrite == REWRITE_AUTO &&
+            rows_worth_searching_for(c, &f->analysis, r->outer))
+            add_step(c, steps,
+                     "SQLite tries first, by an index, and finishes if it finds few rows");
+    } else {
+        char *why = format(
+            c, "%s", ok(c) || !c->error ? "at these sizes its indexes are quicker" : c->error);
+        if (leave_to_sqlite(c))
+            add_step(c, steps, "SQLite finds those rows after all: %s", why);
+        sqlite3_free(why);
+    }
+    rows_close(r);
+}
+
+/* ---- Handing them out ---- */
+
+static bool take_partial(call *c, fragment_rows *r) {
+    gm_heap_free(&r->current.heap);
+    r->current = (gm_partial){0};
+    r->taken = 0;
+    if (r->next_waiting == r->waiting_count)
+        return !r->sets && r->stream.reader && stream_next(c, &r->stream, &r->current);
+    r->current = r->waiting[r->next_waiting++];
+    return true;
+}
+
+bool rows_next(call *c, fragment_rows *r) {
+    if (r->by_sqlite)
+        return sql_row(c, r->by_sqlite);
+    if (r->repeats_left) {
+        r->repeats_left--;
+        return true;
+    }
+    while (r->taken == r->current.totals.accepted)
+        if (!take_partial(c, r))
+            return false;
+    r->row = r->order.data ? gm_get(r->order, r->taken) : r->taken;
+    r->repeats_left = r->current.matches ? r->current.matches[r->row].count - 1 : 0;
+    r->taken++;
+    return true;
+}
+
+static gm_value output_value(call *c, const fragment_rows *r, int i) {
+    return i < 0          ? (gm_value){0}
+           : r->by_sqlite ? column_value(c, r->by_sqlite, i)
+                          : gm_column_value(&r->current.columns[i], r->row);
+}
+
+gm_value rows_column(call *c, const fragment_rows *r, int i) {
+    return output_value(c, r, r->places[i]);
+}
+
+gm_value rows_total(call *c, const fragment_rows *r, int i) {
+    if (i >= r->total_count)
+        return (gm_value){0};
+    const total *t = &r->totals[i];
+    if (r->is_grouped)
+        return t->function == GM_COUNT_OF || output_value(c, r, t->counts).integer
+                   ? output_value(c, r, t->column)
+                   : (gm_value){0};
+    gm_value value = output_value(c, r, t->argument);
+    return t->function == GM_COUNT_OF
+               ? gm_word_value(GM_INTEGER, t->argument < 0 || value.kind != GM_NULL)
+               : value;
+}

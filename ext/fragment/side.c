@@ -1,0 +1,191 @@
+/* Opens the sides of a fragment, from the outer one inwards. */
+#include "side.h"
+
+#include "query/names.h"
+
+/* Memberships that are nested deeper stay with SQLite. */
+enum { MAX_DEPTH = 4 };
+
+static side *open_side(call *c, analysis *a, side *s, const char *outputs, int depth);
+
+static side *new_side(call *c, analysis *a, selection rows, int output_count) {
+    side *s = statement_allocate(c, &a->syntax, sizeof *s);
+    if (s)
+        *s = (side){.selection = rows, .output_count = output_count};
+    return s;
+}
+
+/* The gpumap table whose keys are just the inner side's, or NULL. */
+static named_map *map_of_inner(call *c, analysis *a, const lookup *l) {
+    const membership *m = &l->membership;
+    const from_item *item = m->inner.item;
+    const node *key =
+        m->width == 1 && m->inner.from ? recognise_more(c, &a->syntax, m->keys[0].inner) : NULL;
+    if (!c->connection->maps || !key || key->kind != NODE_NAME || m->inner.conditions.count ||
+        !item || !is_schema_table(c, m->inner.scope, item))
+        return NULL;
+    char *name = token_text(c, item->name);
+    char *schema =
+        item->schema.kind == TOKEN_END ? find_schema(c, name) : token_text(c, item->schema);
+    named_map *named = ok(c) ? map_at(c, schema, name) : NULL;
+    sqlite3_free(name);
+    sqlite3_free(schema);
+    return named && token_names(key->name, key_of_map(named)->name) &&
+                   named->definition.options.collation == l->comparisons->collation &&
+                   !map_hides(c, named, 0)
+               ? named
+               : NULL;
+}
+
+static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l, int depth) {
+    membership *m = &l->membership;
+    if (!compare_keys(c, a, outer, m, l->comparisons))
+        return false;
+    named_map *named = map_of_inner(c, a, l);
+    if (named)
+        return (l->use = use_take(c, named, FOR_BULK));
+    if (!(l->inner = new_side(c, a, m->inner, m->width)))
+        return false;
+    if (m->inner.from)
+        open_side(c, a, l->inner, key_list(c, a, m, true), depth + 1);
+    else
+        l->inner->source = source_describe_select(c, m->whole);
+    return ok(c);
+}
+
+bool lookup_open(call *c, analysis *a, const selection *outer, lookup *l) {
+    return open_lookup(c, a, outer, l, 0);
+}
+
+static int key_count(const side *s) {
+    int count = 0;
+    for (int i = 0; i < s->lookup_count; i++)
+        count += s->lookups[i].membership.width;
+    return count;
+}
+
+static bool add_lookup(call *c, analysis *a, side *s, const membership *m, int depth) {
+    if (s->lookup_count == GM_MAX_MAPS || key_count(s) + m->width > GM_MAX_FIELDS)
+        return false;
+    lookup *l = &s->lookups[s->lookup_count];
+    *l = (lookup){.membership = *m, .first_column = s->output_count + key_count(s)};
+    /* After a failure it is counted, so as to be closed. */
+    bool is_added = open_lookup(c, a, &s->selection, l, depth) || !ok(c);
+    s->lookup_count += is_added;
+    return is_added;
+}
+
+static bool is_optional(const node *n) {
+    return n->kind == NODE_OR && n->operands[0]->text.size == 1 &&
+           *n->operands[0]->text.text == '1';
+}
+
+/* Makes lookups of the conditions that can be, and leaves the rest. */
+static void take_memberships(call *c, analysis *a, side *s, int depth) {
+    node_list all = s->selection.conditions, *rest = &s->selection.conditions;
+    *rest = (node_list){0};
+    for (int i = 0; i < all.count && ok(c); i++) {
+        const node *n = all.each[i];
+        bool optional = depth == 0 && is_optional(n);
+        membership m;
+        if (!(depth < MAX_DEPTH &&
+              read_membership(c, a, &s->selection, optional ? n->operands[1] : n, &m) &&
+              add_lookup(c, a, s, &m, depth)) &&
+            !optional)
+            list_add(c, a, rest, n);
+    }
+}
+
+static side *open_side(call *c, analysis *a, side *s, const char *outputs, int depth) {
+    take_memberships(c, a, s, depth);
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(text, "SELECT %s", outputs);
+    for (int i = 0; i < s->lookup_count; i++)
+        sqlite3_str_appendf(text, "%s%s", i || s->output_count ? ", " : "",
+                            key_list(c, a, &s->lookups[i].membership, false));
+    sqlite3_str_appendf(text, " FROM %s", s->selection.from);
+    for (int i = 0; i < s->selection.conditions.count; i++) {
+        span condition = s->selection.conditions.each[i]->text;
+        sqlite3_str_appendf(text, " %s (%.*s)", i ? "AND" : "WHERE", condition.size,
+                            condition.text);
+    }
+    char *select = finish_text(c, text);
+    const char *whole = stand_alone(c, a, s->selection.scope, "%s", select);
+    sqlite3_free(select);
+    if (!whole || (!depth && !s->lookup_count))
+        fail(c, "no membership here is one that a map can answer, as happens with the "
+                "application's own collations");
+    if (!ok(c) || !(s->source = source_open_select(c, whole)))
+        return s;
+    const filter *f = s->source->filter;
+    if (f && (f->field_count + key_count(s) > GM_MAX_FIELDS ||
+              f->condition_count + s->lookup_count > GM_MAX_CONDITIONS)) {
+        source_forget_base(s->source);
+        s->source->note = format(c, "it has more conditions than a plan holds");
+    }
+    return s;
+}
+
+/* ---- The outer side's joins and set operators ---- */
+
+/* Takes the condition that makes a LEFT JOIN an anti-join off the side's list. */
+static void take_unmatched_test(call *c, analysis *a, side *s, const membership *m) {
+    node_list *conditions = &s->selection.conditions;
+    int i = 0;
+    while (i < conditions->count && !keeps_only_unmatched(c, a, conditions->each[i], m))
+        i++;
+    if (i == conditions->count)
+        fail(c, "a LEFT JOIN has no test for the rows that it did not match");
+    else
+        memmove(conditions->each + i, conditions->each + i + 1,
+                (--conditions->count - i) * sizeof(node *));
+}
+
+static bool add_join(call *c, analysis *a, side *s, const from_item *item) {
+    membership m = {.kind = BY_JOIN,
+                    .negated = item->join == LEFT_JOIN,
+                    .inner = selection_of(c, a, s->selection.scope, item)};
+    node_list conjuncts = {0};
+    list_conjuncts(c, a, &conjuncts, item->on);
+    for (int i = 0; i < conjuncts.count; i++)
+        if (!add_conjunct(c, a, &s->selection, conjuncts.each[i], &m))
+            return false;
+    if (m.negated)
+        take_unmatched_test(c, a, s, &m);
+    return m.width && item->join != OTHER_JOIN && add_lookup(c, a, s, &m, 0);
+}
+
+side *open_outer_side(call *c, fragment *f, const char *outputs, int output_count) {
+    analysis *a = &f->analysis;
+    side *s = new_side(c, a, f->outer, output_count);
+    if (!s)
+        return NULL;
+    list_conjuncts(c, a, &s->selection.conditions, f->arm->where);
+    bool understood = true;
+    for (const from_item *item = f->arm->from->next; item && understood; item = item->next)
+        understood = add_join(c, a, s, item);
+    column_list left = f->arm->next ? picked_columns(c, a, f->query, f->arm) : (column_list){0};
+    membership m;
+    for (const arm *right = f->arm->next; right && understood; right = right->next)
+        understood = read_set_arm(c, a, f->query, right, left, &m) && add_lookup(c, a, s, &m, 0);
+    if (!understood)
+        fail(c, "a join or a set operator here is not one that a map can answer, as happens with "
+                "the application's own collations");
+    return open_side(c, a, s, outputs, 0);
+}
+
+void lookup_close(lookup *l) {
+    gm_map_release(l->map);
+    side_close(l->inner);
+    use_release(l->use);
+    *l = (lookup){0};
+}
+
+void side_close(side *s) {
+    if (!s)
+        return;
+    for (int i = 0; i < s->lookup_count; i++)
+        lookup_close(&s->lookups[i]);
+    source_close(s->source);
+    *s = (side){0};
+}

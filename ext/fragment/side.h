@@ -1,0 +1,82 @@
+/* A side is a selection that is ready to be read: a source, and a lookup for each membership. */
+#ifndef GPUMAP_SIDE_H
+#define GPUMAP_SIDE_H
+
+#include "cache/use.h"
+#include "fragment.h"
+#include "scan/stream.h"
+
+typedef struct lookup {
+    membership membership;
+    comparison comparisons[GM_MAX_KEY_COLUMNS];
+    int first_column; /* of its outer keys, in the source */
+
+    struct side *inner; /* whose outputs are the keys; */
+    use *use;           /* or a gpumap table that has them */
+    const gm_map *map;  /* a reference, once it is built */
+    bool has_null;      /* among its keys */
+} lookup;
+
+typedef struct side {
+    selection selection; /* with the conditions that are not lookups */
+    source *source;      /* its columns are the outputs, and then the lookups' outer keys */
+    int output_count, lookup_count;
+    lookup lookups[GM_MAX_MAPS];
+
+    double rows; /* a guess, before any condition: see side_measure */
+    bool reads_pages;
+} side;
+
+/* ---- Opening: side.c. All belongs to the analysis, and is to be closed even after a failure ----
+ */
+
+/* A fragment's outer side, with these outputs, as a list of expressions. */
+side *open_outer_side(call *c, fragment *f, const char *outputs, int output_count);
+void side_close(side *s);
+
+/* Readies a lookup whose membership is set. False, with no failure, if its keys compare in a way
+ * that a map cannot. */
+bool lookup_open(call *c, analysis *a, const selection *outer, lookup *l);
+void lookup_close(lookup *l);
+
+/* ---- Maps and plans: side_plan.c ---- */
+
+/* Builds a lookup's map on a device; or every map of a side. A gpumap table's may be on the other
+ * device, and then the second puts them all there. It returns where they are. */
+void lookup_build(call *c, lookup *l, gm_device device, bool on_host);
+gm_device side_build(call *c, side *s, gm_device device);
+void side_drop_maps(side *s);
+
+/* Starts a plan that skips all but the side's rows, once its maps are built. If the plan is left
+ * `weighted`, each row counts once for each row of the first map that it matches. */
+void side_plan(call *c, const side *s, const reader *r, gm_device device, gm_plan *plan);
+
+/* Whether the plan cannot tell what becomes of a row with a NULL among its keys, */
+bool side_fears_nulls(const side *s);
+
+/* and a failure if it has met one. */
+bool check_nulls(call *c, const side *s, gm_totals totals);
+
+/* ---- Whether and where to run it: side_cost.c ---- */
+
+/* Guesses the rows of a side and of all inside it. It stops counting at about `enough`. */
+void side_measure(call *c, analysis *a, side *s, double enough);
+
+/* The time to build a measured lookup's map on the host. */
+double lookup_cost_ms(const connection *owner, const lookup *l);
+
+/* Whether SQLite is the quicker for a measured side, as it can search an index of an inner one. */
+bool sqlite_searches_inner(call *c, analysis *a, const side *s);
+
+/* If SQLite could reach the side's rows from a few inner keys, by an index: how many rows it may
+ * find before that is the slower way. Otherwise 0. It goes by the maps if they are built. */
+uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s);
+
+gm_device side_device(connection *owner, const side *s);
+
+/* ---- side_explain.c ---- */
+
+void side_explain(call *c, const side *s, gm_device device, gm_rowset *steps);
+void lookup_explain(call *c, const lookup *l, gm_device device, gm_rowset *steps);
+
+#endif

@@ -1,0 +1,136 @@
+/* Guesses whether SQLite or gpumap would be the quicker for a side, and on which device. */
+#include <math.h>
+
+#include "side.h"
+
+/* Nanoseconds for each row. docs/performance.md has the measurements. */
+#define SQLITE_SCAN_NS 50.0
+#define SQL_READ_NS 120.0 /* by gpumap, through a nested SELECT */
+#define PAGE_READ_NS 30.0 /* these two on one thread */
+#define BUILD_NS 40.0
+#define MOST_USEFUL_THREADS 8
+#define SQLITE_FETCH_NS 1500.0 /* a row that it reaches through an index */
+
+#define PASSING_SHARE 0.1 /* of the rows, if there are conditions */
+#define SLACK_NS 300e3    /* a difference that is not worth asking the planner about */
+
+/* A search of a b-tree slows as it outgrows each cache. */
+static double sqlite_search_ns(double rows) {
+    return rows < 1e3 ? 80 : rows < 1e5 ? 250 : 700;
+}
+
+/* With no pages to go by, the guess is the whole file. So a side is counted until it has shown
+ * itself large, which costs a small part of what reading it would. */
+static double count_rows(call *c, analysis *a, const side *s, double guess, double enough) {
+    double most = fmin(guess / 16, enough) + 1;
+    sqlite3_stmt *count = try_prepare(
+        c, a, "",
+        stand_alone(c, a, s->selection.scope, "SELECT count(*) FROM (SELECT 1 FROM %s LIMIT %lld)",
+                    s->selection.from, (int64_t)most));
+    double counted = sql_row(c, count) ? sqlite3_column_double(count, 0) : most;
+    sqlite3_finalize(count);
+    return counted < floor(most) ? counted : fmax(guess, most);
+}
+
+void side_measure(call *c, analysis *a, side *s, double enough) {
+    const selection *rows = &s->selection;
+    s->rows = estimate_size(c, s->source, &s->reads_pages);
+    if (!s->reads_pages && rows->from && rows->item &&
+        (s->source->base || is_schema_table(c, rows->scope, rows->item)))
+        s->rows = count_rows(c, a, s, s->rows, enough);
+    for (int i = 0; i < s->lookup_count; i++)
+        if (s->lookups[i].inner)
+            side_measure(c, a, s->lookups[i].inner, 4 * s->rows);
+}
+
+static double threads_of(const connection *owner) {
+    return fmin(owner->caller.threads, MOST_USEFUL_THREADS);
+}
+
+static double reading_ns(const connection *owner, const side *s) {
+    return s->rows * (s->reads_pages ? PAGE_READ_NS / threads_of(owner) : SQL_READ_NS);
+}
+
+/* The rows that must be read for a lookup's map. */
+static double rows_to_build(const lookup *l) {
+    return l->inner ? l->inner->rows : l->use->named->set ? 0 : fmax(l->use->named->source_rows, 0);
+}
+
+double lookup_cost_ms(const connection *owner, const lookup *l) {
+    double ms = (rows_to_build(l) * BUILD_NS / threads_of(owner) +
+                 (l->inner ? reading_ns(owner, l->inner) : 0)) /
+                1e6;
+    for (int i = 0; l->inner && i < l->inner->lookup_count; i++)
+        ms += lookup_cost_ms(owner, &l->inner->lookups[i]);
+    return ms;
+}
+
+/* Whether SQLite would use an index of a selection to find its rows with a lookup's keys. */
+static bool can_search(call *c, analysis *a, const selection *rows, const lookup *l, bool inner) {
+    enum { DETAIL = 3 };
+    const membership *m = &l->membership;
+    const char *tests = "1";
+    for (int k = 0; k < m->width; k++) {
+        /* The CAST has the affinity that the other side's key has. */
+        const char *value =
+            l->comparisons[k].conversion == GM_AS_NUMBER ? "CAST(?1 AS INTEGER)" : "?1";
+        tests = analysis_format(c, a, "%s AND (%s) = %s COLLATE %s", tests,
+                                inner ? m->keys[k].inner : m->keys[k].outer, value,
+                                collation_names[l->comparisons[k].collation]);
+    }
+    sqlite3_stmt *plan =
+        try_prepare(c, a, "EXPLAIN QUERY PLAN",
+                    stand_alone(c, a, rows->scope, "SELECT 1 FROM %s WHERE %s", rows->from, tests));
+    bool searches = sql_row(c, plan) && !sqlite3_strglob("SEARCH *", sql_text(c, plan, DETAIL)) &&
+                    sqlite3_strglob("* AUTOMATIC *", sql_text(c, plan, DETAIL));
+    sqlite3_finalize(plan);
+    return searches;
+}
+
+/* IN uses an index only for a subquery that has no conditions. */
+static bool can_search_inner(call *c, analysis *a, const lookup *l) {
+    const membership *m = &l->membership;
+    return l->use || (m->kind != BY_SET && m->inner.from &&
+                      (m->kind != BY_IN || !m->inner.conditions.count) &&
+                      can_search(c, a, &m->inner, l, true));
+}
+
+bool sqlite_searches_inner(call *c, analysis *a, const side *s) {
+    double probes = s->rows * (s->selection.conditions.count ? PASSING_SHARE : 1);
+    double ours = reading_ns(c->connection, s), theirs = s->rows * SQLITE_SCAN_NS + SLACK_NS;
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
+        ours += lookup_cost_ms(c->connection, l) * 1e6;
+        theirs += probes * sqlite_search_ns(rows_to_build(l));
+    }
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count && ours > theirs; l++)
+        if (!can_search_inner(c, a, l))
+            theirs += rows_to_build(l) * SQLITE_SCAN_NS + lookup_cost_ms(c->connection, l) * 1e6;
+    return ours > theirs;
+}
+
+uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
+    double ns = reading_ns(c->connection, s);
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
+        const membership *m = &l->membership;
+        double keys = l->map ? (double)l->map->distinct : l->inner ? l->inner->rows : INFINITY;
+        if (!m->negated && (m->kind == BY_IN || m->kind == BY_JOIN) && ns > SLACK_NS &&
+            keys * SQLITE_FETCH_NS < ns && can_search(c, a, &s->selection, l, false))
+            return (uint64_t)(ns / SQLITE_FETCH_NS);
+    }
+    return 0;
+}
+
+static void add_work(const side *s, double *built, double *probed) {
+    *probed += s->lookup_count && s->reads_pages ? s->rows : 0;
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
+        if (l->inner) {
+            *built += l->inner->reads_pages ? l->inner->rows * l->membership.width : 0;
+            add_work(l->inner, built, probed);
+        }
+}
+
+gm_device side_device(connection *owner, const side *s) {
+    double built = 0, probed = 0;
+    add_work(s, &built, &probed);
+    return choose_device_for(owner, built, probed);
+}

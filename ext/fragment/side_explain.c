@@ -1,0 +1,52 @@
+/* Says in plain words how a side would be read. */
+#include <stdarg.h>
+
+#include "db/settings.h"
+#include "side.h"
+
+void add_step(call *c, gm_rowset *steps, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *sentence = sqlite3_vmprintf(format, args);
+    va_end(args);
+    if (sentence)
+        add_row(c, steps, text_value(sentence), 0);
+    else
+        fail_for_memory(c);
+    sqlite3_free(sentence);
+}
+
+static void explain_reading(call *c, const side *s, gm_device device, gm_rowset *steps) {
+    const source *from = s->source;
+    const char *name = s->selection.from ? s->selection.from : "the subquery";
+    if (s->reads_pages)
+        add_step(c, steps, "gpumap reads about %lld rows of %s from its pages%s on the %s",
+                 (int64_t)s->rows, from->base->name,
+                 from->filter ? " and tests its conditions" : "", device_names[device]);
+    else
+        add_step(c, steps, "SQLite reads the rows of %s for gpumap: %s", name,
+                 from->note   ? from->note
+                 : from->base ? "its pages cannot be read, as it is not in a plain file or has "
+                                "changes that are not committed"
+                              : "it does more than pick and filter rows");
+}
+
+void lookup_explain(call *c, const lookup *l, gm_device device, gm_rowset *steps) {
+    if (l->use) {
+        add_step(c, steps, "gpumap uses the map of %s", l->use->named->name);
+        return;
+    }
+    side_explain(c, l->inner, device, steps);
+    add_step(c, steps, "gpumap builds a map of those rows' keys on the %s", device_names[device]);
+}
+
+void side_explain(call *c, const side *s, gm_device device, gm_rowset *steps) {
+    for (int i = 0; i < s->lookup_count; i++)
+        lookup_explain(c, &s->lookups[i], device, steps);
+    explain_reading(c, s, device, steps);
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
+        add_step(c, steps, "gpumap keeps the rows whose %s%s is%s in %s",
+                 l->membership.keys[0].outer,
+                 l->membership.width > 1 ? ", with the rest of its key," : "",
+                 l->membership.negated ? " not" : "", s->lookup_count > 1 ? "its map" : "the map");
+}

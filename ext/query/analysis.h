@@ -1,0 +1,89 @@
+/*
+ * Asks SQLite what the parts of a statement mean, by preparing them apart from it.
+ *
+ * gpumap does not resolve a statement's names itself. If an expression can be prepared with only
+ * one table in its FROM, then its names are that table's. Nothing here runs a query or holds a
+ * lock.
+ */
+#ifndef GPUMAP_ANALYSIS_H
+#define GPUMAP_ANALYSIS_H
+
+#include "db/function_list.h"
+#include "syntax.h"
+
+typedef struct analysis {
+    statement syntax; /* which owns all the text and memory that functions here return */
+    function_list functions;
+    uint64_t bytes_left; /* that may yet be prepared, which keeps the whole linear in the text */
+} analysis;
+
+/* The text must outlast it. Close it even after a failure. */
+bool analysis_open(call *c, analysis *a, const char *sql);
+void analysis_close(analysis *a);
+
+#define analysis_format(c, a, ...) statement_format(c, &(a)->syntax, __VA_ARGS__)
+
+static inline char *analysis_copy(call *c, analysis *a, span s) {
+    return analysis_format(c, a, "%.*s", s.size, s.text);
+}
+
+/* Makes a SELECT of parts of the statement stand alone. It gets the common tables that it names
+ * from `scope`, and loses its comments and double quotes, which would turn an unknown name into a
+ * string. NULL, with no failure, if that cannot be done. */
+char *stand_alone(call *c, analysis *a, const query *scope, const char *format, ...);
+
+/* Prepares a prefix such as EXPLAIN, and text that may be NULL. If SQLite rejects that, it gives
+ * NULL and no failure. */
+sqlite3_stmt *try_prepare(call *c, analysis *a, const char *prefix, const char *select);
+bool is_accepted(call *c, analysis *a, const char *select);
+
+/* Whether an expression is one of only the columns in a FROM clause. */
+bool belongs_to(call *c, analysis *a, const query *scope, const char *from, span expression);
+
+/* The common table that a name stands for, or NULL. */
+const common_table *common_table_named(const query *scope, token name);
+
+/* Whether any word or quotation in the text is this name. */
+bool mentions(span text, token name);
+
+/* The operands of the ANDs at the top of an expression, which may be NULL, added to a list. */
+typedef struct node_list {
+    const node **each;
+    int count, room;
+} node_list;
+
+void list_add(call *c, analysis *a, node_list *list, const node *n);
+void list_conjuncts(call *c, analysis *a, node_list *list, const node *n);
+
+/* ---- types.c ---- */
+
+enum { NO_COLLATION = -1, OTHER_COLLATION = -2 };
+
+typedef struct value_type {
+    affinity affinity;
+    int collation; /* a gm_collation by its name, or one of the above */
+    span collation_name;
+} value_type;
+
+/* The types of the `count` columns of one arm of a query, or NULL if they cannot be told. */
+const value_type *observe_types(call *c, analysis *a, const query *scope, const char *arm_text,
+                                int count);
+
+typedef struct column_list {
+    int count;
+    const char **names, **declared_types;
+} column_list;
+
+/* What `SELECT *` gives for a FROM clause; no columns if it is rejected. */
+column_list columns_of(call *c, analysis *a, const query *scope, const char *from);
+int column_named(column_list columns, token name); /* or -1 */
+
+/* Whether it is one of the rowid's three names, and no column's. */
+bool names_rowid(column_list columns, token name);
+
+/* Whether it is a table in a schema, and not a view, a common table or a subquery. Then the second
+ * says whether a column of it is NOT NULL. */
+bool is_schema_table(call *c, const query *scope, const from_item *item);
+bool is_declared_not_null(call *c, const query *scope, const from_item *item, token name);
+
+#endif

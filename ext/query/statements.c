@@ -1,0 +1,150 @@
+/* Recognises whole statements, down to the query in each. */
+#include "syntax.h"
+
+static recogniser recogniser_of(statement *s, const char *sql) {
+    recogniser r = {.statement = s, .cursor = sql, .last_end = sql};
+    take_token(&r);
+    return r;
+}
+
+bool may_have_membership(const char *sql) {
+    static const char *const starts[] = {"SELECT", "WITH",   "INSERT", "REPLACE",
+                                         "UPDATE", "DELETE", "CREATE"};
+    recogniser r = recogniser_of(NULL, sql);
+    bool is_known = false, after_from = false, has_comma = false;
+    for (int i = 0; i < COUNT_OF(starts); i++)
+        is_known |= token_is(r.next, starts[i]);
+    while (is_known && r.next.kind != TOKEN_END) {
+        token t = take_token(&r);
+        if (token_is(t, "IN") ? !accept_token(&r, "(") || starts_query(r.next)
+                              : (token_is(t, "EXISTS") && token_is(r.next, "(")) ||
+                                    token_is(t, "JOIN") || token_is(t, "EXCEPT") ||
+                                    token_is(t, "INTERSECT") || (has_comma && token_is(t, "WHERE")))
+            return true;
+        after_from |= token_is(t, "FROM");
+        has_comma |= after_from && token_is(t, ",");
+    }
+    return false;
+}
+
+static void recognise_target(recogniser *r, from_item *target) {
+    recognise_table_name(r, target);
+    if (accept_token(r, "AS"))
+        target->alias = take_token(r);
+    recognise_index_choice(r);
+    target->whole = target->text = taken_since(r, target->table.text);
+}
+
+static void skip_conflict_choice(recogniser *r) {
+    if (accept_token(r, "OR"))
+        take_token(r);
+}
+
+static result_column *recognise_assignments(call *c, recogniser *r) {
+    result_column *first = NULL, **link = &first;
+    do {
+        if (token_is(take_token(r), "("))
+            skip_to_close(r);
+        if (!accept_token(r, "="))
+            give_up_from(r, r->next.text);
+        if (!(*link = statement_allocate(c, r->statement, sizeof **link)))
+            break;
+        (*link)->value = recognise_expression(c, r);
+        link = &(*link)->next;
+    } while (accept_token(r, ","));
+    return first;
+}
+
+/* An UPDATE or a DELETE, from after its first word. What follows RETURNING is left as it is. */
+static void recognise_change(call *c, recogniser *r) {
+    statement *s = r->statement;
+    arm *a = r->query->arms = statement_allocate(c, s, sizeof *a);
+    if (!a || !(a->from = statement_allocate(c, s, sizeof *a->from)))
+        return;
+    skip_conflict_choice(r);
+    accept_token(r, "FROM");
+    recognise_target(r, a->from);
+    if (accept_token(r, "SET"))
+        a->columns = recognise_assignments(c, r);
+    if (accept_token(r, "FROM"))
+        a->from->next = recognise_from(c, r);
+    if (accept_token(r, "WHERE"))
+        a->where = recognise_expression(c, r);
+    a->after_where = r->last_end;
+    a->text = taken_since(r, a->from->text.text);
+    if (ok(c))
+        end_query(c, r);
+    if (token_is(r->next, "RETURNING"))
+        while (r->next.kind != TOKEN_END)
+            take_token(r);
+}
+
+/* Likewise an INSERT, and what follows ON CONFLICT. */
+static void recognise_insert(call *c, recogniser *r) {
+    statement *s = r->statement;
+    skip_conflict_choice(r);
+    accept_token(r, "INTO");
+    recognise_target(r, &s->target);
+    if (accept_token(r, "("))
+        skip_to_close(r);
+    s->body = recognise_query(c, r);
+    if (token_is(r->next, "ON") || token_is(r->next, "RETURNING"))
+        while (r->next.kind != TOKEN_END)
+            take_token(r);
+}
+
+static void recognise_create(call *c, recogniser *r) {
+    statement *s = r->statement;
+    if (!accept_token(r, "TEMP"))
+        accept_token(r, "TEMPORARY");
+    bool is_table = accept_token(r, "TABLE");
+    if (accept_token(r, "IF") && accept_token(r, "NOT"))
+        accept_token(r, "EXISTS");
+    recognise_table_name(r, &s->target);
+    if (is_table && accept_token(r, "AS"))
+        s->body = recognise_query(c, r);
+    else
+        give_up_from(r, s->text.text);
+}
+
+static bool recognise_rest(call *c, recogniser *r) {
+    statement *s = r->statement;
+    s->text.text = r->next.text;
+    if (!(s->top = s->body = begin_query(c, r)))
+        return false;
+    s->kind = accept_token(r, "CREATE")                                 ? CREATES
+              : accept_token(r, "INSERT") || accept_token(r, "REPLACE") ? INSERTS
+              : accept_token(r, "UPDATE")                               ? UPDATES
+              : accept_token(r, "DELETE")                               ? DELETES
+                                                                        : READS;
+    (s->kind == READS     ? recognise_arms
+     : s->kind == CREATES ? recognise_create
+     : s->kind == INSERTS ? recognise_insert
+                          : recognise_change)(c, r);
+    if (s->kind == READS && ok(c))
+        end_query(c, r);
+    if (r->next.kind != TOKEN_END)
+        give_up_from(r, r->next.text);
+    s->text = taken_since(r, s->text.text);
+    return ok(c);
+}
+
+bool recognise_statement(call *c, const char *sql, statement *out) {
+    *out = (statement){0};
+    recogniser r = recogniser_of(out, sql);
+    return recognise_rest(c, &r);
+}
+
+/* AS is reserved, so the first one that is not quoted comes just before the SELECT. */
+bool recognise_view(call *c, const char *sql, statement *out) {
+    *out = (statement){0};
+    recogniser r = recogniser_of(out, sql);
+    while (r.next.kind != TOKEN_END && !token_is(take_token(&r), "AS"))
+        continue;
+    return recognise_rest(c, &r);
+}
+
+const node *recognise_more(call *c, statement *s, const char *expression) {
+    recogniser r = recogniser_of(s, expression ? expression : "");
+    return recognise_expression(c, &r);
+}

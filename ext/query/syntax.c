@@ -1,0 +1,111 @@
+/* What the recogniser's files share: memory, taking tokens, and looking through nodes. */
+#include "syntax.h"
+
+#include <stdarg.h>
+
+typedef struct allocation {
+    struct allocation *older;
+    uint64_t contents[];
+} allocation;
+
+void *statement_allocate(call *c, statement *s, size_t bytes) {
+    allocation *a = allocate(c, sizeof *a + bytes);
+    if (!a)
+        return NULL;
+    a->older = s->newest;
+    s->newest = a;
+    return a->contents;
+}
+
+char *statement_format(call *c, statement *s, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *text = sqlite3_vmprintf(format, args);
+    va_end(args);
+    if (!text)
+        fail_for_memory(c);
+    char *kept = text ? statement_allocate(c, s, strlen(text) + 1) : NULL;
+    if (kept)
+        memcpy(kept, text, strlen(text) + 1);
+    sqlite3_free(text);
+    return kept;
+}
+
+void statement_free(statement *s) {
+    for (allocation *a = s->newest, *older; a; a = older) {
+        older = a->older;
+        sqlite3_free(a);
+    }
+    *s = (statement){0};
+}
+
+span shortened(span s) {
+    enum { LONGEST = 100 };
+    if (s.size > LONGEST)
+        for (s.size = LONGEST; s.size && (s.text[s.size] & 0xC0) == 0x80;)
+            s.size--; /* to the start of a character */
+    return s;
+}
+
+token take_token(recogniser *r) {
+    token taken = r->next;
+    if (taken.kind != TOKEN_END)
+        r->last_end = taken.text + taken.size;
+    r->next = next_token(&r->cursor);
+    if (token_is(r->next, ";")) {
+        r->cursor = r->next.text;
+        r->next = (token){.text = r->cursor, .kind = TOKEN_END};
+    }
+    return taken;
+}
+
+bool accept_token(recogniser *r, const char *text) {
+    return token_is(r->next, text) && take_token(r).size;
+}
+
+bool starts_query(token t) {
+    return token_is(t, "SELECT") || token_is(t, "WITH") || token_is(t, "VALUES");
+}
+
+void skip_to_close(recogniser *r) {
+    for (int open = 1; open && r->next.kind != TOKEN_END;) {
+        token t = take_token(r);
+        open += token_is(t, "(") - token_is(t, ")");
+    }
+}
+
+void give_up_from(recogniser *r, const char *start) {
+    while (r->next.kind != TOKEN_END)
+        take_token(r);
+    if (!r->statement->unknown.text)
+        r->statement->unknown = taken_since(r, start);
+}
+
+bool any_node(const node *n, bool (*test)(const node *n, void *context), void *context) {
+    if (!n || test(n, context))
+        return n;
+    for (int i = 0; i < COUNT_OF(n->operands); i++)
+        if (any_node(n->operands[i], test, context))
+            return true;
+    for (const node *item = n->list; item; item = item->next)
+        if (any_node(item, test, context))
+            return true;
+    return false;
+}
+
+static bool is_of_kind(const node *n, void *kind) {
+    return n->kind == *(node_kind *)kind;
+}
+
+bool has_kind(const node *n, node_kind kind) {
+    return any_node(n, is_of_kind, &kind);
+}
+
+static bool may_be_subquery(const node *n, void *unused) {
+    (void)unused;
+    return n->query || n->kind == NODE_IN_TABLE || n->kind == NODE_UNKNOWN;
+}
+
+bool has_subquery(const node *n) {
+    return any_node(n, may_be_subquery, NULL);
+}

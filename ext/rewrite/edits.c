@@ -1,0 +1,117 @@
+/* Collects edits to a statement, and makes text of them. */
+#include "rewriter.h"
+
+enum { ARGUMENTS_IN_A_CALL = 64 }; /* SQLite allows at least 100 */
+
+void add_edit(call *c, edit_list *list, span old, const char *text) {
+    if (!text || !grow(c, &list->each, list->count, sizeof *list->each))
+        return;
+    int at = list->count++;
+    for (; at && (list->each[at - 1].old.text > old.text ||
+                  span_end(list->each[at - 1].old) > span_end(old));
+         at--)
+        list->each[at] = list->each[at - 1];
+    list->each[at] = (edit){.old = old, .text = text};
+    assert(!at || span_end(list->each[at - 1].old) <= old.text);
+}
+
+static bool holds(span outer, span inner) {
+    return outer.text <= inner.text && span_end(inner) <= span_end(outer);
+}
+
+bool is_replaced(const edit_list *list, span text) {
+    for (int i = 0; i < list->count; i++)
+        if (holds(list->each[i].old, text))
+            return true;
+    return false;
+}
+
+bool has_edit_in(const edit_list *list, span text) {
+    for (int i = 0; i < list->count; i++)
+        if (holds(text, list->each[i].old))
+            return true;
+    return false;
+}
+
+const char *edited(call *c, rewriter *w, const edit_list *list, span text) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    const char *copied = text.text;
+    for (const edit *e = list->each; e && e < list->each + list->count; e++)
+        if (holds(text, e->old)) {
+            sqlite3_str_appendf(out, "%.*s %s ", (int)(e->old.text - copied), copied, e->text);
+            copied = span_end(e->old);
+        }
+    sqlite3_str_appendf(out, "%.*s", (int)(span_end(text) - copied), copied);
+    char *whole = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s", whole);
+    sqlite3_free(whole);
+    return kept;
+}
+
+const char *edited_select(call *c, rewriter *w, const edit_list *list) {
+    analysis *a = &w->analysis;
+    const statement *s = &a->syntax;
+    if (s->kind == READS)
+        return edited(c, w, list, s->text);
+    const char *with = s->top->with.size ? edited(c, w, list, s->top->with) : "";
+    if (s->kind == CREATES || s->kind == INSERTS)
+        return analysis_format(c, a, "%s %s", with, edited(c, w, list, s->body->text));
+    const arm *change = s->body->arms;
+    return analysis_format(c, a, "%s SELECT 1 FROM %s WHERE %s", with,
+                           from_text(c, a, change->from),
+                           change->where ? edited(c, w, list, change->where->text) : "1");
+}
+
+void add_part(call *c, rewriter *w, level of, span text, const char *detail) {
+    part *p = statement_allocate(c, &w->analysis.syntax, sizeof *p);
+    if (!p)
+        return;
+    *p = (part){.level = of, .text = text, .detail = detail};
+    *w->last_part = p;
+    w->last_part = &p->next;
+    w->rewritten_parts += of != LEFT_ALONE;
+}
+
+/* Each call's first argument is the list that it adds to. */
+static const char *list_parameters(call *c, rewriter *w, const fragment_call *f, const char *null) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    for (int i = 0; i == 0 || i < f->count; i += ARGUMENTS_IN_A_CALL)
+        sqlite3_str_appendall(out, "gpumap_parameters(");
+    sqlite3_str_appendall(out, null ? null : "NULL");
+    for (int i = 0; i < f->count; i++)
+        sqlite3_str_appendf(out, "%s, ?%d", i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "",
+                            f->places[i]);
+    char *list = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s)", list);
+    sqlite3_free(list);
+    return kept;
+}
+
+fragment_call call_for(call *c, rewriter *w, const char *fragment_text, const char *null) {
+    int all = w->spelling.parameter_count;
+    int *numbers = allocate(c, (all + 1) * sizeof *numbers);
+    fragment_call f = {.places =
+                           statement_allocate(c, &w->analysis.syntax, all * sizeof *f.places)};
+    const char *cursor = fragment_text;
+    for (token t; ok(c) && (t = next_token(&cursor)).kind != TOKEN_END;)
+        if (t.kind == TOKEN_PARAMETER)
+            numbers[place_of(t)] = true;
+    for (int at = 1; ok(c) && at <= all; at++)
+        if (numbers[at]) {
+            f.places[f.count] = at;
+            numbers[at] = ++f.count;
+        }
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    cursor = fragment_text;
+    for (token t; ok(c) && (t = next_token(&cursor)).kind != TOKEN_END;)
+        if (t.kind == TOKEN_PARAMETER) {
+            sqlite3_str_appendf(out, "%.*s?%d", (int)(t.text - fragment_text), fragment_text,
+                                numbers[place_of(t)]);
+            fragment_text = cursor;
+        }
+    sqlite3_str_appendall(out, fragment_text);
+    char *text = finish_text(c, out);
+    f.fragment = analysis_format(c, &w->analysis, "%s", text);
+    f.parameters = f.count || null ? list_parameters(c, w, &f, null) : NULL;
+    sqlite3_free(text);
+    sqlite3_free(numbers);
+    return f;
+}

@@ -1,0 +1,91 @@
+/*
+ * Makes a membership, wherever it is, ask gpumap for each row:
+ *
+ *     CASE gpumap_member(id, fragment, parameters, key, ...)
+ *         WHEN 0 THEN 0 WHEN 1 THEN 1 WHEN 2 THEN NULL ELSE membership END
+ *
+ * SQLite runs a subquery only when it first comes to it, so the last costs nothing unless it is
+ * used.
+ */
+#include "rewriter.h"
+
+/* A copy of some text, in which each parameter is NULL; or with `f`, in which each that is bare is
+ * fetched from the function, as it cannot be written twice. */
+static const char *without_parameters(call *c, rewriter *w, const char *text,
+                                      const fragment_call *f, int64_t id) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    const char *cursor = text = text ? text : "";
+    int number = 0;
+    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;) {
+        if (t.kind != TOKEN_PARAMETER ||
+            (f && !has_bare_parameter(&w->spelling, (span){t.text, t.size})))
+            continue;
+        while (f && number < f->count && f->places[number] < place_of(t))
+            number++;
+        sqlite3_str_appendf(out, f ? "%.*s gpumap_member_parameter(%lld, %d) " : "%.*s NULL ",
+                            (int)(t.text - text), text, id, number + 1);
+        text = cursor;
+    }
+    sqlite3_str_appendf(out, "%s ", text);
+    char *whole = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s", whole);
+    sqlite3_free(whole);
+    return kept;
+}
+
+/* Whether SQLite has a use for the membership as it stands, such as to search an index with. */
+static bool shapes_the_plan(call *c, rewriter *w, const node *n) {
+    edit hidden = {.old = n->text,
+                   .text =
+                       analysis_format(c, &w->analysis, "CASE WHEN gpumap_version() THEN %.*s END",
+                                       n->text.size, n->text.text)};
+    return !have_same_loops(
+        plan_of(c, w, edited_select(c, w, &(edit_list){0})),
+        plan_of(c, w, edited_select(c, w, &(edit_list){.each = &hidden, .count = 1})));
+}
+
+/* Whether SQLite would copy all the inner rows before it answered for one. */
+static bool sqlite_copies_inner(call *c, rewriter *w, const selection *outer, const node *n) {
+    query_plan plan = plan_of(c, w,
+                              stand_alone(c, &w->analysis, outer->scope, "SELECT %.*s FROM %s",
+                                          n->text.size, n->text.text, outer->from));
+    for (int i = 0; n->kind != NODE_EXISTS && i < plan.count; i++)
+        if (!plan.lines[i].parent && !sqlite3_strglob("LIST SUBQUERY *", plan.lines[i].detail))
+            return true;
+    return false;
+}
+
+bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
+    analysis *a = &w->analysis;
+    if (!at.arm->from)
+        return leave_alone(c, w, n->text, "it is asked only once");
+    selection outer = {.scope = at.query, .from = from_text(c, a, at.arm->from)};
+    membership m;
+    if (!read_membership(c, a, &outer, n, &m))
+        return leave_alone(c, w, n->text,
+                           n->kind == NODE_EXISTS
+                               ? "it is not tied to the rows of its own query by equalities alone"
+                               : "its subquery is correlated, or its key is not made of the "
+                                 "columns of its own query");
+    const char *keys = key_list(c, a, &m, false);
+    const char *text =
+        stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %.*s",
+                    without_parameters(c, w, outer.from, NULL, 0), n->text.size, n->text.text);
+    if (has_parameter(span_of(keys)) || !is_repeatable(c, w, text))
+        return leave_alone(
+            c, w, n->text,
+            "its key has a parameter, or it calls a function that is not deterministic");
+    if (w->is_auto && shapes_the_plan(c, w, n))
+        return leave_alone(c, w, n->text, "SQLite searches an index with it");
+    fragment_call f = call_for(c, w, text, NULL);
+    int64_t id =
+        row_lookup_id(w->rewritten_parts, &m, w->is_auto && sqlite_copies_inner(c, w, &outer, n));
+    add_edit(c, &w->edits, n->text,
+             analysis_format(c, a,
+                             "CASE gpumap_member(%lld, %Q, %s, %s) WHEN %d THEN 0 WHEN %d THEN 1 "
+                             "WHEN %d THEN NULL ELSE %s END",
+                             id, f.fragment, f.parameters ? f.parameters : "NULL", keys, IS_FALSE,
+                             IS_TRUE, IS_UNKNOWN,
+                             without_parameters(c, w, analysis_copy(c, a, n->text), &f, id)));
+    add_part(c, w, ROW_BY_ROW, n->text, f.fragment);
+    return ok(c);
+}

@@ -1,0 +1,79 @@
+/* See shape.h. */
+#include "shape.h"
+
+static bool can_be_declared(const char *declared, value_type type) {
+    return affinity_of_type(declared) == type.affinity &&
+           (!declared || sqlite3_strlike("%HIDDEN%", declared, 0)) &&
+           (type.collation != NO_COLLATION || type.affinity == AFFINITY_INTEGER);
+}
+
+table_columns columns_to_declare(call *c, analysis *a, const selection *of) {
+    table_columns columns = {.list = columns_of(c, a, of->scope, of->from)};
+    if (columns.list.count)
+        columns.types =
+            observe_types(c, a, of->scope, analysis_format(c, a, "SELECT * FROM %s", of->from),
+                          columns.list.count);
+    for (int i = 0; i < columns.list.count && columns.types; i++)
+        if (!can_be_declared(columns.list.declared_types[i], columns.types[i]))
+            columns.types = NULL;
+    return columns;
+}
+
+shape shape_of(call *c, analysis *a, table_columns columns, int total_count) {
+    shape s = {.connection = c->connection,
+               .column_count = columns.list.count,
+               .total_count = total_count,
+               .rowid_column = -1};
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(text, "CREATE TABLE x(");
+    for (int i = 0; i < s.column_count; i++) {
+        span collation = columns.types[i].collation_name;
+        const char *type = columns.list.declared_types[i];
+        sqlite3_str_appendf(text, type ? "\"%w\" \"%w\"" : "\"%w\"", columns.list.names[i], type);
+        if (collation.size)
+            sqlite3_str_appendf(text, " COLLATE \"%w\"", analysis_copy(c, a, collation));
+        else
+            s.rowid_column = i;
+        sqlite3_str_appendall(text, ", ");
+    }
+    sqlite3_str_appendall(text, "gpumap_fragment HIDDEN, gpumap_parameters HIDDEN");
+    for (int i = 0; i < total_count; i++)
+        sqlite3_str_appendf(text, ", gpumap_total%d HIDDEN", i);
+    char *declaration = finish_text(c, text);
+    s.declaration = analysis_format(c, a, "%s)", declaration);
+    sqlite3_free(declaration);
+    return s;
+}
+
+static void register_shape(call *c, const char *name, shape s) {
+    size_t size = strlen(s.declaration) + 1;
+    shape *kept = allocate(c, sizeof s + size);
+    if (!kept)
+        return;
+    *kept = s;
+    kept->declaration = memcpy(kept + 1, s.declaration, size);
+    if (sqlite3_create_module_v2(c->db, name, &shape_module, kept, sqlite3_free) != SQLITE_OK)
+        fail_for_memory(c);
+}
+
+/* An authorizer that lists the tables that may be read would turn this one's columns into NULL. */
+const char *shape_function(call *c, analysis *a, shape s) {
+    if (!ok(c))
+        return NULL;
+    const char *name = analysis_format(c, a, "gpumap_%s_%016llx", s.total_count ? "totals" : "rows",
+                                       digest_value(0, text_value(s.declaration)));
+    const char *all =
+        analysis_format(c, a, "EXPLAIN SELECT %s rowid, gpumap_parameters FROM %s('')",
+                        s.column_count ? "*," : "", name);
+    sqlite3_stmt *program = sql_prepare(c, "%s", all);
+    if (c->error && !sqlite3_strglob("no such table: *", c->error) && forget_rejection(c)) {
+        register_shape(c, name, s);
+        program = sql_prepare(c, "%s", all);
+    }
+    forget_rejection(c);
+    int reads = 0;
+    while (sql_row(c, program))
+        reads += opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " VColumn Rowid ");
+    sqlite3_finalize(program);
+    return reads >= s.column_count + 2 ? name : NULL;
+}

@@ -1,0 +1,40 @@
+/*
+ * A fragment's rows reach SQLite through a table-valued function with the same columns as the table
+ * that it replaces: their names, declared types and collations. So the rest of the statement means
+ * what it did. Each such shape is a module of its own, which is registered when it is first needed.
+ *
+ * After the table's columns come hidden ones: gpumap_fragment, gpumap_parameters, and any totals
+ * from gpumap_total0 on.
+ */
+#ifndef GPUMAP_SHAPE_H
+#define GPUMAP_SHAPE_H
+
+#include "fragment/fragment.h"
+
+/* What EXPLAIN QUERY PLAN shows for one. */
+#define SHAPE_INDEX_WORD "gpumap columns "
+
+typedef struct shape {
+    connection *connection;
+    int column_count, total_count;
+    int rowid_column; /* an INTEGER PRIMARY KEY, or -1 */
+    const char *declaration;
+} shape;
+
+/* A table's columns and their types. With no `types`, they cannot be declared again as they are. */
+typedef struct table_columns {
+    column_list list;
+    const value_type *types;
+} table_columns;
+
+table_columns columns_to_declare(call *c, analysis *a, const selection *of);
+
+/* It belongs to the analysis. With no columns, the function gives only rowids. */
+shape shape_of(call *c, analysis *a, table_columns columns, int total_count);
+
+/* The name of its function, which is registered if need be; or NULL if the authorizer hides it. */
+const char *shape_function(call *c, analysis *a, shape s);
+
+extern const sqlite3_module shape_module; /* shape_table.c. Its client data is a shape */
+
+#endif

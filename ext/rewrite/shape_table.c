@@ -1,0 +1,206 @@
+/* The table-valued function that gives a fragment's rows in one shape. */
+#include "rewriter.h"
+#include "storage/pager.h"
+
+enum { FRAGMENT, PARAMETERS, FIRST_TOTAL }; /* the hidden columns */
+enum { BY_ROWID = 1, BY_ROWID_COLUMN = 2 }; /* an idxNum, for rows in that order */
+
+typedef struct shape_table {
+    sqlite3_vtab base;
+    const shape *shape;
+} shape_table;
+
+typedef struct shape_cursor {
+    sqlite3_vtab_cursor base;
+    const shape *shape;
+    call call; /* begun once for all its methods */
+    fragment fragment;
+    fragment_rows *rows;
+    bool at_end;
+    int64_t position;
+    int rowid_place, places[]; /* of each column among those that the rows have; or -1 */
+} shape_cursor;
+
+static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, sqlite3_vtab **out,
+                   char **error) {
+    (void)argc, (void)argv;
+    const shape *s = data;
+    call frame, *c = call_begin(&frame, s->connection);
+    if (sqlite3_declare_vtab(db, s->declaration) != SQLITE_OK)
+        fail_as_sqlite_did(c);
+    /* Its fragment is run with the application's rights. */
+    sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
+    shape_table *t = allocate(c, sizeof *t);
+    if (t) {
+        t->shape = s;
+        *out = &t->base;
+    }
+    return call_end(c, error);
+}
+
+static int disconnect(sqlite3_vtab *base) {
+    sqlite3_free(base->zErrMsg);
+    sqlite3_free(base);
+    return SQLITE_OK;
+}
+
+/* It is priced as a large table with no index, so that SQLite makes it the outer loop. */
+static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
+    const shape *s = ((shape_table *)base)->shape;
+    unsigned given = 0, usable = 0;
+    for (int i = 0; i < info->nConstraint; i++) {
+        int hidden = info->aConstraint[i].iColumn - s->column_count;
+        if (info->aConstraint[i].op != SQLITE_INDEX_CONSTRAINT_EQ || hidden < FRAGMENT ||
+            hidden > PARAMETERS)
+            continue;
+        given |= 1U << hidden;
+        if (info->aConstraint[i].usable && !(usable >> hidden & 1)) {
+            usable |= 1U << hidden;
+            info->aConstraintUsage[i] = (struct sqlite3_index_constraint_usage){hidden + 1, true};
+        }
+    }
+    if (usable != given || !(given & 1U << FRAGMENT))
+        return SQLITE_CONSTRAINT;
+    if (!s->total_count && info->nOrderBy == 1 && !info->aOrderBy->desc &&
+        (info->aOrderBy->iColumn < 0 || info->aOrderBy->iColumn == s->rowid_column))
+        info->idxNum = info->aOrderBy->iColumn < 0 ? BY_ROWID : BY_ROWID_COLUMN;
+    info->orderByConsumed = info->idxNum != 0;
+    info->estimatedCost = 4e6;
+    info->estimatedRows = 100000;
+    info->idxStr = sqlite3_mprintf(SHAPE_INDEX_WORD "%llx", info->colUsed);
+    info->needToFreeIdxStr = true;
+    /* By xFilter, SQLite has begun its transaction on main. */
+    call frame, *c = call_begin(&frame, s->connection);
+    wal_sample_early(c, "main");
+    return info->idxStr ? call_end_method(c, base) : SQLITE_NOMEM;
+}
+
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
+    const shape *s = ((shape_table *)base)->shape;
+    call frame, *c = call_begin(&frame, s->connection);
+    shape_cursor *cur = allocate(c, sizeof *cur + s->column_count * sizeof *cur->places);
+    if (cur) {
+        cur->shape = s;
+        call_begin(&cur->call, s->connection)->is_transparent = true;
+        *out = &cur->base;
+    }
+    return call_end_method(c, base);
+}
+
+static void close_rows(shape_cursor *cur) {
+    if (cur->rows)
+        poll_release(cur->shape->connection);
+    rows_close(cur->rows);
+    cur->rows = NULL;
+    fragment_close(&cur->fragment);
+}
+
+static int close_cursor(sqlite3_vtab_cursor *base) {
+    close_rows((shape_cursor *)base);
+    sqlite3_free(base);
+    return SQLITE_OK;
+}
+
+/* The outer table's columns, which must still be those that the statement was rewritten for. */
+static column_list check_columns(call *c, shape_cursor *cur) {
+    analysis *a = &cur->fragment.analysis;
+    const shape *s = cur->shape;
+    const selection *outer = &cur->fragment.outer;
+    table_columns now = s->column_count
+                            ? columns_to_declare(c, a, outer)
+                            : (table_columns){.list = columns_of(c, a, outer->scope, outer->from)};
+    const node *rowid = cur->fragment.arm->next ? NULL : cur->fragment.arm->columns->value;
+    const char *declaration = now.types ? shape_of(c, a, now, s->total_count).declaration : "";
+    if (ok(c) && ((s->column_count && strcmp(declaration, s->declaration) != 0) ||
+                  (rowid && rowid->kind == NODE_NAME && !names_rowid(now.list, rowid->name))))
+        fail_for_schema(c, "a table has gone or its columns have changed");
+    if (s->total_count && !has_own_aggregates(c, a))
+        fail_for_schema(c, "an aggregate function has been replaced");
+    return now.list;
+}
+
+static rows_request request_for(call *c, shape_cursor *cur, column_list columns, uint64_t used,
+                                int order) {
+    analysis *a = &cur->fragment.analysis;
+    const shape *s = cur->shape;
+    const char **names = statement_allocate(c, &a->syntax, (s->column_count + 1) * sizeof *names);
+    rows_request request = {.columns = names, .ordered_by = -1, .as_totals = s->total_count};
+    for (int i = 0; i < s->column_count && ok(c); i++) {
+        bool orders = order == BY_ROWID_COLUMN && i == s->rowid_column;
+        cur->places[i] = column_is_used(used, i) || orders ? request.column_count : -1;
+        if (cur->places[i] >= 0)
+            names[request.column_count++] = columns.names[i];
+        request.ordered_by = orders ? cur->places[i] : request.ordered_by;
+    }
+    /* The fragment's result is the rowid, if the statement wants that. */
+    const node *result = cur->fragment.arm->next ? NULL : cur->fragment.arm->columns->value;
+    cur->rowid_place = ok(c) && result && result->kind == NODE_NAME ? request.column_count : -1;
+    if (cur->rowid_place >= 0)
+        names[request.column_count++] =
+            analysis_format(c, a, "%.*s", result->name.size, result->name.text);
+    request.ordered_by = order == BY_ROWID ? cur->rowid_place : request.ordered_by;
+    return request;
+}
+
+static int next(sqlite3_vtab_cursor *base) {
+    shape_cursor *cur = (shape_cursor *)base;
+    cur->position++;
+    cur->at_end = !cur->rows || !rows_next(&cur->call, cur->rows);
+    return call_end_method(&cur->call, base->pVtab);
+}
+
+static int filter_rows(sqlite3_vtab_cursor *base, int order, const char *words, int argc,
+                       sqlite3_value **argv) {
+    shape_cursor *cur = (shape_cursor *)base;
+    call *c = &cur->call;
+    close_rows(cur);
+    poll_retain(c->connection);
+    const char *text = name_from(c, argv[FRAGMENT], "fragment");
+    if (text &&
+        fragment_open(c, &cur->fragment, text,
+                      argc > PARAMETERS ? value_from(c, argv[PARAMETERS]) : (gm_value){0})) {
+        column_list columns = check_columns(c, cur);
+        rows_request request = request_for(
+            c, cur, columns, strtoull(words + strlen(SHAPE_INDEX_WORD), NULL, 16), order);
+        cur->rows = ok(c) ? rows_open(c, &cur->fragment, request) : NULL;
+    }
+    if (!cur->rows)
+        poll_release(c->connection);
+    cur->position = 0;
+    return next(base);
+}
+
+static int at_end(sqlite3_vtab_cursor *base) {
+    return ((shape_cursor *)base)->at_end;
+}
+
+static int read_column_at(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
+    shape_cursor *cur = (shape_cursor *)base;
+    call *c = &cur->call;
+    int hidden = i - cur->shape->column_count;
+    if (hidden < 0 && cur->places[i] >= 0)
+        result_value(c, context, rows_column(c, cur->rows, cur->places[i]));
+    else if (hidden >= FIRST_TOTAL)
+        result_value(c, context, rows_total(c, cur->rows, hidden - FIRST_TOTAL));
+    return call_end_method(c, base->pVtab);
+}
+
+static int read_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
+    shape_cursor *cur = (shape_cursor *)base;
+    *rowid = cur->rowid_place < 0 ? cur->position
+                                  : rows_column(&cur->call, cur->rows, cur->rowid_place).integer;
+    return call_end_method(&cur->call, base->pVtab);
+}
+
+const sqlite3_module shape_module = {
+    .xConnect = connect,
+    .xBestIndex = best_index,
+    .xDisconnect = disconnect,
+    .xOpen = open_cursor,
+    .xClose = close_cursor,
+    .xFilter = filter_rows,
+    .xNext = next,
+    .xEof = at_end,
+    .xColumn = read_column_at,
+    .xRowid = read_rowid,
+};

@@ -1,0 +1,33 @@
+/*
+ * Respells a statement so that any part of it can be copied elsewhere and mean the same. Each
+ * parameter becomes `?N` for its place in the text, and a string in double quotes gets single ones.
+ */
+#ifndef GPUMAP_SPELLING_H
+#define GPUMAP_SPELLING_H
+
+#include "query/syntax.h"
+
+typedef struct spelling {
+    char *text;
+    token *parameters; /* as they were written */
+    int parameter_count;
+} spelling;
+
+/* Takes one statement that SQLite accepts. False, with no failure, if that cannot be done. Free it
+ * either way. */
+bool respell(call *c, const char *sql, spelling *out);
+void spelling_free(spelling *s);
+
+/* Part of the respelled text as it was written, for the caller to free. */
+char *as_written(call *c, const spelling *s, span text);
+
+/* Whether text that is made from all of it would number its parameters as it did. A bare `?` takes
+ * the next number, so it must come once and in its place. */
+bool keeps_parameters(const spelling *s, const char *text);
+bool has_bare_parameter(const spelling *s, span text);
+bool has_parameter(span text);
+
+/* A parameter token's N. */
+int place_of(token t);
+
+#endif
