@@ -232,10 +232,10 @@ static const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, cons
     const plan_line *loop = outer_loop_over(plan, outer_name(b));
     bool is_view = !is_schema_table(c, b->at.query, b->item);
     if (!plan.count || (loop ? strncmp(loop->detail, "SCAN ", 5) != 0
-                             : !is_view || b->other_tables || plan_has(plan, "SEARCH *")))
+                             : !is_view || b->other_tables || find_line(plan, "SEARCH *")))
         return "SQLite finds the table's rows through an index, or inside another loop";
-    bool sorts = plan_has(plan, "USE TEMP B-TREE FOR ORDER BY") ||
-                 plan_has(plan, "USE TEMP B-TREE FOR GROUP BY");
+    bool sorts = find_line(plan, "USE TEMP B-TREE FOR ORDER BY") ||
+                 find_line(plan, "USE TEMP B-TREE FOR GROUP BY");
     if (loop && (strstr(loop->detail, " USING INDEX ") ||
                  (strstr(loop->detail, " INDEX ") &&
                   (b->at.query->order_by || b->at.arm->group_by) && !sorts && !g->can_total)))

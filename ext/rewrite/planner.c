@@ -21,7 +21,7 @@ static bool says(const plan_line *line, const char *pattern) {
     return !sqlite3_strglob(pattern, line->detail);
 }
 
-const plan_line *plan_has(query_plan plan, const char *pattern) {
+const plan_line *find_line(query_plan plan, const char *pattern) {
     for (int i = 0; i < plan.count; i++)
         if (says(&plan.lines[i], pattern))
             return &plan.lines[i];

@@ -101,7 +101,7 @@ typedef struct query_plan {
 query_plan plan_of(call *c, rewriter *w, const char *select);
 
 /* The first line that matches a GLOB pattern, or NULL. */
-const plan_line *plan_has(query_plan plan, const char *pattern);
+const plan_line *find_line(query_plan plan, const char *pattern);
 
 /* The line for a table that has no loop around it in its own query, or NULL. */
 const plan_line *outer_loop_over(query_plan plan, token table_name);
