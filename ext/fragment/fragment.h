@@ -6,12 +6,14 @@
  *     SELECT results FROM outer [[LEFT] JOIN inner ON ...]... WHERE conditions and memberships
  *     SELECT columns FROM outer WHERE conditions and memberships (EXCEPT | INTERSECT) SELECT ...
  *
- * A membership written as `1 OR membership` only saves SQLite work, and may be left out.
+ * A membership that comes after OPTIONAL_MEMBERSHIP only saves SQLite work, and may be left out.
  */
 #ifndef GPUMAP_FRAGMENT_H
 #define GPUMAP_FRAGMENT_H
 
 #include "query/membership.h"
+
+#define OPTIONAL_MEMBERSHIP "'gpumap_optional' NOTNULL OR"
 
 typedef struct fragment {
     char *text; /* with its parameters' values */

@@ -216,7 +216,8 @@ static void run_on(call *c, fragment_rows *r, gm_device device) {
 static bool plan_sides(call *c, fragment_rows *r) {
     analysis *a = &r->fragment->analysis;
     r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
-    if (c->connection->rewrite == REWRITE_NEVER || !ok(c))
+    if (c->connection->rewrite == REWRITE_NEVER ||
+        (c->connection->rewrite == REWRITE_AUTO && has_only_tiny_tables(c, r->fragment)) || !ok(c))
         return false;
     r->outer = open_outer_side(c, r->fragment, r->outputs, r->output_count);
     if (!ok(c))
@@ -291,8 +292,11 @@ void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps) 
             add_step(c, steps,
                      "SQLite tries first, by an index, and finishes if it finds few rows");
     } else {
-        char *why = format(
-            c, "%s", ok(c) || !c->error ? "at these sizes its indexes are quicker" : c->error);
+        char *why =
+            format(c, "%s",
+                   ok(c) || !c->error
+                       ? "the tables are so small, or its indexes so useful, that it is the quicker"
+                       : c->error);
         if (leave_to_sqlite(c))
             add_step(c, steps, "SQLite finds those rows after all: %s", why);
         sqlite3_free(why);

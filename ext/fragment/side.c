@@ -76,8 +76,8 @@ static bool add_lookup(call *c, analysis *a, side *s, const membership *m, int d
 }
 
 static bool is_optional(const node *n) {
-    return n->kind == NODE_OR && n->operands[0]->text.size == 1 &&
-           *n->operands[0]->text.text == '1';
+    return n->kind == NODE_OR &&
+           !strncmp(n->text.text, OPTIONAL_MEMBERSHIP, strlen(OPTIONAL_MEMBERSHIP));
 }
 
 /* Makes lookups of the conditions that can be, and leaves the rest. */

@@ -68,7 +68,7 @@ typedef struct needed_tables {
     uint64_t bits;
 } needed_tables;
 
-static bool is_inside(const query *scope, const query *q) {
+bool is_inside(const query *scope, const query *q) {
     while (scope && scope != q)
         scope = scope->outer;
     return scope;

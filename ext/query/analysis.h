@@ -43,6 +43,9 @@ bool belongs_to(call *c, analysis *a, const query *scope, const char *from, span
 /* The common table that a name stands for, or NULL. */
 const common_table *common_table_named(const query *scope, token name);
 
+/* Whether a query is `q`, or is in its text. */
+bool is_inside(const query *scope, const query *q);
+
 /* Whether any word or quotation in the text is this name. */
 bool mentions(span text, token name);
 
@@ -81,9 +84,14 @@ int column_named(column_list columns, token name); /* or -1 */
 /* Whether it is one of the rowid's three names, and no column's. */
 bool names_rowid(column_list columns, token name);
 
-/* Whether it is a table in a schema, and not a view, a common table or a subquery. Then the second
- * says whether a column of it is NOT NULL. */
+/* Whether it is a table in a schema, and not a view, a common table or a subquery. */
 bool is_schema_table(call *c, const query *scope, const from_item *item);
-bool is_declared_not_null(call *c, const query *scope, const from_item *item, token name);
+
+/* What is declared of a column of such a table; nothing of any other. */
+typedef struct column_facts {
+    int not_null, is_in_primary_key;
+} column_facts;
+
+column_facts facts_of_column(call *c, const query *scope, const from_item *item, token name);
 
 #endif

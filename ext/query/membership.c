@@ -152,7 +152,7 @@ bool keeps_only_unmatched(call *c, analysis *a, const node *n, const membership 
         analysis_format(c, a, "SELECT %.*s FROM %s", name->text.size, name->text.text, inner->from),
         1);
     return (type && type->collation == NO_COLLATION && type->affinity == AFFINITY_INTEGER) ||
-           is_declared_not_null(c, inner->scope, inner->item, name->name);
+           facts_of_column(c, inner->scope, inner->item, name->name).not_null;
 }
 
 /* ---- IN and the set operators ---- */

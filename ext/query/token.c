@@ -65,7 +65,7 @@ bool same_name(token a, token b) {
 }
 
 bool token_names(token t, const char *name) {
-    return same_name(t, (token){.text = name, .size = (int)strlen(name), .kind = TOKEN_WORD});
+    return same_name(t, word_of(name));
 }
 
 char *token_text(call *c, token t) {

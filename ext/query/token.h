@@ -33,6 +33,11 @@ static inline bool token_is_parameter(token t) {
     return t.kind == TOKEN_PARAMETER || (t.kind == TOKEN_WORD && *t.text == '$');
 }
 
+/* A name as a token, whatever characters it has. */
+static inline token word_of(const char *name) {
+    return (token){.text = name, .size = (int)strlen(name), .kind = TOKEN_WORD};
+}
+
 /* Whether two tokens, or a token and a name, are the same name however they are quoted. */
 bool same_name(token a, token b);
 bool token_names(token t, const char *name);

@@ -83,7 +83,7 @@ bool names_rowid(column_list columns, token name) {
 }
 
 static bool read_metadata(call *c, const query *scope, const from_item *item, const token *column,
-                          int *not_null) {
+                          column_facts *facts) {
     bool is_qualified = item->schema.kind != TOKEN_END;
     if (item->name.kind == TOKEN_END || (!is_qualified && common_table_named(scope, item->name)))
         return false;
@@ -91,7 +91,8 @@ static bool read_metadata(call *c, const query *scope, const from_item *item, co
          *table = token_text(c, item->name);
     char *name = column ? token_text(c, *column) : NULL;
     bool found = ok(c) && sqlite3_table_column_metadata(c->db, schema, table, name, NULL, NULL,
-                                                        not_null, NULL, NULL) == SQLITE_OK;
+                                                        &facts->not_null, &facts->is_in_primary_key,
+                                                        NULL) == SQLITE_OK;
     sqlite3_free(schema);
     sqlite3_free(table);
     sqlite3_free(name);
@@ -99,10 +100,11 @@ static bool read_metadata(call *c, const query *scope, const from_item *item, co
 }
 
 bool is_schema_table(call *c, const query *scope, const from_item *item) {
-    return read_metadata(c, scope, item, NULL, NULL);
+    return read_metadata(c, scope, item, NULL, &(column_facts){0});
 }
 
-bool is_declared_not_null(call *c, const query *scope, const from_item *item, token name) {
-    int not_null = false;
-    return read_metadata(c, scope, item, &name, &not_null) && not_null;
+column_facts facts_of_column(call *c, const query *scope, const from_item *item, token name) {
+    column_facts facts = {0};
+    read_metadata(c, scope, item, &name, &facts);
+    return facts;
 }

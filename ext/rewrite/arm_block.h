@@ -35,7 +35,39 @@ typedef struct block {
 /* The name that the outer table's columns are qualified with, here and in the fragment. */
 token outer_name(const block *b);
 
-/* Takes the joins that are memberships of the outer table: joins.c. */
+/* Takes the joins that are memberships of the outer table: block_joins.c. */
 void take_joins(call *c, rewriter *w, block *b);
+
+/* ---- block_conjuncts.c ---- */
+
+void take_memberships(call *c, analysis *a, block *b);
+
+/* Those that the device can test; or with `all`, every one that is of the outer table alone. */
+void take_conditions(call *c, rewriter *w, block *b, bool all);
+node_list staying_conjuncts(call *c, analysis *a, const block *b);
+
+/* The fragment's text, with `rest` after its WHERE; NULL if it cannot stand alone. */
+const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest);
+
+/* ---- block_checks.c ---- */
+
+/* The outer table's rowid, by a name that the query uses, or else by any. NULL if there is none. */
+const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_used);
+
+/* The columns of its primary key, each under BINARY; or NULL. */
+const char *primary_key_of_block(call *c, analysis *a, const block *b);
+
+bool can_replace_table(call *c, rewriter *w, const block *b);
+bool may_see_own_changes(call *c, rewriter *w, const block *b);
+const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g);
+
+/* ---- block_edits.c. Each takes the fragment, and says whether it made its edits ---- */
+
+/* With no totals, the function gives rows. */
+bool replace_table(call *c, rewriter *w, const block *b, const char *text, int total_count);
+
+/* Tests the table's rowid, or else its primary key, against those of the fragment's rows. */
+bool test_identity(call *c, rewriter *w, const block *b, const char *text, const char *rowid,
+                   const char *key);
 
 #endif

@@ -85,7 +85,27 @@ static const char *list_parameters(call *c, rewriter *w, const fragment_call *f,
     return kept;
 }
 
-fragment_call call_for(call *c, rewriter *w, const char *fragment_text, const char *null) {
+/* A common table that goes into a fragment also stays in the statement, and a bare `?` cannot be in
+ * both. So its parameters move to a table of one row just before it, which both read. */
+static void share_parameters(call *c, rewriter *w, const common_table *t, const int *is_wanted) {
+    span rest = t->text;
+    token first = next_parameter(&rest);
+    if (!first.size || !is_wanted[place_of(first)] || !has_bare_parameter(&w->spelling, t->text))
+        return;
+    sqlite3_str *row = sqlite3_str_new(NULL);
+    for (token p = first; p.size; p = next_parameter(&rest)) {
+        sqlite3_str_appendf(row, "%s?%d AS p%d", p.text == first.text ? "" : ", ", place_of(p),
+                            place_of(p));
+        w->spelling.parameters[place_of(p) - 1].shared_as = place_of(first);
+    }
+    char *values = finish_text(c, row);
+    add_insertion(c, &w->edits, t->text.text,
+                  analysis_format(c, &w->analysis, "gpumap_values_%d AS (SELECT %s),",
+                                  place_of(first), values));
+    sqlite3_free(values);
+}
+
+fragment_call call_for(call *c, rewriter *w, site at, const char *fragment_text, const char *null) {
     int all = w->spelling.parameter_count;
     int *numbers = allocate(c, (all + 1) * sizeof *numbers);
     fragment_call f = {.places =
@@ -94,10 +114,14 @@ fragment_call call_for(call *c, rewriter *w, const char *fragment_text, const ch
     for (token t; ok(c) && (t = next_token(&cursor)).kind != TOKEN_END;)
         if (t.kind == TOKEN_PARAMETER)
             numbers[place_of(t)] = true;
-    for (int at = 1; ok(c) && at <= all; at++)
-        if (numbers[at]) {
-            f.places[f.count] = at;
-            numbers[at] = ++f.count;
+    for (const query *q = at.query; q && ok(c); q = q->outer)
+        for (const common_table *t = q->common_tables; t; t = t->next)
+            if (!is_inside(at.query, t->query))
+                share_parameters(c, w, t, numbers);
+    for (int place = 1; ok(c) && place <= all; place++)
+        if (numbers[place]) {
+            f.places[f.count] = place;
+            numbers[place] = ++f.count;
         }
     sqlite3_str *out = sqlite3_str_new(NULL);
     cursor = fragment_text;

@@ -38,15 +38,14 @@ static void keep_name(call *c, rewriter *w, const result_column *col) {
 
 static void walk_arm(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
-    bool is_change = w->analysis.syntax.kind >= UPDATES && at.query == w->analysis.syntax.body;
     if (!has_room(c, w) || is_replaced(&w->edits, of->text))
         return;
     rewrite_block(c, w, at);
     for (const result_column *col = of->columns; col; col = col->next) {
-        walk_node(c, w, at, col->value, !is_change);
+        walk_node(c, w, at, col->value, !is_change(w, at));
         keep_name(c, w, col);
     }
-    for (const from_item *item = is_change ? NULL : of->from; item; item = item->next) {
+    for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
         if (item->query && !is_replaced(&w->edits, item->table))
             walk_query(c, w, item->query, at.may_stop || at.query->limit);
         walk_node(c, w, at, item->on, true);
@@ -93,7 +92,7 @@ static char *checked_text(call *c, rewriter *w, sqlite3_stmt *original) {
     const char *respelled = edited(c, w, &w->edits, span_of(w->spelling.text));
     if (!ok(c) || !keeps_parameters(&w->spelling, respelled))
         return NULL;
-    char *text = as_written(c, &w->spelling, span_of(respelled));
+    char *text = as_runnable(c, &w->spelling, respelled);
     sqlite3_stmt *rewritten = NULL;
     bool good = ok(c) && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
                 has_same_interface(original, rewritten) &&
@@ -112,6 +111,8 @@ static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     char *text = NULL;
     for (w->caution = NO_CAUTION; !text && ok(c) && w->caution <= ONLY_ROW_BY_ROW; w->caution++) {
         w->edits.count = w->rewritten_parts = 0;
+        for (int i = 0; i < w->spelling.parameter_count; i++)
+            w->spelling.parameters[i].shared_as = 0;
         w->parts = NULL;
         w->last_part = &w->parts;
         if (s->top != s->body)
@@ -135,9 +136,9 @@ static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
 
 /* The names that rewritten text brings with it must not be the statement's own. */
 static bool has_our_names(const char *sql) {
-    static const char *const patterns[] = {"%gpumap_fragment%", "%gpumap_parameter%",
-                                           "%gpumap_total%",    "%gpumap_member%",
-                                           "%gpumap_outer%",    "%gpumap_rows%"};
+    static const char *const patterns[] = {
+        "%gpumap_fragment%", "%gpumap_parameter%", "%gpumap_total%",    "%gpumap_member%",
+        "%gpumap_outer%",    "%gpumap_rows%",      "%gpumap_optional%", "%gpumap_values%"};
     for (int i = 0; i < COUNT_OF(patterns); i++)
         if (!sqlite3_strlike(patterns[i], sql, 0))
             return true;

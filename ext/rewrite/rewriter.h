@@ -51,6 +51,11 @@ typedef struct site {
     bool may_stop; /* what it is in may want only its first rows */
 } site;
 
+/* Whether it is an UPDATE's or a DELETE's own. */
+static inline bool is_change(const rewriter *w, site at) {
+    return w->analysis.syntax.kind >= UPDATES && at.query == w->analysis.syntax.body;
+}
+
 /* ---- edits.c ---- */
 
 void add_edit(call *c, edit_list *list, span old, const char *text);
@@ -83,7 +88,7 @@ typedef struct fragment_call {
 } fragment_call;
 
 /* `null` is optional: an expression for NULL that the parameters are to mention. */
-fragment_call call_for(call *c, rewriter *w, const char *fragment_text, const char *null);
+fragment_call call_for(call *c, rewriter *w, site at, const char *fragment_text, const char *null);
 
 /* ---- What SQLite's planner says: planner.c ---- */
 

@@ -76,7 +76,7 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
             "its key has a parameter, or it calls a function that is not deterministic");
     if (w->is_auto && shapes_the_plan(c, w, n))
         return leave_alone(c, w, n->text, "SQLite searches an index with it");
-    fragment_call f = call_for(c, w, text, NULL);
+    fragment_call f = call_for(c, w, at, text, NULL);
     int64_t id =
         row_lookup_id(w->rewritten_parts, &m, w->is_auto && sqlite_copies_inner(c, w, &outer, n));
     add_edit(c, &w->edits, n->text,

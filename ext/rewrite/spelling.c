@@ -52,8 +52,9 @@ bool respell(call *c, const char *sql, spelling *out) {
         bool is_name = is_doubtful && ++trials <= MOST_TRIALS && accepts_as_names(c, sql, t.text);
         /* Apart from its table, a column named TRUE would not be missed. */
         understood = trials <= MOST_TRIALS && !(is_truth && is_name);
-        if (token_is_parameter(t) && grow(c, &out->parameters, out->parameter_count, sizeof t)) {
-            out->parameters[out->parameter_count++] = t;
+        if (token_is_parameter(t) &&
+            grow(c, &out->parameters, out->parameter_count, sizeof *out->parameters)) {
+            out->parameters[out->parameter_count++] = (struct parameter){.written = t};
             sqlite3_str_appendf(text, "%.*s?%d", (int)(t.text - copied), copied,
                                 out->parameter_count);
             understood &= *cursor != '(' && *cursor != ':';
@@ -79,8 +80,7 @@ int place_of(token t) {
     return (int)strtol(t.text + 1, NULL, 10);
 }
 
-/* The next parameter in a span, whose start it moves past; TOKEN_END if there are no more. */
-static token next_parameter(span *text) {
+token next_parameter(span *text) {
     const char *cursor = text->text, *end = span_end(*text);
     token t = {0};
     while (text->size && (t = next_token(&cursor)).text < end && t.kind != TOKEN_PARAMETER)
@@ -89,15 +89,21 @@ static token next_parameter(span *text) {
     return t.kind == TOKEN_PARAMETER && t.text < end ? t : (token){0};
 }
 
-char *as_written(call *c, const spelling *s, span text) {
+static char *spell_back(call *c, const spelling *s, span text, bool is_whole) {
+    int seen = 0;
     const size_t mark = strlen(WAS_QUOTED);
     sqlite3_str *out = sqlite3_str_new(NULL);
     const char *cursor = text.text, *copied = cursor;
     for (token t; (t = next_token(&cursor)).text < span_end(text);) {
         if (t.kind == TOKEN_PARAMETER) {
-            token original = s->parameters[place_of(t) - 1];
-            sqlite3_str_appendf(out, "%.*s%.*s", (int)(t.text - copied), copied, original.size,
-                                original.text);
+            const struct parameter *p = &s->parameters[place_of(t) - 1];
+            sqlite3_str_append(out, copied, (int)(t.text - copied));
+            if (is_whole && p->shared_as && place_of(t) <= seen)
+                sqlite3_str_appendf(out, "(+(SELECT p%d FROM gpumap_values_%d))", place_of(t),
+                                    p->shared_as);
+            else
+                sqlite3_str_append(out, p->written.text, p->written.size);
+            seen += place_of(t) > seen;
             copied = cursor;
         } else if (*t.text == '\'' && !strncmp(cursor, WAS_QUOTED, mark)) {
             sqlite3_str_append(out, copied, (int)(t.text - copied));
@@ -110,8 +116,17 @@ char *as_written(call *c, const spelling *s, span text) {
     return finish_text(c, out);
 }
 
+char *as_written(call *c, const spelling *s, span text) {
+    return spell_back(c, s, text, false);
+}
+
+char *as_runnable(call *c, const spelling *s, const char *text) {
+    return spell_back(c, s, span_of(text), true);
+}
+
 static bool is_bare(const spelling *s, token t) {
-    return s->parameters[place_of(t) - 1].size == 1;
+    const struct parameter *p = &s->parameters[place_of(t) - 1];
+    return p->written.size == 1 && !p->shared_as;
 }
 
 bool keeps_parameters(const spelling *s, const char *text) {

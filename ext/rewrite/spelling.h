@@ -9,7 +9,12 @@
 
 typedef struct spelling {
     char *text;
-    token *parameters; /* as they were written */
+    struct parameter {
+        token written;
+        /* If not 0, it is a column of the common table gpumap_values_N, and so may be used again.
+         */
+        int shared_as;
+    } * parameters;
     int parameter_count;
 } spelling;
 
@@ -18,14 +23,19 @@ typedef struct spelling {
 bool respell(call *c, const char *sql, spelling *out);
 void spelling_free(spelling *s);
 
-/* Part of the respelled text as it was written, for the caller to free. */
+/* Each gives text for the caller to free: part of the respelled text as it was written; and text
+ * that keeps its parameters, for SQLite to run. */
 char *as_written(call *c, const spelling *s, span text);
+char *as_runnable(call *c, const spelling *s, const char *text);
 
 /* Whether text that is made from all of it would number its parameters as it did. A bare `?` takes
  * the next number, so it must come once and in its place. */
 bool keeps_parameters(const spelling *s, const char *text);
 bool has_bare_parameter(const spelling *s, span text);
 bool has_parameter(span text);
+
+/* The next parameter in a span, whose start it moves past; TOKEN_END if there are no more. */
+token next_parameter(span *text);
 
 /* A parameter token's N. */
 int place_of(token t);

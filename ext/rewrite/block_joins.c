@@ -148,9 +148,9 @@ static void empty_join(call *c, analysis *a, block *b, const join *j) {
 }
 
 static void shorten_join(call *c, analysis *a, block *b, const join *j) {
-    b->conditions =
-        analysis_format(c, a, "%s AND (1 OR EXISTS (SELECT 1 FROM %s WHERE %s))", b->conditions,
-                        j->membership.inner.from, conjunction(c, a, "1", j->terms, false));
+    b->conditions = analysis_format(
+        c, a, "%s AND (" OPTIONAL_MEMBERSHIP " EXISTS (SELECT 1 FROM %s WHERE %s))", b->conditions,
+        j->membership.inner.from, conjunction(c, a, "1", j->terms, false));
     b->memberships++;
 }
 

@@ -1,0 +1,132 @@
+/* Whether a block can safely be rewritten, and whether that would pay. */
+#include "arm_block.h"
+
+static const char *rowid_name(const block *b, bool must_be_used) {
+    static const char *const names[] = {"rowid", "_rowid_", "oid"};
+    for (int i = 0; i < COUNT_OF(names); i++) {
+        token name = word_of(names[i]);
+        if (names_rowid(b->columns.list, name) &&
+            (!must_be_used || mentions(b->at.query->text, name)))
+            return names[i];
+    }
+    return NULL;
+}
+
+const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_used) {
+    const char *name = rowid_name(b, must_be_used);
+    token table_name = outer_name(b);
+    const char *rowid =
+        name ? analysis_format(c, a, "%.*s.%s", table_name.size, table_name.text, name) : NULL;
+    const value_type *type =
+        rowid && is_schema_table(c, b->at.query, b->item)
+            ? observe_types(c, a, b->at.query,
+                            analysis_format(c, a, "SELECT %s FROM %s", rowid, b->outer.from), 1)
+            : NULL;
+    /* The authorizer may turn it into NULL. */
+    return type && type->affinity == AFFINITY_INTEGER ? rowid : NULL;
+}
+
+/* The key may have a collation that its column lacks, but no two rows are the same under BINARY. */
+const char *primary_key_of_block(call *c, analysis *a, const block *b) {
+    const column_list *all = &b->columns.list;
+    token table_name = outer_name(b);
+    const char *key = NULL;
+    for (int i = 0; i < all->count && b->columns.types; i++) {
+        column_facts facts = facts_of_column(c, b->at.query, b->item, word_of(all->names[i]));
+        if (facts.is_in_primary_key && !facts.not_null)
+            return NULL;
+        if (facts.is_in_primary_key)
+            key = analysis_format(c, a, "%s%s%.*s.\"%w\" COLLATE BINARY", key, key ? ", " : "",
+                                  table_name.size, table_name.text, all->names[i]);
+    }
+    return key;
+}
+
+static bool has_rowid_column(const block *b) {
+    for (int i = 0; i < b->columns.list.count; i++)
+        if (b->columns.types[i].collation == NO_COLLATION)
+            return true;
+    return false;
+}
+
+bool can_replace_table(call *c, rewriter *w, const block *b) {
+    analysis *a = &w->analysis;
+    const query *q = b->at.query;
+    if (w->caution >= KEEP_TABLES || is_change(w, b->at) || !b->columns.types)
+        return false;
+    /* Unlike a function's column, a rowid has no collation, and lets a later arm's apply. */
+    for (const arm *later = b->at.arm->next; later && has_rowid_column(b); later = later->next)
+        if (later->joined_by == UNION_ARM || b->at.arm != q->arms)
+            return false;
+    return (!rowid_name(b, true) || rowid_of_block(c, a, b, true)) &&
+           (q == a->syntax.body ||
+            is_accepted(c, a,
+                        stand_alone(c, a, q, "%.*s", b->at.arm->text.size, b->at.arm->text.text)));
+}
+
+/* Some versions of SQLite change each row as they come to it, and a correlated subquery sees that.
+ * One that is not correlated may then too, if it is left behind. */
+bool may_see_own_changes(call *c, rewriter *w, const block *b) {
+    if (!is_change(w, b->at) || !b->has_correlation)
+        return false;
+    for (int i = 0; i < b->conjuncts.count; i++) {
+        const node *n = b->conjuncts.each[i], *test = membership_in(n);
+        if (b->fates[i] == STAYS && has_subquery(n))
+            return true;
+        if (w->analysis.syntax.kind != UPDATES || b->fates[i] != MOVES_AS_MEMBERSHIP ||
+            test->kind != NODE_EXISTS)
+            continue;
+        if (has_subquery(test->query->arms->where))
+            return true;
+        for (const from_item *item = test->query->arms->from; item; item = item->next)
+            if (same_name(item->name, b->item->name) || !is_schema_table(c, test->query, item))
+                return true;
+    }
+    return false;
+}
+
+static bool is_in_a_file(call *c, const block *b) {
+    char *schema = b->item->schema.kind == TOKEN_END ? NULL : token_text(c, b->item->schema),
+         *name = token_text(c, b->item->name);
+    bool is_in_temp = !schema && name &&
+                      sqlite3_table_column_metadata(c->db, "temp", name, NULL, NULL, NULL, NULL,
+                                                    NULL, NULL) == SQLITE_OK;
+    bool is_in_main = !schema && name &&
+                      sqlite3_table_column_metadata(c->db, "main", name, NULL, NULL, NULL, NULL,
+                                                    NULL, NULL) == SQLITE_OK;
+    const char *file = sqlite3_db_filename(c->db, is_in_temp ? "temp" : schema ? schema : "main");
+    sqlite3_free(schema);
+    sqlite3_free(name);
+    /* One that is not found is a view, or is in some attached file. */
+    return (file && *file) || !(schema || is_in_temp || is_in_main);
+}
+
+/* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. It goes by SQLite's
+ * plan for the statement with no memberships. */
+const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g) {
+    edit_list without = {0};
+    for (int i = 0; i < b->edits.count; i++)
+        add_edit(c, &without, b->edits.each[i].old, b->edits.each[i].text);
+    for (int i = 0; i < b->conjuncts.count; i++)
+        if (b->fates[i] >= MOVES_AS_MEMBERSHIP)
+            add_edit(c, &without, b->conjuncts.each[i]->text, "1");
+    query_plan plan = plan_of(c, w, edited_select(c, w, &without));
+    sqlite3_free(without.each);
+    const plan_line *loop = outer_loop_over(plan, outer_name(b));
+    bool is_view = !is_schema_table(c, b->at.query, b->item);
+    if (!plan.count || (loop ? strncmp(loop->detail, "SCAN ", 5) != 0
+                             : !is_view || b->other_tables || find_line(plan, "SEARCH *")))
+        return "SQLite finds the table's rows through an index, or inside another loop";
+    bool sorts = find_line(plan, "USE TEMP B-TREE FOR ORDER BY") ||
+                 find_line(plan, "USE TEMP B-TREE FOR GROUP BY");
+    if (loop && (strstr(loop->detail, " USING INDEX ") ||
+                 (strstr(loop->detail, " INDEX ") &&
+                  (b->at.query->order_by || b->at.arm->group_by) && !sorts && !g->can_total)))
+        return "an index gives SQLite the rows in order";
+    if ((b->at.may_stop || b->at.query->limit) && !sorts && (!g->aggregates || b->at.arm->group_by))
+        return "SQLite may stop after a few rows";
+    if (!b->replaces_table && !is_change(w, b->at) && b->other_tables)
+        return "looking each row up again would cost more than is saved";
+    return g->can_total || is_change(w, b->at) || is_in_a_file(c, b) ? NULL
+                                                                     : "the table is not in a file";
+}

@@ -1,0 +1,106 @@
+/* Sorts the conjuncts of a block's WHERE into those that go to its fragment and those that stay. */
+#include "arm_block.h"
+
+#include "gpu/core/plan.h"
+
+static bool is_column(const node *n) {
+    while (n->kind == NODE_COLLATE || n->kind == NODE_PLUS)
+        n = n->operands[0];
+    return n->kind == NODE_NAME;
+}
+
+static bool is_operand(const node *n) {
+    return !n || is_column(n) || !has_kind(n, NODE_NAME);
+}
+
+/* Whether a literal pattern has wildcards only at its end. Any other is looked at when it runs. */
+static bool may_be_prefix(const node *like) {
+    span pattern = like->operands[1]->text;
+    const char *wildcards = like->kind == NODE_LIKE ? "%_" : "*?[", *p = pattern.text,
+               *end = span_end(pattern) - 1;
+    while (p < end && !strchr(wildcards, *p))
+        p++;
+    while (p < end && *p == *wildcards)
+        p++;
+    return like->operands[1]->kind != NODE_LITERAL || like->operands[2] || p >= end;
+}
+
+/* Whether it has the form of a condition that a plan can hold. */
+static bool suits_device(const node *n) {
+    switch (n->kind) {
+    case NODE_NOT:
+        return suits_device(n->operands[0]);
+    case NODE_AND:
+    case NODE_OR:
+        return suits_device(n->operands[0]) && suits_device(n->operands[1]);
+    case NODE_COMPARE:
+    case NODE_IS:
+    case NODE_BETWEEN:
+        return has_kind(n, NODE_NAME) && is_operand(n->operands[0]) && is_operand(n->operands[1]) &&
+               is_operand(n->operands[2]) && !has_kind(n, NODE_ROW);
+    case NODE_IN:
+        for (const node *item = n->list; item; item = item->next)
+            if (has_kind(item, NODE_NAME))
+                return false;
+        return is_column(n->operands[0]);
+    case NODE_LIKE:
+    case NODE_GLOB:
+        return is_column(n->operands[0]) && !has_kind(n->operands[1], NODE_NAME) &&
+               may_be_prefix(n);
+    default:
+        return is_column(n);
+    }
+}
+
+void take_memberships(call *c, analysis *a, block *b) {
+    for (int i = 0; i < b->conjuncts.count && b->memberships < GM_MAX_MAPS; i++) {
+        membership m;
+        if (b->fates[i] != STAYS || !read_membership(c, a, &b->outer, b->conjuncts.each[i], &m))
+            continue;
+        b->fates[i] = MOVES_AS_MEMBERSHIP;
+        b->memberships++;
+        b->has_correlation |= m.kind == BY_EXISTS;
+        for (int k = 0; k < m.width; k++) {
+            const node *key = recognise_more(c, &a->syntax, m.keys[k].outer);
+            b->has_computed_key |= key && !is_column(key);
+        }
+    }
+}
+
+/* SQLite reads the rows for a computed key, and must first drop those for which it might fail. */
+void take_conditions(call *c, rewriter *w, block *b, bool all) {
+    for (int i = 0; i < b->conjuncts.count; i++) {
+        const node *n = b->conjuncts.each[i];
+        bool is_wanted =
+            all ||
+            (!has_subquery(n) &&
+             (b->has_computed_key ||
+              (suits_device(n) && (w->caution < KEEP_PARAMETERS || !has_parameter(n->text)))));
+        if (b->fates[i] == STAYS && is_wanted &&
+            belongs_to(c, &w->analysis, b->outer.scope, b->outer.from, n->text))
+            b->fates[i] = MOVES_AS_CONDITION;
+    }
+}
+
+node_list staying_conjuncts(call *c, analysis *a, const block *b) {
+    node_list rest = {0};
+    for (int i = 0; i < b->conjuncts.count; i++)
+        if (b->fates[i] == STAYS)
+            list_add(c, a, &rest, b->conjuncts.each[i]);
+    return rest;
+}
+
+const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest) {
+    analysis *a = &w->analysis;
+    const char *conditions = b->conditions;
+    for (int i = 0; i < b->conjuncts.count; i++)
+        if (b->fates[i] == MOVES_AS_CONDITION || b->fates[i] == MOVES_AS_MEMBERSHIP)
+            conditions =
+                analysis_format(c, a, "%s AND (%.*s)", conditions, b->conjuncts.each[i]->text.size,
+                                b->conjuncts.each[i]->text.text);
+    if (!ok(c))
+        return NULL;
+    return stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s %.*s", results, b->outer.from,
+                       b->joins, *conditions ? " WHERE" : "",
+                       *conditions ? conditions + strlen(" AND") : "", rest.size, rest.text);
+}
