@@ -1,4 +1,5 @@
-# `make` builds ./gpumap.so. Also: test, test-gpu, demo, bench, lint, deps, install, uninstall, clean.
+# `make` builds ./gpumap.so and the command, build/bin/gpumap.
+# Also: test, test-gpu, demo, bench, lint, deps, install, uninstall, clean.
 #
 #   NVCC=           build the CPU back end alone
 #   CUDA_ARCHS=90   compile kernels for these GPUs only; the first also gets PTX, for any later one
@@ -10,7 +11,7 @@ CUDA_ARCHS ?= 75 80 90 $(patsubst sm_%,%,$(filter sm_100 sm_110 sm_120,$(shell $
 CFLAGS ?= -O2 -g
 NVCCFLAGS ?= -O3 -lineinfo
 
-all: gpumap.so
+all: gpumap.so command
 
 include .ci/deps.mk
 
@@ -22,7 +23,7 @@ LINK = $(CC) $(SANITIZER) $(LDFLAGS)
 LIBS := -pthread -lm
 
 ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
-EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(wildcard ext/*.c ext/*/*.c))
+EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(filter-out ext/shell/%,$(wildcard ext/*.c ext/*/*.c)))
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 ENGINE += $(patsubst %,$(BUILD)/gpu/host/%-avx2.o,rows bulk build)
@@ -80,7 +81,10 @@ $(BUILD)/%.o: %.cu
 
 $(EXTENSION): | need-sqlite-headers
 
-include tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk .ci/lint.mk
+include ext/shell/shell.mk tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk \
+    .ci/lint.mk
+
+demo test-programs: $(BUILD)/bin/gpumap
 
 clean:
 	rm -rf $(BUILD) gpumap.so libgpumap.a

@@ -2,6 +2,7 @@
 # these and of the pip package.
 
 PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 OBJCOPY ?= objcopy
@@ -21,24 +22,27 @@ $(BUILD)/libgpumap.o: $(EXTENSION) $(ENGINE) $(BUILD)/nvcc
 $(BUILD)/libgpumap.a: $(BUILD)/libgpumap.o
 	$(AR) rcs $@ $<
 
-install: $(BUILD)/gpumap.so $(BUILD)/libgpumap.a
-	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(BUILD)/gpumap.so
+install: $(COMMAND_FILES) $(BUILD)/libgpumap.a
+	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(COMMAND_FILES)
+	install -d '$(DESTDIR)$(BINDIR)'
+	ln -sfr '$(DESTDIR)$(LIBDIR)/gpumap-shell' '$(DESTDIR)$(BINDIR)/gpumap'
 	install -D -m 644 -t '$(DESTDIR)$(LIBDIR)' $(BUILD)/libgpumap.a
 	install -D -m 644 -t '$(DESTDIR)$(INCLUDEDIR)' ext/gpumap.h
 
 uninstall:
-	rm -f '$(DESTDIR)$(LIBDIR)/gpumap.so' '$(DESTDIR)$(LIBDIR)/libgpumap.a' \
-	    '$(DESTDIR)$(INCLUDEDIR)/gpumap.h'
+	rm -f $(foreach file,$(notdir $(COMMAND_FILES)) libgpumap.a,'$(DESTDIR)$(LIBDIR)/$(file)') \
+	    '$(DESTDIR)$(BINDIR)/gpumap' '$(DESTDIR)$(INCLUDEDIR)/gpumap.h'
 
 # The package as a wheel would lay it out, around this build's library. Each driver has a process
 # to itself, as APSW brings its own SQLite and gpumap serves only one.
-TEST_PACKAGE = PYTHONPATH=$(abspath $(BUILD)/python) $(VENV)/bin/pytest -q tests/python/package
+TEST_PACKAGE = PYTHONPATH=$(abspath $(BUILD)/python) $(VENV)/bin/pytest -q
 test-python: $(BUILD)/gpumap.so | need-python-tools
 	install -D -t $(BUILD)/python/gpumap $< ext/python/gpumap/*.py
-	$(TEST_PACKAGE) -k 'not apsw'
-	$(TEST_PACKAGE) -k apsw
+	$(TEST_PACKAGE) tests/python/package -k 'not apsw'
+	$(TEST_PACKAGE) tests/python/package -k apsw
+	$(TEST_PACKAGE) tests/python/rewriting
 
-test-install: $(BUILD)/gpumap.so $(BUILD)/libgpumap.a | need-python-tools need-sqlite-library need-sqlite-shell
+test-install: $(COMMAND_FILES) $(BUILD)/libgpumap.a | need-python-tools need-sqlite-library need-sqlite-shell
 	BUILD='$(BUILD)' NVCC='$(NVCC)' SQLITE3='$(SQLITE3)' $(VENV)/bin/pytest -q tests/python/install
 
 .PHONY: install uninstall test-python test-install

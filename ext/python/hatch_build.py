@@ -1,4 +1,4 @@
-"""Builds the extension with make, and puts it in the wheel."""
+"""Builds the extension and the command with make, and puts them in the wheel."""
 
 import os
 import subprocess
@@ -13,8 +13,10 @@ class MakeHook(BuildHookInterface[Any]):
     """make takes NVCC, CUDA_ARCHS and its other variables from the environment."""
 
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        subprocess.run(["make", f"-j{len(os.sched_getaffinity(0))}"], cwd=self.root, check=True)
-        build_data["force_include"][str(Path(self.root, "gpumap.so"))] = "gpumap/gpumap.so"
+        jobs = f"-j{len(os.sched_getaffinity(0))}"
+        subprocess.run(["make", jobs, "BUILD=build", "command-files"], cwd=self.root, check=True)
+        for name in ("gpumap.so", "gpumap-shell", "gpumap-shell.so"):
+            build_data["force_include"][str(Path(self.root, "build", name))] = f"gpumap/{name}"
         build_data["pure_python"] = False
         # SQLite loads the library, so it suits any Python.
         build_data["tag"] = "py3-none-" + sysconfig.get_platform().replace("-", "_")

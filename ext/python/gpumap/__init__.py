@@ -1,46 +1,23 @@
-"""Loads gpumap into a sqlite3 or APSW connection, and looks up lists and arrays with it."""
+"""gpumap for Python: connections that rewrite plain SQL, and look-ups of lists and arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ._connection import Connection, Cursor, connect
+from ._loading import load, loadable_path
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from ._session import Connection
+    from ._session import Connection as AnyConnection
 
-__all__ = ["contains", "load", "loadable_path"]
-
-
-def loadable_path() -> str:
-    """Return the path of the extension's shared library."""
-    return str(Path(__file__).with_name("gpumap.so"))
+__all__ = ["Connection", "Cursor", "connect", "contains", "load", "loadable_path"]
 
 
-def load(connection: Connection) -> None:
-    """Load gpumap into a connection, which goes on allowing or refusing other extensions."""
-    if not hasattr(connection, "load_extension"):
-        raise RuntimeError(
-            "gpumap: this connection cannot load extensions. Use APSW (pip install apsw), the "
-            "Python of your distribution or of conda-forge, or one configured with "
-            "--enable-loadable-sqlite-extensions."
-        )
-    try:
-        connection.load_extension(loadable_path())
-    except Exception as error:  # Each driver has its own class for this.
-        if "not authorized" not in str(error):
-            raise
-        connection.enable_load_extension(True)
-        try:
-            connection.load_extension(loadable_path())
-        finally:
-            connection.enable_load_extension(False)
-
-
-def contains(connection: Connection, map: str, keys: Iterable[object]) -> NDArray[np.bool_]:
+def contains(connection: AnyConnection, map: str, keys: Iterable[object]) -> NDArray[np.bool_]:
     """Return a bool array, in the shape of `keys`, of which keys the gpumap table `map` holds.
 
     `keys` is a numpy array, a pandas Series or Index, or a list of int, float, str, bytes and

@@ -3,9 +3,10 @@
 import os
 import re
 import shlex
+import shutil
 
 import pytest
-from tools import ANSWER, HERE, JOB, ROOT, run
+from tools import ANSWER, HERE, JOB, ROOT, check_command, run
 
 
 def make(target, stage):
@@ -13,7 +14,7 @@ def make(target, stage):
 
 
 def files(folder):
-    return {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
 
 
 def symbols(*arguments):
@@ -30,7 +31,8 @@ def prefix(tmp_path_factory):
 
 def test_uninstall_removes_what_install_wrote(tmp_path):
     make("install", tmp_path)
-    installed = ("lib/gpumap.so", "lib/libgpumap.a", "include/gpumap.h")
+    installed = ["bin/gpumap", "lib/gpumap-shell", "lib/gpumap-shell.so"]
+    installed += ["lib/gpumap.so", "lib/libgpumap.a", "include/gpumap.h"]
     assert files(tmp_path) == {f"opt/gpu map/{name}" for name in installed}
     (tmp_path / "opt/gpu map/lib/other.so").touch()
     make("uninstall", tmp_path)
@@ -41,6 +43,17 @@ def test_shell_loads_it(prefix, tmp_path):
     script = f".load '{prefix}/lib/gpumap'\n{JOB};"
     shell = shlex.split(os.environ["SQLITE3"])
     assert run(*shell, "-bail", "job.db", input=script, cwd=tmp_path) == ANSWER
+
+
+def test_command(prefix, tmp_path):
+    check_command(prefix / "bin/gpumap", tmp_path)
+
+
+def test_built_command_finds_the_fetched_shell(tmp_path):
+    run("make", "deps", "command", cwd=ROOT)
+    (tmp_path / "readlink").symlink_to(shutil.which("readlink"))
+    (tmp_path / "link").symlink_to(ROOT / os.environ["BUILD"] / "bin/gpumap")
+    assert run("./link", "job.db", JOB, cwd=tmp_path, env={"PATH": str(tmp_path)}) == ANSWER
 
 
 @pytest.mark.parametrize("language", ["c", "c++"])
@@ -56,8 +69,8 @@ def test_program_links_it_in(prefix, tmp_path, language):
 
 def test_only_entry_points_are_exported(prefix):
     shared = symbols("--dynamic", prefix / "lib/gpumap.so")
-    assert shared == {"sqlite3_gpumap_init", "sqlite3_extension_init"}
-    assert symbols(prefix / "lib/libgpumap.a") == {"sqlite3_gpumap_init"}
+    assert shared == {"sqlite3_gpumap_init", "sqlite3_extension_init", "gpumap_prepare"}
+    assert symbols(prefix / "lib/libgpumap.a") == {"sqlite3_gpumap_init", "gpumap_prepare"}
 
 
 def test_only_c_and_cpp_runtimes_are_needed(prefix):
@@ -65,5 +78,7 @@ def test_only_c_and_cpp_runtimes_are_needed(prefix):
     needed = set(re.findall(r"NEEDED +(lib[^.]+)", run("objdump", "--private-headers", library)))
     assert "libc" in needed
     assert needed <= {"libc", "libm", "libdl", "librt", "libpthread", "libstdc++", "libgcc_s"}
-    # A direct call could reach another copy of SQLite than the one that loaded gpumap.
-    assert "sqlite3" not in run("nm", "--dynamic", "--undefined-only", library)
+    # A direct call could reach another copy of SQLite than the one that loaded gpumap. The weak
+    # one is for gpumap_prepare, until some copy has.
+    undefined = run("nm", "--dynamic", "--undefined-only", library)
+    assert re.findall(r"\w sqlite3\w*", undefined) == ["w sqlite3_prepare_v2"]

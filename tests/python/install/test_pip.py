@@ -5,16 +5,15 @@ import shutil
 import sys
 
 import pytest
-from tools import ANSWER, JOB, ROOT, VERSION, run
+from tools import ANSWER, JOB, ROOT, VERSION, check_command, run
 
 # A user's environment rather than make's, and no nvcc, which would take minutes each time.
 MAKE_VARIABLES = ("BUILD", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in MAKE_VARIABLES} | {"NVCC": ""}
 
 USE = """
-import importlib.metadata, pathlib, sqlite3, sys, gpumap
-db = sqlite3.connect("job.db")
-gpumap.load(db)
+import importlib.metadata, pathlib, sys, gpumap
+db = gpumap.connect("job.db")
 script, query = sys.argv[1].rsplit(";", 1)
 db.executescript(script)
 print(*db.execute(query).fetchone(), sep="|")
@@ -57,13 +56,16 @@ def test_wheel_with_numpy(repository, tmp_path):
     python = install(tmp_path, f"{wheel}[numpy]")
     output = run(python, "-c", USE + CONTAINS, JOB, cwd=tmp_path)
     assert output == f"{ANSWER}{VERSION}\nTrue\n[False  True]\n"
+    check_command(python.with_name("gpumap"), tmp_path)
 
 
 def test_sdist(repository, tmp_path):
     python = install(tmp_path, build(repository, tmp_path, "--sdist"))
     assert run(python, "-c", USE, JOB, cwd=tmp_path) == f"{ANSWER}{VERSION}\nTrue\n"
+    check_command(python.with_name("gpumap"), tmp_path)
 
 
 def test_git_url(repository, tmp_path):
     python = install(tmp_path, f"git+{repository.as_uri()}")
     assert run(python, "-c", USE, JOB, cwd=tmp_path) == f"{ANSWER}{VERSION}\nTrue\n"
+    check_command(python.with_name("gpumap"), tmp_path)

@@ -1,6 +1,8 @@
 """What the install tests share."""
 
+import os
 import re
+import signal
 import subprocess
 from pathlib import Path
 
@@ -18,3 +20,17 @@ def run(*command, **options):
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def check_command(gpumap, folder):
+    """The command has gpumap loaded and rewrites; and like the shell, it ends with its reader."""
+    settings = {"GPUMAP_SQLITE3": os.environ["SQLITE3"], "GPUMAP_REWRITE": "always"}
+    options = {"cwd": folder, "env": os.environ | settings}
+    assert run(gpumap, "command.db", JOB, **options) == ANSWER
+    query = "SELECT * FROM events WHERE user_id IN (SELECT id FROM users)"
+    assert "gpumap_" in run(gpumap, "command.db", ".trace stdout", query, **options)
+    with subprocess.Popen(
+        [gpumap, "command.db", query], stdout=subprocess.PIPE, **options
+    ) as shell:
+        shell.stdout.close()
+    assert shell.returncode == -signal.SIGPIPE

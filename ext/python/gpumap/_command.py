@@ -1,0 +1,13 @@
+"""The `gpumap` command that pip installs. It only starts the real one."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    # Python ignores these, and so would the shell, which must end when its reader does.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    os.execv(Path(__file__).with_name("gpumap-shell"), sys.argv)

@@ -1,0 +1,27 @@
+"""A small database, and a way to see which of the statements run on it were rewritten."""
+
+SCHEMA = """
+    CREATE TABLE users(id INTEGER PRIMARY KEY, country TEXT);
+    CREATE TABLE events(user_id INTEGER, day TEXT, amount INTEGER CHECK (amount < 100));
+    INSERT INTO users VALUES (1, 'fr'), (2, 'jp'), (3, NULL);
+    INSERT INTO events VALUES (1, 'mon', 10), (9, 'mon', 5), (2, 'tue', 20), (NULL, 'tue', 7),
+        (1, 'wed', NULL);"""
+
+KNOWN = "user_id IN (SELECT id FROM users)"
+QUERY = f"SELECT * FROM events WHERE {KNOWN}"
+ROWS = [(1, "mon", 10), (2, "tue", 20), (1, "wed", None)]
+
+
+class Trace:
+    """Sorts the statements that some connections run from now on."""
+
+    def __init__(self, *connections):
+        self.asked, self.rewritten, self.as_given = [], [], []
+        for connection in connections:
+            connection.set_trace_callback(self.add)
+
+    def add(self, sql):
+        if "gpumap_rewrite(" in sql:
+            self.asked.append(sql)
+        elif not sql.startswith("--") and not sql.endswith("/* gpumap */"):
+            (self.rewritten if "gpumap_" in sql else self.as_given).append(sql)
