@@ -31,11 +31,23 @@ static bool has_text(sqlite3_stmt *statement, const char *start, const char *end
 }
 
 /* The shell asks for the tail of the user's text, and not of the queries behind its dot commands.
- * Text that is left alone is prepared just once, as preparing a PRAGMA may carry it out. */
+ * After `.eqp full`, older shells prepare the user's text once more, without asking. */
+static bool is_from_user(const char *sql, bool wants_tail, const void *caller) {
+    static const char *last;
+    if (!(wants_tail || sql == last) || !is_in_shell(caller))
+        return false;
+    last = sql;
+    return true;
+}
+
+/* Text that is left alone is prepared just once, as preparing a PRAGMA may carry it out. */
 EXPORTED int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int bytes, sqlite3_stmt **statement,
                                 const char **tail) {
-    if (!tail || current.typed || !prepare_with_gpumap || !is_in_shell(__builtin_return_address(0)))
+    if (current.typed || !prepare_with_gpumap ||
+        !is_from_user(sql, tail != NULL, __builtin_return_address(0)))
         return REAL(sqlite3_prepare_v2)(db, sql, bytes, statement, tail);
+    const char *end;
+    tail = tail ? tail : &end;
     int code = prepare_with_gpumap(db, sql, bytes, statement, tail);
     if (!*statement || has_text(*statement, sql, *tail))
         return code;

@@ -55,7 +55,7 @@ class Rewriter:
     """One connection's cache of rewritten text.
 
     Threads share it without a lock. Any entry is safe to use at any time, so a race can only cost
-    a rewrite. It does not refer to its connection, which must close when its last user drops it.
+    a rewrite. It keeps no reference to its connection, as a cycle would put off its closing.
     """
 
     def __init__(self) -> None:
@@ -94,9 +94,11 @@ class Rewriter:
             rewritten = self._entry(connection, key).rewritten
             try:
                 return execute(rewritten or sql)
-            except (sqlite3.OperationalError, sqlite3.ProgrammingError) as error:
+            except sqlite3.DatabaseError as error:
+                is_retried = rewritten and is_out_of_date(error)
                 # Text may also have been left alone only because a table was missing or locked.
-                self.entries.pop(key, None)
-                if not (rewritten and is_out_of_date(error)):
+                if is_retried or not isinstance(error, sqlite3.IntegrityError):
+                    self.entries.pop(key, None)
+                if not is_retried:
                     raise
         return execute(sql)

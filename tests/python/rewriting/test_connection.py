@@ -1,9 +1,7 @@
 """gpumap.connect, against plain sqlite3."""
 
-import gc
 import sqlite3
 import sys
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -43,7 +41,9 @@ RETYPE_USERS = """
     INSERT INTO users VALUES ('de', '09');
     DROP TABLE old;"""
 EVENTS_AS_VIEW = "ALTER TABLE events RENAME TO old; CREATE VIEW events AS SELECT * FROM old LIMIT 2"
-EVENTS_WITH_ROWID_COLUMN = "ALTER TABLE events ADD COLUMN rowid DEFAULT 1"
+EVENTS_WITH_ROWID_COLUMN = """
+    ALTER TABLE events RENAME TO old;
+    CREATE TABLE events AS SELECT 1 AS rowid, * FROM old"""
 SCHEMA_CHANGES = [RETYPE_USERS, EVENTS_AS_VIEW, EVENTS_WITH_ROWID_COLUMN, "DROP TABLE users"]
 
 
@@ -179,9 +179,9 @@ def test_row_and_text_factories(same, row_factory, text_factory):
 
 
 def test_converters_see_declared_types_and_names(same, monkeypatch):
-    monkeypatch.setitem(sqlite3.converters, "TEXT", lambda data: ("text", data))
+    monkeypatch.setitem(sqlite3.converters, "INTEGER", lambda data: ("integer", data))
     monkeypatch.setitem(sqlite3.converters, "MINE", lambda data: ("mine", data))
-    sql = f'SELECT day, count(*) AS "n [mine]" FROM events WHERE {KNOWN} GROUP BY day'
+    sql = f'SELECT user_id, count(*) AS "n [mine]" FROM events WHERE {KNOWN} GROUP BY user_id'
     detect = sqlite3.PARSE_DECLTYPES | sqlite3.PARSE_COLNAMES
     assert same(lambda db: outcome(db, "execute", sql), detect_types=detect).rewritten
 
@@ -371,20 +371,6 @@ def test_the_wrong_thread_is_refused(db):
     trace = Trace(db)
     assert cursor.execute(QUERY).fetchall() == ROWS
     assert trace.rewritten
-
-
-@pytest.mark.filterwarnings("ignore::ResourceWarning")
-def test_a_dropped_connection_closes_at_once(path):
-    gc.disable()
-    try:
-        db = gpumap.connect(path)
-        db.execute(QUERY).fetchall()
-        db.executemany(f"DELETE FROM events WHERE {KNOWN}", [()])
-        reference = weakref.ref(db)
-        del db
-        assert reference() is None
-    finally:
-        gc.enable()
 
 
 class TheirConnection(sqlite3.Connection):

@@ -11,7 +11,8 @@ import gpumap
 
 SQLITE = {"ENGINE": "django.db.backends.sqlite3"}
 settings.configure(
-    DATABASES={"default": {**SQLITE, "OPTIONS": {"factory": gpumap.Connection}}, "plain": SQLITE}
+    DATABASES={"default": {**SQLITE, "OPTIONS": {"factory": gpumap.Connection}}, "plain": SQLITE},
+    INSTALLED_APPS=["shop"],
 )
 django.setup()
 
