@@ -53,7 +53,7 @@ def test_built_command_finds_the_fetched_shell(tmp_path):
     run("make", "deps", "command", cwd=ROOT)
     (tmp_path / "readlink").symlink_to(shutil.which("readlink"))
     (tmp_path / "link").symlink_to(ROOT / os.environ["BUILD"] / "bin/gpumap")
-    assert run("./link", "job.db", JOB, cwd=tmp_path, env={"PATH": str(tmp_path)}) == ANSWER
+    assert run("./link", "job.db", input=JOB, cwd=tmp_path, env={"PATH": str(tmp_path)}) == ANSWER
 
 
 @pytest.mark.parametrize("language", ["c", "c++"])

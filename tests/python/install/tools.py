@@ -26,7 +26,7 @@ def check_command(gpumap, folder):
     """The command has gpumap loaded and rewrites; and like the shell, it ends with its reader."""
     settings = {"GPUMAP_SQLITE3": os.environ["SQLITE3"], "GPUMAP_REWRITE": "always"}
     options = {"cwd": folder, "env": os.environ | settings}
-    assert run(gpumap, "command.db", JOB, **options) == ANSWER
+    assert run(gpumap, "command.db", input=JOB, **options) == ANSWER
     query = "SELECT * FROM events WHERE user_id IN (SELECT id FROM users)"
     assert "gpumap_" in run(gpumap, "command.db", ".trace stdout", query, **options)
     with subprocess.Popen(
