@@ -11,15 +11,19 @@ BENCH_PYTHON ?= $(shell python3 -c 'import sqlite3; sqlite3.Connection.load_exte
     && echo python3 || echo /usr/bin/python3)
 
 RUN_BENCH = $(BENCH_PYTHON) bench/run.py --extension $(BUILD)/gpumap.so --shell '$(SQLITE3)' \
-    --generator $(BUILD)/bench/generate --data $(BUILD)/bench/data --csv $(BENCH_CSV) $(BENCH)
+    --generator $(BUILD)/bench/generate --driver $(BUILD)/bench/driver \
+    --data $(BUILD)/bench/data --csv $(BENCH_CSV) $(BENCH)
 DRAW_CHART = $(BENCH_PYTHON) bench/chart.py $(BENCH_CSV) > $(BENCH_SVG)
 
-$(BUILD)/bench/generate.o: | need-sqlite-headers
+BENCH_PROGRAMS := $(BUILD)/bench/generate $(BUILD)/bench/driver
 
-$(BUILD)/bench/generate: $(BUILD)/bench/generate.o | need-sqlite-library
-	$(LINK) -o $@ $< $(DEPS_LDFLAGS) -lsqlite3
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/*.c)): | need-sqlite-headers
 
-bench bench-data: $(BUILD)/gpumap.so $(BUILD)/bench/generate | need-sqlite-shell
+$(BUILD)/bench/generate: $(BUILD)/bench/answers.o
+$(BENCH_PROGRAMS): %: %.o | need-sqlite-library
+	$(LINK) -o $@ $^ $(DEPS_LDFLAGS) -lsqlite3 -ldl
+
+bench bench-data: $(BUILD)/gpumap.so $(BENCH_PROGRAMS) | need-sqlite-shell
 
 bench:
 	$(RUN_BENCH)

@@ -2,6 +2,7 @@
  *
  *   generate FILE keys   SPELLING ROWS
  *   generate FILE events SPELLING ROWS KEYS MISS_EVERY
+ *   generate FILE shop   PART ROWS
  *
  * keys(id) holds ROWS distinct keys as its primary key. They are scattered over 40 bits, but made
  * in ascending order, so that SQLite only appends.
@@ -11,24 +12,18 @@
  * MISS_EVERY rows exactly one holds a value that is no key; 0 means none does.
  *
  * SPELLING is integer, hex or HEX; the last two have 40 digits, like a SHA-1 digest.
- * harness/duck.py repeats this arithmetic in SQL, which is why no product here exceeds 63 bits.
+ *
+ * PART is one of the shop's tables, or its answers, which answers.c describes. users(id, country)
+ * has the same ids as keys. events(user_id, day, amount) has one row for each, of which 1% miss.
+ * imports(user_id, day) is a copy of that with 1% of the days changed.
  */
-#include <sqlite3.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEY_BITS = 40, HEX_DIGITS = 40, BLOCK = 1000 };
+#include "recipe.h"
 
-typedef struct {
-    bool events;
-    const char *digits; /* NULL for integers */
-    uint32_t rows, keys, miss_every;
-    uint32_t blocks; /* the shuffle covers this many times BLOCK rows */
-    uint64_t stride; /* key i lies in [i * stride, (i + 1) * stride) */
-} recipe;
+enum { HEX_DIGITS = 40 };
 
 typedef struct {
     sqlite3_vtab_cursor base;
@@ -37,31 +32,7 @@ typedef struct {
 } cursor;
 
 static recipe plan;
-
-static uint32_t mix(uint32_t x, uint32_t salt) {
-    x = (x + salt) * 0x2c1b3c6dU;
-    x = (x ^ (x >> 15)) * 0x297a2d39U;
-    return x ^ (x >> 15);
-}
-
-/* A permutation: three Feistel rounds over a row's block and its place in the block. */
-static uint32_t shuffle(uint32_t row) {
-    uint64_t block = row / BLOCK, place = row % BLOCK;
-    place = (place + mix(block, 1)) % BLOCK;
-    block = (block + mix(place, 2)) % plan.blocks;
-    place = (place + mix(block, 3)) % BLOCK;
-    return block * BLOCK + place;
-}
-
-static bool misses(uint32_t row) {
-    uint32_t every = plan.miss_every;
-    return every && row % every == mix(row / every, 4) % every;
-}
-
-/* A miss lies half a stride from the key, where there is no other. */
-static uint64_t value(uint32_t index, bool miss) {
-    return index * plan.stride + (mix(index, 5) + miss * (plan.stride / 2)) % plan.stride;
-}
+static char days[DAYS][DAY_BYTES + 1], countries[COUNTRIES][sizeof "C46"];
 
 static char *put_hex(char *out, uint64_t bits, int count) {
     for (int i = count - 1; i >= 0; i--, bits >>= 4)
@@ -79,11 +50,13 @@ static void spell(char *out, uint64_t key) {
 
 /* The virtual table `made`, which gives the rows of the plan. */
 
+enum { KEY, AMOUNT, COUNTRY, DAY, IMPORTED_DAY };
+
 static int made_connect(sqlite3 *db, void *table, int argc, const char *const *argv,
                         sqlite3_vtab **out, char **error) {
     (void)argc, (void)argv, (void)error;
     *out = table;
-    return sqlite3_declare_vtab(db, "CREATE TABLE made(key, amount)");
+    return sqlite3_declare_vtab(db, "CREATE TABLE made(key, amount, country, day, imported_day)");
 }
 
 static int made_disconnect(sqlite3_vtab *table) {
@@ -110,7 +83,7 @@ static int made_close(sqlite3_vtab_cursor *base) {
 
 static int move_to(cursor *at, uint32_t row) {
     at->row = row;
-    at->index = plan.events ? shuffle(row) % plan.keys : row;
+    at->index = index_of(&plan, row);
     return SQLITE_OK;
 }
 
@@ -131,13 +104,18 @@ static int made_eof(sqlite3_vtab_cursor *base) {
 
 static int made_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column) {
     cursor *at = (cursor *)base;
-    if (column == 1) {
-        sqlite3_result_int64(context, at->index % 1000 + 1);
+    if (column == AMOUNT) {
+        sqlite3_result_int64(context, amount_of(at->index));
+    } else if (column == COUNTRY) {
+        sqlite3_result_text(context, countries[country_of(at->index)], -1, SQLITE_STATIC);
+    } else if (column == DAY || column == IMPORTED_DAY) {
+        uint32_t day = column == DAY ? day_of(at->row) : imported_day_of(at->row);
+        sqlite3_result_text(context, days[day], DAY_BYTES, SQLITE_STATIC);
     } else if (plan.digits) {
-        spell(at->text, value(at->index, misses(at->row)));
+        spell(at->text, key_of(&plan, at->index, misses(&plan, at->row)));
         sqlite3_result_text(context, at->text, HEX_DIGITS, SQLITE_STATIC);
     } else {
-        sqlite3_result_int64(context, (sqlite3_int64)value(at->index, misses(at->row)));
+        sqlite3_result_int64(context, key_of(&plan, at->index, misses(&plan, at->row)));
     }
     return SQLITE_OK;
 }
@@ -167,6 +145,15 @@ static bool parse_count(const char *text, uint32_t *count) {
     return end != text && !*end && number <= INT32_MAX;
 }
 
+static bool finish_plan(void) {
+    if (!plan.keys)
+        return false;
+    uint32_t span = plan.rows > plan.keys ? plan.rows : plan.keys;
+    plan.blocks = span / BLOCK;
+    plan.stride = (UINT64_C(1) << KEY_BITS) / plan.keys;
+    return !plan.events || span % BLOCK == 0;
+}
+
 static bool parse_plan(int argc, char **argv) {
     plan.events = argc == 7 && !strcmp(argv[2], "events");
     if (!plan.events && (argc != 5 || strcmp(argv[2], "keys") != 0))
@@ -177,13 +164,32 @@ static bool parse_plan(int argc, char **argv) {
         plan.digits = "0123456789ABCDEF";
     else if (strcmp(argv[3], "integer") != 0)
         return false;
-    if (!parse_count(argv[4], &plan.rows) || !parse_count(argv[plan.events ? 5 : 4], &plan.keys) ||
-        (plan.events && !parse_count(argv[6], &plan.miss_every)) || !plan.keys)
-        return false;
-    uint32_t span = plan.rows > plan.keys ? plan.rows : plan.keys;
-    plan.blocks = span / BLOCK;
-    plan.stride = (UINT64_C(1) << KEY_BITS) / plan.keys;
-    return !plan.events || span % BLOCK == 0;
+    return parse_count(argv[4], &plan.rows) && parse_count(argv[plan.events ? 5 : 4], &plan.keys) &&
+           (!plan.events || parse_count(argv[6], &plan.miss_every)) && finish_plan();
+}
+
+static bool parse_shop(const char *part, const char *rows) {
+    for (uint32_t i = 0; i < DAYS; i++)
+        spell_day(days[i], i);
+    for (uint32_t i = 0; i < COUNTRIES; i++)
+        sqlite3_snprintf(sizeof *countries, countries[i], "C%u", i);
+    plan.events = strcmp(part, "users") != 0;
+    plan.miss_every = plan.events ? ONE_PER_CENT : 0;
+    return parse_count(rows, &plan.rows) && parse_count(rows, &plan.keys) && finish_plan();
+}
+
+/* NULL if the shop has no such table. */
+static const char *shop_statements(const char *table) {
+    if (!strcmp(table, "users"))
+        return "CREATE TABLE users(id INTEGER PRIMARY KEY, country TEXT);"
+               "INSERT INTO users SELECT key, country FROM made";
+    if (!strcmp(table, "events"))
+        return "CREATE TABLE events(user_id INTEGER, day TEXT, amount INTEGER);"
+               "INSERT INTO events SELECT key, day, amount FROM made";
+    if (!strcmp(table, "imports"))
+        return "CREATE TABLE imports(user_id INTEGER, day TEXT);"
+               "INSERT INTO imports SELECT key, imported_day FROM made";
+    return NULL;
 }
 
 static const char *statements(void) {
@@ -199,9 +205,13 @@ static const char *statements(void) {
 }
 
 int main(int argc, char **argv) {
-    if (!parse_plan(argc, argv)) {
+    bool shop = argc == 5 && !strcmp(argv[2], "shop");
+    bool answers = shop && !strcmp(argv[3], "answers");
+    if (shop ? !(answers || shop_statements(argv[3])) || !parse_shop(argv[3], argv[4])
+             : !parse_plan(argc, argv)) {
         fputs("usage: generate FILE keys   integer|hex|HEX ROWS\n"
               "       generate FILE events integer|hex|HEX ROWS KEYS MISS_EVERY\n"
+              "       generate FILE shop   users|events|imports|answers ROWS\n"
               "The larger of an events table's ROWS and KEYS is a multiple of 1000, below 2^31.\n",
               stderr);
         return 2;
@@ -213,7 +223,9 @@ int main(int argc, char **argv) {
     bool failed =
         sqlite3_open(argv[1], &db) || sqlite3_create_module(db, "made", &made_module, &table) ||
         sqlite3_exec(db, "PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF", NULL, NULL, NULL) ||
-        sqlite3_exec(db, statements(), NULL, NULL, NULL);
+        (answers
+             ? write_answers(db, &plan)
+             : sqlite3_exec(db, shop ? shop_statements(argv[3]) : statements(), NULL, NULL, NULL));
     if (failed)
         fprintf(stderr, "generate: %s: %s\n", argv[1], sqlite3_errmsg(db));
     sqlite3_close(db);

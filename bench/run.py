@@ -62,13 +62,14 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--sqlite-rows",
         type=size,
-        default=4 * M,
-        help="above this, plain SQLite gets a tenth or a hundredth of the rows (default: 4M)",
+        help="above this, plain SQLite gets a tenth or a hundredth of the rows"
+        " (default: 4M; 10M for shop)",
     )
     add("--timeout", type=float, help="seconds allowed for one group at one size")
     add("--generate-only", action="store_true", help="make the data files and stop")
     add("--extension", type=Path, default="build/gpumap.so")
     add("--generator", type=Path, default="build/bench/generate")
+    add("--driver", type=Path, default="build/bench/driver")
     add("--shell", type=shlex.split, default="sqlite3", help="the command for the sqlite3 shell")
     add("--data", type=Path, default="build/bench/data", help="where data files are kept for reuse")
     add("--csv", type=Path, default="build/bench/results.csv")
@@ -127,13 +128,14 @@ def main() -> int:
     arguments = parse_arguments()
     options = Options(
         extension=arguments.extension.resolve(),
+        driver=arguments.driver.resolve(),
         shell=arguments.shell,
         data=arguments.data.resolve(),
         devices=[],
         duckdb=duck.installed() and not arguments.no_duckdb,
         repeats=arguments.repeats,
         seconds=arguments.seconds,
-        sqlite_rows=arguments.sqlite_rows,
+        sqlite_rows=0,
     )
     wanted = arguments.group or [(name, []) for name in DEFAULT_GROUPS]
     # Data of given sizes can be made while the extension is still being built.
@@ -142,15 +144,19 @@ def main() -> int:
     devices = arguments.devices or (DEVICES if "gpu" in machine else ["cpu"])
     options = replace(options, devices=[device for device in DEVICES if device in devices])
     chosen = choose(wanted, gpu="gpu" in machine)
+    for_group = {
+        name: replace(options, sqlite_rows=arguments.sqlite_rows or each.sqlite_rows)
+        for name, each in GROUPS.items()
+    }
 
-    files = [file for name, rows in chosen for file in GROUPS[name].files(options, rows)]
+    files = [file for name, rows in chosen for file in GROUPS[name].files(for_group[name], rows)]
     good = make_all(files, options.data, arguments.generator.resolve())
     if not arguments.generate_only:
         if not hasattr(sqlite3.Connection, "load_extension"):
             sys.exit(f"{sys.executable} cannot load SQLite extensions; try the system's python3")
         report = Report(arguments.csv, machine)
         for name, rows in chosen:
-            good &= run_apart(Session(options, report, name, rows), arguments.timeout)
+            good &= run_apart(Session(for_group[name], report, name, rows), arguments.timeout)
         progress(f"wrote {arguments.csv}" + ("" if good else "; some cases FAILED"))
     return 0 if good else 1
 

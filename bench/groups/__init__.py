@@ -1,8 +1,9 @@
 """The groups of benchmarks, by the names that --group takes."""
 
-from . import compare, limits, ordering, probes, shapes, views, writes
+from . import compare, limits, ordering, probes, shapes, shop, views, writes
 
 GROUPS = {
+    "shop": shop.SHOP,
     "integer": compare.INTEGER,
     "text": compare.TEXT,
     "uncached": compare.UNCACHED,

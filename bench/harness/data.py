@@ -66,7 +66,36 @@ class Duck:
         return [sys.executable, str(DUCK_SCRIPT), "make", str(path), self.spelling, str(self.rows)]
 
 
-File = Keys | Events | Duck
+@dataclass(frozen=True)
+class Shop:
+    """One of the shop's tables, or the answers to its statements. See generate.c."""
+
+    rows: int
+    part: str
+
+    @property
+    def name(self) -> str:
+        return f"shop-{self.part}-{short(self.rows)}.db"
+
+    def command(self, generator: Path, path: Path) -> list[str]:
+        return [str(generator), str(path), "shop", self.part, str(self.rows)]
+
+
+@dataclass(frozen=True)
+class DuckShop:
+    """The shop's tables in one DuckDB file."""
+
+    rows: int
+
+    @property
+    def name(self) -> str:
+        return f"shop-{short(self.rows)}.duckdb"
+
+    def command(self, generator: Path, path: Path) -> list[str]:
+        return [sys.executable, str(DUCK_SCRIPT), "shop", str(path), str(self.rows)]
+
+
+File = Keys | Events | Duck | Shop | DuckShop
 
 
 def pair(rows: int, spelling: str = "integer") -> tuple[Keys, Events]:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.data import File
-from harness.report import Report, Row, Target, progress, short
+from harness.report import M, Report, Row, Target, progress, short
 
 # Plain SQLite at its best: a cache larger than the data, mmap, and temporary b-trees in memory.
 TUNING = """
@@ -30,6 +30,7 @@ SHORTEST_SECONDS = 0.05
 @dataclass(frozen=True)
 class Options:
     extension: Path
+    driver: Path
     shell: list[str]
     data: Path
     devices: list[str]
@@ -54,6 +55,7 @@ class Group:
     files: Callable[[Options, int], Sequence[File]]
     cpu_sizes: Sequence[int]
     gpu_sizes: Sequence[int]
+    sqlite_rows: int = 4 * M  # The default for the option of that name.
 
 
 class Database(sqlite3.Connection):
@@ -121,6 +123,10 @@ class Session:
     def path(self, file: File | Path) -> Path:
         return file if isinstance(file, Path) else self.options.data / file.name
 
+    def uri(self, file: File | Path) -> str:
+        """Generated files are kept for later runs, so only a scratch file may be written."""
+        return f"{self.path(file).as_uri()}?mode={'rw' if isinstance(file, Path) else 'ro'}"
+
     def preamble(self, engine: str, attached: dict[str, File], tuned: bool) -> str:
         sql = "".join(f"ATTACH {quote(self.path(f))} AS {name};\n" for name, f in attached.items())
         if engine != "sqlite":
@@ -144,12 +150,7 @@ class Session:
         self, engine: str, main: File | Path, *, tuned: bool = False, **attached: File
     ) -> Iterator[Database]:
         """A connection in autocommit mode. gpumap gets SQLite's defaults unless `tuned`."""
-        db = sqlite3.connect(
-            f"{self.path(main).as_uri()}?mode={'rw' if isinstance(main, Path) else 'ro'}",
-            uri=True,
-            isolation_level=None,
-            factory=Database,
-        )
+        db = sqlite3.connect(self.uri(main), uri=True, isolation_level=None, factory=Database)
         with closing(db):
             if engine != "sqlite":
                 db.enable_load_extension(True)
@@ -188,8 +189,7 @@ class Session:
     ) -> float:
         """Report and return the median time of `action`, whose every answer must be `expected`.
 
-        `before` runs untimed ahead of each run. If `action` covers only 1/`scaled_by` of the rows,
-        its time is multiplied by that, or else passed through `scale`.
+        `before` runs untimed ahead of each run. The other options are `median`'s.
         """
 
         def measure() -> float:
@@ -201,6 +201,26 @@ class Session:
             check(answer, expected)
             return seconds * 1e3
 
+        return self.median(
+            case, engine, measure, *targets, note=note, scaled_by=scaled_by, scale=scale, once=once
+        )
+
+    def median(
+        self,
+        case: str,
+        engine: str,
+        measure: Callable[[], float],
+        *targets: Target,
+        note: Callable[[], str] = str,
+        scaled_by: int = 1,
+        scale: Callable[[float], float] | None = None,
+        once: bool = False,
+    ) -> float:
+        """Report and return the median of the times that `measure` gives.
+
+        If it covers only 1/`scaled_by` of the rows, its time is multiplied by that, or else passed
+        through `scale`.
+        """
         with self.attempt(case, engine):
             values = [measure()] if once else self.samples(case, engine, measure)
             ms = statistics.median(values)
