@@ -1,9 +1,10 @@
 """The groups of benchmarks, by the names that --group takes."""
 
-from . import compare, limits, ordering, probes, shapes, shop, views, writes
+from . import compare, limits, ordering, plain, probes, shapes, shop, views, writes
 
 GROUPS = {
     "shop": shop.SHOP,
+    "plain": plain.PLAIN,
     "integer": compare.INTEGER,
     "text": compare.TEXT,
     "uncached": compare.UNCACHED,
