@@ -4,6 +4,7 @@
 #include "db/settings.h"
 #include "functions/functions.h"
 #include "rewrite/rewrite.h"
+#include "table/query.h"
 #include "table/vtab.h"
 
 #include "gpumap.h"
@@ -151,6 +152,10 @@ static void register_all(call *c) {
         check_registered(c, sqlite3_create_module_v2(c->db, "gpumap", table_module, c->connection,
                                                      connection_release));
     }
+    query_tables *queries = query_tables_new(c);
+    if (queries)
+        check_registered(c, sqlite3_create_module_v2(c->db, "gpumap_query", &query_module, queries,
+                                                     query_tables_free));
     c->connection->registered = ok(c);
 }
 
