@@ -12,7 +12,7 @@ BENCH_PYTHON ?= $(shell python3 -c 'import sqlite3; sqlite3.Connection.load_exte
 
 RUN_BENCH = $(BENCH_PYTHON) bench/run.py --extension $(BUILD)/gpumap.so --shell '$(SQLITE3)' \
     --generator $(BUILD)/bench/generate --driver $(BUILD)/bench/driver \
-    --data $(BUILD)/bench/data --csv $(BENCH_CSV) $(BENCH)
+    --package $(BUILD)/bench/python --data $(BUILD)/bench/data --csv $(BENCH_CSV) $(BENCH)
 DRAW_CHART = $(BENCH_PYTHON) bench/chart.py $(BENCH_CSV) > $(BENCH_SVG)
 
 BENCH_PROGRAMS := $(BUILD)/bench/generate $(BUILD)/bench/driver
@@ -26,6 +26,7 @@ $(BENCH_PROGRAMS): %: %.o | need-sqlite-library
 bench bench-data: $(BUILD)/gpumap.so $(BENCH_PROGRAMS) | need-sqlite-shell
 
 bench:
+	@install -D -t $(BUILD)/bench/python/gpumap $(BUILD)/gpumap.so ext/python/gpumap/*.py
 	$(RUN_BENCH)
 	if grep -qE '^(integer|text),' $(BENCH_CSV); then $(DRAW_CHART); fi
 

@@ -70,6 +70,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--extension", type=Path, default="build/gpumap.so")
     add("--generator", type=Path, default="build/bench/generate")
     add("--driver", type=Path, default="build/bench/driver")
+    add("--package", type=Path, default="build/bench/python", help="the folder with gpumap/ in it")
     add("--shell", type=shlex.split, default="sqlite3", help="the command for the sqlite3 shell")
     add("--data", type=Path, default="build/bench/data", help="where data files are kept for reuse")
     add("--csv", type=Path, default="build/bench/results.csv")
@@ -129,6 +130,7 @@ def main() -> int:
     options = Options(
         extension=arguments.extension.resolve(),
         driver=arguments.driver.resolve(),
+        package=arguments.package.resolve(),
         shell=arguments.shell,
         data=arguments.data.resolve(),
         devices=[],

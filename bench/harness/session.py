@@ -31,6 +31,7 @@ SHORTEST_SECONDS = 0.05
 class Options:
     extension: Path
     driver: Path
+    package: Path
     shell: list[str]
     data: Path
     devices: list[str]
