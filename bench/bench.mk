@@ -37,9 +37,7 @@ bench-chart:
 	@mkdir -p $(dir $(BENCH_SVG))
 	$(DRAW_CHART)
 
-demo: $(BUILD)/gpumap.so | need-sqlite-shell
-	@rm -f $(BUILD)/demo.db
-	@cd $(BUILD) && $(SQLITE3) -bail demo.db < $(CURDIR)/bench/demo.sql
-	@rm $(BUILD)/demo.db
+demo: $(BUILD)/gpumap.so $(BUILD)/bin/gpumap | need-sqlite-shell
+	@bench/demo '$(SQLITE3)' $(BUILD)
 
 .PHONY: bench bench-data bench-chart demo
