@@ -219,6 +219,28 @@ TEST(a_prepared_statement_follows_data_schema_and_settings) {
     sqlite3_finalize(total);
 }
 
+static int note_rewritten(unsigned event, void *seen, void *statement, void *sql) {
+    (void)event, (void)sql;
+    *(bool *)seen |= strstr(sqlite3_sql(statement), "gpumap_") != NULL;
+    return 0;
+}
+
+TEST(the_setting_decides_whether_it_runs_rewritten_text) {
+    make_shop();
+    define(orphans);
+    sqlite3_stmt *count = prepare("SELECT count(*) FROM q");
+    for (int round = 0; round < 3; round++) {
+        bool seen = false, rewrites = round != 1;
+        run("SELECT gpumap_config('rewrite', %Q)", rewrites ? "always" : "never");
+        sqlite3_trace_v2(db, SQLITE_TRACE_STMT, note_rewritten, &seen);
+        assert_int_equal(sqlite3_step(count), SQLITE_ROW);
+        sqlite3_reset(count);
+        sqlite3_trace_v2(db, 0, NULL, NULL);
+        assert_int_equal(seen, rewrites);
+    }
+    sqlite3_finalize(count);
+}
+
 TEST(it_follows_another_connection) {
     make_shop();
     define(orphans);
@@ -383,9 +405,10 @@ SUITE(CASE(it_has_a_view_s_names_types_and_rows), CASE(its_columns_compare_as_a_
       CASE(the_select_does_not_run_for_each_outer_row), CASE(a_statement_may_write_what_it_reads),
       CASE(a_temp_trigger_sees_each_change), CASE(it_has_no_rowid_and_takes_no_writes),
       CASE(a_prepared_statement_follows_data_schema_and_settings),
-      CASE(it_follows_another_connection), CASE(a_table_made_again_with_other_columns_is_noticed),
-      CASE(it_outlives_its_tables), CASE(its_errors_are_a_view_s),
-      CASE(anything_but_one_select_in_temp_is_refused), CASE(a_file_s_schema_cannot_use_it),
-      CASE(it_does_not_recurse), CASE(the_authorizer_is_obeyed),
+      CASE(the_setting_decides_whether_it_runs_rewritten_text), CASE(it_follows_another_connection),
+      CASE(a_table_made_again_with_other_columns_is_noticed), CASE(it_outlives_its_tables),
+      CASE(its_errors_are_a_view_s), CASE(anything_but_one_select_in_temp_is_refused),
+      CASE(a_file_s_schema_cannot_use_it), CASE(it_does_not_recurse),
+      CASE(the_authorizer_is_obeyed),
       CASE(with_no_room_for_a_copy_a_read_goes_on_and_a_write_fails),
       CASE(statements_on_it_may_interleave))
