@@ -72,7 +72,21 @@ static sqlite3_destructor_type unpack(call *c, gm_value *value) {
     return sqlite3_free;
 }
 
+/* SQLite's copy has a NUL at its end only if it is given one. Without, most readers of the column
+ * make it reallocate the text to add that. */
+static bool result_short_text(sqlite3_context *context, gm_value value) {
+    char ended[128];
+    if (value.kind != GM_TEXT || value.size >= sizeof ended || memchr(value.bytes, 0, value.size))
+        return false;
+    memcpy(ended, value.bytes, value.size);
+    ended[value.size] = 0;
+    sqlite3_result_text(context, ended, -1, SQLITE_TRANSIENT);
+    return true;
+}
+
 void result_any_value(call *c, sqlite3_context *context, gm_value value) {
+    if (result_short_text(context, value))
+        return;
     sqlite3_destructor_type release = unpack(c, &value);
     if (value.kind == GM_INTEGER)
         sqlite3_result_int64(context, value.integer);

@@ -217,7 +217,7 @@ static bool plan_sides(call *c, fragment_rows *r) {
     analysis *a = &r->fragment->analysis;
     r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
     if (c->connection->rewrite == REWRITE_NEVER ||
-        (c->connection->rewrite == REWRITE_AUTO && has_only_tiny_tables(c, r->fragment)) || !ok(c))
+        (c->connection->rewrite == REWRITE_AUTO && is_tiny_query(c, r->fragment->query)) || !ok(c))
         return false;
     r->outer = open_outer_side(c, r->fragment, r->outputs, r->output_count);
     if (!ok(c))
@@ -332,7 +332,7 @@ bool rows_next(call *c, fragment_rows *r) {
     return true;
 }
 
-static gm_value output_value(call *c, const fragment_rows *r, int i) {
+static inline gm_value output_value(call *c, const fragment_rows *r, int i) {
     return i < 0          ? (gm_value){0}
            : r->by_sqlite ? column_value(c, r->by_sqlite, i)
                           : gm_column_value(&r->current.columns[i], r->row);

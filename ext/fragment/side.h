@@ -59,10 +59,6 @@ bool check_nulls(call *c, const side *s, gm_totals totals);
 
 /* ---- Whether and where to run it: side_cost.c ---- */
 
-/* Whether all that a fragment reads is a few tables, which SQLite is through before a plan is made.
- */
-bool has_only_tiny_tables(call *c, fragment *f);
-
 /* Guesses the rows of a side and of all inside it. It stops counting at about `enough`. */
 void side_measure(call *c, analysis *a, side *s, double enough);
 

@@ -19,42 +19,6 @@ static double sqlite_search_ns(double rows) {
     return rows < 1e3 ? 80 : rows < 1e5 ? 250 : 700;
 }
 
-typedef struct table_search {
-    call *c;
-    analysis *a;
-    double pairs; /* of rows, that the loops over the tables so far could make */
-} table_search;
-
-static bool outgrows_tiny(table_search *s, const query *q);
-
-static bool has_large_subquery(const node *n, void *search) {
-    return n->kind == NODE_IN_TABLE || n->kind == NODE_UNKNOWN ||
-           (n->query && outgrows_tiny(search, n->query));
-}
-
-static bool outgrows_tiny(table_search *s, const query *q) {
-    enum { TINY_ROWS = 200, TINY_PAIRS = 20000 };
-    for (const arm *of = q->arms; of; of = of->next) {
-        for (const from_item *item = of->from; item; item = item->next) {
-            int64_t rows =
-                is_schema_table(s->c, q, item)
-                    ? sql_integer(s->c, "SELECT count(*) FROM (SELECT 1 FROM %.*s LIMIT %d)",
-                                  item->table.size, item->table.text, TINY_ROWS)
-                    : TINY_ROWS;
-            if (rows == TINY_ROWS || (s->pairs *= (double)gm_max(rows, 1)) > TINY_PAIRS ||
-                any_node(item->on, has_large_subquery, s))
-                return true;
-        }
-        if (any_node(of->where, has_large_subquery, s))
-            return true;
-    }
-    return false;
-}
-
-bool has_only_tiny_tables(call *c, fragment *f) {
-    return !outgrows_tiny(&(table_search){.c = c, .a = &f->analysis, .pairs = 1}, f->query);
-}
-
 /* With no pages to go by, the guess is the whole file. So a side is counted until it has shown
  * itself large, which costs a small part of what reading it would. */
 static double count_rows(call *c, analysis *a, const side *s, double guess, double enough) {

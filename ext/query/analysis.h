@@ -94,4 +94,10 @@ typedef struct column_facts {
 
 column_facts facts_of_column(call *c, const query *scope, const from_item *item, token name);
 
+/* ---- sizes.c. Unlike the rest, these read tables ---- */
+
+/* Whether SQLite would be through with it before a plan was made. */
+bool is_tiny_query(call *c, const query *q);
+bool has_only_small_subqueries(call *c, const node *n, int rows);
+
 #endif

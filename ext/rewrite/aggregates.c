@@ -68,8 +68,10 @@ static const char *replacement_for(search *s, const node *n) {
     if (token_names(n->name, "total"))
         return analysis_format(s->c, a, "total(%s)", total_for(s, "total", at));
     if (token_names(n->name, "avg")) {
+        /* As a call, it counts towards a compound's affinity as avg() does. */
         const char *sum = total_for(s, "total", at);
-        return analysis_format(s->c, a, "(total(%s) / sum(%s))", sum, total_for(s, "count", at));
+        return analysis_format(s->c, a, "ifnull(total(%s) / sum(%s), NULL)", sum,
+                               total_for(s, "count", at));
     }
     const char *which = token_names(n->name, "min") ? "min" : "max";
     bool compares_plainly =

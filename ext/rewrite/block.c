@@ -101,6 +101,23 @@ static bool rewrite_around(call *c, rewriter *w, block *b) {
 
 /* ---- EXCEPT and INTERSECT ---- */
 
+/* An arm with the same columns, whose types count towards the compound's, and with no rows. */
+static const char *emptied(call *c, rewriter *w, const arm *of) {
+    const char *end = of->text.text;
+    bool may_aggregate = false;
+    for (const result_column *col = of->columns; col; col = col->next) {
+        end =
+            col->alias.kind == TOKEN_END ? span_end(col->text) : col->alias.text + col->alias.size;
+        may_aggregate |= has_kind(col->value, NODE_CALL) || has_subquery(col->value);
+    }
+    for (const from_item *item = of->from; item; item = item->next)
+        end = span_end(item->whole);
+    const char *start =
+        without_parameters(c, w, analysis_copy(c, &w->analysis, span_between(of->text.text, end)));
+    return analysis_format(c, &w->analysis, "%s WHERE 0%s", start,
+                           may_aggregate ? " GROUP BY NULL" : "");
+}
+
 /* SQLite is still given the operator, with nothing on its right, for it to sort and drop repeats.
  */
 static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
@@ -111,7 +128,7 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     if (!picked.count || !open_block(c, w, b) || !b->replaces_table ||
         rowid_of_block(c, a, b, true))
         return false;
-    for (membership m; last->next && b->memberships < GM_MAX_MAPS &&
+    for (membership m; last->next && last->next->columns && b->memberships < GM_MAX_MAPS &&
                        read_set_arm(c, a, q, last->next, picked, &m);
          last = last->next)
         b->memberships++;
@@ -119,14 +136,14 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     if (last == left || staying_conjuncts(c, a, b).count)
         return false;
     span right = span_between(span_end(left->text), span_end(last->text));
-    const char *results = left->distinct.text ? "DISTINCT " : "", *nulls = "";
-    for (int i = 0; i < picked.count; i++) {
+    const char *results = left->distinct.text ? "DISTINCT " : "", *empty_arms = "";
+    for (int i = 0; i < picked.count; i++)
         results = analysis_format(c, a, "%s%s%s", results, i ? ", " : "", picked.names[i]);
-        nulls = analysis_format(c, a, "%s%sNULL", nulls, i ? ", " : "");
-    }
+    for (const arm *of = left->next; of != last->next; of = of->next)
+        empty_arms = analysis_format(c, a, "%s EXCEPT %s", empty_arms, emptied(c, w, of));
     const char *text = fragment_for(c, w, b, results, right);
     b->joins_have_parameters = true;
-    add_edit(c, &b->edits, right, analysis_format(c, a, "EXCEPT SELECT %s WHERE 0", nulls));
+    add_edit(c, &b->edits, right, empty_arms);
     return check_fragment(c, w, b, text) && replace_table(c, w, b, text, 0);
 }
 
@@ -146,6 +163,15 @@ static bool may_take_others_names(site at, const from_item *outer) {
     return false;
 }
 
+/* A bare `rowid` is any one table's column of that name, before it is another's rowid. */
+static bool has_bare_rowid(span text) {
+    const char *cursor = text.text;
+    for (token t, last = {0}; (t = next_token(&cursor)).text < span_end(text); last = t)
+        if (!token_is(last, ".") && names_rowid((column_list){0}, t))
+            return true;
+    return false;
+}
+
 static bool try_table(call *c, rewriter *w, block b) {
     bool rewritten = b.item->join != LEFT_JOIN && !may_take_others_names(b.at, b.item) &&
                      rewrite_around(c, w, &b);
@@ -159,7 +185,8 @@ bool rewrite_block(call *c, rewriter *w, site at) {
     for (const from_item *item = of->from; item; item = item->next, tables++)
         if (item->join == OTHER_JOIN)
             return false;
-    if (!tables || tables > MOST_TABLES || w->caution == ONLY_ROW_BY_ROW)
+    if (!tables || tables > MOST_TABLES || (tables > 1 && has_bare_rowid(at.query->text)) ||
+        w->caution == ONLY_ROW_BY_ROW)
         return false;
     if (of == at.query->arms && of->next && of->next->joined_by >= EXCEPT_ARM) {
         block b = {.at = at, .item = of->from};

@@ -17,13 +17,10 @@ const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_us
     token table_name = outer_name(b);
     const char *rowid =
         name ? analysis_format(c, a, "%.*s.%s", table_name.size, table_name.text, name) : NULL;
-    const value_type *type =
-        rowid && is_schema_table(c, b->at.query, b->item)
-            ? observe_types(c, a, b->at.query,
-                            analysis_format(c, a, "SELECT %s FROM %s", rowid, b->outer.from), 1)
-            : NULL;
-    /* The authorizer may turn it into NULL. */
-    return type && type->affinity == AFFINITY_INTEGER ? rowid : NULL;
+    return rowid && is_schema_table(c, b->at.query, b->item) &&
+                   reads_rowid(c, a, &b->outer, span_of(rowid))
+               ? rowid
+               : NULL;
 }
 
 /* The key may have a collation that its column lacks, but no two rows are the same under BINARY. */
@@ -49,10 +46,33 @@ static bool has_rowid_column(const block *b) {
     return false;
 }
 
+/* SQLite names a result that is the rowid after its INTEGER PRIMARY KEY. */
+static bool shows_rowid_column(const block *b) {
+    for (const result_column *col = b->at.arm->columns; col; col = col->next) {
+        const node *n = col->alias.kind == TOKEN_END ? col->value : NULL;
+        while (n && n->kind == NODE_COLLATE)
+            n = n->operands[0];
+        if (n && n->kind == NODE_NAME && names_rowid(b->columns.list, n->name))
+            return has_rowid_column(b);
+    }
+    return false;
+}
+
+/* If a table's own order already keeps each group together, SQLite does not sort the groups. */
+static bool groups_in_table_order(call *c, rewriter *w, const block *b) {
+    const arm *of = b->at.arm;
+    if (!of->group_by || !of->group_by->next || (b->at.query->order_by && !b->at.query->arms->next))
+        return false;
+    query_plan plan = plan_of(
+        c, w, stand_alone(c, &w->analysis, b->at.query, "%.*s", of->text.size, of->text.text));
+    return !find_line(plan, "USE TEMP B-TREE FOR GROUP BY");
+}
+
 bool can_replace_table(call *c, rewriter *w, const block *b) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
-    if (w->caution >= KEEP_TABLES || is_change(w, b->at) || !b->columns.types)
+    if (w->caution >= KEEP_TABLES || is_change(w, b->at) || !b->columns.types ||
+        shows_rowid_column(b) || groups_in_table_order(c, w, b))
         return false;
     /* Unlike a function's column, a rowid has no collation, and lets a later arm's apply. */
     for (const arm *later = b->at.arm->next; later && has_rowid_column(b); later = later->next)
@@ -101,6 +121,29 @@ static bool is_in_a_file(call *c, const block *b) {
     return (file && *file) || !(schema || is_in_temp || is_in_main);
 }
 
+/* Whether a sample shows that so many rows pass such a small membership that SQLite is quicker to
+ * test each than to look each up by its rowid. It is taken only where that leaves no lock behind.
+ */
+static bool most_rows_pass(call *c, rewriter *w, const block *b) {
+    enum { SAMPLE_ROWS = 256, SMALL_ROWS = 5000 };
+    analysis *a = &w->analysis;
+    const arm *of = b->at.arm;
+    if (!ok(c) || b->other_tables || !of->where || has_parameter(of->where->text) ||
+        (!sqlite3_get_autocommit(c->db) && sqlite3_txn_state(c->db, "main") == SQLITE_TXN_NONE))
+        return false;
+    token name = outer_name(b);
+    const char *sample = stand_alone(
+        c, a, b->at.query, "SELECT count(*) FROM (SELECT * FROM %s LIMIT %d) AS %.*s WHERE %.*s",
+        b->outer.from, SAMPLE_ROWS, name.size, name.text, of->where->text.size,
+        of->where->text.text);
+    bool most = has_only_small_subqueries(c, of->where, SMALL_ROWS) &&
+                is_repeatable(c, w, sample) && sql_integer(c, "%s", sample) > SAMPLE_ROWS / 3;
+    /* The file may be locked, say, which is the statement's own to meet. */
+    if (c->error_code != SQLITE_INTERRUPT && !c->malloc_failed)
+        forget_failure(c);
+    return most;
+}
+
 /* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. It goes by SQLite's
  * plan for the statement with no memberships. */
 const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g) {
@@ -125,7 +168,8 @@ const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggre
         return "an index gives SQLite the rows in order";
     if ((b->at.may_stop || b->at.query->limit) && !sorts && (!g->aggregates || b->at.arm->group_by))
         return "SQLite may stop after a few rows";
-    if (!b->replaces_table && !is_change(w, b->at) && b->other_tables)
+    if (!b->replaces_table &&
+        ((!is_change(w, b->at) && b->other_tables) || most_rows_pass(c, w, b)))
         return "looking each row up again would cost more than is saved";
     return g->can_total || is_change(w, b->at) || is_in_a_file(c, b) ? NULL
                                                                      : "the table is not in a file";

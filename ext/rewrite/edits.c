@@ -61,6 +61,17 @@ const char *edited_select(call *c, rewriter *w, const edit_list *list) {
                            change->where ? edited(c, w, list, change->where->text) : "1");
 }
 
+/* Like a parameter, and unlike NULL, a call might have a value of any type. */
+const char *without_parameters(call *c, rewriter *w, const char *text) {
+    edit_list nulls = {0};
+    span whole = span_of(text ? text : ""), rest = whole;
+    for (token t; (t = next_parameter(&rest)).size;)
+        add_edit(c, &nulls, (span){.text = t.text, .size = t.size}, "gpumap_parameter(NULL)");
+    const char *copy = edited(c, w, &nulls, whole);
+    sqlite3_free(nulls.each);
+    return copy;
+}
+
 void add_part(call *c, rewriter *w, level of, span text, const char *detail) {
     part *p = statement_allocate(c, &w->analysis.syntax, sizeof *p);
     if (!p)

@@ -7,7 +7,8 @@
 
 /* The text to run in place of the first statement in `sql`, followed by the rest of `sql`, for the
  * caller to free. NULL means that the text is best left alone, and is no failure; nor is an error
- * in it, which is SQLite's to report. It reads no table and takes no lock.
+ * in it, which is SQLite's to report. It changes nothing, and leaves no lock or
+ * transaction behind.
  *
  * If `steps` is set, sentences that say what would happen are added to it. That does read tables.
  */

@@ -72,6 +72,9 @@ bool has_edit_in(const edit_list *list, span text);
 const char *edited(call *c, rewriter *w, const edit_list *list, span text);
 const char *edited_select(call *c, rewriter *w, const edit_list *list);
 
+/* A copy of some text that is wanted only for its types, with NULL for each parameter. */
+const char *without_parameters(call *c, rewriter *w, const char *text);
+
 void add_part(call *c, rewriter *w, level of, span text, const char *detail);
 
 /* Notes why some text is left to SQLite, and returns false. */

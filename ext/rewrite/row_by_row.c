@@ -9,27 +9,25 @@
  */
 #include "rewriter.h"
 
-/* A copy of some text, in which each parameter is NULL; or with `f`, in which each that is bare is
- * fetched from the function, as it cannot be written twice. */
-static const char *without_parameters(call *c, rewriter *w, const char *text,
-                                      const fragment_call *f, int64_t id) {
-    sqlite3_str *out = sqlite3_str_new(NULL);
-    const char *cursor = text = text ? text : "";
+/* The membership, in which each bare parameter is fetched from the function, as it cannot be
+ * written twice. */
+static const char *with_fetched_parameters(call *c, rewriter *w, span text, const fragment_call *f,
+                                           int64_t id) {
+    edit_list fetches = {0};
+    span rest = text;
     int number = 0;
-    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;) {
-        if (t.kind != TOKEN_PARAMETER ||
-            (f && !has_bare_parameter(&w->spelling, (span){t.text, t.size})))
-            continue;
-        while (f && number < f->count && f->places[number] < place_of(t))
+    for (token t; (t = next_parameter(&rest)).size;) {
+        span at = {.text = t.text, .size = t.size};
+        while (number < f->count && f->places[number] < place_of(t))
             number++;
-        sqlite3_str_appendf(out, f ? "%.*s gpumap_member_parameter(%lld, %d) " : "%.*s NULL ",
-                            (int)(t.text - text), text, id, number + 1);
-        text = cursor;
+        if (has_bare_parameter(&w->spelling, at))
+            add_edit(c, &fetches, at,
+                     analysis_format(c, &w->analysis, "gpumap_member_parameter(%lld, %d)", id,
+                                     number + 1));
     }
-    sqlite3_str_appendf(out, "%s ", text);
-    char *whole = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s", whole);
-    sqlite3_free(whole);
-    return kept;
+    const char *copy = edited(c, w, &fetches, text);
+    sqlite3_free(fetches.each);
+    return copy;
 }
 
 /* Whether SQLite has a use for the membership as it stands, such as to search an index with. */
@@ -69,7 +67,7 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     const char *keys = key_list(c, a, &m, false);
     const char *text =
         stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %.*s",
-                    without_parameters(c, w, outer.from, NULL, 0), n->text.size, n->text.text);
+                    without_parameters(c, w, outer.from), n->text.size, n->text.text);
     if (has_parameter(span_of(keys)) || !is_repeatable(c, w, text))
         return leave_alone(
             c, w, n->text,
@@ -84,8 +82,7 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
                              "CASE gpumap_member(%lld, %Q, %s, %s) WHEN %d THEN 0 WHEN %d THEN 1 "
                              "WHEN %d THEN NULL ELSE %s END",
                              id, f.fragment, f.parameters ? f.parameters : "NULL", keys, IS_FALSE,
-                             IS_TRUE, IS_UNKNOWN,
-                             without_parameters(c, w, analysis_copy(c, a, n->text), &f, id)));
+                             IS_TRUE, IS_UNKNOWN, with_fetched_parameters(c, w, n->text, &f, id)));
     add_part(c, w, ROW_BY_ROW, n->text, f.fragment);
     return ok(c);
 }

@@ -45,6 +45,17 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count) {
     return s;
 }
 
+bool reads_rowid(call *c, analysis *a, const selection *of, span expression) {
+    sqlite3_stmt *program = try_prepare(c, a, "EXPLAIN",
+                                        stand_alone(c, a, of->scope, "SELECT %.*s FROM %s",
+                                                    expression.size, expression.text, of->from));
+    bool reads = false;
+    while (!reads && sql_row(c, program))
+        reads = opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " Rowid IdxRowid ");
+    sqlite3_finalize(program);
+    return reads;
+}
+
 static void register_shape(call *c, const char *name, shape s) {
     size_t size = strlen(s.declaration) + 1;
     shape *kept = allocate(c, sizeof s + size);

@@ -32,6 +32,9 @@ table_columns columns_to_declare(call *c, analysis *a, const selection *of);
 /* It belongs to the analysis. With no columns, the function gives only rowids. */
 shape shape_of(call *c, analysis *a, table_columns columns, int total_count);
 
+/* Whether an expression of a table reads its rowid, which the authorizer may turn into NULL. */
+bool reads_rowid(call *c, analysis *a, const selection *of, span expression);
+
 /* The name of its function, which is registered if need be; or NULL if the authorizer hides it. */
 const char *shape_function(call *c, analysis *a, shape s);
 

@@ -111,9 +111,13 @@ static column_list check_columns(call *c, shape_cursor *cur) {
                             : (table_columns){.list = columns_of(c, a, outer->scope, outer->from)};
     const node *rowid = cur->fragment.arm->next ? NULL : cur->fragment.arm->columns->value;
     const char *declaration = now.types ? shape_of(c, a, now, s->total_count).declaration : "";
-    if (ok(c) && ((s->column_count && strcmp(declaration, s->declaration) != 0) ||
-                  (rowid && rowid->kind == NODE_NAME && !names_rowid(now.list, rowid->name))))
+    if (ok(c) &&
+        ((s->column_count && strcmp(declaration, s->declaration) != 0) ||
+         (rowid && rowid->kind == NODE_NAME &&
+          (!names_rowid(now.list, rowid->name) || !reads_rowid(c, a, outer, rowid->text)))))
         fail_for_schema(c, "a table has gone or its columns have changed");
+    if (!shape_function(c, a, *s))
+        fail_for_schema(c, "the authorizer now hides what gpumap gives");
     if (s->total_count && !has_own_aggregates(c, a))
         fail_for_schema(c, "an aggregate function has been replaced");
     return now.list;

@@ -52,7 +52,7 @@ GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, co
             break;
         gm_record record = gm_open_record(&cell);
         uint32_t f = 0;
-        GM_UNROLL(2)
+        GM_UNROLL(4)
         for (; f < field_count; f++) {
             gm_value value;
             int position = is_rowid ? GM_ROWID_POSITION : layout.places[f].position;
@@ -86,6 +86,8 @@ GM_PLAIN_DECODER(gm_decode_one, 1, false, false)
 GM_PLAIN_DECODER(gm_decode_one_and_rowid, 1, false, true)
 GM_PLAIN_DECODER(gm_decode_two, 2, false, false)
 GM_PLAIN_DECODER(gm_decode_two_and_rowid, 2, false, true)
+GM_PLAIN_DECODER(gm_decode_three, 3, false, true)
+GM_PLAIN_DECODER(gm_decode_four, 4, false, true)
 GM_PLAIN_DECODER(gm_decode_any, rows->field_count, false, true)
 
 static gm_plain_decoder *gm_plain_decoder_for(const gm_rows *rows, bool keeps_rowids) {
@@ -96,7 +98,9 @@ static gm_plain_decoder *gm_plain_decoder_for(const gm_rows *rows, bool keeps_ro
         return keeps_rowids ? gm_decode_one_and_rowid : gm_decode_one;
     if (rows->field_count == 2)
         return keeps_rowids || has_rowid ? gm_decode_two_and_rowid : gm_decode_two;
-    return gm_decode_any;
+    return rows->field_count == 3   ? gm_decode_three
+           : rows->field_count == 4 ? gm_decode_four
+                                    : gm_decode_any;
 }
 
 /* Row i, whatever its page and its record are like. */
@@ -198,11 +202,15 @@ static void gm_convert_block(gm_row_block *block, uint32_t f, gm_field field) {
     block->problems |= problems;
 }
 
+static inline uint32_t gm_block_rows(const gm_rows *rows) {
+    return (uint32_t)gm_min(GM_CPU_BATCH, GM_BLOCK_VALUES / gm_max(rows->field_count, 1));
+}
+
 /* Reads rows from `first`: as many as fit, but none from `end` on. */
 static void gm_read_block(gm_row_block *block, const gm_rows *rows, uint64_t first, uint64_t end,
                           bool keeps_rowids) {
     assert(first < end);
-    block->stride = (uint32_t)gm_min(GM_CPU_BATCH, GM_BLOCK_VALUES / gm_max(rows->field_count, 1));
+    block->stride = gm_block_rows(rows);
     block->count = (uint32_t)gm_min(block->stride, end - first);
     if (rows->pages.bytes)
         gm_read_pages(block, rows, first, keeps_rowids);

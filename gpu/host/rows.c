@@ -126,28 +126,36 @@ GM_FN void apply_each(const gm_test test, const gm_column constants, gm_conditio
             gm_apply_test(&constants, c, gm_block_row(block, stride, 0, list->rows[k]));
 }
 
-/* The commonest test. It has no branch, as which rows pass can seldom be predicted. */
-static void compare_integers(gm_condition c, const uint64_t *words, int64_t constant,
-                             const row_list *list, uint8_t *next) {
+/* The commonest tests, where the values are all of the constant's `kind`, which is a constant at
+ * each call. There is no branch on the answer, as which rows pass can seldom be predicted. */
+GM_FN void compare_with_constant(gm_condition c, gm_row values, gm_value constant,
+                                 const gm_kind kind, const row_list *list, uint8_t *next) {
     uint8_t targets[3];
     for (int order = -1; order <= 1; order++)
         targets[order + 1] = gm_is_in_order(order, c.flags) ? c.if_true : c.if_false;
+    constant.kind = kind;
     for (uint32_t k = 0, count = list->count; k < count; k++) {
-        uint32_t i = list->rows[k];
-        next[i] = targets[GM_ORDER_OF((int64_t)words[i], constant) + 1];
+        gm_value value = gm_block_value(values, list->rows[k]);
+        value.kind = kind;
+        next[list->rows[k]] = targets[gm_compare(value, constant, GM_BINARY) + 1];
     }
 }
 
 static void apply_test(const gm_plan *plan, gm_condition c, gm_row_block *block,
                        const row_list *list, uint8_t *next) {
-    if (c.test != GM_COMPARE)
-        apply_each(c.test, plan->constants, c, block, list, next);
-    else if (c.other_field == GM_NO_FIELD && block->seen[c.field] == GM_SEEN_INTEGER &&
-             gm_column_value(&plan->constants, c.first).kind == GM_INTEGER)
-        compare_integers(c, gm_block_row(block, block->stride, c.field, 0).words,
-                         (int64_t)plan->constants.words[c.first], list, next);
-    else
+    bool has_constant = c.test == GM_COMPARE && c.other_field == GM_NO_FIELD;
+    gm_value constant = has_constant ? gm_column_value(&plan->constants, c.first) : (gm_value){0};
+    gm_kind kind =
+        has_constant && block->seen[c.field] == 1U << constant.kind ? constant.kind : GM_NULL;
+    gm_row values = gm_block_row(block, block->stride, has_constant ? c.field : 0, 0);
+    if (kind == GM_INTEGER)
+        compare_with_constant(c, values, constant, GM_INTEGER, list, next);
+    else if (kind == GM_TEXT && c.collation == GM_BINARY)
+        compare_with_constant(c, values, constant, GM_TEXT, list, next);
+    else if (c.test == GM_COMPARE)
         apply_each(GM_COMPARE, plan->constants, c, block, list, next);
+    else
+        apply_each(c.test, plan->constants, c, block, list, next);
 }
 
 /* The rows whose next condition is this one. */
@@ -182,23 +190,24 @@ static gm_totals apply_conditions(const gm_plan *plan, gm_row_block *block, prog
 }
 
 /* `only_totals` is a constant at each call. */
-GM_FN gm_totals sink_block(const gm_pass *pass, gm_row_block *block, const progress *rows,
-                           uint64_t first, const bool only_totals) {
+GM_FN gm_totals sink_block(const gm_pass *pass, const gm_plan *plan, gm_row_block *block,
+                           const progress *rows, uint64_t first, const bool only_totals) {
     const gm_results results = only_totals ? (gm_results){0} : pass->results;
     /* A stand-in NULL can send a row the wrong way, and a mark cannot be taken back. */
     const bool has_slots = !only_totals && !block->problems;
     gm_totals totals = {0};
-    for (uint32_t i = 0, count = block->count; i < count; i++) {
-        gm_outcome outcome = {.row = gm_block_row(block, block->stride, 0, i),
+    for (uint32_t i = 0, count = block->count, stride = block->stride; i < count; i++) {
+        gm_outcome outcome = {.row = gm_block_row(block, stride, 0, i),
                               .verdict = gm_verdict_at(rows->next[i]),
                               .slot = has_slots ? rows->slots[i] : GM_NONE};
-        gm_sink_row(&pass->plan, results, first + i, outcome, &totals);
+        gm_sink_row(plan, results, first + i, outcome, &totals);
     }
     return totals;
 }
 
 static void run(void *context, uint64_t first, uint64_t end) {
     const gm_pass *pass = context;
+    const gm_plan plan = pass->plan; /* a copy, which the compiler knows that no store changes */
     gm_row_block block;
     progress rows;
     gm_totals totals = {0};
@@ -206,8 +215,8 @@ static void run(void *context, uint64_t first, uint64_t end) {
         gm_read_block(&block, &pass->rows, first, end, false);
         totals = gm_add_totals(totals, apply_conditions(&pass->plan, &block, &rows));
         totals = gm_add_totals(totals, pass->plan.sink == GM_TOTALS
-                                           ? sink_block(pass, &block, &rows, first, true)
-                                           : sink_block(pass, &block, &rows, first, false));
+                                           ? sink_block(pass, &plan, &block, &rows, first, true)
+                                           : sink_block(pass, &plan, &block, &rows, first, false));
     }
     gm_publish_totals(pass->results.totals, totals);
 }
@@ -215,33 +224,42 @@ static void run(void *context, uint64_t first, uint64_t end) {
 /* ---- Copying rows to columns ---- */
 
 /* `all_integers` is a constant at each call. */
-GM_FN gm_extent measure_field(const gm_copy *copy, gm_row_block *block, uint32_t f, uint64_t first,
-                              const bool all_integers) {
+GM_FN gm_extent measure_field(const gm_copy *copy, gm_row_block *block, uint32_t f,
+                              const uint32_t *numbers, const bool all_integers) {
     const gm_row values = gm_block_row(block, block->stride, f, 0);
     gm_extent extent = {.seen = block->problems};
-    for (uint32_t i = 0; i < block->count; i++) {
-        gm_extent own = {0};
-        gm_value value =
-            all_integers ? gm_word_value(GM_INTEGER, values.words[i]) : gm_block_value(values, i);
-        bool measured = gm_is_measured(copy, first + i);
-        if (measured || all_integers)
-            gm_measure_value(copy, first + i, value, block->rowids[i], &own);
-        extent.seen |= own.seen & (0 - (uint64_t)measured);
-        extent.bytes += own.bytes;
-    }
+    for (uint32_t i = 0; i < block->count; i++)
+        gm_measure_value(copy, numbers[i],
+                         all_integers ? gm_word_value(GM_INTEGER, values.words[i])
+                                      : gm_block_value(values, i),
+                         block->rowids[i], &extent);
     return extent;
 }
 
+/* Only the rows that are to be measured are decoded. */
 static void measure(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
+    gm_rows picked = copy->rows;
     gm_row_block block;
-    for (; first < end; first += block.count) {
-        gm_read_block(&block, &copy->rows, first, end, true);
-        for (uint32_t f = 0; f < copy->rows.field_count; f++)
+    uint32_t numbers[GM_CPU_BATCH + 1];
+    assert(!copy->verdicts || !picked.selection.picks.data);
+    if (copy->verdicts)
+        picked.selection.picks = (gm_array){.data = numbers};
+    for (uint64_t next = first; next < end;) {
+        uint32_t count = 0;
+        for (first = next; next < end && count < gm_block_rows(&picked); next++) {
+            numbers[count] = (uint32_t)next;
+            count += gm_is_measured(copy, next);
+        }
+        if (!count)
+            break;
+        first = copy->verdicts ? 0 : first;
+        gm_read_block(&block, &picked, first, first + count, true);
+        for (uint32_t f = 0; f < picked.field_count; f++)
             gm_publish_extent(&copy->extents[f],
                               block.seen[f] == GM_SEEN_INTEGER
-                                  ? measure_field(copy, &block, f, first, true)
-                                  : measure_field(copy, &block, f, first, false));
+                                  ? measure_field(copy, &block, f, numbers, true)
+                                  : measure_field(copy, &block, f, numbers, false));
     }
 }
 
