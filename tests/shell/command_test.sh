@@ -41,11 +41,16 @@ same() {
     expect "$(outcome "$sqlite3" "$@")" "$(outcome "$gpumap" "$@")"
 }
 
+# Whether a trace has a rewritten statement. gpumap's own statements, which are marked, are not.
+shows_rewriting() {
+    grep -vF '/* gpumap */' "$@" | grep -q gpumap_
+}
+
 # rewrites SCRIPT ARGUMENT...: that, and a rewritten statement ran.
 rewrites() {
     same "$@" || return
     shift
-    outcome "$gpumap" -cmd '.trace stderr' "$@" | grep -q gpumap_ || ! echo 'nothing was rewritten'
+    outcome "$gpumap" -cmd '.trace stderr' "$@" | shows_rewriting || ! echo 'nothing was rewritten'
 }
 
 # A shell with SQLite inside it, as the one from sqlite.org has, is beyond any preload.
@@ -62,7 +67,7 @@ test_statements_from_everywhere() {
     rewrites '.read query.sql' shop.db
     rewrites "SELECT 1; /* ; */ $QUERY $QUERY SELECT 2; -- the end" shop.db
     same '' -init query.sql shop.db
-    "$gpumap" -init traced.sql shop.db .quit 2>&1 | grep -q gpumap_
+    "$gpumap" -init traced.sql shop.db .quit 2>&1 | shows_rewriting
 }
 
 test_flags() {
@@ -135,14 +140,14 @@ test_each_database_has_gpumap() {
     for opening in '.open shop.db' '.open --readonly shop.db' $'.connection 1\n.open shop.db'; do
         printf '%s\n' 'SELECT 1;' "$opening" '.trace stderr' "$QUERY" >input
         expect $'1\n'"$ROWS" "$("$gpumap" <input 2>errors)"
-        grep -q gpumap_ errors
+        shows_rewriting errors
     done
 }
 
 test_loading_gpumap_again_changes_nothing() {
     cp "${gpumap%/*}/../gpumap.so" .
     expect "$ROWS" "$("$gpumap" original.db '.load ./gpumap' '.trace stderr' "$QUERY" 2>errors)"
-    grep -q gpumap_ errors
+    shows_rewriting errors
     same '.load ./absent' shop.db
 }
 
@@ -154,7 +159,7 @@ test_the_setting_is_obeyed() {
 
 # The first connection still has the old schema when it next rewrites.
 test_another_connection_changes_the_schema() {
-    for change in 'DROP TABLE users;' 'ALTER TABLE events ADD COLUMN note DEFAULT 5;' \
+    for change in 'ALTER TABLE events ADD COLUMN note DEFAULT 5;' \
         "DROP TABLE users; CREATE TABLE users(x, id TEXT); INSERT INTO users VALUES (1, '09');" \
         'ALTER TABLE events RENAME TO old; CREATE VIEW events AS SELECT * FROM old LIMIT 2;'; do
         for statement in "SELECT *, :p FROM events WHERE $KNOWN;" "DELETE FROM events WHERE $KNOWN;" \
@@ -168,6 +173,17 @@ $change
 .connection 0
 $statement" shop.db
         done
+    done
+}
+
+# SQLite may learn of it while preparing or while stepping, and the shell's first words say which.
+test_another_connection_drops_the_table() {
+    for statement in "$QUERY" "DELETE FROM events WHERE $KNOWN;"; do
+        printf '%s\n' "$QUERY" '.connection 1' '.open shop.db' 'DROP TABLE users;' \
+            '.connection 0' "$statement" >input
+        expect "$(outcome "$sqlite3" shop.db | sed 's/.*rror near//')" \
+            "$(outcome "$gpumap" shop.db | sed 's/.*rror near//')"
+        grep -q 'no such table: users' errors
     done
 }
 
@@ -204,7 +220,7 @@ test_a_script_may_start_the_shell() {
     expect $'user_id|day|amount\n'"$ROWS" \
         "$(GPUMAP_SQLITE3='' PATH="$PWD/my tools:$PATH" "$gpumap" original.db '.trace stderr' \
             "$QUERY" '.system printenv LD_PRELOAD >&2 || true' 2>errors)"
-    grep -q gpumap_ errors
+    shows_rewriting errors
     expect 0 "$(grep -c /proc/self errors)"
 }
 
@@ -224,7 +240,7 @@ test_ctrl_c() {
     expect "$(interrupted "$sqlite3")" "$(interrupted "$gpumap")"
     interrupted "$gpumap" -cmd '.trace stderr' >output || true
     grep -q interrupted output
-    grep -q gpumap_ output
+    shows_rewriting output
 }
 
 # refuses STATUS PATTERN: the command ends so, with a message like this.

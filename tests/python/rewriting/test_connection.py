@@ -163,7 +163,8 @@ def test_executescript(same, name, options):
         return result
 
     trace = same(work, **options)
-    assert trace.rewritten or ("autocommit" in options and "BEGIN;" in SCRIPTS[name])
+    cannot_begin = options.get("autocommit") is False and "BEGIN;" in SCRIPTS[name]
+    assert trace.rewritten or cannot_begin
 
 
 @pytest.mark.parametrize("text_factory", [bytes, lambda data: data.decode().upper()])

@@ -88,7 +88,8 @@ def outcome(alias, query):
     users, events = User.objects.using(alias), Event.objects.using(alias)
     answer = query(users.all(), events.all())
     if isinstance(answer, models.QuerySet):
-        answer = list(answer)
+        # SQLite may follow an index where gpumap follows the table.
+        answer = list(answer) if answer.ordered else sorted(answer, key=repr)
     return answer, list(users.values()), list(events.values())
 
 
