@@ -26,7 +26,7 @@ static gm_selection select_firsts(gm_call *call, gm_heap *heap, gm_device device
         first_rows.data = gm_duplicate(&call->host, heap, device, first_rows.data,
                                        rows * gm_width(first_rows.wide));
     gm_selection firsts = {.picks = first_rows};
-    for (uint64_t row = 0; row < rows && gm_ok(call); row++)
+    for (uint64_t row = 0; row < rows && first_rows.data && gm_ok(call); row++)
         if (gm_get(first_rows, row) == row)
             gm_set(firsts.picks, firsts.count++, row);
     return firsts;

@@ -135,8 +135,10 @@ static void finish_groups(const gm_chunk_run *run, gm_partial *partial) {
     gm_heap picked = {0};
     gm_column outputs[GM_MAX_FIELDS];
     uint32_t *picks = gm_allocate(run->host, &picked, partial->totals.accepted * sizeof *picks);
+    if (!picks)
+        return;
     for (const uint8_t *at = verdicts, *end = at + run->chunk.count;
-         picks && (at = memchr(at, GM_ACCEPTED, end - at)); at++)
+         (at = memchr(at, GM_ACCEPTED, end - at)); at++)
         picks[count++] = (uint32_t)(at - verdicts);
     copy_picked(run, picks, count, outputs, partial);
     gm_column *columns =

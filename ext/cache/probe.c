@@ -211,12 +211,14 @@ static const char *note_of(const probe *p) {
 }
 
 bool probe_next(call *c, probe *p, gm_partial *out) {
+    if (!p->stream.reader)
+        return false;
     double started = gm_now_ms();
-    bool more = p->stream.reader && stream_next(c, &p->stream, out);
+    bool more = stream_next(c, &p->stream, out);
     p->ms += gm_now_ms() - started;
     if (ok(c))
         map_report(p->use->named, p->stream.reader->name, p->stream.totals.rows, p->ms, note_of(p));
-    else if (p->source && p->stream.reader)
+    else if (p->source)
         name_in_error(c, p->source->table->name);
     return more;
 }

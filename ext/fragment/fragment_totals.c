@@ -24,7 +24,7 @@ void read_totals(call *c, fragment_rows *r) {
             call_node && call_node->kind == NODE_CALL ? token_text(c, call_node->name) : NULL;
         int function = index_of(name, function_names);
         sqlite3_free(name);
-        if (function < 0 || (function != GM_COUNT_OF && !call_node->list)) {
+        if (!call_node || function < 0 || (function != GM_COUNT_OF && !call_node->list)) {
             fail(c, "this is no text from gpumap_rewrite");
             return;
         }

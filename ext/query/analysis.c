@@ -102,7 +102,8 @@ char *stand_alone(call *c, analysis *a, const query *scope, const char *format, 
     needed_tables needed = {0};
     if (!select)
         fail_for_memory(c);
-    if (ok(c) && spend(a, strlen(select)) && find_needed(a, scope, span_of(select), &needed)) {
+    if (select && ok(c) && spend(a, strlen(select)) &&
+        find_needed(a, scope, span_of(select), &needed)) {
         sqlite3_str *out = sqlite3_str_new(NULL);
         const common_table *t = needed.owner ? needed.owner->common_tables : NULL;
         for (; t; t = t->next, needed.bits >>= 1)

@@ -255,7 +255,7 @@ static bool add_pattern(call *c, const scope *s, const node *n, targets to) {
     if (!read_operand(c, s, n->operands[0], &tested) || tested.constant ||
         !is_builtin_function(c, r, function))
         return decline(c, r, n->text);
-    bool known = true;
+    bool known = n->operands[1];
     for (int i = 1; i <= 2 && n->operands[i]; i++)
         known = known && is_constant(c, s, n->operands[i]) &&
                 evaluate(c, r, n->operands[i], false, GM_AS_TEXT, &values);
@@ -267,7 +267,7 @@ static bool add_pattern(call *c, const scope *s, const node *n, targets to) {
     /* Some builds of SQLite match no blob. */
     if (sql_integer(c, "SELECT x'61' %s 'a'", function))
         condition.flags |= GM_MATCHES_BLOBS;
-    known = known && is_plain_pattern(c, &values.column, is_like);
+    known = known && values.column.words && is_plain_pattern(c, &values.column, is_like);
     gm_value pattern = known ? gm_column_value(&values.column, 0) : (gm_value){0}, prefix;
     uint8_t escape = known && n->operands[2] ? *gm_column_value(&values.column, 1).bytes : 0;
     uint8_t *room = allocate(c, pattern.size);

@@ -57,7 +57,7 @@ static node *new_node(call *c, recogniser *r, const char *start, node contents) 
         return NULL;
     *n = contents;
     n->text = taken_since(r, start);
-    for (int i = 0; i < COUNT_OF(n->operands); i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         if (n->operands[i] && n->operands[i]->height >= n->height)
             n->height = n->operands[i]->height + 1;
     for (const node *item = n->list; item; item = item->next)

@@ -188,7 +188,7 @@ column_list picked_columns(call *c, analysis *a, const query *q, const arm *of) 
 /* Takes an arm apart, if it only picks the keys from rows that it filters. */
 static void open_arm(call *c, analysis *a, const query *q, const arm *of, membership *m) {
     column_list picked = pick_columns(c, a, q, of, true);
-    if (picked.count != m->width || any_node(of->where, is_alias, (void *)of))
+    if (!picked.names || picked.count != m->width || any_node(of->where, is_alias, (void *)of))
         return;
     m->inner = select_from_arm(c, a, q, of);
     m->distinct = of->distinct.text;

@@ -72,7 +72,7 @@ bool is_constant(call *c, const scope *s, const node *n) {
     if (n->kind == NODE_UNKNOWN || n->kind == NODE_PARAMETER || n->kind == NODE_ROW ||
         n->kind >= NODE_LIKE || (n->kind == NODE_NAME && find_column(c, s, n)))
         return false;
-    for (int i = COUNT_OF(n->operands) - 1; i >= 0; i--)
+    for (int i = MAX_OPERANDS - 1; i >= 0; i--)
         if (n->operands[i] && !is_constant(c, s, n->operands[i]))
             return false;
     for (const node *item = n->list; item; item = item->next)
@@ -84,6 +84,7 @@ bool is_constant(call *c, const scope *s, const node *n) {
 
 bool evaluate(call *c, resolver *r, const node *first, bool whole_list, gm_conversion conversion,
               gm_rowset *values) {
+    const span quoted = first->text;
     sqlite3_str *text = sqlite3_str_new(NULL);
     for (const node *n = first; n; n = whole_list ? n->next : NULL)
         sqlite3_str_appendf(text, "%s(%.*s)", n == first ? "VALUES " : ", ", n->text.size,
@@ -95,5 +96,5 @@ bool evaluate(call *c, resolver *r, const node *first, bool whole_list, gm_conve
     sqlite3_finalize(rows);
     sqlite3_free(sql);
     /* An error in a constant is SQLite's to report, if it ever comes to that part of the view. */
-    return ok(c) || (forget_rejection(c) && decline(c, r, first->text));
+    return ok(c) || (forget_rejection(c) && decline(c, r, quoted));
 }

@@ -84,7 +84,7 @@ void give_up_from(recogniser *r, const char *start) {
 bool any_node(const node *n, bool (*test)(const node *n, void *context), void *context) {
     if (!n || test(n, context))
         return n;
-    for (int i = 0; i < COUNT_OF(n->operands); i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         if (any_node(n->operands[i], test, context))
             return true;
     for (const node *item = n->list; item; item = item->next)

@@ -59,10 +59,12 @@ typedef enum node_kind {
     NODE_SUBQUERY,
 } node_kind;
 
+enum { MAX_OPERANDS = 3 };
+
 typedef struct node {
     node_kind kind;
     span text; /* less any parentheses around it */
-    struct node *operands[3];
+    struct node *operands[MAX_OPERANDS];
     struct node *list, *next; /* the first of its list; and the next in the list that it is in */
     struct query *query;
     token name;

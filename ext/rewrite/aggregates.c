@@ -131,7 +131,7 @@ static bool shows_one_row(search *s, const arm *of, const node *n) {
         shows = !(grouped && grouped->kind == NODE_NAME && same_name(grouped->name, n->name) &&
                   (s->types[at].collation == GM_BINARY || s->types[at].collation == NO_COLLATION));
     }
-    for (int i = 0; i < COUNT_OF(n->operands); i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         shows = shows || shows_one_row(s, of, n->operands[i]);
     for (const node *item = n->list; item; item = item->next)
         shows = shows || shows_one_row(s, of, item);

@@ -141,7 +141,10 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
         results = analysis_format(c, a, "%s%s%s", results, i ? ", " : "", picked.names[i]);
     for (const arm *of = left->next; of != last->next; of = of->next)
         empty_arms = analysis_format(c, a, "%s EXCEPT %s", empty_arms, emptied(c, w, of));
-    const char *text = fragment_for(c, w, b, results, right);
+    /* With ORDER BY, SQLite keeps the first of some equal rows, and otherwise perhaps the last. */
+    const char *rest =
+        analysis_format(c, a, "%.*s%s", right.size, right.text, q->order_by ? " ORDER BY 1" : "");
+    const char *text = fragment_for(c, w, b, results, span_of(rest));
     b->joins_have_parameters = true;
     add_edit(c, &b->edits, right, empty_arms);
     return check_fragment(c, w, b, text) && replace_table(c, w, b, text, 0);

@@ -84,23 +84,39 @@ bool can_replace_table(call *c, rewriter *w, const block *b) {
                         stand_alone(c, a, q, "%.*s", b->at.arm->text.size, b->at.arm->text.text)));
 }
 
-/* Some versions of SQLite change each row as they come to it, and a correlated subquery sees that.
- * One that is not correlated may then too, if it is left behind. */
-bool may_see_own_changes(call *c, rewriter *w, const block *b) {
-    if (!is_change(w, b->at) || !b->has_correlation)
-        return false;
+static bool may_read_own_table(call *c, const block *b, const query *q) {
+    for (const from_item *item = q->arms->from; item; item = item->next)
+        if (same_name(item->name, b->item->name) || !is_schema_table(c, q, item))
+            return true;
+    return has_subquery(q->arms->where);
+}
+
+/* Whether an IN goes to the b-tree of the table that is being changed, and not to a copy of it. */
+static bool may_search_own_table(call *c, rewriter *w, const block *b) {
+    bool may_read = false;
     for (int i = 0; i < b->conjuncts.count; i++) {
         const node *n = b->conjuncts.each[i], *test = membership_in(n);
-        if (b->fates[i] == STAYS && has_subquery(n))
+        may_read |= test && test->query ? may_read_own_table(c, b, test->query) : has_subquery(n);
+    }
+    return may_read &&
+           find_line(plan_of(c, w, edited_select(c, w, &(edit_list){0})), "* FOR IN-OPERATOR");
+}
+
+/* Older versions of SQLite change each row as they come to it, whatever subqueries there are. Then
+ * a correlated one in an UPDATE sees the changes. A DELETE finds all its rows first if it has one,
+ * and would no longer if that were taken out. */
+bool may_see_own_changes(call *c, rewriter *w, const block *b) {
+    if (!is_change(w, b->at) || sqlite3_libversion_number() >= 3045000)
+        return false;
+    if (may_search_own_table(c, w, b))
+        return true;
+    for (int i = 0; i < b->conjuncts.count && b->has_correlation; i++) {
+        const node *n = b->conjuncts.each[i], *test = membership_in(n);
+        if (b->fates[i] == STAYS
+                ? has_subquery(n)
+                : w->analysis.syntax.kind == UPDATES && b->fates[i] == MOVES_AS_MEMBERSHIP &&
+                      test->kind == NODE_EXISTS && may_read_own_table(c, b, test->query))
             return true;
-        if (w->analysis.syntax.kind != UPDATES || b->fates[i] != MOVES_AS_MEMBERSHIP ||
-            test->kind != NODE_EXISTS)
-            continue;
-        if (has_subquery(test->query->arms->where))
-            return true;
-        for (const from_item *item = test->query->arms->from; item; item = item->next)
-            if (same_name(item->name, b->item->name) || !is_schema_table(c, test->query, item))
-                return true;
     }
     return false;
 }

@@ -25,8 +25,7 @@ static char *quotation_of(call *c, const rewriter *w, span text) {
 
 void explain_parts(call *c, const rewriter *w, gm_rowset *steps) {
     static const char *const sentences[] = {
-        [TOTALS] = "Totals: gpumap finds the rows of %s and adds them up, and gives SQLite a row "
-                   "for each group",
+        [TOTALS] = "Totals: gpumap finds the rows of %s, and gives SQLite each group's totals",
         [ROWS] = "Rows: gpumap finds the rows of %s",
         [ROW_BY_ROW] = "Row by row: SQLite asks a map on the cpu about each row, for %s",
         [LEFT_ALONE] = "SQLite keeps %s: %s",

@@ -18,7 +18,7 @@ static void walk_node(call *c, rewriter *w, site at, const node *n, bool enters)
     if (!n || !has_room(c, w) || is_replaced(&w->edits, n->text) ||
         (membership_in(n) == n && rewrite_row_by_row(c, w, at, n)))
         return;
-    for (int i = 0; i < COUNT_OF(n->operands); i++)
+    for (int i = 0; i < MAX_OPERANDS; i++)
         walk_node(c, w, at, n->operands[i], enters);
     for (const node *item = n->list; item; item = item->next)
         walk_node(c, w, at, item, enters);

@@ -145,7 +145,7 @@ bool choose_tree(call *c, page_reader *r) {
             .position = (int16_t)(index ? position_in_index(index, col) : col->position),
             .default_row = col->has_default && !index ? GM_DEFAULT_UNKNOWN : GM_DEFAULT_IS_NULL};
     }
-    if (s->filter && r->tree.entry_count >= LEAVES_WORTH_A_TRIAL && ok(c) &&
+    if (r->places && s->filter && r->tree.entry_count >= LEAVES_WORTH_A_TRIAL && ok(c) &&
         first_leaf_needs_sqlite(c, r))
         return pager_refuse(&r->pager,
                             "the view's rows are too long for their pages, or its conditions "

@@ -33,9 +33,12 @@ source *source_describe(call *c, const char *schema, const char *name, int colum
 
 source *source_describe_select(call *c, const char *select) {
     source *s = allocate(c, sizeof *s);
-    if (s && (s->table = table_of_select(c, select)))
-        s->columns = allocate(c, s->table->column_count * sizeof *s->columns);
-    for (int i = 0; ok(c) && i < s->table->column_count; i++)
+    if (!s)
+        return NULL;
+    s->table = table_of_select(c, select);
+    int count = s->table ? s->table->column_count : 0;
+    s->columns = allocate(c, count * sizeof *s->columns);
+    for (int i = 0; s->columns && i < count; i++)
         s->columns[s->column_count++] = (column){.name = format(c, "%s", s->table->columns[i].name),
                                                  .number = i,
                                                  .position = NO_POSITION};

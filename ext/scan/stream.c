@@ -191,7 +191,7 @@ static void run_gathered(call *c, stream *s, bool needs_help, gm_partial *out) {
     *out = (gm_partial){0};
     if (!needs_help)
         gm_run_columns(&c->engine, &s->plan, &(gm_columns){.each = columns, .count = rows}, out);
-    if (ok(c) && (needs_help || gm_needs_sqlite(out))) {
+    if (columns && ok(c) && (needs_help || gm_needs_sqlite(out))) {
         gm_heap_free(&out->heap);
         stream_help(c, s, columns, rows, out);
     }

@@ -51,7 +51,7 @@ static void list_found(call *c, cursor *cur) {
     }
     cur->order = gm_order_rows(host(c), &rows->heap, &identity, collation);
     cur->end = 0;
-    for (uint64_t i = 0; i < found->rows && ok(c); i++) {
+    for (uint64_t i = 0; i < found->rows && identity.words && ok(c); i++) {
         uint64_t row = gm_get(cur->order, i);
         if (!i || gm_compare(gm_column_value(&identity, gm_get(cur->order, cur->end - 1)),
                              gm_column_value(&identity, row), collation))

@@ -43,7 +43,7 @@ GM_FN void gm_lookups_add(const gm_hashtable *hashtable, gm_lookups *lookups, ui
 GM_FN void gm_lookups_finish(const gm_hashtable *hashtable, gm_lookups *lookups, uint32_t count) {
     uint16_t open[GM_CPU_BATCH + 1];
     uint32_t left = 0;
-    for (uint32_t i = count - (uint32_t)gm_min(count, GM_CPU_AHEAD); i < count; i++)
+    for (uint32_t i = count > GM_CPU_AHEAD ? count - GM_CPU_AHEAD : 0; i < count; i++)
         gm_examine(hashtable, lookups, i);
     for (uint32_t i = 0; i < count; i++) {
         if (__builtin_expect(!gm_ordinary_key(hashtable, lookups->keys[i]), 0)) {
