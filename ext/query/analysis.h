@@ -9,6 +9,7 @@
 #define GPUMAP_ANALYSIS_H
 
 #include "db/function_list.h"
+#include "db/value_type.h"
 #include "syntax.h"
 
 typedef struct analysis {
@@ -59,14 +60,6 @@ void list_add(call *c, analysis *a, node_list *list, const node *n);
 void list_conjuncts(call *c, analysis *a, node_list *list, const node *n);
 
 /* ---- types.c ---- */
-
-enum { NO_COLLATION = -1, OTHER_COLLATION = -2 };
-
-typedef struct value_type {
-    affinity affinity;
-    int collation; /* a gm_collation by its name, or one of the above */
-    span collation_name;
-} value_type;
 
 /* The types of the `count` columns of one arm of a query, or NULL if they cannot be told. */
 const value_type *observe_types(call *c, analysis *a, const query *scope, const char *arm_text,

@@ -1,58 +1,19 @@
 /* Finds the names and types of the columns in part of a statement. */
 #include "analysis.h"
 
-/* As a program spells them: '@' is none, and the rest follow in the order of `affinity`. */
-static affinity affinity_of_letter(char letter) {
-    return letter > '@' + AFFINITY_REAL ? AFFINITY_NUMERIC : (affinity)(letter - '@');
-}
-
-/* Reads a key that is listed as "k(2,B,NOCASE)". */
-static bool read_collations(const char *key, value_type *types, int count) {
-    const char *p = strchr(key, ',');
-    for (int i = 0; i < count; i++) {
-        if (!p || *p++ != ',')
-            return false;
-        token name = {.text = p, .size = (int)strcspn(p, ",)"), .kind = TOKEN_WORD};
-        p += name.size;
-        types[i].collation = !name.size                            ? NO_COLLATION
-                             : name.size == 1 && *name.text == 'B' ? GM_BINARY
-                                                                   : OTHER_COLLATION;
-        for (int k = 0; k < GM_COLLATIONS; k++)
-            types[i].collation = token_is(name, collation_names[k]) ? k : types[i].collation;
-        types[i].collation_name =
-            types[i].collation == GM_BINARY ? span_of("BINARY") : span_between(name.text, p);
-    }
-    return !strcmp(p, ")");
-}
-
-/* IN takes its types from a compound's last arm, and the first table and record in its program show
- * them. */
 const value_type *observe_types(call *c, analysis *a, const query *scope, const char *arm_text,
                                 int count) {
-    sqlite3_str *list = sqlite3_str_new(NULL);
-    for (int i = 0; i < count; i++)
-        sqlite3_str_appendall(list, i ? ", ?1" : "?1");
-    char *values = finish_text(c, list);
-    sqlite3_stmt *program =
-        try_prepare(c, a, "EXPLAIN",
-                    stand_alone(c, a, scope, "SELECT (%s) IN (SELECT %s UNION ALL %s)", values,
-                                values, arm_text));
-    value_type *types = statement_allocate(c, &a->syntax, count * sizeof *types);
-    const char *key = NULL, *letters = NULL;
-    while (!letters && sql_row(c, program)) {
-        const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
-        if (!strcmp(opcode, key ? "MakeRecord" : "OpenEphemeral"))
-            *(key ? &letters : &key) =
-                analysis_format(c, a, "%s", sql_text(c, program, EXPLAIN_P4));
+    char *select = select_showing_types(c, arm_text, count);
+    value_type *types =
+        read_types(c, try_prepare(c, a, "EXPLAIN", stand_alone(c, a, scope, "%s", select)), count);
+    value_type *kept = types ? statement_allocate(c, &a->syntax, count * sizeof *kept) : NULL;
+    for (int i = 0; kept && i < count; i++) {
+        kept[i] = types[i];
+        kept[i].collation_name = analysis_format(c, a, "%s", types[i].collation_name);
     }
-    sqlite3_finalize(program);
-    sqlite3_free(values);
-    if (!ok(c) || !letters || strspn(letters, "@ABCDEF") != (size_t)count ||
-        !read_collations(key, types, count))
-        return NULL;
-    for (int i = 0; i < count; i++)
-        types[i].affinity = affinity_of_letter(letters[i]);
-    return types;
+    sqlite3_free(types);
+    sqlite3_free(select);
+    return ok(c) ? kept : NULL;
 }
 
 column_list columns_of(call *c, analysis *a, const query *scope, const char *from) {

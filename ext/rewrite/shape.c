@@ -27,11 +27,10 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count) {
     sqlite3_str *text = sqlite3_str_new(NULL);
     sqlite3_str_appendall(text, "CREATE TABLE x(");
     for (int i = 0; i < s.column_count; i++) {
-        span collation = columns.types[i].collation_name;
         const char *type = columns.list.declared_types[i];
         sqlite3_str_appendf(text, type ? "\"%w\" \"%w\"" : "\"%w\"", columns.list.names[i], type);
-        if (collation.size)
-            sqlite3_str_appendf(text, " COLLATE \"%w\"", analysis_copy(c, a, collation));
+        if (columns.types[i].collation != NO_COLLATION)
+            sqlite3_str_appendf(text, " COLLATE \"%w\"", columns.types[i].collation_name);
         else
             s.rowid_column = i;
         sqlite3_str_appendall(text, ", ");

@@ -1,4 +1,5 @@
 /* Reads what the schema says of one column: its type, its place in the records, and its indexes. */
+#include "db/value_type.h"
 #include "table.h"
 
 /* IN takes its affinity and collation from a compound's last arm, so this shows them at work on a
@@ -13,21 +14,16 @@ static affinity observe_affinity(call *c, const table *t, const char *name) {
                                  name, t->from, AFFINITY_NONE, AFFINITY_BLOB);
 }
 
-/* No interface names a view's collation, but the key of IN's own table is listed as "k(1,NAME)". */
 static char *observe_collation(call *c, const table *t, const char *name) {
-    char *collation = NULL;
-    sqlite3_stmt *program = sql_prepare(c, "EXPLAIN SELECT ?1" AMONG_ONE, name, t->from);
-    while (!collation && sql_row(c, program)) {
-        const char *key = sql_text(c, program, EXPLAIN_P4);
-        if (!strcmp(sql_text(c, program, EXPLAIN_OPCODE), "OpenEphemeral") &&
-            !strncmp(key, "k(1,", 4))
-            collation = !strcmp(key, "k(1,B)") || !strcmp(key, "k(1,)")
-                            ? format(c, "BINARY")
-                            : format(c, "%.*s", (int)strlen(key) - 5, key + 4);
-    }
-    sqlite3_finalize(program);
-    if (!collation)
+    char *all = format(c, "SELECT t.\"%w\" FROM %s", name, t->from),
+         *select = select_showing_types(c, all, 1);
+    value_type *type = read_types(c, sql_prepare(c, "EXPLAIN %s", select), 1);
+    char *collation = type ? format(c, "%s", type->collation_name) : NULL;
+    if (!type)
         fail(c, "cannot tell the collation of %s.%s", t->name, name);
+    sqlite3_free(type);
+    sqlite3_free(select);
+    sqlite3_free(all);
     return collation;
 }
 

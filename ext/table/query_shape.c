@@ -1,57 +1,22 @@
 /* Finds the names, types and collations that a view of a SELECT would give its columns. */
 #include "query.h"
 
+#include "db/value_type.h"
 #include "storage/schema.h"
 
-/* SQLite's letters for affinities start here, in the order of ours. */
-enum { FIRST_AFFINITY_LETTER = '@' };
-
-static void read_affinities(query_shape *shape, const char *letters) {
-    for (int i = 0; i < shape->count && letters[i]; i++) {
-        int number = letters[i] - FIRST_AFFINITY_LETTER;
-        shape->columns[i].affinity = number > AFFINITY_REAL ? AFFINITY_NUMERIC : (affinity)number;
-    }
-}
-
-/* A key is listed as "k(3,B,NOCASE,)", where B or nothing stands for BINARY. */
-static bool read_collations(call *c, query_shape *shape, const char *key) {
-    const char *at = strchr(key, ',');
-    for (int i = 0; i < shape->count; i++) {
-        if (!at)
-            return false;
-        const char *name = at + 1;
-        at = strchr(name, ',');
-        int size = at ? (int)(at - name) : (int)strlen(name) - 1;
-        shape->columns[i].collation = size <= 0 || (size == 1 && *name == 'B')
-                                          ? format(c, "BINARY")
-                                          : format(c, "%.*s", size, name);
-    }
-    return !at;
-}
-
-/* No interface gives these. But IN takes them from a compound's last arm, and its program shows
- * them where it opens its own table and where it makes the first row of that. */
 static void observe_comparisons(call *c, query_shape *shape) {
-    sqlite3_str *list = sqlite3_str_new(NULL);
-    for (int i = 0; i < shape->count; i++)
-        sqlite3_str_appendall(list, i ? ", ?1" : "?1");
-    char *row = finish_text(c, list);
-    sqlite3_stmt *program =
-        sql_prepare(c, "EXPLAIN SELECT (%s) IN (SELECT %s UNION ALL SELECT * FROM (%s) LIMIT 1)",
-                    row, row, shape->select);
-    bool has_key = false, has_collations = false, has_affinities = false;
-    while (!has_affinities && sql_row(c, program)) {
-        const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
-        const char *operand = sql_text(c, program, EXPLAIN_P4);
-        if (!has_key && (has_key = !strcmp(opcode, "OpenEphemeral")))
-            has_collations = read_collations(c, shape, operand);
-        else if ((has_affinities = has_key && !strcmp(opcode, "MakeRecord")))
-            read_affinities(shape, operand);
-    }
-    if (!has_collations || !has_affinities)
+    char *all = format(c, "SELECT * FROM (%s)", shape->select),
+         *select = select_showing_types(c, all, shape->count);
+    value_type *types = read_types(c, sql_prepare(c, "EXPLAIN %s", select), shape->count);
+    if (!types)
         fail(c, "cannot tell the collations and affinities of its columns");
-    sqlite3_finalize(program);
-    sqlite3_free(row);
+    for (int i = 0; types && i < shape->count; i++) {
+        shape->columns[i].affinity = types[i].affinity;
+        shape->columns[i].collation = format(c, "%s", types[i].collation_name);
+    }
+    sqlite3_free(types);
+    sqlite3_free(select);
+    sqlite3_free(all);
 }
 
 /* A virtual table's column has its affinity from its type, and is hidden if that says so. So
