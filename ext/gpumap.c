@@ -46,7 +46,7 @@ static const struct {
     {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, 0, config_function},
     {"gpumap_rewrite", 1, 1, SQLITE_DIRECTONLY, 0, rewrite_function},
     {"gpumap_parameters", -1, -1, PURE, 0, parameters_function},
-    {"gpumap_parameter", 1, 1, PURE, 0, parameter_function},
+    {"gpumap_parameter", 2, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, parameter_function},
     {"gpumap_member", -1, -1, SQLITE_DIRECTONLY, 0, member_function},
     {"gpumap_member_parameter", 2, 2, SQLITE_DIRECTONLY, 0, member_parameter_function},
     {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
@@ -191,13 +191,17 @@ sqlite3_extension_init(sqlite3 *db, char **error, const sqlite3_api_routines *ap
     return sqlite3_gpumap_init(db, error, api);
 }
 
-/* Replaces a statement with its rewritten form, if it has one. Any failure leaves it as it is. */
-static void prepare_rewritten(connection *owner, sqlite3_stmt **statement) {
+/* Replaces a statement with its rewritten form, if it has one; or with NULL, if it returns an
+ * error. */
+static int prepare_rewritten(connection *owner, sqlite3_stmt **statement) {
     call frame, *c = call_begin(&frame, owner);
     char *text = rewrite_text(c, sqlite3_sql(*statement), NULL), *error = NULL;
     sqlite3_stmt *rewritten = NULL;
-    call_end(c, &error);
-    if (text && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK) {
+    int code = call_end(c, &error);
+    if (code != SQLITE_OK) {
+        sqlite3_finalize(*statement);
+        *statement = NULL;
+    } else if (text && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK) {
         sqlite3_finalize(*statement);
         *statement = rewritten;
     }
@@ -206,6 +210,7 @@ static void prepare_rewritten(connection *owner, sqlite3_stmt **statement) {
         sqlite3_prepare_v2(c->db, "", 0, &rewritten, NULL);
     sqlite3_free(text);
     sqlite3_free(error);
+    return code;
 }
 
 /* Until some connection has loaded gpumap, only the program's own link leads to SQLite. */
@@ -224,7 +229,7 @@ int gpumap_prepare(sqlite3 *db, const char *sql, int bytes, sqlite3_stmt **state
     sqlite3_mutex_enter(sqlite3_db_mutex(db));
     int code = sqlite3_prepare_v2(db, sql, bytes, statement, tail);
     if (code == SQLITE_OK && *statement && owner->registered)
-        prepare_rewritten(owner, statement);
+        code = prepare_rewritten(owner, statement);
     sqlite3_mutex_leave(sqlite3_db_mutex(db));
     return code;
 }

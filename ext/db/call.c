@@ -78,11 +78,12 @@ int call_end(call *c, char **message) {
     if (ok(c))
         return SQLITE_OK;
     /* Running out of our own memory is not SQLITE_NOMEM, which would roll the transaction back. */
-    int code = c->error_code                        ? c->error_code
-               : c->engine.status == GM_CORRUPT     ? SQLITE_CORRUPT
-               : c->engine.status == GM_IO_ERROR    ? SQLITE_IOERR_READ
-               : c->engine.status == GM_INTERRUPTED ? SQLITE_INTERRUPT
-                                                    : SQLITE_ERROR;
+    int code = c->is_transparent && c->malloc_failed ? SQLITE_NOMEM
+               : c->error_code                       ? c->error_code
+               : c->engine.status == GM_CORRUPT      ? SQLITE_CORRUPT
+               : c->engine.status == GM_IO_ERROR     ? SQLITE_IOERR_READ
+               : c->engine.status == GM_INTERRUPTED  ? SQLITE_INTERRUPT
+                                                     : SQLITE_ERROR;
     sqlite3_free(*message);
     *message = sqlite3_mprintf(
         c->is_transparent && (c->error_is_sqlites || code == SQLITE_INTERRUPT) ? "%s" : PREFIX "%s",

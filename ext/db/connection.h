@@ -57,6 +57,10 @@ typedef struct connection {
     bool maps_may_be_lost;     /* a table has been disconnected since the last sweep_maps */
     struct probe_copy *probe_copies;
     double gpu_savings_ms; /* what a GPU would have saved so far, had it been started */
+
+    /* ext/fragment */
+    struct parameter_list *parameter_lists;
+    int64_t parameter_lists_made;
 } connection;
 
 /* ---- Interrupts and the progress handler: poll.c ---- */

@@ -4,8 +4,9 @@
 #include "parameters.h"
 
 bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters) {
-    *f = (fragment){.text = with_parameters(c, text, parameters)};
-    if (!f->text || !analysis_open(c, &f->analysis, f->text))
+    *f = (fragment){.parameters = parameters_open(c, parameters)};
+    if (!f->parameters || !(f->text = with_parameters(c, text, f->parameters)) ||
+        !analysis_open(c, &f->analysis, f->text))
         return false;
     const statement *s = &f->analysis.syntax;
     if (s->unknown.text || s->kind != READS || !s->body->arms->from)
@@ -19,6 +20,7 @@ bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters) 
 void fragment_close(fragment *f) {
     analysis_close(&f->analysis);
     sqlite3_free(f->text);
+    parameters_close(f->parameters);
     *f = (fragment){0};
 }
 
@@ -27,10 +29,11 @@ bool fail_for_schema(call *c, const char *why) {
 }
 
 /* An error in an expression is among these, as SQLite might never have come to that row. A GPU that
- * was asked for by name and does not work is not. */
+ * was asked for by name and does not work is not; nor is SQLite's own lack of
+ * memory, which may have rolled the transaction back. */
 bool leave_to_sqlite(call *c) {
     int code = c->error_code & 0xFF;
-    if (!failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_GPU_FAILED) &&
+    if (!c->malloc_failed && !failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_GPU_FAILED) &&
         !failed_with(c, GM_IO_ERROR) &&
         (code == SQLITE_OK || code == SQLITE_ERROR || code == SQLITE_AUTH ||
          code == SQLITE_TOOBIG)) {

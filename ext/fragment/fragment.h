@@ -6,7 +6,8 @@
  *     SELECT results FROM outer [[LEFT] JOIN inner ON ...]... WHERE conditions and memberships
  *     SELECT columns FROM outer WHERE conditions and memberships (EXCEPT | INTERSECT) SELECT ...
  *
- * A membership that comes after OPTIONAL_MEMBERSHIP only saves SQLite work, and may be left out.
+ * A membership that comes after OPTIONAL_MEMBERSHIP only saves SQLite work, and may be left out. So
+ * may a condition after HINT_START, which SQLite tests again.
  */
 #ifndef GPUMAP_FRAGMENT_H
 #define GPUMAP_FRAGMENT_H
@@ -15,8 +16,11 @@
 
 #define OPTIONAL_MEMBERSHIP "'gpumap_optional' NOTNULL OR"
 
+#define HINT_START "CASE WHEN 'gpumap_optional' NOTNULL AND"
+
 typedef struct fragment {
-    char *text; /* with its parameters' values */
+    struct parameter_list *parameters;
+    char *text; /* which reads those */
     analysis analysis;
     const query *query;
     const arm *arm;  /* the first */
@@ -26,6 +30,9 @@ typedef struct fragment {
 /* Close it even after a failure. */
 bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters);
 void fragment_close(fragment *f);
+
+/* Whether each LEFT JOIN still keeps just the rows that it does not match: side.c. */
+bool has_only_anti_joins(call *c, fragment *f);
 
 /* Fails as rewritten text must when the schema no longer suits it. */
 bool fail_for_schema(call *c, const char *why);

@@ -234,7 +234,9 @@ static bool plan_sides(call *c, fragment_rows *r) {
 static bool run(call *c, fragment_rows *r) {
     if (!plan_sides(c, r))
         return false;
-    if (sqlite_finds_few(c, r) || !ok(c))
+    bool is_empty = c->connection->rewrite == REWRITE_AUTO &&
+                    is_seen_to_be_empty(c, &r->fragment->analysis, r->outer);
+    if (is_empty || sqlite_finds_few(c, r) || !ok(c))
         return ok(c);
     run_on(c, r, side_device(c->connection, r->outer));
     if ((failed_with(c, GM_NO_GPU_MEMORY) || failed_with(c, GM_GPU_FAILED)) &&

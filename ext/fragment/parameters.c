@@ -38,27 +38,51 @@ gm_value parameter_at(gm_value list, int64_t number) {
                : (gm_value){0};
 }
 
+parameter_list *parameters_open(call *c, gm_value values) {
+    uint32_t size = values.kind == GM_BLOB ? values.size : 0;
+    parameter_list *list = allocate(c, sizeof *list + size);
+    if (!list)
+        return NULL;
+    connection *owner = c->connection;
+    *list = (parameter_list){
+        .next = owner->parameter_lists,
+        .connection = owner,
+        .id = ++owner->parameter_lists_made,
+        .values = gm_bytes_value(GM_BLOB, size ? memcpy(list + 1, values.bytes, size) : "", size)};
+    return owner->parameter_lists = list;
+}
+
+void parameters_close(parameter_list *list) {
+    if (!list)
+        return;
+    parameter_list **link = &list->connection->parameter_lists;
+    while (*link != list)
+        link = &(*link)->next;
+    *link = list->next;
+    sqlite3_free(list);
+}
+
+gm_value open_parameter(const connection *owner, int64_t id, int64_t number) {
+    const parameter_list *list = owner->parameter_lists;
+    while (list && list->id != id)
+        list = list->next;
+    return !number ? gm_word_value(GM_INTEGER, id)
+           : list  ? parameter_at(list->values, number)
+                   : (gm_value){0};
+}
+
 /* A literal would not do. SQLite may read a real back as another, and takes an integer in ORDER BY
- * for a column's number. */
-char *with_parameters(call *c, const char *text, gm_value list) {
-    gm_value *entries = NULL;
-    uint64_t count = 0;
-    for (gm_value entry;
-         (entry = take_entry(&list)).size && grow(c, &entries, count, sizeof entry);)
-        entries[count++] = entry;
+ * for a column's number; and a long value would be parsed each time that a part was prepared. */
+char *with_parameters(call *c, const char *text, const parameter_list *list) {
     sqlite3_str *out = sqlite3_str_new(NULL);
     const char *cursor = text;
-    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;) {
-        if (t.kind != TOKEN_PARAMETER)
-            continue;
-        uint64_t number = strtoull(t.text + 1, NULL, 10) - 1;
-        sqlite3_str_appendf(out, "%.*s " PARAMETER_FUNCTION "(x'", (int)(t.text - text), text);
-        for (uint32_t i = 0; number < count && i < entries[number].size; i++)
-            sqlite3_str_appendf(out, "%02x", entries[number].bytes[i]);
-        sqlite3_str_appendall(out, "')");
-        text = cursor;
-    }
+    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;)
+        if (t.kind == TOKEN_PARAMETER) {
+            sqlite3_str_appendf(out, "%.*s " PARAMETER_FUNCTION "(%lld, %lld)",
+                                (int)(t.text - text), text, list->id,
+                                strtoll(t.text + 1, NULL, 10));
+            text = cursor;
+        }
     sqlite3_str_appendf(out, "%s ", text);
-    sqlite3_free(entries);
     return finish_text(c, out);
 }

@@ -12,7 +12,21 @@ void append_parameter(sqlite3_str *list, gm_value value);
 /* Parameter `number`, from 1, which borrows the list's bytes; NULL if there are not so many. */
 gm_value parameter_at(gm_value list, int64_t number);
 
-/* The text with each `?N` made a constant that has that value. The caller frees it. */
-char *with_parameters(call *c, const char *text, gm_value list);
+/* A copy of a list, which SQL on the connection can read for as long as it is open. */
+typedef struct parameter_list {
+    struct parameter_list *next;
+    connection *connection;
+    int64_t id;
+    gm_value values;
+} parameter_list;
+
+parameter_list *parameters_open(call *c, gm_value values);
+void parameters_close(parameter_list *list); /* takes NULL */
+
+/* What PARAMETER_FUNCTION(id, number) gives. Number 0 gives the id, whatever that is. */
+gm_value open_parameter(const connection *owner, int64_t id, int64_t number);
+
+/* The text with each `?N` made a call of that. The caller frees it. */
+char *with_parameters(call *c, const char *text, const parameter_list *list);
 
 #endif

@@ -59,7 +59,10 @@ row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value param
                       .state = c->connection->rewrite == REWRITE_NEVER ? ABANDONED : UNPLANNED,
                       .started_ms = gm_now_ms(),
                       .due_ms = at_once ? 0 : PLANNING_MS};
-    return l;
+    if (l->text)
+        return l;
+    sqlite3_free(l);
+    return NULL;
 }
 
 static void abandon(row_lookup *l) {

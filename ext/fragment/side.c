@@ -88,10 +88,12 @@ static void take_memberships(call *c, analysis *a, side *s, int depth) {
         const node *n = all.each[i];
         bool optional = depth == 0 && is_optional(n);
         membership m;
-        if (!(depth < MAX_DEPTH &&
-              read_membership(c, a, &s->selection, optional ? n->operands[1] : n, &m) &&
-              add_lookup(c, a, s, &m, depth)) &&
-            !optional)
+        if (!strncmp(n->text.text, HINT_START, strlen(HINT_START)))
+            list_add(c, a, &s->hints, n);
+        else if (!(depth < MAX_DEPTH &&
+                   read_membership(c, a, &s->selection, optional ? n->operands[1] : n, &m) &&
+                   add_lookup(c, a, s, &m, depth)) &&
+                 !optional)
             list_add(c, a, rest, n);
     }
 }
@@ -128,31 +130,40 @@ static side *open_side(call *c, analysis *a, side *s, const char *outputs, int d
 
 /* ---- The outer side's joins and set operators ---- */
 
-/* Takes the condition that makes a LEFT JOIN an anti-join off the side's list. */
-static void take_unmatched_test(call *c, analysis *a, side *s, const membership *m) {
-    node_list *conditions = &s->selection.conditions;
+/* Takes the condition that makes a LEFT JOIN an anti-join off the list. */
+static bool take_unmatched_test(call *c, analysis *a, node_list *conditions, const membership *m) {
     int i = 0;
     while (i < conditions->count && !keeps_only_unmatched(c, a, conditions->each[i], m))
         i++;
     if (i == conditions->count)
-        fail(c, "a LEFT JOIN has no test for the rows that it did not match");
-    else
-        memmove(conditions->each + i, conditions->each + i + 1,
-                (--conditions->count - i) * sizeof(node *));
+        return false;
+    memmove(conditions->each + i, conditions->each + i + 1,
+            (--conditions->count - i) * sizeof(node *));
+    return true;
 }
 
-static bool add_join(call *c, analysis *a, side *s, const from_item *item) {
-    membership m = {.kind = BY_JOIN,
-                    .negated = item->join == LEFT_JOIN,
-                    .inner = selection_of(c, a, s->selection.scope, item)};
+static bool read_join(call *c, analysis *a, selection *outer, const from_item *item,
+                      membership *m) {
+    *m = (membership){.kind = BY_JOIN,
+                      .negated = item->join == LEFT_JOIN,
+                      .inner = selection_of(c, a, outer->scope, item)};
     node_list conjuncts = {0};
     list_conjuncts(c, a, &conjuncts, item->on);
     for (int i = 0; i < conjuncts.count; i++)
-        if (!add_conjunct(c, a, &s->selection, conjuncts.each[i], &m))
+        if (!add_conjunct(c, a, outer, conjuncts.each[i], m))
             return false;
-    if (m.negated)
-        take_unmatched_test(c, a, s, &m);
-    return m.width && item->join != OTHER_JOIN && add_lookup(c, a, s, &m, 0);
+    return m->width && item->join != OTHER_JOIN &&
+           (!m->negated || take_unmatched_test(c, a, &outer->conditions, m));
+}
+
+bool has_only_anti_joins(call *c, fragment *f) {
+    selection outer = f->outer;
+    membership m;
+    list_conjuncts(c, &f->analysis, &outer.conditions, f->arm->where);
+    for (const from_item *item = f->arm->from->next; item; item = item->next)
+        if (item->join == LEFT_JOIN && !read_join(c, &f->analysis, &outer, item, &m))
+            return false;
+    return true;
 }
 
 side *open_outer_side(call *c, fragment *f, const char *outputs, int output_count) {
@@ -162,10 +173,10 @@ side *open_outer_side(call *c, fragment *f, const char *outputs, int output_coun
         return NULL;
     list_conjuncts(c, a, &s->selection.conditions, f->arm->where);
     bool understood = true;
-    for (const from_item *item = f->arm->from->next; item && understood; item = item->next)
-        understood = add_join(c, a, s, item);
-    column_list left = f->arm->next ? picked_columns(c, a, f->query, f->arm) : (column_list){0};
     membership m;
+    for (const from_item *item = f->arm->from->next; item && understood; item = item->next)
+        understood = read_join(c, a, &s->selection, item, &m) && add_lookup(c, a, s, &m, 0);
+    column_list left = f->arm->next ? picked_columns(c, a, f->query, f->arm) : (column_list){0};
     for (const arm *right = f->arm->next; right && understood; right = right->next)
         understood = read_set_arm(c, a, f->query, right, left, &m) && add_lookup(c, a, s, &m, 0);
     if (!understood)

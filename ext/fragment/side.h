@@ -19,6 +19,7 @@ typedef struct lookup {
 
 typedef struct side {
     selection selection; /* with the conditions that are not lookups */
+    node_list hints;     /* and more, which a plan need not test */
     source *source;      /* its columns are the outputs, and then the lookups' outer keys */
     int output_count, lookup_count;
     lookup lookups[GM_MAX_MAPS];
@@ -67,6 +68,10 @@ double lookup_cost_ms(const connection *owner, const lookup *l);
 
 /* Whether SQLite is the quicker for a measured side, as it can search an index of an inner one. */
 bool sqlite_searches_inner(call *c, analysis *a, const side *s);
+
+/* Whether no row passes a side's conditions, in which case SQLite would never look at an inner
+ * side. It is asked only if the maps would cost more than that. */
+bool is_seen_to_be_empty(call *c, analysis *a, const side *s);
 
 /* If SQLite could reach the side's rows from a few inner keys, by an index: how many rows it may
  * find before that is the slower way. Otherwise 0. It goes by the maps if they are built. */

@@ -95,29 +95,68 @@ static bool can_search_inner(call *c, analysis *a, const lookup *l) {
                       can_search(c, a, &m->inner, l, true));
 }
 
+static double passing_rows(const side *s) {
+    return s->rows * (s->selection.conditions.count || s->hints.count ? PASSING_SHARE : 1);
+}
+
+static double building_ns(const connection *owner, const side *s) {
+    double ns = 0;
+    for (int i = 0; i < s->lookup_count; i++)
+        ns += s->lookups[i].map ? 0 : lookup_cost_ms(owner, &s->lookups[i]) * 1e6;
+    return ns;
+}
+
+bool is_seen_to_be_empty(call *c, analysis *a, const side *s) {
+    if (building_ns(c->connection, s) < s->rows * SQLITE_SCAN_NS / 4 + SLACK_NS)
+        return false;
+    const char *tests = "1";
+    for (const node_list *list = &s->hints; list;
+         list = list == &s->hints ? &s->selection.conditions : NULL)
+        for (int i = 0; i < list->count; i++)
+            tests = analysis_format(c, a, "%s AND (%.*s)", tests, list->each[i]->text.size,
+                                    list->each[i]->text.text);
+    sqlite3_stmt *any =
+        try_prepare(c, a, "",
+                    stand_alone(c, a, s->selection.scope, "SELECT 1 FROM %s WHERE %s",
+                                s->selection.from, tests));
+    bool is_empty = any && !sql_row(c, any) && ok(c);
+    sqlite3_finalize(any);
+    return is_empty;
+}
+
 bool sqlite_searches_inner(call *c, analysis *a, const side *s) {
-    double probes = s->rows * (s->selection.conditions.count ? PASSING_SHARE : 1);
-    double ours = reading_ns(c->connection, s), theirs = s->rows * SQLITE_SCAN_NS + SLACK_NS;
-    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
-        ours += lookup_cost_ms(c->connection, l) * 1e6;
+    double probes = passing_rows(s);
+    double ours = reading_ns(c->connection, s) + building_ns(c->connection, s),
+           theirs = s->rows * SQLITE_SCAN_NS + SLACK_NS;
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
         theirs += probes * sqlite_search_ns(rows_to_build(l));
-    }
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count && ours > theirs; l++)
         if (!can_search_inner(c, a, l))
             theirs += rows_to_build(l) * SQLITE_SCAN_NS + lookup_cost_ms(c->connection, l) * 1e6;
     return ours > theirs;
 }
 
-uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
-    double ns = reading_ns(c->connection, s);
+/* The keys that SQLite would start from to reach a side's rows by an index, if fewer than `most`;
+ * and otherwise `most`. An inner side that is itself reached so is taken to have ten rows for each.
+ */
+static double fewest_keys(call *c, analysis *a, const side *s, double most) {
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
         const membership *m = &l->membership;
-        double keys = l->map ? (double)l->map->distinct : l->inner ? l->inner->rows : INFINITY;
-        if (!m->negated && (m->kind == BY_IN || m->kind == BY_JOIN) && ns > SLACK_NS &&
-            keys * SQLITE_FETCH_NS < ns && can_search(c, a, &s->selection, l, false))
-            return (uint64_t)(ns / SQLITE_FETCH_NS);
+        if (m->negated || (m->kind != BY_IN && m->kind != BY_JOIN))
+            continue;
+        double keys = l->map      ? (double)l->map->distinct
+                      : !l->inner ? most
+                                  : fmin(l->inner->rows, 10 * fewest_keys(c, a, l->inner, most));
+        if (keys < most && can_search(c, a, &s->selection, l, false))
+            most = keys;
     }
-    return 0;
+    return most;
+}
+
+uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
+    double ns = reading_ns(c->connection, s) + building_ns(c->connection, s),
+           rows = ns / SQLITE_FETCH_NS;
+    return ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows ? (uint64_t)rows : 0;
 }
 
 static void add_work(const side *s, double *built, double *probed) {

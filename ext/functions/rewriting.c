@@ -39,7 +39,9 @@ void parameters_function(sqlite3_context *context, int argc, sqlite3_value **arg
 void parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
     call frame, *c = begin_function(&frame, context);
-    result_value(c, context, parameter_at(value_from(c, argv[0]), 1));
+    result_value(
+        c, context,
+        open_parameter(c->connection, sqlite3_value_int64(argv[0]), sqlite3_value_int64(argv[1])));
     call_end_function(c, context);
 }
 

@@ -87,7 +87,12 @@ typedef struct column_facts {
 
 column_facts facts_of_column(call *c, const query *scope, const from_item *item, token name);
 
-/* ---- sizes.c. Unlike the rest, these read tables ---- */
+/* ---- sizes.c ---- */
+
+/* Whether a query names a table, or anything that could stand for it, such as a view. */
+bool may_read_table(call *c, const query *q, token name);
+
+/* Unlike the rest, those below read tables. */
 
 /* Whether SQLite would be through with it before a plan was made. */
 bool is_tiny_query(call *c, const query *q);

@@ -42,6 +42,11 @@ bool compare_keys(call *c, analysis *a, const selection *outer, membership *m, c
         if (collation < 0 || collation_is_replaced(c, collation) ||
             (m->kind == BY_IN && rounds_integers(left[k].affinity, right[k].affinity)))
             return false;
+        /* After a miss, older versions search again under the outer column's own collation. */
+        if (m->kind == BY_IN && m->width > 1 &&
+            collation != (left[k].collation == NO_COLLATION ? GM_BINARY : left[k].collation) &&
+            sqlite3_libversion_number() < 3050000)
+            return false;
         out[k] = (comparison){.conversion =
                                   m->kind == BY_SET
                                       ? GM_AS_IS

@@ -218,6 +218,10 @@ static void recognise_in(call *c, recogniser *r, node *n) {
     if (accept_token(r, "(")) {
         n->kind = starts_query(r->next) ? NODE_IN_QUERY : NODE_IN;
         recognise_parenthesised(c, r, n);
+        /* In older versions, more parentheses make it a list of the subquery's first value. */
+        if (n->list && n->list->kind == NODE_SUBQUERY && !n->list->next &&
+            sqlite3_libversion_number() >= 3040000)
+            *n = (node){.kind = NODE_IN_QUERY, .query = n->list->query, .negated = n->negated};
         return;
     }
     from_item table = {0};

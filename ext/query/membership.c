@@ -79,11 +79,29 @@ static bool add_key(call *c, analysis *a, const selection *outer, const node *eq
     return ok(c);
 }
 
+/* Takes `(a, b) = (x, y)` apart. */
+static bool add_row_of_keys(call *c, analysis *a, const selection *outer, const node *equality,
+                            membership *m) {
+    int width = m->width;
+    const node *left = equality->operands[0]->list, *right = equality->operands[1]->list;
+    for (; left && right; left = left->next, right = right->next) {
+        node pair = *equality;
+        pair.operands[0] = (node *)left;
+        pair.operands[1] = (node *)right;
+        if (!add_key(c, a, outer, &pair, 0, m) && !add_key(c, a, outer, &pair, 1, m))
+            break;
+    }
+    m->width = left || right ? width : m->width;
+    return m->width > width;
+}
+
 bool add_conjunct(call *c, analysis *a, const selection *outer, const node *n, membership *m) {
     bool is_equality = n->kind == NODE_COMPARE ? n->orders == GM_EQUAL
                                                : n->kind == NODE_IS && !n->negated &&
                                                      (m->kind != BY_JOIN || m->negated);
-    if (is_equality && (add_key(c, a, outer, n, 0, m) || add_key(c, a, outer, n, 1, m)))
+    if (is_equality && (n->operands[0]->kind == NODE_ROW && n->operands[1]->kind == NODE_ROW
+                            ? add_row_of_keys(c, a, outer, n, m)
+                            : add_key(c, a, outer, n, 0, m) || add_key(c, a, outer, n, 1, m)))
         return true;
     if (!belongs_to(c, a, m->inner.scope, m->inner.from, n->text))
         return false;
@@ -91,9 +109,21 @@ bool add_conjunct(call *c, analysis *a, const selection *outer, const node *n, m
     return ok(c);
 }
 
-static bool is_positive_integer(const node *n) {
-    return n->kind == NODE_LITERAL && *n->text.text != '0' &&
-           strspn(n->text.text, "0123456789") == (size_t)n->text.size && n->text.size < 10;
+/* Whether a LIMIT or an OFFSET passes a test. A parameter is taken to, until it has its value. */
+static bool limit_passes(call *c, analysis *a, const node *n, const char *test) {
+    if (!n || n->kind == NODE_PARAMETER)
+        return true;
+    sqlite3_stmt *passes =
+        n->kind == NODE_LITERAL || token_is(n->name, "gpumap_parameter")
+            ? try_prepare(
+                  c, a, "",
+                  analysis_format(
+                      c, a, "SELECT 1 FROM (SELECT %.*s AS n) WHERE typeof(n) = 'integer' AND n %s",
+                      n->text.size, n->text.text, test))
+            : NULL;
+    bool passed = sql_row(c, passes);
+    sqlite3_finalize(passes);
+    return passed;
 }
 
 static bool is_alias(const node *n, void *of) {
@@ -106,7 +136,8 @@ static bool is_alias(const node *n, void *of) {
 static bool read_exists(call *c, analysis *a, const selection *outer, const query *q,
                         membership *m) {
     const arm *of = q->arms;
-    if (of->next || !only_filters(of) || q->offset || (q->limit && !is_positive_integer(q->limit)))
+    if (of->next || !only_filters(of) || !limit_passes(c, a, q->limit, "> 0") ||
+        !limit_passes(c, a, q->offset, "= 0"))
         return false;
     /* With an aggregate it has a row whatever it finds. */
     for (const result_column *col = of->columns; col; col = col->next)

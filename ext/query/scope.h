@@ -11,7 +11,7 @@
 #include "scan/source.h"
 #include "syntax.h"
 
-/* Stands for a statement's parameter, whose value it is given as a BLOB. */
+/* Stands for a statement's parameter in a fragment, and so is a constant. */
 #define PARAMETER_FUNCTION "gpumap_parameter"
 
 /* Besides a column's number in the base table, and ROWID_COLUMN. */

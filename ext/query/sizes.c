@@ -3,7 +3,7 @@
 
 typedef struct size_search {
     call *c;
-    int64_t most_rows;
+    int64_t most_rows;        /* with 0, any real table is small */
     double pairs, most_pairs; /* of rows, that loops over the tables so far could make */
 } size_search;
 
@@ -18,6 +18,8 @@ static bool has_large_subquery(const node *n, void *search) {
 static bool is_large_table(size_search *s, const query *q, const from_item *item) {
     if (!is_schema_table(s->c, q, item))
         return true;
+    if (!s->most_rows)
+        return false;
     int64_t rows = sql_integer(s->c, "SELECT count(*) FROM (SELECT 1 FROM %.*s LIMIT %lld)",
                                item->table.size, item->table.text, s->most_rows);
     s->pairs *= (double)gm_max(rows, 1);
@@ -29,10 +31,18 @@ static bool is_large(size_search *s, const query *q) {
         for (const from_item *item = of->from; item; item = item->next)
             if (is_large_table(s, q, item) || any_node(item->on, has_large_subquery, s))
                 return true;
-        if (any_node(of->where, has_large_subquery, s))
+        for (const result_column *col = of->columns; col; col = col->next)
+            if (any_node(col->value, has_large_subquery, s))
+                return true;
+        if (any_node(of->where, has_large_subquery, s) ||
+            any_node(of->having, has_large_subquery, s))
             return true;
     }
     return false;
+}
+
+bool may_read_table(call *c, const query *q, token name) {
+    return mentions(q->text, name) || is_large(&(size_search){.c = c}, q);
 }
 
 bool is_tiny_query(call *c, const query *q) {

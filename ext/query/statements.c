@@ -43,13 +43,16 @@ static void skip_conflict_choice(recogniser *r) {
 static result_column *recognise_assignments(call *c, recogniser *r) {
     result_column *first = NULL, **link = &first;
     do {
-        if (token_is(take_token(r), "("))
+        bool is_row = token_is(take_token(r), "(");
+        if (is_row)
             skip_to_close(r);
         if (!accept_token(r, "="))
             give_up_from(r, r->next.text);
         if (!(*link = statement_allocate(c, r->statement, sizeof **link)))
             break;
+        const char *start = r->next.text;
         (*link)->value = recognise_expression(c, r);
+        (*link)->text = is_row ? (span){0} : taken_since(r, start);
         link = &(*link)->next;
     } while (accept_token(r, ","));
     return first;

@@ -77,7 +77,7 @@ typedef struct node {
 
 typedef struct result_column {
     struct result_column *next;
-    span text;         /* less any alias */
+    span text;         /* less any alias; none for a SET of several columns */
     span name;         /* that SQLite gives an expression with no alias */
     const node *value; /* NULL for a star */
     token alias;       /* TOKEN_END if there is none, as for each token below */

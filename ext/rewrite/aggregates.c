@@ -161,8 +161,12 @@ aggregation find_aggregates(call *c, rewriter *w, site at, table_columns columns
         any_node(shown.each[i], visit, &s);
     if (!s.found.aggregates && !of->distinct.text)
         s.found.can_total = false;
-    for (const node *term = of->group_by; term && s.found.can_total; term = term->next)
+    for (const node *term = of->group_by; term && s.found.can_total; term = term->next) {
         any_node(term, visit, &s);
+        /* By the rowid, each row is a group. */
+        int number = term->kind == NODE_NAME ? column_named(s.columns, term->name) : -1;
+        s.found.can_total &= number < 0 || s.types[number].collation != NO_COLLATION;
+    }
     for (int i = 0; i < rest.count && s.found.can_total; i++)
         any_node(rest.each[i], visit, &s);
     for (int i = 0; i < shown.count && s.has_extreme && s.found.can_total; i++)

@@ -25,6 +25,9 @@ typedef struct block {
     fate *fates;
     int memberships;
     bool has_computed_key, has_correlation;
+    bool keeps_few; /* a membership is negated or has conditions, and so is likely to drop most rows
+                     */
+    bool *hints;    /* for each conjunct that stays, whether the fragment has it too */
 
     const char *joins, *conditions; /* for the fragment, besides those conjuncts */
     edit_list edits;                /* that take the joins out of the arm */
@@ -42,8 +45,13 @@ void take_joins(call *c, rewriter *w, block *b);
 
 void take_memberships(call *c, analysis *a, block *b);
 
-/* Those that the device can test; or with `all`, every one that is of the outer table alone. */
-void take_conditions(call *c, rewriter *w, block *b, bool all);
+/* Which of the conjuncts that are of the outer table alone are to move. */
+typedef enum condition_choice {
+    DEVICE_CONDITIONS,
+    ALL_BUT_SUBQUERIES,
+    ALL_CONDITIONS
+} condition_choice;
+void take_conditions(call *c, rewriter *w, block *b, condition_choice choice);
 node_list staying_conjuncts(call *c, analysis *a, const block *b);
 
 /* The fragment's text, with `rest` after its WHERE; NULL if it cannot stand alone. */
@@ -53,9 +61,6 @@ const char *fragment_for(call *c, rewriter *w, const block *b, const char *resul
 
 /* The outer table's rowid, by a name that the query uses, or else by any. NULL if there is none. */
 const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_used);
-
-/* The columns of its primary key, each under BINARY; or NULL. */
-const char *primary_key_of_block(call *c, analysis *a, const block *b);
 
 bool can_replace_table(call *c, rewriter *w, const block *b);
 bool may_see_own_changes(call *c, rewriter *w, const block *b);

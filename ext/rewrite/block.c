@@ -28,6 +28,7 @@ static bool open_block(call *c, rewriter *w, block *b) {
         b->other_tables++;
     list_conjuncts(c, a, &b->conjuncts, b->at.arm->where);
     b->fates = statement_allocate(c, &a->syntax, b->conjuncts.count * sizeof *b->fates);
+    b->hints = statement_allocate(c, &a->syntax, b->conjuncts.count * sizeof *b->hints);
     if (!ok(c) || b->conjuncts.count > MOST_CONJUNCTS || !is_simple_table(c, w, &b->outer))
         return false;
     b->columns = columns_to_declare(c, a, &b->outer);
@@ -36,10 +37,25 @@ static bool open_block(call *c, rewriter *w, block *b) {
 }
 
 static bool check_fragment(call *c, rewriter *w, const block *b, const char *text) {
-    return is_repeatable(c, w, text) ||
+    return facts_of_program(c, w, text).is_repeatable ||
+           leave_alone(c, w, b->item->text, NOT_REPEATABLE);
+}
+
+/* A condition that the device cannot test is best left to SQLite if few rows will come to it.
+ * Otherwise SQLite had better test it first, as it reads the rows for the fragment. And a fragment
+ * that may fail must have every condition, as any may be what keeps it from a row that it would
+ * fail for. */
+static bool sort_conditions(call *c, rewriter *w, block *b) {
+    take_conditions(c, w, b,
+                    b->has_computed_key || (w->is_auto && !b->keeps_few) ? ALL_BUT_SUBQUERIES
+                                                                         : DEVICE_CONDITIONS);
+    if ((!b->other_tables && !staying_conjuncts(c, &w->analysis, b).count) ||
+        !facts_of_program(c, w, fragment_for(c, w, b, "1", (span){0})).may_fail)
+        return true;
+    take_conditions(c, w, b, ALL_CONDITIONS);
+    return (!b->other_tables && !staying_conjuncts(c, &w->analysis, b).count) ||
            leave_alone(c, w, b->item->text,
-                       "its memberships call a function that is not deterministic, or cannot be "
-                       "run apart from the rest");
+                       "a membership might fail for a row that the rest of the query drops");
 }
 
 /* If SQLite would loop over another table first, rows would come in another order. */
@@ -52,7 +68,9 @@ static bool keeps_order(const rewriter *w, const block *b, const aggregation *g,
 static bool hand_over(call *c, rewriter *w, const block *b, const aggregation *g) {
     analysis *a = &w->analysis;
     const char *rowid = rowid_of_block(c, a, b, b->replaces_table);
-    const char *key = rowid || b->replaces_table ? NULL : primary_key_of_block(c, a, b);
+    const char *key = rowid || b->replaces_table || !b->columns.types
+                          ? NULL
+                          : primary_key_of(c, a, &b->outer, b->columns.list, outer_name(b));
     const char *why = !b->replaces_table && !rowid && !key ? "its rows have no rowid or primary key"
                       : may_see_own_changes(c, w, b)
                           ? "the statement's own changes may show in a subquery"
@@ -63,6 +81,7 @@ static bool hand_over(call *c, rewriter *w, const block *b, const aggregation *g
     const char *text = fragment_for(c, w, b,
                                     g->can_total ? g->results
                                     : rowid      ? rowid
+                                    : key        ? key
                                                  : "1",
                                     (span){0});
     if (!check_fragment(c, w, b, text))
@@ -85,9 +104,8 @@ static bool rewrite_around(call *c, rewriter *w, block *b) {
     if (b->must_be_alone && b->other_tables)
         return false;
     take_memberships(c, a, b);
-    if (!b->memberships)
+    if (!b->memberships || !sort_conditions(c, w, b))
         return false;
-    take_conditions(c, w, b, false);
     aggregation g = is_change(w, b->at) ? (aggregation){0}
                                         : find_aggregates(c, w, b->at, b->columns, outer_name(b),
                                                           staying_conjuncts(c, a, b));
@@ -132,7 +150,7 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
                        read_set_arm(c, a, q, last->next, picked, &m);
          last = last->next)
         b->memberships++;
-    take_conditions(c, w, b, true);
+    take_conditions(c, w, b, ALL_CONDITIONS);
     if (last == left || staying_conjuncts(c, a, b).count)
         return false;
     span right = span_between(span_end(left->text), span_end(last->text));

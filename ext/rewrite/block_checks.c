@@ -23,22 +23,6 @@ const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_us
                : NULL;
 }
 
-/* The key may have a collation that its column lacks, but no two rows are the same under BINARY. */
-const char *primary_key_of_block(call *c, analysis *a, const block *b) {
-    const column_list *all = &b->columns.list;
-    token table_name = outer_name(b);
-    const char *key = NULL;
-    for (int i = 0; i < all->count && b->columns.types; i++) {
-        column_facts facts = facts_of_column(c, b->at.query, b->item, word_of(all->names[i]));
-        if (facts.is_in_primary_key && !facts.not_null)
-            return NULL;
-        if (facts.is_in_primary_key)
-            key = analysis_format(c, a, "%s%s%.*s.\"%w\" COLLATE BINARY", key, key ? ", " : "",
-                                  table_name.size, table_name.text, all->names[i]);
-    }
-    return key;
-}
-
 static bool has_rowid_column(const block *b) {
     for (int i = 0; i < b->columns.list.count; i++)
         if (b->columns.types[i].collation == NO_COLLATION)
@@ -61,18 +45,30 @@ static bool shows_rowid_column(const block *b) {
 /* If a table's own order already keeps each group together, SQLite does not sort the groups. */
 static bool groups_in_table_order(call *c, rewriter *w, const block *b) {
     const arm *of = b->at.arm;
-    if (!of->group_by || !of->group_by->next || (b->at.query->order_by && !b->at.query->arms->next))
-        return false;
+    if (!groups_by_several(of) || (b->at.query->order_by && !b->at.query->arms->next))
+        return b->at.is_in_grouping;
     query_plan plan = plan_of(
         c, w, stand_alone(c, &w->analysis, b->at.query, "%.*s", of->text.size, of->text.text));
-    return !find_line(plan, "USE TEMP B-TREE FOR GROUP BY");
+    for (int i = 0; i < plan.count; i++)
+        if (!plan.lines[i].parent && !strcmp(plan.lines[i].detail, "USE TEMP B-TREE FOR GROUP BY"))
+            return false;
+    return true;
+}
+
+/* A generated column's value may have a subtype, as JSON does, which a function's column would
+ * lose. */
+static bool has_computed_column(call *c, rewriter *w, const block *b) {
+    return is_schema_table(c, b->at.query, b->item) &&
+           facts_of_program(
+               c, w, stand_alone(c, &w->analysis, b->at.query, "SELECT * FROM %s", b->outer.from))
+               .has_calls;
 }
 
 bool can_replace_table(call *c, rewriter *w, const block *b) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
     if (w->caution >= KEEP_TABLES || is_change(w, b->at) || !b->columns.types ||
-        shows_rowid_column(b) || groups_in_table_order(c, w, b))
+        shows_rowid_column(b) || has_computed_column(c, w, b) || groups_in_table_order(c, w, b))
         return false;
     /* Unlike a function's column, a rowid has no collation, and lets a later arm's apply. */
     for (const arm *later = b->at.arm->next; later && has_rowid_column(b); later = later->next)
@@ -110,6 +106,9 @@ bool may_see_own_changes(call *c, rewriter *w, const block *b) {
         return false;
     if (may_search_own_table(c, w, b))
         return true;
+    for (int i = 0; i < b->conjuncts.count; i++)
+        if (b->fates[i] == MOVES_AS_CONDITION && has_subquery(b->conjuncts.each[i]))
+            return true;
     for (int i = 0; i < b->conjuncts.count && b->has_correlation; i++) {
         const node *n = b->conjuncts.each[i], *test = membership_in(n);
         if (b->fates[i] == STAYS
@@ -153,11 +152,12 @@ static bool most_rows_pass(call *c, rewriter *w, const block *b) {
         b->outer.from, SAMPLE_ROWS, name.size, name.text, of->where->text.size,
         of->where->text.text);
     bool most = has_only_small_subqueries(c, of->where, SMALL_ROWS) &&
-                is_repeatable(c, w, sample) && sql_integer(c, "%s", sample) > SAMPLE_ROWS / 3;
+                facts_of_program(c, w, sample).is_repeatable &&
+                sql_integer(c, "%s", sample) > SAMPLE_ROWS / 3;
     /* The file may be locked, say, which is the statement's own to meet. */
-    if (c->error_code != SQLITE_INTERRUPT && !c->malloc_failed)
+    if (c->error_code == SQLITE_BUSY || c->error_code == SQLITE_LOCKED)
         forget_failure(c);
-    return most;
+    return forget_rejection(c) && most;
 }
 
 /* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. It goes by SQLite's

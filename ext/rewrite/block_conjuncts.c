@@ -60,6 +60,7 @@ void take_memberships(call *c, analysis *a, block *b) {
         b->fates[i] = MOVES_AS_MEMBERSHIP;
         b->memberships++;
         b->has_correlation |= m.kind == BY_EXISTS;
+        b->keeps_few |= m.negated || m.inner.conditions.count;
         for (int k = 0; k < m.width; k++) {
             const node *key = recognise_more(c, &a->syntax, m.keys[k].outer);
             b->has_computed_key |= key && !is_column(key);
@@ -67,18 +68,22 @@ void take_memberships(call *c, analysis *a, block *b) {
     }
 }
 
-/* SQLite reads the rows for a computed key, and must first drop those for which it might fail. */
-void take_conditions(call *c, rewriter *w, block *b, bool all) {
+void take_conditions(call *c, rewriter *w, block *b, condition_choice choice) {
     for (int i = 0; i < b->conjuncts.count; i++) {
         const node *n = b->conjuncts.each[i];
-        bool is_wanted =
-            all ||
-            (!has_subquery(n) &&
-             (b->has_computed_key ||
-              (suits_device(n) && (w->caution < KEEP_PARAMETERS || !has_parameter(n->text)))));
-        if (b->fates[i] == STAYS && is_wanted &&
-            belongs_to(c, &w->analysis, b->outer.scope, b->outer.from, n->text))
+        bool may_move =
+            choice == ALL_CONDITIONS ||
+            (!has_subquery(n) && (w->caution < KEEP_PARAMETERS || !has_parameter(n->text)));
+        if (b->fates[i] != STAYS || !may_move)
+            continue;
+        program_facts facts = facts_of_program(
+            c, w,
+            stand_alone(c, &w->analysis, b->outer.scope, "SELECT 1 FROM %s WHERE (%.*s) IS 0",
+                        b->outer.from, n->text.size, n->text.text));
+        if (facts.is_repeatable && (choice != DEVICE_CONDITIONS || suits_device(n)))
             b->fates[i] = MOVES_AS_CONDITION;
+        b->hints[i] = b->fates[i] == STAYS && w->is_auto && facts.is_repeatable &&
+                      !facts.may_fail && !has_parameter(n->text);
     }
 }
 
@@ -98,6 +103,10 @@ const char *fragment_for(call *c, rewriter *w, const block *b, const char *resul
             conditions =
                 analysis_format(c, a, "%s AND (%.*s)", conditions, b->conjuncts.each[i]->text.size,
                                 b->conjuncts.each[i]->text.text);
+        else if (b->hints[i])
+            conditions =
+                analysis_format(c, a, "%s AND (" HINT_START " (%.*s) THEN 1 END)", conditions,
+                                b->conjuncts.each[i]->text.size, b->conjuncts.each[i]->text.text);
     if (!ok(c))
         return NULL;
     return stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s %.*s", results, b->outer.from,

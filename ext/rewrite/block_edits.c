@@ -2,12 +2,11 @@
 #include "arm_block.h"
 
 /* An INSERT finishes its SELECT before it writes, if it sees that the SELECT reads its table. This
- * is an expression for NULL that shows it one; or NULL where the fragment can see to that itself.
+ * is an expression for NULL that shows it one; or NULL if it cannot read it.
  */
-static const char *mention_of_target(call *c, rewriter *w, const block *b) {
+static const char *mention_of_target(call *c, rewriter *w) {
     const statement *s = &w->analysis.syntax;
-    if (s->kind != INSERTS || (b->at.query == s->body && !s->body->arms->next && !b->other_tables &&
-                               !mentions(s->body->text, s->target.name)))
+    if (s->kind != INSERTS || !may_read_table(c, s->body, s->target.name))
         return NULL;
     span target = s->target.table;
     return analysis_format(c, &w->analysis,
@@ -36,7 +35,7 @@ bool replace_table(call *c, rewriter *w, const block *b, const char *text, int t
     const char *function = shape_function(c, a, shape_of(c, a, b->columns, total_count));
     if (!function)
         return false;
-    fragment_call f = call_for(c, w, b->at, text, mention_of_target(c, w, b));
+    fragment_call f = call_for(c, w, b->at, text, mention_of_target(c, w));
     token name = outer_name(b);
     int at = b->joins_have_parameters || has_parameter(b->item->text) ? -1 : first_moved(b, true);
     bool in_call = f.parameters && at < 0;
@@ -58,7 +57,7 @@ bool test_identity(call *c, rewriter *w, const block *b, const char *text, const
         shape_function(c, a, shape_of(c, a, rowid ? (table_columns){0} : b->columns, 0));
     if (!function)
         return false;
-    fragment_call f = call_for(c, w, b->at, text, mention_of_target(c, w, b));
+    fragment_call f = call_for(c, w, b->at, text, mention_of_target(c, w));
     token name = outer_name(b);
     const char *test =
         analysis_format(c, a, "(%s) IN (SELECT %s FROM %s(%Q%s%s) AS %.*s)", rowid ? rowid : key,

@@ -162,6 +162,7 @@ static void take_join(call *c, rewriter *w, block *b, join *j) {
     if (!read_join(c, a, b, j))
         return;
     bool is_anti = j->unmatched_test;
+    b->keeps_few |= is_anti || j->membership.inner.conditions.count;
     /* A test of the rowid cannot repeat a row. */
     if (j->is_whole && (is_anti || b->replaces_table) && !is_used_elsewhere(c, a, b, j))
         move_join(c, a, b, j);

@@ -56,7 +56,11 @@ const char *edited_select(call *c, rewriter *w, const edit_list *list) {
     if (s->kind == CREATES || s->kind == INSERTS)
         return analysis_format(c, a, "%s %s", with, edited(c, w, list, s->body->text));
     const arm *change = s->body->arms;
-    return analysis_format(c, a, "%s SELECT 1 FROM %s WHERE %s", with,
+    const char *values = "1";
+    for (const result_column *col = change->columns; col; col = col->next)
+        if (col->text.text && has_subquery(col->value))
+            values = analysis_format(c, a, "%s, %s", values, edited(c, w, list, col->text));
+    return analysis_format(c, a, "%s SELECT %s FROM %s WHERE %s", with, values,
                            from_text(c, a, change->from),
                            change->where ? edited(c, w, list, change->where->text) : "1");
 }
@@ -66,7 +70,7 @@ const char *without_parameters(call *c, rewriter *w, const char *text) {
     edit_list nulls = {0};
     span whole = span_of(text ? text : ""), rest = whole;
     for (token t; (t = next_parameter(&rest)).size;)
-        add_edit(c, &nulls, (span){.text = t.text, .size = t.size}, "gpumap_parameter(NULL)");
+        add_edit(c, &nulls, (span){.text = t.text, .size = t.size}, "gpumap_parameter(0, 1)");
     const char *copy = edited(c, w, &nulls, whole);
     sqlite3_free(nulls.each);
     return copy;

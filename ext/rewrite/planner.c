@@ -101,18 +101,45 @@ bool is_simple_table(call *c, rewriter *w, const selection *of) {
            !says(plan.lines, "* CONSTANT ROW*");
 }
 
-bool is_repeatable(call *c, rewriter *w, const char *select) {
+static bool has_errors(const char *builtin) {
+    static const char *const names[] = {"abs",       "sum", "zeroblob", "ntile",
+                                        "nth_value", "->",  "->>",      NULL};
+    return index_of(builtin, names) >= 0 || !sqlite3_strnicmp(builtin, "json", 4);
+}
+
+static int count_json_tables(const char *text) {
+    int count = 0;
+    for (token t; (t = next_token(&text)).kind != TOKEN_END;)
+        count += (token_names(t, "json_each") || token_names(t, "json_tree")) && *text == '(';
+    return count;
+}
+
+program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     analysis *a = &w->analysis;
     sqlite3_stmt *program = try_prepare(c, a, "EXPLAIN", select);
-    bool repeatable = program;
-    while (repeatable && sql_row(c, program)) {
-        if (!opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " Function PureFunc "))
+    if (!program)
+        return (program_facts){0};
+    program_facts found = {0};
+    unsigned all = 0;
+    int virtual_tables = 0;
+    while (sql_row(c, program)) {
+        const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
+        virtual_tables += opcode_is(opcode, " VOpen ");
+        if (!opcode_is(opcode, " Function PureFunc AggStep "))
             continue;
         /* It is listed as "name(arguments)". */
         const char *listed = sql_text(c, program, EXPLAIN_P4), *end = strrchr(listed, '(');
         const char *name = analysis_format(c, a, "%.*s", end ? (int)(end - listed) : 0, listed);
-        repeatable = name && !(function_facts(c, &a->functions, name) & IS_VOLATILE);
+        if (!name || !strcmp(name, "gpumap_parameter"))
+            continue;
+        all |= function_facts(c, &a->functions, name);
+        found.may_fail |= has_errors(name);
+        found.has_calls = true;
     }
     sqlite3_finalize(program);
-    return repeatable && ok(c);
+    bool may_take_pointer = (all & IS_REPLACED || virtual_tables > count_json_tables(select)) &&
+                            has_parameter(span_of(select));
+    found.is_repeatable = ok(c) && !(all & IS_VOLATILE) && !may_take_pointer;
+    found.may_fail |= all & IS_REPLACED || count_json_tables(select);
+    return found;
 }

@@ -7,7 +7,8 @@ enum { MOST_PARTS = 32 };
 
 /* ---- The walk ---- */
 
-static void walk_query(call *c, rewriter *w, const query *q, bool may_stop);
+/* `within` has only what is known of the query's surroundings. */
+static void walk_query(call *c, rewriter *w, const query *q, site within);
 
 static bool has_room(call *c, const rewriter *w) {
     return ok(c) && w->rewritten_parts < MOST_PARTS && w->analysis.bytes_left;
@@ -23,7 +24,7 @@ static void walk_node(call *c, rewriter *w, site at, const node *n, bool enters)
     for (const node *item = n->list; item; item = item->next)
         walk_node(c, w, at, item, enters);
     if (n->query && enters)
-        walk_query(c, w, n->query, n->kind != NODE_IN_QUERY);
+        walk_query(c, w, n->query, (site){.may_stop = n->kind != NODE_IN_QUERY});
 }
 
 /* A result with no alias is named by its text, which must not change. */
@@ -42,12 +43,14 @@ static void walk_arm(call *c, rewriter *w, site at) {
         return;
     rewrite_block(c, w, at);
     for (const result_column *col = of->columns; col; col = col->next) {
-        walk_node(c, w, at, col->value, !is_change(w, at));
+        walk_node(c, w, at, col->value, col->text.text);
         keep_name(c, w, col);
     }
     for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
         if (item->query && !is_replaced(&w->edits, item->table))
-            walk_query(c, w, item->query, at.may_stop || at.query->limit);
+            walk_query(c, w, item->query,
+                       (site){.may_stop = at.may_stop || at.query->limit,
+                              .is_in_grouping = at.is_in_grouping || groups_by_several(of)});
         walk_node(c, w, at, item->on, true);
     }
     walk_node(c, w, at, of->where, true);
@@ -56,11 +59,17 @@ static void walk_arm(call *c, rewriter *w, site at) {
     walk_node(c, w, at, of->having, true);
 }
 
-static void walk_query(call *c, rewriter *w, const query *q, bool may_stop) {
+static void walk_query(call *c, rewriter *w, const query *q, site within) {
+    const query *reader = q->arms ? q : w->analysis.syntax.body;
+    site for_common = {.may_stop = within.may_stop || reader->limit,
+                       .is_in_grouping = within.is_in_grouping};
+    for (const arm *of = reader->arms; of; of = of->next)
+        for_common.is_in_grouping |= groups_by_several(of);
     for (const common_table *t = q->common_tables; t; t = t->next)
-        walk_query(c, w, t->query, may_stop || q->limit || w->analysis.syntax.body->limit);
-    for (const arm *of = q->arms; of; of = of->next)
-        walk_arm(c, w, (site){.query = q, .arm = of, .may_stop = may_stop});
+        walk_query(c, w, t->query, for_common);
+    within.query = q;
+    for (within.arm = q->arms; within.arm; within.arm = within.arm->next)
+        walk_arm(c, w, within);
     for (const node *term = q->arms && !q->arms->next ? q->order_by : NULL; term; term = term->next)
         walk_node(c, w, (site){.query = q, .arm = q->arms}, term, true);
 }
@@ -82,8 +91,8 @@ static bool has_same_interface(sqlite3_stmt *a, sqlite3_stmt *b) {
 
 /* An authorizer may turn a function that it does not know into NULL. */
 static bool may_call_functions(call *c) {
-    bool allowed = sql_integer(
-        c, "SELECT gpumap_parameter(gpumap_parameters(NULL, 1)) + ifnull(sum(1), 0) + total(1)");
+    bool allowed = sql_integer(c, "SELECT gpumap_parameter(1, 0) + (gpumap_parameters(NULL, 1) > "
+                                  "0) + ifnull(sum(1), 0) + total(1)");
     return forget_rejection(c) && allowed;
 }
 
@@ -116,8 +125,8 @@ static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
         w->parts = NULL;
         w->last_part = &w->parts;
         if (s->top != s->body)
-            walk_query(c, w, s->top, false);
-        walk_query(c, w, s->body, false);
+            walk_query(c, w, s->top, (site){0});
+        walk_query(c, w, s->body, (site){0});
         if (!w->rewritten_parts)
             return NULL;
         text = checked_text(c, w, original);
@@ -168,9 +177,11 @@ static char *rewrite_prepared(call *c, sqlite3_stmt *original, gm_rowset *steps)
 
 char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
     sqlite3_stmt *original = NULL;
-    const char *why = "it has no IN, EXISTS, join, EXCEPT or INTERSECT that gpumap would answer",
+    const char *why = "it has no IN, EXISTS, join, EXCEPT or INTERSECT that gpumap understands and "
+                      "would be quicker at",
                *tail = "";
     char *text = NULL, *error = NULL;
+    int was_autocommit = sqlite3_get_autocommit(c->db);
     if (c->connection->rewrite == REWRITE_NEVER)
         why = "the setting rewrite is never";
     else if (may_have_membership(sql) &&
@@ -179,9 +190,15 @@ char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
     if (original)
         text = rewrite_prepared(c, original, steps);
     sqlite3_finalize(original);
-    /* Whatever went wrong, SQLite can still run the text. */
-    if (!failed_with(c, GM_INTERRUPTED) && c->error_code != SQLITE_INTERRUPT && !steps)
+    /* SQLite can still run the text, unless a failure inside it has ended the user's transaction.
+     */
+    if (sqlite3_get_autocommit(c->db) != was_autocommit) {
         forget_failure(c);
+        fail_with(c, SQLITE_NOMEM,
+                  "the transaction was rolled back, for lack of memory or an I/O error");
+    } else if (!failed_with(c, GM_INTERRUPTED) && c->error_code != SQLITE_INTERRUPT && !steps) {
+        forget_failure(c);
+    }
     if (steps && !text)
         add_step(c, steps,
                  steps->column.rows ? "SQLite runs the statement as it is"

@@ -48,8 +48,13 @@ typedef struct rewriter {
 typedef struct site {
     const query *query;
     const arm *arm;
-    bool may_stop; /* what it is in may want only its first rows */
+    bool may_stop;       /* what it is in may want only its first rows */
+    bool is_in_grouping; /* that is grouped by several terms, and may rely on its table's order */
 } site;
+
+static inline bool groups_by_several(const arm *of) {
+    return of->group_by && of->group_by->next;
+}
 
 /* Whether it is an UPDATE's or a DELETE's own. */
 static inline bool is_change(const rewriter *w, site at) {
@@ -122,8 +127,20 @@ bool reads_fragments_once(query_plan plan);
  */
 bool is_simple_table(call *c, rewriter *w, const selection *of);
 
-/* Whether a SELECT is accepted, and calls only deterministic functions. */
-bool is_repeatable(call *c, rewriter *w, const char *select);
+/* What a SELECT's program shows. */
+typedef struct program_facts {
+    /* It is accepted, calls only deterministic functions, and gives no parameter to what might take
+     * it for a pointer, which a copy of its value would not be. */
+    bool is_repeatable;
+    bool may_fail; /* for some rows */
+    bool has_calls;
+} program_facts;
+
+#define NOT_REPEATABLE                                                                             \
+    "it calls a function that is not deterministic, or gives a parameter to one of the "           \
+    "application's"
+
+program_facts facts_of_program(call *c, rewriter *w, const char *select);
 
 /* ---- The three levels. Each returns whether it made edits ---- */
 

@@ -52,6 +52,24 @@ static bool sqlite_copies_inner(call *c, rewriter *w, const selection *outer, co
     return false;
 }
 
+/* Newer versions push an IN down into each arm of a compound, where it takes that arm's affinity.
+ * The compound's own is none if they differ. */
+static bool may_be_pushed_down(call *c, rewriter *w, const selection *outer, const membership *m,
+                               const char *keys) {
+    analysis *a = &w->analysis;
+    if (m->kind != BY_IN || sqlite3_libversion_number() < 3041000)
+        return false;
+    const char *select = analysis_format(c, a, "SELECT %s FROM %s", keys, outer->from);
+    query_plan plan = plan_of(c, w, stand_alone(c, a, outer->scope, "%s", select));
+    if (!find_line(plan, "COMPOUND QUERY") && !find_line(plan, "MERGE *"))
+        return false;
+    const value_type *types = observe_types(c, a, outer->scope, select, m->width);
+    for (int k = 0; types && k < m->width; k++)
+        if (types[k].affinity <= AFFINITY_BLOB)
+            return true;
+    return !types;
+}
+
 bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     analysis *a = &w->analysis;
     if (!at.arm->from)
@@ -68,10 +86,11 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     const char *text =
         stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %.*s",
                     without_parameters(c, w, outer.from), n->text.size, n->text.text);
-    if (has_parameter(span_of(keys)) || !is_repeatable(c, w, text))
-        return leave_alone(
-            c, w, n->text,
-            "its key has a parameter, or it calls a function that is not deterministic");
+    if (has_parameter(span_of(keys)) || !facts_of_program(c, w, text).is_repeatable)
+        return leave_alone(c, w, n->text, "its key has a parameter; or " NOT_REPEATABLE);
+    if (may_be_pushed_down(c, w, &outer, &m, keys))
+        return leave_alone(c, w, n->text,
+                           "its key comes from a compound whose arms may differ in affinity");
     if (w->is_auto && shapes_the_plan(c, w, n))
         return leave_alone(c, w, n->text, "SQLite searches an index with it");
     fragment_call f = call_for(c, w, at, text, NULL);

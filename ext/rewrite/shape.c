@@ -55,6 +55,20 @@ bool reads_rowid(call *c, analysis *a, const selection *of, span expression) {
     return reads;
 }
 
+const char *primary_key_of(call *c, analysis *a, const selection *of, column_list columns,
+                           token name) {
+    const char *key = NULL;
+    for (int i = 0; i < columns.count; i++) {
+        column_facts facts = facts_of_column(c, of->scope, of->item, word_of(columns.names[i]));
+        if (facts.is_in_primary_key && !facts.not_null)
+            return NULL;
+        if (facts.is_in_primary_key)
+            key = analysis_format(c, a, "%s%s%.*s.\"%w\" COLLATE BINARY", key, key ? ", " : "",
+                                  name.size, name.text, columns.names[i]);
+    }
+    return key;
+}
+
 static void register_shape(call *c, const char *name, shape s) {
     size_t size = strlen(s.declaration) + 1;
     shape *kept = allocate(c, sizeof s + size);

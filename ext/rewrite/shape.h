@@ -35,6 +35,11 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count);
 /* Whether an expression of a table reads its rowid, which the authorizer may turn into NULL. */
 bool reads_rowid(call *c, analysis *a, const selection *of, span expression);
 
+/* The columns of a table's primary key, qualified and each under BINARY; or NULL. The key may have
+ * a collation that a column lacks, but no two rows are the same under that one. */
+const char *primary_key_of(call *c, analysis *a, const selection *of, column_list columns,
+                           token name);
+
 /* The name of its function, which is registered if need be; or NULL if the authorizer hides it. */
 const char *shape_function(call *c, analysis *a, shape s);
 

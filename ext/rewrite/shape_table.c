@@ -101,6 +101,19 @@ static int close_cursor(sqlite3_vtab_cursor *base) {
     return SQLITE_OK;
 }
 
+/* A fragment's results may be its table's rowid or its primary key, and must then still be that. */
+static bool tells_rows_apart(call *c, fragment *f, column_list columns) {
+    analysis *a = &f->analysis;
+    const node *first = f->arm->next ? NULL : f->arm->columns->value;
+    if (first && first->kind == NODE_NAME)
+        return names_rowid(columns, first->name) && reads_rowid(c, a, &f->outer, first->text);
+    if (!first || first->kind != NODE_COLLATE)
+        return true;
+    const char *key = primary_key_of(c, a, &f->outer, columns, qualifier_of(f->arm->from));
+    const char *now = key ? stand_alone(c, a, NULL, "%s FROM ", key) : NULL;
+    return now && !strncmp(f->arm->columns->text.text, now, strlen(now));
+}
+
 /* The outer table's columns, which must still be those that the statement was rewritten for. */
 static column_list check_columns(call *c, shape_cursor *cur) {
     analysis *a = &cur->fragment.analysis;
@@ -109,12 +122,10 @@ static column_list check_columns(call *c, shape_cursor *cur) {
     table_columns now = s->column_count
                             ? columns_to_declare(c, a, outer)
                             : (table_columns){.list = columns_of(c, a, outer->scope, outer->from)};
-    const node *rowid = cur->fragment.arm->next ? NULL : cur->fragment.arm->columns->value;
     const char *declaration = now.types ? shape_of(c, a, now, s->total_count).declaration : "";
     if (ok(c) &&
         ((s->column_count && strcmp(declaration, s->declaration) != 0) ||
-         (rowid && rowid->kind == NODE_NAME &&
-          (!names_rowid(now.list, rowid->name) || !reads_rowid(c, a, outer, rowid->text)))))
+         !tells_rows_apart(c, &cur->fragment, now.list) || !has_only_anti_joins(c, &cur->fragment)))
         fail_for_schema(c, "a table has gone or its columns have changed");
     if (!shape_function(c, a, *s))
         fail_for_schema(c, "the authorizer now hides what gpumap gives");
