@@ -54,6 +54,9 @@ $(filter-out $(FAULT_SUITE),$(EXTENSION_SUITES)): $(CHECKED_EXTENSION) $(CHECKED
 $(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(BUILD)/nvcc
 	$(LINK_TEST) -lsqlite3 -lcmocka -lxxhash $(LIBS)
 
+STATEMENT_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/statements/*.c))
+$(filter $(BUILD)/tests/extension/rewrite_% %/statements_test,$(EXTENSION_SUITES)): $(STATEMENT_PARTS)
+
 # Wrapped in a partial link, so that only gpumap's own calls fail, never the CUDA runtime's.
 WRAPPED := malloc calloc realloc posix_memalign free pthread_create gm_host_backend gm_cuda_backend
 $(FAULT_SUITE): $(BUILD)/tests/extension/fallible.o $(CUDA_OBJECTS)
@@ -64,7 +67,7 @@ $(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(CHECKED_EXTENSION) $(CHECKED_
 	$(LINK_TEST) -fsanitize=fuzzer -lsqlite3 $(LIBS)
 
 $(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka need-xxhash
-$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)): | need-cmocka \
-    need-xxhash need-sqlite-headers need-sqlite-library
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(STATEMENT_PARTS): | \
+    need-cmocka need-xxhash need-sqlite-headers need-sqlite-library
 
 .PHONY: test-programs test test-gpu test-tsan test-fuzz fuzzers

@@ -1,0 +1,141 @@
+/* A seeded generator of statements with memberships, and of the tables that they run on.
+ *
+ * Strings are kept as `text` keeps them. Nothing that is generated fails for one row and not for
+ * another, but for sums and constraints, since SQL does not say which condition is tried first. */
+#ifndef TESTS_STATEMENTS_GENERATOR_H
+#define TESTS_STATEMENTS_GENERATOR_H
+
+#include "comparison.h"
+
+static inline bool one_in(int count) {
+    return !below(count);
+}
+
+/* ---- Ways to write the same thing: spelling.c ---- */
+
+/* Takes one choice from each {a|b|c} in the format, and then formats it. Choices may nest. */
+const char *vary(const char *format, ...);
+
+/* Takes choices likewise, and puts `inside` for each @. */
+const char *around(const char *choices, const char *inside);
+
+const char *spell_name(const char *name);
+
+/* Changes white space and letter case, and adds comments. */
+const char *scatter_spelling(const char *sql);
+
+/* ---- The database: tables.c and contents.c ---- */
+
+/* Every table has these columns. */
+typedef enum column {
+    SERIAL,     /* a distinct integer, and the primary key if there is one */
+    FIRST_KEY,  /* keys have any type and collation */
+    SECOND_KEY, /* like the first, it has the same name in every table */
+    OWN_KEY,    /* its name is the stored table's own, so it needs no qualifier */
+    CATEGORY,   /* values that compare equal are identical */
+    AMOUNT,
+    COLUMNS,
+} column;
+
+/* The stored tables come first. The rest are views and gpumap tables over them. */
+enum { STORED_TABLES = 4, TABLES = 7, FEW_ROWS = 50, POOL_VALUES = 12 };
+
+typedef struct table {
+    const char *schema, *name, *columns[COLUMNS];
+    int rows;
+    int stored; /* which stored table it is, or reads */
+    bool has_rowid;
+    bool is_hidden;        /* by a table of the same name in an earlier schema */
+    bool is_compound;      /* a view with UNION ALL */
+    bool is_map;           /* a gpumap table */
+    bool has_other_order;  /* SQLite may read it through an index */
+    bool has_tame_amounts; /* small integers, whose sum is the same in any order */
+} table;
+
+typedef struct database {
+    bool is_large;
+    table tables[TABLES];
+    const char *pool[POOL_VALUES]; /* literals, of which small tables and constants are made */
+} database;
+
+extern database current;
+
+/* Makes new files, with those tables and with single(k), pair(k, l), child(parent) and log. */
+void make_database(bool large);
+
+/* Makes a new file with only o and i, which are large and have keys of one type. */
+void make_large_pair(void);
+
+/* Chooses the pool, and whether keys differ in type. */
+void choose_contents(void);
+const char *key_type(void);
+
+/* Rows for an INSERT into all of a table's COLUMNS. It sets `has_tame_amounts`. */
+const char *table_contents(table *t);
+const char *list_contents(int columns);
+
+/* ---- Parts of a statement: terms.c, expressions.c and memberships.c ---- */
+
+/* A table as one FROM clause names it. */
+typedef struct term {
+    const table *table;
+    const char *text, *qualifier;
+    bool has_rowid;
+    bool is_alone; /* in the innermost FROM, so its columns need no qualifier */
+} term;
+
+/* What the parts so far mean for the rest of the statement. */
+typedef struct statement_draft {
+    const char *ctes; /* NULL for none */
+    int names;        /* aliases and CTEs so far */
+    int depth;        /* of subqueries */
+    int outer_rows;   /* of the largest table in the outermost FROM */
+    bool may_seek;    /* a rowid or primary key has been used */
+} statement_draft;
+
+extern statement_draft draft;
+
+const char *table_name(const table *t);
+const char *add_cte(const char *columns, const char *select); /* gives its name */
+term stored_term(const table *t);                             /* as the target of a write */
+term any_term(const table *t);                                /* perhaps a CTE or a subquery */
+const table *any_table(void);
+
+const char *column_of(const term *from, column which);
+const char *all_columns(const term *from);
+column any_key_column(void);
+const char *key_of(const term *from, column which); /* perhaps an expression of that column */
+const char *constant(void);
+const char *condition(const term *from);
+
+/* IN or EXISTS, as an expression. */
+const char *membership(const term *outer);
+
+/* Memberships and conditions, for a WHERE clause. */
+const char *filter(const term *outer);
+
+/* Gives the JOIN that follows `outer`, and its conditions for the WHERE clause. */
+typedef struct join {
+    term inner;
+    const char *text, *where;
+    bool keeps_order; /* each outer row comes once at most, in the order of a scan */
+} join;
+join any_join(const term *outer);
+
+/* ---- Whole statements: selects.c and writes.c ---- */
+
+/* A FROM clause and its WHERE. */
+typedef struct body {
+    term outer, joined; /* the second is the first again if there is no join */
+    const char *text;
+    bool in_order; /* plain SQLite is sure to take its rows in the order of a scan */
+} body;
+
+/* Whether that is so of one table under this WHERE clause. */
+bool is_scanned_in_order(const table *t, const char *where);
+
+body any_body(void);
+trial any_select(void);
+trial any_write(void);
+
+#endif

@@ -1,0 +1,93 @@
+/* DELETE, UPDATE, INSERT and CREATE TABLE AS. */
+#include "generator.h"
+
+static const table *any_stored(void) {
+    return &current.tables[below(STORED_TABLES)];
+}
+
+/* The target, and all that its triggers and foreign keys may change. */
+static const char *effects_on(const table *target, bool in_order) {
+    const table *next = &current.tables[(target->stored + 1) % STORED_TABLES];
+    return text("SELECT %sn, a, b, \"%w\", g, v FROM %s.\"%w\" NOT INDEXED; SELECT * FROM log; "
+                "SELECT * FROM child; SELECT count(n) FROM %s.\"%w\"",
+                in_order && target->has_rowid ? "_rowid_, " : "", target->columns[OWN_KEY],
+                target->schema, target->name, next->schema, next->name);
+}
+
+/* A bare column before that IN would be converted in place, for some triggers to see. */
+static const char *any_returning(void) {
+    return one_in(5) ? vary(" RETURNING {n|a, b|n + 1 AS m, g|lower(a) IN (SELECT k FROM single)}")
+                     : "";
+}
+
+static trial change_rows(bool deletes) {
+    const table *t = any_stored();
+    term target = stored_term(t);
+    draft.names++;
+    draft.outer_rows = t->rows;
+    const char *where = filter(&target), *start;
+    bool in_order = is_scanned_in_order(t, where);
+    if (deletes) {
+        start = text("DELETE FROM %s", target.text);
+    } else if (in_order && one_in(5)) {
+        /* Whether a row breaks a constraint depends on the rows that were changed before it. */
+        start =
+            vary("UPDATE {|OR IGNORE |OR FAIL |OR REPLACE }%s SET n = {n + 7|n + 1|nullif(n, 5)}",
+                 target.text);
+    } else if (one_in(8)) {
+        start = text("UPDATE %s SET v = %s", target.text, membership(&target));
+    } else {
+        start =
+            vary("UPDATE %s SET {v = n|a = b|a = b, b = a|(a, g) = (b, ?)|a = NULL}", target.text);
+    }
+    return (trial){text("%s WHERE %s%s", start, where, any_returning()), !in_order,
+                   effects_on(t, in_order)};
+}
+
+/* The new value does not come from the inner row, as it is not defined which of them is used. */
+static trial update_from(void) {
+    const table *t = any_stored();
+    term target = stored_term(t);
+    target.is_alone = false;
+    const char *key = key_of(&target, any_key_column());
+    return (trial){text("UPDATE %s SET v = -1 FROM single WHERE %s = single.k", target.text, key),
+                   true, effects_on(t, false)};
+}
+
+static trial insert_rows(void) {
+    body b = any_body();
+    const table *t = one_in(3) ? &current.tables[b.outer.table->stored] : any_stored();
+    const char *columns = all_columns(&b.outer);
+    if (!b.in_order || one_in(5))
+        return (trial){text("INSERT INTO log SELECT %s %s", columns, b.text), !b.in_order,
+                       "SELECT * FROM log"};
+    bool upserts = one_in(6);
+    return (trial){
+        text("%s INTO %s(n, a, b, %s, g, v) SELECT %s %s%s%s",
+             upserts ? "INSERT" : vary("{INSERT|INSERT OR {IGNORE|REPLACE|FAIL}|REPLACE}"),
+             table_name(t), spell_name(t->columns[OWN_KEY]), columns, b.text,
+             upserts ? vary(" ON CONFLICT DO {NOTHING|UPDATE SET v = excluded.v}") : "",
+             any_returning()),
+        false, effects_on(t, true)};
+}
+
+static trial create_table(void) {
+    trial t = any_select();
+    const char *schema = vary("{main|temp|aux}");
+    /* Its CTEs belong after the AS. */
+    t.sql = vary("CREATE TABLE {|IF NOT EXISTS }%s.made AS %s%s %s", schema,
+                 draft.ctes ? "WITH " : "", draft.ctes, t.sql);
+    draft.ctes = NULL;
+    t.effects =
+        text("SELECT * FROM made; SELECT sql FROM %s.sqlite_master WHERE name = 'made'", schema);
+    return t;
+}
+
+trial any_write(void) {
+    uint64_t choice = below(20);
+    return choice < 7    ? change_rows(true)
+           : choice < 12 ? change_rows(false)
+           : choice < 13 ? update_from()
+           : choice < 18 ? insert_rows()
+                         : create_table();
+}
