@@ -1,0 +1,172 @@
+/* What the application has set up to guard itself holds for rewritten statements too. */
+#include "statements/shop.h"
+
+typedef struct rule {
+    const char *table, *column;
+    int answer;
+} rule;
+
+static int follow_rule(void *data, int action, const char *table, const char *column,
+                       const char *schema, const char *view) {
+    (void)schema, (void)view;
+    const rule *r = data;
+    bool applies =
+        action == SQLITE_READ && !strcmp(table, r->table) && !sqlite3_stricmp(column, r->column);
+    return applies ? r->answer : SQLITE_OK;
+}
+
+/* The statements never name ROWID, so a rule for it must change nothing. */
+static const rule guarded[] = {
+    {"users", "id"},    {"users", "country"}, {"events", "user_id"},
+    {"events", "day"},  {"events", "amount"}, {"imports", "user_id"},
+    {"imports", "day"}, {"events", "ROWID"},  {"imports", "ROWID"},
+};
+
+TEST(the_authorizer_is_obeyed_for_every_column) {
+    make_shop(100);
+    EACH (column, guarded)
+        for (int answer = SQLITE_DENY; answer <= SQLITE_IGNORE; answer++) {
+            rule r = {column->table, column->column, answer};
+            set_scene("-- The authorizer now gives %d for %s.%s.\n", answer, r.table, r.column);
+            sqlite3_set_authorizer(db, follow_rule, &r);
+            check_answers();
+            sqlite3_set_authorizer(db, NULL, NULL);
+        }
+}
+
+TEST(old_text_obeys_a_new_authorizer) {
+    make_shop(100);
+    EACH (s, shop) {
+        const char *sql = rewritten(s->sql), *got, *expected;
+        EACH (column, guarded)
+            for (int answer = SQLITE_DENY; answer <= SQLITE_IGNORE; answer++) {
+                rule r = {column->table, column->column, answer};
+                context = text("answer %d for %s.%s", answer, r.table, r.column);
+                run("%s", sql);
+                sqlite3_set_authorizer(db, follow_rule, &r);
+                int code = attempt(sql, &got), plain_code = attempt(s->sql, &expected);
+                sqlite3_set_authorizer(db, NULL, NULL);
+                /* Text that was not rewritten under this authorizer may fail, but never lies. */
+                if (plain_code)
+                    assert_int_not_equal(code, SQLITE_OK);
+                else if (!code)
+                    expect_text(got, expected, sql);
+            }
+    }
+}
+
+static void count_call(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    ++*(int *)sqlite3_user_data(call);
+    sqlite3_result_value(call, values[0]);
+}
+
+TEST(a_schema_reaches_no_more_than_through_a_view) {
+    int calls = 0;
+    make_shop(100);
+    sqlite3_create_function(db, "direct", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY,
+                            &calls, count_call, NULL, NULL);
+    run("CREATE VIEW sly AS SELECT direct(id) AS id FROM users;"
+        "CREATE VIEW known AS SELECT * FROM events WHERE " KNOWN);
+    const char *sql = "SELECT amount FROM events WHERE user_id IN (SELECT direct(id) FROM users)";
+    run("CREATE VIEW explained AS SELECT * FROM gpumap_explain(%Q);"
+        "CREATE VIEW stored AS %s",
+        sql, rewritten(sql));
+    for (int trusted = 0; trusted < 2; trusted++) {
+        const char *result;
+        run("PRAGMA trusted_schema = %d", trusted);
+        check_levels();
+        assert_true(check("SELECT count(*) FROM known", NULL).has_rows);
+        assert_false(check("SELECT * FROM events WHERE user_id IN sly", NULL).is_valid);
+        assert_int_not_equal(attempt("SELECT * FROM stored", &result), SQLITE_OK);
+        attempt("SELECT * FROM explained", &result);
+        assert_int_equal(calls, 0);
+    }
+}
+
+TEST(a_function_that_is_not_deterministic_is_called_as_often) {
+    static const char *const statements[] = {
+        "SELECT count(*) FROM events WHERE counted(user_id) IN (SELECT id FROM users)",
+        "SELECT count(*) FROM events WHERE user_id IN (SELECT counted(id) FROM users)",
+        "SELECT day FROM events WHERE amount > counted(50) AND +" ORPHAN,
+    };
+    int calls;
+    make_shop(100);
+    sqlite3_create_function(db, "counted", 1, SQLITE_UTF8, &calls, count_call, NULL, NULL);
+    EACH (sql, statements) {
+        calls = 0;
+        const char *expected = rows("%s", *sql);
+        int plain_calls = calls;
+        calls = 0;
+        gives(expected, "%s", rewritten(*sql));
+        assert_int_equal(calls, plain_calls);
+    }
+}
+
+/* People count on the order of evaluation here, though SQL does not promise it. */
+TEST(a_key_is_not_computed_where_it_would_fail) {
+    static const char *const statements[] = {
+        "SELECT * FROM notes WHERE json_valid(j) AND json_extract(j, '$.a') IN (SELECT x FROM ids)",
+        "SELECT count(*) FROM notes WHERE n < 3 AND json_extract(j, '$.a') NOT IN ids",
+        "SELECT * FROM ids WHERE x IN (SELECT json_extract(j, '$.a') FROM notes WHERE "
+        "json_valid(j))",
+        "SELECT CASE WHEN n < 3 THEN json_extract(j, '$.a') IN ids END FROM notes",
+        "SELECT * FROM notes WHERE json_extract(j, '$.a') IN ids LIMIT 1",
+        "SELECT * FROM ids WHERE x < 0 AND x IN (SELECT json_extract(j, '$.a') FROM notes)",
+        "SELECT * FROM ids WHERE x > 0 OR x IN (SELECT json_extract(j, '$.a') FROM notes)",
+    };
+    make_shop(1);
+    set_scene("CREATE TABLE notes(n, j); CREATE TABLE ids(x); INSERT INTO ids VALUES (1), (5);"
+              "INSERT INTO notes VALUES (1, '{\"a\": 1}'), (2, '{\"a\": 2}'), (3, 'broken')");
+    EACH (sql, statements)
+        assert_false(check(*sql, NULL).has_error);
+    assert_true(
+        check("SELECT * FROM ids WHERE x IN (SELECT json_extract(j, '$.a') FROM notes)", NULL)
+            .has_error);
+}
+
+TEST(sqlite_answers_when_memory_is_short) {
+    make_shop(1000);
+    for (int limit = 1; limit < 1 << 24; limit *= 16) {
+        set_scene("SELECT gpumap_config('memory_limit', %d), gpumap_config('gpu_memory_limit', %d)",
+                  limit, limit);
+        check_answers();
+    }
+}
+
+static int interrupt_at_zero(void *countdown) {
+    if (!--*(int *)countdown)
+        sqlite3_interrupt(db);
+    return 0;
+}
+
+/* The interrupt comes later each time, until the statement ends first. */
+TEST(an_interrupt_stops_a_statement_and_no_more) {
+    make_shop(300);
+    EACH (s, shop) {
+        const char *expected = rows("%s", s->sql);
+        sqlite3_stmt *statement = prepare_rewritten(s->sql);
+        run("BEGIN");
+        for (int delay = 1, countdown = 0; countdown <= 0; delay += 1 + delay / 3) {
+            countdown = delay;
+            sqlite3_progress_handler(db, 1, interrupt_at_zero, &countdown);
+            int code;
+            while ((code = sqlite3_step(statement)) == SQLITE_ROW)
+                continue;
+            sqlite3_progress_handler(db, 0, NULL, NULL);
+            sqlite3_reset(statement);
+            if (delay == 1 || code != SQLITE_DONE)
+                assert_int_equal(code, SQLITE_INTERRUPT);
+            assert_false(sqlite3_get_autocommit(db));
+            expect_text(rows_of(statement), expected, s->sql);
+        }
+        run("COMMIT");
+        sqlite3_finalize(statement);
+    }
+}
+
+SUITE(CASE(the_authorizer_is_obeyed_for_every_column), CASE(old_text_obeys_a_new_authorizer),
+      CASE(a_schema_reaches_no_more_than_through_a_view),
+      CASE(a_function_that_is_not_deterministic_is_called_as_often),
+      CASE(a_key_is_not_computed_where_it_would_fail), CASE(sqlite_answers_when_memory_is_short),
+      CASE(an_interrupt_stops_a_statement_and_no_more))

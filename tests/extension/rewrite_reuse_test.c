@@ -1,0 +1,128 @@
+/* Rewritten text stays right when it is kept and run again. */
+#include "statements/shop.h"
+
+TEST(old_text_follows_the_data) {
+    static const char *const changes[] = {
+        "DELETE FROM users WHERE id % 3 = 0",
+        "INSERT INTO events VALUES (NULL, NULL, NULL), ('x', 1, 0.5), (1000003, '2026-10-02', 'y')",
+        "BEGIN; UPDATE users SET country = 'C7'; UPDATE imports SET user_id = NULL WHERE rowid < 9",
+        "ROLLBACK",
+        "UPDATE events SET amount = 9223372036854775807 WHERE rowid > 400",
+        "DELETE FROM users",
+        "DELETE FROM events",
+    };
+    make_shop(500);
+    sqlite3_stmt *statements[COUNT(shop)], *plain[COUNT(shop)];
+    for (size_t i = 0; i < COUNT(shop); i++) {
+        statements[i] = prepare_rewritten(shop[i].sql);
+        plain[i] = prepare("%s", shop[i].sql);
+        rows_of(statements[i]);
+    }
+    sqlite3 *other = open_database("test.db");
+    EACH (change, changes) {
+        run_on(change == changes ? other : db, context = *change);
+        for (size_t i = 0; i < COUNT(shop); i++)
+            expect_text(rows_of(statements[i]), rows_of(plain[i]), shop[i].sql);
+    }
+    for (size_t i = 0; i < COUNT(shop); i++) {
+        sqlite3_finalize(statements[i]);
+        sqlite3_finalize(plain[i]);
+    }
+    assert_int_equal(sqlite3_close(other), SQLITE_OK);
+}
+
+#define REMAKE(table, definition, columns)                                                         \
+    "CREATE TABLE new" definition "; INSERT INTO new SELECT " columns " FROM " table               \
+    "; DROP TABLE " table "; ALTER TABLE new RENAME TO " table
+
+/* An index may change the order of plain SQLite's rows, so these make none that it would use. */
+static const char *const schema_changes[] = {
+    "CREATE TABLE unrelated(x)",
+    "VACUUM",
+    "ALTER TABLE events ADD extra DEFAULT 5",
+    "ALTER TABLE events ADD rowid DEFAULT 5",
+    "ALTER TABLE users ADD user_id",
+    "ALTER TABLE users RENAME id TO old; ALTER TABLE users ADD id DEFAULT 1000003",
+    "ALTER TABLE users RENAME id TO old; ALTER TABLE events ADD id DEFAULT 1000003",
+    "ALTER TABLE events RENAME amount TO x; ALTER TABLE events RENAME user_id TO amount;"
+    "ALTER TABLE events RENAME x TO user_id",
+    "ALTER TABLE events DROP amount",
+    "DROP TABLE users",
+    "CREATE TEMP TABLE users AS SELECT * FROM users WHERE id % 2",
+    "CREATE TEMP TABLE events AS SELECT * FROM events WHERE amount % 2",
+    "CREATE TEMP VIEW events AS SELECT * FROM main.events WHERE amount % 2",
+    "ALTER TABLE users RENAME TO old; CREATE VIEW users AS SELECT id + 1 AS id, country FROM old",
+    REMAKE("users", "(country TEXT COLLATE NOCASE, id TEXT)", "lower(country), '0' || id"),
+    REMAKE("users", "(id INTEGER, country)", "nullif(id, 1000003), country"),
+    REMAKE("events", "(user_id TEXT, day TEXT, amount REAL)", "'0' || user_id, day, amount"),
+    REMAKE("events", "(user_id, day COLLATE RTRIM, amount)",
+           "user_id, day || iif(amount % 2, ' ', ''), amount"),
+    REMAKE("events", "(user_id, day, amount, n PRIMARY KEY) WITHOUT ROWID", "*, rowid"),
+};
+
+TEST(old_text_is_right_or_says_so_after_a_schema_change) {
+    EACH (change, schema_changes) {
+        start_afresh();
+        make_shop(100);
+        const char *texts[COUNT(shop)], *got, *expected;
+        for (size_t i = 0; i < COUNT(shop); i++)
+            run("%s", texts[i] = rewritten(shop[i].sql));
+        set_scene("PRAGMA automatic_index = OFF; %s", context = *change);
+        for (size_t i = 0; i < COUNT(shop); i++) {
+            int code = attempt(texts[i], &got), plain_code = attempt(shop[i].sql, &expected);
+            bool asks_again =
+                !strncmp(got, "gpumap:", 7) && strstr(got, "rewrite the statement again");
+            if (!(code && (asks_again || plain_code)))
+                expect_text(got, expected, texts[i]);
+            check(shop[i].sql, NULL);
+        }
+    }
+}
+
+TEST(a_statement_takes_new_parameters) {
+    static const char *const statements[] = {
+        "SELECT count(*), :low FROM events WHERE amount > :low AND user_id IN "
+        "(SELECT id FROM users WHERE country = ?) LIMIT ?5",
+        "SELECT ?3, amount FROM events WHERE amount > ?1 AND user_id IN "
+        "(SELECT id FROM users WHERE country LIKE ?2) LIMIT ?5",
+        "SELECT amount FROM events WHERE amount = $low OR user_id IN "
+        "(SELECT id FROM users WHERE country = @country) LIMIT ?5",
+    };
+    make_shop(500);
+    EACH (sql, statements) {
+        sqlite3_stmt *both[] = {prepare_rewritten(*sql), prepare("%s", *sql)};
+        for (int round = 0; round < 6; round++) {
+            EACH (statement, both) {
+                /* A run that is left unfinished must leave nothing behind. */
+                sqlite3_step(*statement);
+                sqlite3_reset(*statement);
+                sqlite3_bind_int(*statement, 1, round / 2 * 20);
+                sqlite3_bind_text(*statement, 2, text("C%d", (round + 1) / 2), -1, SQLITE_STATIC);
+                sqlite3_bind_int(*statement, 5, 10 + round);
+            }
+            expect_text(rows_of(both[0]), rows_of(both[1]), *sql);
+        }
+        EACH (statement, both)
+            sqlite3_finalize(*statement);
+    }
+}
+
+/* Plain SQLite takes several steps for each row, so far fewer show that gpumap did the work. */
+TEST(a_choice_for_an_empty_table_is_made_again) {
+    enum { GROWN = 200000 };
+    make_shop(1);
+    run("DELETE FROM events; DELETE FROM users; SELECT gpumap_config('rewrite', 'auto')");
+    sqlite3_stmt *statement;
+    assert_int_equal(gpumap_prepare(db, shop[0].sql, -1, &statement, NULL), SQLITE_OK);
+    assert_string_equal(rows_of(statement), "0");
+    run("INSERT INTO users SELECT i * 2, 'C' FROM %s;"
+        "INSERT INTO events SELECT scramble(i) %% %d, 'day', 1 FROM %s",
+        series(GROWN), 2 * GROWN, series(GROWN));
+    const char *expected = rows("%s", shop[0].sql);
+    assert_string_equal(rows_of(statement), expected);
+    assert_int_equal(levels_of(sqlite3_sql(statement)), TOTALS);
+    sqlite3_finalize(statement);
+}
+
+SUITE(CASE(old_text_follows_the_data), CASE(old_text_is_right_or_says_so_after_a_schema_change),
+      CASE(a_statement_takes_new_parameters), CASE(a_choice_for_an_empty_table_is_made_again))

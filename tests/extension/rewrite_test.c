@@ -1,0 +1,275 @@
+/* What is rewritten, and that rewriting changes nothing. statements_test.c checks the answers. */
+#include "statements/shop.h"
+
+/* ---- What is rewritten ---- */
+
+TEST(each_statement_is_at_its_level) {
+    make_shop(500);
+    check_levels();
+}
+
+TEST(a_write_keeps_its_first_keyword) {
+    make_shop(500);
+    EACH (write, writes) {
+        assert_memory_equal(rewritten(*write), *write, strcspn(*write, " ") + 1);
+        assert_int_equal(check(*write, ALL_TABLES).levels, ROWS);
+    }
+}
+
+TEST(other_text_is_left_alone) {
+    static const char *const others[] = {
+        "CREATE VIEW v AS SELECT * FROM events WHERE " KNOWN,
+        "CREATE TEMP VIEW v AS SELECT * FROM events WHERE " KNOWN,
+        "CREATE TRIGGER t AFTER DELETE ON users BEGIN DELETE FROM events WHERE " ORPHAN "; END",
+        "EXPLAIN SELECT * FROM events WHERE " KNOWN,
+        "EXPLAIN QUERY PLAN SELECT * FROM events WHERE " KNOWN,
+        "PRAGMA table_info('SELECT * FROM events WHERE " KNOWN "')",
+        "SELECT 'SELECT * FROM events WHERE " KNOWN "'",
+        "SELECT * FROM events -- WHERE " KNOWN,
+        "SELECT * FROM events WHERE user_id IN (1, 2)",
+        "SELECT missing FROM events WHERE " KNOWN,
+        "SELECT * FROM events WHERE user_id IN (SELECT * FROM users)",
+        "SELECT * FROM events WHERE " KNOWN " AND",
+        "SELECT * FROM events WHERE user_id IN (SELECT id FROM users",
+        "",
+        " ; ",
+    };
+    make_shop(50);
+    EACH (sql, others) {
+        assert_string_equal(rewritten(*sql), *sql);
+        assert_int_equal(check(*sql, "SELECT sql FROM sqlite_master").levels, 0);
+    }
+    gives("NULL", "SELECT gpumap_rewrite(NULL)");
+    refuses("text", "SELECT gpumap_rewrite(7)");
+}
+
+TEST(never_means_never) {
+    make_shop(500);
+    run("SELECT gpumap_config('rewrite', 'never')");
+    EACH (s, shop) {
+        assert_string_equal(rewritten(s->sql), s->sql);
+        check_level(s->sql, 0);
+    }
+}
+
+TEST(only_the_first_statement_is_taken) {
+    make_shop(50);
+    const char *rest = " DELETE FROM events WHERE " ORPHAN, *tail;
+    const char *sql = text("%s;%s", shop[0].sql, rest), *result = rewritten(sql);
+    assert_int_equal(levels_of(result), TOTALS);
+    assert_string_equal(result + strlen(result) - strlen(rest), rest);
+
+    /* The length ends the text, whatever follows it. */
+    sqlite3_stmt *statement;
+    sql = text("%s AND 0", shop[0].sql);
+    assert_int_equal(gpumap_prepare(db, sql, (int)strlen(shop[0].sql), &statement, &tail), 0);
+    assert_string_equal(tail, " AND 0");
+    assert_string_equal(rows_of(statement), rows("%s", shop[0].sql));
+    sqlite3_finalize(statement);
+}
+
+TEST(names_and_literals_stay_data) {
+    static const char *const names[] = {
+        "a'b",
+        "a\"b",
+        "a]b`c",
+        "'); DROP TABLE users; --",
+        "\"); DROP TABLE users; --",
+        "*/ /*",
+        "%s%n",
+        "?1",
+        "a.b",
+        "select",
+        "é \n",
+        "",
+    };
+    static const struct {
+        const char *sql;
+        int level;
+    } forms[] = {
+        {"SELECT \"@\", count(*) FROM \"@\" WHERE k IN (SELECT \"@\" FROM \"@2\") GROUP BY 1",
+         TOTALS},
+        {"SELECT k AS \"@\" FROM \"@\" WHERE \"@\" IN (SELECT k FROM \"@2\" WHERE k = #)", ROWS},
+        {"SELECT EXISTS (SELECT 1 FROM \"@2\" WHERE \"@2\".k = \"@\".\"@\") FROM \"@\"",
+         ROW_BY_ROW},
+    };
+    make_shop(50);
+    EACH (name, names) {
+        const char *doubled = text("%w", *name);
+        set_scene("%s", with_table("CREATE TABLE \"@\"(k, \"@\")", doubled));
+        set_scene("INSERT INTO \"%s\" VALUES (%Q, %Q), (1, 2); CREATE TABLE \"%s2\" AS "
+                  "SELECT * FROM \"%s\" LIMIT 1",
+                  doubled, *name, *name, doubled, doubled);
+        EACH (form, forms) {
+            const char *sql = with_table(form->sql, doubled), *literal = strchr(sql, '#');
+            if (literal)
+                sql = text("%.*s%Q%s", (int)(literal - sql), sql, *name, literal + 1);
+            check_level(sql, form->level);
+        }
+    }
+    gives("50", "SELECT count(*) FROM users");
+}
+
+TEST(explain_names_each_level_and_runs_nothing) {
+    static const char *const count = "SELECT count(*) FROM gpumap_explain(%Q) WHERE detail GLOB %Q";
+    make_shop(500);
+    EACH (s, shop) {
+        assert_int_equal(number(count, s->sql, "Totals:*"), s->level == TOTALS);
+        assert_int_equal(number(count, s->sql, "Rows:*"), s->level == ROWS);
+        assert_int_equal(number(count, s->sql, "Row by row:*"), s->level == ROW_BY_ROW);
+        gives("1|1", "SELECT min(step), max(step) = count(*) FROM gpumap_explain(%Q)", s->sql);
+    }
+    const char *before = rows("SELECT total_changes(), count(*) FROM sqlite_master");
+    EACH (write, writes)
+        assert_int_equal(number(count, *write, "Rows:*"), 1);
+    gives(before, "SELECT total_changes(), count(*) FROM sqlite_master");
+    assert_true(number(count, "SELECT 1", "?*") > 0);
+    assert_int_equal(number(count, "SELECT 1", "Rows:*"), 0);
+}
+
+/* The generator meets these too seldom for a short run to be sure of them. */
+TEST(rare_statements) {
+    static const char *const statements[] = {
+        "SELECT o.n FROM named, o WHERE rowid = o.n AND o.oid = named.a",
+        "CREATE TABLE made AS SELECT o.oid FROM o WHERE a IN i",
+        "CREATE TABLE made AS SELECT c FROM p EXCEPT SELECT n FROM o",
+        "SELECT g, n, count(*) FROM o WHERE a IN i GROUP BY g, n",
+        "WITH w AS (SELECT * FROM o WHERE a IN i) SELECT g, n, count(*) FROM w GROUP BY g, n",
+        "SELECT g, n FROM o WHERE a IN (SELECT k FROM i GROUP BY 1) GROUP BY g, n",
+        "SELECT * FROM (SELECT n FROM o UNION ALL SELECT k FROM i) WHERE n NOT IN digits",
+        "DELETE FROM o WHERE a NOT IN (SELECT n FROM o)",
+        "WITH w AS (SELECT * FROM o WHERE a IN i) "
+        "UPDATE o SET a = 0 WHERE NOT EXISTS (SELECT 1 FROM w WHERE w.n = o.a)",
+        "SELECT DISTINCT a FROM p WHERE c NOT IN (SELECT k + 0 FROM i) UNION SELECT 'z'",
+        "SELECT a FROM p EXCEPT SELECT k FROM i ORDER BY 1",
+        "SELECT c FROM p WHERE (a, c) NOT IN (SELECT 'x', g COLLATE NOCASE FROM o)",
+        "INSERT INTO i SELECT k FROM all_of_i WHERE k IN (SELECT a FROM o)",
+        "WITH w AS (SELECT * FROM i) INSERT INTO i SELECT k FROM w WHERE k IN (SELECT a FROM o)",
+    };
+    clear_scene();
+    set_scene("PRAGMA max_page_count = 100; CREATE TABLE i(k); INSERT INTO i VALUES (1), (2);"
+              "CREATE VIEW all_of_i AS SELECT * FROM i;"
+              "CREATE TABLE digits(k TEXT); INSERT INTO digits VALUES (3);"
+              "CREATE TABLE o(n INTEGER PRIMARY KEY, g, a);"
+              "INSERT INTO o VALUES (1, 'z', 9), (2, 'm', 2), (3, 'a', 1), (4, 'b', 3);"
+              "CREATE TABLE named(a, rowid); INSERT INTO named VALUES (2, 2), (3, 3), (4, 1);"
+              "CREATE TABLE p(a COLLATE NOCASE, c TEXT COLLATE RTRIM);"
+              "INSERT INTO p VALUES ('x', 'a '), ('X', 'b'), ('x', 'A'), ('X', 2)");
+    rewrite_always();
+    int differences = 0;
+    /* With a limit of one byte, rewritten text goes back to SQLite. */
+    for (int limit = 0; limit < 2; limit++) {
+        set_scene("SELECT gpumap_config('memory_limit', %d)", limit);
+        EACH (sql, statements) {
+            verdict v = compare_with_sqlite((trial){
+                *sql,
+                .effects = "SELECT * FROM i; SELECT * FROM o; SELECT sql FROM sqlite_master"});
+            assert_true(v.is_valid);
+            differences += v.differs;
+        }
+    }
+    assert_int_equal(differences, 0);
+}
+
+/* ---- Rewriting changes nothing ---- */
+
+TEST(no_table_is_made_and_no_lock_taken) {
+    static const char *const sizes =
+        "SELECT count(*), total_changes() FROM sqlite_master; SELECT name FROM sqlite_temp_master";
+    make_shop(500);
+    const char *before = rows("%s", sizes);
+    sqlite3 *other = open_database("test.db");
+    for (int begun = 0; begun < 2; begun++) {
+        run(begun ? "BEGIN" : "");
+        EACH (s, shop)
+            sqlite3_finalize(prepare_rewritten(s->sql));
+        EACH (write, writes)
+            assert_int_not_equal(levels_of(rewritten(*write)), 0);
+        assert_int_equal(sqlite3_txn_state(db, NULL), SQLITE_TXN_NONE);
+        assert_int_equal(sqlite3_get_autocommit(db), !begun);
+        run_on(other, "BEGIN EXCLUSIVE");
+        sqlite3_finalize(prepare_rewritten(shop[0].sql));
+        run_on(other, "COMMIT");
+    }
+    run("COMMIT");
+    check_levels();
+    assert_int_equal(sqlite3_txn_state(db, NULL), SQLITE_TXN_NONE);
+    gives(before, "%s", sizes);
+    assert_int_equal(sqlite3_close(other), SQLITE_OK);
+}
+
+TEST(nothing_need_be_writable) {
+    make_shop(500);
+    run("PRAGMA query_only = ON");
+    check_levels();
+    assert_true(check(writes[0], NULL).has_error);
+    reopen("file:test.db?mode=ro");
+    rewrite_always();
+    check_levels();
+    assert_true(check(writes[0], NULL).has_error);
+}
+
+TEST(a_write_commits_by_itself) {
+    make_shop(500);
+    sqlite3_stmt *statement = prepare_rewritten(writes[0]);
+    assert_string_equal(rows_of(statement), "");
+    assert_int_equal(sqlite3_changes(db), 25);
+    sqlite3_finalize(statement);
+    reopen("test.db");
+    gives("475|475", "SELECT count(*), sum(" KNOWN ") FROM events");
+}
+
+/* ---- Other connections than the usual ---- */
+
+TEST(the_applications_functions_and_collations_are_used) {
+    static const char *const statements[] = {
+        "SELECT count(*), count(day), sum(amount), min(amount) FROM events WHERE " KNOWN,
+        "SELECT day, count(*), sum(amount) FROM events WHERE " KNOWN " GROUP BY day",
+        "SELECT day COLLATE NOCASE, max(amount) FROM events WHERE " KNOWN " GROUP BY 1",
+        "SELECT id FROM users WHERE lower(country) IN (SELECT 'c' || amount FROM events)",
+        "SELECT day FROM events WHERE user_id IN (SELECT id FROM users WHERE country = "
+        "lower('C7'))",
+        "SELECT amount FROM events WHERE day LIKE '2026-10%' AND " ORPHAN,
+        "SELECT * FROM imports WHERE day COLLATE NOCASE NOT IN (SELECT day FROM events LIMIT 5)",
+        "SELECT day COLLATE RTRIM IN (SELECT day FROM events WHERE amount = 1) FROM imports",
+    };
+    EACH (name, replaceable) {
+        start_afresh();
+        make_shop(100);
+        const char *texts[COUNT(statements)], *got;
+        for (size_t i = 0; i < COUNT(statements); i++)
+            texts[i] = rewritten(statements[i]);
+        replace_builtin(context = *name);
+        for (size_t i = 0; i < COUNT(statements); i++) {
+            check(statements[i], NULL);
+            if (!attempt(texts[i], &got) || !strstr(got, "rewrite the statement again"))
+                expect_text(got, rows("%s", statements[i]), texts[i]);
+        }
+    }
+}
+
+/* UTF-16 orders these characters in another way than UTF-8. */
+TEST(other_kinds_of_database) {
+    static const char *const kinds[][2] = {
+        {"little.db", "PRAGMA encoding = 'UTF-16le'"}, {"big.db", "PRAGMA encoding = 'UTF-16be'"},
+        {"wal.db", "PRAGMA journal_mode = WAL"},       {":memory:", ""},
+        {"file:shared.db?cache=shared", ""},
+    };
+    EACH (kind, kinds) {
+        reopen((*kind)[0]);
+        run("%s", (*kind)[1]);
+        make_shop(300);
+        set_scene("-- In %s: %s\nUPDATE events SET day = char(amount * 9001) WHERE amount %% 2",
+                  (*kind)[0], (*kind)[1]);
+        check_answers();
+        assert_true(check(shop[3].sql, NULL).levels);
+    }
+}
+
+SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword),
+      CASE(other_text_is_left_alone), CASE(never_means_never),
+      CASE(only_the_first_statement_is_taken), CASE(names_and_literals_stay_data),
+      CASE(explain_names_each_level_and_runs_nothing), CASE(rare_statements),
+      CASE(no_table_is_made_and_no_lock_taken), CASE(nothing_need_be_writable),
+      CASE(a_write_commits_by_itself), CASE(the_applications_functions_and_collations_are_used),
+      CASE(other_kinds_of_database))
