@@ -1,4 +1,5 @@
 /* Recognises an expression, with SQLite's precedence (https://www.sqlite.org/lang_expr.html). */
+#include "db/statement.h"
 #include "gpu/core/plan.h"
 #include "syntax.h"
 
@@ -220,7 +221,7 @@ static void recognise_in(call *c, recogniser *r, node *n) {
         recognise_parenthesised(c, r, n);
         /* In older versions, more parentheses make it a list of the subquery's first value. */
         if (n->list && n->list->kind == NODE_SUBQUERY && !n->list->next &&
-            sqlite3_libversion_number() >= 3040000)
+            sql_integer(c, "SELECT 2 IN ((SELECT 1 UNION ALL SELECT 2))"))
             *n = (node){.kind = NODE_IN_QUERY, .query = n->list->query, .negated = n->negated};
         return;
     }

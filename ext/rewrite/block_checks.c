@@ -98,11 +98,10 @@ static bool may_search_own_table(call *c, rewriter *w, const block *b) {
            find_line(plan_of(c, w, edited_select(c, w, &(edit_list){0})), "* FOR IN-OPERATOR");
 }
 
-/* Older versions of SQLite change each row as they come to it, whatever subqueries there are. Then
- * a correlated one in an UPDATE sees the changes. A DELETE finds all its rows first if it has one,
- * and would no longer if that were taken out. */
+/* If rows are changed at once, a correlated subquery in an UPDATE sees the changes. A DELETE finds
+ * all its rows first if it has one, and would no longer if that were taken out. */
 bool may_see_own_changes(call *c, rewriter *w, const block *b) {
-    if (!is_change(w, b->at) || sqlite3_libversion_number() >= 3045000)
+    if (!is_change(w, b->at) || !changes_rows_at_once(&w->analysis.syntax))
         return false;
     if (may_search_own_table(c, w, b))
         return true;

@@ -59,7 +59,16 @@ static void walk_arm(call *c, rewriter *w, site at) {
     walk_node(c, w, at, of->having, true);
 }
 
+/* Whether a subquery of an UPDATE or a DELETE may be run again after some rows have changed. */
+static bool may_show_changes(call *c, const rewriter *w, const query *q) {
+    const statement *s = &w->analysis.syntax;
+    return changes_rows_at_once(s) && q != s->top && q != s->body &&
+           may_read_table(c, q, s->body->arms->from->name);
+}
+
 static void walk_query(call *c, rewriter *w, const query *q, site within) {
+    if (may_show_changes(c, w, q))
+        return;
     const query *reader = q->arms ? q : w->analysis.syntax.body;
     site for_common = {.may_stop = within.may_stop || reader->limit,
                        .is_in_grouping = within.is_in_grouping};

@@ -61,6 +61,11 @@ static inline bool is_change(const rewriter *w, site at) {
     return w->analysis.syntax.kind >= UPDATES && at.query == w->analysis.syntax.body;
 }
 
+/* Older versions of SQLite change each row as they come to it, whatever subqueries there are. */
+static inline bool changes_rows_at_once(const statement *s) {
+    return s->kind >= UPDATES && sqlite3_libversion_number() < 3045000;
+}
+
 /* ---- edits.c ---- */
 
 void add_edit(call *c, edit_list *list, span old, const char *text);

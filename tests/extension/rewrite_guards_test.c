@@ -88,7 +88,7 @@ TEST(a_function_that_is_not_deterministic_is_called_as_often) {
     static const char *const statements[] = {
         "SELECT count(*) FROM events WHERE counted(user_id) IN (SELECT id FROM users)",
         "SELECT count(*) FROM events WHERE user_id IN (SELECT counted(id) FROM users)",
-        "SELECT day FROM events WHERE amount > counted(50) AND +" ORPHAN,
+        "SELECT day FROM events WHERE counted(user_id) > 0 OR " ORPHAN,
     };
     int calls;
     make_shop(100);
