@@ -276,7 +276,8 @@ static void look_into_view(call *c, source *s) {
     } else {
         source_forget_base(s);
         s->note = refusal ? format(c, "%s", refusal)
-                  : r.declined && s->table->is_select ? format(c, "the device cannot work out %s", r.declined)
+                  : r.declined && s->table->is_select
+                      ? format(c, "the device cannot work out %s", r.declined)
                   : r.declined
                       ? format(c,
                                "gpumap reads a view's pages if it only picks columns of one table "

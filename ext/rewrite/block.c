@@ -41,19 +41,23 @@ static bool check_fragment(call *c, rewriter *w, const block *b, const char *tex
            leave_alone(c, w, b->item->text, NOT_REPEATABLE);
 }
 
+static bool has_rest(call *c, rewriter *w, const block *b) {
+    return b->other_tables || *b->joins || staying_conjuncts(c, &w->analysis, b).count;
+}
+
 /* A condition that the device cannot test is best left to SQLite if few rows will come to it.
  * Otherwise SQLite had better test it first, as it reads the rows for the fragment. And a fragment
- * that may fail must have every condition, as any may be what keeps it from a row that it would
- * fail for. */
+ * that may fail must have every condition and no join to reorder, as any of those may be what
+ * keeps it from a row that it would fail for. */
 static bool sort_conditions(call *c, rewriter *w, block *b) {
     take_conditions(c, w, b,
                     b->has_computed_key || (w->is_auto && !b->keeps_few) ? ALL_BUT_SUBQUERIES
                                                                          : DEVICE_CONDITIONS);
-    if ((!b->other_tables && !staying_conjuncts(c, &w->analysis, b).count) ||
+    if (!has_rest(c, w, b) ||
         !facts_of_program(c, w, fragment_for(c, w, b, "1", (span){0})).may_fail)
         return true;
     take_conditions(c, w, b, ALL_CONDITIONS);
-    return (!b->other_tables && !staying_conjuncts(c, &w->analysis, b).count) ||
+    return !has_rest(c, w, b) ||
            leave_alone(c, w, b->item->text,
                        "a membership might fail for a row that the rest of the query drops");
 }

@@ -1,6 +1,7 @@
 /* Failures, interrupts and limits at every point of a call; and how much a call reads and holds. */
 #include <xxhash.h>
 
+#include "gpumap.h"
 #include "inject.h"
 #include "support.h"
 
@@ -12,6 +13,7 @@ typedef struct scenario {
 } scenario;
 
 #define LOAD_S "SELECT gpumap_load('s');"
+#define REWRITE "SELECT gpumap_config('rewrite', 'always')"
 #define ASK_S "SELECT * FROM gpumap_join('s', '[1, 2, 3, 4, 5, 6]')"
 
 static const scenario scenarios[] = {
@@ -35,6 +37,13 @@ static const scenario scenarios[] = {
     {LOAD_S, "INSERT OR IGNORE INTO s VALUES (1, 0), (2, 0), (3, 0)"},
     {LOAD_S, "UPDATE s SET k = k + 1 WHERE k IN (2, 4)"},
     {LOAD_S "DELETE FROM s WHERE k = 2; INSERT INTO s VALUES (5, 5)", ASK_S},
+    {REWRITE,
+     "SELECT w, count(*), sum(v) FROM keys WHERE v IN (SELECT k FROM clustered) GROUP BY w"},
+    {REWRITE,
+     "SELECT k FROM probes p WHERE NOT EXISTS (SELECT 1 FROM keys WHERE k = p.k AND v > 3)"},
+    {REWRITE, "SELECT k, v FROM keys EXCEPT SELECT k, v FROM probes"},
+    {REWRITE, "SELECT v FROM keys WHERE v = 1 OR lower(k) IN (SELECT k || '' FROM probes)"},
+    {REWRITE, "DELETE FROM probes WHERE k NOT IN (SELECT k FROM keys)"},
 };
 
 static void make_file(const char *mode) {
@@ -50,12 +59,19 @@ static void make_file(const char *mode) {
 }
 
 /* It allocates nothing, as any allocation might be the one to fail. */
-static int digest_row(void *digest, int count, char **values, char **names) {
-    (void)names;
-    uint64_t *sum = digest;
-    for (int i = 0; i < count; i++)
-        *sum = values[i] ? XXH64(values[i], strlen(values[i]), *sum) : *sum + 1;
-    return 0;
+static int digest_rows(const char *sql, uint64_t *digest) {
+    sqlite3_stmt *statement;
+    *digest = 0;
+    int code = gpumap_prepare(db, sql, -1, &statement, NULL);
+    while (!code && sqlite3_step(statement) == SQLITE_ROW)
+        for (int i = 0; !code && i < sqlite3_column_count(statement); i++) {
+            bool is_null = sqlite3_column_type(statement, i) == SQLITE_NULL;
+            const char *value = (const char *)sqlite3_column_text(statement, i);
+            *digest = value ? XXH64(value, strlen(value), *digest) : *digest + 1;
+            code = value || is_null ? SQLITE_OK : SQLITE_NOMEM;
+        }
+    int last = sqlite3_finalize(statement);
+    return code ? code : last;
 }
 
 static const char *state_of_file(void) {
@@ -64,18 +80,20 @@ static const char *state_of_file(void) {
 
 static void begin(const scenario *s) {
     reopen("test.db");
-    run("SELECT gpumap_config('threads', 2); SELECT count(*) FROM marks; BEGIN; %s", s->before);
+    run("SELECT gpumap_config('threads', 2), gpumap_config('rewrite', 'never');"
+        "SELECT count(*) FROM marks; BEGIN; %s",
+        s->before);
 }
 
 /* After an error, SQLite may have ended the transaction or kept it, but has done nothing by half.
  */
 static void try_every_point(const scenario *s, fault planned, int stride) {
-    uint64_t right = 0, got;
+    uint64_t right, got;
     reopen("test.db");
     const char *committed = state_of_file();
     begin(s);
     const char *untouched = state_of_file();
-    assert_int_equal(sqlite3_exec(db, s->sql, digest_row, &right, NULL), SQLITE_OK);
+    assert_int_equal(digest_rows(s->sql, &right), SQLITE_OK);
     const char *done = state_of_file();
     bool reached = true, interrupts = planned.interrupted;
     for (planned.at = 1 + (int64_t)below(stride); reached; planned.at += stride) {
@@ -85,8 +103,7 @@ static void try_every_point(const scenario *s, fault planned, int stride) {
         begin(s);
         planned.interrupted = interrupts ? db : NULL;
         inject(planned);
-        got = 0;
-        int code = sqlite3_exec(db, s->sql, digest_row, &got, NULL);
+        int code = digest_rows(s->sql, &got);
         reached = withdraw();
         bool ours = !interrupts && planned.event != SQLITE_ALLOCATION && planned.event != READ;
         if (code && (!reached || (interrupts && code != SQLITE_INTERRUPT) ||
@@ -99,8 +116,7 @@ static void try_every_point(const scenario *s, fault planned, int stride) {
         }
         if (code) {
             expect_text(state_of_file(), untouched, "after an error");
-            got = 0;
-            if (sqlite3_exec(db, s->sql, digest_row, &got, NULL))
+            if (digest_rows(s->sql, &got))
                 fail_msg("%s\n  failed again: %s", context, sqlite3_errmsg(db));
         }
         if (got != right)

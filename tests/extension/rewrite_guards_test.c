@@ -114,6 +114,8 @@ TEST(a_key_is_not_computed_where_it_would_fail) {
         "SELECT * FROM notes WHERE json_extract(j, '$.a') IN ids LIMIT 1",
         "SELECT * FROM ids WHERE x < 0 AND x IN (SELECT json_extract(j, '$.a') FROM notes)",
         "SELECT * FROM ids WHERE x > 0 OR x IN (SELECT json_extract(j, '$.a') FROM notes)",
+        "SELECT * FROM notes WHERE n = (SELECT min(x) FROM ids) AND json_extract(j, '$.a') IN ids",
+        "SELECT j FROM ids CROSS JOIN notes ON n = x WHERE json_extract(j, '$.a') IN ids",
     };
     make_shop(1);
     set_scene("CREATE TABLE notes(n, j); CREATE TABLE ids(x); INSERT INTO ids VALUES (1), (5);"
@@ -123,6 +125,37 @@ TEST(a_key_is_not_computed_where_it_would_fail) {
     assert_true(
         check("SELECT * FROM ids WHERE x IN (SELECT json_extract(j, '$.a') FROM notes)", NULL)
             .has_error);
+}
+
+static void pointed_at(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    const int *number = sqlite3_value_pointer(values[0], "number");
+    if (number)
+        sqlite3_result_int(call, *number);
+}
+
+/* A pointer looks like NULL to all but the code that knows its type, so it cannot be passed on. */
+TEST(a_pointer_parameter_reaches_its_function) {
+    static const char *const statements[] = {
+        "SELECT count(*) FROM events WHERE amount NOT IN (SELECT pointed_at(?1))",
+        "SELECT count(*) FROM events WHERE amount = pointed_at(?1) AND " KNOWN,
+        "SELECT count(*) FROM events WHERE user_id IN (SELECT id * pointed_at(?1) FROM users)",
+    };
+    int number = 7;
+    make_shop(100);
+    sqlite3_create_function(db, "pointed_at", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                            pointed_at, NULL, NULL);
+    EACH (sql, statements) {
+        sqlite3_stmt *both[] = {NULL, prepare("%s", *sql)};
+        assert_int_equal(gpumap_prepare(db, *sql, -1, both, NULL), SQLITE_OK);
+        EACH (statement, both)
+            sqlite3_bind_pointer(*statement, 1, &number, "number", NULL);
+        const char *expected = rows_of(both[1]);
+        assert_string_not_equal(expected, "0");
+        expect_text(rows_of(both[0]), expected, *sql);
+        EACH (statement, both)
+            sqlite3_finalize(*statement);
+    }
 }
 
 TEST(sqlite_answers_when_memory_is_short) {
@@ -168,5 +201,6 @@ TEST(an_interrupt_stops_a_statement_and_no_more) {
 SUITE(CASE(the_authorizer_is_obeyed_for_every_column), CASE(old_text_obeys_a_new_authorizer),
       CASE(a_schema_reaches_no_more_than_through_a_view),
       CASE(a_function_that_is_not_deterministic_is_called_as_often),
-      CASE(a_key_is_not_computed_where_it_would_fail), CASE(sqlite_answers_when_memory_is_short),
+      CASE(a_key_is_not_computed_where_it_would_fail),
+      CASE(a_pointer_parameter_reaches_its_function), CASE(sqlite_answers_when_memory_is_short),
       CASE(an_interrupt_stops_a_statement_and_no_more))

@@ -79,6 +79,33 @@ TEST(old_text_is_right_or_says_so_after_a_schema_change) {
     }
 }
 
+/* Each text leans on a constraint, which the table then loses. */
+TEST(old_text_notices_a_lost_constraint) {
+    static const struct {
+        const char *sql, *change;
+    } cases[] = {
+        {"SELECT a FROM t LEFT JOIN i ON k = a WHERE v IS NULL", REMAKE("i", "(k, v)", "k, NULL")},
+        {"SELECT count(*) FROM t JOIN i ON k = a",
+         REMAKE("i", "(k, v NOT NULL)", "*") "; INSERT INTO i VALUES (1, 1)"},
+        {"DELETE FROM t WHERE b IN (SELECT k FROM i)",
+         REMAKE("t", "(a, b, PRIMARY KEY (b)) WITHOUT ROWID", "1, b")},
+    };
+    EACH (c, cases) {
+        start_afresh();
+        run("CREATE TABLE t(a PRIMARY KEY, b) WITHOUT ROWID; INSERT INTO t VALUES (1, 1), (2, 2);"
+            "CREATE TABLE i(k UNIQUE, v NOT NULL); INSERT INTO i VALUES (1, 1)");
+        rewrite_always();
+        const char *old = rewritten(c->sql), *got;
+        assert_int_not_equal(levels_of(old), 0);
+        run("%s", c->change);
+        const char *expected = rows("BEGIN; %s; SELECT * FROM t; ROLLBACK", c->sql);
+        if (!attempt(text("%s; SELECT * FROM t", old), &got))
+            expect_text(got, expected, old);
+        else
+            assert_non_null(strstr(got, "rewrite the statement again"));
+    }
+}
+
 TEST(a_statement_takes_new_parameters) {
     static const char *const statements[] = {
         "SELECT count(*), :low FROM events WHERE amount > :low AND user_id IN "
@@ -125,4 +152,5 @@ TEST(a_choice_for_an_empty_table_is_made_again) {
 }
 
 SUITE(CASE(old_text_follows_the_data), CASE(old_text_is_right_or_says_so_after_a_schema_change),
-      CASE(a_statement_takes_new_parameters), CASE(a_choice_for_an_empty_table_is_made_again))
+      CASE(old_text_notices_a_lost_constraint), CASE(a_statement_takes_new_parameters),
+      CASE(a_choice_for_an_empty_table_is_made_again))

@@ -145,6 +145,7 @@ TEST(rare_statements) {
         "SELECT c FROM p WHERE (a, c) NOT IN (SELECT 'x', g COLLATE NOCASE FROM o)",
         "INSERT INTO i SELECT k FROM all_of_i WHERE k IN (SELECT a FROM o)",
         "WITH w AS (SELECT * FROM i) INSERT INTO i SELECT k FROM w WHERE k IN (SELECT a FROM o)",
+        "SELECT json_array(j) FROM computed WHERE a IN i",
     };
     clear_scene();
     set_scene("PRAGMA max_page_count = 100; CREATE TABLE i(k); INSERT INTO i VALUES (1), (2);"
@@ -153,6 +154,7 @@ TEST(rare_statements) {
               "CREATE TABLE o(n INTEGER PRIMARY KEY, g, a);"
               "INSERT INTO o VALUES (1, 'z', 9), (2, 'm', 2), (3, 'a', 1), (4, 'b', 3);"
               "CREATE TABLE named(a, rowid); INSERT INTO named VALUES (2, 2), (3, 3), (4, 1);"
+              "CREATE TABLE computed(a, j AS (json_array(a))); INSERT INTO computed VALUES (1);"
               "CREATE TABLE p(a COLLATE NOCASE, c TEXT COLLATE RTRIM);"
               "INSERT INTO p VALUES ('x', 'a '), ('X', 'b'), ('x', 'A'), ('X', 2)");
     rewrite_always();
@@ -169,6 +171,18 @@ TEST(rare_statements) {
         }
     }
     assert_int_equal(differences, 0);
+}
+
+/* Past a million, the chunks' groups are merged on the device that found them. */
+TEST(there_may_be_over_a_million_groups) {
+    const char *sql = "SELECT count(*), sum(g * n), sum(g * total) FROM (SELECT g, count(*) AS n, "
+                      "sum(v) AS total FROM t WHERE v IN (SELECT k FROM i) GROUP BY g)";
+    run("CREATE TABLE i(k); INSERT INTO i VALUES (0), (1), (2);"
+        "CREATE TABLE t(g INTEGER, v INTEGER); INSERT INTO t SELECT i %% 1100003, i %% 3 FROM %s",
+        series(1300000));
+    rewrite_always();
+    assert_int_equal(levels_of(rewritten(sql)), TOTALS);
+    gives(rows("%s", sql), "%s", rewritten(sql));
 }
 
 /* ---- Rewriting changes nothing ---- */
@@ -270,6 +284,6 @@ SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword
       CASE(other_text_is_left_alone), CASE(never_means_never),
       CASE(only_the_first_statement_is_taken), CASE(names_and_literals_stay_data),
       CASE(explain_names_each_level_and_runs_nothing), CASE(rare_statements),
-      CASE(no_table_is_made_and_no_lock_taken), CASE(nothing_need_be_writable),
-      CASE(a_write_commits_by_itself), CASE(the_applications_functions_and_collations_are_used),
-      CASE(other_kinds_of_database))
+      CASE(there_may_be_over_a_million_groups), CASE(no_table_is_made_and_no_lock_taken),
+      CASE(nothing_need_be_writable), CASE(a_write_commits_by_itself),
+      CASE(the_applications_functions_and_collations_are_used), CASE(other_kinds_of_database))
