@@ -228,10 +228,19 @@ TEST(a_read_runs_no_statement_that_writes) {
         }
 }
 
-/* A call that takes long enough to poll several times, on any machine. */
 #define LONG_CALL "SELECT gpumap_load('m'), gpumap_count('m', 'big', 'k'), gpumap_unload('m')"
 
+static ssize_t read_slowly(int file, void *to, size_t bytes, off_t offset) {
+    if (bytes > 4096)
+        usleep(bytes / 256);
+    return pread(file, to, bytes, offset);
+}
+
+/* Reads of many pages at once are slowed, so that LONG_CALL polls several times on any machine. */
 static void make_large_map(void) {
+    sqlite3_vfs *vfs = sqlite3_vfs_find("unix");
+    vfs->xSetSystemCall(vfs, vfs->xGetSystemCall(vfs, "pread64") ? "pread64" : "pread",
+                        (sqlite3_syscall_ptr)read_slowly);
     make_table("big", "", 1500000, "'key ' || scramble(i)", "NULL");
     run("CREATE VIRTUAL TABLE m USING gpumap(k, content=big); SELECT gpumap_config('threads', "
         "3);" LONG_CALL);
