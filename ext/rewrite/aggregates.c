@@ -159,8 +159,11 @@ aggregation find_aggregates(call *c, rewriter *w, site at, table_columns columns
         list_add(c, &w->analysis, &shown, term);
     for (int i = 0; i < shown.count; i++)
         any_node(shown.each[i], visit, &s);
-    /* In a compound SQLite may ignore DISTINCT, and then keeps another of some equal rows. */
-    if (!s.found.aggregates && (!of->distinct.text || at.query->arms->next))
+    /* SQLite may ignore DISTINCT. In a compound it then keeps another of some equal rows, and under
+     * EXISTS an OFFSET counts them all. */
+    bool may_ignore_distinct =
+        at.query->arms->next || (at.query->offset && at.query != w->analysis.syntax.body);
+    if (!s.found.aggregates && (!of->distinct.text || may_ignore_distinct))
         s.found.can_total = false;
     for (const node *term = of->group_by; term && s.found.can_total; term = term->next) {
         any_node(term, visit, &s);

@@ -145,6 +145,7 @@ TEST(rare_statements) {
         "SELECT c FROM p WHERE (a, c) NOT IN (SELECT 'x', g COLLATE NOCASE FROM o)",
         "INSERT INTO i SELECT k FROM all_of_i WHERE k IN (SELECT a FROM o)",
         "WITH w AS (SELECT * FROM i) INSERT INTO i SELECT k FROM w WHERE k IN (SELECT a FROM o)",
+        "SELECT EXISTS (SELECT DISTINCT 1 FROM o WHERE a IN i LIMIT 1 OFFSET 1)",
         "SELECT json_array(j) FROM computed WHERE a IN i",
     };
     clear_scene();

@@ -200,7 +200,10 @@ static void set_up_connection(void) {
     }
     if (one_in(8)) {
         const table *t = &current.tables[below(STORED_TABLES)];
-        set_scene("BEGIN; UPDATE %s SET a = b WHERE n %% 4 = 1", full_name(t));
+        /* A trigger may delete a parent row. */
+        set_scene("BEGIN; PRAGMA defer_foreign_keys = ON; UPDATE %s SET a = b WHERE n %% 4 = 1;"
+                  "PRAGMA defer_foreign_keys = OFF",
+                  full_name(t));
     }
 }
 
