@@ -24,6 +24,8 @@ enum {
 
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
+    GM_BLOCK_GROUPS_ROWS = 1 << 20, /* from here, each block adds up groups in shared memory, */
+    GM_GROUPING_THREADS = 1024,     /* and has this many threads */
     GM_PARTITION_THREADS = 512,
     GM_PARTITION_ITEMS = 8,          /* a thread's keys in a partition pass */
     GM_TILED_BUILD_BYTES = 10 << 20, /* a hash table this large is built a tile at a time, */

@@ -51,7 +51,13 @@ typedef struct gm_column {
     gm_array rowids; /* offsets from first_rowid; none if they count up; or `words`, as they are */
     int64_t first_rowid;
     uint64_t seen;
+    /* Optional, and only for plans to read: each row's place in `words` and `kinds`, which then
+     * have just `code_count` values. See gm_encode. */
+    const uint16_t *codes;
+    uint32_t code_count;
 } gm_column;
+
+enum { GM_MAX_CODES = 4096 };
 
 /* `count` rows out of some more. Row i of them is number first + i, or first + picks[i] if there
  * are picks; and if there is an order, the row that it has at that number. */
@@ -83,12 +89,17 @@ GM_FN uint64_t gm_seen_in(gm_value value, int64_t rowid, int64_t first_rowid, ui
            (integer && value.integer == rowid ? 0 : GM_SEEN_NOT_ROWID);
 }
 
-GM_FN gm_value gm_column_value(const gm_column *column, uint64_t row) {
-    gm_kind kind = column->kinds ? (gm_kind)column->kinds[row] : GM_INTEGER;
+/* The place is a row, or a code if the column has those. */
+GM_FN gm_value gm_value_at(const gm_column *column, uint64_t place) {
+    gm_kind kind = column->kinds ? (gm_kind)column->kinds[place] : GM_INTEGER;
     if (!gm_has_bytes(kind))
-        return gm_word_value(kind, column->words[row]);
-    const uint32_t *entry = (const uint32_t *)(column->arena + column->words[row]);
+        return gm_word_value(kind, column->words[place]);
+    const uint32_t *entry = (const uint32_t *)(column->arena + column->words[place]);
     return gm_bytes_value(kind, entry + 1, entry[0]);
+}
+
+GM_FN gm_value gm_column_value(const gm_column *column, uint64_t row) {
+    return gm_value_at(column, column->codes ? column->codes[row] : row);
 }
 
 GM_FN int64_t gm_column_rowid(const gm_column *column, uint64_t row) {

@@ -80,23 +80,34 @@ GM_FN void gm_add_to_total(uint64_t *total, uint64_t word, bool is_added) {
 GM_FN bool gm_has_keys(const gm_grouping *g, const gm_value *keys, gm_row row) {
     for (uint32_t k = 0; k < g->key_count; k++) {
         gm_value a = keys[k], b = gm_row_get(row, g->first_field + k);
-        if (a.kind != b.kind ||
-            (gm_has_bytes(a.kind) ? a.size != b.size || gm_compare_bytes(a, b, GM_BINARY)
-                                  : a.word != b.word))
+        if (a.kind != b.kind || (gm_has_bytes(a.kind) && a.size != b.size) ||
+            (a.word != b.word && (!gm_has_bytes(a.kind) || gm_compare_bytes(a, b, GM_BINARY))))
             return false;
     }
     return true;
 }
 
-/* The slot for row i's group, or NULL if there is no room. */
-GM_FN uint64_t *gm_find_group(const gm_grouping *g, uint64_t *table, gm_row row, uint64_t i) {
+GM_FN uint64_t gm_group_hash(const gm_grouping *g, gm_row row, uint64_t i) {
     uint64_t hash = g->key_count ? 0 : i % GM_KEYLESS_GROUPS * GM_XXH_P1;
     for (uint32_t k = 0; k < g->key_count; k++)
         hash = (hash ^ gm_key_word(gm_row_get(row, g->first_field + k), GM_BINARY, 0)) * GM_XXH_P1;
+    return hash;
+}
+
+/* The number of the slot that a search looks at after it has tried so many. */
+GM_FN uint32_t gm_slot_to_try(const gm_grouping *g, uint64_t hash, uint32_t tried) {
+    return ((uint32_t)(hash >> 48) + tried) & (gm_group_slots(g) - 1);
+}
+
+GM_FN gm_value *gm_keys_in(const gm_grouping *g, uint64_t *slot) {
+    return (gm_value *)(slot + GM_SLOT_TOTALS + g->aggregate_count);
+}
+
+/* The slot for a row's group, or NULL if there is no room. */
+GM_FN uint64_t *gm_find_group(const gm_grouping *g, uint64_t *table, gm_row row, uint64_t hash) {
     for (uint32_t tried = 0; tried < GM_GROUP_TRIES;) {
-        uint64_t *slot =
-            table + (((hash >> 48) + tried) & (gm_group_slots(g) - 1)) * gm_slot_words(g);
-        gm_value *keys = (gm_value *)(slot + GM_SLOT_TOTALS + g->aggregate_count);
+        uint64_t *slot = table + (size_t)gm_slot_to_try(g, hash, tried) * gm_slot_words(g);
+        gm_value *keys = gm_keys_in(g, slot);
         uint64_t tag = gm_atomic_load(slot + GM_SLOT_TAG);
         if (tag == GM_TAG_EMPTY && gm_claim_slot(slot + GM_SLOT_TAG)) {
             for (uint32_t k = 0; k < g->key_count; k++)
@@ -119,10 +130,9 @@ GM_FN gm_value gm_aggregated_value(gm_aggregate a, gm_row row) {
     return a.field == GM_NO_FIELD ? gm_word_value(GM_INTEGER, 1) : gm_row_get(row, a.field);
 }
 
-/* Adds row i, `weight` times, and says whether its group had a slot. */
-GM_FN bool gm_add_to_group(const gm_grouping *g, uint64_t *table, gm_row row, uint64_t i,
+/* Adds row i, `weight` times, to its group's slot if it has one. */
+GM_FN void gm_add_to_group(const gm_grouping *g, uint64_t *slot, gm_row row, uint64_t i,
                            uint64_t weight, gm_totals *totals) {
-    uint64_t *slot = gm_find_group(g, table, row, i);
     for (uint32_t k = 0; k < g->aggregate_count; k++) {
         gm_aggregate a = g->aggregates[k];
         gm_value value = gm_aggregated_value(a, row);
@@ -133,7 +143,7 @@ GM_FN bool gm_add_to_group(const gm_grouping *g, uint64_t *table, gm_row row, ui
     }
     if (slot)
         gm_add_to_total(slot + GM_SLOT_FIRST_ROW, ~i, false);
-    return slot;
+    totals->ungrouped += !slot;
 }
 
 #endif

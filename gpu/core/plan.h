@@ -108,6 +108,7 @@ typedef struct gm_totals {
     uint64_t nulls; /* among the values that were to be looked up in a map */
     uint64_t seen;  /* the kinds of those values; and GM_SEEN_NEEDS_SQLITE or GM_SEEN_CORRUPT */
     uint64_t magnitudes; /* the bits of all that was summed; all ones if any was no integer */
+    uint64_t ungrouped;  /* accepted rows that are groups by themselves */
 } gm_totals;
 
 GM_FN gm_totals gm_add_totals(gm_totals a, gm_totals b) {
@@ -116,6 +117,7 @@ GM_FN gm_totals gm_add_totals(gm_totals a, gm_totals b) {
     a.nulls += b.nulls;
     a.seen |= b.seen;
     a.magnitudes |= b.magnitudes;
+    a.ungrouped += b.ungrouped;
     return a;
 }
 
@@ -127,6 +129,8 @@ GM_FN void gm_publish_totals(gm_totals *shared, gm_totals own) {
         gm_atomic_add(&shared->accepted, own.accepted);
     if (own.nulls)
         gm_atomic_add(&shared->nulls, own.nulls);
+    if (own.ungrouped)
+        gm_atomic_add(&shared->ungrouped, own.ungrouped);
     gm_atomic_set_bits(&shared->seen, own.seen);
     gm_atomic_set_bits(&shared->magnitudes, own.magnitudes);
 }

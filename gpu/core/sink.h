@@ -22,23 +22,21 @@ typedef struct gm_pass {
 } gm_pass;
 
 typedef struct gm_outcome {
-    gm_row row;
     gm_verdict verdict;
     uint64_t slot; /* in the first map, or GM_NONE */
 } gm_outcome;
 
-/* Takes row i of the chunk. `totals` are the thread's own. */
+/* How many times a row counts in its group. */
+GM_FN uint64_t gm_weight_of(const gm_plan *plan, uint64_t slot) {
+    return plan->grouping.weighted ? gm_match_at(&plan->maps[0], slot).count : 1;
+}
+
+/* Takes row i of the chunk. `totals` are the thread's own. For GM_GROUPS, the back end then adds an
+ * accepted row to its group; and leaves it as accepted only if it is a group by itself. */
 GM_FN void gm_sink_row(const gm_plan *plan, gm_results results, uint64_t i, gm_outcome outcome,
                        gm_totals *totals) {
     totals->rows += outcome.verdict != GM_SKIPPED;
     totals->accepted += outcome.verdict == GM_ACCEPTED;
-    if (results.groups && outcome.verdict == GM_ACCEPTED) {
-        uint64_t weight =
-            plan->grouping.weighted ? gm_match_at(&plan->maps[0], outcome.slot).count : 1;
-        /* Only the rows that are groups by themselves are left as accepted. */
-        if (gm_add_to_group(&plan->grouping, results.groups, outcome.row, i, weight, totals))
-            outcome.verdict = GM_REJECTED;
-    }
     if (results.verdicts)
         results.verdicts[i] = (uint8_t)outcome.verdict;
     if (results.matches)

@@ -162,27 +162,45 @@ static void gm_prefetch_rows(const gm_column *column, const uint64_t *places, ui
         __builtin_prefetch(column->arena + gm_min(column->words[places[i]], column->arena_bytes));
 }
 
-static void gm_read_columns(gm_row_block *block, const gm_rows *rows, uint64_t first) {
-    const gm_selection selection = rows->selection;
-    const uint32_t count = block->count;
-    uint64_t places[GM_CPU_BATCH];
-    for (uint32_t i = 0; i < count; i++)
-        places[i] = gm_selected(&selection, first + i);
-    for (uint32_t f = 0; f < rows->field_count; f++) {
-        const gm_column column = rows->columns[f];
-        const gm_row values = gm_block_row(block, 1, f * block->stride, 0);
-        uint32_t seen = 0;
-        if (selection.picks.data || selection.order.data)
+/* The rows are at `places`; or if that is NULL, from `first` on. Returns their kinds. */
+static uint32_t gm_read_column(const gm_column column, const uint64_t *places, uint64_t first,
+                               uint32_t count, const gm_row values) {
+    uint32_t seen = 0;
+    if (column.kinds || column.codes) {
+        if (places && !column.codes)
             gm_prefetch_rows(&column, places, count);
         for (uint32_t i = 0; i < count; i++) {
-            gm_value value = gm_column_value(&column, places[i]);
+            gm_value value = gm_column_value(&column, places ? places[i] : first + i);
             gm_row_set(values, i, value);
             seen |= 1U << value.kind;
-            if (f == 0)
-                block->rowids[i] = gm_column_rowid(&column, places[i]);
         }
-        block->seen[f] = seen;
+        return seen;
     }
+    if (!places)
+        memcpy(values.words, column.words + first, count * sizeof *values.words);
+    for (uint32_t i = 0; places && i < count; i++)
+        values.words[i] = column.words[places[i]];
+    memset(values.sizes, 0, count * sizeof *values.sizes);
+    memset(values.kinds, GM_INTEGER, count);
+    return GM_SEEN_INTEGER;
+}
+
+static void gm_read_columns(gm_row_block *block, const gm_rows *rows, uint64_t first,
+                            bool keeps_rowids, uint32_t unread_fields) {
+    const gm_selection selection = rows->selection;
+    const uint32_t count = block->count;
+    const bool is_picked = selection.picks.data || selection.order.data;
+    uint64_t places[GM_CPU_BATCH];
+    for (uint32_t i = 0; (is_picked || keeps_rowids) && i < count; i++)
+        places[i] = gm_selected(&selection, first + i);
+    for (uint32_t f = 0; f < rows->field_count; f++)
+        block->seen[f] = unread_fields >> f & 1
+                             ? 0
+                             : gm_read_column(rows->columns[f], is_picked ? places : NULL,
+                                              selection.first + first, count,
+                                              gm_block_row(block, 1, f * block->stride, 0));
+    for (uint32_t i = 0; keeps_rowids && rows->field_count && i < count; i++)
+        block->rowids[i] = gm_column_rowid(rows->columns, places[i]);
     block->problems = 0;
 }
 
@@ -206,16 +224,17 @@ static inline uint32_t gm_block_rows(const gm_rows *rows) {
     return (uint32_t)gm_min(GM_CPU_BATCH, GM_BLOCK_VALUES / gm_max(rows->field_count, 1));
 }
 
-/* Reads rows from `first`: as many as fit, but none from `end` on. */
+/* Reads rows from `first`: as many as fit, but none from `end` on. From columns, it leaves out the
+ * fields whose bits are in `unread_fields`. */
 static void gm_read_block(gm_row_block *block, const gm_rows *rows, uint64_t first, uint64_t end,
-                          bool keeps_rowids) {
+                          bool keeps_rowids, uint32_t unread_fields) {
     assert(first < end);
     block->stride = gm_block_rows(rows);
     block->count = (uint32_t)gm_min(block->stride, end - first);
     if (rows->pages.bytes)
         gm_read_pages(block, rows, first, keeps_rowids);
     else
-        gm_read_columns(block, rows, first);
+        gm_read_columns(block, rows, first, keeps_rowids, unread_fields);
     for (uint32_t f = 0; f < rows->field_count; f++)
         gm_convert_block(block, f, rows->fields[f]);
 }

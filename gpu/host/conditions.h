@@ -1,0 +1,303 @@
+/* Takes a block of rows through a plan's conditions, one condition at a time. */
+#ifndef GM_HOST_CONDITIONS_H
+#define GM_HOST_CONDITIONS_H
+
+#include "block.h"
+#include "lookups.h"
+
+/* The rows of a block that have come to one condition. */
+typedef struct row_list {
+    uint32_t count;
+    uint16_t rows[GM_CPU_BATCH + 1];
+} row_list;
+
+static void prefetch_keys(const gm_column *column, const uint64_t *rows, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        __builtin_prefetch(column->words + rows[i]);
+        if (column->kinds)
+            __builtin_prefetch(column->kinds + rows[i]);
+    }
+    for (uint32_t i = 0; i < count && column->arena_bytes; i++) {
+        uint64_t offset = gm_min(column->words[rows[i]], column->arena_bytes);
+        __builtin_prefetch(column->arena + offset);
+        __builtin_prefetch(column->arena + gm_min(offset + 23, column->arena_bytes));
+    }
+}
+
+/* Compares each row's key, which starts at `field`, with the one that has its word. That is three
+ * dependent loads away, so each is prefetched for the whole list in turn. */
+static void confirm(const gm_map_view *map, gm_row_block *block, uint32_t field,
+                    const row_list *list, uint64_t *slots) {
+    uint32_t found[GM_CPU_BATCH + 1], count = 0;
+    uint64_t rows[GM_CPU_BATCH];
+    for (uint32_t k = 0; k < list->count; k++) {
+        found[count] = k;
+        count += slots[k] != GM_NONE;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        gm_prefetch_word(map->hashtable.values, slots[found[i]]);
+    for (uint32_t i = 0; i < count; i++)
+        rows[i] = gm_first_row_at(map, slots[found[i]]);
+    prefetch_keys(&map->column, rows, count);
+    for (uint32_t k = 1; k < map->tuples.width; k++)
+        prefetch_keys(&map->tuples.columns[k].values, rows, count);
+    for (uint32_t i = 0; i < count; i++) {
+        gm_row row = gm_block_row(block, block->stride, field, list->rows[found[i]]);
+        uint64_t *slot = &slots[found[i]];
+        if (!(map->tuples.width ? gm_confirm_tuple(map, row, 0, *slot)
+                                : gm_confirm(map, gm_row_get(row, 0), *slot)))
+            *slot = GM_NONE;
+    }
+}
+
+GM_FN void find_tuples(const gm_hashtable hashtable, const gm_map_view *map, gm_condition c,
+                       gm_row_block *block, const row_list *list, gm_lookups *lookups) {
+    const uint32_t count = list->count;
+    for (uint32_t k = 0; k < count; k++)
+        gm_lookups_add(
+            &hashtable, lookups, k,
+            gm_tuple_word(map, gm_block_row(block, block->stride, 0, list->rows[k]), c.field));
+    gm_lookups_finish(&hashtable, lookups, count);
+}
+
+GM_FN void find_words(const gm_hashtable hashtable, const gm_map_view *map, gm_row values,
+                      bool all_integers, const row_list *list, gm_lookups *lookups) {
+    const uint32_t count = list->count;
+    if (all_integers) {
+        for (uint32_t k = 0; k < count; k++)
+            gm_lookups_add(&hashtable, lookups, k, values.words[list->rows[k]]);
+        gm_lookups_finish(&hashtable, lookups, count);
+        return;
+    }
+    bool has_word[GM_CPU_BATCH];
+    for (uint32_t k = 0; k < count; k++) {
+        uint64_t word;
+        has_word[k] = gm_probe_word(map, gm_block_value(values, list->rows[k]), &word);
+        gm_lookups_add(&hashtable, lookups, k, has_word[k] ? word : 0);
+    }
+    gm_lookups_finish(&hashtable, lookups, count);
+    for (uint32_t k = 0; k < count; k++)
+        lookups->slots[k] |= has_word[k] ? 0 : GM_NONE;
+}
+
+/* How far each row of a block has come. */
+typedef struct progress {
+    uint8_t next[GM_CPU_BATCH];   /* its next condition */
+    uint64_t slots[GM_CPU_BATCH]; /* in the first map, if the plan uses those */
+} progress;
+
+static bool uses_slots(const gm_plan *plan) {
+    return plan->sink == GM_MARKS || plan->sink == GM_MATCHES || plan->grouping.weighted;
+}
+
+static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_row_block *block,
+                                  const row_list *list, progress *rows) {
+    const gm_map_view *map = &plan->maps[c.first];
+    const gm_row values = gm_block_row(block, block->stride, c.field, 0);
+    const bool all_integers = block->seen[c.field] == GM_SEEN_INTEGER && !map->tuples.width;
+    const uint32_t count = list->count;
+    gm_lookups lookups;
+    gm_totals totals = {0};
+    if (map->window.span)
+        for (uint32_t k = 0; k < count; k++)
+            lookups.slots[k] = gm_map_find(map, gm_block_value(values, list->rows[k]));
+    else if (map->tuples.width)
+        GM_SPECIALISE(find_tuples, map->hashtable, map, c, block, list, &lookups);
+    else
+        GM_SPECIALISE(find_words, map->hashtable, map, values, all_integers, list, &lookups);
+    if (!gm_words_are_keys(map))
+        confirm(map, block, c.field, list, lookups.slots);
+    if (all_integers)
+        for (uint32_t k = 0; k < count; k++)
+            rows->next[list->rows[k]] = gm_apply_lookup(c, GM_INTEGER, lookups.slots[k], &totals);
+    else
+        for (uint32_t k = 0; k < count; k++) {
+            gm_kind kind =
+                gm_key_kind(map, c, gm_block_row(block, block->stride, 0, list->rows[k]));
+            lookups.slots[k] |= kind == GM_NULL ? GM_NONE : 0;
+            rows->next[list->rows[k]] = gm_apply_lookup(c, kind, lookups.slots[k], &totals);
+        }
+    for (uint32_t k = 0; c.first == 0 && uses_slots(plan) && k < count; k++)
+        rows->slots[list->rows[k]] = lookups.slots[k];
+    return totals;
+}
+
+/* `test` is a constant at each call, so that each has a loop of its own. */
+GM_FN void apply_each(const gm_test test, const gm_column constants, gm_condition c,
+                      gm_row_block *block, const row_list *list, uint8_t *next) {
+    c.test = test;
+    for (uint32_t k = 0, count = list->count, stride = block->stride; k < count; k++)
+        next[list->rows[k]] =
+            gm_apply_test(&constants, c, gm_block_row(block, stride, 0, list->rows[k]));
+}
+
+/* The commonest tests, where the values are all of the constant's `kind`, which is a constant at
+ * each call. There is no branch on the answer, as which rows pass can seldom be predicted. */
+GM_FN void compare_with_constant(gm_condition c, gm_row values, gm_value constant,
+                                 const gm_kind kind, const row_list *list, uint8_t *next) {
+    uint8_t targets[3];
+    for (int order = -1; order <= 1; order++)
+        targets[order + 1] = gm_is_in_order(order, c.flags) ? c.if_true : c.if_false;
+    constant.kind = kind;
+    for (uint32_t k = 0, count = list->count; k < count; k++) {
+        gm_value value = gm_block_value(values, list->rows[k]);
+        value.kind = kind;
+        next[list->rows[k]] = targets[gm_compare(value, constant, GM_BINARY) + 1];
+    }
+}
+
+/* The first 8 bytes of some text, as a number that orders as they do. */
+GM_FN uint64_t leading_word(gm_value text) {
+    return text.size ? gm_swap_bytes(gm_load(text.bytes, (uint32_t)gm_min(text.size, 8))) : 0;
+}
+
+/* Likewise for text, which its first bytes mostly settle. The rest are compared afterwards. */
+static void compare_with_text(gm_condition c, gm_row values, gm_value constant,
+                              const row_list *list, uint8_t *next) {
+    const uint8_t if_less = c.flags & GM_LESS ? c.if_true : c.if_false;
+    const uint8_t if_greater = c.flags & GM_GREATER ? c.if_true : c.if_false;
+    const uint64_t word = leading_word(constant);
+    row_list tied;
+    uint32_t ties = 0;
+    for (uint32_t k = 0, count = list->count; k < count; k++) {
+        uint64_t own = leading_word(gm_block_value(values, list->rows[k]));
+        next[list->rows[k]] = if_greater ^ ((if_greater ^ if_less) & (0U - (own < word)));
+        tied.rows[ties] = list->rows[k];
+        ties += own == word;
+    }
+    tied.count = ties;
+    compare_with_constant(c, values, constant, GM_TEXT, &tied, next);
+}
+
+static void apply_test(const gm_plan *plan, gm_condition c, gm_row_block *block,
+                       const row_list *list, uint8_t *next) {
+    bool has_constant = c.test == GM_COMPARE && c.other_field == GM_NO_FIELD;
+    gm_value constant = has_constant ? gm_column_value(&plan->constants, c.first) : (gm_value){0};
+    gm_kind kind =
+        has_constant && block->seen[c.field] == 1U << constant.kind ? constant.kind : GM_NULL;
+    gm_row values = gm_block_row(block, block->stride, has_constant ? c.field : 0, 0);
+    if (kind == GM_INTEGER)
+        compare_with_constant(c, values, constant, GM_INTEGER, list, next);
+    else if (kind == GM_TEXT && c.collation == GM_BINARY)
+        compare_with_text(c, values, constant, list, next);
+    else if (c.test == GM_COMPARE)
+        apply_each(GM_COMPARE, plan->constants, c, block, list, next);
+    else
+        apply_each(c.test, plan->constants, c, block, list, next);
+}
+
+/* ---- Conditions on a column with codes, which are worked out once for each code ---- */
+
+enum { MAX_TABULATED = 8 };
+
+typedef struct tabulation {
+    const uint8_t *targets[GM_MAX_CONDITIONS]; /* for each code; or NULL */
+    uint32_t unread_fields;                    /* a bit for each that no other condition tests */
+    uint8_t memory[MAX_TABULATED][GM_MAX_CODES];
+} tabulation;
+
+/* False if some value needs SQLite's help. */
+static bool tabulate_one(const gm_pass *pass, gm_condition c, uint8_t *targets) {
+    const gm_column *column = &pass->rows.columns[c.field];
+    const gm_field field = pass->rows.fields[c.field];
+    c.field = 0;
+    for (uint32_t code = 0; code < column->code_count; code++) {
+        gm_value value = gm_value_at(column, code);
+        if (gm_convert_field(field, &value))
+            return false;
+        uint8_t kind = (uint8_t)value.kind;
+        targets[code] =
+            gm_apply_test(&pass->plan.constants, c, (gm_row){&value.word, &value.size, &kind, 1});
+    }
+    return true;
+}
+
+static uint32_t fields_tested_by(const gm_plan *plan, gm_condition c) {
+    if (c.test == GM_IN_MAP)
+        return ((1U << gm_max(plan->maps[c.first].tuples.width, 1)) - 1) << c.field;
+    return c.test == GM_ALWAYS
+               ? 0
+               : 1U << c.field | (c.other_field < GM_MAX_FIELDS ? 1U << c.other_field : 0);
+}
+
+static void tabulate(const gm_pass *pass, tabulation *t) {
+    uint32_t used = 0, read = 0;
+    for (uint32_t i = 0; i < pass->plan.condition_count; i++) {
+        gm_condition c = pass->plan.conditions[i];
+        bool has_codes = !pass->rows.pages.bytes && c.test != GM_IN_MAP && c.test != GM_ALWAYS &&
+                         c.other_field == GM_NO_FIELD && pass->rows.columns[c.field].codes;
+        t->targets[i] = has_codes && used < MAX_TABULATED && tabulate_one(pass, c, t->memory[used])
+                            ? t->memory[used++]
+                            : NULL;
+        read |= t->targets[i] ? 0 : fields_tested_by(&pass->plan, c);
+    }
+    t->unread_fields = ~read;
+}
+
+static void apply_table(const uint8_t *targets, const uint16_t *codes, const row_list *list,
+                        uint32_t count, uint8_t *next) {
+    if (list->count == count)
+        for (uint32_t i = 0; i < count; i++)
+            next[i] = targets[codes[i]];
+    else
+        for (uint32_t k = 0, listed = list->count; k < listed; k++)
+            next[list->rows[k]] = targets[codes[list->rows[k]]];
+}
+
+/* ---- All the conditions ---- */
+
+/* A bit for each of 64 bytes that is `byte`. */
+GM_FN uint64_t bytes_equal_to(const uint8_t *bytes, uint8_t byte) {
+    uint64_t bits = 0;
+    GM_UNROLL(8)
+    for (int at = 0; at < 64; at += 8) {
+        uint64_t x = gm_load(bytes + at, 8) ^ GM_EACH_BYTE(byte);
+        uint64_t zeros =
+            ~(((x & GM_EACH_BYTE(0x7F)) + GM_EACH_BYTE(0x7F)) | x) & GM_EACH_BYTE(0x80);
+        bits |= zeros * 0x0002040810204081ULL >> 56 << at;
+    }
+    return bits;
+}
+
+/* The rows whose next condition is this one. */
+static void list_rows(const progress *rows, uint32_t count, uint32_t number, row_list *list) {
+    uint32_t listed = 0;
+    for (uint32_t first = 0; first < count; first += 64) {
+        uint64_t bits = bytes_equal_to(rows->next + first, (uint8_t)number);
+        if (count - first < 64)
+            bits &= (1ULL << (count - first)) - 1;
+        if (bits == UINT64_MAX)
+            for (uint32_t i = 0; i < 64; i++)
+                list->rows[listed++] = (uint16_t)(first + i);
+        else
+            for (; bits; bits &= bits - 1)
+                list->rows[listed++] = (uint16_t)(first + __builtin_ctzll(bits));
+    }
+    list->count = listed;
+}
+
+/* The block starts at row `first` of the pass. */
+static gm_totals apply_conditions(const gm_pass *pass, const tabulation *tables,
+                                  gm_row_block *block, uint64_t first, progress *rows) {
+    const gm_plan *plan = &pass->plan;
+    gm_totals totals = {.seen = block->problems};
+    row_list list;
+    memset(rows->next, 0, sizeof rows->next);
+    if (uses_slots(plan))
+        memset(rows->slots, 0xFF, block->count * sizeof *rows->slots);
+    for (uint32_t number = 0; number < plan->condition_count; number++) {
+        gm_condition c = plan->conditions[number];
+        list_rows(rows, block->count, number, &list);
+        if (tables->targets[number])
+            apply_table(tables->targets[number],
+                        pass->rows.columns[c.field].codes + pass->rows.selection.first + first,
+                        &list, block->count, rows->next);
+        else if (c.test == GM_IN_MAP)
+            totals = gm_add_totals(totals, apply_membership(plan, c, block, &list, rows));
+        else
+            apply_test(plan, c, block, &list, rows->next);
+    }
+    return totals;
+}
+
+#endif
