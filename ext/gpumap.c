@@ -1,6 +1,4 @@
 /* The entry point: registers every function and table with a connection. */
-#include <pthread.h>
-
 #include "db/settings.h"
 #include "functions/functions.h"
 #include "rewrite/rewrite.h"
@@ -20,7 +18,9 @@ static void version_function(sqlite3_context *context, int argc, sqlite3_value *
 
 static void config_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
-    configure(c, context, argc, argv);
+    configure(c, context, argc, argv, cache_limit);
+    if (argc == 2)
+        cache_trim();
     call_end_function(c, context);
 }
 
@@ -61,10 +61,12 @@ static const struct {
     {"gpumap_find", &rows_module, FIND},   {"gpumap_join", &rows_module, JOIN},
     {"gpumap_running", &running_module},   {"gpumap_devices", &info_module, DEVICES},
     {"gpumap_stats", &info_module, STATS}, {"gpumap_explain", &info_module, EXPLAIN},
+    {"gpumap_cache", &info_module, CACHE},
 };
 
-static pthread_mutex_t connections_lock = PTHREAD_MUTEX_INITIALIZER;
-static connection *connections;
+/* Under the process's lock. What a connection built counts against its budgets for as long as it
+ * lasts, so one that has been closed is kept until they are empty. */
+static connection *connections, *closed_connections;
 
 /* The caller has the lock. */
 static connection *find_connection(const sqlite3 *db) {
@@ -77,12 +79,14 @@ static connection *find_connection(const sqlite3 *db) {
 /* What gpumap keeps for a connection, with one more reference; or NULL if memory has run out.
  * Loading gpumap again finds the same. */
 static connection *connection_open(sqlite3 *db) {
-    pthread_mutex_lock(&connections_lock);
+    int threads = gm_usable_cores();
+    process_lock();
     connection *found = find_connection(db);
     if (!found && (found = malloc(sizeof *found))) {
-        *found = (connection){.caller = {.threads = gm_usable_cores(),
+        *found = (connection){.caller = {.threads = threads,
                                          .interrupted = poll_application,
-                                         .is_urgent = poll_is_urgent},
+                                         .is_urgent = poll_is_urgent,
+                                         .make_room = cache_make_room},
                               .db = db,
                               .device = ON_EITHER,
                               .next = connections};
@@ -90,23 +94,50 @@ static connection *connection_open(sqlite3 *db) {
     }
     if (found)
         found->references++;
-    pthread_mutex_unlock(&connections_lock);
+    process_unlock();
     return found;
+}
+
+static bool holds_memory(const connection *owner) {
+    const gm_budget *budgets = owner->caller.budgets;
+    return __atomic_load_n(&budgets[GM_CPU].used, __ATOMIC_ACQUIRE) ||
+           __atomic_load_n(&budgets[GM_GPU].used, __ATOMIC_ACQUIRE);
+}
+
+static void free_closed_connections(connection *one_more) {
+    process_lock();
+    one_more->next = closed_connections;
+    closed_connections = one_more;
+    for (connection **link = &closed_connections, *each; (each = *link);) {
+        if (holds_memory(each)) {
+            link = &each->next;
+        } else {
+            *link = each->next;
+            free(each);
+        }
+    }
+    process_unlock();
 }
 
 static void connection_release(void *pointer) {
     connection *owner = pointer, **link = &connections;
     if (--owner->references)
         return;
-    pthread_mutex_lock(&connections_lock);
+    while (owner->maps)
+        map_close(owner->maps);
+    process_lock();
     while (*link != owner)
         link = &(*link)->next;
     *link = owner->next;
-    pthread_mutex_unlock(&connections_lock);
-    while (owner->maps)
-        map_forget(owner->maps);
-    assert(!owner->caller.budgets[GM_CPU].used && !owner->caller.budgets[GM_GPU].used);
-    free(owner);
+    bool is_last = !connections;
+    if (is_last)
+        forget_cache_limit();
+    process_unlock();
+    if (is_last)
+        cache_empty();
+    else
+        drop_entries_of_lost_files();
+    free_closed_connections(owner);
 }
 
 static feature *make_feature(call *c, const char *name, int which) {
@@ -221,9 +252,9 @@ int gpumap_prepare(sqlite3 *db, const char *sql, int bytes, sqlite3_stmt **state
                    const char **tail) {
     if (!__atomic_load_n(&sqlite3_api, __ATOMIC_ACQUIRE))
         return linked_prepare ? linked_prepare(db, sql, bytes, statement, tail) : SQLITE_MISUSE;
-    pthread_mutex_lock(&connections_lock);
+    process_lock();
     connection *owner = find_connection(db);
-    pthread_mutex_unlock(&connections_lock);
+    process_unlock();
     if (!owner)
         return sqlite3_prepare_v2(db, sql, bytes, statement, tail);
     sqlite3_mutex_enter(sqlite3_db_mutex(db));

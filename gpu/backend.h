@@ -43,6 +43,7 @@ typedef struct gm_backend {
     void (*return_stream)(const gm_queue *queue);
     gm_buffer *(*take_buffer)(gm_call *call);
     void (*return_buffer)(gm_buffer *buffer);
+    void (*trim)(void);
 
     uint64_t (*free_bytes)(void);
     void *(*allocate)(uint64_t bytes); /* aligned to 64; NULL if there is no room */

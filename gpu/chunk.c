@@ -103,6 +103,20 @@ void gm_chunk_finish(const gm_chunk_run *run, gm_partial *partial) {
         gm_fail(run->host->call, GM_CORRUPT, "a record lies outside its page");
 }
 
+gm_partial *gm_claim_partial(gm_call *call, gm_claims *claims, bool is_first) {
+    if (!(is_first || gm_may_continue(&call->host)) || gm_atomic_load(&claims->stopped))
+        return NULL;
+    uint64_t number = gm_atomic_add(&claims->claimed, 1);
+    return number < claims->most ? &claims->partials[number] : NULL;
+}
+
+void gm_hand_in(gm_claims *claims, const gm_plan *plan, const gm_partial *partial) {
+    uint64_t bytes = gm_atomic_add(&claims->bytes, partial->heap.bytes) + partial->heap.bytes;
+    if (gm_needs_sqlite(partial) || bytes >= claims->most_bytes ||
+        gm_plan_is_done(plan, &partial->totals))
+        gm_atomic_set_bits(&claims->stopped, 1);
+}
+
 void gm_merge(const gm_plan *plan, gm_totals *earlier, gm_partial *partial) {
     assert(!(partial->totals.seen & GM_SEEN_PROBLEMS));
     for (uint32_t i = 0; plan->numbered && partial->columns && i < gm_result_width(plan); i++)

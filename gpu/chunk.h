@@ -39,9 +39,9 @@ gm_result_block gm_lay_out_results(const gm_plan *plan, uint64_t rows, void *mem
 typedef struct gm_chunk_run {
     const gm_plan *plan;
     const gm_queue *host;
-    gm_chunk chunk;  /* on the plan's device */
-    gm_chunk origin; /* the same rows on the host, if they are there */
-    gm_result_block on_device, on_host;
+    gm_chunk chunk;                     /* on the plan's device */
+    gm_chunk origin;                    /* the same rows on the host, if they are there */
+    gm_result_block on_device, on_host; /* the second may lack verdicts: see gm_needs_no_verdicts */
     uint32_t *picks; /* of gm_pick_bytes on the device, for GM_LOAD with conditions */
 } gm_chunk_run;
 
@@ -50,6 +50,24 @@ void gm_chunk_start(const gm_chunk_run *run);
 
 /* Fills in the partial result from on_host. GM_LOAD leaves work queued, which reads the chunk. */
 void gm_chunk_finish(const gm_chunk_run *run, gm_partial *partial);
+
+/* Partial results that workers claim in turn. The last three fields are atomic, and start as 0. */
+typedef struct gm_claims {
+    gm_partial *partials;
+    uint64_t most, most_bytes;
+    uint64_t claimed, bytes, stopped;
+} gm_claims;
+
+/* The next, or NULL if it is time to stop. A worker is given its first even if a poll is due, so
+ * that a run always advances. */
+gm_partial *gm_claim_partial(gm_call *call, gm_claims *claims, bool is_first);
+
+/* Takes note of one that is finished, which may end the run. */
+void gm_hand_in(gm_claims *claims, const gm_plan *plan, const gm_partial *partial);
+
+static inline uint32_t gm_claimed(const gm_claims *claims) {
+    return (uint32_t)gm_min(claims->claimed, claims->most);
+}
 
 /* ---- sinks.c ---- */
 
@@ -68,6 +86,9 @@ uint64_t gm_column_bytes(const gm_column *column);
 
 /* Points such a column into that much memory. With none, it is left empty. */
 void gm_column_place(gm_column *column, void *memory);
+
+/* What a column's `seen` would be with more rows after its own. */
+uint64_t gm_seen_after(const gm_column *column, const gm_column *more);
 
 /* Queues a copy of `from` to the place in `to` that the offsets give. */
 void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first_row,

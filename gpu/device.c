@@ -15,6 +15,11 @@ bool gm_started(gm_device device) {
     return gm_backends[device]->started();
 }
 
+void gm_trim(gm_device device) {
+    if (gm_started(device))
+        gm_backends[device]->trim();
+}
+
 uint64_t gm_free_bytes(gm_device device) {
     gm_device_info info;
     if (!gm_started(device))

@@ -26,6 +26,9 @@ uint64_t gm_free_bytes(gm_device device);
 /* Whether the device has been started in this process and still works. This starts nothing. */
 bool gm_started(gm_device device);
 
+/* Gives the memory that is kept for later calls back to the system and the driver. */
+void gm_trim(gm_device device);
+
 int gm_usable_cores(void);
 
 GM_END_C

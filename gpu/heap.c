@@ -46,6 +46,8 @@ static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool
     if (!data) {
         free(block);
         gm_atomic_add(&budget->used, 0 - bytes);
+        if (!optional && gm_make_room(queue->call, queue->device, over_limit ? budget : NULL))
+            return allocate(queue, heap, bytes, false);
         if (!optional)
             fail_for_memory(queue, needed, over_limit ? budget->limit : 0);
         return NULL;
@@ -70,6 +72,20 @@ gm_array gm_allocate_array(const gm_queue *queue, gm_heap *heap, uint64_t count,
     return (gm_array){gm_allocate(queue, heap, count * gm_width(wide)), wide};
 }
 
+/* This may be the last touch of a budget whose caller is waiting for it to empty. */
+static void give_back(gm_budget *budget, uint64_t bytes) {
+    assert(gm_atomic_load(&budget->used) >= bytes);
+    __atomic_fetch_sub(&budget->used, bytes, __ATOMIC_RELEASE);
+}
+
+void gm_heap_charge(gm_heap *heap, gm_caller *caller) {
+    if (!heap->blocks)
+        return;
+    gm_atomic_add(&caller->budgets[heap->device].used, heap->bytes);
+    give_back(heap->budget, heap->bytes);
+    heap->budget = &caller->budgets[heap->device];
+}
+
 void gm_release(gm_heap *heap, const void *data) {
     struct gm_block **link = &heap->blocks;
     while (*link && (*link)->data != data)
@@ -80,8 +96,7 @@ void gm_release(gm_heap *heap, const void *data) {
     *link = block->next;
     gm_backends[heap->device]->release(block->data, block->bytes);
     heap->bytes -= block->bytes;
-    assert(gm_atomic_load(&heap->budget->used) >= block->bytes);
-    gm_atomic_add(&heap->budget->used, 0 - block->bytes);
+    give_back(heap->budget, block->bytes);
     free(block);
 }
 

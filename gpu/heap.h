@@ -24,6 +24,9 @@ gm_array gm_allocate_array(const gm_queue *queue, gm_heap *heap, uint64_t count,
 void gm_release(gm_heap *heap, const void *data);
 void gm_heap_free(gm_heap *heap);
 
+/* Counts the heap against this caller's budget from now on, so that its calls may add to it. */
+void gm_heap_charge(gm_heap *heap, gm_caller *caller);
+
 /* Moves all of another heap's memory to this one. They are of one caller and one device. */
 void gm_heap_adopt(gm_heap *heap, gm_heap *other);
 

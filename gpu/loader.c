@@ -5,6 +5,9 @@
 
 enum { MAX_SLAB_BYTES = 256 << 20, PARTIALS_AT_ONCE = 64 };
 
+/* A column has room for this share more, so that rows can be appended without moving it. */
+enum { ROWS_PER_SPARE_ROW = 64 };
+
 void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
     pthread_mutex_lock(&loader->lock);
     if (!loader->unused || loader->unused_bytes < bytes) {
@@ -71,14 +74,16 @@ static void join(const gm_queue *queue, joining j, gm_rowset *set) {
     whole->first_rowid = j.count ? j.pieces->first_rowid : 0;
     for (uint64_t i = 0; i < j.count; i++) {
         const gm_column *piece = &j.pieces[i * j.stride];
-        uint64_t offset = (uint64_t)piece->first_rowid - (uint64_t)whole->first_rowid;
-        whole->seen |= piece->seen | (offset != whole->rows ? GM_SEEN_GAP : 0) |
-                       (offset >> 31 ? GM_SEEN_FAR : 0);
+        whole->seen = gm_seen_after(whole, piece);
         whole->rows += piece->rows;
         whole->arena_bytes += piece->arena_bytes;
     }
-    *set = (gm_rowset){0};
+    *set = (gm_rowset){.column = *whole};
+    set->row_room = whole->rows += whole->rows / ROWS_PER_SPARE_ROW;
+    set->arena_room = whole->arena_bytes += whole->arena_bytes / ROWS_PER_SPARE_ROW;
     gm_column_place(whole, gm_allocate(queue, &set->heap, gm_column_bytes(whole)));
+    whole->rows = set->column.rows;
+    whole->arena_bytes = set->column.arena_bytes;
     set->column = *whole;
     /* The host's threads each take some pieces; a GPU takes them all from one. */
     bool on_host = queue->device == GM_CPU;

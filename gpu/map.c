@@ -1,4 +1,4 @@
-/* Building, copying, grouping and patching maps. */
+/* Building, copying, grouping and changing maps. */
 #include "map.h"
 
 #include <inttypes.h>
@@ -49,18 +49,30 @@ void gm_map_release(const gm_map *shared) {
     if (!map || __atomic_sub_fetch(&map->references, 1, __ATOMIC_ACQ_REL))
         return;
     gm_map_release(map->base);
-    gm_rowset_free(&map->rows);
+    for (uint32_t k = 0; k < gm_map_width(map); k++)
+        gm_rowset_free(&map->keys[k]);
     gm_heap_free(&map->heap);
     free(map);
 }
 
 uint64_t gm_map_bytes(const gm_map *map) {
-    return map ? map->heap.bytes + map->rows.heap.bytes + gm_map_bytes(map->base) : 0;
+    uint64_t bytes = map ? map->heap.bytes + gm_map_bytes(map->base) : 0;
+    for (uint32_t k = 0; map && k < gm_map_width(map); k++)
+        bytes += map->keys[k].heap.bytes;
+    return bytes;
+}
+
+bool gm_map_has_null(const gm_map *map) {
+    uint64_t seen = 0;
+    for (uint32_t k = 0; k < gm_map_width(map); k++)
+        seen |= (map->base ? map->base : map)->keys[k].column.seen;
+    return seen & GM_SEEN_NULL;
 }
 
 /* ---- Building ---- */
 
-/* The word for each row of a column. Integers are their own. */
+/* The word for each row of a column. Integers are their own. For tuples, the column stands for as
+ * many of the map's last rows. */
 static gm_array key_words(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
                           const gm_column *column) {
     if (!view->tuples.width && gm_only_integers(column->seen))
@@ -68,7 +80,7 @@ static gm_array key_words(const gm_queue *queue, gm_heap *heap, const gm_map_vie
     gm_array words = gm_allocate_array(queue, heap, column->rows, true);
     if (view->tuples.width)
         GM_EACH(queue, tuple_words, column->rows, .tuples = view->tuples, .seed = view->seed,
-                .words = words.data);
+                .first_row = view->column.rows - column->rows, .words = words.data);
     else
         GM_EACH(queue, key_words, column->rows, .column = *column, .collation = view->collation,
                 .seed = view->seed, .words = words.data);
@@ -154,8 +166,8 @@ static bool collides(const gm_queue *queue, const gm_map_view *view, gm_array wo
     gm_array first_rows = find_first_rows(queue, &heap, view, words, rows);
     uint64_t *flag = gm_allocate_zeros(queue, &heap, sizeof *flag);
     if (view->tuples.width)
-        GM_EACH(queue, verify_tuples, rows->rows, .tuples = view->tuples, .first_rows = first_rows,
-                .flag = flag);
+        GM_EACH(queue, verify_tuples, rows->rows, .tuples = view->tuples, .first_row = first_row,
+                .first_rows = first_rows, .flag = flag);
     else
         GM_EACH(queue, verify, rows->rows, .column = view->column, .collation = view->collation,
                 .first_row = first_row, .first_rows = first_rows, .flag = flag);
@@ -197,36 +209,39 @@ static bool try_seed(const gm_queue *queue, gm_map *map, const gm_map_options *o
     return good;
 }
 
-/* Makes the first rowset own all the columns, and a list of them. */
-static gm_tuples make_tuples(const gm_queue *queue, gm_rowset *rows,
-                             const gm_map_options *options) {
+/* Points the map's view at its keys as they now are. */
+static void show_keys(const gm_queue *queue, gm_map *map) {
+    gm_tuples *tuples = &map->view.tuples;
     gm_key_column columns[GM_MAX_KEY_COLUMNS];
-    assert(options->width <= GM_MAX_KEY_COLUMNS);
-    for (uint32_t k = 0; k < options->width; k++) {
-        columns[k] = (gm_key_column){.values = rows[k].column, .collation = options->collations[k]};
-        if (k) {
-            gm_heap_adopt(&rows->heap, &rows[k].heap);
-            gm_rowset_free(&rows[k]);
-        }
-    }
-    return (gm_tuples){.width = options->width,
-                       .columns = gm_duplicate(queue, &rows->heap, GM_CPU, columns,
-                                               options->width * sizeof *columns)};
+    map->view.column = map->keys->column;
+    if (!tuples->width)
+        return;
+    for (uint32_t k = 0; k < tuples->width; k++)
+        columns[k] =
+            (gm_key_column){.values = map->keys[k].column, .collation = map->collations[k]};
+    gm_release(&map->keys->heap, tuples->columns);
+    tuples->columns =
+        gm_duplicate(queue, &map->keys->heap, GM_CPU, columns, tuples->width * sizeof *columns);
 }
 
 gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options) {
     assert(!rows->heap.blocks || rows->heap.device == queue->device);
-    gm_map_view view = {
-        .column = rows->column, .collation = options->collation, .seed = options->seed};
-    if (options->width)
-        view.tuples = make_tuples(queue, rows, options);
-    gm_map *map =
-        new_map(queue->call, (gm_map){.device = queue->device, .view = view, .rows = *rows});
-    if (!map) {
-        gm_rowset_free(rows);
-        return NULL;
+    assert(options->width <= GM_MAX_KEY_COLUMNS);
+    gm_map *map = new_map(queue->call, (gm_map){.device = queue->device,
+                                                .view = {.collation = options->collation,
+                                                         .seed = options->seed,
+                                                         .tuples.width = options->width}});
+    for (uint32_t k = 0; k < gm_max(options->width, 1); k++) {
+        if (map)
+            map->keys[k] = rows[k];
+        else
+            gm_rowset_free(&rows[k]);
+        rows[k] = (gm_rowset){0};
     }
-    *rows = (gm_rowset){0};
+    if (!map)
+        return NULL;
+    memcpy(map->collations, options->collations, sizeof map->collations);
+    show_keys(queue, map);
     for (int attempt = 1; gm_ok(queue->call) && !try_seed(queue, map, options); attempt++) {
         if (attempt == ATTEMPTS)
             gm_fail(queue->call, GM_ERROR, "too many distinct keys for 64-bit fingerprints");
@@ -238,22 +253,25 @@ gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_option
 
 /* A new map that says the same of itself as `map`, and owns nothing. */
 static gm_map *new_map_like(gm_call *call, const gm_map *map, gm_device device) {
-    return new_map(call, (gm_map){.device = device,
-                                  .view = map->view,
-                                  .distinct = map->distinct,
-                                  .repeats = map->repeats,
-                                  .patched = map->patched,
-                                  .slot_room = map->slot_room});
+    gm_map like = {.device = device,
+                   .view = map->view,
+                   .distinct = map->distinct,
+                   .repeats = map->repeats,
+                   .patched = map->patched,
+                   .slot_room = map->slot_room};
+    memcpy(like.collations, map->collations, sizeof like.collations);
+    return new_map(call, like);
 }
 
 gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map) {
     const gm_map *plain = map->base ? map->base : map;
-    assert(!map->view.tuples.width);
     gm_map *copy = new_map_like(queue->call, plain, queue->device);
     if (!copy)
         return NULL;
-    copy->view.column = copy->rows.column =
-        gm_column_duplicate(queue, &copy->rows.heap, plain->device, &plain->view.column);
+    for (uint32_t k = 0; k < gm_map_width(plain); k++)
+        copy->keys[k].column =
+            gm_column_duplicate(queue, &copy->keys[k].heap, plain->device, &plain->keys[k].column);
+    show_keys(queue, copy);
     copy->view.hashtable =
         gm_hashtable_duplicate(queue, &copy->heap, plain->device, &plain->view.hashtable);
     return finished(queue, copy);
@@ -279,7 +297,55 @@ gm_map *gm_map_group(gm_call *call, const gm_map *map) {
     return finished(queue, grouped);
 }
 
-/* ---- Patching ---- */
+/* ---- Changing ---- */
+
+/* Whether the map can take these rows in place. If so, its memory becomes the call's. */
+static bool take_over(gm_call *call, gm_map *map, const gm_column *added) {
+    const gm_hashtable *hashtable = &map->view.hashtable;
+    bool narrow = gm_only_integers(added->seen) && !(added->seen & GM_SEEN_WIDE);
+    if (__atomic_load_n(&map->references, __ATOMIC_ACQUIRE) > 1 || map->base ||
+        added->rows > map->slot_room || (!narrow && !hashtable->keys.wide) ||
+        (map->view.column.rows + added->rows > GM_NARROW_ROWS && !hashtable->values.wide))
+        return false;
+    gm_heap_charge(&map->heap, call->caller);
+    for (uint32_t k = 0; k < gm_map_width(map); k++)
+        gm_heap_charge(&map->keys[k].heap, call->caller);
+    return true;
+}
+
+static bool add_rows(const gm_queue *queue, gm_map *map, gm_device device, const gm_column *added) {
+    gm_map_view *view = &map->view;
+    uint64_t first_row = view->column.rows, distinct = map->distinct;
+    gm_heap heap = {0};
+    gm_column beside[GM_MAX_KEY_COLUMNS];
+    for (uint32_t k = 0; k < gm_map_width(map); k++) {
+        beside[k] = gm_column_duplicate(queue, &heap, device, &added[k]);
+        gm_rowset_append(queue, &map->keys[k], &beside[k]);
+    }
+    show_keys(queue, map);
+    gm_array words = key_words(queue, &heap, view, beside);
+    change(queue, map,
+           (gm_bulk){.op = GM_INSERT,
+                     .count = beside->rows,
+                     .keys = words,
+                     .mask = key_mask(view, beside),
+                     .first_value = first_row});
+    bool collided = collides(queue, view, words, beside, first_row);
+    map->distinct = gm_hashtable_read_state(queue, &view->hashtable).keys;
+    /* A patch may have erased keys, whose slots do not come free. */
+    map->slot_room -= map->patched ? added->rows : map->distinct - distinct;
+    gm_heap_free(&heap);
+    return !collided && gm_ok(queue->call);
+}
+
+bool gm_map_append(gm_call *call, gm_map *map, gm_device device, const gm_column *added) {
+    assert(!map->patched);
+    if (!take_over(call, map, added) ||
+        !add_rows(gm_queue_on(call, map->device), map, device, added))
+        return false;
+    map->repeats = map->distinct < map->view.column.rows;
+    return true;
+}
 
 /* An absent key may share a word with one that is present, so only those found are erased. */
 static void erase(const gm_queue *queue, gm_heap *heap, gm_map *map, const gm_column *keys) {
@@ -294,33 +360,18 @@ static void erase(const gm_queue *queue, gm_heap *heap, gm_map *map, const gm_co
 }
 
 bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_column *inserted) {
-    gm_map_view *view = &map->view;
-    uint64_t first_row = view->column.rows;
-    bool narrow = gm_only_integers(inserted->seen) && !(inserted->seen & GM_SEEN_WIDE);
-    assert(!(inserted->seen & GM_SEEN_NULL));
-    if (__atomic_load_n(&map->references, __ATOMIC_ACQUIRE) > 1 || map->base ||
-        inserted->rows > map->slot_room || (!narrow && !view->hashtable.keys.wide) ||
-        (first_row + inserted->rows > GM_NARROW_ROWS && !view->hashtable.values.wide))
+    assert(!(inserted->seen & GM_SEEN_NULL) && !map->view.tuples.width);
+    if (!take_over(call, map, inserted))
         return false;
     const gm_queue *queue = gm_queue_on(call, map->device);
     gm_heap heap = {0};
     erase(queue, &heap, map, erased);
-    gm_column added = gm_column_duplicate(queue, &heap, GM_CPU, inserted);
-    if (gm_rowset_reserve(queue, &map->rows, added.rows, added.arena_bytes, added.seen)) {
-        gm_rowset_append(queue, &map->rows, &added);
-        map->rows.column.seen |= GM_SEEN_GAP;
-    }
-    view->column = map->rows.column;
-    gm_array words = key_words(queue, &heap, view, &added);
-    change(
-        queue, map,
-        (gm_bulk){.op = GM_INSERT, .count = added.rows, .keys = words, .first_value = first_row});
-    bool collided = collides(queue, view, words, &added, first_row);
-    map->distinct = gm_hashtable_read_state(queue, &view->hashtable).keys;
-    map->slot_room -= added.rows;
-    map->patched = true;
     gm_heap_free(&heap);
-    return !collided && gm_ok(call);
+    map->patched = true;
+    /* Its rowids are in no order, and may lie before the first. */
+    gm_column added = *inserted;
+    added.seen |= GM_SEEN_GAP;
+    return add_rows(queue, map, GM_CPU, &added);
 }
 
 /* ---- Marks ---- */

@@ -2,7 +2,8 @@
  * A map is a column of keys and a hash table that finds each key's first row, on one device.
  *
  * Once built it does not change, so any number of calls and threads may read it. It belongs to none
- * of them, and lasts until its last reference is released. gm_map_patch is the one exception.
+ * of them, and lasts until its last reference is released. Only the holder of its one reference
+ * may append to it or patch it.
  */
 #ifndef GM_MAP_H
 #define GM_MAP_H
@@ -29,20 +30,21 @@ typedef struct gm_map {
     gm_device device;
     gm_map_view view; /* what kernels take */
     uint64_t distinct;
-    bool repeats; /* it has fewer keys than rows */
+    bool repeats;                                /* it has fewer keys than rows */
+    gm_collation collations[GM_MAX_KEY_COLUMNS]; /* of a tuple's columns */
     bool patched; /* its column has dead rows, and is not in rowid order */
 
-    uint64_t references;       /* atomic */
-    uint64_t slot_room;        /* keys that patches may still insert */
-    gm_rowset rows;            /* owns the keys, */
-    gm_heap heap;              /* and this the rest; */
-    const struct gm_map *base; /* or, for a grouped map, this owns all but the groups */
+    uint64_t references;                /* atomic */
+    uint64_t slot_room;                 /* keys that may still be inserted */
+    gm_rowset keys[GM_MAX_KEY_COLUMNS]; /* own the keys' columns, */
+    gm_heap heap;                       /* and this the rest; */
+    const struct gm_map *base;          /* or, for a grouped map, this owns all but the groups */
 } gm_map;
 
 /* Each of these returns a map with one reference for the caller, or NULL after a failure. */
 
 /* The rows are on the queue's device; for tuples, in a rowset for each column. They are taken over,
- * even on failure, and the rowsets left empty. A map of tuples cannot be copied or patched. */
+ * even on failure, and the rowsets left empty. */
 gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options);
 
 /* A copy on the queue's device, without any groups. */
@@ -61,10 +63,22 @@ void gm_map_release(const gm_map *map);
 
 uint64_t gm_map_bytes(const gm_map *map);
 
+static inline uint32_t gm_map_width(const gm_map *map) {
+    return (uint32_t)gm_max(map->view.tuples.width, 1);
+}
+
+/* Whether any of its keys' columns has a NULL. */
+bool gm_map_has_null(const gm_map *map);
+
+/* These two change a map in place, and count it against the call's budget from then on. One that is
+ * shared or grouped is left as it is. False, with or without a failure, means that the map is not
+ * up to date and may be half changed, so the caller must release it. */
+
+/* Adds rows that come after the map's own: a column, on `device`, for each of the key's. */
+bool gm_map_append(gm_call *call, gm_map *map, gm_device device, const gm_column *added);
+
 /* Erases the keys of one host column, then inserts the rows of another, whose keys are unique and
- * not NULL. The call is of the caller that built it. A shared map is left as it is. False, with or
- * without a failure, means that the map is not up to date and may be half changed, so the caller
- * must release it. */
+ * not NULL. It is not for tuples. */
 bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_column *inserted);
 
 /* For each row, the first row with its key; all ones for a NULL. It is on the map's device. */

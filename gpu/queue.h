@@ -41,6 +41,10 @@ typedef struct gm_caller {
     bool (*interrupted)(struct gm_caller *caller);
     bool (*is_urgent)(struct gm_caller *caller); /* optional: whether to ask early. On any thread */
     double poll_due_ms;
+
+    /* Optional: frees some memory on a device that can be done without, and says whether there was
+     * any. If a budget is given, the memory must count against that. On any thread. */
+    bool (*make_room)(gm_device device, const gm_budget *budget);
 } gm_caller;
 
 /* Where a call's work on one device is done in order: some host threads, or a CUDA stream. */
@@ -81,6 +85,10 @@ void gm_fail(gm_call *call, gm_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 static inline bool gm_ok(const gm_call *call) {
     return __atomic_load_n(&call->status, __ATOMIC_RELAXED) == GM_OK;
+}
+
+static inline bool gm_make_room(const gm_call *call, gm_device device, const gm_budget *budget) {
+    return call->caller->make_room && call->caller->make_room(device, budget);
 }
 
 /* gm_ok, after asking about interrupts if the queue may and a poll is due. */

@@ -47,12 +47,34 @@ void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first
         GM_INVOKE(queue, copy, to->arena + arena_offset, from->arena, from->arena_bytes);
 }
 
-void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *column) {
-    assert(set->column.rows + column->rows <= set->row_room || !column->rows);
-    gm_column_append(queue, &set->column, set->column.rows, set->column.arena_bytes, column);
-    set->column.rows += column->rows;
-    set->column.arena_bytes += column->arena_bytes;
-    set->column.seen |= column->seen;
+uint64_t gm_seen_after(const gm_column *column, const gm_column *more) {
+    uint64_t offset = (uint64_t)more->first_rowid - (uint64_t)column->first_rowid;
+    return column->seen | more->seen | (offset != column->rows ? GM_SEEN_GAP : 0) |
+           (offset >> 31 ? GM_SEEN_FAR : 0);
+}
+
+void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *more) {
+    gm_column *column = &set->column;
+    if (!more->rows)
+        return;
+    if (!column->rows)
+        column->first_rowid = more->first_rowid;
+    uint64_t seen = gm_seen_after(column, more);
+    if (!gm_rowset_reserve(queue, set, more->rows, more->arena_bytes, seen))
+        return;
+    if (seen & GM_SEEN_GAP && !column->rowids.data)
+        column->rowids = (gm_array){column->words, true};
+    gm_column_append(queue, column, column->rows, column->arena_bytes, more);
+    column->rows += more->rows;
+    column->arena_bytes += more->arena_bytes;
+    column->seen = seen;
+}
+
+/* Whether a column has the arrays for all that is in `seen`. */
+static bool can_hold(const gm_column *column, uint64_t seen) {
+    bool has_rowids = column->rowids.data && column->rowids.data != column->words;
+    return (column->kinds || !needs_kinds(seen)) &&
+           (has_rowids ? column->rowids.wide || !(seen & GM_SEEN_FAR) : !needs_rowids(seen));
 }
 
 bool gm_rowset_reserve(const gm_queue *queue, gm_rowset *set, uint64_t rows, uint64_t bytes,
@@ -60,9 +82,9 @@ bool gm_rowset_reserve(const gm_queue *queue, gm_rowset *set, uint64_t rows, uin
     const gm_column old = set->column;
     rows += old.rows;
     bytes += old.arena_bytes;
-    if (rows <= set->row_room && bytes <= set->arena_room && (old.kinds || !needs_kinds(seen)))
+    if (rows <= set->row_room && bytes <= set->arena_room && can_hold(&old, seen))
         return gm_ok(queue->call);
-    /* What is being filled doubles; what was loaded whole is only being patched. */
+    /* What is being filled doubles; what was loaded whole gains only a little. */
     uint64_t share = seen == UINT64_MAX ? 1 : 16;
     gm_column room = {
         .rows = rows > set->row_room ? rows + rows / share + 16 : set->row_room,
@@ -96,6 +118,7 @@ void gm_rowset_free(gm_rowset *set) {
 gm_column gm_column_duplicate(const gm_queue *queue, gm_heap *heap, gm_device from_device,
                               const gm_column *column) {
     gm_column copy = *column;
+    assert(!column->codes);
     /* Rowids that are stored are copied as they are, if they are needed at all. */
     if (copy.seen & GM_SEEN_GAP && copy.rowids.data != copy.words)
         copy.seen = (copy.seen & ~ANY_ROWID) | GM_SEEN_GAP | GM_SEEN_NOT_ROWID |

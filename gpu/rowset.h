@@ -13,7 +13,7 @@ GM_BEGIN_C
 typedef struct gm_rowset {
     gm_column column;
     gm_heap heap;
-    uint64_t row_room, arena_room; /* set only where it can be appended to */
+    uint64_t row_room, arena_room;
 } gm_rowset;
 
 /* Makes room for more rows and arena bytes, and for any kind of value and rowid in `seen`. After a
@@ -21,7 +21,7 @@ typedef struct gm_rowset {
 bool gm_rowset_reserve(const gm_queue *queue, gm_rowset *set, uint64_t rows, uint64_t bytes,
                        uint64_t seen);
 
-/* Appends a copy of the value to a rowset on the host. */
+/* Appends a copy of the value to a rowset on the host, which has only ever been filled so. */
 static inline bool gm_rowset_add(const gm_queue *host, gm_rowset *set, gm_value value,
                                  int64_t rowid) {
     gm_column *column = &set->column;
@@ -30,6 +30,7 @@ static inline bool gm_rowset_add(const gm_queue *host, gm_rowset *set, gm_value 
     if ((column->rows >= set->row_room || column->arena_bytes + bytes > set->arena_room) &&
         !gm_rowset_reserve(host, set, 1, bytes, UINT64_MAX))
         return false;
+    assert(column->kinds && column->rowids.wide);
     if (!column->rows)
         column->first_rowid = rowid;
     column->seen |= gm_seen_in(value, rowid, column->first_rowid, column->rows);
@@ -38,8 +39,13 @@ static inline bool gm_rowset_add(const gm_queue *host, gm_rowset *set, gm_value 
     return true;
 }
 
-/* Queues a copy of a column, on the same device, to the end of a rowset with room for it. */
-void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *column);
+/* Queues a copy of a column, on the same device, to the end of a rowset. After a failure the rowset
+ * has the rows that it had. */
+void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *more);
+
+/* If the rowset has text or blobs and few distinct values, stores each once and gives its rows
+ * codes. It can then only be read by plans, and gathered from: encode.c. */
+void gm_encode(const gm_queue *queue, gm_rowset *set, uint64_t seed);
 
 void gm_rowset_empty(gm_rowset *set); /* keeps its room */
 void gm_rowset_free(gm_rowset *set);  /* leaves it as it started */

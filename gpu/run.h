@@ -23,9 +23,10 @@ typedef struct gm_partial {
     uint8_t *mask;
     gm_heap heap; /* on the host */
 
-    /* For a chunk of pages: which of the list's entries it was, and what they held. */
+    uint32_t records; /* that it looked at */
+    /* For a chunk of pages: which of the list's entries it was, and its last record's rowid. */
+    uint32_t entries;
     uint64_t first_entry;
-    uint32_t entries, records;
     int64_t last_rowid;
 } gm_partial;
 
@@ -60,6 +61,16 @@ typedef struct gm_columns {
 
 void gm_run_columns(gm_call *call, const gm_plan *plan, const gm_columns *columns,
                     gm_partial *partial);
+
+/* Runs a plan on columns that are on its device, in slices of `slice_rows`; on the CPU, several at
+ * once. Returns how many partial results it gave, in order. That is fewer than `most` for the same
+ * reasons as with gm_run_pages, and each has its `records`. */
+uint32_t gm_run_slices(gm_call *call, const gm_plan *plan, const gm_columns *columns,
+                       uint32_t slice_rows, gm_partial *partials, uint32_t most,
+                       uint64_t most_bytes);
+
+/* Whether what a plan brings back from a GPU's columns is small, however many rows they have. */
+bool gm_needs_no_verdicts(const gm_plan *plan);
 
 /* ---- Rows in pages: run_pages.c ---- */
 

@@ -6,8 +6,8 @@
 static bool only_counts_words(const gm_plan *plan, const gm_rows *rows) {
     const gm_condition *c = plan->conditions;
     return plan->sink == GM_TOTALS && plan->condition_count == 1 && plan->field_count == 1 &&
-           c->test == GM_IN_MAP && c->if_true == 1 && c->if_false == GM_REJECT &&
-           !plan->maps[c->first].window.span && gm_words_are_keys(&plan->maps[c->first]) &&
+           c->test == GM_IN_MAP && !plan->maps[c->first].window.span &&
+           gm_words_are_keys(&plan->maps[c->first]) &&
            (rows->columns->seen & GM_SEEN_KINDS) == GM_SEEN_INTEGER &&
            gm_kinds_kept_by(rows->fields->as_stored) & gm_kinds_kept_by(rows->fields->as_used) &
                GM_SEEN_INTEGER;
@@ -27,8 +27,11 @@ static bool count_words(const gm_plan *plan, const gm_chunk *chunk, gm_partial *
                     .keys = {rows.columns->words + chunk->first, true},
                     .total = gm_allocate_zeros(chunk->queue, &heap, sizeof *bulk.total)};
     gm_hashtable_run(chunk->queue, &hashtable, &bulk, &scratch);
-    partial->totals = (gm_totals){.rows = chunk->count,
-                                  .accepted = gm_read_word(chunk->queue, bulk.total),
+    uint64_t found = gm_read_word(chunk->queue, bulk.total), verdicts[GM_SKIPPED + 1] = {0};
+    verdicts[gm_verdict_at(plan->conditions->if_true)] += found;
+    verdicts[gm_verdict_at(plan->conditions->if_false)] += chunk->count - found;
+    partial->totals = (gm_totals){.rows = chunk->count - verdicts[GM_SKIPPED],
+                                  .accepted = verdicts[GM_ACCEPTED],
                                   .seen = GM_SEEN_INTEGER};
     gm_heap_free(&scratch.heap);
     gm_heap_free(&heap);
@@ -61,6 +64,27 @@ static const gm_column *upload(const gm_chunk_run *run, gm_heap *there, gm_heap 
     return copies;
 }
 
+bool gm_needs_no_verdicts(const gm_plan *plan) {
+    return plan->sink == GM_ROWS     ? !plan->numbered
+           : plan->sink == GM_GROUPS ? !plan->grouping.weighted
+                                     : !gm_sinks[plan->sink].needs_verdicts;
+}
+
+/* Brings a GPU's results to the host; but for the verdicts, if the sink can do without them. */
+static gm_result_block download(const gm_chunk_run *run, gm_heap *here) {
+    const gm_result_block *there = &run->on_device;
+    uint8_t *head =
+        gm_duplicate(run->host, here, GM_GPU, there->results.totals, there->zeroed_bytes);
+    gm_result_block block = gm_lay_out_results(run->plan, run->chunk.count, head);
+    if (!head || (gm_needs_no_verdicts(run->plan) && !block.results.totals->ungrouped)) {
+        block.results.verdicts = NULL;
+        return block;
+    }
+    return gm_lay_out_results(
+        run->plan, run->chunk.count,
+        gm_duplicate(run->host, here, GM_GPU, there->results.totals, there->host_bytes));
+}
+
 static void run_chunk(gm_chunk_run *run, gm_heap *there, gm_heap *here, gm_partial *partial) {
     const gm_plan *plan = run->plan;
     const gm_queue *queue = run->chunk.queue;
@@ -73,23 +97,26 @@ static void run_chunk(gm_chunk_run *run, gm_heap *there, gm_heap *here, gm_parti
         return;
     gm_chunk_start(run);
     if (queue->device != GM_CPU)
-        run->on_host = gm_lay_out_results(
-            plan, count,
-            gm_duplicate(run->host, here, queue->device, results, run->on_device.host_bytes));
+        run->on_host = download(run, here);
     if (gm_ok(queue->call))
         gm_chunk_finish(run, partial);
 }
 
-void gm_run_columns(gm_call *call, const gm_plan *plan, const gm_columns *columns,
-                    gm_partial *partial) {
+static const gm_queue *queue_for(const gm_queue *host, gm_device device) {
+    return device == GM_CPU ? host : gm_queue_on(host->call, device);
+}
+
+static void run_columns(const gm_queue *host, const gm_plan *plan, const gm_columns *columns,
+                        gm_partial *partial) {
+    gm_call *call = host->call;
     gm_device device = plan->device;
     assert(columns->device == device || columns->device == GM_CPU);
     *partial = (gm_partial){0};
     if (!columns->count || !gm_ok(call))
         return;
     gm_chunk_run run = {.plan = plan,
-                        .host = &call->host,
-                        .origin = {.queue = gm_queue_on(call, columns->device),
+                        .host = host,
+                        .origin = {.queue = queue_for(host, columns->device),
                                    .first = columns->first,
                                    .count = columns->count,
                                    .columns = columns->each,
@@ -102,7 +129,7 @@ void gm_run_columns(gm_call *call, const gm_plan *plan, const gm_columns *column
     }
     gm_heap there = {0}, here = {0};
     run.chunk = run.origin;
-    run.chunk.queue = gm_queue_on(call, device);
+    run.chunk.queue = queue_for(host, device);
     if (columns->device != device)
         run.chunk.columns = upload(&run, &there, &here);
     if (gm_ok(call) && !count_words(plan, &run.chunk, partial))
@@ -110,4 +137,55 @@ void gm_run_columns(gm_call *call, const gm_plan *plan, const gm_columns *column
     gm_wait(run.chunk.queue);
     gm_heap_free(&there);
     gm_heap_free(&here);
+}
+
+void gm_run_columns(gm_call *call, const gm_plan *plan, const gm_columns *columns,
+                    gm_partial *partial) {
+    run_columns(&call->host, plan, columns, partial);
+}
+
+/* What the workers share. */
+typedef struct slice_run {
+    gm_call *call;
+    const gm_plan *plan;
+    const gm_columns *columns;
+    uint64_t slice_rows;
+    gm_claims claims;
+} slice_run;
+
+static void run_slices(const slice_run *shared, gm_claims *claims, const gm_queue *host) {
+    for (gm_partial *partial = NULL;
+         (partial = gm_claim_partial(shared->call, claims, !partial));) {
+        gm_columns slice = *shared->columns;
+        uint64_t skipped = (partial - claims->partials) * shared->slice_rows;
+        slice.first += skipped;
+        slice.count = gm_min(slice.count - skipped, shared->slice_rows);
+        run_columns(host, shared->plan, &slice, partial);
+        partial->records = (uint32_t)slice.count;
+        gm_hand_in(claims, shared->plan, partial);
+    }
+}
+
+static void work(void *context) {
+    slice_run *shared = context;
+    const gm_queue host = gm_worker_queue(shared->call);
+    run_slices(shared, &shared->claims, &host);
+}
+
+uint32_t gm_run_slices(gm_call *call, const gm_plan *plan, const gm_columns *columns,
+                       uint32_t slice_rows, gm_partial *partials, uint32_t most,
+                       uint64_t most_bytes) {
+    assert(columns->device == plan->device);
+    slice_run shared = {.call = call,
+                        .plan = plan,
+                        .columns = columns,
+                        .slice_rows = slice_rows,
+                        .claims = {.partials = partials,
+                                   .most = gm_min(most, gm_ceil_div(columns->count, slice_rows)),
+                                   .most_bytes = most_bytes}};
+    if (plan->device == GM_CPU && shared.claims.most > 1)
+        gm_team((int)gm_min(call->host.threads, shared.claims.most), work, &shared);
+    else
+        run_slices(&shared, &shared.claims, &call->host);
+    return gm_claimed(&shared.claims);
 }

@@ -18,9 +18,7 @@ typedef struct page_run {
     gm_column defaults; /* on the plan's device */
     uint64_t first_entry;
     uint32_t chunk_entries;
-    gm_partial *partials;
-    uint64_t most, most_bytes;
-    uint64_t claimed, bytes, stopped; /* atomic */
+    gm_claims claims;
 } page_run;
 
 /* A buffer, and the chunk that is in it. */
@@ -102,24 +100,19 @@ static void finish_chunk(page_run *shared, buffered_chunk *b) {
     if (!partial || !gm_wait(&b->buffer->queue))
         return;
     gm_chunk_finish(&b->run, partial);
-    uint64_t bytes = gm_atomic_add(&shared->bytes, partial->heap.bytes) + partial->heap.bytes;
-    if (gm_needs_sqlite(partial) || bytes >= shared->most_bytes ||
-        gm_plan_is_done(shared->plan, &partial->totals))
-        gm_atomic_set_bits(&shared->stopped, 1);
+    gm_hand_in(&shared->claims, shared->plan, partial);
 }
 
-/* A worker claims its first chunk even if a poll is due, so that a run always advances. */
 static gm_partial *claim_chunk(page_run *shared, bool is_first) {
-    if (!(is_first || gm_may_continue(&shared->call->host)) || gm_atomic_load(&shared->stopped))
+    gm_partial *partial = gm_claim_partial(shared->call, &shared->claims, is_first);
+    if (!partial)
         return NULL;
-    uint64_t number = gm_atomic_add(&shared->claimed, 1);
-    uint64_t first = shared->first_entry + number * shared->chunk_entries;
-    if (number >= shared->most)
-        return NULL;
-    shared->partials[number] = (gm_partial){
+    uint64_t first =
+        shared->first_entry + (uint64_t)(partial - shared->claims.partials) * shared->chunk_entries;
+    *partial = (gm_partial){
         .first_entry = first,
         .entries = (uint32_t)gm_min(shared->chunk_entries, shared->list->entries - first)};
-    return &shared->partials[number];
+    return partial;
 }
 
 static void work(void *context) {
@@ -164,17 +157,16 @@ uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *li
                        .defaults = list->defaults,
                        .first_entry = first,
                        .chunk_entries = entries_in_chunk(plan, list->page_size),
-                       .partials = partials,
-                       .most_bytes = most_bytes};
-    shared.most = gm_min(most, gm_ceil_div(list->entries - first, shared.chunk_entries));
+                       .claims = {.partials = partials, .most_bytes = most_bytes}};
+    shared.claims.most = gm_min(most, gm_ceil_div(list->entries - first, shared.chunk_entries));
     if (plan->device == GM_GPU && list->defaults.rows)
         shared.defaults = gm_column_duplicate(queue, &heap, GM_CPU, &list->defaults);
-    uint64_t workers = list->parallel ? gm_min(queue->threads, shared.most) : 1;
+    uint64_t workers = list->parallel ? gm_min(queue->threads, shared.claims.most) : 1;
     /* The buffers' queues do not wait for the call's, on which the plan's maps may have been built.
      */
     if (gm_wait(queue))
         gm_team((int)(plan->device == GM_GPU ? gm_min(workers, GM_MAX_GPU_READERS) : workers), work,
                 &shared);
     gm_heap_free(&heap);
-    return (uint32_t)gm_min(shared.claimed, shared.most);
+    return gm_claimed(&shared.claims);
 }

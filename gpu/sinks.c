@@ -46,6 +46,16 @@ static void list_accepted(const gm_chunk_run *run, uint32_t *picks, uint32_t *po
     }
 }
 
+/* The same list, made on the device that has the verdicts. */
+static void pick_accepted(const gm_chunk_run *run, uint32_t *picks, uint64_t count) {
+    const gm_queue *queue = run->chunk.queue;
+    gm_heap heap = {0};
+    uint32_t *there = gm_allocate(queue, &heap, gm_pick_bytes(run->chunk.count));
+    GM_INVOKE(queue, pick, run->on_device.results.verdicts, run->chunk.count, there);
+    gm_transfer(queue->call, GM_CPU, picks, queue->device, there, count * sizeof *picks);
+    gm_heap_free(&heap);
+}
+
 /* The rows are copied from where they started. So pages are decoded again on the host, for the
  * picked rows alone, and only verdicts cross the bus. */
 static void copy_picked(const gm_chunk_run *run, uint32_t *picks, uint64_t count,
@@ -80,7 +90,9 @@ static void finish_rows(const gm_chunk_run *run, gm_partial *partial) {
     if (plan->sink == GM_MATCHES)
         partial->matches = gm_allocate(host, heap, (count + 1) * sizeof *partial->matches);
     partial->columns = gm_allocate_zeros(host, heap, plan->output_count * sizeof *partial->columns);
-    if (gm_ok(host->call))
+    if (!run->on_host.results.verdicts)
+        pick_accepted(run, picks, count);
+    else if (gm_ok(host->call))
         list_accepted(run, picks, positions, partial->matches);
     copy_picked(run, picks, count, partial->columns, partial);
     for (uint32_t i = 0; positions && i < plan->output_count && gm_ok(host->call); i++) {
@@ -123,23 +135,36 @@ static int compare_picks(const void *a, const void *b) {
     return GM_ORDER_OF(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-/* Each group is given by its first row. */
-static void finish_groups(const gm_chunk_run *run, gm_partial *partial) {
-    const gm_grouping *g = &run->plan->grouping;
+/* Lists each group's first row, in order, and returns how many there are. */
+static uint64_t list_first_rows(const gm_chunk_run *run, uint32_t *picks) {
     uint8_t *verdicts = run->on_host.results.verdicts;
     uint64_t count = 0;
-    if (!partial->totals.accepted)
-        return;
     for (const uint64_t *slot = NULL; (slot = next_group(run, slot));)
-        verdicts[~slot[GM_SLOT_FIRST_ROW]] = GM_ACCEPTED;
-    gm_heap picked = {0};
-    gm_column outputs[GM_MAX_FIELDS];
-    uint32_t *picks = gm_allocate(run->host, &picked, partial->totals.accepted * sizeof *picks);
-    if (!picks)
-        return;
+        picks[count++] = (uint32_t)~slot[GM_SLOT_FIRST_ROW];
+    if (!verdicts) {
+        qsort(picks, count, sizeof *picks, compare_picks);
+        return count;
+    }
+    while (count)
+        verdicts[picks[--count]] = GM_ACCEPTED;
     for (const uint8_t *at = verdicts, *end = at + run->chunk.count;
          (at = memchr(at, GM_ACCEPTED, end - at)); at++)
         picks[count++] = (uint32_t)(at - verdicts);
+    return count;
+}
+
+/* Each group is given by its first row. */
+static void finish_groups(const gm_chunk_run *run, gm_partial *partial) {
+    const gm_grouping *g = &run->plan->grouping;
+    if (!partial->totals.accepted)
+        return;
+    gm_heap picked = {0};
+    gm_column outputs[GM_MAX_FIELDS];
+    uint32_t *picks = gm_allocate(run->host, &picked,
+                                  (partial->totals.ungrouped + gm_group_slots(g)) * sizeof *picks);
+    if (!picks)
+        return;
+    uint64_t count = list_first_rows(run, picks);
     copy_picked(run, picks, count, outputs, partial);
     gm_column *columns =
         partial->totals.seen & GM_SEEN_PROBLEMS

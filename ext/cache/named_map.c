@@ -12,10 +12,33 @@ void map_forget_spelling(named_map *m) {
     m->spelling = NULL;
 }
 
-void map_drop_set(named_map *m) {
-    map_set_release(&m->set);
+void map_forget_set(named_map *m) {
+    map_set_release(&m->own_set);
     gm_rowset_free(&m->touched);
-    m->patched = m->committed = 0;
+    m->serial = m->patched = m->committed = 0;
+}
+
+static void disown_entry(named_map *m, bool kept) {
+    entry_disown(m->entry, kept);
+    m->entry = NULL;
+}
+
+void map_drop_set(named_map *m) {
+    map_forget_set(m);
+    disown_entry(m, false);
+    m->too_big_for_gpu = false;
+}
+
+void map_keep_set(named_map *m, map_set *set, cache_entry *entry) {
+    map_forget_set(m);
+    if (entry != m->entry) {
+        disown_entry(m, false);
+        if ((m->entry = entry))
+            entry_own(entry);
+    }
+    m->serial = set->serial;
+    m->own_set = set->serial ? NULL : map_set_retain(set);
+    m->has_had_set = true;
 }
 
 static void drop_bindings(named_map *m) {
@@ -67,7 +90,7 @@ named_map *map_connect(call *c, const char *schema, const char *name, definition
     drop_bindings(m);
     /* A reconnect may follow a rollback that the table was not told of; or sqlite3_deserialize of
      * an image from the middle of a transaction, which has its token but not all its rows. */
-    if (m->set && (m->set->stored.dirty || !data_version_is_trusted(c->db, schema)))
+    if (has_set(m) && (m->stored.dirty || !data_version_is_trusted(c->db, schema)))
         map_drop_set(m);
     m->uncommitted |= creating;
     m->references++;
@@ -96,6 +119,11 @@ void map_forget(named_map *m) {
     map_release(m);
 }
 
+void map_close(named_map *m) {
+    disown_entry(m, true);
+    map_forget(m);
+}
+
 void map_release(named_map *m) {
     assert(m->references > 0);
     if (--m->references)
@@ -122,8 +150,8 @@ void map_rename(named_map *m, char *name) {
     m->name = name;
 }
 
-void map_report(named_map *m, const char *reader, uint64_t rows, double ms, const char *note) {
-    m->last.reader = reader;
+void map_report(named_map *m, const char *reader_name, uint64_t rows, double ms, const char *note) {
+    m->last.reader = reader_name;
     m->last.rows = rows;
     m->last.ms = ms;
     sqlite3_snprintf(sizeof m->last.note, m->last.note, "%s", note ? note : "");

@@ -3,14 +3,14 @@
  * sqlite3_vtabs, which SQLite replaces at will.
  *
  * SQLite owns the data. The named map's set is a cache of it, to be dropped at any time or on any
- * doubt; statements that are using the set keep it alive.
+ * doubt; statements that are using the set keep it alive. If the set was read from pages it is in
+ * the process's cache, where another connection may replace it with a later one.
  */
 #ifndef GPUMAP_NAMED_MAP_H
 #define GPUMAP_NAMED_MAP_H
 
 #include "definition.h"
-#include "map_set.h"
-#include "scan/source.h"
+#include "set_recipe.h"
 
 /* A gpumap table's source as the schema now has it, and statements prepared on that. */
 typedef struct binding {
@@ -46,8 +46,24 @@ typedef struct named_map {
     /* A function's argument that is known to name it, for as long as its bindings stay good. */
     char *spelling;
     binding *spare_bindings;
-    map_set *set; /* NULL if none is built */
     struct use *uses;
+
+    /* Its set: one of its own; or the one with this serial, in an entry that it owns; or none. */
+    map_set *own_set;
+    cache_entry *entry;
+    uint64_t serial;
+    double next_search_ms; /* before this, a few lookups are no reason to search the cache */
+    gm_device device;      /* where bulk work last went */
+    bool too_big_for_gpu;
+
+    /* What that set is current for. */
+    uint64_t layout;
+    table_version version; /* of the source's base */
+    struct {
+        bool lasting; /* it may serve a later statement */
+        bool dirty;   /* it has uncommitted rows */
+        int64_t token;
+    } stored; /* for a stored table, instead */
 
     double source_rows; /* when last estimated or read; negative before that */
     /* How many lookups the source's own index has answered in place of a map, and a digest of the
@@ -66,13 +82,27 @@ typedef struct named_map {
     uint64_t writes;    /* moves with each write and rollback */
     int64_t next_token; /* for the open transaction; 0 if it has not written */
 
-    bool used;
+    bool used, has_had_set;
     uint64_t builds;
     last_work last;
 } named_map;
 
 static inline bool is_stored(const named_map *m) {
     return !m->definition.content;
+}
+
+/* The cache may have lost it since. */
+static inline bool has_set(const named_map *m) {
+    return m->own_set || m->serial;
+}
+
+static inline bool is_set_of(const named_map *m, const map_set *set) {
+    return set == m->own_set || (m->serial && set->serial == m->serial);
+}
+
+/* A reference to its set, or NULL. */
+static inline map_set *set_of(const named_map *m) {
+    return m->serial ? entry_set(m->entry, m->serial) : map_set_retain(m->own_set);
 }
 
 static inline const map_column *key_of_map(const named_map *m) {
@@ -88,12 +118,21 @@ void map_release(named_map *m);
 /* Takes it off the connection's list and drops its caches. Those who hold it may go on using it. */
 void map_forget(named_map *m);
 
+/* The same, for a connection that is closing. Its set stays in the cache. */
+void map_close(named_map *m);
+
 void map_rename(named_map *m, char *name); /* takes the name over */
 void map_forget_spelling(named_map *m);
+
+/* The first leaves its entry as it is. The second frees that too, unless another table owns it. */
+void map_forget_set(named_map *m);
 void map_drop_set(named_map *m);
 
+/* Makes a set the named map's, in place of any other. The entry is the set's, or NULL. */
+void map_keep_set(named_map *m, map_set *set, cache_entry *entry);
+
 /* The note is copied, and may be NULL. */
-void map_report(named_map *m, const char *reader, uint64_t rows, double ms, const char *note);
+void map_report(named_map *m, const char *reader_name, uint64_t rows, double ms, const char *note);
 
 /* Forgets the named maps whose tables have gone without their being told: by DETACH, by a rollback,
  * or by another connection's DROP. It runs SQL, so not while SQLite is connecting a table. */

@@ -4,9 +4,8 @@
 
 /* The source's index has already applied the collation, so here only equal bytes are equal. */
 static gm_map *map_of_values(call *c, gm_rowset *values) {
-    gm_map_options options = {.occupancy = 0.5, .collation = GM_BINARY};
-    sqlite3_randomness(sizeof options.seed, &options.seed);
-    return gm_map_build(host(c), values, &options);
+    return map_of_keys(c, GM_CPU, values,
+                       (gm_map_options){.occupancy = 0.5, .collation = GM_BINARY});
 }
 
 static void look_up(call *c, use *u, gm_value value, gm_rowset *keys, gm_rowset *found) {

@@ -26,7 +26,8 @@ static gm_totals count_in_window(call *c, const probe *p, uint64_t first, uint64
 bool count_in_partitions(call *c, probe *p, uint64_t *count) {
     const reader *r = p->stream.reader;
     assert(p->options.sink == GM_TOTALS && !p->stream.totals.rows);
-    if (!p->set || !p->set->too_big_for_gpu || !r->source || r->note || !gm_map_has_windows(p->map))
+    if (!p->set || !p->use->named->too_big_for_gpu || !r->source || r->note ||
+        !gm_map_has_windows(p->map))
         return false;
     uint64_t buckets = p->map->view.hashtable.buckets,
              room = gpu_room(c->connection) / GM_BUCKET_BYTES;

@@ -37,12 +37,12 @@ bool read_config(call *c, const named_map *m, sqlite3_stmt **statement, stored_c
 }
 
 bool token_is_known(const named_map *m, int64_t token) {
-    return token == m->set->stored.token || (m->next_token && token == m->next_token);
+    return token == m->stored.token || (m->next_token && token == m->next_token);
 }
 
 void map_touch(call *c, named_map *m, gm_value key) {
     m->writes++;
-    if (!m->set || !ok(c))
+    if (!has_set(m) || !ok(c))
         return;
     bool worthwhile =
         (double)m->touched.column.rows < MIN_TOUCHED + m->source_rows / ROWS_PER_TOUCHED;
@@ -53,9 +53,9 @@ void map_touch(call *c, named_map *m, gm_value key) {
 }
 
 void map_commit(named_map *m) {
-    if (m->set && m->next_token) {
-        m->set->stored.token = m->next_token;
-        m->set->stored.dirty = false;
+    if (has_set(m) && m->next_token) {
+        m->stored.token = m->next_token;
+        m->stored.dirty = false;
     }
     m->next_token = 0;
     if (m->patched == m->touched.column.rows) {
@@ -68,15 +68,29 @@ void map_commit(named_map *m) {
 void map_roll_back(named_map *m) {
     m->writes++;
     m->patched = gm_min(m->patched, m->committed);
-    if (m->set && m->set->stored.dirty)
+    if (has_set(m) && m->stored.dirty)
         map_drop_set(m);
+}
+
+/* A set that is in the cache is taken out of it, or copied if others have it. */
+static map_set *set_to_patch(call *c, named_map *m) {
+    if (m->own_set)
+        return map_set_is_shared(m->own_set) ? NULL : map_set_for_changing(c, m->own_set);
+    map_set *set = set_of(m);
+    entry_disown(m->entry, false);
+    m->entry = NULL;
+    m->serial = 0;
+    return m->own_set = set ? map_set_for_changing(c, set) : NULL;
 }
 
 bool patch_set(call *c, use *u) {
     named_map *m = u->named;
-    map_set *set = m->set;
-    if (set->references > 1)
-        return false; /* someone is reading it */
+    map_set *set = set_to_patch(c, m);
+    if (!set) {
+        if (failed_with(c, GM_NO_MEMORY) || failed_with(c, GM_NO_GPU_MEMORY))
+            forget_failure(c);
+        return false;
+    }
     gm_rowset erased = {0}, inserted = {0};
     for (uint64_t i = m->patched; i < m->touched.column.rows && not_interrupted(c); i++) {
         gm_value key = gm_column_value(&m->touched.column, i);
@@ -86,8 +100,6 @@ bool patch_set(call *c, use *u) {
     bool patched = ok(c);
     for (gm_device device = 0; device < GM_DEVICES; device++) {
         gm_map *map = set->maps[AS_STORED][device];
-        gm_map_release(set->maps[AS_NUMBERS][device]);
-        set->maps[AS_NUMBERS][device] = NULL;
         patched =
             patched && (!map || gm_map_patch(&c->engine, map, &erased.column, &inserted.column));
     }

@@ -52,7 +52,7 @@ uint32_t refresh_payloads(use *u) {
 const gm_column *loaded_payload(const use *u, const map_set *set, int column_number) {
     assert(column_number > 0);
     if (source_table(u)->kind != ROWID_TABLE)
-        return set ? &set->payloads[column_number].column : NULL;
+        return set ? &set->columns[column_number].column : NULL;
     const payload *p = u->payloads.columns ? &u->payloads.columns[column_number] : NULL;
     return p && p->is_loaded ? &p->rows.column : NULL;
 }

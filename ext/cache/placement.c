@@ -5,7 +5,6 @@
  */
 #include <math.h>
 
-#include "scan/reader.h"
 #include "use.h"
 
 /* Costs for integer keys in a table's pages. docs/performance.md has the measurements. */
@@ -64,6 +63,15 @@ uint64_t gpu_room(const connection *owner) {
     return room - gm_min(room, GPU_HEADROOM_BYTES);
 }
 
+bool make_gpu_room(const connection *owner, uint64_t bytes) {
+    while (gpu_room(owner) <= bytes)
+        if (!cache_make_room(GM_GPU, gm_free_bytes(GM_GPU) > bytes + GPU_HEADROOM_BYTES
+                                         ? &owner->caller.budgets[GM_GPU]
+                                         : NULL))
+            return false;
+    return true;
+}
+
 bool partitions_pay(const named_map *m, uint64_t parts, uint64_t bytes, double probes) {
     return map_device(m) == ON_EITHER &&
            (double)parts * cost_ms(m, GM_GPU, 0, probes) + (double)bytes / UPLOAD_BYTES_PER_MS <
@@ -86,12 +94,12 @@ static gm_device device_that_pays(connection *owner, double saving_ms, double mo
     return GM_GPU;
 }
 
-gm_device choose_device_for(connection *owner, double built, double probed) {
+gm_device choose_device_for(connection *owner, double built, double probed, double on_host) {
     if (owner->device != ON_EITHER)
         return (gm_device)owner->device;
     double saving =
         work_ms(owner, GM_CPU, built, probed, 1) - work_ms(owner, GM_GPU, built, probed, 1);
-    return saving > 0 ? device_that_pays(owner, saving, 0) : GM_CPU;
+    return saving > 0 ? device_that_pays(owner, saving, on_host * MOVE_NS / 1e6) : GM_CPU;
 }
 
 gm_device choose_device(const use *u, const demand *d) {
@@ -99,15 +107,15 @@ gm_device choose_device(const use *u, const demand *d) {
     const map_set *set = u->set;
     if (map_device(m) != ON_EITHER)
         return (gm_device)map_device(m);
-    if (d->on_host || u->avoids_gpu || (set && set->too_big_for_gpu))
+    if (d->on_host || u->avoids_gpu || (set && m->too_big_for_gpu))
         return GM_CPU;
-    if (set && !set->maps[AS_STORED][GM_CPU])
+    if (set && !map_in(set, AS_STORED, GM_CPU))
         return GM_GPU;
     if (d->beside)
         return d->beside->device;
     double built = set ? 0 : m->source_rows;
     double saving = cost_ms(m, GM_CPU, built, d->probes) - cost_ms(m, GM_GPU, built, d->probes);
-    if (saving <= 0 || (set && set->maps[AS_STORED][GM_GPU]))
+    if (saving <= 0 || (set && map_in(set, AS_STORED, GM_GPU)))
         return saving > 0 ? GM_GPU : GM_CPU;
     return device_that_pays(m->connection, saving, set ? m->source_rows * MOVE_NS / 1e6 : 0);
 }
@@ -117,11 +125,13 @@ static double lookups_worth_a_map(const use *u) {
     const named_map *m = u->named;
     if (u->set)
         return FREE_LOOKUPS + m->source_rows * MOVE_NS / LOOKUP_NS;
-    if (m->set && is_stored(m))
+    if (has_set(m) && is_stored(m))
         return FREE_LOOKUPS + (double)(m->touched.column.rows - m->patched);
-    /* Showing that a set is current may take reading a journal. */
-    return FREE_LOOKUPS +
-           cost_ms(m, GM_CPU, m->set ? m->source_rows / 4 : m->source_rows, 0) * 1e6 / LOOKUP_NS;
+    /* Showing that a set is current may take reading a journal, or appending to it. */
+    entry_contents kept = entry_peek(m->entry);
+    double rows = has_set(m) || kept.set ? m->source_rows / 4 : m->source_rows;
+    contents_free(&kept);
+    return FREE_LOOKUPS + cost_ms(m, GM_CPU, rows, 0) * 1e6 / LOOKUP_NS;
 }
 
 bool has_source_index(const use *u) {
@@ -134,15 +144,15 @@ bool prefers_source_index(call *c, use *u, double lookups, bool on_host) {
     named_map *m = u->named;
     uint64_t capacity = m->definition.options.capacity;
     use_refresh(u);
-    if (!has_source_index(u) || (u->set && (!on_host || u->set->maps[AS_STORED][GM_CPU])))
+    if (!has_source_index(u) || (u->set && (!on_host || map_in(u->set, AS_STORED, GM_CPU))))
         return false;
     if (u->binding->collation_replaced)
         return true;
     if (m->source_rows < 0)
         use_rows(c, u);
     /* Only a build can say that there are more keys than the capacity. */
-    if (!m->builds && (m->source_rows < SMALL_ROWS ||
-                       (!is_stored(m) && capacity && m->source_rows > (double)capacity)))
+    if (!m->has_had_set && (m->source_rows < SMALL_ROWS ||
+                            (!is_stored(m) && capacity && m->source_rows > (double)capacity)))
         return false;
     /* Lookups from before a change do not count. A map of another table would not have survived it,
      * and a patch costs a stored table as much as a lookup of one key saves. */
@@ -152,7 +162,7 @@ bool prefers_source_index(call *c, use *u, double lookups, bool on_host) {
     m->index_lookups_at = state;
     u->asked_source_index = true;
     m->index_lookups += lookups;
-    if (m->index_lookups > lookups_worth_a_map(u) && !u->set && !m->set)
+    if (m->index_lookups > lookups_worth_a_map(u) && !u->set && !has_set(m))
         use_rows(c, u); /* the table may have grown */
     return m->index_lookups <= lookups_worth_a_map(u);
 }

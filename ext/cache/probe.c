@@ -23,7 +23,7 @@ static bool take_map(call *c, probe *p, variant v, double rows) {
     if (!(p->map = gm_map_retain(use_map(c, u, d))))
         return false;
     p->set = map_set_retain(u->set);
-    p->keys = &p->set->maps[AS_STORED][p->map->device]->view.column;
+    p->keys = &map_in(p->set, AS_STORED, p->map->device)->view.column;
     return true;
 }
 
@@ -73,36 +73,52 @@ static reader *take_partial_map(call *c, probe *p, reader *r, gm_conversion conv
 }
 
 /* `is_estimated` says that the reader's guess at its rows is good enough to go by. */
-static void probe_with(call *c, probe *p, reader *r, affinity of_probe, bool is_estimated) {
+static reader *take_some_map(call *c, probe *p, reader *r, affinity of_probe, bool is_estimated) {
     variant v = variant_for(p, of_probe);
-    gm_conversion conversion = conversion_for(p, of_probe);
-    if (!r)
-        return;
-    if (is_estimated && v == AS_STORED && p->options.sink != GM_MARKS &&
+    if (r && is_estimated && v == AS_STORED && p->options.sink != GM_MARKS &&
         (!wants_matches(p) || source_table(p->use)->rowid) &&
         prefers_source_index(c, p->use, r->rows, false))
-        r = take_partial_map(c, p, r, conversion);
-    else
+        return take_partial_map(c, p, r, conversion_for(p, of_probe));
+    if (r)
         take_map(c, p, v, r->rows);
-    start(c, p, r, conversion);
+    return r;
+}
+
+static void probe_with(call *c, probe *p, reader *r, affinity of_probe, bool is_estimated) {
+    start(c, p, take_some_map(c, p, r, of_probe, is_estimated), conversion_for(p, of_probe));
+}
+
+/* A reader's resident columns must be on the map's device, which is chosen by the reader's rows. So
+ * the map's last device is tried first, if there is a map. */
+static void probe_table(call *c, probe *p, read_request request) {
+    const source *s = p->source;
+    bool has_device = p->use->set;
+    gm_device device = p->use->named->device;
+    reader *r = has_device ? read_hot_source(c, request, device) : read_source(c, request);
+    r = take_some_map(c, p, r, s->columns->affinity, s->base);
+    if (r && r->root && p->set && (!has_device || p->map->device != device)) {
+        reader_close(r);
+        r = read_hot_source(c, request, p->map->device);
+    }
+    start(c, p, r, conversion_for(p, s->columns->affinity));
 }
 
 static void probe_source(call *c, probe *p) {
     const source *s = p->source;
     effects danger = effects_on(c, underlying_table(s), false);
     bool only_counts = p->options.sink == GM_TOTALS || p->options.sink == GM_MARKS;
-    reader *r;
+    read_request request = {.source = s,
+                            .column_count = 1,
+                            .order = only_counts ? ANY_ORDER : SQL_ORDER,
+                            .streams = p->options.streams};
     /* Finishing before the first write is enough, unless the table may be read again after it. */
     if (danger.writes && (p->copy = probe_copy_take(c, s, danger.rereads))) {
-        r = read_again(c, &p->copy->rows.column, p->copy->reader, p->copy->note);
-    } else {
-        p->must_drain = danger.writes;
-        r = read_source(c, (read_request){.source = s,
-                                          .column_count = 1,
-                                          .order = only_counts ? ANY_ORDER : SQL_ORDER,
-                                          .streams = p->options.streams});
+        probe_with(c, p, read_again(c, &p->copy->rows.column, p->copy->reader, p->copy->note),
+                   s->columns->affinity, s->base);
+        return;
     }
-    probe_with(c, p, r, s->columns->affinity, s->base);
+    p->must_drain = danger.writes;
+    probe_table(c, p, request);
 }
 
 /* Probes with the keys that another gpumap table has in its map, wherever that is. */
@@ -204,7 +220,7 @@ static const char *note_of(const probe *p) {
     for (int i = 0; i < COUNT_OF(slow_reads); i++)
         if (slow_reads[i])
             return slow_reads[i];
-    if (p->set->too_big_for_gpu && p->map->device == GM_CPU)
+    if (p->use->named->too_big_for_gpu && p->map->device == GM_CPU)
         return "the GPU's memory is too small for this, so the CPU did it; free some, or raise "
                "gpu_memory_limit";
     return NULL;

@@ -96,10 +96,13 @@ static inline variant variant_in(const map_set *set, variant v) {
 /* The same on the host, if no work is needed to have it; else NULL. */
 static inline const gm_map *ready_host_map(use *u, variant v) {
     use_refresh(u);
-    if (!u->set || !u->set->maps[AS_STORED][GM_CPU])
+    if (!u->set || !map_in(u->set, AS_STORED, GM_CPU))
         return NULL;
-    return u->set->maps[v == AS_STORED ? v : variant_in(u->set, v)][GM_CPU];
+    return map_in(u->set, v == AS_STORED ? v : variant_in(u->set, v), GM_CPU);
 }
+
+/* How the named map's sets are made. It points into the use. */
+recipe recipe_of(const use *u);
 
 /* If the GPU has run out of memory or failed under `auto`, forgets that and returns true. The
  * caller then tries again from use_map, which chooses the CPU. */
@@ -107,12 +110,13 @@ bool fall_back_to_cpu(call *c, use *u);
 
 /* ---- Whether a set is current: freshness.c ---- */
 
-/* Records what a set that has just been read, from this version of the base, is current for. */
-void record_version(call *c, use *u, map_set *set, table_version version);
+/* Gives the use, and its named map, a set of this version of the base. It takes over the reference.
+ * After a failure neither has one. */
+void take_set(call *c, use *u, map_set *set, cache_entry *entry, table_version version);
 
-/* Takes the named map's set if it is current, and drops it if it is not. `checks` are
- * table_changed's; without READ_JOURNAL, a set that would take work to check or patch is left where
- * it is. */
+/* Takes the named map's set if it is current, or else one from the cache. `checks` are
+ * table_changed's; without READ_JOURNAL, a set that would take work to check, patch or append to is
+ * left where it is. */
 bool adopt_set(call *c, use *u, int checks);
 
 /* Whether the use has a set that is still the named map's, and is cheaply shown to be current. */
@@ -126,8 +130,9 @@ bool patch_set(call *c, use *u);
 device_choice map_device(const named_map *m);
 gm_device choose_device(const use *u, const demand *d);
 
-/* For maps that last only for a statement: this many rows are built into them, and probed. */
-gm_device choose_device_for(connection *owner, double built, double probed);
+/* For a plain statement's maps: this many rows are built into them, are probed, and are in some
+ * that only the host has. */
+gm_device choose_device_for(connection *owner, double built, double probed, double on_host);
 
 /* The bytes that the GPU has for maps, after some are set aside for probes. */
 uint64_t gpu_room(const connection *owner);

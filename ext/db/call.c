@@ -115,6 +115,13 @@ void *allocate(call *c, size_t bytes) {
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
+void *allocate_shared(call *c, size_t bytes) {
+    void *memory = ok(c) ? calloc(1, bytes) : NULL;
+    if (!memory)
+        gm_fail(&c->engine, GM_NO_MEMORY, "out of memory");
+    return memory;
+}
+
 char *format(call *c, const char *format, ...) {
     va_list args;
     va_start(args, format);

@@ -85,6 +85,9 @@ void *allocate(call *c, size_t bytes);
 char *format(call *c, const char *format, ...);
 char *finish_text(call *c, sqlite3_str *text);
 
+/* Zeroed memory that may outlast the connection, and that any thread may give to free(). */
+void *allocate_shared(call *c, size_t bytes);
+
 /* Makes room for one more item in an array from sqlite3_malloc, or NULL, that holds `count`. After
  * a failure the array is as it was. */
 bool double_array(call *c, void *array_pointer, uint64_t count, size_t item_bytes);

@@ -21,13 +21,19 @@ typedef enum device_choice {
 
 typedef enum rewrite_choice { REWRITE_AUTO, REWRITE_NEVER, REWRITE_ALWAYS } rewrite_choice;
 
-/* A wal-index header as it was at some moment. See storage/wal.c. */
-typedef struct wal_sample {
+/* A commit in a WAL. Its checksum covers all the frames up to its last. See storage/wal.c. */
+typedef struct wal_point {
+    uint32_t salts[2], frame, checksum[2];
+} wal_point;
+
+/* What a connection has seen of one file's WAL. */
+typedef struct wal_samples {
     sqlite3_file *file;
-    uint32_t header[12];
-    unsigned data_version;
-    bool idle; /* no transaction was open */
-} wal_sample;
+    wal_point before_snapshot; /* the last commit at some moment before the snapshot began */
+    wal_point latest;          /* and at the latest look, */
+    unsigned data_version;     /* when this was the file's, */
+    bool idle;                 /* and no transaction was open */
+} wal_samples;
 
 typedef struct connection {
     gm_caller caller; /* first, so that the engine's callbacks can find the rest */
@@ -48,7 +54,7 @@ typedef struct connection {
     } poll;
 
     /* ext/storage */
-    wal_sample samples[8];
+    wal_samples samples[8];
     unsigned next_sample;
 
     /* ext/cache */

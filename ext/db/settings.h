@@ -12,7 +12,13 @@ bool parse_count(const char *text, int64_t least, int64_t most, int64_t *count);
 
 bool settings_from_environment(call *c);
 
-/* Gives SQLite the setting that argv[0] names, after setting it to any argv[1]. */
-void configure(call *c, sqlite3_context *context, int argc, sqlite3_value **argv);
+/* Gives SQLite the setting that argv[0] names, after setting it to any argv[1]. It asks
+ * `cache_limit` for the limit that is in force. */
+void configure(call *c, sqlite3_context *context, int argc, sqlite3_value **argv,
+               uint64_t (*cache_limit)(gm_device));
+
+/* That setting is the process's. It is negative for the default. */
+int64_t configured_cache_limit(void);
+void forget_cache_limit(void);
 
 #endif

@@ -141,10 +141,12 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
 bool open_stream(call *c, fragment_rows *r, row_order order, bool streams) {
     const source *s = r->outer->source;
     stream_close(&r->stream);
-    reader *from = ok(c) ? read_source(c, (read_request){.source = s,
-                                                         .column_count = s->column_count,
-                                                         .order = order,
-                                                         .streams = streams})
+    reader *from = ok(c) ? read_hot_source(c,
+                                           (read_request){.source = s,
+                                                          .column_count = s->column_count,
+                                                          .order = order,
+                                                          .streams = streams},
+                                           r->device)
                          : NULL;
     if (!from)
         return false;

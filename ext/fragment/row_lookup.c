@@ -92,8 +92,7 @@ static bool open_only_lookup(call *c, fragment *f, lookup *l) {
     if (!f->arm->where || !read_membership(c, a, &outer, f->arm->where, &l->membership) ||
         !lookup_open(c, a, &outer, l))
         return false;
-    if (l->inner)
-        side_measure(c, a, l->inner, 0);
+    lookup_measure(c, a, l, 0);
     return ok(c);
 }
 

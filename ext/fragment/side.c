@@ -186,7 +186,7 @@ side *open_outer_side(call *c, fragment *f, const char *outputs, int output_coun
 }
 
 void lookup_close(lookup *l) {
-    gm_map_release(l->map);
+    lookup_drop_map(l);
     side_close(l->inner);
     use_release(l->use);
     *l = (lookup){0};

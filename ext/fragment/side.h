@@ -13,7 +13,9 @@ typedef struct lookup {
 
     struct side *inner; /* whose outputs are the keys; */
     use *use;           /* or a gpumap table that has them */
-    const gm_map *map;  /* a reference, once it is built */
+    map_set *set;       /* the inner side's, once it is found or built, */
+    cache_entry *entry; /* and where that is kept, if anywhere */
+    const gm_map *map;  /* a reference, once there is a set */
     bool has_null;      /* among its keys */
 } lookup;
 
@@ -42,11 +44,16 @@ void lookup_close(lookup *l);
 
 /* ---- Maps and plans: side_plan.c ---- */
 
+/* Gives a lookup the set that the cache has for it, if that is current as it is. Any lookups of its
+ * inner side have been given theirs. */
+void lookup_find(call *c, lookup *l);
+
 /* Builds a lookup's map on a device; or every map of a side. A gpumap table's may be on the other
  * device, and then the second puts them all there. It returns where they are. */
 void lookup_build(call *c, lookup *l, gm_device device, bool on_host);
 gm_device side_build(call *c, side *s, gm_device device);
 void side_drop_maps(side *s);
+void lookup_drop_map(lookup *l);
 
 /* Starts a plan that skips all but the side's rows, once its maps are built. If the plan is left
  * `weighted`, each row counts once for each row of the first map that it matches. */
@@ -60,8 +67,10 @@ bool check_nulls(call *c, const side *s, gm_totals totals);
 
 /* ---- Whether and where to run it: side_cost.c ---- */
 
-/* Guesses the rows of a side and of all inside it. It stops counting at about `enough`. */
+/* Guesses the rows of a side, or of a lookup's inner one, and of all inside it; and finds the maps
+ * that the cache has. They stop counting at about `enough`. */
 void side_measure(call *c, analysis *a, side *s, double enough);
+void lookup_measure(call *c, analysis *a, lookup *l, double enough);
 
 /* The time to build a measured lookup's map on the host. */
 double lookup_cost_ms(const connection *owner, const lookup *l);

@@ -39,8 +39,14 @@ void side_measure(call *c, analysis *a, side *s, double enough) {
         (s->source->base || is_schema_table(c, rows->scope, rows->item)))
         s->rows = count_rows(c, a, s, s->rows, enough);
     for (int i = 0; i < s->lookup_count; i++)
-        if (s->lookups[i].inner)
-            side_measure(c, a, s->lookups[i].inner, 4 * s->rows);
+        lookup_measure(c, a, &s->lookups[i], 4 * s->rows);
+}
+
+void lookup_measure(call *c, analysis *a, lookup *l, double enough) {
+    if (!l->inner)
+        return;
+    side_measure(c, a, l->inner, enough);
+    lookup_find(c, l);
 }
 
 static double threads_of(const connection *owner) {
@@ -53,10 +59,14 @@ static double reading_ns(const connection *owner, const side *s) {
 
 /* The rows that must be read for a lookup's map. */
 static double rows_to_build(const lookup *l) {
-    return l->inner ? l->inner->rows : l->use->named->set ? 0 : fmax(l->use->named->source_rows, 0);
+    return l->inner                 ? l->inner->rows
+           : has_set(l->use->named) ? 0
+                                    : fmax(l->use->named->source_rows, 0);
 }
 
 double lookup_cost_ms(const connection *owner, const lookup *l) {
+    if (l->set)
+        return 0;
     double ms = (rows_to_build(l) * BUILD_NS / threads_of(owner) +
                  (l->inner ? reading_ns(owner, l->inner) : 0)) /
                 1e6;
@@ -159,17 +169,29 @@ uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
     return ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows ? (uint64_t)rows : 0;
 }
 
-static void add_work(const side *s, double *built, double *probed) {
-    *probed += s->lookup_count && s->reads_pages ? s->rows : 0;
-    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
-        if (l->inner) {
-            *built += l->inner->reads_pages ? l->inner->rows * l->membership.width : 0;
-            add_work(l->inner, built, probed);
+/* In rows. */
+typedef struct work {
+    double built, probed;
+    double only_on[GM_DEVICES]; /* in maps that are kept */
+} work;
+
+static void add_work(const side *s, work *w) {
+    w->probed += s->lookup_count && s->reads_pages ? s->rows : 0;
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
+        for (gm_device device = 0; l->set && device < GM_DEVICES; device++)
+            w->only_on[device] +=
+                map_in(l->set, AS_STORED, !device) ? 0 : (double)l->map->view.column.rows;
+        if (l->inner && !l->set) {
+            w->built += l->inner->reads_pages ? l->inner->rows * l->membership.width : 0;
+            add_work(l->inner, w);
         }
+    }
 }
 
 gm_device side_device(connection *owner, const side *s) {
-    double built = 0, probed = 0;
-    add_work(s, &built, &probed);
-    return choose_device_for(owner, built, probed);
+    work w = {0};
+    add_work(s, &w);
+    return owner->device == ON_EITHER && w.only_on[GM_GPU] > w.only_on[GM_CPU]
+               ? GM_GPU
+               : choose_device_for(owner, w.built, w.probed, w.only_on[GM_CPU]);
 }

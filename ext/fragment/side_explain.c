@@ -36,6 +36,12 @@ void lookup_explain(call *c, const lookup *l, gm_device device, gm_rowset *steps
         add_step(c, steps, "gpumap uses the map of %s", l->use->named->name);
         return;
     }
+    if (l->set) {
+        add_step(c, steps, "gpumap has kept a map of %lld rows of %s, and uses it on the %s",
+                 (int64_t)l->map->view.column.rows, l->inner->source->base->name,
+                 device_names[device]);
+        return;
+    }
     side_explain(c, l->inner, device, steps);
     add_step(c, steps, "gpumap builds a map of those rows' keys on the %s", device_names[device]);
 }

@@ -83,89 +83,131 @@ static void check_least_rowid(call *c, const source *s, int first, int count) {
             fail(c, "a key is the least rowid, which SQLite compares in two ways");
 }
 
-static void load_keys(call *c, const lookup *l, gm_device device, gm_rowset *keys) {
-    side *s = l->inner;
-    check_least_rowid(c, s->source, 0, s->output_count);
-    if (side_build(c, s, device) != device)
-        fail(c, "two gpumap tables have their maps on different devices");
-    reader *r = ok(c) ? read_source(c, (read_request){.source = s->source,
-                                                      .column_count = s->source->column_count,
-                                                      .order = ANY_ORDER})
-                      : NULL;
-    if (!r)
-        return;
-    gm_plan plan;
-    gm_field fields[GM_MAX_KEY_COLUMNS];
-    read_report report;
-    side_plan(c, s, r, device, &plan);
-    for (int k = 0; k < s->output_count; k++)
-        fields[k] = reader_field(r, k, l->comparisons[k].conversion);
-    if (load_by_plan(c, r, plan, fields, s->output_count, keys, &report))
-        check_nulls(c, s, report.totals);
+static void begin_inner_plan(call *c, const void *inner, const reader *r, gm_device device,
+                             gm_plan *plan) {
+    side_plan(c, inner, r, device, plan);
 }
 
-static bool has_unique_key(const lookup *l) {
-    const source *s = l->inner->source;
-    return l->membership.width == 1 && s->base && s->stored->unique[l->comparisons->collation];
-}
-
-static const gm_map *build_map(call *c, lookup *l, gm_device device) {
+/* The inner side's own lookups have their maps, on the device. */
+static recipe recipe_for(const lookup *l, gm_device device) {
+    const side *s = l->inner;
+    const source *from = s->source;
     int width = l->membership.width;
-    gm_rowset keys[GM_MAX_KEY_COLUMNS] = {0};
-    gm_map_options options = {.occupancy = 0.5,
-                              .collation = l->comparisons->collation,
-                              .width = width > 1 ? width : 0,
-                              .unique = has_unique_key(l)};
-    sqlite3_randomness(sizeof options.seed, &options.seed);
-    load_keys(c, l, device, keys);
+    recipe r = {.request = {.source = from, .column_count = from->column_count, .order = ANY_ORDER},
+                .options = {.occupancy = 0.5,
+                            .collation = l->comparisons->collation,
+                            .width = width > 1 ? width : 0,
+                            .unique = width == 1 && from->base &&
+                                      from->stored->unique[l->comparisons->collation]},
+                .is_private = side_fears_nulls(s),
+                .begin_plan = s->lookup_count ? begin_inner_plan : NULL,
+                .context = s,
+                .input_device = device};
     for (int k = 0; k < width; k++) {
-        options.collations[k] = l->comparisons[k].collation;
-        l->has_null |= keys[k].column.seen & GM_SEEN_NULL;
+        r.conversions[k] = l->comparisons[k].conversion;
+        r.options.collations[k] = l->comparisons[k].collation;
     }
-    const gm_map *map = gm_map_build(gm_queue_on(&c->engine, device), keys, &options);
-    if (!map || !counts_matches(l) || !gm_map_needs_grouping(map))
-        return map;
-    const gm_map *grouped = gm_map_group(&c->engine, map);
-    gm_map_release(map);
-    return grouped;
+    for (int i = 0; i < s->lookup_count; i++) {
+        const lookup *input = &s->lookups[i];
+        const map_set *set = input->use ? input->use->set : input->set;
+        r.is_private |= !(r.inputs[i] = set && input->map ? set->serial : 0);
+    }
+    return r;
 }
 
-static const gm_map *take_named_map(call *c, lookup *l, double probes, bool on_host) {
+static void take_map(lookup *l, const gm_map *map) {
+    gm_map_retain(map);
+    gm_map_release(l->map);
+    l->map = map;
+    l->has_null = map && gm_map_has_null(map);
+}
+
+void lookup_find(call *c, lookup *l) {
+    recipe r = recipe_for(l, GM_CPU);
+    assert(!l->entry && !l->set);
+    l->entry = entry_of_recipe(c, &r);
+    if ((l->set = find_set(c, l->entry, &r, false)))
+        take_map(l, map_set_any(l->set));
+}
+
+static void make_inner_set(call *c, lookup *l, gm_device device) {
+    if (side_build(c, l->inner, device) != device)
+        fail(c, "two gpumap tables have their maps on different devices");
+    if (!ok(c))
+        return;
+    recipe r = recipe_for(l, device);
+    read_report report;
+    entry_close(l->entry);
+    l->entry = entry_of_recipe(c, &r);
+    l->set = make_set(c, l->entry, &r, device, &report);
+    check_nulls(c, l->inner, report.totals);
+}
+
+static void count_uses(const lookup *l) {
+    entry_use(l->set ? l->entry : NULL);
+    for (int i = 0; l->inner && i < l->inner->lookup_count; i++)
+        count_uses(&l->inner->lookups[i]);
+}
+
+static void build_map(call *c, lookup *l, gm_device device) {
+    check_least_rowid(c, l->inner->source, 0, l->inner->output_count);
+    if (!l->set)
+        make_inner_set(c, l, device);
+    else
+        for (int i = 0; i < l->inner->lookup_count; i++)
+            count_uses(&l->inner->lookups[i]);
+    side_drop_maps(l->inner);
+    entry_use(l->entry);
+    if (l->set)
+        take_map(l,
+                 (counts_matches(l) ? map_set_grouped : map_set_map)(c, l->set, AS_STORED, device));
+}
+
+static void take_named_map(call *c, lookup *l, double probes, bool on_host) {
     bool as_numbers = l->comparisons->conversion == GM_AS_NUMBER &&
                       !is_numeric(key_of_map(l->use->named)->affinity);
-    const gm_map *map = use_map(c, l->use,
-                                (demand){.variant = as_numbers ? AS_NUMBERS : AS_STORED,
-                                         .probes = probes,
-                                         .on_host = on_host,
-                                         .grouped = counts_matches(l)});
-    l->has_null = map && map->view.column.seen & GM_SEEN_NULL;
-    return gm_map_retain(map);
+    take_map(l, use_map(c, l->use,
+                        (demand){.variant = as_numbers ? AS_NUMBERS : AS_STORED,
+                                 .probes = probes,
+                                 .on_host = on_host,
+                                 .grouped = counts_matches(l)}));
 }
 
 void lookup_build(call *c, lookup *l, gm_device device, bool on_host) {
-    if (!l->map && ok(c))
-        l->map = l->use ? take_named_map(c, l, 0, on_host) : build_map(c, l, device);
+    if (l->inner && ok(c))
+        build_map(c, l, device);
+    else if (!l->map && ok(c))
+        take_named_map(c, l, 0, on_host);
 }
 
 gm_device side_build(call *c, side *s, gm_device device) {
     for (lookup *l = s->lookups; l < s->lookups + s->lookup_count && ok(c); l++)
-        if (l->use && !l->map && (l->map = take_named_map(c, l, s->rows, false)))
-            device = l->map->device;
+        if (l->use && !l->map) {
+            take_named_map(c, l, s->rows, false);
+            device = l->map ? l->map->device : device;
+        }
     for (lookup *l = s->lookups; l < s->lookups + s->lookup_count && ok(c); l++) {
         check_least_rowid(c, s->source, l->first_column, l->membership.width);
         lookup_build(c, l, device, false);
         if (l->map && l->map->device != device)
             fail(c, "two gpumap tables have their maps on different devices");
-        if (l->inner)
-            side_drop_maps(l->inner);
     }
     return device;
 }
 
+void lookup_drop_map(lookup *l) {
+    bool was_kept = l->set && l->entry;
+    take_map(l, NULL);
+    map_set_release(&l->set);
+    entry_close(l->entry);
+    l->entry = NULL;
+    if (was_kept)
+        cache_trim();
+}
+
 void side_drop_maps(side *s) {
     for (lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
-        gm_map_release(l->map);
-        l->map = NULL;
+        lookup_drop_map(l);
         if (l->inner)
             side_drop_maps(l->inner);
     }

@@ -36,7 +36,7 @@ sql_function hash_function;
 
 /* rows.c, running.c, info.c */
 typedef enum row_function { SEMI, ANTI, FIND, JOIN } row_function;
-typedef enum info_table { DEVICES, STATS, EXPLAIN } info_table;
+typedef enum info_table { DEVICES, STATS, EXPLAIN, CACHE } info_table;
 extern const sqlite3_module rows_module, running_module, info_module;
 
 /* ---- What the table-valued functions share: function_table.c ---- */

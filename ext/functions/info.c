@@ -1,4 +1,5 @@
-/* gpumap_devices, gpumap_stats and gpumap_explain. Their few rows are copied when a query starts.
+/* gpumap_devices, gpumap_stats, gpumap_cache and gpumap_explain. Their few rows are copied when a
+ * query starts.
  */
 #include "db/settings.h"
 #include "functions.h"
@@ -15,10 +16,19 @@ static const function_column stats_columns[] = {
     {"bytes", AFFINITY_INTEGER}, {"builds", AFFINITY_INTEGER}, {"last_reader", AFFINITY_TEXT},
     {"last_rows", AFFINITY_INTEGER}, {"last_ms", AFFINITY_REAL}, {"last_note", AFFINITY_TEXT},
 };
+static const function_column cache_columns[] = {
+    {"kind", AFFINITY_TEXT}, {"file", AFFINITY_TEXT}, {"name", AFFINITY_TEXT},
+    {"columns", AFFINITY_TEXT}, {"device", AFFINITY_TEXT}, {"rows", AFFINITY_INTEGER},
+    {"bytes", AFFINITY_INTEGER}, {"uses", AFFINITY_INTEGER}, {"owners", AFFINITY_INTEGER},
+};
 static const function_column explain_columns[] = {{"step", AFFINITY_INTEGER}, {"detail", AFFINITY_TEXT}};
 /* clang-format on */
 
-enum { DEVICE_COLUMNS = COUNT_OF(device_columns), STATS_COLUMNS = COUNT_OF(stats_columns) };
+enum {
+    DEVICE_COLUMNS = COUNT_OF(device_columns),
+    STATS_COLUMNS = COUNT_OF(stats_columns),
+    CACHE_COLUMNS = COUNT_OF(cache_columns)
+};
 
 typedef struct info_cursor {
     function_cursor base; /* its state is a gm_rowset of cells, row after row */
@@ -50,11 +60,14 @@ static void add_device(call *c, gm_rowset *cells, gm_device device) {
 
 static void add_map(call *c, gm_rowset *cells, const named_map *m) {
     static const gm_map unbuilt;
-    const map_set *set = m->set;
-    const gm_map *map = set ? map_set_any(set) : &unbuilt;
+    entry_contents kept = entry_peek(m->own_set ? NULL : m->entry);
+    const map_set *set = m->own_set ? m->own_set : kept.set;
+    const gm_map *map = !set                                ? &unbuilt
+                        : map_in(set, AS_STORED, m->device) ? map_in(set, AS_STORED, m->device)
+                                                            : map_set_any(set);
     uint64_t bytes = 0;
     for (variant v = 0; set && v < VARIANTS; v++)
-        bytes += gm_map_bytes(set->maps[v][map->device]);
+        bytes += map_bytes_in(set, v, map->device, NULL);
     const last_work *last = &m->last;
     add_cells(
         c, cells,
@@ -71,6 +84,7 @@ static void add_map(call *c, gm_rowset *cells, const named_map *m) {
                                   {.real = last->ms, .kind = last->reader ? GM_REAL : GM_NULL},
                                   text(last->note)},
         STATS_COLUMNS);
+    contents_free(&kept);
 }
 
 static void add_maps(call *c, gm_rowset *cells, const named_map *newest) {
@@ -79,6 +93,33 @@ static void add_maps(call *c, gm_rowset *cells, const named_map *newest) {
             m = m->next;
         if (m->used)
             add_map(c, cells, m);
+    }
+}
+
+/* A row for each device that has some of it. */
+static void add_set(call *c, gm_rowset *cells, const map_set *set, entry_facts facts) {
+    const gm_map *map = set ? map_set_any(set) : NULL;
+    for (gm_device device = 0; set && device < GM_DEVICES; device++) {
+        uint64_t bytes = map_set_bytes(set, device, NULL);
+        if (bytes)
+            add_cells(
+                c, cells,
+                (gm_value[CACHE_COLUMNS]){
+                    text(map ? "map" : "column"), text(facts.name->path), text(facts.name->table),
+                    text(facts.name->columns), text(device_names[device]),
+                    number(true, (map ? &map->view.column : &set->columns->column)->rows),
+                    number(true, bytes), number(true, facts.uses), number(true, facts.owners)},
+                CACHE_COLUMNS);
+    }
+}
+
+static void add_cache(call *c, gm_rowset *cells) {
+    sweep_maps(c);
+    drop_all_dead_entries(c);
+    for (cache_entry *e = NULL; (e = entry_after(e));) {
+        entry_contents contents = entry_peek(e);
+        add_set(c, cells, contents.set, entry_describe(e));
+        contents_free(&contents);
     }
 }
 
@@ -119,6 +160,8 @@ static void *start(call *c, function_cursor *cur, void *earlier, bool again, sql
     } else if (which == DEVICES) {
         add_device(c, cells, GM_CPU);
         add_device(c, cells, GM_GPU);
+    } else if (which == CACHE) {
+        add_cache(c, cells);
     } else {
         sweep_maps(c);
         add_maps(c, cells, c->connection->maps);
@@ -156,6 +199,7 @@ static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, s
     static const function_table tables[] = {
         [DEVICES] = {.columns = device_columns, .column_count = DEVICE_COLUMNS},
         [STATS] = {.columns = stats_columns, .column_count = STATS_COLUMNS},
+        [CACHE] = {.columns = cache_columns, .column_count = CACHE_COLUMNS},
         [EXPLAIN] = {.columns = explain_columns,
                      .column_count = COUNT_OF(explain_columns),
                      .least_arguments = 1,
@@ -165,7 +209,7 @@ static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, s
     function_table declared = tables[f->which];
     declared.feature = f;
     declared.methods = &methods;
-    if (f->which == EXPLAIN)
+    if (f->which == EXPLAIN || f->which == CACHE)
         sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
     return function_connect(declared, declared.least_arguments, out, error);
 }

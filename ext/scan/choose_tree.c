@@ -127,17 +127,45 @@ static bool first_leaf_needs_sqlite(call *c, page_reader *r) {
     return gm_needs_sqlite(&partial);
 }
 
+static const table_index *choose_index(call *c, page_reader *r) {
+    const source *s = r->request.source;
+    if (r->request.root)
+        return r->request.root == s->base->root ? NULL : index_at(s->base, r->request.root);
+    return s->base != s->table             ? index_for_view(c, r)
+           : r->request.order == ANY_ORDER ? smaller_index(c, r)
+                                           : NULL;
+}
+
+/* Lists the tree, less the rows that are resident or are to be left out. */
+static bool list_unread(call *c, page_reader *r, bool has_rowids) {
+    const tree_pages *earlier = r->resident ? r->resident->version.pages : r->request.after;
+    if (!tree_list(c, &r->tree, &r->pager, r->base.root))
+        return false;
+    if (r->tree.has_rowids != has_rowids || (earlier && earlier->entry_count > r->tree.entry_count))
+        return fail_for_page(&c->engine, r->base.root);
+    if (r->request.wants_page_version || (r->request.keeper && !r->resident))
+        r->pages = tree_pages_of(c, &r->tree, earlier);
+    if (earlier) {
+        tree_skip(&r->tree, earlier->entry_count - 1, earlier->last_cells);
+        r->records = earlier->last_cells;
+        r->rowid = earlier->last_rowid;
+    }
+    return ok(c);
+}
+
 bool choose_tree(call *c, page_reader *r) {
     const source *s = r->request.source;
     const table *t = s->base;
-    const table_index *index = t != s->table                   ? index_for_view(c, r)
-                               : r->request.order == ANY_ORDER ? smaller_index(c, r)
-                                                               : NULL;
-    uint32_t root = index ? index->root : t->root;
-    if (r->pager.refusal || !tree_list(c, &r->tree, &r->pager, root))
+    const table_index *index = choose_index(c, r);
+    column_keeper *keeper = r->request.keeper;
+    if (r->pager.refusal)
         return false;
-    if (r->tree.has_rowids != (t->kind == ROWID_TABLE && !index))
-        return fail_for_page(&c->engine, root);
+    r->base.root = index ? index->root : t->root;
+    if (keeper && (r->resident = keeper->find(c, keeper, r->base.root)) &&
+        !r->resident->version.edge_changed)
+        return true;
+    if (!list_unread(c, r, t->kind == ROWID_TABLE && !index))
+        return false;
     r->places = allocate(c, r->width * sizeof *r->places);
     for (int i = 0; r->places && i < r->width; i++) {
         const column *col = &s->stored[i];
@@ -145,8 +173,8 @@ bool choose_tree(call *c, page_reader *r) {
             .position = (int16_t)(index ? position_in_index(index, col) : col->position),
             .default_row = col->has_default && !index ? GM_DEFAULT_UNKNOWN : GM_DEFAULT_IS_NULL};
     }
-    if (r->places && s->filter && r->tree.entry_count >= LEAVES_WORTH_A_TRIAL && ok(c) &&
-        first_leaf_needs_sqlite(c, r))
+    if (r->places && s->filter && !r->request.root && !r->resident &&
+        r->tree.entry_count >= LEAVES_WORTH_A_TRIAL && ok(c) && first_leaf_needs_sqlite(c, r))
         return pager_refuse(&r->pager,
                             "the view's rows are too long for their pages, or its conditions "
                             "convert between text and reals; declare the columns' types");

@@ -20,7 +20,6 @@ static bool follow_overflow(call *c, decoder *d, const gm_cell *cell, uint32_t n
                                     (uint64_t)needed + p->page_size + GM_PAGE_PADDING, false);
     if (!bytes)
         return false;
-    d->reader->base.version.only_from_leaves = false;
     *whole = *cell;
     whole->payload = memcpy(bytes, cell->payload, cell->local);
     for (; whole->local < needed; next = gm_be32(d->overflow_page)) {
@@ -29,6 +28,8 @@ static bool follow_overflow(call *c, decoder *d, const gm_cell *cell, uint32_t n
         if (!not_interrupted(c) || !pager_allows(p, next) ||
             !pager_read(&c->engine, p, next, 1, d->overflow_page))
             return false;
+        if (d->reader->pages)
+            tree_pages_add_overflow(d->reader->pages, next);
         uint32_t size = (uint32_t)gm_min(p->page_size - 4, whole->size - whole->local);
         memcpy(bytes + whole->local, d->overflow_page + 4, size);
         whole->local += size;

@@ -13,6 +13,11 @@ typedef struct page_reader {
     int width;          /* the stored columns that are read, */
     gm_place *places;   /* and where each is in the tree's records */
     gm_rowset defaults; /* of those that some record has been found to lack */
+    tree_pages *pages;  /* for its page version, if that is wanted */
+
+    /* Rows that come before any in `tree`, and their reader until it has given them all. */
+    const resident_rows *resident;
+    reader *first;
 
     uint64_t next_entry, records; /* how far it has read, */
     int64_t rowid;                /* and the last record's rowid */
@@ -31,8 +36,9 @@ static inline gm_page_list pages_of(const page_reader *r) {
                           .context = &r->tree};
 }
 
-/* Chooses a b-tree for the request, and lists it; or refuses through the pager, which has been
- * opened and has not refused. False on a refusal or a failure: choose_tree.c. */
+/* Chooses a b-tree for the request, and lists what is to be read of it; or refuses through the
+ * pager, which has been opened and has not refused. False on a refusal or a failure: choose_tree.c.
+ */
 bool choose_tree(call *c, page_reader *r);
 
 /* Decodes a chunk that the engine could not finish into the stream's gathered rowsets, on this

@@ -2,10 +2,8 @@
 #include "page_reader.h"
 
 enum {
-    MAX_PARTIALS = 1024,
-    MAX_WAITING_BYTES = 32 << 20, /* of results, after which SQLite is given them */
-    BYTES_PER_ROW = 20,           /* a guess, for a database whose pages cannot be read */
-    ROWS_IF_HIDDEN = 1000000,     /* and another, where the authorizer hides even their number */
+    BYTES_PER_ROW = 20,       /* a guess, for a database whose pages cannot be read */
+    ROWS_IF_HIDDEN = 1000000, /* and another, where the authorizer hides even their number */
 };
 
 static double rows_by_file_size(call *c, const table *t) {
@@ -37,22 +35,45 @@ static bool change_to_sql(call *c, page_reader *r, stream *s, uint32_t kept) {
         return fail(c, "could not go on reading an index: %s", r->pager.refusal);
     r->rest = read_rest_by_sql(c, r->request, r->records, r->rowid, r->last_rowid);
     r->base.name = "sql";
+    r->base.root = 0;
     r->base.note = r->pager.refusal;
     version_read_by_sql(&r->base.version, c->db, t);
     return ok(c);
 }
 
-/* SQLite may have had control since the last look, and written. */
+/* SQLite may have had control since the last look, and written. Under WAL that leaves the committed
+ * pages as they are, and a writing statement goes on seeing those. */
 static bool pages_are_still_readable(call *c, page_reader *r) {
     table_state state = table_changed(c, r->pager.table, &r->base.version, 0);
     if (state == CHANGED)
         return pager_refuse(&r->pager,
                             "the database was committed to while the rows were being read");
-    return state == UNCHANGED || (pager_list_changes(c, &r->pager) && tree_allowed(&r->tree));
+    return state == UNCHANGED || r->pager.precedes_writes ||
+           (pager_list_changes(c, &r->pager) && tree_allowed(&r->tree));
+}
+
+static void finish_pages(call *c, page_reader *r) {
+    column_keeper *keeper = r->request.keeper;
+    r->base.read = page_version_now(c, &r->pager, r->pages);
+    r->pages = NULL;
+    if (keeper && !r->resident && r->base.read.pages)
+        keeper->pages_were_read(c, keeper, &r->base.read, r->records);
+}
+
+static bool read_resident(call *c, page_reader *r, stream *s) {
+    if (r->first->methods->read(c, r->first, s))
+        return true;
+    reader_close(r->first);
+    r->first = NULL;
+    if (!r->tree.entry_count)
+        r->base.read = page_version_copy(&r->resident->version);
+    return r->tree.entry_count;
 }
 
 static bool read_chunks(call *c, reader *base, stream *s) {
     page_reader *r = (page_reader *)base;
+    if (r->first)
+        return read_resident(c, r, s);
     if (r->rest)
         return r->rest->methods->read(c, r->rest, s);
     if (r->request.streams && !base->must_drain && !pages_are_still_readable(c, r))
@@ -76,12 +97,19 @@ static bool read_chunks(call *c, reader *base, stream *s) {
         r->records += chunk.records;
         r->rowid = chunk.records ? chunk.last_rowid : r->rowid;
     }
+    if (r->next_entry == r->tree.entry_count && r->pages && ok(c))
+        finish_pages(c, r);
     return r->next_entry < r->tree.entry_count;
 }
 
 static void close_pages(reader *base) {
     page_reader *r = (page_reader *)base;
+    reader_close(r->first);
     reader_close(r->rest);
+    if (r->request.keeper)
+        r->request.keeper->close(r->request.keeper);
+    tree_pages_release(r->pages);
+    page_version_free(&r->base.read);
     tree_free(&r->tree);
     pager_close(&r->pager);
     gm_rowset_free(&r->defaults);
@@ -116,9 +144,12 @@ reader *read_source(call *c, read_request request) {
     static const reader_methods methods = {.read = read_chunks, .close = close_pages};
     const source *s = request.source;
     assert(request.column_count == s->column_count || s->base == s->table);
+    assert(s->base || !request.keeper);
     if (!s->base)
         return read_without_pages(c, request);
     page_reader *r = allocate(c, sizeof *r);
+    if (!r && request.keeper)
+        request.keeper->close(request.keeper);
     if (!r)
         return NULL;
     *r = (page_reader){.base = {.methods = &methods,
@@ -143,7 +174,13 @@ reader *read_source(call *c, read_request request) {
         chosen->note = r->pager.refusal;
         chosen->rows = readable ? r->tree.rows : estimate_rows(c, s);
         /* An index's records have no rowid to go on from after a write. */
-        chosen->must_drain = readable && !r->tree.has_rowids;
+        chosen->must_drain = readable && r->tree.entry_count && !r->tree.has_rowids;
+    }
+    if (readable && r->resident) {
+        const resident_rows *rows = r->resident;
+        r->first = read_columns(c, rows->device, rows->columns, r->width, rows->count);
+        r->base.name = "resident";
+        r->base.rows = (double)rows->count;
     }
     if (!readable)
         close_pages(&r->base);

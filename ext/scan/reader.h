@@ -3,6 +3,7 @@
 #define GPUMAP_READER_H
 
 #include "source.h"
+#include "storage/page_version.h"
 #include "storage/version.h"
 
 typedef struct reader reader;
@@ -29,6 +30,26 @@ struct reader {
     bool numbered;        /* its rows are known by position, which the plan must count */
 
     table_version version; /* of the source's base */
+    uint32_t root;         /* of the b-tree that it reads; 0 if it reads none */
+    page_version read;     /* once it has read all its pages, if the request asked for that */
+};
+
+/* A b-tree's first rows, or all, already decoded. */
+typedef struct resident_rows {
+    page_version version;
+    gm_device device;
+    const gm_column *columns; /* one for each stored column that is read; they may have more rows */
+    uint64_t count;
+} resident_rows;
+
+/* Whatever keeps columns from one reader to the next. */
+typedef struct column_keeper column_keeper;
+struct column_keeper {
+    /* The rows that it has of this b-tree, as the connection sees it; or NULL. */
+    const resident_rows *(*find)(call *c, column_keeper *k, uint32_t root);
+    /* Hears that it had none, and that this many rows have now been read from pages. */
+    void (*pages_were_read)(call *c, column_keeper *k, const page_version *read, uint64_t rows);
+    void (*close)(column_keeper *k);
 };
 
 typedef enum row_order {
@@ -44,6 +65,12 @@ typedef struct read_request {
     bool streams;     /* SQLite may get control, and write, between reads */
     bool rowids_last; /* a virtual table's rows are numbered, and its rowids are one more column */
     uint64_t most_overflow_pages; /* if not 0, reading more fails with SQLITE_TOOBIG */
+
+    /* These are optional, and only for reading pages. */
+    uint32_t root;           /* the b-tree to read */
+    const tree_pages *after; /* its first rows, which are left out */
+    bool wants_page_version;
+    column_keeper *keeper; /* which the reader takes over, even after a failure */
 } read_request;
 
 /* Each of these returns a reader for the caller to close, or NULL after a failure. */
@@ -56,6 +83,9 @@ reader *read_batch(call *c, sqlite3_value *batch);
 
 /* One column, which must outlast the reader. */
 reader *read_column(call *c, gm_device device, const gm_column *values);
+
+/* The first rows of several, likewise. They must be on the plan's device. */
+reader *read_columns(call *c, gm_device device, const gm_column *columns, int count, uint64_t rows);
 
 static inline void reader_close(reader *r) {
     if (r)

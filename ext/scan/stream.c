@@ -108,8 +108,12 @@ bool load_by_plan(call *c, reader *r, gm_plan plan, const gm_field *fields, int 
     for (gm_partial partial; stream_next(c, &s, &partial); gm_heap_free(&partial.heap))
         gm_loader_add(&c->engine, &loader, &plan, &partial);
     if (report)
-        *report = (read_report){
-            .reader = r->name, .note = r->note, .version = r->version, .totals = s.totals};
+        *report = (read_report){.reader = r->name,
+                                .note = r->note,
+                                .version = r->version,
+                                .read = page_version_copy(&r->read),
+                                .totals = s.totals,
+                                .numbered = plan.numbered};
     stream_close(&s);
     gm_loader_finish(&c->engine, &loader, &plan, sets);
     return ok(c);

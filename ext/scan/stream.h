@@ -53,7 +53,9 @@ void stream_close(stream *s);
 typedef struct read_report {
     const char *reader, *note; /* as a reader has them */
     table_version version;
+    page_version read; /* for the caller to free, if it asked for one */
     gm_totals totals;
+    bool numbered; /* as the plan has it */
 } read_report;
 
 /* Loads fields of all a reader's rows into rowsets on a device, and closes the reader. The report
@@ -69,6 +71,11 @@ bool load_by_plan(call *c, reader *r, gm_plan plan, const gm_field *fields, int 
 bool load_column(call *c, reader *r, gm_device device, gm_conversion as_used, gm_rowset *set);
 
 /* ---- For readers, from inside their `read` ---- */
+
+enum {
+    MAX_PARTIALS = 1024,
+    MAX_WAITING_BYTES = 32 << 20, /* of results, after which SQLite is given them */
+};
 
 /* Room for this many partial results, of which the reader sets `count`. None may be waiting. */
 gm_partial *stream_room(call *c, stream *s, uint32_t most);

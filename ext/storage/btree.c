@@ -111,6 +111,13 @@ bool tree_list(call *c, tree *t, pager *p, uint32_t root) {
     return listed;
 }
 
+void tree_skip(tree *t, uint64_t entries, uint32_t cells) {
+    assert(t->has_rowids && entries < t->entry_count && !t->skipped_cells);
+    t->entry_count -= entries;
+    memmove(t->entries, t->entries + entries, t->entry_count * sizeof *t->entries);
+    t->skipped_cells = cells;
+}
+
 bool tree_allowed(const tree *t) {
     bool allowed = true;
     for (uint64_t i = 0;
@@ -165,14 +172,14 @@ uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_
         node n;
         if (!parse_node(engine, p, entries[i].page, pages + offset, &n))
             return 0;
-        if (n.leaf != leaf || of_table(&n) != t->has_rowids ||
-            (!leaf && entries[i].cell >= n.cells))
+        uint32_t skipped = !leaf ? entries[i].cell : first + i == 0 ? t->skipped_cells : 0;
+        if (n.leaf != leaf || of_table(&n) != t->has_rowids || skipped + !leaf > n.cells)
             return fail_for_page(engine, entries[i].page);
         /* Page 1's pointers start later, as if some cells came before them. */
-        uint32_t first_cell = (uint32_t)(n.header - n.page) / 2 + (leaf ? 0 : entries[i].cell);
+        uint32_t first_cell = (uint32_t)(n.header - n.page) / 2 + skipped;
         segments[i] = (gm_segment){
             .first_row = rows, .page = offset, .first_cell = (uint16_t)first_cell, .type = n.type};
-        rows += leaf ? n.cells : 1;
+        rows += leaf ? n.cells - skipped : 1;
     }
     segments[count] = (gm_segment){.first_row = rows};
     return used;

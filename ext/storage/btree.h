@@ -20,12 +20,16 @@ typedef struct tree {
     uint64_t entry_count;
     uint32_t *interiors;
     uint64_t interior_count;
-    double rows; /* a guess */
+    uint32_t skipped_cells; /* of the first entry */
+    double rows;            /* a guess */
 } tree;
 
 /* False on a refusal or a failure. Free it either way. The pager must outlast it. */
 bool tree_list(call *c, tree *t, pager *p, uint32_t root);
 void tree_free(tree *t);
+
+/* Leaves out a table's first entries, and the first cells of the one after them. */
+void tree_skip(tree *t, uint64_t entries, uint32_t cells);
 
 /* Whether the pager still allows all its pages. */
 bool tree_allowed(const tree *t);

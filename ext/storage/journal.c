@@ -37,7 +37,7 @@ static bool list_records(call *c, pager *p, int64_t size, uint32_t sector, uint8
                 return false;
             if (!is_live(p, record, nonce))
                 break;
-            if (!pager_add_change(c, p, gm_be32(record), 0))
+            if (!pager_add_change(c, p, gm_be32(record), IN_JOURNAL))
                 return false;
         }
         if (to_the_end)

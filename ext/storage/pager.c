@@ -5,7 +5,13 @@
 enum { DEBUG_READ_LIMIT = 1 << 16, READ_LIMIT = 1 << 21 };
 
 /* Places in the file's header. */
-enum { HEADER_BYTES = 100, PAGE_SIZE = 16, RESERVED_BYTES = 20, CHANGE_COUNTER = 24 };
+enum {
+    HEADER_BYTES = 100,
+    PAGE_SIZE = 16,
+    WRITE_VERSION = 18,
+    RESERVED_BYTES = 20,
+    CHANGE_COUNTER = 24
+};
 
 bool pager_refuse(pager *p, const char *why) {
     p->refusal = p->refusal ? p->refusal : why;
@@ -24,20 +30,27 @@ static int by_page_and_frame(const void *a, const void *b) {
 }
 
 /* In a write transaction, an empty log shows that nothing is written only if a journal would be
- * kept. PRAGMA journal_mode counts as a write, so an interrupt in it rolls the transaction back. It
- * may therefore run only inside a statement whose own interruption would do the same. */
-static bool nothing_is_written(call *c, pager *p) {
+ * kept; under WAL, SQLite must be asked. PRAGMA journal_mode counts as a write, so an interrupt in
+ * it rolls the transaction back. It may therefore run only inside a statement whose own
+ * interruption would do the same. */
+static bool nothing_is_written(call *c, pager *p, log_kind log) {
     static const char *const journaled[] = {"delete", "truncate", "persist", "memory", NULL};
-    if (next_running_writer(c->db, NULL))
-        return sql_pragma_is(c, p->table->schema, "journal_mode", journaled);
-    p->unjournaled = !p->log || !p->log->pMethods;
-    return pager_refuse(p, "a write transaction is open, and no rollback journal shows what it has "
-                           "written; commit first, or read before it begins");
+    if (!next_running_writer(c->db, NULL)) {
+        p->unjournaled = !p->log || !p->log->pMethods;
+        return pager_refuse(p, "a write transaction is open, and no rollback journal shows what it "
+                               "has written; commit first, or read before it begins");
+    }
+    if (log != WAL_LOG && sql_pragma_is(c, p->table->schema, "journal_mode", journaled))
+        return true;
+    return (p->precedes_writes = wal_is_unwritten(c, p->table->schema)) ||
+           pager_refuse(p, "the transaction has already written under WAL, or journal_mode is OFF, "
+                           "or the authorizer hides which; commit first, or write the result to a "
+                           "temp table");
 }
 
 bool pager_list_changes(call *c, pager *p) {
     p->change_count = 0;
-    p->reads_wal = false;
+    p->has_wal = false;
     sqlite3_file_control(c->db, p->table->schema, SQLITE_FCNTL_JOURNAL_POINTER, &p->log);
     log_kind log = log_kind_of(p->log);
     bool written = is_being_written(c->db, p->table->schema);
@@ -45,12 +58,8 @@ bool pager_list_changes(call *c, pager *p) {
         pager_refuse(p, "the database's journal or WAL could not be read; open it again");
     else if (log == JOURNAL_LOG)
         journal_list(c, p);
-    else if (log == WAL_LOG && !written)
+    else if ((!written || nothing_is_written(c, p, log)) && log == WAL_LOG)
         wal_list(c, p);
-    else if (written && (log == WAL_LOG || !nothing_is_written(c, p)))
-        pager_refuse(p,
-                     "a write transaction is open with journal_mode WAL or OFF, or the "
-                     "authorizer hides which; commit first, or write the result to a temp table");
     if (p->change_count)
         qsort(p->changes, p->change_count, sizeof *p->changes, by_page_and_frame);
     return ok(c) && !p->refusal;
@@ -87,6 +96,7 @@ bool pager_open(call *c, pager *p, const table *t) {
     if (!read_file(&c->engine, p->file, header, sizeof header, 0))
         return false;
     p->page_size = gm_be16(header + PAGE_SIZE) == 1 ? 65536 : gm_be16(header + PAGE_SIZE);
+    p->is_wal_file = header[WRITE_VERSION] != 1;
     p->change_counter = gm_be32(header + CHANGE_COUNTER);
     if (memcmp(header, "SQLite format 3", 16) != 0 || p->page_size < 512 ||
         p->page_size & (p->page_size - 1) || reserves_bytes(c->db, t->schema, header))
@@ -107,7 +117,7 @@ bool pager_add_change(call *c, pager *p, uint32_t page, uint32_t frame) {
     return ok(c);
 }
 
-static const changed_page *last_change(const pager *p, uint32_t page) {
+const changed_page *pager_last_change(const pager *p, uint32_t page) {
     uint64_t low = 0, high = p->change_count;
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
@@ -120,7 +130,9 @@ static const changed_page *last_change(const pager *p, uint32_t page) {
 }
 
 bool pager_allows(pager *p, uint32_t page) {
-    return p->reads_wal || !last_change(p, page) || pager_refuse(p, p->if_changed);
+    const changed_page *change = pager_allows_all(p) ? NULL : pager_last_change(p, page);
+    return !change || (p->has_wal && change->frame <= p->sure_frame) ||
+           pager_refuse(p, p->if_changed);
 }
 
 bool fail_for_page(gm_call *engine, uint32_t page) {
@@ -138,17 +150,15 @@ bool read_file(gm_call *engine, sqlite3_file *file, void *to, uint32_t bytes, in
 }
 
 bool pager_read(gm_call *engine, const pager *p, uint32_t page, uint32_t count, uint8_t *to) {
-    enum { WAL_HEADER = 32, FRAME_HEADER = 24 };
     if (page == 0 || (uint64_t)page + count - 1 > p->pages)
         return fail_for_page(engine, page);
     for (uint32_t run; count; page += run, count -= run, to += (size_t)run * p->page_size) {
-        const changed_page *logged = p->reads_wal ? last_change(p, page) : NULL;
+        const changed_page *logged = p->has_wal ? pager_last_change(p, page) : NULL;
         for (run = 1; !logged && run < count && run < p->read_limit / p->page_size; run++)
-            if (p->reads_wal && last_change(p, page + run))
+            if (p->has_wal && pager_last_change(p, page + run))
                 break;
-        assert(p->reads_wal || !last_change(p, page));
-        int64_t offset = logged ? WAL_HEADER + FRAME_HEADER +
-                                      (int64_t)(logged->frame - 1) * (FRAME_HEADER + p->page_size)
+        assert(logged ? logged->frame <= p->sure_frame : !pager_last_change(p, page));
+        int64_t offset = logged ? frame_offset(p, logged->frame) + FRAME_HEADER_BYTES
                                 : (int64_t)(page - 1) * p->page_size;
         if (!read_file(engine, logged ? p->log : p->file, to, run * p->page_size, offset))
             return false;

@@ -11,10 +11,12 @@
 
 #include "table.h"
 
-/* A page that the journal or the WAL has. */
+/* A page that the WAL has in some frame, or that the journal has. */
 typedef struct changed_page {
     uint32_t page, frame;
 } changed_page;
+
+#define IN_JOURNAL UINT32_MAX
 
 typedef struct pager {
     const table *table;
@@ -25,11 +27,18 @@ typedef struct pager {
     uint64_t pages; /* no fewer than the database has */
     bool parallel;  /* several threads may read at once */
     uint32_t change_counter;
-    uint64_t wal_digest;   /* of the wal-index header that the changes were listed from */
+    bool is_wal_file; /* by its header, though the WAL may be empty */
+
+    /* The journal's pages; or the WAL's from the frames after those that have been checkpointed. */
     changed_page *changes; /* by page, then frame */
     uint64_t change_count;
-    bool reads_wal;         /* changed pages are read from the WAL; */
-    const char *if_changed; /* otherwise they are refused for this reason */
+    const char *if_changed; /* why one is refused, unless it can be read from the WAL */
+
+    /* The snapshot ends at some frame from `sure_frame` to the last commit. */
+    bool has_wal;
+    uint32_t checkpointed, sure_frame;
+    wal_point last_commit;
+    bool precedes_writes; /* it is that of a write transaction under WAL, before its first change */
 } pager;
 
 /* False on a refusal or a failure. Close it either way. */
@@ -46,8 +55,17 @@ bool pager_refuse(pager *p, const char *why);
 bool pager_allows(pager *p, uint32_t page);
 
 static inline bool pager_allows_all(const pager *p) {
-    return !p->change_count || p->reads_wal;
+    return !p->change_count || (p->has_wal && p->sure_frame == p->last_commit.frame);
 }
+
+enum { WAL_HEADER_BYTES = 32, FRAME_HEADER_BYTES = 24 };
+
+static inline int64_t frame_offset(const pager *p, uint32_t frame) {
+    return WAL_HEADER_BYTES + (int64_t)(frame - 1) * (FRAME_HEADER_BYTES + p->page_size);
+}
+
+/* The last of the changes to a page, or NULL. */
+const changed_page *pager_last_change(const pager *p, uint32_t page);
 
 /* Workers may call these, and so they take the engine's call. The pages are consecutive, and
  * allowed. Each returns false after a failure. */
@@ -82,6 +100,18 @@ log_kind log_kind_of(sqlite3_file *log);
 bool journal_list(call *c, pager *p);
 bool wal_list(call *c, pager *p);
 bool pager_add_change(call *c, pager *p, uint32_t page, uint32_t frame);
+
+/* Whether a write transaction under WAL has changed nothing yet. It may be asked only inside a
+ * writing statement. */
+bool wal_is_unwritten(call *c, const char *schema);
+
+/* Whether a commit, other than an empty WAL's, is in the history of the pager's last. */
+bool wal_has(call *c, const pager *p, wal_point commit);
+
+/* Gives `visit` the page of each frame after `after`, up to `last`. False if they could not all be
+ * read, as when the WAL has been restarted. */
+typedef void page_visitor(void *context, uint32_t page, uint32_t frame);
+bool wal_visit(const pager *p, uint32_t after, uint32_t last, page_visitor *visit, void *context);
 
 /* Notes the state of a schema's WAL if no transaction is open on it, which later lets its frames be
  * read. A temp view may read any schema, so for temp it notes them all. */

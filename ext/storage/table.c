@@ -140,6 +140,22 @@ table *table_open(call *c, const char *schema, const char *name, const char *a_c
     return NULL;
 }
 
+table *table_of_schema(call *c, const char *schema) {
+    table *t = allocate(c, sizeof *t);
+    if (!t)
+        return NULL;
+    *t = (table){.schema = format(c, "%s", schema),
+                 .kind = ROWID_TABLE,
+                 .root = 1,
+                 .hold = sql_prepare(c, "SELECT count(*) FROM \"%w\".sqlite_master", schema)};
+    if (t->hold)
+        wal_sample_early(c, schema);
+    if (sql_row(c, t->hold))
+        return t;
+    table_close(t);
+    return NULL;
+}
+
 table *table_of_select(call *c, const char *select) {
     table *t = allocate(c, sizeof *t);
     if (!t)

@@ -66,6 +66,9 @@ static inline bool has_pages(const table *t) {
  * `a_column`, which may be NULL. */
 table *table_open(call *c, const char *schema, const char *name, const char *a_column);
 
+/* Holds a schema's own table, of which it gives only the root. */
+table *table_of_schema(call *c, const char *schema);
+
 /* A view of a SELECT, which is not held. */
 table *table_of_select(call *c, const char *select);
 

@@ -1,4 +1,5 @@
-/* Whether a table has changed since some rows were read from it. In any doubt, it has. */
+/* Whether one connection's counters show that a table is as it was when some rows were read from
+ * it. In any doubt, it is not. page_version.h can prove more, of rows that were read from pages. */
 #ifndef GPUMAP_VERSION_H
 #define GPUMAP_VERSION_H
 
@@ -12,12 +13,12 @@ typedef struct table_version {
     } holds;
     unsigned data_version;
     int64_t changes, schema_version; /* sqlite3_total_changes64, and the PRAGMA */
-    uint64_t file_identity;          /* of an attached file whose pages were read; otherwise 0 */
-
-    /* Whoever reads the rows says these afterwards. */
-    bool only_from_leaves; /* no value came from an overflow page or through SQL */
-    bool only_numbers;     /* none was text or a blob */
+    uint64_t handle;                 /* the number of an attached file's; 0 if it has none */
+    bool only_numbers; /* none was text or a blob. Whoever reads the rows says so afterwards */
 } table_version;
+
+/* The version of a held table whose committed rows the connection is known to see. */
+table_version committed_version(call *c, const table *t);
 
 /* The version of the rows that are about to be read from a held table. The pager has been opened on
  * it, and has refused if they will be read through SQL. */

@@ -1,10 +1,10 @@
 /*
- * In a read transaction under WAL, the wal-index lists the pages whose file copy may be out of date
+ * Under WAL, the wal-index lists the pages whose file copy may be out of date
  * (https://www.sqlite.org/walformat.html).
  *
- * SQLite does not say which frame its snapshot ends at. But if the header is the same now as at a
- * moment before the snapshot began, it ends at the last, and the frames can be read. Otherwise only
- * a table with no page in the WAL can be.
+ * SQLite does not say which frame its snapshot ends at. But that is no earlier than the last commit
+ * at any moment before the snapshot began, and no later than the last commit now. So a page can be
+ * read unless it is in a frame between the two.
  */
 #include "pager.h"
 
@@ -17,6 +17,8 @@ enum {
     /* Words of the first region. */
     INITIALISED = 3,
     LAST_FRAME = 4,
+    CHECKSUM = 6,
+    SALTS = 8,
     BACKFILLED = 24,
 };
 
@@ -31,48 +33,68 @@ __attribute__((no_sanitize("thread"))) static uint32_t read_word(const uint32_t 
     return __atomic_load_n(word, __ATOMIC_ACQUIRE);
 }
 
-/* False if there is no wal-index, or a writer kept changing it. */
-static bool take_sample(call *c, const char *schema, wal_sample *sample, uint32_t *backfilled) {
-    static const char *const normal[] = {"normal", NULL};
-    sqlite3_file *log = NULL;
-    *sample = (wal_sample){.data_version = data_version(c->db, schema),
-                           .idle = sqlite3_txn_state(c->db, schema) == SQLITE_TXN_NONE};
-    sqlite3_file_control(c->db, schema, SQLITE_FCNTL_JOURNAL_POINTER, &log);
-    sqlite3_file_control(c->db, schema, SQLITE_FCNTL_FILE_POINTER, &sample->file);
-    /* Asking for a wal-index that SQLite has not opened would create one. */
-    if (!log || !log->pMethods || !is_plain_file(c->db, schema) || log_kind_of(log) != WAL_LOG ||
-        !sql_pragma_is(c, schema, "locking_mode", normal))
-        return false;
-    const uint32_t *index = region_of(sample->file, 0);
+/* False if a writer kept changing it. */
+static bool read_header(sqlite3_file *file, wal_point *last_commit, uint32_t *checkpointed) {
+    const uint32_t *index = region_of(file, 0);
     for (int attempt = 0; index && attempt < 100; attempt++) {
+        uint32_t header[HEADER_WORDS];
         bool torn = false;
-        *backfilled = read_word(index + BACKFILLED);
+        /* A restart between the two reads would pair one WAL's checkpoint with the next's frames.
+         */
+        *checkpointed = read_word(index + BACKFILLED);
         for (int i = 0; i < HEADER_WORDS; i++)
-            sample->header[i] = read_word(index + i);
+            header[i] = read_word(index + i);
         for (int i = 0; i < HEADER_WORDS; i++)
-            torn |= sample->header[i] != read_word(index + HEADER_WORDS + i);
-        if (!torn)
-            return sample->header[0] == VERSION && sample->header[INITIALISED] & 0xFF;
+            torn |= header[i] != read_word(index + HEADER_WORDS + i);
+        if (torn || *checkpointed > read_word(index + BACKFILLED))
+            continue;
+        *last_commit = (wal_point){.salts = {header[SALTS], header[SALTS + 1]},
+                                   .frame = header[LAST_FRAME],
+                                   .checksum = {header[CHECKSUM], header[CHECKSUM + 1]}};
+        return header[0] == VERSION && header[INITIALISED] & 0xFF;
     }
     return false;
 }
 
-static wal_sample *kept_sample(call *c, const sqlite3_file *file) {
-    for (int i = 0; i < COUNT_OF(c->connection->samples); i++)
-        if (c->connection->samples[i].file == file)
-            return &c->connection->samples[i];
-    wal_sample *oldest =
-        &c->connection->samples[c->connection->next_sample++ % COUNT_OF(c->connection->samples)];
-    *oldest = (wal_sample){0};
-    return oldest;
+/* The database's file, or NULL if it has no wal-index. Asking for one that SQLite has not opened
+ * would create it. */
+static sqlite3_file *file_with_index(call *c, const char *schema) {
+    static const char *const normal[] = {"normal", NULL};
+    sqlite3_file *file = NULL, *log = NULL;
+    sqlite3_file_control(c->db, schema, SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    sqlite3_file_control(c->db, schema, SQLITE_FCNTL_FILE_POINTER, &file);
+    return log && log->pMethods && is_plain_file(c->db, schema) && log_kind_of(log) == WAL_LOG &&
+                   sql_pragma_is(c, schema, "locking_mode", normal)
+               ? file
+               : NULL;
+}
+
+/* Notes the last commit now, and returns the latest that is known to precede any open snapshot. */
+static wal_point add_sample(call *c, const char *schema, sqlite3_file *file, wal_point now) {
+    wal_samples *all = c->connection->samples, *s = all;
+    while (s < all + COUNT_OF(c->connection->samples) && s->file != file)
+        s++;
+    if (s == all + COUNT_OF(c->connection->samples)) {
+        s = &all[c->connection->next_sample++ % COUNT_OF(c->connection->samples)];
+        *s = (wal_samples){0};
+    }
+    unsigned version = data_version(c->db, schema);
+    *s = (wal_samples){.file = file,
+                       .before_snapshot =
+                           s->idle || s->data_version != version ? s->latest : s->before_snapshot,
+                       .latest = now,
+                       .data_version = version,
+                       .idle = sqlite3_txn_state(c->db, schema) == SQLITE_TXN_NONE};
+    return s->before_snapshot;
 }
 
 static void sample_if_idle(call *c, const char *schema) {
-    wal_sample sample;
-    uint32_t backfilled;
-    if (sqlite3_txn_state(c->db, schema) == SQLITE_TXN_NONE &&
-        take_sample(c, schema, &sample, &backfilled))
-        *kept_sample(c, sample.file) = sample;
+    sqlite3_file *file =
+        sqlite3_txn_state(c->db, schema) == SQLITE_TXN_NONE ? file_with_index(c, schema) : NULL;
+    wal_point now;
+    uint32_t checkpointed;
+    if (file && read_header(file, &now, &checkpointed))
+        add_sample(c, schema, file, now);
 }
 
 void wal_sample_early(call *c, const char *schema) {
@@ -87,37 +109,88 @@ void wal_sample_early(call *c, const char *schema) {
     sqlite3_finalize(schemas);
 }
 
-static bool is_snapshot(call *c, const wal_sample *now) {
-    wal_sample *earlier = kept_sample(c, now->file);
-    if (memcmp(earlier->header, now->header, sizeof now->header) != 0) {
-        *earlier = *now;
+/* SQLite ignores a new journal mode once a page has been changed. Before that it refuses to leave
+ * WAL, as the statement that holds the table is running. So the mode never changes, and which of
+ * the two happens is the answer. */
+bool wal_is_unwritten(call *c, const char *schema) {
+    static const char *const wal[] = {"wal", NULL};
+    if (!sql_pragma_is(c, schema, "journal_mode", wal))
         return false;
+    sqlite3_stmt *change = sql_optional_pragma(c, schema, "journal_mode", "delete");
+    sql_row(c, change);
+    sqlite3_finalize(change);
+    if (c->error_code != SQLITE_ERROR || !c->error || !strstr(c->error, "out of wal mode"))
+        return false;
+    forget_failure(c);
+    return true;
+}
+
+static bool has_same_salts(wal_point a, wal_point b) {
+    return a.salts[0] == b.salts[0] && a.salts[1] == b.salts[1];
+}
+
+/* Salts alone would not do: a WAL can be restored from a copy, and then take another course. */
+bool wal_has(call *c, const pager *p, wal_point commit) {
+    enum { FRAME_CHECKSUM = 16 };
+    wal_point last = p->last_commit;
+    uint8_t checksum[8];
+    if (!p->has_wal || !commit.frame || commit.frame > last.frame || !has_same_salts(commit, last))
+        return false;
+    if (commit.frame == last.frame)
+        return !memcmp(commit.checksum, last.checksum, sizeof last.checksum);
+    /* The WAL may be truncated meanwhile, so a short read is no failure. */
+    return ok(c) &&
+           !p->log->pMethods->xRead(p->log, checksum, sizeof checksum,
+                                    frame_offset(p, commit.frame) + FRAME_CHECKSUM) &&
+           gm_be32(checksum) == commit.checksum[0] && gm_be32(checksum + 4) == commit.checksum[1];
+}
+
+bool wal_visit(const pager *p, uint32_t after, uint32_t last, page_visitor *visit, void *context) {
+    const uint32_t *region = NULL;
+    for (uint64_t frame = after + 1ULL; frame <= last; frame++) {
+        uint64_t place = frame - 1 + FIRST_FRAME_WORD;
+        if ((!region || place % REGION_FRAMES == 0) &&
+            !(region = region_of(p->file, (int)(place / REGION_FRAMES))))
+            return false;
+        visit(context, read_word(region + place % REGION_FRAMES), (uint32_t)frame);
     }
-    /* sqlite3_snapshot_open can go back to before any sample. */
-    return (earlier->idle || earlier->data_version != now->data_version) &&
-           sqlite3_compileoption_used && !sqlite3_compileoption_used("ENABLE_SNAPSHOT");
+    /* A restart changes the salts before it reuses a frame. */
+    wal_point now;
+    uint32_t checkpointed;
+    return after >= last ||
+           (read_header(p->file, &now, &checkpointed) && has_same_salts(now, p->last_commit));
+}
+
+typedef struct listing {
+    call *c;
+    pager *pager;
+} listing;
+
+static void add_change(void *context, uint32_t page, uint32_t frame) {
+    const listing *l = context;
+    pager_add_change(l->c, l->pager, page, frame);
 }
 
 bool wal_list(call *c, pager *p) {
     static const char unreadable[] =
         "the WAL's index could not be read; run PRAGMA wal_checkpoint(TRUNCATE)";
-    wal_sample now;
-    uint32_t backfilled;
-    if (!take_sample(c, p->table->schema, &now, &backfilled) || backfilled > now.header[LAST_FRAME])
+    const char *schema = p->table->schema;
+    if (!file_with_index(c, schema) || !read_header(p->file, &p->last_commit, &p->checkpointed) ||
+        p->checkpointed > p->last_commit.frame)
         return pager_refuse(p, unreadable);
-    p->wal_digest = digest_bytes(0, now.header, sizeof now.header);
-    p->reads_wal = is_snapshot(c, &now);
+    p->has_wal = true;
+    p->sure_frame = p->checkpointed;
+    wal_point earlier = add_sample(c, schema, p->file, p->last_commit);
+    /* A writer has the last commit. But sqlite3_snapshot_open can go back to before any sample. */
+    if (p->precedes_writes)
+        p->sure_frame = p->last_commit.frame;
+    else if (earlier.frame > p->sure_frame && wal_has(c, p, earlier) &&
+             sqlite3_compileoption_used && !sqlite3_compileoption_used("ENABLE_SNAPSHOT"))
+        p->sure_frame = earlier.frame;
     p->if_changed = "the table has pages in a WAL that changed since this statement was prepared; "
                     "run PRAGMA wal_checkpoint";
-    p->pages += now.header[LAST_FRAME];
-    const uint32_t *region = NULL;
-    for (uint64_t frame = backfilled + 1ULL; frame <= now.header[LAST_FRAME]; frame++) {
-        uint64_t place = frame - 1 + FIRST_FRAME_WORD;
-        if ((!region || place % REGION_FRAMES == 0) &&
-            !(region = region_of(p->file, (int)(place / REGION_FRAMES))))
-            return pager_refuse(p, unreadable);
-        if (!pager_add_change(c, p, read_word(region + place % REGION_FRAMES), (uint32_t)frame))
-            return false;
-    }
-    return true;
+    p->pages += p->last_commit.frame;
+    return (wal_visit(p, p->checkpointed, p->last_commit.frame, add_change, &(listing){c, p}) ||
+            pager_refuse(p, unreadable)) &&
+           ok(c);
 }

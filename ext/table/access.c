@@ -94,7 +94,7 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     info->estimatedCost = scans ? scans * accesses[SCAN].cost : accesses[kind].cost;
     info->estimatedRows = accesses[scans ? SCAN : kind].rows;
     /* By xFilter, SQLite has begun its transaction. */
-    if (!m->set && map_source_schema(m) && (!m->builds || kind != BY_KEY))
+    if (map_source_schema(m) && (!m->has_had_set || kind != BY_KEY))
         wal_sample_early(c, map_source_schema(m));
     /* SQLite answers `key IS NULL` from the declaration, without a lookup that could fail. */
     check_key_not_null(c, m);

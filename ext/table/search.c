@@ -143,7 +143,7 @@ static void find_in_map(cursor *cur, const gm_map *map, variant v, gm_value key)
     if ((cur->slot = gm_map_find(&map->view, key)) == GM_NONE)
         return;
     cursor_hold_set(cur);
-    cur->keys = &cur->set->maps[AS_STORED][GM_CPU]->view.column;
+    cur->keys = &map_in(cur->set, AS_STORED, GM_CPU)->view.column;
     cur->map = map;
     cur->variant = v == AS_STORED ? v : variant_in(cur->set, v);
     cur->end = 1;

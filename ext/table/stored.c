@@ -135,7 +135,7 @@ static bool set_token(call *c, vtab *t) {
     stored_config config;
     if (t->has_set_token || !read_config(c, m, &t->statements[READ_CONFIG], &config))
         return ok(c);
-    if (m->set && !token_is_known(m, config.token))
+    if (has_set(m) && !token_is_known(m, config.token))
         map_drop_set(m);
     if (!m->next_token)
         m->next_token = random_token();
@@ -227,7 +227,7 @@ static void change_row(call *c, vtab *t, gm_value old, gm_value new, const gm_va
     stored_config config = {0};
     if ((key && !check_key(c, t, *key)) || !set_token(c, t))
         return;
-    int growth = m->set || capacity ? touch_rows_replaced(c, t, old, new, key) : 0;
+    int growth = has_set(m) || capacity ? touch_rows_replaced(c, t, old, new, key) : 0;
     if (capacity && read_config(c, m, &t->statements[READ_CONFIG], &config) &&
         config.rows + growth > capacity)
         fail(c, "%s: full, at its capacity of %lld keys", m->name, capacity);

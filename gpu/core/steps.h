@@ -11,7 +11,7 @@
 #define GM_STEPS(X) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
     X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
-    X(count_bits) X(tuple_words) X(verify_tuples) X(add_to_first)
+    X(count_bits) X(tuple_words) X(verify_tuples) X(add_to_first) X(encode)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
@@ -73,7 +73,7 @@ GM_FN void gm_verify_step(const gm_verify_args *a, uint64_t i) {
 
 typedef struct gm_tuple_words_args {
     gm_tuples tuples;
-    uint64_t seed;
+    uint64_t seed, first_row;
     uint64_t *words;
 } gm_tuple_words_args;
 
@@ -81,20 +81,22 @@ GM_FN void gm_tuple_words_step(const gm_tuple_words_args *a, uint64_t i) {
     uint64_t word = a->seed;
     for (const gm_key_column *key = a->tuples.columns; key < a->tuples.columns + a->tuples.width;
          key++)
-        word = gm_extend_word(word, gm_column_value(&key->values, i), key->collation, a->seed);
+        word = gm_extend_word(word, gm_column_value(&key->values, a->first_row + i), key->collation,
+                              a->seed);
     a->words[i] = word;
 }
 
 typedef struct gm_verify_tuples_args {
     gm_tuples tuples;
+    uint64_t first_row;
     gm_array first_rows;
     uint64_t *flag;
 } gm_verify_tuples_args;
 
 GM_FN void gm_verify_tuples_step(const gm_verify_tuples_args *a, uint64_t i) {
-    for (uint32_t k = 0; k < a->tuples.width && gm_get(a->first_rows, i) != i; k++) {
-        gm_verify_args one = {a->tuples.columns[k].values, a->tuples.columns[k].collation, 0,
-                              a->first_rows, a->flag};
+    for (uint32_t k = 0; k < a->tuples.width && gm_get(a->first_rows, i) != a->first_row + i; k++) {
+        gm_verify_args one = {a->tuples.columns[k].values, a->tuples.columns[k].collation,
+                              a->first_row, a->first_rows, a->flag};
         gm_verify_step(&one, i);
     }
 }
@@ -112,6 +114,25 @@ GM_FN void gm_add_to_first_step(const gm_add_to_first_args *a, uint64_t i) {
         gm_atomic_add(a->totals + first, a->totals[i]);
     else if (first != i)
         gm_atomic_max(a->totals + first, a->totals[i]);
+}
+
+/* Gives each row of a map the slot of its key as a code, or `null_code`; and notes a row for each.
+ */
+typedef struct gm_encode_args {
+    gm_map_view map;
+    uint32_t null_code;
+    uint16_t *codes;
+    uint64_t *rows;
+} gm_encode_args;
+
+GM_FN void gm_encode_step(const gm_encode_args *a, uint64_t i) {
+    uint64_t word;
+    uint64_t code = gm_probe_word(&a->map, gm_column_value(&a->map.column, i), &word)
+                        ? gm_hashtable_find(&a->map.hashtable, word)
+                        : a->null_code;
+    a->codes[i] = (uint16_t)code;
+    if (!gm_atomic_load(a->rows + code))
+        gm_atomic_max(a->rows + code, i);
 }
 
 typedef struct gm_number_args {

@@ -37,12 +37,12 @@ struct {
 } device;
 
 /* Streams and buffers that no call has. Making either is slow, so they are kept. */
-constexpr int most_idle_streams = 64;
+constexpr int most_idle_streams = 64, most_idle_buffers = 2 * GM_MAX_GPU_READERS;
 struct {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     gm_buffer *buffers;
     void *streams[most_idle_streams];
-    int stream_count;
+    int stream_count, buffer_count;
 } idle;
 
 /* Makes our context current for a scope, and then gives the thread back its own, or none. */
@@ -229,7 +229,11 @@ gm_buffer *make_buffer(gm_call *call) {
     buffer->host = static_cast<uint8_t *>(memset(host, 0, host_bytes));
     buffer->queue = {call, GM_GPU, 1};
     if (check(&buffer->queue, cudaHostRegister(host, host_bytes, cudaHostRegisterDefault))) {
-        if (check(&buffer->queue, cudaMalloc(&buffer->device, device_bytes)))
+        cudaError_t error;
+        while ((error = cudaMalloc(&buffer->device, device_bytes)) == cudaErrorMemoryAllocation &&
+               gm_make_room(call, GM_GPU, nullptr))
+            cudaGetLastError();
+        if (check(&buffer->queue, error))
             make_stream(&buffer->queue);
         if (buffer->queue.stream)
             return buffer;
@@ -241,12 +245,27 @@ gm_buffer *make_buffer(gm_call *call) {
     return nullptr;
 }
 
-gm_buffer *take_buffer(gm_call *call) {
+void free_buffer(gm_buffer *buffer) {
+    cudaStreamDestroy(stream_of(&buffer->queue));
+    cudaFree(buffer->device);
+    cudaHostUnregister(buffer->host);
+    free(buffer->host);
+    free(buffer);
+}
+
+gm_buffer *take_idle_buffer() {
     pthread_mutex_lock(&idle.lock);
     gm_buffer *buffer = idle.buffers;
-    if (buffer)
+    if (buffer) {
         idle.buffers = buffer->next;
+        idle.buffer_count--;
+    }
     pthread_mutex_unlock(&idle.lock);
+    return buffer;
+}
+
+gm_buffer *take_buffer(gm_call *call) {
+    gm_buffer *buffer = take_idle_buffer();
     if (!buffer)
         return guarded<make_buffer>::call(call);
     buffer->queue.call = call;
@@ -255,9 +274,20 @@ gm_buffer *take_buffer(gm_call *call) {
 
 void return_buffer(gm_buffer *buffer) {
     pthread_mutex_lock(&idle.lock);
-    buffer->next = idle.buffers;
-    idle.buffers = buffer;
+    bool kept = idle.buffer_count < most_idle_buffers;
+    if (kept) {
+        buffer->next = idle.buffers;
+        idle.buffers = buffer;
+        idle.buffer_count++;
+    }
     pthread_mutex_unlock(&idle.lock);
+    if (!kept)
+        guarded<free_buffer>::call(buffer);
+}
+
+void trim() {
+    while (gm_buffer *buffer = take_idle_buffer())
+        free_buffer(buffer);
 }
 
 void copy(const gm_queue *queue, void *to, const void *from, uint64_t bytes) {
@@ -308,6 +338,7 @@ const gm_backend gm_cuda_backend = {
     .return_stream = return_stream,
     .take_buffer = take_buffer,
     .return_buffer = return_buffer,
+    .trim = guarded<trim>::call,
     .free_bytes = guarded<free_bytes>::call,
     .allocate = guarded<allocate>::call,
     .release = release,

@@ -1,5 +1,6 @@
 /* The CPU back end: memory, and loops over threads. Its queues finish each call before it returns.
  */
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -37,6 +38,13 @@ static void *allocate(uint64_t bytes) {
 static void release(void *data, uint64_t bytes) {
     (void)bytes;
     free(data);
+}
+
+/* glibc keeps blocks of up to 32 MB that are freed. */
+static void trim(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 static gm_buffer *take_buffer(gm_call *call) {
@@ -137,6 +145,7 @@ const gm_backend gm_host_backend = {
     .started = started,
     .take_buffer = take_buffer,
     .return_buffer = return_buffer,
+    .trim = trim,
     .free_bytes = gm_host_free_bytes,
     .allocate = allocate,
     .release = release,

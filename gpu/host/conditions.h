@@ -8,7 +8,7 @@
 /* The rows of a block that have come to one condition. */
 typedef struct row_list {
     uint32_t count;
-    uint16_t rows[GM_CPU_BATCH + 1];
+    uint16_t rows[GM_CPU_BATCH + 8];
 } row_list;
 
 static void prefetch_keys(const gm_column *column, const uint64_t *rows, uint32_t count) {
@@ -236,12 +236,14 @@ static void tabulate(const gm_pass *pass, tabulation *t) {
 
 static void apply_table(const uint8_t *targets, const uint16_t *codes, const row_list *list,
                         uint32_t count, uint8_t *next) {
-    if (list->count == count)
-        for (uint32_t i = 0; i < count; i++)
+    if (list->count == count && count == GM_CPU_BATCH) {
+        GM_UNROLL(8)
+        for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
             next[i] = targets[codes[i]];
-    else
-        for (uint32_t k = 0, listed = list->count; k < listed; k++)
-            next[list->rows[k]] = targets[codes[list->rows[k]]];
+        return;
+    }
+    for (uint32_t k = 0, listed = list->count; k < listed; k++)
+        next[list->rows[k]] = targets[codes[list->rows[k]]];
 }
 
 /* ---- All the conditions ---- */
@@ -249,13 +251,20 @@ static void apply_table(const uint8_t *targets, const uint16_t *codes, const row
 /* A bit for each of 64 bytes that is `byte`. */
 GM_FN uint64_t bytes_equal_to(const uint8_t *bytes, uint8_t byte) {
     uint64_t bits = 0;
-    GM_UNROLL(8)
+#ifdef __AVX2__
+    for (int at = 0; at < 64; at += 32)
+        bits |=
+            (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(
+                _mm256_loadu_si256((const __m256i *)(bytes + at)), _mm256_set1_epi8((char)byte)))
+            << at;
+#else
     for (int at = 0; at < 64; at += 8) {
         uint64_t x = gm_load(bytes + at, 8) ^ GM_EACH_BYTE(byte);
         uint64_t zeros =
             ~(((x & GM_EACH_BYTE(0x7F)) + GM_EACH_BYTE(0x7F)) | x) & GM_EACH_BYTE(0x80);
         bits |= zeros * 0x0002040810204081ULL >> 56 << at;
     }
+#endif
     return bits;
 }
 
@@ -266,12 +275,21 @@ static void list_rows(const progress *rows, uint32_t count, uint32_t number, row
         uint64_t bits = bytes_equal_to(rows->next + first, (uint8_t)number);
         if (count - first < 64)
             bits &= (1ULL << (count - first)) - 1;
-        if (bits == UINT64_MAX)
-            for (uint32_t i = 0; i < 64; i++)
-                list->rows[listed++] = (uint16_t)(first + i);
-        else
-            for (; bits; bits &= bits - 1)
-                list->rows[listed++] = (uint16_t)(first + __builtin_ctzll(bits));
+        uint16_t *to = list->rows + listed;
+        listed += gm_count_ones(bits);
+        if (bits == UINT64_MAX) {
+            for (int i = 0; i < 64; i++)
+                to[i] = (uint16_t)(first + i);
+            continue;
+        }
+        /* Eight at a time, whether or not there are so many, makes the loop's end predictable. */
+        for (; bits; to += 8) {
+            GM_UNROLL(8)
+            for (int i = 0; i < 8; i++) {
+                to[i] = (uint16_t)(first + __builtin_ctzll(bits | 1ULL << 63));
+                bits &= bits - 1;
+            }
+        }
     }
     list->count = listed;
 }

@@ -158,6 +158,8 @@ TEST(each_read) {
 
 TEST(each_read_of_a_wal_or_journal) {
     make_file("WAL");
+    /* With a connection open, whatever was cached would look like a leak. */
+    run("SELECT gpumap_config('cache_limit', 0)");
     sqlite3 *keeper = db;
     db = NULL;
     try_every_point(scenarios, (fault){READ}, sampling(1));
@@ -233,6 +235,7 @@ static int64_t bytes_read_by(const char *sql, const char *answer) {
 
 TEST(it_reads_no_more_than_it_needs) {
     make_large_file();
+    run("SELECT gpumap_config('cache_limit', 0)");
     int64_t whole = bytes_read_by("SELECT gpumap_count('f', 'big', 'k')", "1000");
     assert_in_range(whole, 36 * MB, 48 * MB);
     assert_in_range(bytes_read_by("SELECT gpumap_any('f', 'big', 'k')", "1"), 0, whole / 4);

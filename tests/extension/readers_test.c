@@ -299,7 +299,10 @@ TEST(write_statements_read_pages) {
         EACH (s, statements) {
             context = text("%s: %s", *mode, s->write);
             gives(s->count, "%s; SELECT count(*) FROM out", s->write);
-            expect_text(stat_of("known", "last_reader"), journaled ? "'pages'" : "'sql'",
+            /* CREATE TABLE has written the schema before it reads a row. */
+            bool is_unwritten = !strcmp(*mode, "WAL") && s != statements;
+            expect_text(stat_of("known", "last_reader"),
+                        journaled || is_unwritten ? "'pages'" : "'sql'",
                         stat_of("known", "last_note"));
         }
         run("BEGIN; UPDATE out SET key = -key");

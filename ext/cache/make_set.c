@@ -1,0 +1,177 @@
+/* Gets a recipe's map set with the least work: as the cache has it, by appending to that, or by
+ * building it. */
+#include "set_recipe.h"
+
+/* A build takes about this many times as long as only reading its rows. */
+#define BUILD_FACTOR 3.0
+
+static void free_keys(gm_rowset keys[GM_MAX_KEY_COLUMNS]) {
+    for (int k = 0; k < GM_MAX_KEY_COLUMNS; k++)
+        gm_rowset_free(&keys[k]);
+}
+
+static double work_of(call *c, const recipe *r) {
+    return BUILD_FACTOR * estimate_rows(c, r->request.source);
+}
+
+/* ---- Appending ---- */
+
+static bool append_to_maps(call *c, map_set *set, gm_device device, const gm_rowset *keys,
+                           bool are_numbered) {
+    gm_column added[GM_MAX_KEY_COLUMNS];
+    for (int k = 0; k < GM_MAX_KEY_COLUMNS; k++) {
+        added[k] = keys[k].column;
+        if (are_numbered)
+            added[k].first_rowid += (int64_t)map_set_any(set)->view.column.rows;
+    }
+    for (gm_map **map = set->maps[AS_STORED]; map < set->maps[AS_STORED] + GM_DEVICES; map++)
+        if (*map && (!gm_map_append(&c->engine, *map, device, added) ||
+                     (set->options.capacity && (*map)->distinct > set->options.capacity)))
+            return false;
+    return true;
+}
+
+/* Takes over the entry's contents, whose table has MORE_ROWS. NULL, with or without a failure, if
+ * the set has to be built afresh. */
+static map_set *append_rows(call *c, cache_entry *e, const recipe *r, entry_contents old) {
+    gm_device device = r->begin_plan ? r->input_device : GM_CPU;
+    gm_rowset keys[GM_MAX_KEY_COLUMNS] = {0};
+    read_request request = r->request;
+    request.root = old.version.pages->root;
+    request.after = old.version.pages;
+    request.wants_page_version = true;
+    reader *from = r->payload_count ? NULL : read_source(c, request);
+    if (from && !from->root) {
+        reader_close(from);
+        from = NULL;
+    }
+    read_report report = recipe_load(c, r, from, device, keys);
+    map_set *set = NULL;
+    if (report.read.pages && ok(c)) {
+        entry_clear(e, &old);
+        set = map_set_for_changing(c, old.set);
+        old.set = NULL;
+    }
+    if (set && append_to_maps(c, set, device, keys, report.numbered))
+        entry_store(e, set, &report.read, work_of(c, r));
+    else
+        map_set_release(&set);
+    if (failed_with(c, GM_NO_MEMORY) || failed_with(c, GM_NO_GPU_MEMORY))
+        forget_failure(c);
+    free_keys(keys);
+    page_version_free(&report.read);
+    contents_free(&old);
+    return set;
+}
+
+/* ---- Finding ---- */
+
+/* Rows that were read from an index are in its order, and have no rowids. */
+static page_state look_up(call *c, cache_entry *e, const recipe *r, entry_contents *found) {
+    const table *t = r->request.source->base;
+    page_state state = entry_current(c, e, t, found);
+    bool needs_table_order = r->request.order == STABLE_ORDER ||
+                             (r->request.order == SQL_ORDER && t == r->request.source->table);
+    if (found->set && !(needs_table_order && found->version.pages->root != t->root))
+        return state;
+    contents_free(found);
+    return UNPROVEN;
+}
+
+/* The set of some contents, which it takes over, if they have the SAME_ROWS. */
+static map_set *set_if_same(page_state state, entry_contents *found) {
+    map_set *set = state == SAME_ROWS ? map_set_retain(found->set) : NULL;
+    contents_free(found);
+    return set;
+}
+
+/* The caller has waited for its turn. */
+static map_set *find_or_append(call *c, cache_entry *e, const recipe *r) {
+    entry_contents found;
+    page_state state = look_up(c, e, r, &found);
+    return state == MORE_ROWS ? append_rows(c, e, r, found) : set_if_same(state, &found);
+}
+
+static bool take_turn(call *c, cache_entry *e, const recipe *r) {
+    return e && turn_take(c, entry_turn(e), longest_wait_ms(work_of(c, r)));
+}
+
+map_set *find_set(call *c, cache_entry *e, const recipe *r, bool may_append) {
+    entry_contents found;
+    page_state state = look_up(c, e, r, &found);
+    map_set *set = set_if_same(state, &found);
+    if (state == MORE_ROWS && may_append && take_turn(c, e, r)) {
+        set = find_or_append(c, e, r);
+        turn_end(entry_turn(e));
+    }
+    return set;
+}
+
+/* ---- Building ---- */
+
+/* Payloads stay on the host, so then all is decoded there. */
+static gm_device decoder_for(const recipe *r, gm_device device) {
+    return r->payload_count ? GM_CPU : device;
+}
+
+/* A map of all of a table's rows has its keys itself, so only others are worth resident columns. */
+static reader *read_keys(call *c, const cache_entry *e, const recipe *r, gm_device device) {
+    read_request request = r->request;
+    request.wants_page_version = e;
+    return r->begin_plan || request.source->filter
+               ? read_hot_source(c, request, decoder_for(r, device))
+               : read_source(c, request);
+}
+
+static void leave_gpu_if_full(call *c, map_set *set) {
+    gm_map **on_gpu = &set->maps[AS_STORED][GM_GPU];
+    if (*on_gpu && !make_gpu_room(c->connection, 0) && map_set_map(c, set, AS_STORED, GM_CPU)) {
+        gm_map_release(*on_gpu);
+        *on_gpu = NULL;
+    }
+}
+
+static map_set *build(call *c, const recipe *r, reader *from, gm_device device,
+                      read_report *report) {
+    int width = key_width(r);
+    gm_device decoder = decoder_for(r, device);
+    map_set *set = map_set_new(c, width + r->payload_count - r->request.rowids_last);
+    *report = recipe_load(c, r, from, decoder, set ? set->columns : NULL);
+    if (!set)
+        return NULL;
+    if (decoder != device) {
+        gm_rowset moved = {0};
+        moved.column = gm_column_duplicate(gm_queue_on(&c->engine, device), &moved.heap, decoder,
+                                           &set->columns->column);
+        gm_rowset_free(set->columns);
+        *set->columns = moved;
+    }
+    set->options = r->options;
+    set->maps[AS_STORED][device] = map_of_keys(c, device, set->columns, r->options);
+    set->note = report->note ? format(c, "%s", report->note) : NULL;
+    if (r->may_leave_gpu)
+        leave_gpu_if_full(c, set);
+    if (!ok(c))
+        map_set_release(&set);
+    return set;
+}
+
+map_set *make_set(call *c, cache_entry *e, const recipe *r, gm_device device, read_report *report) {
+    *report = (read_report){0};
+    bool has_turn = take_turn(c, e, r);
+    map_set *set = find_or_append(c, e, r);
+    if (!set && e)
+        drop_dead_entries(c, r->request.source->base);
+    reader *from = set || !ok(c) ? NULL : read_keys(c, e, r, device);
+    /* What is read through SQL is not shared, so nobody need wait for it. */
+    if (has_turn && from && !from->root) {
+        turn_end(entry_turn(e));
+        has_turn = false;
+    }
+    if (from && (set = build(c, r, from, device, report)) && report->read.pages)
+        entry_store(e, set, &report->read, work_of(c, r));
+    page_version_free(&report->read);
+    if (has_turn)
+        turn_end(entry_turn(e));
+    return set;
+}

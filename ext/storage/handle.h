@@ -1,0 +1,50 @@
+/*
+ * What gpumap knows of one connection's handle on a database file: which file it is, and which
+ * pages have been written through it.
+ *
+ * A rollback journal is gone after the commit, and SQLite's hooks belong to the application. So the
+ * handle is given a copy of its method table, whose xWrite notes the page and passes the call on.
+ */
+#ifndef GPUMAP_HANDLE_H
+#define GPUMAP_HANDLE_H
+
+#include "pager.h"
+
+/* An inode of 0 means that it is not known. */
+typedef struct file_id {
+    uint64_t device, inode;
+} file_id;
+
+static inline bool is_same_file(file_id a, file_id b) {
+    return a.device == b.device && a.inode == b.inode;
+}
+
+enum { NOTED_WRITES = 1 << 16 };
+
+typedef struct handle {
+    struct handle *next; /* in the process */
+    const sqlite3_file *of;
+    sqlite3_io_methods methods;
+    const sqlite3_io_methods *real;
+    uint64_t number; /* that no other in the process has had; never 0 */
+    file_id file;
+    uint32_t page_size;
+    uint64_t writes;
+    uint32_t pages[NOTED_WRITES]; /* of the last of those, in a ring */
+} handle;
+
+/* It lasts until SQLite closes the file. NULL, with no failure, if the schema is not in a plain
+ * file that its path still leads to, or if memory has run out. */
+const handle *handle_of(sqlite3 *db, const char *schema);
+
+/* Gives `visit` each page that has been written since there had been `writes`. False if some are
+ * no longer known. */
+bool handle_visit(const handle *h, uint64_t writes, page_visitor *visit, void *context);
+
+/* A digest of the file's state, which no later state of it has; or 0 if that cannot be shown. */
+uint64_t file_stamp(sqlite3 *db, const pager *p, file_id file);
+
+/* Whether a path leads to this file. */
+bool file_is_at(file_id file, const char *path);
+
+#endif
