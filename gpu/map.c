@@ -209,6 +209,25 @@ static bool try_seed(const gm_queue *queue, gm_map *map, const gm_map_options *o
     return good;
 }
 
+/* Adds the keys from this row on to any Bloom filter. That is asked only while all are integers or
+ * NULL, so what another kind of key does to it is of no account. */
+static void add_to_bloom(const gm_queue *queue, const gm_map_view *view, uint64_t first_row) {
+    if (view->bloom.blocks)
+        GM_EACH(queue, add_to_bloom, view->column.rows - first_row,
+                .words = view->column.words + first_row, .bloom = view->bloom);
+}
+
+static void make_bloom(const gm_queue *queue, gm_map *map) {
+    gm_map_view *view = &map->view;
+    view->bloom = (gm_bloom){0};
+    if (queue->device != GM_CPU || !gm_words_are_keys(view) ||
+        map->distinct < GM_BLOOM_LEAST_KEYS || view->column.rows > GM_BLOOM_MOST_ROWS)
+        return;
+    view->bloom.shift = gm_leading_zeros(map->distinct / GM_BLOOM_KEYS_PER_BLOCK);
+    view->bloom.blocks = gm_allocate_zeros(queue, &map->heap, 8ULL << (64 - view->bloom.shift));
+    add_to_bloom(queue, view, 0);
+}
+
 /* Points the map's view at its keys as they now are. */
 static void show_keys(const gm_queue *queue, gm_map *map) {
     gm_tuples *tuples = &map->view.tuples;
@@ -248,6 +267,7 @@ gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_option
         gm_heap_free(&map->heap);
         map->view.seed = gm_mix64(map->view.seed + GM_XXH_P1);
     }
+    make_bloom(queue, map);
     return finished(queue, map);
 }
 
@@ -274,6 +294,7 @@ gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map) {
     show_keys(queue, copy);
     copy->view.hashtable =
         gm_hashtable_duplicate(queue, &copy->heap, plain->device, &plain->view.hashtable);
+    make_bloom(queue, copy);
     return finished(queue, copy);
 }
 
@@ -323,6 +344,7 @@ static bool add_rows(const gm_queue *queue, gm_map *map, gm_device device, const
         gm_rowset_append(queue, &map->keys[k], &beside[k]);
     }
     show_keys(queue, map);
+    add_to_bloom(queue, view, first_row);
     gm_array words = key_words(queue, &heap, view, beside);
     change(queue, map,
            (gm_bulk){.op = GM_INSERT,

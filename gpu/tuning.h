@@ -14,9 +14,12 @@ enum {
     GM_TEAM_POLL_DELAY_MS = 28,
 
     /* The CPU back end. */
-    GM_CPU_GRAIN = 32768, /* elements that a thread takes at a time */
-    GM_CPU_BATCH = 512,   /* keys looked up together */
-    GM_CPU_AHEAD = 48,    /* how many keys a prefetch runs ahead of its use */
+    GM_CPU_GRAIN = 32768,          /* elements that a thread takes at a time */
+    GM_CPU_BATCH = 512,            /* keys looked up together */
+    GM_CPU_AHEAD = 48,             /* how many keys a prefetch runs ahead of its use */
+    GM_BLOOM_LEAST_KEYS = 1 << 15, /* a map of integers has a Bloom filter from here, */
+    GM_BLOOM_MOST_ROWS = 1 << 22,  /* to here */
+    GM_BLOOM_KEYS_PER_BLOCK = 8,   /* at most */
     GM_CPU_RADIX_BITS = 11,
     GM_CPU_BINNED_BUCKETS = 1 << 17, /* a hash table this large is built a bin at a time */
     GM_CPU_BUILD_BINS = 1024,        /* at most: each is a page that the TLB must hold */

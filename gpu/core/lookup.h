@@ -26,6 +26,24 @@ GM_FN bool gm_window_has(const gm_window *window, const gm_hashtable *hashtable,
     return false;
 }
 
+/* A Bloom filter, small enough to stay in a CPU's cache, that turns away most absent words. Each
+ * word sets two bits in one of its 2^(64 - shift) blocks. */
+typedef struct gm_bloom {
+    uint64_t *blocks;
+    uint32_t shift;
+} gm_bloom;
+
+GM_FN uint64_t *gm_bloom_block(gm_bloom bloom, uint64_t word, uint64_t *bits) {
+    uint64_t hash = word * GM_XXH_P1;
+    *bits = 1ULL << (hash >> 26 & 63) | 1ULL << (hash >> 32 & 63);
+    return bloom.blocks + (hash >> bloom.shift);
+}
+
+GM_FN bool gm_bloom_may_have(gm_bloom bloom, uint64_t word) {
+    uint64_t bits, block = *gm_bloom_block(bloom, word, &bits);
+    return (block & bits) == bits;
+}
+
 enum { GM_MAX_KEY_COLUMNS = 8 };
 
 typedef struct gm_key_column {
@@ -51,6 +69,7 @@ typedef struct gm_map_view {
     /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
+    gm_bloom bloom;   /* optional, and only on the host */
     gm_tuples tuples; /* if they have a width they are the keys, and `column` is their first */
     gm_window window; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
 } gm_map_view;

@@ -11,7 +11,8 @@
 #define GM_STEPS(X) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
     X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
-    X(count_bits) X(tuple_words) X(verify_tuples) X(add_to_first) X(encode)
+    X(count_bits) X(tuple_words) X(verify_tuples) X(add_to_first) X(encode) \
+    X(add_to_bloom)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
@@ -38,6 +39,16 @@ typedef struct gm_key_words_args {
 
 GM_FN void gm_key_words_step(const gm_key_words_args *a, uint64_t i) {
     a->words[i] = gm_key_word(gm_column_value(&a->column, i), a->collation, a->seed);
+}
+
+typedef struct gm_add_to_bloom_args {
+    const uint64_t *words;
+    gm_bloom bloom;
+} gm_add_to_bloom_args;
+
+GM_FN void gm_add_to_bloom_step(const gm_add_to_bloom_args *a, uint64_t i) {
+    uint64_t bits, *block = gm_bloom_block(a->bloom, a->words[i], &bits);
+    gm_atomic_set_bits(block, bits);
 }
 
 /* A HyperLogLog sketch, each register kept as the set of ranks that it has met. */

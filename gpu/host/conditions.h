@@ -82,22 +82,47 @@ GM_FN void find_words(const gm_hashtable hashtable, const gm_map_view *map, gm_r
 
 /* How far each row of a block has come. */
 typedef struct progress {
-    uint8_t next[GM_CPU_BATCH];   /* its next condition */
-    uint64_t slots[GM_CPU_BATCH]; /* in the first map, if the plan uses those */
+    uint8_t next[GM_CPU_BATCH];       /* its next condition */
+    uint64_t slots[GM_CPU_BATCH];     /* in the first map, if the plan uses those */
+    uint8_t bloom_rests[GM_MAX_MAPS]; /* the blocks for which a map's Bloom filter is not asked */
 } progress;
 
 static bool uses_slots(const gm_plan *plan) {
     return plan->sink == GM_MARKS || plan->sink == GM_MATCHES || plan->grouping.weighted;
 }
 
+/* Sends on the rows whose integers a Bloom filter turns away, and leaves the rest in the list. If
+ * it leaves most, it is given a rest. */
+static void apply_bloom(const gm_bloom bloom, const gm_condition c, const uint64_t *words,
+                        row_list *list, progress *rows) {
+    enum { BLOCKS_OF_REST = 31 };
+    const uint32_t count = list->count;
+    bool may_have[GM_CPU_BATCH];
+    uint32_t left = 0;
+    for (uint32_t k = 0; k < count; k++) {
+        may_have[k] = gm_bloom_may_have(bloom, words[list->rows[k]]);
+        rows->next[list->rows[k]] = c.if_false;
+    }
+    for (uint32_t k = 0; k < count; k++) {
+        list->rows[left] = list->rows[k];
+        left += may_have[k];
+    }
+    list->count = left;
+    rows->bloom_rests[c.first] = left > count / 2 ? BLOCKS_OF_REST : 0;
+}
+
 static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_row_block *block,
-                                  const row_list *list, progress *rows) {
+                                  row_list *list, progress *rows) {
     const gm_map_view *map = &plan->maps[c.first];
     const gm_row values = gm_block_row(block, block->stride, c.field, 0);
     const bool all_integers = block->seen[c.field] == GM_SEEN_INTEGER && !map->tuples.width;
+    gm_totals totals = {.seen = all_integers && list->count ? GM_SEEN_INTEGER : 0};
+    if (rows->bloom_rests[c.first])
+        rows->bloom_rests[c.first]--;
+    else if (all_integers && map->bloom.blocks && gm_words_are_keys(map))
+        apply_bloom(map->bloom, c, values.words, list, rows);
     const uint32_t count = list->count;
     gm_lookups lookups;
-    gm_totals totals = {0};
     if (map->window.span)
         for (uint32_t k = 0; k < count; k++)
             lookups.slots[k] = gm_map_find(map, gm_block_value(values, list->rows[k]));

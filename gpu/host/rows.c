@@ -46,6 +46,7 @@ static void run(void *context, uint64_t first, uint64_t end) {
     grouper groups;
     gm_totals totals = {0};
     assert(!pass->rows.selection.picks.data && !pass->rows.selection.order.data);
+    memset(rows.bloom_rests, 0, sizeof rows.bloom_rests);
     tabulate(pass, &tables);
     if (pass->results.groups)
         start_grouping(&groups, pass);

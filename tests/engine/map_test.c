@@ -62,6 +62,33 @@ static void a_patch_neither_erases_nor_admits_a_twin(void **state) {
     gm_map_release(map);
 }
 
+static void an_append_does_not_admit_a_twin(void **state) {
+    (void)state;
+    gm_map *map = map_of(&text, 1);
+    gm_column same = column_of(&text, 1), twins = column_of((gm_value[]){twin()}, 1);
+    assert_true(gm_map_append(&call, map, GM_CPU, &same));
+    assert_true(map->repeats);
+    assert_false(gm_map_append(&call, map, GM_CPU, &twins));
+    gm_map_release(map);
+}
+
+/* On the host it has a Bloom filter, which must learn of them too. */
+static void a_large_map_takes_appended_keys(void **state) {
+    (void)state;
+    enum { KEYS = 2 * GM_BLOOM_LEAST_KEYS, ADDED = 1000, PROBES = 10 * KEYS };
+    gm_value *values = gm_allocate(host, &here, PROBES * sizeof *values);
+    for (uint64_t i = 0; i < PROBES; i++)
+        values[i] = gm_word_value(GM_INTEGER, gm_mix64(i));
+    gm_map *map = map_of(values, KEYS);
+    gm_column added = column_of(values + KEYS, ADDED), probes = column_of(values, PROBES);
+    assert_int_equal(map->view.bloom.blocks != NULL, queue->device == GM_CPU);
+    assert_true(gm_map_append(&call, map, GM_CPU, &added));
+    /* With a NULL among them, the probes are not simply counted by the hash table. */
+    probes.seen |= GM_SEEN_NULL;
+    assert_int_equal(count_hits(&map->view, &probes), KEYS + ADDED);
+    gm_map_release(map);
+}
+
 static void hex_keys_take_half_the_room(void **state) {
     (void)state;
     const gm_value hex = gm_bytes_value(GM_TEXT, "DA39A3EE5E6B4B0D3255BFEF95601890AFD80709", 40);
@@ -122,6 +149,8 @@ int main(void) {
         ENGINE_TEST(a_probe_with_the_same_word_misses),
         ENGINE_TEST(a_collision_changes_the_seed),
         ENGINE_TEST(a_patch_neither_erases_nor_admits_a_twin),
+        ENGINE_TEST(an_append_does_not_admit_a_twin),
+        ENGINE_TEST(a_large_map_takes_appended_keys),
         ENGINE_TEST(hex_keys_take_half_the_room),
         ENGINE_TEST(windows_share_out_every_key),
     };

@@ -316,6 +316,7 @@ typedef enum source {
     HOST_COLUMNS,
     CONVERTED_COLUMNS,
     DEVICE_COLUMNS, /* as GM_LOAD left them, a slice at a time */
+    CODED_COLUMNS,  /* the same with codes where they can have them, several slices at a time */
     TABLE_PAGES,
     SERIAL_PAGES, /* the same, read by one worker, which so uses its buffers again */
     INDEX_PAGES,
@@ -331,7 +332,7 @@ typedef struct chunk_list {
     uint32_t first_rows[MOST_CHUNKS + 1];
 } chunk_list;
 
-static gm_column host_columns[COLUMNS], device_columns[COLUMNS];
+static gm_column host_columns[COLUMNS], device_columns[COLUMNS], coded_columns[COLUMNS];
 
 static gm_column column_for(gm_field field) {
     gm_rowset set = {0};
@@ -369,6 +370,20 @@ static void run_columns(const gm_plan *plan, source from, chunk_list *chunks) {
     }
 }
 
+static void run_slices(const gm_plan *plan, chunk_list *chunks) {
+    gm_columns rest = {.each = coded_columns, .device = queue->device, .count = ROWS};
+    while (rest.count) {
+        uint32_t given = gm_run_slices(&call, plan, &rest, SLICE_ROWS,
+                                       &chunks->partials[chunks->count], 3, UINT64_MAX);
+        assert_in_range(given, 1, 3);
+        for (; given--; chunks->count++) {
+            chunks->first_rows[chunks->count] = (uint32_t)rest.first;
+            rest.first += chunks->partials[chunks->count].records;
+            rest.count = ROWS - rest.first;
+        }
+    }
+}
+
 static void run_pages(const gm_plan *plan, source from, chunk_list *chunks) {
     const btree *tree = from == INDEX_PAGES ? &index_btree : &table_btree;
     gm_page_list list = tree->list;
@@ -397,7 +412,10 @@ static void run_pages(const gm_plan *plan, source from, chunk_list *chunks) {
 
 static chunk_list run(const gm_plan *plan, source from) {
     chunk_list chunks = {0};
-    (from < TABLE_PAGES ? run_columns : run_pages)(plan, from, &chunks);
+    if (from == CODED_COLUMNS)
+        run_slices(plan, &chunks);
+    else
+        (from < TABLE_PAGES ? run_columns : run_pages)(plan, from, &chunks);
     chunks.first_rows[chunks.count] = ROWS;
     assert_ok();
     return chunks;
@@ -569,7 +587,10 @@ static void load_device_columns(void) {
     free_chunks(&chunks);
     for (int c = 0; c < COLUMNS; c++) {
         device_columns[c] = gm_column_duplicate(queue, &there, queue->device, &sets[c].column);
-        gm_rowset_free(&sets[c]);
+        gm_encode(queue, &sets[c], random_word());
+        coded_columns[c] = sets[c].column;
+        gm_heap_adopt(&there, &sets[c].heap);
+        assert_int_equal(coded_columns[c].codes != NULL, c == NAME || c == ADDED);
     }
 }
 

@@ -174,16 +174,27 @@ TEST(rare_statements) {
     assert_int_equal(differences, 0);
 }
 
-/* Past a million, the chunks' groups are merged on the device that found them. */
-TEST(there_may_be_over_a_million_groups) {
-    const char *sql = "SELECT count(*), sum(g * n), sum(g * total) FROM (SELECT g, count(*) AS n, "
-                      "sum(v) AS total FROM t WHERE v IN (SELECT k FROM i) GROUP BY g)";
+/* Past a million groups, they are merged on the device that found them. And from the third run a
+ * GPU takes a million resident rows at once, and adds them up in each block's own memory. */
+TEST(a_million_rows_in_few_groups_or_many) {
+    static const char *const keys[] = {"many", "few", "name", "late", "few, name", ""};
     run("CREATE TABLE i(k); INSERT INTO i VALUES (0), (1), (2);"
-        "CREATE TABLE t(g INTEGER, v INTEGER); INSERT INTO t SELECT i %% 1100003, i %% 3 FROM %s",
-        series(1300000));
+        "CREATE TABLE t(many INTEGER, few INTEGER, name TEXT, late INTEGER, v INTEGER);"
+        "INSERT INTO t SELECT i %% 1100003, nullif(i %% 5, 0), 'name ' || (i %% 300),"
+        " iif(i > 1200000, i, 0), nullif(i %% 1000 / 330, 3) FROM %s",
+        series(1250000));
     rewrite_always();
-    assert_int_equal(levels_of(rewritten(sql)), TOTALS);
-    gives(rows("%s", sql), "%s", rewritten(sql));
+    EACH (key, keys) {
+        const char *sql = text("SELECT count(*), sum(n * n), sum(n * total), sum(n * most) FROM "
+                               "(SELECT count(*) AS n, sum(v) AS total, max(many) AS most "
+                               "FROM t WHERE v IN (SELECT k FROM i)%s%s)",
+                               **key ? " GROUP BY " : "", *key);
+        const char *expected = rows("%s", sql);
+        assert_int_equal(levels_of(rewritten(sql)), TOTALS);
+        for (int round = 0; round < (key == keys ? 1 : 3); round++)
+            gives(expected, "%s", rewritten(sql));
+    }
+    gives("5", "SELECT count(*) FROM gpumap_cache WHERE kind = 'column'");
 }
 
 /* ---- Rewriting changes nothing ---- */
@@ -285,6 +296,6 @@ SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword
       CASE(other_text_is_left_alone), CASE(never_means_never),
       CASE(only_the_first_statement_is_taken), CASE(names_and_literals_stay_data),
       CASE(explain_names_each_level_and_runs_nothing), CASE(rare_statements),
-      CASE(there_may_be_over_a_million_groups), CASE(no_table_is_made_and_no_lock_taken),
+      CASE(a_million_rows_in_few_groups_or_many), CASE(no_table_is_made_and_no_lock_taken),
       CASE(nothing_need_be_writable), CASE(a_write_commits_by_itself),
       CASE(the_applications_functions_and_collations_are_used), CASE(other_kinds_of_database))
