@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import importlib.metadata
 import multiprocessing
+import os
 import re
 import shlex
 import sqlite3
@@ -104,6 +105,11 @@ def choose(wanted: list[tuple[str, list[int]]], gpu: bool) -> list[tuple[str, in
 
 
 def run_here(session: Session) -> None:
+    """Drivers, shells and workers inherit the cache's limit from this process."""
+    if GROUPS[session.group].cached:
+        os.environ.pop("GPUMAP_CACHE_LIMIT", None)
+    else:
+        os.environ["GPUMAP_CACHE_LIMIT"] = "0"
     with session.attempt("set-up", ""):
         GROUPS[session.group].run(session)
     sys.exit(session.failed)

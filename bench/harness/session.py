@@ -57,6 +57,7 @@ class Group:
     cpu_sizes: Sequence[int]
     gpu_sizes: Sequence[int]
     sqlite_rows: int = 4 * M  # The default for the option of that name.
+    cached: bool = False  # Whether cache_limit has its default. If not, it is 0.
 
 
 class Database(sqlite3.Connection):
@@ -73,6 +74,7 @@ class Database(sqlite3.Connection):
         return ", ".join(filter(None, facts))
 
     def unload(self) -> None:
+        """The next call builds the map, provided that no other open connection shares it."""
         self.one("SELECT gpumap_unload('known')")
 
     def load(self) -> Any:
@@ -151,7 +153,13 @@ class Session:
         self, engine: str, main: File | Path, *, tuned: bool = False, **attached: File
     ) -> Iterator[Database]:
         """A connection in autocommit mode. gpumap gets SQLite's defaults unless `tuned`."""
-        db = sqlite3.connect(self.uri(main), uri=True, isolation_level=None, factory=Database)
+        db = sqlite3.connect(
+            self.uri(main),
+            uri=True,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=Database,
+        )
         with closing(db):
             if engine != "sqlite":
                 db.enable_load_extension(True)
