@@ -1,9 +1,11 @@
 """The groups of benchmarks, by the names that --group takes."""
 
-from . import compare, limits, ordering, plain, probes, shapes, shop, views, writes
+from . import cache, compare, hot, limits, ordering, plain, probes, shapes, shop, views, writes
 
 GROUPS = {
     "shop": shop.SHOP,
+    "hot": hot.HOT,
+    "cache": cache.CACHE,
     "plain": plain.PLAIN,
     "integer": compare.INTEGER,
     "text": compare.TEXT,

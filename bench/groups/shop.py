@@ -82,19 +82,19 @@ STATEMENTS = [
 ]
 
 
-def tables(rows: int) -> dict[str, File]:
-    return {name: Shop(rows, name) for name in TABLES}
-
-
-def open_shop(s: Session, engine: str, rows: int) -> AbstractContextManager[Driver]:
+def open_shop(
+    s: Session, engine: str, rows: int, tables: Sequence[str] = TABLES
+) -> AbstractContextManager[Driver]:
     """Each table has a file of its own, so that they can be made side by side."""
-    users, events, imports = tables(rows).values()
-    return drive(s, engine, events, u=users, i=imports)
+    attached = {name[0]: Shop(rows, name) for name in tables if name != "events"}
+    return drive(s, engine, Shop(rows, "events"), tuned=False, **attached)
 
 
-def known_answers(s: Session, rows: int) -> dict[Statement, Answer]:
+def known_answers(
+    s: Session, rows: int, statements: Sequence[Statement] = STATEMENTS
+) -> dict[Statement, Answer]:
     with drive(s, "sqlite", Shop(rows, "answers")) as db:
-        return {each: db.run(each.answer) for each in STATEMENTS}
+        return {each: db.run(each.answer) for each in statements}
 
 
 def time_gpumap(s: Session, device: str, statement: Statement, expected: Answer) -> float:
@@ -143,7 +143,7 @@ def keep(db: Any, sql: str) -> Any:
     return db.execute(f"CREATE OR REPLACE TEMP TABLE answer AS {sql}").fetchone()[0]
 
 
-def time_duck(s: Session) -> list[float]:
+def time_duck(s: Session, statements: Sequence[Statement] = STATEMENTS) -> list[float]:
     with (
         s.attempt("set-up", "duckdb"),
         duck.connect(s.path(DuckShop(s.rows))) as db,
@@ -152,7 +152,7 @@ def time_duck(s: Session) -> list[float]:
         for name in TABLES:  # Brings every column into its buffers.
             db.execute(f"SELECT min(hash(COLUMNS(*))) FROM {name}").fetchall()
         times = []
-        for each in STATEMENTS:
+        for each in statements:
             expected = checksum(answers, each.answer)
             times.append(s.time(each.case, "duckdb", partial(keep, db, each.sql), expected[0][0]))
             check(checksum(db, "SELECT * FROM answer"), expected)
