@@ -18,7 +18,9 @@ static page_state compare_contents(call *c, cache_entry *e, const table *t, bool
 page_state entry_current(call *c, cache_entry *e, const table *t, entry_contents *contents) {
     *contents = entry_peek(e);
     const tree_pages *pages = contents->version.pages;
-    return pages ? compare_contents(c, e, t, table_has_root(t, pages), contents) : UNPROVEN;
+    if (!pages)
+        return UNPROVEN;
+    return compare_contents(c, e, t, pages->root == t->root || index_at(t, pages->root), contents);
 }
 
 /* Dropping a table or an index need not write any of its pages. */

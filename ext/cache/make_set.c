@@ -14,6 +14,22 @@ static double work_of(call *c, const recipe *r) {
     return BUILD_FACTOR * estimate_rows(c, r->request.source);
 }
 
+/* Dropping a column renumbers the rest and leaves an index as it is. So a set that was read from
+ * one is also tied to where its columns were in that. */
+static uint64_t positions_in_tree(const recipe *r, uint32_t root) {
+    const source *s = r->request.source;
+    uint64_t digest = 0;
+    for (int i = 0; i < stored_columns_read(&r->request); i++)
+        digest = gm_mix64(digest + 1) + (uint64_t)position_in_tree(s->base, root, &s->stored[i]);
+    return digest;
+}
+
+static void store(call *c, cache_entry *e, const recipe *r, map_set *set,
+                  const page_version *read) {
+    set->positions = positions_in_tree(r, read->pages->root);
+    entry_store(e, set, read, work_of(c, r));
+}
+
 /* ---- Appending ---- */
 
 static bool append_to_maps(call *c, map_set *set, gm_device device, const gm_rowset *keys,
@@ -53,7 +69,7 @@ static map_set *append_rows(call *c, cache_entry *e, const recipe *r, entry_cont
         old.set = NULL;
     }
     if (set && append_to_maps(c, set, device, keys, report.numbered))
-        entry_store(e, set, &report.read, work_of(c, r));
+        store(c, e, r, set, &report.read);
     else
         map_set_release(&set);
     if (failed_with(c, GM_NO_MEMORY) || failed_with(c, GM_NO_GPU_MEMORY))
@@ -72,7 +88,9 @@ static page_state look_up(call *c, cache_entry *e, const recipe *r, entry_conten
     page_state state = entry_current(c, e, t, found);
     bool needs_table_order = r->request.order == STABLE_ORDER ||
                              (r->request.order == SQL_ORDER && t == r->request.source->table);
-    if (found->set && !(needs_table_order && found->version.pages->root != t->root))
+    uint32_t root = found->set ? found->version.pages->root : 0;
+    if (root && (root == t->root ||
+                 (!needs_table_order && found->set->positions == positions_in_tree(r, root))))
         return state;
     contents_free(found);
     return UNPROVEN;
@@ -156,12 +174,23 @@ static map_set *build(call *c, const recipe *r, reader *from, gm_device device,
     return set;
 }
 
+/* Dead entries go before a build, to leave room for it. Many small builds between commits would
+ * each look at them all, so for those it is given only a small share of the time. */
+static void clear_out(call *c, const recipe *r) {
+    enum { LARGE_WORK = 3000000, TIME_PER_CLEARING_TIME = 20 };
+    double started = gm_now_ms(), *next_ms = &c->connection->next_clearing_ms;
+    if (started < *next_ms && work_of(c, r) < LARGE_WORK)
+        return;
+    drop_dead_entries(c, r->request.source->base);
+    *next_ms = started + (gm_now_ms() - started) * TIME_PER_CLEARING_TIME;
+}
+
 map_set *make_set(call *c, cache_entry *e, const recipe *r, gm_device device, read_report *report) {
     *report = (read_report){0};
     bool has_turn = take_turn(c, e, r);
     map_set *set = find_or_append(c, e, r);
     if (!set && e)
-        drop_dead_entries(c, r->request.source->base);
+        clear_out(c, r);
     reader *from = set || !ok(c) ? NULL : read_keys(c, e, r, device);
     /* What is read through SQL is not shared, so nobody need wait for it. */
     if (has_turn && from && !from->root) {
@@ -169,7 +198,7 @@ map_set *make_set(call *c, cache_entry *e, const recipe *r, gm_device device, re
         has_turn = false;
     }
     if (from && (set = build(c, r, from, device, report)) && report->read.pages)
-        entry_store(e, set, &report->read, work_of(c, r));
+        store(c, e, r, set, &report->read);
     page_version_free(&report->read);
     if (has_turn)
         turn_end(entry_turn(e));

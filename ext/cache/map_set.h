@@ -18,6 +18,7 @@ typedef enum variant { AS_STORED, AS_NUMBERS, VARIANTS } variant;
 typedef struct map_set {
     uint64_t references; /* atomic */
     uint64_t serial;     /* stands for these rows, if the cache has had them; otherwise 0 */
+    uint64_t positions;  /* a digest of where its columns were in the records that were read */
     char *note;          /* why they were read through SQL; such a set is never shared */
 
     /* Atomic: a reference to each that has been built. All have the same rows in the same order. */

@@ -113,18 +113,16 @@ static bool can_be_shared(const recipe *r) {
 cache_entry *entry_of_recipe(call *c, const recipe *r) {
     const source *s = r->request.source;
     const handle *h = ok(c) && can_be_shared(r) ? handle_of(c->db, s->base->schema) : NULL;
-    /* Which order SQL gives a view's rows in depends on the indexes. */
-    int64_t schema_version = h && r->request.order == SQL_ORDER && s->base != s->table
-                                 ? sql_pragma_integer(c, s->base->schema, "schema_version")
-                                 : 0;
-    if (!h || schema_version < 0)
+    bool follows_sql = h && r->request.order == SQL_ORDER && s->base != s->table;
+    uint32_t ordering_root = follows_sql ? root_in_sql_order(c, s) : 0;
+    if (!h || (follows_sql && !ordering_root))
         return NULL;
     const reader pages = {
         .source = s, .filter = s->filter, .numbered = !s->table->rowid, .root = s->base->root};
     gm_plan plan;
     begin_load(c, r, &pages, GM_CPU, &plan);
     sqlite3_str *key = sqlite3_str_new(NULL), *columns = sqlite3_str_new(NULL);
-    uint64_t facts[] = {MAP_KEY, plan.numbered, schema_version, r->payload_count};
+    uint64_t facts[] = {MAP_KEY, plan.numbered, ordering_root, r->payload_count};
     add_bytes(key, facts, sizeof facts);
     add_bytes(key, r->inputs, sizeof r->inputs);
     add_options(key, &r->options);
@@ -152,7 +150,8 @@ cache_entry *entry_of_column(call *c, const table *t, uint32_t root, const colum
     if (!h)
         return NULL;
     sqlite3_str *key = sqlite3_str_new(NULL);
-    uint64_t facts[] = {COLUMN_KEY, root, col->layout, device};
+    uint64_t facts[] = {COLUMN_KEY, root, (uint64_t)position_in_tree(t, root, col), col->layout,
+                        device};
     add_bytes(key, facts, sizeof facts);
     return open_entry(c, t, h, (entry_name){.columns = col->name}, key);
 }

@@ -62,7 +62,8 @@ typedef struct connection {
     struct named_map *planned; /* the last whose table SQLite asked for a plan */
     bool maps_may_be_lost;     /* a table has been disconnected since the last sweep_maps */
     struct probe_copy *probe_copies;
-    double gpu_savings_ms; /* what a GPU would have saved so far, had it been started */
+    double next_clearing_ms; /* before this, a small build does not look for dead entries */
+    double gpu_savings_ms;   /* what a GPU would have saved so far, had it been started */
 
     /* ext/fragment */
     struct parameter_list *parameter_lists;

@@ -265,6 +265,9 @@ static void look_into_view(call *c, source *s) {
                         ? format(c, "gpumap cannot read the table under the view: %s", c->error)
                         : NULL;
     forget_rejection(c);
+    /* NOT INDEXED, for one, changes nothing but the order of the rows. */
+    for (int i = 0; is_simple && i < views.count; i++)
+        s->layout = digest_value(s->layout, text_value(views.levels[i].view->sql));
     chain_free(&views);
     converter_close(&r.converter);
     gm_rowset_free(&r.functions.names);

@@ -55,11 +55,11 @@ static uint32_t root_that_sql_follows(call *c, const char *select) {
     return trees == 1 && forwards ? root : 0;
 }
 
-static const table_index *index_at(const table *t, uint32_t root) {
-    for (int i = 0; i < t->index_count; i++)
-        if (t->indexes[i].root == root)
-            return &t->indexes[i];
-    return NULL;
+uint32_t root_in_sql_order(call *c, const source *s) {
+    char *select = select_text(c, s->table, s->columns, s->column_count, NULL);
+    uint32_t root = root_that_sql_follows(c, select);
+    sqlite3_free(select);
+    return root;
 }
 
 /* Whether an index leads SQLite to a view's rows, and they are so few that it beats the pages. */

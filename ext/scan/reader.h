@@ -99,6 +99,9 @@ double estimate_rows(call *c, const source *s);
  */
 double estimate_size(call *c, const source *s, bool *from_pages);
 
+/* The root of the b-tree in whose order SQL gives a simple view's rows; 0 if there is none. */
+uint32_t root_in_sql_order(call *c, const source *s);
+
 /* ---- Between the readers' own files ---- */
 
 /* How many of the source's stored columns a request reads, from the first. */

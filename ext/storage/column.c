@@ -53,6 +53,11 @@ int position_in_index(const table_index *index, const column *col) {
     return NO_POSITION;
 }
 
+int position_in_tree(const table *t, uint32_t root, const column *col) {
+    const table_index *index = index_at(t, root);
+    return root == t->root ? col->position : index ? position_in_index(index, col) : NO_POSITION;
+}
+
 static void find_indexes(const table *t, column *col) {
     for (const table_index *index = t->indexes; index && index < t->indexes + t->index_count;
          index++)

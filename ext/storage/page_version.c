@@ -153,10 +153,3 @@ page_state compare_pages(call *c, const table *t, page_version *version) {
     pager_close(&p);
     return state;
 }
-
-bool table_has_root(const table *t, const tree_pages *pages) {
-    bool has = pages->root == t->root;
-    for (int i = 0; i < t->index_count; i++)
-        has |= pages->root == t->indexes[i].root;
-    return has;
-}

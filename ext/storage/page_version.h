@@ -58,7 +58,4 @@ page_state compare_pages(call *c, const table *t, page_version *version);
 /* Whether the connection has compared or made the version, and has seen no commit since. */
 bool was_just_compared(call *c, const char *schema, const page_version *version);
 
-/* Whether the pages are of the table's b-tree, or of one of its indexes. */
-bool table_has_root(const table *t, const tree_pages *pages);
-
 #endif

@@ -62,6 +62,14 @@ static inline bool has_pages(const table *t) {
     return t->kind <= WITHOUT_ROWID_TABLE;
 }
 
+/* The index with this root, or NULL. */
+static inline const table_index *index_at(const table *t, uint32_t root) {
+    for (int i = 0; i < t->index_count; i++)
+        if (t->indexes[i].root == root)
+            return &t->indexes[i];
+    return NULL;
+}
+
 /* Describes and holds a table. With no schema it is searched for. The authorizer is asked about
  * `a_column`, which may be NULL. */
 table *table_open(call *c, const char *schema, const char *name, const char *a_column);
@@ -97,6 +105,9 @@ void column_free(column *col);
 
 /* Where the column is in an index's records, or NO_POSITION. */
 int position_in_index(const table_index *index, const column *col);
+
+/* The same for any of its table's b-trees. */
+int position_in_tree(const table *t, uint32_t root, const column *col);
 
 /* ---- effects.c ---- */
 

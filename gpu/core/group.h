@@ -55,10 +55,18 @@ GM_FN uint64_t gm_magnitude_of(gm_aggregate a, gm_value value) {
 /* The GPU's threads share a table. On the CPU it has only one, which need not pay for atomics. */
 #ifdef __CUDA_ARCH__
 GM_FN void gm_add_to_total(uint64_t *total, uint64_t word, bool is_added) {
-    if (is_added)
-        gm_atomic_add(total, word);
-    else
+    if (!is_added) {
         gm_atomic_max(total, word);
+    } else if (!__isShared(total)) {
+        gm_atomic_add(total, word);
+    } else {
+        /* Shared memory adds only 32 bits at once, and would otherwise loop until no thread
+         * clashes. */
+        uint32_t *halves = (uint32_t *)total, low = (uint32_t)word;
+        uint32_t high = (uint32_t)(word >> 32) + (atomicAdd(halves, low) + low < low);
+        if (high)
+            atomicAdd(halves + 1, high);
+    }
 }
 
 GM_FN bool gm_claim_slot(uint64_t *tag) {

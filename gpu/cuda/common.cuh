@@ -37,8 +37,12 @@ template <class... Parameters, class... Arguments>
 void launch(const gm_queue *queue, void (*kernel)(Parameters...), shape s, Arguments... arguments) {
     if (!s.blocks.x || !gm_ok(queue->call))
         return;
-    if (s.shared_bytes > 32 << 10)
-        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, s.shared_bytes);
+    /* The limit is the kernel's, and other threads launch it too, so it is always set to the most.
+     */
+    cudaFuncAttributes attributes;
+    if (s.shared_bytes > 32 << 10 && !cudaFuncGetAttributes(&attributes, kernel))
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             shared_bytes_allowed() - attributes.sharedSizeBytes);
     kernel<<<s.blocks, s.threads, s.shared_bytes, stream_of(queue)>>>(arguments...);
     check(queue, cudaGetLastError());
 }
