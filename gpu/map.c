@@ -390,10 +390,7 @@ bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_
     erase(queue, &heap, map, erased);
     gm_heap_free(&heap);
     map->patched = true;
-    /* Its rowids are in no order, and may lie before the first. */
-    gm_column added = *inserted;
-    added.seen |= GM_SEEN_GAP;
-    return add_rows(queue, map, GM_CPU, &added);
+    return add_rows(queue, map, GM_CPU, inserted);
 }
 
 /* ---- Marks ---- */

@@ -36,13 +36,24 @@ struct {
     decltype(&cuCtxSetCurrent) set_context;
 } device;
 
-/* Streams and buffers that no call has. Making either is slow, so they are kept. */
+struct block {
+    void *data;
+    uint64_t bytes;
+};
+
+/* Streams, buffers and the last small blocks that no call has. Making any is slow, so they are
+ * kept.
+ */
 constexpr int most_idle_streams = 64, most_idle_buffers = 2 * GM_MAX_GPU_READERS;
+constexpr int most_idle_blocks = 48;
+constexpr uint64_t most_idle_bytes = 256 << 20;
 struct {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     gm_buffer *buffers;
     void *streams[most_idle_streams];
-    int stream_count, buffer_count;
+    block blocks[most_idle_blocks + 1]; /* the oldest first */
+    int stream_count, buffer_count, block_count;
+    uint64_t bytes; /* atomic: of the blocks */
 } idle;
 
 /* Makes our context current for a scope, and then gives the thread back its own, or none. */
@@ -196,21 +207,71 @@ uint64_t free_bytes() {
     size_t free = 0, total;
     if (cudaError_t error = cudaMemGetInfo(&free, &total))
         note_failure(error);
-    return free;
+    return free + gm_atomic_load(&idle.bytes);
+}
+
+/* The caller has the lock. */
+void *remove_idle_block(block *b) {
+    void *data = b->data;
+    gm_atomic_add(&idle.bytes, 0 - b->bytes);
+    memmove(b, b + 1, (idle.blocks + --idle.block_count - b) * sizeof *b);
+    return data;
+}
+
+/* A statement that is run again asks for the same sizes. Only those are reused, so that memcheck
+ * still knows where each block ends. */
+void *take_idle_block(uint64_t bytes) {
+    void *data = nullptr;
+    pthread_mutex_lock(&idle.lock);
+    for (block *b = idle.blocks + idle.block_count; !data && b > idle.blocks; b--)
+        data = b[-1].bytes == bytes ? remove_idle_block(b - 1) : nullptr;
+    pthread_mutex_unlock(&idle.lock);
+    return data;
+}
+
+/* Adds a block to the idle ones, if one is given, and frees the oldest that are over a limit. */
+void keep_idle_blocks(block added, uint64_t most_bytes) {
+    void *freed[most_idle_blocks + 1];
+    int count = 0;
+    pthread_mutex_lock(&idle.lock);
+    if (added.data)
+        idle.blocks[idle.block_count++] = added;
+    gm_atomic_add(&idle.bytes, added.bytes);
+    while (idle.block_count > most_idle_blocks || gm_atomic_load(&idle.bytes) > most_bytes)
+        freed[count++] = remove_idle_block(idle.blocks);
+    pthread_mutex_unlock(&idle.lock);
+    while (count)
+        cudaFree(freed[--count]);
+}
+
+cudaError_t allocate_afresh(void **data, uint64_t bytes) {
+    if (cudaError_t error = cudaMalloc(data, bytes); error != cudaErrorMemoryAllocation)
+        return error;
+    cudaGetLastError();
+    keep_idle_blocks({}, 0);
+    return cudaMalloc(data, bytes);
 }
 
 void *allocate(uint64_t bytes) {
-    void *data;
-    cudaError_t error = cudaMalloc(&data, bytes);
+    void *data = started() ? take_idle_block(bytes) : nullptr;
+    cudaError_t error = data ? cudaSuccess : allocate_afresh(&data, bytes);
     if (error)
         note_failure(error);
     return error ? nullptr : data;
 }
 
-/* cudaFree waits for the device, so memory may be released while work on it is queued. */
-void release(void *data, uint64_t) {
+/* It waits for the device, as cudaFree does, so memory may be released while work on it is queued.
+ */
+void release_or_keep(void *data, uint64_t bytes) {
+    if (bytes <= most_idle_bytes / 2 && !cudaDeviceSynchronize())
+        keep_idle_blocks({data, bytes}, most_idle_bytes);
+    else
+        cudaFree(data);
+}
+
+void release(void *data, uint64_t bytes) {
     if (started())
-        guarded<cudaFree>::call(data);
+        guarded<release_or_keep>::call(data, bytes);
 }
 
 gm_buffer *make_buffer(gm_call *call) {
@@ -230,7 +291,8 @@ gm_buffer *make_buffer(gm_call *call) {
     buffer->queue = {call, GM_GPU, 1};
     if (check(&buffer->queue, cudaHostRegister(host, host_bytes, cudaHostRegisterDefault))) {
         cudaError_t error;
-        while ((error = cudaMalloc(&buffer->device, device_bytes)) == cudaErrorMemoryAllocation &&
+        while ((error = allocate_afresh((void **)&buffer->device, device_bytes)) ==
+                   cudaErrorMemoryAllocation &&
                gm_make_room(call, GM_GPU, nullptr))
             cudaGetLastError();
         if (check(&buffer->queue, error))
@@ -288,6 +350,7 @@ void return_buffer(gm_buffer *buffer) {
 void trim() {
     while (gm_buffer *buffer = take_idle_buffer())
         free_buffer(buffer);
+    keep_idle_blocks({}, 0);
 }
 
 void copy(const gm_queue *queue, void *to, const void *from, uint64_t bytes) {

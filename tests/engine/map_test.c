@@ -79,12 +79,12 @@ static void a_large_map_takes_appended_keys(void **state) {
     gm_value *values = gm_allocate(host, &here, PROBES * sizeof *values);
     for (uint64_t i = 0; i < PROBES; i++)
         values[i] = gm_word_value(GM_INTEGER, gm_mix64(i));
+    /* With a NULL among them, the probes are not simply counted by the hash table. */
+    values[PROBES - 1] = (gm_value){0};
     gm_map *map = map_of(values, KEYS);
     gm_column added = column_of(values + KEYS, ADDED), probes = column_of(values, PROBES);
     assert_int_equal(map->view.bloom.blocks != NULL, queue->device == GM_CPU);
     assert_true(gm_map_append(&call, map, GM_CPU, &added));
-    /* With a NULL among them, the probes are not simply counted by the hash table. */
-    probes.seen |= GM_SEEN_NULL;
     assert_int_equal(count_hits(&map->view, &probes), KEYS + ADDED);
     gm_map_release(map);
 }
