@@ -1,6 +1,6 @@
 # test        the cmocka suites, sql/tests, sql/examples and the SQL in the docs; see tests/run
 # test-gpu    the same with GPUMAP_DEVICE=gpu, and the suites in CUDA
-# test-tsan   the threads suite under ThreadSanitizer
+# test-tsan   the suites with threads under ThreadSanitizer
 # test-fuzz   each libFuzzer target for FUZZ_SECONDS
 #
 #   TESTS=...   only these source files
@@ -18,6 +18,7 @@ ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c)) \
     $(if $(NVCC),$(patsubst %.cu,$(BUILD)/%,$(wildcard tests/engine/*_test.cu)))
 EXTENSION_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/extension/*_test.c))
 FAULT_SUITE := $(BUILD)/tests/extension/faults_test
+THREADED_SUITES := $(patsubst %,tests/extension/%_test.c,threads cache_sharing)
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 
 # The shell is not built with AddressSanitizer, whose runtime must be loaded first.
@@ -34,8 +35,8 @@ test-gpu: test-programs
 	@GPUMAP_DEVICE=gpu $(RUN_TESTS)
 
 test-tsan:
-	$(MAKE) NVCC= SANITIZE=thread BUILD=$(BUILD)/tsan $(BUILD)/tsan/tests/extension/threads_test
-	@GPUMAP_DEVICE=cpu tests/run $(BUILD)/tsan tests/extension/threads_test.c
+	$(MAKE) NVCC= SANITIZE=thread BUILD=$(BUILD)/tsan $(THREADED_SUITES:%.c=$(BUILD)/tsan/%)
+	@GPUMAP_DEVICE=cpu tests/run $(BUILD)/tsan $(THREADED_SUITES)
 
 test-fuzz:
 	$(MAKE) NVCC= CC=clang CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link \
@@ -57,6 +58,9 @@ $(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o orac
 STATEMENT_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/statements/*.c))
 $(filter $(BUILD)/tests/extension/rewrite_% %/statements_test,$(EXTENSION_SUITES)): $(STATEMENT_PARTS)
 
+CACHE_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/cache/*.c)) $(STATEMENT_PARTS)
+$(filter $(BUILD)/tests/extension/cache_% %/wal_writes_test,$(EXTENSION_SUITES)): $(CACHE_PARTS)
+
 # Wrapped in a partial link, so that only gpumap's own calls fail, never the CUDA runtime's.
 WRAPPED := malloc calloc realloc posix_memalign free pthread_create gm_host_backend gm_cuda_backend
 $(FAULT_SUITE): $(BUILD)/tests/extension/fallible.o $(CUDA_OBJECTS)
@@ -67,7 +71,7 @@ $(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(CHECKED_EXTENSION) $(CHECKED_
 	$(LINK_TEST) -fsanitize=fuzzer -lsqlite3 $(LIBS)
 
 $(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka need-xxhash
-$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(STATEMENT_PARTS): | \
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(CACHE_PARTS): | \
     need-cmocka need-xxhash need-sqlite-headers need-sqlite-library
 
 .PHONY: test-programs test test-gpu test-tsan test-fuzz fuzzers
