@@ -14,6 +14,11 @@ typedef struct scenario {
 
 #define LOAD_S "SELECT gpumap_load('s');"
 #define REWRITE "SELECT gpumap_config('rewrite', 'always')"
+#define WARM_UP "SELECT count(*) FROM gpumap_semi('s', 'keys', 'k');"
+/* It commits, so it first takes away what it added the last time. */
+#define APPEND_AFTER(sql)                                                                          \
+    "DELETE FROM keys WHERE rowid > 60; COMMIT;" sql                                               \
+    "INSERT INTO keys(k, v) VALUES (4, 61), ('new', 62), (NULL, 63); BEGIN"
 #define ASK_S "SELECT * FROM gpumap_join('s', '[1, 2, 3, 4, 5, 6]')"
 
 static const scenario scenarios[] = {
@@ -44,6 +49,12 @@ static const scenario scenarios[] = {
     {REWRITE, "SELECT k, v FROM keys EXCEPT SELECT k, v FROM probes"},
     {REWRITE, "SELECT v FROM keys WHERE v = 1 OR lower(k) IN (SELECT k || '' FROM probes)"},
     {REWRITE, "DELETE FROM probes WHERE k NOT IN (SELECT k FROM keys)"},
+    /* A column is loaded, is read where it is resident, and has rows after it; and a map grows. */
+    {REWRITE ";" WARM_UP, "SELECT * FROM gpumap_anti('s', 'keys', 'k')"},
+    {REWRITE ";" WARM_UP WARM_UP,
+     "SELECT k, count(*) FROM keys WHERE k NOT IN (SELECT k FROM clustered) GROUP BY k"},
+    {REWRITE ";" APPEND_AFTER(WARM_UP WARM_UP), "SELECT * FROM gpumap_anti('s', 'keys', 'k')"},
+    {APPEND_AFTER("SELECT gpumap_load('m');"), "SELECT * FROM gpumap_join('m', 'probes', 'k')"},
 };
 
 static void make_file(const char *mode) {
@@ -271,6 +282,21 @@ TEST(work_and_memory_grow_with_the_rows) {
     assert_in_range(held[1], held[0], held[0] * 12);
 }
 
+TEST(all_memory_comes_back_when_the_last_connection_closes) {
+    make_file("WAL");
+    close_database();
+    int64_t held = usage.held;
+    sqlite3 *last = open_database("test.db");
+    db = open_database("test.db");
+    run(REWRITE "; SELECT gpumap_load('m');" WARM_UP WARM_UP);
+    gives("'column' 'map'", "SELECT DISTINCT kind FROM gpumap_cache ORDER BY 1");
+    close_database();
+    db = last;
+    assert_true(number("SELECT count(*) FROM gpumap_cache") > 0);
+    close_database();
+    assert_int_equal(usage.held, held);
+}
+
 TEST(a_memory_limit_gives_the_bytes_needed) {
     const char *setting = on_gpu() ? "gpu_memory_limit" : "memory_limit", *result;
     const char *sql = "SELECT count(*) FROM gpumap_join('m', 't', 'k')";
@@ -336,6 +362,7 @@ SUITE(CASE(each_of_its_own_allocations), CASE(all_of_its_own_allocations_from_on
       CASE(each_back_end_call), CASE(an_interrupt_at_each_back_end_call),
       CASE(an_interrupt_stops_a_long_call), CASE(faults_among_several_workers),
       CASE(it_reads_no_more_than_it_needs), CASE(work_and_memory_grow_with_the_rows),
+      CASE(all_memory_comes_back_when_the_last_connection_closes),
       CASE(a_memory_limit_gives_the_bytes_needed),
       CASE(a_map_too_large_for_the_gpu_moves_to_the_cpu), CASE(a_failed_gpu_hands_over_to_the_cpu),
       CASE(a_resident_probe_too_large_for_the_gpu_stays_on_the_cpu))
