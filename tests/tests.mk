@@ -18,7 +18,7 @@ ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c)) \
     $(if $(NVCC),$(patsubst %.cu,$(BUILD)/%,$(wildcard tests/engine/*_test.cu)))
 EXTENSION_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/extension/*_test.c))
 FAULT_SUITE := $(BUILD)/tests/extension/faults_test
-THREADED_SUITES := $(patsubst %,tests/extension/%_test.c,threads cache_sharing)
+THREADED_SUITES := $(patsubst %,tests/extension/%_test.c,threads cache_sharing cache_stress)
 FUZZERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*_fuzz.c))
 
 # The shell is not built with AddressSanitizer, whose runtime must be loaded first.
