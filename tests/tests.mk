@@ -1,6 +1,7 @@
 # test        the cmocka suites, sql/tests, sql/examples and the SQL in the docs; see tests/run
 # test-gpu    the same with GPUMAP_DEVICE=gpu, and the suites in CUDA
 # test-tsan   the suites with threads under ThreadSanitizer
+# test-controls  the freshness suite without each of the cache's rules in turn, which must fail
 # test-fuzz   each libFuzzer target for FUZZ_SECONDS
 #
 #   TESTS=...   only these source files
@@ -61,6 +62,14 @@ $(filter $(BUILD)/tests/extension/rewrite_% %/statements_test,$(EXTENSION_SUITES
 CACHE_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/cache/*.c)) $(STATEMENT_PARTS)
 $(filter $(BUILD)/tests/extension/cache_% %/wal_writes_test,$(EXTENSION_SUITES)): $(CACHE_PARTS)
 
+CONTROL_SUITE := tests/extension/cache_freshness_test
+test-controls: $(BUILD)/$(CONTROL_SUITE)
+	@GPUMAP_DEVICE=cpu tests/run $(BUILD) $(CONTROL_SUITE).c
+	@GPUMAP_DEVICE=cpu COMPILE='$(COMPILE)' LINK='$(LINK)' \
+	    LIBS='$(DEPS_LDFLAGS) -lsqlite3 -lcmocka -lxxhash $(LIBS)' tests/controls $(BUILD) $<.o \
+	    $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(CACHE_PARTS) \
+	    $(CHECKED_EXTENSION) $(CHECKED_ENGINE)
+
 # Wrapped in a partial link, so that only gpumap's own calls fail, never the CUDA runtime's.
 WRAPPED := malloc calloc realloc posix_memalign free pthread_create gm_host_backend gm_cuda_backend
 $(FAULT_SUITE): $(BUILD)/tests/extension/fallible.o $(CUDA_OBJECTS)
@@ -74,4 +83,4 @@ $(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka 
 $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(CACHE_PARTS): | \
     need-cmocka need-xxhash need-sqlite-headers need-sqlite-library
 
-.PHONY: test-programs test test-gpu test-tsan test-fuzz fuzzers
+.PHONY: test-programs test test-gpu test-tsan test-controls test-fuzz fuzzers
