@@ -236,6 +236,31 @@ TEST(a_blob_write_to_an_overflow_page) {
     }
 }
 
+/* A record that keeps its size is overwritten in place, so its leaf is not written. */
+TEST(an_update_of_a_value_on_an_overflow_page) {
+    static const char *const questions[] = {
+        "SELECT sum(v) FROM probes WHERE k IN (SELECT k FROM t)",
+        "SELECT sum(v) FROM probes WHERE k IN (SELECT id FROM t WHERE k > 300)",
+        "SELECT sum(k) FROM t WHERE k IN (SELECT k FROM keys)"};
+    static const char add_long_row[] = "INSERT INTO t VALUES (500, zeroblob(3000), 200)";
+    for (int way = 0; way < 8; way++) {
+        bool is_appended = way & 1;
+        make_scene(both_kinds[way >> 1 & 1]);
+        context = text("way %d", way);
+        run("CREATE TABLE t(id INTEGER PRIMARY KEY, pad, k INTEGER) %s;"
+            "INSERT INTO t SELECT i, 0, i FROM %s; %s",
+            way & 4 ? "WITHOUT ROWID" : "", series(150), is_appended ? "" : add_long_row);
+        const char *steps[] = {"", "", is_appended ? add_long_row : "",
+                               "INSERT INTO t VALUES (501, 0, 7)",
+                               "UPDATE t SET k = 402 WHERE id = 500"};
+        EACH (step, steps) {
+            run("%s", *step);
+            EACH (question, questions)
+                check_plain(*question);
+        }
+    }
+}
+
 /* With a list of free pages already begun, dropping the index writes none of its pages. */
 TEST(an_index_that_was_read_and_is_dropped) {
     EACH (mode, both_kinds) {
@@ -351,6 +376,7 @@ SUITE(CACHE_CASE(commits_to_other_tables_under_wal),
       CACHE_CASE(a_wal_that_is_thrown_away), CACHE_CASE(a_file_that_is_replaced),
       CACHE_CASE(another_file_attached_under_the_same_name),
       CACHE_CASE(a_blob_write_to_an_overflow_page),
+      CACHE_CASE(an_update_of_a_value_on_an_overflow_page),
       CACHE_CASE(an_index_that_was_read_and_is_dropped),
       CACHE_CASE(changes_to_the_schema_that_change_the_rows),
       CACHE_CASE(pages_that_auto_vacuum_moves), CACHE_CASE(a_change_to_the_last_leaf_is_no_append),
