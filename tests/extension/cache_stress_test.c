@@ -17,7 +17,9 @@ typedef struct storm {
 } storm;
 
 /* In memory that the processes share. */
-static struct progress { _Atomic int checks, writers, reuses, resident_reads; } * progress;
+static struct progress {
+    _Atomic int checks, writers, writes_under_way, reuses, resident_reads;
+} * progress;
 static storm now;
 static int first_seed;
 
@@ -113,7 +115,9 @@ static void *write_all(void *seed) {
         /* Readers must get their turns, and sometimes several. */
         for (int until = progress->checks + (int)below(6); progress->checks < until;)
             usleep(200);
+        progress->writes_under_way++;
         write_once(saved);
+        progress->writes_under_way--;
     }
     assert_int_equal(sqlite3_close(saved), SQLITE_OK);
     close_database();
@@ -152,8 +156,11 @@ static void *read_all(void *seed) {
             db = open_rewriting("storm.db");
         }
         forget_text();
-        /* With a rollback journal, a writer needs a moment with no reader. */
-        usleep(below(500));
+        /* With a rollback journal, a writer needs a moment with no reader. The threads of a process
+         * share one lock, and could otherwise keep it for ever. */
+        do
+            usleep(below(500));
+        while (strcmp(now.journal_mode, "WAL") != 0 && progress->writes_under_way && below(1000));
     } while (progress->writers);
     close_database();
     return NULL;

@@ -1,8 +1,10 @@
 /* See scene.h. */
 #include "scene.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -162,6 +164,7 @@ pid_t fork_child(void) {
     if (!child) {
         setenv("CMOCKA_TEST_ABORT", "1", true);
         setenv("GPUMAP_DEVICE", "cpu", true);
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         alarm(scaled(300));
     }
     return child;
