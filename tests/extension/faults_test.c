@@ -286,7 +286,7 @@ TEST(all_memory_comes_back_when_the_last_connection_closes) {
     make_file("WAL");
     close_database();
     int64_t held = usage.held;
-    sqlite3 *last = open_database("test.db");
+    sqlite3 *last = open_database(":memory:");
     db = open_database("test.db");
     run(REWRITE "; SELECT gpumap_load('m');" WARM_UP WARM_UP);
     gives("'column' 'map'", "SELECT DISTINCT kind FROM gpumap_cache ORDER BY 1");
