@@ -83,7 +83,7 @@ static void free_if_unwanted(cache_entry *e) {
     if (e->holders || e->contents.version.pages)
         return;
     cache_entry **link = &cache.entries;
-    while (*link != e)
+    while (*link && *link != e)
         link = &(*link)->next;
     *link = e->next;
     free(e);

@@ -43,7 +43,7 @@ static void close_columns(column_keeper *base) {
 static const resident_rows *find(call *c, column_keeper *base, uint32_t root) {
     hot_columns *h = (hot_columns *)base;
     const source *s = h->request.source;
-    const hot_column *shortest = NULL;
+    int shortest = 0;
     for (int i = 0; i < h->count; i++)
         h->each[i].entry = entry_of_column(c, s->base, root, &s->stored[i], h->device);
     for (int i = 0; i < h->count; i++) {
@@ -52,15 +52,14 @@ static const resident_rows *find(call *c, column_keeper *base, uint32_t root) {
         if (!col->contents.set)
             return NULL;
         h->values[i] = col->contents.set->columns->column;
-        if (!shortest || h->values[i].rows < h->values[shortest - h->each].rows)
-            shortest = col;
+        shortest = h->values[i].rows < h->values[shortest].rows ? i : shortest;
     }
     for (int i = 0; i < h->count; i++)
         entry_use(h->each[i].entry);
-    h->resident = (resident_rows){.version = shortest->contents.version,
+    h->resident = (resident_rows){.version = h->each[shortest].contents.version,
                                   .device = h->device,
                                   .columns = h->values,
-                                  .count = h->values[shortest - h->each].rows};
+                                  .count = h->values[shortest].rows};
     return &h->resident;
 }
 

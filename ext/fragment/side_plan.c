@@ -174,10 +174,10 @@ static void take_named_map(call *c, lookup *l, double probes, bool on_host) {
 }
 
 void lookup_build(call *c, lookup *l, gm_device device, bool on_host) {
-    if (l->inner && ok(c))
-        build_map(c, l, device);
-    else if (!l->map && ok(c))
+    if (l->use && !l->map && ok(c))
         take_named_map(c, l, 0, on_host);
+    else if (l->inner && ok(c))
+        build_map(c, l, device);
 }
 
 gm_device side_build(call *c, side *s, gm_device device) {

@@ -52,10 +52,14 @@ bool compare_keys(call *c, analysis *a, const selection *outer, membership *m, c
                                       ? GM_AS_IS
                                       : comparison_conversion(left[k].affinity, right[k].affinity),
                               .collation = collation};
-        /* DISTINCT may drop a value that this comparison tells from the one that it keeps. */
+        /* DISTINCT may drop a value that this comparison tells from the one that it keeps. In a
+         * compound, SQLite may or may not heed it. */
         if (m->distinct && right[k].collation != collation && right[k].collation != GM_BINARY &&
-            right[k].collation != NO_COLLATION)
+            right[k].collation != NO_COLLATION) {
+            if (m->kind == BY_SET)
+                return false;
             m->inner.from = NULL;
+        }
     }
     return left && right && ok(c);
 }

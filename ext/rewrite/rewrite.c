@@ -66,16 +66,35 @@ static bool may_show_changes(call *c, const rewriter *w, const query *q) {
            may_read_table(c, q, s->body->arms->from->name);
 }
 
+/* How many GROUP BY clauses with several terms some text has, at any depth. Any but a common
+ * table's own may be over that table. */
+static int groupings_by_several(span text) {
+    static const char *const ends[] = {"HAVING", "WINDOW", "ORDER", "LIMIT", "SELECT"};
+    const char *cursor = text.text;
+    int count = 0, depth = -1; /* within the last GROUP BY */
+    for (token t; (t = next_token(&cursor)).kind != TOKEN_END && t.text < span_end(text);) {
+        /* One that has a subquery in it is taken to have several. */
+        bool counts = depth >= 0 && token_is(t, depth ? "SELECT" : ",");
+        count += counts;
+        depth += depth < 0 ? 0 : token_is(t, "(") - token_is(t, ")");
+        for (int i = 0; i < COUNT_OF(ends) && depth == 0; i++)
+            depth = token_is(t, ends[i]) ? -1 : 0;
+        depth = token_is(t, "GROUP") ? 0 : counts ? -1 : depth;
+    }
+    return count;
+}
+
 static void walk_query(call *c, rewriter *w, const query *q, site within) {
     if (may_show_changes(c, w, q))
         return;
     const query *reader = q->arms ? q : w->analysis.syntax.body;
-    site for_common = {.may_stop = within.may_stop || reader->limit,
-                       .is_in_grouping = within.is_in_grouping};
-    for (const arm *of = reader->arms; of; of = of->next)
-        for_common.is_in_grouping |= groups_by_several(of);
+    int groupings =
+        q->common_tables ? groupings_by_several(q->arms ? q->text : w->analysis.syntax.text) : 0;
     for (const common_table *t = q->common_tables; t; t = t->next)
-        walk_query(c, w, t->query, for_common);
+        walk_query(c, w, t->query,
+                   (site){.may_stop = within.may_stop || reader->limit,
+                          .is_in_grouping = within.is_in_grouping ||
+                                            groupings > groupings_by_several(t->query->text)});
     within.query = q;
     for (within.arm = q->arms; within.arm; within.arm = within.arm->next)
         walk_arm(c, w, within);

@@ -247,6 +247,7 @@ static uint32_t fields_tested_by(const gm_plan *plan, gm_condition c) {
 
 static void tabulate(const gm_pass *pass, tabulation *t) {
     uint32_t used = 0, read = 0;
+    memset(t->targets, 0, sizeof t->targets);
     for (uint32_t i = 0; i < pass->plan.condition_count; i++) {
         gm_condition c = pass->plan.conditions[i];
         bool has_codes = !pass->rows.pages.bytes && c.test != GM_IN_MAP && c.test != GM_ALWAYS &&

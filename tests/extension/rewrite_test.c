@@ -146,6 +146,9 @@ TEST(rare_statements) {
         "INSERT INTO i SELECT k FROM all_of_i WHERE k IN (SELECT a FROM o)",
         "WITH w AS (SELECT * FROM i) INSERT INTO i SELECT k FROM w WHERE k IN (SELECT a FROM o)",
         "SELECT EXISTS (SELECT DISTINCT 1 FROM o WHERE a IN i LIMIT 1 OFFSET 1)",
+        "SELECT a FROM cased EXCEPT SELECT DISTINCT a FROM p",
+        "WITH w AS NOT MATERIALIZED (SELECT * FROM o WHERE a IN i) "
+        "SELECT * FROM (SELECT g, n, count(*) FROM w GROUP BY g, n LIMIT 1)",
         "SELECT json_array(j) FROM computed WHERE a IN i",
     };
     clear_scene();
@@ -155,6 +158,7 @@ TEST(rare_statements) {
               "CREATE TABLE o(n INTEGER PRIMARY KEY, g, a);"
               "INSERT INTO o VALUES (1, 'z', 9), (2, 'm', 2), (3, 'a', 1), (4, 'b', 3);"
               "CREATE TABLE named(a, rowid); INSERT INTO named VALUES (2, 2), (3, 3), (4, 1);"
+              "CREATE TABLE cased(a); INSERT INTO cased VALUES ('x'), ('X');"
               "CREATE TABLE computed(a, j AS (json_array(a))); INSERT INTO computed VALUES (1);"
               "CREATE TABLE p(a COLLATE NOCASE, c TEXT COLLATE RTRIM);"
               "INSERT INTO p VALUES ('x', 'a '), ('X', 'b'), ('x', 'A'), ('X', 2)");
