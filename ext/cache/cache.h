@@ -24,7 +24,8 @@ typedef struct entry_name {
     const char *path, *table, *columns;
 } entry_name;
 
-/* ---- Entries. All but entry_open take NULL, and then do nothing ---- */
+/* ---- Entries. Closing, disowning, peeking, storing, using and entry_set take NULL, which stands
+ * for an entry that is always empty ---- */
 
 /* The entry, which may be new and empty. It stays until it is closed. NULL after a failure. */
 cache_entry *entry_open(call *c, const entry_name *name);
@@ -64,8 +65,8 @@ void entry_clear(cache_entry *e, const entry_contents *peeked);
 void entry_use(cache_entry *e);
 
 /* For an entry with no set: counts a read that one would have saved, the first if it
- * `starts_again`. Returns whether there have been enough to make one. Each try at that, until one
- * has lasted, doubles the number. */
+ * `starts_again`. Returns whether there have been enough to make one. Each try at that doubles the
+ * number, and every few uses of the set halve it again. */
 bool entry_is_wanted(cache_entry *e, bool starts_again);
 void entry_count_try(cache_entry *e);
 
