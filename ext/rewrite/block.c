@@ -140,6 +140,13 @@ static const char *emptied(call *c, rewriter *w, const arm *of) {
                            may_aggregate ? " GROUP BY NULL" : "");
 }
 
+/* Whether SQLite heeds DISTINCT in an arm depends on what the compound is in, and a fragment is in
+ * nothing. So that must make no difference. */
+static bool distinct_is_harmless(call *c, analysis *a, const block *b, membership *m) {
+    comparison comparisons[GM_MAX_KEY_COLUMNS];
+    return !m->distinct || compare_keys(c, a, &b->outer, m, comparisons);
+}
+
 /* SQLite is still given the operator, with nothing on its right, for it to sort and drop repeats.
  */
 static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
@@ -150,8 +157,9 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     if (!picked.count || !open_block(c, w, b) || !b->replaces_table ||
         rowid_of_block(c, a, b, true))
         return false;
-    for (membership m; last->next && last->next->columns && b->memberships < GM_MAX_MAPS &&
-                       read_set_arm(c, a, q, last->next, picked, &m);
+    for (membership m;
+         last->next && last->next->columns && b->memberships < GM_MAX_MAPS &&
+         read_set_arm(c, a, q, last->next, picked, &m) && distinct_is_harmless(c, a, b, &m);
          last = last->next)
         b->memberships++;
     take_conditions(c, w, b, ALL_CONDITIONS);

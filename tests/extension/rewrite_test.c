@@ -147,6 +147,7 @@ TEST(rare_statements) {
         "WITH w AS (SELECT * FROM i) INSERT INTO i SELECT k FROM w WHERE k IN (SELECT a FROM o)",
         "SELECT EXISTS (SELECT DISTINCT 1 FROM o WHERE a IN i LIMIT 1 OFFSET 1)",
         "SELECT a FROM cased EXCEPT SELECT DISTINCT a FROM p",
+        "SELECT EXISTS (SELECT a FROM cased EXCEPT SELECT DISTINCT a FROM p)",
         "WITH w AS NOT MATERIALIZED (SELECT * FROM o WHERE a IN i) "
         "SELECT * FROM (SELECT g, n, count(*) FROM w GROUP BY g, n LIMIT 1)",
         "SELECT json_array(j) FROM computed WHERE a IN i",

@@ -213,14 +213,18 @@ void make_database(bool large) {
     current = (database){.is_large = large};
     choose_contents();
     set_up_files();
-    if (one_in(10))
-        replace_builtin(PICK(replaceable));
+    const char *replaced = one_in(10) ? PICK(replaceable) : "";
+    if (*replaced)
+        replace_builtin(replaced);
     set_scene("BEGIN");
     for (int i = 0; i < STORED_TABLES; i++)
         make_stored(i);
     make_view(STORED_TABLES, "v0");
     make_view(STORED_TABLES + 1, "v1");
     make_map(STORED_TABLES + 2);
+    /* A gpumap table may refuse a collation that has been replaced, so then it is not used. */
+    if (!strcmp(replaced, "NOCASE") || !strcmp(replaced, "RTRIM"))
+        current.tables[TABLES - 1] = current.tables[0];
     make_lists();
     make_child();
     if (one_in(2)) {
