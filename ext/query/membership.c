@@ -287,6 +287,7 @@ bool read_set_arm(call *c, analysis *a, const query *q, const arm *right, column
                   membership *out) {
     *out = (membership){.kind = BY_SET,
                         .negated = right->joined_by == EXCEPT_ARM,
+                        .distinct = right->distinct.text,
                         .width = left.count,
                         .inner.scope = q,
                         .last_arm = analysis_copy(c, a, right->text),

@@ -148,6 +148,7 @@ TEST(rare_statements) {
         "SELECT EXISTS (SELECT DISTINCT 1 FROM o WHERE a IN i LIMIT 1 OFFSET 1)",
         "SELECT a FROM cased EXCEPT SELECT DISTINCT a FROM p",
         "SELECT EXISTS (SELECT a FROM cased EXCEPT SELECT DISTINCT a FROM p)",
+        "SELECT EXISTS (SELECT a FROM cased EXCEPT SELECT DISTINCT +a || '' COLLATE NOCASE FROM p)",
         "WITH w AS NOT MATERIALIZED (SELECT * FROM o WHERE a IN i) "
         "SELECT * FROM (SELECT g, n, count(*) FROM w GROUP BY g, n LIMIT 1)",
         "SELECT json_array(j) FROM computed WHERE a IN i",
