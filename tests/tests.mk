@@ -63,12 +63,14 @@ CACHE_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/cache/*.c)
 $(filter $(BUILD)/tests/extension/cache_% %/wal_writes_test,$(EXTENSION_SUITES)): $(CACHE_PARTS)
 
 CONTROL_SUITE := tests/extension/cache_freshness_test
-test-controls: $(BUILD)/$(CONTROL_SUITE)
+test-controls: $(BUILD)/$(CONTROL_SUITE)-control
+
+# The target is the program that tests/controls links again for each rule.
+$(BUILD)/$(CONTROL_SUITE)-control: $(BUILD)/$(CONTROL_SUITE) FORCE
 	@GPUMAP_DEVICE=cpu tests/run $(BUILD) $(CONTROL_SUITE).c
-	@GPUMAP_DEVICE=cpu COMPILE='$(COMPILE)' LINK='$(LINK)' \
-	    LIBS='$(DEPS_LDFLAGS) -lsqlite3 -lcmocka -lxxhash $(LIBS)' tests/controls $(BUILD) $<.o \
+	@GPUMAP_DEVICE=cpu COMPILE='$(COMPILE)' LINK='$(LINK)' tests/controls $(BUILD) $@ $<.o \
 	    $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(CACHE_PARTS) \
-	    $(CHECKED_EXTENSION) $(CHECKED_ENGINE)
+	    $(CHECKED_EXTENSION) $(CHECKED_ENGINE) $(DEPS_LDFLAGS) -lsqlite3 -lcmocka -lxxhash $(LIBS)
 
 # Wrapped in a partial link, so that only gpumap's own calls fail, never the CUDA runtime's.
 WRAPPED := malloc calloc realloc posix_memalign free pthread_create gm_host_backend gm_cuda_backend

@@ -274,6 +274,21 @@ TEST(an_index_that_was_read_and_is_dropped) {
     }
 }
 
+/* No page of the index is written, and `second` takes the number that `first` had. */
+TEST(a_dropped_column_before_those_of_an_index) {
+    const char *members = "SELECT count(*) FROM probes WHERE k IN (SELECT %s FROM wide)";
+    EACH (mode, both_kinds) {
+        make_scene(context = *mode);
+        run("CREATE TABLE wide(x, first INTEGER, second INTEGER, pad);"
+            "INSERT INTO wide SELECT 0, k, -k, zeroblob(200) FROM keys;"
+            "CREATE INDEX narrow ON wide(first, second)");
+        for (int i = 0; i < 3; i++)
+            check_plain(text(members, "first"));
+        run("ALTER TABLE wide DROP x");
+        check_plain(text(members, "second"));
+    }
+}
+
 TEST(changes_to_the_schema_that_change_the_rows) {
     static const char *const changes[] = {
         "ALTER TABLE keys RENAME k TO t; ALTER TABLE keys RENAME v TO k;"
@@ -378,6 +393,7 @@ SUITE(CACHE_CASE(commits_to_other_tables_under_wal),
       CACHE_CASE(a_blob_write_to_an_overflow_page),
       CACHE_CASE(an_update_of_a_value_on_an_overflow_page),
       CACHE_CASE(an_index_that_was_read_and_is_dropped),
+      CACHE_CASE(a_dropped_column_before_those_of_an_index),
       CACHE_CASE(changes_to_the_schema_that_change_the_rows),
       CACHE_CASE(pages_that_auto_vacuum_moves), CACHE_CASE(a_change_to_the_last_leaf_is_no_append),
       CACHE_CASE(an_old_snapshot_and_a_new_one), CACHE_CASE(plans_that_differ_only_in_a_constant),
