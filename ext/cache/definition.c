@@ -50,6 +50,25 @@ static bool unexpected(call *c, parser *p) {
     return fail(c, "%.*s is not supported in %Q", p->next.size, p->next.text, p->argument);
 }
 
+static bool refuse_expression(call *c, const parser *p) {
+    return fail(c,
+                "%Q is not a column or an option=value, and a key is one column; " USE_PLAIN_SQL
+                ", or name the expression in a view and make that the content",
+                p->argument);
+}
+
+static bool refuse_clause(call *c, const parser *p) {
+    return fail(c,
+                "%Q is part of a query, which a gpumap table does not take; " USE_PLAIN_SQL
+                ", or put the query in a view and make that the content",
+                p->argument);
+}
+
+static bool begins_clause(const char *argument) {
+    token first = next_token(&argument);
+    return token_is(first, "WHERE") || token_is(first, "SELECT");
+}
+
 static void parse_type(call *c, parser *p, map_column *col) {
     const char *start = p->next.text, *end = start;
     bool any = token_is(p->next, "ANY");
@@ -83,9 +102,8 @@ static bool parse_constraint(call *c, parser *p, map_column *col, bool key) {
 
 static bool parse_column(call *c, parser *p, token name) {
     definition *d = p->d;
-    if (!token_is_name(name) || is_reserved(name))
-        return fail(c, "%Q is neither a column nor an option=value; a key is one column",
-                    p->argument);
+    if (!token_is_name(name) || is_reserved(name) || p->next.kind == TOKEN_MARK)
+        return refuse_expression(c, p);
     if (p->options_seen)
         return fail(c, "column %Q comes after an option", p->argument);
     if (!grow(c, &d->columns, d->column_count, sizeof *d->columns))
@@ -173,6 +191,9 @@ bool definition_parse(call *c, definition *d, int argc, const char *const *argv)
             parse_option(c, &p, name);
         else
             parse_column(c, &p, name);
+        /* WHERE and SELECT may be columns' names, so this is only for what has been refused. */
+        if (!ok(c) && begins_clause(p.argument) && forget_rejection(c))
+            refuse_clause(c, &p);
     }
     sqlite3_str_appendall(text, ";");
     d->text = finish_text(c, text);

@@ -22,6 +22,24 @@ bool split_name(call *c, const char *text, char **schema, char **name) {
     return ok(c);
 }
 
+static bool reads_as_query(const char *text) {
+    int tokens = 0;
+    bool has_keyword = false;
+    for (token t; (t = next_token(&text)).kind != TOKEN_END; tokens++)
+        has_keyword |= token_is(t, "SELECT") || token_is(t, "WHERE");
+    return has_keyword && tokens > 1;
+}
+
+/* Any text may be a table's name, so this waits until SQLite has said that there is none. */
+void explain_query_as_name(call *c, const char *name) {
+    if (c->error && !c->is_transparent && !sqlite3_strglob("no such table: *", c->error) &&
+        strstr(c->error, name) && reads_as_query(name) && forget_rejection(c))
+        fail(c,
+             "no such table: %Q, and a name is never run as SQL; " USE_PLAIN_SQL
+             ", or put the query in a view and name that",
+             name);
+}
+
 /* USING is reserved, and so cannot be the table's own unquoted name. */
 char *module_named_in(call *c, const char *sql) {
     token t = next_token(&sql);

@@ -283,8 +283,8 @@ static void look_into_view(call *c, source *s) {
                       ? format(c, "the device cannot work out %s", r.declined)
                   : r.declined
                       ? format(c,
-                               "gpumap reads a view's pages if it only picks columns of one table "
-                               "and filters its rows, and this is more: %s",
+                               "the view does more than pick and filter one table's rows; copy its "
+                               "rows to a table, or simplify this part: %s",
                                r.declined)
                       : format(c, "the authorizer hides part of the view, or the table under it");
     }
@@ -303,7 +303,10 @@ static source *looked_into(call *c, source *s) {
 
 source *source_open(call *c, const char *schema, const char *name, int column_count,
                     const char *const *column_names) {
-    return looked_into(c, source_describe(c, schema, name, column_count, column_names));
+    source *s = source_describe(c, schema, name, column_count, column_names);
+    if (!s)
+        explain_query_as_name(c, name);
+    return looked_into(c, s);
 }
 
 source *source_open_select(call *c, const char *select) {

@@ -1,5 +1,6 @@
 /* The gpumap table's life: creating, connecting, transactions, renaming and dropping. */
 #include "cursor.h"
+#include "query/names.h"
 
 static bool declare(call *c, const named_map *m) {
     sqlite3_str *text = sqlite3_str_new(NULL);
@@ -68,6 +69,8 @@ static int open_table(connection *owner, int argc, const char *const *argv, sqli
     if (m && (!creating || check_new(c, m)) && !map_adopt_types(c, m) && !creating && c->error &&
         (c->error_code == SQLITE_ERROR || c->error_code == SQLITE_LOCKED) && !c->malloc_failed)
         forget_failure(c);
+    if (m && !is_stored(m))
+        explain_query_as_name(c, m->definition.content);
     vtab *t = m && declare(c, m) && (!creating || !is_stored(m) || stored_create(c, m))
                   ? allocate(c, sizeof *t)
                   : NULL;

@@ -77,6 +77,44 @@ TEST(bad_arguments) {
     gives("'keys' 'm'", "SELECT name FROM sqlite_schema");
 }
 
+TEST(sql_in_place_of_a_name_is_sent_to_plain_sql_or_a_view) {
+    static const char *const arguments[] = {
+        "lower(k), content=keys",
+        "k + 1, content=keys",
+        "k, v || 'x', content=keys",
+        "(k, v), content=keys",
+        "CAST(k AS TEXT), content=keys",
+        "k, content=keys, where='v > 5'",
+        "k, WHERE = v > 5, content=keys",
+        "k, content=keys, WHERE v > 5",
+        "k, content=keys WHERE v > 5",
+        "k, content='select k from keys'",
+        "k, content=(SELECT k FROM keys)",
+        "k, content='WITH w AS (SELECT 1 AS k) SELECT * FROM w'",
+        "SELECT * FROM keys",
+    };
+    static const char *const ways_out[] = {"plain SQL", "gpumap_query", "in a view"};
+    make_map();
+    EACH (way_out, ways_out) {
+        EACH (argument, arguments)
+            refuses(*way_out, "CREATE VIRTUAL TABLE t USING gpumap(%s)", *argument);
+        refuses(*way_out, "SELECT gpumap_count('m', 'SELECT k FROM keys', 'k')");
+        refuses(*way_out, "SELECT * FROM gpumap_anti('m', 'keys WHERE v > 5', 'k')");
+    }
+    gives("97", "CREATE VIEW w AS SELECT lower(k) AS k FROM keys WHERE v > 6;"
+                "CREATE VIRTUAL TABLE t USING gpumap(k, content=w); SELECT gpumap_load('t')");
+    gives("97", "CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT count(*) FROM keys "
+                "WHERE lower(k) IN (SELECT lower(k) FROM keys WHERE v > 6)); SELECT * FROM q");
+}
+
+TEST(names_may_read_as_sql) {
+    run("CREATE TABLE \"select k from keys\"(\"lower(k)\", \"where\");"
+        "INSERT INTO \"select k from keys\" VALUES (1, 2);"
+        "CREATE VIRTUAL TABLE m USING gpumap(\"lower(k)\", where, content='select k from keys')");
+    gives("1|1|1|2", "SELECT * FROM gpumap_join('m', 'select k from keys', 'lower(k)')");
+    refuses("no such column", "SELECT gpumap_count('m', 'select k from keys', 'absent')");
+}
+
 TEST(bad_calls) {
     static const struct {
         const char *call, *naming;
@@ -329,10 +367,12 @@ TEST(the_authorizer_is_obeyed) {
     }
 }
 
-SUITE(CASE(spellings_of_arguments), CASE(bad_arguments), CASE(bad_calls),
-      CASE(an_index_is_read_only), CASE(awkward_names), CASE(columns_that_hide_the_rowid),
-      CASE(names_resolve_as_in_sql), CASE(a_temp_map_binds_its_source_at_create),
-      CASE(circular_use_is_an_error), CASE(functions_nest_through_views),
-      CASE(what_a_schema_may_use), CASE(settings_belong_to_the_connection),
-      CASE(the_device_asked_for_is_used_or_missed), CASE(capacity_and_occupancy_of_an_index),
-      CASE(long_keys_and_many_columns), CASE(the_authorizer_is_obeyed))
+SUITE(CASE(spellings_of_arguments), CASE(bad_arguments),
+      CASE(sql_in_place_of_a_name_is_sent_to_plain_sql_or_a_view), CASE(names_may_read_as_sql),
+      CASE(bad_calls), CASE(an_index_is_read_only), CASE(awkward_names),
+      CASE(columns_that_hide_the_rowid), CASE(names_resolve_as_in_sql),
+      CASE(a_temp_map_binds_its_source_at_create), CASE(circular_use_is_an_error),
+      CASE(functions_nest_through_views), CASE(what_a_schema_may_use),
+      CASE(settings_belong_to_the_connection), CASE(the_device_asked_for_is_used_or_missed),
+      CASE(capacity_and_occupancy_of_an_index), CASE(long_keys_and_many_columns),
+      CASE(the_authorizer_is_obeyed))

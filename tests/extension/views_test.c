@@ -356,7 +356,18 @@ TEST(sql_is_used_where_it_is_quicker) {
     }
 }
 
-SUITE(CASE(sql_is_used_where_it_is_quicker), CASE(spellings_of_a_simple_view),
+/* Naming the table under the view would lose its filter, and so change the answer. */
+TEST(the_note_on_a_filtering_view_gives_a_remedy_that_keeps_the_filter) {
+    make_tables();
+    check_select("SELECT k, v FROM t WHERE v % 3 = 0", "sql",
+                 "copy its rows to a table, or simplify this part: v % 3");
+    run("CREATE TABLE w AS SELECT k, v FROM t WHERE v %% 3 = 0");
+    run("SELECT gpumap_count('known', 'w', 'k')");
+    expect_reader("known", "pages", NULL);
+}
+
+SUITE(CASE(the_note_on_a_filtering_view_gives_a_remedy_that_keeps_the_filter),
+      CASE(sql_is_used_where_it_is_quicker), CASE(spellings_of_a_simple_view),
       CASE(spellings_that_could_be_misread), CASE(views_in_each_schema),
       CASE(layouts_of_the_filter_column), CASE(tables_of_many_chunks),
       CASE(an_index_may_decide_the_order), CASE(awkward_keys_and_payloads_on_both_sides),
