@@ -4,12 +4,25 @@
 #   NVCC=           build the CPU back end alone
 #   CUDA_ARCHS=90   compile kernels for these GPUs only; the first also gets PTX, for any later one
 #   SANITIZE=...    what -fsanitize gets; use it with a BUILD folder of its own
+#   V=1             show each command in full
 
 BUILD ?= build
-NVCC ?= $(shell command -v nvcc || ls /usr/local/cuda/bin/nvcc 2>/dev/null)
-CUDA_ARCHS ?= 75 80 90 $(patsubst sm_%,%,$(filter sm_100 sm_110 sm_120,$(shell $(NVCC) --list-gpu-code)))
 CFLAGS ?= -O2 -g
-NVCCFLAGS ?= -O3 -lineinfo
+
+# A single goal gets every core, unless there is a -j. Several are made in order, as in `make test
+# install`. Before make 4.4, only the environment shows a -j that came from there.
+ifeq ($(word 2,$(MAKECMDGOALS))$(filter -j% --jobs%,$(MAKEFLAGS) $(shell printenv MAKEFLAGS)),)
+MAKEFLAGS += -j$(shell nproc)
+endif
+ifneq ($(filter clean,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+# $(call show,TOOL,FILE): the line that stands for a recipe's commands. `make -s` shows neither.
+ifneq ($(V),1)
+.SILENT:
+show = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,printf '  %-7s %s\n' $1 '$2')
+endif
 
 all: gpumap.so command
 
@@ -29,17 +42,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 ENGINE += $(patsubst %,$(BUILD)/gpu/host/%-avx2.o,rows bulk build)
 endif
 
-ifeq ($(NVCC),)
-ENGINE += $(BUILD)/gpu/cuda/absent.o
-else
-ENGINE += $(patsubst %.cu,$(BUILD)/%.o,$(wildcard gpu/cuda/*.cu))
-CUDA_HOME := $(dir $(realpath $(shell command -v $(NVCC))))..
-LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -Wl,--as-needed -lstdc++ -ldl -lrt
-COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
-    -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
-    $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-    -gencode arch=compute_$(firstword $(CUDA_ARCHS)),code=compute_$(firstword $(CUDA_ARCHS))
-endif
+include gpu/cuda/cuda.mk
 
 # Copied, so that the one at the top is always the last built.
 gpumap.so: $(BUILD)/gpumap.so FORCE
@@ -54,30 +57,24 @@ endif
 
 # CUDA cannot be unloaded, hence nodelete. With -Bsymbolic, each copy in a process runs its own code.
 $(BUILD)/gpumap.so: $(EXTENSION) $(ENGINE) ext/exports.map $(BUILD)/nvcc
-	$(if $(NVCC),,@echo "gpumap: no nvcc, so this build has the CPU back end only")
+	@$(WITHOUT_NVCC)
+	$(call show,LINK,$@)
 	$(LINK) -shared -o $@ $(filter %.o,$^) $(LIBS) -Wl,--version-script=ext/exports.map,-z,nodelete,-Bsymbolic
-
-# Changes when nvcc comes or goes, so that whatever has a back end is linked again.
-$(BUILD)/nvcc: FORCE
-	@mkdir -p $(@D)
-	@echo '$(NVCC)' | cmp -s - $@ || echo '$(NVCC)' > $@
 
 # Assertions are only in what the tests link with, which is compiled again under checked/.
 define C_RULES
 $1/%.o: %.c
 	@mkdir -p $$(@D)
+	$$(call show,CC,$$@)
 	$$(COMPILE) $2 -c -o $$@ $$<
 
 $1/%-avx2.o: %.c
 	@mkdir -p $$(@D)
+	$$(call show,CC,$$@)
 	$$(COMPILE) $2 -mavx2 -mbmi -mbmi2 -mlzcnt -DGM_AVX2 -c -o $$@ $$<
 endef
 $(eval $(call C_RULES,$(BUILD)/checked,))
 $(eval $(call C_RULES,$(BUILD),-DNDEBUG))
-
-$(BUILD)/%.o: %.cu
-	@mkdir -p $(@D)
-	$(COMPILE_CUDA) -DNDEBUG -c -o $@ $<
 
 $(EXTENSION): | need-sqlite-headers
 

@@ -35,6 +35,7 @@ VENV_PYTHON ?= /usr/bin/python3
 need-python-tools: $(VENV)/requirements.txt
 
 $(VENV)/requirements.txt: .ci/requirements.txt
+	$(call show,PIP,$(VENV))
 	$(VENV_PYTHON) -m venv $(VENV)
 	echo '*' > $(VENV)/.gitignore
 	$(VENV)/bin/pip install --quiet --requirement $<

@@ -1,4 +1,4 @@
-# `make lint` checks every source, or only FILES="...", and reports all that it finds. Use -j.
+# `make lint` checks every source, or only FILES="...", and reports all that it finds.
 # Headers are checked for format alone, and for the rest through the files that include them.
 
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))

@@ -21,6 +21,7 @@ $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/*.c)): | need-sqlite-headers
 
 $(BUILD)/bench/generate: $(BUILD)/bench/answers.o
 $(BENCH_PROGRAMS): %: %.o | need-sqlite-library
+	$(call show,LINK,$@)
 	$(LINK) -o $@ $^ $(DEPS_LDFLAGS) -lsqlite3 -ldl
 
 bench bench-data: $(BUILD)/gpumap.so $(BENCH_PROGRAMS) | need-sqlite-shell

@@ -14,15 +14,18 @@ libgpumap.a: $(BUILD)/libgpumap.a FORCE
 # nothing clashes with the program's own code or with another extension. objcopy can make C++'s
 # unique symbols local only after making them weak.
 $(BUILD)/libgpumap.o: $(EXTENSION) $(ENGINE) $(BUILD)/nvcc
+	$(call show,LINK,$@)
 	$(CC) -r -nostdlib -Wl,--force-group-allocation -o $@ $(filter %.o,$^) \
 	    $(filter -L% -lcudart_static,$(LIBS))
 	$(OBJCOPY) $$(nm $@ | sed -n 's/.* u /--weaken-symbol=/p') $@
 	$(OBJCOPY) --keep-global-symbol=sqlite3_gpumap_init --keep-global-symbol=gpumap_prepare $@
 
 $(BUILD)/libgpumap.a: $(BUILD)/libgpumap.o
+	$(call show,AR,$@)
 	$(AR) rcs $@ $<
 
 install: $(COMMAND_FILES) $(BUILD)/libgpumap.a
+	$(call show,INSTALL,$(DESTDIR)$(PREFIX))
 	install -D -m 755 -t '$(DESTDIR)$(LIBDIR)' $(COMMAND_FILES)
 	install -d '$(DESTDIR)$(BINDIR)'
 	ln -sfr '$(DESTDIR)$(LIBDIR)/gpumap-shell' '$(DESTDIR)$(BINDIR)/gpumap'

@@ -47,6 +47,7 @@ test-fuzz:
 fuzzers: $(FUZZERS)
 
 $(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUILD)/nvcc
+	$(call show,LINK,$@)
 	$(LINK_TEST) -lcmocka -lxxhash $(LIBS)
 
 # It also hashes on the GPU, where there is one.
@@ -54,6 +55,7 @@ $(BUILD)/tests/engine/hash_test: $(if $(NVCC),$(BUILD)/tests/engine/digests.o)
 
 $(filter-out $(FAULT_SUITE),$(EXTENSION_SUITES)): $(CHECKED_EXTENSION) $(CHECKED_ENGINE)
 $(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(BUILD)/nvcc
+	$(call show,LINK,$@)
 	$(LINK_TEST) -lsqlite3 -lcmocka -lxxhash $(LIBS)
 
 STATEMENT_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/statements/*.c))
@@ -76,9 +78,11 @@ $(BUILD)/$(CONTROL_SUITE)-control: $(BUILD)/$(CONTROL_SUITE) FORCE
 WRAPPED := malloc calloc realloc posix_memalign free pthread_create gm_host_backend gm_cuda_backend
 $(FAULT_SUITE): $(BUILD)/tests/extension/fallible.o $(CUDA_OBJECTS)
 $(BUILD)/tests/extension/fallible.o: $(BUILD)/tests/extension/inject.o $(CHECKED_EXTENSION) $(CHECKED_HOST)
+	$(call show,LINK,$@)
 	$(LD) -r -o $@ $^ $(addprefix --wrap=,$(WRAPPED))
 
 $(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(CHECKED_EXTENSION) $(CHECKED_ENGINE) | need-sqlite-library
+	$(call show,LINK,$@)
 	$(LINK_TEST) -fsanitize=fuzzer -lsqlite3 $(LIBS)
 
 $(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka need-xxhash

@@ -8,6 +8,7 @@ $(BUILD)/bench/kernels/main.o: CPPFLAGS += $(if $(NVCC),-DBENCH_CUDA)
 $(BUILD)/bench/kernels/main.o: $(BUILD)/nvcc
 
 $(BUILD)/kernel-bench: $(KERNEL_BENCH) $(ENGINE)
+	$(call show,LINK,$@)
 	$(LINK) -o $@ $^ $(LIBS)
 
 bench-kernels: $(BUILD)/kernel-bench

@@ -2,14 +2,16 @@
 # That is never at the top, where `.load ./gpumap` would take it for the extension.
 
 COMMAND_FILES := $(addprefix $(BUILD)/,gpumap-shell gpumap-shell.so gpumap.so)
-PRELOAD := $(addprefix $(BUILD)/ext/shell/,preload.o statements.o)
+PRELOAD := $(addprefix $(BUILD)/ext/shell/,preload.o progress.o statements.o)
 
 $(PRELOAD): | need-sqlite-headers
 
 $(BUILD)/gpumap-shell: $(BUILD)/ext/shell/command.o
+	$(call show,LINK,$@)
 	$(LINK) -o $@ $^ -ldl
 
 $(BUILD)/gpumap-shell.so: $(PRELOAD)
+	$(call show,LINK,$@)
 	$(LINK) -shared -o $@ $^ -ldl
 
 command-files: $(COMMAND_FILES)

@@ -6,6 +6,7 @@
  * be replaced when a change to the schema has overtaken it.
  */
 #include "preload.h"
+#include "progress.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -107,8 +108,13 @@ static int first_step(sqlite3_stmt *typed) {
 
 EXPORTED int sqlite3_step(sqlite3_stmt *statement) {
     sqlite3_stmt *target = running(statement);
-    return target == statement || current.has_begun ? REAL(sqlite3_step)(target)
-                                                    : first_step(statement);
+    bool is_as_typed = target == statement;
+    bool is_shown = progress_begin(is_as_typed ? "SQLite is working" : "gpumap is working");
+    int code =
+        is_as_typed || current.has_begun ? REAL(sqlite3_step)(target) : first_step(statement);
+    if (is_shown)
+        progress_end();
+    return code;
 }
 
 /* The rewritten statement goes last, so that its error is the one that the connection keeps. */

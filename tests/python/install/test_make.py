@@ -56,15 +56,36 @@ def test_built_command_finds_the_fetched_shell(tmp_path):
     assert run("./link", "job.db", input=JOB, cwd=tmp_path, env={"PATH": str(tmp_path)}) == ANSWER
 
 
-@pytest.mark.parametrize("language", ["c", "c++"])
-def test_program_links_it_in(prefix, tmp_path, language):
+def link(prefix, source, language, folder):
     deps = ROOT / ".deps"
     paths = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-I{deps}/include", f"-L{deps}/lib"]
     libraries = ["-lgpumap", "-lsqlite3", "-lstdc++", "-lm", "-pthread", f"-Wl,-rpath,{deps}/lib"]
-    run(
-        "cc", "-Wall", "-Werror", "-x", language, HERE / "embed.c", *paths, *libraries, cwd=tmp_path
-    )
+    run("cc", "-Wall", "-Werror", "-x", language, source, *paths, *libraries, cwd=folder)
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_program_links_it_in(prefix, tmp_path, language):
+    link(prefix, HERE / "embed.c", language, tmp_path)
     assert run("./a.out", "job.db", JOB, cwd=tmp_path) == ANSWER
+
+
+@pytest.mark.parametrize("language", ["c", "perl"])
+def test_the_manual_s_examples_of_gpumap_rewrite(prefix, tmp_path, language):
+    page = (ROOT / "docs/plain-sql.md").read_text()
+    [code] = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
+    (tmp_path / "example").write_text(code.replace("/usr/local", str(prefix)))
+    if language == "c":
+        link(prefix, "example", language, tmp_path)
+    run(
+        *shlex.split(os.environ["SQLITE3"]),
+        "shop.db",
+        input=JOB.split("CREATE VIRTUAL")[0],
+        cwd=tmp_path,
+    )
+    command = ["./a.out"] if language == "c" else ["perl", "example"]
+    text, count = run(*command, cwd=tmp_path).rsplit(maxsplit=1)
+    assert "gpumap_" in text
+    assert count == "33333"
 
 
 def test_only_entry_points_are_exported(prefix):
