@@ -5,27 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ._connection import Connection, Cursor, connect
+from ._connection import Connection, Cursor, connect, install
+from ._loading import driver_connection as _driver_connection
 from ._loading import load, loadable_path
 
 if TYPE_CHECKING:
     import numpy as np
+    import sqlalchemy
     from numpy.typing import NDArray
 
     from ._session import Connection as AnyConnection
 
-__all__ = ["Connection", "Cursor", "connect", "contains", "load", "loadable_path"]
+__all__ = ["Connection", "Cursor", "connect", "contains", "install", "load", "loadable_path"]
 
 
-def contains(connection: AnyConnection, map: str, keys: Iterable[object]) -> NDArray[np.bool_]:
+def contains(
+    connection: AnyConnection | sqlalchemy.Connection, map: str, keys: Iterable[object]
+) -> NDArray[np.bool_]:
     """Return a bool array, in the shape of `keys`, of which keys the gpumap table `map` holds.
 
-    `keys` is a numpy array, a pandas Series or Index, or a list of int, float, str, bytes and
-    None. A DataFrame of one column counts as that column. Each key compares as a bound parameter
-    does in `map.key = ?`, and all see one state of the database. Needs numpy.
+    `keys` is a numpy array, a column of pandas, Polars or Arrow, or a list of int, float, str,
+    bytes and None. A table of one column counts as that column. Each key compares as a bound
+    parameter does in `map.key = ?`, and all see one state of the database. Needs numpy.
     """
     try:
         from ._contains import contains
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError("gpumap: contains() needs numpy: pip install numpy") from error
-    return contains(connection, map, keys)
+    return contains(_driver_connection(connection), map, keys)

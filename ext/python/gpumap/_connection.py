@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 AnyCursor = TypeVar("AnyCursor", bound=sqlite3.Cursor)
 
+PLAIN_CONNECT = sqlite3.connect  # Which install() replaces.
 FACTORY_POSITION = 5  # Among sqlite3.connect's arguments.
 
 
@@ -192,7 +193,18 @@ def connect(*arguments: Any, **options: Any) -> Connection:
         arguments = (*arguments[:FACTORY_POSITION], factory, *arguments[FACTORY_POSITION + 1 :])
     else:
         options["factory"] = factory
-    connection: Connection = _adopt(sqlite3.connect(*arguments, **options), Connection)
+    connection: Connection = _adopt(PLAIN_CONNECT(*arguments, **options), Connection)
     if not connection._gpumap_is_loaded:
         connection._gpumap_load()
     return connection
+
+
+def install() -> None:
+    """Make sqlite3.connect give gpumap connections from now on, in all of this process.
+
+    Call it before importing a module that says `from sqlite3 import connect`. If gpumap cannot be
+    loaded, this raises and changes nothing.
+    """
+    connect(":memory:").close()
+    for module in (sqlite3, sqlite3.dbapi2):
+        vars(module)["connect"] = connect

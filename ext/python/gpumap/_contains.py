@@ -6,12 +6,13 @@ keys are sent in groups, and the few that no batch can hold are asked about sing
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._columns import keys_of
 from ._session import Connection, Session
 
 Array = NDArray[Any]
@@ -23,7 +24,7 @@ INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 
 
 def contains(connection: Connection, map: str, keys: Iterable[object]) -> Mask:
-    array = _to_array(keys)
+    array, is_present = keys_of(keys)
     if array.dtype.kind not in "biufSVUTO" or array.dtype.names:
         raise TypeError(f"gpumap: keys must be numbers, strings or bytes, not {array.dtype}")
 
@@ -36,29 +37,11 @@ def contains(connection: Connection, map: str, keys: Iterable[object]) -> Mask:
             found[start : start + step] = _find(session, flat[start : start + step])
         if not found.any():
             session.mask(b"", "int64", 8)  # If no key was sent, a wrong name has gone unnoticed.
-    if isinstance(keys, np.ma.MaskedArray):
-        found[np.ma.getmaskarray(keys).reshape(-1)] = False
-    return found.reshape(array.shape)
-
-
-def _to_array(keys: Any) -> Array:
-    """Return the keys of a container. Iterating over some would give labels or characters."""
-    if isinstance(keys, np.ma.MaskedArray) and keys.dtype == object:
-        return np.where(np.ma.getmaskarray(keys), np.array(None), keys.data)
-    if isinstance(keys, np.ndarray):
-        return np.asarray(keys)
-    if hasattr(keys, "iloc") and keys.ndim == 2:
-        if keys.shape[1] != 1:
-            raise TypeError(
-                f"gpumap: a DataFrame of keys must have one column, and this has {keys.shape[1]}"
-            )
-        keys = keys.iloc[:, 0]
-    if isinstance(keys, str | bytes | bytearray | memoryview | Mapping) or not np.iterable(keys):
-        raise TypeError(f"gpumap: keys must be a list or an array, not one {type(keys).__name__}")
-    # With one of pandas' own dtypes, asarray would round integers to make room for NaN.
-    if isinstance(getattr(keys, "dtype", None), np.dtype):
-        return np.asarray(keys)
-    return np.fromiter(keys, object)
+    if is_present is None:
+        return found.reshape(array.shape)
+    answers = np.zeros(is_present.shape, bool)
+    answers[is_present] = found
+    return answers
 
 
 def _find(session: Session, keys: Array) -> Mask:

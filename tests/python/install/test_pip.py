@@ -1,15 +1,9 @@
 """pip install from a wheel, the sdist and a git URL, each away from the checkout."""
 
-import os
-import shutil
+import re
 import sys
 
-import pytest
-from tools import ANSWER, JOB, ROOT, VERSION, check_command, run
-
-# A user's environment rather than make's, and no nvcc, which would take minutes each time.
-MAKE_VARIABLES = ("BUILD", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
-ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in MAKE_VARIABLES} | {"NVCC": ""}
+from tools import ANSWER, ENVIRONMENT, JOB, VERSION, build, check_command, install, run
 
 USE = """
 import importlib.metadata, pathlib, sys, gpumap
@@ -23,36 +17,25 @@ print(pathlib.Path(gpumap.loadable_path()).with_name("py.typed").exists())
 CONTAINS = "print(gpumap.contains(db, 'known', [7919, 3 * 7919]))"
 
 
-@pytest.fixture(scope="module")
-def repository(tmp_path_factory):
-    """The working tree, committed to a new repository."""
-    folder = tmp_path_factory.mktemp("repository")
-    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).exists():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, folder / name)
-    run("git", "init", cwd=folder)
-    run("git", "add", ".", cwd=folder)
-    run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "test", cwd=folder)
-    return folder
+def test_wheel_has_the_tag_that_auditwheel_finds(wheel):
+    report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
+    [tag] = re.findall(r'is consistent with the following platform tag: "(manylinux\w+)"', report)
+    assert wheel.name == f"gpumap-{VERSION}-py3-none-{tag}.whl"
 
 
-def install(folder, requirement):
-    """Returns the Python of a new environment that has the requirement."""
-    run(sys.executable, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", "--no-cache-dir", requirement, env=ENVIRONMENT)
-    return folder / "venv/bin/python"
+def test_build_reports_while_a_compiler_is_silent(repository, tmp_path):
+    (tmp_path / "make").write_text(
+        f"#!/bin/sh\nuntil grep -q 'compiling, 1 s' {tmp_path}/log; do sleep 0.1; done; exit 3"
+    )
+    (tmp_path / "make").chmod(0o755)
+    script = (
+        f"PATH={tmp_path}:$PATH timeout 120 $0 -m hatchling build -t wheel >{tmp_path}/log 2>&1"
+    )
+    run("sh", "-c", f"! {script}", sys.executable, cwd=repository, env=ENVIRONMENT)
+    assert "exit status 3" in (tmp_path / "log").read_text()
 
 
-def build(repository, folder, kind):
-    run(sys.executable, "-m", "build", kind, "--outdir", folder, repository, env=ENVIRONMENT)
-    [built] = folder.iterdir()
-    return built
-
-
-def test_wheel_with_numpy(repository, tmp_path):
-    wheel = build(repository, tmp_path, "--wheel")
-    assert wheel.name == f"gpumap-{VERSION}-py3-none-linux_{os.uname().machine}.whl"
+def test_wheel_with_numpy(wheel, tmp_path):
     python = install(tmp_path, f"{wheel}[numpy]")
     output = run(python, "-c", USE + CONTAINS, JOB, cwd=tmp_path)
     assert output == f"{ANSWER}{VERSION}\nTrue\n[False  True]\n"

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -14,12 +15,29 @@ VERSION = re.search(r'GPUMAP_VERSION "(.*)"', (ROOT / "ext/gpumap.h").read_text(
 JOB = (HERE / "job.sql").read_text()
 ANSWER = f"{VERSION}|33333|33333\n"
 
+# A user's environment rather than make's, and no nvcc, which would take minutes each time.
+MAKE_VARIABLES = ("BUILD", "MAKEFLAGS", "MAKELEVEL", "MFLAGS")
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in MAKE_VARIABLES} | {"NVCC": ""}
+
 
 def run(*command, **options):
     """Returns the output of a command that must succeed."""
     done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def install(folder, *requirements):
+    """Returns the Python of a new environment that has the requirements."""
+    run(sys.executable, "-m", "venv", folder / "venv")
+    run(folder / "venv/bin/pip", "install", "--no-cache-dir", *requirements, env=ENVIRONMENT)
+    return folder / "venv/bin/python"
+
+
+def build(repository, folder, kind):
+    run(sys.executable, "-m", "build", kind, "--outdir", folder, repository, env=ENVIRONMENT)
+    [built] = folder.iterdir()
+    return built
 
 
 def check_command(gpumap, folder):

@@ -1,9 +1,11 @@
-"""contains() on pandas objects, missing values, and containers that do not iterate over keys."""
+"""contains() on columns, missing values, and containers that do not iterate over keys."""
 
 import io
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
 import gpumap
@@ -15,7 +17,7 @@ BEYOND_REALS = 2**53 + 1
 def found(db):
     """Looks keys up in a map that also holds a column's label, and names of missing values."""
     db.execute("CREATE VIRTUAL TABLE known USING gpumap(k)")
-    held = [0, 7, BEYOND_REALS, 0.5, "a", "id", "nan", "<NA>", "NaT", "None"]
+    held = [0, 7, BEYOND_REALS, 0.5, "a", "id", "nan", "<NA>", "NaT", "None", b"\0a\0"]
     db.executemany("INSERT INTO known VALUES (?)", [(key,) for key in held])
     return lambda keys: gpumap.contains(db, "known", keys).tolist()
 
@@ -53,6 +55,75 @@ def test_frame_of_other_widths_is_refused(found, columns):
 def test_column_with_a_missing_value_is_not_rounded(found, container, dtype, hit, miss):
     column = pd.Series([hit, None, miss], dtype=object).astype(dtype)
     assert found(container(column)) == [True, False, False]
+
+
+POLARS_COLUMNS = [
+    (pl.Int64, BEYOND_REALS, BEYOND_REALS + 2),
+    (pl.Int8, 7, 8),
+    (pl.UInt64, BEYOND_REALS, 2**64 - 1),
+    (pl.Int128, BEYOND_REALS, 2**64 + 7),
+    (pl.Float32, 0.5, 0.25),
+    (pl.Float64, 0.5, 2.0**53),
+    (pl.Float64, 0.5, float("nan")),
+    (pl.Boolean, False, True),
+    (pl.String, "a", "b"),
+    (pl.Categorical, "a", "b"),
+    (pl.Enum(["b", "a"]), "a", "b"),
+    (pl.Binary, b"\0a\0", b"a"),
+]
+
+
+@pytest.mark.parametrize("container", [pl.Series, pl.DataFrame])
+@pytest.mark.parametrize(("dtype", "hit", "miss"), POLARS_COLUMNS)
+def test_polars_column(found, container, dtype, hit, miss):
+    column = pl.Series([miss, hit, None, miss], dtype=dtype)
+    assert found(container(column[1:])) == [True, False, False]
+    assert found(container(column[:2])) == [False, True]
+    assert found(container(column[2:3])) == [False]
+    assert found(container(column[:0])) == []
+
+
+ARROW_CONTAINERS = {
+    "array": lambda array: array,
+    "chunked": lambda array: pa.chunked_array([array[:1], array[1:]]),
+    "table": lambda array: pa.table({"id": array}),
+    "batch": lambda array: pa.record_batch({"id": array}),
+    "dictionary": lambda array: array.dictionary_encode(),
+    "null_in_dictionary": lambda array: array.dictionary_encode(null_encoding="encode"),
+    "in_pandas": lambda array: pd.Series(pd.arrays.ArrowExtensionArray(array)),
+}
+
+
+@pytest.mark.parametrize("container", ARROW_CONTAINERS.values(), ids=ARROW_CONTAINERS)
+@pytest.mark.parametrize(
+    ("dtype", "hit", "miss"),
+    [
+        (pa.int64(), BEYOND_REALS, BEYOND_REALS + 2),
+        (pa.uint64(), BEYOND_REALS, 2**64 - 1),
+        (pa.float64(), 0.5, 2.0**53),
+        (pa.bool_(), False, True),
+        (pa.string(), "a", "b"),
+        (pa.large_string(), "a", "b"),
+        (pa.string_view(), "a", "b"),
+        (pa.binary(3), b"\0a\0", b"abc"),
+    ],
+)
+def test_arrow_column(found, container, dtype, hit, miss):
+    column = pa.array([miss, hit, None, miss], dtype)
+    assert found(container(column[1:])) == [True, False, False]
+    assert found(container(column[:2])) == [False, True]
+    assert found(container(column[2:3])) == [False]
+    assert found(container(column[:0])) == []
+
+
+@pytest.mark.parametrize(
+    "column",
+    [pd.Series([7, None], dtype="Int64"), pl.Series([7, None]), pa.chunked_array([[7, None]])],
+    ids=["pandas", "polars", "arrow"],
+)
+def test_nullable_numbers_are_not_taken_one_by_one(found, column, monkeypatch):
+    monkeypatch.setattr("gpumap._contains._find_objects", None)
+    assert found(column) == [True, False]
 
 
 def test_series_gives_its_values_whatever_its_labels(found):
@@ -96,6 +167,17 @@ def test_views_of_a_dict(found):
         pd.MultiIndex.from_tuples([(7, 7)]),
         pd.Series(pd.to_datetime([7, None])),
         pd.Series(pd.to_datetime([7, None], utc=True)),
+        pl.DataFrame({"id": [7], "other": [7]}),
+        pl.LazyFrame({"id": [7]}),
+        pl.Series([[7, 7]]),
+        pl.Series([[7, 7]], dtype=pl.Array(pl.Int64, 2)),
+        pl.Series([{"id": 7}]),
+        pl.Series([7], dtype=pl.Date),
+        pl.col("id"),
+        pa.table({"id": [7], "other": [7]}),
+        pa.array([[7]]),
+        pa.array([7], pa.timestamp("s")),
+        pa.scalar(7),
     ],
     ids=lambda keys: type(keys).__name__,
 )

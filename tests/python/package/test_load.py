@@ -42,8 +42,17 @@ def test_loading_twice_keeps_maps_working(db):
 
 
 def test_python_without_extensions_is_told_what_to_do():
+    class WithoutExtensions(sqlite3.Connection):
+        load_extension = property()
+
     with pytest.raises(RuntimeError, match=r"^gpumap: .*pip install apsw"):
-        gpumap.load(object())
+        gpumap.load(WithoutExtensions(":memory:"))
+
+
+@pytest.mark.parametrize("given", ["shop.db", None, sqlite3])
+def test_what_is_not_a_connection_is_told_what_to_pass(given):
+    with pytest.raises(TypeError, match=r"^gpumap: expected a connection of sqlite3"):
+        gpumap.load(given)
 
 
 def last_words(script, folder):

@@ -114,3 +114,42 @@ def test_every_pooled_connection_follows_the_schema(engine):
             connection.exec_driver_sql("CREATE TABLE users AS SELECT 'x' AS name, '9' AS id")
         assert list(threads.map(ask, range(size))) == [([(9, "mon", 5)], True)] * size
     assert engine.pool.checkedin() == size
+
+
+COUNT = sa.text("SELECT gpumap_count('known', 'events', 'user_id')")
+KNOWN_TABLE = sa.text("CREATE VIRTUAL TABLE temp.known USING gpumap(id, content='users')")
+
+
+def test_load_takes_an_engine_with_old_and_new_connections(path):
+    engine = sa.create_engine(f"sqlite:///{path}")
+    engine.connect().close()
+    gpumap.load(engine)
+    with engine.connect() as pooled, engine.connect() as new:
+        for connection in (pooled, new):
+            connection.execute(KNOWN_TABLE)
+            assert connection.scalar(COUNT) == len(ROWS)
+        new.invalidate()
+    with engine.connect() as first, engine.connect() as second:
+        for connection in (first, second):
+            assert connection.scalar(sa.text("SELECT typeof(gpumap_version())")) == "text"
+    engine.dispose()
+
+
+@pytest.mark.parametrize("part", [lambda c: c, lambda c: c.connection], ids=["whole", "proxy"])
+def test_load_and_contains_take_a_connection(path, part):
+    with sa.create_engine(f"sqlite:///{path}", poolclass=sa.NullPool).connect() as connection:
+        gpumap.load(part(connection))
+        connection.execute(KNOWN_TABLE)
+        assert connection.scalar(COUNT) == len(ROWS)
+        assert gpumap.contains(part(connection), "known", [1, 9]).tolist() == [True, False]
+
+
+def test_the_wrong_object_is_told_what_to_pass():
+    engine = sa.create_engine("sqlite://")
+    with pytest.raises(TypeError, match=r"not Session\..*pass session\.connection\(\)"):
+        gpumap.load(orm.Session(engine))
+    with pytest.raises(TypeError, match=r"Only load\(\) takes an engine"):
+        gpumap.contains(engine, "known", [1])
+    engine.dialect.name = "postgresql"
+    with pytest.raises(TypeError, match=r"must use sqlite\+pysqlite, not postgresql"):
+        gpumap.load(engine)

@@ -1,0 +1,75 @@
+"""install(), and python -m gpumap. Each changes a whole process, so each has its own."""
+
+import subprocess
+import sys
+
+import pytest
+from shop import QUERY, ROWS
+
+REPORT = f"""
+import sqlite3, sys
+from sqlite3 import connect, dbapi2
+for opener in (connect, sqlite3.connect, dbapi2.connect):
+    db, texts = opener(sys.argv[1]), []
+    db.set_trace_callback(texts.append)
+    assert db.execute({QUERY!r}).fetchall() == {ROWS!r}
+    print(any("gpumap_rewrite" in text for text in texts))
+"""
+SURROUNDINGS = """
+import pickle, sys, neighbour
+class Mine: pass
+print(__name__, sys.argv, sys.path[0], type(pickle.loads(pickle.dumps(Mine()))))
+sys.exit(7)
+"""
+
+
+def python(folder, *arguments):
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    return done.returncode, done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("start", "is_rewritten"),
+    [
+        (["report.py"], False),
+        (["-m", "gpumap", "report.py"], True),
+        (["-m", "gpumap", "-m", "report"], True),
+        (["-c", "import gpumap, report"], False),
+        (["-c", "import gpumap; gpumap.install(); gpumap.install(); import report"], True),
+    ],
+)
+def test_every_name_for_connect_rewrites(tmp_path, path, start, is_rewritten):
+    (tmp_path / "report.py").write_text(REPORT)
+    assert python(tmp_path, *start, path) == (0, f"{is_rewritten}\n" * 3, "")
+
+
+@pytest.mark.parametrize(
+    ("folder", "program"), [(".", ["app/job.py"]), ("app", ["job.py"]), ("app", ["-m", "job"])]
+)
+def test_the_program_sees_what_it_would_under_python(tmp_path, folder, program):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/neighbour.py").touch()
+    (tmp_path / "app/job.py").write_text(SURROUNDINGS)
+    plain = python(tmp_path / folder, *program, "-m", "--help")
+    assert plain[0] == 7
+    assert python(tmp_path / folder, "-m", "gpumap", *program, "-m", "--help") == plain
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [([], "usage:"), (["-m"], "usage:"), (["-x"], "usage:"), (["datasette"], "-m datasette")],
+)
+def test_bad_arguments_are_named(tmp_path, arguments, message):
+    status, _, errors = python(tmp_path, "-m", "gpumap", *arguments)
+    assert status == 1
+    assert message in errors
+    assert "Traceback" not in errors
+
+
+def test_a_bad_setting_stops_it_before_the_program_starts(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUMAP_DEVICE", "abacus")
+    (tmp_path / "job.py").write_text("print('started')")
+    status, output, errors = python(tmp_path, "-m", "gpumap", "job.py")
+    assert (status, output) == (1, "")
+    assert "GPUMAP_DEVICE" in errors
