@@ -1,7 +1,7 @@
 .load ./gpumap
 .bail on
 -- A crawler's seen set: a stored table in WAL mode, with small commits between the lookups.
--- For more URLs: sqlite3 -cmd '.parameter set @rows 4000000' < crawler.sql
+-- For more URLs: gpumap -cmd '.parameter set @rows 4000000' < crawler.sql
 
 -- Sample data: the URLs seen so far, in a gpumap table and in an ordinary one.
 CREATE TEMP TABLE size AS SELECT coalesce(@rows, 20000) AS n;
@@ -40,8 +40,11 @@ INSERT OR IGNORE INTO seen SELECT url FROM queue WHERE round = 2;
 INSERT INTO queue SELECT DISTINCT 3, key
 FROM gpumap_anti('seen', (SELECT gpumap_keys(url) FROM links WHERE round = 3));
 INSERT OR IGNORE INTO seen SELECT url FROM queue WHERE round = 3;
+.timer off
 
--- The same in plain SQL: a new link is queued in the first round that has it.
+-- The same by SQLite alone: a new link is queued in the first round that has it.
+SELECT 'rewriting: ' || gpumap_config('rewrite', 'never');
+.timer on
 CREATE TEMP TABLE plain AS
 SELECT min(round), url FROM links WHERE url NOT IN plain_seen GROUP BY url;
 INSERT OR IGNORE INTO plain_seen SELECT url FROM links;
@@ -53,7 +56,7 @@ SELECT iif(changes(), 'new', 'seen before');
 SELECT count(*) || ' links queued' FROM queue;
 SELECT 'builds of the map: ' || builds FROM gpumap_stats WHERE name = 'seen';
 
-CREATE TEMP TABLE verdict(same CONSTRAINT "gpumap agrees with plain SQL" CHECK (same IS 1));
+CREATE TEMP TABLE verdict(same CONSTRAINT "gpumap agrees with SQLite" CHECK (same IS 1));
 INSERT INTO verdict
 SELECT (SELECT count(*) FROM queue) = (SELECT count(*) FROM plain)
    AND NOT EXISTS (SELECT * FROM plain EXCEPT SELECT * FROM queue)

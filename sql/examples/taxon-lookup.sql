@@ -1,7 +1,7 @@
 .load ./gpumap
 .bail on
 -- Accession to taxon: give each search hit its taxon, in the hits' order, with NULL for a miss.
--- For more accessions: sqlite3 -cmd '.parameter set @rows 4000000' < taxon-lookup.sql
+-- For more accessions: gpumap -cmd '.parameter set @rows 4000000' < taxon-lookup.sql
 
 -- Sample data.
 CREATE TEMP TABLE size AS SELECT coalesce(@rows, 20000) AS n;
@@ -21,15 +21,18 @@ CREATE VIRTUAL TABLE temp.taxon_of USING gpumap(accession, taxid, content='taxa.
 .timer on
 CREATE TEMP TABLE labelled AS
 SELECT key AS accession, value AS taxid FROM gpumap_find('taxon_of', 'hits', 'accession');
+.timer off
 
--- The same in plain SQL.
+-- The same by SQLite alone.
+SELECT 'rewriting: ' || gpumap_config('rewrite', 'never');
+.timer on
 CREATE TEMP TABLE plain AS
 SELECT accession, taxid FROM hits LEFT JOIN accessions USING (accession) ORDER BY hits.rowid;
 .timer off
 
 SELECT count(taxid) || ' of ' || count(*) || ' hits have a taxon' FROM labelled;
 
-CREATE TEMP TABLE verdict(same CONSTRAINT "gpumap agrees with plain SQL" CHECK (same IS 1));
+CREATE TEMP TABLE verdict(same CONSTRAINT "gpumap agrees with SQLite" CHECK (same IS 1));
 INSERT INTO verdict
 SELECT (SELECT count(*) FROM labelled) = (SELECT count(*) FROM plain)
    AND NOT EXISTS (SELECT rowid, * FROM plain EXCEPT SELECT rowid, * FROM labelled);

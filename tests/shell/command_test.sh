@@ -9,6 +9,7 @@ gpumap=$1
 export GPUMAP_SQLITE3=$sqlite3 GPUMAP_REWRITE=always HOME=$PWD
 export ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0
 
+RECIPES=${0%/*}/../../sql/examples
 KNOWN='user_id IN (SELECT id FROM users)'
 QUERY="SELECT * FROM events WHERE $KNOWN;"
 ROWS=$'1|mon|10\n2|tue|20\n1|wed|'
@@ -241,6 +242,32 @@ test_ctrl_c() {
     interrupted "$gpumap" -cmd '.trace stderr' >output || true
     grep -q interrupted output
     shows_rewriting output
+}
+
+# Each checks its answer against SQLite's. Those that make no gpumap table must be rewritten.
+test_recipes() {
+    for recipe in "$RECIPES"/*.sql; do
+        "$gpumap" -cmd '.trace trace' <"$recipe"
+        grep -q 'USING gpumap' "$recipe" || grep -v gpumap_config trace | shows_rewriting
+    done
+}
+
+# checks_csv CONTENTS PATTERN: given that file, the recipe says this.
+checks_csv() {
+    printf '%b' "$1" >given.csv
+    sed '/^.import/s/example-orders/given/' "$RECIPES/csv-check.sql" | "$gpumap" >output 2>&1 || true
+    grep "$2" output
+}
+
+test_the_csv_recipe_names_what_is_wrong_with_a_file() {
+    checks_csv '\xef\xbb\xbfcustomer_id,city\r\n007,Oslo\r\n100,Oslo\r\n' '^1 rows have an unknown'
+    checks_csv 'order,customer_id\n' 'a header and no rows'
+    checks_csv 'order,customer_id\r\n' 'a header and no rows'
+    checks_csv 'order,customer_id\rA1,7\r' 'CR alone'
+    checks_csv 'customer_id,order\r7,A1\r' 'CR alone'
+    checks_csv 'order;customer_id\nA1;7\n' 'as \[order;customer_id\].*\.separator'
+    checks_csv 'Orders in May\norder,customer_id\nA1,7\n' 'as \[Orders in May\].*--skip'
+    checks_csv 'order,customer_id\nA1,1.23457E+11\n' 'Row 1 .* format the column'
 }
 
 # refuses STATUS PATTERN: the command ends so, with a message like this.
