@@ -2,13 +2,15 @@
 #ifndef GM_BLOCK_H
 #define GM_BLOCK_H
 
-#include "host.h"
+#include "short_records.h"
 
 enum { GM_BLOCK_VALUES = 4 * GM_CPU_BATCH }; /* so a block of many fields has fewer rows */
 
 typedef struct gm_row_block {
     uint32_t count, stride;
     uint32_t problems;
+    uint32_t long_blocks; /* how many more to take as having long records. The owner zeroes it */
+    bool is_padded;       /* 16 bytes may be read at the start of any text or blob */
     uint32_t seen[GM_MAX_FIELDS]; /* the kinds in each field */
     int64_t rowids[GM_CPU_BATCH];
     uint64_t words[GM_BLOCK_VALUES];
@@ -26,6 +28,15 @@ GM_FN gm_row gm_block_row(gm_row_block *block, uint32_t stride, uint32_t field, 
 GM_FN gm_value gm_block_value(gm_row column, uint32_t i) {
     column.stride = 1;
     return gm_row_get(column, i);
+}
+
+/* As gm_word_at up to the value's end, in a block that is_padded and with no branch. `at` is 0
+ * or 8.
+ */
+GM_FN uint64_t gm_padded_word(gm_value value, uint32_t at) {
+    static const uint64_t sixteen_ones[4] = {UINT64_MAX, UINT64_MAX};
+    const uint8_t *mask = (const uint8_t *)sixteen_ones + 16 - gm_min(value.size, 16);
+    return gm_load(value.bytes + at, 8) & gm_load(mask + at, 8);
 }
 
 /* Some rows of a block that are on one page: from `first` to `end`, at these cells. */
@@ -116,42 +127,121 @@ static void gm_decode_row(gm_row_block *block, const gm_rows *rows, gm_segment s
         block->seen[f] |= 1U << gm_row_get(row, f).kind;
 }
 
-static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t first,
-                          bool keeps_rowids) {
-    const gm_selection selection = rows->selection;
-    const uint32_t count = block->count;
-    gm_plain_decoder *decode_plain_rows = gm_plain_decoder_for(rows, keeps_rowids);
-    uint32_t places[GM_CPU_BATCH];
-    if (selection.picks.data)
-        for (uint32_t i = 0; i < count; i++)
-            places[i] = (uint32_t)gm_selected(&selection, first + i);
-    else
-        for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
-            places[i] = (uint32_t)(selection.first + first) + i;
-    block->problems = 0;
-    memset(block->seen, 0, sizeof block->seen);
+/* The run of the block's rows that starts at row i. It moves `segment` on to that row's. */
+GM_FN gm_cell_run gm_next_run(const gm_rows *rows, const uint32_t *places, uint32_t i,
+                              uint32_t count, const gm_segment **segment) {
+    while ((*segment)[1].first_row <= places[i])
+        ++*segment;
+    const uint32_t next_page = (*segment)[1].first_row;
+    gm_cell_run run = {
+        .page = rows->pages.bytes + (*segment)->page,
+        .places = places,
+        .to_cell = (*segment)->first_cell - (*segment)->first_row,
+        .first = i,
+        .end = rows->selection.picks.data ? i : (uint32_t)gm_min(count, i + next_page - places[i])};
+    while (run.end < count && places[run.end] < next_page)
+        run.end++;
+    return run;
+}
 
-    const gm_segment *segment = gm_segment_of(&rows->pages, gm_selected(&selection, first));
-    for (uint32_t i = 0; i < count;) {
-        while (segment[1].first_row <= places[i])
-            segment++;
-        gm_cell_run run = {.page = rows->pages.bytes + segment->page,
-                           .places = places,
-                           .to_cell = segment->first_cell - segment->first_row,
-                           .end =
-                               selection.picks.data
-                                   ? i
-                                   : (uint32_t)gm_min(count, i + segment[1].first_row - places[i])};
-        while (run.end < count && places[run.end] < segment[1].first_row)
-            run.end++;
-        for (; i < run.end; i++) {
+static void gm_decode_any_block(gm_row_block *block, const gm_rows *rows, const uint32_t *places,
+                                bool keeps_rowids) {
+    gm_plain_decoder *decode_plain_rows = gm_plain_decoder_for(rows, keeps_rowids);
+    const gm_segment *segment = gm_segment_of(&rows->pages, places[0]);
+    memset(block->seen, 0, sizeof block->seen);
+    for (uint32_t i = 0, count = block->count; i < count;)
+        for (gm_cell_run run = gm_next_run(rows, places, i, count, &segment); i < run.end; i++) {
             run.first = i;
             if (segment->type == GM_TABLE_LEAF &&
                 (i = decode_plain_rows(block, rows, run)) == run.end)
                 break;
             gm_decode_row(block, rows, *segment, places[i], i);
         }
+}
+
+#ifdef __AVX2__
+/* False if any page is not a table's leaf. */
+static bool gm_find_short_records(gm_short_records *restrict records, const gm_rows *rows,
+                                  const uint32_t *places, uint32_t count) {
+    const gm_segment *segment = gm_segment_of(&rows->pages, places[0]);
+    const uint32_t page_size = rows->pages.page_size;
+    for (uint32_t i = 0; i < count;) {
+        const gm_cell_run run = gm_next_run(rows, places, i, count, &segment);
+        if (segment->type != GM_TABLE_LEAF)
+            return false;
+        for (; i < run.end; i++)
+            gm_find_short_record(records, i, run.page, page_size, places[i] + run.to_cell);
     }
+    gm_open_short_records(records, count);
+    return true;
+}
+
+/* Returns the field's kinds, or GM_SEEN_NEEDS_SQLITE if it cannot be read this way. */
+static uint32_t gm_read_short_field(gm_short_records *records, uint32_t count, int position,
+                                    const gm_row values) {
+    if (position == GM_ROWID_POSITION) {
+        gm_read_short_rowids(records, count, values.words);
+        memset(values.sizes, 0, count * sizeof *values.sizes);
+        memset(values.kinds, GM_INTEGER, count);
+        return GM_SEEN_INTEGER;
+    }
+    if (position > GM_LAST_SHORT_POSITION)
+        return GM_SEEN_NEEDS_SQLITE;
+    uint32_t seen = gm_locate_short_field(records, count, position, values);
+    return !(seen & (GM_SEEN_NULL | GM_SEEN_NUMBER)) ||
+                   gm_read_short_numbers(records, count, position, values)
+               ? seen
+               : GM_SEEN_NEEDS_SQLITE;
+}
+
+/* Decodes a block if nearly all its records are short, and says whether it has. */
+static bool gm_decode_short_block(gm_row_block *block, const gm_rows *rows, const uint32_t *places,
+                                  bool keeps_rowids) {
+    enum { ROWS_PER_FLAGGED_ROW = 8 };
+    const uint32_t count = block->count;
+    gm_short_records records;
+    if (!gm_find_short_records(&records, rows, places, count))
+        return false;
+    for (uint32_t k = 0; k < rows->field_count; k++) {
+        uint32_t f = rows->layout.fields[k];
+        block->seen[f] = gm_read_short_field(&records, count, rows->layout.places[k].position,
+                                             gm_block_row(block, block->stride, f, 0));
+        if (block->seen[f] & GM_SEEN_NEEDS_SQLITE)
+            return false;
+    }
+    if (keeps_rowids)
+        gm_read_short_rowids(&records, count, block->rowids);
+    uint32_t flagged[GM_CPU_BATCH], flagged_count = 0;
+    for (uint32_t i = 0; i < count; i += GM_LANES)
+        for (uint32_t bits = records.flagged[i / GM_LANES]; bits; bits &= bits - 1)
+            flagged[flagged_count++] = i + __builtin_ctz(bits);
+    if (flagged_count > gm_ceil_div(count, ROWS_PER_FLAGGED_ROW))
+        return false;
+    for (const uint32_t *i = flagged; i < flagged + flagged_count && *i < count; i++)
+        gm_decode_row(block, rows, *gm_segment_of(&rows->pages, places[*i]), places[*i], *i);
+    return true;
+}
+#else
+#define gm_decode_short_block(...) false
+#endif
+
+static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t first,
+                          bool keeps_rowids) {
+    enum { BLOCKS_OF_REST = 31 };
+    const gm_selection selection = rows->selection;
+    uint32_t places[GM_CPU_BATCH];
+    places[0] = (uint32_t)gm_selected(&selection, first);
+    if (selection.picks.data)
+        for (uint32_t i = 1, count = block->count; i < count; i++)
+            places[i] = (uint32_t)gm_selected(&selection, first + i);
+    else
+        for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
+            places[i] = (uint32_t)(selection.first + first) + i;
+    block->problems = 0;
+    if (!block->long_blocks && gm_decode_short_block(block, rows, places, keeps_rowids))
+        return;
+    block->long_blocks = block->long_blocks ? block->long_blocks - 1 : BLOCKS_OF_REST;
+    gm_decode_any_block(block, rows, places, keeps_rowids);
 }
 
 /* Rows that are picked lie anywhere, so each level of them is prefetched for the whole block. */
@@ -221,7 +311,8 @@ static void gm_convert_block(gm_row_block *block, uint32_t f, gm_field field) {
 }
 
 static inline uint32_t gm_block_rows(const gm_rows *rows) {
-    return (uint32_t)gm_min(GM_CPU_BATCH, GM_BLOCK_VALUES / gm_max(rows->field_count, 1));
+    return (uint32_t)gm_min(GM_CPU_BATCH, GM_BLOCK_VALUES / gm_max(rows->field_count, 1)) /
+           GM_LANES * GM_LANES;
 }
 
 /* Reads rows from `first`: as many as fit, but none from `end` on. From columns, it leaves out the
@@ -231,6 +322,7 @@ static void gm_read_block(gm_row_block *block, const gm_rows *rows, uint64_t fir
     assert(first < end);
     block->stride = gm_block_rows(rows);
     block->count = (uint32_t)gm_min(block->stride, end - first);
+    block->is_padded = rows->pages.bytes && !rows->defaults.rows;
     if (rows->pages.bytes)
         gm_read_pages(block, rows, first, keeps_rowids);
     else

@@ -172,24 +172,29 @@ GM_FN void compare_with_constant(gm_condition c, gm_row values, gm_value constan
 }
 
 /* The first 8 bytes of some text, as a number that orders as they do. */
-GM_FN uint64_t leading_word(gm_value text) {
-    return text.size ? gm_swap_bytes(gm_load(text.bytes, (uint32_t)gm_min(text.size, 8))) : 0;
+GM_FN uint64_t leading_word(gm_value text, bool is_padded) {
+    return gm_swap_bytes(is_padded   ? gm_padded_word(text, 0)
+                         : text.size ? gm_load(text.bytes, (uint32_t)gm_min(text.size, 8))
+                                     : 0);
 }
 
-/* Likewise for text, which its first bytes mostly settle. The rest are compared afterwards. */
-static void compare_with_text(gm_condition c, gm_row values, gm_value constant,
-                              const row_list *list, uint8_t *next) {
+/* Likewise for text, which its first bytes mostly settle. The rest are compared afterwards.
+ * `is_padded` is a constant at each call. */
+GM_FN void compare_with_text(gm_condition c, gm_row values, const bool is_padded, gm_value constant,
+                             const row_list *list, uint8_t *restrict next) {
     const uint8_t if_less = c.flags & GM_LESS ? c.if_true : c.if_false;
     const uint8_t if_greater = c.flags & GM_GREATER ? c.if_true : c.if_false;
-    const uint64_t word = leading_word(constant);
+    const uint64_t word = leading_word(constant, false);
     row_list tied;
-    uint32_t ties = 0;
-    for (uint32_t k = 0, count = list->count; k < count; k++) {
-        uint64_t own = leading_word(gm_block_value(values, list->rows[k]));
+    bool is_tied[GM_CPU_BATCH];
+    uint32_t count = list->count, ties = 0;
+    for (uint32_t k = 0; k < count; k++) {
+        uint64_t own = leading_word(gm_block_value(values, list->rows[k]), is_padded);
         next[list->rows[k]] = if_greater ^ ((if_greater ^ if_less) & (0U - (own < word)));
-        tied.rows[ties] = list->rows[k];
-        ties += own == word;
+        is_tied[k] = own == word;
     }
+    for (const bool *at = is_tied; (at = memchr(at, true, is_tied + count - at)); at++)
+        tied.rows[ties++] = list->rows[at - is_tied];
     tied.count = ties;
     compare_with_constant(c, values, constant, GM_TEXT, &tied, next);
 }
@@ -203,8 +208,10 @@ static void apply_test(const gm_plan *plan, gm_condition c, gm_row_block *block,
     gm_row values = gm_block_row(block, block->stride, has_constant ? c.field : 0, 0);
     if (kind == GM_INTEGER)
         compare_with_constant(c, values, constant, GM_INTEGER, list, next);
+    else if (kind == GM_TEXT && c.collation == GM_BINARY && block->is_padded)
+        compare_with_text(c, values, true, constant, list, next);
     else if (kind == GM_TEXT && c.collation == GM_BINARY)
-        compare_with_text(c, values, constant, list, next);
+        compare_with_text(c, values, false, constant, list, next);
     else if (c.test == GM_COMPARE)
         apply_each(GM_COMPARE, plan->constants, c, block, list, next);
     else

@@ -65,6 +65,7 @@ typedef struct accepted_rows {
     uint64_t first;           /* which starts at this row of the pass */
     gm_row values;            /* of the first row of the block that has the fields, */
     const uint16_t *places;   /* and their places in that; NULL if they are its first rows */
+    bool has_text_key;        /* there is one key, and it is all text in a padded block */
 } accepted_rows;
 
 GM_FN gm_row row_at(gm_row first, uint32_t i) {
@@ -81,6 +82,26 @@ static uint64_t *find_by_code(grouper *g, uint32_t code, gm_totals *totals) {
                                           gm_group_hash(&g->grouping, row, 0));
 }
 
+/* As gm_find_group for a key that is text in a padded block. Nearly always it has a group already
+ * and is short, and then two words stand for it. */
+GM_FN uint64_t *find_by_text(const gm_grouping *grouping, uint64_t *table, gm_row row) {
+    const gm_value key = gm_row_get(row, 0);
+    if (key.size > 16)
+        return gm_find_group(grouping, table, row, gm_group_hash(grouping, row, 0));
+    const uint64_t low = gm_padded_word(key, 0), high = gm_padded_word(key, 8);
+    const uint64_t hash = gm_fold_product(low ^ GM_XXH_P2, high ^ GM_XXH_P1) * GM_XXH_P1;
+    for (uint32_t tried = 0; tried < 2; tried++) {
+        uint64_t *slot =
+            table + (size_t)gm_slot_to_try(grouping, hash, tried) * gm_slot_words(grouping);
+        const gm_value held = *gm_keys_in(grouping, slot);
+        if (slot[GM_SLOT_TAG] == (hash | GM_TAG_TAKEN) && held.kind == GM_TEXT &&
+            held.size == key.size && gm_padded_word(held, 0) == low &&
+            gm_padded_word(held, 8) == high)
+            return slot;
+    }
+    return gm_find_group(grouping, table, row, hash);
+}
+
 static void find_slots(grouper *g, accepted_rows a, uint64_t **slots, gm_totals *totals) {
     const gm_grouping grouping = g->grouping;
     const uint16_t *codes = g->codes ? g->codes + g->pass->rows.selection.first + a.first : NULL;
@@ -88,10 +109,12 @@ static void find_slots(grouper *g, accepted_rows a, uint64_t **slots, gm_totals 
         uint32_t code = codes[a.in_block[k]];
         slots[k] = g->slots[code] ? g->slots[code] : find_by_code(g, code, totals);
     }
-    for (uint32_t k = 0; !codes && k < a.count; k++) {
+    uint64_t *const table = g->pass->results.groups;
+    for (uint32_t k = 0; a.has_text_key && k < a.count; k++)
+        slots[k] = find_by_text(&grouping, table, row_at(a.values, a.places ? a.places[k] : k));
+    for (uint32_t k = 0; !codes && !a.has_text_key && k < a.count; k++) {
         gm_row row = row_at(a.values, a.places ? a.places[k] : k);
-        slots[k] = gm_find_group(&grouping, g->pass->results.groups, row,
-                                 gm_group_hash(&grouping, row, 0));
+        slots[k] = gm_find_group(&grouping, table, row, gm_group_hash(&grouping, row, 0));
     }
 }
 
@@ -138,6 +161,10 @@ static gm_totals add_rows(grouper *g, accepted_rows a, const progress *rows) {
     return totals;
 }
 
+static bool has_text_key(const grouper *g, const gm_row_block *block, uint32_t field) {
+    return g->grouping.key_count == 1 && block->is_padded && block->seen[field] == 1U << GM_TEXT;
+}
+
 static bool aggregates_key(const gm_grouping *grouping) {
     for (uint32_t i = 0; i < grouping->aggregate_count; i++)
         if (grouping->aggregates[i].field == 0)
@@ -158,6 +185,7 @@ static gm_totals group_block(grouper *g, gm_row_block *block, const progress *ro
     if (has_fields) {
         a.values = gm_block_row(block, block->stride, pass->plan.grouping.first_field, 0);
         a.places = list.rows;
+        a.has_text_key = has_text_key(g, block, pass->plan.grouping.first_field);
         return add_rows(g, a, rows);
     }
     uint32_t picks[GM_CPU_BATCH];
@@ -170,6 +198,7 @@ static gm_totals group_block(grouper *g, gm_row_block *block, const progress *ro
                       g->codes && !aggregates_key(&g->grouping));
         a.count = block->count;
         a.in_block = list.rows + done;
+        a.has_text_key = has_text_key(g, block, 0);
         a.values = gm_block_row(block, block->stride, 0, 0);
         totals = gm_add_totals(totals, add_rows(g, a, rows));
         totals.seen |= block->problems;

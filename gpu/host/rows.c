@@ -41,6 +41,7 @@ static gm_totals sink_block(const gm_pass *pass, const gm_row_block *block, cons
 static void run(void *context, uint64_t first, uint64_t end) {
     const gm_pass *pass = context;
     gm_row_block block;
+    block.long_blocks = 0;
     progress rows;
     tabulation tables;
     grouper groups;
@@ -63,16 +64,64 @@ static void run(void *context, uint64_t first, uint64_t end) {
 
 /* ---- Copying rows to columns ---- */
 
-/* `all_integers` is a constant at each call. */
-GM_FN gm_extent measure_field(const gm_copy *copy, gm_row_block *block, uint32_t f,
-                              const uint32_t *numbers, const bool all_integers) {
+/* Whether a field is all text that is stored as it is. A character among the first 8 that is no hex
+ * digit is enough to tell, and nearly all text that will not pack has one. */
+static bool is_plain_text(const gm_copy *copy, gm_row_block *block, uint32_t f) {
     const gm_row values = gm_block_row(block, block->stride, f, 0);
-    gm_extent extent = {.seen = block->problems};
-    for (uint32_t i = 0; i < block->count; i++)
-        gm_measure_value(copy, numbers[i],
-                         all_integers ? gm_word_value(GM_INTEGER, values.words[i])
-                                      : gm_block_value(values, i),
-                         block->rowids[i], &extent);
+    if (block->seen[f] != 1U << GM_TEXT || !block->is_padded)
+        return false;
+    for (uint32_t i = 0, count = block->count; copy->packs && i < count; i++) {
+        uint64_t start = gm_padded_word(gm_block_value(values, i), 0);
+        uint64_t is_digit_or_letter = (start >> 4 & start >> 5) | (start >> 6 & ~start >> 4);
+        if ((is_digit_or_letter & GM_EACH_BYTE(1)) == GM_EACH_BYTE(1) &&
+            gm_packed_kind(gm_block_value(values, i)) != GM_TEXT)
+            return false;
+    }
+    return true;
+}
+
+static uint64_t plain_text_bytes(gm_row values, uint32_t count) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < count; i++)
+        bytes += gm_entry_bytes(gm_block_value(values, i), GM_TEXT);
+    return bytes;
+}
+
+/* What gm_measure_value finds of the rowids, which is the same for every field. */
+static uint64_t measure_rowids(const gm_copy *copy, gm_row_block *block, const uint32_t *numbers) {
+    const uint64_t first = (uint64_t)copy->rows.first_rowid;
+    uint64_t offsets = 0, gaps = 0;
+    for (uint32_t i = 0, count = block->count; copy->numbers && i < count; i++)
+        block->rowids[i] = numbers[i];
+    for (uint32_t i = 0, count = block->count; i < count; i++) {
+        uint64_t offset = (uint64_t)block->rowids[i] - first;
+        offsets |= offset;
+        gaps |= offset ^ numbers[i];
+    }
+    return (gaps ? GM_SEEN_GAP : 0) | (offsets >> 31 ? GM_SEEN_FAR : 0);
+}
+
+/* The rest of what it finds, with loops of their own for the usual blocks. */
+static gm_extent measure_field(const gm_copy *copy, gm_row_block *block, uint32_t f,
+                               const uint32_t *numbers) {
+    const gm_row values = gm_block_row(block, block->stride, f, 0);
+    const uint32_t count = block->count;
+    gm_extent extent = {.seen = block->problems | block->seen[f]};
+    if (block->seen[f] == GM_SEEN_INTEGER) {
+        uint64_t bits = 0, differences = 0;
+        for (uint32_t i = 0; i < count; i++) {
+            bits |= values.words[i];
+            differences |= values.words[i] ^ (uint64_t)block->rowids[i];
+        }
+        extent.seen |= (bits >> 32 ? GM_SEEN_WIDE : 0) | (differences ? GM_SEEN_NOT_ROWID : 0);
+    } else if (is_plain_text(copy, block, f)) {
+        extent.seen |= GM_SEEN_NOT_ROWID;
+        extent.bytes = plain_text_bytes(values, count);
+    } else {
+        for (uint32_t i = 0; i < count; i++)
+            gm_measure_value(copy, numbers[i], gm_block_value(values, i), block->rowids[i],
+                             &extent);
+    }
     return extent;
 }
 
@@ -81,13 +130,15 @@ static void measure(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
     gm_rows picked = copy->rows;
     gm_row_block block;
+    block.long_blocks = 0;
     uint32_t numbers[GM_CPU_BATCH + 1];
+    const uint32_t most = gm_block_rows(&picked);
     assert(!copy->verdicts || !picked.selection.picks.data);
     if (copy->verdicts)
         picked.selection.picks = (gm_array){.data = numbers};
     for (uint64_t next = first; next < end;) {
         uint32_t count = 0;
-        for (first = next; next < end && count < gm_block_rows(&picked); next++) {
+        for (first = next; next < end && count < most; next++) {
             numbers[count] = (uint32_t)next;
             count += gm_is_measured(copy, next);
         }
@@ -95,11 +146,12 @@ static void measure(void *context, uint64_t first, uint64_t end) {
             break;
         first = copy->verdicts ? 0 : first;
         gm_read_block(&block, &picked, first, first + count, true, 0);
-        for (uint32_t f = 0; f < picked.field_count; f++)
-            gm_publish_extent(&copy->extents[f],
-                              block.seen[f] == GM_SEEN_INTEGER
-                                  ? measure_field(copy, &block, f, numbers, true)
-                                  : measure_field(copy, &block, f, numbers, false));
+        uint64_t seen = measure_rowids(copy, &block, numbers);
+        for (uint32_t f = 0; f < picked.field_count; f++) {
+            gm_extent extent = measure_field(copy, &block, f, numbers);
+            extent.seen |= seen;
+            gm_publish_extent(&copy->extents[f], extent);
+        }
     }
 }
 
@@ -121,12 +173,44 @@ static void store_with_bytes(const gm_copy *copy, gm_row_block *block, uint32_t 
     }
 }
 
+/* As gm_column_set does for each row, but an array at a time. */
 static void store_words(const gm_copy *copy, gm_row_block *block, uint32_t f, uint64_t first) {
     const gm_row values = gm_block_row(block, block->stride, f, 0);
     const gm_column target = copy->targets[f];
-    for (uint32_t i = 0, count = block->count; i < count; i++)
-        gm_column_set(&target, first + i, (gm_kind)values.kinds[i], values.words[i],
-                      gm_stored_rowid(copy, first + i, block->rowids[i]));
+    const uint32_t count = block->count;
+    memcpy(target.words + first, values.words, count * sizeof *values.words);
+    if (target.kinds)
+        memcpy(target.kinds + first, values.kinds, count);
+    for (uint32_t i = 0; target.rowids.data && target.rowids.data != target.words && i < count; i++)
+        gm_set(target.rowids, first + i,
+               (uint64_t)gm_stored_rowid(copy, first + i, block->rowids[i]) -
+                   (uint64_t)target.first_rowid);
+}
+
+/* Moves the text to the arena, and leaves its offsets as the block's words. Short text is written
+ * as two words where the next entries will cover what is too much. */
+static void store_plain_text(const gm_copy *copy, gm_row_block *block, uint32_t f, uint64_t first) {
+    const gm_row values = gm_block_row(block, block->stride, f, 0);
+    uint8_t *const arena = copy->targets[f].arena;
+    const uint64_t bytes = plain_text_bytes(values, block->count);
+    uint64_t offset = gm_atomic_add(&copy->extents[f].bytes_stored, bytes), end = offset + bytes;
+    if (end > copy->targets[f].arena_bytes)
+        return;
+    for (uint32_t i = 0, count = block->count; i < count; i++) {
+        const gm_value text = gm_block_value(values, i);
+        uint32_t *entry = (uint32_t *)(arena + offset);
+        const uint64_t words[] = {gm_padded_word(text, 0), gm_padded_word(text, 8)};
+        entry[0] = text.size;
+        if (text.size <= sizeof words && offset + 4 + sizeof words <= end) {
+            memcpy(entry + 1, words, 8);
+            memcpy(entry + 3, words + 1, 8);
+        } else {
+            gm_write_bytes(entry + 1, text, GM_TEXT);
+        }
+        values.words[i] = offset;
+        offset += gm_entry_bytes(text, GM_TEXT);
+    }
+    store_words(copy, block, f, first);
 }
 
 /* Also adds the block's kinds to the copy's extents. */
@@ -142,12 +226,15 @@ static bool has_only_numbers(const gm_copy *copy, const gm_row_block *block) {
 static void store(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
     gm_row_block block;
+    block.long_blocks = 0;
     for (; first < end; first += block.count) {
         gm_read_block(&block, &copy->rows, first, end, true, 0);
         if (copy->unmeasured && !has_only_numbers(copy, &block))
             return;
         for (uint32_t f = 0; f < copy->rows.field_count; f++)
-            (copy->targets[f].arena_bytes ? store_with_bytes : store_words)(copy, &block, f, first);
+            (!copy->targets[f].arena_bytes    ? store_words
+             : is_plain_text(copy, &block, f) ? store_plain_text
+                                              : store_with_bytes)(copy, &block, f, first);
     }
 }
 

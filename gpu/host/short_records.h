@@ -1,0 +1,192 @@
+/*
+ * Decodes the short records of a table's leaves with AVX2: a field of four rows at a time, and with
+ * no branch on what a record holds. It gives the same values as core/record.h.
+ *
+ * A record is short if it has under 128 bytes, its rowid's varint has at most 8, and the types up
+ * to the last wanted field are a byte each and lie in its first 8. Other rows, and any that are
+ * damaged, are flagged for the caller to decode.
+ */
+#ifndef GM_SHORT_RECORDS_H
+#define GM_SHORT_RECORDS_H
+
+#include "host.h"
+
+enum { GM_LANES = 4, GM_LAST_SHORT_POSITION = 6 };
+
+#ifdef __AVX2__
+
+/* The rows of a block. Those after the last, up to a multiple of GM_LANES, repeat the first. */
+typedef struct gm_short_records {
+    const uint8_t *starts[GM_CPU_BATCH]; /* of the rowid; once opened, of the record */
+    uint32_t sizes[GM_CPU_BATCH];        /* the cell's first byte; once opened, 0 if flagged */
+    uint32_t rooms[GM_CPU_BATCH];        /* from the cell to the end of its page */
+    /* Once opened: */
+    uint64_t headers[GM_CPU_BATCH]; /* the record's first 8 bytes: the header's size, then types */
+    uint64_t rowids[GM_CPU_BATCH];  /* varints, as big-endian numbers */
+    uint8_t flagged[GM_CPU_BATCH / GM_LANES]; /* a bit for each lane */
+} gm_short_records;
+
+GM_FN __m256i gm_lanes_at(const void *from) {
+    return _mm256_loadu_si256(from);
+}
+
+GM_FN void gm_store_lanes(void *to, __m256i lanes) {
+    _mm256_storeu_si256(to, lanes);
+}
+
+GM_FN __m256i gm_each_lane(uint64_t word) {
+    return _mm256_set1_epi64x((int64_t)word);
+}
+
+GM_FN uint8_t gm_lane_bits(__m256i lanes) {
+    return (uint8_t)_mm256_movemask_pd((__m256d)lanes);
+}
+
+GM_FN __m256i gm_widened_at(const uint32_t *from) {
+    return _mm256_cvtepu32_epi64(_mm_loadu_si128((const __m128i *)from));
+}
+
+GM_FN void gm_store_narrowed(uint32_t *to, __m256i lanes) {
+    lanes = _mm256_permutevar8x32_epi32(lanes, _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0));
+    _mm_storeu_si128((__m128i *)to, _mm256_castsi256_si128(lanes));
+}
+
+GM_FN __m256i gm_swap_lane_bytes(__m256i lanes) {
+    return _mm256_shuffle_epi8(lanes, _mm256_broadcastsi128_si256(_mm_setr_epi8(
+                                          7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8)));
+}
+
+/* Starts row i from a cell. One that lies outside the page is moved to its end, where it has no
+ * room, and where GM_PAGE_PADDING covers all that is read of it. */
+GM_FN void gm_find_short_record(gm_short_records *records, uint32_t i, const uint8_t *page,
+                                uint32_t page_size, uint32_t cell) {
+    uint64_t offset = gm_min(gm_be16(page + 8 + 2 * (size_t)cell) - 8U, page_size - 8) + 8;
+    records->starts[i] = page + offset + 1;
+    records->sizes[i] = page[offset];
+    records->rooms[i] = page_size - (uint32_t)offset;
+}
+
+/* Reads 16 bytes of each row that was found, which have its rowid and the start of its header. */
+static void gm_open_short_records(gm_short_records *records, uint32_t count) {
+    for (uint32_t i = count; i % GM_LANES; i++) {
+        records->starts[i] = records->starts[0];
+        records->sizes[i] = records->sizes[0];
+        records->rooms[i] = records->rooms[0];
+    }
+    const __m256i zero = {0}, all_bits = gm_each_lane(64);
+    for (uint32_t i = 0; i < count; i += GM_LANES) {
+        const __m128i_u *const *at = (const __m128i_u *const *)(records->starts + i);
+        __m256i even = _mm256_loadu2_m128i(at[2], at[0]), odd = _mm256_loadu2_m128i(at[3], at[1]);
+        __m256i low = _mm256_unpacklo_epi64(even, odd), high = _mm256_unpackhi_epi64(even, odd);
+        __m256i last_bytes = ~low & gm_each_lane(GM_EACH_BYTE(0x80));
+        __m256i varint = last_bytes ^ _mm256_sub_epi64(last_bytes, gm_each_lane(1));
+        __m256i length = _mm256_sad_epu8(varint & gm_each_lane(GM_EACH_BYTE(1)), zero);
+        __m256i bits = _mm256_slli_epi64(length, 3), size = gm_widened_at(records->sizes + i);
+        __m256i good = ~_mm256_cmpeq_epi64(last_bytes, zero) &
+                       _mm256_cmpgt_epi64(size, gm_each_lane(1)) &
+                       _mm256_cmpgt_epi64(gm_each_lane(128), size) &
+                       _mm256_cmpgt_epi64(gm_widened_at(records->rooms + i), length + size);
+        gm_store_lanes(records->starts + i, gm_lanes_at(records->starts + i) + length);
+        gm_store_lanes(records->headers + i,
+                       _mm256_srlv_epi64(low, bits) | _mm256_sllv_epi64(high, all_bits - bits));
+        gm_store_lanes(records->rowids + i,
+                       _mm256_srlv_epi64(gm_swap_lane_bytes(low), all_bits - bits));
+        gm_store_narrowed(records->sizes + i, size & good);
+        records->flagged[i / GM_LANES] = gm_lane_bits(~good);
+    }
+}
+
+/* Closes up the groups of 7 bits: within pairs of bytes, then pairs of those, and so on. */
+static void gm_read_short_rowids(const gm_short_records *records, uint32_t count, void *rowids) {
+    for (uint32_t i = 0; i < count; i += GM_LANES) {
+        __m256i x = gm_lanes_at(records->rowids + i) & gm_each_lane(GM_EACH_BYTE(0x7F));
+        x = _mm256_maddubs_epi16(_mm256_set1_epi16((int16_t)0x8001), x);
+        x = _mm256_madd_epi16(x, _mm256_set1_epi32(0x40000001));
+        x = (x & gm_each_lane(UINT32_MAX)) | _mm256_slli_epi64(_mm256_srli_epi64(x, 32), 28);
+        gm_store_lanes((uint64_t *)rowids + i, x);
+    }
+}
+
+/* Looks each byte up in a table of 16. */
+#define GM_LOOK_UP(bytes, ...)                                                                     \
+    _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_setr_epi8(__VA_ARGS__)), bytes)
+
+/* The size of the value for each byte as a type; but the first byte is a size already. */
+GM_FN __m256i gm_sizes_in_headers(__m256i headers) {
+    const __m256i twelve = _mm256_set1_epi8(12);
+    __m256i numbers = GM_LOOK_UP(_mm256_min_epu8(headers, twelve), 0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0,
+                                 0, 0, 0, 0, 0);
+    __m256i bytes = _mm256_avg_epu8(_mm256_subs_epu8(headers, _mm256_set1_epi8(13)), (__m256i){0});
+    return _mm256_blendv_epi8(numbers | bytes, headers, gm_each_lane(0xFF));
+}
+
+/* The kind for the type in each lane. Types from 12 on alternate between blob and text. */
+GM_FN __m256i gm_kinds_of_types(__m256i types) {
+    __m256i folded = _mm256_min_epu8(types, (types & gm_each_lane(1)) | gm_each_lane(12));
+    return GM_LOOK_UP(folded, GM_NULL, GM_INTEGER, GM_INTEGER, GM_INTEGER, GM_INTEGER, GM_INTEGER,
+                      GM_INTEGER, GM_REAL, GM_INTEGER, GM_INTEGER, GM_NULL, GM_NULL, GM_BLOB,
+                      GM_TEXT, 0, 0);
+}
+
+/* Gives a field's kinds and sizes, and as its words where its bytes are. So it is whole if it is
+ * all text or blobs. Returns the kinds that it has, in the rows that it does not flag. */
+static uint32_t gm_locate_short_field(gm_short_records *records, uint32_t count, int position,
+                                      const gm_row values) {
+    const __m128i shift = _mm_cvtsi32_si128(8 * (position + 1));
+    const uint64_t before = (1ULL << 8 * (position + 1)) - 1;
+    const __m256i byte = gm_each_lane(0xFF), zero = {0};
+    __m256i seen = zero;
+    for (uint32_t i = 0; i < count; i += GM_LANES) {
+        __m256i header = gm_lanes_at(records->headers + i), sizes = gm_sizes_in_headers(header);
+        __m256i offset = _mm256_sad_epu8(sizes & gm_each_lane(before), zero);
+        __m256i size = _mm256_srl_epi64(sizes, shift) & byte;
+        __m256i kind = gm_kinds_of_types(_mm256_srl_epi64(header, shift) & byte);
+        __m256i long_types = header & gm_each_lane((before << 8 | 0xFF) & GM_EACH_BYTE(0x80));
+        __m256i good = _mm256_cmpeq_epi64(long_types, zero) &
+                       _mm256_cmpgt_epi32(header & byte, gm_each_lane(position + 1)) &
+                       ~_mm256_cmpgt_epi32(offset + size, gm_widened_at(records->sizes + i));
+        good = _mm256_shuffle_epi32(good, _MM_SHUFFLE(2, 2, 0, 0));
+        records->flagged[i / GM_LANES] |= gm_lane_bits(~good);
+        seen |= _mm256_sllv_epi64(good & gm_each_lane(1), kind);
+        gm_store_lanes(values.words + i, gm_lanes_at(records->starts + i) + (offset & good));
+        gm_store_narrowed(values.sizes + i, size);
+        uint32_t kinds[GM_LANES];
+        gm_store_narrowed(kinds, kind);
+        _mm_storeu_si32(values.kinds + i, _mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)kinds),
+                                                           _mm_set1_epi32(0x0C080400)));
+    }
+    return (uint32_t)(seen[0] | seen[1] | seen[2] | seen[3]);
+}
+
+/* Finishes a field that was located, by reading its numbers and NULLs. Returns false, with the
+ * field spoilt, if it has a NaN. */
+static bool gm_read_short_numbers(const gm_short_records *records, uint32_t count, int position,
+                                  const gm_row values) {
+    const __m128i type_shift = _mm_cvtsi32_si128(8 * (position + 1));
+    __m256i nans = {0};
+    for (uint32_t i = 0; i < count; i += GM_LANES) {
+        __m256i stored;
+        GM_UNROLL(4)
+        for (int lane = 0; lane < GM_LANES; lane++)
+            stored[lane] =
+                (int64_t)gm_load(gm_word_value(GM_BLOB, values.words[i + lane]).bytes, 8);
+        __m256i type =
+            _mm256_srl_epi64(gm_lanes_at(records->headers + i), type_shift) & gm_each_lane(0xFF);
+        __m256i size = gm_widened_at(values.sizes + i);
+        __m256i shift = gm_each_lane(64) - _mm256_slli_epi64(size, 3);
+        __m256i sign = _mm256_srlv_epi64(gm_each_lane(GM_SIGN_BIT), shift);
+        __m256i number = _mm256_srlv_epi64(gm_swap_lane_bytes(stored), shift);
+        number = _mm256_sub_epi64(number ^ sign, sign);
+        number |= _mm256_srli_epi64(_mm256_cmpeq_epi64(type, gm_each_lane(9)), 63);
+        nans |= _mm256_cmpeq_epi64(type, gm_each_lane(7)) &
+                _mm256_cmpgt_epi64(number & gm_each_lane(INT64_MAX), gm_each_lane(0x7FFULL << 52));
+        __m256i has_bytes = _mm256_cmpgt_epi64(type, gm_each_lane(11));
+        gm_store_lanes(values.words + i,
+                       _mm256_blendv_epi8(number, gm_lanes_at(values.words + i), has_bytes));
+        gm_store_narrowed(values.sizes + i, size & has_bytes);
+    }
+    return !gm_lane_bits(nans);
+}
+
+#endif
+#endif
