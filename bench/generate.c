@@ -11,7 +11,8 @@
  * again before it has taken all. The amount of key number i is i % 1000 + 1. In each run of
  * MISS_EVERY rows exactly one holds a value that is no key; 0 means none does.
  *
- * SPELLING is integer, hex or HEX; the last two have 40 digits, like a SHA-1 digest.
+ * SPELLING is integer, dense, hex or HEX. Dense keys are 1 to ROWS in place of being scattered. The
+ * last two have 40 digits, like a SHA-1 digest.
  *
  * PART is one of the shop's tables, or its answers, which answers.c describes. users(id, country)
  * has the same ids as keys. events(user_id, day, amount) has one row for each, of which 1% miss.
@@ -162,6 +163,8 @@ static bool parse_plan(int argc, char **argv) {
         plan.digits = "0123456789abcdef";
     else if (!strcmp(argv[3], "HEX"))
         plan.digits = "0123456789ABCDEF";
+    else if (!strcmp(argv[3], "dense"))
+        plan.dense = true;
     else if (strcmp(argv[3], "integer") != 0)
         return false;
     return parse_count(argv[4], &plan.rows) && parse_count(argv[plan.events ? 5 : 4], &plan.keys) &&
@@ -209,8 +212,8 @@ int main(int argc, char **argv) {
     bool answers = shop && !strcmp(argv[3], "answers");
     if (shop ? !(answers || shop_statements(argv[3])) || !parse_shop(argv[3], argv[4])
              : !parse_plan(argc, argv)) {
-        fputs("usage: generate FILE keys   integer|hex|HEX ROWS\n"
-              "       generate FILE events integer|hex|HEX ROWS KEYS MISS_EVERY\n"
+        fputs("usage: generate FILE keys   integer|dense|hex|HEX ROWS\n"
+              "       generate FILE events integer|dense|hex|HEX ROWS KEYS MISS_EVERY\n"
               "       generate FILE shop   users|events|imports|answers ROWS\n"
               "The larger of an events table's ROWS and KEYS is a multiple of 1000, below 2^31.\n",
               stderr);

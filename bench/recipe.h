@@ -14,7 +14,7 @@ enum { KEY_BITS = 40, BLOCK = 1000 };
 enum { COUNTRIES = 47, MONTH = 28, DAYS = 12 * MONTH, DAY_BYTES = 10, ONE_PER_CENT = 100 };
 
 typedef struct {
-    bool events;
+    bool events, dense;
     const char *digits; /* NULL for integers */
     uint32_t rows, keys, miss_every;
     uint32_t blocks; /* the shuffle covers this many times BLOCK rows */
@@ -50,8 +50,10 @@ static inline bool misses(const recipe *plan, uint32_t row) {
     return is_picked(row, plan->miss_every, 4);
 }
 
-/* A miss lies half a stride from the key, where there is no other. */
+/* A miss lies half a stride from the key, where there is no other; or after the dense keys. */
 static inline int64_t key_of(const recipe *plan, uint32_t index, bool miss) {
+    if (plan->dense)
+        return 1 + (int64_t)index + (miss ? plan->keys : 0);
     uint64_t offset = (mix(index, 5) + miss * (plan->stride / 2)) % plan->stride;
     return (int64_t)(index * plan->stride + offset);
 }

@@ -1,24 +1,11 @@
-/* Building, copying, grouping and changing maps. */
-#include "map.h"
-
-#include <inttypes.h>
-#include <math.h>
+/* A map's references, and what is worked out from one that is built. */
 #include <stdlib.h>
 
-#include "backend.h"
-
-enum {
-    SKETCHED_ROWS = 1 << 16, /* fewer are not worth counting before the hash table is sized */
-    MIN_SLOTS = 256,
-    ATTEMPTS = 16, /* a billion keys collide under one seed in 40 */
-};
-
-#define SKETCH_MARGIN 1.05 /* six standard errors */
-#define PATCHED_OCCUPANCY 0.95
+#include "map_parts.h"
 
 /* ---- References ---- */
 
-static gm_map *new_map(gm_call *call, gm_map contents) {
+gm_map *gm_map_new(gm_call *call, gm_map contents) {
     gm_map *map = gm_ok(call) ? malloc(sizeof *map) : NULL;
     if (!map) {
         gm_fail(call, GM_NO_MEMORY, "out of memory");
@@ -29,8 +16,18 @@ static gm_map *new_map(gm_call *call, gm_map contents) {
     return map;
 }
 
-/* Waits until a new map is whole, so that any queue may read it; or releases it after a failure. */
-static gm_map *finished(const gm_queue *queue, gm_map *map) {
+gm_map *gm_map_new_like(gm_call *call, const gm_map *map, gm_device device) {
+    gm_map like = {.device = device,
+                   .view = map->view,
+                   .distinct = map->distinct,
+                   .repeats = map->repeats,
+                   .patched = map->patched,
+                   .options = map->options,
+                   .slot_room = map->slot_room};
+    return gm_map_new(call, like);
+}
+
+gm_map *gm_map_finish(const gm_queue *queue, gm_map *map) {
     if (gm_wait(queue))
         return map;
     gm_map_release(map);
@@ -69,239 +66,14 @@ bool gm_map_has_null(const gm_map *map) {
     return seen & GM_SEEN_NULL;
 }
 
-/* ---- Building ---- */
-
-/* The word for each row of a column. Integers are their own. For tuples, the column stands for as
- * many of the map's last rows. */
-static gm_array key_words(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
-                          const gm_column *column) {
-    if (!view->tuples.width && gm_only_integers(column->seen))
-        return (gm_array){column->words, true};
-    gm_array words = gm_allocate_array(queue, heap, column->rows, true);
-    if (view->tuples.width)
-        GM_EACH(queue, tuple_words, column->rows, .tuples = view->tuples, .seed = view->seed,
-                .first_row = view->column.rows - column->rows, .words = words.data);
-    else
-        GM_EACH(queue, key_words, column->rows, .column = *column, .collation = view->collation,
-                .seed = view->seed, .words = words.data);
-    return words;
-}
-
-/* A byte for each row, which is 0 if it has no key; or NULL if all have one. */
-static const uint8_t *key_mask(const gm_map_view *view, const gm_column *column) {
-    return view->tuples.width ? NULL : column->kinds;
-}
-
-static double estimate_distinct(const gm_queue *queue, gm_array words, uint64_t count,
-                                uint64_t seed) {
-    const double m = GM_SKETCH_REGISTERS;
-    const uint64_t bytes = GM_SKETCH_REGISTERS * sizeof(uint64_t);
-    gm_heap there = {0}, here = {0};
-    uint64_t *registers = gm_allocate_zeros(queue, &there, bytes);
-    GM_EACH(queue, sketch, count, .words = words.data, .seed = seed, .registers = registers);
-    registers = gm_duplicate(&queue->call->host, &here, queue->device, registers, bytes);
-    double sum = 0, unused = 0;
-    for (int i = 0; registers && i < GM_SKETCH_REGISTERS; i++) {
-        sum += registers[i] ? ldexp(1, gm_leading_zeros(registers[i]) - 64) : 1;
-        unused += !registers[i];
-    }
-    gm_heap_free(&there);
-    gm_heap_free(&here);
-    if (unused > m / 20)
-        return m * log(m / unused);
-    return sum > 0 ? 0.7213 * m * m / sum : 0;
-}
-
-static void fail_for_capacity(gm_call *call, uint64_t capacity) {
-    gm_fail(call, GM_OVER_CAPACITY, "more distinct keys than its capacity of %" PRIu64, capacity);
-}
-
-/* How many keys to make room for. Filling a hash table only to see it overflow takes too long. */
-static uint64_t expected_keys(const gm_queue *queue, const gm_map_view *view, gm_array words,
-                              const gm_map_options *options) {
-    uint64_t rows = view->column.rows, capacity = options->capacity;
-    if (rows <= capacity)
-        return capacity;
-    if (rows < SKETCHED_ROWS || (options->unique && !capacity))
-        return capacity ? capacity : rows;
-    double estimate = estimate_distinct(queue, words, rows, view->seed);
-    if (capacity && estimate > (double)capacity * SKETCH_MARGIN + 2)
-        fail_for_capacity(queue->call, capacity);
-    return capacity ? capacity : gm_min(rows, (uint64_t)(estimate * SKETCH_MARGIN) + 2);
-}
-
-static void change(const gm_queue *queue, gm_map *map, gm_bulk bulk) {
-    gm_scratch scratch = {0};
-    gm_hashtable_run(queue, &map->view.hashtable, &bulk, &scratch);
-    gm_heap_free(&scratch.heap);
-}
-
-/* For each row of a column, the first row of the map that has its word. */
-static gm_array find_first_rows(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
-                                gm_array words, const gm_column *column) {
-    gm_hashtable hashtable = view->hashtable;
-    gm_bulk bulk = {
-        .op = GM_FIND, .count = column->rows, .keys = words, .mask = key_mask(view, column)};
-    bulk.values = gm_allocate_array(queue, heap, column->rows, hashtable.values.wide);
-    gm_hashtable_run(queue, &hashtable, &bulk, NULL);
-    return bulk.values;
-}
-
-gm_array gm_map_first_rows(gm_call *call, gm_heap *heap, const gm_map *map) {
-    const gm_queue *queue = gm_queue_on(call, map->device);
-    const gm_map_view *view = &map->view;
-    gm_heap temporary = {0};
-    gm_array words = key_words(queue, &temporary, view, &view->column);
-    gm_array first_rows = find_first_rows(queue, heap, view, words, &view->column);
-    gm_heap_free(&temporary);
-    return first_rows;
-}
-
-/* Whether any of these rows, which start at `first_row`, shares its word with another key. */
-static bool collides(const gm_queue *queue, const gm_map_view *view, gm_array words,
-                     const gm_column *rows, uint64_t first_row) {
-    if (gm_words_are_keys(view))
-        return false;
-    gm_heap heap = {0};
-    gm_array first_rows = find_first_rows(queue, &heap, view, words, rows);
-    uint64_t *flag = gm_allocate_zeros(queue, &heap, sizeof *flag);
-    if (view->tuples.width)
-        GM_EACH(queue, verify_tuples, rows->rows, .tuples = view->tuples, .first_row = first_row,
-                .first_rows = first_rows, .flag = flag);
-    else
-        GM_EACH(queue, verify, rows->rows, .column = view->column, .collation = view->collation,
-                .first_row = first_row, .first_rows = first_rows, .flag = flag);
-    bool collided = gm_read_word(queue, flag);
-    gm_heap_free(&heap);
-    return collided;
-}
-
-/* Builds the hash table under the current seed, and says whether that one will do. */
-static bool try_seed(const gm_queue *queue, gm_map *map, const gm_map_options *options) {
-    gm_map_view *view = &map->view;
-    const gm_column *column = &view->column;
-    gm_heap temporary = {0};
-    gm_array words = key_words(queue, &temporary, view, column);
-    uint64_t expected = expected_keys(queue, view, words, options);
-    uint64_t slots = gm_max((uint64_t)ceil((double)expected / options->occupancy), MIN_SLOTS);
-    view->hashtable = gm_hashtable_create(
-        queue, &map->heap, slots,
-        &(gm_hashtable_options){
-            .wide_keys = !gm_words_are_keys(view) || column->seen & GM_SEEN_WIDE,
-            .wide_values = column->rows > GM_NARROW_ROWS,
-            .hasher = options->hasher,
-            .double_hashing = options->double_hashing,
-            .seed = gm_mix64(view->seed + 1),
-        });
-    change(
-        queue, map,
-        (gm_bulk){
-            .op = GM_INSERT, .count = column->rows, .keys = words, .mask = key_mask(view, column)});
-    gm_hashtable_state state = gm_hashtable_read_state(queue, &view->hashtable);
-    if (options->capacity && (state.full || state.keys > options->capacity))
-        fail_for_capacity(queue->call, options->capacity);
-    map->distinct = state.keys;
-    map->repeats = state.keys < column->rows;
-    double fill = fmin(options->occupancy * 1.5, PATCHED_OCCUPANCY);
-    map->slot_room = gm_max((uint64_t)((double)slots * fill), state.keys) - state.keys;
-    bool good = !state.full && !(map->repeats && collides(queue, view, words, column, 0));
-    gm_heap_free(&temporary);
-    return good;
-}
-
-/* Adds the keys from this row on to any Bloom filter. That is asked only while all are integers or
- * NULL, so what another kind of key does to it is of no account. */
-static void add_to_bloom(const gm_queue *queue, const gm_map_view *view, uint64_t first_row) {
-    if (view->bloom.blocks)
-        GM_EACH(queue, add_to_bloom, view->column.rows - first_row,
-                .words = view->column.words + first_row, .bloom = view->bloom);
-}
-
-static void make_bloom(const gm_queue *queue, gm_map *map) {
-    gm_map_view *view = &map->view;
-    view->bloom = (gm_bloom){0};
-    if (queue->device != GM_CPU || !gm_words_are_keys(view) ||
-        map->distinct < GM_BLOOM_LEAST_KEYS || view->column.rows > GM_BLOOM_MOST_ROWS)
-        return;
-    view->bloom.shift = gm_leading_zeros(map->distinct / GM_BLOOM_KEYS_PER_BLOCK);
-    view->bloom.blocks = gm_allocate_zeros(queue, &map->heap, 8ULL << (64 - view->bloom.shift));
-    add_to_bloom(queue, view, 0);
-}
-
-/* Points the map's view at its keys as they now are. */
-static void show_keys(const gm_queue *queue, gm_map *map) {
-    gm_tuples *tuples = &map->view.tuples;
-    gm_key_column columns[GM_MAX_KEY_COLUMNS];
-    map->view.column = map->keys->column;
-    if (!tuples->width)
-        return;
-    for (uint32_t k = 0; k < tuples->width; k++)
-        columns[k] =
-            (gm_key_column){.values = map->keys[k].column, .collation = map->collations[k]};
-    gm_release(&map->keys->heap, tuples->columns);
-    tuples->columns =
-        gm_duplicate(queue, &map->keys->heap, GM_CPU, columns, tuples->width * sizeof *columns);
-}
-
-gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options) {
-    assert(!rows->heap.blocks || rows->heap.device == queue->device);
-    assert(options->width <= GM_MAX_KEY_COLUMNS);
-    gm_map *map = new_map(queue->call, (gm_map){.device = queue->device,
-                                                .view = {.collation = options->collation,
-                                                         .seed = options->seed,
-                                                         .tuples.width = options->width}});
-    for (uint32_t k = 0; k < gm_max(options->width, 1); k++) {
-        if (map)
-            map->keys[k] = rows[k];
-        else
-            gm_rowset_free(&rows[k]);
-        rows[k] = (gm_rowset){0};
-    }
-    if (!map)
-        return NULL;
-    memcpy(map->collations, options->collations, sizeof map->collations);
-    show_keys(queue, map);
-    for (int attempt = 1; gm_ok(queue->call) && !try_seed(queue, map, options); attempt++) {
-        if (attempt == ATTEMPTS)
-            gm_fail(queue->call, GM_ERROR, "too many distinct keys for 64-bit fingerprints");
-        gm_heap_free(&map->heap);
-        map->view.seed = gm_mix64(map->view.seed + GM_XXH_P1);
-    }
-    make_bloom(queue, map);
-    return finished(queue, map);
-}
-
-/* A new map that says the same of itself as `map`, and owns nothing. */
-static gm_map *new_map_like(gm_call *call, const gm_map *map, gm_device device) {
-    gm_map like = {.device = device,
-                   .view = map->view,
-                   .distinct = map->distinct,
-                   .repeats = map->repeats,
-                   .patched = map->patched,
-                   .slot_room = map->slot_room};
-    memcpy(like.collations, map->collations, sizeof like.collations);
-    return new_map(call, like);
-}
-
-gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map) {
-    const gm_map *plain = map->base ? map->base : map;
-    gm_map *copy = new_map_like(queue->call, plain, queue->device);
-    if (!copy)
-        return NULL;
-    for (uint32_t k = 0; k < gm_map_width(plain); k++)
-        copy->keys[k].column =
-            gm_column_duplicate(queue, &copy->keys[k].heap, plain->device, &plain->keys[k].column);
-    show_keys(queue, copy);
-    copy->view.hashtable =
-        gm_hashtable_duplicate(queue, &copy->heap, plain->device, &plain->view.hashtable);
-    make_bloom(queue, copy);
-    return finished(queue, copy);
-}
+/* ---- Grouping ---- */
 
 gm_map *gm_map_group(gm_call *call, const gm_map *map) {
     assert(gm_map_needs_grouping(map));
+    if (map->view.key_set)
+        gm_fail(call, GM_CORRUPT, "a unique key repeats");
     const gm_queue *queue = gm_queue_on(call, map->device);
-    gm_map *grouped = new_map_like(call, map, map->device);
+    gm_map *grouped = gm_map_new_like(call, map, map->device);
     if (!grouped)
         return NULL;
     grouped->base = gm_map_retain(map);
@@ -315,82 +87,7 @@ gm_map *gm_map_group(gm_call *call, const gm_map *map) {
     GM_EACH(queue, bound_runs, rows, .first_rows = first_rows, .starts = view->starts,
             .ends = view->ends, .count = rows);
     gm_release(heap, first_rows.data);
-    return finished(queue, grouped);
-}
-
-/* ---- Changing ---- */
-
-/* Whether the map can take these rows in place. If so, its memory becomes the call's. */
-static bool take_over(gm_call *call, gm_map *map, const gm_column *added) {
-    const gm_hashtable *hashtable = &map->view.hashtable;
-    bool narrow = gm_only_integers(added->seen) && !(added->seen & GM_SEEN_WIDE);
-    if (__atomic_load_n(&map->references, __ATOMIC_ACQUIRE) > 1 || map->base ||
-        added->rows > map->slot_room || (!narrow && !hashtable->keys.wide) ||
-        (map->view.column.rows + added->rows > GM_NARROW_ROWS && !hashtable->values.wide))
-        return false;
-    gm_heap_charge(&map->heap, call->caller);
-    for (uint32_t k = 0; k < gm_map_width(map); k++)
-        gm_heap_charge(&map->keys[k].heap, call->caller);
-    return true;
-}
-
-static bool add_rows(const gm_queue *queue, gm_map *map, gm_device device, const gm_column *added) {
-    gm_map_view *view = &map->view;
-    uint64_t first_row = view->column.rows, distinct = map->distinct;
-    gm_heap heap = {0};
-    gm_column beside[GM_MAX_KEY_COLUMNS];
-    for (uint32_t k = 0; k < gm_map_width(map); k++) {
-        beside[k] = gm_column_duplicate(queue, &heap, device, &added[k]);
-        gm_rowset_append(queue, &map->keys[k], &beside[k]);
-    }
-    show_keys(queue, map);
-    add_to_bloom(queue, view, first_row);
-    gm_array words = key_words(queue, &heap, view, beside);
-    change(queue, map,
-           (gm_bulk){.op = GM_INSERT,
-                     .count = beside->rows,
-                     .keys = words,
-                     .mask = key_mask(view, beside),
-                     .first_value = first_row});
-    bool collided = collides(queue, view, words, beside, first_row);
-    map->distinct = gm_hashtable_read_state(queue, &view->hashtable).keys;
-    /* A patch may have erased keys, whose slots do not come free. */
-    map->slot_room -= map->patched ? added->rows : map->distinct - distinct;
-    gm_heap_free(&heap);
-    return !collided && gm_ok(queue->call);
-}
-
-bool gm_map_append(gm_call *call, gm_map *map, gm_device device, const gm_column *added) {
-    assert(!map->patched);
-    if (!take_over(call, map, added) ||
-        !add_rows(gm_queue_on(call, map->device), map, device, added))
-        return false;
-    map->repeats = map->distinct < map->view.column.rows;
-    return true;
-}
-
-/* An absent key may share a word with one that is present, so only those found are erased. */
-static void erase(const gm_queue *queue, gm_heap *heap, gm_map *map, const gm_column *keys) {
-    gm_column erased = gm_column_duplicate(queue, heap, GM_CPU, keys);
-    uint8_t *present = gm_allocate(queue, heap, erased.rows);
-    GM_EACH(queue, find_present, erased.rows, .map = map->view, .keys = erased, .present = present);
-    change(queue, map,
-           (gm_bulk){.op = GM_ERASE,
-                     .count = erased.rows,
-                     .mask = present,
-                     .keys = key_words(queue, heap, &map->view, &erased)});
-}
-
-bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_column *inserted) {
-    assert(!(inserted->seen & GM_SEEN_NULL) && !map->view.tuples.width);
-    if (!take_over(call, map, inserted))
-        return false;
-    const gm_queue *queue = gm_queue_on(call, map->device);
-    gm_heap heap = {0};
-    erase(queue, &heap, map, erased);
-    gm_heap_free(&heap);
-    map->patched = true;
-    return add_rows(queue, map, GM_CPU, inserted);
+    return gm_map_finish(queue, grouped);
 }
 
 /* ---- Marks ---- */

@@ -10,6 +10,7 @@
 
 #include "core/lookup.h"
 #include "hashtable.h"
+#include "key_set.h"
 #include "rowset.h"
 
 GM_BEGIN_C
@@ -23,15 +24,17 @@ typedef struct gm_map_options {
     uint32_t width; /* if not 0, the keys are tuples of this many columns, */
     gm_collation collations[GM_MAX_KEY_COLUMNS]; /* under these */
     bool unique;                                 /* the caller knows that no key repeats */
+    bool only_memberships; /* no key's rows will be asked for, so a key set may do */
     uint64_t seed;
 } gm_map_options;
 
 typedef struct gm_map {
     gm_device device;
     gm_map_view view; /* what kernels take */
+    gm_map_options options;
+    gm_key_set key_set; /* if the view has one */
     uint64_t distinct;
-    bool repeats;                                /* it has fewer keys than rows */
-    gm_collation collations[GM_MAX_KEY_COLUMNS]; /* of a tuple's columns */
+    bool repeats; /* it has fewer keys than rows */
     bool patched; /* its column has dead rows, and is not in rowid order */
 
     uint64_t references;                /* atomic */
@@ -50,7 +53,12 @@ gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_option
 /* A copy on the queue's device, without any groups. */
 gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map);
 
-/* The same map, with each key's rows listed as gm_match_at needs. It shares the memory of `map`. */
+/* The same, of a map that has a key set; but the copy has a hash table. */
+gm_map *gm_map_copy_with_rows(const gm_queue *queue, const gm_map *map);
+
+/* The same map, with each key's rows listed as gm_match_at needs. It shares the memory of `map`.
+ * That fails for a key set, so ask for one only if keys can repeat in nothing but a damaged file.
+ */
 gm_map *gm_map_group(gm_call *call, const gm_map *map);
 
 static inline bool gm_map_needs_grouping(const gm_map *map) {
@@ -65,6 +73,14 @@ uint64_t gm_map_bytes(const gm_map *map);
 
 static inline uint32_t gm_map_width(const gm_map *map) {
     return (uint32_t)gm_max(map->view.tuples.width, 1);
+}
+
+/* Whether a value is a key of a host map, which may have a key set. It is not for tuples. */
+static inline bool gm_map_has(const gm_map_view *map, gm_value value) {
+    int64_t key;
+    if (!map->key_set)
+        return gm_map_find(map, value) != GM_NONE;
+    return gm_integral(value, &key) && gm_key_set_has(map->key_set, (uint64_t)key);
 }
 
 /* Whether any of its keys' columns has a NULL. */

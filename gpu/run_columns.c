@@ -7,7 +7,7 @@ static bool only_counts_words(const gm_plan *plan, const gm_rows *rows) {
     const gm_condition *c = plan->conditions;
     return plan->sink == GM_TOTALS && plan->condition_count == 1 && plan->field_count == 1 &&
            c->test == GM_IN_MAP && !plan->maps[c->first].window.span &&
-           gm_words_are_keys(&plan->maps[c->first]) &&
+           gm_words_are_keys(&plan->maps[c->first]) && !plan->maps[c->first].key_set &&
            (rows->columns->seen & GM_SEEN_KINDS) == GM_SEEN_INTEGER &&
            gm_kinds_kept_by(rows->fields->as_stored) & gm_kinds_kept_by(rows->fields->as_used) &
                GM_SEEN_INTEGER;

@@ -1,10 +1,11 @@
 """The groups of benchmarks, by the names that --group takes."""
 
-from . import cache, compare, hot, limits, ordering, plain, probes, shapes, shop, views, writes
+from . import cache, compare, hot, ids, limits, ordering, plain, probes, shapes, shop, views, writes
 
 GROUPS = {
     "shop": shop.SHOP,
     "hot": hot.HOT,
+    "ids": ids.IDS,
     "cache": cache.CACHE,
     "plain": plain.PLAIN,
     "integer": compare.INTEGER,

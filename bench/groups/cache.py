@@ -6,7 +6,6 @@ import importlib
 import json
 import math
 import multiprocessing
-import re
 import shutil
 import statistics
 import sys
@@ -22,7 +21,7 @@ from typing import NamedTuple
 from harness.data import File, Shop
 from harness.driver import drive
 from harness.report import M, at_most
-from harness.session import Database, Group, Options, Session, check
+from harness.session import Database, Group, Options, Session, check, peak_megabytes
 
 from .plain import DELETE_ORPHANS, TWO_TABLES, sources
 from .writes import scratch
@@ -70,12 +69,6 @@ def start_device(db: Database) -> None:
         INSERT INTO starter VALUES (1);
         SELECT gpumap_load('starter');
         DROP TABLE starter""")
-
-
-def peak_megabytes() -> float:
-    """Unlike getrusage's, this peak leaves out the process that started this one."""
-    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
-    return int(kilobytes) * 1024 / 1e6
 
 
 def ask_together(s: Session, device: str, connections: int) -> Pool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import sqlite3
 import statistics
 import subprocess
@@ -87,6 +88,12 @@ class Database(sqlite3.Connection):
 
 def quote(path: Path) -> str:
     return "'" + str(path).replace("'", "''") + "'"
+
+
+def peak_megabytes(process: int | str = "self") -> float:
+    """Unlike getrusage's, this peak leaves out the process that started that one."""
+    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]
+    return int(kilobytes) * 1024 / 1e6
 
 
 def check(answer: object, expected: object) -> None:

@@ -96,10 +96,33 @@ static page_state look_up(call *c, cache_entry *e, const recipe *r, entry_conten
     return UNPROVEN;
 }
 
-/* The set of some contents, which it takes over, if they have the SAME_ROWS. */
-static map_set *set_if_same(page_state state, entry_contents *found) {
-    map_set *set = state == SAME_ROWS ? map_set_retain(found->set) : NULL;
+/* Whether the set only says which keys there are, and the recipe needs their rows. */
+static bool lacks_rows(const map_set *set, const recipe *r) {
+    return set && !r->only_memberships && map_set_any(set)->view.key_set;
+}
+
+/* The set of some contents, which it takes over, if it will do as it is. */
+static map_set *set_if_ready(const recipe *r, page_state state, entry_contents *found) {
+    map_set *set =
+        state == SAME_ROWS && !lacks_rows(found->set, r) ? map_set_retain(found->set) : NULL;
     contents_free(found);
+    return set;
+}
+
+/* Takes over current contents that lack rows, and puts a set that has them in their place. */
+static map_set *complete(call *c, cache_entry *e, const recipe *r, entry_contents old) {
+    map_set *set = map_set_new(c, old.set->column_count);
+    if (set) {
+        set->options = old.set->options;
+        set->maps[AS_STORED][GM_CPU] = gm_map_copy_with_rows(host(c), map_set_any(old.set));
+    }
+    if (ok(c))
+        store(c, e, r, set, &old.version);
+    else
+        map_set_release(&set);
+    if (failed_with(c, GM_NO_MEMORY))
+        forget_failure(c);
+    contents_free(&old);
     return set;
 }
 
@@ -107,7 +130,11 @@ static map_set *set_if_same(page_state state, entry_contents *found) {
 static map_set *find_or_append(call *c, cache_entry *e, const recipe *r) {
     entry_contents found;
     page_state state = look_up(c, e, r, &found);
-    return state == MORE_ROWS ? append_rows(c, e, r, found) : set_if_same(state, &found);
+    if (state == SAME_ROWS && lacks_rows(found.set, r))
+        return complete(c, e, r, found);
+    if (state == MORE_ROWS && !lacks_rows(found.set, r))
+        return append_rows(c, e, r, found);
+    return set_if_ready(r, state, &found);
 }
 
 static bool take_turn(call *c, cache_entry *e, const recipe *r) {
@@ -117,8 +144,8 @@ static bool take_turn(call *c, cache_entry *e, const recipe *r) {
 map_set *find_set(call *c, cache_entry *e, const recipe *r, bool may_append) {
     entry_contents found;
     page_state state = look_up(c, e, r, &found);
-    map_set *set = set_if_same(state, &found);
-    if (state == MORE_ROWS && may_append && take_turn(c, e, r)) {
+    map_set *set = set_if_ready(r, state, &found);
+    if (!set && (state == SAME_ROWS || state == MORE_ROWS) && may_append && take_turn(c, e, r)) {
         set = find_or_append(c, e, r);
         turn_end(entry_turn(e));
     }
@@ -149,7 +176,8 @@ static void leave_gpu_if_full(call *c, map_set *set) {
     }
 }
 
-static map_set *build(call *c, const recipe *r, reader *from, gm_device device,
+/* A gpumap table that owns the entry will want each key's rows. */
+static map_set *build(call *c, cache_entry *e, const recipe *r, reader *from, gm_device device,
                       read_report *report) {
     int width = key_width(r);
     gm_device decoder = decoder_for(r, device);
@@ -165,7 +193,9 @@ static map_set *build(call *c, const recipe *r, reader *from, gm_device device,
         *set->columns = moved;
     }
     set->options = r->options;
-    set->maps[AS_STORED][device] = map_of_keys(c, device, set->columns, r->options);
+    gm_map_options options = r->options;
+    options.only_memberships = r->only_memberships && !(e && entry_describe(e).owners);
+    set->maps[AS_STORED][device] = map_of_keys(c, device, set->columns, options);
     set->note = report->note ? format(c, "%s", report->note) : NULL;
     if (r->may_leave_gpu)
         leave_gpu_if_full(c, set);
@@ -197,7 +227,7 @@ map_set *make_set(call *c, cache_entry *e, const recipe *r, gm_device device, re
         turn_end(entry_turn(e));
         has_turn = false;
     }
-    if (from && (set = build(c, r, from, device, report)) && report->read.pages)
+    if (from && (set = build(c, e, r, from, device, report)) && report->read.pages)
         store(c, e, r, set, &report->read);
     page_version_free(&report->read);
     if (has_turn)

@@ -12,8 +12,9 @@ typedef struct recipe {
     int payload_count;
     gm_map_options options;
     gm_conversion conversions[GM_MAX_KEY_COLUMNS];
-    bool is_private;    /* its set is not to be shared */
-    bool may_leave_gpu; /* a map that would fill the GPU is to be kept on the host instead */
+    bool only_memberships; /* no key's rows will be asked for; the entry is the same either way */
+    bool is_private;       /* its set is not to be shared */
+    bool may_leave_gpu;    /* a map that would fill the GPU is to be kept on the host instead */
 
     /* Optional, for rows that must pass memberships too: it takes the place of plan_begin. */
     void (*begin_plan)(call *c, const void *context, const reader *r, gm_device device,

@@ -93,12 +93,14 @@ static recipe recipe_for(const lookup *l, gm_device device) {
     const side *s = l->inner;
     const source *from = s->source;
     int width = l->membership.width;
+    bool is_rowid = from->base && from->stored->position == GM_ROWID_POSITION; /* never repeats */
     recipe r = {.request = {.source = from, .column_count = from->column_count, .order = ANY_ORDER},
                 .options = {.occupancy = 0.5,
                             .collation = l->comparisons->collation,
                             .width = width > 1 ? width : 0,
                             .unique = width == 1 && from->base &&
                                       from->stored->unique[l->comparisons->collation]},
+                .only_memberships = !counts_matches(l) || is_rowid,
                 .is_private = side_fears_nulls(s),
                 .begin_plan = s->lookup_count ? begin_inner_plan : NULL,
                 .context = s,

@@ -69,7 +69,8 @@ typedef struct gm_map_view {
     /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
-    gm_bloom bloom;   /* optional, and only on the host */
+    const struct gm_key_set *key_set; /* on the host, optional: in place of the hash table */
+    gm_bloom bloom;                   /* optional, and only on the host */
     gm_tuples tuples; /* if they have a width they are the keys, and `column` is their first */
     gm_window window; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
 } gm_map_view;

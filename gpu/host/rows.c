@@ -125,6 +125,26 @@ static gm_extent measure_field(const gm_copy *copy, gm_row_block *block, uint32_
     return extent;
 }
 
+/* Lists up to `most` rows to be measured, from `*next` on, and moves that past them. */
+static uint32_t list_measured(const uint8_t *verdicts, uint64_t *next, uint64_t end, uint32_t most,
+                              uint32_t *restrict numbers) {
+    uint64_t row = *next;
+    uint32_t count = 0;
+    if (verdicts) {
+        for (; row < end && count < most; row++) {
+            numbers[count] = (uint32_t)row;
+            count += verdicts[row] == GM_ACCEPTED;
+        }
+    } else {
+        for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
+            numbers[i] = (uint32_t)row + i;
+        count = (uint32_t)gm_min(most, end - row);
+        row += count;
+    }
+    *next = row;
+    return count;
+}
+
 /* Only the rows that are to be measured are decoded. */
 static void measure(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
@@ -137,14 +157,10 @@ static void measure(void *context, uint64_t first, uint64_t end) {
     if (copy->verdicts)
         picked.selection.picks = (gm_array){.data = numbers};
     for (uint64_t next = first; next < end;) {
-        uint32_t count = 0;
-        for (first = next; next < end && count < most; next++) {
-            numbers[count] = (uint32_t)next;
-            count += gm_is_measured(copy, next);
-        }
+        first = copy->verdicts ? 0 : next;
+        uint32_t count = list_measured(copy->verdicts, &next, end, most, numbers);
         if (!count)
             break;
-        first = copy->verdicts ? 0 : first;
         gm_read_block(&block, &picked, first, first + count, true, 0);
         uint64_t seen = measure_rowids(copy, &block, numbers);
         for (uint32_t f = 0; f < picked.field_count; f++) {

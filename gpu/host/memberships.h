@@ -1,0 +1,332 @@
+/* Takes some rows of a block through a membership, and says where each goes next. */
+#ifndef GM_HOST_MEMBERSHIPS_H
+#define GM_HOST_MEMBERSHIPS_H
+
+#include "../key_set.h"
+#include "block.h"
+#include "lookups.h"
+
+/* The rows of a block that have come to one condition. */
+typedef struct row_list {
+    uint32_t count;
+    uint16_t rows[GM_CPU_BATCH + 8];
+} row_list;
+
+/* ---- Hash tables ---- */
+
+static void prefetch_keys(const gm_column *column, const uint64_t *rows, uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        __builtin_prefetch(column->words + rows[i]);
+        if (column->kinds)
+            __builtin_prefetch(column->kinds + rows[i]);
+    }
+    for (uint32_t i = 0; i < count && column->arena_bytes; i++) {
+        uint64_t offset = gm_min(column->words[rows[i]], column->arena_bytes);
+        __builtin_prefetch(column->arena + offset);
+        __builtin_prefetch(column->arena + gm_min(offset + 23, column->arena_bytes));
+    }
+}
+
+/* Whether some text in a padded block is the text in an entry of a column's arena. */
+GM_FN bool is_same_text(gm_value text, const gm_column *column, uint64_t row) {
+    const uint64_t offset = column->words[row];
+    gm_value held = gm_value_at(column, row);
+    if (held.kind != GM_TEXT || text.size > 16 || offset + 4 + 16 > column->arena_bytes)
+        return !gm_compare(held, text, GM_BINARY);
+    return (held.size == text.size) & (gm_padded_word(held, 0) == gm_padded_word(text, 0)) &
+           (gm_padded_word(held, 8) == gm_padded_word(text, 8));
+}
+
+static bool is_binary_text(const gm_row_block *block, uint32_t field, gm_collation collation) {
+    return block->is_padded && block->seen[field] == 1U << GM_TEXT && collation == GM_BINARY;
+}
+
+/* The rows of a list whose words were found. */
+typedef struct candidates {
+    uint32_t count;
+    uint16_t in_list[GM_CPU_BATCH + 1], in_block[GM_CPU_BATCH];
+    uint64_t in_map[GM_CPU_BATCH];
+    bool differs[GM_CPU_BATCH];
+} candidates;
+
+static void compare_column(const gm_key_column key, gm_row_block *block, uint32_t field,
+                           candidates *restrict found) {
+    const gm_row values = gm_block_row(block, block->stride, field, 0);
+    const uint32_t count = found->count;
+    if (block->seen[field] == GM_SEEN_INTEGER && !key.values.kinds)
+        for (uint32_t i = 0; i < count; i++)
+            found->differs[i] |=
+                key.values.words[found->in_map[i]] != values.words[found->in_block[i]];
+    else if (is_binary_text(block, field, key.collation))
+        for (uint32_t i = 0; i < count; i++) {
+            gm_value text = gm_block_value(values, found->in_block[i]);
+            text.kind = GM_TEXT;
+            found->differs[i] |= !is_same_text(text, &key.values, found->in_map[i]);
+        }
+    else
+        for (uint32_t i = 0; i < count; i++)
+            found->differs[i] |=
+                gm_compare(gm_column_value(&key.values, found->in_map[i]),
+                           gm_block_value(values, found->in_block[i]), key.collation) != 0;
+}
+
+/* Compares each row's key, which starts at `field`, with the one that has its word. That is three
+ * dependent loads away, so each is prefetched for the whole list in turn. */
+static void confirm(const gm_map_view *map, gm_row_block *block, uint32_t field,
+                    const row_list *list, uint64_t *slots) {
+    const gm_key_column only = {map->column, map->collation};
+    const gm_key_column *keys = map->tuples.width ? map->tuples.columns : &only;
+    const uint32_t width = (uint32_t)gm_max(map->tuples.width, 1);
+    candidates found;
+    uint32_t count = 0;
+    for (uint32_t k = 0; k < list->count; k++) {
+        found.in_list[count] = (uint16_t)k;
+        count += slots[k] != GM_NONE;
+    }
+    found.count = count;
+    for (uint32_t i = 0; i < count; i++)
+        gm_prefetch_word(map->hashtable.values, slots[found.in_list[i]]);
+    for (uint32_t i = 0; i < count; i++) {
+        found.in_map[i] = gm_first_row_at(map, slots[found.in_list[i]]);
+        found.in_block[i] = list->rows[found.in_list[i]];
+    }
+    memset(found.differs, 0, count);
+    for (uint32_t k = 0; k < width; k++)
+        prefetch_keys(&keys[k].values, found.in_map, count);
+    for (uint32_t k = 0; k < width; k++)
+        compare_column(keys[k], block, field + k, &found);
+    for (uint32_t i = 0; i < count; i++)
+        if (found.differs[i])
+            slots[found.in_list[i]] = GM_NONE;
+}
+
+/* Takes one more column into each row's word. `kind` is a constant at each call: that of all the
+ * values, or GM_NULL for any. */
+GM_FN void extend_words(uint64_t *restrict words, gm_row values, const gm_kind kind,
+                        gm_collation collation, uint64_t seed, const row_list *list) {
+    for (uint32_t k = 0, count = list->count; k < count; k++) {
+        gm_value value = gm_block_value(values, list->rows[k]);
+        value.kind = kind == GM_NULL ? value.kind : kind;
+        words[k] = gm_extend_word(words[k], value, collation, seed);
+    }
+}
+
+/* As gm_tuple_word does for one row, but a column at a time. */
+static void find_tuple_words(const gm_map_view *map, gm_row_block *block, uint32_t field,
+                             const row_list *list, uint64_t *words) {
+    for (uint32_t k = 0; k < list->count; k++)
+        words[k] = map->seed;
+    for (uint32_t k = 0; k < map->tuples.width; k++, field++) {
+        const gm_row values = gm_block_row(block, block->stride, field, 0);
+        const gm_collation collation = map->tuples.columns[k].collation;
+        if (block->seen[field] == GM_SEEN_INTEGER)
+            extend_words(words, values, GM_INTEGER, GM_BINARY, map->seed, list);
+        else if (block->seen[field] == 1U << GM_TEXT && collation == GM_BINARY)
+            extend_words(words, values, GM_TEXT, GM_BINARY, map->seed, list);
+        else
+            extend_words(words, values, GM_NULL, collation, map->seed, list);
+    }
+}
+
+GM_FN void find_tuples(const gm_hashtable hashtable, const gm_map_view *map, gm_condition c,
+                       gm_row_block *block, const row_list *list, gm_lookups *lookups) {
+    const uint32_t count = list->count;
+    find_tuple_words(map, block, c.field, list, lookups->keys);
+    for (uint32_t k = 0; k < count; k++)
+        gm_lookups_add(&hashtable, lookups, k, lookups->keys[k]);
+    gm_lookups_finish(&hashtable, lookups, count);
+}
+
+GM_FN void find_words(const gm_hashtable hashtable, const gm_map_view *map, gm_row values,
+                      bool all_integers, const row_list *list, gm_lookups *lookups) {
+    const uint32_t count = list->count;
+    if (all_integers) {
+        for (uint32_t k = 0; k < count; k++)
+            gm_lookups_add(&hashtable, lookups, k, values.words[list->rows[k]]);
+        gm_lookups_finish(&hashtable, lookups, count);
+        return;
+    }
+    bool has_word[GM_CPU_BATCH];
+    for (uint32_t k = 0; k < count; k++) {
+        uint64_t word;
+        has_word[k] = gm_probe_word(map, gm_block_value(values, list->rows[k]), &word);
+        gm_lookups_add(&hashtable, lookups, k, has_word[k] ? word : 0);
+    }
+    gm_lookups_finish(&hashtable, lookups, count);
+    for (uint32_t k = 0; k < count; k++)
+        lookups->slots[k] |= has_word[k] ? 0 : GM_NONE;
+}
+
+/* ---- Key sets ---- */
+
+GM_FN bool bucket_has(const uint64_t *slots, uint64_t key) {
+#ifdef __AVX2__
+    __m256i keys = gm_each_lane(key);
+    return gm_lane_bits(_mm256_cmpeq_epi64(gm_lanes_at(slots), keys) |
+                        _mm256_cmpeq_epi64(gm_lanes_at(slots + GM_LANES), keys));
+#else
+    bool found = false;
+    for (int i = 0; i < GM_KEYS_PER_BUCKET; i++)
+        found |= slots[i] == key;
+    return found;
+#endif
+}
+
+/* As gm_key_set_has for each key, with many cache misses in flight. Searches that must go on to
+ * another bucket wait for the next round. */
+static void search_buckets(const gm_key_set set, const uint64_t *keys, uint32_t count,
+                           bool *restrict found) {
+    uint64_t buckets[GM_CPU_BATCH];
+    uint16_t open[GM_CPU_BATCH + 1];
+    bool is_open[GM_CPU_BATCH];
+    uint32_t left = 0;
+    for (uint32_t i = 0; i < count; i++)
+        buckets[i] = gm_key_set_home(&set, keys[i]);
+    for (uint32_t i = 0; i < gm_min(count, GM_CPU_AHEAD); i++)
+        __builtin_prefetch(set.words + buckets[i] * GM_KEYS_PER_BUCKET);
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t *slots = set.words + buckets[i] * GM_KEYS_PER_BUCKET;
+        if (i + GM_CPU_AHEAD < count)
+            __builtin_prefetch(set.words + buckets[i + GM_CPU_AHEAD] * GM_KEYS_PER_BUCKET);
+        found[i] = bucket_has(slots, keys[i]);
+        is_open[i] = !found[i] & (slots[GM_KEYS_PER_BUCKET - 1] != 0);
+        if (__builtin_expect(!keys[i], 0)) {
+            found[i] = set.has_zero;
+            is_open[i] = false;
+        }
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        open[left] = (uint16_t)i;
+        left += is_open[i];
+    }
+    while ((count = left)) {
+        for (const uint16_t *i = open; i < open + count; i++) {
+            buckets[*i] = gm_key_set_next(&set, buckets[*i]);
+            __builtin_prefetch(set.words + buckets[*i] * GM_KEYS_PER_BUCKET);
+        }
+        for (const uint16_t *i = open; i < open + count; i++) {
+            const uint64_t *slots = set.words + buckets[*i] * GM_KEYS_PER_BUCKET;
+            found[*i] = bucket_has(slots, keys[*i]);
+            is_open[*i] = !found[*i] & (slots[GM_KEYS_PER_BUCKET - 1] != 0);
+        }
+        left = 0;
+        for (uint32_t k = 0; k < count; k++) {
+            open[left] = open[k];
+            left += is_open[open[k]];
+        }
+    }
+}
+
+/* A key set has no slots, so a row that is found is given slot 0. */
+static gm_totals apply_key_set(const gm_key_set set, const gm_condition c, const gm_row values,
+                               bool all_integers, const row_list *list, uint8_t *restrict next) {
+    const uint32_t count = list->count;
+    gm_totals totals = {0};
+    uint64_t picked[GM_CPU_BATCH];
+    bool found[GM_CPU_BATCH], is_integral[GM_CPU_BATCH];
+    const bool is_in_place = all_integers && count && list->rows[count - 1] == count - 1;
+    const uint64_t *keys = is_in_place ? values.words : picked;
+    for (uint32_t k = 0; all_integers && !is_in_place && k < count; k++)
+        picked[k] = values.words[list->rows[k]];
+    for (uint32_t k = 0; !all_integers && k < count; k++)
+        is_integral[k] = gm_integral(gm_block_value(values, list->rows[k]), (int64_t *)&picked[k]);
+    if (gm_is_bitmap(&set))
+        for (uint32_t k = 0; k < count; k++)
+            found[k] = gm_bitmap_has(&set, keys[k]);
+    else
+        search_buckets(set, keys, count, found);
+    if (all_integers)
+        for (uint32_t k = 0; k < count; k++)
+            next[list->rows[k]] = gm_apply_lookup(c, GM_INTEGER, (uint64_t)found[k] - 1, &totals);
+    else
+        for (uint32_t k = 0; k < count; k++)
+            next[list->rows[k]] =
+                gm_apply_lookup(c, (gm_kind)values.kinds[list->rows[k]],
+                                (uint64_t)(found[k] & is_integral[k]) - 1, &totals);
+    return totals;
+}
+
+/* ---- Memberships ---- */
+
+/* How far each row of a block has come. */
+typedef struct progress {
+    uint8_t next[GM_CPU_BATCH];       /* its next condition */
+    uint64_t slots[GM_CPU_BATCH];     /* in the first map, if the plan uses those */
+    uint8_t bloom_rests[GM_MAX_MAPS]; /* the blocks for which a map's Bloom filter is not asked */
+} progress;
+
+static bool uses_slots(const gm_plan *plan) {
+    return plan->sink == GM_MARKS || plan->sink == GM_MATCHES || plan->grouping.weighted;
+}
+
+/* Sends on the rows whose integers a Bloom filter turns away, and leaves the rest in the list. If
+ * it leaves most, it is given a rest. */
+static void apply_bloom(const gm_bloom bloom, const gm_condition c, const uint64_t *words,
+                        row_list *list, progress *rows) {
+    enum { BLOCKS_OF_REST = 31 };
+    const uint32_t count = list->count;
+    bool may_have[GM_CPU_BATCH];
+    uint32_t left = 0;
+    for (uint32_t k = 0; k < count; k++) {
+        may_have[k] = gm_bloom_may_have(bloom, words[list->rows[k]]);
+        rows->next[list->rows[k]] = c.if_false;
+    }
+    for (uint32_t k = 0; k < count; k++) {
+        list->rows[left] = list->rows[k];
+        left += may_have[k];
+    }
+    list->count = left;
+    rows->bloom_rests[c.first] = left > count / 2 ? BLOCKS_OF_REST : 0;
+}
+
+static bool may_have_null(const gm_row_block *block, uint32_t first_field, uint32_t count) {
+    uint32_t seen = 0;
+    for (uint32_t f = first_field; f < first_field + count; f++)
+        seen |= block->seen[f];
+    return seen & GM_SEEN_NULL;
+}
+
+static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_row_block *block,
+                                  row_list *list, progress *rows) {
+    const gm_map_view *map = &plan->maps[c.first];
+    const gm_row values = gm_block_row(block, block->stride, c.field, 0);
+    const bool all_integers = block->seen[c.field] == GM_SEEN_INTEGER && !map->tuples.width;
+    gm_totals totals = {.seen = all_integers && list->count ? GM_SEEN_INTEGER : 0};
+    if (rows->bloom_rests[c.first])
+        rows->bloom_rests[c.first]--;
+    else if (all_integers && map->bloom.blocks && gm_words_are_keys(map))
+        apply_bloom(map->bloom, c, values.words, list, rows);
+    assert(!map->key_set || c.first || !uses_slots(plan));
+    if (map->key_set)
+        return gm_add_totals(
+            totals, apply_key_set(*map->key_set, c, values, all_integers, list, rows->next));
+    const uint32_t count = list->count;
+    gm_lookups lookups;
+    if (map->window.span)
+        for (uint32_t k = 0; k < count; k++)
+            lookups.slots[k] = gm_map_find(map, gm_block_value(values, list->rows[k]));
+    else if (map->tuples.width)
+        GM_SPECIALISE(find_tuples, map->hashtable, map, c, block, list, &lookups);
+    else
+        GM_SPECIALISE(find_words, map->hashtable, map, values, all_integers, list, &lookups);
+    if (!gm_words_are_keys(map))
+        confirm(map, block, c.field, list, lookups.slots);
+    if (all_integers)
+        for (uint32_t k = 0; k < count; k++)
+            rows->next[list->rows[k]] = gm_apply_lookup(c, GM_INTEGER, lookups.slots[k], &totals);
+    else if (map->tuples.width && !may_have_null(block, c.field, map->tuples.width))
+        for (uint32_t k = 0; k < count; k++)
+            rows->next[list->rows[k]] = gm_apply_lookup(c, GM_BLOB, lookups.slots[k], &totals);
+    else
+        for (uint32_t k = 0; k < count; k++) {
+            gm_kind kind =
+                gm_key_kind(map, c, gm_block_row(block, block->stride, 0, list->rows[k]));
+            lookups.slots[k] |= kind == GM_NULL ? GM_NONE : 0;
+            rows->next[list->rows[k]] = gm_apply_lookup(c, kind, lookups.slots[k], &totals);
+        }
+    for (uint32_t k = 0; c.first == 0 && uses_slots(plan) && k < count; k++)
+        rows->slots[list->rows[k]] = lookups.slots[k];
+    return totals;
+}
+
+#endif

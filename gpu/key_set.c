@@ -1,0 +1,168 @@
+/* Making and filling key sets. host/memberships.h looks keys up in bulk. */
+#include "key_set.h"
+
+#include "backend.h"
+
+enum {
+    MOST_BITS_PER_KEY = 64, /* beyond this, buckets take less room than a bitmap */
+    MOST_STEPS = 256,       /* an insert that goes past so many full buckets gives up */
+    SPARE_SHARE = 8,        /* a bitmap goes on past its greatest key, for appended ids */
+    SPARE_KEYS = 64,
+};
+
+/* Keys for each bucket: when it is made, and at most. */
+#define LOAD 5.75
+#define MOST_LOAD 6.75
+
+static bool has_key(const gm_column *column, uint64_t row) {
+    return !column->kinds || column->kinds[row] != GM_NULL;
+}
+
+/* ---- The range ---- */
+
+/* Both ends start as 0 and are only raised, so they are kept unsigned, and the least inverted. */
+typedef struct ranging {
+    const gm_column *column;
+    uint64_t inverted_least, greatest;
+} ranging;
+
+static void find_ends(void *context, uint64_t first, uint64_t end) {
+    ranging *r = context;
+    const gm_column column = *r->column;
+    int64_t least = INT64_MAX, greatest = INT64_MIN;
+    for (uint64_t row = first; row < end; row++) {
+        int64_t key = (int64_t)column.words[row];
+        if (has_key(&column, row)) {
+            least = key < least ? key : least;
+            greatest = key > greatest ? key : greatest;
+        }
+    }
+    gm_atomic_max(&r->inverted_least, ~((uint64_t)least ^ GM_SIGN_BIT));
+    gm_atomic_max(&r->greatest, (uint64_t)greatest ^ GM_SIGN_BIT);
+}
+
+gm_key_range gm_range_of(const gm_queue *host, const gm_column *column) {
+    ranging r = {.column = column};
+    gm_for(host, column->rows, GM_CPU_GRAIN, find_ends, &r);
+    uint64_t least = ~r.inverted_least;
+    return least > r.greatest ? (gm_key_range){0}
+                              : (gm_key_range){least ^ GM_SIGN_BIT, r.greatest - least};
+}
+
+gm_key_set gm_key_set_create(const gm_queue *host, gm_heap *heap, gm_key_range range, uint64_t keys,
+                             uint64_t seed) {
+    gm_key_set set = {.least = range.least, .seed = seed};
+    keys += SPARE_KEYS;
+    if (range.span / MOST_BITS_PER_KEY < keys)
+        set.bits = range.span + range.span / SPARE_SHARE + SPARE_KEYS;
+    else
+        set.buckets = (uint64_t)((double)keys / LOAD);
+    uint64_t words = set.bits / 64 + 1 + set.buckets * GM_KEYS_PER_BUCKET;
+    set.words = gm_allocate_zeros(host, heap, words * sizeof *set.words);
+    return set;
+}
+
+/* ---- Adding ---- */
+
+typedef struct adding {
+    gm_key_set set;
+    const gm_column *column;
+    uint64_t first_row;
+    uint64_t added, has_zero, overflowed; /* atomic */
+} adding;
+
+/* Returns how many of the bits were clear. */
+static uint64_t set_bits(uint64_t *word, uint64_t bits) {
+    if (!(bits & ~gm_atomic_load(word)))
+        return 0;
+    return gm_count_ones(bits & ~__atomic_fetch_or(word, bits, __ATOMIC_RELAXED));
+}
+
+/* Neighbouring rows often have neighbouring keys, whose bits then take one atomic write. */
+static void add_to_bitmap(void *context, uint64_t first, uint64_t end) {
+    adding *a = context;
+    const gm_key_set set = a->set;
+    const gm_column column = *a->column;
+    uint64_t added = 0, word = 0, bits = 0;
+    for (uint64_t row = a->first_row + first, stop = a->first_row + end; row < stop; row++) {
+        uint64_t bit = column.words[row] - set.least;
+        if (!has_key(&column, row))
+            continue;
+        if (bit >= set.bits) {
+            gm_atomic_set_bits(&a->overflowed, 1);
+            return;
+        }
+        if (bit / 64 != word) {
+            added += set_bits(set.words + word, bits);
+            word = bit / 64;
+            bits = 0;
+        }
+        bits |= 1ULL << bit % 64;
+    }
+    gm_atomic_add(&a->added, added + set_bits(set.words + word, bits));
+}
+
+/* Returns 1 for a new key, 0 for a repeat, and -1 if there is no room. Slots are counted and not
+ * searched, as a branch on how full a bucket is could not be predicted. */
+static inline int insert(const gm_key_set *set, uint64_t bucket, uint64_t key) {
+    for (int steps = 0; steps < MOST_STEPS;) {
+        const gm_array slots = {set->words + bucket * GM_KEYS_PER_BUCKET, true};
+        uint64_t taken = 0, matches = 0;
+        GM_UNROLL(8)
+        for (int i = 0; i < GM_KEYS_PER_BUCKET; i++) {
+            uint64_t held = gm_atomic_get(slots, i);
+            taken += held != 0;
+            matches += held == key;
+        }
+        if (matches)
+            return 0;
+        if (taken == GM_KEYS_PER_BUCKET) {
+            bucket = gm_key_set_next(set, bucket);
+            steps++;
+        } else if (!gm_atomic_compare_swap(slots, taken, 0, key)) {
+            return 1;
+        }
+    }
+    return -1;
+}
+
+static void add_to_buckets(void *context, uint64_t first, uint64_t end) {
+    enum { AHEAD = 16 };
+    adding *a = context;
+    const gm_key_set set = a->set;
+    const gm_column column = *a->column;
+    uint64_t homes[AHEAD] = {0}, added = 0;
+    first += a->first_row;
+    end += a->first_row;
+    for (uint64_t next = first; next < end + AHEAD; next++) {
+        if (next >= first + AHEAD && has_key(&column, next - AHEAD)) {
+            uint64_t key = column.words[next - AHEAD];
+            int outcome =
+                key ? insert(&set, homes[next % AHEAD], key) : gm_atomic_set_bits(&a->has_zero, 1);
+            if (outcome < 0) {
+                gm_atomic_set_bits(&a->overflowed, 1);
+                return;
+            }
+            added += outcome;
+        }
+        if (next < end) {
+            homes[next % AHEAD] = gm_key_set_home(&set, column.words[next]);
+            __builtin_prefetch(set.words + homes[next % AHEAD] * GM_KEYS_PER_BUCKET, 1);
+        }
+    }
+    gm_atomic_add(&a->added, added);
+}
+
+bool gm_key_set_add(const gm_queue *host, gm_key_set *set, const gm_column *column,
+                    uint64_t first_row) {
+    assert(host->device == GM_CPU && gm_only_integers(column->seen));
+    adding a = {.set = *set, .column = column, .first_row = first_row, .has_zero = set->has_zero};
+    if (gm_ok(host->call))
+        gm_for(host, column->rows - first_row, GM_CPU_GRAIN,
+               gm_is_bitmap(set) ? add_to_bitmap : add_to_buckets, &a);
+    set->has_zero = a.has_zero;
+    set->count += a.added;
+    /* A search ends at a bucket with room, so some must have it. */
+    bool is_too_full = !gm_is_bitmap(set) && (double)set->count > (double)set->buckets * MOST_LOAD;
+    return gm_ok(host->call) && !a.overflowed && !is_too_full;
+}

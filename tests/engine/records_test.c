@@ -1,0 +1,144 @@
+/* The CPU's decoders of whole blocks against core/record.h, on random pages and damaged ones. */
+#include "engine_support.h"
+#include "gpu/chunk.h"
+
+enum { PAGE_SIZE = 2048, PAGES = 40, COLUMNS = 9, ROUNDS = 600 };
+
+static uint8_t pages[PAGES * PAGE_SIZE + GM_PAGE_PADDING];
+static gm_segment segments[PAGES + 1];
+
+/* One choice in this many is of something that few records have. */
+static uint64_t rarity;
+
+static bool is_rare(void) {
+    return random_word() % rarity == 0;
+}
+
+static uint8_t *put_varint(uint8_t *to, uint64_t value) {
+    bool has_nine = value >> 56;
+    uint64_t rest = has_nine ? value >> 8 : value;
+    for (int left = has_nine ? 7 : (63 - gm_leading_zeros(rest | 1)) / 7; left >= 0; left--)
+        *to++ = (uint8_t)((rest >> 7 * left & 0x7F) | (left || has_nine ? 0x80 : 0));
+    if (has_nine)
+        *to++ = (uint8_t)value;
+    return to;
+}
+
+/* Each column keeps to numbers, to short text, or to nothing, as the round's `habits` say. */
+static uint64_t any_type(uint64_t habit) {
+    if (is_rare())
+        return 120 + random_word() % 16;
+    return habit == 0   ? 1 + random_word() % 6
+           : habit == 1 ? 13 + 2 * (random_word() % 19)
+                        : random_word() % 30;
+}
+
+static size_t make_cell(uint8_t *cell, uint64_t habits) {
+    uint8_t header[2 * COLUMNS], *type = header;
+    uint64_t size = 0;
+    for (uint64_t i = is_rare() ? random_word() % COLUMNS : 0; i < COLUMNS; i++, habits /= 3) {
+        uint64_t serial = any_type(habits % 3);
+        type = put_varint(type, serial);
+        size += gm_serial_size(serial);
+    }
+    size_t types = type - header;
+    uint8_t *at = put_varint(cell, 1 + types + size);
+    at = put_varint(at, random_word() >> (is_rare() ? 0 : 8 + random_word() % 56));
+    *at++ = (uint8_t)(1 + types);
+    at = (uint8_t *)memcpy(at, header, types) + types;
+    /* Bytes of all ones make a NaN, and a few hex digits make text that packs. */
+    for (uint64_t fill = is_rare() ? 1 + random_word() % 2 : 0; size; size--)
+        *at++ = fill == 1 ? 0xFF : fill == 2 ? 'a' : (uint8_t)random_word();
+    return at - cell;
+}
+
+static uint32_t make_pages(void) {
+    uint64_t habits = random_word();
+    uint32_t rows = 0;
+    for (uint32_t p = 0; p < PAGES; p++) {
+        uint8_t *page = pages + (size_t)p * PAGE_SIZE, cell[PAGE_SIZE];
+        segments[p] = (gm_segment){.first_row = rows, .page = p * PAGE_SIZE, .type = GM_TABLE_LEAF};
+        for (size_t pointer = 8, top = PAGE_SIZE, size;
+             pointer + 2 + (size = make_cell(cell, habits)) <= top; pointer += 2, rows++) {
+            memcpy(page + (top -= size), cell, size);
+            page[pointer] = (uint8_t)(top >> 8);
+            page[pointer + 1] = (uint8_t)top;
+        }
+    }
+    segments[PAGES].first_row = rows;
+    return rows;
+}
+
+static gm_rows any_fields(uint32_t count) {
+    gm_rows rows = {.selection.count = count, .pages = {pages, segments, PAGES, PAGE_SIZE}};
+    for (int position = GM_ROWID_POSITION; position < COLUMNS; position++)
+        if (random_word() % (position < COLUMNS - 2 ? 2 : 12) == 0) {
+            rows.layout.places[rows.field_count] =
+                (gm_place){(int16_t)position, GM_DEFAULT_IS_NULL};
+            rows.layout.fields[rows.field_count] = (uint8_t)rows.field_count;
+            rows.field_count++;
+        }
+    return rows;
+}
+
+/* Copies all the rows, and compares what was measured and stored with each row by itself. */
+static void check_copy(gm_rows rows) {
+    gm_extent extents[GM_MAX_FIELDS] = {0}, expected[GM_MAX_FIELDS] = {0};
+    gm_copy copy = {.rows = rows, .packs = true, .extents = extents};
+    gm_host_backend.measure(host, &copy);
+    for (uint32_t f = 0; f < rows.field_count; f++) {
+        gm_column *target = &copy.targets[f];
+        *target = (gm_column){
+            .rows = rows.selection.count, .arena_bytes = extents[f].bytes, .seen = extents[f].seen};
+        gm_column_place(target, gm_allocate(host, &here, gm_column_bytes(target)));
+    }
+    gm_host_backend.store(host, &copy);
+    for (uint64_t i = 0; i < rows.selection.count; i++) {
+        uint64_t words[GM_MAX_FIELDS];
+        uint32_t sizes[GM_MAX_FIELDS];
+        uint8_t kinds[GM_MAX_FIELDS];
+        gm_row row = {words, sizes, kinds, 1};
+        int64_t rowid;
+        uint32_t problems = gm_read_row(&rows, i, row, &rowid);
+        for (uint32_t f = 0; f < rows.field_count; f++) {
+            gm_value value = gm_row_get(row, f), stored = gm_column_value(&copy.targets[f], i);
+            expected[f].seen |= problems;
+            gm_measure_value(&copy, i, value, rowid, &expected[f]);
+            assert_int_equal(stored.kind, gm_packed_kind(value));
+            assert_int_equal(gm_compare(stored, value, GM_BINARY), 0);
+            assert_int_equal(gm_column_rowid(&copy.targets[f], i), rowid);
+        }
+    }
+    for (uint32_t f = 0; f < rows.field_count; f++) {
+        assert_int_equal(extents[f].seen, expected[f].seen);
+        assert_int_equal(extents[f].bytes, expected[f].bytes);
+    }
+    gm_heap_free(&here);
+}
+
+static void check_rounds(int damaged_bytes) {
+    for (int round = 0; round < ROUNDS; round++) {
+        rarity = 10ULL << round % 16;
+        uint32_t count = make_pages();
+        for (int i = 0; i < damaged_bytes; i++)
+            pages[random_word() % PAGES * PAGE_SIZE + random_word() % (i % 2 ? 64 : PAGE_SIZE)] =
+                (uint8_t)random_word();
+        check_copy(any_fields(count));
+    }
+}
+
+static void whole_pages_decode_alike(void **state) {
+    (void)state;
+    check_rounds(0);
+}
+
+static void damaged_pages_decode_alike(void **state) {
+    (void)state;
+    check_rounds(100);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {ENGINE_TEST(whole_pages_decode_alike),
+                                       ENGINE_TEST(damaged_pages_decode_alike)};
+    return cmocka_run_group_tests_name("records", tests, NULL, NULL);
+}
