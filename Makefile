@@ -34,6 +34,7 @@ C_OPTIONS = -std=c11 -D_GNU_SOURCE -I. -Iext $(DEPS_CFLAGS) $(WARNINGS)
 COMPILE = $(CC) $(C_OPTIONS) -fPIC -fvisibility=hidden -MMD -MP $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER) $(LDFLAGS)
 LIBS := -pthread -lm
+AVX2 := -mavx2 -mbmi -mbmi2 -mlzcnt -DGM_AVX2
 
 ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
 EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(filter-out ext/shell/%,$(wildcard ext/*.c ext/*/*.c)))
@@ -71,7 +72,7 @@ $1/%.o: %.c
 $1/%-avx2.o: %.c
 	@mkdir -p $$(@D)
 	$$(call show,CC,$$@)
-	$$(COMPILE) $2 -mavx2 -mbmi -mbmi2 -mlzcnt -DGM_AVX2 -c -o $$@ $$<
+	$$(COMPILE) $2 $(AVX2) -c -o $$@ $$<
 endef
 $(eval $(call C_RULES,$(BUILD)/checked,))
 $(eval $(call C_RULES,$(BUILD),-DNDEBUG))

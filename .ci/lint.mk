@@ -35,5 +35,6 @@ lint-mypy: | need-python-tools
 
 %.c.lint-tidy: FORCE | need-sqlite-headers need-cmocka need-xxhash
 	$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) -fno-caret-diagnostics
+	$(if $(filter $(BUILD)/$*-avx2.o,$(ENGINE)),$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) $(AVX2) -fno-caret-diagnostics)
 
 .PHONY: lint lint-format lint-layers lint-ruff lint-mypy

@@ -116,7 +116,7 @@ static map_set *complete(call *c, cache_entry *e, const recipe *r, entry_content
         set->options = old.set->options;
         set->maps[AS_STORED][GM_CPU] = gm_map_copy_with_rows(host(c), map_set_any(old.set));
     }
-    if (ok(c))
+    if (set && ok(c))
         store(c, e, r, set, &old.version);
     else
         map_set_release(&set);

@@ -230,13 +230,10 @@ static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t fir
     enum { BLOCKS_OF_REST = 31 };
     const gm_selection selection = rows->selection;
     uint32_t places[GM_CPU_BATCH];
-    places[0] = (uint32_t)gm_selected(&selection, first);
-    if (selection.picks.data)
-        for (uint32_t i = 1, count = block->count; i < count; i++)
-            places[i] = (uint32_t)gm_selected(&selection, first + i);
-    else
-        for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
-            places[i] = (uint32_t)(selection.first + first) + i;
+    for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
+        places[i] = (uint32_t)(selection.first + first) + i;
+    for (uint32_t i = 0, count = block->count; selection.picks.data && i < count; i++)
+        places[i] = (uint32_t)gm_selected(&selection, first + i);
     block->problems = 0;
     if (!block->long_blocks && gm_decode_short_block(block, rows, places, keeps_rowids))
         return;

@@ -189,7 +189,7 @@ static gm_totals apply_conditions(const gm_pass *pass, const tabulation *tables,
                                   gm_row_block *block, uint64_t first, progress *rows) {
     const gm_plan *plan = &pass->plan;
     gm_totals totals = {.seen = block->problems};
-    row_list list;
+    row_list list = {0};
     memset(rows->next, 0, sizeof rows->next);
     if (uses_slots(plan))
         memset(rows->slots, 0xFF, block->count * sizeof *rows->slots);

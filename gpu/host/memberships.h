@@ -33,8 +33,8 @@ GM_FN bool is_same_text(gm_value text, const gm_column *column, uint64_t row) {
     gm_value held = gm_value_at(column, row);
     if (held.kind != GM_TEXT || text.size > 16 || offset + 4 + 16 > column->arena_bytes)
         return !gm_compare(held, text, GM_BINARY);
-    return (held.size == text.size) & (gm_padded_word(held, 0) == gm_padded_word(text, 0)) &
-           (gm_padded_word(held, 8) == gm_padded_word(text, 8));
+    return !((held.size ^ text.size) | (gm_padded_word(held, 0) ^ gm_padded_word(text, 0)) |
+             (gm_padded_word(held, 8) ^ gm_padded_word(text, 8)));
 }
 
 static bool is_binary_text(const gm_row_block *block, uint32_t field, gm_collation collation) {
@@ -180,10 +180,11 @@ static void search_buckets(const gm_key_set set, const uint64_t *keys, uint32_t 
     uint16_t open[GM_CPU_BATCH + 1];
     bool is_open[GM_CPU_BATCH];
     uint32_t left = 0;
-    for (uint32_t i = 0; i < count; i++)
+    for (uint32_t i = 0; i < count; i++) {
         buckets[i] = gm_key_set_home(&set, keys[i]);
-    for (uint32_t i = 0; i < gm_min(count, GM_CPU_AHEAD); i++)
-        __builtin_prefetch(set.words + buckets[i] * GM_KEYS_PER_BUCKET);
+        if (i < GM_CPU_AHEAD)
+            __builtin_prefetch(set.words + buckets[i] * GM_KEYS_PER_BUCKET);
+    }
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t *slots = set.words + buckets[i] * GM_KEYS_PER_BUCKET;
         if (i + GM_CPU_AHEAD < count)
