@@ -7,7 +7,7 @@
 #   V=1             show each command in full
 
 BUILD ?= build
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O2 -g1
 
 # A single goal gets every core, unless there is a -j. Several are made in order, as in `make test
 # install`. Before make 4.4, only the environment shows a -j that came from there.
