@@ -42,15 +42,20 @@ static inline uint64_t gm_key_set_next(const gm_key_set *set, uint64_t bucket) {
     return bucket + 1 < set->buckets ? bucket + 1 : 0;
 }
 
+static inline bool gm_bucket_has(const uint64_t *slots, uint64_t key) {
+    bool found = false;
+    for (int i = 0; i < GM_KEYS_PER_BUCKET; i++)
+        found |= slots[i] == key;
+    return found;
+}
+
 /* Free slots hold 0, so that key is kept apart. */
 static inline bool gm_key_set_has(const gm_key_set *set, uint64_t key) {
     if (gm_is_bitmap(set) || !key)
         return gm_is_bitmap(set) ? gm_bitmap_has(set, key) : set->has_zero;
     for (uint64_t bucket = gm_key_set_home(set, key);; bucket = gm_key_set_next(set, bucket)) {
         const uint64_t *slots = set->words + bucket * GM_KEYS_PER_BUCKET;
-        bool found = false;
-        for (int i = 0; i < GM_KEYS_PER_BUCKET; i++)
-            found |= slots[i] == key;
+        bool found = gm_bucket_has(slots, key);
         if (found || !slots[GM_KEYS_PER_BUCKET - 1])
             return found;
     }

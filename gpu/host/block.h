@@ -30,9 +30,12 @@ GM_FN gm_value gm_block_value(gm_row column, uint32_t i) {
     return gm_row_get(column, i);
 }
 
-/* As gm_word_at up to the value's end, in a block that is_padded and with no branch. `at` is 0
- * or 8.
- */
+/* Whether a field is all text that gm_padded_word may read. */
+GM_FN bool gm_is_padded_text(const gm_row_block *block, uint32_t field) {
+    return block->is_padded && block->seen[field] == 1U << GM_TEXT;
+}
+
+/* As gm_word_at up to the value's end, with no branch. The block is_padded, and `at` is 0 or 8. */
 GM_FN uint64_t gm_padded_word(gm_value value, uint32_t at) {
     static const uint64_t sixteen_ones[4] = {UINT64_MAX, UINT64_MAX};
     const uint8_t *mask = (const uint8_t *)sixteen_ones + 16 - gm_min(value.size, 16);

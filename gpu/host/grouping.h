@@ -162,7 +162,7 @@ static gm_totals add_rows(grouper *g, accepted_rows a, const progress *rows) {
 }
 
 static bool has_text_key(const grouper *g, const gm_row_block *block, uint32_t field) {
-    return g->grouping.key_count == 1 && block->is_padded && block->seen[field] == 1U << GM_TEXT;
+    return g->grouping.key_count == 1 && gm_is_padded_text(block, field);
 }
 
 static bool aggregates_key(const gm_grouping *grouping) {

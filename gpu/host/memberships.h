@@ -37,10 +37,6 @@ GM_FN bool is_same_text(gm_value text, const gm_column *column, uint64_t row) {
              (gm_padded_word(held, 8) ^ gm_padded_word(text, 8)));
 }
 
-static bool is_binary_text(const gm_row_block *block, uint32_t field, gm_collation collation) {
-    return block->is_padded && block->seen[field] == 1U << GM_TEXT && collation == GM_BINARY;
-}
-
 /* The rows of a list whose words were found. */
 typedef struct candidates {
     uint32_t count;
@@ -57,7 +53,7 @@ static void compare_column(const gm_key_column key, gm_row_block *block, uint32_
         for (uint32_t i = 0; i < count; i++)
             found->differs[i] |=
                 key.values.words[found->in_map[i]] != values.words[found->in_block[i]];
-    else if (is_binary_text(block, field, key.collation))
+    else if (gm_is_padded_text(block, field) && key.collation == GM_BINARY)
         for (uint32_t i = 0; i < count; i++) {
             gm_value text = gm_block_value(values, found->in_block[i]);
             text.kind = GM_TEXT;
@@ -165,10 +161,7 @@ GM_FN bool bucket_has(const uint64_t *slots, uint64_t key) {
     return gm_lane_bits(_mm256_cmpeq_epi64(gm_lanes_at(slots), keys) |
                         _mm256_cmpeq_epi64(gm_lanes_at(slots + GM_LANES), keys));
 #else
-    bool found = false;
-    for (int i = 0; i < GM_KEYS_PER_BUCKET; i++)
-        found |= slots[i] == key;
-    return found;
+    return gm_bucket_has(slots, key);
 #endif
 }
 

@@ -68,7 +68,7 @@ static void run(void *context, uint64_t first, uint64_t end) {
  * digit is enough to tell, and nearly all text that will not pack has one. */
 static bool is_plain_text(const gm_copy *copy, gm_row_block *block, uint32_t f) {
     const gm_row values = gm_block_row(block, block->stride, f, 0);
-    if (block->seen[f] != 1U << GM_TEXT || !block->is_padded)
+    if (!gm_is_padded_text(block, f))
         return false;
     for (uint32_t i = 0, count = block->count; copy->packs && i < count; i++) {
         uint64_t start = gm_padded_word(gm_block_value(values, i), 0);
