@@ -27,7 +27,9 @@ TEST_PRELOAD = $(if $(findstring address,$(SANITIZE)),env LD_PRELOAD=$(shell $(C
 RUN_TESTS = SQLITE3='$(TEST_PRELOAD) $(SQLITE3)' tests/run $(BUILD) $(TESTS)
 LINK_TEST = $(LINK) -o $@ $(filter %.o,$^) $(DEPS_LDFLAGS)
 
-test-programs: $(BUILD)/gpumap.so $(ENGINE_SUITES) $(EXTENSION_SUITES) | need-sqlite-shell
+SUITES := $(ENGINE_SUITES) $(EXTENSION_SUITES)
+WANTED_SUITES := $(if $(TESTS),$(filter $(addprefix $(BUILD)/,$(basename $(TESTS))),$(SUITES)),$(SUITES))
+test-programs: $(BUILD)/gpumap.so $(WANTED_SUITES) | need-sqlite-shell
 
 test: test-programs
 	@$(RUN_TESTS)
