@@ -27,8 +27,7 @@ enum {
 
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
-    GM_BLOCK_GROUPS_ROWS = 1 << 20, /* from here, each block adds up groups in shared memory, */
-    GM_GROUPING_THREADS = 1024,     /* and has this many threads */
+    GM_COLUMN_THREADS = 1024, /* in a block that runs a plan on columns, and shares its tables */
     GM_PARTITION_THREADS = 512,
     GM_PARTITION_ITEMS = 8,          /* a thread's keys in a partition pass */
     GM_TILED_BUILD_BYTES = 10 << 20, /* a hash table this large is built a tile at a time, */
@@ -38,6 +37,7 @@ enum {
     GM_INSERT_GROUP = 4, /* this many threads a key. Elsewhere one is fastest */
     GM_BINNED_PROBE_BYTES = 128 << 20, /* from this many bytes of keys, probes go by bins */
     GM_BINNED_PROBE_BINS = 256,
+    GM_BINNED_INSERT_SPARSITY = 4, /* inserts do too, unless there are more buckets for each key */
     GM_SHARED_HASHTABLE_BYTES = 32 << 10, /* keys that a block copies to shared memory */
     GM_SHARED_HASHTABLE_PROBES = 1 << 22, /* given this many probes */
     GM_NARROWED_SORT_BYTES = 128 << 20, /* from here, finding the bits that vary repays its wait */

@@ -93,27 +93,48 @@ GM_FN gm_verdict gm_verdict_at(uint32_t last_target) {
     return (gm_verdict)((last_target != GM_REJECT) + (last_target == GM_SKIP));
 }
 
-/* Takes a row through all the conditions. `slot` is left as its slot in the first map, or GM_NONE.
- */
-GM_FN gm_verdict gm_apply_conditions(const gm_plan *plan, gm_row row, uint64_t *slot,
-                                     gm_totals *totals) {
-    uint32_t next = 0;
-    *slot = GM_NONE;
-    while (next < plan->condition_count) {
-        gm_condition c = plan->conditions[next];
-        if (c.test == GM_IN_MAP) {
-            const gm_map_view *map = &plan->maps[c.first];
-            gm_kind kind = gm_key_kind(map, c, row);
-            uint64_t found = kind == GM_NULL     ? GM_NONE
-                             : map->tuples.width ? gm_map_find_tuple(map, row, c.field)
-                                                 : gm_map_find(map, gm_row_get(row, c.field));
-            *slot = c.first == 0 ? found : *slot;
-            next = gm_apply_lookup(c, kind, found, totals);
-        } else {
-            next = gm_apply_test(&plan->constants, c, row);
-        }
-    }
-    return gm_verdict_at(next);
+/* Where any condition sends a row. A lookup in the first map leaves its slot, or GM_NONE, in
+ * `slot`. */
+GM_FN uint32_t gm_apply_condition(const gm_plan *plan, gm_condition c, gm_row row, uint64_t *slot,
+                                  gm_totals *totals) {
+    if (c.test != GM_IN_MAP)
+        return gm_apply_test(&plan->constants, c, row);
+    const gm_map_view *map = &plan->maps[c.first];
+    gm_kind kind = gm_key_kind(map, c, row);
+    uint64_t found = kind == GM_NULL     ? GM_NONE
+                     : map->tuples.width ? gm_map_find_tuple(map, row, c.field)
+                                         : gm_map_find(map, gm_row_get(row, c.field));
+    *slot = c.first == 0 ? found : *slot;
+    return gm_apply_lookup(c, kind, found, totals);
+}
+
+/* A bit for each field that a condition looks at. */
+GM_FN uint32_t gm_fields_tested_by(const gm_plan *plan, gm_condition c) {
+    if (c.test == GM_IN_MAP)
+        return ((1U << gm_max(plan->maps[c.first].tuples.width, 1)) - 1) << c.field;
+    return c.test == GM_ALWAYS
+               ? 0
+               : 1U << c.field | (c.other_field < GM_MAX_FIELDS ? 1U << c.other_field : 0);
+}
+
+/* ---- Conditions on a column with codes, which are worked out once for each code ---- */
+
+GM_FN bool gm_tests_only_a_code(const gm_rows *rows, gm_condition c) {
+    return !rows->pages.bytes && c.test != GM_IN_MAP && c.test != GM_ALWAYS &&
+           c.other_field == GM_NO_FIELD && rows->columns[c.field].codes;
+}
+
+/* Where such a condition sends the rows that have a code. No row goes to condition 0, so that means
+ * that the code's value needs SQLite's help. */
+GM_FN uint8_t gm_apply_to_code(const gm_plan *plan, const gm_rows *rows, gm_condition c,
+                               uint32_t code) {
+    gm_value value = gm_value_at(&rows->columns[c.field], code);
+    if (gm_convert_field(rows->fields[c.field], &value))
+        return 0;
+    uint8_t kind = (uint8_t)value.kind;
+    gm_row row = {&value.word, &value.size, &kind, 1};
+    c.field = 0;
+    return (uint8_t)gm_apply_test(&plan->constants, c, row);
 }
 
 #endif

@@ -40,19 +40,12 @@ __global__ void __launch_bounds__(partition_threads, 2)
     coarse_kernel(const plan<Form, Value> p, const gm_bulk bulk) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     entry<typename Form::key, Value> entries[partition_items];
+    load_entries(hashtable, bulk, __ffs(tile_buckets<Form>) - 1 + p.shift, entries);
+#pragma unroll
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < bulk.count) {
-            entries[i].key = gm_get(bulk.keys, span_index(i));
-            entries[i].value = gm_bulk_value(&bulk, span_index(i));
-        }
-    for (int i = 0; i < partition_items; i++) {
-        if (span_index(i) >= bulk.count || !gm_bulk_wants(&bulk, span_index(i)))
-            continue;
-        if (gm_ordinary_key(&hashtable, entries[i].key))
-            entries[i].bin = gm_home(&hashtable, entries[i].key) / tile_buckets<Form> >> p.shift;
-        else if (gm_hashtable_insert(&hashtable, entries[i].key, entries[i].value))
+        if (entries[i].bin == no_bin && span_index(i) < bulk.count &&
+            gm_bulk_change(&hashtable, &bulk, span_index(i)))
             gm_atomic_add(&hashtable.state->keys, 1);
-    }
     scatter_all(entries, p.coarse, p.overflowed);
 }
 

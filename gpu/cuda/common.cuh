@@ -40,7 +40,7 @@ void launch(const gm_queue *queue, void (*kernel)(Parameters...), shape s, Argum
     /* The limit is the kernel's, and other threads launch it too, so it is always set to the most.
      */
     cudaFuncAttributes attributes;
-    if (s.shared_bytes > 32 << 10 && !cudaFuncGetAttributes(&attributes, kernel))
+    if (s.shared_bytes > 16 << 10 && !cudaFuncGetAttributes(&attributes, kernel))
         cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                              shared_bytes_allowed() - attributes.sharedSizeBytes);
     kernel<<<s.blocks, s.threads, s.shared_bytes, stream_of(queue)>>>(arguments...);
@@ -107,10 +107,13 @@ void store(const gm_queue *queue, const gm_copy *copy);
 void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
               gm_scratch *scratch);
 
-/* build.cu and binned.cu. They return false, having done nothing, where they would not pay. After a
- * tiled build, the keys must be inserted again one by one unless the hash table is left `ordered`.
+/* build.cu, binned_insert.cu and binned_probe.cu. They return false, having done nothing, where
+ * they would not pay. After a tiled build, the keys must be inserted again one by one unless the
+ * hash table is left `ordered`.
  */
 bool build_in_tiles(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
+                    gm_scratch *scratch);
+bool insert_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                     gm_scratch *scratch);
 bool probe_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                    gm_scratch *scratch);

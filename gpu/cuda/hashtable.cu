@@ -1,4 +1,4 @@
-/* The hash table's operations, key by key. build.cu and binned.cu take over where locality pays. */
+/* The hash table's operations, key by key. Other files take over where locality pays. */
 #include <cooperative_groups.h>
 
 #include "common.cuh"
@@ -92,6 +92,8 @@ void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bul
         probe_in_bins(queue, *hashtable, *bulk, scratch))
         return;
     bool tiled = bulk->op == GM_INSERT && build_in_tiles(queue, *hashtable, *bulk, scratch);
+    if (bulk->op == GM_INSERT && !tiled && insert_in_bins(queue, *hashtable, *bulk, scratch))
+        return;
     size_t key_bytes = hashtable->buckets * GM_BUCKET_BYTES;
     unsigned resident_blocks = resident_threads() / GM_BLOCK_THREADS;
     with_form(*hashtable, [&](auto form) {

@@ -57,6 +57,20 @@ inline uint64_t room_for(double mean, int percent) {
     return gm_round_up(uint64_t(mean * (100 + percent) / 100) + 256, 32);
 }
 
+/* How one pass shares out a bulk operation's keys. */
+struct binning {
+    int shift; /* a bin covers 2^shift buckets */
+    uint32_t count, room;
+};
+
+inline binning binning_for(const gm_hashtable &hashtable, const gm_bulk &bulk, uint32_t most_bins) {
+    int shift = 0;
+    while ((hashtable.buckets - 1) >> shift >= most_bins)
+        shift++;
+    return {shift, uint32_t((hashtable.buckets - 1) >> shift) + 1,
+            uint32_t(room_for(double(bulk.count) * (1ULL << shift) / hashtable.buckets, 3))};
+}
+
 template <class Key, class Value> struct entry {
     Key key;
     Value value;
@@ -123,6 +137,22 @@ __device__ void scatter(const entry<Key, Value> (&entries)[partition_items],
 /* The index of a thread's ith entry, in a grid whose blocks each take one span. */
 __device__ inline uint64_t span_index(int i) {
     return uint64_t(blockIdx.x) * partition_span + i * partition_threads + threadIdx.x;
+}
+
+/* Reads a thread's entries for an insert. Those that belong in a bucket get the bin for its home.
+ */
+template <class Key, class Value>
+__device__ void load_entries(const gm_hashtable &hashtable, const gm_bulk &bulk, int shift,
+                             entry<Key, Value> (&entries)[partition_items]) {
+    for (int i = 0; i < partition_items; i++)
+        if (span_index(i) < bulk.count) {
+            entries[i].key = gm_get(bulk.keys, span_index(i));
+            entries[i].value = gm_bulk_value(&bulk, span_index(i));
+        }
+    for (int i = 0; i < partition_items; i++)
+        if (span_index(i) < bulk.count && gm_bulk_wants(&bulk, span_index(i)) &&
+            gm_ordinary_key(&hashtable, entries[i].key))
+            entries[i].bin = gm_home(&hashtable, entries[i].key) >> shift;
 }
 
 inline unsigned spans_in(uint64_t count) {

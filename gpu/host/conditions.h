@@ -87,26 +87,10 @@ typedef struct tabulation {
 
 /* False if some value needs SQLite's help. */
 static bool tabulate_one(const gm_pass *pass, gm_condition c, uint8_t *targets) {
-    const gm_column *column = &pass->rows.columns[c.field];
-    const gm_field field = pass->rows.fields[c.field];
-    c.field = 0;
-    for (uint32_t code = 0; code < column->code_count; code++) {
-        gm_value value = gm_value_at(column, code);
-        if (gm_convert_field(field, &value))
+    for (uint32_t code = 0; code < pass->rows.columns[c.field].code_count; code++)
+        if (!(targets[code] = gm_apply_to_code(&pass->plan, &pass->rows, c, code)))
             return false;
-        uint8_t kind = (uint8_t)value.kind;
-        targets[code] =
-            gm_apply_test(&pass->plan.constants, c, (gm_row){&value.word, &value.size, &kind, 1});
-    }
     return true;
-}
-
-static uint32_t fields_tested_by(const gm_plan *plan, gm_condition c) {
-    if (c.test == GM_IN_MAP)
-        return ((1U << gm_max(plan->maps[c.first].tuples.width, 1)) - 1) << c.field;
-    return c.test == GM_ALWAYS
-               ? 0
-               : 1U << c.field | (c.other_field < GM_MAX_FIELDS ? 1U << c.other_field : 0);
 }
 
 static void tabulate(const gm_pass *pass, tabulation *t) {
@@ -114,12 +98,11 @@ static void tabulate(const gm_pass *pass, tabulation *t) {
     memset(t->targets, 0, sizeof t->targets);
     for (uint32_t i = 0; i < pass->plan.condition_count; i++) {
         gm_condition c = pass->plan.conditions[i];
-        bool has_codes = !pass->rows.pages.bytes && c.test != GM_IN_MAP && c.test != GM_ALWAYS &&
-                         c.other_field == GM_NO_FIELD && pass->rows.columns[c.field].codes;
+        bool has_codes = gm_tests_only_a_code(&pass->rows, c);
         t->targets[i] = has_codes && used < MAX_TABULATED && tabulate_one(pass, c, t->memory[used])
                             ? t->memory[used++]
                             : NULL;
-        read |= t->targets[i] ? 0 : fields_tested_by(&pass->plan, c);
+        read |= t->targets[i] ? 0 : gm_fields_tested_by(&pass->plan, c);
     }
     t->unread_fields = ~read;
 }

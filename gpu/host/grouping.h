@@ -45,7 +45,7 @@ static void start_grouping(grouper *g, const gm_pass *pass) {
         a->field -= a->field == GM_NO_FIELD ? 0 : first;
     uint64_t tested = 0;
     for (uint32_t i = 0; i < pass->plan.condition_count; i++)
-        tested |= fields_tested_by(&pass->plan, pass->plan.conditions[i]);
+        tested |= gm_fields_tested_by(&pass->plan, pass->plan.conditions[i]);
     g->tested = some_fields(all, 0, tested ? 64 - gm_leading_zeros(tested) : 0);
     g->grouped = some_fields(all, first, all->field_count);
     g->reads_together = false;

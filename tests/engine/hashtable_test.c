@@ -204,6 +204,21 @@ static void large_counts(void **state) {
     }
 }
 
+/* And these, though the hash table has keys already. The shorter span overfills its bins. */
+static void large_inserts(void **state) {
+    (void)state;
+    for (int wide = 0; wide <= 1; wide++) {
+        uint64_t buckets = GM_BINNED_PROBE_BYTES / GM_BUCKET_BYTES / (queue == host ? 64 : 1) + 77;
+        uint64_t count = buckets / GM_BINNED_INSERT_SPARSITY + 3;
+        model m = make(buckets * (wide ? 4 : 8), 2 * count, (gm_hashtable_options){wide, !wide});
+        change(&m, GM_INSERT, 1000, m.universe, false);
+        change(&m, GM_INSERT, count, 100, false);
+        change(&m, GM_INSERT, count, m.universe, wide);
+        check(&m);
+        free_all();
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(follows_the_model_in_every_form),
@@ -212,6 +227,7 @@ int main(void) {
         ENGINE_TEST(many_probes_of_a_small_hashtable),
         ENGINE_TEST(large_builds),
         ENGINE_TEST(large_counts),
+        ENGINE_TEST(large_inserts),
     };
     return cmocka_run_group_tests_name("hash table", tests, NULL, NULL);
 }

@@ -94,11 +94,8 @@ template <class Form>
 bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
            gm_scratch *scratch) {
     using Bins = bins<typename Form::key, no_value>;
-    plan<Form> p = {hashtable, bulk};
-    while ((hashtable.buckets - 1) >> p.shift >= GM_BINNED_PROBE_BINS)
-        p.shift++;
-    const unsigned count = ((hashtable.buckets - 1) >> p.shift) + 1;
-    const uint32_t room = room_for(double(bulk.count) * (1ULL << p.shift) / hashtable.buckets, 3);
+    const auto [shift, count, room] = binning_for(hashtable, bulk, GM_BINNED_PROBE_BINS);
+    plan<Form> p = {hashtable, bulk, shift};
     const bool in_order = bulk.op == GM_CONTAINS;
     const uint64_t head = max_bins * sizeof(uint32_t), middle = head + Bins::bytes(count, room);
     const uint64_t tail = in_order ? bulk.count * sizeof(uint32_t) + uint64_t(count) * room : 0;

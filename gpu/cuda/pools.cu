@@ -1,0 +1,203 @@
+/* Streams, buffers and blocks of memory. Making any is slow, so some are kept between calls. */
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "device.cuh"
+
+namespace gm {
+namespace {
+
+struct block {
+    void *data;
+    uint64_t bytes;
+};
+
+constexpr int most_idle_streams = 64, most_idle_buffers = 2 * GM_MAX_GPU_READERS;
+constexpr int most_idle_blocks = 48;
+constexpr uint64_t most_idle_bytes = 256 << 20;
+struct {
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    gm_buffer *buffers;
+    void *streams[most_idle_streams];
+    block blocks[most_idle_blocks + 1]; /* the oldest first */
+    int stream_count, buffer_count, block_count;
+    uint64_t bytes; /* atomic: of the blocks */
+} idle;
+
+void make_stream(gm_queue *queue) {
+    cudaStream_t stream = nullptr;
+    check(queue, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    queue->stream = stream;
+}
+
+/* The caller has the lock. */
+void *remove_idle_block(block *b) {
+    void *data = b->data;
+    gm_atomic_add(&idle.bytes, 0 - b->bytes);
+    memmove(b, b + 1, (idle.blocks + --idle.block_count - b) * sizeof *b);
+    return data;
+}
+
+/* A statement that is run again asks for the same sizes. Only those are reused, so that memcheck
+ * still knows where each block ends. */
+void *take_idle_block(uint64_t bytes) {
+    void *data = nullptr;
+    pthread_mutex_lock(&idle.lock);
+    for (block *b = idle.blocks + idle.block_count; !data && b > idle.blocks; b--)
+        data = b[-1].bytes == bytes ? remove_idle_block(b - 1) : nullptr;
+    pthread_mutex_unlock(&idle.lock);
+    return data;
+}
+
+/* Adds a block to the idle ones, if one is given, and frees the oldest that are over a limit. */
+void keep_idle_blocks(block added, uint64_t most_bytes) {
+    void *freed[most_idle_blocks + 1];
+    int count = 0;
+    pthread_mutex_lock(&idle.lock);
+    if (added.data)
+        idle.blocks[idle.block_count++] = added;
+    gm_atomic_add(&idle.bytes, added.bytes);
+    while (idle.block_count > most_idle_blocks || gm_atomic_load(&idle.bytes) > most_bytes)
+        freed[count++] = remove_idle_block(idle.blocks);
+    pthread_mutex_unlock(&idle.lock);
+    while (count)
+        cudaFree(freed[--count]);
+}
+
+cudaError_t allocate_afresh(void **data, uint64_t bytes) {
+    if (cudaError_t error = cudaMalloc(data, bytes); error != cudaErrorMemoryAllocation)
+        return error;
+    cudaGetLastError();
+    keep_idle_blocks({}, 0);
+    return cudaMalloc(data, bytes);
+}
+
+/* It waits for the device, as cudaFree does, so memory may be released while work on it is queued.
+ */
+void release_or_keep(void *data, uint64_t bytes) {
+    if (bytes <= most_idle_bytes / 2 && !cudaDeviceSynchronize())
+        keep_idle_blocks({data, bytes}, most_idle_bytes);
+    else
+        cudaFree(data);
+}
+
+gm_buffer *make_buffer(gm_call *call) {
+    /* Huge pages pin many times as fast as small ones. */
+    const size_t huge_page = 2 << 20, used = gm_buffer_bytes(GM_GPU_CHUNK_BYTES);
+    const size_t host_bytes = gm_round_up(used, huge_page);
+    const size_t device_bytes = used + gm_pick_bytes(GM_GPU_CHUNK_BYTES / GM_MIN_CELL_BYTES);
+    auto *buffer = static_cast<gm_buffer *>(calloc(1, sizeof(gm_buffer)));
+    void *host = nullptr;
+    if (!buffer || posix_memalign(&host, huge_page, host_bytes)) {
+        gm_fail(call, GM_NO_MEMORY, "out of memory for a read buffer");
+        free(buffer);
+        return nullptr;
+    }
+    madvise(host, host_bytes, MADV_HUGEPAGE);
+    buffer->host = static_cast<uint8_t *>(memset(host, 0, host_bytes));
+    buffer->queue = {call, GM_GPU, 1};
+    if (check(&buffer->queue, cudaHostRegister(host, host_bytes, cudaHostRegisterDefault))) {
+        cudaError_t error;
+        while ((error = allocate_afresh((void **)&buffer->device, device_bytes)) ==
+                   cudaErrorMemoryAllocation &&
+               gm_make_room(call, GM_GPU, nullptr))
+            cudaGetLastError();
+        if (check(&buffer->queue, error))
+            make_stream(&buffer->queue);
+        if (buffer->queue.stream)
+            return buffer;
+        cudaFree(buffer->device);
+        cudaHostUnregister(host);
+    }
+    free(host);
+    free(buffer);
+    return nullptr;
+}
+
+void free_buffer(gm_buffer *buffer) {
+    cudaStreamDestroy(stream_of(&buffer->queue));
+    cudaFree(buffer->device);
+    cudaHostUnregister(buffer->host);
+    free(buffer->host);
+    free(buffer);
+}
+
+gm_buffer *take_idle_buffer() {
+    pthread_mutex_lock(&idle.lock);
+    gm_buffer *buffer = idle.buffers;
+    if (buffer) {
+        idle.buffers = buffer->next;
+        idle.buffer_count--;
+    }
+    pthread_mutex_unlock(&idle.lock);
+    return buffer;
+}
+
+} // namespace
+
+void take_stream(gm_queue *queue) {
+    pthread_mutex_lock(&idle.lock);
+    queue->stream = idle.stream_count ? idle.streams[--idle.stream_count] : nullptr;
+    pthread_mutex_unlock(&idle.lock);
+    if (!queue->stream)
+        guarded<make_stream>::call(queue);
+}
+
+void return_stream(const gm_queue *queue) {
+    pthread_mutex_lock(&idle.lock);
+    bool kept = idle.stream_count < most_idle_streams;
+    if (kept)
+        idle.streams[idle.stream_count++] = queue->stream;
+    pthread_mutex_unlock(&idle.lock);
+    if (!kept)
+        guarded<cudaStreamDestroy>::call(stream_of(queue));
+}
+
+uint64_t free_bytes() {
+    size_t free = 0, total;
+    if (cudaError_t error = cudaMemGetInfo(&free, &total))
+        note_failure(error);
+    return free + gm_atomic_load(&idle.bytes);
+}
+
+void *allocate(uint64_t bytes) {
+    void *data = started() ? take_idle_block(bytes) : nullptr;
+    cudaError_t error = data ? cudaSuccess : allocate_afresh(&data, bytes);
+    if (error)
+        note_failure(error);
+    return error ? nullptr : data;
+}
+
+void release(void *data, uint64_t bytes) {
+    if (started())
+        guarded<release_or_keep>::call(data, bytes);
+}
+
+gm_buffer *take_buffer(gm_call *call) {
+    gm_buffer *buffer = take_idle_buffer();
+    if (!buffer)
+        return guarded<make_buffer>::call(call);
+    buffer->queue.call = call;
+    return buffer;
+}
+
+void return_buffer(gm_buffer *buffer) {
+    pthread_mutex_lock(&idle.lock);
+    bool kept = idle.buffer_count < most_idle_buffers;
+    if (kept) {
+        buffer->next = idle.buffers;
+        idle.buffers = buffer;
+        idle.buffer_count++;
+    }
+    pthread_mutex_unlock(&idle.lock);
+    if (!kept)
+        guarded<free_buffer>::call(buffer);
+}
+
+void trim() {
+    while (gm_buffer *buffer = take_idle_buffer())
+        free_buffer(buffer);
+    keep_idle_blocks({}, 0);
+}
+
+} // namespace gm
