@@ -33,8 +33,9 @@ typedef struct relation {
 
 /* The state of looking into one source's view, and the views under it. */
 typedef struct resolver {
-    source *source; /* its base, stored columns and filter are being filled in */
-    char *declined; /* the first part that was, or NULL */
+    source *source;   /* its base, stored columns and filter are being filled in */
+    char *declined;   /* the first part that was, or NULL */
+    bool is_distinct; /* that part is a SELECT with DISTINCT */
     /* It has relied on something that can change with no statement expiring: a function's value or
      * meaning, or a name's being in no earlier schema. */
     bool may_go_stale;

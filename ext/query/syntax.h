@@ -112,6 +112,9 @@ typedef struct arm {
     const char *after_where; /* where any later clause starts */
 } arm;
 
+/* Why SQLite reads a subquery or a common table whose arm has that word. */
+#define HAS_DISTINCT "it has DISTINCT; leave that out if repeated rows would not change the answer"
+
 typedef struct common_table {
     struct common_table *next;
     span text;

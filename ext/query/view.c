@@ -136,6 +136,7 @@ static bool descend(call *c, resolver *r, chain *views) {
         if (!(t->is_select ? recognise_statement : recognise_view)(c, t->sql, &l->syntax))
             return false;
         l->select = l->syntax.body->arms;
+        r->is_distinct = !l->syntax.unknown.text && l->select->distinct.text;
         if (excess_of(l).text)
             return decline(c, r, excess_of(l));
         if (!(t = open_input(c, r, l)))
@@ -278,7 +279,8 @@ static void look_into_view(call *c, source *s) {
         s->reusable = !r.may_go_stale;
     } else {
         source_forget_base(s);
-        s->note = refusal ? format(c, "%s", refusal)
+        s->note = refusal                                ? format(c, "%s", refusal)
+                  : r.is_distinct && s->table->is_select ? format(c, HAS_DISTINCT)
                   : r.declined && s->table->is_select
                       ? format(c, "the device cannot work out %s", r.declined)
                   : r.declined

@@ -33,6 +33,9 @@ typedef struct block {
     edit_list edits;                /* that take the joins out of the arm */
     int other_tables;               /* that are left */
     bool joins_have_parameters, drops_inner_join;
+
+    const from_item *kept_join; /* the other table of the first join that was not taken, */
+    const char *why_kept;       /* and the reason */
 } block;
 
 /* The name that the outer table's columns are qualified with, here and in the fragment. */

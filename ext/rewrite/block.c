@@ -98,17 +98,42 @@ static bool hand_over(call *c, rewriter *w, const block *b, const aggregation *g
     return replaced;
 }
 
+static bool has_distinct(const query *scope, const from_item *item) {
+    const common_table *t =
+        item->schema.kind == TOKEN_END ? common_table_named(scope, item->name) : NULL;
+    const query *q = t ? t->query : item->query;
+    return q && q->arms->distinct.text;
+}
+
+/* Notes why a block has no membership to hand over, and returns false. An arm may be tried around
+ * several tables, so only the last try under `auto` leaves a note. */
+static bool leave_block(call *c, rewriter *w, const block *b) {
+    if (!w->is_auto || !b->is_outer_loop || b->must_be_alone)
+        return false;
+    if (has_distinct(b->at.query, b->item))
+        return leave_alone(c, w, b->item->text, HAS_DISTINCT);
+    if (!b->kept_join)
+        return false;
+    span other = b->kept_join->text;
+    return leave_alone(
+        c, w,
+        span_of(analysis_format(c, &w->analysis, "the join with %.*s", other.size, other.text)),
+        b->why_kept);
+}
+
 static bool rewrite_around(call *c, rewriter *w, block *b) {
     analysis *a = &w->analysis;
     if (!open_block(c, w, b))
-        return false;
+        return leave_block(c, w, b);
     if (!is_change(w, b->at))
         take_joins(c, w, b);
     int joins = b->memberships;
     if (b->must_be_alone && b->other_tables)
         return false;
     take_memberships(c, a, b);
-    if (!b->memberships || !sort_conditions(c, w, b))
+    if (!b->memberships)
+        return leave_block(c, w, b);
+    if (!sort_conditions(c, w, b))
         return false;
     aggregation g = is_change(w, b->at) ? (aggregation){0}
                                         : find_aggregates(c, w, b->at, b->columns, outer_name(b),

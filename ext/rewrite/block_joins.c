@@ -154,13 +154,28 @@ static void shorten_join(call *c, analysis *a, block *b, const join *j) {
     b->memberships++;
 }
 
+static void keep_join(block *b, const from_item *other, const char *why) {
+    if (b->kept_join)
+        return;
+    b->kept_join = other;
+    b->why_kept = why;
+}
+
 static void take_join(call *c, rewriter *w, block *b, join *j) {
     analysis *a = &w->analysis;
     if (qualifier_of(j->other).kind == TOKEN_END &&
-        (j->later->using_names || j->later->join == LEFT_JOIN))
+        (j->later->using_names || j->later->join == LEFT_JOIN)) {
+        keep_join(b, j->other, "the subquery has no name; give it one with AS");
         return;
-    if (!read_join(c, a, b, j))
+    }
+    if (!read_join(c, a, b, j)) {
+        keep_join(b, j->other,
+                  j->membership.negated
+                      ? "gpumap takes a LEFT JOIN only if it looks for the rows with no match, by "
+                        "equalities in ON and an IS NULL test of the key in WHERE"
+                      : "no equality ties it to the table that SQLite reads first");
         return;
+    }
     bool is_anti = j->unmatched_test;
     b->keeps_few |= is_anti || j->membership.inner.conditions.count;
     /* A test of the rowid cannot repeat a row. */
@@ -171,6 +186,10 @@ static void take_join(call *c, rewriter *w, block *b, join *j) {
     else if (!is_anti && !has_parameter(j->other->text) &&
              (!w->is_auto || j->membership.inner.conditions.count))
         shorten_join(c, a, b, j);
+    else if (!is_anti && !j->membership.inner.conditions.count)
+        keep_join(b, j->other,
+                  "the query needs that table's rows and has no condition on that table alone, so "
+                  "gpumap expects most rows to match; if few do, test the key with IN as well");
 }
 
 void take_joins(call *c, rewriter *w, block *b) {
@@ -181,5 +200,9 @@ void take_joins(call *c, rewriter *w, block *b) {
             take_join(c, w, b, &(join){.other = other, .later = other});
     } else if (b->item == first->next && !b->item->next) {
         take_join(c, w, b, &(join){.other = first, .later = b->item});
+    } else {
+        keep_join(b, first,
+                  "SQLite starts with a later table, and gpumap takes a join of three or more only "
+                  "from its first; put that table first in FROM");
     }
 }

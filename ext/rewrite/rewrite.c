@@ -218,6 +218,8 @@ char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
     if (original)
         text = rewrite_prepared(c, original, steps);
     sqlite3_finalize(original);
+    if (steps && !error && c->connection->rewrite != REWRITE_NEVER)
+        explain_views(c, sql, steps);
     /* SQLite can still run the text, unless a failure inside it has ended the user's transaction.
      */
     if (sqlite3_get_autocommit(c->db) != was_autocommit) {

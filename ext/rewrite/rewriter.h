@@ -176,4 +176,9 @@ bool has_own_aggregates(call *c, analysis *a);
 
 void explain_parts(call *c, const rewriter *w, gm_rowset *steps);
 
+/* ---- explain_views.c ---- */
+
+/* Adds a step for the first view under a statement that has a membership or a join in its text. */
+void explain_views(call *c, const char *sql, gm_rowset *steps);
+
 #endif

@@ -127,6 +127,89 @@ TEST(explain_names_each_level_and_runs_nothing) {
     assert_int_equal(number(count, "SELECT 1", "Rows:*"), 0);
 }
 
+/* Checks how many steps of a statement's explanation match a GLOB pattern. */
+static void explains(int steps, const char *pattern, const char *sql) {
+    context = sql;
+    gives(text("%d", steps), "SELECT count(*) FROM gpumap_explain(%Q) WHERE detail GLOB %Q", sql,
+          pattern);
+}
+
+static void make_shop_under_auto(void) {
+    make_shop(5000);
+    run("SELECT gpumap_config('rewrite', 'auto')");
+}
+
+TEST(explain_names_a_view_that_hides_a_membership) {
+    static const char *const readers[] = {
+        "SELECT count(*) FROM known",
+        "SELECT * FROM main.\"known\" AS k",
+        "SELECT * FROM over_known",
+        "SELECT (SELECT count(*) FROM (SELECT * FROM known))",
+        "SELECT * FROM users WHERE id IN (SELECT user_id FROM known)",
+        "INSERT INTO events SELECT * FROM known",
+        "WITH w AS (SELECT * FROM known) INSERT INTO events SELECT * FROM w",
+    };
+    static const char *const others[] = {
+        "SELECT * FROM listed",
+        "SELECT 1 AS known FROM events",
+        "WITH known AS (SELECT 1) SELECT * FROM known",
+        "SELECT * FROM (SELECT * FROM events WHERE " KNOWN ")",
+        "SELECT * FROM missing",
+        "SELECT * FROM circle",
+        "SELECT * FROM gpumap_devices",
+        "SELECT * FROM known WHERE",
+        "DROP VIEW known",
+        "",
+    };
+    make_shop_under_auto();
+    run("CREATE VIEW known AS SELECT * FROM events WHERE " KNOWN ";"
+        "CREATE TEMP VIEW over_known AS SELECT amount FROM known;"
+        "CREATE VIEW joined AS SELECT day, country FROM events JOIN users ON id = user_id;"
+        "CREATE VIEW listed AS SELECT * FROM events WHERE amount IN (1, 2);"
+        "CREATE VIEW circle AS SELECT * FROM circle");
+    EACH (sql, readers)
+        explains(1, "SQLite keeps the view known: *inside a view; write the view's SELECT*", *sql);
+    explains(1, "SQLite keeps the view joined: *", "SELECT * FROM joined");
+    EACH (sql, others)
+        explains(0, "SQLite keeps the view*", *sql);
+}
+
+TEST(explain_says_why_a_join_is_left_alone) {
+    static const char *const join =
+        "SELECT day, country FROM events e JOIN users u ON id = user_id";
+    make_shop_under_auto();
+    explains(1, "SQLite keeps the join with users u: *no condition on that table*with IN*", join);
+    explains(1, "Rows:*", text("%s WHERE " KNOWN, join));
+    explains(0, "SQLite keeps*", text("%s WHERE " KNOWN, join));
+    explains(0, "SQLite keeps*", "SELECT day FROM events JOIN users ON id = user_id");
+    explains(1, "SQLite keeps the join with users: *LEFT JOIN only if*no match*",
+             "SELECT day, country FROM events LEFT JOIN users ON id = user_id");
+    explains(1, "SQLite keeps the join with users: no equality*",
+             "SELECT count(*) FROM events CROSS JOIN users");
+    explains(1, "SQLite keeps the join with (*): the subquery has no name*",
+             "SELECT count(*) FROM events JOIN (SELECT day FROM imports) USING (day)");
+    explains(
+        1, "SQLite keeps the join with users a: *put that table first in FROM",
+        "SELECT count(*) FROM users a, events, users b WHERE a.id = user_id AND b.id = amount");
+    explains(
+        1, "Totals:*",
+        "SELECT count(*) FROM events, users a, users b WHERE a.id = user_id AND b.id = amount");
+}
+
+TEST(explain_names_distinct) {
+    static const char *const inner = "SQLite reads the rows of *: it has DISTINCT; leave that out*";
+    make_shop_under_auto();
+    explains(1, inner,
+             "WITH w AS (SELECT DISTINCT user_id FROM imports) "
+             "SELECT count(*) FROM events WHERE user_id IN w");
+    explains(1, inner,
+             "SELECT count(*) FROM events JOIN (SELECT DISTINCT day FROM imports) i USING (day)");
+    explains(0, "*it has DISTINCT*",
+             "SELECT count(*) FROM events WHERE user_id IN (SELECT DISTINCT user_id FROM imports)");
+    explains(1, "SQLite keeps w: it has DISTINCT; leave that out*",
+             "WITH w AS (SELECT DISTINCT user_id FROM events) SELECT * FROM w WHERE " KNOWN);
+}
+
 /* The generator meets these too seldom for a short run to be sure of them. */
 TEST(rare_statements) {
     static const char *const statements[] = {
@@ -301,7 +384,10 @@ TEST(other_kinds_of_database) {
 SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword),
       CASE(other_text_is_left_alone), CASE(never_means_never),
       CASE(only_the_first_statement_is_taken), CASE(names_and_literals_stay_data),
-      CASE(explain_names_each_level_and_runs_nothing), CASE(rare_statements),
-      CASE(a_million_rows_in_few_groups_or_many), CASE(no_table_is_made_and_no_lock_taken),
-      CASE(nothing_need_be_writable), CASE(a_write_commits_by_itself),
-      CASE(the_applications_functions_and_collations_are_used), CASE(other_kinds_of_database))
+      CASE(explain_names_each_level_and_runs_nothing),
+      CASE(explain_names_a_view_that_hides_a_membership),
+      CASE(explain_says_why_a_join_is_left_alone), CASE(explain_names_distinct),
+      CASE(rare_statements), CASE(a_million_rows_in_few_groups_or_many),
+      CASE(no_table_is_made_and_no_lock_taken), CASE(nothing_need_be_writable),
+      CASE(a_write_commits_by_itself), CASE(the_applications_functions_and_collations_are_used),
+      CASE(other_kinds_of_database))

@@ -1,0 +1,96 @@
+/* Finds a membership or a join inside a view, where rewriting cannot reach it, so as to say so. */
+#include "query/membership.h"
+#include "rewriter.h"
+#include "storage/table.h"
+
+enum { MOST_VIEWS = 32 }; /* that are looked into for one statement */
+
+typedef struct view_search {
+    call *c;
+    gm_rowset *steps;
+    const table *view; /* whose text is being searched; NULL for the statement's own */
+    int views_left;
+} view_search;
+
+/* Each of these returns whether the step has been added, which ends the search. */
+static bool search_query(view_search *s, const query *q);
+
+/* Takes a membership or a join that has been found. The statement's own are explained elsewhere. */
+static bool report(const view_search *s) {
+    if (s->view)
+        add_step(s->c, s->steps,
+                 "SQLite keeps the view %s: gpumap cannot rewrite an IN, EXISTS, join, EXCEPT or "
+                 "INTERSECT inside a view; write the view's SELECT into the statement",
+                 s->view->name);
+    return s->view;
+}
+
+/* A view in temp may read any schema, and any other only its own. */
+static table *open_named(const view_search *s, const from_item *item) {
+    call *c = s->c;
+    char *name = token_text(c, item->name);
+    char *schema = s->view && !is_temp(s->view->schema) ? format(c, "%s", s->view->schema)
+                   : item->schema.kind == TOKEN_END     ? NULL
+                                                        : token_text(c, item->schema);
+    table *t = ok(c) ? table_open(c, schema, name, NULL) : NULL;
+    forget_rejection(c);
+    sqlite3_free(name);
+    sqlite3_free(schema);
+    return t;
+}
+
+static bool search_view(view_search *s, const query *scope, const from_item *item) {
+    if (item->name.kind == TOKEN_END || !s->views_left || !ok(s->c) ||
+        (item->schema.kind == TOKEN_END && common_table_named(scope, item->name)))
+        return false;
+    table *t = open_named(s, item);
+    const table *outer = s->view;
+    statement syntax = {0};
+    bool found = false;
+    if (t && t->kind == VIEW && t->sql && recognise_view(s->c, t->sql, &syntax) &&
+        !syntax.unknown.text) {
+        s->views_left--;
+        s->view = t;
+        found = search_query(s, syntax.body);
+        s->view = outer;
+    }
+    statement_free(&syntax);
+    table_close(t);
+    return found;
+}
+
+static bool search_node(const node *n, void *search) {
+    return (membership_in(n) && report(search)) || (n->query && search_query(search, n->query));
+}
+
+static bool search_arm(view_search *s, const query *q, const arm *of) {
+    if ((of->joined_by >= EXCEPT_ARM || (of->from && of->from->next)) && report(s))
+        return true;
+    for (const from_item *item = of->from; item; item = item->next)
+        if ((item->query ? search_query(s, item->query) : search_view(s, q, item)) ||
+            any_node(item->on, search_node, s))
+            return true;
+    for (const result_column *col = of->columns; col; col = col->next)
+        if (any_node(col->value, search_node, s))
+            return true;
+    return any_node(of->where, search_node, s) || any_node(of->having, search_node, s);
+}
+
+static bool search_query(view_search *s, const query *q) {
+    for (const common_table *t = q->common_tables; t; t = t->next)
+        if (search_query(s, t->query))
+            return true;
+    for (const arm *of = q->arms; of; of = of->next)
+        if (search_arm(s, q, of))
+            return true;
+    return false;
+}
+
+void explain_views(call *c, const char *sql, gm_rowset *steps) {
+    view_search s = {.c = c, .steps = steps, .views_left = MOST_VIEWS};
+    statement syntax;
+    if (recognise_statement(c, sql, &syntax) && !syntax.unknown.text &&
+        !search_query(&s, syntax.top) && syntax.body != syntax.top)
+        search_query(&s, syntax.body);
+    statement_free(&syntax);
+}
