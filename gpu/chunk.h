@@ -99,7 +99,16 @@ void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first
 uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *heap, gm_copy *copy,
                          gm_column *columns);
 
+/* The same for rows on the host, which it decodes just once if the guesses are good. It leaves them
+ * as the rows turned out. The columns have arrays that their `seen` may not call for. */
+uint64_t gm_copy_unmeasured(const gm_queue *host, gm_heap *heap, gm_copy copy, gm_guess *guesses,
+                            gm_column *columns);
+
 /* Memory for a piece, on the queue's device. Any thread may call it. */
 void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes);
+
+/* So may it these: a copy of the loader's guesses, and taking in how they turned out. */
+void gm_loader_guess(gm_loader *loader, gm_guess guesses[GM_MAX_FIELDS]);
+void gm_loader_learn(gm_loader *loader, const gm_guess guesses[GM_MAX_FIELDS]);
 
 #endif

@@ -1,18 +1,20 @@
-/* Making and filling key sets. host/memberships.h looks keys up in bulk. */
+/* Making and filling key sets. host/key_sets.h looks keys up in bulk. */
 #include "key_set.h"
 
 #include "backend.h"
 
 enum {
-    MOST_BITS_PER_KEY = 64, /* beyond this, buckets take less room than a bitmap */
-    MOST_STEPS = 256,       /* an insert that goes past so many full buckets gives up */
-    SPARE_SHARE = 8,        /* a bitmap goes on past its greatest key, for appended ids */
+    MOST_BITS_PER_KEY = 64,   /* beyond this, buckets take less room than a bitmap */
+    MOST_STEPS = 256,         /* an insert that goes past so many full buckets gives up, */
+    MOST_ORDERED_STEPS = 20,  /* or this many, where hashing the keys may do better */
+    SPARE_SHARE = 8,          /* a bitmap goes on past its greatest key, for appended ids, */
+    ORDERED_SPARE_SHARE = 64, /* and so do buckets that keep their order */
     SPARE_KEYS = 64,
 };
 
 /* Keys for each bucket: when it is made, and at most. */
-#define LOAD 5.75
-#define MOST_LOAD 6.75
+#define LOAD 6.0
+#define MOST_LOAD 6.9
 
 static bool has_key(const gm_column *column, uint64_t row) {
     return !column->kinds || column->kinds[row] != GM_NULL;
@@ -23,20 +25,23 @@ static bool has_key(const gm_column *column, uint64_t row) {
 /* Both ends start as 0 and are only raised, so they are kept unsigned, and the least inverted. */
 typedef struct ranging {
     const gm_column *column;
-    uint64_t inverted_least, greatest;
+    uint64_t inverted_least, greatest, descends;
 } ranging;
 
 static void find_ends(void *context, uint64_t first, uint64_t end) {
     ranging *r = context;
     const gm_column column = *r->column;
     int64_t least = INT64_MAX, greatest = INT64_MIN;
+    bool descends = first && (int64_t)column.words[first - 1] > (int64_t)column.words[first];
     for (uint64_t row = first; row < end; row++) {
         int64_t key = (int64_t)column.words[row];
         if (has_key(&column, row)) {
+            descends |= key < greatest;
             least = key < least ? key : least;
             greatest = key > greatest ? key : greatest;
         }
     }
+    gm_atomic_set_bits(&r->descends, descends);
     gm_atomic_max(&r->inverted_least, ~((uint64_t)least ^ GM_SIGN_BIT));
     gm_atomic_max(&r->greatest, (uint64_t)greatest ^ GM_SIGN_BIT);
 }
@@ -45,21 +50,9 @@ gm_key_range gm_range_of(const gm_queue *host, const gm_column *column) {
     ranging r = {.column = column};
     gm_for(host, column->rows, GM_CPU_GRAIN, find_ends, &r);
     uint64_t least = ~r.inverted_least;
-    return least > r.greatest ? (gm_key_range){0}
-                              : (gm_key_range){least ^ GM_SIGN_BIT, r.greatest - least};
-}
-
-gm_key_set gm_key_set_create(const gm_queue *host, gm_heap *heap, gm_key_range range, uint64_t keys,
-                             uint64_t seed) {
-    gm_key_set set = {.least = range.least, .seed = seed};
-    keys += SPARE_KEYS;
-    if (range.span / MOST_BITS_PER_KEY < keys)
-        set.bits = range.span + range.span / SPARE_SHARE + SPARE_KEYS;
-    else
-        set.buckets = (uint64_t)((double)keys / LOAD);
-    uint64_t words = set.bits / 64 + 1 + set.buckets * GM_KEYS_PER_BUCKET;
-    set.words = gm_allocate_zeros(host, heap, words * sizeof *set.words);
-    return set;
+    return least > r.greatest
+               ? (gm_key_range){0}
+               : (gm_key_range){least ^ GM_SIGN_BIT, r.greatest - least, !r.descends};
 }
 
 /* ---- Adding ---- */
@@ -67,8 +60,7 @@ gm_key_set gm_key_set_create(const gm_queue *host, gm_heap *heap, gm_key_range r
 typedef struct adding {
     gm_key_set set;
     const gm_column *column;
-    uint64_t first_row;
-    uint64_t added, has_zero, overflowed; /* atomic */
+    uint64_t added, has_zero, overflowed, reach; /* atomic */
 } adding;
 
 /* Returns how many of the bits were clear. */
@@ -84,7 +76,7 @@ static void add_to_bitmap(void *context, uint64_t first, uint64_t end) {
     const gm_key_set set = a->set;
     const gm_column column = *a->column;
     uint64_t added = 0, word = 0, bits = 0;
-    for (uint64_t row = a->first_row + first, stop = a->first_row + end; row < stop; row++) {
+    for (uint64_t row = first; row < end; row++) {
         uint64_t bit = column.words[row] - set.least;
         if (!has_key(&column, row))
             continue;
@@ -102,10 +94,11 @@ static void add_to_bitmap(void *context, uint64_t first, uint64_t end) {
     gm_atomic_add(&a->added, added + set_bits(set.words + word, bits));
 }
 
-/* Returns 1 for a new key, 0 for a repeat, and -1 if there is no room. Slots are counted and not
- * searched, as a branch on how full a bucket is could not be predicted. */
-static inline int insert(const gm_key_set *set, uint64_t bucket, uint64_t key) {
-    for (int steps = 0; steps < MOST_STEPS;) {
+/* Returns 1 for a new key, 0 for a repeat, and -1 if there is no room. It raises `reach` to the
+ * key's. Slots are counted and not searched, as a branch on how full a bucket is could not be
+ * predicted. */
+static inline int insert(const gm_key_set *set, uint64_t bucket, uint64_t key, uint64_t *reach) {
+    for (uint64_t steps = 0; steps < (set->scale ? MOST_ORDERED_STEPS : MOST_STEPS);) {
         const gm_array slots = {set->words + bucket * GM_KEYS_PER_BUCKET, true};
         uint64_t taken = 0, matches = 0;
         GM_UNROLL(8)
@@ -118,7 +111,7 @@ static inline int insert(const gm_key_set *set, uint64_t bucket, uint64_t key) {
             return 0;
         if (taken == GM_KEYS_PER_BUCKET) {
             bucket = gm_key_set_next(set, bucket);
-            steps++;
+            *reach = gm_max(*reach, ++steps);
         } else if (!gm_atomic_compare_swap(slots, taken, 0, key)) {
             return 1;
         }
@@ -131,14 +124,14 @@ static void add_to_buckets(void *context, uint64_t first, uint64_t end) {
     adding *a = context;
     const gm_key_set set = a->set;
     const gm_column column = *a->column;
-    uint64_t homes[AHEAD] = {0}, added = 0;
-    first += a->first_row;
-    end += a->first_row;
+    uint64_t homes[AHEAD] = {0}, added = 0, reach = 0;
+    if (gm_atomic_load(&a->overflowed))
+        return;
     for (uint64_t next = first; next < end + AHEAD; next++) {
         if (next >= first + AHEAD && has_key(&column, next - AHEAD)) {
             uint64_t key = column.words[next - AHEAD];
-            int outcome =
-                key ? insert(&set, homes[next % AHEAD], key) : gm_atomic_set_bits(&a->has_zero, 1);
+            int outcome = key ? insert(&set, homes[next % AHEAD], key, &reach)
+                              : gm_atomic_set_bits(&a->has_zero, 1);
             if (outcome < 0) {
                 gm_atomic_set_bits(&a->overflowed, 1);
                 return;
@@ -151,18 +144,57 @@ static void add_to_buckets(void *context, uint64_t first, uint64_t end) {
         }
     }
     gm_atomic_add(&a->added, added);
+    gm_atomic_max(&a->reach, reach);
 }
 
-bool gm_key_set_add(const gm_queue *host, gm_key_set *set, const gm_column *column,
-                    uint64_t first_row) {
+bool gm_key_set_add(const gm_queue *host, gm_key_set *set, const gm_column *column) {
     assert(host->device == GM_CPU && gm_only_integers(column->seen));
-    adding a = {.set = *set, .column = column, .first_row = first_row, .has_zero = set->has_zero};
+    adding a = {.set = *set, .column = column, .has_zero = set->has_zero};
     if (gm_ok(host->call))
-        gm_for(host, column->rows - first_row, GM_CPU_GRAIN,
-               gm_is_bitmap(set) ? add_to_bitmap : add_to_buckets, &a);
+        gm_for(host, column->rows, GM_CPU_GRAIN, gm_is_bitmap(set) ? add_to_bitmap : add_to_buckets,
+               &a);
     set->has_zero = a.has_zero;
     set->count += a.added;
-    /* A search ends at a bucket with room, so some must have it. */
+    set->reach = gm_max(set->reach, a.reach);
     bool is_too_full = !gm_is_bitmap(set) && (double)set->count > (double)set->buckets * MOST_LOAD;
     return gm_ok(host->call) && !a.overflowed && !is_too_full;
+}
+
+/* ---- Building ---- */
+
+/* Whether each of a few equal parts of an ascending column has about its share of the range. */
+static bool looks_even(const gm_column *column, gm_key_range range) {
+    enum { PARTS = 16 };
+    const uint64_t rows = column->rows / PARTS, least_span = range.span / PARTS / 8 * 7;
+    bool is_even = range.ascends && !column->kinds && rows;
+    for (uint64_t part = 0; is_even && part < PARTS; part++)
+        is_even = column->words[(part + 1) * rows - 1] - column->words[part * rows] >= least_span;
+    return is_even;
+}
+
+static bool fill(const gm_queue *host, gm_heap *heap, gm_key_set *set, const gm_column *column) {
+    uint64_t words = set->bits / 64 + 1 + set->buckets * GM_KEYS_PER_BUCKET;
+    set->words = gm_allocate_zeros(host, heap, words * sizeof *set->words);
+    if (gm_key_set_add(host, set, column))
+        return true;
+    gm_release(heap, set->words);
+    return false;
+}
+
+bool gm_key_set_build(const gm_queue *host, gm_heap *heap, gm_key_set *set, const gm_column *column,
+                      gm_key_range range, uint64_t keys, uint64_t seed) {
+    keys += SPARE_KEYS;
+    if (range.span / MOST_BITS_PER_KEY < keys) {
+        *set = (gm_key_set){.least = range.least,
+                            .bits = range.span + range.span / SPARE_SHARE + SPARE_KEYS};
+        return fill(host, heap, set, column);
+    }
+    const uint64_t buckets = (uint64_t)((double)keys / LOAD);
+    *set = (gm_key_set){.least = range.least,
+                        .buckets = buckets + buckets / ORDERED_SPARE_SHARE,
+                        .scale = (uint64_t)(0x1p64 * (double)buckets / (double)range.span)};
+    if (looks_even(column, range) && fill(host, heap, set, column))
+        return true;
+    *set = (gm_key_set){.buckets = buckets, .seed = seed};
+    return fill(host, heap, set, column);
 }

@@ -23,6 +23,21 @@ void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
     return memory;
 }
 
+/* Pieces differ a little, and too much room costs nothing. */
+void gm_loader_guess(gm_loader *loader, gm_guess guesses[GM_MAX_FIELDS]) {
+    pthread_mutex_lock(&loader->lock);
+    memcpy(guesses, loader->guesses, sizeof loader->guesses);
+    pthread_mutex_unlock(&loader->lock);
+    for (int f = 0; f < GM_MAX_FIELDS; f++)
+        guesses[f].arena_bytes += guesses[f].arena_bytes / 2;
+}
+
+void gm_loader_learn(gm_loader *loader, const gm_guess guesses[GM_MAX_FIELDS]) {
+    pthread_mutex_lock(&loader->lock);
+    memcpy(loader->guesses, guesses, sizeof loader->guesses);
+    pthread_mutex_unlock(&loader->lock);
+}
+
 void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial) {
     uint32_t width = gm_result_width(plan);
     size_t bytes = width * sizeof *loader->pieces;

@@ -11,6 +11,7 @@
 #include "core/lookup.h"
 #include "hashtable.h"
 #include "key_set.h"
+#include "packing.h"
 #include "rowset.h"
 
 GM_BEGIN_C
@@ -81,6 +82,14 @@ static inline bool gm_map_has(const gm_map_view *map, gm_value value) {
     if (!map->key_set)
         return gm_map_find(map, value) != GM_NONE;
     return gm_integral(value, &key) && gm_key_set_has(map->key_set, (uint64_t)key);
+}
+
+/* The same for a tuple, which is a row's first fields. */
+static inline bool gm_map_has_tuple(const gm_map_view *map, gm_row row) {
+    uint64_t word;
+    if (!map->key_set)
+        return gm_map_find_tuple(map, row, 0) != GM_NONE;
+    return gm_pack_row(map->packing, row, &word) && gm_key_set_has(map->key_set, word);
 }
 
 /* Whether any of its keys' columns has a NULL. */

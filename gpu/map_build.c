@@ -179,25 +179,47 @@ static void count_key_set(gm_map *map) {
     map->repeats = map->distinct < map->view.column.rows;
 }
 
+/* The integers that a key set takes for the map's keys from `first_row` on. It has no words if they
+ * have none. */
+static gm_column integers_for_keys(const gm_queue *host, gm_heap *heap, const gm_map_view *view,
+                                   uint64_t first_row) {
+    if (view->packing)
+        return gm_pack(host, heap, view->packing, view->tuples, first_row);
+    if (!gm_words_are_keys(view))
+        return (gm_column){0};
+    return (gm_column){.rows = view->column.rows - first_row,
+                       .words = view->column.words + first_row,
+                       .kinds = view->column.kinds ? view->column.kinds + first_row : NULL};
+}
+
+static bool build_key_set(const gm_queue *host, gm_map *map, const gm_column *integers) {
+    enum { SMALL_BITS_PER_ROW = 8 }; /* for so small a bitmap, the keys are not worth counting */
+    gm_key_range range = gm_range_of(host, integers);
+    uint64_t keys =
+        range.span / SMALL_BITS_PER_ROW < integers->rows
+            ? integers->rows
+            : expected_keys(host, &map->view, (gm_array){integers->words, true}, &map->options);
+    return gm_key_set_build(host, &map->heap, &map->key_set, integers, range, keys, map->view.seed);
+}
+
 /* Builds a key set if one will do, and says whether it has. */
 static bool try_key_set(const gm_queue *queue, gm_map *map) {
-    enum { SMALL_BITS_PER_ROW = 8 }; /* for so small a bitmap, the keys are not worth counting */
     gm_map_view *view = &map->view;
-    if (!map->options.only_memberships || queue->device != GM_CPU || !gm_words_are_keys(view) ||
+    gm_heap temporary = {0};
+    if (!map->options.only_memberships || queue->device != GM_CPU || !view->column.rows ||
         !gm_ok(queue->call))
         return false;
-    gm_key_range range = gm_range_of(queue, &view->column);
-    uint64_t keys =
-        range.span / SMALL_BITS_PER_ROW < view->column.rows
-            ? view->column.rows
-            : expected_keys(queue, view, (gm_array){view->column.words, true}, &map->options);
-    map->key_set = gm_key_set_create(queue, &map->heap, range, keys, view->seed);
-    bool fits = gm_key_set_add(queue, &map->key_set, &view->column, 0);
-    count_key_set(map);
-    if (fits)
+    view->packing = view->tuples.width ? gm_packing_create(queue, &map->heap, view->tuples) : NULL;
+    gm_column integers = integers_for_keys(queue, &temporary, view, 0);
+    bool fits = integers.words && build_key_set(queue, map, &integers);
+    gm_heap_free(&temporary);
+    if (fits) {
         view->key_set = &map->key_set;
-    else
+        count_key_set(map);
+    } else {
+        view->packing = NULL;
         gm_heap_free(&map->heap);
+    }
     return fits;
 }
 
@@ -205,6 +227,7 @@ static bool try_key_set(const gm_queue *queue, gm_map *map) {
 static void index_keys(const gm_queue *queue, gm_map *map) {
     gm_heap_free(&map->heap);
     map->view.key_set = NULL;
+    map->view.packing = NULL;
     bool has_key_set = try_key_set(queue, map);
     for (int attempt = 1; !has_key_set && gm_ok(queue->call) && !try_seed(queue, map); attempt++) {
         if (attempt == ATTEMPTS)
@@ -300,17 +323,24 @@ static bool take_over(gm_call *call, gm_map *map, const gm_column *added) {
     return true;
 }
 
+/* Adds rows to the map's keys, and leaves copies of them `beside` it, in the heap. */
+static void append_keys(const gm_queue *queue, gm_heap *heap, gm_map *map, gm_device device,
+                        const gm_column *added, gm_column *beside) {
+    uint64_t first_row = map->view.column.rows;
+    for (uint32_t k = 0; k < gm_map_width(map); k++) {
+        beside[k] = gm_column_duplicate(queue, heap, device, &added[k]);
+        gm_rowset_append(queue, &map->keys[k], &beside[k]);
+    }
+    show_keys(queue, map);
+    add_to_bloom(queue, &map->view, first_row);
+}
+
 static bool add_rows(const gm_queue *queue, gm_map *map, gm_device device, const gm_column *added) {
     gm_map_view *view = &map->view;
     uint64_t first_row = view->column.rows, distinct = map->distinct;
     gm_heap heap = {0};
     gm_column beside[GM_MAX_KEY_COLUMNS];
-    for (uint32_t k = 0; k < gm_map_width(map); k++) {
-        beside[k] = gm_column_duplicate(queue, &heap, device, &added[k]);
-        gm_rowset_append(queue, &map->keys[k], &beside[k]);
-    }
-    show_keys(queue, map);
-    add_to_bloom(queue, view, first_row);
+    append_keys(queue, &heap, map, device, added, beside);
     gm_array words = key_words(queue, &heap, view, beside);
     change(queue, map,
            (gm_bulk){.op = GM_INSERT,
@@ -329,19 +359,18 @@ static bool add_rows(const gm_queue *queue, gm_map *map, gm_device device, const
 /* If the key set cannot take the rows, all the keys are indexed again. */
 static bool add_to_key_set(const gm_queue *host, gm_map *map, gm_device device,
                            const gm_column *added) {
-    gm_map_view *view = &map->view;
-    uint64_t first_row = view->column.rows;
+    uint64_t first_row = map->view.column.rows;
     gm_heap heap = {0};
-    gm_column beside = gm_column_duplicate(host, &heap, device, added);
-    gm_rowset_append(host, map->keys, &beside);
+    gm_column beside[GM_MAX_KEY_COLUMNS], integers = {0};
+    append_keys(host, &heap, map, device, added, beside);
+    if (gm_ok(host->call))
+        integers = integers_for_keys(host, &heap, &map->view, first_row);
+    bool fits = integers.words && gm_key_set_add(host, &map->key_set, &integers);
     gm_heap_free(&heap);
-    show_keys(host, map);
-    if (gm_words_are_keys(view) && gm_key_set_add(host, &map->key_set, &view->column, first_row)) {
-        add_to_bloom(host, view, first_row);
+    if (fits)
         count_key_set(map);
-    } else {
+    else
         index_keys(host, map);
-    }
     return gm_ok(host->call);
 }
 

@@ -1,5 +1,6 @@
 /* Laying out, growing, copying and gathering columns. */
 #include "chunk.h"
+#include "text_table.h"
 
 #define ANY_ROWID (GM_SEEN_GAP | GM_SEEN_FAR | GM_SEEN_NOT_ROWID)
 
@@ -41,8 +42,15 @@ void gm_column_place(gm_column *column, void *memory) {
 
 void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first_row,
                       uint64_t arena_offset, const gm_column *from) {
-    GM_EACH(queue, append, from->rows, .from = *from, .to = *to, .first_row = first_row,
-            .arena_offset = arena_offset);
+    bool has_rowids = to->rowids.data && to->rowids.data != to->words;
+    if (has_rowids || (from->arena_bytes && arena_offset) || (to->kinds && !from->kinds)) {
+        GM_EACH(queue, append, from->rows, .from = *from, .to = *to, .first_row = first_row,
+                .arena_offset = arena_offset);
+    } else if (from->rows) {
+        GM_INVOKE(queue, copy, to->words + first_row, from->words, from->rows * 8);
+        if (to->kinds)
+            GM_INVOKE(queue, copy, to->kinds + first_row, from->kinds, from->rows);
+    }
     if (from->arena_bytes)
         GM_INVOKE(queue, copy, to->arena + arena_offset, from->arena, from->arena_bytes);
 }
@@ -164,35 +172,65 @@ static void place_target(const gm_queue *queue, gm_heap *heap, gm_copy *copy, ui
     gm_column_place(target, gm_allocate(queue, heap, gm_column_bytes(target)));
 }
 
-/* Decoding is most of the CPU's work, so it first tries to do that once, in the hope of numbers. */
-static bool store_if_numbers(const gm_queue *host, gm_heap *heap, gm_copy *copy,
-                             gm_column *columns) {
-    const uint64_t unknown = ANY_ROWID | GM_SEEN_WIDE;
-    uint64_t seen = 0;
-    gm_extent extents[GM_MAX_FIELDS] = {0};
-    for (uint32_t f = 0; f < copy->rows.field_count; f++)
-        place_target(host, heap, copy, f, (gm_extent){.seen = GM_SEEN_NULL | unknown});
-    copy->unmeasured = true;
-    copy->extents = extents;
-    GM_INVOKE(host, store, copy);
-    copy->unmeasured = false;
-    copy->extents = NULL;
+/* Stores into targets with the guessed room, and says whether that was enough. If not, the guesses
+ * now are. */
+static bool try_to_store(const gm_queue *host, gm_heap *heap, gm_copy *copy, gm_guess *guesses,
+                         bool shares) {
+    gm_heap tables = {0};
+    bool fits = true;
     for (uint32_t f = 0; f < copy->rows.field_count; f++) {
-        columns[f] = copy->targets[f];
-        seen |= columns[f].seen = extents[f].seen | unknown;
+        place_target(
+            host, heap, copy, f,
+            (gm_extent){.seen = GM_SEEN_NULL | ANY_ROWID, .bytes = guesses[f].arena_bytes});
+        copy->extents[f] = (gm_extent){0};
+        copy->shared[f] = shares && guesses[f].arena_bytes && !guesses[f].seldom_repeats
+                              ? gm_allocate_zeros(host, &tables, sizeof(gm_shared_texts))
+                              : NULL;
     }
-    for (uint32_t f = 0; f < copy->rows.field_count && !gm_only_numbers(seen); f++)
-        gm_release(heap, columns[f].words);
-    return gm_only_numbers(seen);
+    GM_INVOKE(host, store, copy);
+    for (uint32_t f = 0; f < copy->rows.field_count && gm_ok(host->call); f++) {
+        uint64_t bytes = copy->extents[f].bytes_stored;
+        fits &= bytes <= guesses[f].arena_bytes;
+        guesses[f].arena_bytes = bytes;
+        guesses[f].seldom_repeats |= copy->shared[f] && copy->shared[f]->has_failed;
+    }
+    for (uint32_t f = 0; f < copy->rows.field_count && !fits; f++)
+        gm_release(heap, copy->targets[f].words);
+    gm_heap_free(&tables);
+    return fits;
+}
+
+uint64_t gm_copy_unmeasured(const gm_queue *host, gm_heap *heap, gm_copy copy, gm_guess *guesses,
+                            gm_column *columns) {
+    gm_extent extents[GM_MAX_FIELDS] = {0};
+    uint64_t problems = 0;
+    copy.unmeasured = true;
+    copy.extents = extents;
+    while (!try_to_store(host, heap, &copy, guesses, copy.rows.pages.bytes && host->threads == 1))
+        continue;
+    for (uint32_t f = 0; f < copy.rows.field_count; f++) {
+        columns[f] = copy.targets[f];
+        columns[f].seen = extents[f].seen;
+        columns[f].arena_bytes = extents[f].bytes_stored;
+        problems |= extents[f].seen & GM_SEEN_PROBLEMS;
+    }
+    return problems;
 }
 
 uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *heap, gm_copy *copy,
                          gm_column *columns) {
     bool is_there = queue->device == GM_CPU;
-    if (is_there && copy->rows.pages.bytes && store_if_numbers(queue, heap, copy, columns))
-        return 0;
     uint32_t count = copy->rows.field_count;
     uint64_t problems = 0;
+    if (is_there && copy->rows.pages.bytes) {
+        gm_guess guesses[GM_MAX_FIELDS];
+        for (uint32_t f = 0; f < count; f++)
+            guesses[f] = (gm_guess){.seldom_repeats = true};
+        problems = gm_copy_unmeasured(host, heap, *copy, guesses, columns);
+        for (uint32_t f = 0; f < count; f++)
+            columns[f].seen |= ANY_ROWID;
+        return problems;
+    }
     gm_extent extents[GM_MAX_FIELDS] = {0};
     gm_heap temporary = {0};
     if (!deduce_extents(&copy->rows, extents)) {

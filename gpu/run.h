@@ -99,9 +99,16 @@ uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *li
 
 /* ---- Joining partial results into whole columns: loader.c ---- */
 
+/* What a column's next piece is expected to be like. */
+typedef struct gm_guess {
+    uint64_t arena_bytes;
+    bool seldom_repeats; /* so its rows are not to share their texts */
+} gm_guess;
+
 /* Memory for pieces of columns whose whole size is not known, and a list of them in order. */
 typedef struct gm_loader {
-    pthread_mutex_t lock; /* workers take from the slabs */
+    pthread_mutex_t lock;            /* workers take from the slabs, and change the guesses */
+    gm_guess guesses[GM_MAX_FIELDS]; /* on the CPU; any later outputs use them again */
     gm_heap slabs;
     uint8_t *unused;
     uint64_t unused_bytes;

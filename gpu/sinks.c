@@ -189,51 +189,88 @@ static void finish_groups(const gm_chunk_run *run, gm_partial *partial) {
 
 /* ---- GM_LOAD ---- */
 
+/* A GPU measures a chunk's pieces and then stores them. Decoding is most of a CPU's work, so that
+ * stores them in more room than they need, and then moves them. */
 static void start_load(const gm_chunk_run *run) {
-    for (uint32_t first = 0; first < run->plan->output_count; first += GM_MAX_FIELDS) {
+    const gm_plan *plan = run->plan;
+    for (uint32_t first = 0; plan->device == GM_GPU && first < plan->output_count;
+         first += GM_MAX_FIELDS) {
         gm_copy copy = {.verdicts = run->on_device.results.verdicts,
                         .packs = true,
                         .extents = run->on_device.extents + first};
-        copy_outputs(run->plan, &run->chunk, first, &copy);
+        copy_outputs(plan, &run->chunk, first, &copy);
         GM_INVOKE(run->chunk.queue, measure, &copy);
     }
 }
 
+static gm_column new_piece(const gm_chunk_run *run, const gm_copy *copy, gm_extent extent) {
+    gm_column piece = {.rows = copy->rows.selection.count,
+                       .arena_bytes = extent.bytes,
+                       .first_rowid = copy->rows.first_rowid,
+                       .seen = extent.seen};
+    gm_column_place(&piece,
+                    gm_loader_take(run->chunk.queue, run->plan->loader, gm_column_bytes(&piece)));
+    return piece;
+}
+
+/* These make pieces of the outputs that a copy has, from number `first`, and return any problems.
+ */
+
+static uint64_t load_on_gpu(const gm_chunk_run *run, gm_copy *copy, uint32_t first,
+                            gm_column *pieces) {
+    bool has_gaps = copy->rows.selection.picks.data && !copy->numbers;
+    copy->extents = run->on_device.extents + first;
+    for (uint32_t f = 0; f < copy->rows.field_count; f++) {
+        gm_extent extent = run->on_host.extents[first + f];
+        if (extent.seen & GM_SEEN_PROBLEMS)
+            return extent.seen & GM_SEEN_PROBLEMS;
+        extent.seen |= has_gaps ? GM_SEEN_GAP : 0;
+        pieces[first + f] = copy->targets[f] = new_piece(run, copy, extent);
+    }
+    GM_INVOKE(run->chunk.queue, store, copy);
+    return 0;
+}
+
+static uint64_t load_on_cpu(const gm_chunk_run *run, gm_copy *copy, uint32_t first,
+                            gm_column *pieces) {
+    const gm_queue *queue = run->chunk.queue;
+    gm_heap heap = {0};
+    gm_guess guesses[GM_MAX_FIELDS];
+    gm_column roomy[GM_MAX_FIELDS];
+    gm_loader_guess(run->plan->loader, guesses);
+    uint64_t problems = gm_copy_unmeasured(queue, &heap, *copy, guesses, roomy);
+    gm_loader_learn(run->plan->loader, guesses);
+    for (uint32_t f = 0; f < copy->rows.field_count && !problems; f++) {
+        pieces[first + f] =
+            new_piece(run, copy, (gm_extent){.seen = roomy[f].seen, .bytes = roomy[f].arena_bytes});
+        gm_column_append(queue, &pieces[first + f], 0, 0, &roomy[f]);
+    }
+    gm_heap_free(&heap);
+    return problems;
+}
+
 static void finish_load(const gm_chunk_run *run, gm_partial *partial) {
     const gm_plan *plan = run->plan;
-    const gm_queue *queue = run->chunk.queue;
-    uint64_t count = partial->totals.accepted;
+    uint64_t count = partial->totals.accepted, problems = 0;
     bool some_left_out = count < run->chunk.count;
     assert(run->chunk.count <= UINT32_MAX);
     assert(!plan->numbered || count == partial->totals.rows);
-    for (uint32_t i = 0; i < plan->output_count; i++)
-        partial->totals.seen |= run->on_host.extents[i].seen & GM_SEEN_PROBLEMS;
-    if (!count || partial->totals.seen & GM_SEEN_PROBLEMS)
+    if (!count)
         return;
-    partial->columns =
-        gm_allocate(run->host, &partial->heap, plan->output_count * sizeof(gm_column));
+    gm_column *pieces = gm_allocate(run->host, &partial->heap, plan->output_count * sizeof *pieces);
     if (some_left_out)
-        GM_INVOKE(queue, pick, run->on_device.results.verdicts, run->chunk.count, run->picks);
-
-    for (uint32_t first = 0; first < plan->output_count && gm_ok(queue->call);
+        GM_INVOKE(run->chunk.queue, pick, run->on_device.results.verdicts, run->chunk.count,
+                  run->picks);
+    for (uint32_t first = 0; first < plan->output_count && !problems && gm_ok(run->host->call);
          first += GM_MAX_FIELDS) {
-        gm_copy copy = {.packs = true, .extents = run->on_device.extents + first};
+        gm_copy copy = {.packs = true};
         copy_outputs(plan, &run->chunk, first, &copy);
         copy.rows.selection.picks = (gm_array){.data = some_left_out ? run->picks : NULL};
         copy.rows.selection.count = count;
-        for (uint32_t f = 0; f < copy.rows.field_count; f++) {
-            gm_extent extent = run->on_host.extents[first + f];
-            gm_column *piece = &copy.targets[f];
-            *piece = (gm_column){.rows = count,
-                                 .arena_bytes = extent.bytes,
-                                 .first_rowid = copy.rows.first_rowid,
-                                 .seen = extent.seen |
-                                         (some_left_out && !plan->numbered ? GM_SEEN_GAP : 0)};
-            gm_column_place(piece, gm_loader_take(queue, plan->loader, gm_column_bytes(piece)));
-            partial->columns[first + f] = *piece;
-        }
-        GM_INVOKE(queue, store, &copy);
+        problems = (plan->device == GM_GPU ? load_on_gpu : load_on_cpu)(run, &copy, first, pieces);
     }
+    partial->totals.seen |= problems;
+    partial->columns = problems ? NULL : pieces;
 }
 
 const gm_sink_methods gm_sinks[] = {

@@ -139,7 +139,7 @@ static verdict look_up(call *c, row_lookup *l, sqlite3_value **keys) {
             convert(c, &l->converters[k], value_from(c, keys[k]), only->comparisons[k].conversion));
         has_null |= kinds[k] == GM_NULL && !m->keys[k].nulls_match;
     }
-    bool found = !has_null && (m->width > 1          ? gm_map_find_tuple(map, row, 0) != GM_NONE
+    bool found = !has_null && (m->width > 1          ? gm_map_has_tuple(map, row)
                                : kinds[0] == GM_NULL ? only->has_null
                                                      : gm_map_has(map, gm_row_get(row, 0)));
     if (!found && m->kind == BY_IN && (only->has_null || (has_null && only->map->distinct)))

@@ -15,12 +15,15 @@ typedef struct gm_extent {
 /* All that it points to is on the device. */
 typedef struct gm_copy {
     gm_rows rows;
-    const uint8_t *verdicts; /* optional: only the rows that were accepted are measured */
+    const uint8_t *verdicts; /* optional, on a GPU: only the rows that were accepted are measured */
     bool packs;              /* hex text is stored packed */
     bool numbers;            /* row i is given the rowid i */
-    bool unmeasured;         /* on the CPU: storing fills in the extents, and stops at any bytes */
     gm_extent *extents;      /* one for each field; not needed to store values that have no bytes */
     gm_column targets[GM_MAX_FIELDS];
+    /* The CPU can do without the first pass, given targets that may be too large. Then storing
+     * fills in `seen` too, and bytes_stored tells whether the arena was enough. */
+    bool unmeasured;
+    struct gm_shared_texts *shared[GM_MAX_FIELDS]; /* optional then, for one thread */
 } gm_copy;
 
 GM_FN gm_kind gm_stored_kind(const gm_copy *copy, gm_value value) {

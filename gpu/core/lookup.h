@@ -70,6 +70,7 @@ typedef struct gm_map_view {
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
     const struct gm_key_set *key_set; /* on the host, optional: in place of the hash table */
+    struct gm_packing *packing;       /* of tuples, if they have a key set */
     gm_bloom bloom;                   /* optional, and only on the host */
     gm_tuples tuples; /* if they have a width they are the keys, and `column` is their first */
     gm_window window; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */

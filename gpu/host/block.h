@@ -2,6 +2,7 @@
 #ifndef GM_BLOCK_H
 #define GM_BLOCK_H
 
+#include "../text_table.h"
 #include "short_records.h"
 
 enum { GM_BLOCK_VALUES = 4 * GM_CPU_BATCH }; /* so a block of many fields has fewer rows */
@@ -17,6 +18,12 @@ typedef struct gm_row_block {
     uint32_t sizes[GM_BLOCK_VALUES];
     uint8_t kinds[GM_BLOCK_VALUES];
 } gm_row_block;
+
+/* The rows of a block that have come to one condition. */
+typedef struct row_list {
+    uint32_t count;
+    uint16_t rows[GM_CPU_BATCH + 8];
+} row_list;
 
 /* Row i, from this field on. */
 GM_FN gm_row gm_block_row(gm_row_block *block, uint32_t stride, uint32_t field, uint32_t i) {
@@ -40,6 +47,11 @@ GM_FN uint64_t gm_padded_word(gm_value value, uint32_t at) {
     static const uint64_t sixteen_ones[4] = {UINT64_MAX, UINT64_MAX};
     const uint8_t *mask = (const uint8_t *)sixteen_ones + 16 - gm_min(value.size, 16);
     return gm_load(value.bytes + at, 8) & gm_load(mask + at, 8);
+}
+
+/* Likewise as gm_short_text_of. */
+GM_FN gm_short_text gm_padded_short_text(gm_value text) {
+    return gm_short_text_in(gm_padded_word(text, 0), gm_padded_word(text, 8), text.size);
 }
 
 /* Some rows of a block that are on one page: from `first` to `end`, at these cells. */

@@ -2,15 +2,8 @@
 #ifndef GM_HOST_MEMBERSHIPS_H
 #define GM_HOST_MEMBERSHIPS_H
 
-#include "../key_set.h"
-#include "block.h"
+#include "key_sets.h"
 #include "lookups.h"
-
-/* The rows of a block that have come to one condition. */
-typedef struct row_list {
-    uint32_t count;
-    uint16_t rows[GM_CPU_BATCH + 8];
-} row_list;
 
 /* ---- Hash tables ---- */
 
@@ -153,93 +146,6 @@ GM_FN void find_words(const gm_hashtable hashtable, const gm_map_view *map, gm_r
         lookups->slots[k] |= has_word[k] ? 0 : GM_NONE;
 }
 
-/* ---- Key sets ---- */
-
-GM_FN bool bucket_has(const uint64_t *slots, uint64_t key) {
-#ifdef __AVX2__
-    __m256i keys = gm_each_lane(key);
-    return gm_lane_bits(_mm256_cmpeq_epi64(gm_lanes_at(slots), keys) |
-                        _mm256_cmpeq_epi64(gm_lanes_at(slots + GM_LANES), keys));
-#else
-    return gm_bucket_has(slots, key);
-#endif
-}
-
-/* As gm_key_set_has for each key, with many cache misses in flight. Searches that must go on to
- * another bucket wait for the next round. */
-static void search_buckets(const gm_key_set set, const uint64_t *keys, uint32_t count,
-                           bool *restrict found) {
-    uint64_t buckets[GM_CPU_BATCH];
-    uint16_t open[GM_CPU_BATCH + 1];
-    bool is_open[GM_CPU_BATCH];
-    uint32_t left = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        buckets[i] = gm_key_set_home(&set, keys[i]);
-        if (i < GM_CPU_AHEAD)
-            __builtin_prefetch(set.words + buckets[i] * GM_KEYS_PER_BUCKET);
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        const uint64_t *slots = set.words + buckets[i] * GM_KEYS_PER_BUCKET;
-        if (i + GM_CPU_AHEAD < count)
-            __builtin_prefetch(set.words + buckets[i + GM_CPU_AHEAD] * GM_KEYS_PER_BUCKET);
-        found[i] = bucket_has(slots, keys[i]);
-        is_open[i] = !found[i] & (slots[GM_KEYS_PER_BUCKET - 1] != 0);
-        if (__builtin_expect(!keys[i], 0)) {
-            found[i] = set.has_zero;
-            is_open[i] = false;
-        }
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        open[left] = (uint16_t)i;
-        left += is_open[i];
-    }
-    while ((count = left)) {
-        for (const uint16_t *i = open; i < open + count; i++) {
-            buckets[*i] = gm_key_set_next(&set, buckets[*i]);
-            __builtin_prefetch(set.words + buckets[*i] * GM_KEYS_PER_BUCKET);
-        }
-        for (const uint16_t *i = open; i < open + count; i++) {
-            const uint64_t *slots = set.words + buckets[*i] * GM_KEYS_PER_BUCKET;
-            found[*i] = bucket_has(slots, keys[*i]);
-            is_open[*i] = !found[*i] & (slots[GM_KEYS_PER_BUCKET - 1] != 0);
-        }
-        left = 0;
-        for (uint32_t k = 0; k < count; k++) {
-            open[left] = open[k];
-            left += is_open[open[k]];
-        }
-    }
-}
-
-/* A key set has no slots, so a row that is found is given slot 0. */
-static gm_totals apply_key_set(const gm_key_set set, const gm_condition c, const gm_row values,
-                               bool all_integers, const row_list *list, uint8_t *restrict next) {
-    const uint32_t count = list->count;
-    gm_totals totals = {0};
-    uint64_t picked[GM_CPU_BATCH];
-    bool found[GM_CPU_BATCH], is_integral[GM_CPU_BATCH];
-    const bool is_in_place = all_integers && count && list->rows[count - 1] == count - 1;
-    const uint64_t *keys = is_in_place ? values.words : picked;
-    for (uint32_t k = 0; all_integers && !is_in_place && k < count; k++)
-        picked[k] = values.words[list->rows[k]];
-    for (uint32_t k = 0; !all_integers && k < count; k++)
-        is_integral[k] = gm_integral(gm_block_value(values, list->rows[k]), (int64_t *)&picked[k]);
-    if (gm_is_bitmap(&set))
-        for (uint32_t k = 0; k < count; k++)
-            found[k] = gm_bitmap_has(&set, keys[k]);
-    else
-        search_buckets(set, keys, count, found);
-    if (all_integers)
-        for (uint32_t k = 0; k < count; k++)
-            next[list->rows[k]] = gm_apply_lookup(c, GM_INTEGER, (uint64_t)found[k] - 1, &totals);
-    else
-        for (uint32_t k = 0; k < count; k++)
-            next[list->rows[k]] =
-                gm_apply_lookup(c, (gm_kind)values.kinds[list->rows[k]],
-                                (uint64_t)(found[k] & is_integral[k]) - 1, &totals);
-    return totals;
-}
-
 /* ---- Memberships ---- */
 
 /* How far each row of a block has come. */
@@ -280,6 +186,31 @@ static bool may_have_null(const gm_row_block *block, uint32_t first_field, uint3
     return seen & GM_SEEN_NULL;
 }
 
+/* A key set has no slots, so a row that is found there is given slot 0. */
+static void find_slots_in_map(const gm_map_view *map, const gm_condition c, gm_row_block *block,
+                              bool all_integers, const row_list *list, gm_lookups *lookups) {
+    const gm_row values = gm_block_row(block, block->stride, c.field, 0);
+    if (map->key_set) {
+        bool found[GM_CPU_BATCH];
+        if (all_integers)
+            find_integers(map->key_set, values.words, list, found);
+        else
+            find_keys(map, block, c.field, list, found);
+        for (uint32_t k = 0, count = list->count; k < count; k++)
+            lookups->slots[k] = (uint64_t)found[k] - 1;
+        return;
+    }
+    if (map->window.span)
+        for (uint32_t k = 0; k < list->count; k++)
+            lookups->slots[k] = gm_map_find(map, gm_block_value(values, list->rows[k]));
+    else if (map->tuples.width)
+        GM_SPECIALISE(find_tuples, map->hashtable, map, c, block, list, lookups);
+    else
+        GM_SPECIALISE(find_words, map->hashtable, map, values, all_integers, list, lookups);
+    if (!gm_words_are_keys(map))
+        confirm(map, block, c.field, list, lookups->slots);
+}
+
 static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_row_block *block,
                                   row_list *list, progress *rows) {
     const gm_map_view *map = &plan->maps[c.first];
@@ -291,20 +222,9 @@ static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_
     else if (all_integers && map->bloom.blocks && gm_words_are_keys(map))
         apply_bloom(map->bloom, c, values.words, list, rows);
     assert(!map->key_set || c.first || !uses_slots(plan));
-    if (map->key_set)
-        return gm_add_totals(
-            totals, apply_key_set(*map->key_set, c, values, all_integers, list, rows->next));
     const uint32_t count = list->count;
     gm_lookups lookups;
-    if (map->window.span)
-        for (uint32_t k = 0; k < count; k++)
-            lookups.slots[k] = gm_map_find(map, gm_block_value(values, list->rows[k]));
-    else if (map->tuples.width)
-        GM_SPECIALISE(find_tuples, map->hashtable, map, c, block, list, &lookups);
-    else
-        GM_SPECIALISE(find_words, map->hashtable, map, values, all_integers, list, &lookups);
-    if (!gm_words_are_keys(map))
-        confirm(map, block, c.field, list, lookups.slots);
+    find_slots_in_map(map, c, block, all_integers, list, &lookups);
     if (all_integers)
         for (uint32_t k = 0; k < count; k++)
             rows->next[list->rows[k]] = gm_apply_lookup(c, GM_INTEGER, lookups.slots[k], &totals);
