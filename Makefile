@@ -34,7 +34,7 @@ C_OPTIONS = -std=c11 -D_GNU_SOURCE -I. -Iext $(DEPS_CFLAGS) $(WARNINGS)
 COMPILE = $(CC) $(C_OPTIONS) -fPIC -fvisibility=hidden -MMD -MP $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER) $(LDFLAGS)
 LIBS := -pthread -lm
-AVX2 := -mavx2 -mbmi -mbmi2 -mlzcnt -DGM_AVX2
+AVX2 := -mavx2 -mbmi -mbmi2 -mlzcnt -ftree-vectorize -DGM_AVX2
 
 ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
 EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(filter-out ext/shell/%,$(wildcard ext/*.c ext/*/*.c)))

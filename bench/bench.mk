@@ -29,7 +29,7 @@ bench bench-data: $(BUILD)/gpumap.so $(BENCH_PROGRAMS) | need-sqlite-shell
 bench:
 	@install -D -t $(BUILD)/bench/python/gpumap $(BUILD)/gpumap.so ext/python/gpumap/*.py
 	$(RUN_BENCH)
-	if grep -qE '^(integer|text),' $(BENCH_CSV); then $(DRAW_CHART); fi
+	if grep -q '^shop,' $(BENCH_CSV); then $(DRAW_CHART); fi
 
 bench-data:
 	$(RUN_BENCH) --generate-only

@@ -54,7 +54,8 @@ typedef struct gm_backend {
 
     /* Decodes each row, takes it through the plan's conditions, and gives it to the sink. */
     void (*run)(const gm_queue *queue, const gm_pass *pass);
-    /* Lists the rows that were accepted, in order, in memory of gm_pick_bytes. */
+    /* Lists the rows that were accepted, in order, in memory of gm_pick_bytes. The CPU needs room
+     * for only one more than there are. */
     void (*pick)(const gm_queue *queue, const uint8_t *verdicts, uint32_t count, uint32_t *picks);
     /* The two passes of a copy of rows to columns. */
     void (*measure)(const gm_queue *queue, const gm_copy *copy);

@@ -4,6 +4,8 @@
 
 enum { FEW_GROUPS = 1 << 20 }; /* are merged on the host, where they already are */
 
+enum { CONTESTED_GROUPS = 1 << 12 };
+
 /* A map takes 1 and 1.0 for one key, and 0.0 and -0.0, which SQL can tell apart. */
 static bool equal_keys_are_identical(const gm_plan *plan, const gm_rowset *keys) {
     for (uint32_t k = 0; k < plan->grouping.key_count; k++)
@@ -48,8 +50,11 @@ static void add_to_firsts(gm_call *call, const gm_plan *plan, gm_rowset *sets, u
     gm_map *map = gm_map_build(
         queue, sets, &(gm_map_options){.occupancy = 0.5, .width = g->key_count, .seed = seed});
     gm_array first_rows = map ? gm_map_first_rows(call, &there, map) : (gm_array){0};
+    /* The host's threads would only fight over the totals of a few groups. */
+    const gm_queue one_thread = gm_worker_queue(call);
+    bool is_alone = queue->device == GM_CPU && map && map->distinct < CONTESTED_GROUPS;
     for (uint32_t k = 0; k < g->aggregate_count; k++)
-        GM_EACH(queue, add_to_first, rows, .first_rows = first_rows,
+        GM_EACH(is_alone ? &one_thread : queue, add_to_first, rows, .first_rows = first_rows,
                 .totals = columns[g->key_count + k].words,
                 .is_added = gm_is_added(g->aggregates[k]));
     gm_selection firsts = select_firsts(call, &here, queue->device, first_rows, rows);

@@ -1,6 +1,8 @@
 /* See heap.h. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "backend.h"
 
@@ -116,6 +118,16 @@ void gm_heap_adopt(gm_heap *heap, gm_heap *other) {
 void gm_heap_free(gm_heap *heap) {
     while (heap->blocks)
         gm_release(heap, heap->blocks->data);
+}
+
+void gm_heap_discard(const gm_heap *heap) {
+    const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    for (const struct gm_block *b = heap->blocks; b && heap->device == GM_CPU; b = b->next) {
+        uint64_t skipped = (0 - (uintptr_t)b->data) % page;
+        if (b->bytes >= skipped + page)
+            madvise((uint8_t *)b->data + skipped, (b->bytes - skipped) / page * page,
+                    MADV_DONTNEED);
+    }
 }
 
 void *gm_scratch_get(const gm_queue *queue, gm_scratch *scratch, uint64_t bytes, bool optional) {

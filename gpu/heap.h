@@ -24,6 +24,10 @@ gm_array gm_allocate_array(const gm_queue *queue, gm_heap *heap, uint64_t count,
 void gm_release(gm_heap *heap, const void *data);
 void gm_heap_free(gm_heap *heap);
 
+/* Gives the system the pages of a host heap that is about to be freed. The C library might keep
+ * them, which only helps if blocks of the same sizes are soon wanted again. */
+void gm_heap_discard(const gm_heap *heap);
+
 /* Counts the heap against this caller's budget from now on, so that its calls may add to it. */
 void gm_heap_charge(gm_heap *heap, gm_caller *caller);
 

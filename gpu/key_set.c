@@ -13,8 +13,8 @@ enum {
 };
 
 /* Keys for each bucket: when it is made, and at most. */
-#define LOAD 6.0
-#define MOST_LOAD 6.9
+#define LOAD 6.25
+#define MOST_LOAD 7.1
 
 static bool has_key(const gm_column *column, uint64_t row) {
     return !column->kinds || column->kinds[row] != GM_NULL;
@@ -60,6 +60,7 @@ gm_key_range gm_range_of(const gm_queue *host, const gm_column *column) {
 typedef struct adding {
     gm_key_set set;
     const gm_column *column;
+    uint64_t *rests; /* after a sweep, the first row that each range has left */
     uint64_t added, has_zero, overflowed, reach; /* atomic */
 } adding;
 
@@ -147,17 +148,65 @@ static void add_to_buckets(void *context, uint64_t first, uint64_t end) {
     gm_atomic_max(&a->reach, reach);
 }
 
+/* Takes in what was added, and says whether all has fitted. */
+static bool finish_adding(const gm_queue *host, gm_key_set *set, const adding *a) {
+    set->has_zero |= a->has_zero;
+    set->count += a->added;
+    set->reach = gm_max(set->reach, a->reach);
+    bool is_too_full = !gm_is_bitmap(set) && (double)set->count > (double)set->buckets * MOST_LOAD;
+    return gm_ok(host->call) && !a->overflowed && !is_too_full;
+}
+
 bool gm_key_set_add(const gm_queue *host, gm_key_set *set, const gm_column *column) {
     assert(host->device == GM_CPU && gm_only_integers(column->seen));
     adding a = {.set = *set, .column = column, .has_zero = set->has_zero};
     if (gm_ok(host->call))
         gm_for(host, column->rows, GM_CPU_GRAIN, gm_is_bitmap(set) ? add_to_bitmap : add_to_buckets,
                &a);
-    set->has_zero = a.has_zero;
-    set->count += a.added;
-    set->reach = gm_max(set->reach, a.reach);
-    bool is_too_full = !gm_is_bitmap(set) && (double)set->count > (double)set->buckets * MOST_LOAD;
-    return gm_ok(host->call) && !a.overflowed && !is_too_full;
+    return finish_adding(host, set, &a);
+}
+
+/* ---- Filling buckets in order ---- */
+
+/* A range of ascending keys has the buckets from its first key's home up to the next range's, and
+ * so needs no atomics. It leaves the keys that would go past those. */
+static void sweep(void *context, uint64_t first, uint64_t end) {
+    adding *a = context;
+    const gm_key_set set = a->set;
+    const uint64_t *keys = a->column->words;
+    const uint64_t limit = end < a->column->rows ? gm_key_set_home(&set, keys[end]) : set.buckets;
+    uint64_t slot = 0, added = 0, reach = 0, row = first;
+    for (; row < end; row++) {
+        const uint64_t key = keys[row], home = gm_key_set_home(&set, key);
+        if (row && key == keys[row - 1])
+            continue;
+        slot = gm_max(slot, home * GM_KEYS_PER_BUCKET);
+        if (slot >= limit * GM_KEYS_PER_BUCKET)
+            break;
+        reach = gm_max(reach, slot / GM_KEYS_PER_BUCKET - home);
+        if (key)
+            set.words[slot++] = key;
+        else
+            gm_atomic_set_bits(&a->has_zero, 1);
+        added++;
+    }
+    a->rests[first / GM_CPU_GRAIN] = row;
+    gm_atomic_add(&a->added, added);
+    gm_atomic_max(&a->reach, reach);
+    gm_atomic_set_bits(&a->overflowed, reach >= MOST_ORDERED_STEPS);
+}
+
+static bool add_in_order(const gm_queue *host, gm_key_set *set, const gm_column *column) {
+    const uint64_t ranges = gm_ceil_div(column->rows, GM_CPU_GRAIN);
+    gm_heap heap = {0};
+    adding a = {
+        .set = *set, .column = column, .rests = gm_allocate(host, &heap, ranges * sizeof *a.rests)};
+    if (a.rests)
+        gm_for(host, column->rows, GM_CPU_GRAIN, sweep, &a);
+    for (uint64_t i = 0; i < ranges && gm_ok(host->call); i++)
+        add_to_buckets(&a, a.rests[i], gm_min((i + 1) * GM_CPU_GRAIN, column->rows));
+    gm_heap_free(&heap);
+    return finish_adding(host, set, &a);
 }
 
 /* ---- Building ---- */
@@ -175,7 +224,7 @@ static bool looks_even(const gm_column *column, gm_key_range range) {
 static bool fill(const gm_queue *host, gm_heap *heap, gm_key_set *set, const gm_column *column) {
     uint64_t words = set->bits / 64 + 1 + set->buckets * GM_KEYS_PER_BUCKET;
     set->words = gm_allocate_zeros(host, heap, words * sizeof *set->words);
-    if (gm_key_set_add(host, set, column))
+    if ((set->scale ? add_in_order : gm_key_set_add)(host, set, column))
         return true;
     gm_release(heap, set->words);
     return false;

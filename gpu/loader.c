@@ -3,21 +3,23 @@
 
 #include "chunk.h"
 
-enum { MAX_SLAB_BYTES = 256 << 20, PARTIALS_AT_ONCE = 64 };
+enum { MAX_SLAB_BYTES = 256 << 20, DISCARDED_BYTES = 64 << 20, PARTIALS_AT_ONCE = 64 };
 
 /* A column has room for this share more, so that rows can be appended without moving it. */
 enum { ROWS_PER_SPARE_ROW = 64 };
 
 void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
+    uint64_t open = queue->device == GM_CPU ? gm_min(queue->call->host.threads, GM_OPEN_SLABS) : 1;
     pthread_mutex_lock(&loader->lock);
-    if (!loader->unused || loader->unused_bytes < bytes) {
-        loader->unused_bytes = gm_max(bytes, gm_min(loader->slabs.bytes, MAX_SLAB_BYTES));
-        loader->unused = gm_allocate(queue, &loader->slabs, loader->unused_bytes);
+    struct gm_slab *slab = &loader->open_slabs[loader->takes++ % open];
+    if (!slab->unused || slab->unused_bytes < bytes) {
+        slab->unused_bytes = gm_max(bytes, gm_min(loader->slabs.bytes, MAX_SLAB_BYTES) / open);
+        slab->unused = gm_allocate(queue, &loader->slabs, slab->unused_bytes);
     }
-    uint8_t *memory = loader->unused;
+    uint8_t *memory = slab->unused;
     if (memory) {
-        loader->unused += bytes;
-        loader->unused_bytes -= bytes;
+        slab->unused += bytes;
+        slab->unused_bytes -= bytes;
     }
     pthread_mutex_unlock(&loader->lock);
     return memory;
@@ -64,60 +66,67 @@ void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_par
     gm_heap_adopt(&loader->slabs, &partial->heap);
 }
 
-/* One output's pieces, and the column that they make. */
+/* What the host's workers share. */
 typedef struct joining {
     gm_queue queue;
-    const gm_column *pieces;
-    uint64_t count, stride;
+    const gm_piece *pieces;
     gm_column whole;
 } joining;
 
 static void append_pieces(void *context, uint64_t first, uint64_t end) {
     const joining *j = context;
-    uint64_t row = 0, offset = 0;
-    for (uint64_t i = 0; i < end; i++) {
-        const gm_column *piece = &j->pieces[i * j->stride];
-        if (i >= first)
-            gm_column_append(&j->queue, &j->whole, row, offset, piece);
-        row += piece->rows;
-        offset += piece->arena_bytes;
-    }
+    for (const gm_piece *p = j->pieces + first; p < j->pieces + end; p++)
+        gm_column_append(&j->queue, &j->whole, p->first_row, p->arena_offset, &p->column);
 }
 
-static void join(const gm_queue *queue, joining j, gm_rowset *set) {
-    gm_column *whole = &j.whole;
-    whole->first_rowid = j.count ? j.pieces->first_rowid : 0;
-    for (uint64_t i = 0; i < j.count; i++) {
-        const gm_column *piece = &j.pieces[i * j.stride];
-        whole->seen = gm_seen_after(whole, piece);
-        whole->rows += piece->rows;
-        whole->arena_bytes += piece->arena_bytes;
+/* The host's threads each take some pieces; a GPU takes them all in one kernel. */
+static void copy_pieces(const gm_queue *queue, const gm_piece *pieces, uint64_t count,
+                        gm_column whole) {
+    gm_heap heap = {0};
+    if (queue->device == GM_CPU)
+        gm_for(queue, count, PARTIALS_AT_ONCE, append_pieces,
+               &(joining){.queue = gm_worker_queue(queue->call), .pieces = pieces, .whole = whole});
+    else
+        GM_EACH(queue, join, count * GM_PIECE_THREADS, .to = whole,
+                .pieces = gm_duplicate(queue, &heap, GM_CPU, pieces, count * sizeof *pieces));
+    gm_heap_free(&heap);
+}
+
+/* Joins the pieces of one of `width` outputs. */
+static void join(const gm_queue *queue, const gm_loader *loader, uint32_t output, uint32_t width,
+                 gm_rowset *set) {
+    gm_heap heap = {0};
+    gm_piece *pieces = gm_allocate(&queue->call->host, &heap, loader->partials * sizeof *pieces);
+    gm_column whole = {.first_rowid = loader->partials ? loader->pieces[output].first_rowid : 0};
+    for (uint64_t i = 0; pieces && i < loader->partials; i++) {
+        const gm_column *piece = &loader->pieces[i * width + output];
+        pieces[i] = (gm_piece){*piece, whole.rows, whole.arena_bytes};
+        whole.seen = gm_seen_after(&whole, piece);
+        whole.rows += piece->rows;
+        whole.arena_bytes += piece->arena_bytes;
     }
-    *set = (gm_rowset){.column = *whole};
-    set->row_room = whole->rows += whole->rows / ROWS_PER_SPARE_ROW;
-    set->arena_room = whole->arena_bytes += whole->arena_bytes / ROWS_PER_SPARE_ROW;
-    gm_column_place(whole, gm_allocate(queue, &set->heap, gm_column_bytes(whole)));
-    whole->rows = set->column.rows;
-    whole->arena_bytes = set->column.arena_bytes;
-    set->column = *whole;
-    /* The host's threads each take some pieces; a GPU takes them all from one. */
-    bool on_host = queue->device == GM_CPU;
-    j.queue = on_host ? gm_worker_queue(queue->call) : *queue;
-    gm_for(queue, j.count, on_host ? PARTIALS_AT_ONCE : UINT64_MAX, append_pieces, &j);
+    *set = (gm_rowset){.column = whole};
+    gm_column *column = &set->column;
+    set->row_room = column->rows += whole.rows / ROWS_PER_SPARE_ROW;
+    set->arena_room = column->arena_bytes += whole.arena_bytes / ROWS_PER_SPARE_ROW;
+    gm_column_place(column, gm_allocate(queue, &set->heap, gm_column_bytes(column)));
+    column->rows = whole.rows;
+    column->arena_bytes = whole.arena_bytes;
+    if (gm_ok(queue->call))
+        copy_pieces(queue, pieces, loader->partials, *column);
+    gm_heap_free(&heap);
 }
 
 void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_rowset *sets) {
     const gm_queue *queue = gm_queue_on(call, plan->sink == GM_LOAD ? plan->device : GM_CPU);
     uint32_t width = gm_result_width(plan);
     for (uint32_t i = 0; i < width; i++)
-        join(queue,
-             (joining){.pieces = loader->partials ? loader->pieces + i : NULL,
-                       .count = loader->partials,
-                       .stride = width},
-             &sets[i]);
+        join(queue, loader, i, width, &sets[i]);
     bool joined = gm_wait(queue);
     for (uint32_t i = 0; i < width && !joined; i++)
         gm_rowset_free(&sets[i]);
+    if (loader->slabs.bytes >= DISCARDED_BYTES)
+        gm_heap_discard(&loader->slabs);
     gm_heap_free(&loader->slabs);
     free(loader->pieces);
     *loader = GM_EMPTY_LOADER;

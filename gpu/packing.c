@@ -64,6 +64,15 @@ static bool add_digits(packer *p, uint32_t k, uint64_t first, uint64_t end) {
     const gm_digits digits = p->packing->columns[k];
     const gm_column column = p->keys.columns[k].values;
     uint64_t *const words = p->words;
+    if (!digits.texts && !column.kinds) {
+        bool all_fit = true;
+        for (uint64_t i = first, row = p->first_row + first; i < end; i++, row++) {
+            uint64_t digit = gm_integer_digit(digits, column.words[row]);
+            all_fit &= digit != GM_NONE;
+            words[i] = (k ? words[i] * digits.radix : 0) + digit;
+        }
+        return all_fit;
+    }
     for (uint64_t i = first, row = p->first_row + first; i < end; i++, row++) {
         const gm_value value = gm_column_value(&column, row);
         uint64_t digit = gm_digit(digits, value);

@@ -99,6 +99,8 @@ uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *li
 
 /* ---- Joining partial results into whole columns: loader.c ---- */
 
+enum { GM_OPEN_SLABS = 16 };
+
 /* What a column's next piece is expected to be like. */
 typedef struct gm_guess {
     uint64_t arena_bytes;
@@ -110,8 +112,13 @@ typedef struct gm_loader {
     pthread_mutex_t lock;            /* workers take from the slabs, and change the guesses */
     gm_guess guesses[GM_MAX_FIELDS]; /* on the CPU; any later outputs use them again */
     gm_heap slabs;
-    uint8_t *unused;
-    uint64_t unused_bytes;
+    /* The CPU's pieces go to several slabs in turn. Threads that touch the same fresh huge page at
+     * once would each clear one. */
+    struct gm_slab {
+        uint8_t *unused;
+        uint64_t unused_bytes;
+    } open_slabs[GM_OPEN_SLABS];
+    uint64_t takes;
     gm_column *pieces; /* those of one partial result, then those of the next */
     uint64_t partials, rows;
 } gm_loader;

@@ -92,6 +92,8 @@ static void finish_rows(const gm_chunk_run *run, gm_partial *partial) {
     partial->columns = gm_allocate_zeros(host, heap, plan->output_count * sizeof *partial->columns);
     if (!run->on_host.results.verdicts)
         pick_accepted(run, picks, count);
+    else if (!positions && !partial->matches)
+        GM_INVOKE(host, pick, run->on_host.results.verdicts, run->chunk.count, picks);
     else if (gm_ok(host->call))
         list_accepted(run, picks, positions, partial->matches);
     copy_picked(run, picks, count, partial->columns, partial);

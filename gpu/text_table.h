@@ -21,16 +21,16 @@ typedef struct gm_text_table {
     gm_short_text slots[GM_TEXT_SLOTS];
 } gm_text_table;
 
-static inline gm_short_text gm_short_text_in(uint64_t low, uint64_t high, uint32_t size) {
+GM_FN gm_short_text gm_short_text_in(uint64_t low, uint64_t high, uint32_t size) {
     gm_short_text text = {low, high | (uint64_t)(size + 1) << 56};
     return text;
 }
 
-static inline bool gm_is_short_text(gm_value value) {
+GM_FN bool gm_is_short_text(gm_value value) {
     return gm_is_text(value.kind) && value.size <= GM_SHORT_TEXT_BYTES;
 }
 
-static inline gm_short_text gm_short_text_of(gm_value value) {
+GM_FN gm_short_text gm_short_text_of(gm_value value) {
     return gm_short_text_in(value.size ? gm_word_at(value, 0, value.size) : 0,
                             value.size > 8 ? gm_word_at(value, 8, value.size) : 0, value.size);
 }

@@ -11,7 +11,7 @@ enum {
 
     /* Workers go on this long after a poll is due, as ending and starting them takes a millisecond.
      */
-    GM_TEAM_POLL_DELAY_MS = 28,
+    GM_TEAM_POLL_DELAY_MS = 56,
 
     /* The CPU back end. */
     GM_CPU_GRAIN = 32768,          /* elements that a thread takes at a time */

@@ -9,12 +9,16 @@ from functools import partial
 
 from harness import duck
 from harness.data import DUCK_SCRIPT, Duck, Events, File, Keys, evict, pair
+from harness.driver import drive
 from harness.report import K, M, at_least, at_most, short
 from harness.session import Group, Options, Session, check, output
 
 from .job import COUNT, MAP, PLAIN, first, time_plain
 
-BUILT, INCLUDED, PROCESS = "count, map built", "count, build included", "count, new process"
+BUILT, INCLUDED = "count, map built", "count, build included"  # By gpumap_count.
+UNCHANGED, PROCESS = "unchanged count", "unchanged count, new process"
+
+IN_SHELL = f"CREATE VIRTUAL TABLE temp.answer USING gpumap_query({PLAIN}); SELECT * FROM answer"
 
 # Targets for integer keys, in ms and in times the peer's speed.
 TIME = {BUILT: [at_most(60, "gpu", 100 * M)], PROCESS: [at_most(1000, "gpu", 100 * M)]}
@@ -22,7 +26,8 @@ OVER_SQLITE = {
     BUILT: [at_least(2000, "gpu", 100 * M), at_least(50, "cpu", 10 * M)],
     INCLUDED: [at_least(20, "cpu", 10 * M)],
 }
-OVER_DUCKDB = {INCLUDED: [at_least(8, "gpu", 100 * M), at_least(1.5, "cpu", 100 * M)]}
+OVER_DUCKDB = {INCLUDED: [at_least(8, "gpu", 100 * M)], UNCHANGED: [at_least(2.5, "cpu", 100 * M)]}
+TEXT_OVER_DUCKDB = {UNCHANGED: [at_least(1.5, "cpu", 100 * M)]}
 
 
 def pair_files(spelling: str, options: Options, rows: int) -> Sequence[File]:
@@ -52,7 +57,7 @@ def duck_process(s: Session, file: Duck) -> int:
 
 
 def time_duck(s: Session, keys: Keys, events: Events) -> dict[str, float]:
-    """DuckDB builds a hash table in each query, so one time stands against both of gpumap's."""
+    """DuckDB builds a hash table in each query, so one time stands against each of gpumap's."""
     file = Duck(s.rows, keys.spelling)
     with s.attempt("set-up", "duckdb"):
         with duck.connect(s.path(file)) as db, s.connect("sqlite", events, k=keys) as sqlite:
@@ -64,7 +69,7 @@ def time_duck(s: Session, keys: Keys, events: Events) -> dict[str, float]:
             ms = s.time("count", "duckdb", lambda: db.execute(PLAIN).fetchone()[0], s.rows // 2)
         process = partial(duck_process, s, file)
         new = s.time(PROCESS, "duckdb", process, s.rows // 2, note=lambda: "with Python's start-up")
-        return {BUILT: ms, INCLUDED: ms, PROCESS: new}
+        return {BUILT: ms, INCLUDED: ms, UNCHANGED: ms, PROCESS: new}
     return {}
 
 
@@ -84,7 +89,10 @@ def time_gpumap(s: Session, device: str, keys: Keys, events: Events) -> dict[str
                 before=before,
                 note=db.path_taken,
             )
-    process = partial(s.shell, device, f"{MAP};\n{COUNT}", events, k=keys)
+    with s.attempt(UNCHANGED, device), drive(s, device, events, k=keys) as driver:
+        expected = driver.run(f"SELECT {s.rows // 2}")
+        times[UNCHANGED] = s.median(UNCHANGED, device, partial(driver.time, PLAIN, expected))
+    process = partial(s.shell, device, IN_SHELL, events, k=keys)
     times[PROCESS] = s.time(PROCESS, device, process, s.rows // 2, *targets.get(PROCESS, []))
     return times
 
@@ -95,33 +103,34 @@ def compare(spelling: str, s: Session) -> None:
     times = {device: time_gpumap(s, device, keys, events) for device in s.devices}
     plain = time_plain(s, keys, events)
     new = time_plain_process(s, PROCESS, spelling, plain)
+    over_sqlite = {BUILT: plain, INCLUDED: plain, UNCHANGED: plain, PROCESS: new}
+    over_duck = time_duck(s, keys, events) if s.options.duckdb else {}
     peers = [
-        ("SQLite", {BUILT: plain, INCLUDED: plain, PROCESS: new}, OVER_SQLITE),
-        ("DuckDB", time_duck(s, keys, events) if s.options.duckdb else {}, OVER_DUCKDB),
+        ("SQLite", over_sqlite, OVER_SQLITE if integer else {}),
+        ("DuckDB", over_duck, OVER_DUCKDB if integer else TEXT_OVER_DUCKDB),
     ]
     for device in s.back_ends:
         for peer, theirs, targets in peers:
             for case, ms in times[device].items():
                 ratio = theirs.get(case, math.nan) / ms
-                bounds = targets.get(case, []) if integer else []
-                s.ratio(f"{case}: speed over {peer}", device, ratio, *bounds)
+                s.ratio(f"{case}: speed over {peer}", device, ratio, *targets.get(case, []))
         speed = s.path(events).stat().st_size / times[device].get(BUILT, math.nan) / 1e6
         bounds = [] if integer else [at_least(20, "gpu", 50 * M)]
         s.add(f"{BUILT}: file read", device, speed, "GB/s", *bounds)
     if len(times) == 3:
         for case, ms in times["auto"].items():
             better = min(times[device].get(case, math.nan) for device in s.back_ends)
-            s.ratio(f"{case}: time over the better", "auto", ms / better, at_most(1.25))
+            s.ratio(f"{case}: time over the better", "auto", ms / better, at_most(1.15))
 
 
 def uncached(s: Session) -> None:
     """Each engine once, from a new process, with its files dropped from the page cache."""
     keys, events = pair(s.rows)
-    case = "count, new process, not cached"
+    case = f"{PROCESS}, not cached"
     drop = partial(evict, [s.path(keys), s.path(events)])
     time_plain_process(s, case, "integer", time_plain(s, keys, events), before=drop)
     for device in s.devices:
-        process = partial(s.shell, device, f"{MAP};\n{COUNT}", events, k=keys)
+        process = partial(s.shell, device, IN_SHELL, events, k=keys)
         s.time(case, device, process, s.rows // 2, before=drop, once=True)
     if s.options.duckdb:
         file = Duck(s.rows)

@@ -86,7 +86,7 @@ def hot(s: Session) -> None:
                     results.append((case, device, each, time_once_each(s, device, db, case, runs)))
 
     # DuckDB gains nothing by a repeated constant, so its one time for the filters stands for all.
-    peer = dict(zip(STATEMENTS, time_duck(s, STATEMENTS) if s.options.duckdb else [], strict=False))
+    peer = time_duck(s, STATEMENTS) if s.options.duckdb else {}
     for case, device, each, ms in results:
         if each in peer:
             target = at_least(3, "cpu", 10 * M)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import os
+import statistics
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
@@ -17,10 +18,12 @@ from typing import Any
 from harness import duck
 from harness.data import DuckShop, File, Shop
 from harness.driver import Answer, Driver, drive
-from harness.report import M, at_least
-from harness.session import Group, Options, Session, check
+from harness.report import M, at_least, at_most
+from harness.session import Group, Options, Session, check, quote
 
 TABLES = ("users", "events", "imports")
+
+LINK_BYTES_PER_MS = 52e6  # What an H100's PCIe link gives from pinned memory.
 
 ORPHANS = "SELECT * FROM orphans"
 
@@ -33,6 +36,12 @@ class Statement:
     for_sqlite: str = ""  # What plain SQLite runs, if `sql` would take it quadratic time.
     over_sqlite: tuple[float, float] = (200, 12)  # The targets for the GPU and for the CPU.
 
+    @property
+    def tables(self) -> list[str]:
+        return [name for name in TABLES if name in self.sql]
+
+
+Times = dict[Statement, float]
 
 STATEMENTS = [
     Statement(
@@ -81,6 +90,9 @@ STATEMENTS = [
     ),
 ]
 
+# Without the other ways to write one of them.
+DISTINCT_STATEMENTS = [each for each in STATEMENTS if ", as " not in each.case]
+
 
 def open_shop(
     s: Session, engine: str, rows: int, tables: Sequence[str] = TABLES
@@ -97,6 +109,23 @@ def known_answers(
         return {each: db.run(each.answer) for each in statements}
 
 
+def compare_with_link(s: Session, db: Driver, statement: Statement, ms: float) -> None:
+    """Handing the rows over is taken to cost what reading them from a table does."""
+    db.run(f"ATTACH {quote(s.path(Shop(s.rows, 'answers')))} AS answers")
+    for _ in range(2):
+        db.run(statement.answer.partition(" ORDER BY")[0])
+    size = sum(s.path(Shop(s.rows, name)).stat().st_size for name in statement.tables)
+    floor = size / LINK_BYTES_PER_MS
+    s.add(
+        f"{statement.case}: time over the PCIe floor",
+        "gpu",
+        (ms - db.ms) / floor,
+        "x",
+        at_most(1.5, rows=100 * M),
+        note=f"floor {floor:.0f} ms; less {db.ms:.0f} ms for the rows",
+    )
+
+
 def time_gpumap(s: Session, device: str, statement: Statement, expected: Answer) -> float:
     """A new process for each statement, so that none gains by another's work."""
     times = []
@@ -109,7 +138,10 @@ def time_gpumap(s: Session, device: str, statement: Statement, expected: Answer)
         return f"{'rewritten' if db.rewritten else 'left alone'}; first run {times[0]:,.0f} ms"
 
     with s.attempt(statement.case, device), open_shop(s, device, s.rows) as db:
-        return s.median(statement.case, device, measure, note=note)
+        ms = s.median(statement.case, device, measure, note=note)
+        if device == "gpu":
+            compare_with_link(s, db, statement, ms)
+        return ms
     return math.nan
 
 
@@ -143,7 +175,7 @@ def keep(db: Any, sql: str) -> Any:
     return db.execute(f"CREATE OR REPLACE TEMP TABLE answer AS {sql}").fetchone()[0]
 
 
-def time_duck(s: Session, statements: Sequence[Statement] = STATEMENTS) -> list[float]:
+def time_duck(s: Session, statements: Sequence[Statement]) -> Times:
     with (
         s.attempt("set-up", "duckdb"),
         duck.connect(s.path(DuckShop(s.rows))) as db,
@@ -151,30 +183,43 @@ def time_duck(s: Session, statements: Sequence[Statement] = STATEMENTS) -> list[
     ):
         for name in TABLES:  # Brings every column into its buffers.
             db.execute(f"SELECT min(hash(COLUMNS(*))) FROM {name}").fetchall()
-        times = []
+        times = {}
         for each in statements:
             expected = checksum(answers, each.answer)
-            times.append(s.time(each.case, "duckdb", partial(keep, db, each.sql), expected[0][0]))
+            times[each] = s.time(each.case, "duckdb", partial(keep, db, each.sql), expected[0][0])
             check(checksum(db, "SELECT * FROM answer"), expected)
         return times
-    return []
+    return {}
+
+
+def compare_with_duck(s: Session, device: str, ours: Times, theirs: Times) -> None:
+    speeds = [theirs[each] / ours[each] for each in DISTINCT_STATEMENTS]
+    for each, speed in zip(DISTINCT_STATEMENTS, speeds, strict=True):
+        least = at_least(1.3, "gpu", 100 * M), at_least(1, "cpu", 10 * M)
+        s.ratio(f"{each.case}: speed over DuckDB", device, speed, *least)
+    mean = at_least(5, "gpu", 100 * M), at_least(1.5, "cpu", 10 * M)
+    s.ratio("geometric mean: speed over DuckDB", device, statistics.geometric_mean(speeds), *mean)
 
 
 def shop(s: Session) -> None:
     expected = known_answers(s, s.rows)
     times = {
-        device: [time_gpumap(s, device, each, expected[each]) for each in STATEMENTS]
+        device: {each: time_gpumap(s, device, each, expected[each]) for each in STATEMENTS}
         for device in s.devices
     }
     plain = time_all_plain(s)
-    peer = time_duck(s) if s.options.duckdb else []
-    for device, ours in times.items():
-        for each, ms, theirs in zip(STATEMENTS, ours, plain, strict=True):
+    peer = time_duck(s, DISTINCT_STATEMENTS) if s.options.duckdb else {}
+    for device in s.back_ends:
+        for each, theirs in zip(STATEMENTS, plain, strict=True):
             gpu, cpu = each.over_sqlite
             targets = at_least(gpu, "gpu", 100 * M), at_least(cpu, "cpu", 10 * M)
-            s.ratio(f"{each.case}: speed over SQLite", device, theirs / ms, *targets)
-        for each, ms, theirs in zip(STATEMENTS, ours, peer, strict=False):
-            s.ratio(f"{each.case}: speed over DuckDB", device, theirs / ms)
+            speed = theirs / times[device][each]
+            s.ratio(f"{each.case}: speed over SQLite", device, speed, *targets)
+        if peer:
+            compare_with_duck(s, device, times[device], peer)
+    for each in STATEMENTS if len(times) == 3 else ():
+        ratio = times["auto"][each] / min(times[device][each] for device in s.back_ends)
+        s.ratio(f"{each.case}: time over the better", "auto", ratio, at_most(1.15))
 
 
 def files(options: Options, rows: int) -> Sequence[File]:

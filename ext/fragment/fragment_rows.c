@@ -170,6 +170,23 @@ static bool may_stream(call *c, const fragment_rows *r) {
            !budgets[GM_GPU].limit && !effects_on(c, s->base, false).writes;
 }
 
+/* SQLite puts a set operator's rows in a b-tree, which is many times quicker in order. They are
+ * moved into it here, where many can be fetched at once. */
+static void give_in_order(call *c, fragment_rows *r) {
+    gm_heap heap = {0};
+    gm_selection sorted = {.count = r->sets->column.rows,
+                           .order = gm_order_rows(host(c), &heap, &r->sets->column,
+                                                  r->outer->lookups->comparisons->collation)};
+    for (gm_rowset *set = r->sets; set < r->sets + r->set_count && ok(c); set++) {
+        gm_rowset moved = {0};
+        moved.column = gm_gather(&c->engine, &moved.heap, GM_CPU, &set->column, sorted);
+        gm_rowset_free(set);
+        *set = moved;
+    }
+    gm_heap_free(&heap);
+    give_sets(c, r, sorted.count);
+}
+
 static void find_rows(call *c, fragment_rows *r) {
     bool streams = !is_set_operation(r) && may_stream(c, r);
     if (!open_stream(c, r, STABLE_ORDER, streams))
@@ -178,12 +195,8 @@ static void find_rows(call *c, fragment_rows *r) {
     if (streams) {
         stream_prefetch(c, &r->stream);
     } else if (is_set_operation(r)) {
-        /* SQLite puts them in a b-tree, which is many times quicker in order. */
-        if (read_into_sets(c, r)) {
-            give_sets(c, r, r->sets->column.rows);
-            r->order = gm_order_rows(host(c), &r->current.heap, &r->sets->column,
-                                     r->outer->lookups->comparisons->collation);
-        }
+        if (read_into_sets(c, r))
+            give_in_order(c, r);
     } else {
         while (grow(c, &r->waiting, r->waiting_count, sizeof *r->waiting) &&
                stream_next(c, &r->stream, &r->waiting[r->waiting_count]))
@@ -204,7 +217,6 @@ static void drop_rows(fragment_rows *r) {
     free_sets(r);
     gm_heap_free(&r->current.heap);
     r->current = (gm_partial){0};
-    r->order = (gm_array){0};
     r->is_grouped = false;
 }
 
@@ -330,8 +342,7 @@ bool rows_next(call *c, fragment_rows *r) {
     while (r->taken == r->current.totals.accepted)
         if (!take_partial(c, r))
             return false;
-    r->row = r->order.data ? gm_get(r->order, r->taken) : r->taken;
-    r->repeats_left = r->current.matches ? r->current.matches[r->row].count - 1 : 0;
+    r->repeats_left = r->current.matches ? r->current.matches[r->taken].count - 1 : 0;
     r->taken++;
     return true;
 }
@@ -339,7 +350,7 @@ bool rows_next(call *c, fragment_rows *r) {
 static inline gm_value output_value(call *c, const fragment_rows *r, int i) {
     return i < 0          ? (gm_value){0}
            : r->by_sqlite ? column_value(c, r->by_sqlite, i)
-                          : gm_column_value(&r->current.columns[i], r->row);
+                          : gm_column_value(&r->current.columns[i], r->taken - 1);
 }
 
 gm_value rows_column(call *c, const fragment_rows *r, int i) {

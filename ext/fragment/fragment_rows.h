@@ -34,8 +34,8 @@ struct fragment_rows {
     int set_count;
 
     gm_partial current; /* its accepted rows, */
-    gm_array order;     /* in this order if it is set */
-    uint64_t taken, row, repeats_left;
+    uint64_t taken;     /* of which the last of so many is the row */
+    uint64_t repeats_left;
     bool is_grouped;
 };
 

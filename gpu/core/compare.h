@@ -45,9 +45,7 @@ GM_FN uint64_t gm_collated_word_at(gm_value value, gm_collation collation, uint3
     uint64_t word = gm_word_at(value, at, end);
     if (!gm_folds(value, collation))
         return word;
-    uint64_t low = word & GM_EACH_BYTE(0x7F);
-    uint64_t upper = (low + GM_EACH_BYTE(0x80 - 'A')) & ~(low + GM_EACH_BYTE(0x7F - 'Z')) & ~word;
-    return word | (upper & GM_EACH_BYTE(0x80)) >> 2;
+    return word | (gm_bytes_between(word, 'A', 'Z') & GM_EACH_BYTE(0x80)) >> 2;
 }
 
 #define GM_ORDER_OF(a, b) (((a) > (b)) - ((a) < (b)))
@@ -101,9 +99,11 @@ GM_FN uint64_t gm_key_word(gm_value value, gm_collation collation, uint64_t seed
     uint64_t length = gm_folds(value, collation) ? value.size : size;
     uint64_t salt = seed * GM_XXH_P1 + GM_XXH_P2;
     uint64_t h = gm_mix64(seed ^ (length << 2 | (uint64_t)gm_rank(value.kind)));
-    for (uint32_t at = 0; at < size; at += 8)
-        h = gm_fold_product(gm_collated_word_at(value, collation, at, size) ^ salt, h);
-    return h;
+    uint32_t at = 0;
+    for (; at + 8 <= size; at += 8)
+        h = gm_fold_product(gm_collated_word_at(value, collation, at, at + 8) ^ salt, h);
+    return at < size ? gm_fold_product(gm_collated_word_at(value, collation, at, size) ^ salt, h)
+                     : h;
 }
 
 /* A signed word that never orders two values against gm_compare, though it may tie them. The

@@ -61,6 +61,11 @@ typedef struct gm_cell {
     int64_t rowid;
 } gm_cell;
 
+/* A longer payload overflows its page. */
+GM_FN uint32_t gm_most_local_bytes(gm_page_type type, uint32_t page_size) {
+    return type == GM_TABLE_LEAF ? page_size - 35 : (page_size - 12) * 64 / 255 - 23;
+}
+
 /* Finds the payload of a cell. The page is not a table's interior one, and the caller has checked
  * that its pointer array holds `index`. */
 GM_FN bool gm_cell_at(const uint8_t *page, uint32_t page_size, gm_page_type type, uint32_t index,
@@ -74,7 +79,7 @@ GM_FN bool gm_cell_at(const uint8_t *page, uint32_t page_size, gm_page_type type
     cell->rowid = type == GM_TABLE_LEAF ? (int64_t)gm_varint(&p) : 0;
     cell->payload = p;
     cell->size = cell->local = (uint32_t)size;
-    uint32_t most = type == GM_TABLE_LEAF ? page_size - 35 : (page_size - 12) * 64 / 255 - 23;
+    uint32_t most = gm_most_local_bytes(type, page_size);
     if (__builtin_expect(size <= most, 1))
         return p + size <= page + page_size;
     uint32_t least = (page_size - 12) * 32 / 255 - 23;

@@ -12,7 +12,7 @@
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
     X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
     X(count_bits) X(tuple_words) X(verify_tuples) X(add_to_first) X(encode) \
-    X(add_to_bloom)
+    X(add_to_bloom) X(join)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
@@ -28,6 +28,29 @@ GM_FN void gm_append_step(const gm_append_args *a, uint64_t i) {
     gm_kind kind = a->from.kinds ? (gm_kind)a->from.kinds[i] : GM_INTEGER;
     uint64_t word = a->from.words[i] + (gm_has_bytes(kind) ? a->arena_offset : 0);
     gm_column_set(&a->to, a->first_row + i, kind, word, gm_column_rowid(&a->from, i));
+}
+
+/* The same for many pieces of a column, arenas included. So many elements share each piece. */
+enum { GM_PIECE_THREADS = 2048 };
+
+typedef struct gm_piece {
+    gm_column column;
+    uint64_t first_row, arena_offset;
+} gm_piece;
+
+typedef struct gm_join_args {
+    const gm_piece *pieces;
+    gm_column to;
+} gm_join_args;
+
+GM_FN void gm_join_step(const gm_join_args *a, uint64_t i) {
+    const gm_piece piece = a->pieces[i / GM_PIECE_THREADS];
+    const gm_append_args append = {piece.column, a->to, piece.first_row, piece.arena_offset};
+    for (uint64_t row = i % GM_PIECE_THREADS; row < piece.column.rows; row += GM_PIECE_THREADS)
+        gm_append_step(&append, row);
+    for (uint64_t at = i % GM_PIECE_THREADS; at < piece.column.arena_bytes / 4;
+         at += GM_PIECE_THREADS)
+        ((uint32_t *)(a->to.arena + piece.arena_offset))[at] = ((uint32_t *)piece.column.arena)[at];
 }
 
 typedef struct gm_key_words_args {

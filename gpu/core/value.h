@@ -4,6 +4,11 @@
 
 #include "base.h"
 
+#if defined(__SSE2__) && !defined(__CUDACC__)
+#define GM_SSE2
+#include <emmintrin.h>
+#endif
+
 typedef enum gm_kind {
     GM_NULL, /* zero, so that a column's kinds serve as a mask */
     GM_INTEGER,
@@ -62,18 +67,32 @@ GM_FN bool gm_integral(gm_value value, int64_t *integer) {
 
 #define GM_EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
 
+/* Sets the top bit of each byte that is from `low` to `high`, and spoils the other bits. */
+GM_FN uint64_t gm_bytes_between(uint64_t word, uint8_t low, uint8_t high) {
+    uint64_t ascii = word & GM_EACH_BYTE(0x7F);
+    return (ascii + GM_EACH_BYTE(0x80 - low)) & ~(ascii + GM_EACH_BYTE(0x7F - high)) & ~word;
+}
+
 GM_FN uint64_t gm_unpack_hex(uint32_t packed, gm_kind kind) {
+    const char letter_gap = (kind == GM_HEX_UPPER ? 'A' : 'a') - '0' - 10;
+#ifdef GM_SSE2
+    __m128i x = _mm_cvtsi32_si128((int)packed);
+    x = _mm_unpacklo_epi8(_mm_srli_epi16(x, 4), x) & _mm_set1_epi8(15);
+    __m128i gaps = _mm_cmpgt_epi8(x, _mm_set1_epi8(9)) & _mm_set1_epi8(letter_gap);
+    return (uint64_t)(x + gaps)[0] + GM_EACH_BYTE('0');
+#else
     uint64_t x = packed;
     x = (x | x << 16) & 0x0000FFFF0000FFFFULL;
     x = (x | x << 8) & 0x00FF00FF00FF00FFULL;
     x = (x >> 4 | x << 8) & GM_EACH_BYTE(15);
     uint64_t letters = (x + GM_EACH_BYTE(6)) >> 4 & GM_EACH_BYTE(1);
-    return x + GM_EACH_BYTE('0') + letters * ((kind == GM_HEX_UPPER ? 'A' : 'a') - '0' - 10);
+    return x + GM_EACH_BYTE('0') + letters * letter_gap;
+#endif
 }
 
+/* Each byte is a hex digit or 0. */
 GM_FN uint32_t gm_pack_hex(uint64_t digits) {
     uint64_t x = (digits & GM_EACH_BYTE(15)) + 9 * (digits >> 6 & GM_EACH_BYTE(1));
-    x &= GM_EACH_BYTE(15);
     x = (x << 4 | x >> 8) & 0x00FF00FF00FF00FFULL;
     x = (x | x >> 8) & 0x0000FFFF0000FFFFULL;
     return (uint32_t)(x | x >> 16);
@@ -98,13 +117,15 @@ GM_FN uint8_t gm_byte(gm_value value, uint32_t at) {
 GM_FN gm_kind gm_packed_kind(gm_value value) {
     if (value.kind != GM_TEXT || value.size < 8)
         return value.kind;
-    uint64_t not_upper = 0, not_lower = 0;
-    for (uint32_t at = 0; at < value.size && !(not_upper && not_lower); at += 8) {
-        uint64_t digits = gm_load(value.bytes + gm_min(at, value.size - 8), 8);
-        not_upper |= digits ^ gm_unpack_hex(gm_pack_hex(digits), GM_HEX_UPPER);
-        not_lower |= digits ^ gm_unpack_hex(gm_pack_hex(digits), GM_HEX_LOWER);
+    const uint64_t all = GM_EACH_BYTE(0x80);
+    uint64_t upper = all, lower = all;
+    for (uint32_t at = 0; at < value.size && (upper == all || lower == all); at += 8) {
+        uint64_t word = gm_load(value.bytes + gm_min(at, value.size - 8), 8);
+        uint64_t digits = gm_bytes_between(word, '0', '9');
+        upper &= digits | gm_bytes_between(word, 'A', 'F');
+        lower &= digits | gm_bytes_between(word, 'a', 'f');
     }
-    return !not_upper ? GM_HEX_UPPER : !not_lower ? GM_HEX_LOWER : GM_TEXT;
+    return upper == all ? GM_HEX_UPPER : lower == all ? GM_HEX_LOWER : GM_TEXT;
 }
 
 typedef enum gm_conversion {

@@ -107,12 +107,20 @@ static void run(const gm_queue *queue, const gm_pass *pass) {
            BEST(gm_row_kernels)->run, (void *)pass);
 }
 
-/* It writes first and counts after, with no branch on the verdict. */
+/* It passes over eight rows at a time if none is accepted. Otherwise it writes first and counts
+ * after, with no branch on the verdict. */
 static void pick(const gm_queue *queue, const uint8_t *verdicts, uint32_t count, uint32_t *picks) {
     (void)queue;
-    for (uint32_t row = 0; row < count; row++) {
-        *picks = row;
-        picks += verdicts[row] == GM_ACCEPTED;
+    for (uint32_t first = 0; first < count; first += 8) {
+        uint64_t accepted = gm_load(verdicts + first, (uint32_t)gm_min(count - first, 8)) &
+                            GM_EACH_BYTE(GM_ACCEPTED);
+        if (!accepted)
+            continue;
+        GM_UNROLL(8)
+        for (uint32_t i = 0; i < 8; i++) {
+            *picks = first + i;
+            picks += accepted >> 8 * i & 1;
+        }
     }
 }
 

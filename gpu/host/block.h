@@ -175,20 +175,21 @@ static void gm_decode_any_block(gm_row_block *block, const gm_rows *rows, const 
 }
 
 #ifdef __AVX2__
-/* False if any page is not a table's leaf. */
-static bool gm_find_short_records(gm_short_records *restrict records, const gm_rows *rows,
+/* The few rows that an index has in its interior pages are left to be flagged. */
+static void gm_find_short_records(gm_short_records *restrict records, const gm_rows *rows,
                                   const uint32_t *places, uint32_t count) {
     const gm_segment *segment = gm_segment_of(&rows->pages, places[0]);
+    const gm_page_type leaf = segment->type == GM_TABLE_LEAF ? GM_TABLE_LEAF : GM_INDEX_LEAF;
     const uint32_t page_size = rows->pages.page_size;
     for (uint32_t i = 0; i < count;) {
         const gm_cell_run run = gm_next_run(rows, places, i, count, &segment);
-        if (segment->type != GM_TABLE_LEAF)
-            return false;
         for (; i < run.end; i++)
             gm_find_short_record(records, i, run.page, page_size, places[i] + run.to_cell);
+        if (segment->type != leaf)
+            memset(records->sizes + run.first, 0, (i - run.first) * sizeof *records->sizes);
     }
-    gm_open_short_records(records, count);
-    return true;
+    gm_open_short_records(records, count, leaf == GM_TABLE_LEAF,
+                          gm_most_local_bytes(leaf, page_size));
 }
 
 /* Returns the field's kinds, or GM_SEEN_NEEDS_SQLITE if it cannot be read this way. */
@@ -215,8 +216,7 @@ static bool gm_decode_short_block(gm_row_block *block, const gm_rows *rows, cons
     enum { ROWS_PER_FLAGGED_ROW = 8 };
     const uint32_t count = block->count;
     gm_short_records records;
-    if (!gm_find_short_records(&records, rows, places, count))
-        return false;
+    gm_find_short_records(&records, rows, places, count);
     for (uint32_t k = 0; k < rows->field_count; k++) {
         uint32_t f = rows->layout.fields[k];
         block->seen[f] = gm_read_short_field(&records, count, rows->layout.places[k].position,
@@ -256,8 +256,9 @@ static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t fir
     gm_decode_any_block(block, rows, places, keeps_rowids);
 }
 
-/* Rows that are picked lie anywhere, so each level of them is prefetched for the whole block. */
-static void gm_prefetch_rows(const gm_column *column, const uint64_t *places, uint32_t count) {
+/* Rows that are picked lie anywhere, so each level of them is prefetched for the whole block. It
+ * must be inlined, or GCC drops it as having no effect. */
+GM_FN void gm_prefetch_rows(const gm_column *column, const uint64_t *places, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         __builtin_prefetch(column->words + places[i]);
     for (uint32_t i = 0; column->arena_bytes && column->kinds && i < count; i++)

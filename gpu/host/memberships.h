@@ -7,7 +7,8 @@
 
 /* ---- Hash tables ---- */
 
-static void prefetch_keys(const gm_column *column, const uint64_t *rows, uint32_t count) {
+/* GCC drops the calls of a function that only prefetches, unless it is inlined first. */
+GM_FN void prefetch_keys(const gm_column *column, const uint64_t *rows, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) {
         __builtin_prefetch(column->words + rows[i]);
         if (column->kinds)

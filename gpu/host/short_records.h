@@ -1,8 +1,8 @@
 /*
- * Decodes the short records of a table's leaves with AVX2: a field of four rows at a time, and with
- * no branch on what a record holds. It gives the same values as core/record.h.
+ * Decodes the short records of a b-tree's leaves with AVX2: a field of four rows at a time, and
+ * with no branch on what a record holds. It gives the same values as core/record.h.
  *
- * A record is short if it has under 128 bytes, its rowid's varint has at most 8, and the types up
+ * A record is short if it has under 128 bytes, any rowid's varint has at most 8, and the types up
  * to the last wanted field are a byte each and lie in its first 8. Other rows, and any that are
  * damaged, are flagged for the caller to decode.
  */
@@ -17,7 +17,7 @@ enum { GM_LANES = 4, GM_LAST_SHORT_POSITION = 6 };
 
 /* The rows of a block. Those after the last, up to a multiple of GM_LANES, repeat the first. */
 typedef struct gm_short_records {
-    const uint8_t *starts[GM_CPU_BATCH]; /* of the rowid; once opened, of the record */
+    const uint8_t *starts[GM_CPU_BATCH]; /* of any rowid; once opened, of the record */
     uint32_t sizes[GM_CPU_BATCH];        /* the cell's first byte; once opened, 0 if flagged */
     uint32_t rooms[GM_CPU_BATCH];        /* from the cell to the end of its page */
     /* Once opened: */
@@ -66,25 +66,29 @@ GM_FN void gm_find_short_record(gm_short_records *records, uint32_t i, const uin
     records->rooms[i] = page_size - (uint32_t)offset;
 }
 
-/* Reads 16 bytes of each row that was found, which have its rowid and the start of its header. */
-static void gm_open_short_records(gm_short_records *records, uint32_t count) {
+/* Reads 16 bytes of each row that was found, which have any rowid and the start of its header. A
+ * record of over `most_bytes` overflows its page. */
+static void gm_open_short_records(gm_short_records *records, uint32_t count, bool has_rowids,
+                                  uint32_t most_bytes) {
     for (uint32_t i = count; i % GM_LANES; i++) {
         records->starts[i] = records->starts[0];
         records->sizes[i] = records->sizes[0];
         records->rooms[i] = records->rooms[0];
     }
     const __m256i zero = {0}, all_bits = gm_each_lane(64);
+    const __m256i rowid_bytes = gm_each_lane(has_rowids ? GM_EACH_BYTE(1) : 0);
+    const __m256i too_long = gm_each_lane(gm_min(most_bytes + 1, 128));
     for (uint32_t i = 0; i < count; i += GM_LANES) {
         const __m128i_u *const *at = (const __m128i_u *const *)(records->starts + i);
         __m256i even = _mm256_loadu2_m128i(at[2], at[0]), odd = _mm256_loadu2_m128i(at[3], at[1]);
         __m256i low = _mm256_unpacklo_epi64(even, odd), high = _mm256_unpackhi_epi64(even, odd);
         __m256i last_bytes = ~low & gm_each_lane(GM_EACH_BYTE(0x80));
         __m256i varint = last_bytes ^ _mm256_sub_epi64(last_bytes, gm_each_lane(1));
-        __m256i length = _mm256_sad_epu8(varint & gm_each_lane(GM_EACH_BYTE(1)), zero);
+        __m256i length = _mm256_sad_epu8(varint & rowid_bytes, zero);
         __m256i bits = _mm256_slli_epi64(length, 3), size = gm_widened_at(records->sizes + i);
         __m256i good = ~_mm256_cmpeq_epi64(last_bytes, zero) &
                        _mm256_cmpgt_epi64(size, gm_each_lane(1)) &
-                       _mm256_cmpgt_epi64(gm_each_lane(128), size) &
+                       _mm256_cmpgt_epi64(too_long, size) &
                        _mm256_cmpgt_epi64(gm_widened_at(records->rooms + i), length + size);
         gm_store_lanes(records->starts + i, gm_lanes_at(records->starts + i) + length);
         gm_store_lanes(records->headers + i,
@@ -165,7 +169,7 @@ static bool gm_read_short_numbers(const gm_short_records *records, uint32_t coun
     const __m128i type_shift = _mm_cvtsi32_si128(8 * (position + 1));
     __m256i nans = {0};
     for (uint32_t i = 0; i < count; i += GM_LANES) {
-        __m256i stored;
+        __m256i stored = {0};
         GM_UNROLL(4)
         for (int lane = 0; lane < GM_LANES; lane++)
             stored[lane] =

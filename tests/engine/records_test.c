@@ -2,7 +2,8 @@
 #include "engine_support.h"
 #include "gpu/chunk.h"
 
-enum { PAGE_SIZE = 2048, PAGES = 40, COLUMNS = 9, ROUNDS = 600 };
+/* An index's records of over 102 bytes overflow such pages. */
+enum { PAGE_SIZE = 512, PAGES = 160, COLUMNS = 9, ROUNDS = 600 };
 
 static uint8_t pages[PAGES * PAGE_SIZE + GM_PAGE_PADDING];
 static gm_segment segments[PAGES + 1];
@@ -24,26 +25,28 @@ static uint8_t *put_varint(uint8_t *to, uint64_t value) {
     return to;
 }
 
-/* Each column keeps to numbers, to short text, or to nothing, as the round's `habits` say. */
+/* Each column keeps to numbers, to short text, to text so short that it repeats, or to nothing, as
+ * the round's `habits` say. */
 static uint64_t any_type(uint64_t habit) {
     if (is_rare())
         return 120 + random_word() % 16;
     return habit == 0   ? 1 + random_word() % 6
-           : habit == 1 ? 13 + 2 * (random_word() % 19)
+           : habit <= 2 ? 13 + 2 * (random_word() % (habit == 1 ? 19 : 3))
                         : random_word() % 30;
 }
 
-static size_t make_cell(uint8_t *cell, uint64_t habits) {
+static size_t make_cell(uint8_t *cell, gm_page_type page, uint64_t habits) {
     uint8_t header[2 * COLUMNS], *type = header;
     uint64_t size = 0;
-    for (uint64_t i = is_rare() ? random_word() % COLUMNS : 0; i < COLUMNS; i++, habits /= 3) {
-        uint64_t serial = any_type(habits % 3);
+    for (uint64_t i = is_rare() ? random_word() % COLUMNS : 0; i < COLUMNS; i++, habits /= 4) {
+        uint64_t serial = any_type(habits % 4);
         type = put_varint(type, serial);
         size += gm_serial_size(serial);
     }
     size_t types = type - header;
-    uint8_t *at = put_varint(cell, 1 + types + size);
-    at = put_varint(at, random_word() >> (is_rare() ? 0 : 8 + random_word() % 56));
+    uint8_t *at = put_varint(cell + (page == GM_INDEX_INTERIOR ? 4 : 0), 1 + types + size);
+    if (page == GM_TABLE_LEAF)
+        at = put_varint(at, random_word() >> (is_rare() ? 0 : 8 + random_word() % 56));
     *at++ = (uint8_t)(1 + types);
     at = (uint8_t *)memcpy(at, header, types) + types;
     /* Bytes of all ones make a NaN, and a few hex digits make text that packs. */
@@ -52,14 +55,17 @@ static size_t make_cell(uint8_t *cell, uint64_t habits) {
     return at - cell;
 }
 
-static uint32_t make_pages(void) {
+static uint32_t make_pages(bool of_index) {
     uint64_t habits = random_word();
     uint32_t rows = 0;
     for (uint32_t p = 0; p < PAGES; p++) {
-        uint8_t *page = pages + (size_t)p * PAGE_SIZE, cell[PAGE_SIZE];
-        segments[p] = (gm_segment){.first_row = rows, .page = p * PAGE_SIZE, .type = GM_TABLE_LEAF};
-        for (size_t pointer = 8, top = PAGE_SIZE, size;
-             pointer + 2 + (size = make_cell(cell, habits)) <= top; pointer += 2, rows++) {
+        uint8_t *page = pages + (size_t)p * PAGE_SIZE, cell[2 * PAGE_SIZE] = {0};
+        gm_page_type type = !of_index   ? GM_TABLE_LEAF
+                            : is_rare() ? GM_INDEX_INTERIOR
+                                        : GM_INDEX_LEAF;
+        segments[p] = (gm_segment){.first_row = rows, .page = p * PAGE_SIZE, .type = type};
+        for (size_t pointer = type == GM_INDEX_INTERIOR ? 12 : 8, top = PAGE_SIZE, size;
+             pointer + 2 + (size = make_cell(cell, type, habits)) <= top; pointer += 2, rows++) {
             memcpy(page + (top -= size), cell, size);
             page[pointer] = (uint8_t)(top >> 8);
             page[pointer + 1] = (uint8_t)top;
@@ -81,7 +87,8 @@ static gm_rows any_fields(uint32_t count) {
     return rows;
 }
 
-/* Copies all the rows, and compares what was measured and stored with each row by itself. */
+/* Copies all the rows, in two passes and in one, and compares what was measured and stored with
+ * each row by itself. */
 static void check_copy(gm_rows rows) {
     gm_extent extents[GM_MAX_FIELDS] = {0}, expected[GM_MAX_FIELDS] = {0};
     gm_copy copy = {.rows = rows, .packs = true, .extents = extents};
@@ -93,6 +100,10 @@ static void check_copy(gm_rows rows) {
         gm_column_place(target, gm_allocate(host, &here, gm_column_bytes(target)));
     }
     gm_host_backend.store(host, &copy);
+    const gm_queue worker = gm_worker_queue(&call);
+    gm_guess guesses[GM_MAX_FIELDS] = {{.arena_bytes = random_word() % 100000}};
+    gm_column at_once[GM_MAX_FIELDS];
+    gm_copy_unmeasured(&worker, &here, copy, guesses, at_once);
     for (uint64_t i = 0; i < rows.selection.count; i++) {
         uint64_t words[GM_MAX_FIELDS];
         uint32_t sizes[GM_MAX_FIELDS];
@@ -107,10 +118,13 @@ static void check_copy(gm_rows rows) {
             assert_int_equal(stored.kind, gm_packed_kind(value));
             assert_int_equal(gm_compare(stored, value, GM_BINARY), 0);
             assert_int_equal(gm_column_rowid(&copy.targets[f], i), rowid);
+            assert_int_equal(gm_compare(gm_column_value(&at_once[f], i), value, GM_BINARY), 0);
+            assert_int_equal(gm_column_rowid(&at_once[f], i), rowid);
         }
     }
     for (uint32_t f = 0; f < rows.field_count; f++) {
         assert_int_equal(extents[f].seen, expected[f].seen);
+        assert_int_equal(at_once[f].seen, expected[f].seen);
         assert_int_equal(extents[f].bytes, expected[f].bytes);
     }
     gm_heap_free(&here);
@@ -119,7 +133,7 @@ static void check_copy(gm_rows rows) {
 static void check_rounds(int damaged_bytes) {
     for (int round = 0; round < ROUNDS; round++) {
         rarity = 10ULL << round % 16;
-        uint32_t count = make_pages();
+        uint32_t count = make_pages(round % 3 == 0);
         for (int i = 0; i < damaged_bytes; i++)
             pages[random_word() % PAGES * PAGE_SIZE + random_word() % (i % 2 ? 64 : PAGE_SIZE)] =
                 (uint8_t)random_word();
