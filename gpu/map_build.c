@@ -138,10 +138,12 @@ static bool try_seed(const gm_queue *queue, gm_map *map) {
             .double_hashing = options->double_hashing,
             .seed = gm_mix64(view->seed + 1),
         });
-    change(
-        queue, map,
-        (gm_bulk){
-            .op = GM_INSERT, .count = column->rows, .keys = words, .mask = key_mask(view, column)});
+    change(queue, map,
+           (gm_bulk){.op = GM_INSERT,
+                     .count = column->rows,
+                     .keys = words,
+                     .mask = key_mask(view, column),
+                     .distinct = gm_min(expected, column->rows)});
     gm_hashtable_state state = gm_hashtable_read_state(queue, &view->hashtable);
     if (options->capacity && (state.full || state.keys > options->capacity))
         fail_for_capacity(queue->call, options->capacity);

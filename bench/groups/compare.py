@@ -91,6 +91,8 @@ def time_gpumap(s: Session, device: str, keys: Keys, events: Events) -> dict[str
             )
     with s.attempt(UNCHANGED, device), drive(s, device, events, k=keys) as driver:
         expected = driver.run(f"SELECT {s.rows // 2}")
+        if device == "auto":  # Starts CUDA, as the cases above have it started.
+            driver.run("SELECT * FROM gpumap_devices")
         times[UNCHANGED] = s.median(UNCHANGED, device, partial(driver.time, PLAIN, expected))
     process = partial(s.shell, device, IN_SHELL, events, k=keys)
     times[PROCESS] = s.time(PROCESS, device, process, s.rows // 2, *targets.get(PROCESS, []))

@@ -13,7 +13,7 @@ static const struct {
     double build_floor_ns, probe_floor_ns; /* and however many there are */
     double build_ms, probe_ms;             /* for each call */
 } costs[GM_DEVICES] = {
-    [GM_CPU] = {.build_ns = 120, .probe_ns = 45, .build_floor_ns = 4, .probe_floor_ns = 2},
+    [GM_CPU] = {.build_ns = 80, .probe_ns = 32, .build_floor_ns = 4, .probe_floor_ns = 1.5},
     [GM_GPU] = {.build_ns = 6,
                 .probe_ns = 5,
                 .build_floor_ns = 0.6,
@@ -22,7 +22,8 @@ static const struct {
                 .probe_ms = 0.05},
 };
 
-#define TEXT_FACTOR 3.5
+#define TEXT_FACTOR 3.0
+#define KEY_SET_SHARE 0.4 /* of the CPU's cost to build a hash table */
 #define ROWS_PER_THREAD 30000.0
 #define CUDA_START_MS 230.0
 #define UPLOAD_BYTES_PER_MS 30e6
@@ -50,9 +51,12 @@ static double work_ms(const connection *owner, gm_device device, double built, d
     return (built > 0 ? costs[device].build_ms : 0) + costs[device].probe_ms + ns / 1e6 * factor;
 }
 
+double cost_factor(const column *key) {
+    return key->affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1;
+}
+
 static double cost_ms(const named_map *m, gm_device device, double built, double probed) {
-    return work_ms(m->connection, device, built, probed,
-                   key_of_map(m)->affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1);
+    return work_ms(m->connection, device, built, probed, cost_factor(key_of_map(m)));
 }
 
 uint64_t gpu_room(const connection *owner) {
@@ -94,12 +98,16 @@ static gm_device device_that_pays(connection *owner, double saving_ms, double mo
     return GM_GPU;
 }
 
-gm_device choose_device_for(connection *owner, double built, double probed, double on_host) {
+gm_device choose_device_for(connection *owner, const workload *w) {
     if (owner->device != ON_EITHER)
         return (gm_device)owner->device;
+    if (w->only_on[GM_GPU] > w->only_on[GM_CPU])
+        return GM_GPU;
     double saving =
-        work_ms(owner, GM_CPU, built, probed, 1) - work_ms(owner, GM_GPU, built, probed, 1);
-    return saving > 0 ? device_that_pays(owner, saving, on_host * MOVE_NS / 1e6) : GM_CPU;
+        work_ms(owner, GM_CPU, w->built + w->in_key_sets * KEY_SET_SHARE, w->probed, 1) -
+        work_ms(owner, GM_GPU, w->built + w->in_key_sets, w->probed, 1);
+    return saving > 0 ? device_that_pays(owner, saving, w->only_on[GM_CPU] * MOVE_NS / 1e6)
+                      : GM_CPU;
 }
 
 gm_device choose_device(const use *u, const demand *d) {

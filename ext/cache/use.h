@@ -130,9 +130,17 @@ bool patch_set(call *c, use *u);
 device_choice map_device(const named_map *m);
 gm_device choose_device(const use *u, const demand *d);
 
-/* For a plain statement's maps: this many rows are built into them, are probed, and are in some
- * that only the host has. */
-gm_device choose_device_for(connection *owner, double built, double probed, double on_host);
+/* A plain statement's work, in rows of one integer key. */
+typedef struct workload {
+    double built, in_key_sets; /* the second are built too, but on the CPU need no hash table */
+    double probed;
+    double only_on[GM_DEVICES]; /* in maps that are kept */
+} workload;
+
+/* How many such rows a row with this key is worth. */
+double cost_factor(const column *key);
+
+gm_device choose_device_for(connection *owner, const workload *w);
 
 /* The bytes that the GPU has for maps, after some are set aside for probes. */
 uint64_t gpu_room(const connection *owner);

@@ -169,29 +169,33 @@ uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
     return ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows ? (uint64_t)rows : 0;
 }
 
-/* In rows. */
-typedef struct work {
-    double built, probed;
-    double only_on[GM_DEVICES]; /* in maps that are kept */
-} work;
+/* The cost of a lookup's keys, over that of one integer. */
+static double key_cost(const lookup *l) {
+    if (l->use)
+        return cost_factor(key_of_map(l->use->named));
+    const source *keys = l->inner->source;
+    return l->membership.width == 1 && keys->base ? cost_factor(keys->stored) : l->membership.width;
+}
 
-static void add_work(const side *s, work *w) {
-    w->probed += s->lookup_count && s->reads_pages ? s->rows : 0;
+static void add_work(const side *s, workload *w) {
+    double probe_cost = 0;
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
+        double cost = key_cost(l);
+        probe_cost = fmax(probe_cost, cost);
         for (gm_device device = 0; l->set && device < GM_DEVICES; device++)
             w->only_on[device] +=
                 map_in(l->set, AS_STORED, !device) ? 0 : (double)l->map->view.column.rows;
         if (l->inner && !l->set) {
-            w->built += l->inner->reads_pages ? l->inner->rows * l->membership.width : 0;
+            double *rows = cost > 1 ? &w->built : &w->in_key_sets;
+            *rows += l->inner->reads_pages ? l->inner->rows * cost : 0;
             add_work(l->inner, w);
         }
     }
+    w->probed += s->reads_pages ? s->rows * probe_cost : 0;
 }
 
 gm_device side_device(connection *owner, const side *s) {
-    work w = {0};
+    workload w = {0};
     add_work(s, &w);
-    return owner->device == ON_EITHER && w.only_on[GM_GPU] > w.only_on[GM_CPU]
-               ? GM_GPU
-               : choose_device_for(owner, w.built, w.probed, w.only_on[GM_CPU]);
+    return choose_device_for(owner, &w);
 }

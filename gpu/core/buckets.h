@@ -266,6 +266,7 @@ typedef struct gm_bulk {
     gm_array keys, values;
     const uint8_t *mask; /* optional: a key whose byte is 0 is skipped, and not found */
     uint64_t first_value;
+    uint64_t distinct; /* for GM_INSERT, optional: about how many of the keys differ */
     uint8_t *found;
     uint64_t *total;
     uint64_t *slots; /* for GM_INSERT, optional: what GM_LOCATE gave */

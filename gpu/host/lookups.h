@@ -61,6 +61,11 @@ GM_FN void gm_lookups_finish(const gm_hashtable *hashtable, gm_lookups *lookups,
         }
         for (uint32_t k = 0; k < left; k++)
             gm_examine(hashtable, lookups, open[k]);
+        for (uint32_t k = 0; hashtable->state->ordered && k < left; k++) {
+            uint64_t bucket = lookups->buckets[open[k]];
+            lookups->open[open[k]] &= !gm_search_is_past(hashtable, bucket - round, bucket,
+                                                         gm_scan_bucket(hashtable, bucket, 0).last);
+        }
         count = left;
         left = 0;
         for (uint32_t k = 0; k < count; k++) {

@@ -182,7 +182,7 @@ static void large_builds(void **state) {
         model m = make(slots, slots + 300000, options);
         change(&m, GM_INSERT, slots / 100 * cases[i].percent, cases[i].span, i == 2);
         assert_int_equal(gm_hashtable_read_state(queue, &m.hashtable).ordered,
-                         queue != host && i < 3);
+                         i < (queue == host ? 2 : 3));
         check(&m);
         change(&m, GM_INSERT, 5000, m.universe, false);
         check_lookups(&m, m.universe);
