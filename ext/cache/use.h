@@ -138,7 +138,7 @@ typedef struct workload {
 } workload;
 
 /* How many such rows a row with this key is worth. */
-double cost_factor(const column *key);
+double cost_factor(affinity key);
 
 gm_device choose_device_for(connection *owner, const workload *w);
 
