@@ -107,7 +107,8 @@ uint64_t gm_copy_unmeasured(const gm_queue *host, gm_heap *heap, gm_copy copy, g
 /* Memory for a piece, on the queue's device. Any thread may call it. */
 void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes);
 
-/* So may it these: a copy of the loader's guesses, and taking in how they turned out. */
+/* The first copies the loader's guesses, and the second replaces them with how they turned out. Any
+ * thread may call these too. */
 void gm_loader_guess(gm_loader *loader, gm_guess guesses[GM_MAX_FIELDS]);
 void gm_loader_learn(gm_loader *loader, const gm_guess guesses[GM_MAX_FIELDS]);
 

@@ -61,7 +61,7 @@ typedef struct adding {
     gm_key_set set;
     const gm_column *column;
     uint64_t *rests; /* after a sweep, the first row that each range has left */
-    uint64_t added, has_zero, overflowed, reach; /* atomic */
+    uint64_t added, has_zero, overflowed, reach, steps; /* atomic */
 } adding;
 
 /* Returns how many of the bits were clear. */
@@ -175,7 +175,7 @@ static void sweep(void *context, uint64_t first, uint64_t end) {
     const gm_key_set set = a->set;
     const uint64_t *keys = a->column->words;
     const uint64_t limit = end < a->column->rows ? gm_key_set_home(&set, keys[end]) : set.buckets;
-    uint64_t slot = 0, added = 0, reach = 0, row = first;
+    uint64_t slot = 0, added = 0, reach = 0, steps = 0, row = first;
     for (; row < end; row++) {
         const uint64_t key = keys[row], home = gm_key_set_home(&set, key);
         if (row && key == keys[row - 1])
@@ -184,15 +184,17 @@ static void sweep(void *context, uint64_t first, uint64_t end) {
         if (slot >= limit * GM_KEYS_PER_BUCKET)
             break;
         reach = gm_max(reach, slot / GM_KEYS_PER_BUCKET - home);
+        steps += slot / GM_KEYS_PER_BUCKET - home;
         if (key)
             set.words[slot++] = key;
         else
             gm_atomic_set_bits(&a->has_zero, 1);
         added++;
     }
-    a->rests[first / GM_CPU_GRAIN] = row;
+    a->rests[first / GM_CPU_GRAIN] = row; /* gm_for starts each range at a multiple of the grain */
     gm_atomic_add(&a->added, added);
     gm_atomic_max(&a->reach, reach);
+    gm_atomic_add(&a->steps, steps);
     gm_atomic_set_bits(&a->overflowed, reach >= MOST_ORDERED_STEPS);
 }
 
@@ -203,6 +205,9 @@ static bool add_in_order(const gm_queue *host, gm_key_set *set, const gm_column 
         .set = *set, .column = column, .rests = gm_allocate(host, &heap, ranges * sizeof *a.rests)};
     if (a.rests)
         gm_for(host, column->rows, GM_CPU_GRAIN, sweep, &a);
+    /* Ids that come in runs may fit, and yet lie further from their homes than hashed ones would.
+     */
+    a.overflowed |= a.steps > a.added / 2;
     for (uint64_t i = 0; i < ranges && gm_ok(host->call); i++)
         add_to_buckets(&a, a.rests[i], gm_min((i + 1) * GM_CPU_GRAIN, column->rows));
     gm_heap_free(&heap);

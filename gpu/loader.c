@@ -5,6 +5,8 @@
 
 enum { MAX_SLAB_BYTES = 256 << 20, DISCARDED_BYTES = 64 << 20, PARTIALS_AT_ONCE = 64 };
 
+enum { MOST_GUESSED_BYTES = 4 * GM_CPU_CHUNK_BYTES };
+
 /* A column has room for this share more, so that rows can be appended without moving it. */
 enum { ROWS_PER_SPARE_ROW = 64 };
 
@@ -25,13 +27,13 @@ void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
     return memory;
 }
 
-/* Pieces differ a little, and too much room costs nothing. */
+/* Pieces differ a little. One with a huge value says nothing of the next. */
 void gm_loader_guess(gm_loader *loader, gm_guess guesses[GM_MAX_FIELDS]) {
     pthread_mutex_lock(&loader->lock);
     memcpy(guesses, loader->guesses, sizeof loader->guesses);
     pthread_mutex_unlock(&loader->lock);
     for (int f = 0; f < GM_MAX_FIELDS; f++)
-        guesses[f].arena_bytes += guesses[f].arena_bytes / 2;
+        guesses[f].arena_bytes = gm_min(guesses[f].arena_bytes * 3 / 2, MOST_GUESSED_BYTES);
 }
 
 void gm_loader_learn(gm_loader *loader, const gm_guess guesses[GM_MAX_FIELDS]) {

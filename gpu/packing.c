@@ -7,7 +7,7 @@
 #include "backend.h"
 #include "key_set.h"
 
-/* Integers have digits past their greatest, for appended ids. */
+/* Integers have digits on each side of their range, for appended ids. */
 enum { SPARE_SHARE = 8, SPARE_DIGITS = 64 };
 
 static bool is_binary_text(const gm_key_column *key) {
@@ -25,8 +25,9 @@ gm_packing *gm_packing_create(const gm_queue *host, gm_heap *heap, gm_tuples key
             gm_key_range range = gm_range_of(host, &key->values);
             if (range.span >> 62)
                 return NULL;
-            digits->least = range.least;
-            digits->radix = range.span + range.span / SPARE_SHARE + SPARE_DIGITS;
+            uint64_t spare = range.span / SPARE_SHARE + SPARE_DIGITS;
+            digits->least = range.least - spare;
+            digits->radix = range.span + 2 * spare;
         } else if (is_binary_text(key)) {
             digits->texts = gm_allocate_zeros(host, heap, sizeof *digits->texts);
             digits->radix = GM_TEXT_SLOTS + 1;

@@ -51,12 +51,12 @@ static double work_ms(const connection *owner, gm_device device, double built, d
     return (built > 0 ? costs[device].build_ms : 0) + costs[device].probe_ms + ns / 1e6 * factor;
 }
 
-double cost_factor(const column *key) {
-    return key->affinity == AFFINITY_TEXT ? TEXT_FACTOR : 1;
+double cost_factor(affinity key) {
+    return key == AFFINITY_TEXT ? TEXT_FACTOR : 1;
 }
 
 static double cost_ms(const named_map *m, gm_device device, double built, double probed) {
-    return work_ms(m->connection, device, built, probed, cost_factor(key_of_map(m)));
+    return work_ms(m->connection, device, built, probed, cost_factor(key_of_map(m)->affinity));
 }
 
 uint64_t gpu_room(const connection *owner) {

@@ -137,7 +137,7 @@ typedef struct workload {
     double only_on[GM_DEVICES]; /* in maps that are kept */
 } workload;
 
-/* How many such rows a row with this key is worth. */
+/* How many such rows a row is worth, if its key has this affinity. */
 double cost_factor(affinity key);
 
 gm_device choose_device_for(connection *owner, const workload *w);

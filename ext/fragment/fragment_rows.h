@@ -33,8 +33,8 @@ struct fragment_rows {
     gm_rowset *sets;
     int set_count;
 
-    gm_partial current; /* its accepted rows, */
-    uint64_t taken;     /* of which the last of so many is the row */
+    gm_partial current; /* has the rows that are being handed out */
+    uint64_t taken;     /* of those. The last that was taken is the present row */
     uint64_t repeats_left;
     bool is_grouped;
 };

@@ -172,9 +172,10 @@ uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
 /* The cost of a lookup's keys, over that of one integer. */
 static double key_cost(const lookup *l) {
     if (l->use)
-        return cost_factor(key_of_map(l->use->named));
+        return cost_factor(key_of_map(l->use->named)->affinity);
     const source *keys = l->inner->source;
-    return l->membership.width == 1 && keys->base ? cost_factor(keys->stored) : l->membership.width;
+    return l->membership.width == 1 && keys->base ? cost_factor(keys->stored->affinity)
+                                                  : l->membership.width;
 }
 
 static void add_work(const side *s, workload *w) {

@@ -46,7 +46,8 @@ typedef struct gm_column {
     uint64_t rows;
     uint64_t *words; /* a number, or where in the arena its bytes are */
     uint8_t *kinds;  /* NULL if all are integers */
-    uint8_t *arena;  /* each entry is a 32-bit size, then bytes, padded to a multiple of 4 */
+    /* Each entry is a 32-bit size, then bytes, padded to a multiple of 4. Rows may share one. */
+    uint8_t *arena;
     uint64_t arena_bytes;
     gm_array rowids; /* offsets from first_rowid; none if they count up; or `words`, as they are */
     int64_t first_rowid;

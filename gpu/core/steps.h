@@ -30,7 +30,7 @@ GM_FN void gm_append_step(const gm_append_args *a, uint64_t i) {
     gm_column_set(&a->to, a->first_row + i, kind, word, gm_column_rowid(&a->from, i));
 }
 
-/* The same for many pieces of a column, arenas included. So many elements share each piece. */
+/* The same for all the pieces of a column, arenas included. GM_PIECE_THREADS elements copy each. */
 enum { GM_PIECE_THREADS = 2048 };
 
 typedef struct gm_piece {

@@ -1,4 +1,4 @@
-/* The two passes of core/copy.h, a block of rows at a time. */
+/* Measuring and storing rows as core/copy.h describes, a block at a time. */
 #ifndef GM_HOST_COPYING_H
 #define GM_HOST_COPYING_H
 
@@ -14,8 +14,8 @@ static bool is_plain_text(const gm_copy *copy, gm_row_block *block, uint32_t f) 
         return false;
     for (uint32_t i = 0, count = block->count; copy->packs && i < count; i++) {
         uint64_t start = gm_padded_word(gm_block_value(values, i), 0);
-        uint64_t is_digit_or_letter = (start >> 4 & start >> 5) | (start >> 6 & ~start >> 4);
-        if ((is_digit_or_letter & GM_EACH_BYTE(1)) == GM_EACH_BYTE(1) &&
+        uint64_t may_be_hex = gm_bytes_between(start | GM_EACH_BYTE(' '), '0', 'f');
+        if (!(~may_be_hex & GM_EACH_BYTE(0x80)) &&
             gm_packed_kind(gm_block_value(values, i)) != GM_TEXT)
             return false;
     }

@@ -68,9 +68,9 @@ TEST(each_shape_of_key_meets_each_kind_of_probe) {
 }
 
 TEST(appended_keys_may_not_fit) {
-    static const char *const others[][2] = {
-        {"i", "'new' || i"}, {"NULL", "NULL"},          {"-i", DAY},
-        {"i << 50", DAY},    {"i", "hex(zeroblob(8))"}, {"i + 0.5", "i"}};
+    static const char *const others[][2] = {{"i", "'new' || i"},       {"NULL", "NULL"},
+                                            {"-i * 50", DAY},          {"i << 50", DAY},
+                                            {"i", "hex(zeroblob(8))"}, {"i + 0.5", "i"}};
     EACH (other, others) {
         const shape s = {"i", DAY, "BINARY"};
         make_tables(&s, 2000);
