@@ -45,7 +45,7 @@ uint64_t file_stamp(sqlite3 *db, const pager *p, file_id file) {
     return digest_bytes(0, facts, sizeof facts) | 1;
 }
 
-/* ---- What is written ---- */
+/* ---- What is written and locked ---- */
 
 /* They are found by their files, as someone else may replace the method table in turn. */
 static handle *handles;
@@ -81,6 +81,15 @@ static int write_and_note(sqlite3_file *file, const void *data, int bytes, sqlit
         h->pages[h->writes++ % NOTED_WRITES] = (uint32_t)(offset / bytes + 1);
     h->page_size = bytes;
     return h->real->xWrite(file, data, bytes, offset);
+}
+
+static int lock_and_note(sqlite3_file *file, int offset, int count, int flags) {
+    enum { FIRST_READ_LOCK = 3 }; /* https://www.sqlite.org/walformat.html#wal_locks */
+    handle *h = find_handle(file);
+    int code = h->real->xShmLock(file, offset, count, flags);
+    if (offset >= FIRST_READ_LOCK && flags & SQLITE_SHM_SHARED)
+        h->read_lock = code == SQLITE_OK && flags & SQLITE_SHM_LOCK ? offset - FIRST_READ_LOCK : 0;
+    return code;
 }
 
 static int close_and_free(sqlite3_file *file) {
@@ -122,9 +131,11 @@ const handle *handle_of(sqlite3 *db, const char *schema) {
     h->of = file;
     h->methods = *(h->real = file->pMethods);
     h->methods.xWrite = write_and_note;
+    h->methods.xShmLock = lock_and_note;
     h->methods.xClose = close_and_free;
     h->file = id_of(&status);
     h->page_size = 0;
+    h->read_lock = 0;
     h->writes = 0;
     process_lock();
     h->number = ++handles_made;

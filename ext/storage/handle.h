@@ -1,9 +1,10 @@
 /*
- * What gpumap knows of one connection's handle on a database file: which file it is, and which
- * pages have been written through it.
+ * What gpumap knows of one connection's handle on a database file: which file it is, which pages
+ * have been written through it, and which of a WAL's read locks it holds.
  *
  * A rollback journal is gone after the commit, and SQLite's hooks belong to the application. So the
  * handle is given a copy of its method table, whose xWrite notes the page and passes the call on.
+ * Its xShmLock does the same for the lock.
  */
 #ifndef GPUMAP_HANDLE_H
 #define GPUMAP_HANDLE_H
@@ -29,6 +30,8 @@ typedef struct handle {
     uint64_t number; /* that no other in the process has had; never 0 */
     file_id file;
     uint32_t page_size;
+    int read_lock; /* from 1 to 4. It is 0 for none, or if the lock was taken before this was made
+                    */
     uint64_t writes;
     uint32_t pages[NOTED_WRITES]; /* of the last of those, in a ring */
 } handle;

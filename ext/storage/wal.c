@@ -2,11 +2,11 @@
  * Under WAL, the wal-index lists the pages whose file copy may be out of date
  * (https://www.sqlite.org/walformat.html).
  *
- * SQLite does not say which frame its snapshot ends at. But that is no earlier than the last commit
- * at any moment before the snapshot began, and no later than the last commit now. So a page can be
- * read unless it is in a frame between the two.
+ * SQLite does not say which frame its snapshot ends at. But that is no later than the last commit
+ * now. And it is no earlier than the mark of the read lock that it holds, nor than the last commit
+ * at any moment before the snapshot began. So a page can be read unless it is in a frame between.
  */
-#include "pager.h"
+#include "handle.h"
 
 enum {
     REGION_WORDS = 8192,
@@ -20,6 +20,7 @@ enum {
     CHECKSUM = 6,
     SALTS = 8,
     BACKFILLED = 24,
+    READ_MARKS = 25,
 };
 
 static const uint32_t *region_of(sqlite3_file *file, int number) {
@@ -161,6 +162,15 @@ bool wal_visit(const pager *p, uint32_t after, uint32_t last, page_visitor *visi
            (read_header(p->file, &now, &checkpointed) && has_same_salts(now, p->last_commit));
 }
 
+/* A reader takes a lock whose mark its snapshot reaches, and nobody can move a mark while its lock
+ * is held. It is the snapshot's own end, unless readers of other snapshots have all the locks. */
+static uint32_t read_mark(call *c, const pager *p) {
+    const handle *h = handle_of(c->db, p->table->schema);
+    const uint32_t *index = h && h->read_lock ? region_of(p->file, 0) : NULL;
+    uint32_t mark = index ? read_word(index + READ_MARKS + h->read_lock) : 0;
+    return mark <= p->last_commit.frame ? mark : 0;
+}
+
 typedef struct listing {
     call *c;
     pager *pager;
@@ -179,7 +189,7 @@ bool wal_list(call *c, pager *p) {
         p->checkpointed > p->last_commit.frame)
         return pager_refuse(p, unreadable);
     p->has_wal = true;
-    p->sure_frame = p->checkpointed;
+    p->sure_frame = (uint32_t)gm_max(p->checkpointed, read_mark(c, p));
     wal_point earlier = add_sample(c, schema, p->file, p->last_commit);
     /* A writer has the last commit. But sqlite3_snapshot_open can go back to before any sample. */
     if (p->precedes_writes)
@@ -187,8 +197,8 @@ bool wal_list(call *c, pager *p) {
     else if (earlier.frame > p->sure_frame && wal_has(c, p, earlier) &&
              sqlite3_compileoption_used && !sqlite3_compileoption_used("ENABLE_SNAPSHOT"))
         p->sure_frame = earlier.frame;
-    p->if_changed = "the table has pages in a WAL that changed since this statement was prepared; "
-                    "run PRAGMA wal_checkpoint";
+    p->if_changed = "the table has pages in the WAL that may be newer than this transaction; "
+                    "run the statement again in a new one";
     p->pages += p->last_commit.frame;
     return (wal_visit(p, p->checkpointed, p->last_commit.frame, add_change, &(listing){c, p}) ||
             pager_refuse(p, unreadable)) &&

@@ -1,5 +1,5 @@
-/* Which commits a cached map outlives, and which it must not. tests/controls takes out each rule
- * that decides this, and expects a test here to fail. */
+/* Which commits a cached map outlives, and which it must not. tests/controls takes out the rules
+ * that decide this one at a time, and expects a test here to fail. */
 #include <stdio.h>
 #include <unistd.h>
 
@@ -119,6 +119,64 @@ TEST(a_map_follows_the_file_from_one_wal_to_the_next) {
         run_on(writer, CHANGE_OTHER);
     }
     assert_int_equal(builds(), 1);
+}
+
+static sqlite3 *restarter;
+
+static void restart_at_a_checksum(size_t bytes) {
+    if (bytes == 8) {
+        before_reads(NULL);
+        run_on(restarter, CHANGE_OTHER);
+    }
+}
+
+/* A reader of a WAL that is all checkpointed does not hold off a restart, which clears the list of
+ * its frames. */
+TEST(a_restart_while_the_frames_are_listed) {
+    make_scene("WAL");
+    restarter = another("test.db");
+    check_map();
+    run_on(restarter, CHANGE_KEYS "; PRAGMA wal_checkpoint");
+    int64_t changes = sqlite3_total_changes64(restarter);
+    before_reads(restart_at_a_checksum);
+    check_map();
+    assert_int_equal(sqlite3_total_changes64(restarter), changes + 1);
+}
+
+/* Drivers keep their prepared statements, so gpumap is not called until the snapshot has begun. */
+TEST(a_statement_that_is_run_again_after_commits) {
+    make_scene("WAL");
+    sqlite3 *writers[] = {db, another("test.db")};
+    sqlite3_stmt *members;
+    assert_int_equal(sqlite3_prepare_v2(db, rewritten(MEMBERS), -1, &members, NULL), SQLITE_OK);
+    for (int i = 0; i < 5; i++) {
+        assert_int_equal(sqlite3_step(members), SQLITE_ROW);
+        const char *got =
+            text("%s|%s", sqlite3_column_text(members, 0), sqlite3_column_text(members, 1));
+        assert_int_equal(sqlite3_reset(members), SQLITE_OK);
+        expect_text(got, rows(MEMBERS), MEMBERS);
+        /* Only what is read from pages is kept. */
+        assert_int_equal(cached("kind = 'map' AND name = 'keys'"), 1);
+        run_on(writers[i % 2], CHANGE_KEYS);
+    }
+    sqlite3_finalize(members);
+}
+
+/* There are only four read locks, so later readers share one whose mark is too early. */
+TEST(more_snapshots_than_read_locks) {
+    sqlite3 *readers[7];
+    make_scene("WAL");
+    sqlite3 *writer = db;
+    for (size_t i = 0; i < COUNT(readers); i++) {
+        db = readers[i] = another("test.db");
+        check_both();
+        run_on(writer, CHANGE_KEYS);
+        run("BEGIN; SELECT count(*) FROM other");
+    }
+    EACH (reader, readers) {
+        db = *reader;
+        check_both();
+    }
 }
 
 TEST(its_own_uncommitted_rows) {
@@ -386,8 +444,11 @@ SUITE(CACHE_CASE(commits_to_other_tables_under_wal),
       CACHE_CASE(commits_of_others_with_a_rollback_journal),
       CACHE_CASE(commits_of_another_process_under_wal), CACHE_CASE(checkpoints),
       CACHE_CASE(a_map_follows_the_file_from_one_wal_to_the_next),
-      CACHE_CASE(its_own_uncommitted_rows), CACHE_CASE(more_writes_than_a_handle_remembers),
-      CACHE_CASE(a_spell_under_wal), CACHE_CASE(a_wal_that_is_restored_and_takes_another_course),
+      CACHE_CASE(a_restart_while_the_frames_are_listed),
+      CACHE_CASE(a_statement_that_is_run_again_after_commits),
+      CACHE_CASE(more_snapshots_than_read_locks), CACHE_CASE(its_own_uncommitted_rows),
+      CACHE_CASE(more_writes_than_a_handle_remembers), CACHE_CASE(a_spell_under_wal),
+      CACHE_CASE(a_wal_that_is_restored_and_takes_another_course),
       CACHE_CASE(a_wal_that_is_thrown_away), CACHE_CASE(a_file_that_is_replaced),
       CACHE_CASE(another_file_attached_under_the_same_name),
       CACHE_CASE(a_blob_write_to_an_overflow_page),

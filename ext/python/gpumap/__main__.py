@@ -1,9 +1,13 @@
 """python -m gpumap: runs a program whose sqlite3.connect gives gpumap connections."""
 
+import builtins
 import os
+import pkgutil
 import runpy
 import sqlite3
 import sys
+from pathlib import Path
+from types import ModuleType
 
 from . import install
 
@@ -30,13 +34,26 @@ def main(arguments: list[str]) -> None:
         sys.exit(str(error))
 
     sys.argv[:] = program
+    # runpy's public functions take the program's module away when its last line has run, though
+    # its threads and exit handlers may still need it, as for pickling.
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module)["__builtins__"] = builtins
     if is_module:
-        runpy.run_module(program[0], run_name="__main__", alter_sys=True)
-        return
+        runpy._run_module_as_main(program[0])  # type: ignore[attr-defined]
+    else:
+        run_file(program[0], module)
+
+
+def run_file(path: str, module: ModuleType) -> None:
     # For a script, Python searches its folder for modules in place of the current one.
     if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[0] = os.path.dirname(os.path.realpath(program[0]))
-    runpy.run_path(program[0], run_name="__main__")
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    if path.endswith(".pyc") or pkgutil.get_importer(path):  # As a folder or a zip file has.
+        runpy.run_path(path, run_name="__main__")
+        return
+    module.__file__ = os.path.abspath(path)
+    code = compile(Path(path).read_bytes(), module.__file__, "exec", dont_inherit=True)
+    exec(code, vars(module))
 
 
 if __name__ == "__main__":

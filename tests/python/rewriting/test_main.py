@@ -16,9 +16,12 @@ for opener in (connect, sqlite3.connect, dbapi2.connect):
     print(any("gpumap_rewrite" in text for text in texts))
 """
 SURROUNDINGS = """
-import pickle, sys, neighbour
+import atexit, pickle, sys, neighbour
 class Mine: pass
-print(__name__, sys.argv, sys.path[0], type(pickle.loads(pickle.dumps(Mine()))))
+def report():
+    print(__name__, __file__, sys.argv, sys.path[0], type(pickle.loads(pickle.dumps(Mine()))))
+report()
+atexit.register(report)
 sys.exit(7)
 """
 
