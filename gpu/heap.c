@@ -124,6 +124,9 @@ void gm_heap_discard(const gm_heap *heap) {
     const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     for (const struct gm_block *b = heap->blocks; b && heap->device == GM_CPU; b = b->next) {
         uint64_t skipped = (0 - (uintptr_t)b->data) % page;
+        /* Or else the note that free() leaves in a block would bring back a whole huge page. */
+        if (b->bytes >= GM_HUGE_PAGE_BYTES)
+            madvise(b->data, b->bytes, MADV_NOHUGEPAGE);
         if (b->bytes >= skipped + page)
             madvise((uint8_t *)b->data + skipped, (b->bytes - skipped) / page * page,
                     MADV_DONTNEED);

@@ -16,6 +16,8 @@ void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
     struct gm_slab *slab = &loader->open_slabs[loader->takes++ % open];
     if (!slab->unused || slab->unused_bytes < bytes) {
         slab->unused_bytes = gm_max(bytes, gm_min(loader->slabs.bytes, MAX_SLAB_BYTES) / open);
+        if (slab->unused_bytes > GM_HUGE_PAGE_BYTES)
+            slab->unused_bytes = gm_round_up(slab->unused_bytes, GM_HUGE_PAGE_BYTES);
         slab->unused = gm_allocate(queue, &loader->slabs, slab->unused_bytes);
     }
     uint8_t *memory = slab->unused;

@@ -9,6 +9,8 @@ enum {
     GM_MAX_GPU_READERS = 16,         /* enough to fill PCIe; this bounds the pinned memory */
     GM_STAGED_COPY_BYTES = 16 << 20, /* from here, copies go through pinned buffers in parallel */
 
+    GM_HUGE_PAGE_BYTES = 2 << 20, /* both devices give out large blocks in these */
+
     /* Workers go on this long after a poll is due, as ending and starting them takes a millisecond.
      */
     GM_TEAM_POLL_DELAY_MS = 56,

@@ -6,7 +6,7 @@
 
 #include "host.h"
 
-enum { HUGE_PAGE = 2 << 20, COPY_GRAIN = 2 * HUGE_PAGE };
+enum { COPY_GRAIN = 2 * GM_HUGE_PAGE_BYTES };
 
 #ifdef __x86_64__
 static bool has_avx2(void) {
@@ -25,10 +25,10 @@ static bool started(void) {
 /* Random reads of a large hash table miss the TLB, unless it lies on huge pages. */
 static void *allocate(uint64_t bytes) {
     void *data = NULL;
-    bool huge = bytes >= HUGE_PAGE;
+    bool huge = bytes >= GM_HUGE_PAGE_BYTES;
     if (huge)
-        bytes = gm_round_up(bytes, HUGE_PAGE);
-    if (posix_memalign(&data, huge ? HUGE_PAGE : 64, bytes))
+        bytes = gm_round_up(bytes, GM_HUGE_PAGE_BYTES);
+    if (posix_memalign(&data, huge ? GM_HUGE_PAGE_BYTES : 64, bytes))
         return NULL;
     if (huge)
         madvise(data, bytes, MADV_HUGEPAGE);

@@ -35,6 +35,31 @@ GM_FN uint64_t leading_word(gm_value text, bool is_padded) {
                                      : 0);
 }
 
+/* How each of the first rows of some padded text orders against a leading word, GM_LANES at a time.
+ * Returns how many rows it has done. */
+GM_FN uint32_t order_in_lanes(gm_row texts, uint32_t count, uint64_t word, uint8_t if_less,
+                              uint8_t if_greater, uint8_t *restrict next, bool *restrict is_tied) {
+    uint32_t i = 0;
+#ifdef __AVX2__
+    const __m256i signed_word = gm_each_lane(word ^ GM_SIGN_BIT);
+    for (; i + GM_LANES <= count; i += GM_LANES) {
+        __m256i bits = _mm256_slli_epi64(gm_widened_at(texts.sizes + i), 3);
+        __m256i own = gm_swap_lane_bytes(gm_first_words(texts.words + i));
+        own =
+            (own & ~_mm256_srlv_epi64(gm_each_lane(UINT64_MAX), bits)) ^ gm_each_lane(GM_SIGN_BIT);
+        uint32_t less = gm_lane_flags(_mm256_cmpgt_epi64(signed_word, own));
+        uint32_t tied = gm_lane_flags(_mm256_cmpeq_epi64(signed_word, own));
+        uint32_t targets = (uint32_t)GM_EACH_BYTE(if_greater) ^ less * (if_greater ^ if_less);
+        memcpy(next + i, &targets, GM_LANES);
+        memcpy(is_tied + i, &tied, GM_LANES);
+    }
+#else
+    (void)texts, (void)count, (void)word, (void)if_less, (void)if_greater, (void)next,
+        (void)is_tied;
+#endif
+    return i;
+}
+
 /* Likewise for text, which its first bytes mostly settle. The rest are compared afterwards.
  * `is_padded` is a constant at each call. */
 GM_FN void compare_with_text(gm_condition c, gm_row values, const bool is_padded, gm_value constant,
@@ -45,7 +70,10 @@ GM_FN void compare_with_text(gm_condition c, gm_row values, const bool is_padded
     row_list tied;
     bool is_tied[GM_CPU_BATCH];
     uint32_t count = list->count, ties = 0;
-    for (uint32_t k = 0; k < count; k++) {
+    bool is_whole = is_padded && count && list->rows[count - 1] == count - 1;
+    for (uint32_t k =
+             is_whole ? order_in_lanes(values, count, word, if_less, if_greater, next, is_tied) : 0;
+         k < count; k++) {
         uint64_t own = leading_word(gm_block_value(values, list->rows[k]), is_padded);
         next[list->rows[k]] = if_greater ^ ((if_greater ^ if_less) & (0U - (own < word)));
         is_tied[k] = own == word;

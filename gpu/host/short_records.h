@@ -42,6 +42,20 @@ GM_FN uint8_t gm_lane_bits(__m256i lanes) {
     return (uint8_t)_mm256_movemask_pd((__m256d)lanes);
 }
 
+/* A byte for each lane, which is 1 if the lane is all ones. */
+GM_FN uint32_t gm_lane_flags(__m256i lanes) {
+    return gm_lane_bits(lanes) * 0x00204081U & 0x01010101U;
+}
+
+/* The 8 bytes at each of GM_LANES addresses. */
+GM_FN __m256i gm_first_words(const uint64_t *addresses) {
+    __m256i words = {0};
+    GM_UNROLL(4)
+    for (int lane = 0; lane < GM_LANES; lane++)
+        words[lane] = (int64_t)gm_load(gm_word_value(GM_BLOB, addresses[lane]).bytes, 8);
+    return words;
+}
+
 GM_FN __m256i gm_widened_at(const uint32_t *from) {
     return _mm256_cvtepu32_epi64(_mm_loadu_si128((const __m128i *)from));
 }
@@ -169,11 +183,7 @@ static bool gm_read_short_numbers(const gm_short_records *records, uint32_t coun
     const __m128i type_shift = _mm_cvtsi32_si128(8 * (position + 1));
     __m256i nans = {0};
     for (uint32_t i = 0; i < count; i += GM_LANES) {
-        __m256i stored = {0};
-        GM_UNROLL(4)
-        for (int lane = 0; lane < GM_LANES; lane++)
-            stored[lane] =
-                (int64_t)gm_load(gm_word_value(GM_BLOB, values.words[i + lane]).bytes, 8);
+        __m256i stored = gm_first_words(values.words + i);
         __m256i type =
             _mm256_srl_epi64(gm_lanes_at(records->headers + i), type_shift) & gm_each_lane(0xFF);
         __m256i size = gm_widened_at(values.sizes + i);
