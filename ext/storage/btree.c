@@ -1,6 +1,8 @@
 /* See btree.h. */
 #include "btree.h"
 
+#include "gpu/workers.h"
+
 enum { MAX_DEPTH = 20, FILE_HEADER_BYTES = 100, CELL_COUNT = 3, RIGHT_CHILD = 8 };
 
 typedef struct node {
@@ -82,32 +84,77 @@ static inline bool add_leaf(call *c, tree *t, uint32_t page) {
            add_entry(c, t, page, WHOLE_LEAF);
 }
 
-/* `pages` has room for one at each interior level that is left. Leaves are not read. */
-static bool walk(call *c, tree *t, uint32_t number, int levels, uint8_t *pages) {
+/* Some of a node's children, which are read together. They lie far apart, so where the file is not
+ * cached, each is a wait for the disk. */
+typedef struct siblings {
+    gm_call *engine;
+    const pager *pager;
+    const node *parent;
+    uint32_t first;
+    uint8_t *pages;
+} siblings;
+
+static void read_sibling_range(void *context, uint64_t first, uint64_t end) {
+    const siblings *s = context;
+    for (uint64_t i = first; i < end && gm_ok(s->engine); i++)
+        pager_read(s->engine, s->pager, child_of(s->pager, s->parent, s->first + i), 1,
+                   s->pages + i * s->pager->page_size);
+}
+
+static bool read_siblings(call *c, pager *p, siblings s, uint32_t count) {
+    enum { PAGES_PER_THREAD = 32 };
+    for (uint32_t i = 0; i < count; i++)
+        if (!pager_allows(p, child_of(p, s.parent, s.first + i)))
+            return false;
+    gm_for(&c->engine.host, count, p->parallel ? PAGES_PER_THREAD : count, read_sibling_range, &s);
+    return ok(c);
+}
+
+/* Lists what is under an interior page that has been read, and has `levels` below it. Leaves are
+ * not read. */
+static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int levels) {
+    enum { SIBLING_BYTES = 2 << 20 };
     pager *p = t->pager;
     node n;
-    if (!not_interrupted(c) || !read_node(c, p, number, pages, &n) ||
+    if (!not_interrupted(c) || !parse_node(&c->engine, p, number, page, &n) ||
         !grow(c, &t->interiors, t->interior_count, sizeof *t->interiors))
         return false;
     if (n.leaf || of_table(&n) != t->has_rowids)
         return fail_for_page(&c->engine, number);
     t->interiors[t->interior_count++] = number;
-    for (uint32_t i = 0; i <= n.cells; i++)
-        if (!(levels == 1 ? add_leaf(c, t, child_of(p, &n, i))
-                          : walk(c, t, child_of(p, &n, i), levels - 1, pages + p->page_size)) ||
-            (!t->has_rowids && i < n.cells && !add_entry(c, t, number, i)))
-            return false;
-    return true;
+    const uint32_t at_once = (uint32_t)gm_min(n.cells + 1, SIBLING_BYTES / p->page_size);
+    siblings s = {.engine = &c->engine,
+                  .pager = p,
+                  .parent = &n,
+                  .pages = levels > 1 ? allocate(c, (size_t)at_once * p->page_size) : NULL};
+    bool listed = ok(c);
+    for (uint32_t i = 0; listed && i <= n.cells; i++) {
+        if (s.pages && i % at_once == 0) {
+            s.first = i;
+            listed = read_siblings(c, p, s, (uint32_t)gm_min(at_once, n.cells + 1 - i));
+        }
+        const uint32_t child = child_of(p, &n, i);
+        listed =
+            listed &&
+            (s.pages ? walk(c, t, child, s.pages + (size_t)(i - s.first) * p->page_size, levels - 1)
+                     : add_leaf(c, t, child)) &&
+            (t->has_rowids || i == n.cells || add_entry(c, t, number, i));
+    }
+    sqlite3_free(s.pages);
+    return listed;
 }
 
 bool tree_list(call *c, tree *t, pager *p, uint32_t root) {
     tree_size size;
     *t = (tree){.pager = p, .root = root};
     int depth = descend(c, p, root, &size, &t->has_rowids);
-    uint8_t *pages = depth ? allocate(c, (size_t)depth * p->page_size) : NULL;
-    bool listed = pages && (depth == 1 ? add_leaf(c, t, root) : walk(c, t, root, depth - 1, pages));
-    sqlite3_free(pages);
     t->rows = size.rows;
+    if (depth <= 1)
+        return depth && add_leaf(c, t, root);
+    uint8_t *page = allocate(c, p->page_size);
+    bool listed =
+        page && pager_read(&c->engine, p, root, 1, page) && walk(c, t, root, page, depth - 1);
+    sqlite3_free(page);
     return listed;
 }
 
