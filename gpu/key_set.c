@@ -205,10 +205,9 @@ static bool add_in_order(const gm_queue *host, gm_key_set *set, const gm_column 
         .set = *set, .column = column, .rests = gm_allocate(host, &heap, ranges * sizeof *a.rests)};
     if (a.rests)
         gm_for(host, column->rows, GM_CPU_GRAIN, sweep, &a);
-    /* Ids that come in runs may fit, and yet lie further from their homes than hashed ones would.
-     */
+    /* Ids that come in runs may fit, yet lie further from their homes than hashed ones would. */
     a.overflowed |= a.steps > a.added / 2;
-    for (uint64_t i = 0; i < ranges && gm_ok(host->call); i++)
+    for (uint64_t i = 0; a.rests && i < ranges && gm_ok(host->call); i++)
         add_to_buckets(&a, a.rests[i], gm_min((i + 1) * GM_CPU_GRAIN, column->rows));
     gm_heap_free(&heap);
     return finish_adding(host, set, &a);

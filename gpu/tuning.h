@@ -11,8 +11,7 @@ enum {
 
     GM_HUGE_PAGE_BYTES = 2 << 20, /* both devices give out large blocks in these */
 
-    /* Workers go on this long after a poll is due, as ending and starting them takes a millisecond.
-     */
+    /* Workers go on this long after a poll is due, as replacing them takes a millisecond. */
     GM_TEAM_POLL_DELAY_MS = 56,
 
     /* The CPU back end. */

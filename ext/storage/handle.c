@@ -23,8 +23,7 @@ static bool has_moved(sqlite3_file *file) {
     return moved;
 }
 
-/* A file's times come from a clock that ticks, so a write in the same tick would not change them.
- */
+/* A file's times come from a clock that ticks, so a write in the same tick leaves them alone. */
 static bool is_past(struct timespec changed, struct timespec now) {
     enum { WHOLE_SECONDS_TICK = 2 };
     if (!changed.tv_nsec)
@@ -120,8 +119,7 @@ const handle *handle_of(sqlite3 *db, const char *schema) {
     handle *h = find_handle(file);
     if (h)
         return file->pMethods->xWrite == write_and_note ? h : NULL;
-    /* SQLite does not lend its descriptor, so the path is asked, while it leads to the open file.
-     */
+    /* SQLite does not lend its descriptor, so the path is asked while it leads to the file. */
     const char *path = sqlite3_db_filename(db, schema);
     struct stat status;
     if (!path || !is_plain_file(db, schema) || shares_cache(db) ||

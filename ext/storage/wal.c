@@ -40,8 +40,7 @@ static bool read_header(sqlite3_file *file, wal_point *last_commit, uint32_t *ch
     for (int attempt = 0; index && attempt < 100; attempt++) {
         uint32_t header[HEADER_WORDS];
         bool torn = false;
-        /* A restart between the two reads would pair one WAL's checkpoint with the next's frames.
-         */
+        /* A restart meanwhile would pair one WAL's checkpoint with the next one's frames. */
         *checkpointed = read_word(index + BACKFILLED);
         for (int i = 0; i < HEADER_WORDS; i++)
             header[i] = read_word(index + i);

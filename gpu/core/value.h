@@ -74,7 +74,7 @@ GM_FN uint64_t gm_bytes_between(uint64_t word, uint8_t low, uint8_t high) {
 }
 
 GM_FN uint64_t gm_unpack_hex(uint32_t packed, gm_kind kind) {
-    const char letter_gap = (kind == GM_HEX_UPPER ? 'A' : 'a') - '0' - 10;
+    const char letter_gap = (char)((kind == GM_HEX_UPPER ? 'A' : 'a') - '0' - 10);
 #ifdef GM_SSE2
     __m128i x = _mm_cvtsi32_si128((int)packed);
     x = _mm_unpacklo_epi8(_mm_srli_epi16(x, 4), x) & _mm_set1_epi8(15);
