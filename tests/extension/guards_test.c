@@ -232,7 +232,7 @@ TEST(a_read_runs_no_statement_that_writes) {
 
 static ssize_t read_slowly(int file, void *to, size_t bytes, off_t offset) {
     if (bytes > 4096)
-        usleep(bytes / 256);
+        usleep(bytes / 64);
     return pread(file, to, bytes, offset);
 }
 
@@ -242,6 +242,7 @@ static void make_large_map(void) {
     vfs->xSetSystemCall(vfs, vfs->xGetSystemCall(vfs, "pread64") ? "pread64" : "pread",
                         (sqlite3_syscall_ptr)read_slowly);
     make_table("big", "", 1500000, "'key ' || scramble(i)", "NULL");
+    run("SELECT gpumap_config('cache_limit', 0)"); /* or later calls would read nothing */
     run("CREATE VIRTUAL TABLE m USING gpumap(k, content=big); SELECT gpumap_config('threads', "
         "3);" LONG_CALL);
 }
