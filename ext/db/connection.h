@@ -32,6 +32,7 @@ typedef struct wal_samples {
     wal_point before_snapshot; /* the last commit at some moment before the snapshot began */
     wal_point latest;          /* and at the latest look, */
     unsigned data_version;     /* when this was the file's, */
+    uint64_t read_locks_taken; /* and this its handle's, */
     bool idle;                 /* and no transaction was open */
 } wal_samples;
 

@@ -86,8 +86,11 @@ static int lock_and_note(sqlite3_file *file, int offset, int count, int flags) {
     enum { FIRST_READ_LOCK = 3 }; /* https://www.sqlite.org/walformat.html#wal_locks */
     handle *h = find_handle(file);
     int code = h->real->xShmLock(file, offset, count, flags);
-    if (offset >= FIRST_READ_LOCK && flags & SQLITE_SHM_SHARED)
-        h->read_lock = code == SQLITE_OK && flags & SQLITE_SHM_LOCK ? offset - FIRST_READ_LOCK : 0;
+    if (offset >= FIRST_READ_LOCK && flags & SQLITE_SHM_SHARED) {
+        bool is_taken = code == SQLITE_OK && flags & SQLITE_SHM_LOCK;
+        h->read_lock = is_taken ? offset - FIRST_READ_LOCK : 0;
+        h->read_locks_taken += is_taken;
+    }
     return code;
 }
 
@@ -134,7 +137,7 @@ const handle *handle_of(sqlite3 *db, const char *schema) {
     h->file = id_of(&status);
     h->page_size = 0;
     h->read_lock = 0;
-    h->writes = 0;
+    h->read_locks_taken = h->writes = 0;
     process_lock();
     h->number = ++handles_made;
     h->next = handles;

@@ -32,6 +32,7 @@ typedef struct handle {
     uint32_t page_size;
     int read_lock; /* from 1 to 4. It is 0 for none, or if the lock was taken before this was made
                     */
+    uint64_t read_locks_taken;
     uint64_t writes;
     uint32_t pages[NOTED_WRITES]; /* of the last of those, in a ring */
 } handle;

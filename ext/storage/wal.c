@@ -79,9 +79,13 @@ static wal_point add_sample(call *c, const char *schema, sqlite3_file *file, wal
         *s = (wal_samples){0};
     }
     unsigned version = data_version(c->db, schema);
+    const handle *h = handle_of(c->db, schema);
+    uint64_t locks = h ? h->read_locks_taken : s->read_locks_taken;
+    /* A read lock is taken for a new snapshot, or else by a writer, which has the last commit. */
+    bool is_new_snapshot = s->idle || s->data_version != version || s->read_locks_taken != locks;
     *s = (wal_samples){.file = file,
-                       .before_snapshot =
-                           s->idle || s->data_version != version ? s->latest : s->before_snapshot,
+                       .before_snapshot = is_new_snapshot ? s->latest : s->before_snapshot,
+                       .read_locks_taken = locks,
                        .latest = now,
                        .data_version = version,
                        .idle = sqlite3_txn_state(c->db, schema) == SQLITE_TXN_NONE};
@@ -184,7 +188,10 @@ bool wal_list(call *c, pager *p) {
     static const char unreadable[] =
         "the WAL's index could not be read; run PRAGMA wal_checkpoint(TRUNCATE)";
     const char *schema = p->table->schema;
-    if (!file_with_index(c, schema) || !read_header(p->file, &p->last_commit, &p->checkpointed) ||
+    if (!file_with_index(c, schema))
+        return pager_refuse(p, "the WAL's index may be private; set PRAGMA locking_mode = NORMAL, "
+                               "or run PRAGMA wal_checkpoint(TRUNCATE)");
+    if (!read_header(p->file, &p->last_commit, &p->checkpointed) ||
         p->checkpointed > p->last_commit.frame)
         return pager_refuse(p, unreadable);
     p->has_wal = true;
@@ -197,7 +204,7 @@ bool wal_list(call *c, pager *p) {
              sqlite3_compileoption_used && !sqlite3_compileoption_used("ENABLE_SNAPSHOT"))
         p->sure_frame = earlier.frame;
     p->if_changed = "the table has pages in the WAL that may be newer than this transaction; "
-                    "run the statement again in a new one";
+                    "end it and any open cursors, and run the statement again";
     p->pages += p->last_commit.frame;
     return (wal_visit(p, p->checkpointed, p->last_commit.frame, add_change, &(listing){c, p}) ||
             pager_refuse(p, unreadable)) &&

@@ -143,23 +143,34 @@ TEST(a_restart_while_the_frames_are_listed) {
     assert_int_equal(sqlite3_total_changes64(restarter), changes + 1);
 }
 
-/* Drivers keep their prepared statements, so gpumap is not called until the snapshot has begun. */
+static void check_kept(sqlite3_stmt *members) {
+    assert_int_equal(sqlite3_step(members), SQLITE_ROW);
+    const char *got =
+        text("%s|%s", sqlite3_column_text(members, 0), sqlite3_column_text(members, 1));
+    assert_int_equal(sqlite3_reset(members), SQLITE_OK);
+    expect_text(got, rows(MEMBERS), MEMBERS);
+}
+
+/* Drivers keep their prepared statements, so gpumap is not called until the snapshot has begun. If
+ * older readers have all the read locks, it takes a second run to know where that ends. */
 TEST(a_statement_that_is_run_again_after_commits) {
-    make_scene("WAL");
-    sqlite3 *writers[] = {db, another("test.db")};
-    sqlite3_stmt *members;
-    assert_int_equal(sqlite3_prepare_v2(db, rewritten(MEMBERS), -1, &members, NULL), SQLITE_OK);
-    for (int i = 0; i < 5; i++) {
-        assert_int_equal(sqlite3_step(members), SQLITE_ROW);
-        const char *got =
-            text("%s|%s", sqlite3_column_text(members, 0), sqlite3_column_text(members, 1));
-        assert_int_equal(sqlite3_reset(members), SQLITE_OK);
-        expect_text(got, rows(MEMBERS), MEMBERS);
-        /* Only what is read from pages is kept. */
-        assert_int_equal(cached("kind = 'map' AND name = 'keys'"), 1);
-        run_on(writers[i % 2], CHANGE_KEYS);
+    for (int old_readers = 0; old_readers <= 4; old_readers += 4) {
+        make_scene("WAL");
+        sqlite3 *writers[] = {db, another("test.db")};
+        sqlite3_stmt *members;
+        for (int i = 0; i < old_readers; i++)
+            run_on(another("test.db"), CHANGE_OTHER "; BEGIN; SELECT count(*) FROM other");
+        assert_int_equal(sqlite3_prepare_v2(db, rewritten(MEMBERS), -1, &members, NULL), SQLITE_OK);
+        for (int i = 0; i < 5; i++) {
+            check_kept(members);
+            if (old_readers)
+                check_kept(members);
+            /* Only what is read from pages is kept. */
+            assert_int_equal(cached("kind = 'map' AND name = 'keys'"), 1);
+            run_on(writers[i % 2], CHANGE_KEYS);
+        }
+        sqlite3_finalize(members);
     }
-    sqlite3_finalize(members);
 }
 
 /* There are only four read locks, so later readers share one whose mark is too early. */

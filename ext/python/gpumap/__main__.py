@@ -6,7 +6,6 @@ import pkgutil
 import runpy
 import sqlite3
 import sys
-from pathlib import Path
 from types import ModuleType
 
 from . import install
@@ -16,6 +15,10 @@ usage: python -m gpumap SCRIPT [ARGUMENT...]
        python -m gpumap -m MODULE [ARGUMENT...]
 
 Runs the program as python would, but sqlite3.connect gives gpumap connections."""
+
+# What python itself calls. runpy's public functions take the program's module away after its last
+# line, though its threads and exit handlers may still need it, as for pickling.
+run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
 
 def main(arguments: list[str]) -> None:
@@ -34,25 +37,29 @@ def main(arguments: list[str]) -> None:
         sys.exit(str(error))
 
     sys.argv[:] = program
-    # runpy's public functions take the program's module away when its last line has run, though
-    # its threads and exit handlers may still need it, as for pickling.
     module = sys.modules["__main__"] = ModuleType("__main__")
     vars(module)["__builtins__"] = builtins
     if is_module:
-        runpy._run_module_as_main(program[0])  # type: ignore[attr-defined]
+        sys.argv[0] = "-m"  # Until the module has been found.
+        run_as_main(program[0])
     else:
-        run_file(program[0], module)
+        run_path(os.path.abspath(program[0]), module)
 
 
-def run_file(path: str, module: ModuleType) -> None:
-    # For a script, Python searches its folder for modules in place of the current one.
-    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
-        sys.path[0] = os.path.dirname(os.path.realpath(path))
-    if path.endswith(".pyc") or pkgutil.get_importer(path):  # As a folder or a zip file has.
-        runpy.run_path(path, run_name="__main__")
+def run_path(path: str, module: ModuleType) -> None:
+    """Run a script, or else a folder or a zip file that has a __main__.py."""
+    searches_here = not (sys.flags.isolated or getattr(sys.flags, "safe_path", False))
+    if pkgutil.get_importer(path):
+        sys.path[: int(searches_here)] = [path]
+        run_as_main("__main__", alter_argv=False)
         return
-    module.__file__ = os.path.abspath(path)
-    code = compile(Path(path).read_bytes(), module.__file__, "exec", dont_inherit=True)
+    if searches_here:
+        sys.path[0] = os.path.dirname(os.path.realpath(path))
+    with open(path, "rb") as file:
+        code = pkgutil.read_code(file)  # None unless it has been compiled.
+        file.seek(0)
+        code = code or compile(file.read(), path, "exec", dont_inherit=True)
+    module.__file__ = path
     exec(code, vars(module))
 
 

@@ -1,7 +1,9 @@
 """install(), and python -m gpumap. Each changes a whole process, so each has its own."""
 
+import py_compile
 import subprocess
 import sys
+import zipapp
 
 import pytest
 from shop import QUERY, ROWS
@@ -48,12 +50,23 @@ def test_every_name_for_connect_rewrites(tmp_path, path, start, is_rewritten):
 
 
 @pytest.mark.parametrize(
-    ("folder", "program"), [(".", ["app/job.py"]), ("app", ["job.py"]), ("app", ["-m", "job"])]
+    ("folder", "program"),
+    [
+        (".", ["app/job.py"]),
+        ("app", ["job.py"]),
+        ("app", ["-m", "job"]),
+        (".", ["app"]),
+        (".", ["app.pyz"]),
+        (".", ["app/compiled"]),
+    ],
 )
 def test_the_program_sees_what_it_would_under_python(tmp_path, folder, program):
     (tmp_path / "app").mkdir()
     (tmp_path / "app/neighbour.py").touch()
     (tmp_path / "app/job.py").write_text(SURROUNDINGS)
+    (tmp_path / "app/__main__.py").write_text(SURROUNDINGS)
+    zipapp.create_archive(tmp_path / "app")
+    py_compile.compile(tmp_path / "app/job.py", tmp_path / "app/compiled")
     plain = python(tmp_path / folder, *program, "-m", "--help")
     assert plain[0] == 7
     assert python(tmp_path / folder, "-m", "gpumap", *program, "-m", "--help") == plain
