@@ -86,6 +86,15 @@ TEST(what_has_saved_least_goes_first) {
     assert_int_equal(cached("name = 't0'"), 0);
 }
 
+TEST(there_are_256_entries_at_most) {
+    make_tables(0);
+    for (int i = 1; i <= 270; i++) {
+        check_plain(text("SELECT sum(v) FROM few WHERE k IN (SELECT k FROM keys WHERE v < %d)", i));
+        forget_text();
+    }
+    assert_int_equal(cached("1"), 256);
+}
+
 TEST(entries_go_before_a_build_fails) {
     const char *setting = on_gpu() ? "gpu_memory_limit" : "memory_limit", *result;
     make_tables(8);
@@ -149,6 +158,6 @@ TEST(a_nested_plan_goes_with_its_input) {
 SUITE(CACHE_CASE(the_setting_is_for_the_process_until_its_last_connection_closes),
       CACHE_CASE(the_environment_gives_the_default),
       CACHE_CASE(a_limit_of_nothing_keeps_only_what_tables_own),
-      CACHE_CASE(what_has_saved_least_goes_first), CACHE_CASE(entries_go_before_a_build_fails),
-      CACHE_CASE(dead_entries_go), CACHE_CASE(those_of_a_deleted_file_go),
-      CACHE_CASE(a_nested_plan_goes_with_its_input))
+      CACHE_CASE(what_has_saved_least_goes_first), CACHE_CASE(there_are_256_entries_at_most),
+      CACHE_CASE(entries_go_before_a_build_fails), CACHE_CASE(dead_entries_go),
+      CACHE_CASE(those_of_a_deleted_file_go), CACHE_CASE(a_nested_plan_goes_with_its_input))

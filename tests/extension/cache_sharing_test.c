@@ -191,6 +191,18 @@ TEST(a_waiter_can_be_interrupted) {
     assert_int_equal(builds(), 0);
 }
 
+/* The builder might be in a callback that waits for this very thread. */
+TEST(a_waiter_gives_up_and_builds_for_itself) {
+    pthread_t builder = start_held_build();
+    check_map();
+    int64_t own_builds = builds();
+    may_go_on = true;
+    pthread_join(builder, NULL);
+    assert_int_equal(own_builds + builds_by_threads, 2);
+    check_both();
+    assert_int_equal(cached("kind = 'map'"), 1);
+}
+
 /* The child has the builder's turn in its memory, but not the builder. */
 TEST(a_fork_while_another_thread_builds) {
     pthread_t builder = start_held_build();
@@ -216,4 +228,5 @@ SUITE(CACHE_CASE(many_connections_build_once),
       CACHE_CASE(a_stored_table_is_shared_until_it_is_written),
       CACHE_CASE(what_is_read_through_sql_is_not_shared),
       CACHE_CASE(threads_that_ask_together_build_once), CACHE_CASE(a_waiter_can_be_interrupted),
+      CACHE_CASE(a_waiter_gives_up_and_builds_for_itself),
       CACHE_CASE(a_fork_while_another_thread_builds))
