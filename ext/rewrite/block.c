@@ -190,6 +190,10 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     take_conditions(c, w, b, ALL_CONDITIONS);
     if (last == left || staying_conjuncts(c, a, b).count)
         return false;
+    if (conditions_may_change_compound(c, a, q, picked.count))
+        return leave_alone(c, w, q->text,
+                           "SQLite may test an outer condition in each arm, and their columns "
+                           "differ in type or have none");
     span right = span_between(span_end(left->text), span_end(last->text));
     const char *results = left->distinct.text ? "DISTINCT " : "", *empty_arms = "";
     for (int i = 0; i < picked.count; i++)

@@ -41,6 +41,11 @@ static void walk_arm(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     if (!has_room(c, w) || is_replaced(&w->edits, of->text))
         return;
+    const char *quirk = quirk_in_arm(c, &w->analysis, at);
+    if (quirk) {
+        leave_alone(c, w, of->text, quirk);
+        return;
+    }
     rewrite_block(c, w, at);
     for (const result_column *col = of->columns; col; col = col->next) {
         walk_node(c, w, at, col->value, col->text.text);

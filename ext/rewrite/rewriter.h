@@ -147,6 +147,14 @@ typedef struct program_facts {
 
 program_facts facts_of_program(call *c, rewriter *w, const char *select);
 
+/* ---- Where SQLite's answer depends on its plan: quirks.c ---- */
+
+/* Why it may for an arm; or NULL. */
+const char *quirk_in_arm(call *c, analysis *a, site at);
+
+/* Whether it may for a compound of so many columns, given the conditions of the text around it. */
+bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);
+
 /* ---- The three levels. Each returns whether it made edits ---- */
 
 /* Totals or Rows, for the memberships that are ANDed into an arm, or come after it: block.c. */

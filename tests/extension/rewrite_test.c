@@ -235,6 +235,16 @@ TEST(rare_statements) {
         "WITH w AS NOT MATERIALIZED (SELECT * FROM o WHERE a IN i) "
         "SELECT * FROM (SELECT g, n, count(*) FROM w GROUP BY g, n LIMIT 1)",
         "SELECT json_array(j) FROM computed WHERE a IN i",
+        "SELECT * FROM p CROSS JOIN p AS q ON p.c = q.c WHERE q.c COLLATE NOCASE IN (SELECT 'a')",
+        "SELECT * FROM p CROSS JOIN p AS q USING (c) WHERE q.c COLLATE NOCASE IN (SELECT 'B')",
+        "SELECT p.a FROM p CROSS JOIN p AS q ON p.c = q.c WHERE 'B' = q.c COLLATE NOCASE",
+        "SELECT g FROM (SELECT * FROM o) WHERE a IN i AND n || '' IN (SELECT * FROM (SELECT n FROM "
+        "i))",
+        "WITH w AS (SELECT * FROM o), inside AS (SELECT n FROM i) SELECT n || '' IN inside FROM w "
+        "WHERE a IN i",
+        "SELECT * FROM (SELECT a FROM o INTERSECT SELECT n FROM o) WHERE a NOT IN digits",
+        "SELECT * FROM (SELECT n FROM o EXCEPT SELECT k + 0 FROM i) WHERE n >= ' 1'",
+        "SELECT * FROM (SELECT k FROM i EXCEPT SELECT a + 0.0 FROM o) WHERE typeof(k) = 'integer'",
     };
     clear_scene();
     set_scene("PRAGMA max_page_count = 100; CREATE TABLE i(k); INSERT INTO i VALUES (1), (2);"
@@ -363,6 +373,15 @@ TEST(the_applications_functions_and_collations_are_used) {
     }
 }
 
+/* SQLite gives an aggregate with that name only the first row in the order of its argument. */
+TEST(a_replaced_min_is_given_the_rows_that_sqlite_would) {
+    run("CREATE TABLE o(n INTEGER PRIMARY KEY, a) WITHOUT ROWID; CREATE TABLE i(k);"
+        "INSERT INTO o VALUES (1, 1), (2, 1), (3, 1); INSERT INTO i VALUES (1)");
+    rewrite_always();
+    replace_builtin("min");
+    check("SELECT min(n) FROM o WHERE a IN i", NULL);
+}
+
 /* UTF-16 orders these characters in another way than UTF-8. */
 TEST(other_kinds_of_database) {
     static const char *const kinds[][2] = {
@@ -390,4 +409,4 @@ SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword
       CASE(rare_statements), CASE(a_million_rows_in_few_groups_or_many),
       CASE(no_table_is_made_and_no_lock_taken), CASE(nothing_need_be_writable),
       CASE(a_write_commits_by_itself), CASE(the_applications_functions_and_collations_are_used),
-      CASE(other_kinds_of_database))
+      CASE(a_replaced_min_is_given_the_rows_that_sqlite_would), CASE(other_kinds_of_database))

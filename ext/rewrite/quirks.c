@@ -1,0 +1,162 @@
+/* Finds the rare text for which SQLite's answer depends on its plan. Rewriting would change the
+ * plan, so such text is left alone, even where the answer would then be the more logical one. */
+#include "gpu/core/condition.h"
+#include "rewriter.h"
+
+/* ---- min and max ---- */
+
+/* SQLite stops at the first row in order for any aggregate that has one of these names. */
+static bool has_replaced_extreme(call *c, analysis *a, const query *q) {
+    static const char *const names[] = {"min", "max"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (mentions(q->text, word_of(names[i])) &&
+            function_facts(c, &a->functions, names[i]) & IS_REPLACED)
+            return true;
+    return false;
+}
+
+/* ---- COLLATE in a join ---- */
+
+static bool is_equality(const node *n) {
+    return n->kind == NODE_COMPARE ? n->orders == GM_EQUAL : n->kind == NODE_IS && !n->negated;
+}
+
+/* The column, if an operand is one with a COLLATE. */
+static const node *collated_column(const node *operand) {
+    const node *n = operand;
+    while (n && n->kind == NODE_COLLATE)
+        n = n->operands[0];
+    return n && n != operand && n->kind == NODE_NAME ? n : NULL;
+}
+
+static bool is_joined_on(const arm *of, node_list conjuncts, const node *besides, token column) {
+    for (const from_item *item = of->from; item; item = item->next)
+        if ((item->using_names && mentions(item->whole, column)) || item->join == OTHER_JOIN)
+            return true;
+    for (int i = 0; i < conjuncts.count; i++) {
+        const node *n = conjuncts.each[i];
+        if (n != besides && is_equality(n) && mentions(n->text, column))
+            return true;
+    }
+    return false;
+}
+
+/* Given `x = y AND y COLLATE RTRIM = 'a'`, older versions also test `x = 'a'`, with no COLLATE.
+ * They do the same for IN. */
+static bool may_lose_collation(call *c, analysis *a, const arm *of) {
+    enum { MOST_CONJUNCTS = 100 };
+    if (sqlite3_libversion_number() >= 3053004 || !of->from || !of->from->next ||
+        !mentions(of->text, word_of("COLLATE")))
+        return false;
+    node_list conjuncts = {0};
+    list_conjuncts(c, a, &conjuncts, of->where);
+    for (const from_item *item = of->from; item; item = item->next)
+        list_conjuncts(c, a, &conjuncts, item->on);
+    bool may_lose = conjuncts.count > MOST_CONJUNCTS;
+    for (int i = 0; i < conjuncts.count && !may_lose; i++) {
+        const node *n = conjuncts.each[i];
+        bool is_in = n->kind == NODE_IN || n->kind == NODE_IN_TABLE || n->kind == NODE_IN_QUERY;
+        for (int side = 0; side < 2 && (is_in ? !n->negated : is_equality(n)); side++) {
+            const node *column = collated_column(n->operands[side]);
+            may_lose |= column && is_joined_on(of, conjuncts, n, column->name);
+        }
+    }
+    return may_lose;
+}
+
+/* ---- A subquery in FROM that reads the columns of another ---- */
+
+typedef struct search {
+    call *c;
+    analysis *analysis;
+    const query *scope;
+} search;
+
+static bool is_derived(const query *scope, const from_item *item) {
+    return item->query || (item->schema.kind == TOKEN_END && common_table_named(scope, item->name));
+}
+
+static bool is_correlated(const search *s, span table) {
+    return !is_accepted(
+        s->c, s->analysis,
+        stand_alone(s->c, s->analysis, s->scope, "SELECT 1 FROM %.*s", table.size, table.text));
+}
+
+static bool reads_correlated_table(search s, const arm *of);
+
+static bool node_reads_correlated_table(const node *n, void *context) {
+    search s = *(const search *)context;
+    if (n->kind == NODE_IN_TABLE)
+        return is_correlated(&s, n->words);
+    s.scope = n->query;
+    for (const arm *of = n->query ? n->query->arms : NULL; of; of = of->next) {
+        for (const from_item *item = of->from; item; item = item->next)
+            if (is_derived(s.scope, item) && is_correlated(&s, item->table))
+                return true;
+        if (reads_correlated_table(s, of))
+            return true;
+    }
+    return false;
+}
+
+/* Whether any subquery among an arm's expressions does. */
+static bool reads_correlated_table(search s, const arm *of) {
+    const node *const lists[] = {of->where, of->group_by, of->having, s.scope->order_by};
+    bool reads = false;
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        for (const node *n = lists[i]; n && !reads; n = n->next)
+            reads = any_node(n, node_reads_correlated_table, &s);
+    for (const result_column *col = of->columns; col && !reads; col = col->next)
+        reads = any_node(col->value, node_reads_correlated_table, &s);
+    for (const from_item *item = of->from; item && !reads; item = item->next)
+        reads = any_node(item->on, node_reads_correlated_table, &s);
+    return reads;
+}
+
+/* SQLite gives the inner one its types first, so a column of the outer one has no affinity there. A
+ * function's column would have one. */
+static bool may_lose_affinity(call *c, analysis *a, site at) {
+    for (const from_item *item = at.arm->from; item; item = item->next)
+        if (is_derived(at.query, item))
+            return reads_correlated_table((search){c, a, at.query}, at.arm);
+    return false;
+}
+
+const char *quirk_in_arm(call *c, analysis *a, site at) {
+    if (has_replaced_extreme(c, a, at.query))
+        return "the application has replaced min or max";
+    if (may_lose_collation(c, a, at.arm))
+        return "a column of its join is also tested with COLLATE, which this SQLite may drop";
+    if (may_lose_affinity(c, a, at))
+        return "a correlated subquery in FROM reads another subquery's columns";
+    return NULL;
+}
+
+/* ---- Conditions on a compound ---- */
+
+static bool has_conditions_around(const statement *s, const query *q) {
+    static const char *const words[] = {"WHERE", "HAVING", "ON", "USING", "NATURAL"};
+    for (int i = 0; i < COUNT_OF(words) && q != s->body; i++)
+        if (mentions(span_between(s->text.text, q->text.text), word_of(words[i])) ||
+            mentions(span_between(span_end(q->text), span_end(s->text)), word_of(words[i])))
+            return true;
+    return false;
+}
+
+/* Newer versions test an outer condition in each arm, where it may tell apart values that the
+ * compound takes for equal. It cannot if each column has one affinity that converts them. */
+bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width) {
+    if (sqlite3_libversion_number() < 3041000 || !has_conditions_around(&a->syntax, q))
+        return false;
+    const value_type *first = NULL;
+    for (const arm *of = q->arms; of; of = of->next) {
+        const value_type *types = observe_types(c, a, q, analysis_copy(c, a, of->text), width);
+        if (!types)
+            return true;
+        first = first ? first : types;
+        for (int k = 0; k < width; k++)
+            if (types[k].affinity <= AFFINITY_BLOB || types[k].affinity != first[k].affinity)
+                return true;
+    }
+    return false;
+}
