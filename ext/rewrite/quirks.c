@@ -64,27 +64,80 @@ static bool may_lose_collation(call *c, analysis *a, const arm *of) {
     return may_lose;
 }
 
-/* ---- A subquery in FROM that reads the columns of another ---- */
+/* ---- Looking through subqueries ---- */
 
 typedef struct search {
     call *c;
-    analysis *analysis;
+    rewriter *w;
     const query *scope;
 } search;
+
+typedef bool node_test(const node *n, void *search);
+
+static bool any_in_list(const node *n, node_test *test, search *s) {
+    while (n && !any_node(n, test, s))
+        n = n->next;
+    return n;
+}
+
+/* Whether a test holds for any node in the expressions of an arm of the scope. */
+static bool any_in_arm(const arm *of, node_test *test, search s) {
+    bool holds = any_node(of->where, test, &s) || any_node(of->having, test, &s) ||
+                 any_in_list(of->group_by, test, &s) || any_in_list(s.scope->order_by, test, &s);
+    for (const result_column *col = of->columns; col && !holds; col = col->next)
+        holds = any_node(col->value, test, &s);
+    for (const from_item *item = of->from; item && !holds; item = item->next)
+        holds = any_node(item->on, test, &s);
+    return holds;
+}
+
+static const char *select_from(const search *s, const char *result, span table) {
+    return stand_alone(s->c, &s->w->analysis, s->scope, "SELECT %s FROM %.*s", result, table.size,
+                       table.text);
+}
+
+/* ---- LIMIT over an index ---- */
+
+/* Which rows a LIMIT keeps depends on the index that is scanned, and so on the columns that are
+ * asked for. A map asks only for its keys. */
+static bool has_limited_table(const search *s, const arm *of) {
+    for (const from_item *item = of->from; item; item = item->next) {
+        if (is_schema_table(s->c, s->scope, item))
+            continue;
+        const char *bare = select_from(s, "1", item->table);
+        if (!find_line(plan_of(s->c, s->w, bare), "SCAN * USING COVERING INDEX *") ||
+            !facts_of_program(s->c, s->w, bare).has_limit)
+            continue;
+        /* EXISTS has a limit too. But only a real one keeps a subquery apart from an aggregate. */
+        query_plan plan = plan_of(s->c, s->w, select_from(s, "sum(1)", item->table));
+        if (find_line(plan, "CO-ROUTINE *") || find_line(plan, "MATERIALIZE *"))
+            return true;
+    }
+    return false;
+}
+
+static bool is_exists_of_limited_table(const node *n, void *context) {
+    search s = *(const search *)context;
+    s.scope = n->query;
+    return n->kind == NODE_EXISTS && n->query->arms && has_limited_table(&s, n->query->arms);
+}
+
+static bool may_limit_other_rows(search s, const arm *of) {
+    return (of->from && of->from->next && has_limited_table(&s, of)) ||
+           any_in_arm(of, is_exists_of_limited_table, s);
+}
+
+/* ---- A subquery in FROM that reads the columns of another ---- */
 
 static bool is_derived(const query *scope, const from_item *item) {
     return item->query || (item->schema.kind == TOKEN_END && common_table_named(scope, item->name));
 }
 
 static bool is_correlated(const search *s, span table) {
-    return !is_accepted(
-        s->c, s->analysis,
-        stand_alone(s->c, s->analysis, s->scope, "SELECT 1 FROM %.*s", table.size, table.text));
+    return !is_accepted(s->c, &s->w->analysis, select_from(s, "1", table));
 }
 
-static bool reads_correlated_table(search s, const arm *of);
-
-static bool node_reads_correlated_table(const node *n, void *context) {
+static bool reads_correlated_table(const node *n, void *context) {
     search s = *(const search *)context;
     if (n->kind == NODE_IN_TABLE)
         return is_correlated(&s, n->words);
@@ -93,41 +146,30 @@ static bool node_reads_correlated_table(const node *n, void *context) {
         for (const from_item *item = of->from; item; item = item->next)
             if (is_derived(s.scope, item) && is_correlated(&s, item->table))
                 return true;
-        if (reads_correlated_table(s, of))
+        if (any_in_arm(of, reads_correlated_table, s))
             return true;
     }
     return false;
 }
 
-/* Whether any subquery among an arm's expressions does. */
-static bool reads_correlated_table(search s, const arm *of) {
-    const node *const lists[] = {of->where, of->group_by, of->having, s.scope->order_by};
-    bool reads = false;
-    for (int i = 0; i < COUNT_OF(lists); i++)
-        for (const node *n = lists[i]; n && !reads; n = n->next)
-            reads = any_node(n, node_reads_correlated_table, &s);
-    for (const result_column *col = of->columns; col && !reads; col = col->next)
-        reads = any_node(col->value, node_reads_correlated_table, &s);
-    for (const from_item *item = of->from; item && !reads; item = item->next)
-        reads = any_node(item->on, node_reads_correlated_table, &s);
-    return reads;
-}
-
 /* SQLite gives the inner one its types first, so a column of the outer one has no affinity there. A
  * function's column would have one. */
-static bool may_lose_affinity(call *c, analysis *a, site at) {
-    for (const from_item *item = at.arm->from; item; item = item->next)
-        if (is_derived(at.query, item))
-            return reads_correlated_table((search){c, a, at.query}, at.arm);
+static bool may_lose_affinity(search s, const arm *of) {
+    for (const from_item *item = of->from; item; item = item->next)
+        if (is_derived(s.scope, item))
+            return any_in_arm(of, reads_correlated_table, s);
     return false;
 }
 
-const char *quirk_in_arm(call *c, analysis *a, site at) {
-    if (has_replaced_extreme(c, a, at.query))
+const char *quirk_in_arm(call *c, rewriter *w, site at) {
+    const search s = {.c = c, .w = w, .scope = at.query};
+    if (has_replaced_extreme(c, &w->analysis, at.query))
         return "the application has replaced min or max";
-    if (may_lose_collation(c, a, at.arm))
+    if (may_lose_collation(c, &w->analysis, at.arm))
         return "a column of its join is also tested with COLLATE, which this SQLite may drop";
-    if (may_lose_affinity(c, a, at))
+    if (may_limit_other_rows(s, at.arm))
+        return "which rows a LIMIT in it keeps may depend on the index that SQLite scans";
+    if (may_lose_affinity(s, at.arm))
         return "a correlated subquery in FROM reads another subquery's columns";
     return NULL;
 }

@@ -41,7 +41,7 @@ static void walk_arm(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     if (!has_room(c, w) || is_replaced(&w->edits, of->text))
         return;
-    const char *quirk = quirk_in_arm(c, &w->analysis, at);
+    const char *quirk = quirk_in_arm(c, w, at);
     if (quirk) {
         leave_alone(c, w, of->text, quirk);
         return;

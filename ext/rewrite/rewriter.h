@@ -138,7 +138,7 @@ typedef struct program_facts {
      * it for a pointer, which a copy of its value would not be. */
     bool is_repeatable;
     bool may_fail; /* for some rows */
-    bool has_calls;
+    bool has_calls, has_limit;
 } program_facts;
 
 #define NOT_REPEATABLE                                                                             \
@@ -150,7 +150,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select);
 /* ---- Where SQLite's answer depends on its plan: quirks.c ---- */
 
 /* Why it may for an arm; or NULL. */
-const char *quirk_in_arm(call *c, analysis *a, site at);
+const char *quirk_in_arm(call *c, rewriter *w, site at);
 
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);

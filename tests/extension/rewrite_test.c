@@ -242,6 +242,8 @@ TEST(rare_statements) {
         "i))",
         "WITH w AS (SELECT * FROM o), inside AS (SELECT n FROM i) SELECT n || '' IN inside FROM w "
         "WHERE a IN i",
+        "SELECT n FROM o WHERE EXISTS (SELECT * FROM some WHERE some.k = o.n)",
+        "SELECT n, pad FROM o JOIN some ON some.k = o.n",
         "SELECT * FROM (SELECT a FROM o INTERSECT SELECT n FROM o) WHERE a NOT IN digits",
         "SELECT * FROM (SELECT n FROM o EXCEPT SELECT k + 0 FROM i) WHERE n >= ' 1'",
         "SELECT * FROM (SELECT k FROM i EXCEPT SELECT a + 0.0 FROM o) WHERE typeof(k) = 'integer'",
@@ -253,6 +255,9 @@ TEST(rare_statements) {
               "CREATE TABLE o(n INTEGER PRIMARY KEY, g, a);"
               "INSERT INTO o VALUES (1, 'z', 9), (2, 'm', 2), (3, 'a', 1), (4, 'b', 3);"
               "CREATE TABLE named(a, rowid); INSERT INTO named VALUES (2, 2), (3, 3), (4, 1);"
+              "CREATE TABLE wide(k INT, pad TEXT); CREATE INDEX narrow ON wide(k);"
+              "INSERT INTO wide VALUES (4, 'a'), (3, 'b'), (2, 'c'), (1, 'd');"
+              "CREATE VIEW some AS SELECT * FROM wide LIMIT 2;"
               "CREATE TABLE cased(a); INSERT INTO cased VALUES ('x'), ('X');"
               "CREATE TABLE computed(a, j AS (json_array(a))); INSERT INTO computed VALUES (1);"
               "CREATE TABLE p(a COLLATE NOCASE, c TEXT COLLATE RTRIM);"
