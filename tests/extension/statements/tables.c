@@ -129,11 +129,13 @@ static void add_triggers(const table *t, const table *other) {
     set_scene("CREATE TEMP TRIGGER updated AFTER UPDATE ON %s BEGIN INSERT INTO log(n, a, b) "
               "VALUES (old.n, old.a, new.a); END",
               full_name(t));
-    /* The other table may be the inner side of the statement that fires this. */
+    /* The other table may be the inner side of the statement that fires this. An upsert sets only
+     * v, and does not fire it: SQLite would still be reading the rows, with a result that is
+     * undefined. */
     if (!other->is_hidden && !current.is_large)
         set_scene("CREATE TEMP TRIGGER spread AFTER %s ON %s BEGIN DELETE FROM \"%w\" "
                   "WHERE n %% 3 = 0; END",
-                  vary("{DELETE|UPDATE|INSERT}"), full_name(t), other->name);
+                  vary("{DELETE|UPDATE OF n, a|INSERT}"), full_name(t), other->name);
 }
 
 static void make_lists(void) {
