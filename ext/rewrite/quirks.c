@@ -3,6 +3,9 @@
 #include "gpu/core/condition.h"
 #include "rewriter.h"
 
+/* The first that has been seen not to have the faults of "older versions" below. */
+enum { KNOWN_GOOD_VERSION = 3053004 };
+
 /* ---- min and max ---- */
 
 /* SQLite stops at the first row in order for any aggregate that has one of these names. */
@@ -45,7 +48,7 @@ static bool is_joined_on(const arm *of, node_list conjuncts, const node *besides
  * They do the same for IN. */
 static bool may_lose_collation(call *c, analysis *a, const arm *of) {
     enum { MOST_CONJUNCTS = 100 };
-    if (sqlite3_libversion_number() >= 3053004 || !of->from || !of->from->next ||
+    if (sqlite3_libversion_number() >= KNOWN_GOOD_VERSION || !of->from || !of->from->next ||
         !mentions(of->text, word_of("COLLATE")))
         return false;
     node_list conjuncts = {0};
@@ -70,6 +73,7 @@ typedef struct search {
     call *c;
     rewriter *w;
     const query *scope;
+    const from_item *from; /* of the arm that the search began in */
 } search;
 
 typedef bool node_test(const node *n, void *search);
@@ -94,6 +98,23 @@ static bool any_in_arm(const arm *of, node_test *test, search s) {
 static const char *select_from(const search *s, const char *result, span table) {
     return stand_alone(s->c, &s->w->analysis, s->scope, "SELECT %s FROM %.*s", result, table.size,
                        table.text);
+}
+
+/* ---- A row value and an index ---- */
+
+/* If IN searches an index that has the columns in another order, older versions copy the values
+ * into that order, and then give each the affinity of the one whose place it took. */
+static bool may_swap_affinities(const node *n, void *context) {
+    const search *s = context;
+    analysis *a = &s->w->analysis;
+    if ((n->kind != NODE_IN_QUERY && n->kind != NODE_IN_TABLE) ||
+        n->operands[0]->kind != NODE_ROW || !s->from ||
+        sqlite3_libversion_number() >= KNOWN_GOOD_VERSION)
+        return false;
+    const char *select = stand_alone(s->c, a, s->scope, "SELECT %.*s FROM %s", n->text.size,
+                                     n->text.text, from_text(s->c, a, s->from));
+    return find_line(plan_of(s->c, s->w, select), "* FOR IN-OPERATOR") &&
+           facts_of_program(s->c, s->w, select).has_copy;
 }
 
 /* ---- LIMIT over an index ---- */
@@ -162,11 +183,14 @@ static bool may_lose_affinity(search s, const arm *of) {
 }
 
 const char *quirk_in_arm(call *c, rewriter *w, site at) {
-    const search s = {.c = c, .w = w, .scope = at.query};
+    const search s = {.c = c, .w = w, .scope = at.query, .from = at.arm->from};
     if (has_replaced_extreme(c, &w->analysis, at.query))
         return "the application has replaced min or max";
     if (may_lose_collation(c, &w->analysis, at.arm))
         return "a column of its join is also tested with COLLATE, which this SQLite may drop";
+    if (any_in_arm(at.arm, may_swap_affinities, s))
+        return "this SQLite may mix up the types of a row value, as an index has its columns in "
+               "another order";
     if (may_limit_other_rows(s, at.arm))
         return "which rows a LIMIT in it keeps may depend on the index that SQLite scans";
     if (may_lose_affinity(s, at.arm))

@@ -139,6 +139,7 @@ typedef struct program_facts {
     bool is_repeatable;
     bool may_fail; /* for some rows */
     bool has_calls, has_limit;
+    bool has_copy; /* of a value from one register to another */
 } program_facts;
 
 #define NOT_REPEATABLE                                                                             \

@@ -243,6 +243,8 @@ TEST(rare_statements) {
         "WITH w AS (SELECT * FROM o), inside AS (SELECT n FROM i) SELECT n || '' IN inside FROM w "
         "WHERE a IN i",
         "SELECT n FROM o WHERE EXISTS (SELECT * FROM some WHERE some.k = o.n)",
+        "SELECT * FROM digits WHERE (k, k) IN (SELECT t, n FROM keyed)",
+        "SELECT (k, k) NOT IN (SELECT t, n FROM keyed) FROM digits",
         "SELECT n, pad FROM o JOIN some ON some.k = o.n",
         "SELECT * FROM (SELECT a FROM o INTERSECT SELECT n FROM o) WHERE a NOT IN digits",
         "SELECT * FROM (SELECT n FROM o EXCEPT SELECT k + 0 FROM i) WHERE n >= ' 1'",
@@ -258,6 +260,8 @@ TEST(rare_statements) {
               "CREATE TABLE wide(k INT, pad TEXT); CREATE INDEX narrow ON wide(k);"
               "INSERT INTO wide VALUES (4, 'a'), (3, 'b'), (2, 'c'), (1, 'd');"
               "CREATE VIEW some AS SELECT * FROM wide LIMIT 2;"
+              "CREATE TABLE keyed(n INTEGER PRIMARY KEY, t TEXT) WITHOUT ROWID;"
+              "INSERT INTO keyed VALUES (3, '3');"
               "CREATE TABLE cased(a); INSERT INTO cased VALUES ('x'), ('X');"
               "CREATE TABLE computed(a, j AS (json_array(a))); INSERT INTO computed VALUES (1);"
               "CREATE TABLE p(a COLLATE NOCASE, c TEXT COLLATE RTRIM);"
