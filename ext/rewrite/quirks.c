@@ -209,10 +209,10 @@ static bool has_conditions_around(const statement *s, const query *q) {
     return false;
 }
 
-/* Newer versions test an outer condition in each arm, where it may tell apart values that the
+/* Most versions test an outer condition in each arm, where it may tell apart values that the
  * compound takes for equal. It cannot if each column has one affinity that converts them. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width) {
-    if (sqlite3_libversion_number() < 3041000 || !has_conditions_around(&a->syntax, q))
+    if (!has_conditions_around(&a->syntax, q))
         return false;
     const value_type *first = NULL;
     for (const arm *of = q->arms; of; of = of->next) {
