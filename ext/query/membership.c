@@ -30,12 +30,6 @@ const node *membership_in(const node *n) {
                                                                                           : NULL;
 }
 
-static const node *without_collate(const node *n) {
-    while (n->kind == NODE_COLLATE)
-        n = n->operands[0];
-    return n;
-}
-
 /* Whether an arm gives a row for each that passes its WHERE, as far as its clauses go. */
 static bool only_filters(const arm *of) {
     return of->from && of->after_where == span_end(of->text);
@@ -96,12 +90,10 @@ static bool add_row_of_keys(call *c, analysis *a, const selection *outer, const 
 }
 
 bool add_conjunct(call *c, analysis *a, const selection *outer, const node *n, membership *m) {
-    bool is_equality = n->kind == NODE_COMPARE ? n->orders == GM_EQUAL
-                                               : n->kind == NODE_IS && !n->negated &&
-                                                     (m->kind != BY_JOIN || m->negated);
-    if (is_equality && (n->operands[0]->kind == NODE_ROW && n->operands[1]->kind == NODE_ROW
-                            ? add_row_of_keys(c, a, outer, n, m)
-                            : add_key(c, a, outer, n, 0, m) || add_key(c, a, outer, n, 1, m)))
+    bool may_be_key = is_equality(n) && (n->kind != NODE_IS || m->kind != BY_JOIN || m->negated);
+    if (may_be_key && (n->operands[0]->kind == NODE_ROW && n->operands[1]->kind == NODE_ROW
+                           ? add_row_of_keys(c, a, outer, n, m)
+                           : add_key(c, a, outer, n, 0, m) || add_key(c, a, outer, n, 1, m)))
         return true;
     if (!belongs_to(c, a, m->inner.scope, m->inner.from, n->text))
         return false;

@@ -3,6 +3,8 @@
 
 #include <stdarg.h>
 
+#include "gpu/core/condition.h"
+
 typedef struct allocation {
     struct allocation *older;
     uint64_t contents[];
@@ -99,6 +101,16 @@ static bool is_of_kind(const node *n, void *kind) {
 
 bool has_kind(const node *n, node_kind kind) {
     return any_node(n, is_of_kind, &kind);
+}
+
+bool is_equality(const node *n) {
+    return n->kind == NODE_COMPARE ? n->orders == GM_EQUAL : n->kind == NODE_IS && !n->negated;
+}
+
+const node *without_collate(const node *n) {
+    while (n->kind == NODE_COLLATE)
+        n = n->operands[0];
+    return n;
 }
 
 static bool may_be_subquery(const node *n, void *unused) {

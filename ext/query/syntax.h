@@ -164,6 +164,11 @@ const node *recognise_more(call *c, statement *s, const char *expression);
 bool any_node(const node *n, bool (*test)(const node *n, void *context), void *context);
 bool has_kind(const node *n, node_kind kind);
 
+/* Whether it is `=`, or IS with no NOT. */
+bool is_equality(const node *n);
+
+const node *without_collate(const node *n);
+
 /* Whether it has a subquery, or a part that may hide one. */
 bool has_subquery(const node *n);
 

@@ -1,6 +1,5 @@
 /* Finds the rare text for which SQLite's answer depends on its plan. Rewriting would change the
  * plan, so such text is left alone, even where the answer would then be the more logical one. */
-#include "gpu/core/condition.h"
 #include "rewriter.h"
 
 /* The first that has been seen not to have the faults of "older versions" below. */
@@ -20,16 +19,10 @@ static bool has_replaced_extreme(call *c, analysis *a, const query *q) {
 
 /* ---- COLLATE in a join ---- */
 
-static bool is_equality(const node *n) {
-    return n->kind == NODE_COMPARE ? n->orders == GM_EQUAL : n->kind == NODE_IS && !n->negated;
-}
-
 /* The column, if an operand is one with a COLLATE. */
 static const node *collated_column(const node *operand) {
-    const node *n = operand;
-    while (n && n->kind == NODE_COLLATE)
-        n = n->operands[0];
-    return n && n != operand && n->kind == NODE_NAME ? n : NULL;
+    const node *n = operand ? without_collate(operand) : NULL;
+    return n != operand && n->kind == NODE_NAME ? n : NULL;
 }
 
 static bool is_joined_on(const arm *of, node_list conjuncts, const node *besides, token column) {
