@@ -79,6 +79,13 @@ typedef struct gm_sink_methods {
 
 extern const gm_sink_methods gm_sinks[];
 
+/* ---- groups.c ---- */
+
+/* Adds a partial result's totals to the loader's pieces, if those have all its groups, and says
+ * whether it has. If not, the partial result must be the loader's next. */
+bool gm_add_to_known_groups(gm_call *call, gm_loader *loader, const gm_plan *plan,
+                            const gm_partial *partial);
+
 /* ---- rowset.c, loader.c ---- */
 
 /* The bytes that a column needs for its rows, arena_bytes and seen. */

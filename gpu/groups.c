@@ -1,10 +1,59 @@
-/* Merges the groups of all a plan's chunks. */
+/* Merges the groups of all a plan's chunks. Where there are few, most chunks bring no new one and
+ * are added up at once. The rest are merged at the end, through a map of their keys. */
 #include "chunk.h"
 #include "map.h"
 
 enum { FEW_GROUPS = 1 << 20 }; /* are merged on the host, where they already are */
 
 enum { CONTESTED_GROUPS = 1 << 12 };
+
+/* ---- As each chunk comes ---- */
+
+/* In the loader's table, a slot's first row has the number of a partial result, from 1, in its high
+ * half, and the group's row there in its low half. The keys borrow that partial result's bytes.
+ * Returns that word, or 0 if there is no room. */
+static uint64_t first_place(const gm_grouping *g, gm_loader *loader, const gm_column *keys,
+                            uint32_t row) {
+    uint64_t words[GM_MAX_KEY_COLUMNS];
+    uint32_t sizes[GM_MAX_KEY_COLUMNS];
+    uint8_t kinds[GM_MAX_KEY_COLUMNS];
+    const gm_row key = {words, sizes, kinds, 1};
+    for (uint32_t k = 0; k < g->key_count; k++)
+        gm_row_set(key, k, gm_column_value(&keys[k], row));
+    uint64_t *slot = gm_find_group(g, loader->groups, key, gm_group_hash(g, key, 0));
+    if (slot && !slot[GM_SLOT_FIRST_ROW])
+        slot[GM_SLOT_FIRST_ROW] = (loader->partials + 1) << 32 | row;
+    return slot ? slot[GM_SLOT_FIRST_ROW] : 0;
+}
+
+bool gm_add_to_known_groups(gm_call *call, gm_loader *loader, const gm_plan *plan,
+                            const gm_partial *partial) {
+    enum { MOST_SLOTS = GM_GROUP_TABLE_BYTES / 8 / GM_SLOT_TOTALS };
+    gm_grouping g = plan->grouping;
+    const uint64_t count = partial->columns->rows, width = gm_result_width(plan);
+    g.first_field = 0;
+    if (partial->totals.ungrouped || !gm_ok(call) ||
+        !(loader->groups ||
+          (loader->groups = gm_allocate_zeros(&call->host, &loader->slabs, GM_GROUP_TABLE_BYTES))))
+        return false;
+    assert(count <= MOST_SLOTS);
+    uint64_t places[MOST_SLOTS];
+    bool are_known = true;
+    for (uint32_t row = 0; row < count; row++) {
+        if (!(places[row] = first_place(&g, loader, partial->columns, row)))
+            return false;
+        are_known &= places[row] >> 32 <= loader->partials;
+    }
+    for (uint32_t k = g.key_count; are_known && k < width; k++)
+        for (uint32_t row = 0; row < count; row++) {
+            const gm_column *totals = &loader->pieces[((places[row] >> 32) - 1) * width + k];
+            gm_add_to_total(totals->words + (uint32_t)places[row], partial->columns[k].words[row],
+                            gm_is_added(g.aggregates[k - g.key_count]));
+        }
+    return are_known;
+}
+
+/* ---- At the end ---- */
 
 /* A map takes 1 and 1.0 for one key, and 0.0 and -0.0, which SQL can tell apart. */
 static bool equal_keys_are_identical(const gm_plan *plan, const gm_rowset *keys) {

@@ -47,7 +47,9 @@ void gm_loader_learn(gm_loader *loader, const gm_guess guesses[GM_MAX_FIELDS]) {
 void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial) {
     uint32_t width = gm_result_width(plan);
     size_t bytes = width * sizeof *loader->pieces;
-    if (!partial->columns || !gm_ok(call))
+    if (!partial->columns ||
+        (plan->sink == GM_GROUPS && gm_add_to_known_groups(call, loader, plan, partial)) ||
+        !gm_ok(call))
         return;
     if (loader->partials % PARTIALS_AT_ONCE == 0) {
         gm_column *larger = realloc(loader->pieces, (loader->partials + PARTIALS_AT_ONCE) * bytes);

@@ -121,12 +121,14 @@ typedef struct gm_loader {
     uint64_t takes;
     gm_column *pieces; /* those of one partial result, then those of the next */
     uint64_t partials, rows;
+    uint64_t *groups; /* for GM_GROUPS: a table that says where among the pieces each was first */
 } gm_loader;
 
 #define GM_EMPTY_LOADER ((gm_loader){.lock = PTHREAD_MUTEX_INITIALIZER})
 
 /* Lists the columns of the plan's next partial result, after gm_merge. GM_LOAD's are already in the
- * loader's memory. Any other sink's lose their rowids, and the loader takes over their heap. */
+ * loader's memory. Any other sink's lose their rowids, and the loader takes over their heap; unless
+ * they are groups that it has already, whose totals it then adds to. */
 void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial);
 
 /* Joins the pieces into a rowset for each column, and frees the loader. After a failure the rowsets
