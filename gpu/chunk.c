@@ -71,7 +71,8 @@ __attribute__((unused)) static bool is_well_formed(const gm_plan *plan) {
                (c.test != GM_IN_MAP || c.first < GM_MAX_MAPS);
     }
     return good && (plan->sink == GM_MARKS) == (plan->marks != NULL) &&
-           (plan->sink == GM_LOAD) == (plan->loader && plan->output_count);
+           (plan->sink == GM_LOAD) == (plan->loader && plan->output_count) &&
+           (!plan->bitmap || (plan->device == GM_CPU && plan->output_count == 1));
 }
 
 /* A load with no conditions accepts every row, and so needs no pass to say which. */

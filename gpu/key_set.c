@@ -225,9 +225,21 @@ static bool looks_even(const gm_column *column, gm_key_range range) {
     return is_even;
 }
 
+bool gm_suits_bitmap(uint64_t span, uint64_t keys) {
+    return span / MOST_BITS_PER_KEY < keys + SPARE_KEYS;
+}
+
+gm_key_set gm_bitmap_for(gm_key_range range) {
+    return (gm_key_set){.least = range.least,
+                        .bits = range.span + range.span / SPARE_SHARE + SPARE_KEYS};
+}
+
+uint64_t gm_key_set_bytes(const gm_key_set *set) {
+    return (set->bits / 64 + 1 + set->buckets * GM_KEYS_PER_BUCKET) * sizeof *set->words;
+}
+
 static bool fill(const gm_queue *host, gm_heap *heap, gm_key_set *set, const gm_column *column) {
-    uint64_t words = set->bits / 64 + 1 + set->buckets * GM_KEYS_PER_BUCKET;
-    set->words = gm_allocate_zeros(host, heap, words * sizeof *set->words);
+    set->words = gm_allocate_zeros(host, heap, gm_key_set_bytes(set));
     if ((set->scale ? add_in_order : gm_key_set_add)(host, set, column))
         return true;
     gm_release(heap, set->words);
@@ -236,13 +248,11 @@ static bool fill(const gm_queue *host, gm_heap *heap, gm_key_set *set, const gm_
 
 bool gm_key_set_build(const gm_queue *host, gm_heap *heap, gm_key_set *set, const gm_column *column,
                       gm_key_range range, uint64_t keys, uint64_t seed) {
-    keys += SPARE_KEYS;
-    if (range.span / MOST_BITS_PER_KEY < keys) {
-        *set = (gm_key_set){.least = range.least,
-                            .bits = range.span + range.span / SPARE_SHARE + SPARE_KEYS};
+    if (gm_suits_bitmap(range.span, keys)) {
+        *set = gm_bitmap_for(range);
         return fill(host, heap, set, column);
     }
-    const uint64_t buckets = (uint64_t)((double)keys / LOAD);
+    const uint64_t buckets = (uint64_t)((double)(keys + SPARE_KEYS) / LOAD);
     *set = (gm_key_set){.least = range.least,
                         .buckets = buckets + buckets / ORDERED_SPARE_SHARE,
                         .scale = (uint64_t)(0x1p64 * (double)buckets / (double)range.span)};

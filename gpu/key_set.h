@@ -72,6 +72,14 @@ typedef struct gm_key_range {
     bool ascends; /* no row's is less than the one before */
 } gm_key_range;
 
+/* Whether a bitmap takes less room than buckets would for so many keys. */
+bool gm_suits_bitmap(uint64_t span, uint64_t keys);
+
+/* A bitmap for a range, with room to append more, that is yet to be given its words; and the bytes
+ * that any set's words take. */
+gm_key_set gm_bitmap_for(gm_key_range range);
+uint64_t gm_key_set_bytes(const gm_key_set *set);
+
 /* These take a host queue, and a column of integers and NULLs. */
 
 gm_key_range gm_range_of(const gm_queue *host, const gm_column *column);

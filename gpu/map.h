@@ -8,6 +8,7 @@
 #ifndef GM_MAP_H
 #define GM_MAP_H
 
+#include "bitmap.h"
 #include "core/lookup.h"
 #include "hashtable.h"
 #include "key_set.h"
@@ -50,6 +51,11 @@ typedef struct gm_map {
 /* The rows are on the queue's device; for tuples, in a rowset for each column. They are taken over,
  * even on failure, and the rowsets left empty. */
 gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options);
+
+/* A map that is only for memberships, of a bitmap that it takes over likewise. Unless the bitmap is
+ * nearly empty, that is all it keeps, and its column has no words. */
+gm_map *gm_map_of_bitmap(const gm_queue *host, gm_bitmap *bitmap, bool numbered,
+                         const gm_map_options *options);
 
 /* A copy on the queue's device, without any groups. */
 gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map);

@@ -282,8 +282,10 @@ static gm_map *copy_map(const gm_queue *queue, const gm_map *map, bool only_memb
     if (!copy)
         return NULL;
     for (uint32_t k = 0; k < gm_map_width(map); k++)
-        copy->keys[k].column =
-            gm_column_duplicate(queue, &copy->keys[k].heap, map->device, &map->keys[k].column);
+        copy->keys[k].column = gm_map_is_only_bitmap(map)
+                                   ? gm_map_list_bitmap(queue, &copy->keys[k].heap, map)
+                                   : gm_column_duplicate(queue, &copy->keys[k].heap, map->device,
+                                                         &map->keys[k].column);
     show_keys(queue, copy);
     copy->options.only_memberships = only_memberships;
     if (map->view.key_set) {
@@ -379,8 +381,11 @@ static bool add_to_key_set(const gm_queue *host, gm_map *map, gm_device device,
 bool gm_map_append(gm_call *call, gm_map *map, gm_device device, const gm_column *added) {
     assert(!map->patched);
     const gm_queue *queue = gm_queue_on(call, map->device);
-    if (!take_over(call, map, added) ||
-        !(map->view.key_set ? add_to_key_set : add_rows)(queue, map, device, added))
+    if (!take_over(call, map, added))
+        return false;
+    if (gm_map_is_only_bitmap(map))
+        return gm_map_add_to_bitmap(queue, map, device, added);
+    if (!(map->view.key_set ? add_to_key_set : add_rows)(queue, map, device, added))
         return false;
     map->repeats = map->distinct < map->view.column.rows;
     return true;

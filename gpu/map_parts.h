@@ -1,4 +1,4 @@
-/* What map.c and map_build.c share. */
+/* What map.c, map_build.c and map_bitmap.c share. */
 #ifndef GM_MAP_PARTS_H
 #define GM_MAP_PARTS_H
 
@@ -13,5 +13,18 @@ gm_map *gm_map_new_like(gm_call *call, const gm_map *map, gm_device device);
 
 /* Waits until a new map is whole, so that any queue may read it; or releases it after a failure. */
 gm_map *gm_map_finish(const gm_queue *queue, gm_map *map);
+
+/* ---- map_bitmap.c ---- */
+
+static inline bool gm_map_is_only_bitmap(const gm_map *map) {
+    return map->view.key_set && !map->view.column.words;
+}
+
+/* Such a map's whole column, in the heap on the queue's device. */
+gm_column gm_map_list_bitmap(const gm_queue *queue, gm_heap *heap, const gm_map *map);
+
+/* As gm_map_append, for more of the same table's rowids. False if they go past the bitmap's end. */
+bool gm_map_add_to_bitmap(const gm_queue *host, gm_map *map, gm_device device,
+                          const gm_column *added);
 
 #endif

@@ -1,6 +1,7 @@
 /* What each sink does for a chunk, to turn what its rows left behind into a partial result. */
 #include <stdlib.h>
 
+#include "bitmap.h"
 #include "chunk.h"
 
 /* Sets up a copy of the plan's outputs from number `first`: as many as one pass can take. */
@@ -251,6 +252,24 @@ static uint64_t load_on_cpu(const gm_chunk_run *run, gm_copy *copy, uint32_t fir
     return problems;
 }
 
+static uint64_t load_bits(const gm_chunk_run *run, gm_copy *copy) {
+    gm_heap heap = {0};
+    gm_column keys;
+    uint64_t problems = gm_copy_unmeasured(run->host, &heap, *copy, &(gm_guess){0}, &keys);
+    if (!problems && gm_ok(run->host->call))
+        gm_bitmap_add(run->host->call, run->plan->bitmap, &keys);
+    gm_heap_free(&heap);
+    return problems;
+}
+
+/* Whether the output is a table's rowid, and the first and last show that those count up by one. */
+static bool rowids_count_up(const gm_chunk_run *run, const gm_partial *partial) {
+    const gm_chunk *chunk = &run->origin;
+    return chunk->pages.bytes && chunk->count > 1 &&
+           chunk->places[run->plan->outputs->column].position == GM_ROWID_POSITION &&
+           (uint64_t)partial->last_rowid - (uint64_t)chunk->first_rowid == chunk->count - 1;
+}
+
 static void finish_load(const gm_chunk_run *run, gm_partial *partial) {
     const gm_plan *plan = run->plan;
     uint64_t count = partial->totals.accepted, problems = 0;
@@ -259,7 +278,13 @@ static void finish_load(const gm_chunk_run *run, gm_partial *partial) {
     assert(!plan->numbered || count == partial->totals.rows);
     if (!count)
         return;
-    gm_column *pieces = gm_allocate(run->host, &partial->heap, plan->output_count * sizeof *pieces);
+    if (plan->bitmap && !some_left_out && rowids_count_up(run, partial)) {
+        gm_bitmap_add_run(run->host->call, plan->bitmap, run->origin.first_rowid, count);
+        return;
+    }
+    gm_column *pieces =
+        plan->bitmap ? NULL
+                     : gm_allocate(run->host, &partial->heap, plan->output_count * sizeof *pieces);
     if (some_left_out)
         GM_INVOKE(run->chunk.queue, pick, run->on_device.results.verdicts, run->chunk.count,
                   run->picks);
@@ -269,7 +294,9 @@ static void finish_load(const gm_chunk_run *run, gm_partial *partial) {
         copy_outputs(plan, &run->chunk, first, &copy);
         copy.rows.selection.picks = (gm_array){.data = some_left_out ? run->picks : NULL};
         copy.rows.selection.count = count;
-        problems = (plan->device == GM_GPU ? load_on_gpu : load_on_cpu)(run, &copy, first, pieces);
+        problems = plan->bitmap             ? load_bits(run, &copy)
+                   : plan->device == GM_GPU ? load_on_gpu(run, &copy, first, pieces)
+                                            : load_on_cpu(run, &copy, first, pieces);
     }
     partial->totals.seen |= problems;
     partial->columns = problems ? NULL : pieces;

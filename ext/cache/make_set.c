@@ -61,7 +61,7 @@ static map_set *append_rows(call *c, cache_entry *e, const recipe *r, entry_cont
         reader_close(from);
         from = NULL;
     }
-    read_report report = recipe_load(c, r, from, device, keys);
+    read_report report = recipe_load(c, r, from, device, keys, NULL);
     map_set *set = NULL;
     if (report.read.pages && ok(c)) {
         entry_clear(e, &old);
@@ -182,7 +182,12 @@ static map_set *build(call *c, cache_entry *e, const recipe *r, reader *from, gm
     int width = key_width(r);
     gm_device decoder = decoder_for(r, device);
     map_set *set = map_set_new(c, width + r->payload_count - r->request.rowids_last);
-    *report = recipe_load(c, r, from, decoder, set ? set->columns : NULL);
+    gm_map_options options = r->options;
+    options.only_memberships = r->only_memberships && !(e && entry_describe(e).owners);
+    gm_bitmap bitmap =
+        options.only_memberships && device == GM_CPU ? recipe_bitmap(c, r, from) : (gm_bitmap){0};
+    *report = recipe_load(c, r, from, decoder, set ? set->columns : NULL,
+                          bitmap.set.words ? &bitmap : NULL);
     if (!set)
         return NULL;
     if (decoder != device) {
@@ -193,9 +198,9 @@ static map_set *build(call *c, cache_entry *e, const recipe *r, reader *from, gm
         *set->columns = moved;
     }
     set->options = r->options;
-    gm_map_options options = r->options;
-    options.only_memberships = r->only_memberships && !(e && entry_describe(e).owners);
-    set->maps[AS_STORED][device] = map_of_keys(c, device, set->columns, options);
+    set->maps[AS_STORED][device] = bitmap.set.words
+                                       ? map_of_bitmap(c, &bitmap, report->numbered, options)
+                                       : map_of_keys(c, device, set->columns, options);
     set->note = report->note ? format(c, "%s", report->note) : NULL;
     if (r->may_leave_gpu)
         leave_gpu_if_full(c, set);

@@ -60,6 +60,11 @@ gm_map *map_of_keys(call *c, gm_device device, gm_rowset *keys, gm_map_options o
     return gm_map_build(gm_queue_on(&c->engine, device), keys, &options);
 }
 
+gm_map *map_of_bitmap(call *c, gm_bitmap *keys, bool numbered, gm_map_options options) {
+    sqlite3_randomness(sizeof options.seed, &options.seed);
+    return gm_map_of_bitmap(host(c), keys, numbered, &options);
+}
+
 static gm_map *copy_or_convert(call *c, const map_set *set, variant v, gm_device device) {
     const gm_map *elsewhere = map_in(set, v, !device);
     if (elsewhere)

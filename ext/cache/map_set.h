@@ -69,8 +69,9 @@ static inline const gm_map *map_set_any(const map_set *set) {
 const gm_map *map_set_grouped(call *c, map_set *set, variant v, gm_device device);
 const gm_map *map_set_map(call *c, map_set *set, variant v, gm_device device);
 
-/* Makes a map of some keys, which it takes over, under a random seed. */
+/* These make a map of some keys, which they take over, under a random seed. */
 gm_map *map_of_keys(call *c, gm_device device, gm_rowset *keys, gm_map_options options);
+gm_map *map_of_bitmap(call *c, gm_bitmap *keys, bool numbered, gm_map_options options);
 
 /* The bytes that it has on a device, in one variant's map or in all; if a budget is given, only
  * those that count against that. */

@@ -28,7 +28,17 @@ static void begin_load(call *c, const recipe *r, const reader *from, gm_device d
         plan->numbered = false;
 }
 
-read_report recipe_load(call *c, const recipe *r, reader *from, gm_device device, gm_rowset *sets) {
+gm_bitmap recipe_bitmap(call *c, const recipe *r, const reader *from) {
+    const source *s = r->request.source;
+    if (!from->root || r->options.width || r->payload_count || !s->base->rowid ||
+        s->stored->position != GM_ROWID_POSITION || key_field(r, from, 0).as_used != GM_AS_IS)
+        return (gm_bitmap){0};
+    int64_t least = first_rowid_of(c, s->base), greatest = last_rowid_of(c, s->base);
+    return gm_bitmap_create(host(c), least, greatest, (uint64_t)from->rows);
+}
+
+read_report recipe_load(call *c, const recipe *r, reader *from, gm_device device, gm_rowset *sets,
+                        const gm_bitmap *bitmap) {
     int width = key_width(r), count = width + r->payload_count;
     gm_field *fields = from ? allocate(c, count * sizeof *fields) : NULL;
     read_report report = {0};
@@ -40,6 +50,7 @@ read_report recipe_load(call *c, const recipe *r, reader *from, gm_device device
     for (int i = 0; i < count; i++)
         fields[i] = i < width ? key_field(r, from, i) : reader_field(from, i, GM_AS_IS);
     begin_load(c, r, from, device, &plan);
+    plan.bitmap = bitmap;
     load_by_plan(c, from, plan, fields, count, sets, &report);
     sqlite3_free(fields);
     return report;

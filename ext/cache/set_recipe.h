@@ -37,8 +37,13 @@ static inline int key_width(const recipe *r) {
     return (int)gm_max(r->options.width, 1);
 }
 
-/* Reads a recipe's key columns and payloads into rowsets on a device, and closes the reader. */
-read_report recipe_load(call *c, const recipe *r, reader *from, gm_device device, gm_rowset *sets);
+/* An empty bitmap for a recipe's keys, if they are rowids that lie close together; or none. */
+gm_bitmap recipe_bitmap(call *c, const recipe *r, const reader *from);
+
+/* Reads a recipe's key columns and payloads into rowsets on a device, and closes the reader. Given
+ * a bitmap, it fills that and leaves the rowsets empty. */
+read_report recipe_load(call *c, const recipe *r, reader *from, gm_device device, gm_rowset *sets,
+                        const gm_bitmap *bitmap);
 
 /* ---- make_set.c. Each takes the recipe's entry or NULL, and returns a reference or NULL ---- */
 

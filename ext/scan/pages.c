@@ -126,10 +126,6 @@ static const char *reason_not_to_decode(const source *s, int width) {
                                        : NULL;
 }
 
-static int64_t last_rowid_of(call *c, const table *t) {
-    return sql_integer(c, "SELECT t.%s FROM %s ORDER BY 1 DESC LIMIT 1", t->rowid, t->from);
-}
-
 static reader *read_without_pages(call *c, read_request request) {
     const source *s = request.source;
     reader *r = read_by_sql(c, request, INT64_MAX);

@@ -207,3 +207,11 @@ void table_close(table *t) {
     for (int i = 0; i < COUNT_OF(owned); i++)
         sqlite3_free(owned[i]);
 }
+
+int64_t first_rowid_of(call *c, const table *t) {
+    return sql_integer(c, "SELECT t.%s FROM %s ORDER BY 1 LIMIT 1", t->rowid, t->from);
+}
+
+int64_t last_rowid_of(call *c, const table *t) {
+    return sql_integer(c, "SELECT t.%s FROM %s ORDER BY 1 DESC LIMIT 1", t->rowid, t->from);
+}

@@ -86,6 +86,10 @@ bool table_hold(call *c, table *t);
 void table_let_go(table *t);
 void table_close(table *t);
 
+/* The least and the greatest rowid of a held table that has a name for them; 0 if it is empty. */
+int64_t first_rowid_of(call *c, const table *t);
+int64_t last_rowid_of(call *c, const table *t);
+
 /* ---- Columns: column.c ---- */
 
 typedef struct column {

@@ -99,6 +99,8 @@ typedef struct gm_plan {
      */
     uint64_t *marks;
     struct gm_loader *loader;
+    /* Optional, on the CPU: GM_LOAD's one output is a rowid, which sets a bit here instead. */
+    const struct gm_bitmap *bitmap;
 } gm_plan;
 
 /* What a plan adds up over some rows. It starts as zeros. */
