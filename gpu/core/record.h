@@ -158,7 +158,7 @@ GM_FN gm_decoded gm_read_field(const gm_cell *cell, gm_record *record, int posit
 /* Cells that hold consecutive rows: all of a leaf's, or one of an index's interior page. */
 typedef struct gm_segment {
     uint32_t first_row; /* within the chunk; the next segment's says where this one ends */
-    uint32_t page;      /* its offset in the chunk */
+    uint32_t page;      /* its offset in the chunk, a multiple of its size */
     uint16_t first_cell;
     uint16_t type;
 } gm_segment;

@@ -3,6 +3,7 @@
 #define GM_BLOCK_H
 
 #include "../text_table.h"
+#include "row_lists.h"
 #include "short_records.h"
 
 enum { GM_BLOCK_VALUES = 4 * GM_CPU_BATCH }; /* so a block of many fields has fewer rows */
@@ -18,12 +19,6 @@ typedef struct gm_row_block {
     uint32_t sizes[GM_BLOCK_VALUES];
     uint8_t kinds[GM_BLOCK_VALUES];
 } gm_row_block;
-
-/* The rows of a block that have come to one condition. */
-typedef struct row_list {
-    uint32_t count;
-    uint16_t rows[GM_CPU_BATCH + 8];
-} row_list;
 
 /* Row i, from this field on. */
 GM_FN gm_row gm_block_row(gm_row_block *block, uint32_t stride, uint32_t field, uint32_t i) {
@@ -175,21 +170,29 @@ static void gm_decode_any_block(gm_row_block *block, const gm_rows *rows, const 
 }
 
 #ifdef __AVX2__
-/* The few rows that an index has in its interior pages are left to be flagged. */
+/* The few rows that an index has in its interior pages are given cells with no room, so that they
+ * are flagged. */
 static void gm_find_short_records(gm_short_records *restrict records, const gm_rows *rows,
                                   const uint32_t *places, uint32_t count) {
     const gm_segment *segment = gm_segment_of(&rows->pages, places[0]);
     const gm_page_type leaf = segment->type == GM_TABLE_LEAF ? GM_TABLE_LEAF : GM_INDEX_LEAF;
-    const uint32_t page_size = rows->pages.page_size;
+    const gm_pages pages = rows->pages;
     for (uint32_t i = 0; i < count;) {
         const gm_cell_run run = gm_next_run(rows, places, i, count, &segment);
-        for (; i < run.end; i++)
-            gm_find_short_record(records, i, run.page, page_size, places[i] + run.to_cell);
+        assert(segment->page % pages.page_size == 0);
         if (segment->type != leaf)
-            memset(records->sizes + run.first, 0, (i - run.first) * sizeof *records->sizes);
+            for (; i < run.end; i++)
+                records->cells[i] = segment->page + pages.page_size - 1;
+        else if (rows->selection.picks.data)
+            for (; i < run.end; i++)
+                records->cells[i] = gm_short_cell(&pages, segment->page, places[i] + run.to_cell);
+        else
+            gm_short_cells(&pages, segment->page, places[i] + run.to_cell, run.end - i,
+                           records->cells + i);
+        i = run.end;
     }
-    gm_open_short_records(records, count, leaf == GM_TABLE_LEAF,
-                          gm_most_local_bytes(leaf, page_size));
+    gm_open_short_records(records, &pages, count, leaf == GM_TABLE_LEAF,
+                          gm_most_local_bytes(leaf, pages.page_size));
 }
 
 /* Returns the field's kinds, or GM_SEEN_NEEDS_SQLITE if it cannot be read this way. */

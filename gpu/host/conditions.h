@@ -35,52 +35,66 @@ GM_FN uint64_t leading_word(gm_value text, bool is_padded) {
                                      : 0);
 }
 
-/* How each of the first rows of some padded text orders against a leading word, GM_LANES at a time.
- * Returns how many rows it has done. */
-GM_FN uint32_t order_in_lanes(gm_row texts, uint32_t count, uint64_t word, uint8_t if_less,
-                              uint8_t if_greater, uint8_t *restrict next, bool *restrict is_tied) {
-    uint32_t i = 0;
 #ifdef __AVX2__
-    const __m256i signed_word = gm_each_lane(word ^ GM_SIGN_BIT);
+/* As leading_word for bytes that have been loaded, of which so many bits are the text's. The sign
+ * is flipped, as lanes compare as signed. */
+GM_FN __m256i leading_lanes(__m256i words, __m256i bits) {
+    return (gm_swap_lane_bytes(words) & ~_mm256_srlv_epi64(gm_each_lane(UINT64_MAX), bits)) ^
+           gm_each_lane(GM_SIGN_BIT);
+}
+
+/* How the first 16 bytes of each of the first rows of some padded text order against a constant's,
+ * GM_LANES at a time. Returns how many rows it has done. */
+GM_FN uint32_t order_in_lanes(gm_row texts, uint32_t count, gm_value constant, uint8_t if_less,
+                              uint8_t if_greater, uint8_t *restrict next,
+                              uint8_t *restrict is_tied) {
+    const uint64_t second = constant.size > 8 ? gm_word_at(constant, 8, constant.size) : 0;
+    const __m256i its_first = gm_each_lane(leading_word(constant, false) ^ GM_SIGN_BIT);
+    const __m256i its_second = gm_each_lane(gm_swap_bytes(second) ^ GM_SIGN_BIT);
+    uint32_t i = 0;
     for (; i + GM_LANES <= count; i += GM_LANES) {
-        __m256i bits = _mm256_slli_epi64(gm_widened_at(texts.sizes + i), 3);
-        __m256i own = gm_swap_lane_bytes(gm_first_words(texts.words + i));
-        own =
-            (own & ~_mm256_srlv_epi64(gm_each_lane(UINT64_MAX), bits)) ^ gm_each_lane(GM_SIGN_BIT);
-        uint32_t less = gm_lane_flags(_mm256_cmpgt_epi64(signed_word, own));
-        uint32_t tied = gm_lane_flags(_mm256_cmpeq_epi64(signed_word, own));
+        const uint8_t *at[GM_LANES];
+        memcpy(at, texts.words + i, sizeof at);
+        const gm_word_pairs own = gm_first_pairs(at);
+        const __m256i size = gm_widened_at(texts.sizes + i), eight = gm_each_lane(8);
+        const __m256i rest = _mm256_max_epu32(size, eight) - eight;
+        const __m256i own_first = leading_lanes(own.low, _mm256_slli_epi64(size, 3));
+        const __m256i own_second = leading_lanes(own.high, _mm256_slli_epi64(rest, 3));
+        const __m256i starts_alike = _mm256_cmpeq_epi64(its_first, own_first);
+        uint32_t less = gm_lane_flags(_mm256_cmpgt_epi64(its_first, own_first) |
+                                      (starts_alike & _mm256_cmpgt_epi64(its_second, own_second)));
+        uint32_t tied = gm_lane_flags(starts_alike & _mm256_cmpeq_epi64(its_second, own_second));
         uint32_t targets = (uint32_t)GM_EACH_BYTE(if_greater) ^ less * (if_greater ^ if_less);
         memcpy(next + i, &targets, GM_LANES);
         memcpy(is_tied + i, &tied, GM_LANES);
     }
-#else
-    (void)texts, (void)count, (void)word, (void)if_less, (void)if_greater, (void)next,
-        (void)is_tied;
-#endif
     return i;
 }
+#else
+#define order_in_lanes(...) 0
+#endif
 
-/* Likewise for text, which its first bytes mostly settle. The rest are compared afterwards.
- * `is_padded` is a constant at each call. */
+/* As compare_with_constant for text, which its first bytes mostly settle. The rest are compared
+ * afterwards. `is_padded` is a constant at each call. */
 GM_FN void compare_with_text(gm_condition c, gm_row values, const bool is_padded, gm_value constant,
                              const row_list *list, uint8_t *restrict next) {
     const uint8_t if_less = c.flags & GM_LESS ? c.if_true : c.if_false;
     const uint8_t if_greater = c.flags & GM_GREATER ? c.if_true : c.if_false;
     const uint64_t word = leading_word(constant, false);
-    row_list tied;
-    bool is_tied[GM_CPU_BATCH];
-    uint32_t count = list->count, ties = 0;
-    bool is_whole = is_padded && count && list->rows[count - 1] == count - 1;
-    for (uint32_t k =
-             is_whole ? order_in_lanes(values, count, word, if_less, if_greater, next, is_tied) : 0;
-         k < count; k++) {
+    const uint32_t count = list->count;
+    const bool is_whole = is_padded && count && list->rows[count - 1] == count - 1;
+    uint8_t is_tied[GM_CPU_BATCH] = {0};
+    uint32_t k =
+        is_whole ? order_in_lanes(values, count, constant, if_less, if_greater, next, is_tied) : 0;
+    for (; k < count; k++) {
         uint64_t own = leading_word(gm_block_value(values, list->rows[k]), is_padded);
         next[list->rows[k]] = if_greater ^ ((if_greater ^ if_less) & (0U - (own < word)));
         is_tied[k] = own == word;
     }
-    for (const bool *at = is_tied; (at = memchr(at, true, is_tied + count - at)); at++)
-        tied.rows[ties++] = list->rows[at - is_tied];
-    tied.count = ties;
+    row_list tied;
+    list_places(is_tied, count, true, &tied);
+    for (k = 0; !is_whole && k < tied.count; k++)
+        tied.rows[k] = list->rows[tied.rows[k]];
     compare_with_constant(c, values, constant, GM_TEXT, &tied, next);
 }
 
@@ -149,52 +163,6 @@ static void apply_table(const uint8_t *targets, const uint16_t *codes, const row
 
 /* ---- All the conditions ---- */
 
-/* A bit for each of 64 bytes that is `byte`. */
-GM_FN uint64_t bytes_equal_to(const uint8_t *bytes, uint8_t byte) {
-    uint64_t bits = 0;
-#ifdef __AVX2__
-    for (int at = 0; at < 64; at += 32)
-        bits |=
-            (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_cmpeq_epi8(
-                _mm256_loadu_si256((const __m256i *)(bytes + at)), _mm256_set1_epi8((char)byte)))
-            << at;
-#else
-    for (int at = 0; at < 64; at += 8) {
-        uint64_t x = gm_load(bytes + at, 8) ^ GM_EACH_BYTE(byte);
-        uint64_t zeros =
-            ~(((x & GM_EACH_BYTE(0x7F)) + GM_EACH_BYTE(0x7F)) | x) & GM_EACH_BYTE(0x80);
-        bits |= zeros * 0x0002040810204081ULL >> 56 << at;
-    }
-#endif
-    return bits;
-}
-
-/* The rows whose next condition is this one. */
-static void list_rows(const progress *rows, uint32_t count, uint32_t number, row_list *list) {
-    uint32_t listed = 0;
-    for (uint32_t first = 0; first < count; first += 64) {
-        uint64_t bits = bytes_equal_to(rows->next + first, (uint8_t)number);
-        if (count - first < 64)
-            bits &= (1ULL << (count - first)) - 1;
-        uint16_t *to = list->rows + listed;
-        listed += gm_count_ones(bits);
-        if (bits == UINT64_MAX) {
-            for (int i = 0; i < 64; i++)
-                to[i] = (uint16_t)(first + i);
-            continue;
-        }
-        /* Eight at a time, whether or not there are so many, makes the loop's end predictable. */
-        for (; bits; to += 8) {
-            GM_UNROLL(8)
-            for (int i = 0; i < 8; i++) {
-                to[i] = (uint16_t)(first + __builtin_ctzll(bits | 1ULL << 63));
-                bits &= bits - 1;
-            }
-        }
-    }
-    list->count = listed;
-}
-
 /* The block starts at row `first` of the pass. */
 static gm_totals apply_conditions(const gm_pass *pass, const tabulation *tables,
                                   gm_row_block *block, uint64_t first, progress *rows) {
@@ -206,7 +174,7 @@ static gm_totals apply_conditions(const gm_pass *pass, const tabulation *tables,
         memset(rows->slots, 0xFF, block->count * sizeof *rows->slots);
     for (uint32_t number = 0; number < plan->condition_count; number++) {
         gm_condition c = plan->conditions[number];
-        list_rows(rows, block->count, number, &list);
+        list_places(rows->next, block->count, (uint8_t)number, &list);
         if (tables->targets[number])
             apply_table(tables->targets[number],
                         pass->rows.columns[c.field].codes + pass->rows.selection.first + first,

@@ -179,7 +179,7 @@ static gm_totals group_block(grouper *g, gm_row_block *block, const progress *ro
     const uint32_t count = block->count;
     const bool has_fields = g->reads_together;
     row_list list;
-    list_rows(rows, count, pass->plan.condition_count, &list);
+    list_places(rows->next, count, (uint8_t)pass->plan.condition_count, &list);
     g->reads_together = pass->rows.pages.bytes && list.count > count / 2;
     accepted_rows a = {.count = list.count, .in_block = list.rows, .first = first};
     if (has_fields) {

@@ -11,16 +11,17 @@
 
 #include "host.h"
 
-enum { GM_LANES = 4, GM_LAST_SHORT_POSITION = 6 };
+enum { GM_LANES = 4, GM_CELLS_AT_ONCE = 8, GM_LAST_SHORT_POSITION = 6 };
 
 #ifdef __AVX2__
 
 /* The rows of a block. Those after the last, up to a multiple of GM_LANES, repeat the first. */
 typedef struct gm_short_records {
-    const uint8_t *starts[GM_CPU_BATCH]; /* of any rowid; once opened, of the record */
-    uint32_t sizes[GM_CPU_BATCH];        /* the cell's first byte; once opened, 0 if flagged */
-    uint32_t rooms[GM_CPU_BATCH];        /* from the cell to the end of its page */
+    /* Where each row's cell is, from the start of the pages. Finding them may write some more. */
+    uint32_t cells[GM_CPU_BATCH + GM_CELLS_AT_ONCE];
     /* Once opened: */
+    uint64_t starts[GM_CPU_BATCH];  /* the addresses of the records */
+    uint32_t sizes[GM_CPU_BATCH];   /* of the records; 0 if flagged */
     uint64_t headers[GM_CPU_BATCH]; /* the record's first 8 bytes: the header's size, then types */
     uint64_t rowids[GM_CPU_BATCH];  /* varints, as big-endian numbers */
     uint8_t flagged[GM_CPU_BATCH / GM_LANES]; /* a bit for each lane */
@@ -56,6 +57,17 @@ GM_FN __m256i gm_first_words(const uint64_t *addresses) {
     return words;
 }
 
+typedef struct gm_word_pairs {
+    __m256i low, high;
+} gm_word_pairs;
+
+/* The 16 bytes at each of GM_LANES addresses, as two words. */
+GM_FN gm_word_pairs gm_first_pairs(const uint8_t *const *at) {
+    __m256i even = _mm256_loadu2_m128i((const __m128i_u *)at[2], (const __m128i_u *)at[0]);
+    __m256i odd = _mm256_loadu2_m128i((const __m128i_u *)at[3], (const __m128i_u *)at[1]);
+    return (gm_word_pairs){_mm256_unpacklo_epi64(even, odd), _mm256_unpackhi_epi64(even, odd)};
+}
+
 GM_FN __m256i gm_widened_at(const uint32_t *from) {
     return _mm256_cvtepu32_epi64(_mm_loadu_si128((const __m128i *)from));
 }
@@ -70,41 +82,63 @@ GM_FN __m256i gm_swap_lane_bytes(__m256i lanes) {
                                           7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8)));
 }
 
-/* Starts row i from a cell. One that lies outside the page is moved to its end, where it has no
- * room, and where GM_PAGE_PADDING covers all that is read of it. */
-GM_FN void gm_find_short_record(gm_short_records *records, uint32_t i, const uint8_t *page,
-                                uint32_t page_size, uint32_t cell) {
-    uint64_t offset = gm_min(gm_be16(page + 8 + 2 * (size_t)cell) - 8U, page_size - 8) + 8;
-    records->starts[i] = page + offset + 1;
-    records->sizes[i] = page[offset];
-    records->rooms[i] = page_size - (uint32_t)offset;
+/* A cell that lies outside its page is moved to the page's last byte, where it has no room, and
+ * where GM_PAGE_PADDING covers all that is read of it. */
+GM_FN uint32_t gm_short_cell(const gm_pages *pages, uint32_t page, uint32_t cell) {
+    const uint32_t offset = gm_be16(pages->bytes + page + 8 + 2 * (size_t)cell);
+    return page + (uint32_t)gm_min(offset - 8, pages->page_size - 9) + 8;
 }
 
-/* Reads 16 bytes of each row that was found, which have any rowid and the start of its header. A
- * record of over `most_bytes` overflows its page. */
-static void gm_open_short_records(gm_short_records *records, uint32_t count, bool has_rowids,
-                                  uint32_t most_bytes) {
-    for (uint32_t i = count; i % GM_LANES; i++) {
-        records->starts[i] = records->starts[0];
-        records->sizes[i] = records->sizes[0];
-        records->rooms[i] = records->rooms[0];
+/* The same for `count` cells from `first`, and for any more up to a multiple of GM_CELLS_AT_ONCE.
+ */
+GM_FN void gm_short_cells(const gm_pages *pages, uint32_t page, uint32_t first, uint32_t count,
+                          uint32_t *cells) {
+    const uint8_t *pointers = pages->bytes + page + 8 + 2 * (size_t)first;
+    const __m128i swap = _mm_setr_epi8(1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
+    const __m256i header = _mm256_set1_epi32(8), start = _mm256_set1_epi32((int)(page + 8));
+    const __m256i last = _mm256_set1_epi32((int)pages->page_size - 9);
+    for (size_t i = 0; i < count; i += GM_CELLS_AT_ONCE) {
+        __m256i offsets = _mm256_cvtepu16_epi32(
+            _mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)(pointers + 2 * i)), swap));
+        offsets = _mm256_min_epu32(_mm256_sub_epi32(offsets, header), last);
+        gm_store_lanes(cells + i, _mm256_add_epi32(offsets, start));
     }
+}
+
+/* Reads 17 bytes of each row's cell, which have its size, any rowid and the start of its header. A
+ * record of over `most_bytes` overflows its page. */
+static void gm_open_short_records(gm_short_records *records, const gm_pages *pages, uint32_t count,
+                                  bool has_rowids, uint32_t most_bytes) {
+    for (uint32_t i = count; i % GM_LANES; i++)
+        records->cells[i] = records->cells[0];
+    const uint8_t *const bytes = pages->bytes;
     const __m256i zero = {0}, all_bits = gm_each_lane(64);
     const __m256i rowid_bytes = gm_each_lane(has_rowids ? GM_EACH_BYTE(1) : 0);
     const __m256i too_long = gm_each_lane(gm_min(most_bytes + 1, 128));
+    const __m256i in_page = gm_each_lane(pages->page_size - 1);
+    const __m256i after_size = gm_each_lane((uintptr_t)bytes + 1);
     for (uint32_t i = 0; i < count; i += GM_LANES) {
-        const __m128i_u *const *at = (const __m128i_u *const *)(records->starts + i);
-        __m256i even = _mm256_loadu2_m128i(at[2], at[0]), odd = _mm256_loadu2_m128i(at[3], at[1]);
-        __m256i low = _mm256_unpacklo_epi64(even, odd), high = _mm256_unpackhi_epi64(even, odd);
+        const uint8_t *at[GM_LANES];
+        uint32_t sizes = 0;
+        GM_UNROLL(4)
+        for (int lane = 0; lane < GM_LANES; lane++) {
+            const uint8_t *cell = bytes + records->cells[i + lane];
+            sizes |= (uint32_t)*cell << 8 * lane;
+            at[lane] = cell + 1;
+        }
+        __m256i cells = gm_widened_at(records->cells + i);
+        __m256i size = _mm256_cvtepu8_epi64(_mm_cvtsi32_si128((int)sizes));
+        const gm_word_pairs pairs = gm_first_pairs(at);
+        const __m256i low = pairs.low, high = pairs.high;
         __m256i last_bytes = ~low & gm_each_lane(GM_EACH_BYTE(0x80));
         __m256i varint = last_bytes ^ _mm256_sub_epi64(last_bytes, gm_each_lane(1));
         __m256i length = _mm256_sad_epu8(varint & rowid_bytes, zero);
-        __m256i bits = _mm256_slli_epi64(length, 3), size = gm_widened_at(records->sizes + i);
+        __m256i bits = _mm256_slli_epi64(length, 3);
         __m256i good = ~_mm256_cmpeq_epi64(last_bytes, zero) &
                        _mm256_cmpgt_epi64(size, gm_each_lane(1)) &
                        _mm256_cmpgt_epi64(too_long, size) &
-                       _mm256_cmpgt_epi64(gm_widened_at(records->rooms + i), length + size);
-        gm_store_lanes(records->starts + i, gm_lanes_at(records->starts + i) + length);
+                       ~_mm256_cmpgt_epi64(length + size, ~cells & in_page);
+        gm_store_lanes(records->starts + i, after_size + cells + length);
         gm_store_lanes(records->headers + i,
                        _mm256_srlv_epi64(low, bits) | _mm256_sllv_epi64(high, all_bits - bits));
         gm_store_lanes(records->rowids + i,
