@@ -23,7 +23,7 @@ enum {
     GM_BLOOM_KEYS_PER_BLOCK = 8,   /* at most */
     GM_CPU_RADIX_BITS = 11,
     GM_CPU_BINNED_BUCKETS = 1 << 17, /* a hash table this large is built a bin at a time */
-    GM_CPU_BUILD_BINS = 1024,        /* at most: each is a page that the TLB must hold */
+    GM_CPU_BUILD_BINS = 4096,        /* at most: each is a line that the L2 cache must hold */
     GM_CPU_BIN_BUCKETS = 4096,       /* at least */
 
     /* The CUDA back end. */

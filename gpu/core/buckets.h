@@ -150,15 +150,23 @@ GM_FN uint64_t gm_matching_slot(const gm_hashtable *hashtable, uint64_t bucket,
     return slot | (0 - (uint64_t)!seen.matches);
 }
 
+/* Whether a search from `home` has come to a later bucket of the same tile. */
+GM_FN bool gm_in_home_tile(const gm_hashtable *hashtable, uint64_t home, uint64_t bucket) {
+    return (bucket > home) & ((bucket ^ home) < GM_TILE_SLOTS / gm_bucket_slots(hashtable));
+}
+
+/* Whether a key in such a bucket has a later home. */
+GM_FN bool gm_comes_after(const gm_hashtable *hashtable, uint64_t home, uint64_t bucket,
+                          uint64_t key) {
+    return gm_home(hashtable, key) - home - 1 < bucket - home;
+}
+
 /* Whether a search from `home` can stop at a full bucket, because keys that belong after it have
  * begun. Keys that ran off a tile's end are not in order, so this holds only in the home tile. */
 GM_FN bool gm_search_is_past(const gm_hashtable *hashtable, uint64_t home, uint64_t bucket,
                              uint64_t last) {
-    if (bucket <= home || (bucket ^ home) >= GM_TILE_SLOTS / gm_bucket_slots(hashtable) ||
-        !hashtable->state->ordered)
-        return false;
-    uint64_t later = gm_home(hashtable, last);
-    return later > home && later <= bucket;
+    return gm_in_home_tile(hashtable, home, bucket) && hashtable->state->ordered &&
+           gm_comes_after(hashtable, home, bucket, last);
 }
 
 /* The key's slot, or GM_NONE. */

@@ -1,23 +1,23 @@
 /*
- * Fills an empty hash table a part at a time. Keys are first sorted into bins by their home
- * buckets; then each bin's buckets stay in one core's cache, and need no atomics.
+ * Fills an empty hash table a part at a time. Each block of keys is first sorted into bins by their
+ * home buckets. Then a bin is gathered from all the blocks; its buckets stay in one core's cache,
+ * and need no atomics.
  *
  * A crowded hash table takes each bin's keys in the order of their homes, which lets a miss stop
  * early: see gm_search_is_past.
  */
 #include "host.h"
 
-enum { BLOCK = 1 << 18, MAX_STEPS = 64, CROWDED_PERCENT = 70 };
+enum { BLOCK = 1 << 17, MAX_STEPS = 64, CROWDED_PERCENT = 70 };
 
 typedef struct building {
     gm_hashtable hashtable;
     gm_bulk bulk;
     int shift; /* a bin covers 2^shift buckets */
-    /* For each block: its count in each bin, and then where those go. */
-    uint64_t (*places)[GM_CPU_BUILD_BINS];
-    uint64_t starts[GM_CPU_BUILD_BINS + 1];
-    uint64_t spilled[GM_CPU_BUILD_BINS]; /* entries with no room, left at each bin's front */
-    uint8_t *sizes;                      /* for each bucket */
+    uint64_t blocks, bins;
+    uint32_t (*starts)[GM_CPU_BUILD_BINS + 1]; /* of each bin, within each block's entries */
+    uint64_t spilled[GM_CPU_BUILD_BINS];       /* entries with no room, left as each bin's first */
+    uint8_t *sizes;                            /* for each bucket */
     uint8_t *entries; /* each a 64-bit key and then a value of the hash table's width */
     gm_queue worker;
     uint64_t is_unordered; /* atomic */
@@ -39,43 +39,73 @@ GM_FN uint64_t entry_value(const uint8_t *entry, const gm_hashtable *hashtable) 
     return hashtable->values.wide ? gm_load(entry + 8, 8) : gm_load(entry + 8, 4);
 }
 
-GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first, uint64_t end,
-                      bool moving) {
+/* ---- Sorting a block into bins ---- */
+
+GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first, uint32_t count,
+                      uint16_t *bins) {
+    enum { NO_BIN = GM_CPU_BUILD_BINS };
     const gm_bulk bulk = b->bulk;
     const int shift = b->shift;
     const size_t size = entry_bytes(&hashtable);
-    uint8_t *const entries = b->entries;
-    uint64_t *places = b->places[first / BLOCK];
-    for (uint16_t bins[GM_CPU_BATCH]; first < end; first += GM_CPU_BATCH) {
-        uint32_t count = (uint32_t)gm_min(GM_CPU_BATCH, end - first);
-        for (uint32_t i = 0; i < count; i++)
-            bins[i] = (uint16_t)(gm_home(&hashtable, gm_get(bulk.keys, first + i)) >> shift);
-        for (uint64_t i = first; i < first + count; i++) {
-            uint64_t key = gm_get(bulk.keys, i);
-            if (!gm_bulk_wants(&bulk, i) || !gm_ordinary_key(&hashtable, key)) {
-                if (moving && gm_bulk_change(&hashtable, &bulk, i))
-                    gm_atomic_add(&hashtable.state->keys, 1);
-                continue;
-            }
-            uint8_t *entry = entries + size * places[bins[i - first]]++;
-            if (moving) {
-                put_entry(entry, &hashtable, key, gm_bulk_value(&bulk, i));
-                __builtin_prefetch(entry + 64, 1);
-            }
-        }
+    uint8_t *const entries = b->entries + first * size;
+    uint32_t *const starts = b->starts[first / BLOCK], places[NO_BIN + 1] = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t key = gm_get(bulk.keys, first + i);
+        bins[i] = gm_bulk_wants(&bulk, first + i) && gm_ordinary_key(&hashtable, key)
+                      ? (uint16_t)(gm_home(&hashtable, key) >> shift)
+                      : NO_BIN;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        places[bins[i]]++;
+    for (uint32_t bin = 0, next = 0; bin <= NO_BIN; bin++) {
+        starts[bin] = next;
+        next += places[bin];
+        places[bin] = starts[bin];
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint8_t *entry = entries + size * places[bins[i]]++;
+        put_entry(entry, &hashtable, gm_get(bulk.keys, first + i), gm_bulk_value(&bulk, first + i));
+        __builtin_prefetch(entry + 64, 1);
+    }
+    for (uint32_t i = 0; starts[NO_BIN] < count && i < count; i++)
+        if (bins[i] == NO_BIN && gm_bulk_change(&hashtable, &bulk, first + i))
+            gm_atomic_add(&hashtable.state->keys, 1);
+}
+
+static void distribute_block(void *context, uint64_t first, uint64_t end) {
+    building *b = context;
+    gm_heap heap = {0};
+    uint16_t *bins = gm_allocate(&b->worker, &heap, (end - first) * sizeof *bins);
+    if (bins)
+        GM_SPECIALISE(distribute, b->hashtable, b, first, (uint32_t)(end - first), bins);
+    gm_heap_free(&heap);
+}
+
+/* ---- A bin's entries, which lie in a run in each block ---- */
+
+static uint8_t *run_of(const building *b, uint64_t bin, uint64_t block) {
+    return b->entries + (block * BLOCK + b->starts[block][bin]) * entry_bytes(&b->hashtable);
+}
+
+static uint64_t entries_in_run(const building *b, uint64_t bin, uint64_t block) {
+    return b->starts[block][bin + 1] - b->starts[block][bin];
+}
+
+/* Copies its first `count` entries to an array, or back. */
+static void copy_runs(const building *b, uint64_t bin, uint8_t *array, uint64_t count, bool back) {
+    enum { RUNS_AHEAD = 2, PREFETCHED_BYTES = 512 };
+    const size_t size = entry_bytes(&b->hashtable);
+    for (uint64_t block = 0, taken; count; block++, count -= taken, array += taken * size) {
+        uint8_t *run = run_of(b, bin, block);
+        if (block + RUNS_AHEAD < b->blocks)
+            for (size_t at = 0; at < PREFETCHED_BYTES; at += 64)
+                __builtin_prefetch(run_of(b, bin, block + RUNS_AHEAD) + at);
+        taken = gm_min(count, entries_in_run(b, bin, block));
+        memcpy(back ? run : array, back ? array : run, taken * size);
     }
 }
 
-static void count_block(void *context, uint64_t first, uint64_t end) {
-    building *b = context;
-    memset(b->places[first / BLOCK], 0, sizeof *b->places);
-    GM_SPECIALISE(distribute, b->hashtable, b, first, end, false);
-}
-
-static void move_block(void *context, uint64_t first, uint64_t end) {
-    building *b = context;
-    GM_SPECIALISE(distribute, b->hashtable, b, first, end, true);
-}
+/* ---- Filling a bin's buckets ---- */
 
 /* A bin's buckets, with how many slots of each are taken. */
 typedef struct region {
@@ -134,9 +164,17 @@ GM_FN uint8_t *sort_by_home(const gm_hashtable *hashtable, building *b, region r
 GM_FN void fill_bin(const gm_hashtable hashtable, building *b, uint64_t bin) {
     const region r = {bin << b->shift, gm_min((bin + 1) << b->shift, hashtable.buckets), b->sizes};
     const size_t size = entry_bytes(&hashtable);
-    uint8_t *const entries = b->entries + b->starts[bin] * size;
-    const uint64_t total = b->starts[bin + 1] - b->starts[bin];
-    gm_scratch scratch = {0};
+    uint64_t total = 0;
+    for (uint64_t block = 0; block < b->blocks; block++)
+        total += entries_in_run(b, bin, block);
+    gm_scratch gathered = {0}, scratch = {0};
+    uint8_t *const entries = gm_scratch_get(&b->worker, &gathered, total * size, true);
+    if (!entries) {
+        b->spilled[bin] = total;
+        gm_atomic_set_bits(&b->is_unordered, 1);
+        return;
+    }
+    copy_runs(b, bin, entries, total, false);
     const uint8_t *sorted = gm_atomic_load(&b->is_unordered)
                                 ? NULL
                                 : sort_by_home(&hashtable, b, r, entries, total, &scratch);
@@ -164,7 +202,8 @@ GM_FN void fill_bin(const gm_hashtable hashtable, building *b, uint64_t bin) {
             added += outcome > 0;
         }
     }
-    b->spilled[bin] = spilled;
+    copy_runs(b, bin, entries, b->spilled[bin] = spilled, true);
+    gm_heap_free(&gathered.heap);
     gm_heap_free(&scratch.heap);
     gm_atomic_set_bits(&b->is_unordered, !is_ordered);
     gm_atomic_add(&hashtable.state->keys, added);
@@ -180,11 +219,12 @@ static void insert_spilled(void *context, uint64_t first, uint64_t end) {
     const building *b = context;
     uint64_t added = 0;
     for (uint64_t bin = first; bin < end; bin++)
-        for (uint64_t i = 0; i < b->spilled[bin]; i++) {
-            const uint8_t *entry = b->entries + (b->starts[bin] + i) * entry_bytes(&b->hashtable);
-            added += gm_hashtable_insert(&b->hashtable, gm_load(entry, 8),
-                                         entry_value(entry, &b->hashtable));
-        }
+        for (uint64_t block = 0, left = b->spilled[bin]; left; block++)
+            for (uint64_t i = 0; left && i < entries_in_run(b, bin, block); i++, left--) {
+                const uint8_t *entry = run_of(b, bin, block) + i * entry_bytes(&b->hashtable);
+                added += gm_hashtable_insert(&b->hashtable, gm_load(entry, 8),
+                                             entry_value(entry, &b->hashtable));
+            }
     gm_atomic_add(&b->hashtable.state->keys, added);
 }
 
@@ -199,26 +239,17 @@ bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashta
     while ((hashtable->buckets - 1) >> b.shift >= GM_CPU_BUILD_BINS ||
            1 << b.shift < GM_CPU_BIN_BUCKETS)
         b.shift++;
-    uint64_t blocks = gm_ceil_div(bulk->count, BLOCK),
-             bins = ((hashtable->buckets - 1) >> b.shift) + 1;
-    uint64_t bytes =
-        blocks * sizeof *b.places + hashtable->buckets + (bulk->count + 8) * entry_bytes(hashtable);
-    if (!(b.places = gm_scratch_get(queue, scratch, bytes, true)))
+    b.blocks = gm_ceil_div(bulk->count, BLOCK);
+    b.bins = ((hashtable->buckets - 1) >> b.shift) + 1;
+    uint64_t bytes = b.blocks * sizeof *b.starts + hashtable->buckets +
+                     (bulk->count + 8) * entry_bytes(hashtable);
+    if (!(b.starts = gm_scratch_get(queue, scratch, bytes, true)))
         return false;
-    b.sizes = (uint8_t *)(b.places + blocks);
+    b.sizes = (uint8_t *)(b.starts + b.blocks);
     b.entries = b.sizes + hashtable->buckets;
-    gm_for(queue, bulk->count, BLOCK, count_block, &b);
-    if (!gm_ok(queue->call))
-        return true;
-    for (uint64_t bin = 0, next = 0; bin < bins; b.starts[++bin] = next)
-        for (uint64_t block = 0; block < blocks; block++) {
-            uint64_t count = b.places[block][bin];
-            b.places[block][bin] = next;
-            next += count;
-        }
-    gm_for(queue, bulk->count, BLOCK, move_block, &b);
-    gm_for(queue, bins, 1, fill_bins, &b);
-    gm_for(queue, bins, 1, insert_spilled, &b);
+    gm_for(queue, bulk->count, BLOCK, distribute_block, &b);
+    gm_for(queue, b.bins, 1, fill_bins, &b);
+    gm_for(queue, b.bins, 1, insert_spilled, &b);
     hashtable->state->ordered = !b.is_unordered;
     return true;
 }

@@ -29,6 +29,21 @@ GM_FN void gm_examine(const gm_hashtable *hashtable, gm_lookups *lookups, uint32
     gm_bucket_scan seen = gm_scan_bucket(hashtable, lookups->buckets[i], lookups->keys[i]);
     lookups->slots[i] = gm_matching_slot(hashtable, lookups->buckets[i], seen);
     lookups->open[i] = !seen.matches & (seen.last != gm_empty_key(hashtable));
+    gm_prefetch_bucket(hashtable, lookups->buckets[i] + lookups->open[i]);
+}
+
+/* As gm_examine for the next bucket of a search, which is its `round`th after its home. */
+GM_FN void gm_examine_next(const gm_hashtable *hashtable, gm_lookups *lookups, uint32_t i,
+                           uint64_t round, bool is_ordered) {
+    const uint64_t bucket = lookups->buckets[i], home = bucket - round;
+    const gm_bucket_scan seen = gm_scan_bucket(hashtable, bucket, lookups->keys[i]);
+    bool is_open = !seen.matches & (seen.last != gm_empty_key(hashtable));
+    if (is_ordered)
+        is_open &= !(gm_in_home_tile(hashtable, home, bucket) &
+                     gm_comes_after(hashtable, home, bucket, seen.last));
+    lookups->slots[i] = gm_matching_slot(hashtable, bucket, seen);
+    lookups->open[i] = is_open;
+    gm_prefetch_bucket(hashtable, bucket + is_open);
 }
 
 /* Keys are added in order, from 0. */
@@ -53,6 +68,7 @@ GM_FN void gm_lookups_finish(const gm_hashtable *hashtable, gm_lookups *lookups,
         open[left] = (uint16_t)i;
         left += lookups->open[i];
     }
+    const bool is_ordered = hashtable->state->ordered;
     for (uint64_t round = 1; left && round < hashtable->buckets; round++) {
         for (uint32_t k = 0; k < left; k++) {
             uint64_t *bucket = &lookups->buckets[open[k]];
@@ -60,12 +76,7 @@ GM_FN void gm_lookups_finish(const gm_hashtable *hashtable, gm_lookups *lookups,
                 hashtable, *bucket = gm_next_bucket(hashtable, lookups->keys[open[k]], *bucket));
         }
         for (uint32_t k = 0; k < left; k++)
-            gm_examine(hashtable, lookups, open[k]);
-        for (uint32_t k = 0; hashtable->state->ordered && k < left; k++) {
-            uint64_t bucket = lookups->buckets[open[k]];
-            lookups->open[open[k]] &= !gm_search_is_past(hashtable, bucket - round, bucket,
-                                                         gm_scan_bucket(hashtable, bucket, 0).last);
-        }
+            gm_examine_next(hashtable, lookups, open[k], round, is_ordered);
         count = left;
         left = 0;
         for (uint32_t k = 0; k < count; k++) {
