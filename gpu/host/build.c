@@ -17,6 +17,7 @@ typedef struct building {
     uint64_t blocks, bins;
     uint32_t (*starts)[GM_CPU_BUILD_BINS + 1]; /* of each bin, within each block's entries */
     uint64_t spilled[GM_CPU_BUILD_BINS];       /* entries with no room, left as each bin's first */
+    uint16_t *key_bins;                        /* for each key */
     uint8_t *sizes;                            /* for each bucket */
     uint8_t *entries; /* each a 64-bit key and then a value of the hash table's width */
     gm_queue worker;
@@ -41,13 +42,13 @@ GM_FN uint64_t entry_value(const uint8_t *entry, const gm_hashtable *hashtable) 
 
 /* ---- Sorting a block into bins ---- */
 
-GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first, uint32_t count,
-                      uint16_t *bins) {
+GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first, uint32_t count) {
     enum { NO_BIN = GM_CPU_BUILD_BINS };
     const gm_bulk bulk = b->bulk;
     const int shift = b->shift;
     const size_t size = entry_bytes(&hashtable);
     uint8_t *const entries = b->entries + first * size;
+    uint16_t *const bins = b->key_bins + first;
     uint32_t *const starts = b->starts[first / BLOCK], places[NO_BIN + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t key = gm_get(bulk.keys, first + i);
@@ -74,11 +75,7 @@ GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first,
 
 static void distribute_block(void *context, uint64_t first, uint64_t end) {
     building *b = context;
-    gm_heap heap = {0};
-    uint16_t *bins = gm_allocate(&b->worker, &heap, (end - first) * sizeof *bins);
-    if (bins)
-        GM_SPECIALISE(distribute, b->hashtable, b, first, (uint32_t)(end - first), bins);
-    gm_heap_free(&heap);
+    GM_SPECIALISE(distribute, b->hashtable, b, first, (uint32_t)(end - first));
 }
 
 /* ---- A bin's entries, which lie in a run in each block ---- */
@@ -241,11 +238,12 @@ bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashta
         b.shift++;
     b.blocks = gm_ceil_div(bulk->count, BLOCK);
     b.bins = ((hashtable->buckets - 1) >> b.shift) + 1;
-    uint64_t bytes = b.blocks * sizeof *b.starts + hashtable->buckets +
-                     (bulk->count + 8) * entry_bytes(hashtable);
+    uint64_t bytes = b.blocks * sizeof *b.starts + bulk->count * sizeof *b.key_bins +
+                     hashtable->buckets + (bulk->count + 8) * entry_bytes(hashtable);
     if (!(b.starts = gm_scratch_get(queue, scratch, bytes, true)))
         return false;
-    b.sizes = (uint8_t *)(b.starts + b.blocks);
+    b.key_bins = (uint16_t *)(b.starts + b.blocks);
+    b.sizes = (uint8_t *)(b.key_bins + bulk->count);
     b.entries = b.sizes + hashtable->buckets;
     gm_for(queue, bulk->count, BLOCK, distribute_block, &b);
     gm_for(queue, b.bins, 1, fill_bins, &b);

@@ -6,6 +6,7 @@ typedef struct model {
     gm_hashtable hashtable;
     uint64_t universe;
     uint64_t *values; /* by number: 1 + the value, or 0 */
+    uint64_t room;    /* if not 0, the most that an operation may allocate */
 } model;
 
 /* Distinct keys, the first of them those that a hash table might mistake for something else. */
@@ -23,7 +24,10 @@ static model make(uint64_t slots, uint64_t universe, gm_hashtable_options option
 }
 
 static void run(model *m, gm_bulk bulk) {
+    gm_budget *budget = &caller.budgets[queue->device];
+    budget->limit = m->room ? budget->used + m->room : 0;
     gm_hashtable_run(queue, &m->hashtable, &bulk, &scratch);
+    budget->limit = 0;
 }
 
 /* Inserts or erases keys drawn from the first `span`, or with no span the first `count` in turn. */
@@ -192,6 +196,20 @@ static void large_builds(void **state) {
     }
 }
 
+/* The limits run from no room for any scratch, through room for all but a bin's own, to enough. */
+static void large_builds_with_little_memory(void **state) {
+    (void)state;
+    enum { SLOTS = GM_CPU_BINNED_BUCKETS * 4, STEP = 1 << 18 };
+    for (uint64_t room = 0; room <= 16ULL * SLOTS; room += STEP) {
+        model m = make(SLOTS, SLOTS, (gm_hashtable_options){true});
+        m.room = room + 1;
+        change(&m, GM_INSERT, SLOTS / 2, room / STEP % 2 ? 3 : 0, false);
+        m.room = 0;
+        check_lookups(&m, m.universe);
+        free_all();
+    }
+}
+
 /* A GPU partitions these first. The smaller universe's keys repeat, and overfill their bins. */
 static void large_counts(void **state) {
     (void)state;
@@ -226,6 +244,7 @@ int main(void) {
         ENGINE_TEST(a_narrow_hashtable_misses_wide_keys),
         ENGINE_TEST(many_probes_of_a_small_hashtable),
         ENGINE_TEST(large_builds),
+        ENGINE_TEST(large_builds_with_little_memory),
         ENGINE_TEST(large_counts),
         ENGINE_TEST(large_inserts),
     };
