@@ -119,7 +119,15 @@ GM_FN uint64_t gm_entry_bytes(gm_value value, gm_kind kind) {
 
 /* Writes a value's bytes, packed or not as `kind` says, in whole 32-bit words. */
 GM_FN void gm_write_bytes(uint32_t *to, gm_value value, gm_kind kind) {
-    for (uint32_t at = 0; at < value.size; at += 8) {
+    uint32_t at = 0;
+#ifdef GM_SSE2
+    for (; gm_is_packed(kind) && !gm_is_packed(value.kind) && at + 16 <= value.size; at += 16) {
+        const uint64_t packed = gm_pack_sixteen(value.bytes + at);
+        memcpy(to, &packed, sizeof packed);
+        to += 2;
+    }
+#endif
+    for (; at < value.size; at += 8) {
         uint64_t word = gm_word_at(value, at, value.size);
         *to++ = gm_is_packed(kind) ? gm_pack_hex(word) : (uint32_t)word;
         if (!gm_is_packed(kind) && at + 4 < value.size)

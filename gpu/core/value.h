@@ -113,10 +113,47 @@ GM_FN uint8_t gm_byte(gm_value value, uint32_t at) {
                                     : value.bytes[at];
 }
 
+#ifdef GM_SSE2
+GM_FN __m128i gm_sixteen_at(const uint8_t *bytes) {
+    return _mm_loadu_si128((const __m128i *)bytes);
+}
+
+/* All ones in each byte that is from `low` to `high`. */
+GM_FN __m128i gm_sixteen_between(__m128i bytes, char low, char high) {
+    const __m128i above = _mm_sub_epi8(bytes, _mm_set1_epi8(low));
+    return _mm_cmpeq_epi8(_mm_min_epu8(above, _mm_set1_epi8((char)(high - low))), above);
+}
+
+/* gm_packed_kind for text of at least 16 bytes. */
+GM_FN gm_kind gm_packed_kind_of_long(gm_value text) {
+    int upper = 0xFFFF, lower = 0xFFFF;
+    for (uint32_t at = 0; at < text.size && (upper == 0xFFFF || lower == 0xFFFF); at += 16) {
+        const __m128i bytes = gm_sixteen_at(text.bytes + gm_min(at, text.size - 16));
+        const __m128i digits = gm_sixteen_between(bytes, '0', '9');
+        upper &= _mm_movemask_epi8(digits | gm_sixteen_between(bytes, 'A', 'F'));
+        lower &= _mm_movemask_epi8(digits | gm_sixteen_between(bytes, 'a', 'f'));
+    }
+    return upper == 0xFFFF ? GM_HEX_UPPER : lower == 0xFFFF ? GM_HEX_LOWER : GM_TEXT;
+}
+
+/* gm_pack_hex for 16 digits. */
+GM_FN uint64_t gm_pack_sixteen(const uint8_t *digits) {
+    __m128i x = gm_sixteen_at(digits);
+    x = _mm_add_epi8(x, _mm_cmpgt_epi8(x, _mm_set1_epi8('9')) & _mm_set1_epi8(9));
+    x &= _mm_set1_epi8(15);
+    x = (_mm_slli_epi16(x, 4) | _mm_srli_epi16(x, 8)) & _mm_set1_epi16(0xFF);
+    return (uint64_t)_mm_packus_epi16(x, x)[0];
+}
+#endif
+
 /* The kind under which a value takes the least room. */
 GM_FN gm_kind gm_packed_kind(gm_value value) {
     if (value.kind != GM_TEXT || value.size < 8)
         return value.kind;
+#ifdef GM_SSE2
+    if (value.size >= 16)
+        return gm_packed_kind_of_long(value);
+#endif
     const uint64_t all = GM_EACH_BYTE(0x80);
     uint64_t upper = all, lower = all;
     for (uint32_t at = 0; at < value.size && (upper == all || lower == all); at += 8) {

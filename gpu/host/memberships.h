@@ -21,10 +21,22 @@ GM_FN void prefetch_keys(const gm_column *column, const uint64_t *rows, uint32_t
     }
 }
 
+/* Whether some text is one that is packed. They nearly always are the same, so all is compared. */
+GM_FN bool is_same_hex(gm_value text, gm_value packed) {
+    uint64_t differences = 0;
+    if (text.size != packed.size)
+        return false;
+    for (uint32_t at = 0; at < text.size; at += 8)
+        differences |= gm_word_at(text, at, text.size) ^ gm_word_at(packed, at, text.size);
+    return !differences;
+}
+
 /* Whether some text in a padded block is the text in an entry of a column's arena. */
 GM_FN bool is_same_text(gm_value text, const gm_column *column, uint64_t row) {
     const uint64_t offset = column->words[row];
     gm_value held = gm_value_at(column, row);
+    if (gm_is_packed(held.kind))
+        return is_same_hex(text, held);
     if (held.kind != GM_TEXT || text.size > 16 || offset + 4 + 16 > column->arena_bytes)
         return !gm_compare(held, text, GM_BINARY);
     return !((held.size ^ text.size) | (gm_padded_word(held, 0) ^ gm_padded_word(text, 0)) |
@@ -128,11 +140,21 @@ GM_FN void find_tuples(const gm_hashtable hashtable, const gm_map_view *map, gm_
 }
 
 GM_FN void find_words(const gm_hashtable hashtable, const gm_map_view *map, gm_row values,
-                      bool all_integers, const row_list *list, gm_lookups *lookups) {
+                      uint32_t kinds, const row_list *list, gm_lookups *lookups) {
     const uint32_t count = list->count;
-    if (all_integers) {
+    if (kinds == GM_SEEN_INTEGER) {
         for (uint32_t k = 0; k < count; k++)
             gm_lookups_add(&hashtable, lookups, k, values.words[list->rows[k]]);
+        gm_lookups_finish(&hashtable, lookups, count);
+        return;
+    }
+    if (kinds == 1U << GM_TEXT && map->collation == GM_BINARY && !gm_words_are_keys(map)) {
+        const uint64_t seed = map->seed;
+        for (uint32_t k = 0; k < count; k++) {
+            gm_value text = gm_block_value(values, list->rows[k]);
+            text.kind = GM_TEXT;
+            gm_lookups_add(&hashtable, lookups, k, gm_key_word(text, GM_BINARY, seed));
+        }
         gm_lookups_finish(&hashtable, lookups, count);
         return;
     }
@@ -207,7 +229,7 @@ static void find_slots_in_map(const gm_map_view *map, const gm_condition c, gm_r
     else if (map->tuples.width)
         GM_SPECIALISE(find_tuples, map->hashtable, map, c, block, list, lookups);
     else
-        GM_SPECIALISE(find_words, map->hashtable, map, values, all_integers, list, lookups);
+        GM_SPECIALISE(find_words, map->hashtable, map, values, block->seen[c.field], list, lookups);
     if (!gm_words_are_keys(map))
         confirm(map, block, c.field, list, lookups->slots);
 }

@@ -89,6 +89,35 @@ static void a_large_map_takes_appended_keys(void **state) {
     gm_map_release(map);
 }
 
+/* The neighbours of each range of digits, at each place in texts of each length. */
+static void only_hex_digits_in_one_case_pack(void **state) {
+    (void)state;
+    static const char others[] = "/:@G`g\xB0\xC1\xE1";
+    static const char *const digits[] = {"F0123456789ABCDE", "f0123456789abcde"};
+    uint8_t bytes[50];
+    uint32_t packed[sizeof bytes / 8 + 1];
+    for (uint32_t size = 8; size <= sizeof bytes; size++)
+        for (int is_lower = 0; is_lower <= 1; is_lower++) {
+            const gm_value value = gm_bytes_value(GM_TEXT, bytes, size);
+            const gm_kind kind = is_lower ? GM_HEX_LOWER : GM_HEX_UPPER;
+            for (uint32_t i = 0; i < size; i++)
+                bytes[i] = digits[is_lower][i % 17 % 16];
+            assert_int_equal(gm_packed_kind(value), kind);
+            gm_write_bytes(packed, value, kind);
+            for (uint32_t i = 0; i < size; i++) {
+                const uint8_t digit = bytes[i];
+                assert_int_equal(gm_byte(gm_bytes_value(kind, packed, size), i), digit);
+                for (const char *other = others; other < others + sizeof others; other++) {
+                    bytes[i] = *other;
+                    assert_int_equal(gm_packed_kind(value), GM_TEXT);
+                }
+                bytes[i] = is_lower ? 'A' : 'a';
+                assert_true(i == 0 || gm_packed_kind(value) == GM_TEXT);
+                bytes[i] = digit;
+            }
+        }
+}
+
 static void hex_keys_take_half_the_room(void **state) {
     (void)state;
     const gm_value hex = gm_bytes_value(GM_TEXT, "DA39A3EE5E6B4B0D3255BFEF95601890AFD80709", 40);
@@ -168,6 +197,7 @@ int main(void) {
         ENGINE_TEST(a_patch_neither_erases_nor_admits_a_twin),
         ENGINE_TEST(an_append_does_not_admit_a_twin),
         ENGINE_TEST(a_large_map_takes_appended_keys),
+        ENGINE_TEST(only_hex_digits_in_one_case_pack),
         ENGINE_TEST(hex_keys_take_half_the_room),
         ENGINE_TEST(windows_share_out_every_key),
         ENGINE_TEST(a_key_set_keeps_the_order_of_even_keys_alone),
