@@ -6,6 +6,8 @@
  *     SELECT results FROM outer [[LEFT] JOIN inner ON ...]... WHERE conditions and memberships
  *     SELECT columns FROM outer WHERE conditions and memberships (EXCEPT | INTERSECT) SELECT ...
  *
+ * The second may give its rows in any order and with repeats, unless it ends with AS_WHOLE_ANSWER.
+ *
  * A membership that comes after OPTIONAL_MEMBERSHIP only saves SQLite work, and may be left out. So
  * may a condition after HINT_START, which SQLite tests again.
  */
@@ -13,6 +15,8 @@
 #define GPUMAP_FRAGMENT_H
 
 #include "query/membership.h"
+
+#define AS_WHOLE_ANSWER " LIMIT -1"
 
 #define OPTIONAL_MEMBERSHIP "'gpumap_optional' NOTNULL OR"
 

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "gpu/order.h"
-
 /* ---- The outputs ---- */
 
 static bool is_set_operation(const fragment_rows *r) {
@@ -170,23 +168,6 @@ static bool may_stream(call *c, const fragment_rows *r) {
            !budgets[GM_GPU].limit && !effects_on(c, s->base, false).writes;
 }
 
-/* SQLite puts a set operator's rows in a b-tree, which is many times quicker in order. They are
- * moved into it here, where many can be fetched at once. */
-static void give_in_order(call *c, fragment_rows *r) {
-    gm_heap heap = {0};
-    gm_selection sorted = {.count = r->sets->column.rows,
-                           .order = gm_order_rows(host(c), &heap, &r->sets->column,
-                                                  r->outer->lookups->comparisons->collation)};
-    for (gm_rowset *set = r->sets; set < r->sets + r->set_count && ok(c); set++) {
-        gm_rowset moved = {0};
-        moved.column = gm_gather(&c->engine, &moved.heap, GM_CPU, &set->column, sorted);
-        gm_rowset_free(set);
-        *set = moved;
-    }
-    gm_heap_free(&heap);
-    give_sets(c, r, sorted.count);
-}
-
 static void find_rows(call *c, fragment_rows *r) {
     bool streams = !is_set_operation(r) && may_stream(c, r);
     if (!open_stream(c, r, STABLE_ORDER, streams))
@@ -196,7 +177,7 @@ static void find_rows(call *c, fragment_rows *r) {
         stream_prefetch(c, &r->stream);
     } else if (is_set_operation(r)) {
         if (read_into_sets(c, r))
-            give_in_order(c, r);
+            give_set_operation(c, r);
     } else {
         while (grow(c, &r->waiting, r->waiting_count, sizeof *r->waiting) &&
                stream_next(c, &r->stream, &r->waiting[r->waiting_count]))

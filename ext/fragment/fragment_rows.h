@@ -1,4 +1,4 @@
-/* What fragment_rows.c and fragment_totals.c share. */
+/* What fragment_rows.c shares with fragment_totals.c and fragment_set_operation.c. */
 #ifndef GPUMAP_FRAGMENT_ROWS_H
 #define GPUMAP_FRAGMENT_ROWS_H
 
@@ -50,6 +50,12 @@ bool read_into_sets(call *c, fragment_rows *r);
 bool make_sets(call *c, fragment_rows *r, int count);
 void give_sets(call *c, fragment_rows *r, uint64_t rows);
 void free_sets(fragment_rows *r);
+
+/* ---- fragment_set_operation.c ---- */
+
+/* Sorts `sets`, drops any repeats if the fragment asks for that, and makes them the current rows.
+ */
+void give_set_operation(call *c, fragment_rows *r);
 
 /* ---- fragment_totals.c ---- */
 

@@ -172,8 +172,26 @@ static bool distinct_is_harmless(call *c, analysis *a, const block *b, membershi
     return !m->distinct || compare_keys(c, a, &b->outer, m, comparisons);
 }
 
-/* SQLite is still given the operator, with nothing on its right, for it to sort and drop repeats.
- */
+/* Whether gpumap can sort the rows and drop the repeats, so that SQLite need only hand them over.
+ * It must be the whole statement, as the other arms' types would matter to an outer query. Under
+ * another collation many rows may be equal but not the same, and UTF-16 has another order. */
+static bool is_whole_answer(call *c, rewriter *w, const block *b, column_list picked) {
+    analysis *a = &w->analysis;
+    const query *q = b->at.query;
+    comparison comparisons[GM_MAX_KEY_COLUMNS];
+    membership m;
+    if (a->syntax.kind != READS || q != a->syntax.body || q->order_by || w->caution != NO_CAUTION ||
+        !is_utf8(c) || !read_set_arm(c, a, q, b->at.arm->next, picked, &m) ||
+        !compare_keys(c, a, &b->outer, &m, comparisons))
+        return false;
+    for (int k = 0; k < picked.count; k++)
+        if (comparisons[k].collation != GM_BINARY)
+            return false;
+    return true;
+}
+
+/* Unless the fragment is the whole answer, SQLite is still given the operator, with nothing on its
+ * right, for it to sort and drop repeats. */
 static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
@@ -195,14 +213,17 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
                            "SQLite may test an outer condition in each arm, and their columns "
                            "differ in type or have none");
     span right = span_between(span_end(left->text), span_end(last->text));
-    const char *results = left->distinct.text ? "DISTINCT " : "", *empty_arms = "";
+    const char *results = left->distinct.text ? "DISTINCT " : "", *empty_arms = " ";
+    const bool is_whole = !last->next && is_whole_answer(c, w, b, picked);
     for (int i = 0; i < picked.count; i++)
         results = analysis_format(c, a, "%s%s%s", results, i ? ", " : "", picked.names[i]);
-    for (const arm *of = left->next; of != last->next; of = of->next)
+    for (const arm *of = left->next; !is_whole && of != last->next; of = of->next)
         empty_arms = analysis_format(c, a, "%s EXCEPT %s", empty_arms, emptied(c, w, of));
     /* With ORDER BY, SQLite keeps the first of some equal rows, and otherwise perhaps the last. */
-    const char *rest =
-        analysis_format(c, a, "%.*s%s", right.size, right.text, q->order_by ? " ORDER BY 1" : "");
+    const char *rest = analysis_format(c, a, "%.*s%s", right.size, right.text,
+                                       is_whole      ? AS_WHOLE_ANSWER
+                                       : q->order_by ? " ORDER BY 1"
+                                                     : "");
     const char *text = fragment_for(c, w, b, results, span_of(rest));
     b->joins_have_parameters = true;
     add_edit(c, &b->edits, right, empty_arms);

@@ -282,6 +282,45 @@ TEST(rare_statements) {
     assert_int_equal(differences, 0);
 }
 
+static bool has_operator(const char *sql) {
+    return strstr(strrchr(sql, '\''), "EXCEPT");
+}
+
+/* Each first column is distinct, repeats, or has values that are equal but not the same. */
+TEST(a_whole_set_operation_is_sorted_without_sqlite) {
+    static const char *const columns[] = {"n",    "few",       "few, name", "name, few, n",
+                                          "*",    "name, few", "twins",     "few, twins",
+                                          "n, n", "few, few"};
+    static const char *const forms[] = {"SELECT %s FROM t EXCEPT SELECT %s FROM u",
+                                        "SELECT DISTINCT %s FROM t INTERSECT SELECT %s FROM u",
+                                        "SELECT %s FROM t EXCEPT SELECT %s FROM u LIMIT 9 OFFSET 3",
+                                        "SELECT %s FROM t WHERE n < 0 EXCEPT SELECT %s FROM u"};
+    run("CREATE TABLE t(n INTEGER, few, name TEXT, twins, cased COLLATE NOCASE);"
+        "INSERT INTO t SELECT scramble(i) - (1 << 39), nullif(i %% 211 / 2.0, 3), "
+        " char(0x100 - i %% 3, 0xFF00 + i %% 7 * 0x100) || nullif(i %% 101, 7),"
+        " iif(i %% 3, i %% 50, i %% 50 * 1.0), iif(i %% 2, 'a', 'A') || (i %% 9) FROM %s;"
+        "INSERT INTO t SELECT * FROM t WHERE n %% 5 = 0;"
+        "CREATE TABLE u AS SELECT * FROM t WHERE n %% 1000 = 0",
+        series(40000));
+    rewrite_always();
+    EACH (form, forms)
+        EACH (list, columns) {
+            const char *sql = text(*form, *list, *list);
+            assert_int_equal(check(sql, NULL).levels, ROWS);
+            assert_int_equal(has_operator(rewritten(sql)), **list == '*');
+        }
+    assert_true(has_operator(rewritten("SELECT n FROM t EXCEPT SELECT n FROM u ORDER BY 1 DESC")));
+    assert_true(has_operator(rewritten("SELECT * FROM (SELECT n FROM t EXCEPT SELECT n FROM u)")));
+}
+
+TEST(a_set_operation_keeps_the_order_of_utf16) {
+    run("PRAGMA encoding = 'UTF-16le'; CREATE TABLE t(k); CREATE TABLE u(k);"
+        "INSERT INTO t VALUES ('a'), (char(0x100)), (char(0x1F600)), (char(0xFF00)), ('b');"
+        "INSERT INTO u VALUES ('b')");
+    rewrite_always();
+    assert_int_equal(check("SELECT k FROM t EXCEPT SELECT k FROM u", NULL).levels, ROWS);
+}
+
 /* Past a million groups, they are merged on the device that found them. And from the third run a
  * GPU takes a million resident rows at once, and adds them up in each block's own memory. */
 TEST(a_million_rows_in_few_groups_or_many) {
@@ -415,7 +454,8 @@ SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword
       CASE(explain_names_each_level_and_runs_nothing),
       CASE(explain_names_a_view_that_hides_a_membership),
       CASE(explain_says_why_a_join_is_left_alone), CASE(explain_names_distinct),
-      CASE(rare_statements), CASE(a_million_rows_in_few_groups_or_many),
+      CASE(rare_statements), CASE(a_whole_set_operation_is_sorted_without_sqlite),
+      CASE(a_set_operation_keeps_the_order_of_utf16), CASE(a_million_rows_in_few_groups_or_many),
       CASE(no_table_is_made_and_no_lock_taken), CASE(nothing_need_be_writable),
       CASE(a_write_commits_by_itself), CASE(the_applications_functions_and_collations_are_used),
       CASE(a_replaced_min_is_given_the_rows_that_sqlite_would), CASE(other_kinds_of_database))
