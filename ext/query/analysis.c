@@ -35,8 +35,9 @@ bool mentions(span text, token name) {
     return false;
 }
 
-const common_table *common_table_named(const query *scope, token name) {
-    for (; scope; scope = scope->outer)
+const common_table *common_table_of(const query *scope, const from_item *item) {
+    const token name = item->name;
+    for (; scope && item->schema.kind == TOKEN_END; scope = scope->outer)
         for (const common_table *t = scope->common_tables; t; t = t->next)
             if (same_name(t->name, name))
                 return t;

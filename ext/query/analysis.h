@@ -41,8 +41,8 @@ bool is_accepted(call *c, analysis *a, const char *select);
 /* Whether an expression is one of only the columns in a FROM clause. */
 bool belongs_to(call *c, analysis *a, const query *scope, const char *from, span expression);
 
-/* The common table that a name stands for, or NULL. */
-const common_table *common_table_named(const query *scope, token name);
+/* The common table that an item of a FROM names, or NULL. */
+const common_table *common_table_of(const query *scope, const from_item *item);
 
 /* Whether a query is `q`, or is in its text. */
 bool is_inside(const query *scope, const query *q);

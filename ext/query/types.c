@@ -46,7 +46,7 @@ bool names_rowid(column_list columns, token name) {
 static bool read_metadata(call *c, const query *scope, const from_item *item, const token *column,
                           column_facts *facts) {
     bool is_qualified = item->schema.kind != TOKEN_END;
-    if (item->name.kind == TOKEN_END || (!is_qualified && common_table_named(scope, item->name)))
+    if (item->name.kind == TOKEN_END || common_table_of(scope, item))
         return false;
     char *schema = is_qualified ? token_text(c, item->schema) : NULL,
          *table = token_text(c, item->name);

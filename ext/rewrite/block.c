@@ -99,8 +99,7 @@ static bool hand_over(call *c, rewriter *w, const block *b, const aggregation *g
 }
 
 static bool has_distinct(const query *scope, const from_item *item) {
-    const common_table *t =
-        item->schema.kind == TOKEN_END ? common_table_named(scope, item->name) : NULL;
+    const common_table *t = common_table_of(scope, item);
     const query *q = t ? t->query : item->query;
     return q && q->arms->distinct.text;
 }

@@ -40,8 +40,7 @@ static table *open_named(const view_search *s, const from_item *item) {
 }
 
 static bool search_view(view_search *s, const query *scope, const from_item *item) {
-    if (item->name.kind == TOKEN_END || !s->views_left || !ok(s->c) ||
-        (item->schema.kind == TOKEN_END && common_table_named(scope, item->name)))
+    if (item->name.kind == TOKEN_END || !s->views_left || !ok(s->c) || common_table_of(scope, item))
         return false;
     table *t = open_named(s, item);
     const table *outer = s->view;

@@ -144,7 +144,7 @@ static bool may_limit_other_rows(search s, const arm *of) {
 /* ---- A subquery in FROM that reads the columns of another ---- */
 
 static bool is_derived(const query *scope, const from_item *item) {
-    return item->query || (item->schema.kind == TOKEN_END && common_table_named(scope, item->name));
+    return item->query || common_table_of(scope, item);
 }
 
 static bool is_correlated(const search *s, span table) {

@@ -72,13 +72,9 @@ bool insert_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const 
         bulk.count < hashtable.buckets / GM_BINNED_INSERT_SPARSITY || bulk.count > INT32_MAX ||
         hashtable.double_hashing)
         return false;
-    bool inserted = false;
-    with_form(hashtable, [&](auto form) {
-        inserted = hashtable.values.wide
-                       ? insert<decltype(form), uint64_t>(queue, hashtable, bulk, scratch)
-                       : insert<decltype(form), uint32_t>(queue, hashtable, bulk, scratch);
+    return with_form_and_value(hashtable, [&](auto form, auto value) {
+        return insert<decltype(form), decltype(value)>(queue, hashtable, bulk, scratch);
     });
-    return inserted;
 }
 
 } // namespace gm

@@ -282,13 +282,9 @@ bool build_in_tiles(const gm_queue *queue, const gm_hashtable &hashtable, const 
         slots > uint64_t(max_bins) * max_bins * GM_TILE_SLOTS ||
         slot_bytes(hashtable) < GM_TILED_BUILD_BYTES)
         return false;
-    bool built = false;
-    with_form(hashtable, [&](auto form) {
-        built = hashtable.values.wide
-                    ? build<decltype(form), uint64_t>(queue, hashtable, bulk, scratch)
-                    : build<decltype(form), uint32_t>(queue, hashtable, bulk, scratch);
+    return with_form_and_value(hashtable, [&](auto form, auto value) {
+        return build<decltype(form), decltype(value)>(queue, hashtable, bulk, scratch);
     });
-    return built;
 }
 
 } // namespace gm

@@ -96,6 +96,16 @@ template <class Function> void with_form(const gm_hashtable &hashtable, Function
         hashtable.keys.wide ? function(form<true, false>()) : function(form<false, false>());
 }
 
+/* The same for a function that also takes a word of the values' type, and returns what it does. */
+template <class Function>
+bool with_form_and_value(const gm_hashtable &hashtable, Function function) {
+    bool result = false;
+    with_form(hashtable, [&](auto form) {
+        result = hashtable.values.wide ? function(form, uint64_t()) : function(form, uint32_t());
+    });
+    return result;
+}
+
 /* rows.cu */
 void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count);
 void run(const gm_queue *queue, const gm_pass *pass);
