@@ -3,8 +3,7 @@
 
 #include "chunk.h"
 
-gm_bitmap gm_bitmap_create(const gm_queue *host, int64_t least, int64_t greatest, uint64_t keys) {
-    const gm_key_range range = {.least = least, .span = (uint64_t)greatest - (uint64_t)least};
+gm_bitmap gm_bitmap_create(const gm_queue *host, gm_key_range range, uint64_t keys) {
     if (!gm_suits_bitmap(range.span, keys))
         return (gm_bitmap){0};
     gm_bitmap bitmap = {.set = gm_bitmap_for(range), .span = range.span};

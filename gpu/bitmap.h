@@ -18,7 +18,7 @@ typedef struct gm_bitmap {
 } gm_bitmap;
 
 /* An empty one, for about so many keys in this range; or none, if they lie too far apart. */
-gm_bitmap gm_bitmap_create(const gm_queue *host, int64_t least, int64_t greatest, uint64_t keys);
+gm_bitmap gm_bitmap_create(const gm_queue *host, gm_key_range range, uint64_t keys);
 
 /* Any threads may call these two at once, and adding a key again changes nothing. A key outside the
  * range is a failure. The first takes a column of integers; the second, `count` from `first` up. */

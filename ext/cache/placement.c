@@ -24,6 +24,8 @@ static const struct {
 
 #define TEXT_FACTOR 3.0
 #define KEY_SET_SHARE 0.4 /* of the CPU's cost to build a hash table */
+#define BITMAP_BUILD_SHARE 0.07
+#define BITMAP_PROBE_SHARE 0.65 /* of the CPU's cost to probe a hash table */
 #define ROWS_PER_THREAD 30000.0
 #define CUDA_START_MS 230.0
 #define UPLOAD_BYTES_PER_MS 30e6
@@ -103,9 +105,12 @@ gm_device choose_device_for(connection *owner, const workload *w) {
         return (gm_device)owner->device;
     if (w->only_on[GM_GPU] > w->only_on[GM_CPU])
         return GM_GPU;
-    double saving =
-        work_ms(owner, GM_CPU, w->built + w->in_key_sets * KEY_SET_SHARE, w->probed, 1) -
-        work_ms(owner, GM_GPU, w->built + w->in_key_sets, w->probed, 1);
+    double on_cpu =
+        work_ms(owner, GM_CPU,
+                w->built + w->in_key_sets * KEY_SET_SHARE + w->built_as_bits * BITMAP_BUILD_SHARE,
+                w->probed + w->probed_as_bits * BITMAP_PROBE_SHARE, 1);
+    double saving = on_cpu - work_ms(owner, GM_GPU, w->built + w->in_key_sets + w->built_as_bits,
+                                     w->probed + w->probed_as_bits, 1);
     return saving > 0 ? device_that_pays(owner, saving, w->only_on[GM_CPU] * MOVE_NS / 1e6)
                       : GM_CPU;
 }

@@ -28,13 +28,18 @@ static void begin_load(call *c, const recipe *r, const reader *from, gm_device d
         plan->numbered = false;
 }
 
+gm_key_range range_of_rowids(call *c, const source *s) {
+    if (!s->base || !s->base->rowid || s->stored->position != GM_ROWID_POSITION)
+        return (gm_key_range){.span = UINT64_MAX};
+    const uint64_t least = first_rowid_of(c, s->base);
+    return (gm_key_range){.least = least, .span = (uint64_t)last_rowid_of(c, s->base) - least};
+}
+
 gm_bitmap recipe_bitmap(call *c, const recipe *r, const reader *from) {
-    const source *s = r->request.source;
-    if (!from->root || r->options.width || r->payload_count || !s->base->rowid ||
-        s->stored->position != GM_ROWID_POSITION || key_field(r, from, 0).as_used != GM_AS_IS)
+    if (!from->root || r->options.width || r->payload_count ||
+        key_field(r, from, 0).as_used != GM_AS_IS)
         return (gm_bitmap){0};
-    int64_t least = first_rowid_of(c, s->base), greatest = last_rowid_of(c, s->base);
-    return gm_bitmap_create(host(c), least, greatest, (uint64_t)from->rows);
+    return gm_bitmap_create(host(c), range_of_rowids(c, r->request.source), (uint64_t)from->rows);
 }
 
 read_report recipe_load(call *c, const recipe *r, reader *from, gm_device device, gm_rowset *sets,

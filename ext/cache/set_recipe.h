@@ -37,6 +37,9 @@ static inline int key_width(const recipe *r) {
     return (int)gm_max(r->options.width, 1);
 }
 
+/* The range of a held source's first column if that is the rowid, and otherwise of all integers. */
+gm_key_range range_of_rowids(call *c, const source *s);
+
 /* An empty bitmap for a recipe's keys, if they are rowids that lie close together; or none. */
 gm_bitmap recipe_bitmap(call *c, const recipe *r, const reader *from);
 

@@ -134,7 +134,8 @@ gm_device choose_device(const use *u, const demand *d);
 typedef struct workload {
     double built, in_key_sets; /* the second are built too, but on the CPU need no hash table */
     double probed;
-    double only_on[GM_DEVICES]; /* in maps that are kept */
+    double built_as_bits, probed_as_bits; /* more again, of maps that on the CPU are bitmaps */
+    double only_on[GM_DEVICES];           /* in maps that are kept */
 } workload;
 
 /* How many such rows a row is worth, if its key has this affinity. */

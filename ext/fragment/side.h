@@ -17,6 +17,7 @@ typedef struct lookup {
     cache_entry *entry; /* and where that is kept, if anywhere */
     const gm_map *map;  /* a reference, once there is a set */
     bool has_null;      /* among its keys */
+    bool suits_bitmap;  /* a guess, on the CPU: see lookup_measure */
 } lookup;
 
 typedef struct side {

@@ -11,8 +11,9 @@
 #define MOST_USEFUL_THREADS 8
 #define SQLITE_FETCH_NS 1500.0 /* a row that it reaches through an index */
 
-#define PASSING_SHARE 0.1 /* of the rows, if there are conditions */
-#define SLACK_NS 300e3    /* a difference that is not worth asking the planner about */
+#define PASSING_SHARE 0.1      /* of the rows, if there are conditions */
+#define ROWS_WORTH_A_RANGE 1e5 /* with fewer, the choice of device hardly depends on a bitmap */
+#define SLACK_NS 300e3         /* a difference that is not worth asking the planner about */
 
 /* A search of a b-tree slows as it outgrows each cache. */
 static double sqlite_search_ns(double rows) {
@@ -47,6 +48,9 @@ void lookup_measure(call *c, analysis *a, lookup *l, double enough) {
         return;
     side_measure(c, a, l->inner, enough);
     lookup_find(c, l);
+    const side *s = l->inner;
+    l->suits_bitmap = s->reads_pages && s->rows >= ROWS_WORTH_A_RANGE && l->membership.width == 1 &&
+                      gm_suits_bitmap(range_of_rowids(c, s->source).span, (uint64_t)s->rows);
 }
 
 static double threads_of(const connection *owner) {
@@ -180,19 +184,24 @@ static double key_cost(const lookup *l) {
 
 static void add_work(const side *s, workload *w) {
     double probe_cost = 0;
+    bool has_only_bitmaps = s->lookup_count;
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
         double cost = key_cost(l);
         probe_cost = fmax(probe_cost, cost);
+        has_only_bitmaps &= l->suits_bitmap;
         for (gm_device device = 0; l->set && device < GM_DEVICES; device++)
             w->only_on[device] +=
                 map_in(l->set, AS_STORED, !device) ? 0 : (double)l->map->view.column.rows;
         if (l->inner && !l->set) {
-            double *rows = cost > 1 ? &w->built : &w->in_key_sets;
+            double *rows = cost > 1          ? &w->built
+                           : l->suits_bitmap ? &w->built_as_bits
+                                             : &w->in_key_sets;
             *rows += l->inner->reads_pages ? l->inner->rows * cost : 0;
             add_work(l->inner, w);
         }
     }
-    w->probed += s->reads_pages ? s->rows * probe_cost : 0;
+    *(has_only_bitmaps ? &w->probed_as_bits : &w->probed) +=
+        s->reads_pages ? s->rows * probe_cost : 0;
 }
 
 gm_device side_device(connection *owner, const side *s) {
