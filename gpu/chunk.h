@@ -116,7 +116,7 @@ void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes);
 
 /* The first copies the loader's guesses, and the second replaces them with how they turned out. Any
  * thread may call these too. */
-void gm_loader_guess(gm_loader *loader, gm_guess guesses[GM_MAX_FIELDS]);
-void gm_loader_learn(gm_loader *loader, const gm_guess guesses[GM_MAX_FIELDS]);
+void gm_loader_guess(const gm_loader *loader, gm_guess *guesses, uint32_t count);
+void gm_loader_learn(gm_loader *loader, const gm_guess *guesses, uint32_t count);
 
 #endif

@@ -30,18 +30,21 @@ void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
 }
 
 /* Pieces differ a little. One with a huge value says nothing of the next. */
-void gm_loader_guess(gm_loader *loader, gm_guess guesses[GM_MAX_FIELDS]) {
-    pthread_mutex_lock(&loader->lock);
-    memcpy(guesses, loader->guesses, sizeof loader->guesses);
-    pthread_mutex_unlock(&loader->lock);
-    for (int f = 0; f < GM_MAX_FIELDS; f++)
+void gm_loader_guess(const gm_loader *loader, gm_guess *guesses, uint32_t count) {
+    for (uint32_t f = 0; f < count; f++) {
+        __atomic_load(&loader->guesses[f].arena_bytes, &guesses[f].arena_bytes, __ATOMIC_RELAXED);
+        __atomic_load(&loader->guesses[f].seldom_repeats, &guesses[f].seldom_repeats,
+                      __ATOMIC_RELAXED);
         guesses[f].arena_bytes = gm_min(guesses[f].arena_bytes * 3 / 2, MOST_GUESSED_BYTES);
+    }
 }
 
-void gm_loader_learn(gm_loader *loader, const gm_guess guesses[GM_MAX_FIELDS]) {
-    pthread_mutex_lock(&loader->lock);
-    memcpy(loader->guesses, guesses, sizeof loader->guesses);
-    pthread_mutex_unlock(&loader->lock);
+void gm_loader_learn(gm_loader *loader, const gm_guess *guesses, uint32_t count) {
+    for (uint32_t f = 0; f < count; f++) {
+        __atomic_store_n(&loader->guesses[f].arena_bytes, guesses[f].arena_bytes, __ATOMIC_RELAXED);
+        __atomic_store_n(&loader->guesses[f].seldom_repeats, guesses[f].seldom_repeats,
+                         __ATOMIC_RELAXED);
+    }
 }
 
 void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial) {

@@ -109,8 +109,8 @@ typedef struct gm_guess {
 
 /* Memory for pieces of columns whose whole size is not known, and a list of them in order. */
 typedef struct gm_loader {
-    pthread_mutex_t lock;            /* workers take from the slabs, and change the guesses */
-    gm_guess guesses[GM_MAX_FIELDS]; /* on the CPU; any later outputs use them again */
+    pthread_mutex_t lock;            /* for workers to take from the slabs */
+    gm_guess guesses[GM_MAX_FIELDS]; /* atomic; on the CPU. Any later outputs use them again */
     gm_heap slabs;
     /* The CPU's pieces go to several slabs in turn. Threads that touch the same fresh huge page at
      * once would each clear one. */

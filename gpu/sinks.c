@@ -240,9 +240,9 @@ static uint64_t load_on_cpu(const gm_chunk_run *run, gm_copy *copy, uint32_t fir
     gm_heap heap = {0};
     gm_guess guesses[GM_MAX_FIELDS];
     gm_column roomy[GM_MAX_FIELDS];
-    gm_loader_guess(run->plan->loader, guesses);
+    gm_loader_guess(run->plan->loader, guesses, copy->rows.field_count);
     uint64_t problems = gm_copy_unmeasured(queue, &heap, *copy, guesses, roomy);
-    gm_loader_learn(run->plan->loader, guesses);
+    gm_loader_learn(run->plan->loader, guesses, copy->rows.field_count);
     for (uint32_t f = 0; f < copy->rows.field_count && !problems; f++) {
         pieces[first + f] =
             new_piece(run, copy, (gm_extent){.seen = roomy[f].seen, .bytes = roomy[f].arena_bytes});
