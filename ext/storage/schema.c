@@ -64,3 +64,22 @@ unsigned rowid_names_taken_by(const char *column) {
 const char *free_rowid_name(unsigned taken) {
     return rowid_names[__builtin_ctz(~taken)];
 }
+
+sqlite3_stmt *watch_temp_schema(call *c) {
+    sqlite3_stmt *watch = sql_prepare(c, "SELECT 1 FROM temp.sqlite_master LIMIT 0");
+    forget_rejection(c);
+    return watch;
+}
+
+bool temp_schema_was_reloaded(call *c, sqlite3_stmt *watch) {
+    if (!watch)
+        return false;
+    sqlite3_step(watch);
+    bool was_reloaded = sqlite3_stmt_status(watch, SQLITE_STMTSTATUS_REPREPARE, 0);
+    sqlite3_finalize(watch);
+    if (was_reloaded) {
+        forget_failure(c);
+        fail_with(c, SQLITE_SCHEMA, "the schema has changed");
+    }
+    return was_reloaded;
+}

@@ -17,6 +17,13 @@ bool schema_has(call *c, const char *schema, const char *table);
 /* The schema that has this table, as SQL would search for it. The caller frees it. */
 char *find_schema(call *c, const char *table);
 
+/* If another connection has changed a schema, a nested statement makes SQLite reload it and temp's
+ * too, which frees a temp table that is being created. So xCreate starts a watch, and ends it
+ * before it declares the table. The end returns true if it has failed with SQLITE_SCHEMA, which has
+ * SQLite run the CREATE again. A watch may be NULL. */
+sqlite3_stmt *watch_temp_schema(call *c);
+bool temp_schema_was_reloaded(call *c, sqlite3_stmt *watch);
+
 static inline bool is_temp(const char *schema) {
     return !sqlite3_stricmp(schema, "temp");
 }

@@ -60,6 +60,7 @@ static int open_table(connection *owner, int argc, const char *const *argv, sqli
     call frame, *c = call_begin(&frame, owner);
     /* A nested statement that fails can make SQLite free its schema, and argv with it. */
     char *name = format(c, "%s", argv[2]);
+    sqlite3_stmt *watch = creating && ok(c) && is_temp(argv[1]) ? watch_temp_schema(c) : NULL;
     definition d;
     named_map *m = definition_parse(c, &d, argc - 3, argv + 3)
                        ? map_connect(c, argv[1], argv[2], &d, creating)
@@ -71,6 +72,7 @@ static int open_table(connection *owner, int argc, const char *const *argv, sqli
         forget_failure(c);
     if (m && !is_stored(m))
         explain_query_as_name(c, m->definition.content);
+    temp_schema_was_reloaded(c, watch);
     vtab *t = m && declare(c, m) && (!creating || !is_stored(m) || stored_create(c, m))
                   ? allocate(c, sizeof *t)
                   : NULL;

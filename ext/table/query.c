@@ -137,17 +137,11 @@ static query_shape *describe(call *c, query_table *t, const char *select) {
     return shape;
 }
 
-/* If another connection has changed the schema, preparing the SELECT may make SQLite reload it, and
- * free the table that it is creating. SQLITE_SCHEMA then has it run the CREATE again. */
 static query_shape *describe_new(call *c, query_table *t, const char *select) {
-    sqlite3_stmt *witness = sql_prepare(c, "SELECT 1 FROM temp.sqlite_master LIMIT 0");
-    query_shape *shape = witness ? describe(c, t, select) : NULL;
-    sqlite3_step(witness);
-    if (witness && sqlite3_stmt_status(witness, SQLITE_STMTSTATUS_REPREPARE, 0)) {
-        forget_failure(c);
-        t->error_is_sqlites = fail_with(c, SQLITE_SCHEMA, "the schema has changed");
-    }
-    sqlite3_finalize(witness);
+    sqlite3_stmt *watch = watch_temp_schema(c);
+    query_shape *shape = ok(c) ? describe(c, t, select) : NULL;
+    if (temp_schema_was_reloaded(c, watch))
+        t->error_is_sqlites = false;
     return shape;
 }
 

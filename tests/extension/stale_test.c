@@ -184,7 +184,30 @@ TEST(a_lost_map_leaves_room_for_the_next) {
     assert_int_equal(sqlite3_close(other), SQLITE_OK);
 }
 
-SUITE(CASE(an_attached_file_is_replaced), CASE(an_attached_file_that_stays_keeps_its_map),
+/* Reloading a schema frees the table that is being created, so the CREATE must start again. */
+TEST(a_temp_table_is_created_after_another_connection_s_schema_change) {
+    static const char *const sources[] = {"t", "main.t", "main.v", "late"};
+    EACH (source, sources)
+        for (int in_transaction = 0; in_transaction < 2; in_transaction++) {
+            start_afresh();
+            make_table("t", "INTEGER", 3, "i", "i");
+            run("CREATE VIEW v AS SELECT * FROM t; SELECT * FROM v; %s",
+                in_transaction ? "BEGIN" : "");
+            sqlite3_stmt *create = prepare(
+                "CREATE VIRTUAL TABLE temp.m USING gpumap(k, content=%Q)", context = *source);
+            sqlite3 *other = open_database("test.db");
+            run_on(other, "CREATE TABLE late AS SELECT * FROM t");
+            assert_int_equal(sqlite3_close(other), SQLITE_OK);
+            assert_int_equal(sqlite3_step(create), SQLITE_DONE);
+            assert_int_equal(sqlite3_stmt_status(create, SQLITE_STMTSTATUS_REPREPARE, 0), 1);
+            sqlite3_finalize(create);
+            gives("'1,2,3'", KEYS_FOUND);
+            gives("1", "SELECT count(*) FROM temp.sqlite_master");
+        }
+}
+
+SUITE(CASE(a_temp_table_is_created_after_another_connection_s_schema_change),
+      CASE(an_attached_file_is_replaced), CASE(an_attached_file_that_stays_keeps_its_map),
       CASE(an_attached_wal_is_committed_to_during_the_build), CASE(a_reader_of_uncommitted_rows),
       CASE(an_image_from_the_middle_of_a_transaction),
       CASE(a_blob_handle_is_not_the_running_statement), CASE(a_blob_handle_does_not_force_builds),
