@@ -220,17 +220,18 @@ uint64_t gm_copy_unmeasured(const gm_queue *host, gm_heap *heap, gm_copy copy, g
 /* Guesses the room for a copy from pages by its first few rows, so that the rest are mostly decoded
  * just once. With no guess, those that have bytes are decoded twice. */
 static void guess_by_sample(const gm_queue *host, gm_copy copy, gm_guess *guesses) {
-    enum { SAMPLE_ROWS = 16 };
+    enum { SAMPLE_ROWS = 16, LEAST_SAMPLES = 5, ROOM_PERCENT = 125 };
     const uint64_t samples = gm_ceil_div(copy.rows.selection.count, SAMPLE_ROWS);
     const uint64_t most = (uint64_t)copy.rows.pages.segment_count * copy.rows.pages.page_size;
     gm_extent extents[GM_MAX_FIELDS] = {0};
     copy.rows.selection.count = SAMPLE_ROWS;
     copy.extents = extents;
-    if (samples > 4)
+    if (samples >= LEAST_SAMPLES)
         GM_INVOKE(host, measure, &copy);
     for (uint32_t f = 0; f < copy.rows.field_count; f++)
-        guesses[f] = (gm_guess){.arena_bytes = gm_min(extents[f].bytes * samples * 5 / 4, most),
-                                .seldom_repeats = true};
+        guesses[f] =
+            (gm_guess){.arena_bytes = gm_min(extents[f].bytes * samples * ROOM_PERCENT / 100, most),
+                       .seldom_repeats = true};
 }
 
 uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *heap, gm_copy *copy,

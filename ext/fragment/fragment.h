@@ -35,6 +35,11 @@ typedef struct fragment {
 bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters);
 void fragment_close(fragment *f);
 
+/* Whether a set operation ends with AS_WHOLE_ANSWER, which is the only LIMIT that it can have. */
+static inline bool is_whole_answer(const fragment *f) {
+    return f->query->limit;
+}
+
 /* Whether each LEFT JOIN still keeps just the rows that it does not match: side.c. */
 bool has_only_anti_joins(call *c, fragment *f);
 

@@ -48,8 +48,9 @@ static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l,
         return false;
     if (m->inner.from)
         open_side(c, a, l->inner, key_list(c, a, m, true), depth + 1);
-    else
-        l->inner->source = source_describe_select(c, m->whole);
+    else if ((l->inner->source = source_describe_select(c, m->whole)) &&
+             l->inner->source->column_count != m->width)
+        fail(c, "an inner side no longer has a column for each key");
     return ok(c);
 }
 

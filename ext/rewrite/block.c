@@ -173,8 +173,9 @@ static bool distinct_is_harmless(call *c, analysis *a, const block *b, membershi
 
 /* Whether gpumap can sort the rows and drop the repeats, so that SQLite need only hand them over.
  * It must be the whole statement, as the other arms' types would matter to an outer query. Under
- * another collation many rows may be equal but not the same, and UTF-16 has another order. */
-static bool is_whole_answer(call *c, rewriter *w, const block *b, column_list picked) {
+ * another collation many rows may be equal but not the same, and UTF-16 has another order.
+ * If a first try did not keep the columns' names and types, the other arms had better stay. */
+static bool can_be_whole_answer(call *c, rewriter *w, const block *b, column_list picked) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
     comparison comparisons[GM_MAX_KEY_COLUMNS];
@@ -213,7 +214,7 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
                            "differ in type or have none");
     span right = span_between(span_end(left->text), span_end(last->text));
     const char *results = left->distinct.text ? "DISTINCT " : "", *empty_arms = " ";
-    const bool is_whole = !last->next && is_whole_answer(c, w, b, picked);
+    const bool is_whole = !last->next && can_be_whole_answer(c, w, b, picked);
     for (int i = 0; i < picked.count; i++)
         results = analysis_format(c, a, "%s%s%s", results, i ? ", " : "", picked.names[i]);
     for (const arm *of = left->next; !is_whole && of != last->next; of = of->next)

@@ -106,6 +106,25 @@ TEST(old_text_notices_a_lost_constraint) {
     }
 }
 
+TEST(old_text_notices_an_inner_side_of_another_width) {
+    static const char *const statements[] = {
+        "SELECT a, b FROM t EXCEPT SELECT * FROM i", "SELECT a, b FROM t INTERSECT SELECT * FROM i",
+        "SELECT a, b FROM t EXCEPT SELECT * FROM i ORDER BY 1",
+        "SELECT a FROM t WHERE (a, b) IN (SELECT * FROM i)", "SELECT a FROM t WHERE (a, b) IN i"};
+    static const char *const changes[] = {"ALTER TABLE i DROP b", "ALTER TABLE i ADD c"};
+    EACH (sql, statements)
+        EACH (change, changes) {
+            start_afresh();
+            run("CREATE TABLE t(a, b); INSERT INTO t VALUES (1, 1), (2, 2);"
+                "CREATE TABLE i(a, b); INSERT INTO i VALUES (1, 1)");
+            rewrite_always();
+            const char *old = rewritten(context = *sql);
+            assert_int_not_equal(levels_of(old), 0);
+            run("%s", *change);
+            fails_with(SQLITE_ERROR, "%s", old);
+        }
+}
+
 TEST(a_statement_takes_new_parameters) {
     static const char *const statements[] = {
         "SELECT count(*), :low FROM events WHERE amount > :low AND user_id IN "
@@ -152,5 +171,6 @@ TEST(a_choice_for_an_empty_table_is_made_again) {
 }
 
 SUITE(CASE(old_text_follows_the_data), CASE(old_text_is_right_or_says_so_after_a_schema_change),
-      CASE(old_text_notices_a_lost_constraint), CASE(a_statement_takes_new_parameters),
+      CASE(old_text_notices_a_lost_constraint),
+      CASE(old_text_notices_an_inner_side_of_another_width), CASE(a_statement_takes_new_parameters),
       CASE(a_choice_for_an_empty_table_is_made_again))
