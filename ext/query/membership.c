@@ -30,6 +30,11 @@ const node *membership_in(const node *n) {
                                                                                           : NULL;
 }
 
+bool is_membership(const node *n, void *unused) {
+    (void)unused;
+    return membership_in(n);
+}
+
 /* Whether an arm gives a row for each that passes its WHERE, as far as its clauses go. */
 static bool only_filters(const arm *of) {
     return of->from && of->after_where == span_end(of->text);

@@ -48,6 +48,9 @@ static inline token qualifier_of(const from_item *item) {
 /* The IN or EXISTS that an expression is, under any NOTs; or NULL. */
 const node *membership_in(const node *n);
 
+/* Whether it is one, as a test for any_node. */
+bool is_membership(const node *n, void *unused);
+
 /* Those below return false, with no failure, for what they do not understand. */
 
 /* Reads such an expression, whose outer keys must be of `outer`. */

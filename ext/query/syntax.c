@@ -95,6 +95,51 @@ bool any_node(const node *n, bool (*test)(const node *n, void *context), void *c
     return false;
 }
 
+static bool any_in_list(const node *n, bool (*test)(const node *n, void *context), void *context) {
+    while (n && !any_node(n, test, context))
+        n = n->next;
+    return n;
+}
+
+bool any_in_arm(const query *q, const arm *of, bool (*test)(const node *n, void *context),
+                void *context) {
+    bool holds = any_node(of->where, test, context) || any_node(of->having, test, context) ||
+                 any_in_list(of->group_by, test, context) ||
+                 (!of->next && any_in_list(q->order_by, test, context));
+    for (const result_column *col = of->columns; col && !holds; col = col->next)
+        holds = any_node(col->value, test, context);
+    for (const from_item *item = of->from; item && !holds; item = item->next)
+        holds = any_node(item->on, test, context);
+    return holds;
+}
+
+typedef struct arm_search {
+    arm_test *test;
+    void *context;
+} arm_search;
+
+static bool any_arm_of_subquery(const node *n, void *search) {
+    const arm_search *s = search;
+    return n->query && any_arm(n->query, s->test, s->context);
+}
+
+bool any_arm(const query *q, arm_test *test, void *context) {
+    bool holds = false;
+    for (const common_table *t = q->common_tables; t && !holds; t = t->next)
+        holds = any_arm(t->query, test, context);
+    for (const arm *of = q->arms; of && !holds; of = of->next) {
+        holds = test(q, of, context) ||
+                any_in_arm(q, of, any_arm_of_subquery, &(arm_search){test, context});
+        for (const from_item *item = of->from; item && !holds; item = item->next)
+            holds = item->query && any_arm(item->query, test, context);
+    }
+    return holds;
+}
+
+bool any_arm_of_statement(const statement *s, arm_test *test, void *context) {
+    return any_arm(s->top, test, context) || (s->body != s->top && any_arm(s->body, test, context));
+}
+
 static bool is_of_kind(const node *n, void *kind) {
     return n->kind == *(node_kind *)kind;
 }

@@ -164,6 +164,15 @@ const node *recognise_more(call *c, statement *s, const char *expression);
 bool any_node(const node *n, bool (*test)(const node *n, void *context), void *context);
 bool has_kind(const node *n, node_kind kind);
 
+/* The same for all the expressions of an arm of a query, and its ORDER BY. */
+bool any_in_arm(const query *q, const arm *of, bool (*test)(const node *n, void *context),
+                void *context);
+
+/* Whether a test holds for any arm of a query or a statement, or of any query in its text. */
+typedef bool arm_test(const query *q, const arm *of, void *context);
+bool any_arm(const query *q, arm_test *test, void *context);
+bool any_arm_of_statement(const statement *s, arm_test *test, void *context);
+
 /* Whether it is `=`, or IS with no NOT. */
 bool is_equality(const node *n);
 

@@ -232,11 +232,6 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
 
 /* ---- An arm ---- */
 
-static bool has_any_membership(const node *n, void *unused) {
-    (void)unused;
-    return membership_in(n);
-}
-
 /* With USING, a bare name that two tables have is the first one's. */
 static bool may_take_others_names(site at, const from_item *outer) {
     for (const from_item *item = at.arm->from; item && outer != at.arm->from; item = item->next)
@@ -279,7 +274,7 @@ bool rewrite_block(call *c, rewriter *w, site at) {
             return true;
     }
     if (tables == 1 || is_change(w, at))
-        return any_node(of->where, has_any_membership, NULL) &&
+        return any_node(of->where, is_membership, NULL) &&
                try_table(c, w, (block){.at = at, .item = of->from, .is_outer_loop = true});
     query_plan plan =
         plan_of(c, w, stand_alone(c, &w->analysis, at.query, "%.*s", of->text.size, of->text.text));

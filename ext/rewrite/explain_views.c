@@ -13,7 +13,7 @@ typedef struct view_search {
 } view_search;
 
 /* Each of these returns whether the step has been added, which ends the search. */
-static bool search_query(view_search *s, const query *q);
+static bool search_arm(const query *q, const arm *of, void *search);
 
 /* Takes a membership or a join that has been found. The statement's own are explained elsewhere. */
 static bool report(const view_search *s) {
@@ -50,7 +50,7 @@ static bool search_view(view_search *s, const query *scope, const from_item *ite
         !syntax.unknown.text) {
         s->views_left--;
         s->view = t;
-        found = search_query(s, syntax.body);
+        found = any_arm(syntax.body, search_arm, s);
         s->view = outer;
     }
     statement_free(&syntax);
@@ -58,29 +58,13 @@ static bool search_view(view_search *s, const query *scope, const from_item *ite
     return found;
 }
 
-static bool search_node(const node *n, void *search) {
-    return (membership_in(n) && report(search)) || (n->query && search_query(search, n->query));
-}
-
-static bool search_arm(view_search *s, const query *q, const arm *of) {
-    if ((of->joined_by >= EXCEPT_ARM || (of->from && of->from->next)) && report(s))
+static bool search_arm(const query *q, const arm *of, void *search) {
+    if ((of->joined_by >= EXCEPT_ARM || (of->from && of->from->next) ||
+         any_in_arm(q, of, is_membership, NULL)) &&
+        report(search))
         return true;
     for (const from_item *item = of->from; item; item = item->next)
-        if ((item->query ? search_query(s, item->query) : search_view(s, q, item)) ||
-            any_node(item->on, search_node, s))
-            return true;
-    for (const result_column *col = of->columns; col; col = col->next)
-        if (any_node(col->value, search_node, s))
-            return true;
-    return any_node(of->where, search_node, s) || any_node(of->having, search_node, s);
-}
-
-static bool search_query(view_search *s, const query *q) {
-    for (const common_table *t = q->common_tables; t; t = t->next)
-        if (search_query(s, t->query))
-            return true;
-    for (const arm *of = q->arms; of; of = of->next)
-        if (search_arm(s, q, of))
+        if (search_view(search, q, item))
             return true;
     return false;
 }
@@ -88,8 +72,7 @@ static bool search_query(view_search *s, const query *q) {
 void explain_views(call *c, const char *sql, gm_rowset *steps) {
     view_search s = {.c = c, .steps = steps, .views_left = MOST_VIEWS};
     statement syntax;
-    if (recognise_statement(c, sql, &syntax) && !syntax.unknown.text &&
-        !search_query(&s, syntax.top) && syntax.body != syntax.top)
-        search_query(&s, syntax.body);
+    if (recognise_statement(c, sql, &syntax) && !syntax.unknown.text)
+        any_arm_of_statement(&syntax, search_arm, &s);
     statement_free(&syntax);
 }

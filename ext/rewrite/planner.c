@@ -125,7 +125,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     while (sql_row(c, program)) {
         const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
         virtual_tables += opcode_is(opcode, " VOpen ");
-        found.has_limit |= opcode_is(opcode, " DecrJumpZero OffsetLimit ");
+        found.has_limit |= opcode_is(opcode, " DecrJumpZero IfNotZero OffsetLimit ");
         found.has_copy |= opcode_is(opcode, " Copy ");
         if (!opcode_is(opcode, " Function PureFunc AggStep "))
             continue;

@@ -2,90 +2,22 @@
  * plan, so such text is left alone, even where the answer would then be the more logical one. */
 #include "rewriter.h"
 
-/* The first that has been seen not to have the faults of "older versions" below. */
-enum { KNOWN_GOOD_VERSION = 3053004 };
-
-/* ---- min and max ---- */
-
-/* SQLite stops at the first row in order for any aggregate that has one of these names. */
-static bool has_replaced_extreme(call *c, analysis *a, const query *q) {
-    static const char *const names[] = {"min", "max"};
-    for (int i = 0; i < COUNT_OF(names); i++)
-        if (mentions(q->text, word_of(names[i])) &&
-            function_facts(c, &a->functions, names[i]) & IS_REPLACED)
-            return true;
-    return false;
-}
-
-/* ---- COLLATE in a join ---- */
-
-/* The column, if an operand is one with a COLLATE. */
-static const node *collated_column(const node *operand) {
-    const node *n = operand ? without_collate(operand) : NULL;
-    return n != operand && n->kind == NODE_NAME ? n : NULL;
-}
-
-static bool is_joined_on(const arm *of, node_list conjuncts, const node *besides, token column) {
-    for (const from_item *item = of->from; item; item = item->next)
-        if ((item->using_names && mentions(item->whole, column)) || item->join == OTHER_JOIN)
-            return true;
-    for (int i = 0; i < conjuncts.count; i++) {
-        const node *n = conjuncts.each[i];
-        if (n != besides && is_equality(n) && mentions(n->text, column))
-            return true;
-    }
-    return false;
-}
-
-/* Given `x = y AND y COLLATE RTRIM = 'a'`, older versions also test `x = 'a'`, with no COLLATE.
- * They do the same for IN. */
-static bool may_lose_collation(call *c, analysis *a, const arm *of) {
-    enum { MOST_CONJUNCTS = 100 };
-    if (sqlite3_libversion_number() >= KNOWN_GOOD_VERSION || !of->from || !of->from->next ||
-        !mentions(of->text, word_of("COLLATE")))
-        return false;
-    node_list conjuncts = {0};
-    list_conjuncts(c, a, &conjuncts, of->where);
-    for (const from_item *item = of->from; item; item = item->next)
-        list_conjuncts(c, a, &conjuncts, item->on);
-    bool may_lose = conjuncts.count > MOST_CONJUNCTS;
-    for (int i = 0; i < conjuncts.count && !may_lose; i++) {
-        const node *n = conjuncts.each[i];
-        bool is_in = n->kind == NODE_IN || n->kind == NODE_IN_TABLE || n->kind == NODE_IN_QUERY;
-        for (int side = 0; side < 2 && (is_in ? !n->negated : is_equality(n)); side++) {
-            const node *column = collated_column(n->operands[side]);
-            may_lose |= column && is_joined_on(of, conjuncts, n, column->name);
-        }
-    }
-    return may_lose;
-}
-
-/* ---- Looking through subqueries ---- */
+/* The first versions that have been seen not to have the faults of "older versions" below. */
+enum { KNOWN_GOOD_VERSION = 3053004, KNOWN_GOOD_FOR_COMPOUNDS = 3040001 };
 
 typedef struct search {
     call *c;
     rewriter *w;
-    const query *scope;
-    const from_item *from; /* of the arm that the search began in */
+    const query *scope; /* and the arm of it that is being looked at */
+    const arm *arm;
+    int collates; /* that may_lose_collation has looked at */
 } search;
 
-typedef bool node_test(const node *n, void *search);
-
-static bool any_in_list(const node *n, node_test *test, search *s) {
-    while (n && !any_node(n, test, s))
-        n = n->next;
-    return n;
-}
-
-/* Whether a test holds for any node in the expressions of an arm of the scope. */
-static bool any_in_arm(const arm *of, node_test *test, search s) {
-    bool holds = any_node(of->where, test, &s) || any_node(of->having, test, &s) ||
-                 any_in_list(of->group_by, test, &s) || any_in_list(s.scope->order_by, test, &s);
-    for (const result_column *col = of->columns; col && !holds; col = col->next)
-        holds = any_node(col->value, test, &s);
-    for (const from_item *item = of->from; item && !holds; item = item->next)
-        holds = any_node(item->on, test, &s);
-    return holds;
+static search *now_at(void *context, const query *q, const arm *of) {
+    search *s = context;
+    s->scope = q;
+    s->arm = of;
+    return s;
 }
 
 static const char *select_from(const search *s, const char *result, span table) {
@@ -93,58 +25,139 @@ static const char *select_from(const search *s, const char *result, span table) 
                        table.text);
 }
 
-/* ---- A row value and an index ---- */
+/* ---- min and max ---- */
 
-/* If IN searches an index that has the columns in another order, older versions copy the values
- * into that order, and then give each the affinity of the one whose place it took. */
-static bool may_swap_affinities(const node *n, void *context) {
-    const search *s = context;
-    analysis *a = &s->w->analysis;
-    if ((n->kind != NODE_IN_QUERY && n->kind != NODE_IN_TABLE) ||
-        n->operands[0]->kind != NODE_ROW || !s->from ||
-        sqlite3_libversion_number() >= KNOWN_GOOD_VERSION)
-        return false;
-    const char *select = stand_alone(s->c, a, s->scope, "SELECT %.*s FROM %s", n->text.size,
-                                     n->text.text, from_text(s->c, a, s->from));
-    return find_line(plan_of(s->c, s->w, select), "* FOR IN-OPERATOR") &&
-           facts_of_program(s->c, s->w, select).has_copy;
-}
-
-/* ---- LIMIT over an index ---- */
-
-/* Which rows a LIMIT keeps depends on the index that is scanned, and so on the columns that are
- * asked for. A map asks only for its keys. */
-static bool has_limited_table(const search *s, const arm *of) {
-    for (const from_item *item = of->from; item; item = item->next) {
-        if (is_schema_table(s->c, s->scope, item))
-            continue;
-        const char *bare = select_from(s, "1", item->table);
-        if (!find_line(plan_of(s->c, s->w, bare), "SCAN * USING COVERING INDEX *") ||
-            !facts_of_program(s->c, s->w, bare).has_limit)
-            continue;
-        /* EXISTS has a limit too. But only a real one keeps a subquery apart from an aggregate. */
-        query_plan plan = plan_of(s->c, s->w, select_from(s, "sum(1)", item->table));
-        if (find_line(plan, "CO-ROUTINE *") || find_line(plan, "MATERIALIZE *"))
+/* SQLite stops at the first row in order for any aggregate that has one of these names. */
+static bool has_replaced_extreme(call *c, analysis *a) {
+    static const char *const names[] = {"min", "max"};
+    for (int i = 0; i < COUNT_OF(names); i++)
+        if (mentions(a->syntax.text, word_of(names[i])) &&
+            function_facts(c, &a->functions, names[i]) & IS_REPLACED)
             return true;
-    }
     return false;
 }
 
-static bool is_exists_of_limited_table(const node *n, void *context) {
-    search s = *(const search *)context;
-    s.scope = n->query;
-    return n->kind == NODE_EXISTS && n->query->arms && has_limited_table(&s, n->query->arms);
+/* ---- COLLATE and a join ---- */
+
+static bool is_join_on_collated(const node *n, void *collate) {
+    const node *tested = collate;
+    const char *at = tested->text.text;
+    return is_equality(n) && (at < n->text.text || at >= span_end(n->text)) &&
+           has_kind(n->operands[0], NODE_NAME) && has_kind(n->operands[1], NODE_NAME) &&
+           mentions(n->text, without_collate(tested)->name);
 }
 
-static bool may_limit_other_rows(search s, const arm *of) {
-    return (of->from && of->from->next && has_limited_table(&s, of)) ||
-           any_in_arm(of, is_exists_of_limited_table, s);
+static bool joins_on_collated(const query *q, const arm *of, void *collate) {
+    (void)q;
+    if (!of->from || !of->from->next)
+        return false;
+    for (const from_item *item = of->from; item; item = item->next)
+        if (item->join == OTHER_JOIN || any_node(item->on, is_join_on_collated, collate) ||
+            (item->using_names && mentions(item->whole, without_collate(collate)->name)))
+            return true;
+    return any_node(of->where, is_join_on_collated, collate);
+}
+
+static bool collates_joined_column(const node *n, void *context) {
+    enum { MOST_COLLATES = 100 }; /* as each takes a walk through the statement */
+    search *s = context;
+    return n->kind == NODE_COLLATE && without_collate(n)->kind == NODE_NAME &&
+           (++s->collates > MOST_COLLATES ||
+            any_arm_of_statement(&s->w->analysis.syntax, joins_on_collated, (void *)n));
+}
+
+/* Given `x = y AND y COLLATE RTRIM = 'a'`, older versions also test `x = 'a'`, with no COLLATE. All
+ * do if the COLLATE is on a subquery's result. Flattening can bring the two together from anywhere.
+ */
+static bool may_lose_collation(const query *q, const arm *of, void *context) {
+    const search *s = context;
+    bool may_lose = false;
+    for (const result_column *col = q == s->w->analysis.syntax.body ? NULL : of->columns;
+         col && !may_lose; col = col->next)
+        may_lose = any_node(col->value, collates_joined_column, context);
+    if (may_lose || sqlite3_libversion_number() >= KNOWN_GOOD_VERSION)
+        return may_lose;
+    for (const from_item *item = of->from; item && !may_lose; item = item->next)
+        may_lose = any_node(item->on, collates_joined_column, context);
+    return may_lose || any_node(of->where, collates_joined_column, context) ||
+           any_node(of->having, collates_joined_column, context);
+}
+
+/* ---- A row value and an index ---- */
+
+static bool has_only_numbers(const search *s, const node *row, const char *from) {
+    analysis *a = &s->w->analysis;
+    bool only_numbers = true;
+    for (const node *n = row->list; n && only_numbers; n = n->next) {
+        const value_type *type = observe_types(
+            s->c, a, s->scope,
+            analysis_format(s->c, a, "SELECT %.*s FROM %s", n->text.size, n->text.text, from), 1);
+        only_numbers = type && is_numeric(type->affinity);
+    }
+    return only_numbers;
+}
+
+static bool swaps_affinities(const node *n, void *context) {
+    const search *s = context;
+    analysis *a = &s->w->analysis;
+    if ((n->kind != NODE_IN_QUERY && n->kind != NODE_IN_TABLE) || n->operands[0]->kind != NODE_ROW)
+        return false;
+    const char *from = from_text(s->c, a, s->arm->from);
+    const char *select =
+        stand_alone(s->c, a, s->scope, "SELECT %.*s FROM %s", n->text.size, n->text.text, from);
+    return find_line(plan_of(s->c, s->w, select), "* FOR IN-OPERATOR") &&
+           facts_of_program(s->c, s->w, select).has_copy &&
+           !has_only_numbers(s, n->operands[0], from);
+}
+
+/* If IN searches an index that has the columns in another order, older versions copy the values
+ * into that order, and then give each the affinity of the one whose place it took. */
+static bool may_swap_affinities(const query *q, const arm *of, void *context) {
+    return sqlite3_libversion_number() < KNOWN_GOOD_VERSION && of->from &&
+           any_in_arm(q, of, swaps_affinities, now_at(context, q, of));
+}
+
+/* ---- Views and subqueries in FROM ---- */
+
+static bool has_limit_over_index(const search *s, const from_item *item) {
+    const char *bare = select_from(s, "1", item->table);
+    if (!facts_of_program(s->c, s->w, bare).has_limit ||
+        have_same_loops(plan_of(s->c, s->w, bare),
+                        plan_of(s->c, s->w, select_from(s, "*", item->table))))
+        return false;
+    /* EXISTS has a limit too. But only a real one keeps a subquery apart from an aggregate. */
+    query_plan plan = plan_of(s->c, s->w, select_from(s, "sum(1)", item->table));
+    return find_line(plan, "CO-ROUTINE *") || find_line(plan, "MATERIALIZE *");
+}
+
+/* Which rows a LIMIT keeps depends on the index that is scanned, and so on the columns that are
+ * asked for. A map asks only for its keys. */
+static bool may_limit_other_rows(const query *q, const arm *of, void *context) {
+    const search *s = now_at(context, q, of);
+    for (const from_item *item = of->from; item; item = item->next)
+        if (!is_schema_table(s->c, q, item) && has_limit_over_index(s, item))
+            return true;
+    return false;
+}
+
+/* Older versions may flatten a UNION ALL whose arms differ in affinity, and each then compares by
+ * its own. */
+static bool may_flatten_compound(const query *q, const arm *of, void *context) {
+    const search *s = now_at(context, q, of);
+    if (sqlite3_libversion_number() >= KNOWN_GOOD_FOR_COMPOUNDS)
+        return false;
+    for (const from_item *item = of->from; item; item = item->next)
+        if (!is_schema_table(s->c, q, item) &&
+            find_line(plan_of(s->c, s->w, select_from(s, "*", item->table)), "UNION ALL"))
+            return true;
+    return false;
 }
 
 /* ---- A subquery in FROM that reads the columns of another ---- */
 
+/* A join in parentheses has no name either. */
 static bool is_derived(const query *scope, const from_item *item) {
-    return item->query || common_table_of(scope, item);
+    return item->name.kind == TOKEN_END || common_table_of(scope, item);
 }
 
 static bool is_correlated(const search *s, span table) {
@@ -153,6 +166,8 @@ static bool is_correlated(const search *s, span table) {
 
 static bool reads_correlated_table(const node *n, void *context) {
     search s = *(const search *)context;
+    if (n->kind == NODE_UNKNOWN)
+        return mentions(n->text, word_of("SELECT"));
     if (n->kind == NODE_IN_TABLE)
         return is_correlated(&s, n->words);
     s.scope = n->query;
@@ -160,7 +175,7 @@ static bool reads_correlated_table(const node *n, void *context) {
         for (const from_item *item = of->from; item; item = item->next)
             if (is_derived(s.scope, item) && is_correlated(&s, item->table))
                 return true;
-        if (any_in_arm(of, reads_correlated_table, s))
+        if (any_in_arm(s.scope, of, reads_correlated_table, &s))
             return true;
     }
     return false;
@@ -168,26 +183,35 @@ static bool reads_correlated_table(const node *n, void *context) {
 
 /* SQLite gives the inner one its types first, so a column of the outer one has no affinity there. A
  * function's column would have one. */
-static bool may_lose_affinity(search s, const arm *of) {
+static bool may_lose_affinity(const query *q, const arm *of, void *context) {
     for (const from_item *item = of->from; item; item = item->next)
-        if (is_derived(s.scope, item))
-            return any_in_arm(of, reads_correlated_table, s);
+        if (item->query || common_table_of(q, item))
+            return any_in_arm(q, of, reads_correlated_table, now_at(context, q, of));
     return false;
 }
 
-const char *quirk_in_arm(call *c, rewriter *w, site at) {
-    const search s = {.c = c, .w = w, .scope = at.query, .from = at.arm->from};
-    if (has_replaced_extreme(c, &w->analysis, at.query))
+/* ---- Any of those ---- */
+
+/* All the arms are looked at first, as a fragment may take in any that is under it. */
+const char *quirk_in_statement(call *c, rewriter *w) {
+    static const struct {
+        arm_test *test;
+        const char *reason;
+    } quirks[] = {
+        {may_lose_collation,
+         "a column of a join is also tested with COLLATE, which this SQLite may drop"},
+        {may_swap_affinities, "this SQLite may mix up the types of a row value, as an index has "
+                              "its columns in another order"},
+        {may_limit_other_rows,
+         "which rows a LIMIT in it keeps may depend on the index that SQLite scans"},
+        {may_flatten_compound, "this SQLite may compare each arm of a UNION ALL in its own way"},
+        {may_lose_affinity, "a correlated subquery in FROM may read another subquery's columns"},
+    };
+    if (has_replaced_extreme(c, &w->analysis))
         return "the application has replaced min or max";
-    if (may_lose_collation(c, &w->analysis, at.arm))
-        return "a column of its join is also tested with COLLATE, which this SQLite may drop";
-    if (any_in_arm(at.arm, may_swap_affinities, s))
-        return "this SQLite may mix up the types of a row value, as an index has its columns in "
-               "another order";
-    if (may_limit_other_rows(s, at.arm))
-        return "which rows a LIMIT in it keeps may depend on the index that SQLite scans";
-    if (may_lose_affinity(s, at.arm))
-        return "a correlated subquery in FROM reads another subquery's columns";
+    for (int i = 0; i < COUNT_OF(quirks); i++)
+        if (any_arm_of_statement(&w->analysis.syntax, quirks[i].test, &(search){.c = c, .w = w}))
+            return quirks[i].reason;
     return NULL;
 }
 

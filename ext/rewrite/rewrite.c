@@ -41,11 +41,6 @@ static void walk_arm(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     if (!has_room(c, w) || is_replaced(&w->edits, of->text))
         return;
-    const char *quirk = quirk_in_arm(c, w, at);
-    if (quirk) {
-        leave_alone(c, w, of->text, quirk);
-        return;
-    }
     rewrite_block(c, w, at);
     for (const result_column *col = of->columns; col; col = col->next) {
         walk_node(c, w, at, col->value, col->text.text);
@@ -151,6 +146,11 @@ static char *checked_text(call *c, rewriter *w, sqlite3_stmt *original) {
 static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     const statement *s = &w->analysis.syntax;
     char *text = NULL;
+    const char *quirk = quirk_in_statement(c, w);
+    if (quirk) {
+        leave_alone(c, w, s->text, quirk);
+        return NULL;
+    }
     for (w->caution = NO_CAUTION; !text && ok(c) && w->caution <= ONLY_ROW_BY_ROW; w->caution++) {
         w->edits.count = w->rewritten_parts = 0;
         for (int i = 0; i < w->spelling.parameter_count; i++)

@@ -150,8 +150,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select);
 
 /* ---- Where SQLite's answer depends on its plan: quirks.c ---- */
 
-/* Why it may for an arm; or NULL. */
-const char *quirk_in_arm(call *c, rewriter *w, site at);
+/* Why it may for the statement; or NULL. */
+const char *quirk_in_statement(call *c, rewriter *w);
 
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);

@@ -246,6 +246,30 @@ TEST(rare_statements) {
         "SELECT * FROM digits WHERE (k, k) IN (SELECT t, n FROM keyed)",
         "SELECT (k, k) NOT IN (SELECT t, n FROM keyed) FROM digits",
         "SELECT n, pad FROM o JOIN some ON some.k = o.n",
+        "SELECT k FROM some WHERE k NOT IN (SELECT 9)",
+        "SELECT n FROM o EXCEPT SELECT k FROM some",
+        "SELECT k FROM some EXCEPT SELECT k + 9 FROM i",
+        "DELETE FROM o WHERE n IN (SELECT k FROM some WHERE k NOT IN (SELECT 9))",
+        "SELECT n FROM o WHERE EXISTS (SELECT * FROM (SELECT * FROM wide ORDER BY 1 = 1 LIMIT 2) "
+        "WHERE k = n)",
+        "SELECT l.* FROM letters l CROSS JOIN (SELECT c, c COLLATE NOCASE AS folded FROM letters) "
+        "q "
+        "ON l.c = q.c WHERE q.folded = 'a'",
+        "SELECT l.* FROM letters l CROSS JOIN letters q ON l.c = q.c "
+        "WHERE q.c COLLATE NOCASE = 'a' OR q.c COLLATE NOCASE = 'z'",
+        "SELECT l.* FROM letters l CROSS JOIN letters q ON l.c = q.c "
+        "WHERE likely(q.c COLLATE NOCASE = 'a')",
+        "SELECT l.* FROM letters l CROSS JOIN (SELECT * FROM letters WHERE c COLLATE NOCASE = 'a') "
+        "q ON l.c = q.c",
+        "SELECT * FROM (SELECT q.c FROM letters l CROSS JOIN letters q ON l.c = q.c) "
+        "WHERE c COLLATE NOCASE IN (SELECT 'a')",
+        "SELECT sum(1) FILTER (WHERE n || '' IN (SELECT * FROM (SELECT n))) "
+        "FROM (SELECT * FROM o) WHERE a IN i",
+        "SELECT a FROM (SELECT * FROM o) WHERE a IN i AND "
+        "EXISTS (SELECT 1 FROM (i JOIN (SELECT n AS z)) WHERE z = '2')",
+        "SELECT * FROM digits WHERE k IN "
+        "(SELECT k FROM digits WHERE (k, k) IN (SELECT t, n FROM keyed))",
+        "SELECT * FROM (SELECT k FROM i UNION ALL SELECT n FROM o) WHERE k IN digits",
         "SELECT * FROM (SELECT a FROM o INTERSECT SELECT n FROM o) WHERE a NOT IN digits",
         "SELECT * FROM (SELECT n FROM o EXCEPT SELECT k + 0 FROM i) WHERE n >= ' 1'",
         "SELECT * FROM (SELECT k FROM i EXCEPT SELECT a + 0.0 FROM o) WHERE typeof(k) = 'integer'",
@@ -262,6 +286,7 @@ TEST(rare_statements) {
               "CREATE VIEW some AS SELECT * FROM wide LIMIT 2;"
               "CREATE TABLE keyed(n INTEGER PRIMARY KEY, t TEXT) WITHOUT ROWID;"
               "INSERT INTO keyed VALUES (3, '3');"
+              "CREATE TABLE letters(c TEXT); INSERT INTO letters VALUES ('a'), ('A'), ('b');"
               "CREATE TABLE cased(a); INSERT INTO cased VALUES ('x'), ('X');"
               "CREATE TABLE computed(a, j AS (json_array(a))); INSERT INTO computed VALUES (1);"
               "CREATE TABLE p(a COLLATE NOCASE, c TEXT COLLATE RTRIM);"
@@ -280,6 +305,22 @@ TEST(rare_statements) {
         }
     }
     assert_int_equal(differences, 0);
+}
+
+/* These look like some of the rare ones, but their answers do not depend on a plan. */
+TEST(the_guards_let_common_statements_by) {
+    static const char *const statements[] = {
+        "SELECT e.* FROM events e LEFT JOIN users u ON u.country = e.day COLLATE NOCASE "
+        "WHERE u.country IS NULL",
+        "SELECT count(*) FROM events, (SELECT b FROM pair ORDER BY a DESC, b DESC LIMIT 1) "
+        "WHERE amount > b AND " ORPHAN,
+        "SELECT * FROM events WHERE (user_id, amount) IN (SELECT b, a FROM pair)",
+    };
+    make_shop(500);
+    run("CREATE TABLE pair(a INTEGER, b INTEGER, PRIMARY KEY (a, b));"
+        "INSERT OR IGNORE INTO pair SELECT amount, user_id FROM events WHERE amount %% 2");
+    EACH (sql, statements)
+        assert_int_not_equal(check(context = *sql, NULL).levels, 0);
 }
 
 static bool has_operator(const char *sql) {
@@ -454,7 +495,8 @@ SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword
       CASE(explain_names_each_level_and_runs_nothing),
       CASE(explain_names_a_view_that_hides_a_membership),
       CASE(explain_says_why_a_join_is_left_alone), CASE(explain_names_distinct),
-      CASE(rare_statements), CASE(a_whole_set_operation_is_sorted_without_sqlite),
+      CASE(rare_statements), CASE(the_guards_let_common_statements_by),
+      CASE(a_whole_set_operation_is_sorted_without_sqlite),
       CASE(a_set_operation_keeps_the_order_of_utf16), CASE(a_million_rows_in_few_groups_or_many),
       CASE(no_table_is_made_and_no_lock_taken), CASE(nothing_need_be_writable),
       CASE(a_write_commits_by_itself), CASE(the_applications_functions_and_collations_are_used),
