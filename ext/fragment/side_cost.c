@@ -13,6 +13,7 @@
 
 #define PASSING_SHARE 0.1      /* of the rows, if there are conditions */
 #define ROWS_WORTH_A_RANGE 1e5 /* with fewer, the choice of device hardly depends on a bitmap */
+#define RESCANNED_ROWS 30.0    /* take as long to scan as one takes to fetch */
 #define SLACK_NS 300e3         /* a difference that is not worth asking the planner about */
 
 /* A search of a b-tree slows as it outgrows each cache. */
@@ -109,6 +110,16 @@ static bool can_search_inner(call *c, analysis *a, const lookup *l) {
                       can_search(c, a, &m->inner, l, true));
 }
 
+/* Whether SQLite would scan an inner side again for each outer row, here or at any depth. */
+static bool sqlite_rescans(call *c, analysis *a, const side *s) {
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
+        if (l->inner && ((l->membership.kind == BY_EXISTS && l->inner->rows > RESCANNED_ROWS &&
+                          !can_search_inner(c, a, l)) ||
+                         sqlite_rescans(c, a, l->inner)))
+            return true;
+    return false;
+}
+
 static double passing_rows(const side *s) {
     return s->rows * (s->selection.conditions.count || s->hints.count ? PASSING_SHARE : 1);
 }
@@ -170,7 +181,9 @@ static double fewest_keys(call *c, analysis *a, const side *s, double most) {
 uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
     double ns = reading_ns(c->connection, s) + building_ns(c->connection, s),
            rows = ns / SQLITE_FETCH_NS;
-    return ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows ? (uint64_t)rows : 0;
+    return ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows && !sqlite_rescans(c, a, s)
+               ? (uint64_t)rows
+               : 0;
 }
 
 /* The cost of a lookup's keys, over that of one integer. */

@@ -132,9 +132,30 @@ void lookup_find(call *c, lookup *l) {
         take_map(l, map_set_any(l->set));
 }
 
+/* A SELECT that SQLite is to run may have memberships of its own. The rewriter is a later layer,
+ * and is reached through its function. */
+static void rewrite_select(call *c, table *select) {
+    enum { MOST_DEPTH = 8 };
+    if (c->connection->depth > MOST_DEPTH || !may_have_membership(select->sql))
+        return;
+    sqlite3_stmt *rewritten = sql_prepare(c, "SELECT gpumap_rewrite(%Q)", select->sql);
+    char *text = sql_row(c, rewritten) && sqlite3_column_type(rewritten, 0) == SQLITE_TEXT
+                     ? format(c, "%s", sql_text(c, rewritten, 0))
+                     : NULL;
+    sqlite3_finalize(rewritten);
+    if (forget_rejection(c) && text) {
+        sqlite3_free(select->sql);
+        select->sql = text;
+    } else {
+        sqlite3_free(text);
+    }
+}
+
 static void make_inner_set(call *c, lookup *l, gm_device device) {
     if (side_build(c, l->inner, device) != device)
         fail(c, "two gpumap tables have their maps on different devices");
+    if (ok(c) && !l->inner->source->base)
+        rewrite_select(c, l->inner->source->table);
     if (!ok(c))
         return;
     recipe r = recipe_for(l, device);
