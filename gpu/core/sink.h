@@ -31,6 +31,12 @@ GM_FN uint64_t gm_weight_of(const gm_plan *plan, uint64_t slot) {
     return plan->grouping.weighted ? gm_match_at(&plan->maps[0], slot).count : 1;
 }
 
+/* Whether gm_sink_row does more than count a row and note its verdict. If not, the CPU does that
+ * for a block of rows at once, and keeps no slots. */
+GM_FN bool gm_sink_uses_slots(const gm_plan *plan) {
+    return plan->sink == GM_MARKS || plan->sink == GM_MATCHES || plan->grouping.weighted;
+}
+
 /* Takes row i of the chunk. `totals` are the thread's own. For GM_GROUPS, the back end then adds an
  * accepted row to its group; and leaves it as accepted only if it is a group by itself. */
 GM_FN void gm_sink_row(const gm_plan *plan, gm_results results, uint64_t i, gm_outcome outcome,

@@ -170,7 +170,7 @@ static gm_totals apply_conditions(const gm_pass *pass, const tabulation *tables,
     gm_totals totals = {.seen = block->problems};
     row_list list = {0};
     memset(rows->next, 0, sizeof rows->next);
-    if (uses_slots(plan))
+    if (gm_sink_uses_slots(plan))
         memset(rows->slots, 0xFF, block->count * sizeof *rows->slots);
     for (uint32_t number = 0; number < plan->condition_count; number++) {
         gm_condition c = plan->conditions[number];

@@ -178,10 +178,6 @@ typedef struct progress {
     uint8_t bloom_rests[GM_MAX_MAPS]; /* the blocks for which a map's Bloom filter is not asked */
 } progress;
 
-static bool uses_slots(const gm_plan *plan) {
-    return plan->sink == GM_MARKS || plan->sink == GM_MATCHES || plan->grouping.weighted;
-}
-
 /* Sends on the rows whose integers a Bloom filter turns away, and leaves the rest in the list. If
  * it leaves most, it is given a rest. */
 static void apply_bloom(const gm_bloom bloom, const gm_condition c, const uint64_t *words,
@@ -244,7 +240,7 @@ static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_
         rows->bloom_rests[c.first]--;
     else if (all_integers && map->bloom.blocks && gm_words_are_keys(map))
         apply_bloom(map->bloom, c, values.words, list, rows);
-    assert(!map->key_set || c.first || !uses_slots(plan));
+    assert(!map->key_set || c.first || !gm_sink_uses_slots(plan));
     const uint32_t count = list->count;
     gm_lookups lookups;
     find_slots_in_map(map, c, block, all_integers, list, &lookups);
@@ -261,7 +257,7 @@ static gm_totals apply_membership(const gm_plan *plan, const gm_condition c, gm_
             lookups.slots[k] |= kind == GM_NULL ? GM_NONE : 0;
             rows->next[list->rows[k]] = gm_apply_lookup(c, kind, lookups.slots[k], &totals);
         }
-    for (uint32_t k = 0; c.first == 0 && uses_slots(plan) && k < count; k++)
+    for (uint32_t k = 0; c.first == 0 && gm_sink_uses_slots(plan) && k < count; k++)
         rows->slots[list->rows[k]] = lookups.slots[k];
     return totals;
 }

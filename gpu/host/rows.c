@@ -23,7 +23,7 @@ static gm_totals sink_verdicts(const progress *rows, uint32_t count, uint8_t *re
 static gm_totals sink_block(const gm_pass *pass, const gm_row_block *block, const progress *rows,
                             uint64_t first) {
     const gm_results results = pass->results;
-    if (!uses_slots(&pass->plan))
+    if (!gm_sink_uses_slots(&pass->plan))
         return sink_verdicts(rows, block->count,
                              results.verdicts ? results.verdicts + first : NULL);
     const gm_plan plan = pass->plan; /* a copy, which the compiler knows that no store changes */
