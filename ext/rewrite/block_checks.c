@@ -171,6 +171,9 @@ const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggre
     query_plan plan = plan_of(c, w, edited_select(c, w, &without));
     sqlite3_free(without.each);
     const plan_line *loop = outer_loop_over(plan, outer_name(b));
+    /* A count of a whole table is listed by the table's name, and not by its alias. */
+    if (!loop && !b->other_tables && b->item->name.kind != TOKEN_END)
+        loop = outer_loop_over(plan, b->item->name);
     bool is_view = !is_schema_table(c, b->at.query, b->item);
     if (!plan.count || (loop ? strncmp(loop->detail, "SCAN ", 5) != 0
                              : !is_view || b->other_tables || find_line(plan, "SEARCH *")))

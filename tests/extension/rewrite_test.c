@@ -210,6 +210,44 @@ TEST(explain_names_distinct) {
              "WITH w AS (SELECT DISTINCT user_id FROM events) SELECT * FROM w WHERE " KNOWN);
 }
 
+static int count_call(void *calls) {
+    ++*(int *)calls;
+    return 0;
+}
+
+/* SQLite alone would take some instructions for each pair of rows, until it is given an index. */
+TEST(auto_leaves_no_large_membership_to_sqlite) {
+#define IS_NEW "NOT EXISTS (SELECT 1 " SAME_DAY ")"
+    static const char *const statements[] = {
+        "SELECT count(*) FROM imports WHERE rowid IN (SELECT rowid FROM imports i WHERE " IS_NEW
+        " AND user_id < 50000000)",
+        "SELECT count(*) FROM events WHERE user_id IN (SELECT user_id FROM imports i WHERE " IS_NEW
+        " GROUP BY 1)",
+        "SELECT count(*) FROM events WHERE user_id IN (SELECT user_id + 0 FROM imports i "
+        "WHERE day <> ifnull(?, '') AND " IS_NEW " UNION SELECT 1)",
+        "SELECT count(*) FROM events WHERE user_id IN (SELECT user_id FROM imports i "
+        "WHERE day = '' OR " IS_NEW ")",
+    };
+    enum { ROWS_IN_SHOP = 30000 };
+    make_shop(ROWS_IN_SHOP);
+    run("SELECT gpumap_config('rewrite', 'auto')");
+    assert_int_equal(
+        check("SELECT count(*) FROM events e JOIN users u ON u.id = e.user_id", NULL).levels,
+        TOTALS);
+    const char *answers[COUNT(statements)];
+    for (size_t i = 0; i < COUNT(statements); i++) {
+        int calls = 0;
+        const char *sql = rewritten(context = statements[i]);
+        sqlite3_progress_handler(db, ROWS_IN_SHOP, count_call, &calls);
+        answers[i] = rows("%s", sql);
+        sqlite3_progress_handler(db, 0, NULL, NULL);
+        assert_in_range(calls, 0, 500);
+    }
+    run("CREATE INDEX by_user ON events(user_id)");
+    for (size_t i = 0; i < COUNT(statements); i++)
+        gives(answers[i], "%s", statements[i]);
+}
+
 /* The generator meets these too seldom for a short run to be sure of them. */
 TEST(rare_statements) {
     static const char *const statements[] = {
@@ -495,7 +533,8 @@ SUITE(CASE(each_statement_is_at_its_level), CASE(a_write_keeps_its_first_keyword
       CASE(explain_names_each_level_and_runs_nothing),
       CASE(explain_names_a_view_that_hides_a_membership),
       CASE(explain_says_why_a_join_is_left_alone), CASE(explain_names_distinct),
-      CASE(rare_statements), CASE(the_guards_let_common_statements_by),
+      CASE(auto_leaves_no_large_membership_to_sqlite), CASE(rare_statements),
+      CASE(the_guards_let_common_statements_by),
       CASE(a_whole_set_operation_is_sorted_without_sqlite),
       CASE(a_set_operation_keeps_the_order_of_utf16), CASE(a_million_rows_in_few_groups_or_many),
       CASE(no_table_is_made_and_no_lock_taken), CASE(nothing_need_be_writable),
