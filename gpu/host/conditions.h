@@ -70,8 +70,6 @@ GM_FN uint32_t order_in_lanes(gm_row texts, uint32_t count, gm_value constant, u
     }
     return i;
 }
-#else
-#define order_in_lanes(...) 0
 #endif
 
 /* As compare_with_constant for text, which its first bytes mostly settle. The rest are compared
@@ -84,8 +82,11 @@ GM_FN void compare_with_text(gm_condition c, gm_row values, const bool is_padded
     const uint32_t count = list->count;
     const bool is_whole = is_padded && count && list->rows[count - 1] == count - 1;
     uint8_t is_tied[GM_CPU_BATCH] = {0};
-    uint32_t k =
-        is_whole ? order_in_lanes(values, count, constant, if_less, if_greater, next, is_tied) : 0;
+    uint32_t k = 0;
+#ifdef __AVX2__
+    if (is_whole)
+        k = order_in_lanes(values, count, constant, if_less, if_greater, next, is_tied);
+#endif
     for (; k < count; k++) {
         uint64_t own = leading_word(gm_block_value(values, list->rows[k]), is_padded);
         next[list->rows[k]] = if_greater ^ ((if_greater ^ if_less) & (0U - (own < word)));
