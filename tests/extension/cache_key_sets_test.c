@@ -3,9 +3,6 @@
 
 enum { MANY = 80000 }; /* enough for several threads, a sketch and a Bloom filter */
 
-#define LEAST "(-9223372036854775807 - 1)"
-#define GREATEST "9223372036854775807"
-
 static const char *const spreads[] = {"i",
                                       "i * 3 - 500",
                                       "i * 63",

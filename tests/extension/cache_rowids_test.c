@@ -3,9 +3,6 @@
 
 enum { MANY = 80000 }; /* enough for several chunks, and to be listed in several parts */
 
-#define LEAST "(-9223372036854775807 - 1)"
-#define GREATEST "9223372036854775807"
-
 static const char *const spreads[] = {
     "i",      "i + 63",  "i - 40000",  "i + i / 50000",        "i * 7 + 4294900000",
     "i * 63", "i * 999", LEAST " + i", GREATEST " - 90000 + i"};

@@ -14,6 +14,9 @@ int close_all(void **state);
 #define CHANGE_KEYS "UPDATE keys SET k = k + 1 WHERE rowid = 100"
 #define CHANGE_OTHER "INSERT INTO other VALUES (1)"
 
+#define LEAST "(-9223372036854775807 - 1)"
+#define GREATEST "9223372036854775807"
+
 enum { KEYS = 2000 };
 
 /* A new test.db, with `db` as its only connection. `keys` has the even numbers from 2, `probes` has
