@@ -131,6 +131,8 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
     r->by_sqlite = NULL;
     if (found < few)
         give_sets(c, r, found);
+    else
+        free_sets(r);
     return found < few;
 }
 
@@ -308,7 +310,7 @@ static bool take_partial(call *c, fragment_rows *r) {
     r->current = (gm_partial){0};
     r->taken = 0;
     if (r->next_waiting == r->waiting_count)
-        return !r->sets && r->stream.reader && stream_next(c, &r->stream, &r->current);
+        return r->stream.reader && stream_next(c, &r->stream, &r->current);
     r->current = r->waiting[r->next_waiting++];
     return true;
 }
