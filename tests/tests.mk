@@ -56,7 +56,7 @@ $(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUI
 $(BUILD)/tests/engine/hash_test: $(if $(NVCC),$(BUILD)/tests/engine/digests.o)
 
 $(filter-out $(FAULT_SUITE),$(EXTENSION_SUITES)): $(CHECKED_EXTENSION) $(CHECKED_ENGINE)
-$(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(BUILD)/nvcc
+$(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o oracle.o choices.o) $(BUILD)/nvcc
 	$(call show,LINK,$@)
 	$(LINK_TEST) -lsqlite3 -lcmocka -lxxhash $(LIBS)
 
@@ -73,7 +73,7 @@ test-controls: $(BUILD)/$(CONTROL_SUITE)-control
 $(BUILD)/$(CONTROL_SUITE)-control: $(BUILD)/$(CONTROL_SUITE) FORCE
 	@GPUMAP_DEVICE=cpu tests/run $(BUILD) $(CONTROL_SUITE).c
 	@GPUMAP_DEVICE=cpu COMPILE='$(COMPILE)' LINK='$(LINK)' tests/controls $(BUILD) $@ $<.o \
-	    $(addprefix $(BUILD)/tests/extension/,support.o oracle.o) $(CACHE_PARTS) \
+	    $(addprefix $(BUILD)/tests/extension/,support.o oracle.o choices.o) $(CACHE_PARTS) \
 	    $(CHECKED_EXTENSION) $(CHECKED_ENGINE) $(DEPS_LDFLAGS) -lsqlite3 -lcmocka -lxxhash $(LIBS)
 
 # Wrapped in a partial link, so that only gpumap's own calls fail, never the CUDA runtime's.

@@ -6,6 +6,7 @@
 #include <sqlite3ext.h>
 #include <stdlib.h>
 
+#include "gpu/choice.h"
 #include "gpu/queue.h"
 
 SQLITE_EXTENSION_INIT3

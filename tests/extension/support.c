@@ -112,6 +112,7 @@ int set_up(void **state) {
 
 int tear_down(void **state) {
     (void)state;
+    overrule_choices(0);
     int failed = sqlite3_close(db) || nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS) ||
                  chdir("..") || rmdir(folder);
     db = NULL;

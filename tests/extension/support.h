@@ -85,6 +85,15 @@ int scaled(int rounds);
 void seed_round(int round);
 uint64_t below(uint64_t limit);
 
+/* ---- gpumap's choices by cost: choices.c ---- */
+
+/* From now until the test ends, one choice in so many is made at random; with 0, none. */
+void overrule_choices(int one_in);
+
+/* Prints how the choices have gone since it was last called, and counts those that went only one
+ * way. */
+int choices_made_one_way(void);
+
 /* ---- Plain SQLite as the oracle: oracle.c. Plain sides are FROM terms with rowid, k and v ---- */
 
 /* SQL literals of every kind, at the edges of conversion and comparison. */

@@ -1,0 +1,62 @@
+/* Overrules gpumap's choices by cost at random. See gpu/choice.h. */
+#include <stdio.h>
+
+#include "gpu/choice.h"
+#include "support.h"
+
+enum { MOST_NAMES = 128 };
+
+/* Workers make choices too, so all of this is used through atomics. */
+static struct record {
+    const char *name;
+    int zeros, others;
+} records[MOST_NAMES];
+static uint64_t draws;
+static uint64_t rarity;
+
+static struct record *record_of(const char *name) {
+    EACH (r, records) {
+        const char *known = NULL;
+        if (__atomic_compare_exchange_n(&r->name, &known, name, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE) ||
+            !strcmp(known, name))
+            return r;
+    }
+    abort();
+}
+
+static uint64_t draw(void) {
+    uint64_t x = __atomic_add_fetch(&draws, 0x9E3779B97F4A7C15ULL, __ATOMIC_RELAXED);
+    x = (x ^ x >> 32) * 0xD6E8FEB86659FD93ULL;
+    return (x ^ x >> 32) * 0xD6E8FEB86659FD93ULL >> 1;
+}
+
+/* Of a wide range, each order of magnitude is as likely as another. */
+static uint64_t any_up_to(uint64_t most) {
+    int bits = most > 1 ? 1 + (int)(draw() % (64 - __builtin_clzll(most))) : 1;
+    uint64_t any = draw() & UINT64_MAX >> (64 - bits);
+    return any < most ? any : most;
+}
+
+static uint64_t choose_at_random(const char *name, uint64_t by_cost, uint64_t most) {
+    uint64_t chosen = draw() % rarity ? by_cost : any_up_to(most);
+    struct record *r = record_of(name);
+    __atomic_add_fetch(chosen ? &r->others : &r->zeros, 1, __ATOMIC_RELAXED);
+    return chosen;
+}
+
+void overrule_choices(int one_in) {
+    rarity = one_in;
+    draws = one_in ? below(UINT64_MAX) : 0;
+    gm_overrule = one_in ? choose_at_random : NULL;
+}
+
+int choices_made_one_way(void) {
+    int count = 0;
+    for (struct record *r = records; r < records + MOST_NAMES && r->name; r++) {
+        printf("# %s: %d times no or none, %d otherwise\n", r->name, r->zeros, r->others);
+        count += !r->zeros || !r->others;
+    }
+    memset(records, 0, sizeof records);
+    return count;
+}
