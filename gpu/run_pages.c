@@ -5,6 +5,7 @@
  * A buffer holds a chunk's segments and then its pages, so that one copy uploads both. The results
  * are at its end.
  */
+#include "choice.h"
 #include "chunk.h"
 
 _Static_assert((GM_GPU_CHUNK_BYTES / 512 + 8) * sizeof(gm_segment) <= GM_BUFFER_HEAD_BYTES,
@@ -156,7 +157,8 @@ uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *li
                        .list = list,
                        .defaults = list->defaults,
                        .first_entry = first,
-                       .chunk_entries = entries_in_chunk(plan, list->page_size),
+                       .chunk_entries = (uint32_t)gm_choose_size(
+                           "the pages in a chunk", entries_in_chunk(plan, list->page_size)),
                        .claims = {.partials = partials, .most_bytes = most_bytes}};
     shared.claims.most = gm_min(most, gm_ceil_div(list->entries - first, shared.chunk_entries));
     if (plan->device == GM_GPU && list->defaults.rows)

@@ -1,5 +1,6 @@
 /* Chooses the b-tree that a page reader reads: the table's own, or an index that has the columns.
  */
+#include "gpu/choice.h"
 #include "page_reader.h"
 
 /* SQLite takes about as long over one row that it finds by an index as we do over this many. */
@@ -28,7 +29,7 @@ static const table_index *smaller_index(call *c, page_reader *r) {
         if (most < 0)
             most = tree_estimate(c, &r->pager, t->root).leaves / 2;
         double leaves = tree_estimate(c, &r->pager, t->indexes[i].root).leaves;
-        if (leaves > 0 && leaves < most) {
+        if (leaves > 0 && gm_prefers("an index to read in place of its table", leaves < most)) {
             best = &t->indexes[i];
             most = leaves;
         }
@@ -67,7 +68,7 @@ static bool sql_is_quicker(call *c, page_reader *r, const char *select) {
     enum { DETAIL = 3 };
     const table *t = r->pager.table;
     int64_t few = (int64_t)tree_estimate(c, &r->pager, t->root).rows / ROWS_PER_INDEXED_ROW;
-    if (few < ROWS_WORTH_A_TRIAL)
+    if (!gm_prefers("a trial of SQL for a view", few >= ROWS_WORTH_A_TRIAL))
         return false;
     sqlite3_stmt *plan = sql_prepare(c, "EXPLAIN QUERY PLAN %s", select);
     bool searches = sql_row(c, plan) && sqlite3_strglob("SCAN *", sql_text(c, plan, DETAIL)) != 0;
@@ -75,7 +76,8 @@ static bool sql_is_quicker(call *c, page_reader *r, const char *select) {
     /* A partial index is scanned, but is not among the table's. */
     uint32_t root = searches ? 0 : root_that_sql_follows(c, select);
     return root != t->root && !index_at(t, root) &&
-           sql_integer(c, "SELECT count(*) FROM (%s LIMIT %lld)", select, few) < few;
+           gm_prefers("SQL for a view whose rows an index finds",
+                      sql_integer(c, "SELECT count(*) FROM (%s LIMIT %lld)", select, few) < few);
 }
 
 /* The index to read for a view, or NULL for the table. It refuses if SQL would be better. */
@@ -173,8 +175,9 @@ bool choose_tree(call *c, page_reader *r) {
             .position = (int16_t)(index ? position_in_index(index, col) : col->position),
             .default_row = col->has_default && !index ? GM_DEFAULT_UNKNOWN : GM_DEFAULT_IS_NULL};
     }
-    if (r->places && s->filter && !r->request.root && !r->resident &&
-        r->tree.entry_count >= LEAVES_WORTH_A_TRIAL && ok(c) && first_leaf_needs_sqlite(c, r))
+    if (r->places && s->filter && !r->request.root && !r->resident && ok(c) &&
+        gm_prefers("a trial of a view's first leaf", r->tree.entry_count >= LEAVES_WORTH_A_TRIAL) &&
+        gm_prefers("SQL for a view whose rows need its help", first_leaf_needs_sqlite(c, r)))
         return pager_refuse(&r->pager,
                             "the view's rows are too long for their pages, or its conditions "
                             "convert between text and reals; declare the columns' types");

@@ -1,4 +1,5 @@
 /* Reads a source: from its pages while that is safe, and otherwise through SQL. */
+#include "gpu/choice.h"
 #include "page_reader.h"
 
 enum {
@@ -80,7 +81,10 @@ static bool read_chunks(call *c, reader *base, stream *s) {
         return change_to_sql(c, r, s, 0);
     /* The first chunk may be all that is wanted, and a GPU's readers would take 100 MB at once. */
     bool may_stop = r->request.streams || s->plan.until != GM_UNTIL_END;
-    uint32_t most = may_stop && !r->next_entry ? 1 : gm_min(MAX_PARTIALS, r->tree.entry_count);
+    uint32_t most = gm_prefers("one chunk of pages alone", may_stop && !r->next_entry)
+                        ? 1
+                        : gm_choose_size("the chunks of pages in a run",
+                                         gm_min(MAX_PARTIALS, r->tree.entry_count));
     gm_page_list list = pages_of(r);
     if (stream_room(c, s, most))
         s->count = gm_run_pages(&c->engine, &s->plan, &list, r->next_entry, s->partials, most,

@@ -1,4 +1,5 @@
 /* The reader of columns that are already in memory. */
+#include "gpu/choice.h"
 #include "stream.h"
 
 /* A CPU's worker takes a slice that stays in its cache. A GPU is fastest given all rows at once,
@@ -36,8 +37,11 @@ static uint32_t slice_rows(const column_reader *r, const stream *s) {
 
 /* Runs some of the next rows again with SQLite's help, and returns how many. */
 static uint32_t help(call *c, column_reader *r, stream *s, gm_partial *partial) {
-    gm_selection rows = {.first = r->rows_read,
-                         .count = gm_min(partial->records, HELPED_SLICE_ROWS)};
+    gm_selection rows = {.first = r->rows_read, .count = partial->records};
+    /* A GPU's slice can be too long to help whole. No other follows it. */
+    if (r->device == GM_GPU)
+        rows.count = gm_choose_size("the rows of a GPU's slice to help",
+                                    gm_min(rows.count, HELPED_SLICE_ROWS));
     gm_heap heap = {0};
     gm_column *on_host = gm_allocate(host(c), &heap, r->count * sizeof *on_host);
     for (int i = 0; on_host && i < r->count; i++)
@@ -61,14 +65,14 @@ static bool read_slices(call *c, reader *base, stream *s) {
                        .device = r->device,
                        .first = r->rows_read,
                        .count = r->rows - r->rows_read};
-    uint32_t rows = slice_rows(r, s);
-    uint32_t most = plan->device == GM_CPU && rows == CPU_SLICE_ROWS
-                        ? (uint32_t)gm_min(MAX_PARTIALS, gm_ceil_div(rest.count, rows))
-                        : 1;
+    uint32_t rows = (uint32_t)gm_choose_size("the rows in a slice of columns", slice_rows(r, s));
+    uint32_t most =
+        plan->device == GM_CPU && gm_prefers("several slices at once", rows == CPU_SLICE_ROWS)
+            ? (uint32_t)gm_min(MAX_PARTIALS, gm_ceil_div(rest.count, rows))
+            : 1;
     if (!rest.count || !stream_room(c, s, most))
         return false;
     s->count = gm_run_slices(&c->engine, plan, &rest, rows, s->partials, most, MAX_WAITING_BYTES);
-    /* Only a GPU's slice can be too long to help whole, and no other follows that. */
     for (gm_partial *each = s->partials; each < s->partials + s->count && ok(c); each++)
         r->rows_read += gm_needs_sqlite(each) ? help(c, r, s, each) : each->records;
     s->slice_rows = gm_min(4 * s->slice_rows, GPU_SLICE_ROWS);

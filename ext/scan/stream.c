@@ -1,6 +1,8 @@
 /* See stream.h. */
 #include "stream.h"
 
+#include "gpu/choice.h"
+
 /* Slices grow, so that a LIMIT stops early. The CPU's stay in its cache; a GPU's repay their
  * allocations. */
 enum {
@@ -45,7 +47,10 @@ void plan_add_membership(gm_plan *plan, gm_field key, const gm_map_view *map, bo
 }
 
 bool stream_open(call *c, stream *s, reader *r, const gm_plan *plan, bool may_stop) {
-    *s = (stream){.reader = r, .plan = *plan, .slice_rows = may_stop ? FEW_ROWS : FIRST_SLICE_ROWS};
+    *s = (stream){.reader = r,
+                  .plan = *plan,
+                  .slice_rows = gm_choose_size("the rows in a first slice",
+                                               may_stop ? FEW_ROWS : FIRST_SLICE_ROWS)};
     if (plan->device != GM_CPU && plan->constants.rows)
         s->plan.constants = gm_column_duplicate(gm_queue_on(&c->engine, plan->device),
                                                 &s->constants, GM_CPU, &plan->constants);

@@ -1,6 +1,7 @@
 /* See btree.h. */
 #include "btree.h"
 
+#include "gpu/choice.h"
 #include "gpu/workers.h"
 
 enum { MAX_DEPTH = 20, FILE_HEADER_BYTES = 100, CELL_COUNT = 3, RIGHT_CHILD = 8 };
@@ -106,7 +107,10 @@ static bool read_siblings(call *c, pager *p, siblings s, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
         if (!pager_allows(p, child_of(p, s.parent, s.first + i)))
             return false;
-    gm_for(&c->engine.host, count, p->parallel ? PAGES_PER_THREAD : count, read_sibling_range, &s);
+    gm_for(&c->engine.host, count,
+           p->parallel ? gm_choose_size("the interior pages for each thread", PAGES_PER_THREAD)
+                       : count,
+           read_sibling_range, &s);
     return ok(c);
 }
 
@@ -122,7 +126,8 @@ static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int lev
     if (n.leaf || of_table(&n) != t->has_rowids)
         return fail_for_page(&c->engine, number);
     t->interiors[t->interior_count++] = number;
-    const uint32_t at_once = (uint32_t)gm_min(n.cells + 1, SIBLING_BYTES / p->page_size);
+    const uint32_t at_once = (uint32_t)gm_choose_size(
+        "the interior pages to read at once", gm_min(n.cells + 1, SIBLING_BYTES / p->page_size));
     siblings s = {.engine = &c->engine,
                   .pager = p,
                   .parent = &n,

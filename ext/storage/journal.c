@@ -1,5 +1,6 @@
 /* In a write transaction, the rollback journal lists the pages whose file copy is out of date. */
 #include "btree.h"
+#include "gpu/choice.h"
 
 enum {
     HEADER_BYTES = 28,
@@ -96,10 +97,12 @@ static bool roots_are_committed(call *c, pager *p) {
 static bool worth_reading(call *c, pager *p, int64_t size) {
     enum { FEW_PAGES = 64, ROWS_PER_PAGE = 8 }; /* that SQL reads in the same time */
     double pages = (double)size / p->page_size;
-    double rows = pages > FEW_PAGES ? tree_estimate(c, p, p->table->root).rows : 0;
+    double rows = gm_prefers("weighing a journal against its table", pages > FEW_PAGES)
+                      ? tree_estimate(c, p, p->table->root).rows
+                      : 0;
     if (failed_with(c, GM_CORRUPT))
         forget_failure(c);
-    return pages <= FEW_PAGES + rows / ROWS_PER_PAGE ||
+    return gm_prefers("reading a journal", pages <= FEW_PAGES + rows / ROWS_PER_PAGE) ||
            pager_refuse(p,
                         "this transaction has written far more than the table holds; commit first");
 }

@@ -1,6 +1,8 @@
 /* See page_version.h. */
 #include "page_version.h"
 
+#include "gpu/choice.h"
+
 /* A table that has gained more than this share, and a few leaves, is read afresh. */
 enum { LEAVES_PER_NEW_LEAF = 8, FEW_LEAVES = 16 };
 
@@ -110,8 +112,10 @@ static bool find_differences(call *c, const pager *p, const handle *h, const pag
 static page_state compare_edge(call *c, pager *p, const tree_pages *pages) {
     uint64_t most = pages->entry_count + pages->entry_count / LEAVES_PER_NEW_LEAF + FEW_LEAVES;
     tree now;
-    bool has_grown = tree_list(c, &now, p, pages->root) && now.entry_count <= most &&
-                     tree_starts_with(c, &now, pages);
+    bool has_grown =
+        tree_list(c, &now, p, pages->root) &&
+        gm_prefers("keeping the rows of a table that has grown", now.entry_count <= most) &&
+        tree_starts_with(c, &now, pages);
     tree_free(&now);
     /* The root may be a free page by now. If it is a damaged tree's, reading it will say so. */
     if (failed_with(c, GM_CORRUPT))

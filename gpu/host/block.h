@@ -2,6 +2,7 @@
 #ifndef GM_BLOCK_H
 #define GM_BLOCK_H
 
+#include "../choice.h"
 #include "../text_table.h"
 #include "row_lists.h"
 #include "short_records.h"
@@ -233,7 +234,8 @@ static bool gm_decode_short_block(gm_row_block *block, const gm_rows *rows, cons
     for (uint32_t i = 0; i < count; i += GM_LANES)
         for (uint32_t bits = records.flagged[i / GM_LANES]; bits; bits &= bits - 1)
             flagged[flagged_count++] = i + __builtin_ctz(bits);
-    if (flagged_count > gm_ceil_div(count, ROWS_PER_FLAGGED_ROW))
+    if (gm_prefers("decoding a block again for its long records",
+                   flagged_count > gm_ceil_div(count, ROWS_PER_FLAGGED_ROW)))
         return false;
     for (const uint32_t *i = flagged; i < flagged + flagged_count && *i < count; i++)
         gm_decode_row(block, rows, *gm_segment_of(&rows->pages, places[*i]), places[*i], *i);
@@ -253,7 +255,8 @@ static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t fir
     for (uint32_t i = 0, count = block->count; selection.picks.data && i < count; i++)
         places[i] = (uint32_t)gm_selected(&selection, first + i);
     block->problems = 0;
-    if (!block->long_blocks && gm_decode_short_block(block, rows, places, keeps_rowids))
+    if (gm_prefers("taking a block's records to be short", !block->long_blocks) &&
+        gm_decode_short_block(block, rows, places, keeps_rowids))
         return;
     block->long_blocks = block->long_blocks ? block->long_blocks - 1 : BLOCKS_OF_REST;
     gm_decode_any_block(block, rows, places, keeps_rowids);

@@ -244,14 +244,15 @@ static void query(void) {
     }
 }
 
-TEST(random_histories) {
+static void try_histories(int rounds, int choices_per_overruled) {
     static void (*const actions[])(void) = {
         write_plain,  write_plain, write_stored,   write_stored,   change_state,
         change_state, maintain,    move_bystander, write_from_map, query,
         query,        query,       query};
     tracing = getenv("GPUMAP_TEST_TRACE");
-    for (int round = 0; round < scaled(60); round++) {
+    for (int round = 0; round < scaled(rounds); round++) {
         seed_round(round);
+        overrule_choices(choices_per_overruled);
         set_scene();
         for (int step = 0; step < 80; step++) {
             forget_text();
@@ -268,4 +269,12 @@ TEST(random_histories) {
     }
 }
 
-SUITE(CASE(random_histories))
+TEST(random_histories) {
+    try_histories(60, 0);
+}
+
+TEST(random_histories_with_choices_overruled) {
+    try_histories(12, 2);
+}
+
+SUITE(CASE(random_histories), CASE(random_histories_with_choices_overruled))
