@@ -5,6 +5,7 @@
 
 #include <assert.h>
 
+#include "choice.h"
 #include "core/copy.h"
 #include "core/sink.h"
 #include "hashtable.h"

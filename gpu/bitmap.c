@@ -60,13 +60,13 @@ enum { WORDS_AT_ONCE = GM_CPU_GRAIN / 8 };
 
 typedef struct listing {
     const gm_key_set *set;
-    uint64_t **starts; /* where the keys of each range of words go */
+    uint64_t grain, **starts; /* the words in a range, and where each range's keys go */
 } listing;
 
 static void list_range(void *context, uint64_t first, uint64_t end) {
     const listing *l = context;
     const gm_key_set set = *l->set;
-    uint64_t *key = l->starts[first / WORDS_AT_ONCE];
+    uint64_t *key = l->starts[first / l->grain];
     for (uint64_t i = first; i < end; i++)
         for (uint64_t bits = set.words[i]; bits; bits &= bits - 1)
             *key++ = set.least + 64 * i + __builtin_ctzll(bits);
@@ -74,20 +74,23 @@ static void list_range(void *context, uint64_t first, uint64_t end) {
 
 gm_column gm_bitmap_list(const gm_queue *host, gm_heap *heap, const gm_key_set *set,
                          gm_column outline) {
-    const uint64_t words = gm_ceil_div(set->bits, 64), ranges = gm_ceil_div(words, WORDS_AT_ONCE);
+    const uint64_t words = gm_ceil_div(set->bits, 64), grain = gm_grain(words, WORDS_AT_ONCE);
+    const uint64_t ranges = gm_ceil_div(words, grain);
     gm_heap temporary = {0};
     gm_column column = outline;
     gm_column_place(&column, gm_allocate(host, heap, gm_column_bytes(&column)));
-    listing l = {.set = set, .starts = gm_allocate(host, &temporary, ranges * sizeof *l.starts)};
+    listing l = {.set = set,
+                 .grain = grain,
+                 .starts = gm_allocate(host, &temporary, ranges * sizeof *l.starts)};
     if (!l.starts)
         return (gm_column){0};
     uint64_t listed = 0;
     for (uint64_t i = 0; i < ranges; i++) {
         l.starts[i] = column.words + listed;
-        listed += count_bits(set->words, i * WORDS_AT_ONCE, gm_min((i + 1) * WORDS_AT_ONCE, words));
+        listed += count_bits(set->words, i * grain, gm_min((i + 1) * grain, words));
     }
     assert(listed == column.rows && (!column.rowids.data || column.rowids.data == column.words));
-    gm_for(host, words, WORDS_AT_ONCE, list_range, &l);
+    gm_for(host, words, grain, list_range, &l);
     gm_heap_free(&temporary);
     return gm_ok(host->call) ? column : (gm_column){0};
 }

@@ -67,7 +67,7 @@ void gm_encode(const gm_queue *queue, gm_rowset *set, uint64_t seed) {
     const gm_column *column = &set->column;
     /* A map takes 1 and 1.0 for one value. */
     if (!column->arena_bytes || column->seen & 1 << GM_REAL ||
-        !may_have_few_values(queue, column, seed))
+        !gm_prefers("codes for text", may_have_few_values(queue, column, seed)))
         return;
     gm_map *map = map_of(queue, *column, 0, seed);
     uint64_t most = (uint64_t)(MOST_SLOTS * OCCUPANCY);

@@ -33,6 +33,7 @@ bool gm_add_to_known_groups(gm_call *call, gm_loader *loader, const gm_plan *pla
     const uint64_t count = partial->columns->rows, width = gm_result_width(plan);
     g.first_field = 0;
     if (partial->totals.ungrouped || !gm_ok(call) ||
+        !gm_prefers("adding a chunk to known groups", true) ||
         !(loader->groups ||
           (loader->groups = gm_allocate_zeros(&call->host, &loader->slabs, GM_GROUP_TABLE_BYTES))))
         return false;
@@ -88,7 +89,10 @@ static void add_to_firsts(gm_call *call, const gm_plan *plan, gm_rowset *sets, u
     const gm_grouping *g = &plan->grouping;
     uint32_t width = g->key_count + g->aggregate_count;
     uint64_t rows = sets->column.rows;
-    const gm_queue *queue = gm_queue_on(call, rows > FEW_GROUPS ? plan->device : GM_CPU);
+    const gm_queue *queue = gm_queue_on(
+        call, plan->device == GM_GPU && gm_prefers("merging groups on the GPU", rows > FEW_GROUPS)
+                  ? GM_GPU
+                  : GM_CPU);
     gm_column columns[GM_MAX_KEY_COLUMNS + GM_MAX_AGGREGATES];
     for (uint32_t i = 0; i < width; i++) {
         if (queue->device != GM_CPU)
@@ -101,7 +105,8 @@ static void add_to_firsts(gm_call *call, const gm_plan *plan, gm_rowset *sets, u
     gm_array first_rows = map ? gm_map_first_rows(call, &there, map) : (gm_array){0};
     /* The host's threads would only fight over the totals of a few groups. */
     const gm_queue one_thread = gm_worker_queue(call);
-    bool is_alone = queue->device == GM_CPU && map && map->distinct < CONTESTED_GROUPS;
+    bool is_alone = queue->device == GM_CPU && map &&
+                    gm_prefers("merging groups on one thread", map->distinct < CONTESTED_GROUPS);
     for (uint32_t k = 0; k < g->aggregate_count; k++)
         GM_EACH(is_alone ? &one_thread : queue, add_to_first, rows, .first_rows = first_rows,
                 .totals = columns[g->key_count + k].words,

@@ -168,7 +168,7 @@ static void copy_through_buffer(void *context, uint64_t first, uint64_t end) {
 bool gm_transfer(gm_call *call, gm_device to_device, void *to, gm_device from_device,
                  const void *from, uint64_t bytes) {
     const gm_queue *queue = gm_queue_on(call, to_device == GM_GPU ? GM_GPU : from_device);
-    if (to_device == from_device || bytes < GM_STAGED_COPY_BYTES) {
+    if (to_device == from_device || !gm_prefers("a staged copy", bytes >= GM_STAGED_COPY_BYTES)) {
         if (bytes)
             GM_INVOKE(queue, copy, to, from, bytes);
     } else if (gm_wait(queue)) {

@@ -10,6 +10,7 @@ enum {
     SPARE_SHARE = 8,          /* a bitmap goes on past its greatest key, for appended ids, */
     ORDERED_SPARE_SHARE = 64, /* and so do buckets that keep their order */
     SPARE_KEYS = 64,
+    SMALL_SPAN = 1 << 23, /* a bitmap for less is never too large, however few its keys */
 };
 
 /* Keys for each bucket: when it is made, and at most. */
@@ -48,7 +49,7 @@ static void find_ends(void *context, uint64_t first, uint64_t end) {
 
 gm_key_range gm_range_of(const gm_queue *host, const gm_column *column) {
     ranging r = {.column = column};
-    gm_for(host, column->rows, GM_CPU_GRAIN, find_ends, &r);
+    gm_for_about(host, column->rows, GM_CPU_GRAIN, find_ends, &r);
     uint64_t least = ~r.inverted_least;
     return least > r.greatest
                ? (gm_key_range){0}
@@ -60,7 +61,7 @@ gm_key_range gm_range_of(const gm_queue *host, const gm_column *column) {
 typedef struct adding {
     gm_key_set set;
     const gm_column *column;
-    uint64_t *rests; /* after a sweep, the first row that each range has left */
+    uint64_t grain, *rests; /* a sweep's rows in each range, and the first that each has left */
     uint64_t added, has_zero, overflowed, reach, steps; /* atomic */
 } adding;
 
@@ -161,8 +162,8 @@ bool gm_key_set_add(const gm_queue *host, gm_key_set *set, const gm_column *colu
     assert(host->device == GM_CPU && gm_only_integers(column->seen));
     adding a = {.set = *set, .column = column, .has_zero = set->has_zero};
     if (gm_ok(host->call))
-        gm_for(host, column->rows, GM_CPU_GRAIN, gm_is_bitmap(set) ? add_to_bitmap : add_to_buckets,
-               &a);
+        gm_for_about(host, column->rows, GM_CPU_GRAIN,
+                     gm_is_bitmap(set) ? add_to_bitmap : add_to_buckets, &a);
     return finish_adding(host, set, &a);
 }
 
@@ -191,7 +192,7 @@ static void sweep(void *context, uint64_t first, uint64_t end) {
             gm_atomic_set_bits(&a->has_zero, 1);
         added++;
     }
-    a->rests[first / GM_CPU_GRAIN] = row; /* gm_for starts each range at a multiple of the grain */
+    a->rests[first / a->grain] = row; /* gm_for starts each range at a multiple of the grain */
     gm_atomic_add(&a->added, added);
     gm_atomic_max(&a->reach, reach);
     gm_atomic_add(&a->steps, steps);
@@ -199,16 +200,19 @@ static void sweep(void *context, uint64_t first, uint64_t end) {
 }
 
 static bool add_in_order(const gm_queue *host, gm_key_set *set, const gm_column *column) {
-    const uint64_t ranges = gm_ceil_div(column->rows, GM_CPU_GRAIN);
+    const uint64_t grain = gm_grain(column->rows, GM_CPU_GRAIN);
+    const uint64_t ranges = gm_ceil_div(column->rows, grain);
     gm_heap heap = {0};
-    adding a = {
-        .set = *set, .column = column, .rests = gm_allocate(host, &heap, ranges * sizeof *a.rests)};
+    adding a = {.set = *set,
+                .column = column,
+                .grain = grain,
+                .rests = gm_allocate(host, &heap, ranges * sizeof *a.rests)};
     if (a.rests)
-        gm_for(host, column->rows, GM_CPU_GRAIN, sweep, &a);
+        gm_for(host, column->rows, grain, sweep, &a);
     /* Ids that come in runs may fit, yet lie further from their homes than hashed ones would. */
-    a.overflowed |= a.steps > a.added / 2;
+    a.overflowed |= gm_prefers("hashing keys that were swept", a.steps > a.added / 2);
     for (uint64_t i = 0; a.rests && i < ranges && gm_ok(host->call); i++)
-        add_to_buckets(&a, a.rests[i], gm_min((i + 1) * GM_CPU_GRAIN, column->rows));
+        add_to_buckets(&a, a.rests[i], gm_min((i + 1) * grain, column->rows));
     gm_heap_free(&heap);
     return finish_adding(host, set, &a);
 }
@@ -219,14 +223,15 @@ static bool add_in_order(const gm_queue *host, gm_key_set *set, const gm_column 
 static bool looks_even(const gm_column *column, gm_key_range range) {
     enum { PARTS = 16 };
     const uint64_t rows = column->rows / PARTS, least_span = range.span / PARTS / 8 * 7;
-    bool is_even = range.ascends && !column->kinds && rows;
+    bool is_even = rows;
     for (uint64_t part = 0; is_even && part < PARTS; part++)
         is_even = column->words[(part + 1) * rows - 1] - column->words[part * rows] >= least_span;
     return is_even;
 }
 
 bool gm_suits_bitmap(uint64_t span, uint64_t keys) {
-    return span / MOST_BITS_PER_KEY < keys + SPARE_KEYS;
+    bool is_smaller = span / MOST_BITS_PER_KEY < keys + SPARE_KEYS;
+    return (is_smaller || span < SMALL_SPAN) && gm_prefers("a bitmap", is_smaller);
 }
 
 gm_key_set gm_bitmap_for(gm_key_range range) {
@@ -253,11 +258,14 @@ bool gm_key_set_build(const gm_queue *host, gm_heap *heap, gm_key_set *set, cons
         return fill(host, heap, set, column);
     }
     const uint64_t buckets = (uint64_t)((double)(keys + SPARE_KEYS) / LOAD);
-    *set = (gm_key_set){.least = range.least,
-                        .buckets = buckets + buckets / ORDERED_SPARE_SHARE,
-                        .scale = (uint64_t)(0x1p64 * (double)buckets / (double)range.span)};
-    if (looks_even(column, range) && fill(host, heap, set, column))
-        return true;
+    if (range.ascends && !column->kinds && range.span > buckets &&
+        gm_prefers("buckets that keep the keys' order", looks_even(column, range))) {
+        *set = (gm_key_set){.least = range.least,
+                            .buckets = buckets + buckets / ORDERED_SPARE_SHARE,
+                            .scale = (uint64_t)(0x1p64 * (double)buckets / (double)range.span)};
+        if (fill(host, heap, set, column))
+            return true;
+    }
     *set = (gm_key_set){.buckets = buckets, .seed = seed};
     return fill(host, heap, set, column);
 }

@@ -35,7 +35,11 @@ void gm_loader_guess(const gm_loader *loader, gm_guess *guesses, uint32_t count)
         __atomic_load(&loader->guesses[f].arena_bytes, &guesses[f].arena_bytes, __ATOMIC_RELAXED);
         __atomic_load(&loader->guesses[f].seldom_repeats, &guesses[f].seldom_repeats,
                       __ATOMIC_RELAXED);
-        guesses[f].arena_bytes = gm_min(guesses[f].arena_bytes * 3 / 2, MOST_GUESSED_BYTES);
+        guesses[f].arena_bytes = gm_choose(
+            "bytes guessed for a piece", gm_min(guesses[f].arena_bytes * 3 / 2, MOST_GUESSED_BYTES),
+            MOST_GUESSED_BYTES);
+        guesses[f].seldom_repeats =
+            !gm_prefers("rows that share texts", !guesses[f].seldom_repeats);
     }
 }
 
@@ -93,8 +97,9 @@ static void copy_pieces(const gm_queue *queue, const gm_piece *pieces, uint64_t 
                         gm_column whole) {
     gm_heap heap = {0};
     if (queue->device == GM_CPU)
-        gm_for(queue, count, PARTIALS_AT_ONCE, append_pieces,
-               &(joining){.queue = gm_worker_queue(queue->call), .pieces = pieces, .whole = whole});
+        gm_for_about(
+            queue, count, PARTIALS_AT_ONCE, append_pieces,
+            &(joining){.queue = gm_worker_queue(queue->call), .pieces = pieces, .whole = whole});
     else
         GM_EACH(queue, join, count * GM_PIECE_THREADS, .to = whole,
                 .pieces = gm_duplicate(queue, &heap, GM_CPU, pieces, count * sizeof *pieces));
@@ -116,8 +121,10 @@ static void join(const gm_queue *queue, const gm_loader *loader, uint32_t output
     }
     *set = (gm_rowset){.column = whole};
     gm_column *column = &set->column;
-    set->row_room = column->rows += whole.rows / ROWS_PER_SPARE_ROW;
-    set->arena_room = column->arena_bytes += whole.arena_bytes / ROWS_PER_SPARE_ROW;
+    set->row_room = column->rows +=
+        gm_choose("spare rows", whole.rows / ROWS_PER_SPARE_ROW, whole.rows);
+    set->arena_room = column->arena_bytes +=
+        gm_choose("spare bytes", whole.arena_bytes / ROWS_PER_SPARE_ROW, whole.arena_bytes);
     gm_column_place(column, gm_allocate(queue, &set->heap, gm_column_bytes(column)));
     column->rows = whole.rows;
     column->arena_bytes = whole.arena_bytes;
@@ -134,7 +141,7 @@ void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_
     bool joined = gm_wait(queue);
     for (uint32_t i = 0; i < width && !joined; i++)
         gm_rowset_free(&sets[i]);
-    if (loader->slabs.bytes >= DISCARDED_BYTES)
+    if (gm_prefers("discarding slabs", loader->slabs.bytes >= DISCARDED_BYTES))
         gm_heap_discard(&loader->slabs);
     gm_heap_free(&loader->slabs);
     free(loader->pieces);

@@ -66,7 +66,8 @@ static uint64_t expected_keys(const gm_queue *queue, const gm_map_view *view, gm
     uint64_t rows = view->column.rows, capacity = options->capacity;
     if (rows <= capacity)
         return capacity;
-    if (rows < SKETCHED_ROWS || (options->unique && !capacity))
+    if ((options->unique && !capacity) ||
+        !gm_prefers("a sketch of the keys", rows >= SKETCHED_ROWS))
         return capacity ? capacity : rows;
     double estimate = estimate_distinct(queue, words, rows, view->seed);
     if (capacity && estimate > (double)capacity * SKETCH_MARGIN + 2)
@@ -168,10 +169,11 @@ static void make_bloom(const gm_queue *queue, gm_map *map) {
     gm_map_view *view = &map->view;
     view->bloom = (gm_bloom){0};
     if (queue->device != GM_CPU || !gm_words_are_keys(view) ||
-        (view->key_set && gm_is_bitmap(view->key_set)) || map->distinct < GM_BLOOM_LEAST_KEYS ||
-        view->column.rows > GM_BLOOM_MOST_ROWS)
+        (view->key_set && gm_is_bitmap(view->key_set)) ||
+        !gm_prefers("a Bloom filter", map->distinct >= GM_BLOOM_LEAST_KEYS &&
+                                          view->column.rows <= GM_BLOOM_MOST_ROWS))
         return;
-    view->bloom.shift = gm_leading_zeros(map->distinct / GM_BLOOM_KEYS_PER_BLOCK);
+    view->bloom.shift = gm_leading_zeros(map->distinct / GM_BLOOM_KEYS_PER_BLOCK | 1);
     view->bloom.blocks = gm_allocate_zeros(queue, &map->heap, 8ULL << (64 - view->bloom.shift));
     add_to_bloom(queue, view, 0);
 }
@@ -198,7 +200,7 @@ static bool build_key_set(const gm_queue *host, gm_map *map, const gm_column *in
     enum { SMALL_BITS_PER_ROW = 8 }; /* for so small a bitmap, the keys are not worth counting */
     gm_key_range range = gm_range_of(host, integers);
     uint64_t keys =
-        range.span / SMALL_BITS_PER_ROW < integers->rows
+        gm_prefers("a key set sized by its rows", range.span / SMALL_BITS_PER_ROW < integers->rows)
             ? integers->rows
             : expected_keys(host, &map->view, (gm_array){integers->words, true}, &map->options);
     return gm_key_set_build(host, &map->heap, &map->key_set, integers, range, keys, map->view.seed);
@@ -209,7 +211,7 @@ static bool try_key_set(const gm_queue *queue, gm_map *map) {
     gm_map_view *view = &map->view;
     gm_heap temporary = {0};
     if (!map->options.only_memberships || queue->device != GM_CPU || !view->column.rows ||
-        !gm_ok(queue->call))
+        !gm_ok(queue->call) || !gm_prefers(view->tuples.width ? "packed keys" : "a key set", true))
         return false;
     view->packing = view->tuples.width ? gm_packing_create(queue, &map->heap, view->tuples) : NULL;
     gm_column integers = integers_for_keys(queue, &temporary, view, 0);

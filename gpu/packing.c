@@ -100,7 +100,7 @@ gm_column gm_pack(const gm_queue *host, gm_heap *heap, gm_packing *packing, gm_t
                 .words = gm_allocate(host, heap, count * sizeof *p.words),
                 .lock = PTHREAD_MUTEX_INITIALIZER};
     if (p.words)
-        gm_for(host, count, GM_CPU_GRAIN, pack_range, &p);
+        gm_for_about(host, count, GM_CPU_GRAIN, pack_range, &p);
     if (p.failed || !gm_ok(host->call))
         return (gm_column){0};
     return (gm_column){.rows = count, .words = p.words, .seen = GM_SEEN_INTEGER};

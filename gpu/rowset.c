@@ -224,9 +224,9 @@ static void guess_by_sample(const gm_queue *host, gm_copy copy, gm_guess *guesse
     const uint64_t samples = gm_ceil_div(copy.rows.selection.count, SAMPLE_ROWS);
     const uint64_t most = (uint64_t)copy.rows.pages.segment_count * copy.rows.pages.page_size;
     gm_extent extents[GM_MAX_FIELDS] = {0};
-    copy.rows.selection.count = SAMPLE_ROWS;
+    copy.rows.selection.count = gm_min(copy.rows.selection.count, SAMPLE_ROWS);
     copy.extents = extents;
-    if (samples >= LEAST_SAMPLES)
+    if (gm_prefers("measuring a sample of rows", samples >= LEAST_SAMPLES))
         GM_INVOKE(host, measure, &copy);
     for (uint32_t f = 0; f < copy.rows.field_count; f++)
         guesses[f] =

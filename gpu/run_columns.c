@@ -17,7 +17,7 @@ static bool only_counts_words(const gm_plan *plan, const gm_rows *rows) {
 static bool count_words(const gm_plan *plan, const gm_chunk *chunk, gm_partial *partial) {
     gm_rows rows;
     gm_chunk_rows(chunk, plan->fields, plan->field_count, 0, &rows);
-    if (!only_counts_words(plan, &rows))
+    if (!only_counts_words(plan, &rows) || !gm_prefers("a count by the hash table alone", true))
         return false;
     gm_heap heap = {0};
     gm_scratch scratch = {0};

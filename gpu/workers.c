@@ -6,6 +6,8 @@
 
 #include <pthread.h>
 
+#include "choice.h"
+
 static _Thread_local bool in_team;
 
 bool gm_in_team(void) {
@@ -91,4 +93,15 @@ void gm_for(const gm_queue *queue, uint64_t count, uint64_t grain, gm_range_work
     loop l = {.queue = queue, .count = count, .grain = grain, .work = work, .context = context};
     while (l.next < count && gm_poll(queue))
         gm_team((int)gm_min(queue->threads, gm_ceil_div(count - l.next, grain)), take_ranges, &l);
+}
+
+uint64_t gm_grain(uint64_t count, uint64_t usual) {
+    enum { MOST_CUTS = 7 };
+    uint64_t cuts = count > 1 ? gm_choose("cuts in work too short for threads", 0, MOST_CUTS) : 0;
+    return cuts ? gm_min(gm_ceil_div(count, cuts + 1), usual) : usual;
+}
+
+void gm_for_about(const gm_queue *queue, uint64_t count, uint64_t usual_grain, gm_range_work *work,
+                  void *context) {
+    gm_for(queue, count, gm_grain(count, usual_grain), work, context);
 }

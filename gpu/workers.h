@@ -26,6 +26,13 @@ typedef void gm_range_work(void *context, uint64_t first, uint64_t end);
 void gm_for(const gm_queue *queue, uint64_t count, uint64_t grain, gm_range_work *work,
             void *context);
 
+/* The grain for work that may be cut anywhere, which is at most the `usual` one. */
+uint64_t gm_grain(uint64_t count, uint64_t usual);
+
+/* gm_for, with that grain. */
+void gm_for_about(const gm_queue *queue, uint64_t count, uint64_t usual_grain, gm_range_work *work,
+                  void *context);
+
 /* A thread starts with its creator's signal mask. Threads that are started between these two calls
  * therefore never run the application's handlers. */
 sigset_t gm_block_signals(void);

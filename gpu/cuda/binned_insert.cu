@@ -68,9 +68,10 @@ bool insert(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk 
 bool insert_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                     gm_scratch *scratch) {
     /* Where there are `slots`, the scratch holds them. */
-    if (hashtable.buckets * GM_BUCKET_BYTES < GM_BINNED_PROBE_BYTES || bulk.slots ||
-        bulk.count < hashtable.buckets / GM_BINNED_INSERT_SPARSITY || bulk.count > INT32_MAX ||
-        hashtable.double_hashing)
+    if (bulk.slots || bulk.count > INT32_MAX || hashtable.double_hashing ||
+        !gm_prefers("a GPU's insert in bins",
+                    hashtable.buckets * GM_BUCKET_BYTES >= GM_BINNED_PROBE_BYTES &&
+                        bulk.count >= hashtable.buckets / GM_BINNED_INSERT_SPARSITY))
         return false;
     return with_form_and_value(hashtable, [&](auto form, auto value) {
         return insert<decltype(form), decltype(value)>(queue, hashtable, bulk, scratch);

@@ -122,8 +122,10 @@ bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
 bool probe_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                    gm_scratch *scratch) {
     /* It pays when most buckets will be wanted anyway. */
-    if (hashtable.buckets * GM_BUCKET_BYTES < GM_BINNED_PROBE_BYTES ||
-        bulk.count < hashtable.buckets / 2 || bulk.count > INT32_MAX || hashtable.double_hashing)
+    if (bulk.count > INT32_MAX || hashtable.double_hashing ||
+        !gm_prefers("a GPU's probe in bins",
+                    hashtable.buckets * GM_BUCKET_BYTES >= GM_BINNED_PROBE_BYTES &&
+                        bulk.count >= hashtable.buckets / 2))
         return false;
     bool probed = false;
     with_form(hashtable,

@@ -241,7 +241,7 @@ bool build(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
     if (tile_bytes + 1024 > shared_bytes_allowed())
         return false;
     plan<Form, Value> p = {hashtable};
-    const bool two_passes = tiles > max_bins;
+    const bool two_passes = tiles > max_bins || !gm_prefers("one pass into a GPU's tiles", true);
     while (two_passes && 1U << 2 * p.shift < tiles)
         p.shift++;
     const uint32_t coarse = ((tiles - 1) >> p.shift) + 1;
@@ -278,9 +278,9 @@ bool build_in_tiles(const gm_queue *queue, const gm_hashtable &hashtable, const 
                     gm_scratch *scratch) {
     const uint64_t slots = gm_hashtable_slots(&hashtable);
     if (!hashtable.empty || hashtable.double_hashing || bulk.count > slots / 100 * 92 ||
-        bulk.count < slots / GM_TILED_BUILD_SPARSITY ||
         slots > uint64_t(max_bins) * max_bins * GM_TILE_SLOTS ||
-        slot_bytes(hashtable) < GM_TILED_BUILD_BYTES)
+        !gm_prefers("a GPU's build in tiles", bulk.count >= slots / GM_TILED_BUILD_SPARSITY &&
+                                                  slot_bytes(hashtable) >= GM_TILED_BUILD_BYTES))
         return false;
     return with_form_and_value(hashtable, [&](auto form, auto value) {
         return build<decltype(form), decltype(value)>(queue, hashtable, bulk, scratch);

@@ -191,7 +191,8 @@ void run_on_columns(const gm_queue *queue, const gm_pass *pass) {
     const size_t bytes = gm_group_slots(g) * block_groups::words(g) * sizeof(uint64_t);
     const unsigned blocks =
         gm_ceil_div(gm_min(pass->rows.selection.count, resident_threads()), threads);
-    if (pass->results.groups && static_bytes + bytes <= shared_bytes_allowed())
+    if (pass->results.groups && static_bytes + bytes <= shared_bytes_allowed() &&
+        gm_prefers("totals in shared memory", true))
         launch(queue, columns_kernel<true>, {blocks, threads, bytes}, *pass);
     else
         launch(queue, columns_kernel<false>, {blocks, threads}, *pass);

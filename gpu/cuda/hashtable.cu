@@ -99,14 +99,15 @@ void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bul
     with_form(*hashtable, [&](auto form) {
         using Form = decltype(form);
         if (tiled || (bulk->op == GM_INSERT && !bulk->slots &&
-                      slot_bytes(*hashtable) >= GM_CACHED_HASHTABLE_BYTES))
+                      gm_prefers("several threads for each insert",
+                                 slot_bytes(*hashtable) >= GM_CACHED_HASHTABLE_BYTES)))
             launch(queue, group_insert_kernel<Form>,
                    {tiled ? resident_blocks : blocks_for(bulk->count * GM_INSERT_GROUP)},
                    *hashtable, *bulk, tiled);
         else if (bulk->op == GM_INSERT || bulk->op == GM_ERASE)
             launch(queue, change_kernel<Form>, {blocks_for(bulk->count)}, *hashtable, *bulk);
         else if (key_bytes <= GM_SHARED_HASHTABLE_BYTES &&
-                 bulk->count >= GM_SHARED_HASHTABLE_PROBES)
+                 gm_prefers("keys in shared memory", bulk->count >= GM_SHARED_HASHTABLE_PROBES))
             launch(queue, shared_lookup_kernel<Form>,
                    {2 * resident_blocks, GM_BLOCK_THREADS, key_bytes + sizeof(uint4)}, *hashtable,
                    *bulk);

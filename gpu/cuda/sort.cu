@@ -22,12 +22,13 @@ __host__ __device__ inline uint64_t constant(const uint64_t *word) {
 
 /* Keys spread through the array, and the first and last few, which the survey does not compare. */
 struct sampled {
+    static constexpr uint64_t ends = 4;
     gm_array keys;
     uint64_t count;
     __host__ __device__ uint64_t operator()(uint64_t i) const {
-        return gm_get(keys, i < 4   ? count - 1 - i
-                            : i < 8 ? i - 4
-                                    : i * (count / samples)) ^
+        return gm_get(keys, i < ends       ? count - 1 - i
+                            : i < 2 * ends ? i - ends
+                                           : i * (count / samples)) ^
                gm_get(keys, 0);
     }
 };
@@ -95,7 +96,9 @@ void any_bits(const gm_queue *queue, Difference of, uint64_t count, int at, gm_s
 uint64_t varying_bits(const gm_queue *queue, gm_array keys, uint64_t count, gm_scratch *scratch) {
     /* More than either reduction asks for, so that the scratch does not move between them. */
     const size_t ample = 1 << 20;
-    auto *results = count * gm_width(keys.wide) < GM_NARROWED_SORT_BYTES
+    const uint64_t bytes = count * gm_width(keys.wide);
+    auto *results = count < sampled::ends || !gm_prefers("finding the bits that vary",
+                                                         bytes >= GM_NARROWED_SORT_BYTES)
                         ? nullptr
                         : static_cast<uint64_t *>(gm_scratch_get(queue, scratch, ample, false));
     if (!results)

@@ -98,12 +98,13 @@ GM_STEPS(STEP_LOOP)
 static void step(const gm_queue *queue, gm_step which, const void *args, uint64_t count) {
 #define STEP_ENTRY(name) name##_range,
     static gm_range_work *const loops[] = {GM_STEPS(STEP_ENTRY)};
-    gm_for(queue, count, GM_CPU_GRAIN, loops[which], (void *)args);
+    gm_for_about(queue, count, GM_CPU_GRAIN, loops[which], (void *)args);
 }
 
 /* A table of groups is for one thread. */
 static void run(const gm_queue *queue, const gm_pass *pass) {
-    gm_for(queue, pass->rows.selection.count, pass->results.groups ? UINT64_MAX : GM_CPU_GRAIN,
+    const uint64_t count = pass->rows.selection.count;
+    gm_for(queue, count, pass->results.groups ? UINT64_MAX : gm_grain(count, GM_CPU_GRAIN),
            BEST(gm_row_kernels)->run, (void *)pass);
 }
 
@@ -125,13 +126,13 @@ static void pick(const gm_queue *queue, const uint8_t *verdicts, uint32_t count,
 }
 
 static void measure(const gm_queue *queue, const gm_copy *rows) {
-    gm_for(queue, rows->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->measure,
-           (void *)rows);
+    gm_for_about(queue, rows->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->measure,
+                 (void *)rows);
 }
 
 static void store(const gm_queue *queue, const gm_copy *rows) {
-    gm_for(queue, rows->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->store,
-           (void *)rows);
+    gm_for_about(queue, rows->rows.selection.count, GM_CPU_GRAIN, BEST(gm_row_kernels)->store,
+                 (void *)rows);
 }
 
 static void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,
@@ -140,11 +141,11 @@ static void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const
     const gm_bulk_kernels *k = BEST(gm_bulk_kernels);
     if (bulk->op == GM_INSERT && k->build(queue, hashtable, bulk, scratch))
         return;
-    gm_for(queue, bulk->count, GM_CPU_GRAIN,
-           bulk->op == GM_INSERT  ? k->insert
-           : bulk->op == GM_ERASE ? k->erase
-                                  : k->lookup,
-           &work);
+    gm_for_about(queue, bulk->count, GM_CPU_GRAIN,
+                 bulk->op == GM_INSERT  ? k->insert
+                 : bulk->op == GM_ERASE ? k->erase
+                                        : k->lookup,
+                 &work);
 }
 
 const gm_backend gm_host_backend = {

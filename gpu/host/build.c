@@ -14,7 +14,7 @@ typedef struct building {
     gm_hashtable hashtable;
     gm_bulk bulk;
     int shift; /* a bin covers 2^shift buckets */
-    uint64_t blocks, bins;
+    uint64_t block_keys, blocks, bins;
     uint32_t (*starts)[GM_CPU_BUILD_BINS + 1]; /* of each bin, within each block's entries */
     uint64_t spilled[GM_CPU_BUILD_BINS];       /* entries with no room, left as each bin's first */
     uint16_t *key_bins;                        /* for each key */
@@ -49,7 +49,7 @@ GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first,
     const size_t size = entry_bytes(&hashtable);
     uint8_t *const entries = b->entries + first * size;
     uint16_t *const bins = b->key_bins + first;
-    uint32_t *const starts = b->starts[first / BLOCK], places[NO_BIN + 1] = {0};
+    uint32_t *const starts = b->starts[first / b->block_keys], places[NO_BIN + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t key = gm_get(bulk.keys, first + i);
         bins[i] = gm_bulk_wants(&bulk, first + i) && gm_ordinary_key(&hashtable, key)
@@ -81,7 +81,8 @@ static void distribute_block(void *context, uint64_t first, uint64_t end) {
 /* ---- A bin's entries, which lie in a run in each block ---- */
 
 static uint8_t *run_of(const building *b, uint64_t bin, uint64_t block) {
-    return b->entries + (block * BLOCK + b->starts[block][bin]) * entry_bytes(&b->hashtable);
+    return b->entries +
+           (block * b->block_keys + b->starts[block][bin]) * entry_bytes(&b->hashtable);
 }
 
 static uint64_t entries_in_run(const building *b, uint64_t bin, uint64_t block) {
@@ -228,15 +229,22 @@ static void insert_spilled(void *context, uint64_t first, uint64_t end) {
 bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashtable,
                                const gm_bulk *bulk, gm_scratch *scratch) {
     if (!hashtable->empty || hashtable->double_hashing ||
-        hashtable->buckets < GM_CPU_BINNED_BUCKETS || bulk->count < hashtable->buckets / 4)
+        !gm_prefers("a build in bins", hashtable->buckets >= GM_CPU_BINNED_BUCKETS &&
+                                           bulk->count >= hashtable->buckets / 4))
         return false;
     const uint64_t crowd = gm_hashtable_slots(hashtable) / 100 * CROWDED_PERCENT;
-    building b = {*hashtable, *bulk, .worker = gm_worker_queue(queue->call),
-                  .is_unordered = (bulk->distinct ? bulk->distinct : bulk->count) < crowd};
+    const bool is_crowded = (bulk->distinct ? bulk->distinct : bulk->count) >= crowd;
+    building b = {*hashtable, *bulk, .block_keys = gm_grain(bulk->count, BLOCK),
+                  .worker = gm_worker_queue(queue->call),
+                  .is_unordered = !gm_prefers("keys in the order of their homes", is_crowded)};
+    /* The order is only of use if no bin ends within a tile. */
+    const uint64_t least_buckets =
+        b.is_unordered ? gm_choose("buckets in a bin", GM_CPU_BIN_BUCKETS, GM_CPU_BIN_BUCKETS)
+                       : GM_CPU_BIN_BUCKETS;
     while ((hashtable->buckets - 1) >> b.shift >= GM_CPU_BUILD_BINS ||
-           1 << b.shift < GM_CPU_BIN_BUCKETS)
+           1ULL << b.shift < least_buckets)
         b.shift++;
-    b.blocks = gm_ceil_div(bulk->count, BLOCK);
+    b.blocks = gm_ceil_div(bulk->count, b.block_keys);
     b.bins = ((hashtable->buckets - 1) >> b.shift) + 1;
     uint64_t bytes = b.blocks * sizeof *b.starts + bulk->count * sizeof *b.key_bins +
                      hashtable->buckets + (bulk->count + 8) * entry_bytes(hashtable);
@@ -245,7 +253,7 @@ bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashta
     b.key_bins = (uint16_t *)(b.starts + b.blocks);
     b.sizes = (uint8_t *)(b.key_bins + bulk->count);
     b.entries = b.sizes + hashtable->buckets;
-    gm_for(queue, bulk->count, BLOCK, distribute_block, &b);
+    gm_for(queue, bulk->count, b.block_keys, distribute_block, &b);
     gm_for(queue, b.bins, 1, fill_bins, &b);
     gm_for(queue, b.bins, 1, insert_spilled, &b);
     hashtable->state->ordered = !b.is_unordered;

@@ -34,6 +34,11 @@ static gm_rows some_fields(const gm_rows *all, uint32_t first, uint32_t end) {
     return some;
 }
 
+static bool prefers_one_read(const gm_pass *pass, bool most_are_accepted) {
+    return pass->rows.pages.bytes &&
+           gm_prefers("reading grouped fields with the tested", most_are_accepted);
+}
+
 static void start_grouping(grouper *g, const gm_pass *pass) {
     const gm_rows *all = &pass->rows;
     uint32_t first = pass->plan.grouping.first_field;
@@ -48,7 +53,7 @@ static void start_grouping(grouper *g, const gm_pass *pass) {
         tested |= gm_fields_tested_by(&pass->plan, pass->plan.conditions[i]);
     g->tested = some_fields(all, 0, tested ? 64 - gm_leading_zeros(tested) : 0);
     g->grouped = some_fields(all, first, all->field_count);
-    g->reads_together = false;
+    g->reads_together = prefers_one_read(pass, false);
     g->codes = !all->pages.bytes && g->grouping.key_count == 1 ? all->columns[first].codes : NULL;
     if (g->codes)
         memset(g->slots, 0, all->columns[first].code_count * sizeof *g->slots);
@@ -104,6 +109,10 @@ GM_FN uint64_t *find_by_text(const gm_grouping *grouping, uint64_t *table, gm_ro
 
 static void find_slots(grouper *g, accepted_rows a, uint64_t **slots, gm_totals *totals) {
     const gm_grouping grouping = g->grouping;
+    /* A row with no slot is a group by itself, as it is when the table has no room. */
+    for (uint64_t left_out = grouping.key_count ? gm_choose("rows left ungrouped", 0, a.count) : 0;
+         left_out && a.count; left_out--)
+        slots[--a.count] = NULL;
     const uint16_t *codes = g->codes ? g->codes + g->pass->rows.selection.first + a.first : NULL;
     for (uint32_t k = 0; codes && k < a.count; k++) {
         uint32_t code = codes[a.in_block[k]];
@@ -180,7 +189,7 @@ static gm_totals group_block(grouper *g, gm_row_block *block, const progress *ro
     const bool has_fields = g->reads_together;
     row_list list;
     list_places(rows->next, count, (uint8_t)pass->plan.condition_count, &list);
-    g->reads_together = pass->rows.pages.bytes && list.count > count / 2;
+    g->reads_together = prefers_one_read(pass, list.count > count / 2);
     accepted_rows a = {.count = list.count, .in_block = list.rows, .first = first};
     if (has_fields) {
         a.values = gm_block_row(block, block->stride, pass->plan.grouping.first_field, 0);

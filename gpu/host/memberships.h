@@ -195,7 +195,8 @@ static void apply_bloom(const gm_bloom bloom, const gm_condition c, const uint64
         left += may_have[k];
     }
     list->count = left;
-    rows->bloom_rests[c.first] = left > count / 2 ? BLOCKS_OF_REST : 0;
+    rows->bloom_rests[c.first] =
+        gm_prefers("resting a Bloom filter", left > count / 2) ? BLOCKS_OF_REST : 0;
 }
 
 static bool may_have_null(const gm_row_block *block, uint32_t first_field, uint32_t count) {

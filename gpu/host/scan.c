@@ -9,6 +9,7 @@ typedef struct carry {
 
 typedef struct scanning {
     gm_scan scan;
+    uint64_t grain;
     carry *carries;
 } scanning;
 
@@ -22,13 +23,13 @@ static void total_block(void *context, uint64_t first, uint64_t end) {
     for (uint64_t i = end; i > first && !last.fresh; i--)
         last = (carry){gm_combine(s->scan.op, s->scan.in[i - 1], last.total),
                        gm_starts_run(&s->scan, i - 1)};
-    s->carries[first / GM_CPU_GRAIN] = last;
+    s->carries[first / s->grain] = last;
 }
 
 static void scan_block(void *context, uint64_t first, uint64_t end) {
     const scanning *s = context;
     const gm_scan scan = s->scan;
-    int64_t total = s->carries[first / GM_CPU_GRAIN].total;
+    int64_t total = s->carries[first / s->grain].total;
     for (uint64_t i = first; i < end; i++) {
         int64_t before = gm_starts_run(&scan, i) ? run_start(&scan) : total;
         total = gm_combine(scan.op, before, scan.in[i]);
@@ -37,16 +38,17 @@ static void scan_block(void *context, uint64_t first, uint64_t end) {
 }
 
 void gm_host_scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch) {
-    uint64_t blocks = gm_ceil_div(scan->count, GM_CPU_GRAIN);
-    scanning s = {*scan, gm_scratch_get(queue, scratch, blocks * sizeof(carry), false)};
+    const uint64_t grain = gm_grain(scan->count, GM_CPU_GRAIN),
+                   blocks = gm_ceil_div(scan->count, grain);
+    scanning s = {*scan, grain, gm_scratch_get(queue, scratch, blocks * sizeof(carry), false)};
     if (!s.carries)
         return;
-    gm_for(queue, scan->count, GM_CPU_GRAIN, total_block, &s);
+    gm_for(queue, scan->count, grain, total_block, &s);
     int64_t total = 0;
     for (uint64_t block = 0; block < blocks && gm_ok(queue->call); block++) {
         carry own = s.carries[block];
         s.carries[block].total = total;
         total = gm_combine(scan->op, own.fresh ? run_start(scan) : total, own.total);
     }
-    gm_for(queue, scan->count, GM_CPU_GRAIN, scan_block, &s);
+    gm_for(queue, scan->count, grain, scan_block, &s);
 }

@@ -20,14 +20,14 @@ uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t cou
                               gm_scratch *scratch) {
     (void)scratch;
     survey s = {keys, 0};
-    gm_for(queue, count, BLOCK, survey_range, &s);
+    gm_for_about(queue, count, BLOCK, survey_range, &s);
     return s.bits;
 }
 
 typedef struct pass {
     gm_sort sort;
     int shift;
-    uint64_t mask;
+    uint64_t mask, grain;
     uint64_t (*places)[DIGITS]; /* for each block: its count of each digit, then where they go */
 } pass;
 
@@ -38,7 +38,7 @@ GM_FN uint64_t digit_of(const pass *p, uint64_t key) {
 
 static void count_block(void *context, uint64_t first, uint64_t end) {
     const pass p = *(const pass *)context;
-    uint64_t *counts = memset(p.places[first / BLOCK], 0, sizeof *p.places);
+    uint64_t *counts = memset(p.places[first / p.grain], 0, sizeof *p.places);
     for (uint64_t i = first; i < end; i++)
         counts[digit_of(&p, gm_get(p.sort.keys, i))]++;
 }
@@ -47,7 +47,7 @@ static void scatter_block(void *context, uint64_t first, uint64_t end) {
     const pass p = *(const pass *)context;
     gm_array keys = {p.sort.spare_keys, p.sort.keys.wide},
              values = {p.sort.spare_values, p.sort.values.wide};
-    uint64_t *places = p.places[first / BLOCK];
+    uint64_t *places = p.places[first / p.grain];
     for (uint64_t i = first; i < end; i++) {
         uint64_t key = gm_get(p.sort.keys, i), to = places[digit_of(&p, key)]++;
         gm_set(keys, to, key);
@@ -64,14 +64,15 @@ static void exchange(void **a, void **b) {
 
 void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
                   gm_scratch *scratch) {
-    uint64_t blocks = gm_ceil_div(sort->count, BLOCK);
+    const uint64_t grain = gm_grain(sort->count, BLOCK), blocks = gm_ceil_div(sort->count, grain);
     int bits =
         (int)gm_ceil_div(end_bit - first_bit, gm_ceil_div(end_bit - first_bit, GM_CPU_RADIX_BITS));
     pass p = {.mask = (1U << bits) - 1,
+              .grain = grain,
               .places = gm_scratch_get(queue, scratch, blocks * sizeof *p.places, false)};
     for (p.shift = first_bit; p.places && p.shift < end_bit; p.shift += bits) {
         p.sort = *sort;
-        gm_for(queue, sort->count, BLOCK, count_block, &p);
+        gm_for(queue, sort->count, grain, count_block, &p);
         if (!gm_ok(queue->call))
             return;
         for (uint64_t digit = 0, place = 0; digit <= p.mask; digit++)
@@ -80,7 +81,7 @@ void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_b
                 p.places[block][digit] = place;
                 place += count;
             }
-        gm_for(queue, sort->count, BLOCK, scatter_block, &p);
+        gm_for(queue, sort->count, grain, scatter_block, &p);
         exchange(&sort->keys.data, &sort->spare_keys);
         if (sort->values.data)
             exchange(&sort->values.data, &sort->spare_values);
@@ -94,6 +95,7 @@ enum { LONG_RUN = 1 << 17, RUN_BLOCK = 1 << 13, LONG_MERGE = 1 << 21 };
 typedef struct merging {
     const gm_ties *ties;
     gm_array spare;
+    uint64_t long_run;      /* the fewest rows in one */
     uint64_t start, width;  /* of a long run, and of its blocks that are sorted so far */
     const gm_queue *polled; /* set where the calling thread merges alone */
 } merging;
@@ -135,7 +137,7 @@ static void sort_short_runs(void *context, uint64_t first, uint64_t end) {
         if (start && m->ties->words[start - 1] == m->ties->words[start])
             continue;
         uint64_t stop = end_of_run(m->ties, start);
-        if (stop - start < LONG_RUN)
+        if (stop - start < m->long_run)
             merge_sort(m, start, stop);
     }
 }
@@ -151,9 +153,10 @@ static void merge_blocks(void *context, uint64_t first, uint64_t end) {
 }
 
 static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
-    gm_for(&queue, rows, RUN_BLOCK, sort_block, &m);
-    for (m.width = RUN_BLOCK; m.width < rows && gm_ok(queue.call); m.width *= 2) {
-        if (m.width >= LONG_MERGE) {
+    m.width = gm_grain(rows, RUN_BLOCK);
+    gm_for(&queue, rows, m.width, sort_block, &m);
+    for (; m.width < rows && gm_ok(queue.call); m.width *= 2) {
+        if (m.width >= LONG_MERGE || !gm_prefers("merging runs on threads", true)) {
             queue.threads = 1;
             m.polled = &queue;
         }
@@ -163,11 +166,13 @@ static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
 
 void gm_host_break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch) {
     uint64_t rows = ties->column.rows;
-    merging m = {.ties = ties, .spare.wide = ties->rows.wide};
+    merging m = {.ties = ties,
+                 .spare.wide = ties->rows.wide,
+                 .long_run = gm_choose("rows in a long run of ties", LONG_RUN, rows)};
     if (!(m.spare.data = gm_scratch_get(queue, scratch, rows * gm_width(m.spare.wide), false)))
         return;
-    gm_for(queue, rows, GM_CPU_GRAIN, sort_short_runs, &m);
+    gm_for_about(queue, rows, GM_CPU_GRAIN, sort_short_runs, &m);
     for (uint64_t end; m.start < rows && gm_ok(queue->call); m.start = end)
-        if ((end = end_of_run(ties, m.start)) - m.start >= LONG_RUN)
+        if ((end = end_of_run(ties, m.start)) - m.start >= m.long_run)
             sort_long_run(*queue, m, end - m.start);
 }

@@ -33,6 +33,10 @@ int tear_down(void **state);
 void next_call(void);
 
 uint64_t random_word(void);
+
+/* From now until the test ends, half of the choices by cost are made at random. */
+void overrule_choices(void);
+
 void *upload(const void *data, uint64_t bytes);
 void *download(const void *data, uint64_t bytes);
 uint64_t *host_words(uint64_t count);

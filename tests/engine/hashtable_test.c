@@ -237,6 +237,21 @@ static void large_inserts(void **state) {
     }
 }
 
+static void small_hashtables_take_every_path(void **state) {
+    (void)state;
+    overrule_choices();
+    for (int round = 0; round < 400; round++) {
+        uint64_t slots = 8 + random_word() % (16 << round % 11),
+                 keys = slots * (round % 9 + 2) / 10;
+        model m = make(slots, 2 * slots, (gm_hashtable_options){round & 1, round & 2});
+        change(&m, GM_INSERT, keys, round & 4 ? keys : 0, round & 8);
+        check(&m);
+        change(&m, GM_INSERT, slots / 2, slots, false);
+        check(&m);
+        free_all();
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(follows_the_model_in_every_form),
@@ -247,6 +262,7 @@ int main(void) {
         ENGINE_TEST(large_builds_with_little_memory),
         ENGINE_TEST(large_counts),
         ENGINE_TEST(large_inserts),
+        ENGINE_TEST(small_hashtables_take_every_path),
     };
     return cmocka_run_group_tests_name("hash table", tests, NULL, NULL);
 }

@@ -190,6 +190,40 @@ static void a_key_set_keeps_the_order_of_even_keys_alone(void **state) {
     }
 }
 
+/* The keys are the even multiples of a stride, in order or not. Some are appended later. */
+static void small_maps_take_every_form(void **state) {
+    (void)state;
+    enum { MOST_KEYS = 150 };
+    static const uint64_t strides[] = {1, 3, 1000, 1ULL << 50};
+    overrule_choices();
+    for (uint64_t round = 0; round < 1000; round++) {
+        const uint64_t keys = 1 + random_word() % MOST_KEYS, first = 1 + random_word() % keys;
+        const uint64_t stride = strides[round % 4], least = random_word() % 3 * (0 - 2 * stride);
+        gm_value values[2 * MOST_KEYS];
+        for (uint64_t i = 0; i < 2 * keys; i++) {
+            uint64_t place = round & 4 ? i % keys : keys - 1 - i % keys;
+            values[i] = gm_word_value(GM_INTEGER, least + (2 * place + i / keys) * stride);
+        }
+        gm_column built = column_of(values, first), added = column_of(values + first, keys - first);
+        gm_column present = column_of(values, keys), absent = column_of(values + keys, keys);
+        gm_rowset rows = {0};
+        rows.column = gm_column_duplicate(queue, &rows.heap, GM_CPU, &built);
+        gm_map *map = gm_map_build(
+            queue, &rows,
+            &(gm_map_options){.occupancy = 0.5, .only_memberships = true, .seed = round});
+        assert_ok();
+        assert_int_equal(count_hits(&map->view, &present), first);
+        assert_int_equal(count_hits(&map->view, &absent), 0);
+        if (first < keys && gm_map_append(&call, map, GM_CPU, &added)) {
+            assert_int_equal(map->distinct, keys);
+            assert_int_equal(count_hits(&map->view, &present), keys);
+            assert_int_equal(count_hits(&map->view, &absent), 0);
+        }
+        gm_map_release(map);
+        free_all();
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_probe_with_the_same_word_misses),
@@ -201,6 +235,7 @@ int main(void) {
         ENGINE_TEST(hex_keys_take_half_the_room),
         ENGINE_TEST(windows_share_out_every_key),
         ENGINE_TEST(a_key_set_keeps_the_order_of_even_keys_alone),
+        ENGINE_TEST(small_maps_take_every_form),
     };
     return cmocka_run_group_tests_name("map", tests, NULL, NULL);
 }

@@ -98,11 +98,21 @@ static void scans_by_key(void **state) {
     }
 }
 
+static void few_rows_take_every_path(void **state) {
+    (void)state;
+    overrule_choices();
+    for (uint64_t count = 1; count < 200; count++) {
+        check_sorted_rows(count, count % 2, random_word() & random_word() >> count % 64);
+        check_scans(count, count % 5 * 3);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(sorts_rows_stably),
         ENGINE_TEST(sorts_doubles),
         ENGINE_TEST(scans_by_key),
+        ENGINE_TEST(few_rows_take_every_path),
     };
     return cmocka_run_group_tests_name("sort and scan", tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 #include "engine_support.h"
 
 static uint64_t draws;
+static uint64_t choices; /* atomic */
 
 gm_caller caller;
 gm_call call;
@@ -20,7 +21,8 @@ void next_call(void) {
 
 int set_up(void **state) {
     (void)state;
-    draws = 0;
+    draws = choices = 0;
+    gm_overrule = NULL;
     caller = (gm_caller){.threads = 4};
     there = here = (gm_heap){0};
     scratch = (gm_scratch){0};
@@ -46,6 +48,16 @@ int tear_down(void **state) {
 
 uint64_t random_word(void) {
     return gm_mix64(++draws * GM_XXH_P1);
+}
+
+static uint64_t choose_at_random(const char *name, uint64_t by_cost, uint64_t most) {
+    (void)name;
+    uint64_t word = gm_mix64((gm_atomic_add(&choices, 1) + 1) * GM_XXH_P2);
+    return word % 2 ? by_cost : (word >> 8) % (most + 1) >> (most > 1 ? (word >> 1) % 8 : 0);
+}
+
+void overrule_choices(void) {
+    gm_overrule = choose_at_random;
 }
 
 void *upload(const void *data, uint64_t bytes) {
