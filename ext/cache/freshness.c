@@ -87,7 +87,9 @@ static void search_cache(call *c, use *u, bool must) {
     const table *base = source_of(u)->base;
     double started = gm_now_ms();
     if (!base || u->binding->collation_replaced ||
-        (!must && (started < m->next_search_ms || is_being_written(c->db, base->schema))))
+        (!must &&
+         (is_being_written(c->db, base->schema) ||
+          !gm_prefers("searching the cache for a few lookups", started >= m->next_search_ms))))
         return;
     recipe r = recipe_of(u);
     cache_entry *entry = entry_of_recipe(c, &r);

@@ -114,7 +114,8 @@ static bool count_read(call *c, hot_columns *h, hot_column *col, const page_vers
     if (col->contents.set)
         return true;
     entry_store(col->entry, NULL, read, 0);
-    return entry_is_wanted(col->entry, state > MORE_ROWS);
+    return gm_prefers("loading a column after this read",
+                      entry_is_wanted(col->entry, state > MORE_ROWS));
 }
 
 static bool is_repeated(const hot_columns *h, int i) {
@@ -132,9 +133,11 @@ static uint64_t room_for_columns(const connection *owner, gm_device device) {
 
 static void pages_were_read(call *c, column_keeper *base, const page_version *read, uint64_t rows) {
     hot_columns *h = (hot_columns *)base;
-    if ((rows < LEAST_ROWS && c->connection->rewrite != REWRITE_ALWAYS) || !rows ||
-        read->pages->has_overflow || is_being_written(c->db, h->request.source->base->schema) ||
-        rows * sizeof(uint64_t) * h->count > room_for_columns(c->connection, h->device))
+    if (!rows || read->pages->has_overflow ||
+        is_being_written(c->db, h->request.source->base->schema) ||
+        rows * sizeof(uint64_t) * h->count > room_for_columns(c->connection, h->device) ||
+        !gm_prefers("resident columns",
+                    rows >= LEAST_ROWS || c->connection->rewrite == REWRITE_ALWAYS))
         return;
     gm_field *missing = allocate(c, h->count * sizeof *missing);
     int count = 0, turns = 0;

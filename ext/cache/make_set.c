@@ -214,7 +214,7 @@ static map_set *build(call *c, cache_entry *e, const recipe *r, reader *from, gm
 static void clear_out(call *c, const recipe *r) {
     enum { LARGE_WORK = 3000000, TIME_PER_CLEARING_TIME = 20 };
     double started = gm_now_ms(), *next_ms = &c->connection->next_clearing_ms;
-    if (started < *next_ms && work_of(c, r) < LARGE_WORK)
+    if (!gm_prefers("dropping dead entries", started >= *next_ms || work_of(c, r) >= LARGE_WORK))
         return;
     drop_dead_entries(c, r->request.source->base);
     *next_ms = started + (gm_now_ms() - started) * TIME_PER_CLEARING_TIME;

@@ -44,8 +44,9 @@ void map_touch(call *c, named_map *m, gm_value key) {
     m->writes++;
     if (!has_set(m) || !ok(c))
         return;
-    bool worthwhile =
-        (double)m->touched.column.rows < MIN_TOUCHED + m->source_rows / ROWS_PER_TOUCHED;
+    bool worthwhile = gm_prefers("patching a stored table's map",
+                                 (double)m->touched.column.rows <
+                                     MIN_TOUCHED + m->source_rows / ROWS_PER_TOUCHED);
     if (!worthwhile || !add_row(c, &m->touched, key, 0)) {
         forget_failure(c); /* a cache that cannot be kept is no reason to refuse a write */
         map_drop_set(m);

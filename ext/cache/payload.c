@@ -78,7 +78,9 @@ static void load_columns(call *c, use *u, const int *numbers, int count, uint64_
     read_report report;
     for (int i = 0; r && i < count; i++)
         fields[i] = reader_field(r, i, GM_AS_IS);
-    if (r && r->note && wanted && (double)wanted < u->named->source_rows / SQL_ROWS_PER_FETCH) {
+    if (r && r->note && wanted &&
+        !gm_prefers("loading payloads through SQL",
+                    (double)wanted >= u->named->source_rows / SQL_ROWS_PER_FETCH)) {
         u->payloads.only_by_sql = true;
         reader_close(r);
     } else if (r && load_fields(c, r, GM_CPU, fields, count, sets, &report)) {
@@ -114,7 +116,9 @@ static const char *reason_not_to_load(const use *u, int i) {
     /* Working it out for a row that is not wanted could even fail. */
     if (!is_stored(u->named) && source_of(u)->columns[i].position == NO_POSITION)
         return "the payload is computed, so each was fetched with a SELECT; make it STORED";
-    return p->bytes / p->fetches > LONGEST_LOADED ? too_long : NULL;
+    return gm_prefers("fetching long payloads singly", p->bytes / p->fetches > LONGEST_LOADED)
+               ? too_long
+               : NULL;
 }
 
 /* Loads every column that is being fetched, unless that would cost too much time or memory. */
@@ -153,13 +157,15 @@ static gm_value fetch_by_rowid(call *c, use *u, int i, int64_t rowid) {
     if (p->is_loaded || p->stays_unloaded)
         return value;
     p->bytes += value.size;
-    if (++p->fetches < FIRST_FETCHES)
+    if (gm_prefers("sampling another payload", ++p->fetches < FIRST_FETCHES))
         return value;
     if (u->named->source_rows < 0)
         u->named->source_rows = use_rows(c, u);
     double rows = u->named->source_rows;
     uint64_t wanted = gm_max(p->fetches, u->payloads.expected);
-    if ((double)wanted >= rows / (u->payloads.only_by_sql ? SQL_ROWS_PER_FETCH : ROWS_PER_FETCH))
+    if (gm_prefers("loading payloads",
+                   (double)wanted >=
+                       rows / (u->payloads.only_by_sql ? SQL_ROWS_PER_FETCH : ROWS_PER_FETCH)))
         load_fetched_columns(c, u, wanted);
     return value;
 }

@@ -80,8 +80,9 @@ bool make_gpu_room(const connection *owner, uint64_t bytes) {
 
 bool partitions_pay(const named_map *m, uint64_t parts, uint64_t bytes, double probes) {
     return map_device(m) == ON_EITHER &&
-           (double)parts * cost_ms(m, GM_GPU, 0, probes) + (double)bytes / UPLOAD_BYTES_PER_MS <
-               cost_ms(m, GM_CPU, 0, probes);
+           gm_prefers("the GPU, in partitions", (double)parts * cost_ms(m, GM_GPU, 0, probes) +
+                                                        (double)bytes / UPLOAD_BYTES_PER_MS <
+                                                    cost_ms(m, GM_CPU, 0, probes));
 }
 
 static bool gpu_is_usable(void) {
@@ -100,9 +101,14 @@ static gm_device device_that_pays(connection *owner, double saving_ms, double mo
     return GM_GPU;
 }
 
-gm_device choose_device_for(connection *owner, const workload *w) {
-    if (owner->device != ON_EITHER)
-        return (gm_device)owner->device;
+/* Every choice of a device by cost ends here. */
+static gm_device settle_on(gm_device by_cost) {
+    return gm_prefers("the GPU", by_cost == GM_GPU) && (by_cost == GM_GPU || gpu_is_usable())
+               ? GM_GPU
+               : GM_CPU;
+}
+
+static gm_device cheaper_for_workload(connection *owner, const workload *w) {
     if (w->only_on[GM_GPU] > w->only_on[GM_CPU])
         return GM_GPU;
     double on_cpu =
@@ -115,13 +121,14 @@ gm_device choose_device_for(connection *owner, const workload *w) {
                       : GM_CPU;
 }
 
-gm_device choose_device(const use *u, const demand *d) {
+gm_device choose_device_for(connection *owner, const workload *w) {
+    return owner->device == ON_EITHER ? settle_on(cheaper_for_workload(owner, w))
+                                      : (gm_device)owner->device;
+}
+
+static gm_device cheaper_for_demand(const use *u, const demand *d) {
     const named_map *m = u->named;
     const map_set *set = u->set;
-    if (map_device(m) != ON_EITHER)
-        return (gm_device)map_device(m);
-    if (d->on_host || u->avoids_gpu || (set && m->too_big_for_gpu))
-        return GM_CPU;
     if (set && !map_in(set, AS_STORED, GM_CPU))
         return GM_GPU;
     if (d->beside)
@@ -131,6 +138,15 @@ gm_device choose_device(const use *u, const demand *d) {
     if (saving <= 0 || (set && map_in(set, AS_STORED, GM_GPU)))
         return saving > 0 ? GM_GPU : GM_CPU;
     return device_that_pays(m->connection, saving, set ? m->source_rows * MOVE_NS / 1e6 : 0);
+}
+
+gm_device choose_device(const use *u, const demand *d) {
+    const named_map *m = u->named;
+    if (map_device(m) != ON_EITHER)
+        return (gm_device)map_device(m);
+    if (d->on_host || u->avoids_gpu || (u->set && m->too_big_for_gpu))
+        return GM_CPU;
+    return settle_on(cheaper_for_demand(u, d));
 }
 
 /* How many lookups in the source's index cost as much as making the map ready would. */
@@ -164,8 +180,8 @@ bool prefers_source_index(call *c, use *u, double lookups, bool on_host) {
     if (m->source_rows < 0)
         use_rows(c, u);
     /* Only a build can say that there are more keys than the capacity. */
-    if (!m->has_had_set && (m->source_rows < SMALL_ROWS ||
-                            (!is_stored(m) && capacity && m->source_rows > (double)capacity)))
+    if (!m->has_had_set && ((!is_stored(m) && capacity && m->source_rows > (double)capacity) ||
+                            gm_prefers("a map at first use", m->source_rows < SMALL_ROWS)))
         return false;
     /* Lookups from before a change do not count. A map of another table would not have survived it,
      * and a patch costs a stored table as much as a lookup of one key saves. */
@@ -177,5 +193,5 @@ bool prefers_source_index(call *c, use *u, double lookups, bool on_host) {
     m->index_lookups += lookups;
     if (m->index_lookups > lookups_worth_a_map(u) && !u->set && !has_set(m))
         use_rows(c, u); /* the table may have grown */
-    return m->index_lookups <= lookups_worth_a_map(u);
+    return gm_prefers("the source's own index", m->index_lookups <= lookups_worth_a_map(u));
 }

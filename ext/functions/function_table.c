@@ -181,7 +181,8 @@ int function_filter(sqlite3_vtab_cursor *base, int number, const char *words, in
         keep_arguments(c, work, access.arguments, argv);
     work->access = access;
     work->changes = sqlite3_total_changes64(c->db);
-    if (again && access.sought && !access.exact && !work->joined && !work->too_large && ok(c)) {
+    if (again && access.sought && !access.exact && !work->joined && !work->too_large && ok(c) &&
+        gm_prefers("an index on a function's rows", true)) {
         fill_join_index(c, cur, argv);
         again = work->state;
     }

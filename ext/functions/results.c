@@ -120,7 +120,8 @@ void results_authorize(call *c, results *r, bool rowid, bool value) {
 
 block *results_block(call *c, results *r, uint64_t i) {
     assert(i >= r->dropped);
-    while (!r->keep_all && r->bytes > KEPT_BYTES && r->dropped < i) {
+    while (!r->keep_all && r->dropped < i &&
+           gm_prefers("dropping rows already given out", r->bytes > KEPT_BYTES)) {
         block *b = &r->blocks[r->dropped++];
         r->bytes -= b->bytes;
         gm_heap_free(&b->partial.heap);

@@ -74,7 +74,8 @@ static void fill_window(call *c, rows_cursor *cur) {
     const gm_match *matches = partial->matches;
     bool seeks = cur->base.work.access.exact;
     uint64_t count = 0, end = seeks ? cur->row + 1 : partial->totals.accepted;
-    uint64_t room = seeks ? gm_min(matches[cur->row].count, WINDOW_ROWS) : WINDOW_ROWS;
+    uint64_t most = seeks ? gm_min(matches[cur->row].count, WINDOW_ROWS) : WINDOW_ROWS;
+    uint64_t room = 1 + gm_choose("matches in a window", most - 1, most - 1);
     gm_heap_free(&r->window_heap);
     uint64_t *places = gm_allocate(host(c), &r->window_heap, room * sizeof *places);
     for (uint64_t row = cur->row, k = cur->match; places && row < end && count < room; row++, k = 1)

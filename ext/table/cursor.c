@@ -189,7 +189,8 @@ static bool seek_payload(call *c, cursor *cur, int bits, int column_number, sqli
         return false;
     }
     if (!j->rows && !j->too_large &&
-        (double)j->scanned >= (m->source_rows < 0 ? use_rows(c, u) : m->source_rows))
+        gm_prefers("an index on a payload",
+                   (double)j->scanned >= (m->source_rows < 0 ? use_rows(c, u) : m->source_rows)))
         fill_join_index(c, cur);
     if ((cur->reads_joined = j->rows)) {
         join_index_seek(c, j->rows, value_from(c, value));

@@ -203,7 +203,8 @@ int query_filter(sqlite3_vtab_cursor *base, int sought, const char *words, int a
     bool needs_copy = !w->has_copy && next_running_writer(c->db, NULL);
     if (t->is_stepping)
         fail(c, "circular use: its SELECT reads the table itself");
-    else if (needs_copy || (!w->has_copy && !w->too_large && (sought || w->has_run)))
+    else if (needs_copy || (!w->has_copy && !w->too_large &&
+                            gm_prefers("a copy of a query's rows", sought || w->has_run)))
         take_copy(c, cur, needs_copy);
     if (ok(c) && w->has_copy) {
         if (sought && (cur->matches = index_on(c, cur, sought - 1)))

@@ -56,8 +56,11 @@ static void scan_in_source_order(call *c, cursor *cur, int order) {
     cur->statement = select_source(c, u, cur->used | 1, clause);
     sqlite3_free(clause);
     cur->order_wanted = order;
-    if (u->set && !map_set_any(u->set)->patched)
-        cur->sort_after = FEW_ROWS + (int64_t)use_rows(c, u) / ROWS_SORTED_PER_ROW;
+    if (!u->set || map_set_any(u->set)->patched)
+        return;
+    uint64_t rows = (uint64_t)use_rows(c, u);
+    cur->sort_after = (int64_t)gm_choose("rows before a sort of the map takes over",
+                                         FEW_ROWS + rows / ROWS_SORTED_PER_ROW, rows);
 }
 
 void change_to_sort(call *c, cursor *cur) {

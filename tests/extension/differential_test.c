@@ -208,8 +208,10 @@ static void query(void) {
         "SELECT rowid FROM probes p WHERE EXISTS (SELECT 1 FROM @ t WHERE t.k = p.k) ORDER BY 1",
         text("SELECT p.rowid, t.rowid FROM probes p %s @ t ON t.k = p.k ORDER BY 1, 2",
              widest_join()),
+        "SELECT rowid, k, v FROM @ ORDER BY k, rowid",
+        "SELECT p.rowid, t.rowid FROM probes p CROSS JOIN @ t ON t.v = p.v ORDER BY 1, 2",
         "SELECT count(*) FROM @ a JOIN @ b ON a.k = b.k WHERE a.v > 0");
-    switch (below(10)) {
+    switch (below(11)) {
     case 0:
         run("%s", traced(text("SELECT gpumap_%sload(%Q)", ONE_OF("", "", "un"), map)));
         break;
@@ -234,7 +236,15 @@ static void query(void) {
         check_batch(map, keys, "(SELECT gpumap_keys(k, rowid) FROM probes NOT INDEXED)", "probes");
         break;
     case 5:
+        agree(traced(text("SELECT p.rowid, j.map_rowid FROM probes p CROSS JOIN gpumap_join(%Q, "
+                          "'probes', 'k') j ON j.value = p.v ORDER BY 1, 2",
+                          map)),
+              text("SELECT p.rowid, t.rowid FROM probes q CROSS JOIN %s t ON t.k = q.k CROSS JOIN "
+                   "probes p ON t.v = p.v ORDER BY 1, 2",
+                   keys));
+        break;
     case 6:
+    case 7:
         traced(text("SELECT gpumap_count(%Q, 'probes', 'k')", map));
         check_bulk(map, keys, "probes");
         break;
