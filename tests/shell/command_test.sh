@@ -126,6 +126,9 @@ SELECT day, json(iif(amount = 20, '{', 1)) FROM events WHERE $KNOWN;
 $QUERY"
     rewrites "$script" shop.db
     rewrites "$script" -box shop.db
+    for mode in list box insert; do
+        rewrites "SELECT json(day) FROM events WHERE $KNOWN;" -cmd ".mode $mode" shop.db
+    done
     same "$script" -bail shop.db
     rewrites '' shop.db "UPDATE events SET amount = 100 WHERE $KNOWN"
     same '.exit 7' shop.db
@@ -162,6 +165,7 @@ test_the_setting_is_obeyed() {
 test_another_connection_changes_the_schema() {
     for change in 'ALTER TABLE events ADD COLUMN note DEFAULT 5;' \
         "DROP TABLE users; CREATE TABLE users(x, id TEXT); INSERT INTO users VALUES (1, '09');" \
+        'DROP TABLE events; CREATE TABLE events(user_id PRIMARY KEY, day) WITHOUT ROWID;' \
         'ALTER TABLE events RENAME TO old; CREATE VIEW events AS SELECT * FROM old LIMIT 2;'; do
         for statement in "SELECT *, :p FROM events WHERE $KNOWN;" "DELETE FROM events WHERE $KNOWN;" \
             "SELECT day, count(*), :p FROM events WHERE $KNOWN GROUP BY day;"; do
@@ -188,19 +192,29 @@ test_another_connection_drops_the_table() {
     done
 }
 
-# Whatever changes of schema the rewritten text comes to survive, it does not survive this trigger.
-test_a_statement_that_is_out_of_date_runs_again() {
-    for last in 2 3 4; do
-        echo "CREATE TEMP TABLE log(n);
-CREATE TEMP TRIGGER refuse BEFORE INSERT ON log
-WHEN writefile('tries', readfile('tries') || 'x') <= $last BEGIN
-    SELECT raise(ABORT, 'gpumap: rewrite the statement again');
-END;
+# Each statement gives or writes a row before it comes to the part that is rewritten.
+test_a_statement_that_is_out_of_date_has_no_effect() {
+    local select="SELECT :p UNION ALL SELECT amount FROM events WHERE $KNOWN;"
+    for change in 'ALTER TABLE events ADD COLUMN note;' 'CREATE INDEX i ON events(user_id DESC);'; do
+        for statement in "$select" "BEGIN; INSERT INTO log $select COMMIT;"; do
+            rewrites "CREATE TABLE log(n);
 .parameter set :p 42
-INSERT INTO log SELECT :p FROM events WHERE $KNOWN RETURNING n;" >input
-        printf x >tries
-        expect $'42\n42\n42' "$("$gpumap" original.db <input)"
+$select
+.connection 1
+.open shop.db
+$change
+.connection 0
+$statement" shop.db
+        done
     done
+}
+
+test_a_triggers_error_is_no_reason_to_run_again() {
+    rewrites "CREATE TABLE log(n);
+CREATE TRIGGER refuse BEFORE INSERT ON log WHEN new.n = 20 BEGIN
+    SELECT raise(FAIL, 'gpumap: rewrite the statement again');
+END;
+INSERT INTO log SELECT amount FROM events WHERE $KNOWN;" shop.db
 }
 
 test_children_see_the_users_environment() {
@@ -242,6 +256,22 @@ test_ctrl_c() {
     interrupted "$gpumap" -cmd '.trace stderr' >output || true
     grep -q interrupted output
     shows_rewriting output
+}
+
+# The limits fall in the rewriting and in the run. An interrupted write ends its transaction.
+test_a_progress_limit() {
+    local endless="WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n)
+        SELECT i FROM n CROSS JOIN events WHERE $KNOWN AND i + amount < 0"
+    for limit in 30 300 100000; do
+        for statement in "$endless" "INSERT INTO log $endless"; do
+            same "CREATE TABLE log(n); BEGIN; DELETE FROM users WHERE id = 3;
+.progress 1 --quiet --limit $limit
+$statement;
+.progress 0
+COMMIT;" shop.db
+        done
+    done
+    shows_rewriting <<<"$(outcome "$gpumap" -cmd '.trace stderr' shop.db)"
 }
 
 # Each checks its answer against SQLite's. Those that make no gpumap table must be rewritten.
