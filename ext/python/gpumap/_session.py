@@ -9,6 +9,7 @@ from typing import Any, Protocol
 SQLITE_LIMIT_LENGTH = 0
 DEFAULT_LENGTH = 1_000_000_000
 BATCH_HEADER = 64  # No less than gpumap_array adds to its data.
+DECLARED_TYPE = 2  # Among the columns of PRAGMA table_xinfo.
 
 NAME_PART = re.compile(r"""(["'`])((?:\1\1|(?!\1).)*)\1|\[([^\]]*)\]|([^.\s][^.]*)""", re.DOTALL)
 
@@ -33,13 +34,13 @@ class Session:
         limit = getattr(connection, "getlimit", None) or getattr(connection, "limit", None)
         self.array_bytes = (limit(SQLITE_LIMIT_LENGTH) if limit else DEFAULT_LENGTH) - BATCH_HEADER
 
-    def _run(self, sql: str, *parameters: object) -> Any:
-        """Return a statement's first value, whatever shape the connection gives its rows."""
+    def _run(self, sql: str, *parameters: object, column: int = 0) -> Any:
+        """Return a value of a statement's first row, whatever shape the connection gives rows."""
         with closing(self.connection.cursor()) as cursor:
             hook = "row_factory" if hasattr(cursor, "row_factory") else "row_trace"
             setattr(cursor, hook, lambda _, row: row)
             rows = list(cursor.execute(sql, parameters))
-        return rows[0][0] if rows else None
+        return rows[0][column] if rows else None
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -67,8 +68,9 @@ class Session:
             quoted.replace(quote * 2, quote) or bracketed or bare.strip()
             for quote, quoted, bracketed, bare in NAME_PART.findall(self.map)
         ]
-        schema, table = [None, *names][-2:]
-        sql = """
-            SELECT NOT instr(t, 'INT') AND instr(t, 'CHAR') + instr(t, 'CLOB') + instr(t, 'TEXT')
-            FROM (SELECT upper(type) AS t FROM pragma_table_xinfo(?, ?) WHERE cid = 0)"""
-        return bool(self._run(sql, table, schema))
+        *schema, table = ['"' + name.replace('"', '""') + '"' for name in names[-2:] or [""]]
+        # Not pragma_table_xinfo: before SQLite 3.54, such a function can crash after deserialize.
+        pragma = ".".join([*schema, f"table_xinfo({table})"])
+        # str() also serves where a text_factory gives bytes.
+        declared = str(self._run(f"PRAGMA {pragma}", column=DECLARED_TYPE)).upper()
+        return "INT" not in declared and any(word in declared for word in ("CHAR", "CLOB", "TEXT"))

@@ -3,6 +3,8 @@
 import math
 import random
 import sqlite3
+import subprocess
+import sys
 
 import apsw
 import numpy as np
@@ -110,6 +112,34 @@ def test_integer_beyond_64_bits_equals_its_digits_in_a_text_key(db, name):
     db.execute(f"INSERT INTO [a.\"b] VALUES ('7'), ('{2**64 - 1}'), ({2.0**63})")
     keys = np.array([7, 2**64 - 1, 2**64 - 2, 2**63], np.uint64)
     assert gpumap.contains(db, name, keys).tolist() == [1, 1, 0, 0]
+
+
+DESERIALIZING = """
+import importlib, sys, gpumap
+driver = importlib.import_module(sys.argv[1])
+db = driver.Connection(":memory:")
+gpumap.load(db)
+db.execute("CREATE VIRTUAL TABLE known USING gpumap(k TEXT)")
+db.execute(f"INSERT INTO known VALUES ('{2**64}')")
+if db.in_transaction:
+    db.execute("COMMIT")
+for _ in range(3):
+    assert gpumap.contains(db, "known", [2**64, 2**65]).tolist() == [True, False]
+    if driver.__name__ == "apsw":
+        db.deserialize("main", db.serialize("main"))
+    else:
+        db.text_factory = bytes
+        db.deserialize(db.serialize())
+"""
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs deserialize")
+@pytest.mark.parametrize("driver", ["sqlite3", "apsw"])
+def test_before_and_after_deserialize(driver, monkeypatch):
+    """Before 3.54, SQLite crashes if a table-valued function is used on both sides of it."""
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")  # So that freed memory is sure to be spoiled.
+    monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
+    subprocess.run([sys.executable, "-c", DESERIALIZING, driver], check=True)
 
 
 def test_long_double_is_not_rounded(db):
