@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from ._connection import Connection, Cursor, connect, install
+from ._connection import Connection, Cursor
 from ._loading import driver_connection as _driver_connection
 from ._loading import load, loadable_path
+from ._opening import connect, install
 
 if TYPE_CHECKING:
     import numpy as np

@@ -10,16 +10,13 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._loading import load
-from ._rewriter import AS_GIVEN, Rewriter
+from ._rewriter import AS_GIVEN, Rewriter, is_out_of_date
 from ._script import needs_splitting, run_script
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 AnyCursor = TypeVar("AnyCursor", bound=sqlite3.Cursor)
-
-PLAIN_CONNECT = sqlite3.connect  # Which install() replaces.
-FACTORY_POSITION = 5  # Among sqlite3.connect's arguments.
 
 
 class Cursor(sqlite3.Cursor):
@@ -57,7 +54,7 @@ class Cursor(sqlite3.Cursor):
     def executescript(self, script: str, /) -> Self:
         rewriter = self.connection._gpumap_rewriter
         try:
-            if needs_splitting(script):
+            if needs_splitting(self.connection, script):
                 super().executescript("")
                 run_script(self.connection, rewriter, script)
             else:
@@ -76,23 +73,36 @@ class Batch:
     def __init__(self, cursor: Cursor, parameters: Iterable[Any]) -> None:
         self.cursor = cursor
         self.parameters = parameters
+        self.rewriter = cursor.connection._gpumap_rewriter
         self.remaining: Iterator[Any] | None = None
         self.unfinished: list[Any] = []  # The row being run, if any.
         self.changed = 0
+        self.failure: Exception | None = None  # The iterator's, if it could be taken for ours.
 
-    def _rows(self, remaining: Iterator[Any]) -> Iterator[Any]:
-        for row in chain(self.unfinished, remaining):
-            self.unfinished = [row]
-            yield row
-            self.changed = self.cursor.rowcount
+    def _rows(self, remaining: Iterator[Any], is_rewritten: bool) -> Iterator[Any]:
+        connection = self.cursor.connection
+        try:
+            for row in chain(self.unfinished, remaining):
+                self.unfinished = [row]
+                if is_rewritten and connection._gpumap_rewriter is not self.rewriter:
+                    return  # The iterator has called deserialize.
+                yield row
+                self.unfinished = []
+                self.changed = self.cursor.rowcount
+        except sqlite3.OperationalError as error:
+            self.failure = error if is_out_of_date(error) else None
+            raise
 
     def run(self, executemany: Callable[[str, Any], AnyCursor], given: str, text: str) -> AnyCursor:
+        if self.failure:
+            raise self.failure
         if self.remaining is None:
             if text is given:  # It cannot be out of date.
                 return executemany(text, self.parameters)
             self.remaining = iter(self.parameters)
         self.cursor._gpumap_earlier_rows = self.changed
-        return executemany(text, self._rows(self.remaining))
+        cursor = executemany(text, self._rows(self.remaining, text is not given))
+        return self.run(executemany, given, given) if self.unfinished else cursor
 
 
 class Connection(sqlite3.Connection):
@@ -128,8 +138,10 @@ class Connection(sqlite3.Connection):
         if factory is Cursor:
             return super().cursor(Cursor)
         if isinstance(factory, type) and issubclass(factory, sqlite3.Cursor):
-            return super().cursor(_with_rewriting(factory, Cursor))
-        return _adopt(super().cursor(factory), Cursor)
+            return super().cursor(with_rewriting(factory, Cursor))
+        made = super().cursor(factory)
+        adopt(made, Cursor)
+        return made
 
     # As in sqlite3, these call an overriding cursor() only before Python 3.11.
     if sys.version_info >= (3, 11):
@@ -154,8 +166,26 @@ class Connection(sqlite3.Connection):
         super().set_authorizer(*arguments, **options)
         self._gpumap_rewriter.clear()  # The last one may have refused gpumap_rewrite.
 
+    if sys.version_info >= (3, 11):
 
-def _with_rewriting(theirs: Any, ours: Any) -> Any:
+        def setlimit(self, category: int, limit: int, /) -> int:
+            self._gpumap_rewriter.clear()  # Rewritten text is longer and deeper.
+            return super().setlimit(category, limit)
+
+    if sys.version_info >= (3, 11) and hasattr(sqlite3.Connection, "deserialize"):
+
+        def deserialize(self, *arguments: Any, **options: Any) -> None:
+            """Earlier text may call a table-valued function, which would now crash SQLite.
+
+            The cache is replaced, not cleared, as a rewrite that is under way would refill it.
+            """
+            try:
+                super().deserialize(*arguments, **options)
+            finally:
+                self._gpumap_rewriter = Rewriter()
+
+
+def with_rewriting(theirs: Any, ours: Any) -> Any:
     """Return a subclass of both. Theirs comes first, so its methods see the text as given."""
     if issubclass(theirs, ours):
         return theirs
@@ -168,43 +198,13 @@ def _subclass(theirs: Any, ours: Any) -> type:
     return type(theirs.__name__, (theirs, ours), names)
 
 
-def _adopt(made: Any, ours: type) -> Any:
-    """Add rewriting to what a factory that is not a class has made."""
+def adopt(made: object, ours: type) -> bool:
+    """Add rewriting to what a factory has made, if Python lets its class be changed.
+
+    It does not for an instance of sqlite3's own class, which then leaves its statements to SQLite.
+    """
     try:
-        made.__class__ = _with_rewriting(type(made), ours)
+        made.__class__ = with_rewriting(type(made), ours)
     except TypeError:
-        raise TypeError(
-            f"gpumap: a factory that is not a class must return a gpumap.{ours.__name__} or an "
-            f"instance of a subclass of sqlite3.{ours.__name__}, not {type(made).__name__}"
-        ) from None
-    return made
-
-
-def connect(*arguments: Any, **options: Any) -> Connection:
-    """As sqlite3.connect, but gpumap is loaded and answers the memberships in each statement.
-
-    With a `factory`, the result is an instance both of its class and of gpumap.Connection.
-    """
-    is_positional = len(arguments) > FACTORY_POSITION
-    factory = arguments[FACTORY_POSITION] if is_positional else options.get("factory", Connection)
-    if isinstance(factory, type) and issubclass(factory, sqlite3.Connection):
-        factory = _with_rewriting(factory, Connection)
-    if is_positional:
-        arguments = (*arguments[:FACTORY_POSITION], factory, *arguments[FACTORY_POSITION + 1 :])
-    else:
-        options["factory"] = factory
-    connection: Connection = _adopt(PLAIN_CONNECT(*arguments, **options), Connection)
-    if not connection._gpumap_is_loaded:
-        connection._gpumap_load()
-    return connection
-
-
-def install() -> None:
-    """Make sqlite3.connect give gpumap connections from now on, in all of this process.
-
-    Call it before importing a module that says `from sqlite3 import connect`. If gpumap cannot be
-    loaded, this raises and changes nothing.
-    """
-    connect(":memory:").close()
-    for module in (sqlite3, sqlite3.dbapi2):
-        vars(module)["connect"] = connect
+        return False
+    return True

@@ -13,9 +13,10 @@ CACHE_SIZE = 1 << 21  # In characters.
 ENTRY_SIZE = 200  # What an entry counts for besides its text.
 
 # Blobs, since text would go through the connection's text_factory. The first shows the database's
-# encoding, and that no adapter for str has changed the text on its way in.
-ASK = "SELECT CAST(?1 AS BLOB), CAST(gpumap_rewrite(?1) AS BLOB) /* gpumap */"
+# encoding. The parameter has a name because Python 3.12.0 to 3.12.3 warn of `?1`.
+ASK = "SELECT CAST(:sql AS BLOB), CAST(gpumap_rewrite(:sql) AS BLOB) /* gpumap */"
 ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")
+NOT_ABOUT_TEXT = ("interrupted", "database is locked", "disk I/O error")
 
 
 class Entry(NamedTuple):
@@ -26,6 +27,10 @@ class Entry(NamedTuple):
 AS_GIVEN = Entry(None, False)
 
 
+class Unadapted(str):
+    """Text that is bound as it is, whatever adapter the program has registered for str."""
+
+
 def rewrite(connection: sqlite3.Connection, sql: str) -> str | None:
     """Return the text to run in place of `sql`, if any.
 
@@ -33,9 +38,10 @@ def rewrite(connection: sqlite3.Connection, sql: str) -> str | None:
     statement itself to raise; and an authorizer may refuse this query yet allow the statement.
     """
     try:
-        rows = sqlite3.Cursor(connection).execute(ASK, (sql,)).fetchall()
+        rows = sqlite3.Cursor(connection).execute(ASK, {"sql": Unadapted(sql)}).fetchall()
     except (sqlite3.Error, UnicodeEncodeError) as error:
-        if str(error) == "interrupted":
+        if str(error) in ("interrupted", "gpumap: interrupted"):
+            error.args = ("interrupted",)
             raise
         return None
     for given, rewritten in rows:
@@ -46,16 +52,37 @@ def rewrite(connection: sqlite3.Connection, sql: str) -> str | None:
 
 
 def is_out_of_date(error: Exception) -> bool:
-    """Whether rewritten text failed, before it had any effect, because the schema has changed."""
+    """Whether rewritten text failed, before it had any effect, because the schema has changed.
+
+    A trigger's RAISE may have these words too, and come after an effect, but is of another class.
+    """
     message = str(error)
-    return message.startswith("gpumap:") and message.endswith("rewrite the statement again")
+    return (
+        type(error) is sqlite3.OperationalError
+        and message.startswith("gpumap:")
+        and message.endswith("rewrite the statement again")
+    )
+
+
+def failed_to_prepare(connection: sqlite3.Connection, text: str, error: Exception) -> bool:
+    """Whether text failed before it could check itself, as for a rowid that has gone."""
+    if type(error) is not sqlite3.OperationalError or str(error) in NOT_ABOUT_TEXT:
+        return False
+    try:
+        sqlite3.Cursor(connection).execute(f"EXPLAIN {text} /* gpumap */").close()
+    except (sqlite3.Error, sqlite3.Warning) as again:
+        return str(again) == str(error)
+    return False
 
 
 class Rewriter:
     """One connection's cache of rewritten text.
 
     Threads share it without a lock. Any entry is safe to use at any time, so a race can only cost
-    a rewrite. It keeps no reference to its connection, as a cycle would put off its closing.
+    a rewrite: text checks itself before its first row, so one that has gone out of date while its
+    rows were fetched is refused when it next starts, and is then dropped.
+
+    It keeps no reference to its connection, as a cycle would put off its closing.
     """
 
     def __init__(self) -> None:
@@ -95,7 +122,9 @@ class Rewriter:
             try:
                 return execute(rewritten or sql)
             except sqlite3.DatabaseError as error:
-                is_retried = rewritten and is_out_of_date(error)
+                is_retried = rewritten and (
+                    is_out_of_date(error) or failed_to_prepare(connection, rewritten, error)
+                )
                 # Text may also have been left alone only because a table was missing or locked.
                 if is_retried or not isinstance(error, sqlite3.IntegrityError):
                     self.entries.pop(key, None)

@@ -1,5 +1,8 @@
 """A small database, and a way to see which of the statements run on it were rewritten."""
 
+import sqlite3
+import sys
+
 SCHEMA = """
     CREATE TABLE users(id INTEGER PRIMARY KEY, country TEXT);
     CREATE TABLE events(user_id INTEGER, day TEXT, amount INTEGER CHECK (amount < 100));
@@ -10,6 +13,27 @@ SCHEMA = """
 KNOWN = "user_id IN (SELECT id FROM users)"
 QUERY = f"SELECT * FROM events WHERE {KNOWN}"
 ROWS = [(1, "mon", 10), (2, "tue", 20), (1, "wed", None)]
+
+TRANSACTION_CONTROLS = [{}, {"isolation_level": None}, {"isolation_level": "IMMEDIATE"}]
+if sys.version_info >= (3, 12):
+    TRANSACTION_CONTROLS += [{"autocommit": True}, {"autocommit": False}]
+
+
+def outcome(db, method, *arguments):
+    """All that can be seen of one call on a cursor."""
+    cursor = db.cursor()
+    try:
+        assert getattr(cursor, method)(*arguments) is cursor
+        result = cursor.description, cursor.fetchall()
+    except (sqlite3.Error, sqlite3.Warning, TypeError, ValueError) as error:
+        result = type(error), str(error), getattr(error, "sqlite_errorcode", 0), error.__context__
+    return result, cursor.rowcount, cursor.lastrowid, db.in_transaction, db.total_changes
+
+
+def change_elsewhere(db, script):
+    other = sqlite3.connect(db.execute("PRAGMA database_list").fetchone()[2])
+    other.executescript(f"PRAGMA synchronous = OFF; {script}")
+    other.close()
 
 
 class Trace:

@@ -1,12 +1,13 @@
 """gpumap.connect, against plain sqlite3."""
 
+import itertools
 import sqlite3
-import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
-from shop import KNOWN, QUERY, ROWS, Trace
+from shop import KNOWN, QUERY, ROWS, TRANSACTION_CONTROLS, Trace, change_elsewhere, outcome
 
 import gpumap
 from gpumap._rewriter import CACHE_SIZE, ENTRY_SIZE
@@ -21,6 +22,7 @@ STATEMENTS = [
     "SELECT user_id FROM events INTERSECT SELECT id FROM users",
     "DELETE FROM events WHERE user_id NOT IN (SELECT id FROM users)",
     f"\n delete from events where {KNOWN} returning day",
+    f"\ufeffDELETE FROM events WHERE \ufeff{KNOWN}",
     f"/* a comment */ UPDATE events SET amount = 1 WHERE {KNOWN}",
     f"WITH one AS (SELECT 1) DELETE FROM events WHERE {KNOWN}",
     f"INSERT INTO events {QUERY}",
@@ -29,10 +31,6 @@ STATEMENTS = [
     f"UPDATE events SET amount = amount * 6 WHERE {KNOWN}",
     f"UPDATE OR ROLLBACK events SET amount = amount * 6 WHERE {KNOWN}",
 ]
-
-TRANSACTION_CONTROLS = [{}, {"isolation_level": None}, {"isolation_level": "IMMEDIATE"}]
-if sys.version_info >= (3, 12):
-    TRANSACTION_CONTROLS += [{"autocommit": True}, {"autocommit": False}]
 
 RETYPE_USERS = """
     ALTER TABLE users RENAME TO old;
@@ -44,24 +42,17 @@ EVENTS_AS_VIEW = "ALTER TABLE events RENAME TO old; CREATE VIEW events AS SELECT
 EVENTS_WITH_ROWID_COLUMN = """
     ALTER TABLE events RENAME TO old;
     CREATE TABLE events AS SELECT 1 AS rowid, * FROM old"""
-SCHEMA_CHANGES = [RETYPE_USERS, EVENTS_AS_VIEW, EVENTS_WITH_ROWID_COLUMN, "DROP TABLE users"]
-
-
-def outcome(db, method, *arguments):
-    """All that can be seen of one call on a cursor."""
-    cursor = db.cursor()
-    try:
-        assert getattr(cursor, method)(*arguments) is cursor
-        result = cursor.description, cursor.fetchall()
-    except (sqlite3.Error, sqlite3.Warning, TypeError, ValueError) as error:
-        result = type(error), str(error), getattr(error, "sqlite_errorcode", 0), error.__context__
-    return result, cursor.rowcount, cursor.lastrowid, db.in_transaction, db.total_changes
-
-
-def change_elsewhere(db, script):
-    other = sqlite3.connect(db.execute("PRAGMA database_list").fetchone()[2])
-    other.executescript(script)
-    other.close()
+EVENTS_WITHOUT_ROWID = """
+    ALTER TABLE events RENAME TO old;
+    CREATE TABLE events(user_id, day, amount PRIMARY KEY) WITHOUT ROWID;
+    INSERT OR IGNORE INTO events SELECT * FROM old"""
+SCHEMA_CHANGES = [
+    RETYPE_USERS,
+    EVENTS_AS_VIEW,
+    EVENTS_WITH_ROWID_COLUMN,
+    EVENTS_WITHOUT_ROWID,
+    "DROP TABLE users",
+]
 
 
 @pytest.mark.parametrize("options", TRANSACTION_CONTROLS, ids=str)
@@ -82,6 +73,24 @@ def test_parameters(same, condition, parameters):
     sql = f"SELECT * FROM events WHERE {condition}"
     given = [parameters, (), {}, None, [object()] * 2]
     assert same(lambda db: [outcome(db, "execute", sql, each) for each in given]).rewritten
+
+
+@pytest.mark.parametrize(
+    "marks", [("?", "?"), ("?2", "?1"), ("?1", "?"), (":a", ":a"), ("#a", "?")]
+)
+@pytest.mark.parametrize("columns", ["*", "count(*)"])
+def test_warnings_are_sqlite3s(same, columns, marks):
+    """Python 3.12 warns of a name that is given a sequence, and up to 3.12.3 `?1` is a name."""
+    sql = f"""SELECT {columns} FROM events WHERE amount > {marks[0]}
+        AND user_id IN (SELECT id FROM users WHERE id > {marks[1]})"""
+
+    def work(db):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            result = outcome(db, "execute", sql, [1] * (1 if ":a" in marks else 2))
+        return result, [str(warning.message) for warning in caught]
+
+    assert same(work).asked
 
 
 @pytest.mark.parametrize("method", ["execute", "executemany", "executescript"])
@@ -129,44 +138,6 @@ def test_executemany(same, values, options):
     assert same(lambda db: outcome(db, "executemany", sql, zip(values)), **options).rewritten
 
 
-SCRIPTS = {
-    "new tables": f"""
-        CREATE TABLE copy AS SELECT * FROM events;
-        DELETE FROM copy WHERE {KNOWN}; SELECT * FROM copy WHERE {KNOWN} -- no semicolon""",
-    "rolled back": f"""
-        BEGIN; INSERT INTO users VALUES (9, 'a;b'); DELETE FROM events WHERE {KNOWN};
-        DELETE FROM users; ROLLBACK; INSERT INTO users VALUES (4, 'it''s; in');""",
-    "left open": f"SAVEPOINT a; DELETE FROM events WHERE {KNOWN}; DELETE FROM users; /* ; ",
-    "failing": f"""
-        BEGIN; DELETE FROM events WHERE {KNOWN}; INSERT INTO users VALUES (1, 'again');
-        DELETE FROM users; COMMIT""",
-    "trigger": f"""
-        SAVEPOINT a;
-        CREATE TRIGGER "a;b" AFTER DELETE ON events BEGIN
-            UPDATE users SET country = CASE id WHEN 1 THEN 'x' END WHERE id IN (SELECT old.user_id);
-            SELECT 1; -- END;
-        END;;
-        DELETE FROM [events] WHERE {KNOWN} RETURNING *; RELEASE a; VACUUM""",
-    "unbound": f"""
-        SAVEPOINT a; UPDATE events SET amount = ?, day = '?' || ifnull(:x, 1) WHERE {KNOWN};
-        RELEASE a; DELETE FROM events WHERE {KNOWN} AND amount = ?""",
-}
-
-
-@pytest.mark.parametrize("options", TRANSACTION_CONTROLS, ids=str)
-@pytest.mark.parametrize("name", SCRIPTS)
-def test_executescript(same, name, options):
-    def work(db):
-        db.execute("INSERT INTO users VALUES (5, 'uncommitted')")
-        result = outcome(db, "executescript", SCRIPTS[name]), list(db.iterdump())
-        db.rollback()
-        return result
-
-    trace = same(work, **options)
-    cannot_begin = options.get("autocommit") is False and "BEGIN;" in SCRIPTS[name]
-    assert trace.rewritten or cannot_begin
-
-
 @pytest.mark.parametrize("text_factory", [bytes, lambda data: data.decode().upper()])
 @pytest.mark.parametrize("row_factory", [sqlite3.Row, lambda cursor, row: row[::-1]])
 def test_row_and_text_factories(same, row_factory, text_factory):
@@ -189,10 +160,12 @@ def test_converters_see_declared_types_and_names(same, monkeypatch):
 
 def test_an_adapter_for_str_does_not_change_the_statement(db):
     sqlite3.register_adapter(str, str.upper)
+    trace = Trace(db)
     try:
         assert db.execute(f"SELECT 'a' FROM events WHERE {KNOWN}").fetchone() == ("a",)
     finally:
         del sqlite3.adapters[str, sqlite3.PrepareProtocol]
+    assert trace.rewritten
 
 
 @pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le", "UTF-16be"])
@@ -203,7 +176,7 @@ def test_encodings(encoding):
         CREATE TABLE é(x); CREATE TABLE 鍵(y);
         INSERT INTO é VALUES (1), (2); INSERT INTO 鍵 VALUES (2)""")
     sql = "SELECT x, '🔑' FROM é WHERE x IN (SELECT y FROM 鍵)"
-    [(is_understood,)] = db.execute("SELECT gpumap_rewrite(?1) <> ?1", [sql])
+    [(is_understood,)] = db.execute("SELECT gpumap_rewrite(?) <> ?", [sql, sql])
     trace = Trace(db)
     assert db.execute(sql).fetchall() == [(2, "🔑")]
     assert bool(trace.rewritten) == is_understood
@@ -256,23 +229,6 @@ def test_the_schema_changes_inside_executemany(same, before, change):
         return cursor.rowcount, cursor.execute(sql, [0]).rowcount
 
     assert same(work, isolation_level=None).rewritten
-
-
-@pytest.mark.parametrize("failing", [{0}, {2}, {1, 3}, {1, 2, 3}], ids=str)
-def test_executemany_goes_on_from_the_row_that_was_out_of_date(db, failing):
-    """Whatever changes of schema the rewritten text comes to survive, this one it does not."""
-    db.executescript("""
-        CREATE TABLE log(n);
-        CREATE TRIGGER refuse BEFORE INSERT ON log WHEN is_failing() BEGIN
-            SELECT raise(ABORT, 'gpumap: rewrite the statement again');
-        END""")
-    attempts = iter(range(99))
-    db.create_function("is_failing", 0, lambda: next(attempts) in failing)
-    sql = f"INSERT INTO log SELECT ? FROM events WHERE day = 'tue' AND {KNOWN}"
-    cursor = db.executemany(sql, ([n] for n in range(4)))
-    assert cursor.rowcount == 4
-    assert cursor.execute("SELECT n FROM log").fetchall() == [(0,), (1,), (2,), (3,)]
-    assert cursor.execute("DELETE FROM log").rowcount == 4
 
 
 def test_text_is_rewritten_once(db):
@@ -338,6 +294,13 @@ def test_an_authorizer_may_refuse_a_column(same, column, verdict):
         return result
 
     assert same(work).rewritten
+
+
+@pytest.mark.skipif(not hasattr(sqlite3.Connection, "setlimit"), reason="needs setlimit")
+def test_a_limit_is_lowered_later(db):
+    db.execute(QUERY).fetchall()
+    db.setlimit(sqlite3.SQLITE_LIMIT_SQL_LENGTH, len(QUERY) + 40)
+    assert db.execute(QUERY).fetchall() == ROWS
 
 
 def test_a_function_or_collation_is_replaced_later(same):
@@ -436,12 +399,24 @@ def test_their_cursor_factory(db, factory):
     assert cursor.seen == QUERY and trace.rewritten
 
 
-def test_factories_that_cannot_rewrite_are_refused(db):
+def test_a_function_may_make_sqlite3s_own_cursor(db):
     assert type(db.cursor(sqlite3.Cursor)) is gpumap.Cursor
+    assert db.cursor(partial(sqlite3.Cursor)).execute(QUERY).fetchall() == ROWS
     with pytest.raises(TypeError, match="must return a cursor"):
         db.cursor(lambda _: 1)
-    with pytest.raises(TypeError, match=r"^gpumap: .*gpumap\.Cursor"):
-        db.cursor(partial(sqlite3.Cursor))
+
+
+def test_an_interrupt_is_never_lost(db):
+    """The handler says to stop just once: while the text is rewritten, or while it runs."""
+    db.execute(QUERY).fetchall()
+    for stop in (2**power for power in range(20)):
+        calls = itertools.count(1)
+        db.set_progress_handler(lambda calls=calls, stop=stop: next(calls) == stop, 1)
+        result = outcome(db, "execute", f"{QUERY} -- {stop}")[0]
+        if next(calls) <= stop:
+            break
+        assert result[:2] == (sqlite3.OperationalError, "interrupted")
+    assert stop > 1 and result[1] == ROWS
 
 
 def test_a_bad_setting_is_named(monkeypatch):

@@ -20,8 +20,9 @@ for opener in (connect, sqlite3.connect, dbapi2.connect):
 SURROUNDINGS = """
 import atexit, pickle, sys, neighbour
 class Mine: pass
+file = __file__  # Python 3.14 removes it before the exit handlers.
 def report():
-    print(__name__, __file__, sys.argv, sys.path[0], type(pickle.loads(pickle.dumps(Mine()))))
+    print(__name__, file, sys.argv, sys.path[0], type(pickle.loads(pickle.dumps(Mine()))))
 report()
 atexit.register(report)
 sys.exit(7)
