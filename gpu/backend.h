@@ -9,6 +9,7 @@
 #include "core/copy.h"
 #include "core/sink.h"
 #include "hashtable.h"
+#include "room.h"
 #include "sort.h"
 #include "tuning.h"
 #include "workers.h"

@@ -12,9 +12,6 @@ struct gm_block {
     uint64_t bytes;
 };
 
-/* Linux grants more than it has and kills later, so from this size on we ask what is free. */
-enum { ASK_FIRST_BYTES = 16 << 20 };
-
 static void fail_for_memory(const gm_queue *queue, uint64_t needed, uint64_t exceeded_limit) {
     bool gpu = queue->device == GM_GPU;
     gm_status status = gpu ? GM_NO_GPU_MEMORY : GM_NO_MEMORY;
@@ -28,8 +25,9 @@ static void fail_for_memory(const gm_queue *queue, uint64_t needed, uint64_t exc
     else
         gm_fail(queue->call, status,
                 "out of %smemory: at least %" PRIu64 " bytes are needed, and %" PRIu64 " more are "
-                "free",
-                gpu ? "GPU " : "", needed, gm_free_bytes(queue->device));
+                "free%s",
+                gpu ? "GPU " : "", needed, gm_free_bytes(queue->device),
+                gpu ? "" : ", of which some must be left to SQLite and the application");
 }
 
 static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool optional) {
@@ -41,12 +39,13 @@ static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool
     bytes = gm_round_up(gm_max(bytes, 1), 64);
     uint64_t needed = gm_atomic_add(&budget->used, bytes) + bytes;
     bool over_limit = budget->limit && needed > budget->limit;
-    bool fits = !over_limit && (queue->device == GM_GPU || bytes < ASK_FIRST_BYTES ||
-                                bytes <= backend->free_bytes());
+    bool fits = !over_limit && (queue->device == GM_GPU || gm_take_room(queue->call, bytes));
     struct gm_block *block = fits ? malloc(sizeof *block) : NULL;
     void *data = block ? backend->allocate(bytes) : NULL;
     if (!data) {
         free(block);
+        if (fits && queue->device == GM_CPU)
+            gm_return_room(bytes);
         gm_atomic_add(&budget->used, 0 - bytes);
         if (!optional && gm_make_room(queue->call, queue->device, over_limit ? budget : NULL))
             return allocate(queue, heap, bytes, false);
@@ -97,6 +96,8 @@ void gm_release(gm_heap *heap, const void *data) {
         return;
     *link = block->next;
     gm_backends[heap->device]->release(block->data, block->bytes);
+    if (heap->device == GM_CPU)
+        gm_return_room(block->bytes);
     heap->bytes -= block->bytes;
     give_back(heap->budget, block->bytes);
     free(block);

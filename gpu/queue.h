@@ -56,10 +56,18 @@ typedef struct gm_queue {
     void *stream;
 } gm_queue;
 
+/* What room.c knows of a call, in bytes of the host's. Each is atomic, and 0 until it is needed. */
+typedef struct gm_call_room {
+    uint64_t allocated; /* in all, whether or not they have been freed */
+    uint64_t trusted;   /* what that may come to before Linux is asked */
+    uint64_t most;      /* that the process's blocks may come to, by the first answer */
+} gm_call_room;
+
 typedef struct gm_call {
     int status; /* a gm_status, set atomically */
     gm_caller *caller;
     gm_queue host, gpu;
+    gm_call_room room;
     char message[256]; /* set with the status */
 } gm_call;
 
@@ -67,6 +75,7 @@ typedef struct gm_call {
 static inline void gm_call_begin(gm_call *call, gm_caller *caller) {
     call->status = GM_OK;
     call->caller = caller;
+    call->room.allocated = call->room.trusted = call->room.most = 0;
     call->host.call = call;
     call->host.device = GM_CPU;
     call->host.threads = caller->threads;

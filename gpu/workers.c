@@ -7,12 +7,21 @@
 #include <pthread.h>
 
 #include "choice.h"
+#include "room.h"
 
-static _Thread_local bool in_team;
+/* The library itself must have no thread-local variable. Once it has been loaded by dlopen, glibc
+ * allocates each thread's copy at its first use, and aborts the process if it cannot. */
+#ifndef NDEBUG
+static _Thread_local int teams;
 
 bool gm_in_team(void) {
-    return in_team;
+    return teams;
 }
+
+#define COUNT_TEAMS(change) (teams += (change))
+#else
+#define COUNT_TEAMS(change) (void)(change)
+#endif
 
 sigset_t gm_block_signals(void) {
     sigset_t all, before;
@@ -53,17 +62,17 @@ static void *run_team(void *argument) {
         }
         gm_restore_signals(signals);
     }
-    bool was_in_team = in_team;
-    in_team |= started || own.is_started;
+    const int is_shared = started || own.is_started;
+    COUNT_TEAMS(is_shared);
     own.work(own.context);
-    in_team = was_in_team;
+    COUNT_TEAMS(-is_shared);
     while (started)
         pthread_join(threads[--started], NULL);
     return NULL;
 }
 
 void gm_team(int workers, void (*work)(void *context), void *context) {
-    run_team(&(team){.work = work, .context = context, .workers = workers});
+    run_team(&(team){.work = work, .context = context, .workers = gm_threads_with_room(workers)});
 }
 
 typedef struct loop {

@@ -15,7 +15,7 @@ void gm_team(int workers, void (*work)(void *context), void *context);
 /* Whether nothing has failed and no poll is due. Any thread may ask. */
 bool gm_may_continue(const gm_queue *queue);
 
-/* Whether this thread is one of several in a team. For assertions. */
+/* Whether this thread is one of several in a team. Only in builds with assertions. */
 bool gm_in_team(void);
 
 /* A queue for a worker: it does host work on the thread that uses it, and never polls. */

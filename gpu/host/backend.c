@@ -47,21 +47,32 @@ static void trim(void) {
 #endif
 }
 
+enum { BUFFER_HEADER_BYTES = (sizeof(gm_buffer) + 15) / 16 * 16 };
+
+static uint64_t whole_buffer_bytes(void) {
+    return BUFFER_HEADER_BYTES + gm_buffer_bytes(GM_CPU_CHUNK_BYTES) +
+           gm_pick_bytes(GM_CPU_CHUNK_BYTES / GM_MIN_CELL_BYTES);
+}
+
 static gm_buffer *take_buffer(gm_call *call) {
-    uint64_t header = gm_round_up(sizeof(gm_buffer), 16);
-    gm_buffer *buffer = malloc(header + gm_buffer_bytes(GM_CPU_CHUNK_BYTES) +
-                               gm_pick_bytes(GM_CPU_CHUNK_BYTES / GM_MIN_CELL_BYTES));
+    bool has_room = gm_take_room(call, whole_buffer_bytes());
+    gm_buffer *buffer = has_room ? malloc(whole_buffer_bytes()) : NULL;
     if (!buffer) {
+        if (has_room)
+            gm_return_room(whole_buffer_bytes());
+        if (gm_make_room(call, GM_CPU, NULL))
+            return take_buffer(call);
         gm_fail(call, GM_NO_MEMORY, "out of memory for a read buffer");
         return NULL;
     }
-    uint8_t *bytes = (uint8_t *)buffer + header;
+    uint8_t *bytes = (uint8_t *)buffer + BUFFER_HEADER_BYTES;
     *buffer = (gm_buffer){.queue = gm_worker_queue(call), .host = bytes, .device = bytes};
     return buffer;
 }
 
 static void return_buffer(gm_buffer *buffer) {
     free(buffer);
+    gm_return_room(whole_buffer_bytes());
 }
 
 typedef struct move {

@@ -55,7 +55,10 @@ uint64_t gm_read_number(const char *folder, const char *name, const char *label)
 uint64_t gm_cgroup_free_bytes(const char *root);
 uint64_t gm_cgroup_cores(const char *root);
 
-/* machine.c */
+/* machine.c. The process's own limits are RLIMIT_AS and RLIMIT_DATA. With neither, asking is quick,
+ * and UINT64_MAX bytes are free. */
+bool gm_process_has_limits(void);
+uint64_t gm_process_free_bytes(void);
 uint64_t gm_free_bytes_under(const char *root);
 int gm_usable_cores_under(const char *root);
 uint64_t gm_host_free_bytes(void);

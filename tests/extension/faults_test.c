@@ -315,6 +315,27 @@ TEST(a_memory_limit_gives_the_bytes_needed) {
     assert_in_range(limit, 100000, 64 * MB);
 }
 
+/* The rows come in blocks of a few hundred KB, and all are found before the first is written. */
+TEST(small_blocks_leave_half_of_what_is_free) {
+    const char *sql = "INSERT INTO big SELECT k, v FROM big WHERE rowid IN (SELECT k FROM ids)";
+    make_table("big", "", 30000, "i", "zeroblob(1000)");
+    make_table("ids", "", 30000, "i", "i");
+    run(REWRITE ", gpumap_config('device', 'cpu'), gpumap_config('threads', 2)");
+    for (int is_scarce = 0; is_scarce < 2; is_scarce++) {
+        uint64_t digest;
+        pretend_free_bytes((uint64_t)(is_scarce ? 32 : 512) * MB);
+        run("BEGIN");
+        inject((fault){0});
+        int64_t before = usage.held;
+        int code = digest_rows(sql, &digest);
+        pretend_free_bytes(0);
+        assert_int_equal(code, SQLITE_OK);
+        assert_in_range(usage.most_held - before, is_scarce ? 0 : 28 * MB,
+                        is_scarce ? 18 * MB : 256 * MB);
+        gives("60000", "SELECT count(*) FROM big; ROLLBACK");
+    }
+}
+
 TEST(a_map_too_large_for_the_gpu_moves_to_the_cpu) {
     make_large_file();
     run("SELECT gpumap_config('device', 'auto'), gpumap_config('gpu_memory_limit', 100000)");
@@ -363,6 +384,6 @@ SUITE(CASE(each_of_its_own_allocations), CASE(all_of_its_own_allocations_from_on
       CASE(an_interrupt_stops_a_long_call), CASE(faults_among_several_workers),
       CASE(it_reads_no_more_than_it_needs), CASE(work_and_memory_grow_with_the_rows),
       CASE(all_memory_comes_back_when_the_last_connection_closes),
-      CASE(a_memory_limit_gives_the_bytes_needed),
+      CASE(a_memory_limit_gives_the_bytes_needed), CASE(small_blocks_leave_half_of_what_is_free),
       CASE(a_map_too_large_for_the_gpu_moves_to_the_cpu), CASE(a_failed_gpu_hands_over_to_the_cpu),
       CASE(a_resident_probe_too_large_for_the_gpu_stays_on_the_cpu))

@@ -136,6 +136,18 @@ static gm_buffer *take_gpu_buffer(gm_call *call) {
     return goes_ahead(call, GM_GPU) ? real[GM_GPU]->take_buffer(call) : NULL;
 }
 
+static uint64_t pretended_bytes;
+
+void pretend_free_bytes(uint64_t bytes) {
+    enum { LONGER_THAN_AN_ANSWER_IS_USED_US = 60000 };
+    pretended_bytes = bytes;
+    usleep(LONGER_THAN_AN_ANSWER_IS_USED_US);
+}
+
+static uint64_t free_on_host(void) {
+    return pretended_bytes ? pretended_bytes : real[GM_CPU]->free_bytes();
+}
+
 static void *allocate_on_gpu(uint64_t bytes) {
     void *data = fails(OWN_ALLOCATION) ? NULL : real[GM_GPU]->allocate(bytes);
     if (data)
@@ -178,6 +190,7 @@ __attribute__((constructor)) static void install(void) {
         b->sort = sort, b->break_ties = break_ties, b->scan = scan;
         b->wait = finish, b->take_buffer = device == GM_GPU ? take_gpu_buffer : take_host_buffer;
     }
+    wrapped[GM_CPU]->free_bytes = free_on_host;
     wrapped[GM_GPU]->allocate = allocate_on_gpu;
     wrapped[GM_GPU]->release = release_on_gpu;
 

@@ -22,6 +22,10 @@ extern struct usage { _Atomic int64_t events, bytes_read, bytes_read_late, held,
 
 void inject(fault planned);
 
+/* From now on the host says that so many bytes are free, whatever is allocated; with 0, the truth.
+ */
+void pretend_free_bytes(uint64_t bytes);
+
 /* Ends the fault, and says whether it was reached. */
 bool withdraw(void);
 
