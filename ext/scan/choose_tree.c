@@ -152,6 +152,8 @@ static bool list_unread(call *c, page_reader *r, bool has_rowids) {
         r->records = earlier->last_cells;
         r->rowid = earlier->last_rowid;
     }
+    if (r->request.wants_page_version)
+        tree_pages_take_digests(c, r->pages, &r->tree, earlier);
     return ok(c);
 }
 

@@ -29,7 +29,7 @@ static bool follow_overflow(call *c, decoder *d, const gm_cell *cell, uint32_t n
             !pager_read(&c->engine, p, next, 1, d->overflow_page))
             return false;
         if (d->reader->pages)
-            tree_pages_add_overflow(d->reader->pages, next);
+            tree_pages_add_overflow(d->reader->pages, p, next, d->overflow_page);
         uint32_t size = (uint32_t)gm_min(p->page_size - 4, whole->size - whole->local);
         memcpy(bytes + whole->local, d->overflow_page + 4, size);
         whole->local += size;

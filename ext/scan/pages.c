@@ -55,6 +55,7 @@ static bool pages_are_still_readable(call *c, page_reader *r) {
 
 static void finish_pages(call *c, page_reader *r) {
     column_keeper *keeper = r->request.keeper;
+    tree_pages_finish(c, r->pages, &r->tree);
     r->base.read = page_version_now(c, &r->pager, r->pages);
     r->pages = NULL;
     if (keeper && !r->resident && r->base.read.pages)

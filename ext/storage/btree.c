@@ -182,7 +182,21 @@ bool tree_allowed(const tree *t) {
 void tree_free(tree *t) {
     sqlite3_free(t->entries);
     sqlite3_free(t->interiors);
+    sqlite3_free(t->digests);
     *t = (tree){0};
+}
+
+/* It takes one multiplication for 16 bytes, and none waits for another. */
+uint64_t digest_page(const pager *p, uint32_t number, const uint8_t *page) {
+    uint64_t sum = 0, salt = 0x243F6A8885A308D3;
+    GM_UNROLL(4)
+    for (const uint8_t *end = page + p->page_size; page < end; page += 16) {
+        salt += 0x9E3779B97F4A7C15;
+        __uint128_t product =
+            (__uint128_t)(gm_load(page, 8) ^ salt) * (gm_load(page + 8, 8) + gm_swap_bytes(salt));
+        sum += (uint64_t)product ^ (uint64_t)(product >> 64);
+    }
+    return gm_mix64(gm_mix64(sum) + number);
 }
 
 /* Reads the leaves among some entries, side by side. Returns how many there were, or -1. */
@@ -227,6 +241,8 @@ uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_
         uint32_t skipped = !leaf ? entries[i].cell : first + i == 0 ? t->skipped_cells : 0;
         if (n.leaf != leaf || of_table(&n) != t->has_rowids || skipped + !leaf > n.cells)
             return fail_for_page(engine, entries[i].page);
+        if (t->digests && (leaf || !skipped))
+            t->digests[first + i] = digest_page(p, entries[i].page, n.page);
         /* Page 1's pointers start later, as if some cells came before them. */
         uint32_t first_cell = (uint32_t)(n.header - n.page) / 2 + skipped;
         segments[i] = (gm_segment){

@@ -22,6 +22,7 @@ typedef struct tree {
     uint64_t interior_count;
     uint32_t skipped_cells; /* of the first entry */
     double rows;            /* a guess */
+    uint64_t *digests; /* if this is set, reading an entry puts its page's here. The tree owns it */
 } tree;
 
 /* False on a refusal or a failure. Free it either way. The pager must outlast it. */
@@ -37,6 +38,9 @@ bool tree_allowed(const tree *t);
 /* A gm_page_list's `read`, whose context is the tree. */
 uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_t count,
                    uint8_t *pages, gm_segment *segments);
+
+/* Tells a page from any other that comes to be in its place by chance. */
+uint64_t digest_page(const pager *p, uint32_t number, const uint8_t *page);
 
 typedef struct tree_size {
     double leaves, rows;

@@ -32,6 +32,24 @@ static bool is_past(struct timespec changed, struct timespec now) {
                                         : now.tv_nsec > changed.tv_nsec;
 }
 
+static uint64_t digest_status(const struct stat *status) {
+    uint64_t facts[] = {status->st_size, status->st_ctim.tv_sec, status->st_ctim.tv_nsec};
+    return digest_bytes(0, facts, sizeof facts);
+}
+
+static uint64_t state_of_file(const handle *h) {
+    struct stat status;
+    return !stat(h->path, &status) && is_same_file(id_of(&status), h->file) ? digest_status(&status)
+                                                                            : 0;
+}
+
+static void look_at_file(handle *h) {
+    uint64_t state = state_of_file(h);
+    h->changes_seen += state != h->state_seen;
+    h->state_seen = state;
+    h->must_look = false;
+}
+
 uint64_t file_stamp(sqlite3 *db, const pager *p, file_id file) {
     struct timespec now;
     struct stat status;
@@ -39,9 +57,7 @@ uint64_t file_stamp(sqlite3 *db, const pager *p, file_id file) {
     if (stat(sqlite3_db_filename(db, p->table->schema), &status) ||
         !is_same_file(id_of(&status), file) || !is_past(status.st_ctim, now))
         return 0;
-    uint64_t facts[] = {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
-                        p->change_counter};
-    return digest_bytes(0, facts, sizeof facts) | 1;
+    return gm_mix64(digest_status(&status) + p->change_counter) | 1;
 }
 
 /* ---- What is written and locked ---- */
@@ -73,6 +89,9 @@ static bool turns_to_wal(const uint8_t *page, sqlite3_int64 offset) {
 static int write_and_note(sqlite3_file *file, const void *data, int bytes, sqlite3_int64 offset) {
     enum { SMALLEST_PAGE = 512 };
     handle *h = find_handle(file);
+    if (!h->is_writing)
+        look_at_file(h);
+    h->is_writing = true;
     if (bytes < SMALLEST_PAGE || offset % bytes || turns_to_wal(data, offset) ||
         (h->page_size && h->page_size != (uint32_t)bytes))
         h->writes += NOTED_WRITES + 1; /* so that all before it are lost */
@@ -82,12 +101,27 @@ static int write_and_note(sqlite3_file *file, const void *data, int bytes, sqlit
     return h->real->xWrite(file, data, bytes, offset);
 }
 
+static int unlock_and_note(sqlite3_file *file, int lock) {
+    handle *h = find_handle(file);
+    if (h->is_writing)
+        h->state_seen = state_of_file(h);
+    h->is_writing = h->is_wal_writer = false;
+    h->must_look = true;
+    return h->real->xUnlock(file, lock);
+}
+
 static int lock_and_note(sqlite3_file *file, int offset, int count, int flags) {
-    enum { FIRST_READ_LOCK = 3 }; /* https://www.sqlite.org/walformat.html#wal_locks */
+    /* https://www.sqlite.org/walformat.html#wal_locks */
+    enum { WRITE_LOCK = 0, FIRST_READ_LOCK = 3 };
     handle *h = find_handle(file);
     int code = h->real->xShmLock(file, offset, count, flags);
+    bool is_taken = code == SQLITE_OK && flags & SQLITE_SHM_LOCK;
+    h->is_writing = false; /* a checkpoint counts as an outside change, whoever makes it */
+    if (offset == WRITE_LOCK)
+        h->is_wal_writer = is_taken;
     if (offset >= FIRST_READ_LOCK && flags & SQLITE_SHM_SHARED) {
-        bool is_taken = code == SQLITE_OK && flags & SQLITE_SHM_LOCK;
+        /* A writer may change its read lock within a transaction. */
+        h->must_look |= !h->is_wal_writer;
         h->read_lock = is_taken ? offset - FIRST_READ_LOCK : 0;
         h->read_locks_taken += is_taken;
     }
@@ -112,7 +146,7 @@ bool handle_visit(const handle *h, uint64_t writes, page_visitor *visit, void *c
     return true;
 }
 
-const handle *handle_of(sqlite3 *db, const char *schema) {
+static handle *find_or_make_handle(sqlite3 *db, const char *schema) {
     enum { KNOWN_VERSION = 3 }; /* of sqlite3_io_methods */
     static uint64_t handles_made;
     sqlite3_file *file = NULL;
@@ -132,9 +166,15 @@ const handle *handle_of(sqlite3 *db, const char *schema) {
     h->of = file;
     h->methods = *(h->real = file->pMethods);
     h->methods.xWrite = write_and_note;
+    h->methods.xUnlock = unlock_and_note;
     h->methods.xShmLock = lock_and_note;
     h->methods.xClose = close_and_free;
     h->file = id_of(&status);
+    h->path = path;
+    h->changes_seen = 0;
+    h->state_seen = digest_status(&status);
+    h->must_look = h->is_writing = false;
+    h->is_wal_writer = is_being_written(db, schema);
     h->page_size = 0;
     h->read_lock = 0;
     h->read_locks_taken = h->writes = 0;
@@ -145,4 +185,15 @@ const handle *handle_of(sqlite3 *db, const char *schema) {
     process_unlock();
     file->pMethods = &h->methods;
     return h;
+}
+
+const handle *handle_of(sqlite3 *db, const char *schema) {
+    return find_or_make_handle(db, schema);
+}
+
+uint64_t outside_changes(sqlite3 *db, const char *schema) {
+    handle *h = find_or_make_handle(db, schema);
+    if (h && h->must_look && !h->is_writing)
+        look_at_file(h);
+    return h ? h->changes_seen : 0;
 }

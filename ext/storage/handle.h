@@ -1,10 +1,11 @@
 /*
  * What gpumap knows of one connection's handle on a database file: which file it is, which pages
- * have been written through it, and which of a WAL's read locks it holds.
+ * have been written through it, whether anything else has written the file, and which of a WAL's
+ * read locks it holds.
  *
  * A rollback journal is gone after the commit, and SQLite's hooks belong to the application. So the
  * handle is given a copy of its method table, whose xWrite notes the page and passes the call on.
- * Its xShmLock does the same for the lock.
+ * Its xShmLock and xUnlock do the same for the locks.
  */
 #ifndef GPUMAP_HANDLE_H
 #define GPUMAP_HANDLE_H
@@ -29,6 +30,14 @@ typedef struct handle {
     const sqlite3_io_methods *real;
     uint64_t number; /* that no other in the process has had; never 0 */
     file_id file;
+    const char *path; /* SQLite's */
+
+    /* For outside_changes. */
+    uint64_t changes_seen, state_seen;
+    bool must_look;     /* a transaction has ended since it last did */
+    bool is_writing;    /* so the file's state is its own doing */
+    bool is_wal_writer; /* it holds that lock */
+
     uint32_t page_size;
     int read_lock; /* from 1 to 4. It is 0 for none, or if the lock was taken before this was made
                     */
@@ -44,6 +53,11 @@ const handle *handle_of(sqlite3 *db, const char *schema);
 /* Gives `visit` each page that has been written since there had been `writes`. False if some are
  * no longer known. */
 bool handle_visit(const handle *h, uint64_t writes, page_visitor *visit, void *context);
+
+/* A count that moves if the file is written, other than by this connection's commits with a
+ * rollback journal. SQLite's own versions miss a copy over the file. It stays the same through a
+ * transaction, and is 0 if there is no handle. */
+uint64_t outside_changes(sqlite3 *db, const char *schema);
 
 /* A digest of the file's state, which no later state of it has; or 0 if that cannot be shown. */
 uint64_t file_stamp(sqlite3 *db, const pager *p, file_id file);

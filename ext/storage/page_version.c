@@ -39,14 +39,16 @@ static int64_t others_commits(call *c, const pager *p) {
 /* Adds the states that the pager shows to a version whose pages it sees. */
 static void add_states(call *c, const pager *p, const handle *h, page_version *v) {
     overlap logged = overlap_with_log(p, v);
-    uint64_t stamp = logged.parts ? 0 : file_stamp(c->db, p, v->file);
-    v->stamp = stamp ? stamp : v->stamp;
+    uint64_t stamp = file_stamp(c->db, p, v->file);
+    v->stamp = stamp && !logged.parts ? stamp : v->stamp;
     if (p->has_wal && p->last_commit.frame && logged.last_frame <= p->sure_frame) {
         v->first_frame = (uint32_t)gm_max(logged.last_frame, p->checkpointed);
         v->last_commit = p->last_commit;
+        v->stamp_under_wal = stamp;
     }
     v->handles[0] = (handle_state){.handle = h->number,
                                    .writes = h->writes,
+                                   .outside_changes = outside_changes(c->db, p->table->schema),
                                    .data_version = data_version(c->db, p->table->schema),
                                    .others_commits = others_commits(c, p)};
     if (h->writes || !v->handles[1].handle || v->handles[1].handle == h->number)
@@ -75,16 +77,24 @@ static const handle_state *state_of_handle(const page_version *v, const handle *
  * connection alone, as it has an older snapshot or has written them. */
 typedef struct differences {
     overlap committed, own;
+    /* SQLite knows of no others, but the file has been written. A checkpoint cannot be told from a
+     * copy over the file, except by what the pages hold. */
+    bool must_read_pages;
 } differences;
 
+static bool has_stamp(call *c, const pager *p, const page_version *v, uint64_t stamp) {
+    return stamp && stamp == file_stamp(c->db, p, v->file);
+}
+
 static bool differ_by_wal(call *c, const pager *p, const page_version *v, differences *d) {
+    d->must_read_pages = !has_stamp(c, p, v, v->stamp_under_wal);
     return wal_has(c, p, v->last_commit) &&
            wal_visit(p, v->last_commit.frame, p->last_commit.frame, add_page, &d->committed) &&
            wal_visit(p, p->sure_frame, v->first_frame, add_page, &d->own);
 }
 
 static bool differ_by_stamp(call *c, const pager *p, const page_version *v, differences *d) {
-    if (!v->stamp || v->stamp != file_stamp(c->db, p, v->file))
+    if (!has_stamp(c, p, v, v->stamp))
         return false;
     *(p->has_wal ? &d->committed : &d->own) = overlap_with_log(p, v);
     return true;
@@ -95,7 +105,16 @@ static bool differ_by_handle(call *c, const pager *p, const handle *h, const pag
     const handle_state *then = state_of_handle(v, h);
     d->own = overlap_with_log(p, v);
     return then && then->others_commits >= 0 && then->others_commits == others_commits(c, p) &&
+           then->outside_changes == outside_changes(c->db, p->table->schema) &&
            handle_visit(h, then->writes, add_page, &d->committed);
+}
+
+/* The connection has seen no commit, but its own checkpoint may have emptied the WAL. */
+static bool differ_by_checkpoint(call *c, const pager *p, const handle *h, const page_version *v,
+                                 differences *d) {
+    const handle_state *then = state_of_handle(v, h);
+    d->must_read_pages = true;
+    return p->is_wal_file && then && then->data_version == data_version(c->db, p->table->schema);
 }
 
 /* False if nothing lists them. */
@@ -106,7 +125,10 @@ static bool find_differences(call *c, const pager *p, const handle *h, const pag
     if (differ_by_wal(c, p, v, d))
         return true;
     *d = none;
-    return differ_by_stamp(c, p, v, d) || differ_by_handle(c, p, h, v, d);
+    if (differ_by_stamp(c, p, v, d) || differ_by_handle(c, p, h, v, d))
+        return true;
+    *d = none;
+    return differ_by_checkpoint(c, p, h, v, d);
 }
 
 static page_state compare_edge(call *c, pager *p, const tree_pages *pages) {
@@ -130,8 +152,10 @@ static page_state compare_by_pager(call *c, pager *p, const handle *h, page_vers
         return ok(c) ? OUT_OF_DATE : UNPROVEN;
     if (d.own.parts)
         return UNPROVEN;
-    page_state state =
-        v->edge_changed || d.committed.parts ? compare_edge(c, p, v->pages) : SAME_ROWS;
+    bool edge_changed = v->edge_changed || d.committed.parts;
+    if (d.must_read_pages && !tree_pages_are_as_read(c, p, v->pages, !edge_changed))
+        return p->refusal || !ok(c) ? UNPROVEN : OUT_OF_DATE;
+    page_state state = edge_changed ? compare_edge(c, p, v->pages) : SAME_ROWS;
     if (state <= MORE_ROWS) {
         v->edge_changed = state == MORE_ROWS;
         add_states(c, p, h, v);
@@ -143,6 +167,7 @@ bool was_just_compared(call *c, const char *schema, const page_version *version)
     const handle *h = handle_of(c->db, schema);
     const handle_state *then = h ? state_of_handle(version, h) : NULL;
     return then && then->data_version == data_version(c->db, schema) &&
+           then->outside_changes == outside_changes(c->db, schema) &&
            data_version_is_trusted(c->db, schema);
 }
 

@@ -13,7 +13,7 @@
 /* One handle's view of the file at some moment. */
 typedef struct handle_state {
     uint64_t handle; /* its number; 0 if there is none */
-    uint64_t writes;
+    uint64_t writes, outside_changes;
     unsigned data_version;
     int64_t others_commits; /* PRAGMA data_version; -1 if it is of no use */
 } handle_state;
@@ -23,9 +23,10 @@ typedef struct page_version {
     bool edge_changed; /* then the states are known to have only the body in common */
     file_id file;
 
-    uint64_t stamp;        /* the file itself has the pages when it has this, unless it is 0 */
-    uint32_t first_frame;  /* so has each snapshot of a WAL from this frame */
-    wal_point last_commit; /* to this commit */
+    uint64_t stamp;           /* the file itself has the pages when it has this, unless it is 0 */
+    uint32_t first_frame;     /* so has each snapshot of a WAL from this frame */
+    wal_point last_commit;    /* to this commit, */
+    uint64_t stamp_under_wal; /* while the file has this */
     handle_state
         handles[2]; /* of the last connection that checked, and the last that also writes */
 } page_version;

@@ -14,6 +14,7 @@ table_version committed_version(call *c, const table *t) {
     return (table_version){.holds = data_version_is_trusted(c->db, t->schema) ? COMMITTED_ROWS
                                                                               : UNKNOWN_ROWS,
                            .data_version = data_version(c->db, t->schema),
+                           .outside_changes = outside_changes(c->db, t->schema),
                            .changes = sqlite3_total_changes64(c->db),
                            .schema_version = sql_pragma_integer(c, t->schema, "schema_version"),
                            .handle = handle_number(c, t)};
@@ -55,6 +56,7 @@ table_state table_changed(call *c, const table *t, table_version *then, int chec
     if (then->holds == UNKNOWN_ROWS || (then->holds == UNJOURNALED_ROWS && !then->only_numbers) ||
         then->data_version != data_version(c->db, t->schema) ||
         !data_version_is_trusted(c->db, t->schema) ||
+        then->outside_changes != outside_changes(c->db, t->schema) ||
         (checks & CHECK_FILE && is_attached(t->schema) &&
          (!then->handle || then->handle != handle_number(c, t))))
         return CHANGED;

@@ -12,6 +12,7 @@ typedef struct table_version {
         UNJOURNALED_ROWS, /* likewise, unless journal_mode is OFF */
     } holds;
     unsigned data_version;
+    uint64_t outside_changes;
     int64_t changes, schema_version; /* sqlite3_total_changes64, and the PRAGMA */
     uint64_t handle;                 /* the number of an attached file's; 0 if it has none */
     bool only_numbers; /* none was text or a blob. Whoever reads the rows says so afterwards */

@@ -277,6 +277,74 @@ TEST(a_file_that_is_replaced) {
     }
 }
 
+/* Puts other keys in test.db behind SQLite's back, as `cp` does. The size stays the same, and so
+ * does the change counter, by which SQLite would notice. */
+static void copy_other_keys_over(void) {
+    uint8_t header[100];
+    copy_file("test.db", "copy.db");
+    run_on(another("copy.db"), CHANGE_KEYS "; PRAGMA wal_checkpoint(TRUNCATE)");
+    FILE *from = fopen("test.db", "rb"), *to = fopen("copy.db", "r+b");
+    assert_true(from && to && fread(header, sizeof header, 1, from) &&
+                fwrite(header, sizeof header, 1, to));
+    assert_int_equal(fclose(from) | fclose(to), 0);
+    settle("test.db");
+    copy_file("copy.db", "test.db");
+    /* What SQLite has cached of the old file is not at issue. */
+    sqlite3_db_release_memory(db);
+}
+
+/* The idle connection keeps the WAL and its index as they were. */
+TEST(a_file_that_is_overwritten_under_its_wal) {
+    for (int way = 0; way < 8; way++) {
+        make_scene("WAL");
+        context = text("way %d", way);
+        run(way & 1 ? "PRAGMA wal_checkpoint" : "");
+        settle("test.db");
+        check_both();
+        run(way & 1 ? "" : CHANGE_OTHER "; PRAGMA wal_checkpoint");
+        copy_other_keys_over();
+        db = way & 2 ? another("test.db") : db;
+        if (way & 4)
+            run("%s", rewritten("DELETE FROM probes WHERE k NOT IN (SELECT k FROM keys)"));
+        gives(way & 4 ? "201" : "200 201", "SELECT k FROM probes WHERE k IN (200, 201)");
+        check_both();
+    }
+}
+
+TEST(a_file_that_is_overwritten_under_its_connection) {
+    for (int way = 0; way < 8; way++) {
+        make_scene("DELETE");
+        context = text("way %d", way);
+        /* This one is read through SQL. */
+        run("ALTER TABLE keys ADD same AS (k);"
+            "CREATE VIRTUAL TABLE computed USING gpumap(same, content=keys)");
+        run("SELECT gpumap_load('computed')");
+        check_both();
+        run(way & 1 ? CHANGE_OTHER : "");
+        copy_other_keys_over();
+        run(way & 2 ? CHANGE_OTHER : "");
+        run(way & 4 ? "BEGIN; " CHANGE_OTHER : "BEGIN");
+        check_both();
+        gives("0|1", "SELECT gpumap_contains('computed', 200), gpumap_contains('computed', 201)");
+        run("COMMIT");
+    }
+}
+
+TEST(a_map_outlives_checkpoints_whatever_its_pages) {
+    static const char *const modes[] = {"PASSIVE", "TRUNCATE"};
+    make_scene("WAL");
+    run("UPDATE keys SET k = zeroblob(5000) WHERE rowid = 7");
+    EACH (mode, modes) {
+        check_map();
+        run("INSERT INTO keys SELECT -k, v FROM keys LIMIT 200");
+        check_map();
+        run("PRAGMA wal_checkpoint(%s)", *mode);
+        settle("test.db");
+        check_map();
+    }
+    assert_int_equal(builds(), 1);
+}
+
 TEST(another_file_attached_under_the_same_name) {
     static const char sql[] = "SELECT sum(v) FROM probes WHERE k IN (SELECT k FROM a.keys)";
     make_scene("DELETE");
@@ -461,6 +529,9 @@ SUITE(CACHE_CASE(commits_to_other_tables_under_wal),
       CACHE_CASE(more_writes_than_a_handle_remembers), CACHE_CASE(a_spell_under_wal),
       CACHE_CASE(a_wal_that_is_restored_and_takes_another_course),
       CACHE_CASE(a_wal_that_is_thrown_away), CACHE_CASE(a_file_that_is_replaced),
+      CACHE_CASE(a_file_that_is_overwritten_under_its_wal),
+      CACHE_CASE(a_file_that_is_overwritten_under_its_connection),
+      CACHE_CASE(a_map_outlives_checkpoints_whatever_its_pages),
       CACHE_CASE(another_file_attached_under_the_same_name),
       CACHE_CASE(a_blob_write_to_an_overflow_page),
       CACHE_CASE(an_update_of_a_value_on_an_overflow_page),
