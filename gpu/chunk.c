@@ -75,9 +75,13 @@ __attribute__((unused)) static bool is_well_formed(const gm_plan *plan) {
            (!plan->bitmap || (plan->device == GM_CPU && plan->output_count == 1));
 }
 
-/* A load with no conditions accepts every row, and so needs no pass to say which. */
-static bool needs_pass(const gm_plan *plan) {
-    return plan->condition_count || plan->sink != GM_LOAD;
+/* A load with no conditions accepts every row, and so needs no pass to say which. But a bitmap
+ * takes rowids that count up without decoding them, and then only a pass shows that they ascend. */
+static bool needs_pass(const gm_chunk_run *run) {
+    const gm_plan *plan = run->plan;
+    return plan->condition_count || plan->sink != GM_LOAD ||
+           (plan->bitmap && run->origin.may_count_up &&
+            run->origin.places[plan->outputs->column].position == GM_ROWID_POSITION);
 }
 
 void gm_chunk_start(const gm_chunk_run *run) {
@@ -85,7 +89,7 @@ void gm_chunk_start(const gm_chunk_run *run) {
     const gm_queue *queue = run->chunk.queue;
     assert(is_well_formed(plan) && queue->device == plan->device);
     GM_INVOKE(queue, fill, run->on_device.results.totals, 0, run->on_device.zeroed_bytes);
-    if (needs_pass(plan)) {
+    if (needs_pass(run)) {
         gm_pass pass = {.plan = *plan, .results = run->on_device.results};
         gm_chunk_rows(&run->chunk, plan->fields, plan->field_count, 0, &pass.rows);
         GM_INVOKE(queue, run, &pass);
@@ -97,11 +101,12 @@ void gm_chunk_start(const gm_chunk_run *run) {
 void gm_chunk_finish(const gm_chunk_run *run, gm_partial *partial) {
     const gm_plan *plan = run->plan;
     gm_totals all = {.rows = run->chunk.count, .accepted = run->chunk.count};
-    partial->totals = needs_pass(plan) ? *run->on_host.results.totals : all;
+    partial->totals = needs_pass(run) ? *run->on_host.results.totals : all;
     if (gm_sinks[plan->sink].finish && !(partial->totals.seen & GM_SEEN_PROBLEMS))
         gm_sinks[plan->sink].finish(run, partial);
     if (partial->totals.seen & GM_SEEN_CORRUPT)
-        gm_fail(run->host->call, GM_CORRUPT, "a record lies outside its page");
+        gm_fail(run->host->call, GM_CORRUPT,
+                "database disk image is malformed: a record is damaged or out of order");
 }
 
 gm_partial *gm_claim_partial(gm_call *call, gm_claims *claims, bool is_first) {

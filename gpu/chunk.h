@@ -14,6 +14,7 @@ typedef struct gm_chunk {
     gm_pages pages;
     const gm_place *places;
     gm_column defaults;
+    bool may_count_up; /* their rowids do, by one, if they ascend */
     /* or in columns, as gm_columns has them. */
     const gm_column *columns;
     bool converted;

@@ -35,7 +35,7 @@ static void *on_device(const gm_buffer *buffer, const void *host) {
 
 static int64_t rowid_of(const gm_pages *pages, uint64_t row) {
     gm_cell cell;
-    return gm_find_cell(pages, *gm_segment_of(pages, row), row, &cell) ? cell.rowid : 0;
+    return gm_find_cell(pages, gm_segment_of(pages, row), row, &cell) ? cell.rowid : 0;
 }
 
 /* Reads a chunk into the buffer, and returns where it ends; NULL after a failure. */
@@ -62,6 +62,8 @@ static uint8_t *read_chunk(const page_run *shared, buffered_chunk *b) {
     if ((partial->records = (uint32_t)chunk->count)) {
         chunk->first_rowid = rowid_of(&chunk->pages, 0);
         partial->last_rowid = rowid_of(&chunk->pages, chunk->count - 1);
+        chunk->may_count_up =
+            (uint64_t)partial->last_rowid - (uint64_t)chunk->first_rowid == chunk->count - 1;
     }
     return pages + bytes + GM_PAGE_PADDING;
 }

@@ -173,9 +173,11 @@ bool choose_tree(call *c, page_reader *r) {
     r->places = allocate(c, r->width * sizeof *r->places);
     for (int i = 0; r->places && i < r->width; i++) {
         const column *col = &s->stored[i];
-        r->places[i] = (gm_place){
-            .position = (int16_t)(index ? position_in_index(index, col) : col->position),
-            .default_row = col->has_default && !index ? GM_DEFAULT_UNKNOWN : GM_DEFAULT_IS_NULL};
+        r->places[i] =
+            (gm_place){.position = (int16_t)(index ? position_in_index(index, col) : col->position),
+                       .default_row = (int16_t)(index              ? GM_NO_DEFAULT
+                                                : col->has_default ? GM_DEFAULT_UNKNOWN
+                                                                   : GM_DEFAULT_IS_NULL)};
     }
     if (r->places && s->filter && !r->request.root && !r->resident && ok(c) &&
         gm_prefers("a trial of a view's first leaf", r->tree.entry_count >= LEAVES_WORTH_A_TRIAL) &&

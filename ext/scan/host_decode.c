@@ -25,6 +25,8 @@ static bool follow_overflow(call *c, decoder *d, const gm_cell *cell, uint32_t n
     for (; whole->local < needed; next = gm_be32(d->overflow_page)) {
         if (++d->reader->overflow_pages == d->reader->request.most_overflow_pages)
             return fail_with(c, SQLITE_TOOBIG, "too many overflow pages");
+        if (next == 1)
+            return fail_for_page(&c->engine, next);
         if (!not_interrupted(c) || !pager_allows(p, next) ||
             !pager_read(&c->engine, p, next, 1, d->overflow_page))
             return false;
@@ -34,6 +36,8 @@ static bool follow_overflow(call *c, decoder *d, const gm_cell *cell, uint32_t n
         memcpy(bytes + whole->local, d->overflow_page + 4, size);
         whole->local += size;
     }
+    if ((whole->local == whole->size) != !next)
+        return fail_for_page(&c->engine, next);
     memset(bytes + whole->local, 0, GM_PAGE_PADDING);
     return true;
 }
@@ -56,7 +60,7 @@ static void learn_default(call *c, page_reader *r, int i, int64_t rowid_or_offse
 static bool decode_row(call *c, decoder *d, const gm_pages *pages, uint32_t row, gm_rowset *sets) {
     page_reader *r = d->reader;
     gm_cell cell;
-    if (!gm_find_cell(pages, *gm_segment_of(pages, row), row, &cell))
+    if (!gm_find_cell(pages, gm_segment_of(pages, row), row, &cell))
         return fail_for_page(&c->engine, r->tree.root);
     gm_cell whole = cell;
     gm_record record = gm_open_record(&whole);

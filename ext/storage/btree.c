@@ -4,12 +4,19 @@
 #include "gpu/choice.h"
 #include "gpu/workers.h"
 
-enum { MAX_DEPTH = 20, FILE_HEADER_BYTES = 100, CELL_COUNT = 3, RIGHT_CHILD = 8 };
+enum {
+    MAX_DEPTH = 20,
+    FILE_HEADER_BYTES = 100,
+    CELL_COUNT = 3,
+    CONTENT_START = 5,
+    RIGHT_CHILD = 8
+};
 
 typedef struct node {
     const uint8_t *page, *header;
     gm_page_type type;
     uint32_t cells;
+    uint32_t content; /* where they begin */
     bool leaf;
 } node;
 
@@ -20,9 +27,13 @@ static bool parse_node(gm_call *engine, const pager *p, uint32_t number, const u
                 .header = header,
                 .type = header[0],
                 .cells = gm_be16(header + CELL_COUNT),
+                .content = (gm_be16(header + CONTENT_START) - 1) % 65536 + 1,
                 .leaf = header[0] == GM_TABLE_LEAF || header[0] == GM_INDEX_LEAF};
     return ((n->leaf || n->type == GM_TABLE_INTERIOR || n->type == GM_INDEX_INTERIOR) &&
-            n->cells <= (p->page_size - 8) / GM_MIN_CELL_BYTES) ||
+            n->cells <= (p->page_size - 8) / GM_MIN_CELL_BYTES &&
+            (n->cells || n->leaf || number == 1) &&
+            (header - page) + gm_pointer_offset(n->type, n->cells) <= n->content &&
+            n->content <= p->page_size) ||
            fail_for_page(engine, number);
 }
 
@@ -35,12 +46,26 @@ static bool read_node(call *c, pager *p, uint32_t number, uint8_t *page, node *n
            parse_node(&c->engine, p, number, page, n);
 }
 
+/* An interior page's cell, or NULL if it is out of bounds. */
+static const uint8_t *cell_of(const pager *p, const node *n, uint32_t i) {
+    uint32_t offset = gm_be16(n->header + gm_pointer_offset(n->type, i));
+    return offset >= n->content && offset < p->page_size - 4 ? n->page + offset : NULL;
+}
+
 /* 0, which is no page, if the cell is out of bounds. */
 static uint32_t child_of(const pager *p, const node *n, uint32_t i) {
-    if (i == n->cells)
-        return gm_be32(n->header + RIGHT_CHILD);
-    uint32_t offset = gm_be16(n->header + 12 + 2 * (size_t)i);
-    return offset <= p->page_size - 4 ? gm_be32(n->page + offset) : 0;
+    const uint8_t *cell = i == n->cells ? n->header + RIGHT_CHILD : cell_of(p, n, i);
+    return cell ? gm_be32(cell) : 0;
+}
+
+/* The key in a cell of a table's interior page. False if it is out of bounds. */
+static bool key_of(const pager *p, const node *n, uint32_t i, int64_t *key) {
+    const uint8_t *at = cell_of(p, n, i);
+    if (!at)
+        return false;
+    at += 4;
+    *key = (int64_t)gm_varint(&at);
+    return at <= n->page + p->page_size;
 }
 
 /* Follows the middle child down. Returns the tree's depth, or 0. */
@@ -70,19 +95,29 @@ tree_size tree_estimate(call *c, pager *p, uint32_t root) {
     return descend(c, p, root, &size, &has_rowids) ? size : (tree_size){0};
 }
 
-static inline bool add_entry(call *c, tree *t, uint32_t page, uint32_t cell) {
-    /* A damaged tree can reach its pages many times over. */
-    if (t->entry_count > 2 * t->pager->pages)
+/* A damaged tree can reach a page twice, or the schema's root. */
+static bool note_child(call *c, tree *t, uint32_t page) {
+    if (page <= 1 || page > t->pager->pages || page == t->root ||
+        t->listed[page / 8] >> page % 8 & 1)
         return fail_for_page(&c->engine, page);
-    if (!grow(c, &t->entries, t->entry_count, sizeof *t->entries))
-        return false;
-    t->entries[t->entry_count++] = (tree_entry){.page = page, .cell = cell};
+    t->listed[page / 8] |= 1 << page % 8;
     return true;
 }
 
-static inline bool add_leaf(call *c, tree *t, uint32_t page) {
+static inline bool add_entry(call *c, tree *t, tree_entry entry) {
+    if (!grow(c, &t->entries, t->entry_count, sizeof *t->entries))
+        return false;
+    t->entries[t->entry_count++] = entry;
+    return true;
+}
+
+/* Each key of a table bounds one leaf, so the keys are in order if those bounds ascend. */
+static inline bool add_leaf(call *c, tree *t, uint32_t page, int64_t most_rowid) {
+    if (t->has_rowids && t->entry_count && most_rowid <= t->entries[t->entry_count - 1].most_rowid)
+        return fail_for_page(&c->engine, page);
     return (!t->pager->change_count || pager_allows(t->pager, page)) &&
-           add_entry(c, t, page, WHOLE_LEAF);
+           add_entry(c, t,
+                     (tree_entry){.page = page, .cell = WHOLE_LEAF, .most_rowid = most_rowid});
 }
 
 /* Some of a node's children, which are read together. They lie far apart, so where the file is not
@@ -116,7 +151,8 @@ static bool read_siblings(call *c, pager *p, siblings s, uint32_t count) {
 
 /* Lists what is under an interior page that has been read, and has `levels` below it. Leaves are
  * not read. */
-static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int levels) {
+static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int levels,
+                 int64_t most_rowid) {
     enum { SIBLING_BYTES = 2 << 20 };
     pager *p = t->pager;
     node n;
@@ -128,10 +164,11 @@ static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int lev
     t->interiors[t->interior_count++] = number;
     const uint32_t at_once = (uint32_t)gm_choose_size(
         "the interior pages to read at once", gm_min(n.cells + 1, SIBLING_BYTES / p->page_size));
-    siblings s = {.engine = &c->engine,
-                  .pager = p,
-                  .parent = &n,
-                  .pages = levels > 1 ? allocate(c, (size_t)at_once * p->page_size) : NULL};
+    siblings s = {
+        .engine = &c->engine,
+        .pager = p,
+        .parent = &n,
+        .pages = levels > 1 ? allocate(c, (size_t)at_once * p->page_size + GM_PAGE_PADDING) : NULL};
     bool listed = ok(c);
     for (uint32_t i = 0; listed && i <= n.cells; i++) {
         if (s.pages && i % at_once == 0) {
@@ -139,11 +176,15 @@ static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int lev
             listed = read_siblings(c, p, s, (uint32_t)gm_min(at_once, n.cells + 1 - i));
         }
         const uint32_t child = child_of(p, &n, i);
-        listed =
-            listed &&
-            (s.pages ? walk(c, t, child, s.pages + (size_t)(i - s.first) * p->page_size, levels - 1)
-                     : add_leaf(c, t, child)) &&
-            (t->has_rowids || i == n.cells || add_entry(c, t, number, i));
+        int64_t key = most_rowid;
+        listed = listed && note_child(c, t, child) &&
+                 (!t->has_rowids || i == n.cells || key_of(p, &n, i, &key) ||
+                  fail_for_page(&c->engine, number)) &&
+                 (s.pages ? walk(c, t, child, s.pages + (size_t)(i - s.first) * p->page_size,
+                                 levels - 1, key)
+                          : add_leaf(c, t, child, key)) &&
+                 (t->has_rowids || i == n.cells ||
+                  add_entry(c, t, (tree_entry){.page = number, .cell = i}));
     }
     sqlite3_free(s.pages);
     return listed;
@@ -155,11 +196,14 @@ bool tree_list(call *c, tree *t, pager *p, uint32_t root) {
     int depth = descend(c, p, root, &size, &t->has_rowids);
     t->rows = size.rows;
     if (depth <= 1)
-        return depth && add_leaf(c, t, root);
-    uint8_t *page = allocate(c, p->page_size);
-    bool listed =
-        page && pager_read(&c->engine, p, root, 1, page) && walk(c, t, root, page, depth - 1);
+        return depth && add_leaf(c, t, root, INT64_MAX);
+    uint8_t *page = allocate(c, p->page_size + GM_PAGE_PADDING);
+    t->listed = allocate(c, p->pages / 8 + 1);
+    bool listed = ok(c) && pager_read(&c->engine, p, root, 1, page) &&
+                  walk(c, t, root, page, depth - 1, INT64_MAX);
     sqlite3_free(page);
+    sqlite3_free(t->listed);
+    t->listed = NULL;
     return listed;
 }
 
@@ -218,6 +262,18 @@ static int read_leaves(gm_call *engine, const pager *p, const tree_entry *entrie
     return (int)placed;
 }
 
+/* Whether a table's leaf begins and ends within the keys above it. */
+static bool is_within_keys(const tree *t, uint64_t entry, const node *n) {
+    const uint32_t page_size = t->pager->page_size, first = (uint32_t)(n->header - n->page) / 2,
+                   pointers = first + n->cells;
+    gm_cell least, most;
+    return !n->cells ||
+           (gm_cell_at(n->page, page_size, GM_TABLE_LEAF, pointers, first, &least) &&
+            gm_cell_at(n->page, page_size, GM_TABLE_LEAF, pointers, pointers - 1, &most) &&
+            (!entry || least.rowid > t->entries[entry - 1].most_rowid) &&
+            most.rowid <= t->entries[entry].most_rowid);
+}
+
 uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_t count,
                    uint8_t *pages, gm_segment *segments) {
     const tree *t = context;
@@ -239,7 +295,9 @@ uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_
         if (!parse_node(engine, p, entries[i].page, pages + offset, &n))
             return 0;
         uint32_t skipped = !leaf ? entries[i].cell : first + i == 0 ? t->skipped_cells : 0;
-        if (n.leaf != leaf || of_table(&n) != t->has_rowids || skipped + !leaf > n.cells)
+        if (n.leaf != leaf || of_table(&n) != t->has_rowids || skipped + !leaf > n.cells ||
+            (!n.cells && entries[i].page != t->root) ||
+            (t->has_rowids && !is_within_keys(t, first + i, &n)))
             return fail_for_page(engine, entries[i].page);
         if (t->digests && (leaf || !skipped))
             t->digests[first + i] = digest_page(p, entries[i].page, n.page);

@@ -1,4 +1,10 @@
-/* Lists a b-tree's leaves from its interior pages, and reads them in runs. */
+/*
+ * Lists a b-tree's leaves from its interior pages, and reads them in runs.
+ *
+ * SQLite searches trees that gpumap scans, and finds the rows again by their rowids. The two agree
+ * only on a sound tree, so any sign of damage fails with GM_CORRUPT. Pages and their keys are
+ * checked here, and each row by the engine.
+ */
 #ifndef GPUMAP_BTREE_H
 #define GPUMAP_BTREE_H
 
@@ -9,6 +15,7 @@ enum { WHOLE_LEAF = UINT32_MAX };
 /* A leaf, or one cell of an index's interior page. */
 typedef struct tree_entry {
     uint32_t page, cell;
+    int64_t most_rowid; /* in a table's leaf, by the keys above it. The next leaf's are greater */
 } tree_entry;
 
 /* Where a b-tree's rows are, in order. */
@@ -21,6 +28,7 @@ typedef struct tree {
     uint32_t *interiors;
     uint64_t interior_count;
     uint32_t skipped_cells; /* of the first entry */
+    uint8_t *listed;        /* while it is being listed, a bit for each page of the file */
     double rows;            /* a guess */
     uint64_t *digests; /* if this is set, reading an entry puts its page's here. The tree owns it */
 } tree;
@@ -35,7 +43,7 @@ void tree_skip(tree *t, uint64_t entries, uint32_t cells);
 /* Whether the pager still allows all its pages. */
 bool tree_allowed(const tree *t);
 
-/* A gm_page_list's `read`, whose context is the tree. */
+/* A gm_page_list's `read`, whose context is the tree. GM_PAGE_PADDING must follow the pages. */
 uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_t count,
                    uint8_t *pages, gm_segment *segments);
 

@@ -64,7 +64,7 @@ static bool file_lists_root(call *c, pager *p, uint32_t root) {
         for (uint32_t row = 0; row < segments[1].first_row; row++) {
             gm_cell cell;
             gm_value value;
-            if (!gm_find_cell(&pages, segments[0], row, &cell))
+            if (!gm_find_cell(&pages, segments, row, &cell))
                 continue;
             gm_record record = gm_open_record(&cell);
             listed |= gm_read_field(&cell, &record, ROOTPAGE, &value) == GM_DECODED &&

@@ -43,7 +43,8 @@ tree_pages *tree_pages_of(call *c, const tree *t, const tree_pages *earlier) {
         pages->parts[i] = earlier->parts[i] & 0x55 * IN_BODY;
     gm_cell last;
     uint32_t cells = t->has_rowids ? read_leaf(c, t, t->entry_count - 1, pages->last_leaf) : 0;
-    if (cells && gm_cell_at(pages->last_leaf, p->page_size, GM_TABLE_LEAF, cells - 1, &last)) {
+    if (cells &&
+        gm_cell_at(pages->last_leaf, p->page_size, GM_TABLE_LEAF, cells, cells - 1, &last)) {
         pages->last_cells = cells;
         pages->last_rowid = last.rowid;
     }
@@ -148,9 +149,10 @@ void tree_pages_release(tree_pages *pages) {
 /* A cell that overflows ends with the number of its next page. */
 static bool is_same_cell(const tree_pages *pages, const uint8_t *leaf, uint32_t i) {
     gm_cell then, now;
-    return gm_cell_at(pages->last_leaf, pages->page_size, GM_TABLE_LEAF, i, &then) &&
-           gm_cell_at(leaf, pages->page_size, GM_TABLE_LEAF, i, &now) && then.rowid == now.rowid &&
-           then.size == now.size &&
+    return gm_cell_at(pages->last_leaf, pages->page_size, GM_TABLE_LEAF, pages->last_cells, i,
+                      &then) &&
+           gm_cell_at(leaf, pages->page_size, GM_TABLE_LEAF, pages->last_cells, i, &now) &&
+           then.rowid == now.rowid && then.size == now.size &&
            !memcmp(then.payload, now.payload, then.local + (then.local < then.size ? 4 : 0));
 }
 

@@ -1,7 +1,8 @@
 /*
  * Decodes cells and records of SQLite's file format (https://www.sqlite.org/fileformat2.html).
  *
- * Nothing in a page is trusted. A varint is read before its end is checked, so GM_PAGE_PADDING
+ * Nothing in a page is trusted, and whatever SQLite would call corrupt in the fields that are read
+ * is damage here too. A varint is read before its end is checked, so GM_PAGE_PADDING
  * readable bytes must follow the last page or payload of a buffer.
  */
 #ifndef GM_RECORD_H
@@ -41,9 +42,13 @@ GM_FN uint32_t gm_be32(const uint8_t *p) {
  * branches are predicted, and what follows need not wait to learn where it starts. */
 GM_FN uint64_t gm_varint(const uint8_t **cursor) {
     const uint8_t *p = *cursor;
-    uint64_t value = 0;
-    GM_UNROLL(8)
-    for (int i = 0; i < 8; i++) {
+    if (p[0] < 0x80) {
+        *cursor = p + 1;
+        return p[0];
+    }
+    uint64_t value = p[0] & 0x7F;
+    GM_UNROLL(7)
+    for (int i = 1; i < 8; i++) {
         value = value << 7 | (p[i] & 0x7F);
         if (p[i] < 0x80) {
             *cursor = p + i + 1;
@@ -66,13 +71,18 @@ GM_FN uint32_t gm_most_local_bytes(gm_page_type type, uint32_t page_size) {
     return type == GM_TABLE_LEAF ? page_size - 35 : (page_size - 12) * 64 / 255 - 23;
 }
 
+/* Where a page has the pointer to a cell; or where its pointers end, given how many it has. */
+GM_FN uint32_t gm_pointer_offset(gm_page_type type, uint32_t index) {
+    return (type == GM_INDEX_INTERIOR || type == GM_TABLE_INTERIOR ? 12 : 8) + 2 * index;
+}
+
 /* Finds the payload of a cell. The page is not a table's interior one, and the caller has checked
- * that its pointer array holds `index`. */
-GM_FN bool gm_cell_at(const uint8_t *page, uint32_t page_size, gm_page_type type, uint32_t index,
-                      gm_cell *cell) {
+ * that it has room for `pointers`, which are more than `index`. */
+GM_FN bool gm_cell_at(const uint8_t *page, uint32_t page_size, gm_page_type type, uint32_t pointers,
+                      uint32_t index, gm_cell *cell) {
     uint32_t child = type == GM_INDEX_INTERIOR ? 4 : 0;
-    uint32_t offset = gm_be16(page + 8 + child + 2 * (size_t)index);
-    if (offset < 8 || offset > page_size - 4)
+    uint32_t offset = gm_be16(page + gm_pointer_offset(type, index));
+    if (offset < gm_pointer_offset(type, pointers) || offset > page_size - 4)
         return false;
     const uint8_t *p = page + offset + child;
     uint64_t size = gm_varint(&p);
@@ -89,8 +99,7 @@ GM_FN bool gm_cell_at(const uint8_t *page, uint32_t page_size, gm_page_type type
 }
 
 GM_FN uint64_t gm_serial_size(uint64_t serial) {
-    return serial >= 12 ? (serial - 12) / 2
-                        : 0x88643210U >> 4 * (serial & 7) & (serial < 8 ? 15 : 0);
+    return serial >= 12 ? (serial - 12) / 2 : 0x88643210ULL >> 4 * serial & 15;
 }
 
 GM_FN gm_value gm_serial_value(uint64_t serial, const uint8_t *p, uint32_t size) {
@@ -128,6 +137,12 @@ GM_FN gm_record gm_open_record(const gm_cell *cell) {
     return record;
 }
 
+/* Whether the fields that have been passed take up just the header and just the payload. */
+GM_FN bool gm_record_is_whole(const gm_cell *cell, const gm_record *record,
+                              const uint8_t *header_end) {
+    return record->next_type == header_end && record->end == cell->size;
+}
+
 /* Moves on to the field at `position`, which is not before the last one read, and gives its value.
  * For GM_BEYOND, value->size says how long the cell's `local` must be. */
 GM_FN gm_decoded gm_read_field(const gm_cell *cell, gm_record *record, int position,
@@ -140,11 +155,14 @@ GM_FN gm_decoded gm_read_field(const gm_cell *cell, gm_record *record, int posit
         const uint8_t *header_end = cell->payload + record->header_bytes;
         for (; record->passed <= position && record->end <= cell->size; record->passed++) {
             if (record->next_type >= header_end)
-                return record->next_type == header_end ? GM_ABSENT : GM_DAMAGED;
+                return record->passed && gm_record_is_whole(cell, record, header_end) ? GM_ABSENT
+                                                                                      : GM_DAMAGED;
             record->serial = gm_varint(&record->next_type);
             record->size = gm_serial_size(record->serial);
             record->end += record->size;
         }
+        if (record->next_type >= header_end && !gm_record_is_whole(cell, record, header_end))
+            return GM_DAMAGED;
     }
     if (record->end > cell->local) {
         value->size = (uint32_t)record->end;
@@ -180,10 +198,29 @@ GM_FN const gm_segment *gm_segment_of(const gm_pages *pages, uint64_t row) {
     return segment;
 }
 
-/* False if the row's cell does not lie within its page. */
-GM_FN bool gm_find_cell(const gm_pages *pages, gm_segment segment, uint64_t row, gm_cell *cell) {
-    return gm_cell_at(pages->bytes + segment.page, pages->page_size, (gm_page_type)segment.type,
-                      segment.first_cell + ((uint32_t)row - segment.first_row), cell);
+/* How many pointers a segment's page has, up to that of its last row. */
+GM_FN uint32_t gm_pointers_of(const gm_segment *segment) {
+    return segment->first_cell + (segment[1].first_row - segment->first_row);
+}
+
+/* False if the row's cell does not lie within its page, and after the pointers. */
+GM_FN bool gm_find_cell(const gm_pages *pages, const gm_segment *segment, uint64_t row,
+                        gm_cell *cell) {
+    return gm_cell_at(pages->bytes + segment->page, pages->page_size, (gm_page_type)segment->type,
+                      gm_pointers_of(segment),
+                      segment->first_cell + ((uint32_t)row - segment->first_row), cell);
+}
+
+/* Whether a row's rowid is greater than that of any row just before it, as a search by rowid takes
+ * for granted. It is true of an index's rows, which have none. */
+GM_FN bool gm_rowid_ascends(const gm_pages *pages, const gm_segment *segment, uint64_t row,
+                            int64_t rowid) {
+    if (!row || segment->type != GM_TABLE_LEAF)
+        return true;
+    while (segment->first_row >= row)
+        segment--;
+    gm_cell before;
+    return gm_find_cell(pages, segment, row - 1, &before) && before.rowid < rowid;
 }
 
 #endif

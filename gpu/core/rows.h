@@ -14,8 +14,9 @@ typedef struct gm_field {
     uint8_t as_used;   /* then to what is compared or kept */
 } gm_field;
 
-/* What a record that is older than a column has for it, unless that is a row of the defaults. */
-enum { GM_DEFAULT_IS_NULL = -1, GM_DEFAULT_UNKNOWN = -2 };
+/* What a record that is older than a column has for it, unless that is a row of the defaults. An
+ * index has no such records. */
+enum { GM_DEFAULT_IS_NULL = -1, GM_DEFAULT_UNKNOWN = -2, GM_NO_DEFAULT = -3 };
 
 /* Where one of a source's columns is in a b-tree's records. */
 typedef struct gm_place {
@@ -70,6 +71,8 @@ GM_FN void gm_row_set(gm_row row, uint32_t field, gm_value value) {
 /* The value of a field that gm_read_field did not decode. */
 GM_FN uint32_t gm_value_not_in_record(const gm_column *defaults, gm_place place, gm_decoded why,
                                       gm_value *value) {
+    if (why == GM_ABSENT && place.default_row == GM_NO_DEFAULT)
+        why = GM_DAMAGED;
     bool is_older = why == GM_ABSENT && place.default_row != GM_DEFAULT_UNKNOWN;
     *value = is_older && place.default_row >= 0 ? gm_column_value(defaults, place.default_row)
                                                 : gm_word_value(GM_NULL, 0);
@@ -81,7 +84,7 @@ GM_FN uint32_t gm_value_not_in_record(const gm_column *defaults, gm_place place,
 GM_FN uint32_t gm_decode_fields(const gm_cell *cell, const gm_layout *layout, uint32_t count,
                                 const gm_column *defaults, gm_row row) {
     gm_record record = cell ? gm_open_record(cell) : gm_no_record();
-    uint32_t problems = 0;
+    uint32_t problems = cell ? 0 : GM_SEEN_CORRUPT;
     for (uint32_t i = 0; i < count; i++) {
         gm_value value;
         gm_place place = layout->places[i];
@@ -102,16 +105,20 @@ GM_FN uint32_t gm_convert_field(gm_field field, gm_value *value) {
     return GM_SEEN_NEEDS_SQLITE;
 }
 
-/* Reads and converts the fields of row i, and gives its rowid; 0 for a record that has none. */
+/* Reads and converts the fields of row i, and gives its rowid; 0 for a record that has none. Rows
+ * are picked only once all have been read, so then their order is not checked again. */
 GM_FN uint32_t gm_read_row(const gm_rows *rows, uint64_t i, gm_row row, int64_t *rowid) {
     uint64_t at = gm_selected(&rows->selection, i);
     uint32_t problems = 0;
     if (rows->pages.bytes) {
         gm_cell cell;
-        bool found = gm_find_cell(&rows->pages, *gm_segment_of(&rows->pages, at), at, &cell);
+        const gm_segment *segment = gm_segment_of(&rows->pages, at);
+        bool found = gm_find_cell(&rows->pages, segment, at, &cell);
         problems = gm_decode_fields(found ? &cell : NULL, &rows->layout, rows->field_count,
                                     &rows->defaults, row);
         *rowid = found ? cell.rowid : 0;
+        if (!rows->selection.picks.data && !gm_rowid_ascends(&rows->pages, segment, at, *rowid))
+            problems |= GM_SEEN_CORRUPT;
     } else {
         *rowid = rows->field_count ? gm_column_rowid(rows->columns, at) : 0;
     }

@@ -54,6 +54,7 @@ GM_FN gm_short_text gm_padded_short_text(gm_value text) {
 typedef struct gm_cell_run {
     const uint8_t *page;
     const uint32_t *places; /* of each of the block's rows in the chunk */
+    uint32_t pointers;      /* that the page has */
     uint32_t to_cell;       /* added to a place */
     uint32_t first, end;
 } gm_cell_run;
@@ -61,8 +62,7 @@ typedef struct gm_cell_run {
 /* Decodes rows of a table's leaf up to the first that has any difficulty, and returns where it
  * stopped. Leaving those out, and the constant arguments, keep the loop in registers. */
 GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, const gm_cell_run run,
-                                    const uint32_t field_count, const bool is_rowid,
-                                    const bool keeps_rowids) {
+                                    const uint32_t field_count, const bool is_rowid) {
     const uint32_t page_size = rows->pages.page_size;
     const uint32_t stride =
         field_count <= GM_BLOCK_VALUES / GM_CPU_BATCH ? GM_CPU_BATCH : block->stride;
@@ -70,7 +70,8 @@ GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, co
     uint32_t seen[GM_MAX_FIELDS] = {0}, i = run.first;
     for (; i < run.end; i++) {
         gm_cell cell;
-        if (!gm_cell_at(run.page, page_size, GM_TABLE_LEAF, run.places[i] + run.to_cell, &cell))
+        if (!gm_cell_at(run.page, page_size, GM_TABLE_LEAF, run.pointers,
+                        run.places[i] + run.to_cell, &cell))
             break;
         gm_record record = gm_open_record(&cell);
         uint32_t f = 0;
@@ -78,9 +79,6 @@ GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, co
         for (; f < field_count; f++) {
             gm_value value;
             int position = is_rowid ? GM_ROWID_POSITION : layout.places[f].position;
-            /* Telling the compiler so saves unpacking a rowid that nothing needs. */
-            if (!keeps_rowids && position < 0)
-                __builtin_unreachable();
             if (gm_read_field(&cell, &record, position, &value) != GM_DECODED)
                 break;
             gm_row_set(gm_block_row(block, stride, 0, i), field_count == 1 ? 0 : layout.fields[f],
@@ -89,8 +87,7 @@ GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, co
         }
         if (f < field_count)
             break;
-        if (keeps_rowids)
-            block->rowids[i] = cell.rowid;
+        block->rowids[i] = cell.rowid;
     }
     for (uint32_t f = 0; f < field_count; f++)
         block->seen[layout.fields[f]] |= seen[f];
@@ -103,30 +100,24 @@ typedef uint32_t gm_plain_decoder(gm_row_block *block, const gm_rows *rows, gm_c
     static uint32_t name(gm_row_block *block, const gm_rows *rows, gm_cell_run run) {              \
         return gm_decode_plain_rows(block, rows, run, __VA_ARGS__);                                \
     }
-GM_PLAIN_DECODER(gm_decode_rowid, 1, true, true)
-GM_PLAIN_DECODER(gm_decode_one, 1, false, false)
-GM_PLAIN_DECODER(gm_decode_one_and_rowid, 1, false, true)
-GM_PLAIN_DECODER(gm_decode_two, 2, false, false)
-GM_PLAIN_DECODER(gm_decode_two_and_rowid, 2, false, true)
-GM_PLAIN_DECODER(gm_decode_three, 3, false, true)
-GM_PLAIN_DECODER(gm_decode_four, 4, false, true)
-GM_PLAIN_DECODER(gm_decode_any, rows->field_count, false, true)
+GM_PLAIN_DECODER(gm_decode_rowid, 1, true)
+GM_PLAIN_DECODER(gm_decode_one, 1, false)
+GM_PLAIN_DECODER(gm_decode_two, 2, false)
+GM_PLAIN_DECODER(gm_decode_three, 3, false)
+GM_PLAIN_DECODER(gm_decode_four, 4, false)
+GM_PLAIN_DECODER(gm_decode_any, rows->field_count, false)
 
-static gm_plain_decoder *gm_plain_decoder_for(const gm_rows *rows, bool keeps_rowids) {
-    bool has_rowid = rows->field_count && rows->layout.places[0].position == GM_ROWID_POSITION;
-    if (rows->field_count == 1 && has_rowid)
+static gm_plain_decoder *gm_plain_decoder_for(const gm_rows *rows) {
+    static gm_plain_decoder *const by_count[] = {gm_decode_any, gm_decode_one, gm_decode_two,
+                                                 gm_decode_three, gm_decode_four};
+    if (rows->field_count == 1 && rows->layout.places[0].position == GM_ROWID_POSITION)
         return gm_decode_rowid;
-    if (rows->field_count == 1)
-        return keeps_rowids ? gm_decode_one_and_rowid : gm_decode_one;
-    if (rows->field_count == 2)
-        return keeps_rowids || has_rowid ? gm_decode_two_and_rowid : gm_decode_two;
-    return rows->field_count == 3   ? gm_decode_three
-           : rows->field_count == 4 ? gm_decode_four
-                                    : gm_decode_any;
+    return rows->field_count < sizeof by_count / sizeof *by_count ? by_count[rows->field_count]
+                                                                  : gm_decode_any;
 }
 
 /* Row i, whatever its page and its record are like. */
-static void gm_decode_row(gm_row_block *block, const gm_rows *rows, gm_segment segment,
+static void gm_decode_row(gm_row_block *block, const gm_rows *rows, const gm_segment *segment,
                           uint32_t place, uint32_t i) {
     gm_cell cell;
     gm_row row = gm_block_row(block, block->stride, 0, i);
@@ -147,6 +138,7 @@ GM_FN gm_cell_run gm_next_run(const gm_rows *rows, const uint32_t *places, uint3
     gm_cell_run run = {
         .page = rows->pages.bytes + (*segment)->page,
         .places = places,
+        .pointers = gm_pointers_of(*segment),
         .to_cell = (*segment)->first_cell - (*segment)->first_row,
         .first = i,
         .end = rows->selection.picks.data ? i : (uint32_t)gm_min(count, i + next_page - places[i])};
@@ -155,9 +147,37 @@ GM_FN gm_cell_run gm_next_run(const gm_rows *rows, const uint32_t *places, uint3
     return run;
 }
 
-static void gm_decode_any_block(gm_row_block *block, const gm_rows *rows, const uint32_t *places,
-                                bool keeps_rowids) {
-    gm_plain_decoder *decode_plain_rows = gm_plain_decoder_for(rows, keeps_rowids);
+/* Whether reading these rows checks the order of their rowids, as gm_read_row does. */
+GM_FN bool gm_checks_rowids(const gm_rows *rows) {
+    return !rows->selection.picks.data && rows->pages.segments->type == GM_TABLE_LEAF;
+}
+
+static bool gm_words_ascend(const int64_t *words, uint32_t count) {
+    uint32_t i = 1;
+#ifdef __AVX2__
+    __m256i all = gm_each_lane(UINT64_MAX);
+    GM_UNROLL(8)
+    for (; i + GM_LANES <= count; i += GM_LANES)
+        all &= _mm256_cmpgt_epi64(gm_lanes_at(words + i), gm_lanes_at(words + i - 1));
+    if (gm_lane_bits(~all))
+        return false;
+#endif
+    while (i < count && words[i - 1] < words[i])
+        i++;
+    return i >= count;
+}
+
+/* The block has its first rowid, and `order` has numbers that compare as all its rowids do. */
+static void gm_check_rowids(gm_row_block *block, const gm_rows *rows, uint32_t first_place,
+                            const int64_t *order) {
+    const gm_segment *segment = gm_segment_of(&rows->pages, first_place);
+    if (!gm_rowid_ascends(&rows->pages, segment, first_place, block->rowids[0]) ||
+        !gm_words_ascend(order, block->count))
+        block->problems |= GM_SEEN_CORRUPT;
+}
+
+static void gm_decode_any_block(gm_row_block *block, const gm_rows *rows, const uint32_t *places) {
+    gm_plain_decoder *decode_plain_rows = gm_plain_decoder_for(rows);
     const gm_segment *segment = gm_segment_of(&rows->pages, places[0]);
     memset(block->seen, 0, sizeof block->seen);
     for (uint32_t i = 0, count = block->count; i < count;)
@@ -166,8 +186,10 @@ static void gm_decode_any_block(gm_row_block *block, const gm_rows *rows, const 
             if (segment->type == GM_TABLE_LEAF &&
                 (i = decode_plain_rows(block, rows, run)) == run.end)
                 break;
-            gm_decode_row(block, rows, *segment, places[i], i);
+            gm_decode_row(block, rows, segment, places[i], i);
         }
+    if (gm_checks_rowids(rows))
+        gm_check_rowids(block, rows, places[0], block->rowids);
 }
 
 #ifdef __AVX2__
@@ -186,9 +208,9 @@ static void gm_find_short_records(gm_short_records *restrict records, const gm_r
                 records->cells[i] = segment->page + pages.page_size - 1;
         else if (rows->selection.picks.data)
             for (; i < run.end; i++)
-                records->cells[i] = gm_short_cell(&pages, segment->page, places[i] + run.to_cell);
+                records->cells[i] = gm_short_cell(&pages, segment, places[i] + run.to_cell);
         else
-            gm_short_cells(&pages, segment->page, places[i] + run.to_cell, run.end - i,
+            gm_short_cells(&pages, segment, places[i] + run.to_cell, run.end - i,
                            records->cells + i);
         i = run.end;
     }
@@ -228,8 +250,6 @@ static bool gm_decode_short_block(gm_row_block *block, const gm_rows *rows, cons
         if (block->seen[f] & GM_SEEN_NEEDS_SQLITE)
             return false;
     }
-    if (keeps_rowids)
-        gm_read_short_rowids(&records, count, block->rowids);
     uint32_t flagged[GM_CPU_BATCH], flagged_count = 0;
     for (uint32_t i = 0; i < count; i += GM_LANES)
         for (uint32_t bits = records.flagged[i / GM_LANES]; bits; bits &= bits - 1)
@@ -237,12 +257,22 @@ static bool gm_decode_short_block(gm_row_block *block, const gm_rows *rows, cons
     if (gm_prefers("decoding a block again for its long records",
                    flagged_count > gm_ceil_div(count, ROWS_PER_FLAGGED_ROW)))
         return false;
+    /* Varints of one length compare as their values do, and so need not be unpacked. */
+    const bool checks = gm_checks_rowids(rows);
+    const bool unpacks =
+        keeps_rowids ||
+        (checks && (flagged_count || gm_leading_zeros(records.rowids[0] | 1) / 8 !=
+                                         gm_leading_zeros(records.rowids[count - 1] | 1) / 8));
+    gm_read_short_rowids(&records, unpacks ? count : 1, block->rowids);
     for (const uint32_t *i = flagged; i < flagged + flagged_count && *i < count; i++)
-        gm_decode_row(block, rows, *gm_segment_of(&rows->pages, places[*i]), places[*i], *i);
+        gm_decode_row(block, rows, gm_segment_of(&rows->pages, places[*i]), places[*i], *i);
+    if (checks)
+        gm_check_rowids(block, rows, places[0],
+                        unpacks ? block->rowids : (const int64_t *)records.rowids);
     return true;
 }
 #else
-#define gm_decode_short_block(...) false
+#define gm_decode_short_block(block, rows, places, keeps_rowids) ((void)(keeps_rowids), false)
 #endif
 
 static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t first,
@@ -259,7 +289,7 @@ static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t fir
         gm_decode_short_block(block, rows, places, keeps_rowids))
         return;
     block->long_blocks = block->long_blocks ? block->long_blocks - 1 : BLOCKS_OF_REST;
-    gm_decode_any_block(block, rows, places, keeps_rowids);
+    gm_decode_any_block(block, rows, places);
 }
 
 /* Rows that are picked lie anywhere, so each level of them is prefetched for the whole block. It

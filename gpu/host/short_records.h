@@ -82,21 +82,25 @@ GM_FN __m256i gm_swap_lane_bytes(__m256i lanes) {
                                           7, 6, 5, 4, 3, 2, 1, 0, 15, 14, 13, 12, 11, 10, 9, 8)));
 }
 
-/* A cell that lies outside its page is moved to the page's last byte, where it has no room, and
- * where GM_PAGE_PADDING covers all that is read of it. */
-GM_FN uint32_t gm_short_cell(const gm_pages *pages, uint32_t page, uint32_t cell) {
-    const uint32_t offset = gm_be16(pages->bytes + page + 8 + 2 * (size_t)cell);
-    return page + (uint32_t)gm_min(offset - 8, pages->page_size - 9) + 8;
+/* A cell that lies outside its page or among its pointers is moved to the page's last byte, where
+ * it has no room, and where GM_PAGE_PADDING covers all that is read of it. */
+GM_FN uint32_t gm_short_cell(const gm_pages *pages, const gm_segment *leaf, uint32_t cell) {
+    const uint32_t least = gm_pointer_offset(GM_TABLE_LEAF, gm_pointers_of(leaf));
+    const uint32_t offset =
+        gm_be16(pages->bytes + leaf->page + gm_pointer_offset(GM_TABLE_LEAF, cell));
+    return leaf->page + (uint32_t)gm_min(offset - least, pages->page_size - 1 - least) + least;
 }
 
 /* The same for `count` cells from `first`, and for any more up to a multiple of GM_CELLS_AT_ONCE.
  */
-GM_FN void gm_short_cells(const gm_pages *pages, uint32_t page, uint32_t first, uint32_t count,
-                          uint32_t *cells) {
-    const uint8_t *pointers = pages->bytes + page + 8 + 2 * (size_t)first;
+GM_FN void gm_short_cells(const gm_pages *pages, const gm_segment *leaf, uint32_t first,
+                          uint32_t count, uint32_t *cells) {
+    const uint8_t *pointers = pages->bytes + leaf->page + gm_pointer_offset(GM_TABLE_LEAF, first);
+    const uint32_t least = gm_pointer_offset(GM_TABLE_LEAF, gm_pointers_of(leaf));
     const __m128i swap = _mm_setr_epi8(1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14);
-    const __m256i header = _mm256_set1_epi32(8), start = _mm256_set1_epi32((int)(page + 8));
-    const __m256i last = _mm256_set1_epi32((int)pages->page_size - 9);
+    const __m256i header = _mm256_set1_epi32((int)least),
+                  start = _mm256_set1_epi32((int)(leaf->page + least));
+    const __m256i last = _mm256_set1_epi32((int)(pages->page_size - 1 - least));
     for (size_t i = 0; i < count; i += GM_CELLS_AT_ONCE) {
         __m256i offsets = _mm256_cvtepu16_epi32(
             _mm_shuffle_epi8(_mm_loadu_si128((const __m128i *)(pointers + 2 * i)), swap));
@@ -194,9 +198,13 @@ static uint32_t gm_locate_short_field(gm_short_records *records, uint32_t count,
         __m256i size = _mm256_srl_epi64(sizes, shift) & byte;
         __m256i kind = gm_kinds_of_types(_mm256_srl_epi64(header, shift) & byte);
         __m256i long_types = header & gm_each_lane((before << 8 | 0xFF) & GM_EACH_BYTE(0x80));
+        /* The field may end where the record does, and must if its type is the header's last. So
+         * ending there counts as one more byte of header. */
+        __m256i end = offset + size, record_end = gm_widened_at(records->sizes + i);
+        __m256i room = _mm256_sub_epi32(header & byte, _mm256_cmpeq_epi32(end, record_end));
         __m256i good = _mm256_cmpeq_epi64(long_types, zero) &
-                       _mm256_cmpgt_epi32(header & byte, gm_each_lane(position + 1)) &
-                       ~_mm256_cmpgt_epi32(offset + size, gm_widened_at(records->sizes + i));
+                       _mm256_cmpgt_epi32(room, gm_each_lane(position + 2)) &
+                       ~_mm256_cmpgt_epi32(end, record_end);
         good = _mm256_shuffle_epi32(good, _MM_SHUFFLE(2, 2, 0, 0));
         records->flagged[i / GM_LANES] |= gm_lane_bits(~good);
         seen |= _mm256_sllv_epi64(good & gm_each_lane(1), kind);

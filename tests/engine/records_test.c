@@ -35,6 +35,9 @@ static uint64_t any_type(uint64_t habit) {
                         : random_word() % 30;
 }
 
+/* They ascend, from a start and by steps of any size. */
+static uint64_t last_rowid, longest_step;
+
 static size_t make_cell(uint8_t *cell, gm_page_type page, uint64_t habits) {
     uint8_t header[2 * COLUMNS], *type = header;
     uint64_t size = 0;
@@ -46,18 +49,20 @@ static size_t make_cell(uint8_t *cell, gm_page_type page, uint64_t habits) {
     size_t types = type - header;
     uint8_t *at = put_varint(cell + (page == GM_INDEX_INTERIOR ? 4 : 0), 1 + types + size);
     if (page == GM_TABLE_LEAF)
-        at = put_varint(at, random_word() >> (is_rare() ? 0 : 8 + random_word() % 56));
+        at = put_varint(at, last_rowid += 1 + random_word() % longest_step);
     *at++ = (uint8_t)(1 + types);
     at = (uint8_t *)memcpy(at, header, types) + types;
     /* Bytes of all ones make a NaN, and a few hex digits make text that packs. */
     for (uint64_t fill = is_rare() ? 1 + random_word() % 2 : 0; size; size--)
         *at++ = fill == 1 ? 0xFF : fill == 2 ? 'a' : (uint8_t)random_word();
-    return at - cell;
+    return gm_max(at - cell, 4); /* as SQLite pads them */
 }
 
 static uint32_t make_pages(bool of_index) {
     uint64_t habits = random_word();
     uint32_t rows = 0;
+    last_rowid = (random_word() >> (2 + random_word() % 62)) - random_word() % 2 * 500;
+    longest_step = 1ULL << random_word() % 48;
     for (uint32_t p = 0; p < PAGES; p++) {
         uint8_t *page = pages + (size_t)p * PAGE_SIZE, cell[2 * PAGE_SIZE] = {0};
         gm_page_type type = !of_index   ? GM_TABLE_LEAF
@@ -88,8 +93,8 @@ static gm_rows any_fields(uint32_t count) {
 }
 
 /* Copies all the rows, in two passes and in one, and compares what was measured and stored with
- * each row by itself. */
-static void check_copy(gm_rows rows) {
+ * each row by itself. Returns whether they were found damaged. */
+static bool check_copy(gm_rows rows) {
     gm_extent extents[GM_MAX_FIELDS] = {0}, expected[GM_MAX_FIELDS] = {0};
     gm_copy copy = {.rows = rows, .packs = true, .extents = extents};
     gm_host_backend.measure(host, &copy);
@@ -128,16 +133,27 @@ static void check_copy(gm_rows rows) {
         assert_int_equal(extents[f].bytes, expected[f].bytes);
     }
     gm_heap_free(&here);
+    return extents->seen & GM_SEEN_CORRUPT;
+}
+
+/* A pass keeps no rowids, and has its own way to check their order. */
+static bool pass_finds_damage(gm_rows rows) {
+    gm_totals totals = {0};
+    gm_host_backend.run(host, &(gm_pass){.rows = rows, .results.totals = &totals});
+    return totals.seen & GM_SEEN_CORRUPT;
 }
 
 static void check_rounds(int damaged_bytes) {
     for (int round = 0; round < ROUNDS; round++) {
         rarity = 10ULL << round % 16;
         uint32_t count = make_pages(round % 3 == 0);
-        for (int i = 0; i < damaged_bytes; i++)
+        for (int i = 0; i < (round % 2 ? damaged_bytes : damaged_bytes / 50); i++)
             pages[random_word() % PAGES * PAGE_SIZE + random_word() % (i % 2 ? 64 : PAGE_SIZE)] =
                 (uint8_t)random_word();
-        check_copy(any_fields(count));
+        gm_rows rows = any_fields(count);
+        bool is_damaged = check_copy(rows);
+        assert_true(damaged_bytes || !is_damaged);
+        assert_true(!rows.field_count || pass_finds_damage(rows) == is_damaged);
     }
 }
 
@@ -151,8 +167,26 @@ static void damaged_pages_decode_alike(void **state) {
     check_rounds(100);
 }
 
+static void two_rows_out_of_order_are_damage(void **state) {
+    (void)state;
+    for (int round = 0; round < ROUNDS / 4; round++) {
+        rarity = 10ULL << round % 16;
+        gm_rows rows = any_fields(make_pages(false));
+        const gm_segment *leaf = &segments[random_word() % PAGES];
+        if (gm_pointers_of(leaf) < 2)
+            continue;
+        uint8_t *pointer =
+            pages + leaf->page +
+            gm_pointer_offset(GM_TABLE_LEAF, random_word() % (gm_pointers_of(leaf) - 1));
+        assert_false(pass_finds_damage(rows));
+        memcpy(pointer + (round % 2 ? 2 : 0), pointer + (round % 2 ? 0 : 2), 2);
+        assert_true(pass_finds_damage(rows));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {ENGINE_TEST(whole_pages_decode_alike),
-                                       ENGINE_TEST(damaged_pages_decode_alike)};
+                                       ENGINE_TEST(damaged_pages_decode_alike),
+                                       ENGINE_TEST(two_rows_out_of_order_are_damage)};
     return cmocka_run_group_tests_name("records", tests, NULL, NULL);
 }

@@ -27,12 +27,16 @@ static void make_image(void) {
     assert_non_null(image);
 }
 
-/* Returns how many calls found the damage. */
-static int try_file(const uint8_t *bytes, size_t length) {
+static void open_file(const uint8_t *bytes, size_t length) {
     close_database();
     FILE *file = fopen("test.db", "wb");
     assert_true(file && fwrite(bytes, 1, length, file) == length && !fclose(file));
     db = open_database("test.db");
+}
+
+/* Returns how many calls found the damage. */
+static int try_file(const uint8_t *bytes, size_t length) {
+    open_file(bytes, length);
     int found = 0;
     EACH (call, calls) {
         const char *result;
@@ -79,4 +83,100 @@ TEST(a_tree_that_holds_itself) {
     sqlite3_free(image);
 }
 
-SUITE(CASE(random_damage), CASE(a_tree_that_holds_itself))
+static uint8_t *pointer_to(uint8_t *page, int cell) {
+    return page + (page[0] & 8 ? 8 : 12) + 2 * (size_t)cell;
+}
+
+static uint8_t *cell_in(uint8_t *page, int cell) {
+    return page + (pointer_to(page, cell)[0] << 8 | pointer_to(page, cell)[1]);
+}
+
+static uint8_t *root_of(uint8_t *file, const char *table) {
+    return file + PAGE * (number("SELECT rootpage FROM sqlite_schema WHERE name = %Q", table) - 1);
+}
+
+/* The file has under 256 pages. */
+static uint8_t *child_of(uint8_t *file, uint8_t *page, int cell) {
+    return file + (size_t)PAGE * (cell_in(page, cell)[3] - 1);
+}
+
+/* Returns what it has done, or NULL if there are no more ways. A cell of `t` begins with a byte
+ * each for its size, its rowid, its header's size and the types of k and v. */
+static const char *damage_in_one_way(uint8_t *file, int way) {
+    uint8_t *root = root_of(file, "t"), *leaf = child_of(file, root, 1), *cell = cell_in(leaf, 3);
+    uint8_t *index = root_of(file, "clustered");
+    switch (way) {
+    case 0:
+        cell[1]++;
+        return "a rowid twice";
+    case 1:
+        cell_in(leaf, 0)[1]--;
+        return "a rowid of the leaf before";
+    case 2:
+        cell_in(root, 1)[4]--;
+        return "a key below its leaf's rowids";
+    case 3:
+        cell_in(root, 1)[4]++;
+        return "a key among the next leaf's rowids";
+    case 4:
+        leaf[4] = 0;
+        return "an empty leaf";
+    case 5:
+        root[4] = 0;
+        return "an empty interior page";
+    case 6:
+        leaf[5] = 0, leaf[6] = 10;
+        return "pointers among the cells";
+    case 7:
+        cell[4] = 8;
+        return "a record that its fields do not fill";
+    case 8:
+        cell[0] = cell[2] = 1;
+        return "a record with no fields";
+    case 9:
+        cell_in(index, 1)[3] = cell_in(index, 0)[3];
+        return "a leaf of an index twice";
+    case 10:
+        memcpy(pointer_to(child_of(file, index, 0), 3), (uint8_t[]){0, 8}, 2);
+        return "a cell among the pointers";
+    default:
+        return NULL;
+    }
+}
+
+TEST(damage_that_a_scan_could_pass_over) {
+    make_image();
+    uint8_t *copy = test_malloc(size);
+    for (int way = 0; (context = damage_in_one_way(memcpy(copy, image, size), way)); way++)
+        if (!try_file(copy, size))
+            fail_msg("nothing found %s", context);
+    assert_int_equal(try_file(image, size), 0);
+    test_free(copy);
+    sqlite3_free(image);
+}
+
+/* A map of such rowids is made without decoding them. */
+TEST(a_wrong_rowid_among_those_that_count_up) {
+    run("PRAGMA page_size = %d; CREATE TABLE t(id INTEGER PRIMARY KEY, v); INSERT INTO t SELECT i, "
+        "i FROM %s",
+        PAGE, series(400));
+    image = sqlite3_serialize(db, "main", &size, 0);
+    assert_non_null(image);
+    uint8_t *rowid = cell_in(child_of(image, root_of(image, "t"), 0), 3) + 1;
+    assert_int_equal(*rowid, 4);
+    *rowid = 5;
+    open_file(image, size);
+    make_table("probes", "INTEGER", 400, "i", "i");
+    run("SELECT gpumap_config('rewrite', 'always')");
+    static const char sql[] = "SELECT count(*) FROM probes WHERE k IN (SELECT id FROM t)";
+    sqlite3_stmt *ours = prepare("SELECT gpumap_rewrite(%Q)", sql);
+    assert_int_equal(sqlite3_step(ours), SQLITE_ROW);
+    const char *rewritten = text("%s", sqlite3_column_text(ours, 0));
+    sqlite3_finalize(ours);
+    assert_string_not_equal(rewritten, sql);
+    agree(rewritten, sql);
+    sqlite3_free(image);
+}
+
+SUITE(CASE(random_damage), CASE(damage_that_a_scan_could_pass_over),
+      CASE(a_wrong_rowid_among_those_that_count_up), CASE(a_tree_that_holds_itself))

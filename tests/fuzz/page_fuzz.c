@@ -207,7 +207,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         memcpy(page + at, data, gm_min(size, page_size + GM_PAGE_PADDING - at));
     for (uint32_t index = 0; index < 8; index++) {
         gm_cell cell;
-        bool found = gm_cell_at(page, page_size, types[(data[0] >> 3) % 3], index, &cell);
+        bool found = gm_cell_at(page, page_size, types[(data[0] >> 3) % 3], 8, index, &cell);
         require(!found || cell.payload + cell.local <= page + page_size, "a cell within its page");
         read_cell(&input, &column, found ? &cell : NULL);
     }
