@@ -1,8 +1,6 @@
 /* Opens a fragment, and says what becomes of its failures. */
 #include "fragment.h"
 
-#include "parameters.h"
-
 bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters) {
     *f = (fragment){.parameters = parameters_open(c, parameters)};
     if (!f->parameters || !(f->text = with_parameters(c, text, f->parameters)) ||

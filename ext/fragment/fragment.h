@@ -14,6 +14,7 @@
 #ifndef GPUMAP_FRAGMENT_H
 #define GPUMAP_FRAGMENT_H
 
+#include "parameters.h"
 #include "query/membership.h"
 
 #define AS_WHOLE_ANSWER " LIMIT -1"

@@ -26,11 +26,8 @@ static gm_value take_entry(gm_value *list) {
     return entry;
 }
 
-gm_value parameter_at(gm_value list, int64_t number) {
-    gm_value entry = {0};
-    while (number-- > 0 && (entry = take_entry(&list)).size)
-        continue;
-    gm_kind kind = entry.size && *entry.bytes <= GM_TEXT ? *entry.bytes : GM_NULL;
+static gm_value value_of_entry(gm_value entry) {
+    gm_kind kind = *entry.bytes <= GM_TEXT ? *entry.bytes : GM_NULL;
     if (gm_has_bytes(kind))
         return gm_bytes_value(kind, entry.bytes + HEADER_BYTES, entry.size - HEADER_BYTES);
     return entry.size == HEADER_BYTES + 8
@@ -39,16 +36,22 @@ gm_value parameter_at(gm_value list, int64_t number) {
 }
 
 parameter_list *parameters_open(call *c, gm_value values) {
-    uint32_t size = values.kind == GM_BLOB ? values.size : 0;
-    parameter_list *list = allocate(c, sizeof *list + size);
+    int64_t count = 0;
+    for (gm_value rest = values; take_entry(&rest).size;)
+        count++;
+    uint32_t size = count ? values.size : 0;
+    parameter_list *list = allocate(c, sizeof *list + count * sizeof *list->values + size);
     if (!list)
         return NULL;
     connection *owner = c->connection;
-    *list = (parameter_list){
-        .next = owner->parameter_lists,
-        .connection = owner,
-        .id = ++owner->parameter_lists_made,
-        .values = gm_bytes_value(GM_BLOB, size ? memcpy(list + 1, values.bytes, size) : "", size)};
+    *list = (parameter_list){.next = owner->parameter_lists,
+                             .connection = owner,
+                             .id = ++owner->parameter_lists_made,
+                             .count = count};
+    if (count)
+        values.bytes = memcpy(list->values + count, values.bytes, size);
+    for (int64_t i = 0; i < count; i++)
+        list->values[i] = value_of_entry(take_entry(&values));
     return owner->parameter_lists = list;
 }
 
@@ -67,8 +70,7 @@ gm_value open_parameter(const connection *owner, int64_t id, int64_t number) {
     while (list && list->id != id)
         list = list->next;
     return !number ? gm_word_value(GM_INTEGER, id)
-           : list  ? parameter_at(list->values, number)
-                   : (gm_value){0};
+ : parameter_at(list, number);
 }
 
 /* A literal would not do. SQLite may read a real back as another, and takes an integer in ORDER BY

@@ -9,16 +9,18 @@
 
 void append_parameter(sqlite3_str *list, gm_value value);
 
-/* Parameter `number`, from 1, which borrows the list's bytes; NULL if there are not so many. */
-gm_value parameter_at(gm_value list, int64_t number);
-
 /* A copy of a list, which SQL on the connection can read for as long as it is open. */
 typedef struct parameter_list {
     struct parameter_list *next;
     connection *connection;
-    int64_t id;
-    gm_value values;
+    int64_t id, count;
+    gm_value values[];
 } parameter_list;
+
+/* Parameter `number`, from 1, which borrows the list's bytes; NULL if there is no such one. */
+static inline gm_value parameter_at(const parameter_list *list, int64_t number) {
+    return list && number > 0 && number <= list->count ? list->values[number - 1] : (gm_value){0};
+}
 
 parameter_list *parameters_open(call *c, gm_value values);
 void parameters_close(parameter_list *list); /* takes NULL */

@@ -109,6 +109,21 @@ static void recognise_parenthesised(call *c, recogniser *r, node *n) {
     }
 }
 
+/* With nothing that suits after it, FILTER or OVER is an alias. */
+static bool take_filter_or_window(recogniser *r) {
+    recogniser ahead = *r;
+    bool is_window = accept_token(&ahead, "OVER");
+    if (!is_window && !accept_token(&ahead, "FILTER"))
+        return false;
+    token next = take_token(&ahead);
+    if (token_is(next, "("))
+        skip_to_close(&ahead);
+    else if (!is_window || !token_is_name(next) || starts_clause(next))
+        return false;
+    *r = ahead;
+    return true;
+}
+
 static node *recognise_call(call *c, recogniser *r, token name) {
     node called = {.kind = token_is(name, "EXISTS") ? NODE_EXISTS : NODE_CALL,
                    .name = name,
@@ -118,12 +133,8 @@ static node *recognise_call(call *c, recogniser *r, token name) {
     recognise_parenthesised(c, r, &called);
     if ((called.kind == NODE_EXISTS) != (called.query != NULL))
         called = (node){.kind = NODE_UNKNOWN};
-    for (recogniser ahead = *r; accept_token(&ahead, "FILTER") || accept_token(&ahead, "OVER");
-         *r = ahead) {
-        if (token_is(take_token(&ahead), "("))
-            skip_to_close(&ahead);
+    while (take_filter_or_window(r))
         called = (node){.kind = NODE_UNKNOWN};
-    }
     return new_node(c, r, name.text, called);
 }
 
@@ -156,10 +167,7 @@ static node *recognise_word(call *c, recogniser *r, token first) {
         return recognise_case(c, r, start);
     if (accept_token(r, "("))
         return token_is(first, "CAST") ? recognise_cast(c, r, start) : recognise_call(c, r, first);
-    bool is_blob = token_is(first, "x") && start[1] == '\'';
-    if (is_blob)
-        take_token(r);
-    if (is_blob || (*start == '\'' && !token_is(r->next, ".")) || token_is(first, "NULL"))
+    if ((*start == '\'' && !token_is(r->next, ".")) || token_is(first, "NULL"))
         return new_node(c, r, start, (node){.kind = NODE_LITERAL});
     if (token_is(first, "CURRENT_DATE") || token_is(first, "CURRENT_TIME") ||
         token_is(first, "CURRENT_TIMESTAMP"))
@@ -184,12 +192,10 @@ static node *recognise_operand(call *c, recogniser *r) {
         return new_node(c, r, start,
                         (node){.kind = *start == '+' ? NODE_PLUS : NODE_OPERATOR,
                                .operands = {recognise(c, r, OF_COLLATE)}});
-    if (token_is_parameter(first)) {
-        /* Tcl's forms, such as $a::b and $a(b), go on past the token. */
-        if (r->next.text == r->last_end && (*r->last_end == '(' || *r->last_end == ':'))
-            give_up_from(r, start);
+    if (token_is_parameter(first))
         return new_node(c, r, start, (node){.kind = NODE_PARAMETER});
-    }
+    if (first.kind == TOKEN_BLOB)
+        return new_node(c, r, start, (node){.kind = NODE_LITERAL});
     if (token_is_name(first))
         return recognise_word(c, r, first);
     node inner = {.kind = starts_query(r->next) ? NODE_SUBQUERY : NODE_ROW};

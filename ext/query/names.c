@@ -8,7 +8,7 @@ bool split_name(call *c, const char *text, char **schema, char **name) {
     token tokens[4];
     bool commented = false;
     for (int i = 0; i < 4; i++) {
-        const char *after_space = cursor + strspn(cursor, " \t\n\f\r");
+        const char *after_space = cursor + strspn(cursor, SPACES);
         tokens[i] = next_token(&cursor);
         commented |= tokens[i].text != after_space;
     }

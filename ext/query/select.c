@@ -10,8 +10,7 @@ static bool is_any_of(token t, const char *const *words) {
 static const char *const join_words[] = {"JOIN",  "NATURAL", "LEFT",  "RIGHT", "FULL",
                                          "OUTER", "INNER",   "CROSS", NULL};
 
-/* Words that may follow a result column or a table, and so are not its alias. */
-static bool starts_clause(token t) {
+bool starts_clause(token t) {
     static const char *const words[] = {
         "FROM",   "WHERE",     "GROUP", "HAVING", "WINDOW",  "ORDER", "LIMIT",     "UNION",
         "EXCEPT", "INTERSECT", "ON",    "USING",  "INDEXED", "NOT",   "RETURNING", NULL};
@@ -50,7 +49,7 @@ static result_column *recognise_columns(call *c, recogniser *r) {
         col->text = taken_since(r, start);
         /* A comment after the expression is part of its name. */
         col->name = span_between(start, r->next.text);
-        while (col->name.size && strchr(" \t\n\f\r", span_end(col->name)[-1]))
+        while (col->name.size && strchr(SPACES, span_end(col->name)[-1]))
             col->name.size--;
         if (col->value)
             col->alias = recognise_alias(r);
@@ -251,8 +250,12 @@ void end_query(call *c, recogniser *r) {
         q->order_by = recognise_ordering(c, r);
     if (accept_token(r, "LIMIT"))
         q->limit = recognise_expression(c, r);
-    if (q->limit && (accept_token(r, "OFFSET") || accept_token(r, ",")))
+    if (q->limit && accept_token(r, "OFFSET")) {
         q->offset = recognise_expression(c, r);
+    } else if (q->limit && accept_token(r, ",")) {
+        q->offset = q->limit;
+        q->limit = recognise_expression(c, r);
+    }
     q->text = taken_since(r, q->text.text);
     r->query = (query *)q->outer;
     r->depth--;

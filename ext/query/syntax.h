@@ -199,6 +199,9 @@ token take_token(recogniser *r);
 bool accept_token(recogniser *r, const char *text);
 bool starts_query(token t);
 
+/* Whether it may follow a result column or a table, and so is not its alias. */
+bool starts_clause(token t);
+
 /* From `start` to the last token taken. */
 static inline span taken_since(const recogniser *r, const char *start) {
     return span_between(start, r->last_end);

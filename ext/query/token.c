@@ -6,21 +6,48 @@ static bool in_word(char c) {
            c & 0x80;
 }
 
+static bool starts_with(const char *p, const char *start) {
+    return !strncmp(p, start, strlen(start));
+}
+
+/* A byte order mark is space wherever a token could start, and a vertical tab after other space. */
 static const char *past_space(const char *p) {
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     for (;;) {
-        p += strspn(p, " \t\n\f\r");
-        const char *closer = !strncmp(p, "--", 2) ? "\n" : !strncmp(p, "/*", 2) ? "*/" : NULL;
-        if (!closer)
+        p += *p == '\v' ? 0 : strspn(p, SPACES);
+        const char *closer = starts_with(p, "--") ? "\n" : starts_with(p, "/*") ? "*/" : NULL;
+        if (closer) {
+            const char *end = strstr(p + 2, closer);
+            p = !end ? p + strlen(p) : *closer == '\n' ? end : end + strlen(closer);
+        } else if (starts_with(p, byte_order_mark)) {
+            p += strlen(byte_order_mark);
+        } else {
             return p;
-        const char *end = strstr(p + 2, closer);
-        p = end ? end + strlen(closer) : p + strlen(p);
+        }
     }
+}
+
+/* A parameter's name may have Tcl's forms, such as $a::b and $a(b). */
+static const char *past_parameter(const char *p) {
+    if (*p++ == '?')
+        return p + strspn(p, "0123456789");
+    bool has_name = false;
+    for (; in_word(*p) || starts_with(p, "::"); p += in_word(*p) ? 1 : 2)
+        has_name |= in_word(*p);
+    const char *end = *p == '(' && has_name ? p + strcspn(p, SPACES ")") : p;
+    return end > p && *end == ')' ? end + 1 : p;
 }
 
 token next_token(const char **cursor) {
     const char *start = past_space(*cursor), *p = start;
     token_kind kind = TOKEN_END;
-    if (in_word(*p)) {
+    if (*p && strchr("?:@#$", *p)) {
+        kind = *p == '$' ? TOKEN_WORD : TOKEN_PARAMETER;
+        p = past_parameter(p);
+    } else if ((*p | 32) == 'x' && p[1] == '\'' && strchr(p + 2, '\'')) {
+        kind = TOKEN_BLOB;
+        p = strchr(p + 2, '\'') + 1;
+    } else if (in_word(*p)) {
         for (kind = TOKEN_WORD; in_word(*p);)
             p++;
     } else if (*p && strchr("'\"`[", *p)) {
@@ -30,9 +57,6 @@ token next_token(const char **cursor) {
         while (p && *++p == *start && closer != ']');
         kind = p ? TOKEN_QUOTED : TOKEN_UNCLOSED;
         p = p ? p : start + strlen(start);
-    } else if (*p && strchr("?:@", *p)) {
-        for (kind = TOKEN_PARAMETER, p++; *start == '?' ? *p >= '0' && *p <= '9' : in_word(*p);)
-            p++;
     } else if (*p) {
         kind = TOKEN_MARK;
         p++;

@@ -4,10 +4,13 @@
 
 #include "db/call.h"
 
+#define SPACES " \t\n\v\f\r"
+
 typedef enum token_kind {
     TOKEN_END,
     TOKEN_WORD,
     TOKEN_QUOTED,
+    TOKEN_BLOB,
     TOKEN_PARAMETER, /* but `$name` is a word, as it may be a name in a gpumap table's arguments */
     TOKEN_MARK,
     TOKEN_UNCLOSED

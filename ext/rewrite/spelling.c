@@ -57,7 +57,6 @@ bool respell(call *c, const char *sql, spelling *out) {
             out->parameters[out->parameter_count++] = (struct parameter){.written = t};
             sqlite3_str_appendf(text, "%.*s?%d", (int)(t.text - copied), copied,
                                 out->parameter_count);
-            understood &= *cursor != '(' && *cursor != ':';
             copied = cursor;
         } else if (is_doubtful && !is_truth && !is_name) {
             sqlite3_str_append(text, copied, (int)(t.text - copied));
