@@ -49,6 +49,8 @@ static const struct {
     {"gpumap_parameter", 2, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, parameter_function},
     {"gpumap_member", -1, -1, SQLITE_DIRECTONLY, 0, member_function},
     {"gpumap_member_parameter", 2, 2, SQLITE_DIRECTONLY, 0, member_parameter_function},
+    {"gpumap_check", -1, -1, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, check_function},
+    {"gpumap_in_time", 1, 1, SQLITE_DIRECTONLY, 0, in_time_function},
     {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
 };
 

@@ -70,6 +70,15 @@ typedef struct connection {
     /* ext/fragment */
     struct parameter_list *parameter_lists;
     int64_t parameter_lists_made;
+    struct build_limit *build_limit; /* of the side that SQLite is reading for a map, if any */
+    bool is_rewriting_inner_side;
+
+    /* ext/rewrite */
+    struct checked_statement {
+        sqlite3_stmt *statement;
+        int64_t digest;
+        int times_prepared;
+    } checked[16];
 } connection;
 
 /* ---- Interrupts and the progress handler: poll.c ---- */
@@ -90,6 +99,9 @@ sqlite3_stmt *next_running_writer(sqlite3 *db, sqlite3_stmt *after);
 
 /* Whether one that may write has begun and not ended, so that its changes are not yet counted. */
 bool writer_is_active(sqlite3 *db);
+
+/* The one that is running and has not yet given a row; NULL if it cannot be told apart. */
+sqlite3_stmt *starting_statement(sqlite3 *db);
 
 /* A number that stands for the running statement until it ends; 0 if it cannot be told apart. */
 uint64_t running_statement(sqlite3 *db);

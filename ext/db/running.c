@@ -37,6 +37,18 @@ bool writer_is_active(sqlite3 *db) {
     return s;
 }
 
+sqlite3_stmt *starting_statement(sqlite3 *db) {
+    sqlite3_stmt *found = NULL;
+    for (sqlite3_stmt *s = NULL; (s = next_active(db, s));) {
+        if (sqlite3_data_count(s))
+            continue;
+        if (found)
+            return NULL;
+        found = s;
+    }
+    return found;
+}
+
 /* A writer never waits between rows. So while there is one, the only other statement that can run
  * is one that it calls, which changes the set of those that are active. */
 uint64_t running_statement(sqlite3 *db) {

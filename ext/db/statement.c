@@ -115,6 +115,18 @@ bool sql_pragma_is(call *c, const char *schema, const char *name, const char *co
     return is;
 }
 
+int stop_waiting_for_locks(call *c) {
+    int64_t timeout = sql_pragma_integer(c, "main", "busy_timeout");
+    if (timeout > 0)
+        sqlite3_busy_timeout(c->db, 0);
+    return (int)timeout;
+}
+
+void wait_for_locks_again(call *c, int timeout) {
+    if (timeout > 0)
+        sqlite3_busy_timeout(c->db, timeout);
+}
+
 /* No interface says so, but the program then reads no column. */
 bool sql_is_masked(call *c, const char *schema, const char *table, const char *column) {
     bool reads = false;

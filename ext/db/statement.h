@@ -33,6 +33,12 @@ sqlite3_stmt *sql_optional_pragma(call *c, const char *schema, const char *name,
 int64_t sql_pragma_integer(call *c, const char *schema, const char *name);
 bool sql_pragma_is(call *c, const char *schema, const char *name, const char *const *any_of);
 
+/* When SQLite rejects a statement, it locks every file to see if a schema has changed. gpumap has
+ * many rejected, and must not wait each time for a file that the user's statement may not need. The
+ * first of these returns the busy timeout for the second. An application's own handler is kept. */
+int stop_waiting_for_locks(call *c);
+void wait_for_locks_again(call *c, int timeout);
+
 /* Whether the authorizer turns a column into NULL. It fails if the column is denied or missing. */
 bool sql_is_masked(call *c, const char *schema, const char *table, const char *column);
 

@@ -1,8 +1,19 @@
 /* Opens a fragment, and says what becomes of its failures. */
 #include "fragment.h"
 
+const char *const row_terms_comments[] = {"/* as a set */", "/* in index order */",
+                                          "/* in table order */", "/* one at a time */"};
+
+row_terms terms_of_fragment(const char *text) {
+    row_terms terms = ONE_AT_A_TIME;
+    while (terms &&
+           strncmp(text, row_terms_comments[terms], strlen(row_terms_comments[terms])) != 0)
+        terms--;
+    return terms;
+}
+
 bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters) {
-    *f = (fragment){.parameters = parameters_open(c, parameters)};
+    *f = (fragment){.terms = terms_of_fragment(text), .parameters = parameters_open(c, parameters)};
     if (!f->parameters || !(f->text = with_parameters(c, text, f->parameters)) ||
         !analysis_open(c, &f->analysis, f->text))
         return false;
@@ -26,15 +37,15 @@ bool fail_for_schema(call *c, const char *why) {
     return fail(c, "%s; " REWRITE_AGAIN, why);
 }
 
-/* An error in an expression is among these, as SQLite might never have come to that row. A GPU that
- * was asked for by name and does not work is not; nor is SQLite's own lack of
- * memory, which may have rolled the transaction back. */
+/* An error in an expression is among these, and so is a damaged page or a locked file, as SQLite
+ * might never have come to that. A GPU that was asked for by name and does not work is not; nor is
+ * SQLite's own lack of memory, which may have rolled the transaction back. */
 bool leave_to_sqlite(call *c) {
     int code = c->error_code & 0xFF;
-    if (!c->malloc_failed && !failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_GPU_FAILED) &&
-        !failed_with(c, GM_IO_ERROR) &&
+    if (!c->malloc_failed && !failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_IO_ERROR) &&
+        !(failed_with(c, GM_GPU_FAILED) && c->connection->device == ON_GPU) &&
         (code == SQLITE_OK || code == SQLITE_ERROR || code == SQLITE_AUTH ||
-         code == SQLITE_TOOBIG)) {
+         code == SQLITE_TOOBIG || code == SQLITE_CORRUPT || code == SQLITE_BUSY)) {
         gm_call_leave_gpu(&c->engine);
         forget_failure(c);
     }

@@ -10,6 +10,8 @@
  *
  * A membership that comes after OPTIONAL_MEMBERSHIP only saves SQLite work, and may be left out. So
  * may a condition after HINT_START, which SQLite tests again.
+ *
+ * A comment at the start says what the statement expects of the rows.
  */
 #ifndef GPUMAP_FRAGMENT_H
 #define GPUMAP_FRAGMENT_H
@@ -23,7 +25,19 @@
 
 #define HINT_START "CASE WHEN 'gpumap_optional' NOTNULL AND"
 
+typedef enum row_terms {
+    AS_A_SET,       /* their order cannot show */
+    IN_INDEX_ORDER, /* of the index that it names, unless their totals are the same in any order */
+    IN_TABLE_ORDER,
+    ONE_AT_A_TIME, /* likewise, and the connection may write between two */
+    ROW_TERMS,
+} row_terms;
+
+extern const char *const row_terms_comments[ROW_TERMS];
+row_terms terms_of_fragment(const char *text);
+
 typedef struct fragment {
+    row_terms terms;
     struct parameter_list *parameters;
     char *text; /* which reads those */
     analysis analysis;
@@ -83,7 +97,8 @@ typedef struct row_lookup row_lookup;
 
 /* A number for the statement's `nth` lookup. It has a digest of which expressions are the outer
  * keys, which a change to the schema could alter. If SQLite `copies_inner` at its first row, the
- * map is built at once; otherwise only when SQLite has taken longer than that would. */
+ * map is built at once, and stands for that copy. Otherwise it is built only when SQLite has taken
+ * longer than that would, and is used only until the connection writes. */
 int64_t row_lookup_id(int nth, const membership *m, bool copies_inner);
 
 /* It copies the text and the parameters, and plans nothing yet. */
@@ -92,6 +107,10 @@ void row_lookup_free(row_lookup *l);
 verdict row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys);
 gm_value row_lookup_parameter(const row_lookup *l, int64_t number);
 void row_lookup_explain(call *c, fragment *f, gm_rowset *steps);
+
+/* Whether a side that SQLite is reading for a map may go on: side_plan.c. */
+#define IN_TIME_FUNCTION "gpumap_in_time"
+bool build_is_in_time(connection *owner);
 
 /* Adds a sentence for gpumap_explain. */
 void add_step(call *c, gm_rowset *steps, const char *format, ...);

@@ -52,6 +52,12 @@ static void find_outputs(call *c, fragment_rows *r) {
         read_totals(c, r);
 }
 
+const char *all_outputs(call *c, const fragment_rows *r) {
+    const resumption *m = &r->resumption;
+    return analysis_format(c, &r->fragment->analysis, "%s%s%s", r->outputs,
+                           m->width && r->output_count > m->width ? ", " : "", m->position);
+}
+
 static const char *order_clause(call *c, const fragment_rows *r) {
     int by = r->request.ordered_by;
     return by < 0 ? ""
@@ -103,7 +109,8 @@ static void prepare_by_sqlite(call *c, fragment_rows *r) {
     const char *from = f->arm->from->whole.text, *select = f->text;
     if (!is_set_operation(r))
         select = stand_alone(c, &f->analysis, f->query, "SELECT %s FROM %s%s",
-                             r->output_count ? r->outputs : "1", from, order_clause(c, r));
+                             r->output_count > r->resumption.width ? r->outputs : "1", from,
+                             order_clause(c, r));
     if (!select)
         fail_for_schema(c, "the statement is too long to look into");
     if (!ok(c) || (r->by_sqlite = sql_prepare(c, "%s\n", select)) ||
@@ -115,25 +122,32 @@ static void prepare_by_sqlite(call *c, fragment_rows *r) {
     sqlite3_free(why);
 }
 
-/* Lets SQLite go through an index of the outer side. If it finds few rows, they become current. */
+/* Lets SQLite go through an index of the outer side. If it finds few rows, they become current; or
+ * if a write may come between two of them, SQLite is left to find them again as they are wanted. */
 static bool sqlite_finds_few(call *c, fragment_rows *r) {
     uint64_t few = c->connection->rewrite == REWRITE_AUTO
                        ? rows_worth_searching_for(c, &r->fragment->analysis, r->outer)
                        : 0,
              found = 0;
-    if (!few || !make_sets(c, r, r->output_count))
+    if (!few || !make_sets(c, r, r->output_count - r->resumption.width))
         return false;
     prepare_by_sqlite(c, r);
     for (; found < few && sql_row(c, r->by_sqlite); found++)
-        for (int i = 0; i < r->output_count; i++)
+        for (int i = 0; i < r->set_count; i++)
             add_row(c, &r->sets[i], column_value(c, r->by_sqlite, i), 0);
+    bool is_found = found < few && ok(c);
+    if (is_found && r->fragment->terms == ONE_AT_A_TIME) {
+        free_sets(r);
+        side_drop_maps(r->outer);
+        return true;
+    }
     sqlite3_finalize(r->by_sqlite);
     r->by_sqlite = NULL;
-    if (found < few)
+    if (is_found)
         give_sets(c, r, found);
     else
         free_sets(r);
-    return found < few;
+    return is_found;
 }
 
 /* ---- gpumap's way ---- */
@@ -161,13 +175,17 @@ bool open_stream(call *c, fragment_rows *r, row_order order, bool streams) {
     return stream_open(c, &r->stream, from, &plan, streams);
 }
 
-/* Once SQLite has had a row, it is too late to go its way instead. So all are found first if any
- * could still fail in a way that SQLite's would not, or if the statement may write what is read. */
+/* If a later row fails, SQLite takes over by passing those that have been given. So all are found
+ * first if its order might be another, or if the statement may write what is read. */
 static bool may_stream(call *c, const fragment_rows *r) {
     const source *s = r->outer->source;
-    const gm_budget *budgets = c->connection->caller.budgets;
-    return s->base && !side_fears_nulls(r->outer) && !budgets[GM_CPU].limit &&
-           !budgets[GM_GPU].limit && !effects_on(c, s->base, false).writes;
+    return s->base && r->fragment->terms >= IN_TABLE_ORDER && !side_fears_nulls(r->outer) &&
+           !effects_on(c, s->base, false).writes;
+}
+
+void drop_maps_not_needed(fragment_rows *r) {
+    if (r->fragment->terms != ONE_AT_A_TIME)
+        side_drop_maps(r->outer);
 }
 
 static void find_rows(call *c, fragment_rows *r) {
@@ -188,11 +206,11 @@ static void find_rows(call *c, fragment_rows *r) {
     }
     if (!streams) {
         stream_close(&r->stream);
-        side_drop_maps(r->outer);
+        drop_maps_not_needed(r);
     }
 }
 
-static void drop_rows(fragment_rows *r) {
+void drop_rows(fragment_rows *r) {
     stream_close(&r->stream);
     for (; r->next_waiting < r->waiting_count; r->next_waiting++)
         gm_heap_free(&r->waiting[r->next_waiting].heap);
@@ -200,23 +218,36 @@ static void drop_rows(fragment_rows *r) {
     free_sets(r);
     gm_heap_free(&r->current.heap);
     r->current = (gm_partial){0};
+    r->taken = r->repeats_left = 0;
     r->is_grouped = false;
 }
 
 static void run_on(call *c, fragment_rows *r, gm_device device) {
     r->device = side_build(c, r->outer, device);
-    if (ok(c) && !sqlite_finds_few(c, r) && !(r->request.as_totals && group_rows(c, r)) && ok(c))
+    if (!ok(c) || sqlite_finds_few(c, r) || (r->request.as_totals && group_rows(c, r)) || !ok(c))
+        return;
+    if (r->fragment->terms == IN_INDEX_ORDER)
+        fail(c, "its totals depend on the order of an index");
+    else
         find_rows(c, r);
 }
 
 /* Opens and measures the sides. False if SQLite's way is chosen, or after a failure. */
 static bool plan_sides(call *c, fragment_rows *r) {
     analysis *a = &r->fragment->analysis;
-    r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
     if (c->connection->rewrite == REWRITE_NEVER ||
-        (c->connection->rewrite == REWRITE_AUTO && is_tiny_query(c, r->fragment->query)) || !ok(c))
+        (c->connection->rewrite == REWRITE_AUTO &&
+         gm_prefers("SQLite for tiny tables", is_tiny_query(c, r->fragment->query))) ||
+        !ok(c))
         return false;
-    r->outer = open_outer_side(c, r->fragment, r->outputs, r->output_count);
+    if (r->fragment->terms == ONE_AT_A_TIME)
+        find_position(c, r);
+    r->output_count += r->resumption.width;
+    r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
+    if (ok(c))
+        r->outer = open_outer_side(c, r->fragment, all_outputs(c, r), r->output_count);
+    if (ok(c) && r->fragment->terms == ONE_AT_A_TIME)
+        find_copied_sides(c, r);
     if (!ok(c))
         return false;
     table *select = r->outer->source->table;
@@ -244,6 +275,8 @@ static bool run(call *c, fragment_rows *r) {
         side_drop_maps(r->outer);
         run_on(c, r, GM_CPU);
     }
+    if (ok(c) && r->fragment->terms == ONE_AT_A_TIME && !r->by_sqlite)
+        watch_open(c, &r->resumption.watch);
     return ok(c);
 }
 
@@ -256,14 +289,22 @@ static fragment_rows *new_rows(call *c, fragment *f, rows_request request) {
     return r;
 }
 
+/* Forgets any failure that allows it, and all of gpumap's work. */
+static bool give_way(call *c, fragment_rows *r) {
+    if (!leave_to_sqlite(c))
+        return false;
+    watch_close(&r->resumption.watch);
+    drop_rows(r);
+    side_close(r->outer);
+    r->fragment->analysis.bytes_left = UINT32_MAX;
+    prepare_by_sqlite(c, r);
+    return ok(c);
+}
+
 fragment_rows *rows_open(call *c, fragment *f, rows_request request) {
     fragment_rows *r = new_rows(c, f, request);
-    if (ok(c) && !run(c, r) && leave_to_sqlite(c)) {
-        drop_rows(r);
-        side_close(r->outer);
-        f->analysis.bytes_left = UINT32_MAX;
-        prepare_by_sqlite(c, r);
-    }
+    if (ok(c) && !run(c, r))
+        give_way(c, r);
     if (ok(c))
         return r;
     rows_close(r);
@@ -274,6 +315,7 @@ void rows_close(fragment_rows *r) {
     if (!r)
         return;
     sqlite3_finalize(r->by_sqlite);
+    watch_close(&r->resumption.watch);
     drop_rows(r);
     side_close(r->outer);
     sqlite3_free(r->waiting);
@@ -309,15 +351,16 @@ static bool take_partial(call *c, fragment_rows *r) {
     gm_heap_free(&r->current.heap);
     r->current = (gm_partial){0};
     r->taken = 0;
-    if (r->next_waiting == r->waiting_count)
-        return r->stream.reader && stream_next(c, &r->stream, &r->current);
-    r->current = r->waiting[r->next_waiting++];
-    return true;
+    if (r->next_waiting < r->waiting_count) {
+        r->current = r->waiting[r->next_waiting++];
+        return true;
+    }
+    bool has_one = r->stream.reader && stream_next(c, &r->stream, &r->current);
+    watch_ignore_reads(&r->resumption.watch);
+    return has_one;
 }
 
-bool rows_next(call *c, fragment_rows *r) {
-    if (r->by_sqlite)
-        return sql_row(c, r->by_sqlite);
+static bool next_found_row(call *c, fragment_rows *r) {
     if (r->repeats_left) {
         r->repeats_left--;
         return true;
@@ -330,10 +373,35 @@ bool rows_next(call *c, fragment_rows *r) {
     return true;
 }
 
+/* Nothing has been written since the first row, so SQLite starts with those that were given. */
+static bool sqlite_takes_over(call *c, fragment_rows *r) {
+    bool has_row = give_way(c, r);
+    for (uint64_t i = 0; i <= r->given && has_row; i++)
+        has_row = sql_row(c, r->by_sqlite);
+    return has_row;
+}
+
+bool rows_next(call *c, fragment_rows *r) {
+    resumption *m = &r->resumption;
+    if (m->watch.db && r->given && watch_saw_write(&m->watch))
+        resume_rows(c, r);
+    if (r->by_sqlite)
+        return m->has_begun ? next_resumed_row(c, r) : sql_row(c, r->by_sqlite);
+    if (!ok(c) || !next_found_row(c, r))
+        return !ok(c) && !m->has_begun && sqlite_takes_over(c, r);
+    r->given++;
+    return true;
+}
+
 static inline gm_value output_value(call *c, const fragment_rows *r, int i) {
     return i < 0          ? (gm_value){0}
            : r->by_sqlite ? column_value(c, r->by_sqlite, i)
                           : gm_column_value(&r->current.columns[i], r->taken - 1);
+}
+
+gm_value position_value(call *c, const fragment_rows *r, int i) {
+    const resumption *m = &r->resumption;
+    return output_value(c, r, r->is_grouped ? m->least_rowid : r->output_count - m->width + i);
 }
 
 gm_value rows_column(call *c, const fragment_rows *r, int i) {

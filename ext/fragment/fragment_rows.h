@@ -1,8 +1,9 @@
-/* What fragment_rows.c shares with fragment_totals.c and fragment_set_operation.c. */
+/* What the files that find a fragment's rows share. */
 #ifndef GPUMAP_FRAGMENT_ROWS_H
 #define GPUMAP_FRAGMENT_ROWS_H
 
 #include "side.h"
+#include "storage/write_watch.h"
 
 /* One of the aggregates in a fragment's results. */
 typedef struct total {
@@ -11,12 +12,23 @@ typedef struct total {
     int column, counts; /* once rows are grouped: where it is, and the count of what went into it */
 } total;
 
+/* What rows that are taken ONE_AT_A_TIME need, to go on after a write. */
+typedef struct resumption {
+    const char *position, *order; /* the rowid or primary key; and that under its collations */
+    int width;                    /* of those, which are the last outputs */
+    bool is_rowid;
+    int least_rowid; /* once rows are grouped, the column that has each group's first */
+    write_watch watch;
+    bool has_begun;  /* the rows now come from `by_sqlite`, */
+    int64_t changes; /* which was started at this sqlite3_total_changes64 */
+} resumption;
+
 struct fragment_rows {
     fragment *fragment;
     rows_request request;
     const char *outputs; /* the request's columns, and then the totals' arguments */
-    int output_count;
-    int *places; /* of the request's columns among those */
+    int output_count;    /* of those, and of any position after them */
+    int *places;         /* of the request's columns among those */
     total *totals;
     int total_count;
     bool needs_exact_reals; /* a sum will be used as a real */
@@ -36,8 +48,22 @@ struct fragment_rows {
     gm_partial current; /* has the rows that are being handed out */
     uint64_t taken;     /* of those. The last that was taken is the present row */
     uint64_t repeats_left;
+    uint64_t given; /* in all */
     bool is_grouped;
+    resumption resumption;
 };
+
+/* The outputs, and any position after them. */
+const char *all_outputs(call *c, const fragment_rows *r);
+
+/* Part of the present row's position. */
+gm_value position_value(call *c, const fragment_rows *r, int i);
+
+/* Frees all that has been found and not yet given. */
+void drop_rows(fragment_rows *r);
+
+/* For when all have been found: drops the maps, unless the rows might have to be resumed. */
+void drop_maps_not_needed(fragment_rows *r);
 
 /* Opens the stream, for the caller to finish its plan. False after a failure. */
 bool open_stream(call *c, fragment_rows *r, row_order order, bool streams);
@@ -56,6 +82,16 @@ void free_sets(fragment_rows *r);
 /* Sorts `sets`, drops any repeats if the fragment asks for that, and makes them the current rows.
  */
 void give_set_operation(call *c, fragment_rows *r);
+
+/* ---- fragment_resume.c ---- */
+
+/* These fill in the position, and then each lookup's `is_copied`. They fail if the rows could not
+ * be resumed, which leaves them to SQLite. */
+void find_position(call *c, fragment_rows *r);
+void find_copied_sides(call *c, fragment_rows *r);
+
+void resume_rows(call *c, fragment_rows *r);
+bool next_resumed_row(call *c, fragment_rows *r);
 
 /* ---- fragment_totals.c ---- */
 

@@ -81,6 +81,10 @@ static bool plan_groups(fragment_rows *r) {
         if ((t->column = column_for(g, t->function, t->argument)) < 0 ||
             (t->counts = column_for(g, GM_COUNT_OF, t->argument)) < 0)
             return false;
+    resumption *m = &r->resumption;
+    if (m->width &&
+        (!m->is_rowid || (m->least_rowid = column_for(g, GM_MIN_OF, r->output_count - 1)) < 0))
+        return false;
     plan->sink = r->output_count || g->weighted ? GM_GROUPS : GM_TOTALS;
     return true;
 }
@@ -102,14 +106,15 @@ static bool sums_are_exact(const fragment_rows *r) {
     return rows * (double)r->stream.totals.magnitudes < (r->needs_exact_reals ? 0x1p52 : 0x1p62);
 }
 
-/* Beside min or max, SQLite shows a group's keys as they are in the row that had it. */
+/* Of keys that are equal but not the same, such as 1 and 1.0, SQLite shows those of a group's first
+ * row; or beside min or max, of the row that had that. */
 static bool keys_show_alike(const fragment_rows *r) {
     bool has_extreme = false, has_twins = false;
     for (int i = 0; i < r->total_count; i++)
         has_extreme |= r->totals[i].function >= GM_MIN_OF;
     for (int k = 0; k < r->request.column_count; k++)
         has_twins |= r->sets[k].column.seen & 1 << GM_REAL && r->fields[k].as_stored != GM_AS_REAL;
-    return !(has_extreme && has_twins);
+    return !has_twins || (!has_extreme && r->fragment->terms != IN_INDEX_ORDER);
 }
 
 bool group_rows(call *c, fragment_rows *r) {
@@ -122,12 +127,12 @@ bool group_rows(call *c, fragment_rows *r) {
     } else if ((r->is_grouped = read_into_sets(c, r) && sums_are_exact(r) && keys_show_alike(r))) {
         uint64_t seed;
         sqlite3_randomness(sizeof seed, &seed);
-        side_drop_maps(r->outer);
+        drop_maps_not_needed(r);
         gm_merge_groups(&c->engine, &r->stream.plan, r->sets, seed);
     }
     stream_close(&r->stream);
     if (r->is_grouped) {
-        side_drop_maps(r->outer);
+        drop_maps_not_needed(r);
         give_sets(c, r, r->sets->column.rows);
     } else {
         free_sets(r);

@@ -69,8 +69,7 @@ gm_value open_parameter(const connection *owner, int64_t id, int64_t number) {
     const parameter_list *list = owner->parameter_lists;
     while (list && list->id != id)
         list = list->next;
-    return !number ? gm_word_value(GM_INTEGER, id)
- : parameter_at(list, number);
+    return !number ? gm_word_value(GM_INTEGER, id) : parameter_at(list, number);
 }
 
 /* A literal would not do. SQLite may read a real back as another, and takes an integer in ORDER BY

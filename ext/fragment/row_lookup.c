@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "gpu/core/tuple.h"
-#include "parameters.h"
 #include "side.h"
+#include "storage/write_watch.h"
 
 /* Planning takes about this long, and so waits until SQLite has taken as much. */
 #define PLANNING_MS 1.0
@@ -15,16 +15,19 @@
 
 struct row_lookup {
     char *text;
-    gm_value parameters;
+    parameter_list *parameters;
+    gm_value packed_parameters;
     int64_t keys;
-    bool copies_inner;
+    bool builds_at_once;
 
     enum { UNPLANNED, PLANNED, BUILT, ABANDONED } state;
     double started_ms, due_ms; /* for the next state */
     uint64_t asked, next_look; /* rows so far; and at which to look at the clock */
     fragment fragment;
     lookup lookup;
-    converter converters[GM_MAX_KEY_COLUMNS];
+    bool needs_watch; /* SQLite would see a write to the inner side that came between two rows */
+    int64_t first_changes; /* sqlite3_total_changes64, at the first row */
+    write_watch watch;     /* from when the map is built */
 };
 
 enum { COPIES_INNER = 1, NTH_SHIFT = 1, KEYS_SHIFT = 8 }; /* in an id */
@@ -50,22 +53,30 @@ row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value param
     row_lookup *l = allocate(c, sizeof *l + size);
     if (!l)
         return NULL;
-    bool at_once = id & COPIES_INNER || c->connection->rewrite == REWRITE_ALWAYS;
+    bool needs_watch = terms_of_fragment(text) == ONE_AT_A_TIME && !(id & COPIES_INNER);
+    bool at_once = id & COPIES_INNER ||
+                   gm_prefers("a map at the first row", c->connection->rewrite == REWRITE_ALWAYS);
+    /* Whatever SQLite works out just once for the membership, it must do so when it would have. */
     *l = (row_lookup){.text = format(c, "%s", text),
-                      .parameters = gm_bytes_value(
+                      .parameters = parameters_open(c, parameters),
+                      .packed_parameters = gm_bytes_value(
                           GM_BLOB, size ? memcpy(l + 1, parameters.bytes, size) : "", size),
                       .keys = id >> KEYS_SHIFT,
-                      .copies_inner = at_once,
+                      .builds_at_once = at_once,
                       .state = c->connection->rewrite == REWRITE_NEVER ? ABANDONED : UNPLANNED,
                       .started_ms = gm_now_ms(),
-                      .due_ms = at_once ? 0 : PLANNING_MS};
-    if (l->text)
+                      .due_ms = at_once ? 0 : PLANNING_MS,
+                      .next_look = needs_watch,
+                      .needs_watch = needs_watch,
+                      .first_changes = sqlite3_total_changes64(c->db)};
+    if (ok(c))
         return l;
-    sqlite3_free(l);
+    row_lookup_free(l);
     return NULL;
 }
 
 static void abandon(row_lookup *l) {
+    watch_close(&l->watch);
     lookup_close(&l->lookup);
     fragment_close(&l->fragment);
     l->state = ABANDONED;
@@ -75,8 +86,7 @@ void row_lookup_free(row_lookup *l) {
     if (!l)
         return;
     abandon(l);
-    for (int k = 0; k < GM_MAX_KEY_COLUMNS; k++)
-        converter_close(&l->converters[k]);
+    parameters_close(l->parameters);
     sqlite3_free(l->text);
     sqlite3_free(l);
 }
@@ -105,45 +115,80 @@ static bool is_being_changed(call *c, const lookup *l) {
     return changed;
 }
 
+/* A map that stands for SQLite's copy is built now or never. */
+static bool is_due(const row_lookup *l) {
+    return l->builds_at_once ||
+           gm_prefers("a map in mid-run", gm_now_ms() - l->started_ms >= l->due_ms);
+}
+
 static void advance(call *c, row_lookup *l, int key_count) {
     lookup *only = &l->lookup;
+    /* SQLite may have made an automatic index at the first row, which is a copy. */
+    if (l->needs_watch && l->first_changes != sqlite3_total_changes64(c->db)) {
+        abandon(l);
+        return;
+    }
     poll_retain(c->connection);
-    if (l->state == UNPLANNED && fragment_open(c, &l->fragment, l->text, l->parameters) &&
+    int timeout = stop_waiting_for_locks(c);
+    if (l->state == UNPLANNED && fragment_open(c, &l->fragment, l->text, l->packed_parameters) &&
         open_only_lookup(c, &l->fragment, only) && only->membership.width == key_count &&
         digest_keys(&only->membership) == l->keys && !is_being_changed(c, only)) {
         l->state = PLANNED;
-        l->due_ms = l->copies_inner ? 0 : PATIENCE * lookup_cost_ms(c->connection, only);
+        l->due_ms = l->builds_at_once ? 0 : PATIENCE * lookup_cost_ms(c->connection, only);
     }
-    if (l->state == PLANNED && gm_now_ms() - l->started_ms >= l->due_ms) {
+    if (l->state == PLANNED && is_due(l)) {
         lookup_build(c, only, GM_CPU, true);
+        if (l->needs_watch)
+            watch_open(c, &l->watch);
         l->state = BUILT;
     }
+    wait_for_locks_again(c, timeout);
     poll_release(c->connection);
     if (l->state == UNPLANNED || !ok(c))
         abandon(l);
     leave_to_sqlite(c);
 }
 
-static verdict look_up(call *c, row_lookup *l, sqlite3_value **keys) {
-    const lookup *only = &l->lookup;
-    const membership *m = &only->membership;
-    const gm_map_view *map = &only->map->view;
+/* Whether some inner row would equal the outer one, if their NULLs were other values. */
+static bool may_equal_a_tuple(call *c, const gm_map_view *map, gm_row row) {
+    enum { ROWS_PER_POLL = 1 << 16 };
+    for (uint64_t at = 0; at < map->column.rows && ((at + 1) % ROWS_PER_POLL || not_interrupted(c));
+         at++) {
+        bool may_equal = true;
+        for (uint32_t k = 0; k < map->tuples.width && may_equal; k++) {
+            const gm_key_column *key = &map->tuples.columns[k];
+            gm_value inner = gm_column_value(&key->values, at), outer = gm_row_get(row, k);
+            may_equal = inner.kind == GM_NULL || outer.kind == GM_NULL ||
+                        !gm_compare(inner, outer, key->collation);
+        }
+        if (may_equal)
+            return true;
+    }
+    return false;
+}
+
+verdict lookup_answer(call *c, lookup *l, const gm_value *keys) {
+    const membership *m = &l->membership;
+    const gm_map_view *map = &l->map->view;
     uint64_t words[GM_MAX_KEY_COLUMNS];
     uint32_t sizes[GM_MAX_KEY_COLUMNS];
     uint8_t kinds[GM_MAX_KEY_COLUMNS] = {0};
     gm_row row = {words, sizes, kinds, 1};
-    bool has_null = false;
+    bool has_null = false, is_converted = false;
     for (int k = 0; k < m->width; k++) {
-        gm_row_set(
-            row, k,
-            convert(c, &l->converters[k], value_from(c, keys[k]), only->comparisons[k].conversion));
+        gm_row_set(row, k, convert(c, &l->converters[k], keys[k], l->comparisons[k].conversion));
         has_null |= kinds[k] == GM_NULL && !m->keys[k].nulls_match;
+        is_converted |= kinds[k] != keys[k].kind;
     }
+    /* Some versions do not convert a row value that has a NULL. */
+    if (m->kind == BY_IN && has_null && is_converted)
+        return ASK_SQLITE;
     bool found = !has_null && (m->width > 1          ? gm_map_has_tuple(map, row)
-                               : kinds[0] == GM_NULL ? only->has_null
+                               : kinds[0] == GM_NULL ? l->has_null
                                                      : gm_map_has(map, gm_row_get(row, 0)));
-    if (!found && m->kind == BY_IN && (only->has_null || (has_null && only->map->distinct)))
-        return m->width > 1 ? ASK_SQLITE : IS_UNKNOWN;
+    if (!found && m->kind == BY_IN && (l->has_null || (has_null && l->map->distinct)) &&
+        (m->width == 1 || may_equal_a_tuple(c, map, row)))
+        return IS_UNKNOWN;
     return found != m->negated ? IS_TRUE : IS_FALSE;
 }
 
@@ -151,11 +196,17 @@ verdict row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys) {
     /* Rows may be slow or quick, so the clock is read less often as more go by. */
     if (l->state < BUILT && l->asked++ == l->next_look) {
         l->next_look = l->asked + l->asked / 16;
-        if (gm_now_ms() - l->started_ms >= l->due_ms)
+        if (is_due(l))
             advance(c, l, argc);
     }
-    return l->state == BUILT && argc == l->lookup.membership.width ? look_up(c, l, keys)
-                                                                   : ASK_SQLITE;
+    if (l->watch.db && watch_saw_write(&l->watch))
+        abandon(l);
+    if (l->state != BUILT || argc != l->lookup.membership.width)
+        return ASK_SQLITE;
+    gm_value values[GM_MAX_KEY_COLUMNS];
+    for (int k = 0; k < argc; k++)
+        values[k] = value_from(c, keys[k]);
+    return lookup_answer(c, &l->lookup, values);
 }
 
 void row_lookup_explain(call *c, fragment *f, gm_rowset *steps) {

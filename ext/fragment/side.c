@@ -11,7 +11,7 @@ static side *open_side(call *c, analysis *a, side *s, const char *outputs, int d
 static side *new_side(call *c, analysis *a, selection rows, int output_count) {
     side *s = statement_allocate(c, &a->syntax, sizeof *s);
     if (s)
-        *s = (side){.selection = rows, .output_count = output_count};
+        *s = (side){.analysis = a, .selection = rows, .output_count = output_count};
     return s;
 }
 
@@ -37,6 +37,40 @@ static named_map *map_of_inner(call *c, analysis *a, const lookup *l) {
                : NULL;
 }
 
+/* The side's SELECT, with a condition before its own if `first` is set. */
+static const char *select_for(call *c, analysis *a, const side *s, const char *outputs,
+                              const char *first) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    sqlite3_str_appendf(text, "SELECT %s", outputs);
+    for (int i = 0; i < s->lookup_count; i++)
+        sqlite3_str_appendf(text, "%s%s", i || s->output_count ? ", " : "",
+                            key_list(c, a, &s->lookups[i].membership, false));
+    sqlite3_str_appendf(text, " FROM %s%s%s", s->selection.from, first ? " WHERE " : "", first);
+    for (int i = 0; i < s->selection.conditions.count; i++) {
+        span condition = s->selection.conditions.each[i]->text;
+        sqlite3_str_appendf(text, " %s (%.*s)", i || first ? "AND" : "WHERE", condition.size,
+                            condition.text);
+    }
+    char *select = finish_text(c, text);
+    const char *whole = stand_alone(c, a, s->selection.scope, "%s", select);
+    sqlite3_free(select);
+    return whole;
+}
+
+/* For EXISTS or a join, SQLite looks only at the inner rows that it needs, of which there may be no
+ * end. So the side calls a function for each row of its key's table, which fails in due course. */
+static void read_with_time_limit(call *c, analysis *a, lookup *l) {
+    const membership *m = &l->membership;
+    const char *select =
+        select_for(c, a, l->inner, key_list(c, a, m, true),
+                   analysis_format(c, a, IN_TIME_FUNCTION "(%s) IS NULL", m->keys[0].inner));
+    table *rows = l->inner->source->table;
+    if (!select)
+        fail(c, "the statement is too long to look into");
+    sqlite3_free(rows->sql);
+    rows->sql = format(c, "%s", select);
+}
+
 static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l, int depth) {
     membership *m = &l->membership;
     if (!compare_keys(c, a, outer, m, l->comparisons))
@@ -51,6 +85,11 @@ static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l,
     else if ((l->inner->source = source_describe_select(c, m->whole)) &&
              l->inner->source->column_count != m->width)
         fail(c, "an inner side no longer has a column for each key");
+    const source *rows = l->inner->source;
+    l->is_costly =
+        ok(c) && !rows->base && m->kind != BY_SET && may_be_costly(plan_of(c, a, rows->table->sql));
+    if (l->is_costly && m->kind != BY_IN)
+        read_with_time_limit(c, a, l);
     return ok(c);
 }
 
@@ -65,11 +104,14 @@ static int key_count(const side *s) {
     return count;
 }
 
-static bool add_lookup(call *c, analysis *a, side *s, const membership *m, int depth) {
+/* The lookup has its membership, and its text. */
+static bool add_lookup(call *c, analysis *a, side *s, lookup wanted, int depth) {
+    const membership *m = &wanted.membership;
     if (s->lookup_count == GM_MAX_MAPS || key_count(s) + m->width > GM_MAX_FIELDS)
         return false;
     lookup *l = &s->lookups[s->lookup_count];
-    *l = (lookup){.membership = *m, .first_column = s->output_count + key_count(s)};
+    *l = wanted;
+    l->first_column = s->output_count + key_count(s);
     /* After a failure it is counted, so as to be closed. */
     bool is_added = open_lookup(c, a, &s->selection, l, depth) || !ok(c);
     s->lookup_count += is_added;
@@ -88,12 +130,13 @@ static void take_memberships(call *c, analysis *a, side *s, int depth) {
     for (int i = 0; i < all.count && ok(c); i++) {
         const node *n = all.each[i];
         bool optional = depth == 0 && is_optional(n);
-        membership m;
+        lookup l = {.test = analysis_copy(c, a, n->text)};
         if (!strncmp(n->text.text, HINT_START, strlen(HINT_START)))
             list_add(c, a, &s->hints, n);
         else if (!(depth < MAX_DEPTH &&
-                   read_membership(c, a, &s->selection, optional ? n->operands[1] : n, &m) &&
-                   add_lookup(c, a, s, &m, depth)) &&
+                   read_membership(c, a, &s->selection, optional ? n->operands[1] : n,
+                                   &l.membership) &&
+                   add_lookup(c, a, s, l, depth)) &&
                  !optional)
             list_add(c, a, rest, n);
     }
@@ -101,20 +144,7 @@ static void take_memberships(call *c, analysis *a, side *s, int depth) {
 
 static side *open_side(call *c, analysis *a, side *s, const char *outputs, int depth) {
     take_memberships(c, a, s, depth);
-    sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "SELECT %s", outputs);
-    for (int i = 0; i < s->lookup_count; i++)
-        sqlite3_str_appendf(text, "%s%s", i || s->output_count ? ", " : "",
-                            key_list(c, a, &s->lookups[i].membership, false));
-    sqlite3_str_appendf(text, " FROM %s", s->selection.from);
-    for (int i = 0; i < s->selection.conditions.count; i++) {
-        span condition = s->selection.conditions.each[i]->text;
-        sqlite3_str_appendf(text, " %s (%.*s)", i ? "AND" : "WHERE", condition.size,
-                            condition.text);
-    }
-    char *select = finish_text(c, text);
-    const char *whole = stand_alone(c, a, s->selection.scope, "%s", select);
-    sqlite3_free(select);
+    const char *whole = select_for(c, a, s, outputs, NULL);
     if (!whole || (!depth && !s->lookup_count))
         fail(c, "no membership here is one that a map can answer, as happens with the "
                 "application's own collations");
@@ -167,6 +197,14 @@ bool has_only_anti_joins(call *c, fragment *f) {
     return true;
 }
 
+static lookup lookup_for_join(call *c, analysis *a, const from_item *item, const membership *m) {
+    return (lookup){.membership = *m,
+                    .join = item->whole,
+                    .test = analysis_format(c, a, "%sEXISTS (SELECT 1 FROM %s WHERE %.*s)",
+                                            m->negated ? "NOT " : "", m->inner.from,
+                                            item->on->text.size, item->on->text.text)};
+}
+
 side *open_outer_side(call *c, fragment *f, const char *outputs, int output_count) {
     analysis *a = &f->analysis;
     side *s = new_side(c, a, f->outer, output_count);
@@ -176,10 +214,12 @@ side *open_outer_side(call *c, fragment *f, const char *outputs, int output_coun
     bool understood = true;
     membership m;
     for (const from_item *item = f->arm->from->next; item && understood; item = item->next)
-        understood = read_join(c, a, &s->selection, item, &m) && add_lookup(c, a, s, &m, 0);
+        understood = read_join(c, a, &s->selection, item, &m) &&
+                     add_lookup(c, a, s, lookup_for_join(c, a, item, &m), 0);
     column_list left = f->arm->next ? picked_columns(c, a, f->query, f->arm) : (column_list){0};
     for (const arm *right = f->arm->next; right && understood; right = right->next)
-        understood = read_set_arm(c, a, f->query, right, left, &m) && add_lookup(c, a, s, &m, 0);
+        understood = read_set_arm(c, a, f->query, right, left, &m) &&
+                     add_lookup(c, a, s, (lookup){.membership = m}, 0);
     if (!understood)
         fail(c, "a join or a set operator here is not one that a map can answer, as happens with "
                 "the application's own collations");
@@ -190,6 +230,8 @@ void lookup_close(lookup *l) {
     lookup_drop_map(l);
     side_close(l->inner);
     use_release(l->use);
+    for (int k = 0; k < GM_MAX_KEY_COLUMNS; k++)
+        converter_close(&l->converters[k]);
     *l = (lookup){0};
 }
 

@@ -4,12 +4,16 @@
 
 #include "cache/use.h"
 #include "fragment.h"
+#include "query/query_plan.h"
 #include "scan/stream.h"
 
 typedef struct lookup {
     membership membership;
     comparison comparisons[GM_MAX_KEY_COLUMNS];
-    int first_column; /* of its outer keys, in the source */
+    converter converters[GM_MAX_KEY_COLUMNS]; /* for lookup_answer */
+    int first_column;                         /* of its outer keys, in the source */
+    const char *test; /* a condition that says the same, but for how often a join repeats a row */
+    span join;        /* if it is one */
 
     struct side *inner; /* whose outputs are the keys; */
     use *use;           /* or a gpumap table that has them */
@@ -18,9 +22,13 @@ typedef struct lookup {
     const gm_map *map;  /* a reference, once there is a set */
     bool has_null;      /* among its keys */
     bool suits_bitmap;  /* a guess, on the CPU: see lookup_measure */
+    bool is_costly;     /* SQLite must read its inner side, and that may take any time, */
+    double most_ms;     /* of which it is given this much, unless it is an IN's */
+    bool is_copied;     /* SQLite would copy that side, and see no later write to it */
 } lookup;
 
 typedef struct side {
+    analysis *analysis;
     selection selection; /* with the conditions that are not lookups */
     node_list hints;     /* and more, which a plan need not test */
     source *source;      /* its columns are the outputs, and then the lookups' outer keys */
@@ -55,6 +63,7 @@ void lookup_build(call *c, lookup *l, gm_device device, bool on_host);
 gm_device side_build(call *c, side *s, gm_device device);
 void side_drop_maps(side *s);
 void lookup_drop_map(lookup *l);
+void lookup_move_to_host(call *c, lookup *l);
 
 /* Starts a plan that skips all but the side's rows, once its maps are built. If the plan is left
  * `weighted`, each row counts once for each row of the first map that it matches. */
@@ -65,6 +74,11 @@ bool side_fears_nulls(const side *s);
 
 /* and a failure if it has met one. */
 bool check_nulls(call *c, const side *s, gm_totals totals);
+
+/* ---- One row: row_lookup.c ---- */
+
+/* The membership's value for some outer keys. Its map is on the host. */
+verdict lookup_answer(call *c, lookup *l, const gm_value *keys);
 
 /* ---- Whether and where to run it: side_cost.c ---- */
 
@@ -80,7 +94,8 @@ double lookup_cost_ms(const connection *owner, const lookup *l);
 bool sqlite_searches_inner(call *c, analysis *a, const side *s);
 
 /* Whether no row passes a side's conditions, in which case SQLite would never look at an inner
- * side. It is asked only if the maps would cost more than that. */
+ * side. The second asks only if the maps would cost more than that. */
+bool has_no_rows(call *c, analysis *a, const side *s);
 bool is_seen_to_be_empty(call *c, analysis *a, const side *s);
 
 /* If SQLite could reach the side's rows from a few inner keys, by an index: how many rows it may

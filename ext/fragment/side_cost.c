@@ -11,6 +11,10 @@
 #define MOST_USEFUL_THREADS 8
 #define SQLITE_FETCH_NS 1500.0 /* a row that it reaches through an index */
 
+/* A costly side is given this long for each row that it and its outer side might have. */
+#define COSTLY_ROW_NS 500.0
+#define LEAST_COSTLY_MS 20.0
+
 #define PASSING_SHARE 0.1      /* of the rows, if there are conditions */
 #define ROWS_WORTH_A_RANGE 1e5 /* with fewer, the choice of device hardly depends on a bitmap */
 #define RESCANNED_ROWS 30.0    /* take as long to scan as one takes to fetch */
@@ -50,6 +54,7 @@ void lookup_measure(call *c, analysis *a, lookup *l, double enough) {
     side_measure(c, a, l->inner, enough);
     lookup_find(c, l);
     const side *s = l->inner;
+    l->most_ms = LEAST_COSTLY_MS + (s->rows + enough) * COSTLY_ROW_NS / 1e6;
     l->suits_bitmap = s->reads_pages && s->rows >= ROWS_WORTH_A_RANGE && l->membership.width == 1 &&
                       gm_suits_bitmap(range_of_rowids(c, s->source).span, (uint64_t)s->rows);
 }
@@ -82,7 +87,6 @@ double lookup_cost_ms(const connection *owner, const lookup *l) {
 
 /* Whether SQLite would use an index of a selection to find its rows with a lookup's keys. */
 static bool can_search(call *c, analysis *a, const selection *rows, const lookup *l, bool inner) {
-    enum { DETAIL = 3 };
     const membership *m = &l->membership;
     const char *tests = "1";
     for (int k = 0; k < m->width; k++) {
@@ -93,13 +97,9 @@ static bool can_search(call *c, analysis *a, const selection *rows, const lookup
                                 inner ? m->keys[k].inner : m->keys[k].outer, value,
                                 collation_names[l->comparisons[k].collation]);
     }
-    sqlite3_stmt *plan =
-        try_prepare(c, a, "EXPLAIN QUERY PLAN",
-                    stand_alone(c, a, rows->scope, "SELECT 1 FROM %s WHERE %s", rows->from, tests));
-    bool searches = sql_row(c, plan) && !sqlite3_strglob("SEARCH *", sql_text(c, plan, DETAIL)) &&
-                    sqlite3_strglob("* AUTOMATIC *", sql_text(c, plan, DETAIL));
-    sqlite3_finalize(plan);
-    return searches;
+    query_plan plan = plan_of(
+        c, a, stand_alone(c, a, rows->scope, "SELECT 1 FROM %s WHERE %s", rows->from, tests));
+    return plan.count && line_says(plan.lines, "SEARCH *") && !makes_copy(plan.lines);
 }
 
 /* IN uses an index only for a subquery that has no conditions. */
@@ -131,9 +131,7 @@ static double building_ns(const connection *owner, const side *s) {
     return ns;
 }
 
-bool is_seen_to_be_empty(call *c, analysis *a, const side *s) {
-    if (building_ns(c->connection, s) < s->rows * SQLITE_SCAN_NS / 4 + SLACK_NS)
-        return false;
+bool has_no_rows(call *c, analysis *a, const side *s) {
     const char *tests = "1";
     for (const node_list *list = &s->hints; list;
          list = list == &s->hints ? &s->selection.conditions : NULL)
@@ -149,6 +147,12 @@ bool is_seen_to_be_empty(call *c, analysis *a, const side *s) {
     return is_empty;
 }
 
+bool is_seen_to_be_empty(call *c, analysis *a, const side *s) {
+    return gm_prefers("a look for any outer row first",
+                      building_ns(c->connection, s) >= s->rows * SQLITE_SCAN_NS / 4 + SLACK_NS) &&
+           has_no_rows(c, a, s);
+}
+
 bool sqlite_searches_inner(call *c, analysis *a, const side *s) {
     double probes = passing_rows(s);
     double ours = reading_ns(c->connection, s) + building_ns(c->connection, s),
@@ -158,7 +162,7 @@ bool sqlite_searches_inner(call *c, analysis *a, const side *s) {
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count && ours > theirs; l++)
         if (!can_search_inner(c, a, l))
             theirs += rows_to_build(l) * SQLITE_SCAN_NS + lookup_cost_ms(c->connection, l) * 1e6;
-    return ours > theirs;
+    return gm_prefers("SQLite's search of the inner side", ours > theirs);
 }
 
 /* The keys that SQLite would start from to reach a side's rows by an index, if fewer than `most`;
@@ -181,9 +185,9 @@ static double fewest_keys(call *c, analysis *a, const side *s, double most) {
 uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
     double ns = reading_ns(c->connection, s) + building_ns(c->connection, s),
            rows = ns / SQLITE_FETCH_NS;
-    return ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows && !sqlite_rescans(c, a, s)
-               ? (uint64_t)rows
-               : 0;
+    bool pays = ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows && !sqlite_rescans(c, a, s);
+    return gm_choose("the rows that SQLite may find by an index", pays ? (uint64_t)rows : 0,
+                     (uint64_t)s->rows + 1);
 }
 
 /* The cost of a lookup's keys, over that of one integer. */

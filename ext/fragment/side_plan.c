@@ -139,9 +139,11 @@ static void rewrite_select(call *c, table *select) {
     if (c->connection->depth > MOST_DEPTH || !may_have_membership(select->sql))
         return;
     sqlite3_stmt *rewritten = sql_prepare(c, "SELECT gpumap_rewrite(%Q)", select->sql);
+    c->connection->is_rewriting_inner_side = true;
     char *text = sql_row(c, rewritten) && sqlite3_column_type(rewritten, 0) == SQLITE_TEXT
                      ? format(c, "%s", sql_text(c, rewritten, 0))
                      : NULL;
+    c->connection->is_rewriting_inner_side = false;
     sqlite3_finalize(rewritten);
     if (forget_rejection(c) && text) {
         sqlite3_free(select->sql);
@@ -149,6 +151,22 @@ static void rewrite_select(call *c, table *select) {
     } else {
         sqlite3_free(text);
     }
+}
+
+/* The time starts at the first row, as SQLite too would have had to do what comes before that. */
+typedef struct build_limit {
+    struct build_limit *outer;
+    double most_ms, end_ms;
+} build_limit;
+
+bool build_is_in_time(connection *owner) {
+    double now = gm_now_ms();
+    for (build_limit *limit = owner->build_limit; limit; limit = limit->outer) {
+        limit->end_ms = limit->end_ms ? limit->end_ms : now + limit->most_ms;
+        if (now >= limit->end_ms)
+            return false;
+    }
+    return true;
 }
 
 static void make_inner_set(call *c, lookup *l, gm_device device) {
@@ -162,7 +180,13 @@ static void make_inner_set(call *c, lookup *l, gm_device device) {
     read_report report;
     entry_close(l->entry);
     l->entry = entry_of_recipe(c, &r);
+    build_limit limit = {.outer = c->connection->build_limit};
+    if (l->is_costly && l->membership.kind != BY_IN) {
+        limit.most_ms = (double)gm_choose("the time for a costly side", (uint64_t)l->most_ms, 1);
+        c->connection->build_limit = &limit;
+    }
     l->set = make_set(c, l->entry, &r, device, &report);
+    c->connection->build_limit = limit.outer;
     check_nulls(c, l->inner, report.totals);
 }
 
@@ -203,7 +227,16 @@ void lookup_build(call *c, lookup *l, gm_device device, bool on_host) {
         build_map(c, l, device);
 }
 
+/* SQLite makes the rows of an IN only once an outer row has come as far as that. */
+static void check_costly_in_is_needed(call *c, const side *s) {
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
+        if (l->is_costly && l->membership.kind == BY_IN && !l->set &&
+            (s->lookup_count > 1 || has_no_rows(c, s->analysis, s)))
+            fail(c, "an inner side may be costly, and SQLite may never need it");
+}
+
 gm_device side_build(call *c, side *s, gm_device device) {
+    check_costly_in_is_needed(c, s);
     for (lookup *l = s->lookups; l < s->lookups + s->lookup_count && ok(c); l++)
         if (l->use && !l->map) {
             take_named_map(c, l, s->rows, false);
@@ -216,6 +249,14 @@ gm_device side_build(call *c, side *s, gm_device device) {
             fail(c, "two gpumap tables have their maps on different devices");
     }
     return device;
+}
+
+void lookup_move_to_host(call *c, lookup *l) {
+    if (l->map->device == GM_CPU)
+        return;
+    gm_map *copy = gm_map_copy(host(c), l->map);
+    take_map(l, copy);
+    gm_map_release(copy);
 }
 
 void lookup_drop_map(lookup *l) {

@@ -45,7 +45,26 @@ void parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv
     call_end_function(c, context);
 }
 
-enum { AUXDATA_INDEX = -0x67706E };
+void in_time_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc, (void)argv;
+    call frame, *c = begin_function(&frame, context);
+    if (!build_is_in_time(c->connection))
+        fail(c, "an inner side has taken too long to read");
+    call_end_function(c, context);
+}
+
+enum { AUXDATA_INDEX = -0x67706E, CHECKED_INDEX = AUXDATA_INDEX - 0x100 };
+
+/* SQLite may copy the call into each arm of a compound, and only the first comes before any row. */
+void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    call frame, *c = begin_function(&frame, context);
+    c->is_transparent = true;
+    bool *is_done = statement_data(c, context, CHECKED_INDEX, sizeof *is_done, sqlite3_free);
+    if (is_done && !*is_done)
+        *is_done = check_is_current(c, argc, argv);
+    call_end_function(c, context);
+}
+
 enum { ID, FRAGMENT, PARAMETERS, FIRST_KEY }; /* gpumap_member's arguments */
 
 /* The lookups that a statement has begun. */

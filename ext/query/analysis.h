@@ -77,6 +77,9 @@ int column_named(column_list columns, token name); /* or -1 */
 /* Whether it is one of the rowid's three names, and no column's. */
 bool names_rowid(column_list columns, token name);
 
+/* The first of those that no column has taken, or NULL. */
+const char *rowid_name_among(column_list columns);
+
 /* Whether it is a table in a schema, and not a view, a common table or a subquery. */
 bool is_schema_table(call *c, const query *scope, const from_item *item);
 

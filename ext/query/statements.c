@@ -35,9 +35,9 @@ static void recognise_target(recogniser *r, from_item *target) {
     target->whole = target->text = taken_since(r, target->table.text);
 }
 
-static void skip_conflict_choice(recogniser *r) {
+static void recognise_conflict_choice(recogniser *r) {
     if (accept_token(r, "OR"))
-        take_token(r);
+        r->statement->on_conflict = take_token(r);
 }
 
 static result_column *recognise_assignments(call *c, recogniser *r) {
@@ -64,7 +64,7 @@ static void recognise_change(call *c, recogniser *r) {
     arm *a = r->query->arms = statement_allocate(c, s, sizeof *a);
     if (!a || !(a->from = statement_allocate(c, s, sizeof *a->from)))
         return;
-    skip_conflict_choice(r);
+    recognise_conflict_choice(r);
     accept_token(r, "FROM");
     recognise_target(r, a->from);
     if (accept_token(r, "SET"))
@@ -85,7 +85,7 @@ static void recognise_change(call *c, recogniser *r) {
 /* Likewise an INSERT, and what follows ON CONFLICT. */
 static void recognise_insert(call *c, recogniser *r) {
     statement *s = r->statement;
-    skip_conflict_choice(r);
+    recognise_conflict_choice(r);
     accept_token(r, "INTO");
     recognise_target(r, &s->target);
     if (accept_token(r, "("))
@@ -98,8 +98,7 @@ static void recognise_insert(call *c, recogniser *r) {
 
 static void recognise_create(call *c, recogniser *r) {
     statement *s = r->statement;
-    if (!accept_token(r, "TEMP"))
-        accept_token(r, "TEMPORARY");
+    s->is_temporary = accept_token(r, "TEMP") || accept_token(r, "TEMPORARY");
     bool is_table = accept_token(r, "TABLE");
     if (accept_token(r, "IF") && accept_token(r, "NOT"))
         accept_token(r, "EXISTS");

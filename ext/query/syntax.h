@@ -140,7 +140,9 @@ typedef struct statement {
     span unknown; /* if set, it gave up here, and the rest is incomplete */
     query *top;   /* has any WITH that comes before INSERT; or is the same as */
     query *body;
-    from_item target; /* of an INSERT */
+    from_item target;  /* of an INSERT or a CREATE */
+    token on_conflict; /* the word after OR */
+    bool is_temporary;
     struct allocation *newest;
 } statement;
 

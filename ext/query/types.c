@@ -1,6 +1,8 @@
 /* Finds the names and types of the columns in part of a statement. */
 #include "analysis.h"
 
+#include "storage/schema.h"
+
 const value_type *observe_types(call *c, analysis *a, const query *scope, const char *arm_text,
                                 int count) {
     char *select = select_showing_types(c, arm_text, count);
@@ -41,6 +43,13 @@ bool names_rowid(column_list columns, token name) {
     return (token_names(name, "rowid") || token_names(name, "_rowid_") ||
             token_names(name, "oid")) &&
            column_named(columns, name) < 0;
+}
+
+const char *rowid_name_among(column_list columns) {
+    unsigned taken = 0;
+    for (int i = 0; i < columns.count; i++)
+        taken |= rowid_names_taken_by(columns.names[i]);
+    return free_rowid_name(taken);
 }
 
 static bool read_metadata(call *c, const query *scope, const from_item *item, const token *column,

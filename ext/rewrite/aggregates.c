@@ -16,6 +16,7 @@ typedef struct search {
     token table;
     aggregation found;
     bool has_extreme; /* min or max */
+    bool heeds_order; /* an aggregate that SQLite still works out could tell the rows' order */
     const char *totals[MOST_TOTALS];
 } search;
 
@@ -81,19 +82,18 @@ static const char *replacement_for(search *s, const node *n) {
                : NULL;
 }
 
-static unsigned facts_of(search *s, const node *n) {
-    char *name = token_text(s->c, n->name);
-    unsigned facts = name ? function_facts(s->c, &s->w->analysis.functions, name) : 0;
-    sqlite3_free(name);
-    /* With more arguments, min and max are scalars. */
-    bool is_scalar = (token_names(n->name, "min") || token_names(n->name, "max")) && !is_extreme(n);
-    return is_scalar ? facts & ~IS_AGGREGATE : facts;
+/* Whether it is min or max of a column in which equal values are the same. */
+static bool is_plain_extreme(const search *s, const node *n) {
+    int at = is_extreme(n) && n->list->kind == NODE_NAME && s->types
+                 ? column_named(s->columns, n->list->name)
+                 : -1;
+    return at >= 0 && s->types[at].affinity > AFFINITY_BLOB && s->types[at].collation == GM_BINARY;
 }
 
 /* For any_node, which it never stops. */
 static bool visit(const node *n, void *context) {
     search *s = context;
-    unsigned facts = n->kind == NODE_CALL ? facts_of(s, n) : 0;
+    unsigned facts = facts_of_call(s->c, &s->w->analysis, n);
     /* A rowid is not among the columns that SQLite says it reads. */
     if (facts & IS_VOLATILE || n->query || n->kind == NODE_UNKNOWN || n->kind == NODE_IN_TABLE ||
         (n->kind == NODE_NAME && names_rowid(s->columns, n->name)))
@@ -104,6 +104,7 @@ static bool visit(const node *n, void *context) {
     s->has_extreme |= is_extreme(n);
     const char *replacement = s->found.can_total && !n->distinct ? replacement_for(s, n) : NULL;
     add_edit(s->c, &s->found.edits, n->text, replacement);
+    s->heeds_order |= !replacement && !token_names(n->name, "count") && !is_plain_extreme(s, n);
     s->found.can_total &= !(facts & IS_REPLACED) && (replacement || n->distinct || is_extreme(n));
     return false;
 }
@@ -122,7 +123,7 @@ static const node *grouped_expression(const arm *of, const node *term, column_li
 /* Beside min or max, a column outside an aggregate comes from the row that had that. Which one that
  * was is not known, and does not show if all the group's rows have the same. */
 static bool shows_one_row(search *s, const arm *of, const node *n) {
-    if (!n || (n->kind == NODE_CALL && facts_of(s, n) & IS_AGGREGATE))
+    if (!n || facts_of_call(s->c, &s->w->analysis, n) & IS_AGGREGATE)
         return false;
     int at = n->kind == NODE_NAME ? column_named(s->columns, n->name) : -1;
     bool shows = at >= 0;
@@ -173,8 +174,11 @@ aggregation find_aggregates(call *c, rewriter *w, site at, table_columns columns
     }
     for (int i = 0; i < rest.count && s.found.can_total; i++)
         any_node(rest.each[i], visit, &s);
-    for (int i = 0; i < shown.count && s.has_extreme && s.found.can_total; i++)
-        s.found.can_total = !has_star && !shows_one_row(&s, of, shown.each[i]);
+    bool shows_row = has_star;
+    for (int i = 0; i < shown.count && s.found.can_total; i++)
+        shows_row |= shows_one_row(&s, of, shown.each[i]);
+    s.found.can_total &= !(s.has_extreme && shows_row);
+    s.found.hides_order = s.found.aggregates && !s.heeds_order && !shows_row;
     if (s.found.can_total && !s.found.total_count)
         total_for(&s, "count", -1);
     s.found.can_total = s.found.can_total && has_own_aggregates(c, &w->analysis);

@@ -2,6 +2,7 @@
 #ifndef GPUMAP_ARM_BLOCK_H
 #define GPUMAP_ARM_BLOCK_H
 
+#include "gpu/core/plan.h"
 #include "rewriter.h"
 
 /* What becomes of a conjunct of the WHERE. */
@@ -13,9 +14,10 @@ typedef enum fate {
 } fate;
 
 typedef struct block {
-    site at;
+    site at; /* of its input */
     const from_item *item;
     bool is_outer_loop; /* in SQLite's plan, whose rows therefore come in its order */
+    bool is_set_operation;
     bool must_be_alone; /* it is to be taken only if no other table is left */
     selection outer;
     table_columns columns;
@@ -24,7 +26,7 @@ typedef struct block {
     node_list conjuncts;
     fate *fates;
     int memberships;
-    bool has_computed_key, has_correlation;
+    bool has_computed_key, has_correlation, has_costly_in;
     bool keeps_few; /* a membership is negated or has conditions, and so is likely to drop most rows
                      */
     bool *hints;    /* for each conjunct that stays, whether the fragment has it too */
@@ -32,7 +34,14 @@ typedef struct block {
     const char *joins, *conditions; /* for the fragment, besides those conjuncts */
     edit_list edits;                /* that take the joins out of the arm */
     int other_tables;               /* that are left */
-    bool joins_have_parameters, drops_inner_join;
+    bool joins_have_parameters;
+    token moved_joins[GM_MAX_MAPS],
+        emptied_joins[GM_MAX_MAPS]; /* the inner ones; and those that match nothing now */
+    int moved_count, emptied_count;
+
+    row_terms terms;
+    const char *fragment_from; /* the outer table, and any index that gives that order */
+    const plan_line *loop;     /* in the original, unless the terms are AS_A_SET */
 
     const from_item *kept_join; /* the other table of the first join that was not taken, */
     const char *why_kept;       /* and the reason */
@@ -67,7 +76,20 @@ const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_us
 
 bool can_replace_table(call *c, rewriter *w, const block *b);
 bool may_see_own_changes(call *c, rewriter *w, const block *b);
+
+/* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. */
 const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g);
+
+/* ---- block_order.c ---- */
+
+/* SQLite's plan for an arm: in its statement if it is all of that, and otherwise by itself. */
+query_plan plan_of_arm(call *c, rewriter *w, site at);
+
+/* Each sets the block's terms and returns NULL, or else says why it is to be left to SQLite. */
+const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order);
+const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole);
+
+bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan);
 
 /* ---- block_edits.c. Each takes the fragment, and says whether it made its edits ---- */
 

@@ -7,8 +7,6 @@
  */
 #include "arm_block.h"
 
-#include "gpu/core/plan.h"
-
 enum { MOST_CONJUNCTS = 100, MOST_TABLES = 8 };
 
 token outer_name(const block *b) {
@@ -24,6 +22,7 @@ static bool open_block(call *c, rewriter *w, block *b) {
     if (qualifier_of(b->item).kind == TOKEN_END)
         b->outer.from = analysis_format(c, a, "%s AS %s", b->outer.from, outer_name(b).text);
     b->joins = b->conditions = "";
+    b->fragment_from = b->outer.from;
     for (const from_item *item = b->at.arm->from->next; item; item = item->next)
         b->other_tables++;
     list_conjuncts(c, a, &b->conjuncts, b->at.arm->where);
@@ -37,8 +36,17 @@ static bool open_block(call *c, rewriter *w, block *b) {
 }
 
 static bool check_fragment(call *c, rewriter *w, const block *b, const char *text) {
-    return facts_of_program(c, w, text).is_repeatable ||
-           leave_alone(c, w, b->item->text, NOT_REPEATABLE);
+    if (!facts_of_program(c, w, text).is_repeatable)
+        return leave_alone(c, w, b->item->text, NOT_REPEATABLE);
+    if (may_share_common_table(w, text))
+        return leave_alone(c, w, b->item->text, SHARES_COMMON_TABLE);
+    query_plan plan = b->terms != AS_A_SET || w->may_interleave ? plan_of(c, &w->analysis, text)
+                                                                : (query_plan){0};
+    if (!b->is_set_operation && !fragment_keeps_terms(c, w, b, plan))
+        return leave_alone(c, w, b->item->text,
+                           "the order of its rows can show, and SQLite might not keep to it");
+    w->copies_in_fragments += count_copies(plan);
+    return true;
 }
 
 static bool has_rest(call *c, rewriter *w, const block *b) {
@@ -48,28 +56,25 @@ static bool has_rest(call *c, rewriter *w, const block *b) {
 /* A condition that the device cannot test is best left to SQLite if few rows will come to it.
  * Otherwise SQLite had better test it first, as it reads the rows for the fragment. And a fragment
  * that may fail must have every condition and no join to reorder, as any of those may be what
- * keeps it from a row that it would fail for. */
+ * keeps it from a row that it would fail for, or from a costly IN. */
 static bool sort_conditions(call *c, rewriter *w, block *b) {
     take_conditions(c, w, b,
-                    b->has_computed_key || (w->is_auto && !b->keeps_few) ? ALL_BUT_SUBQUERIES
-                                                                         : DEVICE_CONDITIONS);
+                    gm_prefers("SQLite's conditions in the fragment",
+                               b->has_computed_key || (w->is_auto && !b->keeps_few))
+                        ? ALL_BUT_SUBQUERIES
+                        : DEVICE_CONDITIONS);
     if (!has_rest(c, w, b) ||
-        !facts_of_program(c, w, fragment_for(c, w, b, "1", (span){0})).may_fail)
+        (!b->has_costly_in &&
+         !facts_of_program(c, w, fragment_for(c, w, b, "1", (span){0})).may_fail))
         return true;
     take_conditions(c, w, b, ALL_CONDITIONS);
     return !has_rest(c, w, b) ||
-           leave_alone(c, w, b->item->text,
-                       "a membership might fail for a row that the rest of the query drops");
+           leave_alone(
+               c, w, b->item->text,
+               "a membership might fail, or be costly, for a row that the rest of the query drops");
 }
 
-/* If SQLite would loop over another table first, rows would come in another order. */
-static bool keeps_order(const rewriter *w, const block *b, const aggregation *g,
-                        bool has_only_joins) {
-    return b->is_outer_loop || (!b->other_tables && (g->aggregates || b->at.query->order_by)) ||
-           (!w->is_auto && !has_only_joins);
-}
-
-static bool hand_over(call *c, rewriter *w, const block *b, const aggregation *g) {
+static bool hand_over(call *c, rewriter *w, block *b, const aggregation *g) {
     analysis *a = &w->analysis;
     const char *rowid = rowid_of_block(c, a, b, b->replaces_table);
     const char *key = rowid || b->replaces_table || !b->columns.types
@@ -80,7 +85,7 @@ static bool hand_over(call *c, rewriter *w, const block *b, const aggregation *g
                           ? "the statement's own changes may show in a subquery"
                       : w->is_auto ? reason_sqlite_wins(c, w, b, g)
                                    : NULL;
-    if (why)
+    if (why || (why = choose_terms(c, w, b, g->can_total && g->hides_order)))
         return leave_alone(c, w, b->item->text, why);
     const char *text = fragment_for(c, w, b,
                                     g->can_total ? g->results
@@ -126,7 +131,6 @@ static bool rewrite_around(call *c, rewriter *w, block *b) {
         return leave_block(c, w, b);
     if (!is_change(w, b->at))
         take_joins(c, w, b);
-    int joins = b->memberships;
     if (b->must_be_alone && b->other_tables)
         return false;
     take_memberships(c, a, b);
@@ -139,8 +143,8 @@ static bool rewrite_around(call *c, rewriter *w, block *b) {
                                                           staying_conjuncts(c, a, b));
     g.can_total &= b->replaces_table && !b->other_tables;
     /* A function in an inner loop would be run for each outer row. */
-    b->replaces_table &= b->is_outer_loop || !b->other_tables || b->drops_inner_join;
-    bool rewritten = keeps_order(w, b, &g, b->memberships == joins) && hand_over(c, w, b, &g);
+    b->replaces_table &= b->is_outer_loop || !b->other_tables || b->moved_count;
+    bool rewritten = hand_over(c, w, b, &g);
     sqlite3_free(g.edits.each);
     return rewritten;
 }
@@ -215,6 +219,9 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     span right = span_between(span_end(left->text), span_end(last->text));
     const char *results = left->distinct.text ? "DISTINCT " : "", *empty_arms = " ";
     const bool is_whole = !last->next && can_be_whole_answer(c, w, b, picked);
+    const char *why = choose_terms_of_set(c, w, b, is_whole);
+    if (why)
+        return leave_alone(c, w, q->text, why);
     for (int i = 0; i < picked.count; i++)
         results = analysis_format(c, a, "%s%s%s", results, i ? ", " : "", picked.names[i]);
     for (const arm *of = left->next; !is_whole && of != last->next; of = of->next)
@@ -227,7 +234,12 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     const char *text = fragment_for(c, w, b, results, span_of(rest));
     b->joins_have_parameters = true;
     add_edit(c, &b->edits, right, empty_arms);
-    return check_fragment(c, w, b, text) && replace_table(c, w, b, text, 0);
+    if (!check_fragment(c, w, b, text) || !replace_table(c, w, b, text, 0))
+        return false;
+    add_stand_in(c, w, SET_OPERATION, outer_name(b), NULL);
+    w->is_whole_answer = is_whole;
+    w->depends_on_plan = true;
+    return true;
 }
 
 /* ---- An arm ---- */
@@ -266,8 +278,10 @@ bool rewrite_block(call *c, rewriter *w, site at) {
     if (!tables || tables > MOST_TABLES || (tables > 1 && has_bare_rowid(at.query->text)) ||
         w->caution == ONLY_ROW_BY_ROW)
         return false;
+    if (w->why_no_tables)
+        return leave_alone(c, w, of->from->text, w->why_no_tables);
     if (of == at.query->arms && of->next && of->next->joined_by >= EXCEPT_ARM) {
-        block b = {.at = at, .item = of->from};
+        block b = {.at = at, .item = of->from, .is_set_operation = true};
         bool rewritten = rewrite_set_operation(c, w, &b);
         sqlite3_free(b.edits.each);
         if (rewritten)
@@ -276,8 +290,7 @@ bool rewrite_block(call *c, rewriter *w, site at) {
     if (tables == 1 || is_change(w, at))
         return any_node(of->where, is_membership, NULL) &&
                try_table(c, w, (block){.at = at, .item = of->from, .is_outer_loop = true});
-    query_plan plan =
-        plan_of(c, w, stand_alone(c, &w->analysis, at.query, "%.*s", of->text.size, of->text.text));
+    query_plan plan = plan_of_arm(c, w, at);
     const from_item *first = of->from;
     while (first && !outer_loop_over(plan, qualifier_of(first)))
         first = first->next;

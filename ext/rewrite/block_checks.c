@@ -42,19 +42,6 @@ static bool shows_rowid_column(const block *b) {
     return false;
 }
 
-/* If a table's own order already keeps each group together, SQLite does not sort the groups. */
-static bool groups_in_table_order(call *c, rewriter *w, const block *b) {
-    const arm *of = b->at.arm;
-    if (!groups_by_several(of) || (b->at.query->order_by && !b->at.query->arms->next))
-        return b->at.is_in_grouping;
-    query_plan plan = plan_of(
-        c, w, stand_alone(c, &w->analysis, b->at.query, "%.*s", of->text.size, of->text.text));
-    for (int i = 0; i < plan.count; i++)
-        if (!plan.lines[i].parent && !strcmp(plan.lines[i].detail, "USE TEMP B-TREE FOR GROUP BY"))
-            return false;
-    return true;
-}
-
 /* A generated column's value may have a subtype, as JSON does, which a function's column would
  * lose. */
 static bool has_computed_column(call *c, rewriter *w, const block *b) {
@@ -68,7 +55,7 @@ bool can_replace_table(call *c, rewriter *w, const block *b) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
     if (w->caution >= KEEP_TABLES || is_change(w, b->at) || !b->columns.types ||
-        shows_rowid_column(b) || has_computed_column(c, w, b) || groups_in_table_order(c, w, b))
+        shows_rowid_column(b) || has_computed_column(c, w, b))
         return false;
     /* Unlike a function's column, a rowid has no collation, and lets a later arm's apply. */
     for (const arm *later = b->at.arm->next; later && has_rowid_column(b); later = later->next)
@@ -94,8 +81,8 @@ static bool may_search_own_table(call *c, rewriter *w, const block *b) {
         const node *n = b->conjuncts.each[i], *test = membership_in(n);
         may_read |= test && test->query ? may_read_own_table(c, b, test->query) : has_subquery(n);
     }
-    return may_read &&
-           find_line(plan_of(c, w, edited_select(c, w, &(edit_list){0})), "* FOR IN-OPERATOR");
+    return may_read && find_line(plan_of(c, &w->analysis, edited_select(c, w, &(edit_list){0})),
+                                 "* FOR IN-OPERATOR");
 }
 
 /* If rows are changed at once, a correlated subquery in an UPDATE sees the changes. A DELETE finds
@@ -159,16 +146,15 @@ static bool most_rows_pass(call *c, rewriter *w, const block *b) {
     return forget_rejection(c) && most;
 }
 
-/* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. It goes by SQLite's
- * plan for the statement with no memberships. */
-const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g) {
+/* It goes by SQLite's plan for the statement with no memberships. */
+static const char *reason_by_cost(call *c, rewriter *w, const block *b, const aggregation *g) {
     edit_list without = {0};
     for (int i = 0; i < b->edits.count; i++)
         add_edit(c, &without, b->edits.each[i].old, b->edits.each[i].text);
     for (int i = 0; i < b->conjuncts.count; i++)
         if (b->fates[i] >= MOVES_AS_MEMBERSHIP)
             add_edit(c, &without, b->conjuncts.each[i]->text, "1");
-    query_plan plan = plan_of(c, w, edited_select(c, w, &without));
+    query_plan plan = plan_of(c, &w->analysis, edited_select(c, w, &without));
     sqlite3_free(without.each);
     const plan_line *loop = outer_loop_over(plan, outer_name(b));
     /* A count of a whole table is listed by the table's name, and not by its alias. */
@@ -191,4 +177,9 @@ const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggre
         return "looking each row up again would cost more than is saved";
     return g->can_total || is_change(w, b->at) || is_in_a_file(c, b) ? NULL
                                                                      : "the table is not in a file";
+}
+
+const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g) {
+    const char *why = reason_by_cost(c, w, b, g);
+    return !gm_prefers("SQLite for a whole block", why) ? NULL : why ? why : "it is the quicker";
 }

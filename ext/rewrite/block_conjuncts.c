@@ -1,8 +1,6 @@
 /* Sorts the conjuncts of a block's WHERE into those that go to its fragment and those that stay. */
 #include "arm_block.h"
 
-#include "gpu/core/plan.h"
-
 static bool is_column(const node *n) {
     while (n->kind == NODE_COLLATE || n->kind == NODE_PLUS)
         n = n->operands[0];
@@ -52,11 +50,28 @@ static bool suits_device(const node *n) {
     }
 }
 
+static bool is_costly_in(call *c, analysis *a, const membership *m) {
+    return m->kind == BY_IN && may_be_costly(plan_of(c, a, m->whole));
+}
+
+static bool is_only_subquery(const block *b, int at) {
+    for (int i = 0; i < b->conjuncts.count; i++)
+        if (i != at && has_subquery(b->conjuncts.each[i]))
+            return false;
+    return !b->memberships && !b->other_tables;
+}
+
+/* SQLite makes the rows of an IN only once an outer row has passed all that comes before it. So one
+ * that may be costly stays behind the others. */
 void take_memberships(call *c, analysis *a, block *b) {
     for (int i = 0; i < b->conjuncts.count && b->memberships < GM_MAX_MAPS; i++) {
         membership m;
         if (b->fates[i] != STAYS || !read_membership(c, a, &b->outer, b->conjuncts.each[i], &m))
             continue;
+        bool is_costly = is_costly_in(c, a, &m);
+        if (is_costly && !is_only_subquery(b, i))
+            continue;
+        b->has_costly_in |= is_costly;
         b->fates[i] = MOVES_AS_MEMBERSHIP;
         b->memberships++;
         b->has_correlation |= m.kind == BY_EXISTS;
@@ -109,7 +124,7 @@ const char *fragment_for(call *c, rewriter *w, const block *b, const char *resul
                                 b->conjuncts.each[i]->text.size, b->conjuncts.each[i]->text.text);
     if (!ok(c))
         return NULL;
-    return stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s %.*s", results, b->outer.from,
+    return stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s %.*s", results, b->fragment_from,
                        b->joins, *conditions ? " WHERE" : "",
                        *conditions ? conditions + strlen(" AND") : "", rest.size, rest.text);
 }

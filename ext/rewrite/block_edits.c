@@ -1,17 +1,14 @@
 /* Makes the edits that hand a block's fragment to gpumap. */
 #include "arm_block.h"
 
-/* An INSERT finishes its SELECT before it writes, if it sees that the SELECT reads its table. This
- * is an expression for NULL that shows it one; or NULL if it cannot read it.
- */
-static const char *mention_of_target(call *c, rewriter *w) {
-    const statement *s = &w->analysis.syntax;
-    if (s->kind != INSERTS || !may_read_table(c, s->body, s->target.name))
-        return NULL;
-    span target = s->target.table;
+/* An expression for NULL, with a copy of the fragment that is never run. SQLite then locks its
+ * tables' files at the start, notices when their schemas change, and finishes an INSERT's SELECT
+ * before it writes if that reads its table: all as it would for the original. */
+static const char *mention_of_tables(call *c, rewriter *w, const char *fragment_text) {
     return analysis_format(c, &w->analysis,
-                           "CASE WHEN gpumap_version() IS NULL THEN (SELECT 1 FROM %.*s) END",
-                           target.size, target.text);
+                           "CASE WHEN gpumap_version() IS NULL THEN (SELECT EXISTS (%s) FROM "
+                           "(SELECT 1) AS " UNUSED_TABLE ") END",
+                           without_parameters(c, w, fragment_text));
 }
 
 /* The conjunct in whose place the parameters are passed, which keeps them in their order; or -1. */
@@ -28,6 +25,10 @@ static void commit_edits(call *c, rewriter *w, const block *b, int at, const cha
     for (int i = 0; i < b->conjuncts.count; i++)
         if (b->fates[i] != STAYS)
             add_edit(c, &w->edits, b->conjuncts.each[i]->text, i == at ? text : "1");
+    for (int i = 0; i < b->emptied_count; i++)
+        add_stand_in(c, w, EMPTY_TABLE, b->emptied_joins[i], NULL);
+    w->depends_on_plan |= b->terms != AS_A_SET;
+    w->has_interleaved_part |= b->terms == ONE_AT_A_TIME;
 }
 
 bool replace_table(call *c, rewriter *w, const block *b, const char *text, int total_count) {
@@ -35,17 +36,22 @@ bool replace_table(call *c, rewriter *w, const block *b, const char *text, int t
     const char *function = shape_function(c, a, shape_of(c, a, b->columns, total_count));
     if (!function)
         return false;
-    fragment_call f = call_for(c, w, b->at, text, mention_of_target(c, w));
+    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, text));
     token name = outer_name(b);
     int at = b->joins_have_parameters || has_parameter(b->item->text) ? -1 : first_moved(b, true);
-    bool in_call = f.parameters && at < 0;
+    bool in_call = at < 0;
     add_edit(c, &w->edits, b->item->text,
              analysis_format(c, a, "%s(%Q%s%s) AS %.*s", function, f.fragment, in_call ? ", " : "",
                              in_call ? f.parameters : "", name.size, name.text));
     commit_edits(
         c, w, b, at,
         analysis_format(c, a, "%.*s.gpumap_parameters = %s", name.size, name.text, f.parameters));
-    add_part(c, w, total_count ? TOTALS : ROWS, b->item->text, f.fragment);
+    add_stand_in(c, w, ROWS_FUNCTION, name, b->loop);
+    add_part(c, w,
+             (part){.level = total_count ? TOTALS : ROWS,
+                    .text = b->item->text,
+                    .detail = f.fragment,
+                    .function = function});
     return ok(c);
 }
 
@@ -57,12 +63,11 @@ bool test_identity(call *c, rewriter *w, const block *b, const char *text, const
         shape_function(c, a, shape_of(c, a, rowid ? (table_columns){0} : b->columns, 0));
     if (!function)
         return false;
-    fragment_call f = call_for(c, w, b->at, text, mention_of_target(c, w));
+    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, text));
     token name = outer_name(b);
-    const char *test =
-        analysis_format(c, a, "(%s) IN (SELECT %s FROM %s(%Q%s%s) AS %.*s)", rowid ? rowid : key,
-                        rowid ? "rowid" : key, function, f.fragment, f.parameters ? ", " : "",
-                        f.parameters, name.size, name.text);
+    const char *test = analysis_format(c, a, "(%s) IN (SELECT %s FROM %s(%Q, %s) AS %.*s)",
+                                       rowid ? rowid : key, rowid ? "rowid" : key, function,
+                                       f.fragment, f.parameters, name.size, name.text);
     int at = first_moved(b, first_moved(b, true) >= 0);
     commit_edits(c, w, b, at, test);
     if (at < 0 && of->where) {
@@ -71,6 +76,9 @@ bool test_identity(call *c, rewriter *w, const block *b, const char *text, const
     } else if (at < 0) {
         add_insertion(c, &w->edits, of->after_where, analysis_format(c, a, "WHERE %s", test));
     }
-    add_part(c, w, ROWS, b->item->text, f.fragment);
+    add_stand_in(c, w, IDENTITY_TEST, name, b->loop);
+    add_part(
+        c, w,
+        (part){.level = ROWS, .text = b->item->text, .detail = f.fragment, .function = function});
     return ok(c);
 }

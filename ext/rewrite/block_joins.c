@@ -6,8 +6,6 @@
  */
 #include "arm_block.h"
 
-#include "gpu/core/plan.h"
-
 typedef struct join {
     const from_item *other;
     const from_item *later; /* of that and the outer table, which has the ON or USING */
@@ -111,10 +109,12 @@ static const char *conjunction(call *c, analysis *a, const char *start, node_lis
     return start;
 }
 
+/* CROSS keeps the outer table the outer loop, should SQLite run the fragment. */
 static void add_to_fragment(call *c, analysis *a, block *b, const join *j) {
+    const char *cross = b->at.order_shows || b->at.is_interleaved ? "CROSS " : "";
     const char *terms = conjunction(c, a, "", j->terms, true);
     b->joins =
-        analysis_format(c, a, "%s %sJOIN %s ON %s", b->joins, j->unmatched_test ? "LEFT " : "",
+        analysis_format(c, a, "%s %sJOIN %s ON %s", b->joins, j->unmatched_test ? "LEFT " : cross,
                         j->membership.inner.from, terms ? terms + strlen(" AND") : "");
     b->conditions = conjunction(c, a, b->conditions, j->outer_terms, true);
     if (j->unmatched_test)
@@ -134,7 +134,8 @@ static void move_join(call *c, analysis *a, block *b, const join *j) {
         add_edit(c, &b->edits, span_between(j->other->whole.text, b->item->text.text), "");
         add_edit(c, &b->edits, span_between(span_end(b->item->text), span_end(b->item->whole)), "");
     }
-    b->drops_inner_join |= !j->unmatched_test;
+    if (!j->unmatched_test)
+        b->moved_joins[b->moved_count++] = qualifier_of(j->other);
     b->other_tables--;
 }
 
@@ -142,6 +143,7 @@ static void move_join(call *c, analysis *a, block *b, const join *j) {
 static void empty_join(call *c, analysis *a, block *b, const join *j) {
     token name = qualifier_of(j->other);
     add_to_fragment(c, a, b, j);
+    b->emptied_joins[b->emptied_count++] = name;
     add_edit(c, &b->edits, j->other->text,
              analysis_format(c, a, "(SELECT * FROM %s LIMIT 0) AS %.*s", j->membership.inner.from,
                              name.size, name.text));
@@ -184,12 +186,13 @@ static void take_join(call *c, rewriter *w, block *b, join *j) {
     else if (is_anti && !has_parameter(j->other->whole))
         empty_join(c, a, b, j);
     else if (!is_anti && !has_parameter(j->other->text) &&
-             (!w->is_auto || j->membership.inner.conditions.count))
+             gm_prefers("a filter before a join",
+                        !w->is_auto || j->membership.inner.conditions.count))
         shorten_join(c, a, b, j);
     else if (!is_anti && !j->membership.inner.conditions.count)
         keep_join(b, j->other,
                   "the query needs that table's rows and has no condition on that table alone, so "
-                  "gpumap expects most rows to match; if few do, test the key with IN as well");
+                  "gpumap expects most rows to match");
 }
 
 void take_joins(call *c, rewriter *w, block *b) {

@@ -47,9 +47,14 @@ const char *edited(call *c, rewriter *w, const edit_list *list, span text) {
     return kept;
 }
 
-const char *edited_select(call *c, rewriter *w, const edit_list *list) {
+/* The values in one assignment of a SET, less any parentheses around several. */
+static span assigned_values(const result_column *col) {
+    span row = col->value->text;
+    return col->text.text ? col->text : span_between(row.text + 1, span_end(row) - 1);
+}
+
+const char *select_of(call *c, rewriter *w, const statement *s, const edit_list *list) {
     analysis *a = &w->analysis;
-    const statement *s = &a->syntax;
     if (s->kind == READS)
         return edited(c, w, list, s->text);
     const char *with = s->top->with.size ? edited(c, w, list, s->top->with) : "";
@@ -58,8 +63,9 @@ const char *edited_select(call *c, rewriter *w, const edit_list *list) {
     const arm *change = s->body->arms;
     const char *values = "1";
     for (const result_column *col = change->columns; col; col = col->next)
-        if (col->text.text && has_subquery(col->value))
-            values = analysis_format(c, a, "%s, %s", values, edited(c, w, list, col->text));
+        if (col->text.text || col->value->kind == NODE_ROW)
+            values =
+                analysis_format(c, a, "%s, %s", values, edited(c, w, list, assigned_values(col)));
     return analysis_format(c, a, "%s SELECT %s FROM %s WHERE %s", with, values,
                            from_text(c, a, change->from),
                            change->where ? edited(c, w, list, change->where->text) : "1");
@@ -76,14 +82,38 @@ const char *without_parameters(call *c, rewriter *w, const char *text) {
     return copy;
 }
 
-void add_part(call *c, rewriter *w, level of, span text, const char *detail) {
-    part *p = statement_allocate(c, &w->analysis.syntax, sizeof *p);
-    if (!p)
+void add_part(call *c, rewriter *w, part p) {
+    part *kept = statement_allocate(c, &w->analysis.syntax, sizeof *kept);
+    if (!kept)
         return;
-    *p = (part){.level = of, .text = text, .detail = detail};
-    *w->last_part = p;
-    w->last_part = &p->next;
-    w->rewritten_parts += of != LEFT_ALONE;
+    *kept = p;
+    *w->last_part = kept;
+    w->last_part = &kept->next;
+    w->rewritten_parts += p.level != LEFT_ALONE;
+}
+
+/* How often some text has a name that is not followed by a column's. */
+static int count_table_mentions(span text, token name) {
+    const char *cursor = text.text;
+    int count = 0;
+    for (token t; (t = next_token(&cursor)).text < span_end(text);) {
+        const char *ahead = cursor;
+        count += same_name(t, name) && !token_is(next_token(&ahead), ".");
+    }
+    return count;
+}
+
+/* A common table that is read just once is mentioned twice. */
+bool may_share_common_table(const rewriter *w, const char *fragment_text) {
+    if (!w->may_interleave || !fragment_text ||
+        strncmp(fragment_text, "WITH ", strlen("WITH ")) != 0)
+        return false;
+    for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
+        if (line_says(line, "MATERIALIZE *") &&
+            mentions(span_of(fragment_text), table_of_line(line)) &&
+            count_table_mentions(w->analysis.syntax.text, table_of_line(line)) > 2)
+            return true;
+    return false;
 }
 
 /* Each call's first argument is the list that it adds to. */
@@ -120,7 +150,8 @@ static void share_parameters(call *c, rewriter *w, const common_table *t, const 
     sqlite3_free(values);
 }
 
-fragment_call call_for(call *c, rewriter *w, site at, const char *fragment_text, const char *null) {
+fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const char *fragment_text,
+                       const char *null) {
     int all = w->spelling.parameter_count;
     int *numbers = allocate(c, (all + 1) * sizeof *numbers);
     fragment_call f = {.places =
@@ -148,7 +179,7 @@ fragment_call call_for(call *c, rewriter *w, site at, const char *fragment_text,
         }
     sqlite3_str_appendall(out, fragment_text);
     char *text = finish_text(c, out);
-    f.fragment = analysis_format(c, &w->analysis, "%s", text);
+    f.fragment = analysis_format(c, &w->analysis, "%s %s", row_terms_comments[terms], text);
     f.parameters = f.count || null ? list_parameters(c, w, &f, null) : NULL;
     sqlite3_free(text);
     sqlite3_free(numbers);

@@ -37,6 +37,20 @@ static bool has_replaced_extreme(call *c, analysis *a) {
     return false;
 }
 
+/* ---- Date functions ---- */
+
+/* One that stands as a parameter is called just once. */
+static bool has_replaced_clock(call *c, rewriter *w) {
+    for (int i = 0; i < w->spelling.parameter_count; i++) {
+        const struct parameter *p = &w->spelling.parameters[i];
+        for (const char *const *name = date_functions; p->is_clock && *name; name++)
+            if (mentions((span){p->written.text, p->written.size}, word_of(*name)) &&
+                function_facts(c, &w->analysis.functions, *name) & IS_REPLACED)
+                return true;
+    }
+    return false;
+}
+
 /* ---- COLLATE and a join ---- */
 
 static bool is_join_on_collated(const node *n, void *collate) {
@@ -105,7 +119,7 @@ static bool swaps_affinities(const node *n, void *context) {
     const char *from = from_text(s->c, a, s->arm->from);
     const char *select =
         stand_alone(s->c, a, s->scope, "SELECT %.*s FROM %s", n->text.size, n->text.text, from);
-    return find_line(plan_of(s->c, s->w, select), "* FOR IN-OPERATOR") &&
+    return find_line(plan_of(s->c, &s->w->analysis, select), "* FOR IN-OPERATOR") &&
            facts_of_program(s->c, s->w, select).has_copy &&
            !has_only_numbers(s, n->operands[0], from);
 }
@@ -122,11 +136,11 @@ static bool may_swap_affinities(const query *q, const arm *of, void *context) {
 static bool has_limit_over_index(const search *s, const from_item *item) {
     const char *bare = select_from(s, "1", item->table);
     if (!facts_of_program(s->c, s->w, bare).has_limit ||
-        have_same_loops(plan_of(s->c, s->w, bare),
-                        plan_of(s->c, s->w, select_from(s, "*", item->table))))
+        have_same_loops(plan_of(s->c, &s->w->analysis, bare),
+                        plan_of(s->c, &s->w->analysis, select_from(s, "*", item->table))))
         return false;
     /* EXISTS has a limit too. But only a real one keeps a subquery apart from an aggregate. */
-    query_plan plan = plan_of(s->c, s->w, select_from(s, "sum(1)", item->table));
+    query_plan plan = plan_of(s->c, &s->w->analysis, select_from(s, "sum(1)", item->table));
     return find_line(plan, "CO-ROUTINE *") || find_line(plan, "MATERIALIZE *");
 }
 
@@ -148,7 +162,8 @@ static bool may_flatten_compound(const query *q, const arm *of, void *context) {
         return false;
     for (const from_item *item = of->from; item; item = item->next)
         if (!is_schema_table(s->c, q, item) &&
-            find_line(plan_of(s->c, s->w, select_from(s, "*", item->table)), "UNION ALL"))
+            find_line(plan_of(s->c, &s->w->analysis, select_from(s, "*", item->table)),
+                      "UNION ALL"))
             return true;
     return false;
 }
@@ -209,6 +224,11 @@ const char *quirk_in_statement(call *c, rewriter *w) {
     };
     if (has_replaced_extreme(c, &w->analysis))
         return "the application has replaced min or max";
+    /* Before 3.42, a Bloom filter takes texts of different lengths to differ. */
+    if (w->facts.has_filter && w->facts.has_rtrim && sqlite3_libversion_number() < 3042000)
+        return "this SQLite's Bloom filter may lose rows under RTRIM";
+    if (has_replaced_clock(c, w))
+        return "the application has replaced a date function";
     for (int i = 0; i < COUNT_OF(quirks); i++)
         if (any_arm_of_statement(&w->analysis.syntax, quirks[i].test, &(search){.c = c, .w = w}))
             return quirks[i].reason;

@@ -2,6 +2,7 @@
 #include "rewrite.h"
 
 #include "rewriter.h"
+#include "storage/pager.h"
 
 enum { MOST_PARTS = 32 };
 
@@ -24,7 +25,10 @@ static void walk_node(call *c, rewriter *w, site at, const node *n, bool enters)
     for (const node *item = n->list; item; item = item->next)
         walk_node(c, w, at, item, enters);
     if (n->query && enters)
-        walk_query(c, w, n->query, (site){.may_stop = n->kind != NODE_IN_QUERY});
+        walk_query(c, w, n->query,
+                   (site){.may_stop = n->kind != NODE_IN_QUERY,
+                          .order_shows = n->kind == NODE_SUBQUERY,
+                          .is_run_again = at.is_interleaved || at.is_run_again});
 }
 
 /* A result with no alias is named by its text, which must not change. */
@@ -37,26 +41,33 @@ static void keep_name(call *c, rewriter *w, const result_column *col) {
     sqlite3_free(name);
 }
 
+/* What comes after the grouping is worked out as each result is wanted. */
 static void walk_arm(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     if (!has_room(c, w) || is_replaced(&w->edits, of->text))
         return;
-    rewrite_block(c, w, at);
+    site input = site_of_input(c, w, at), results = input;
+    results.is_interleaved |= at.is_interleaved && (of->group_by || at.query->order_by);
+    rewrite_block(c, w, input);
     for (const result_column *col = of->columns; col; col = col->next) {
-        walk_node(c, w, at, col->value, col->text.text);
+        walk_node(c, w, results, col->value, col->text.text);
         keep_name(c, w, col);
     }
     for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
+        site within = input;
+        within.may_stop |= at.query->limit != NULL;
+        within.is_joined |= of->from->next != NULL;
         if (item->query && !is_replaced(&w->edits, item->table))
-            walk_query(c, w, item->query,
-                       (site){.may_stop = at.may_stop || at.query->limit,
-                              .is_in_grouping = at.is_in_grouping || groups_by_several(of)});
-        walk_node(c, w, at, item->on, true);
+            walk_query(c, w, item->query, within);
+        walk_node(c, w, input, item->on, true);
     }
-    walk_node(c, w, at, of->where, true);
+    walk_node(c, w, input, of->where, true);
     for (const node *term = of->group_by; term; term = term->next)
-        walk_node(c, w, at, term, true);
-    walk_node(c, w, at, of->having, true);
+        walk_node(c, w, input, term, true);
+    walk_node(c, w, results, of->having, true);
+    for (const node *term = at.query->arms->next ? NULL : at.query->order_by; term;
+         term = term->next)
+        walk_node(c, w, results, term, true);
 }
 
 /* Whether a subquery of an UPDATE or a DELETE may be run again after some rows have changed. */
@@ -66,40 +77,28 @@ static bool may_show_changes(call *c, const rewriter *w, const query *q) {
            may_read_table(c, q, s->body->arms->from->name);
 }
 
-/* How many GROUP BY clauses with several terms some text has, at any depth. Any but a common
- * table's own may be over that table. */
-static int groupings_by_several(span text) {
-    static const char *const ends[] = {"HAVING", "WINDOW", "ORDER", "LIMIT", "SELECT"};
-    const char *cursor = text.text;
-    int count = 0, depth = -1; /* within the last GROUP BY */
-    for (token t; (t = next_token(&cursor)).kind != TOKEN_END && t.text < span_end(text);) {
-        /* One that has a subquery in it is taken to have several. */
-        bool counts = depth >= 0 && token_is(t, depth ? "SELECT" : ",");
-        count += counts;
-        depth += depth < 0 ? 0 : token_is(t, "(") - token_is(t, ")");
-        for (int i = 0; i < COUNT_OF(ends) && depth == 0; i++)
-            depth = token_is(t, ends[i]) ? -1 : 0;
-        depth = token_is(t, "GROUP") ? 0 : counts ? -1 : depth;
-    }
-    return count;
+static bool has_join(const query *q, const arm *of, void *unused) {
+    (void)q, (void)unused;
+    return of->from && of->from->next;
 }
 
 static void walk_query(call *c, rewriter *w, const query *q, site within) {
     if (may_show_changes(c, w, q))
         return;
     const query *reader = q->arms ? q : w->analysis.syntax.body;
-    int groupings =
-        q->common_tables ? groupings_by_several(q->arms ? q->text : w->analysis.syntax.text) : 0;
+    /* A common table may be read anywhere in its query. */
+    site anywhere = within;
+    if (q->common_tables) {
+        anywhere.may_stop |= reader->limit != NULL;
+        anywhere.order_shows = true;
+        anywhere.is_joined |= any_arm(q, has_join, NULL) || any_arm(reader, has_join, NULL);
+        anywhere.is_run_again |= within.is_interleaved;
+    }
     for (const common_table *t = q->common_tables; t; t = t->next)
-        walk_query(c, w, t->query,
-                   (site){.may_stop = within.may_stop || reader->limit,
-                          .is_in_grouping = within.is_in_grouping ||
-                                            groupings > groupings_by_several(t->query->text)});
+        walk_query(c, w, t->query, anywhere);
     within.query = q;
     for (within.arm = q->arms; within.arm; within.arm = within.arm->next)
         walk_arm(c, w, within);
-    for (const node *term = q->arms && !q->arms->next ? q->order_by : NULL; term; term = term->next)
-        walk_node(c, w, (site){.query = q, .arm = q->arms}, term, true);
 }
 
 /* ---- The check ---- */
@@ -124,17 +123,28 @@ static bool may_call_functions(call *c) {
     return forget_rejection(c) && allowed;
 }
 
+/* SQLite drops a WHERE that it can see is false, and any check with it. */
+static bool is_planned_alike(call *c, rewriter *w, const char *text) {
+    statement s;
+    const char *select = recognise_statement(c, text, &s) && !s.unknown.text
+                             ? select_of(c, w, &s, &(edit_list){0})
+                             : NULL;
+    statement_free(&s);
+    query_plan plan = plan_of(c, &w->analysis, select);
+    return select && (w->is_whole_answer || has_same_plan(c, w, plan)) &&
+           reads_fragments_once(plan) &&
+           (!needs_check(w) || facts_of_program(c, w, select).has_check);
+}
+
 /* The edited statement, if SQLite takes it as it does the original. The caller frees it. */
 static char *checked_text(call *c, rewriter *w, sqlite3_stmt *original) {
-    const char *respelled = edited(c, w, &w->edits, span_of(w->spelling.text));
-    if (!ok(c) || !keeps_parameters(&w->spelling, respelled))
+    const char *respelled = with_check(c, w, edited(c, w, &w->edits, span_of(w->spelling.text)));
+    if (!respelled || !ok(c) || !keeps_parameters(&w->spelling, respelled))
         return NULL;
     char *text = as_runnable(c, &w->spelling, respelled);
     sqlite3_stmt *rewritten = NULL;
     bool good = ok(c) && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
-                has_same_interface(original, rewritten) &&
-                (w->caution == ONLY_ROW_BY_ROW ||
-                 reads_fragments_once(plan_of(c, w, edited_select(c, w, &w->edits)))) &&
+                has_same_interface(original, rewritten) && is_planned_alike(c, w, text) &&
                 may_call_functions(c);
     sqlite3_finalize(rewritten);
     if (good)
@@ -143,33 +153,73 @@ static char *checked_text(call *c, rewriter *w, sqlite3_stmt *original) {
     return NULL;
 }
 
+static bool writes_main(call *c, rewriter *w) {
+    const statement *s = &w->analysis.syntax;
+    if (s->kind == CREATES)
+        return s->target.schema.kind == TOKEN_END ? !s->is_temporary
+                                                  : token_names(s->target.schema, "main");
+    return s->kind == INSERTS &&
+           facts_of_program(c, w,
+                            analysis_format(c, &w->analysis, "SELECT 1 FROM %.*s",
+                                            s->target.table.size, s->target.table.text))
+               .reads_main;
+}
+
+/* A table-valued function belongs to main. So SQLite locks that file for it; and before 3.54, may
+ * crash on one that it knew before main was deserialized. */
+static const char *why_no_tables(call *c, rewriter *w) {
+    const char *file = sqlite3_db_filename(c->db, "main");
+    return is_deserialized(c->db, "main") ? "main has been deserialized"
+           : file && *file && !w->facts.reads_main && !writes_main(c, w)
+               ? "the statement does not use main, and gpumap's table would lock that file; open "
+                 "this file, or :memory:, as main"
+               : NULL;
+}
+
+static void start_afresh(rewriter *w) {
+    w->edits.count = w->rewritten_parts = w->copies_in_fragments = 0;
+    for (int i = 0; i < w->spelling.parameter_count; i++)
+        w->spelling.parameters[i].shared_as = 0;
+    w->parts = NULL;
+    w->last_part = &w->parts;
+    w->stand_ins = NULL;
+    w->depends_on_plan = w->has_interleaved_part = w->is_whole_answer = false;
+}
+
+static void look_at_original(call *c, rewriter *w) {
+    const char *respelled = edited_select(c, w, &(edit_list){0});
+    char *select = ok(c) ? as_runnable(c, &w->spelling, respelled) : NULL;
+    w->select = analysis_format(c, &w->analysis, "%s", select);
+    sqlite3_free(select);
+    w->plan = plan_of(c, &w->analysis, w->select);
+    w->facts = facts_of_program(c, w, w->select);
+    w->why_no_tables = why_no_tables(c, w);
+}
+
 static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     const statement *s = &w->analysis.syntax;
     char *text = NULL;
+    look_at_original(c, w);
     const char *quirk = quirk_in_statement(c, w);
     if (quirk) {
         leave_alone(c, w, s->text, quirk);
         return NULL;
     }
+    site whole = site_of_statement(c, w);
     for (w->caution = NO_CAUTION; !text && ok(c) && w->caution <= ONLY_ROW_BY_ROW; w->caution++) {
-        w->edits.count = w->rewritten_parts = 0;
-        for (int i = 0; i < w->spelling.parameter_count; i++)
-            w->spelling.parameters[i].shared_as = 0;
-        w->parts = NULL;
-        w->last_part = &w->parts;
+        start_afresh(w);
         if (s->top != s->body)
-            walk_query(c, w, s->top, (site){0});
-        walk_query(c, w, s->body, (site){0});
+            walk_query(c, w, s->top, whole);
+        walk_query(c, w, s->body, whole);
         if (!w->rewritten_parts)
             return NULL;
         text = checked_text(c, w, original);
     }
     if (!text) {
-        w->parts = NULL;
-        w->last_part = &w->parts;
+        start_afresh(w);
         leave_alone(c, w, s->text,
-                    "rewritten, it would not keep its parameters or its columns, or the authorizer "
-                    "refuses it");
+                    "rewritten, it would not keep its plan, its parameters or its columns, or the "
+                    "authorizer refuses it");
     }
     return text;
 }
@@ -180,7 +230,8 @@ static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
 static bool has_our_names(const char *sql) {
     static const char *const patterns[] = {
         "%gpumap_fragment%", "%gpumap_parameters%", "%gpumap_total%",    "%gpumap_member%",
-        "%gpumap_outer%",    "%gpumap_rows%",       "%gpumap_optional%", "%gpumap_values%"};
+        "%gpumap_outer%",    "%gpumap_rows%",       "%gpumap_optional%", "%gpumap_values%",
+        "%gpumap_check%",    "%gpumap_unused%"};
     for (int i = 0; i < COUNT_OF(patterns); i++)
         if (!sqlite3_strlike(patterns[i], sql, 0))
             return true;
@@ -194,6 +245,8 @@ static char *rewrite_prepared(call *c, sqlite3_stmt *original, gm_rowset *steps)
     if (!has_our_names(sql) && respell(c, sql, &w.spelling) &&
         analysis_open(c, &w.analysis, w.spelling.text) && !w.analysis.syntax.unknown.text)
         text = try_each_caution(c, &w, original);
+    else if (w.spelling.parameter_count > MOST_PARAMETERS)
+        leave_alone(c, &w, span_of("its memberships"), "it has over 2,000 parameters");
     else if (w.analysis.syntax.unknown.text)
         leave_alone(c, &w, w.analysis.syntax.unknown, "gpumap does not know it");
     if (!ok(c)) {
@@ -220,8 +273,12 @@ char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
     else if (may_have_membership(sql) &&
              sqlite3_prepare_v2(c->db, sql, -1, &original, &tail) != SQLITE_OK)
         why = error = format(c, "it has an error: %s", sqlite3_errmsg(c->db));
+    if (error && sqlite3_errcode(c->db) == SQLITE_INTERRUPT)
+        fail_as_sqlite_did(c);
+    int timeout = original && !steps ? stop_waiting_for_locks(c) : 0;
     if (original)
         text = rewrite_prepared(c, original, steps);
+    wait_for_locks_again(c, timeout);
     sqlite3_finalize(original);
     if (steps && !error && c->connection->rewrite != REWRITE_NEVER)
         explain_views(c, sql, steps);

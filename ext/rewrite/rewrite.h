@@ -14,4 +14,7 @@
  */
 char *rewrite_text(call *c, const char *sql, gm_rowset *steps);
 
+/* What gpumap_check does with its arguments: fails if the text that calls it is out of date. */
+bool check_is_current(call *c, int argc, sqlite3_value **argv);
+
 #endif

@@ -2,6 +2,7 @@
 #ifndef GPUMAP_REWRITER_H
 #define GPUMAP_REWRITER_H
 
+#include "query/query_plan.h"
 #include "shape.h"
 #include "spelling.h"
 
@@ -23,8 +24,38 @@ typedef struct part {
     struct part *next;
     level level;
     span text;
-    const char *detail; /* the fragment; or why it was left alone */
+    const char *detail;   /* the fragment; or why it was left alone */
+    const char *function; /* the table-valued one that reads it, if any */
 } part;
+
+/* What rewriting has put in a table's place. */
+typedef enum stand_in_kind {
+    ROWS_FUNCTION,
+    IDENTITY_TEST,
+    SET_OPERATION,
+    EMPTY_TABLE
+} stand_in_kind;
+
+typedef struct stand_in {
+    struct stand_in *next;
+    stand_in_kind kind;
+    token name;
+    const plan_line *loop; /* whose order it keeps; NULL if that cannot show */
+} stand_in;
+
+/* What a SELECT's program shows. */
+typedef struct program_facts {
+    /* It is accepted, calls only deterministic functions, does not read the clock, and gives no
+     * parameter to what might take it for a pointer, which a copy of its value would not be. */
+    bool is_repeatable;
+    bool is_volatile; /* it calls a function that is not deterministic, */
+    bool may_write;   /* and is the application's */
+    bool may_fail;    /* for some rows */
+    bool has_calls, has_limit, has_check;
+    bool has_copy;              /* of a value from one register to another */
+    bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
+    bool reads_main;
+} program_facts;
 
 /* If rewritten text turns out to differ from the original, the next of these is tried. */
 typedef enum caution {
@@ -38,23 +69,36 @@ typedef struct rewriter {
     spelling spelling;
     analysis analysis;
     bool is_auto;
+
+    /* The original; or if it writes, the SELECT that finds its rows. */
+    const char *select;
+    query_plan plan;
+    program_facts facts;
+    bool knows_plan; /* that holds for any values of its parameters, and its scans go forwards */
+    bool may_interleave;       /* the connection may write while it runs */
+    const char *why_no_tables; /* if it may have no table-valued function */
+
+    /* The present try. */
     caution caution;
     edit_list edits;
     part *parts, **last_part;
     int rewritten_parts;
+    stand_in *stand_ins;
+    bool depends_on_plan, has_interleaved_part;
+    bool is_whole_answer;    /* a fragment gives all the statement's rows, as they are */
+    int copies_in_fragments; /* as count_copies has them */
 } rewriter;
 
-/* An arm of a query, and where that is. */
+/* An arm of a query, and what becomes of its rows; or from site_of_input, of those of its FROM. */
 typedef struct site {
     const query *query;
     const arm *arm;
-    bool may_stop;       /* what it is in may want only its first rows */
-    bool is_in_grouping; /* that is grouped by several terms, and may rely on its table's order */
+    bool may_stop;       /* only the first may be wanted */
+    bool order_shows;    /* in the statement's rows or effects */
+    bool is_interleaved; /* the connection may write between two of them */
+    bool is_joined;      /* and a query around it may use one for several of its own */
+    bool is_run_again;   /* it may be run both before and after a write */
 } site;
-
-static inline bool groups_by_several(const arm *of) {
-    return of->group_by && of->group_by->next;
-}
 
 /* Whether it is an UPDATE's or a DELETE's own. */
 static inline bool is_change(const rewriter *w, site at) {
@@ -77,19 +121,23 @@ static inline void add_insertion(call *c, edit_list *list, const char *at, const
 bool is_replaced(const edit_list *list, span text);
 bool has_edit_in(const edit_list *list, span text);
 
-/* These texts belong to the analysis. The second is the statement, or of one that writes the SELECT
- * that finds its rows. */
+/* These texts belong to the analysis. The second is a statement, or of one that writes the SELECT
+ * that finds its rows; and the third is that of the statement being rewritten. */
 const char *edited(call *c, rewriter *w, const edit_list *list, span text);
-const char *edited_select(call *c, rewriter *w, const edit_list *list);
+const char *select_of(call *c, rewriter *w, const statement *s, const edit_list *list);
+
+static inline const char *edited_select(call *c, rewriter *w, const edit_list *list) {
+    return select_of(c, w, &w->analysis.syntax, list);
+}
 
 /* A copy of some text that is wanted only for its types, with NULL for each parameter. */
 const char *without_parameters(call *c, rewriter *w, const char *text);
 
-void add_part(call *c, rewriter *w, level of, span text, const char *detail);
+void add_part(call *c, rewriter *w, part p);
 
 /* Notes why some text is left to SQLite, and returns false. */
 static inline bool leave_alone(call *c, rewriter *w, span text, const char *why) {
-    add_part(c, w, LEFT_ALONE, text, why);
+    add_part(c, w, (part){.level = LEFT_ALONE, .text = text, .detail = why});
     return false;
 }
 
@@ -101,52 +149,62 @@ typedef struct fragment_call {
 } fragment_call;
 
 /* `null` is optional: an expression for NULL that the parameters are to mention. */
-fragment_call call_for(call *c, rewriter *w, site at, const char *fragment_text, const char *null);
+fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const char *fragment_text,
+                       const char *null);
 
-/* ---- What SQLite's planner says: planner.c ---- */
+/* Whether a fragment might make a common table's rows afresh, after a write that the statement's
+ * own copy of them would not show. */
+bool may_share_common_table(const rewriter *w, const char *fragment_text);
+#define SHARES_COMMON_TABLE "SQLite may keep a copy of its common table for other parts too"
 
-typedef struct plan_line {
-    int id, parent;
-    const char *detail;
-} plan_line;
-
-/* It has no lines if the text was rejected. */
-typedef struct query_plan {
-    plan_line *lines;
-    int count;
-} query_plan;
-
-query_plan plan_of(call *c, rewriter *w, const char *select);
-
-/* The first line that matches a GLOB pattern, or NULL. */
-const plan_line *find_line(query_plan plan, const char *pattern);
-
-/* The line for a table that has no loop around it in its own query, or NULL. */
-const plan_line *outer_loop_over(query_plan plan, token table_name);
-bool have_same_loops(query_plan a, query_plan b);
-
-/* Whether each of gpumap's tables in a plan is read just once. */
-bool reads_fragments_once(query_plan plan);
+/* ---- What SQLite would do: program.c ---- */
 
 /* Whether a table in FROM is read by one loop over a b-tree, and gives a row for each that passes.
  */
 bool is_simple_table(call *c, rewriter *w, const selection *of);
 
-/* What a SELECT's program shows. */
-typedef struct program_facts {
-    /* It is accepted, calls only deterministic functions, and gives no parameter to what might take
-     * it for a pointer, which a copy of its value would not be. */
-    bool is_repeatable;
-    bool may_fail; /* for some rows */
-    bool has_calls, has_limit;
-    bool has_copy; /* of a value from one register to another */
-} program_facts;
+/* Whether that is the table's own b-tree, whichever columns are asked for. */
+bool is_scanned_in_table_order(call *c, analysis *a, const selection *of);
+
+/* The function_facts of a node; none if it is no call. */
+unsigned facts_of_call(call *c, analysis *a, const node *n);
 
 #define NOT_REPEATABLE                                                                             \
-    "it calls a function that is not deterministic, or gives a parameter to one of the "           \
-    "application's"
+    "it calls a function that is not deterministic, reads the clock in a view, or gives a "        \
+    "parameter to one of the application's"
 
 program_facts facts_of_program(call *c, rewriter *w, const char *select);
+
+/* ---- Where order can show, and writes can come between rows: order.c ---- */
+
+/* Also fills in what the rewriter knows of the original's plan. */
+site site_of_statement(call *c, rewriter *w);
+site site_of_input(call *c, rewriter *w, site at);
+
+/* Each reads pragmas. */
+bool scans_backwards(call *c);
+bool replacing_may_write_more(call *c);
+
+/* Whether the plan of an UPDATE's or a DELETE's SELECT has the order of its own: block_order.c. */
+bool is_plan_of_change(const rewriter *w, site at, node_list conjuncts);
+
+/* ---- The plan of rewritten text: same_plan.c ---- */
+
+/* The table of a subquery that is never run, and only shows SQLite which tables are read. */
+#define UNUSED_TABLE "gpumap_unused"
+
+void add_stand_in(call *c, rewriter *w, stand_in_kind kind, token name, const plan_line *loop);
+bool has_same_plan(call *c, rewriter *w, query_plan rewritten);
+
+/* Whether each of gpumap's tables in a plan is read just once. */
+bool reads_fragments_once(query_plan plan);
+
+/* ---- check.c ---- */
+
+/* Edited text, with a check that it is current if it needs one; NULL if there is no place for that.
+ */
+bool needs_check(const rewriter *w);
+const char *with_check(call *c, rewriter *w, const char *text);
 
 /* ---- Where SQLite's answer depends on its plan: quirks.c ---- */
 
@@ -172,6 +230,7 @@ typedef struct aggregation {
     edit_list edits; /* these, which the caller frees, */
     const char *results; /* and these aggregates in the fragment */
     int total_count;
+    bool hides_order; /* and then, if its sums are exact and its keys alike, in any order */
 } aggregation;
 
 /* The columns are those of the arm's table, and `rest` the conjuncts that stay in its WHERE. */

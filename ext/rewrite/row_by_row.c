@@ -37,19 +37,56 @@ static bool shapes_the_plan(call *c, rewriter *w, const node *n) {
                        analysis_format(c, &w->analysis, "CASE WHEN gpumap_version() THEN %.*s END",
                                        n->text.size, n->text.text)};
     return !have_same_loops(
-        plan_of(c, w, edited_select(c, w, &(edit_list){0})),
-        plan_of(c, w, edited_select(c, w, &(edit_list){.each = &hidden, .count = 1})));
+        w->plan,
+        plan_of(c, &w->analysis, edited_select(c, w, &(edit_list){.each = &hidden, .count = 1})));
 }
 
-/* Whether SQLite would copy all the inner rows before it answered for one. */
-static bool sqlite_copies_inner(call *c, rewriter *w, const selection *outer, const node *n) {
-    query_plan plan = plan_of(c, w,
-                              stand_alone(c, &w->analysis, outer->scope, "SELECT %.*s FROM %s",
-                                          n->text.size, n->text.text, outer->from));
-    for (int i = 0; n->kind != NODE_EXISTS && i < plan.count; i++)
-        if (!plan.lines[i].parent && !sqlite3_strglob("LIST SUBQUERY *", plan.lines[i].detail))
-            return true;
-    return false;
+static int count_at_top(query_plan plan, const char *pattern) {
+    int count = 0;
+    for (int i = 0; i < plan.count; i++)
+        count += !plan.lines[i].parent && line_says(&plan.lines[i], pattern);
+    return count;
+}
+
+static bool tests_one_table(call *c, const membership *m) {
+    for (int i = 0; i < m->inner.conditions.count; i++)
+        if (has_subquery(m->inner.conditions.each[i]))
+            return false;
+    return m->inner.item && is_schema_table(c, m->inner.scope, m->inner.item);
+}
+
+/* It goes by what the membership adds to the plan of its outer side. An automatic index on an
+ * EXISTS's one table counts as live, as SQLite is always given the first row, and makes it then. */
+static inner_reading how_sqlite_reads(call *c, rewriter *w, const selection *outer, const node *n,
+                                      const membership *m, const char *keys) {
+    analysis *a = &w->analysis;
+    if (m->kind == BY_EXISTS && tests_one_table(c, m))
+        return READS_LIVE;
+    query_plan with = plan_of(c, a,
+                              stand_alone(c, a, outer->scope, "SELECT %.*s FROM %s", n->text.size,
+                                          n->text.text, outer->from));
+    query_plan without =
+        plan_of(c, a, stand_alone(c, a, outer->scope, "SELECT %s FROM %s", keys, outer->from));
+    if (m->kind == BY_EXISTS)
+        return with.count && count_copies(with) == count_copies(without) &&
+                       !find_line(w->plan, "* AUTOMATIC *")
+                   ? READS_LIVE
+                   : READS_BOTH;
+    return count_at_top(with, "* FOR IN-OPERATOR") > count_at_top(without, "* FOR IN-OPERATOR")
+               ? READS_LIVE
+           : count_at_top(with, "LIST SUBQUERY *") > count_at_top(without, "LIST SUBQUERY *")
+               ? READS_COPY
+               : READS_BOTH;
+}
+
+/* SQLite cannot search an index with a membership that is inside a CASE. */
+static const char *why_plan_may_change(call *c, rewriter *w, site at, const node *n,
+                                       const membership *m) {
+    node_list conjuncts = {0};
+    list_conjuncts(c, &w->analysis, &conjuncts, at.arm->where);
+    if (at.order_shows && !m->negated && (!w->knows_plan || !is_plan_of_change(w, at, conjuncts)))
+        return "the order of its rows can show, and gpumap cannot tell what SQLite's will be";
+    return shapes_the_plan(c, w, n) ? "SQLite searches an index with it" : NULL;
 }
 
 /* Newer versions push an IN down into each arm of a compound, where it takes that arm's affinity.
@@ -60,7 +97,7 @@ static bool may_be_pushed_down(call *c, rewriter *w, const selection *outer, con
     if (m->kind != BY_IN || sqlite3_libversion_number() < 3041000)
         return false;
     const char *select = analysis_format(c, a, "SELECT %s FROM %s", keys, outer->from);
-    query_plan plan = plan_of(c, w, stand_alone(c, a, outer->scope, "%s", select));
+    query_plan plan = plan_of(c, &w->analysis, stand_alone(c, a, outer->scope, "%s", select));
     if (!find_line(plan, "COMPOUND QUERY") && !find_line(plan, "MERGE *"))
         return false;
     const value_type *types = observe_types(c, a, outer->scope, select, m->width);
@@ -91,17 +128,25 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     if (may_be_pushed_down(c, w, &outer, &m, keys))
         return leave_alone(c, w, n->text,
                            "its key comes from a compound whose arms may differ in affinity");
-    if (w->is_auto && shapes_the_plan(c, w, n))
-        return leave_alone(c, w, n->text, "SQLite searches an index with it");
-    fragment_call f = call_for(c, w, at, text, NULL);
-    int64_t id =
-        row_lookup_id(w->rewritten_parts, &m, w->is_auto && sqlite_copies_inner(c, w, &outer, n));
+    if (may_share_common_table(w, text))
+        return leave_alone(c, w, n->text, SHARES_COMMON_TABLE);
+    const char *why = why_plan_may_change(c, w, at, n, &m);
+    if (why)
+        return leave_alone(c, w, n->text, why);
+    inner_reading reading = how_sqlite_reads(c, w, &outer, n, &m, keys);
+    bool spans_writes = at.is_interleaved || at.is_run_again;
+    if (reading == READS_BOTH && spans_writes)
+        return leave_alone(c, w, n->text,
+                           "SQLite would see a write between two rows in only part of it");
+    fragment_call f = call_for(c, w, at, spans_writes ? ONE_AT_A_TIME : AS_A_SET, text, NULL);
+    int64_t id = row_lookup_id(w->rewritten_parts, &m, reading == READS_COPY);
+    w->depends_on_plan |= spans_writes || at.order_shows;
     add_edit(c, &w->edits, n->text,
              analysis_format(c, a,
                              "CASE gpumap_member(%lld, %Q, %s, %s) WHEN %d THEN 0 WHEN %d THEN 1 "
                              "WHEN %d THEN NULL ELSE %s END",
                              id, f.fragment, f.parameters ? f.parameters : "NULL", keys, IS_FALSE,
                              IS_TRUE, IS_UNKNOWN, with_fetched_parameters(c, w, n->text, &f, id)));
-    add_part(c, w, ROW_BY_ROW, n->text, f.fragment);
+    add_part(c, w, (part){.level = ROW_BY_ROW, .text = n->text, .detail = f.fragment});
     return ok(c);
 }

@@ -23,7 +23,8 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count) {
     shape s = {.connection = c->connection,
                .column_count = columns.list.count,
                .total_count = total_count,
-               .rowid_column = -1};
+               .rowid_column = -1,
+               .names = columns.list.names};
     sqlite3_str *text = sqlite3_str_new(NULL);
     sqlite3_str_appendall(text, "CREATE TABLE x(");
     for (int i = 0; i < s.column_count; i++) {
@@ -69,23 +70,49 @@ const char *primary_key_of(call *c, analysis *a, const selection *of, column_lis
     return key;
 }
 
+static const char *copy_text(char **room, const char *text) {
+    size_t size = strlen(text) + 1;
+    *room += size;
+    return memcpy(*room - size, text, size);
+}
+
+/* The declaration has every name, so those take no more room than it does. */
 static void register_shape(call *c, const char *name, shape s) {
-    size_t size = strlen(s.declaration) + 1;
-    shape *kept = allocate(c, sizeof s + size);
+    size_t list_bytes = s.column_count * sizeof *s.names;
+    shape *kept = allocate(c, sizeof s + list_bytes + 2 * (strlen(s.declaration) + 1));
     if (!kept)
         return;
+    char *room = (char *)(kept + 1) + list_bytes;
     *kept = s;
-    kept->declaration = memcpy(kept + 1, s.declaration, size);
+    kept->names = (const char **)(kept + 1);
+    kept->declaration = copy_text(&room, s.declaration);
+    for (int i = 0; i < s.column_count; i++)
+        kept->names[i] = copy_text(&room, s.names[i]);
     if (sqlite3_create_module_v2(c->db, name, &shape_module, kept, sqlite3_free) != SQLITE_OK)
         fail_for_memory(c);
+}
+
+#define TOTALS_FUNCTION "gpumap_totals_"
+
+static const char *name_of(call *c, analysis *a, shape s) {
+    return analysis_format(c, a, "%s%016llx", s.total_count ? TOTALS_FUNCTION : "gpumap_rows_",
+                           digest_value(0, text_value(s.declaration)));
+}
+
+bool is_function_of(call *c, analysis *a, shape s, const char *function) {
+    const char *name = ok(c) ? name_of(c, a, s) : NULL;
+    return name && !strcmp(name, function);
+}
+
+bool gives_totals(const char *function) {
+    return !strncmp(function, TOTALS_FUNCTION, strlen(TOTALS_FUNCTION));
 }
 
 /* An authorizer that lists the tables that may be read would turn this one's columns into NULL. */
 const char *shape_function(call *c, analysis *a, shape s) {
     if (!ok(c))
         return NULL;
-    const char *name = analysis_format(c, a, "gpumap_%s_%016llx", s.total_count ? "totals" : "rows",
-                                       digest_value(0, text_value(s.declaration)));
+    const char *name = name_of(c, a, s);
     const char *all =
         analysis_format(c, a, "EXPLAIN SELECT %s rowid, gpumap_parameters FROM %s('')",
                         s.column_count ? "*," : "", name);

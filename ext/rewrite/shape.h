@@ -19,6 +19,7 @@ typedef struct shape {
     int column_count, total_count;
     int rowid_column; /* an INTEGER PRIMARY KEY, or -1 */
     const char *declaration;
+    const char **names; /* of the columns */
 } shape;
 
 /* A table's columns and their types. With no `types`, they cannot be declared again as they are. */
@@ -42,6 +43,10 @@ const char *primary_key_of(call *c, analysis *a, const selection *of, column_lis
 
 /* The name of its function, which is registered if need be; or NULL if the authorizer hides it. */
 const char *shape_function(call *c, analysis *a, shape s);
+
+/* Whether a name that shape_function gave is this shape's; and whether it is one of totals. */
+bool is_function_of(call *c, analysis *a, shape s, const char *function);
+bool gives_totals(const char *function);
 
 extern const sqlite3_module shape_module; /* shape_table.c. Its client data is a shape */
 

@@ -1,5 +1,5 @@
 /* The table-valued function that gives a fragment's rows in one shape. */
-#include "rewriter.h"
+#include "shape.h"
 #include "storage/pager.h"
 
 enum { FRAGMENT, PARAMETERS, FIRST_TOTAL }; /* the hidden columns */
@@ -101,41 +101,7 @@ static int close_cursor(sqlite3_vtab_cursor *base) {
     return SQLITE_OK;
 }
 
-/* A fragment's results may be its table's rowid or its primary key, and must then still be that. */
-static bool tells_rows_apart(call *c, fragment *f, column_list columns) {
-    analysis *a = &f->analysis;
-    const node *first = f->arm->next ? NULL : f->arm->columns->value;
-    if (first && first->kind == NODE_NAME)
-        return names_rowid(columns, first->name) && reads_rowid(c, a, &f->outer, first->text);
-    if (!first || first->kind != NODE_COLLATE)
-        return true;
-    const char *key = primary_key_of(c, a, &f->outer, columns, qualifier_of(f->arm->from));
-    const char *now = key ? stand_alone(c, a, NULL, "%s FROM ", key) : NULL;
-    return now && !strncmp(f->arm->columns->text.text, now, strlen(now));
-}
-
-/* The outer table's columns, which must still be those that the statement was rewritten for. */
-static column_list check_columns(call *c, shape_cursor *cur) {
-    analysis *a = &cur->fragment.analysis;
-    const shape *s = cur->shape;
-    const selection *outer = &cur->fragment.outer;
-    table_columns now = s->column_count
-                            ? columns_to_declare(c, a, outer)
-                            : (table_columns){.list = columns_of(c, a, outer->scope, outer->from)};
-    const char *declaration = now.types ? shape_of(c, a, now, s->total_count).declaration : "";
-    if (ok(c) &&
-        ((s->column_count && strcmp(declaration, s->declaration) != 0) ||
-         !tells_rows_apart(c, &cur->fragment, now.list) || !has_only_anti_joins(c, &cur->fragment)))
-        fail_for_schema(c, "a table has gone or its columns have changed");
-    if (!shape_function(c, a, *s))
-        fail_for_schema(c, "the authorizer now hides what gpumap gives");
-    if (s->total_count && !has_own_aggregates(c, a))
-        fail_for_schema(c, "an aggregate function has been replaced");
-    return now.list;
-}
-
-static rows_request request_for(call *c, shape_cursor *cur, column_list columns, uint64_t used,
-                                int order) {
+static rows_request request_for(call *c, shape_cursor *cur, uint64_t used, int order) {
     analysis *a = &cur->fragment.analysis;
     const shape *s = cur->shape;
     const char **names = statement_allocate(c, &a->syntax, (s->column_count + 1) * sizeof *names);
@@ -144,7 +110,7 @@ static rows_request request_for(call *c, shape_cursor *cur, column_list columns,
         bool orders = order == BY_ROWID_COLUMN && i == s->rowid_column;
         cur->places[i] = column_is_used(used, i) || orders ? request.column_count : -1;
         if (cur->places[i] >= 0)
-            names[request.column_count++] = columns.names[i];
+            names[request.column_count++] = s->names[i];
         request.ordered_by = orders ? cur->places[i] : request.ordered_by;
     }
     /* The fragment's result is the rowid, if the statement wants that. */
@@ -170,15 +136,16 @@ static int filter_rows(sqlite3_vtab_cursor *base, int order, const char *words, 
     call *c = &cur->call;
     close_rows(cur);
     poll_retain(c->connection);
+    int timeout = stop_waiting_for_locks(c);
     const char *text = name_from(c, argv[FRAGMENT], "fragment");
     if (text &&
         fragment_open(c, &cur->fragment, text,
                       argc > PARAMETERS ? value_from(c, argv[PARAMETERS]) : (gm_value){0})) {
-        column_list columns = check_columns(c, cur);
-        rows_request request = request_for(
-            c, cur, columns, strtoull(words + strlen(SHAPE_INDEX_WORD), NULL, 16), order);
+        rows_request request =
+            request_for(c, cur, strtoull(words + strlen(SHAPE_INDEX_WORD), NULL, 16), order);
         cur->rows = ok(c) ? rows_open(c, &cur->fragment, request) : NULL;
     }
+    wait_for_locks_again(c, timeout);
     if (!cur->rows)
         poll_release(c->connection);
     cur->position = 0;

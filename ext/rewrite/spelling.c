@@ -37,6 +37,40 @@ static bool accepts_as_names(call *c, const char *sql, const char *only) {
     return prepared;
 }
 
+const char *const date_functions[] = {
+    "date",     "time",         "datetime",     "julianday",         "unixepoch", "strftime",
+    "timediff", "current_date", "current_time", "current_timestamp", NULL};
+
+bool is_date_function(token name) {
+    const char *const *known = date_functions;
+    while (*known && !token_names(name, *known))
+        known++;
+    return *known;
+}
+
+static bool is_clock_word(token t) {
+    return t.kind == TOKEN_WORD && is_date_function(t) && !sqlite3_strnicmp(t.text, "current_", 8);
+}
+
+/* Where a date function of constants ends, if one starts with this token; or NULL. */
+static const char *end_of_clock_call(token first, const char *cursor) {
+    if (is_clock_word(first))
+        return cursor;
+    if (!is_date_function(first) || !token_is(next_token(&cursor), "("))
+        return NULL;
+    for (int open = 1; open;) {
+        token t = next_token(&cursor);
+        const char *ahead = cursor;
+        bool is_constant = t.kind == TOKEN_MARK || token_is_parameter(t) || *t.text == '\'' ||
+                           (*t.text >= '0' && *t.text <= '9') || is_clock_word(t) ||
+                           (is_date_function(t) && token_is(next_token(&ahead), "("));
+        if (!is_constant)
+            return NULL;
+        open += token_is(t, "(") - token_is(t, ")");
+    }
+    return cursor;
+}
+
 bool respell(call *c, const char *sql, spelling *out) {
     *out = (spelling){0};
     bool has_strings = strchr(sql, '"') && !accepts_as_names(c, sql, NULL),
@@ -52,9 +86,14 @@ bool respell(call *c, const char *sql, spelling *out) {
         bool is_name = is_doubtful && ++trials <= MOST_TRIALS && accepts_as_names(c, sql, t.text);
         /* Apart from its table, a column named TRUE would not be missed. */
         understood = trials <= MOST_TRIALS && !(is_truth && is_name);
-        if (token_is_parameter(t) &&
+        const char *clock_end = is_alone ? end_of_clock_call(t, cursor) : NULL;
+        if ((clock_end || token_is_parameter(t)) &&
             grow(c, &out->parameters, out->parameter_count, sizeof *out->parameters)) {
-            out->parameters[out->parameter_count++] = (struct parameter){.written = t};
+            cursor = clock_end ? clock_end : cursor;
+            t.size = (int)(cursor - t.text);
+            out->parameters[out->parameter_count++] =
+                (struct parameter){.written = t, .is_clock = clock_end};
+            understood &= out->parameter_count <= MOST_PARAMETERS;
             sqlite3_str_appendf(text, "%.*s?%d", (int)(t.text - copied), copied,
                                 out->parameter_count);
             copied = cursor;
@@ -125,7 +164,7 @@ char *as_runnable(call *c, const spelling *s, const char *text) {
 
 static bool is_bare(const spelling *s, token t) {
     const struct parameter *p = &s->parameters[place_of(t) - 1];
-    return p->written.size == 1 && !p->shared_as;
+    return (p->written.size == 1 || p->is_clock) && !p->shared_as;
 }
 
 bool keeps_parameters(const spelling *s, const char *text) {

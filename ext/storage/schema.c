@@ -40,14 +40,24 @@ bool schema_has(call *c, const char *schema, const char *table) {
     return entry.type == TABLE_ENTRY || entry.type == VIEW_ENTRY;
 }
 
+/* It asks the schema as SQLite has loaded it, and so holds no lock on a file that lacks the table.
+ */
+static bool loaded_schema_has(call *c, const char *schema, const char *table) {
+    char *missing = format(c, "no such table: %s.%s", schema, table);
+    sqlite3_finalize(sql_prepare(c, "SELECT 1 FROM \"%w\".\"%w\"", schema, table));
+    bool has = !missing || !c->error || strcmp(c->error, missing) != 0;
+    sqlite3_free(missing);
+    return forget_rejection(c) && has;
+}
+
 char *find_schema(call *c, const char *table) {
     if (schema_has(c, "temp", table))
         return format(c, "temp");
     char *found = NULL;
     sqlite3_stmt *list =
-        schema_has(c, "main", table) ? NULL : sql_pragma(c, "main", "database_list", NULL);
+        loaded_schema_has(c, "main", table) ? NULL : sql_pragma(c, "main", "database_list", NULL);
     while (!found && sql_row(c, list))
-        if (sqlite3_column_int(list, 0) > 1 && schema_has(c, sql_text(c, list, 1), table))
+        if (sqlite3_column_int(list, 0) > 1 && loaded_schema_has(c, sql_text(c, list, 1), table))
             found = format(c, "%s", sql_text(c, list, 1));
     sqlite3_finalize(list);
     /* If it is nowhere, SQLite will say so when main is asked for it. */

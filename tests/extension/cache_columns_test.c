@@ -125,7 +125,7 @@ TEST(without_rowid_and_from_a_covering_index) {
         run("%s; INSERT INTO t SELECT i, i %% 77, zeroblob(90) FROM %s", context = *table,
             series(1500));
         for (int i = 0; i < 2; i++) {
-            check_thrice("SELECT v, count(*), sum(k) FROM t WHERE " KNOWN_KEY " GROUP BY v");
+            check_thrice("SELECT count(*), sum(v), sum(k) FROM t WHERE " KNOWN_KEY);
             assert_true(i || cached("kind = 'column' AND name = 't' AND uses > 0") == 2);
             check_thrice("SELECT k, length(w) FROM t WHERE " KNOWN_KEY " ORDER BY k, v");
             run("INSERT INTO t VALUES (2, %d, 0)", 100 + i);

@@ -178,9 +178,11 @@ TEST(explain_says_why_a_join_is_left_alone) {
     static const char *const join =
         "SELECT day, country FROM events e JOIN users u ON id = user_id";
     make_shop_under_auto();
-    explains(1, "SQLite keeps the join with users u: *no condition on that table*with IN*", join);
-    explains(1, "Rows:*", text("%s WHERE " KNOWN, join));
-    explains(0, "SQLite keeps*", text("%s WHERE " KNOWN, join));
+    explains(1, "SQLite keeps the join with users u: *no condition on that table*", join);
+    explains(1, "Rows:*", text("%s WHERE " KNOWN " ORDER BY 1", join));
+    explains(0, "SQLite keeps*", text("%s WHERE " KNOWN " ORDER BY 1", join));
+    explains(1, "SQLite keeps events e: the connection may write between two of its rows*",
+             text("%s WHERE " KNOWN, join));
     explains(0, "SQLite keeps*", "SELECT day FROM events JOIN users ON id = user_id");
     explains(1, "SQLite keeps the join with users: *LEFT JOIN only if*no match*",
              "SELECT day, country FROM events LEFT JOIN users ON id = user_id");
@@ -362,7 +364,7 @@ TEST(the_guards_let_common_statements_by) {
 }
 
 static bool has_operator(const char *sql) {
-    return strstr(strrchr(sql, '\''), "EXCEPT");
+    return strstr(sql, " FROM u WHERE 0");
 }
 
 /* Each first column is distinct, repeats, or has values that are equal but not the same. */

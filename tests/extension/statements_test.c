@@ -7,7 +7,7 @@
 enum { MAX_DIFFERENCES = 3 };
 
 static struct {
-    int cases, valid, with_rows, errors, sqlite_wrong, differences;
+    int cases, valid, with_rows, errors, too_slow, differences;
     int rewritten, totals, rows, row_by_row, writes;
 } counts;
 
@@ -17,7 +17,7 @@ static void try(trial t) {
     counts.valid += v.is_valid;
     counts.with_rows += v.has_rows;
     counts.errors += v.has_error;
-    counts.sqlite_wrong += v.is_sqlite_wrong;
+    counts.too_slow += v.is_too_slow;
     counts.differences += v.differs;
     counts.rewritten += v.levels != 0;
     counts.totals += (v.levels & TOTALS) != 0;
@@ -34,10 +34,9 @@ static void start_counting(void) {
 static void stop_counting(void) {
     clear_scene();
     printf("# %d cases: %d valid, %d with rows, %d with errors; %d rewritten: %d to totals, %d to "
-           "rows, %d row by row; %d of them writes. SQLite contradicted itself in %d\n",
+           "rows, %d row by row; %d of them writes. SQLite was too slow for %d\n",
            counts.cases, counts.valid, counts.with_rows, counts.errors, counts.rewritten,
-           counts.totals, counts.rows, counts.row_by_row, counts.writes, counts.sqlite_wrong);
-    assert_in_range(counts.sqlite_wrong, 0, 2 + counts.cases / 5000);
+           counts.totals, counts.rows, counts.row_by_row, counts.writes, counts.too_slow);
     assert_int_equal(counts.differences, 0);
 }
 
@@ -54,7 +53,10 @@ static void try_random_statement(void) {
     trial t = one_in(4) ? any_write() : any_select();
     t.sql = scatter_spelling(draft.ctes ? text("WITH %s %s", draft.ctes, t.sql) : t.sql);
     t.next_value = any_value;
-    t.may_doubt_sqlite = !current.is_large; /* it would take too long */
+    t.more_runs = 2;
+    t.most_steps = 2000 + current.size / 5;
+    if (!t.effects && one_in(4))
+        add_interruptions(&t);
     try(t);
     /* gpumap_explain plans as a run would, which is too slow to do for each. Its own rows need
      * memory. */
@@ -62,14 +64,14 @@ static void try_random_statement(void) {
         assert_true(number("SELECT EXISTS (SELECT 1 FROM gpumap_explain(%Q))", t.sql));
 }
 
-static void try_random_statements(bool large, int databases, int statements) {
+static void try_random_statements(int size, int databases, int statements) {
     start_counting();
     for (int round = 0; round < scaled(databases) && counts.differences < MAX_DIFFERENCES;
          round++) {
         int before = counts.differences;
         seed_round(round);
         forget_text();
-        make_database(large);
+        make_database(size);
         for (int i = 0; i < statements && counts.differences == before; i++)
             try_random_statement();
         if (counts.differences > before)
@@ -80,17 +82,22 @@ static void try_random_statements(bool large, int databases, int statements) {
 }
 
 TEST(random_statements_on_small_tables) {
-    try_random_statements(false, 40, 50);
+    try_random_statements(0, 40, 50);
     expect_percent(counts.valid, 90);
     expect_percent(counts.with_rows, 55);
-    expect_percent(counts.totals, 7);
-    expect_percent(counts.rows, 33);
-    expect_percent(counts.row_by_row, 20);
-    expect_percent(counts.writes, 14);
+    expect_percent(counts.totals, 4);
+    expect_percent(counts.rows, 18);
+    expect_percent(counts.row_by_row, 30);
+    expect_percent(counts.writes, 20);
+}
+
+TEST(random_statements_on_middling_tables) {
+    try_random_statements(3000, 8, 25);
+    expect_percent(counts.rewritten, 30);
 }
 
 TEST(random_statements_on_large_tables) {
-    try_random_statements(true, 3, 12);
+    try_random_statements(100000, 1, 12);
     expect_percent(counts.rewritten, 30);
 }
 
@@ -182,5 +189,5 @@ TEST(every_pairing_of_types) {
     expect_percent(counts.rewritten, 80);
 }
 
-SUITE(CASE(random_statements_on_small_tables), CASE(random_statements_on_large_tables),
-      CASE(both_sides_large), CASE(every_pairing_of_types))
+SUITE(CASE(random_statements_on_small_tables), CASE(random_statements_on_middling_tables),
+      CASE(random_statements_on_large_tables), CASE(both_sides_large), CASE(every_pairing_of_types))

@@ -46,7 +46,7 @@ finishes_where_sqlite_does() {
         finishes "$1" $((least + more)) always ||
             { echo "# under ulimit $1 of $((least + more)) MB: $(tail -n 1 output)" && return 1; }
     done
-    [ "$(grep -cE 'gpumap_(rows|totals)_' rewritten)" = 2 ]
+    [ "$(grep -cE "'gpumap_(rows|totals)_" rewritten)" = 2 ]
 }
 
 for option in -v -d; do

@@ -97,8 +97,11 @@ static const char *must_rewrite(const char *sql) {
     return ours;
 }
 
+/* Another connection may have changed an index meanwhile. */
 void check_plain(const char *sql) {
-    const char *got = rows("%s", must_rewrite(sql));
+    const char *got;
+    while (attempt(must_rewrite(sql), &got) && strstr(got, "rewrite the statement again"))
+        continue;
     expect_text(got, rows("%s", sql), sql);
 }
 

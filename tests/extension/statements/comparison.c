@@ -2,7 +2,6 @@
 #include "comparison.h"
 
 #include <stdio.h>
-#include <xxhash.h>
 
 #include "gpumap.h"
 
@@ -32,8 +31,7 @@ int levels_of(const char *sql) {
 typedef struct outcome {
     const char *summary; /* names, types, counts and errors */
     const char *rows;    /* a line each: its own, and then those of its effects */
-    uint64_t digest;     /* of those rows, whatever their order */
-    bool has_rows, has_error;
+    bool has_rows, has_error, is_too_slow;
 } outcome;
 
 static void describe(sqlite3_str *out, sqlite3_stmt *statement) {
@@ -45,37 +43,42 @@ static void describe(sqlite3_str *out, sqlite3_stmt *statement) {
     sqlite3_str_appendall(out, sqlite3_stmt_readonly(statement) ? "reads" : "writes");
 }
 
-/* Returns the code that ended them. Rows of different parts never stand in for each other. */
-static int take_rows(sqlite3_str *out, sqlite3_stmt *statement, int part, uint64_t *digest) {
+/* Returns the code that ended them. */
+static int take_rows(sqlite3_str *out, sqlite3_stmt *statement, const interruption *between) {
     int code;
-    while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-        int start = sqlite3_str_length(out);
+    for (int row = 1; (code = sqlite3_step(statement)) == SQLITE_ROW; row++) {
         for (int i = 0; i < sqlite3_column_count(statement); i++) {
             show_value(out, statement, i);
             sqlite3_str_appendchar(out, 1, '|');
         }
         sqlite3_str_appendchar(out, 1, '\n');
-        *digest += XXH64(sqlite3_str_value(out) + start, sqlite3_str_length(out) - start, part);
+        for (int i = 0; between && i < MOST_INTERRUPTIONS; i++)
+            if (between[i].after_rows == row)
+                sqlite3_str_appendf(out, "a write gave %d\n",
+                                    sqlite3_exec(db, between[i].sql, NULL, NULL, NULL));
     }
     return code;
 }
 
-static void take_effects(sqlite3_str *out, const char *effects, uint64_t *digest) {
-    for (int part = 1; *effects; part++) {
+static void take_effects(sqlite3_str *out, const char *effects) {
+    while (*effects) {
         sqlite3_stmt *statement;
         if (sqlite3_prepare_v2(db, effects, -1, &statement, &effects)) {
             /* A CREATE TABLE that failed has left nothing to read. */
             sqlite3_str_appendall(out, sqlite3_errmsg(db));
-            *digest += part;
             return;
         }
         sqlite3_str_appendall(out, "and then:\n");
-        assert_int_equal(take_rows(out, statement, part, digest), SQLITE_DONE);
+        assert_int_equal(take_rows(out, statement, NULL), SQLITE_DONE);
         sqlite3_finalize(statement);
     }
 }
 
-static outcome observe(sqlite3_stmt *statement, const trial *t) {
+static int count_down(void *steps_left) {
+    return --*(int *)steps_left <= 0;
+}
+
+static outcome observe(sqlite3_stmt *statement, const trial *t, int most_steps) {
     outcome o = {0};
     sqlite3_str *summary = sqlite3_str_new(NULL), *lines = sqlite3_str_new(NULL);
     bool was_idle = sqlite3_get_autocommit(db);
@@ -83,7 +86,12 @@ static outcome observe(sqlite3_stmt *statement, const trial *t) {
         run(was_idle ? "BEGIN" : "SAVEPOINT trial");
     int64_t total = sqlite3_total_changes64(db);
     sqlite3_set_last_insert_rowid(db, 0);
-    int code = take_rows(lines, statement, 0, &o.digest);
+    if (most_steps)
+        sqlite3_progress_handler(db, 1000, count_down, &most_steps);
+    int code = take_rows(lines, statement, t->between_rows);
+    if (t->most_steps)
+        sqlite3_progress_handler(db, 0, NULL, NULL);
+    o.is_too_slow = code == SQLITE_INTERRUPT && t->most_steps && most_steps <= 0;
     o.has_error = code != SQLITE_DONE;
     if (o.has_error)
         sqlite3_str_appendf(summary, "error %d: %s, ", sqlite3_extended_errcode(db),
@@ -98,7 +106,7 @@ static outcome observe(sqlite3_stmt *statement, const trial *t) {
     bool is_idle = sqlite3_get_autocommit(db);
     sqlite3_str_appendall(summary, t->effects && is_idle ? ", ends the transaction" : "");
     if (t->effects)
-        take_effects(lines, t->effects, &o.digest);
+        take_effects(lines, t->effects);
     if (t->effects && !is_idle)
         run(was_idle ? "ROLLBACK" : "ROLLBACK TO trial; RELEASE trial");
     o.summary = keep(summary);
@@ -108,24 +116,8 @@ static outcome observe(sqlite3_stmt *statement, const trial *t) {
 
 /* ---- Comparing two runs ---- */
 
-static bool are_alike(const outcome *ours, const outcome *plain, bool any_order) {
-    return !strcmp(ours->summary, plain->summary) &&
-           (any_order ? ours->digest == plain->digest : !strcmp(ours->rows, plain->rows));
-}
-
-/* An index must not change an answer, but in a few rare cases SQLite lets it. */
-static outcome observe_without_indexes(sqlite3_stmt *plain, const trial *t) {
-    sqlite3_stmt *drops = prepare(
-        "SELECT group_concat(printf('DROP INDEX %%s.%%s;', t.schema, i.name), '') "
-        "FROM pragma_table_list t, pragma_index_list(t.name, t.schema) i WHERE origin = 'c'");
-    assert_int_equal(sqlite3_step(drops), SQLITE_ROW);
-    const char *sql = text("%s", sqlite3_column_text(drops, 0));
-    sqlite3_finalize(drops);
-    int64_t was_automatic = number("PRAGMA automatic_index");
-    run("PRAGMA automatic_index = OFF; SAVEPOINT unindexed; %s", sql);
-    outcome o = observe(plain, t);
-    run("ROLLBACK TO unindexed; RELEASE unindexed; PRAGMA automatic_index = %lld", was_automatic);
-    return o;
+static bool are_alike(const outcome *ours, const outcome *plain) {
+    return !strcmp(ours->summary, plain->summary) && !strcmp(ours->rows, plain->rows);
 }
 
 /* Binds the same new values to both, and returns the shell's commands for that. */
@@ -150,9 +142,10 @@ static void report(const trial *t, const char *bindings, const char *rewritten, 
     size_t same = 0;
     for (size_t at = 0; ours->rows[at] && ours->rows[at] == plain->rows[at]; at++)
         same = ours->rows[at] == '\n' ? at + 1 : same;
-    const char *what = strcmp(ours->summary, plain->summary) != 0 ? "summary"
-                       : ours->digest != plain->digest            ? "rows"
-                                                                  : "order";
+    const char *what = strcmp(ours->summary, plain->summary) != 0 ? "summary" : "rows";
+    EACH (write, t->between_rows)
+        if (write->sql)
+            bindings = text("%s-- After row %d: %s\n", bindings, write->after_rows, write->sql);
     (void)fprintf(stderr,
                   "-- A difference in %s, on SQLite %s. For the shell, in an empty folder:\n"
                   ".load gpumap\n%s%s-- As given:\n%s\n;\n-- As rewritten:\n%s\n;\n"
@@ -177,20 +170,19 @@ verdict compare_with_sqlite(trial t) {
     outcome got = prepare_with(gpumap_prepare, t.sql, &ours);
     const char *rewritten = ours ? sqlite3_sql(ours) : "", *bindings = "";
     verdict v = {.levels = levels_of(rewritten), .is_valid = plain};
-    v.differs = !are_alike(&got, &expected, false);
-    int runs = !plain ? 0 : t.next_value && sqlite3_bind_parameter_count(plain) ? 2 : 1;
-    for (; runs && !v.differs; runs--) {
-        bindings = bind_both(ours, plain, &t);
-        expected = observe(plain, &t);
-        got = observe(ours, &t);
+    v.differs = !are_alike(&got, &expected);
+    bool has_values = t.next_value && sqlite3_bind_parameter_count(plain);
+    for (int run = 0; plain && run <= t.more_runs && !v.differs; run++) {
+        if (!run || has_values) {
+            bindings = bind_both(ours, plain, &t);
+            expected = observe(plain, &t, t.most_steps);
+        }
+        if ((v.is_too_slow = expected.is_too_slow))
+            break;
+        got = observe(ours, &t, 0);
         v.has_rows |= expected.has_rows;
         v.has_error |= expected.has_error;
-        v.differs = !are_alike(&got, &expected, t.any_order);
-    }
-    if (v.differs && plain && t.may_doubt_sqlite && !are_alike(&got, &expected, true)) {
-        outcome second = observe_without_indexes(plain, &t);
-        v.is_sqlite_wrong = are_alike(&got, &second, t.any_order);
-        v.differs = !v.is_sqlite_wrong;
+        v.differs = !are_alike(&got, &expected);
     }
     if (v.differs)
         report(&t, bindings, ours ? sqlite3_sql(ours) : "", &got, &expected);

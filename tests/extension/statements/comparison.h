@@ -12,22 +12,31 @@ enum { TOTALS = 1, ROWS = 2, ROW_BY_ROW = 4 };
 /* The levels that some rewritten text uses, as those bits. */
 int levels_of(const char *sql);
 
+/* A statement that the application runs once it has had so many rows of another. */
+typedef struct interruption {
+    int after_rows;
+    const char *sql;
+} interruption;
+
+enum { MOST_INTERRUPTIONS = 4 };
+
 typedef struct trial {
     const char *sql;
-    bool any_order;      /* nothing promises the order of its rows */
     const char *effects; /* for a write, SELECTs that show what it may have changed */
-    /* Gives a literal for each parameter. Statements that have any are run twice. */
+    /* Gives a literal for each parameter, afresh for each run. */
     const char *(*next_value)(void);
-    bool may_doubt_sqlite; /* see `is_sqlite_wrong` */
+    int more_runs;                                 /* after the first */
+    interruption between_rows[MOST_INTERRUPTIONS]; /* these need `effects` too */
+    int most_steps; /* if not 0, it is not compared if SQLite takes more, in thousands */
 } trial;
 
 typedef struct verdict {
     int levels;
-    bool is_valid;        /* SQLite could prepare it */
-    bool has_rows;        /* it gave or changed some */
-    bool has_error;       /* when it ran */
-    bool is_sqlite_wrong; /* by its own word: with no indexes, it gives what gpumap gave */
-    bool differs;         /* and a script that shows how has been printed */
+    bool is_valid;    /* SQLite could prepare it */
+    bool has_rows;    /* it gave or changed some */
+    bool has_error;   /* when it ran */
+    bool is_too_slow; /* for SQLite */
+    bool differs;     /* and a script that shows how has been printed */
 } verdict;
 
 /* Any write is undone. */

@@ -66,14 +66,14 @@ static const char *value_in(range r) {
     return r.has_nulls && one_in(6) ? "NULL" : current.pool[r.first + below(r.count)];
 }
 
-static const char *small_contents(const table *t) {
+static const char *small_contents(const table *t, bool has_tame_amounts) {
     static const char *const wild_amounts[] = {
         "{9223372036854775807|-9223372036854775807|4611686018427387904|1|-1|9007199254740993}",
         "{1|2|3|4|5|6|7|0.1|2.5|1e18|NULL}",
         "{1|2|3|4|5|'6'|'x'|x'37'|NULL}",
     };
     const char *amounts =
-        t->has_tame_amounts ? "{1|2|3|7|10|-5|0|5000000000|NULL}" : PICK(wild_amounts);
+        has_tame_amounts ? "{1|2|3|7|10|-5|0|5000000000|NULL}" : PICK(wild_amounts);
     const char *categories = one_in(2) ? "{1|2|3|7|NULL}" : "{'a'|'b'|'2026-10-01'|''|1|NULL}";
     range ranges[] = {any_range(), any_range(), any_range()};
     sqlite3_str *out = sqlite3_str_new(NULL);
@@ -87,26 +87,42 @@ static const char *small_contents(const table *t) {
     return keep(out);
 }
 
+/* A number below `limit` for each row i: evenly spread, in runs, or skewed to a few small ones. */
+static const char *any_spread(int limit) {
+    const char *even = vary("(i * {7919|104729|31} %% %d)", limit);
+    switch (below(6)) {
+    case 0:
+        return vary("(i / {3|100} %% %d)", limit);
+    case 1:
+    case 2:
+        return text("(%d / (%s + 1) - 1)", limit, even);
+    case 3:
+        return vary("iif(i %% {2|10}, 7, %s)", even);
+    default:
+        return even;
+    }
+}
+
 /* Odd values come late and seldom, so that most chunks are done before one is met. */
-static const char *large_contents(const table *t) {
+static const char *large_contents(const table *t, bool has_tame_amounts) {
     const char *keys = "";
     for (int k = FIRST_KEY; k <= OWN_KEY; k++) {
-        const char *key = with_table(large_key, vary("(i * {7919|104729|31} %% %d)",
-                                                     k == SECOND_KEY ? 11 : t->rows / 2 + 3));
+        const char *key = with_table(large_key, any_spread(k == SECOND_KEY ? 11 : t->rows / 2 + 3));
         keys = text(one_in(4) ? "%s, iif(i %% 5003, %s, NULL)" : "%s, %s", keys, key);
     }
     const char *category = vary("{i %% 7|i * 31 %% 5000|date(2460000 + i %% 3000)}");
-    const char *amount = t->has_tame_amounts ? "nullif(i % 1000 - 300, 5)"
-                                             : vary("iif(i > %d, {0.5|'x'|4611686018427387904}, i)",
-                                                    t->rows - t->rows / 50);
+    const char *amount = has_tame_amounts ? "nullif(i % 1000 - 300, 5)"
+                                          : vary("iif(i > %d, {0.5|'x'|4611686018427387904}, i)",
+                                                 t->rows - t->rows / 50);
     return text("SELECT i * 3%s, %s, %s FROM %s", keys, category, amount, series(t->rows));
 }
 
-const char *table_contents(table *t) {
-    t->has_tame_amounts = !one_in(4);
-    return !t->rows           ? "SELECT 1, 2, 3, 4, 5, 6 WHERE 0"
-           : current.is_large ? large_contents(t)
-                              : small_contents(t);
+/* Tame amounts are small integers, whose sum is the same in any order. */
+const char *table_contents(const table *t) {
+    bool has_tame_amounts = !one_in(4);
+    return !t->rows       ? "SELECT 1, 2, 3, 4, 5, 6 WHERE 0"
+           : current.size ? large_contents(t, has_tame_amounts)
+                          : small_contents(t, has_tame_amounts);
 }
 
 const char *list_contents(int columns) {

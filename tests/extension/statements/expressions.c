@@ -3,8 +3,6 @@
 
 const char *column_of(const term *from, column which) {
     const char *name = from->table->columns[which];
-    if (which == SERIAL)
-        draft.may_seek = true;
     bool is_bare = from->is_alone ? !one_in(3) : which == OWN_KEY && one_in(4);
     return is_bare ? spell_name(name)
                    : text("%s.%s", spell_name(from->qualifier), spell_name(name));
@@ -48,7 +46,7 @@ const char *constant(void) {
     case 0:
     case 1:
     case 2:
-        return vary("{?|?|?|?{1|2|5}|:{a|b}|@a|${a|b}}");
+        return vary("{?|?|?|?{1|2|5}|:{a|b}|@a|${a|b}|#a|$a::b}");
     case 3:
         return around("{CAST(@ AS {TEXT|INTEGER})|(@)|coalesce(NULL, @)|@ COLLATE NOCASE|NULL|"
                       "lower(@)|(SELECT @)|date('2026-10-08', '-7 days')|\"no such column\"|? + 1}",

@@ -1,7 +1,7 @@
 /* A seeded generator of statements with memberships, and of the tables that they run on.
  *
  * Strings are kept as `text` keeps them. Nothing that is generated fails for one row and not for
- * another, but for sums and constraints, since SQL does not say which condition is tried first. */
+ * another, but for sums and constraints, since gpumap may test a condition for fewer rows. */
 #ifndef TESTS_STATEMENTS_GENERATOR_H
 #define TESTS_STATEMENTS_GENERATOR_H
 
@@ -45,15 +45,12 @@ typedef struct table {
     int rows;
     int stored; /* which stored table it is, or reads */
     bool has_rowid;
-    bool is_hidden;        /* by a table of the same name in an earlier schema */
-    bool is_compound;      /* a view with UNION ALL */
-    bool is_map;           /* a gpumap table */
-    bool has_other_order;  /* SQLite may read it through an index */
-    bool has_tame_amounts; /* small integers, whose sum is the same in any order */
+    bool is_hidden; /* by a table of the same name in an earlier schema */
+    bool is_map;    /* a gpumap table */
 } table;
 
 typedef struct database {
-    bool is_large;
+    int size; /* of its two large tables, roughly; 0 if it has none */
     table tables[TABLES];
     const char *pool[POOL_VALUES]; /* literals, of which small tables and constants are made */
 } database;
@@ -61,7 +58,7 @@ typedef struct database {
 extern database current;
 
 /* Makes new files, with those tables and with single(k), pair(k, l), child(parent) and log. */
-void make_database(bool large);
+void make_database(int size);
 
 /* Makes a new file with only o and i, which are large and have keys of one type. */
 void make_large_pair(void);
@@ -70,8 +67,8 @@ void make_large_pair(void);
 void choose_contents(void);
 const char *key_type(void);
 
-/* Rows for an INSERT into all of a table's COLUMNS. It sets `has_tame_amounts`. */
-const char *table_contents(table *t);
+/* Rows for an INSERT into all of a table's COLUMNS. */
+const char *table_contents(const table *t);
 const char *list_contents(int columns);
 
 /* ---- Parts of a statement: terms.c, expressions.c and memberships.c ---- */
@@ -90,7 +87,6 @@ typedef struct statement_draft {
     int names;        /* aliases and CTEs so far */
     int depth;        /* of subqueries */
     int outer_rows;   /* of the largest table in the outermost FROM */
-    bool may_seek;    /* a rowid or primary key has been used */
 } statement_draft;
 
 extern statement_draft draft;
@@ -118,7 +114,6 @@ const char *filter(const term *outer);
 typedef struct join {
     term inner;
     const char *text, *where;
-    bool keeps_order; /* each outer row comes once at most, in the order of a scan */
 } join;
 join any_join(const term *outer);
 
@@ -128,14 +123,13 @@ join any_join(const term *outer);
 typedef struct body {
     term outer, joined; /* the second is the first again if there is no join */
     const char *text;
-    bool in_order; /* plain SQLite is sure to take its rows in the order of a scan */
 } body;
-
-/* Whether that is so of one table under this WHERE clause. */
-bool is_scanned_in_order(const table *t, const char *where);
 
 body any_body(void);
 trial any_select(void);
 trial any_write(void);
+
+/* Has the application write to the tables between some of a SELECT's rows. */
+void add_interruptions(trial *t);
 
 #endif

@@ -1,10 +1,11 @@
 /* IN, EXISTS and joins, and the WHERE clauses that hold them. */
 #include "generator.h"
 
-/* Plain SQLite takes quadratic time for most memberships, so one of their sides must be small. */
+/* With no index, plain SQLite takes quadratic time for most memberships, and is cut off. So one of
+ * their sides is usually small. */
 static const table *affordable_table(void) {
     const table *t = any_table();
-    while (t->rows > FEW_ROWS && (draft.outer_rows > FEW_ROWS || draft.depth))
+    while (t->rows > FEW_ROWS && (draft.outer_rows > FEW_ROWS || draft.depth) && !one_in(3))
         t = any_table();
     return t;
 }
@@ -56,7 +57,7 @@ static const char *key_list(const term *from, int width) {
 /* ---- IN ---- */
 
 static const char *in_select(const term *outer, int width) {
-    bool is_correlated = one_in(16) && !(current.is_large && draft.depth);
+    bool is_correlated = one_in(16) && !(current.size && draft.depth);
     const table *t = width > 1 || is_correlated ? affordable_table() : any_table();
     term inner = inner_term(t, outer), seen = seen_from_inside(outer);
     const char *keys = key_list(&inner, width), *where = inner_condition(&inner);
@@ -66,24 +67,20 @@ static const char *in_select(const term *outer, int width) {
         where = conjoin(
             where, text("%s = %s", column_of(&inner, SECOND_KEY), column_of(&seen, SECOND_KEY)));
     const char *rest = text("%s FROM %s%s%s", keys, inner.text, where ? " WHERE " : "", where);
-    /* Which of two equal values DISTINCT or GROUP BY keeps may matter, and depends on the order. */
-    bool in_order = is_scanned_in_order(t, rest);
     switch (below(24)) {
     case 0:
     case 1:
     case 2:
-        return text("SELECT %s %s", in_order ? "DISTINCT" : "ALL", rest);
+        return vary("SELECT {DISTINCT|DISTINCT|ALL} %s", rest);
     case 3:
         return vary("SELECT %s ORDER BY %s{| DESC}{| LIMIT 1| LIMIT 5| LIMIT 3 OFFSET 2| LIMIT -1}",
                     rest, column_of(&inner, SERIAL));
     case 4:
-        return in_order
-                   ? vary("SELECT %s {LIMIT 1|LIMIT 4|GROUP BY 1|GROUP BY 1 HAVING max(v) > 2}",
-                          rest)
-                   : text("SELECT %s ORDER BY 1", rest);
+        return vary("SELECT %s {LIMIT 1|LIMIT 4|GROUP BY 1|GROUP BY 1 HAVING max(v) > 2|ORDER BY "
+                    "1|ORDER BY 1 LIMIT 3}",
+                    rest);
     case 5:
-        return text("SELECT %s %s SELECT %s", rest,
-                    in_order ? vary("{UNION|UNION ALL|EXCEPT|INTERSECT}") : "UNION ALL",
+        return text("SELECT %s %s SELECT %s", rest, vary("{UNION|UNION ALL|EXCEPT|INTERSECT}"),
                     width == 1   ? "k FROM single"
                     : width == 2 ? "* FROM pair"
                                  : "k, l, k FROM pair");
@@ -91,14 +88,14 @@ static const char *in_select(const term *outer, int width) {
         return text("WITH local AS (SELECT %s) SELECT * FROM local", rest);
     case 7:
         /* Older versions take this for a list of one value, from the first row. */
-        return text(in_order && width == 1 ? "(SELECT %s)" : "SELECT %s", rest);
+        return text(width == 1 ? "(SELECT %s)" : "SELECT %s", rest);
     default:
         return text("SELECT %s", rest);
     }
 }
 
 static const char *in_membership(const term *outer) {
-    int width = (current.is_large && draft.depth) || outer->table->is_map ? 1 : any_width();
+    int width = (current.size && draft.depth) || outer->table->is_map ? 1 : any_width();
     const char *left = one_in(50) && width == 1 ? constant() : key_list(outer, width), *right;
     /* SQLite would push IN down to a gpumap table less its collation, as docs/sql.md says. */
     if (outer->table->is_map)
@@ -146,7 +143,7 @@ static const char *exists_membership(const term *outer) {
     const char *where = one_in(40) ? "1" : equalities(&seen, &inner, &first);
     where = conjoin(where, inner_condition(&inner));
     /* This one's outer table is two queries up. */
-    if (!current.is_large && !draft.depth && one_in(25)) {
+    if (!current.size && !draft.depth && one_in(25)) {
         draft.depth++;
         where = conjoin(where, membership(&seen));
         draft.depth--;
@@ -154,19 +151,14 @@ static const char *exists_membership(const term *outer) {
     const char *columns = one_in(25) ? vary("{count(*)|max(v)|v AS a|?}")
                                      : vary("{1|1|*|NULL|'x'|1 AS \"a\"|DISTINCT 1|n}");
     const char *end = one_in(25) ? vary(" {LIMIT 0|LIMIT 1 OFFSET 1|GROUP BY g HAVING sum(1) > 1|"
-                                        "ORDER BY 1|LIMIT 2}")
+                                        "ORDER BY 1|LIMIT 2|LIMIT 1, 0|LIMIT 0, 1}")
                                  : vary("{||| LIMIT 1}");
     return vary("{NOT |}EXISTS (SELECT %s FROM %s WHERE %s%s)", columns, inner.text, where, end);
 }
 
 const char *membership(const term *outer) {
-    bool must_be_linear = current.is_large && (draft.depth || !draft.outer_rows);
+    bool must_be_linear = current.size && (draft.depth || !draft.outer_rows);
     return must_be_linear || below(5) < 3 ? in_membership(outer) : exists_membership(outer);
-}
-
-static bool may_match_null(const char *on) {
-    return strstr(on, " IS ") || strstr(on, " OR ") || strstr(on, "coalesce") ||
-           strstr(on, ") = (");
 }
 
 join any_join(const term *outer) {
@@ -179,16 +171,15 @@ join any_join(const term *outer) {
     bool is_using = one_in(5), is_anti = one_in(2);
     const char *on = is_using ? NULL : equalities(&seen, &j.inner, &key);
     if (on && one_in(4))
-        on = conjoin(on, one_in(4) && !current.is_large ? membership(one_in(2) ? &seen : &j.inner)
-                                                        : condition(&j.inner));
+        on = conjoin(on, one_in(4) && !current.size ? membership(one_in(2) ? &seen : &j.inner)
+                                                    : condition(&j.inner));
     const char *constraint = on ? text("ON %s", on) : vary("USING ({a|a|a, b|\"a\"})");
     if (is_anti) {
         /* A column that a matching row may hold NULL in makes it more than a membership. */
         column tested = one_in(6) ? AMOUNT : one_in(3) ? SERIAL : key;
         j.text = vary(" LEFT {|OUTER }JOIN %s %s", j.inner.text, constraint);
         j.where = vary("%s {IS NULL|IS NULL|ISNULL}", column_of(&j.inner, tested));
-        j.keeps_order = tested == SERIAL || (tested == key && !may_match_null(constraint));
-    } else if (!on && !current.is_large && one_in(5)) {
+    } else if (!on && !current.size && one_in(5)) {
         j.text = vary(" NATURAL {|LEFT }JOIN %s", j.inner.text);
         j.where = "1";
     } else if (on && one_in(4)) {

@@ -1,36 +1,25 @@
-/* SELECT statements.
- *
- * Much depends on the order in which rows are met: LIMIT, group_concat, bare columns, sums that
- * round or overflow, and which of two equal values stands for a group. Those are only generated
- * where plain SQLite is sure to scan the outer table. */
+/* SELECT statements. Many show the order in which rows are met: by LIMIT, ties, group_concat, bare
+ * columns, sums that round or overflow, and which of two equal values stands for a group. */
 #include "generator.h"
-
-/* Under OR, SQLite may search for several ranges of a primary key, one after another. */
-bool is_scanned_in_order(const table *t, const char *where) {
-    return !t->has_other_order &&
-           !(draft.may_seek && strstr(text("%s%s", where, draft.ctes), " OR "));
-}
 
 /* Adds a join to the FROM clause, and returns its conditions for the WHERE. */
 static const char *add_join(body *b, const char **from) {
     join j = any_join(b->outer.is_alone || one_in(2) ? &b->outer : &b->joined);
     b->outer.is_alone = false;
     b->joined = j.inner;
-    b->in_order &= j.keeps_order;
     *from = text("%s%s", *from, j.text);
     return j.where;
 }
 
 static body body_of(const table *t, bool needs_membership) {
     draft.outer_rows = 0;
-    draft.may_seek = false;
-    body b = {any_term(t), .in_order = true};
+    body b = {any_term(t)};
     draft.outer_rows = t->rows;
     b.joined = b.outer;
     const char *from = b.outer.text, *where;
     if (needs_membership && one_in(4)) {
         where = add_join(&b, &from);
-        if (!current.is_large && one_in(5))
+        if (!current.size && one_in(5))
             where = text("%s AND %s", where, add_join(&b, &from));
         if (one_in(2))
             where =
@@ -40,12 +29,11 @@ static body body_of(const table *t, bool needs_membership) {
         where = needs_membership ? filter(&b.outer) : one_in(3) ? condition(&b.outer) : NULL;
     }
     b.text = where ? text("FROM %s WHERE %s", from, where) : text("FROM %s", from);
-    b.in_order &= is_scanned_in_order(t, b.text);
     return b;
 }
 
 body any_body(void) {
-    return body_of(current.is_large && !one_in(4) ? &current.tables[below(2)] : any_table(), true);
+    return body_of(current.size && !one_in(4) ? &current.tables[below(2)] : any_table(), true);
 }
 
 static const char *maybe_named(const char *value) {
@@ -59,7 +47,7 @@ static const char *any_limit(void) {
 /* ---- Rows ---- */
 
 static const char *result_columns(const body *b) {
-    if (!current.is_large && one_in(3))
+    if (!current.size && one_in(3))
         return one_in(3) ? text("%s.*", spell_name(b->outer.qualifier)) : "*";
     const char *list = maybe_named(key_of(&b->outer, any_key_column()));
     for (uint64_t more = below(3); more; more--)
@@ -79,34 +67,31 @@ static trial select_rows(void) {
                        maybe_named(around("{@|@|CASE WHEN @ THEN 'in' ELSE 'out' END|NOT @}",
                                           membership(&b.outer))));
     /* WHERE may use an alias, but only if no column has its name. */
-    if (b.outer.is_alone && !tests_in_column && !current.is_large && one_in(15)) {
+    if (b.outer.is_alone && !tests_in_column && !current.size && one_in(15)) {
         const char *alias = vary("{k|b|z}");
         columns = text("%s, %s AS %s", columns, key_of(&b.outer, FIRST_KEY), alias);
         b.text = vary("%s AND %s {NOT |}IN (SELECT k FROM single{|| WHERE k <> %s})", b.text, alias,
                       alias);
     }
-    if (b.in_order && one_in(15))
-        columns = text("%s, row_number() OVER ()", columns);
-    /* Rows with the same SERIAL come from a join, and may differ in the inner columns. */
-    bool is_sorted = one_in(4) && (b.in_order || b.outer.is_alone);
-    if (is_sorted) {
+    if (one_in(15))
+        columns = text("%s, row_number() OVER (%s)", columns,
+                       one_in(2) ? "" : text("PARTITION BY %s", column_of(&b.outer, CATEGORY)));
+    if (one_in(4)) {
         const char *first = one_in(8) ? membership(&b.outer) : column_of(&b.outer, below(COLUMNS));
-        end = vary(" ORDER BY %s{| DESC| NULLS LAST}, %s{| DESC}", first,
-                   column_of(&b.outer, SERIAL));
+        end = vary(" ORDER BY %s{| DESC| NULLS LAST}", first);
+        if (one_in(2))
+            end = vary("%s, %s{| DESC}", end, column_of(&b.outer, SERIAL));
     }
-    bool is_distinct = b.in_order && !is_sorted && one_in(8), is_fixed = b.in_order || is_sorted;
-    return (trial){text("SELECT %s%s %s%s%s", is_distinct ? "DISTINCT " : "", columns, b.text, end,
-                        is_fixed ? any_limit() : ""),
-                   .any_order = !is_fixed};
+    return (trial){text("SELECT %s%s %s%s%s", one_in(8) ? "DISTINCT " : "", columns, b.text, end,
+                        any_limit())};
 }
 
 /* ---- Totals ---- */
 
 static const char *any_aggregate(const body *b) {
     const term *from = &b->outer;
-    bool may_add = b->in_order || from->table->has_tame_amounts;
-    const char *amount = column_of(from, may_add && !one_in(8) ? AMOUNT : SERIAL);
-    switch (below(b->in_order ? 16 : 12)) {
+    const char *amount = column_of(from, !one_in(8) ? AMOUNT : SERIAL);
+    switch (below(16)) {
     case 0:
     case 1:
     case 2:
@@ -131,9 +116,8 @@ static const char *any_aggregate(const body *b) {
 }
 
 static const char *any_group(const body *b) {
-    return !b->in_order || one_in(3)
-               ? column_of(one_in(3) ? &b->joined : &b->outer, one_in(6) ? SERIAL : CATEGORY)
-               : key_of(&b->outer, any_key_column());
+    return one_in(2) ? column_of(one_in(3) ? &b->joined : &b->outer, one_in(6) ? SERIAL : CATEGORY)
+                     : key_of(&b->outer, any_key_column());
 }
 
 static trial select_totals(void) {
@@ -149,21 +133,19 @@ static trial select_totals(void) {
         positions = "1, 2";
     }
     if (one_in(8))
-        return (trial){text("SELECT DISTINCT %s %s", groups, b.text), .any_order = !b.in_order};
+        return (trial){text("SELECT DISTINCT %s %s", groups, b.text)};
     const char *having = "", *order = "";
     if (one_in(4))
         having =
             vary(" HAVING %s {> 1|<> 2|IS NOT NULL|>= ?|+ 0 NOT IN single}", any_aggregate(&b));
-    /* The groups come last in ORDER BY, as nothing promises the order of ties. */
     if (one_in(3))
         order = one_in(2) ? vary(" ORDER BY %s{| DESC}", positions)
-                          : vary(" ORDER BY %s{| DESC}, %s", any_aggregate(&b), positions);
-    bool is_fixed = b.in_order || *order, shows_groups = *order || !one_in(8);
+                          : vary(" ORDER BY %s{| DESC}{|, 1}", any_aggregate(&b));
+    bool shows_groups = *order || !one_in(8);
     const char *columns = shows_groups ? text("%s, %s", groups, totals) : totals;
     return (trial){text("SELECT %s %s GROUP BY %s%s%s%s", columns, b.text,
                         shows_groups && one_in(4) ? positions : groups, having, order,
-                        is_fixed ? any_limit() : ""),
-                   .any_order = !is_fixed};
+                        any_limit())};
 }
 
 /* ---- EXCEPT and INTERSECT ---- */
@@ -172,52 +154,33 @@ static trial select_compound(void) {
     int width = 1 + (int)below(2) + one_in(8), arms = 2 + one_in(4) + one_in(12);
     const char *sql = "";
     for (int arm = 0; arm < arms; arm++) {
-        statement_draft before = draft;
         body b = body_of(any_table(), one_in(6));
         const char *joint = !arm        ? ""
                             : one_in(8) ? vary(" UNION{| ALL} ")
                                         : vary(" {EXCEPT|INTERSECT} ");
-        /* The rows of these arms are only looked up, so their order can only show through DISTINCT.
-         */
-        bool is_inner = arm && !strstr(joint, "UNION");
-        /* Older versions let a compound view in a later arm choose the collation. */
-        if ((!is_inner && !b.in_order) || (arm && b.outer.table->is_compound)) {
-            draft = before;
-            arm--;
-            continue;
-        }
         const char *keys = maybe_named(key_of(&b.outer, any_key_column()));
         for (int i = 1; i < width; i++)
             keys = text("%s, %s", keys, one_in(20) ? constant() : key_of(&b.outer, FIRST_KEY + i));
-        sql = text("%s%sSELECT %s%s %s", sql, joint, b.in_order && one_in(6) ? "DISTINCT " : "",
-                   keys, b.text);
+        sql = text("%s%sSELECT %s%s %s", sql, joint, one_in(6) ? "DISTINCT " : "", keys, b.text);
     }
     return (trial){vary("%s{|||| ORDER BY 1 DESC}%s", sql, any_limit())};
 }
 
 /* ---- Any of them, at any depth ---- */
 
-static bool has_scanned_table(void) {
-    for (int i = 0; i < STORED_TABLES; i++)
-        if (!current.tables[i].has_other_order)
-            return true;
-    return false;
-}
-
 trial any_select(void) {
-    bool is_compound = one_in(7) && has_scanned_table(), has_totals = !is_compound && one_in(2);
+    bool is_compound = one_in(7), has_totals = !is_compound && one_in(2);
     trial t = is_compound ? select_compound() : has_totals ? select_totals() : select_rows();
-    /* The outer test depends on the affinity and collation that the inner SELECT gives. An IN is
-     * kept from an aggregate, which SQLite would convert in place and then return. */
-    const char *tests =
-        has_totals ? "{= @|>= @}" : "{= @|>= @|IN single|NOT IN (SELECT l FROM pair)}";
+    /* The outer test depends on the affinity and collation that the inner SELECT gives. */
+    const char *tests = "{= @|>= @|IN single|NOT IN (SELECT l FROM pair)}";
     if (one_in(2) && (strstr(t.sql, " AS r ") || strstr(t.sql, " AS r,")))
         t.sql = text("SELECT * FROM (%s) WHERE r %s", t.sql, around(tests, PICK(current.pool)));
     else if (one_in(10))
         t.sql = around(
             "{SELECT * FROM (@)|SELECT count(*) FROM (@) AS s|SELECT EXISTS (@), 1|"
             "SELECT * FROM (WITH q AS (@) SELECT * FROM q UNION ALL SELECT * FROM q)|"
-            "SELECT (SELECT count(*) FROM (@)) FROM single|"
+            "SELECT (SELECT count(*) FROM (@)) FROM single|SELECT * FROM (@) ORDER BY 1|"
+            "SELECT * FROM (@) AS s, single|SELECT * FROM pair CROSS JOIN (@)|"
             "SELECT * FROM (WITH RECURSIVE up(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM up "
             "WHERE i < 3 AND i + 90 NOT IN single AND EXISTS (@)) SELECT * FROM up)}",
             t.sql);

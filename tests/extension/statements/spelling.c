@@ -54,7 +54,16 @@ const char *spell_name(const char *name) {
 /* The comments hold what would mislead a recogniser that looked inside them. */
 static const char *any_space(void) {
     static const char *const spaces[] = {
-        "  ", "\n", "\t", "\r\n", "/**/", " /* ' ? ) */ ", " -- \" :a (\n", "/* OR 1; */",
+        "  ",
+        "\n",
+        "\t",
+        "\r\n",
+        "/**/",
+        " /* ' ? ) */ ",
+        " -- \" :a (\n",
+        "/* OR 1; */",
+        " \v",
+        " \xEF\xBB\xBF",
     };
     return PICK(spaces);
 }

@@ -39,11 +39,15 @@ static void create_stored(table *t) {
         set_scene("ALTER TABLE %s ADD extra INT %s", full_name(t), vary("{DEFAULT 5|AS (n + 1)}"));
 }
 
-/* None starts with a descending column, as SQLite's NOT IN would then overlook its NULLs. */
-static void add_index(table *t, int number) {
-    t->has_other_order = true;
-    set_scene("CREATE INDEX %s.i%d ON \"%w\"%s", t->schema, number, t->name,
-              vary("{(a)|(a, b)|(b, v DESC)|(a COLLATE NOCASE)|(g)|(a) WHERE v > 1}"));
+static void add_indexes(const table *t, int number) {
+    for (int i = 0, count = 1 + (int)below(3); i < count; i++)
+        set_scene("CREATE INDEX %s.i%d_%d ON \"%w\"%s", t->schema, number, i, t->name,
+                  one_in(8)
+                      ? text("(\"%w\")", t->columns[OWN_KEY])
+                      : vary("{(a)|(a)|(a, b)|(b, a)|(b, v DESC)|(a DESC)|(a COLLATE NOCASE)|(g)|"
+                             "(g, a, v)|(a) WHERE v > 1|(lower(a))|(n)}"));
+    if (one_in(5))
+        set_scene("CREATE UNIQUE INDEX %s.u%d ON \"%w\"(n)", t->schema, number, t->name);
 }
 
 static void make_stored(int number) {
@@ -51,19 +55,19 @@ static void make_stored(int number) {
         {"t0", "order"}, {"t1", "odd \"name"}, {"t2", "it's"}, {"t3", "main.t0"}};
     static const char *const own_keys[][2] = {
         {"c0", "rowid"}, {"c1", "key"}, {"c2", "o'dd \"c\""}, {"c3", "count"}};
-    static const char *const schemas[] = {"main", "main", "main", "main",
-                                          "main", "aux",  "aux",  "temp"};
+    static const char *const schemas[] = {"main", "main", "main", "main", "main", "main",
+                                          "main", "main", "main", "aux",  "aux",  "temp"};
     table *t = &current.tables[number];
     *t = (table){PICK(schemas),
                  names[number][one_in(6)],
                  {"n", "a", "b", own_keys[number][one_in(4)], "g", "v"}};
-    t->rows = current.is_large && number < 2 ? 14000 + (int)below(8000)
-              : one_in(12)                   ? (int)below(2)
-                                             : 6 + (int)below(number < 2 ? FEW_ROWS - 10 : 14);
+    t->rows = current.size && number < 2 ? current.size / 2 + (int)below(current.size / 2 + 1)
+              : one_in(12)               ? (int)below(2)
+                                         : 6 + (int)below(number < 2 ? FEW_ROWS - 10 : 14);
     t->stored = number;
     create_stored(t);
-    if (one_in(5))
-        add_index(t, number);
+    if (below(5) < 2)
+        add_indexes(t, number);
     if (strcmp(t->schema, "main") != 0 && one_in(3)) {
         set_scene("CREATE TABLE main.\"%w\" AS SELECT * FROM %s LIMIT 2", t->name, full_name(t));
         t->is_hidden = !strcmp(t->schema, "aux");
@@ -96,7 +100,6 @@ static void make_view(int number, const char *name) {
         select = vary("%s WHERE {v > 1|a IS NOT NULL|g <> 2 AND n < 9000|n %% 3|"
                       "b NOT IN (1, 'a')}",
                       select);
-    t->is_compound |= strstr(select, "UNION ALL") != NULL;
     set_scene("CREATE VIEW %s(%s) AS %s", full_name(t), column_list(t), select);
 }
 
@@ -110,9 +113,9 @@ static void make_map(int number) {
     t->schema = "temp";
     t->name = "map";
     t->has_rowid = t->is_hidden = false;
-    t->has_other_order = t->is_map = true;
+    t->is_map = true;
     const char *columns = text("a, n, b, \"%w\", g, v", t->columns[OWN_KEY]);
-    if (current.is_large || !one_in(3))
+    if (current.size || !one_in(3))
         set_scene("CREATE VIRTUAL TABLE temp.map USING gpumap(%s, content=%Q)", columns, base);
     else
         set_scene("CREATE VIRTUAL TABLE temp.map USING gpumap(%s); "
@@ -129,13 +132,11 @@ static void add_triggers(const table *t, const table *other) {
     set_scene("CREATE TEMP TRIGGER updated AFTER UPDATE ON %s BEGIN INSERT INTO log(n, a, b) "
               "VALUES (old.n, old.a, new.a); END",
               full_name(t));
-    /* The other table may be the inner side of the statement that fires this. An upsert sets only
-     * v, and does not fire it: SQLite would still be reading the rows, with a result that is
-     * undefined. */
-    if (!other->is_hidden && !current.is_large)
+    /* The other table may be one that the statement that fires this is reading. */
+    if (!other->is_hidden && !current.size)
         set_scene("CREATE TEMP TRIGGER spread AFTER %s ON %s BEGIN DELETE FROM \"%w\" "
                   "WHERE n %% 3 = 0; END",
-                  vary("{DELETE|UPDATE OF n, a|INSERT}"), full_name(t), other->name);
+                  vary("{DELETE|UPDATE|UPDATE OF n, a|INSERT}"), full_name(t), other->name);
 }
 
 static void make_lists(void) {
@@ -166,35 +167,39 @@ static void set_up_files(void) {
     if (one_in(25))
         set_scene("PRAGMA encoding = 'UTF-16le'");
     set_scene(vary("PRAGMA page_size = {512|1024|4096}; ATTACH 'aux.db' AS aux; "
-                   "PRAGMA aux.synchronous = OFF; PRAGMA foreign_keys = {ON|ON|OFF}"));
+                   "PRAGMA aux.synchronous = OFF; PRAGMA foreign_keys = {ON|OFF}; PRAGMA "
+                   "recursive_triggers = {ON|OFF|OFF|OFF}"));
     if (one_in(5))
         set_scene("PRAGMA journal_mode = WAL");
     /* An INSERT that saw its own rows would otherwise fill the disk. */
-    int pages = current.is_large ? 200000 : 10000;
+    int pages = current.size ? 200000 : 10000;
     set_scene("PRAGMA max_page_count = %d; PRAGMA aux.max_page_count = %d; PRAGMA "
               "temp.max_page_count = %d",
               pages, pages, pages);
 }
 
-/* Before 3.42, a Bloom filter takes strings of different lengths to differ, even under RTRIM. Joins
- * get one with an automatic index, or after ANALYZE. */
-static bool has_faulty_filters(void) {
-    EACH (value, current.pool)
-        if (strstr(*value, " '"))
-            return sqlite3_libversion_number() < 3042000;
-    return false;
+/* On default settings, small tables are all left to SQLite unless that choice is overruled. */
+static void set_up_choices(void) {
+    if (one_in(current.size ? 6 : 2))
+        set_scene("SELECT gpumap_config('rewrite', 'always')");
+    if (one_in(2))
+        set_scene("SELECT gpumap_config('threads', %d)", one_in(2) ? 1 : 2 + (int)below(7));
+    if (one_in(current.size ? 3 : 1) && !one_in(8)) {
+        set_scene("-- Choices by cost are overruled at random.\n");
+        overrule_choices(1 + (int)below(4));
+    }
 }
 
 static void set_up_connection(void) {
-    /* Only under auto may a statement start in SQLite's way and change over. */
-    set_scene("SELECT gpumap_config('rewrite', %Q), gpumap_config('threads', %d)",
-              one_in(current.is_large ? 3 : 12) ? "auto" : "always", 1 + (int)below(3));
+    set_up_choices();
     if (one_in(12))
         set_scene("PRAGMA case_sensitive_like = ON");
-    if (one_in(12) && !has_faulty_filters())
+    if (one_in(3))
         set_scene("ANALYZE");
-    if (one_in(12) || has_faulty_filters())
+    if (one_in(12))
         set_scene("PRAGMA automatic_index = OFF");
+    if (one_in(40))
+        set_scene("PRAGMA reverse_unordered_selects = ON");
     if (one_in(8)) {
         /* A gpumap table may refuse to work in so little memory, so it is not used. */
         current.tables[TABLES - 1] = current.tables[0];
@@ -209,10 +214,11 @@ static void set_up_connection(void) {
     }
 }
 
-void make_database(bool large) {
+void make_database(int size) {
+    overrule_choices(0);
     start_afresh();
     clear_scene();
-    current = (database){.is_large = large};
+    current = (database){.size = size};
     choose_contents();
     set_up_files();
     const char *replaced = one_in(10) ? PICK(replaceable) : "";
@@ -240,7 +246,7 @@ void make_database(bool large) {
 void make_large_pair(void) {
     start_afresh();
     clear_scene();
-    current = (database){.is_large = true};
+    current = (database){.size = 20000};
     choose_contents();
     const char *type = key_type();
     for (const char *name = "oi"; *name; name++) {

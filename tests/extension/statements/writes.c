@@ -6,18 +6,18 @@ static const table *any_stored(void) {
 }
 
 /* The target, and all that its triggers and foreign keys may change. */
-static const char *effects_on(const table *target, bool in_order) {
+static const char *effects_on(const table *target) {
     const table *next = &current.tables[(target->stored + 1) % STORED_TABLES];
     return text("SELECT %sn, a, b, \"%w\", g, v FROM %s.\"%w\" NOT INDEXED; SELECT * FROM log; "
                 "SELECT * FROM child; SELECT count(n) FROM %s.\"%w\"",
-                in_order && target->has_rowid ? "_rowid_, " : "", target->columns[OWN_KEY],
-                target->schema, target->name, next->schema, next->name);
+                target->has_rowid ? "_rowid_, " : "", target->columns[OWN_KEY], target->schema,
+                target->name, next->schema, next->name);
 }
 
-/* A bare column before that IN would be converted in place, for some triggers to see. */
 static const char *any_returning(void) {
-    return one_in(5) ? vary(" RETURNING {n|a, b|n + 1 AS m, g|lower(a) IN (SELECT k FROM single)}")
-                     : "";
+    return one_in(5)
+               ? vary(" RETURNING {n|a, b|n + 1 AS m, g|{a|lower(a)} IN (SELECT k FROM single)}")
+               : "";
 }
 
 static trial change_rows(bool deletes) {
@@ -26,49 +26,47 @@ static trial change_rows(bool deletes) {
     draft.names++;
     draft.outer_rows = t->rows;
     const char *where = filter(&target), *start;
-    bool in_order = is_scanned_in_order(t, where);
     if (deletes) {
         start = text("DELETE FROM %s", target.text);
-    } else if (in_order && one_in(5)) {
+    } else if (one_in(4)) {
         /* Whether a row breaks a constraint depends on the rows that were changed before it. */
-        start =
-            vary("UPDATE {|OR IGNORE |OR FAIL |OR REPLACE }%s SET n = {n + 7|n + 1|nullif(n, 5)}",
-                 target.text);
+        start = vary("UPDATE {|OR IGNORE |OR FAIL |OR REPLACE }%s SET n = {n + 7|n + 1|n - "
+                     "3|nullif(n, 5)|1000}",
+                     target.text);
     } else if (one_in(8)) {
         start = text("UPDATE %s SET v = %s", target.text, membership(&target));
     } else {
         start =
             vary("UPDATE %s SET {v = n|a = b|a = b, b = a|(a, g) = (b, ?)|a = NULL}", target.text);
     }
-    return (trial){text("%s WHERE %s%s", start, where, any_returning()), !in_order,
-                   effects_on(t, in_order)};
+    return (trial){text("%s WHERE %s%s", start, where, any_returning()), effects_on(t)};
 }
 
-/* The new value does not come from the inner row, as it is not defined which of them is used. */
 static trial update_from(void) {
     const table *t = any_stored();
     term target = stored_term(t);
     target.is_alone = false;
     const char *key = key_of(&target, any_key_column());
-    return (trial){text("UPDATE %s SET v = -1 FROM single WHERE %s = single.k", target.text, key),
-                   true, effects_on(t, false)};
+    return (trial){vary("UPDATE %s SET v = {-1|single.k} FROM single WHERE %s = single.k AND %s",
+                        target.text, key, one_in(2) ? "1" : filter(&target)),
+                   effects_on(t)};
 }
 
 static trial insert_rows(void) {
     body b = any_body();
     const table *t = one_in(3) ? &current.tables[b.outer.table->stored] : any_stored();
     const char *columns = all_columns(&b.outer);
-    if (!b.in_order || one_in(5))
-        return (trial){text("INSERT INTO log SELECT %s %s", columns, b.text), !b.in_order,
-                       "SELECT * FROM log"};
-    bool upserts = one_in(6);
+    if (one_in(4))
+        return (trial){text("INSERT INTO log SELECT %s %s", columns, b.text), "SELECT * FROM log"};
+    bool upserts = one_in(4);
     return (trial){
         text("%s INTO %s(n, a, b, %s, g, v) SELECT %s %s%s%s",
              upserts ? "INSERT" : vary("{INSERT|INSERT OR {IGNORE|REPLACE|FAIL}|REPLACE}"),
              table_name(t), spell_name(t->columns[OWN_KEY]), columns, b.text,
-             upserts ? vary(" ON CONFLICT DO {NOTHING|UPDATE SET v = excluded.v}") : "",
+             upserts ? vary(" ON CONFLICT DO {NOTHING|UPDATE SET {v = excluded.v|a = excluded.a}}")
+                     : "",
              any_returning()),
-        false, effects_on(t, true)};
+        effects_on(t)};
 }
 
 static trial create_table(void) {
@@ -90,4 +88,37 @@ trial any_write(void) {
            : choice < 13 ? update_from()
            : choice < 18 ? insert_rows()
                          : create_table();
+}
+
+/* ---- Writes between the rows of a SELECT ---- */
+
+static const char *any_interruption(void) {
+    const table *t = any_stored();
+    const char *name = text("%s.\"%w\"", t->schema, t->name), *value = PICK(current.pool);
+    const char *some = vary("n %% {2|3|5} = {0|1}");
+    switch (below(8)) {
+    case 0:
+    case 1:
+        return text("DELETE FROM %s WHERE %s", name, some);
+    case 2:
+    case 3:
+        return vary("UPDATE %s SET {a = b, b = a|v = n|g = 3|n = n + 1000000} WHERE %s", name,
+                    some);
+    case 4:
+        return text("UPDATE %s SET a = %s WHERE %s", name, one_in(4) ? "NULL" : value, some);
+    case 5:
+        return vary("{INSERT INTO single VALUES (%s)|DELETE FROM single WHERE k <> %s}", value);
+    default:
+        return vary(
+            "INSERT OR IGNORE INTO %s(n, a, b, g, v) SELECT n + {1|500000}, %s, b, g, v FROM %s "
+            "LIMIT 5",
+            name, one_in(4) ? "NULL" : value, name);
+    }
+}
+
+void add_interruptions(trial *t) {
+    int rows = 0;
+    EACH (write, t->between_rows)
+        *write = (interruption){rows += 1 + (int)below(3), any_interruption()};
+    t->effects = "SELECT * FROM single";
 }

@@ -1,0 +1,193 @@
+/* See query_plan.h. */
+#include "query_plan.h"
+
+query_plan plan_of(call *c, analysis *a, const char *select) {
+    enum { ID, PARENT, DETAIL = 3, MOST_LINES = 200 };
+    sqlite3_stmt *rows = try_prepare(c, a, "EXPLAIN QUERY PLAN", select);
+    query_plan plan = {
+        .lines = rows ? statement_allocate(c, &a->syntax, MOST_LINES * sizeof *plan.lines) : NULL};
+    for (int i = 1; i <= sqlite3_bind_parameter_count(rows); i++)
+        sqlite3_bind_null(rows, i);
+    while (sql_row(c, rows) && plan.lines && plan.count < MOST_LINES)
+        plan.lines[plan.count++] =
+            (plan_line){.id = sqlite3_column_int(rows, ID),
+                        .parent = sqlite3_column_int(rows, PARENT),
+                        .detail = analysis_format(c, a, "%s", sql_text(c, rows, DETAIL))};
+    plan.heeds_parameters = rows && sqlite3_stmt_status(rows, SQLITE_STMTSTATUS_REPREPARE, 0);
+    sqlite3_finalize(rows);
+    return ok(c) && plan.count < MOST_LINES ? plan : (query_plan){0};
+}
+
+bool line_says(const plan_line *line, const char *pattern) {
+    return !sqlite3_strglob(pattern, line->detail);
+}
+
+const plan_line *find_line(query_plan plan, const char *pattern) {
+    for (int i = 0; i < plan.count; i++)
+        if (line_says(&plan.lines[i], pattern))
+            return &plan.lines[i];
+    return NULL;
+}
+
+const plan_line *find_child(query_plan plan, int parent, const char *pattern) {
+    for (int i = 0; i < plan.count; i++)
+        if (plan.lines[i].parent == parent && line_says(&plan.lines[i], pattern))
+            return &plan.lines[i];
+    return NULL;
+}
+
+const plan_line *parent_of(query_plan plan, const plan_line *line) {
+    for (const plan_line *earlier = plan.lines; earlier < line; earlier++)
+        if (earlier->id == line->parent)
+            return earlier;
+    return NULL;
+}
+
+/* ---- Loops ---- */
+
+bool is_loop(const plan_line *line) {
+    return line_says(line, "SCAN *") || line_says(line, "SEARCH *") ||
+           line_says(line, "MULTI-INDEX *");
+}
+
+static bool starts_with(const char *text, const char *start) {
+    return !strncmp(text, start, strlen(start));
+}
+
+token table_of_line(const plan_line *line) {
+    static const char *const befores[] = {"BLOOM FILTER ON ", "SCAN ", "SEARCH ", "MATERIALIZE ",
+                                          "CO-ROUTINE "};
+    static const char *const afters[] = {" USING ", " VIRTUAL TABLE INDEX ", " LEFT-JOIN",
+                                         " EXISTS", " ("};
+    const char *start = NULL;
+    for (int i = 0; i < COUNT_OF(befores) && !start; i++)
+        start = starts_with(line->detail, befores[i]) ? line->detail + strlen(befores[i]) : NULL;
+    if (!start)
+        return (token){0};
+    token name = word_of(start);
+    for (int i = 0; i < COUNT_OF(afters); i++) {
+        const char *end = strstr(start, afters[i]);
+        name.size = end && end - start < name.size ? (int)(end - start) : name.size;
+    }
+    return name;
+}
+
+bool is_about(const plan_line *line, token table_name) {
+    token whole = table_of_line(line), last = whole;
+    const char *dot = whole.size ? memchr(whole.text, '.', whole.size) : NULL;
+    if (dot)
+        last = (token){dot + 1, (int)(whole.text + whole.size - dot - 1), TOKEN_WORD};
+    return same_name(table_name, whole) || same_name(table_name, last);
+}
+
+const plan_line *first_loop(query_plan plan, int parent) {
+    for (int i = 0; i < plan.count; i++)
+        if (plan.lines[i].parent == parent && is_loop(&plan.lines[i]))
+            return &plan.lines[i];
+    return NULL;
+}
+
+const plan_line *outer_loop_over(query_plan plan, token table_name) {
+    for (int i = 0; i < plan.count; i++) {
+        const plan_line *line = &plan.lines[i];
+        if (is_loop(line) && is_about(line, table_name))
+            return first_loop(plan, line->parent) == line ? line : NULL;
+    }
+    return NULL;
+}
+
+/* What a loop's line says after its table's name. */
+static const char *method_of(const plan_line *loop) {
+    token name = table_of_line(loop);
+    return name.text ? name.text + name.size : loop->detail;
+}
+
+/* A bare SEARCH is for min or max, and may go backwards. */
+bool is_in_table_order(const plan_line *loop) {
+    const char *method = loop ? method_of(loop) : NULL;
+    return loop && (line_says(loop, "SCAN *") ? !*method
+                                              : starts_with(method, " USING INTEGER PRIMARY KEY") ||
+                                                    starts_with(method, " USING PRIMARY KEY ("));
+}
+
+span index_of_loop(const plan_line *loop) {
+    const char *method = method_of(loop);
+    if (!starts_with(method, " USING INDEX ") && !starts_with(method, " USING COVERING INDEX "))
+        return (span){0};
+    const char *name = strstr(method, "INDEX ") + strlen("INDEX "), *end = strstr(name, " (");
+    return end ? span_between(name, end) : span_of(name);
+}
+
+/* Passes a subquery's number, as in "SUBQUERY 1" and "(subquery-1)"; or PARTIAL, which any constant
+ * condition makes an automatic index. */
+static const char *past_accident(const char *start, const char *p) {
+    enum { LENGTH = sizeof "subquery " - 1 };
+    if (starts_with(p, "PARTIAL COVERING INDEX ("))
+        return p + strlen("PARTIAL ");
+    bool is_number = p - start >= LENGTH && !sqlite3_strnicmp(p - LENGTH, "subquery", LENGTH - 1);
+    return is_number ? p + strspn(p, "0123456789") : p;
+}
+
+bool is_same_line(const plan_line *a, const plan_line *b) {
+    for (const char *x = a->detail, *y = b->detail;; x++, y++) {
+        x = past_accident(a->detail, x);
+        y = past_accident(b->detail, y);
+        if (*x != *y || !*x)
+            return *x == *y;
+    }
+}
+
+bool have_same_loops(query_plan a, query_plan b) {
+    for (int i = 0, k = 0;; i++, k++) {
+        while (i < a.count && !is_loop(&a.lines[i]))
+            i++;
+        while (k < b.count && !is_loop(&b.lines[k]))
+            k++;
+        if (i == a.count || k == b.count)
+            return i == a.count && k == b.count && a.count;
+        if (!is_same_line(&a.lines[i], &b.lines[k]))
+            return false;
+    }
+}
+
+bool may_be_costly(query_plan plan) {
+    for (int i = 0; i < plan.count; i++) {
+        const plan_line *line = &plan.lines[i];
+        if ((is_loop(line) && first_loop(plan, line->parent) != line) ||
+            line_says(line, "CORRELATED *") || line_says(line, "RECURSIVE STEP") ||
+            line_says(line, "* VIRTUAL TABLE INDEX *"))
+            return true;
+    }
+    return !plan.count;
+}
+
+/* ---- What a running statement sees of later writes ---- */
+
+static bool copies_subquery(const plan_line *line) {
+    return line_says(line, "LIST SUBQUERY *") || line_says(line, "SCALAR SUBQUERY *") ||
+           line_says(line, "MATERIALIZE *");
+}
+
+bool makes_copy(const plan_line *line) {
+    return copies_subquery(line) || line_says(line, "SEARCH * USING AUTOMATIC *") ||
+           line_says(line, "BLOOM FILTER ON *");
+}
+
+int count_copies(query_plan plan) {
+    int copies = 0;
+    for (int i = 0; i < plan.count; i++)
+        copies += makes_copy(&plan.lines[i]);
+    return copies;
+}
+
+inner_reading how_inner_is_read(query_plan plan, bool is_in) {
+    int loops = 0, subqueries = 0;
+    for (int i = 0; i < plan.count; i++) {
+        loops += is_loop(&plan.lines[i]);
+        subqueries += copies_subquery(&plan.lines[i]);
+    }
+    if (is_in ? find_child(plan, 0, "LIST SUBQUERY *") != NULL
+              : loops == 2 && !subqueries && find_line(plan, "SEARCH * USING AUTOMATIC *"))
+        return READS_COPY;
+    return plan.count && !count_copies(plan) ? READS_LIVE : READS_BOTH;
+}

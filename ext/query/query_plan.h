@@ -1,0 +1,69 @@
+/* What EXPLAIN QUERY PLAN says of a SELECT. Only a SELECT is asked about, since to explain a write
+ * is to reset changes(). */
+#ifndef GPUMAP_QUERY_PLAN_H
+#define GPUMAP_QUERY_PLAN_H
+
+#include "analysis.h"
+
+typedef struct plan_line {
+    int id, parent; /* the parent of a line at the top is 0 */
+    const char *detail;
+} plan_line;
+
+/* It belongs to the analysis, and has no lines if the text was rejected or the plan is very long.
+ */
+typedef struct query_plan {
+    plan_line *lines;
+    int count;
+    bool heeds_parameters; /* SQLite plans it again once they have values */
+} query_plan;
+
+query_plan plan_of(call *c, analysis *a, const char *select);
+
+/* Whether a line matches a GLOB pattern; and the first that does, or NULL. */
+bool line_says(const plan_line *line, const char *pattern);
+const plan_line *find_line(query_plan plan, const char *pattern);
+
+/* The same among a line's children, or with 0 among the lines at the top. */
+const plan_line *find_child(query_plan plan, int parent, const char *pattern);
+const plan_line *parent_of(query_plan plan, const plan_line *line);
+
+/* ---- Loops ---- */
+
+bool is_loop(const plan_line *line);
+
+/* The name that a line gives its table: an alias, or else the table's own after any schema. */
+token table_of_line(const plan_line *line);
+bool is_about(const plan_line *line, token table_name);
+
+/* The outermost loop among a line's children, or NULL. */
+const plan_line *first_loop(query_plan plan, int parent);
+
+/* The line for a table that has no loop around it in its own query, or NULL. */
+const plan_line *outer_loop_over(query_plan plan, token table_name);
+
+/* Whether a loop goes through its table's own b-tree. It takes NULL. */
+bool is_in_table_order(const plan_line *loop);
+
+/* The name of the index that it goes through instead, if any. */
+span index_of_loop(const plan_line *loop);
+
+/* Whether two lines are for the same work, in two statements. */
+bool is_same_line(const plan_line *a, const plan_line *b);
+bool have_same_loops(query_plan a, query_plan b);
+
+/* Whether the work may be far more than one pass over each table. */
+bool may_be_costly(query_plan plan);
+
+/* ---- What a running statement sees of later writes ---- */
+
+/* Whether SQLite copies some rows here, once, and so sees no later change to them. */
+bool makes_copy(const plan_line *line);
+int count_copies(query_plan plan);
+
+typedef enum inner_reading { READS_LIVE, READS_COPY, READS_BOTH } inner_reading;
+
+/* How SQLite reads the inner side, in a plan of one table and one membership. */
+inner_reading how_inner_is_read(query_plan plan, bool is_in);
+
+#endif

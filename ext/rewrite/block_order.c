@@ -1,0 +1,166 @@
+/* Chooses the terms on which a block's fragment gives its rows, from SQLite's plan for the
+ * original.
+ */
+#include "arm_block.h"
+
+query_plan plan_of_arm(call *c, rewriter *w, site at) {
+    analysis *a = &w->analysis;
+    return at.query == a->syntax.body && !at.query->arms->next
+               ? w->plan
+               : plan_of(c, a,
+                         stand_alone(c, a, at.query, "%.*s", at.arm->text.size, at.arm->text.text));
+}
+
+static bool may_be_searched_with(const node *n) {
+    const node *test = membership_in(n);
+    bool negated = test && test->negated;
+    for (; test && n != test; n = n->operands[0])
+        negated = !negated;
+    return !test || (test->kind != NODE_EXISTS && !negated);
+}
+
+/* An UPDATE is judged by a SELECT, which may scan a covering index. The UPDATE would not; but it
+ * might search one, unless it has nothing to search with. */
+bool is_plan_of_change(const rewriter *w, site at, node_list conjuncts) {
+    bool may_search = false;
+    for (int i = 0; i < conjuncts.count; i++)
+        may_search |= may_be_searched_with(conjuncts.each[i]);
+    return !is_change(w, at) || !may_search ||
+           !find_child(w->plan, 0, "SCAN * USING COVERING INDEX *");
+}
+
+/* A view is listed by the name of the table under it. */
+static bool is_loop_of_block(call *c, rewriter *w, const block *b, query_plan plan,
+                             const plan_line *loop) {
+    if (is_schema_table(c, b->at.query, b->item))
+        return is_about(loop, qualifier_of(b->item));
+    analysis *a = &w->analysis;
+    query_plan alone =
+        plan_of(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->outer.from));
+    int namesakes = 0;
+    for (int i = 0; i < plan.count && alone.count; i++)
+        namesakes += !plan.lines[i].parent && is_loop(&plan.lines[i]) &&
+                     is_about(&plan.lines[i], table_of_line(alone.lines));
+    return namesakes == 1 && is_about(loop, table_of_line(alone.lines));
+}
+
+/* A moved join repeats the outer row at once, where SQLite would search again between the repeats.
+ */
+static bool joins_cannot_repeat(const block *b, query_plan plan) {
+    for (int i = 0; i < b->moved_count; i++) {
+        const plan_line *line = plan.lines;
+        while (line < plan.lines + plan.count &&
+               (line->parent || !is_loop(line) || !is_about(line, b->moved_joins[i])))
+            line++;
+        if (line == plan.lines + plan.count ||
+            !line_says(line, "SEARCH * USING INTEGER PRIMARY KEY (rowid=[?])"))
+            return false;
+    }
+    return true;
+}
+
+/* Between two rows that it joins to one, SQLite reads that one's columns again. */
+static const char *why_not_resumable(call *c, const block *b, query_plan plan) {
+    return !is_schema_table(c, b->at.query, b->item) || !b->replaces_table ||
+                   b->other_tables > b->emptied_count || b->at.is_joined ||
+                   !joins_cannot_repeat(b, plan)
+               ? "the connection may write between two of its rows, and gpumap can go on from "
+                 "there only for one table's own"
+               : NULL;
+}
+
+static const char *with_index_choice(call *c, analysis *a, const block *b, const char *choice) {
+    const from_item *item = b->item;
+    token name = outer_name(b);
+    return analysis_format(c, a, "%.*s AS %.*s %s", item->table.size, item->table.text, name.size,
+                           name.text, choice);
+}
+
+static bool has_rowid(call *c, analysis *a, const block *b) {
+    return is_schema_table(c, b->at.query, b->item) && rowid_of_block(c, a, b, false);
+}
+
+#define OTHER_ORDER "the order of its rows can show, and SQLite's is not that of the table"
+
+const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order) {
+    analysis *a = &w->analysis;
+    b->fragment_from = b->outer.from;
+    if (!b->at.order_shows && !b->at.is_interleaved)
+        return NULL;
+    query_plan plan = plan_of_arm(c, w, b->at);
+    const plan_line *loop = b->loop = first_loop(plan, 0);
+    if (!w->knows_plan || !is_plan_of_change(w, b->at, b->conjuncts))
+        return "the order of its rows can show, and gpumap cannot tell what SQLite's will be";
+    if (!loop || !is_loop_of_block(c, w, b, plan, loop) ||
+        (b->other_tables > b->emptied_count && !joins_cannot_repeat(b, plan)))
+        return OTHER_ORDER;
+    span index = index_of_loop(loop);
+    if (index.text && totals_hide_order && !b->at.is_interleaved &&
+        is_schema_table(c, b->at.query, b->item)) {
+        b->terms = IN_INDEX_ORDER;
+        b->fragment_from = with_index_choice(
+            c, a, b, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
+        return NULL;
+    }
+    /* Without the memberships to search with, SQLite might search for each arm of an OR. */
+    bool may_split = line_says(loop, "SEARCH *") && b->at.arm->where &&
+                     mentions(b->at.arm->where->text, word_of("OR"));
+    bool scans_for_change = is_change(w, b->at) && line_says(loop, "SCAN * USING COVERING INDEX *");
+    if ((!is_in_table_order(loop) && !scans_for_change) || may_split)
+        return OTHER_ORDER;
+    b->terms = b->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
+    if (has_rowid(c, a, b))
+        b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");
+    else if (!is_scanned_in_table_order(c, a, &b->outer) ||
+             (line_says(loop, "SEARCH *") && !is_schema_table(c, b->at.query, b->item)))
+        return "the order of its rows can show, and SQLite might read them through an index";
+    return b->at.is_interleaved ? why_not_resumable(c, b, plan) : NULL;
+}
+
+/* SQLite may be left to find the rows after all, and must then give them on the same terms. */
+bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan) {
+    const plan_line *loop = first_loop(plan, 0);
+    if (b->terms == AS_A_SET || !loop)
+        return b->terms == AS_A_SET;
+    span wanted = index_of_loop(b->loop), index = index_of_loop(loop);
+    return is_loop_of_block(c, w, b, plan, loop) &&
+           (b->terms == IN_INDEX_ORDER ? index.text && index.size == wanted.size &&
+                                             !memcmp(index.text, wanted.text, index.size)
+                                       : is_in_table_order(loop));
+}
+
+/* ---- EXCEPT and INTERSECT ---- */
+
+/* A merge takes its arms' rows as it goes, unless they have to be sorted. */
+static bool merges_as_it_goes(query_plan plan) {
+    for (int i = 0; i < plan.count; i++) {
+        const plan_line *line = &plan.lines[i];
+        if ((line_says(line, "LEFT") || line_says(line, "RIGHT")) &&
+            !find_child(plan, line->id, "MERGE *") &&
+            !find_child(plan, line->id, "USE TEMP B-TREE FOR ORDER BY"))
+            return true;
+    }
+    return false;
+}
+
+/* Of rows that are equal but not the same, the order of the first arm decides which is kept. A
+ * whole answer leaves that to SQLite when it meets any. */
+const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole) {
+    analysis *a = &w->analysis;
+    const query *q = b->at.query;
+    query_plan plan =
+        q == a->syntax.body
+            ? w->plan
+            : plan_of(c, a, stand_alone(c, a, q->outer, "%.*s", q->text.size, q->text.text));
+    /* An outer ORDER BY may make a merge of it. */
+    if (w->facts.may_write || (b->at.is_interleaved && merges_as_it_goes(w->plan)))
+        return "SQLite would merge its arms as it went, and the connection may write meanwhile";
+    b->at.is_interleaved = false;
+    b->at.order_shows = !is_whole;
+    const plan_line *loop = outer_loop_over(plan, outer_name(b));
+    const char *why = choose_terms(c, w, b, false);
+    if (!why && !is_whole && find_line(w->plan, "MERGE *") &&
+        (!loop || !is_same_line(loop, b->loop)))
+        return OTHER_ORDER;
+    return why;
+}

@@ -1,0 +1,148 @@
+/*
+ * Makes rewritten text fail before any row or effect, once it no longer does what the original
+ * would. The WHERE of its first arm starts with
+ *
+ *     gpumap_check(digest, original, function, fragment, function, fragment, ...) IS NULL
+ *
+ * which SQLite tests once, before that arm's loops. The digest is of the original's plan, and is 0
+ * if nothing depends on that. Each fragment comes with the name of the function that reads it.
+ */
+#include "rewrite.h"
+#include "rewriter.h"
+
+enum { DIGEST, ORIGINAL, FIRST_FUNCTION };
+
+/* An INSERT's is negative, as it also stands for the pragmas that let it write other tables. */
+static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
+    uint64_t digest = scans_backwards(c) + 2 * (is_insert && replacing_may_write_more(c));
+    for (int i = 0; i < plan.count; i++) {
+        const plan_line *parent = parent_of(plan, &plan.lines[i]);
+        digest = digest_value(digest + (parent ? parent - plan.lines + 1 : 0),
+                              text_value(plan.lines[i].detail));
+    }
+    int64_t positive = (int64_t)(digest >> 2 | 1);
+    return is_insert ? -positive : positive;
+}
+
+/* ---- Adding it ---- */
+
+static const char *check_call(call *c, rewriter *w) {
+    analysis *a = &w->analysis;
+    const char *text =
+        w->depends_on_plan
+            ? analysis_format(c, a, "%lld, %Q",
+                              digest_of_plan(c, w->plan, a->syntax.kind == INSERTS), w->select)
+            : "0, ''";
+    for (const part *p = w->parts; p; p = p->next)
+        if (p->function)
+            text = analysis_format(c, a, "%s, %Q, %Q", text, p->function, p->detail);
+    return analysis_format(c, a, "gpumap_check(%s) IS NULL", text);
+}
+
+bool needs_check(const rewriter *w) {
+    const part *p = w->parts;
+    while (p && !p->function)
+        p = p->next;
+    return p || w->depends_on_plan;
+}
+
+const char *with_check(call *c, rewriter *w, const char *text) {
+    if (!needs_check(w) || !ok(c))
+        return text;
+    statement s;
+    edit_list edits = {0};
+    const arm *first = recognise_statement(c, text, &s) && !s.unknown.text ? s.body->arms : NULL;
+    const char *test = check_call(c, w);
+    if (first && first->where) {
+        add_insertion(c, &edits, first->where->text.text,
+                      analysis_format(c, &w->analysis, "%s AND (", test));
+        add_insertion(c, &edits, span_end(first->where->text), ")");
+    } else if (first && (first->columns || s.kind == DELETES)) {
+        add_insertion(c, &edits, first->after_where,
+                      analysis_format(c, &w->analysis, "WHERE %s", test));
+    }
+    const char *checked = edits.count ? edited(c, w, &edits, span_of(text)) : NULL;
+    sqlite3_free(edits.each);
+    statement_free(&s);
+    return checked;
+}
+
+/* ---- Running it ---- */
+
+/* A fragment's results may be its table's rowid or its primary key, and must then still be that. */
+static bool tells_rows_apart(call *c, fragment *f, column_list columns) {
+    analysis *a = &f->analysis;
+    const node *first = f->arm->next ? NULL : f->arm->columns->value;
+    if (first && first->kind == NODE_NAME)
+        return names_rowid(columns, first->name) && reads_rowid(c, a, &f->outer, first->text);
+    if (!first || first->kind != NODE_COLLATE)
+        return true;
+    const char *key = primary_key_of(c, a, &f->outer, columns, qualifier_of(f->arm->from));
+    const char *now = key ? stand_alone(c, a, NULL, "%s FROM ", key) : NULL;
+    return now && !strncmp(f->arm->columns->text.text, now, strlen(now));
+}
+
+static void check_fragment(call *c, fragment *f, const char *function) {
+    analysis *a = &f->analysis;
+    int total_count = 0;
+    for (const result_column *col = f->arm->columns; col && gives_totals(function); col = col->next)
+        total_count++;
+    shape s = shape_of(c, a, (table_columns){0}, total_count);
+    table_columns now = {0};
+    if (is_function_of(c, a, s, function))
+        now.list = columns_of(c, a, f->query, f->outer.from);
+    else if ((now = columns_to_declare(c, a, &f->outer)).types)
+        s = shape_of(c, a, now, total_count);
+    if (ok(c) && (!is_function_of(c, a, s, function) || !tells_rows_apart(c, f, now.list) ||
+                  !has_only_anti_joins(c, f)))
+        fail_for_schema(c, "a table has gone or its columns have changed");
+    if (f->terms >= IN_TABLE_ORDER && !is_scanned_in_table_order(c, a, &f->outer))
+        fail_for_schema(c, "a table has a new index");
+    if (!shape_function(c, a, s))
+        fail_for_schema(c, "the authorizer now hides what gpumap gives");
+    if (total_count && !has_own_aggregates(c, a))
+        fail_for_schema(c, "an aggregate function has been replaced");
+}
+
+static void check_plan(call *c, int64_t digest, const char *original) {
+    analysis a = {.bytes_left = UINT32_MAX};
+    if (digest_of_plan(c, plan_of(c, &a, original), digest < 0) != digest)
+        fail_for_schema(c, "SQLite's plan for it has changed");
+    analysis_close(&a);
+}
+
+/* Whatever changes a plan makes SQLite prepare the statement again. So the plan of one that has run
+ * before need not be looked at, if that has not happened since. */
+static void check_plan_once(call *c, int64_t digest, const char *original) {
+    connection *owner = c->connection;
+    sqlite3_stmt *running = owner->depth ? NULL : starting_statement(c->db);
+    struct checked_statement *last =
+        &owner->checked[gm_mix64((uintptr_t)running) % COUNT_OF(owner->checked)];
+    int times_prepared = running ? sqlite3_stmt_status(running, SQLITE_STMTSTATUS_REPREPARE, 0) : 0;
+    if (running && sqlite3_stmt_status(running, SQLITE_STMTSTATUS_RUN, 0) > 1 &&
+        last->statement == running && last->digest == digest &&
+        last->times_prepared == times_prepared)
+        return;
+    check_plan(c, digest, original);
+    *last = (struct checked_statement){ok(c) ? running : NULL, digest, times_prepared};
+}
+
+bool check_is_current(call *c, int argc, sqlite3_value **argv) {
+    if (argc < FIRST_FUNCTION || argc % 2)
+        return fail(c, "gpumap_check is only for text from gpumap_rewrite");
+    int64_t digest = sqlite3_value_int64(argv[DIGEST]);
+    const char *original = name_from(c, argv[ORIGINAL], "statement");
+    if (digest && original)
+        check_plan_once(c, digest, original);
+    int timeout = argc > FIRST_FUNCTION ? stop_waiting_for_locks(c) : 0;
+    for (int i = FIRST_FUNCTION; i < argc && ok(c); i += 2) {
+        const char *function = name_from(c, argv[i], "function"),
+                   *text = name_from(c, argv[i + 1], "fragment");
+        fragment f = {0};
+        if (ok(c) && fragment_open(c, &f, text, (gm_value){0}))
+            check_fragment(c, &f, function);
+        fragment_close(&f);
+    }
+    wait_for_locks_again(c, timeout);
+    return ok(c);
+}

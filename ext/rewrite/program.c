@@ -1,0 +1,115 @@
+/* Asks SQLite what it would do for some text. Only a SELECT is asked about, since to explain a
+ * write is to reset changes(). */
+#include "rewriter.h"
+
+bool is_simple_table(call *c, rewriter *w, const selection *of) {
+    analysis *a = &w->analysis;
+    query_plan plan = plan_of(c, a, stand_alone(c, a, of->scope, "SELECT * FROM %s", of->from));
+    return plan.count == 1 && is_loop(plan.lines) && !line_says(plan.lines, "* VIRTUAL TABLE *") &&
+           !line_says(plan.lines, "* CONSTANT ROW*");
+}
+
+/* If no index covers this, none covers a SELECT of more. */
+bool is_scanned_in_table_order(call *c, analysis *a, const selection *of) {
+    query_plan plan = plan_of(c, a, stand_alone(c, a, of->scope, "SELECT 1 FROM %s", of->from));
+    return plan.count == 1 && line_says(plan.lines, "SCAN *") && is_in_table_order(plan.lines);
+}
+
+unsigned facts_of_call(call *c, analysis *a, const node *n) {
+    char *name = n->kind == NODE_CALL ? token_text(c, n->name) : NULL;
+    unsigned facts = name ? function_facts(c, &a->functions, name) : 0;
+    sqlite3_free(name);
+    /* With more arguments, min and max are scalars. */
+    bool is_scalar =
+        (token_names(n->name, "min") || token_names(n->name, "max")) && n->list && n->list->next;
+    return is_scalar ? facts & ~IS_AGGREGATE : facts;
+}
+
+static bool is_our_function(const char *name) {
+    return !sqlite3_strglob("gpumap_*", name);
+}
+
+static bool has_errors(const char *builtin) {
+    static const char *const names[] = {"abs",       "sum", "zeroblob", "ntile",
+                                        "nth_value", "->",  "->>",      NULL};
+    return index_of(builtin, names) >= 0 || !sqlite3_strnicmp(builtin, "json", 4);
+}
+
+static int count_json_tables(const char *text) {
+    int count = 0;
+    for (token t; (t = next_token(&text)).kind != TOKEN_END;)
+        count += (token_names(t, "json_each") || token_names(t, "json_tree")) && *text == '(';
+    return count;
+}
+
+/* A date function reads the clock if it is given 'now', or no time at all. A call of constants is
+ * taken to, and is one that SQLite makes once, with no table read on the way. */
+typedef struct clock_search {
+    int once_until; /* the address */
+    bool has_now, has_date_call, has_constant_call;
+} clock_search;
+
+static void look_for_clock(call *c, clock_search *s, sqlite3_stmt *program, const char *opcode,
+                           const char *function) {
+    static const char *const times[] = {"now", "subsec", "subsecond", NULL};
+    if (opcode_is(opcode, " Once "))
+        s->once_until = sqlite3_column_int(program, EXPLAIN_P2);
+    else if (opcode_is(opcode, " Column VColumn Rowid IdxRowid OpenRead OpenEphemeral Yield "))
+        s->once_until = 0;
+    s->has_now |=
+        opcode_is(opcode, " String8 ") && index_of(sql_text(c, program, EXPLAIN_P4), times) >= 0;
+    if (function && is_date_function(word_of(function))) {
+        s->has_date_call = true;
+        s->has_constant_call |= sqlite3_column_int(program, EXPLAIN_ADDRESS) < s->once_until;
+    }
+}
+
+/* It is listed as "name(arguments)". NULL for any other instruction, and for gpumap's own calls. */
+static const char *function_called(call *c, analysis *a, sqlite3_stmt *program,
+                                   const char *opcode) {
+    if (!opcode_is(opcode, " Function PureFunc AggStep "))
+        return NULL;
+    const char *listed = sql_text(c, program, EXPLAIN_P4), *end = strrchr(listed, '(');
+    const char *name = analysis_format(c, a, "%.*s", end ? (int)(end - listed) : 0, listed);
+    return name && strcmp(name, "gpumap_parameter") != 0 ? name : NULL;
+}
+
+program_facts facts_of_program(call *c, rewriter *w, const char *select) {
+    analysis *a = &w->analysis;
+    sqlite3_stmt *program = try_prepare(c, a, "EXPLAIN", select);
+    if (!program)
+        return (program_facts){0};
+    program_facts found = {0};
+    clock_search clock = {0};
+    unsigned all = 0;
+    int virtual_tables = 0;
+    while (sql_row(c, program)) {
+        const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
+        const char *name = function_called(c, a, program, opcode);
+        virtual_tables += opcode_is(opcode, " VOpen ");
+        found.has_limit |= opcode_is(opcode, " DecrJumpZero IfNotZero OffsetLimit ");
+        found.has_copy |= opcode_is(opcode, " Copy ");
+        found.has_filter |= opcode_is(opcode, " Filter ");
+        found.has_rtrim |= !opcode_is(opcode, " String8 ") &&
+                           !sqlite3_strlike("%RTRIM%", sql_text(c, program, EXPLAIN_P4), 0);
+        found.reads_main |=
+            opcode_is(opcode, " Transaction ") && !sqlite3_column_int(program, EXPLAIN_P1);
+        look_for_clock(c, &clock, program, opcode, name);
+        if (!name)
+            continue;
+        unsigned facts = function_facts(c, &a->functions, name);
+        all |= facts;
+        found.may_write |= facts & IS_REPLACED && facts & IS_VOLATILE && !is_our_function(name);
+        found.may_fail |= has_errors(name);
+        found.has_calls = true;
+        found.has_check |= !strcmp(name, "gpumap_check");
+    }
+    sqlite3_finalize(program);
+    bool may_take_pointer = (all & IS_REPLACED || virtual_tables > count_json_tables(select)) &&
+                            has_parameter(span_of(select));
+    bool reads_clock = clock.has_constant_call || (clock.has_date_call && clock.has_now);
+    found.is_volatile = all & IS_VOLATILE;
+    found.is_repeatable = ok(c) && !found.is_volatile && !may_take_pointer && !reads_clock;
+    found.may_fail |= all & IS_REPLACED || count_json_tables(select);
+    return found;
+}

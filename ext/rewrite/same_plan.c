@@ -1,0 +1,156 @@
+/*
+ * Checks that SQLite plans what is left of a rewritten statement as it plans the original. Its
+ * loops then come in the same order and go through the same indexes, and it sorts the same rows.
+ */
+#include "rewriter.h"
+
+typedef struct plans {
+    const rewriter *w;
+    query_plan original, rewritten;
+    bool *is_matched; /* for each of the original's lines */
+} plans;
+
+static bool is_function(const plan_line *line) {
+    return line_says(line, "* VIRTUAL TABLE INDEX *:" SHAPE_INDEX_WORD "*");
+}
+
+static bool is_subquery(const plan_line *line) {
+    return line_says(line, "LIST SUBQUERY *") || line_says(line, "SCALAR SUBQUERY *") ||
+           line_says(line, "CORRELATED *") || line_says(line, "* FOR IN-OPERATOR") ||
+           line_says(line, "REUSE *") || line_says(line, "CREATE BLOOM FILTER");
+}
+
+/* Those for an aggregate's DISTINCT change no order. */
+static bool is_sort(const plan_line *line) {
+    return line_says(line, "USE TEMP B-TREE FOR *") && !line_says(line, "*(DISTINCT)");
+}
+
+/* The next stand-in of a kind that a line may be about, or NULL. */
+static const stand_in *stand_in_for(const plans *p, const plan_line *line, stand_in_kind kind,
+                                    const stand_in *after) {
+    const stand_in *s = after ? after->next : p->w->stand_ins;
+    while (s && (s->kind != kind || !is_about(line, s->name)))
+        s = s->next;
+    return s;
+}
+
+/* Whether rewriting added the line, and all under it, and it stands for nothing in the original. */
+static bool is_added(const plans *p, const plan_line *line) {
+    const plan_line *loop = first_loop(p->rewritten, line->id);
+    return stand_in_for(p, line, EMPTY_TABLE, NULL) ||
+           (line_says(line, "*(DISTINCT)") && !is_loop(line)) ||
+           (loop && is_subquery(line) &&
+            (is_about(loop, word_of(UNUSED_TABLE)) || line_says(loop, "SCAN gpumap_values_*") ||
+             (is_function(loop) && stand_in_for(p, loop, IDENTITY_TEST, NULL))));
+}
+
+static bool has_set_operation(const plans *p, const plan_line *top) {
+    for (int i = 0; i < p->rewritten.count; i++) {
+        const plan_line *line = &p->rewritten.lines[i];
+        if (!is_function(line) || !stand_in_for(p, line, SET_OPERATION, NULL))
+            continue;
+        while (line && line != top)
+            line = parent_of(p->rewritten, line);
+        if (line)
+            return true;
+    }
+    return false;
+}
+
+/* Whether a loop gives a fragment's rows in place of the first loop under `parent`. */
+static bool stands_in(const plans *p, const plan_line *loop, int parent) {
+    stand_in_kind kind = is_function(loop) ? ROWS_FUNCTION : IDENTITY_TEST;
+    const plan_line *original = first_loop(p->original, parent);
+    for (const stand_in *s = NULL; is_loop(loop) && (s = stand_in_for(p, loop, kind, s));)
+        if (!s->loop || (original && is_same_line(original, s->loop) &&
+                         first_loop(p->rewritten, loop->parent) == loop &&
+                         (kind == ROWS_FUNCTION || is_in_table_order(loop))))
+            return true;
+    return false;
+}
+
+static bool children_match(plans *p, int rewritten_parent, int original_parent);
+
+/* The first of the original's lines from `from` on that a line matches, or -1. */
+static int find_match(plans *p, const plan_line *line, int parent, int from) {
+    for (int i = from; i < p->original.count; i++) {
+        const plan_line *other = &p->original.lines[i];
+        if (other->parent != parent || p->is_matched[i])
+            continue;
+        bool is_compound = line_says(other, "COMPOUND QUERY") || line_says(other, "MERGE *");
+        if ((is_compound && has_set_operation(p, line)) ||
+            (is_same_line(line, other) && children_match(p, line->id, other->id)))
+            return i;
+    }
+    return -1;
+}
+
+/* Subqueries may come in another order. The original has more of those, and of loops, where
+ * memberships have gone to a fragment. */
+static bool children_match(plans *p, int rewritten_parent, int original_parent) {
+    for (int i = 0; i < p->original.count; i++)
+        p->is_matched[i] &= p->original.lines[i].parent != original_parent;
+    int next = 0;
+    for (int i = 0; i < p->rewritten.count; i++) {
+        const plan_line *line = &p->rewritten.lines[i];
+        if (line->parent != rewritten_parent || is_added(p, line) ||
+            stands_in(p, line, original_parent))
+            continue;
+        int match = find_match(p, line, original_parent, is_subquery(line) ? 0 : next);
+        if (match < 0)
+            return false;
+        p->is_matched[match] = true;
+        next = is_subquery(line) ? next : match + 1;
+    }
+    for (int i = 0; i < p->original.count; i++)
+        if (p->original.lines[i].parent == original_parent && !p->is_matched[i] &&
+            is_sort(&p->original.lines[i]))
+            return false;
+    return true;
+}
+
+/* What SQLite copied in the original, it or a fragment must copy now, and no more. */
+static bool makes_same_copies(const plans *p) {
+    int copies = p->w->copies_in_fragments;
+    for (int i = 0; i < p->rewritten.count; i++) {
+        const plan_line *line = &p->rewritten.lines[i], *above = line;
+        while (above && !is_added(p, above))
+            above = parent_of(p->rewritten, above);
+        copies += !above && makes_copy(line);
+    }
+    return copies == count_copies(p->original);
+}
+
+bool has_same_plan(call *c, rewriter *w, query_plan rewritten) {
+    plans p = {.w = w,
+               .original = w->plan,
+               .rewritten = rewritten,
+               .is_matched = statement_allocate(c, &w->analysis.syntax, w->plan.count)};
+    return ok(c) && rewritten.count && children_match(&p, 0, 0) &&
+           (!w->has_interleaved_part || makes_same_copies(&p));
+}
+
+/* A subquery that is not correlated runs once, wherever it is. */
+bool reads_fragments_once(query_plan plan) {
+    for (int i = 0; i < plan.count; i++) {
+        const plan_line *line = &plan.lines[i];
+        if (!is_function(line))
+            continue;
+        if (first_loop(plan, line->parent) != line)
+            return false;
+        while ((line = parent_of(plan, line)) && !line_says(line, "LIST SUBQUERY *") &&
+               !line_says(line, "SCALAR SUBQUERY *"))
+            if (line_says(line, "CORRELATED *") || line_says(line, "RECURSIVE STEP") ||
+                line_says(line, "INDEX *"))
+                return false;
+    }
+    return plan.count;
+}
+
+void add_stand_in(call *c, rewriter *w, stand_in_kind kind, token name, const plan_line *loop) {
+    stand_in *s = statement_allocate(c, &w->analysis.syntax, sizeof *s);
+    if (!s)
+        return;
+    *s = (stand_in){.next = w->stand_ins, .kind = kind, .name = name, .loop = loop};
+    w->stand_ins = s;
+}

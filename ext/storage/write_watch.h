@@ -1,0 +1,39 @@
+/*
+ * Notices that a connection has written, or undone a write, while one of its statements waited
+ * between two rows. It may also say so when nothing was written.
+ *
+ * Most writes move sqlite3_total_changes64. Those that do not are a blob's, one whose statement is
+ * still giving the rows of its RETURNING, and a rollback.
+ */
+#ifndef GPUMAP_WRITE_WATCH_H
+#define GPUMAP_WRITE_WATCH_H
+
+#include "db/call.h"
+
+typedef struct write_watch {
+    sqlite3 *db; /* NULL if it is not watching */
+    int64_t changes;
+    int transaction; /* the connection's state, as sqlite3_txn_state has it */
+    bool is_blind;   /* there are writes that it could not notice */
+
+    /* In a read transaction, any write changes that state, or commits and moves a data version. */
+    char **schemas;
+    int schema_count;
+    unsigned versions;
+
+    /* In a write transaction, any write fetches a page. A rollback to a savepoint makes each open
+     * cursor fetch its page again, so one is kept open. */
+    sqlite3_blob *cursor;
+    int fetches;
+} write_watch;
+
+/* Close it even after a failure. */
+void watch_open(call *c, write_watch *w);
+void watch_close(write_watch *w);
+
+bool watch_saw_write(write_watch *w);
+
+/* Says that the pages fetched since it was last asked were only read, by gpumap. */
+void watch_ignore_reads(write_watch *w);
+
+#endif

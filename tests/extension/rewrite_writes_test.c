@@ -1,0 +1,189 @@
+/* When the connection writes between two rows, a rewritten statement goes on as SQLite would. */
+#include "statements/shop.h"
+
+/* What the application does with a row, which is the nth. */
+typedef void reaction(sqlite3_stmt *row, int nth);
+
+typedef struct loop {
+    const char *before, *sql; /* the first is run beforehand, and may begin a transaction */
+    reaction *react;
+    int level;
+} loop;
+
+static const char *react_sql; /* for run_for_each_row, with the row's first column as ?1 */
+
+static void run_for_each_row(sqlite3_stmt *row, int nth) {
+    (void)nth;
+    sqlite3_stmt *write = prepare("%s", react_sql);
+    sqlite3_bind_value(write, 1, sqlite3_column_value(row, 0));
+    assert_int_equal(sqlite3_step(write), SQLITE_DONE);
+    sqlite3_finalize(write);
+}
+
+/* Each address comes three times, and one in four is known. */
+static void make_tables(void) {
+    start_afresh();
+    run("CREATE TABLE incoming(id INTEGER PRIMARY KEY, address TEXT, note TEXT);"
+        "INSERT INTO incoming SELECT i, 'a' || (i * 7 %% 400), 'old' FROM %s;"
+        "CREATE TABLE keyed(address TEXT, n INT, PRIMARY KEY (address COLLATE NOCASE, n)) WITHOUT "
+        "ROWID;"
+        "INSERT INTO keyed SELECT address, id FROM incoming;"
+        "CREATE TABLE known(address TEXT); INSERT INTO known SELECT 'a' || (4 * i) FROM %s;"
+        "CREATE TABLE ids(id INTEGER PRIMARY KEY); INSERT INTO ids SELECT 2 * i FROM %s",
+        series(1200), series(100), series(500));
+}
+
+static const char *outcome_of(const loop *l, bool is_rewritten) {
+    make_tables();
+    run("%s", l->before);
+    sqlite3_stmt *statement = prepare("%s", is_rewritten ? rewritten(l->sql) : l->sql);
+    if (is_rewritten && l->level)
+        assert_int_equal(levels_of(sqlite3_sql(statement)), l->level);
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    for (int nth = 1; sqlite3_step(statement) == SQLITE_ROW; nth++) {
+        for (int i = 0; i < sqlite3_column_count(statement); i++)
+            show_value(out, statement, i);
+        l->react(statement, nth);
+    }
+    sqlite3_str_appendf(out, " ended with %d", sqlite3_finalize(statement));
+    return text("%s %s", keep(out),
+                rows("SELECT count(*) FROM known; SELECT count(*), sum(id) FROM incoming"));
+}
+
+static void check_loop(loop l) {
+    context = text("%s; %s", l.before, react_sql);
+    const char *expected = outcome_of(&l, false);
+    expect_text(outcome_of(&l, true), expected, l.sql);
+}
+
+#define IS_NEW "NOT EXISTS (SELECT 1 FROM known k WHERE k.address = i.address)"
+#define ALWAYS "SELECT gpumap_config('rewrite', 'always');"
+
+/* SQLite sees the new addresses where it searches `known` itself, and not where it has a copy. */
+TEST(a_loop_that_inserts_what_is_new) {
+    static const struct {
+        const char *sql;
+        int level;
+    } forms[] = {
+        {"SELECT address FROM incoming i WHERE " IS_NEW, ROWS},
+        {"SELECT address FROM keyed i WHERE " IS_NEW, ROWS},
+        {"SELECT DISTINCT lower(address), note FROM incoming i WHERE " IS_NEW, TOTALS},
+        {"SELECT address FROM incoming WHERE address NOT IN (SELECT address FROM known)", ROWS},
+        {"SELECT i.address FROM incoming i LEFT JOIN known k USING (address) WHERE k.rowid IS NULL",
+         ROWS},
+        {"SELECT address FROM incoming i WHERE " IS_NEW " AND +id IN (SELECT id + 0 FROM ids)",
+         ROWS},
+        {"SELECT address FROM incoming i WHERE id < 0 OR " IS_NEW, ROW_BY_ROW},
+        {"SELECT address FROM incoming WHERE id < 0 OR address NOT IN known", ROW_BY_ROW},
+        {"SELECT address FROM incoming i WHERE " IS_NEW " ORDER BY id DESC"},
+        {"SELECT address FROM incoming i WHERE " IS_NEW " ORDER BY address", ROWS},
+        {"SELECT address FROM incoming EXCEPT SELECT address FROM known"},
+    };
+    static const char *const settings[] = {"", "BEGIN; CREATE INDEX by_address ON known(address)"};
+    react_sql = "INSERT INTO known VALUES (?1)";
+    EACH (form, forms)
+        EACH (setting, settings)
+            check_loop((loop){*setting, form->sql, run_for_each_row, **setting ? 0 : form->level});
+}
+
+TEST(a_loop_that_changes_later_rows) {
+    static const char *const changes[] = {
+        "DELETE FROM incoming WHERE address = (SELECT address FROM incoming WHERE id = ?1)",
+        "UPDATE incoming SET address = 'a4', note = 'new' WHERE id = ?1 + 2",
+        "INSERT OR IGNORE INTO incoming SELECT ?1 + 1000, 'a8', 'added' WHERE ?1 < 2000",
+        "DELETE FROM ids WHERE id = ?1 + 2",
+    };
+    static const char *const statements[] = {
+        "SELECT id, note FROM incoming WHERE address IN (SELECT address FROM known)",
+        "SELECT incoming.id, note FROM incoming JOIN ids ON ids.id = incoming.id + 0",
+        "SELECT i.id, i.note FROM incoming i JOIN keyed USING (address) WHERE address IN known",
+    };
+    EACH (change, changes)
+        EACH (sql, statements) {
+            react_sql = *change;
+            check_loop((loop){"BEGIN", *sql, run_for_each_row, sql < statements + 2 ? ROWS : 0});
+        }
+}
+
+/* ---- Writes that SQLite does not count ---- */
+
+static sqlite3_blob *blob;
+static sqlite3_stmt *unfinished;
+
+static void write_blob(sqlite3_stmt *row, int nth) {
+    (void)row;
+    if (nth != 2)
+        return;
+    if (!blob)
+        assert_int_equal(sqlite3_blob_open(db, "main", "incoming", "address", 5, 1, &blob), 0);
+    assert_int_equal(sqlite3_blob_write(blob, "a12", 3, 0), SQLITE_OK);
+    assert_int_equal(sqlite3_blob_close(blob), SQLITE_OK);
+    blob = NULL;
+}
+
+static void run_once(sqlite3_stmt *row, int nth) {
+    (void)row;
+    if (nth == 2)
+        run("%s", react_sql);
+}
+
+static void leave_returning_unfinished(sqlite3_stmt *row, int nth) {
+    (void)row;
+    if (nth == 2)
+        sqlite3_step(unfinished = prepare("DELETE FROM incoming WHERE id %% 3 = 0 RETURNING id"));
+    if (nth == 50)
+        sqlite3_finalize(unfinished);
+}
+
+TEST(writes_that_are_not_counted) {
+    static const char *const statements[] = {
+        "SELECT id FROM incoming i WHERE " IS_NEW,
+        "SELECT id FROM incoming i WHERE id < 0 OR " IS_NEW,
+    };
+    static const char *const starts[] = {ALWAYS, ALWAYS "BEGIN; DELETE FROM ids"};
+    EACH (sql, statements) {
+        int level = sql == statements ? ROWS : ROW_BY_ROW;
+        EACH (start, starts) {
+            check_loop((loop){*start, *sql, write_blob, level});
+            check_loop((loop){*start, *sql, leave_returning_unfinished, level});
+        }
+        react_sql = "ROLLBACK";
+        check_loop((loop){ALWAYS "BEGIN; DELETE FROM known", *sql, run_once, level});
+        react_sql = "ROLLBACK TO here";
+        check_loop(
+            (loop){ALWAYS "BEGIN; SAVEPOINT here; DELETE FROM known", *sql, run_once, level});
+    }
+}
+
+/* ---- Writes inside the statement ---- */
+
+static void remember(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    run("INSERT INTO known VALUES (%Q)", sqlite3_value_text(values[0]));
+    sqlite3_result_int(call, 1);
+}
+
+TEST(a_statement_that_writes_what_it_reads) {
+    static const char *const statements[] = {
+        "INSERT INTO counts SELECT 1, address FROM incoming i WHERE " IS_NEW
+        " ON CONFLICT DO UPDATE SET address = excluded.address",
+        "REPLACE INTO parents SELECT id + 1 FROM incoming i WHERE " IS_NEW,
+        "INSERT INTO parents SELECT id + 1 FROM incoming i WHERE " IS_NEW,
+        "SELECT sum(remember(address)) FROM incoming i WHERE " IS_NEW,
+    };
+    make_tables();
+    clear_scene();
+    sqlite3_create_function(db, "remember", 1, SQLITE_UTF8, NULL, remember, NULL, NULL);
+    run("PRAGMA foreign_keys = ON; CREATE TABLE counts(n PRIMARY KEY, address);"
+        "CREATE TRIGGER learn AFTER UPDATE ON counts BEGIN INSERT INTO known VALUES (new.address); "
+        "END;"
+        "CREATE TABLE parents(id INTEGER PRIMARY KEY ON CONFLICT REPLACE);"
+        "INSERT INTO parents SELECT id FROM incoming;"
+        "ALTER TABLE incoming ADD parent REFERENCES parents ON DELETE CASCADE;"
+        "UPDATE incoming SET parent = id; CREATE INDEX by_parent ON incoming(parent)");
+    EACH (sql, statements)
+        assert_int_equal(check(*sql, "SELECT * FROM known; SELECT id FROM incoming").levels, ROWS);
+}
+
+SUITE(CASE(a_loop_that_inserts_what_is_new), CASE(a_loop_that_changes_later_rows),
+      CASE(writes_that_are_not_counted), CASE(a_statement_that_writes_what_it_reads))
