@@ -1,4 +1,5 @@
 /* The entry point: registers every function and table with a connection. */
+#include "cache/confinement.h"
 #include "db/settings.h"
 #include "functions/functions.h"
 #include "rewrite/rewrite.h"
@@ -18,7 +19,8 @@ static void version_function(sqlite3_context *context, int argc, sqlite3_value *
 
 static void config_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
-    configure(c, context, argc, argv, cache_limit);
+    if (check_call_is_direct(c, "gpumap_config"))
+        configure(c, context, argc, argv, cache_limit);
     if (argc == 2)
         cache_trim();
     call_end_function(c, context);

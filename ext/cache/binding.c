@@ -47,27 +47,27 @@ static const char *collation_of(const map_column *col) {
     return col->collation ? col->collation : "BINARY";
 }
 
-/* Our statements run with the application's rights, so a gpumap table must be barred wherever its
- * source is. SQLite checks what a view reads, but does not say how it treats a virtual table. */
-static reach reach_of(call *c, const named_map *m, const table *t) {
+/* SQLite checks what a view reads, but does not say how it treats a virtual table. So only the
+ * modules that are known to be innocuous are taken to be. */
+bool is_direct_only(call *c, const table *t) {
     static const char *const innocuous[] = {"fts3",          "fts4",  "fts5",      "fts5vocab",
                                             "geopoly",       "rtree", "rtree_i32", "sqlite_master",
                                             "sqlite_schema", NULL};
-    static const char *const direct_only[] = {
-        "csv",           "dbstat",       "fsdir",   "sqlite_dbdata",
-        "sqlite_dbpage", "sqlite_dbptr", "zipfile", NULL};
-    if (is_temp(m->schema) || has_pages(t) || (t->kind == VIEW && t->sql))
-        return ANY_SCHEMA;
+    if (has_pages(t) || (t->kind == VIEW && t->sql))
+        return false;
     /* A table that the schema does not list is a module's own, and has its name. */
     char *module = t->sql ? module_named_in(c, t->sql) : format(c, "%s", t->name);
     const named_map *other =
         sqlite3_stricmp(module, "gpumap") ? NULL : map_at(c, t->schema, t->name);
-    reach allowed = other                                ? other->reach
-                    : index_of(module, innocuous) >= 0   ? ANY_SCHEMA
-                    : index_of(module, direct_only) >= 0 ? NO_SCHEMA
-                                                         : TRUSTED_SCHEMA;
+    bool is_barred = other ? other->is_direct_only : index_of(module, innocuous) < 0;
     sqlite3_free(module);
-    return allowed;
+    return is_barred;
+}
+
+/* Our statements run with the application's rights, so a gpumap table must be barred wherever its
+ * source is. No file's SQL can name one in temp. */
+static bool must_be_direct_only(call *c, const named_map *m, const source *s) {
+    return !is_temp(m->schema) && is_direct_only(c, s->table);
 }
 
 static void adopt_from(named_map *m, source *s) {
@@ -94,9 +94,9 @@ bool map_adopt_types(call *c, named_map *m) {
         if (!map_source_schema(m))
             d->content_schema = find_schema(c, d->content);
         source *s = open_with(c, m, source_describe, NULL, d->column_count);
-        reach allowed = s ? reach_of(c, m, s->table) : m->reach;
+        bool is_barred = s && must_be_direct_only(c, m, s);
         if (s && ok(c)) {
-            m->reach = allowed;
+            m->is_direct_only = is_barred;
             adopt_from(m, s);
         }
         source_close(s);
@@ -125,7 +125,7 @@ void check_key_not_null(call *c, named_map *m) {
 
 /* Whether a source that was made again still keeps what SQLite was told of the table. */
 static void check_declaration(call *c, named_map *m, const source *s) {
-    if (reach_of(c, m, s->table) > m->reach)
+    if (!m->is_direct_only && must_be_direct_only(c, m, s))
         fail(c, "%s has become a virtual table; open the database again", s->table->name);
     m->key_is_rowid = s->columns->position == GM_ROWID_POSITION;
     if (!s->columns->not_null && !s->columns->masked)

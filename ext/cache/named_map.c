@@ -1,6 +1,7 @@
 /* The connection's list of named maps. */
 #include "named_map.h"
 
+#include "confinement.h"
 #include "query/names.h"
 
 static bool is_called(const named_map *m, const char *schema, const char *name) {
@@ -190,6 +191,12 @@ named_map *map_at(call *c, const char *schema, const char *name) {
     sqlite3_finalize(sql_prepare(c, "SELECT 1 FROM \"%w\".\"%w\"", schema, name));
     named_map *planned = c->connection->planned;
     return ok(c) && planned && is_called(planned, schema, name) ? planned : NULL;
+}
+
+bool check_map_is_in_reach(call *c, const named_map *m, const char *argument) {
+    return check_confinement(c, (named_table){.argument = argument,
+                                              .schema = m->schema,
+                                              .is_direct_only = m->is_direct_only});
 }
 
 named_map *map_named(call *c, sqlite3_value *name, bool *stable) {

@@ -22,9 +22,6 @@ typedef struct binding {
     sqlite3_stmt *config, *find, *find_as_number, **fetches;
 } binding;
 
-/* Who may use a table, from the most users to the fewest. See SQLITE_VTAB_INNOCUOUS. */
-typedef enum reach { ANY_SCHEMA, TRUSTED_SCHEMA, NO_SCHEMA } reach;
-
 /* The last build or bulk call, for gpumap_stats. */
 typedef struct last_work {
     const char *reader; /* NULL if there has been none */
@@ -40,8 +37,8 @@ typedef struct named_map {
     int vtabs; /* that SQLite has for it now */
     char *schema, *name;
     definition definition;
-    reach reach;      /* as SQLite has been told */
-    bool uncommitted; /* the transaction that created its table is still open */
+    bool is_direct_only; /* as SQLite has been told; otherwise it is innocuous */
+    bool uncommitted;    /* the transaction that created its table is still open */
 
     /* A function's argument that is known to name it, for as long as its bindings stay good. */
     char *spelling;
@@ -145,6 +142,9 @@ named_map *map_at(call *c, const char *schema, const char *name);
  * optional, and says that only a change that its bindings would notice can make it name another. */
 named_map *map_named(call *c, sqlite3_value *name, bool *stable);
 
+/* As check_confinement. It runs SQL, so the caller must hold the named map. */
+bool check_map_is_in_reach(call *c, const named_map *m, const char *argument);
+
 /* False for BINARY in a UTF-16 database, which compares bytes that we do not have. */
 bool map_orders_as_sqlite(call *c, const named_map *m);
 
@@ -157,7 +157,10 @@ bool map_hides(call *c, const named_map *m, int column_number);
 
 /* ---- Its source: binding.c ---- */
 
-/* Gives the table its source's types, collations and reach, where the user has not given its own.
+/* Whether SQL that is stored in a file must be kept from reading a table. */
+bool is_direct_only(call *c, const table *t);
+
+/* Gives the table its source's types and collations, where the user has not given its own.
  * If the source cannot be described, it fails and they all stay as they were. */
 bool map_adopt_types(call *c, named_map *m);
 

@@ -1,6 +1,7 @@
 /* Opens a probe: chooses its reader and its map, and makes its plan. */
 #include "probe.h"
 
+#include "confinement.h"
 #include "query/names.h"
 
 static bool wants_matches(const probe *p) {
@@ -150,6 +151,11 @@ static void probe_named(call *c, probe *p, sqlite3_value **argv) {
     if (!p->source)
         return;
     const table *t = p->source->table;
+    if (!check_confinement(c, (named_table){.argument = text,
+                                            .schema = t->schema,
+                                            .is_probe = true,
+                                            .is_direct_only = is_direct_only(c, t)}))
+        return;
     named_map *other = t->kind == VIRTUAL_TABLE && !p->source->columns->masked
                            ? map_at(c, t->schema, t->name)
                            : NULL;

@@ -96,8 +96,7 @@ static use *use_after_search(call *c, sqlite3_value *name, use_kind kind) {
     return u;
 }
 
-use *use_named(call *c, sqlite3_value *name, use_kind kind) {
-    const char *text = name_from(c, name, "map");
+static use *use_by_spelling(call *c, sqlite3_value *name, const char *text, use_kind kind) {
     named_map *m = text ? c->connection->maps : NULL;
     while (m && !(m->spelling && m->spare_bindings && !strcmp(m->spelling, text)))
         m = m->next;
@@ -113,4 +112,13 @@ use *use_named(call *c, sqlite3_value *name, use_kind kind) {
             forget_failure(c);
     }
     return ok(c) ? use_after_search(c, name, kind) : NULL;
+}
+
+use *use_named(call *c, sqlite3_value *name, use_kind kind) {
+    const char *text = name_from(c, name, "map");
+    use *u = use_by_spelling(c, name, text, kind);
+    if (!u || check_map_is_in_reach(c, u->named, text))
+        return u;
+    use_release(u);
+    return NULL;
 }

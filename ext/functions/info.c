@@ -211,7 +211,7 @@ static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, s
     function_table declared = tables[f->which];
     declared.feature = f;
     declared.methods = &methods;
-    if (f->which == EXPLAIN || f->which == CACHE)
+    if (f->which != DEVICES)
         sqlite3_vtab_config(db, SQLITE_VTAB_DIRECTONLY);
     return function_connect(declared, declared.least_arguments, out, error);
 }

@@ -197,8 +197,12 @@ void unload_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
     named_map *m = map_named(c, argv[0], NULL);
     if (m) {
-        map_drop_set(m);
-        m->index_lookups = 0;
+        m->references++;
+        if (check_map_is_in_reach(c, m, name_from(c, argv[0], "map"))) {
+            map_drop_set(m);
+            m->index_lookups = 0;
+        }
+        map_release(m);
     }
     call_end_function(c, context);
 }

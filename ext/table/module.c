@@ -20,9 +20,7 @@ static bool declare(call *c, const named_map *m) {
     if (ok(c) && sqlite3_declare_vtab(c->db, sql) != SQLITE_OK)
         fail_as_sqlite_did(c);
     sqlite3_free(sql);
-    if (m->reach != TRUSTED_SCHEMA)
-        sqlite3_vtab_config(c->db, m->reach == ANY_SCHEMA ? SQLITE_VTAB_INNOCUOUS
-                                                          : SQLITE_VTAB_DIRECTONLY);
+    sqlite3_vtab_config(c->db, m->is_direct_only ? SQLITE_VTAB_DIRECTONLY : SQLITE_VTAB_INNOCUOUS);
     sqlite3_vtab_config(c->db, SQLITE_VTAB_CONSTRAINT_SUPPORT, 1);
     return ok(c);
 }

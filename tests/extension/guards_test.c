@@ -174,8 +174,8 @@ TEST(a_schema_reaches_no_more_through_a_map) {
             run("PRAGMA trusted_schema = %d", trusted);
             context = text("%s, trusted: %d", *source, trusted);
             assert_true(reaches("m") && reaches("mm"));
-            assert_int_equal(reaches("once"), reaches("plain"));
-            assert_int_equal(reaches("twice"), reaches("plain"));
+            /* SQLite does not say that `own` is safe for a trusted schema. */
+            assert_false(reaches("once") || reaches("twice"));
         }
         run("DROP VIEW plain; DROP VIEW once; DROP VIEW twice; DROP TABLE mm; DROP TABLE m");
     }

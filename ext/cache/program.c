@@ -1,0 +1,62 @@
+/* See program.h. */
+#include "program.h"
+
+#include "query/token.h"
+
+enum { OPERAND_P5 = EXPLAIN_P4 + 1 };
+
+program program_of(call *c, const char *sql) {
+    program p = {0};
+    const char *cursor = sql;
+    /* Preparing a PRAGMA is enough for it to act. */
+    if (!ok(c) || token_is(next_token(&cursor), "PRAGMA"))
+        return p;
+    sqlite3_stmt *rows = sql_prepare(c, "EXPLAIN %s\n", sql);
+    while (sql_row(c, rows) && grow(c, &p.each, p.count, sizeof *p.each)) {
+        const char *p4 = sql_text(c, rows, EXPLAIN_P4);
+        instruction *in = &p.each[p.count];
+        *in = (instruction){.p1 = sqlite3_column_int(rows, EXPLAIN_P1),
+                            .p2 = sqlite3_column_int(rows, EXPLAIN_P2),
+                            .p3 = sqlite3_column_int(rows, EXPLAIN_P3),
+                            .p4 = *p4 ? format(c, "%s", p4) : NULL,
+                            .p5 = sqlite3_column_int(rows, OPERAND_P5)};
+        strncpy(in->opcode, sql_text(c, rows, EXPLAIN_OPCODE), sizeof in->opcode - 1);
+        p.own_count += sqlite3_column_int(rows, EXPLAIN_ADDRESS) == p.count++;
+    }
+    sqlite3_finalize(rows);
+    if (!ok(c))
+        program_free(&p);
+    forget_rejection(c);
+    return p;
+}
+
+void program_free(program *p) {
+    for (int i = 0; i < p->count; i++)
+        sqlite3_free(p->each[i].p4);
+    sqlite3_free(p->each);
+    *p = (program){0};
+}
+
+bool is_on_table(const instruction *in, const sqlite3_vtab *table) {
+    char name[32];
+    return in && has_operand(in, sqlite3_snprintf(sizeof name, name, "vtab:%p", table));
+}
+
+const instruction *opening_of(const program *p, const instruction *before, int cursor_number) {
+    for (const instruction *in = before; in > p->each;) {
+        if ((--in)->p1 != cursor_number)
+            continue;
+        if (has_opcode(in, "OpenDup"))
+            cursor_number = in->p2;
+        else if (opcode_is(in->opcode, " VOpen OpenRead OpenWrite OpenEphemeral ReopenIdx "))
+            return in;
+    }
+    return NULL;
+}
+
+sqlite3_stmt *next_busy_statement(sqlite3 *db, sqlite3_stmt *after) {
+    sqlite3_stmt *s = sqlite3_next_stmt(db, after);
+    while (s && !(sqlite3_stmt_busy(s) && sqlite3_sql(s)))
+        s = sqlite3_next_stmt(db, s);
+    return s;
+}
