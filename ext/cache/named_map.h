@@ -34,7 +34,8 @@ typedef struct named_map {
     connection *connection;
     struct named_map *next;
     int references;
-    int vtabs; /* that SQLite has for it now */
+    int vtabs;                 /* that SQLite has for it now */
+    const sqlite3_vtab *table; /* the latest of them, only to be compared */
     char *schema, *name;
     definition definition;
     bool is_direct_only; /* as SQLite has been told; otherwise it is innocuous */

@@ -1,7 +1,9 @@
 /* Opens a probe: chooses its reader and its map, and makes its plan. */
 #include "probe.h"
 
+#include "computed_column.h"
 #include "confinement.h"
+#include "early_writes.h"
 #include "query/names.h"
 
 static bool wants_matches(const probe *p) {
@@ -23,6 +25,8 @@ static bool take_map(call *c, probe *p, variant v, double rows) {
         .variant = v, .probes = rows, .on_host = p->options.on_host, .grouped = wants_matches(p)};
     if (!(p->map = gm_map_retain(use_map(c, u, d))))
         return false;
+    if (p->source && p->source->columns->affinity == AFFINITY_TEXT && has_computed_numbers(u))
+        return refuse_computed_column(c, key_of_map(u->named)->name);
     p->set = map_set_retain(u->set);
     p->keys = &map_in(p->set, AS_STORED, p->map->device)->view.column;
     return true;
@@ -112,6 +116,8 @@ static void probe_source(call *c, probe *p) {
                             .column_count = 1,
                             .order = only_counts ? ANY_ORDER : SQL_ORDER,
                             .streams = p->options.streams};
+    if (danger.writes)
+        check_no_early_write(c, (first_read){.from = s->table->from, .name = s->table->name});
     /* Finishing before the first write is enough, unless the table may be read again after it. */
     if (danger.writes && (p->copy = probe_copy_take(c, s, danger.rereads))) {
         probe_with(c, p, read_again(c, &p->copy->rows.column, p->copy->reader, p->copy->note),

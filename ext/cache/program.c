@@ -54,6 +54,29 @@ const instruction *opening_of(const program *p, const instruction *before, int c
     return NULL;
 }
 
+/* The last instruction goes back to the start, and is no loop. */
+static bool opens_in_loop(const program *p, const sqlite3_vtab *table) {
+    int opened = -1;
+    for (int i = 0; i < p->own_count - 1; i++) {
+        const instruction *in = &p->each[i];
+        if (has_opcode(in, "VOpen") && is_on_table(in, table))
+            opened = i;
+        if (in->p2 <= opened && opcode_is(in->opcode, " Next Prev VNext SorterNext Goto "))
+            return true;
+    }
+    return false;
+}
+
+bool is_read_by_subquery(call *c, const sqlite3_vtab *table) {
+    bool is_read = false;
+    for (sqlite3_stmt *running = NULL; (running = next_busy_statement(c->db, running));) {
+        program p = program_of(c, sqlite3_sql(running));
+        is_read |= opens_in_loop(&p, table);
+        program_free(&p);
+    }
+    return is_read;
+}
+
 sqlite3_stmt *next_busy_statement(sqlite3 *db, sqlite3_stmt *after) {
     sqlite3_stmt *s = sqlite3_next_stmt(db, after);
     while (s && !(sqlite3_stmt_busy(s) && sqlite3_sql(s)))

@@ -35,6 +35,9 @@ bool is_on_table(const instruction *in, const sqlite3_vtab *table);
 /* The latest instruction before this one that opens a cursor; or NULL. */
 const instruction *opening_of(const program *p, const instruction *before, int cursor_number);
 
+/* Whether a running statement opens a virtual table inside a loop, as it does for a subquery. */
+bool is_read_by_subquery(call *c, const sqlite3_vtab *table);
+
 /* The next statement that has begun and not ended, after this one or NULL. Ours are among them, as
  * they may be reading a view. */
 sqlite3_stmt *next_busy_statement(sqlite3 *db, sqlite3_stmt *after);

@@ -1,6 +1,9 @@
 /* Gives a statement its use of a named map. */
 #include "use.h"
 
+#include "early_writes.h"
+#include "program.h"
+
 /* One that the running statement already has, and that a second part of it could not simply take
  * afresh, because the rows or their numbers may since have changed. */
 static use *earlier_use(const named_map *m, use_kind kind) {
@@ -9,6 +12,15 @@ static use *earlier_use(const named_map *m, use_kind kind) {
             u->statement == running_statement(m->connection->db))
             return u;
     return NULL;
+}
+
+static void check_is_in_time(call *c, const use *u) {
+    const named_map *m = u->named;
+    char *own = format(c, "\"%w\".\"%w\"", m->schema, m->name);
+    check_no_early_write(c, (first_read){.from = is_stored(m) ? own : source_table(u)->from,
+                                         .name = m->name,
+                                         .table = m->table});
+    sqlite3_free(own);
 }
 
 static use *new_use(call *c, named_map *m, use_kind kind) {
@@ -33,6 +45,7 @@ static use *new_use(call *c, named_map *m, use_kind kind) {
                    danger.writes || !has_pages(b->source->table) ? running_statement(c->db) : 0,
                .data_version = data_version(c->db, read->schema),
                .changes = sqlite3_total_changes64(c->db),
+               .followed_changes = sqlite3_total_changes64(c->db),
                .writes = m->writes};
     m->references++;
     m->used = true;
@@ -45,8 +58,10 @@ static use *new_use(call *c, named_map *m, use_kind kind) {
     /* A binding that was lost may have been lost to DETACH, unless another use holds the file. */
     if (ok(c))
         adopt_set(c, u, fresh && !u->next ? CHECK_FILE : 0);
-    if (u->isolated)
+    if (u->isolated) {
         map_set_release(&u->set); /* its first lookup decides what it sees */
+        check_is_in_time(c, u);
+    }
     if (ok(c))
         return u;
     use_release(u);
@@ -62,6 +77,17 @@ use *use_take(call *c, named_map *m, use_kind kind) {
     return u;
 }
 
+/* A stored table's own writes are always followed, and a view is read once. */
+void use_follow_new_writes(call *c, use *u, const sqlite3_vtab *through) {
+    if (u->isolated || is_stored(u->named) || !has_pages(source_table(u)) ||
+        next_running_writer(c->db, NULL))
+        return;
+    if (through && !has_source_index(u) && u->place == NOT_ASKED_YET)
+        u->place = is_read_by_subquery(c, through) ? IN_A_SUBQUERY : NOT_IN_A_SUBQUERY;
+    if (has_source_index(u) || u->place == IN_A_SUBQUERY)
+        map_set_release(&u->set);
+}
+
 void use_release(use *u) {
     assert(!u || u->references > 0);
     if (!u || --u->references)
@@ -74,6 +100,7 @@ void use_release(use *u) {
     poll_release(m->connection);
     drop_payloads(u);
     sqlite3_free(u->payloads.note);
+    sqlite3_free(u->checked_columns);
     gm_heap_free(&u->fetched.heap);
     map_set_release(&u->set);
     converter_close(&u->converter);

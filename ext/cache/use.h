@@ -27,12 +27,15 @@ typedef struct use {
     bool keeps_payloads; /* as another part of that statement may want them after a write */
     uint64_t statement;  /* the running_statement that may take this use again; 0 if none may */
     bool asked_source_index;
+    enum { NOT_ASKED_YET, IN_A_SUBQUERY, NOT_IN_A_SUBQUERY } place; /* of its lookups */
     bool avoids_gpu; /* which has failed this statement once */
 
     unsigned data_version; /* these two are as they were when it was taken */
     int64_t changes;
-    uint64_t writes; /* the named map's, when the set was last checked against them */
+    int64_t followed_changes; /* the second, at the last use_follow_writes */
+    uint64_t writes;          /* the named map's, when the set was last checked against them */
 
+    bool *checked_columns; /* by check_computed_column; made when first needed */
     payloads payloads;
     gm_scratch fetched; /* the bytes of the last value that was fetched alone */
     converter converter;
@@ -62,7 +65,32 @@ static inline gm_collation key_collation(const use *u) {
     return u->named->definition.options.collation;
 }
 
+/* Whether a column has no affinity in the source, which the table cannot declare. */
+static inline bool is_computed(const use *u, int column_number) {
+    return source_table(u)->kind == VIEW &&
+           source_of(u)->columns[column_number].affinity == AFFINITY_NONE &&
+           !u->named->definition.columns[column_number].typed;
+}
+
+/* Whether the key is such a column, and the use's set has a number in it. */
+static inline bool has_computed_numbers(const use *u) {
+    return is_computed(u, 0) && u->set && map_set_any(u->set)->view.column.seen & GM_SEEN_NUMBER;
+}
+
 void drop_payloads(use *u);
+
+void use_follow_new_writes(call *c, use *u, const sqlite3_vtab *through);
+
+/* Lets a lookup see what the application has written since the statement's last one, wherever
+ * SQLite's would: through an index of the source, or in a subquery, which it runs again. Otherwise
+ * it would search an automatic index, which is not kept up to date. `changes` is
+ * sqlite3_total_changes64, and `through` is NULL for a function's lookup. */
+static inline void use_follow_writes(call *c, use *u, int64_t changes,
+                                     const sqlite3_vtab *through) {
+    if (changes != u->followed_changes)
+        use_follow_new_writes(c, u, through);
+    u->followed_changes = changes;
+}
 
 /* Lets go of what a stored table's own writes have overtaken. */
 static inline void use_refresh(use *u) {

@@ -58,6 +58,7 @@ static void add_search(call *c, function_table *t, sqlite3_index_info *info, int
         (struct sqlite3_index_constraint_usage){access->arguments + 1, access->exact};
     info->idxStr = format(c, "%s, by %s", info->idxStr, t->columns[access->sought - 1].name);
     info->needToFreeIdxStr = true;
+    note_search(c, info, chosen, t->columns[access->sought - 1].affinity);
     /* A join_index costs little less than a scan, so that an index of the other table is preferred.
      */
     info->estimatedCost = access->exact ? 100 : info->estimatedCost * (scans ? scans : 0.9);
@@ -67,6 +68,7 @@ static void add_search(call *c, function_table *t, sqlite3_index_info *info, int
 int function_best_index(function_table *t, sqlite3_index_info *info, int exact) {
     call frame, *c = call_begin(&frame, t->feature->connection);
     unsigned given = 0, usable = 0;
+    count_plan(c, info);
     for (int i = 0; i < info->nConstraint; i++) {
         const struct sqlite3_index_constraint *constraint = &info->aConstraint[i];
         int argument = constraint->iColumn - t->column_count;
@@ -153,7 +155,6 @@ static inline int end_cursor_call(call *c, function_cursor *cur) {
 
 int function_filter(sqlite3_vtab_cursor *base, int number, const char *words, int argc,
                     sqlite3_value **argv) {
-    (void)words;
     function_cursor *cur = (function_cursor *)base;
     function_table *t = table_of(cur);
     function_work *work = &cur->work;
@@ -171,6 +172,9 @@ int function_filter(sqlite3_vtab_cursor *base, int number, const char *words, in
                  : "");
         return end_cursor_call(c, cur);
     }
+    cur->search = access.sought && !access.exact
+                      ? check_sought(c, &t->base, words, value_from(c, argv[argc - 1]))
+                      : (number_search){0};
     bool again = work->state && arguments_match(c, &work->arguments, access.arguments, argv);
     if (!again || number != work->access.number) {
         join_index_free(work->joined);
@@ -215,10 +219,11 @@ int function_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
     function_cursor *cur = (function_cursor *)base;
     const function_table *t = table_of(cur);
     call *c = &cur->row_call;
-    result_value(c, context,
-                 i >= t->column_count ? kept_value(&cur->work.arguments, i - t->column_count)
-                 : cur->reads_joined  ? join_index_value(cur->work.joined, i)
-                                      : t->methods->value(c, cur, i));
+    gm_value value = i >= t->column_count ? kept_value(&cur->work.arguments, i - t->column_count)
+                     : cur->reads_joined  ? join_index_value(cur->work.joined, i)
+                                          : t->methods->value(c, cur, i);
+    check_found(c, &t->base, &cur->search, i, value);
+    result_value(c, context, value);
     return end_cursor_call(c, cur);
 }
 

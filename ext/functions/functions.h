@@ -2,6 +2,7 @@
 #ifndef GPUMAP_FUNCTIONS_H
 #define GPUMAP_FUNCTIONS_H
 
+#include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
 #include "cache/probe.h"
 #include "scan/arguments.h"
@@ -101,6 +102,7 @@ struct function_cursor {
     function_work work;
     bool at_end; /* kept by the methods */
     bool reads_joined;
+    number_search search;
     call
         row_call; /* begun once for all of xNext and xColumn, which would otherwise feel the cost */
 };

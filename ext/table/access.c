@@ -1,4 +1,5 @@
 /* Chooses how a query reads a gpumap table. */
+#include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
 #include "vtab.h"
 
@@ -40,6 +41,12 @@ static int access_for(call *c, const named_map *m, sqlite3_index_info *info, int
     return (sqlite3_vtab_in(info, i, -1) ? BY_KEYS : BY_KEY) | (other ? OTHER_COLLATION : 0);
 }
 
+/* The collation of an IN may be hidden, and a key of any other kind may hold text. */
+static bool holds_only_integers(const named_map *m) {
+    return is_stored(m) ? key_of_map(m)->affinity == AFFINITY_INTEGER
+                        : m->key_is_rowid && is_numeric(key_of_map(m)->affinity);
+}
+
 /* Rows come by key and then rowid, both ascending or both descending. */
 static int order_for(call *c, const named_map *m, const sqlite3_index_info *info) {
     const struct sqlite3_index_orderby *terms = info->aOrderBy;
@@ -60,6 +67,7 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     named_map *m = ((vtab *)base)->named;
     call frame, *c = call_begin(&frame, m->connection);
     int best = SCAN, chosen = -1, scans = 0;
+    count_plan(c, info);
     for (int i = 0; i < info->nConstraint; i++) {
         int candidate = access_for(c, m, info, i);
         if (accesses[candidate & ACCESS_MASK].cost < accesses[best & ACCESS_MASK].cost) {
@@ -76,7 +84,7 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
         info->aConstraintUsage[chosen].omit =
             kind == BY_BATCH || kind == BY_ROWID ||
             (kind != BY_PAYLOAD && is_numeric(m->definition.columns[0].affinity) &&
-             !(best & OTHER_COLLATION));
+             !(best & OTHER_COLLATION) && (kind == BY_KEY || holds_only_integers(m)));
         sqlite3_vtab_in(info, chosen, kind == BY_KEYS);
     } else {
         best |= order_for(c, m, info);
@@ -91,6 +99,11 @@ int table_best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
                                                          : accesses[kind].words);
     if ((info->needToFreeIdxStr = kind == BY_PAYLOAD))
         info->idxStr = format(c, "%s, column %d", info->idxStr, info->aConstraint[chosen].iColumn);
+    if (kind == BY_KEY || kind == BY_KEYS || kind == BY_PAYLOAD)
+        note_search(c, info, chosen,
+                    kind != BY_PAYLOAD && holds_only_integers(m)
+                        ? AFFINITY_NONE
+                        : m->definition.columns[info->aConstraint[chosen].iColumn].affinity);
     info->estimatedCost = scans ? scans * accesses[SCAN].cost : accesses[kind].cost;
     info->estimatedRows = accesses[scans ? SCAN : kind].rows;
     /* By xFilter, SQLite has begun its transaction. */

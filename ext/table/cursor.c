@@ -1,6 +1,8 @@
 /* The cursor's methods: starting an access, and stepping through its rows. */
 #include "cursor.h"
 
+#include "cache/computed_column.h"
+
 static vtab *vtab_of(const cursor *cur) {
     return (vtab *)cur->base.pVtab;
 }
@@ -32,6 +34,7 @@ static void forget_rows(cursor *cur) {
     cur->key.kind = GM_NULL;
     cur->position = cur->sort_after = cur->order_wanted = 0;
     cur->reads_joined = false;
+    cur->search.words = NULL;
     cur->next = cur->end = 0;
 }
 
@@ -212,10 +215,24 @@ static int end_cursor_call(call *c, cursor *cur) {
  * row. */
 static bool take_use(call *c, cursor *cur, access kind) {
     use *u = cur->use = cur->use ? cur->use : use_take(c, vtab_of(cur)->named, FOR_TABLE);
+    if (u)
+        use_follow_writes(c, u, cur->changes, cur->base.pVtab);
     if (u && u->isolated &&
         (u->set || use_map(c, u, (demand){.on_host = kind == BY_KEY || kind == BY_ROWID})))
         isolate_payloads(c, u, cur->used);
     return ok(c);
+}
+
+/* Once for each statement, when a column that the source computes is found to hold a number. */
+static void check_if_computed(call *c, use *u, int column_number) {
+    const named_map *m = u->named;
+    if (!is_computed(u, column_number))
+        return;
+    if (!u->checked_columns)
+        u->checked_columns = allocate(c, m->definition.column_count * sizeof(bool));
+    if (u->checked_columns && !u->checked_columns[column_number])
+        u->checked_columns[column_number] =
+            check_computed_column(c, m->schema, m->name, m->definition.columns[column_number].name);
 }
 
 int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int argc,
@@ -230,26 +247,60 @@ int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int ar
     cur->used = (uint64_t)bits >> USED_SHIFT;
     if (cur->used >> (USED_BITS - 1))
         cur->used |= UINT64_MAX << USED_BITS;
-    if (!take_use(c, cur, kind) ||
-        (kind == BY_PAYLOAD &&
-         seek_payload(c, cur, bits, (int)strtol(strrchr(words, ' '), NULL, 10), argv[0])))
+    cur->changes = sqlite3_total_changes64(c->db);
+    if (!take_use(c, cur, kind))
         return end_cursor_call(c, cur);
+    if (kind == BY_PAYLOAD) {
+        bool is_found =
+            seek_payload(c, cur, bits, (int)strtol(strrchr(words, ' '), NULL, 10), argv[0]);
+        cur->search = check_sought(c, &t->base, words, value_from(c, argv[0]));
+        if (is_found)
+            return end_cursor_call(c, cur);
+    }
     if (kind == BY_ROWID)
         search_rowid(c, cur, argv[0]);
     else if (kind == BY_BATCH)
         search_batch(c, cur, argv[0]);
     else if (kind == SCAN || kind == BY_PAYLOAD ||
-             !(kind == BY_KEY ? search_key : search_keys)(c, cur, argv[0], bits & OTHER_COLLATION))
+             !(kind == BY_KEY ? search_key : search_keys)(c, cur, argv[0], words,
+                                                          bits & OTHER_COLLATION))
         scan_rows(c, cur, bits & (IN_ASCENDING_ORDER | IN_DESCENDING_ORDER));
+    /* A search for text passes over the numbers that a view would have given. */
+    if ((kind == BY_KEY || kind == BY_KEYS) && has_computed_numbers(cur->use))
+        check_if_computed(c, cur->use, 0);
     if (ok(c))
         advance(c, cur);
     return end_cursor_call(c, cur);
 }
 
+/* Whether the source no longer has the current row, with this key. */
+static bool row_is_gone(call *c, cursor *cur) {
+    use *u = cur->use;
+    gm_value key, rowid = gm_word_value(GM_INTEGER, rowid_of(c, cur));
+    return !source_fetch(c, u, 0, rowid, &key) ||
+           (!cur->reads_joined && gm_compare(convert(c, &u->converter, key, u->binding->stores[0]),
+                                             key_of(cur), key_collation(u)));
+}
+
+/* The application has written since the rows were found. As with an index of SQLite's, a row that
+ * has been deleted or given another key is not returned. */
+static void advance_after_write(call *c, cursor *cur) {
+    if (cur->order_wanted)
+        change_from_sort(c, cur);
+    do
+        advance(c, cur);
+    while (ok(c) && !cur->at_end && !cur->statement &&
+           source_table(cur->use)->kind == ROWID_TABLE && row_is_gone(c, cur));
+}
+
 int cursor_next(sqlite3_vtab_cursor *base) {
     cursor *cur = (cursor *)base;
     call frame, *c = call_begin(&frame, vtab_of(cur)->connection);
-    advance(c, cur);
+    if (!cur->statement && sqlite3_total_changes64(c->db) != cur->changes && !cur->use->isolated &&
+        !next_running_writer(c->db, NULL))
+        advance_after_write(c, cur);
+    else
+        advance(c, cur);
     return end_cursor_call(c, cur);
 }
 
@@ -262,6 +313,9 @@ int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int colum
     vtab *t = vtab_of(cur);
     call frame, *c = call_begin(&frame, t->connection);
     gm_value value = value_of(c, cur, column_number);
+    check_found(c, &t->base, &cur->search, column_number, value);
+    if (source_table(cur->use)->kind == VIEW && gm_rank(value.kind) == 1)
+        check_if_computed(c, cur->use, column_number);
     if (t->notes_columns)
         match_note_column(t, column_number, value);
     result_value(c, context, value);

@@ -2,6 +2,7 @@
 #ifndef GPUMAP_CURSOR_H
 #define GPUMAP_CURSOR_H
 
+#include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
 #include "cache/probe.h"
 #include "vtab.h"
@@ -33,6 +34,8 @@ typedef struct cursor {
     use *use;
     uint64_t used; /* columns */
     bool at_end;
+    int64_t changes; /* sqlite3_total_changes64, when its rows were found */
+    number_search search;
 
     /* Rows come from a statement on the source, */
     sqlite3_stmt *statement;
@@ -80,14 +83,19 @@ void scan_rows(call *c, cursor *cur, int order);
 /* Goes on from the same position in a sort of the map, if nothing can have changed the rows. */
 void change_to_sort(call *c, cursor *cur);
 
+/* Goes back from that sort to the source's index, after the current row. */
+void change_from_sort(call *c, cursor *cur);
+
 /* Copies the next block of a walk to the host, if there is one. */
 void next_block(call *c, cursor *cur);
 
 /* ---- Some rows: search.c. False means that the map cannot find them, so all must be scanned ----
  */
 
-bool search_key(call *c, cursor *cur, sqlite3_value *argument, bool other_collation);
-bool search_keys(call *c, cursor *cur, sqlite3_value *list, bool other_collation);
+bool search_key(call *c, cursor *cur, sqlite3_value *argument, const char *words,
+                bool other_collation);
+bool search_keys(call *c, cursor *cur, sqlite3_value *list, const char *words,
+                 bool other_collation);
 void search_batch(call *c, cursor *cur, sqlite3_value *batch);
 void search_rowid(call *c, cursor *cur, sqlite3_value *argument);
 

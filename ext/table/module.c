@@ -76,7 +76,7 @@ static int open_table(connection *owner, int argc, const char *const *argv, sqli
                   : NULL;
     if (t) {
         *t = (vtab){.connection = owner, .named = m};
-        *out = &t->base;
+        m->table = *out = &t->base;
     } else if (m) {
         if (creating)
             map_forget(m);
@@ -133,9 +133,10 @@ static int rename_table(sqlite3_vtab *base, const char *name) {
     return call_end_method(c, base);
 }
 
-/* Needed only for SQLite to tell us how the transaction ends. */
+/* Without it SQLite would not tell us how the transaction ends. An INSERT with RETURNING begins
+ * either a transaction or a savepoint. */
 static int begin(sqlite3_vtab *base) {
-    (void)base;
+    ((vtab *)base)->may_have_returning = true;
     return SQLITE_OK;
 }
 

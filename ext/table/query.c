@@ -1,6 +1,7 @@
 /* A gpumap_query table's life: checking its SELECT, connecting, planning and dropping. */
 #include "query.h"
 
+#include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
 #include "query/token.h"
 #include "storage/schema.h"
@@ -239,6 +240,7 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     enum { SCAN_COST = 1000000000, SCAN_ROWS = 10000000, LOOKUP_COST = 10000000, LOOKUP_ROWS = 10 };
     query_table *t = (query_table *)base;
     call frame, *c = call_begin(&frame, t->connection);
+    count_plan(c, info);
     int scans, chosen = join_index_constraint(c, info, declared_affinity, t->shape, &scans);
     if (chosen >= 0) {
         info->aConstraintUsage[chosen].argvIndex = 1;
@@ -246,6 +248,8 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     }
     bool looks_up = chosen >= 0 && !scans;
     info->idxStr = chosen >= 0 ? "lookup in a copy" : "scan";
+    if (chosen >= 0)
+        note_search(c, info, chosen, declared_affinity(t->shape, info->idxNum - 1));
     info->estimatedCost = looks_up ? LOOKUP_COST : (double)SCAN_COST * (chosen >= 0 ? scans : 1);
     info->estimatedRows = looks_up ? LOOKUP_ROWS : SCAN_ROWS;
     return query_end_call(c, t, &base->zErrMsg);

@@ -4,12 +4,15 @@
  * A cursor hands over the SELECT's rows as they come. It takes a copy of them all if it is the
  * inner side of a join or is started again, so that the SELECT does not run for each outer row. It
  * also does so in a statement that writes: SQLite cannot see which tables the SELECT reads, and
- * would change them under it. That is in time unless an INSERT first comes to this table after it
- * has added rows, as in a later arm of UNION ALL; the SELECT then sees those.
+ * would change them under it.
  */
 #include "query.h"
 
+#include "cache/computed_column.h"
+#include "cache/early_writes.h"
+#include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
+#include "query/token.h"
 #include "rewrite/rewrite.h"
 
 /* Each attempt after the first needs another change to the schema. */
@@ -18,10 +21,11 @@ enum { MAX_ATTEMPTS = 10 };
 /* What a cursor has learnt in its statement. */
 typedef struct query_work {
     bool has_run, has_copy;
-    bool too_large;       /* for a copy, or for an index on it */
-    int64_t changes;      /* sqlite3_total_changes64, when the SELECT last ran */
-    gm_rowset cells;      /* the copy, row after row */
-    join_index **indexes; /* one for each column, made when it is first sought; or NULL */
+    bool too_large;        /* for a copy, or for an index on it */
+    int64_t changes;       /* sqlite3_total_changes64, when the SELECT last ran */
+    gm_rowset cells;       /* the copy, row after row */
+    join_index **indexes;  /* one for each column, made when it is first sought; or NULL */
+    bool *checked_columns; /* by check_computed_column; made when first needed */
 } query_work;
 
 typedef struct query_cursor {
@@ -29,6 +33,7 @@ typedef struct query_cursor {
     query_work work;
     sqlite3_stmt *statement; /* on the current row, unless that is in the copy */
     join_index *matches;     /* one of the indexes, if it picks the rows */
+    number_search search;
     uint64_t row;
     bool at_end;
 } query_cursor;
@@ -153,7 +158,47 @@ static void free_work(query_work *w, int width) {
     for (int i = 0; w->indexes && i < width; i++)
         join_index_free(w->indexes[i]);
     sqlite3_free(w->indexes);
+    sqlite3_free(w->checked_columns);
     gm_rowset_free(&w->cells);
+}
+
+/* ---- Where it would differ from a view ---- */
+
+static bool reads_the_clock(const char *sql) {
+    for (token t; (t = next_token(&sql)).kind != TOKEN_END;)
+        if ((t.kind == TOKEN_QUOTED && *t.text == '\'' && token_names(t, "now")) ||
+            token_is(t, "CURRENT_TIMESTAMP") || token_is(t, "CURRENT_DATE") ||
+            token_is(t, "CURRENT_TIME"))
+            return true;
+    return false;
+}
+
+/* The SELECT is a statement of its own, and so has its own 'now'. A write could then store one time
+ * and pick its rows by another. */
+static void check_writers(call *c, const query_table *t) {
+    char *from = format(c, "(%s)", t->shape->select);
+    check_no_early_write(
+        c,
+        (first_read){.from = from, .name = t->name, .table = &t->base, .is_for_one_cursor = true});
+    sqlite3_free(from);
+    for (sqlite3_stmt *s = NULL; (s = next_running_writer(c->db, s));)
+        if (reads_the_clock(t->shape->select) && reads_the_clock(sqlite3_sql(s)))
+            fail(c, "its 'now' would differ from that of the statement that writes; make the time "
+                    "one of its columns");
+}
+
+/* Once for each statement, when a computed column is found to hold a number. */
+static void check_computed(call *c, query_cursor *cur, int column_number) {
+    const query_table *t = table_of(cur);
+    query_work *w = &cur->work;
+    if (!w->checked_columns)
+        w->checked_columns = allocate(c, t->shape->count * sizeof(bool));
+    if (!w->checked_columns || w->checked_columns[column_number])
+        return;
+    sqlite3_stmt *all = sql_prepare(c, "SELECT * FROM temp.\"%w\"", t->name);
+    w->checked_columns[column_number] =
+        all && check_computed_column(c, "temp", t->name, sqlite3_column_name(all, column_number));
+    sqlite3_finalize(all);
 }
 
 /* ---- The methods ---- */
@@ -191,7 +236,7 @@ int query_close(sqlite3_vtab_cursor *base) {
 
 int query_filter(sqlite3_vtab_cursor *base, int sought, const char *words, int argc,
                  sqlite3_value **argv) {
-    (void)words, (void)argc;
+    (void)argc;
     query_cursor *cur = (query_cursor *)base;
     query_table *t = table_of(cur);
     query_work *w = &cur->work;
@@ -201,10 +246,15 @@ int query_filter(sqlite3_vtab_cursor *base, int sought, const char *words, int a
     cur->matches = NULL;
     cur->row = 0;
     bool needs_copy = !w->has_copy && next_running_writer(c->db, NULL);
+    cur->search =
+        sought ? check_sought(c, &t->base, words, value_from(c, argv[0])) : (number_search){0};
+    if (needs_copy && !t->is_stepping)
+        check_writers(c, t);
     if (t->is_stepping)
         fail(c, "circular use: its SELECT reads the table itself");
-    else if (needs_copy || (!w->has_copy && !w->too_large &&
-                            gm_prefers("a copy of a query's rows", sought || w->has_run)))
+    else if (ok(c) &&
+             (needs_copy || (!w->has_copy && !w->too_large &&
+                             gm_prefers("a copy of a query's rows", sought || w->has_run))))
         take_copy(c, cur, needs_copy);
     if (ok(c) && w->has_copy) {
         if (sought && (cur->matches = index_on(c, cur, sought - 1)))
@@ -238,11 +288,15 @@ int query_value(sqlite3_vtab_cursor *base, sqlite3_context *context, int column_
     query_cursor *cur = (query_cursor *)base;
     const query_table *t = table_of(cur);
     call frame, *c = call_begin(&frame, t->connection);
-    if (column_number == t->shape->count)
+    if (column_number == t->shape->count) {
         sqlite3_result_int64(context, (int64_t)cur->row);
-    else if (cur->work.has_copy)
-        result_value(c, context, copied_value(cur, cur->row, column_number));
-    else
-        result_value(c, context, column_value(c, cur->statement, column_number));
+        return SQLITE_OK;
+    }
+    gm_value value = cur->work.has_copy ? copied_value(cur, cur->row, column_number)
+                                        : column_value(c, cur->statement, column_number);
+    check_found(c, &t->base, &cur->search, column_number, value);
+    if (t->shape->columns[column_number].affinity == AFFINITY_NONE && gm_rank(value.kind) == 1)
+        check_computed(c, cur, column_number);
+    result_value(c, context, value);
     return end_cursor_call(c, cur);
 }

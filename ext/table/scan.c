@@ -43,19 +43,25 @@ static bool source_has_order(const use *u) {
            (source_table(u)->rowid || (key->not_null && key->unique[key_collation(u)]));
 }
 
+static sqlite3_stmt *select_in_order(call *c, const cursor *cur, const char *where) {
+    const use *u = cur->use;
+    const char *rowid = source_table(u)->rowid,
+               *direction = cur->order_wanted == IN_DESCENDING_ORDER ? "DESC" : "ASC";
+    char *clauses =
+        format(c, rowid ? "%s ORDER BY 1 COLLATE %s %s, t.%s %s" : "%s ORDER BY 1 COLLATE %s %s",
+               where, collation_names[key_collation(u)], direction, rowid, direction);
+    sqlite3_stmt *select = select_source(c, u, cur->used | 1, clauses);
+    sqlite3_free(clauses);
+    return select;
+}
+
 /* The source's index gives its first rows at once, which is all that LIMIT, min or max may want.
  * A map that is already built gives all of them sooner, so it takes over after a few. */
 static void scan_in_source_order(call *c, cursor *cur, int order) {
     enum { FEW_ROWS = 256, ROWS_SORTED_PER_ROW = 256 };
     use *u = cur->use;
-    const char *rowid = source_table(u)->rowid,
-               *direction = order == IN_DESCENDING_ORDER ? "DESC" : "ASC";
-    char *clause =
-        format(c, rowid ? " ORDER BY 1 COLLATE %s %s, t.%s %s" : " ORDER BY 1 COLLATE %s %s",
-               collation_names[key_collation(u)], direction, rowid, direction);
-    cur->statement = select_source(c, u, cur->used | 1, clause);
-    sqlite3_free(clause);
     cur->order_wanted = order;
+    cur->statement = select_in_order(c, cur, "");
     if (!u->set || map_set_any(u->set)->patched)
         return;
     uint64_t rows = (uint64_t)use_rows(c, u);
@@ -73,6 +79,26 @@ void change_to_sort(call *c, cursor *cur) {
     cur->statement = NULL;
     if (ok(c))
         cur->copied->walked = gm_min(cur->position, cur->copied->walked_map->view.column.rows);
+}
+
+/* NULL sorts first. Without a rowid, only one row has each key. */
+void change_from_sort(call *c, cursor *cur) {
+    const use *u = cur->use;
+    const char *rowid = source_table(u)->rowid;
+    bool descends = cur->order_wanted == IN_DESCENDING_ORDER;
+    const char *after = descends ? "<" : ">";
+    char *key = format(c, "+t.\"%w\" COLLATE %s", source_of(u)->columns->name,
+                       collation_names[key_collation(u)]);
+    char *where = format(
+        c, " WHERE %s %s ?1 OR (%s IS ?1 AND %s %s ?2) OR (%s IS NULL AND %s IS NOT NULL)", key,
+        after, key, rowid ? rowid : "NULL", after, descends ? key : "?1", descends ? "?1" : key);
+    cur->statement = select_in_order(c, cur, where);
+    bind_value(c, cur->statement, 1, gm_column_value(cur->keys, cur->row));
+    bind_value(c, cur->statement, 2,
+               gm_word_value(GM_INTEGER, gm_column_rowid(cur->keys, cur->row)));
+    cur->sort_after = 0;
+    sqlite3_free(where);
+    sqlite3_free(key);
 }
 
 void scan_rows(call *c, cursor *cur, int order) {

@@ -151,8 +151,11 @@ static void find_in_map(cursor *cur, const gm_map *map, variant v, gm_value key)
         cur->key = key;
 }
 
-bool search_key(call *c, cursor *cur, sqlite3_value *argument, bool other_collation) {
+bool search_key(call *c, cursor *cur, sqlite3_value *argument, const char *words,
+                bool other_collation) {
     gm_value key = key_from(c, cur, argument);
+    if (key.kind == GM_TEXT || !is_numeric(key_affinity(cur)))
+        cur->search = check_sought(c, cur->base.pVtab, words, key);
     if (key.kind == GM_NULL || (key.kind == GM_TEXT && other_collation))
         return key.kind == GM_NULL;
     variant v = variant_for(cur, key);
@@ -171,7 +174,8 @@ bool search_key(call *c, cursor *cur, sqlite3_value *argument, bool other_collat
     return true;
 }
 
-bool search_keys(call *c, cursor *cur, sqlite3_value *list, bool other_collation) {
+bool search_keys(call *c, cursor *cur, sqlite3_value *list, const char *words,
+                 bool other_collation) {
     gm_rowset wanted[VARIANTS] = {0};
     sqlite3_value *value;
     int code = sqlite3_vtab_in_first(list, &value);
@@ -179,7 +183,8 @@ bool search_keys(call *c, cursor *cur, sqlite3_value *list, bool other_collation
         want(c, cur, wanted, key_from(c, cur, value));
     if (code != SQLITE_DONE)
         fail_with(c, code, "%s", sqlite3_errstr(code));
-    bool findable = !other_collation || !(wanted[AS_STORED].column.seen & GM_SEEN_TEXT);
+    bool findable = !(wanted[AS_STORED].column.seen & GM_SEEN_TEXT) ||
+                    !(other_collation || hides_collation(c, cur->base.pVtab, words));
     if (findable && ok(c))
         find_wanted(c, cur, wanted, false);
     free_wanted(wanted);

@@ -6,6 +6,7 @@
  *
  * Their b-trees give the table its constraints, rollback and durability.
  */
+#include "query/token.h"
 #include "vtab.h"
 
 const char *const shadow_suffixes[] = {"rows", "config", NULL};
@@ -15,9 +16,9 @@ static const char *declared_type(const map_column *col) {
 }
 
 static int64_t random_token(void) {
-    int64_t token;
-    sqlite3_randomness(sizeof token, &token);
-    return token | 1;
+    int64_t bits;
+    sqlite3_randomness(sizeof bits, &bits);
+    return bits | 1;
 }
 
 bool stored_create(call *c, const named_map *m) {
@@ -239,6 +240,59 @@ static void change_row(call *c, vtab *t, gm_value old, gm_value new, const gm_va
     m->writes++;
 }
 
+/* The text after RETURNING, if the statement is an INSERT into this table that has one. */
+static const char *returning_clause(const named_map *m, const char *sql) {
+    token t = next_token(&sql);
+    while (t.kind != TOKEN_END && !token_is(t, "INTO"))
+        t = next_token(&sql);
+    token name = next_token(&sql);
+    if (token_is(t = next_token(&sql), ".")) {
+        if (!token_names(name, m->schema))
+            return NULL;
+        name = next_token(&sql);
+    }
+    if (!token_is_name(name) || !token_names(name, m->name))
+        return NULL;
+    while (t.kind != TOKEN_END && !token_is(t, "RETURNING"))
+        t = next_token(&sql);
+    return t.kind == TOKEN_END ? NULL : sql;
+}
+
+static bool names_rowid(const named_map *m, const char *sql) {
+    static const char *const names[] = {"rowid", "_rowid_", "oid"};
+    unsigned taken = 0;
+    for (int i = 0; i < m->definition.column_count; i++)
+        taken |= rowid_names_taken_by(m->definition.columns[i].name);
+    for (token t; (t = next_token(&sql)).kind != TOKEN_END;)
+        for (int i = 0; i < COUNT_OF(names); i++)
+            if (token_is_name(t) && *t.text != '\'' && token_names(t, names[i]) &&
+                !(taken & rowid_names_taken_by(names[i])))
+                return true;
+    return false;
+}
+
+/* SQLite works out a row's RETURNING before it gives us the row. */
+static bool check_returning(call *c, vtab *t, bool has_rowid) {
+    const named_map *m = t->named;
+    if (!t->may_have_returning)
+        return true;
+    t->may_have_returning = false;
+    for (sqlite3_stmt *s = NULL; (s = next_running_writer(c->db, s));) {
+        const char *clause = sqlite3_column_count(s) ? returning_clause(m, sqlite3_sql(s)) : NULL;
+        t->may_have_returning |= clause != NULL;
+        if (clause && sqlite3_vtab_on_conflict(c->db) == SQLITE_IGNORE)
+            return fail(
+                c,
+                "%s: INSERT OR IGNORE with RETURNING would return the ignored rows too; find "
+                "the new keys with gpumap_anti, and insert those",
+                m->name);
+        if (clause && !has_rowid && names_rowid(m, clause))
+            return fail(c, "%s: RETURNING cannot give a new row's rowid; use last_insert_rowid()",
+                        m->name);
+    }
+    return true;
+}
+
 int stored_update(sqlite3_vtab *base, int argc, sqlite3_value **argv, sqlite3_int64 *rowid) {
     vtab *t = (vtab *)base;
     const named_map *m = t->named;
@@ -247,7 +301,8 @@ int stored_update(sqlite3_vtab *base, int argc, sqlite3_value **argv, sqlite3_in
         fail(c, "%s is a read-only index; write to %s", m->name, m->definition.content);
     } else if (argc == 1) {
         change_row(c, t, value_from(c, argv[0]), (gm_value){0}, NULL, NULL);
-    } else {
+    } else if (sqlite3_value_type(argv[0]) != SQLITE_NULL ||
+               check_returning(c, t, sqlite3_value_type(argv[1]) != SQLITE_NULL)) {
         converter keys = {0}, rowids = {0};
         gm_value key = convert(c, &keys, value_from(c, argv[2]),
                                storing_conversion(m->definition.columns[0].affinity));

@@ -24,7 +24,8 @@ typedef struct vtab {
     struct cursor *just_opened; /* and not yet used: see cursor_close */
     struct cursor *spare;       /* as SQLite may open one for every outer row */
     sqlite3_stmt *statements[WRITE_STATEMENTS];
-    bool has_set_token; /* the one in the file is this transaction's */
+    bool has_set_token;      /* the one in the file is this transaction's */
+    bool may_have_returning; /* a statement has begun since check_returning found none */
     /* Once MATCH has been used as a function: the last column read, and a digest of its value. */
     bool notes_columns;
     int last_column;
