@@ -170,7 +170,8 @@ GM_FN gm_decoded gm_read_field(const gm_cell *cell, gm_record *record, int posit
     }
     *value = gm_serial_value(record->serial, cell->payload + record->end - record->size,
                              (uint32_t)record->size);
-    return GM_DECODED;
+    /* Types 10 and 11 are reserved, and SQLite does not always take them for NULL. */
+    return value->kind == GM_NULL && record->serial >= 10 ? GM_DAMAGED : GM_DECODED;
 }
 
 /* Cells that hold consecutive rows: all of a leaf's, or one of an index's interior page. */

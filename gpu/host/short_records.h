@@ -176,11 +176,13 @@ GM_FN __m256i gm_sizes_in_headers(__m256i headers) {
     return _mm256_blendv_epi8(numbers | bytes, headers, gm_each_lane(0xFF));
 }
 
-/* The kind for the type in each lane. Types from 12 on alternate between blob and text. */
+/* The kind for the type in each lane. Types from 12 on alternate between blob and text. A reserved
+ * type is given the "kind" whose bit is GM_SEEN_NEEDS_SQLITE. */
 GM_FN __m256i gm_kinds_of_types(__m256i types) {
+    const char reserved = (char)__builtin_ctz(GM_SEEN_NEEDS_SQLITE);
     __m256i folded = _mm256_min_epu8(types, (types & gm_each_lane(1)) | gm_each_lane(12));
     return GM_LOOK_UP(folded, GM_NULL, GM_INTEGER, GM_INTEGER, GM_INTEGER, GM_INTEGER, GM_INTEGER,
-                      GM_INTEGER, GM_REAL, GM_INTEGER, GM_INTEGER, GM_NULL, GM_NULL, GM_BLOB,
+                      GM_INTEGER, GM_REAL, GM_INTEGER, GM_INTEGER, reserved, reserved, GM_BLOB,
                       GM_TEXT, 0, 0);
 }
 

@@ -30,9 +30,10 @@ static uint8_t *put_varint(uint8_t *to, uint64_t value) {
 static uint64_t any_type(uint64_t habit) {
     if (is_rare())
         return 120 + random_word() % 16;
+    uint64_t any = random_word() % 28;
     return habit == 0   ? 1 + random_word() % 6
            : habit <= 2 ? 13 + 2 * (random_word() % (habit == 1 ? 19 : 3))
-                        : random_word() % 30;
+                        : any + (any < 10 ? 0 : 2); /* 10 and 11 are reserved */
 }
 
 /* They ascend, from a start and by steps of any size. */

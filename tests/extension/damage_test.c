@@ -139,6 +139,9 @@ static const char *damage_in_one_way(uint8_t *file, int way) {
     case 10:
         memcpy(pointer_to(child_of(file, index, 0), 3), (uint8_t[]){0, 8}, 2);
         return "a cell among the pointers";
+    case 11:
+        cell[0] = 3, cell[3] = 10, cell[4] = 8;
+        return "a reserved type";
     default:
         return NULL;
     }
