@@ -50,7 +50,11 @@ fuzzers: $(FUZZERS)
 
 $(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUILD)/nvcc
 	$(call show,LINK,$@)
-	$(LINK_TEST) -lcmocka -lxxhash $(LIBS)
+	$(LINK_TEST) $(SUITE_LIBS) -lcmocka -lxxhash $(LIBS)
+
+# It also loads the library, as an application that uses CUDA would.
+$(BUILD)/tests/engine/device_test: SUITE_LIBS := -lsqlite3
+$(BUILD)/tests/engine/device_test.o: | need-sqlite-headers need-sqlite-library
 
 # It also hashes on the GPU, where there is one.
 $(BUILD)/tests/engine/hash_test: $(if $(NVCC),$(BUILD)/tests/engine/digests.o)
