@@ -16,6 +16,8 @@
 
 GM_BEGIN_C
 
+#define GM_RESET_MESSAGE "the application has reset the GPU since this statement began"
+
 /* Rows beyond this need 64-bit positions: narrow ones are sorted as signed. */
 #define GM_NARROW_ROWS ((uint64_t)INT32_MAX)
 
@@ -40,6 +42,7 @@ typedef struct gm_backend {
 
     void (*describe)(gm_device_info *info);
     bool (*started)(void);
+    uint64_t (*generation)(void); /* optional */
     /* Streams and buffers belong to the process, and are lent to a call. They come back idle. */
     void (*take_stream)(gm_queue *queue);
     void (*return_stream)(const gm_queue *queue);

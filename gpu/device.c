@@ -15,6 +15,10 @@ bool gm_started(gm_device device) {
     return gm_backends[device]->started();
 }
 
+uint64_t gm_generation(gm_device device) {
+    return gm_backends[device]->generation ? gm_backends[device]->generation() : 1;
+}
+
 void gm_trim(gm_device device) {
     if (gm_started(device))
         gm_backends[device]->trim();

@@ -26,6 +26,10 @@ uint64_t gm_free_bytes(gm_device device);
 /* Whether the device has been started in this process and still works. This starts nothing. */
 bool gm_started(gm_device device);
 
+/* It starts at 1, and goes up whenever the application resets the device, as by cudaDeviceReset.
+ * That destroys all that was there, and leaves the device to be started again. */
+uint64_t gm_generation(gm_device device);
+
 /* Gives the memory that is kept for later calls back to the system and the driver. */
 void gm_trim(gm_device device);
 

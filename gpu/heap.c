@@ -36,6 +36,12 @@ static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool
     assert(!heap->blocks || heap->budget == budget);
     if (!gm_ok(queue->call))
         return NULL;
+    const uint64_t generation = queue->device == GM_GPU ? gm_generation(GM_GPU) : 0;
+    if (generation &&
+        (generation != queue->generation || (heap->blocks && generation != heap->generation))) {
+        gm_fail(queue->call, GM_GPU_FAILED, GM_RESET_MESSAGE);
+        return NULL;
+    }
     bytes = gm_round_up(gm_max(bytes, 1), 64);
     uint64_t needed = gm_atomic_add(&budget->used, bytes) + bytes;
     bool over_limit = budget->limit && needed > budget->limit;
@@ -54,8 +60,11 @@ static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool
         return NULL;
     }
     *block = (struct gm_block){.next = heap->blocks, .data = data, .bytes = bytes};
-    *heap = (gm_heap){
-        .blocks = block, .budget = budget, .bytes = heap->bytes + bytes, .device = queue->device};
+    *heap = (gm_heap){.blocks = block,
+                      .budget = budget,
+                      .bytes = heap->bytes + bytes,
+                      .device = queue->device,
+                      .generation = generation};
     return data;
 }
 
@@ -87,6 +96,14 @@ void gm_heap_charge(gm_heap *heap, gm_caller *caller) {
     heap->budget = &caller->budgets[heap->device];
 }
 
+static bool was_reset(const gm_heap *heap) {
+    return heap->device == GM_GPU && heap->generation != gm_generation(GM_GPU);
+}
+
+bool gm_heap_is_lost(const gm_heap *heap) {
+    return heap->device == GM_GPU && (was_reset(heap) || !gm_started(GM_GPU));
+}
+
 void gm_release(gm_heap *heap, const void *data) {
     struct gm_block **link = &heap->blocks;
     while (*link && (*link)->data != data)
@@ -95,7 +112,8 @@ void gm_release(gm_heap *heap, const void *data) {
     if (!block)
         return;
     *link = block->next;
-    gm_backends[heap->device]->release(block->data, block->bytes);
+    if (!was_reset(heap))
+        gm_backends[heap->device]->release(block->data, block->bytes);
     if (heap->device == GM_CPU)
         gm_return_room(block->bytes);
     heap->bytes -= block->bytes;

@@ -13,6 +13,7 @@ typedef struct gm_heap {
     gm_budget *budget;
     uint64_t bytes;
     gm_device device;
+    uint64_t generation; /* of that, if it is the GPU */
 } gm_heap;
 
 /* Each is aligned to 64 bytes, on the queue's device. NULL means that the call has failed. */
@@ -23,6 +24,10 @@ gm_array gm_allocate_array(const gm_queue *queue, gm_heap *heap, uint64_t count,
 /* Frees one allocation early. Memory that is not the heap's, or NULL, is left alone. */
 void gm_release(gm_heap *heap, const void *data);
 void gm_heap_free(gm_heap *heap);
+
+/* Whether it is on a GPU that has since been reset, has failed, or is a fork's parent's. Then it
+ * may only be freed. */
+bool gm_heap_is_lost(const gm_heap *heap);
 
 /* Gives the system the pages of a host heap that is about to be freed. The C library might keep
  * them, which only helps if blocks of the same sizes are soon wanted again. */

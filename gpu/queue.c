@@ -12,6 +12,9 @@ const gm_queue *gm_queue_on(gm_call *call, gm_device device) {
         return &call->gpu;
     call->gpu = call->host;
     call->gpu.device = GM_GPU;
+    call->gpu.generation = gm_generation(GM_GPU);
+    if (call->caller->gpu_generation && call->caller->gpu_generation != call->gpu.generation)
+        gm_fail(call, GM_GPU_FAILED, GM_RESET_MESSAGE);
     if (gm_ok(call) && !gm_started(GM_GPU)) {
         gm_device_info info;
         gm_describe(GM_GPU, &info);

@@ -18,7 +18,7 @@ typedef enum gm_status {
     GM_ERROR,
     GM_NO_MEMORY,
     GM_NO_GPU_MEMORY,
-    GM_GPU_FAILED, /* it would not start, or has stopped working */
+    GM_GPU_FAILED, /* it would not start, has stopped working, or was reset */
     GM_OVER_CAPACITY,
     GM_CORRUPT,
     GM_IO_ERROR,
@@ -35,6 +35,10 @@ typedef struct gm_budget {
 typedef struct gm_caller {
     int threads;
     gm_budget budgets[GM_DEVICES];
+
+    /* Set while the caller relies on memory of the GPU's from one call to the next: gm_generation
+     * when it began to. Its calls cannot use the GPU in any other. */
+    uint64_t gpu_generation;
 
     /* Optional: whether to stop. It is asked once gm_now_ms reaches poll_due_ms, which it then puts
      * later; and only on the calling thread, while the call has no other. */
@@ -54,6 +58,7 @@ typedef struct gm_queue {
     int threads;
     bool polls; /* it is the calling thread's, and so may ask about interrupts */
     void *stream;
+    uint64_t generation; /* of the GPU, when it made the stream */
 } gm_queue;
 
 /* What room.c knows of a call, in bytes of the host's. Each is atomic, and 0 until it is needed. */

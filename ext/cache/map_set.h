@@ -78,10 +78,11 @@ gm_map *map_of_bitmap(call *c, gm_bitmap *keys, bool numbered, gm_map_options op
 uint64_t map_bytes_in(const map_set *set, variant v, gm_device device, const gm_budget *budget);
 uint64_t map_set_bytes(const map_set *set, gm_device device, const gm_budget *budget);
 
-/* What a fork's parent had on the GPU is out of reach, as is what a failed GPU had. */
+/* What a fork's parent had on the GPU is out of reach, as is what a GPU had before it failed or was
+ * reset. */
 static inline bool map_set_is_lost(const map_set *set) {
-    return (map_in(set, AS_STORED, GM_GPU) || set->columns->heap.device == GM_GPU) &&
-           !gm_started(GM_GPU);
+    const gm_map *on_gpu = map_in(set, AS_STORED, GM_GPU);
+    return (on_gpu && gm_heap_is_lost(&on_gpu->heap)) || gm_heap_is_lost(&set->columns->heap);
 }
 
 /* The rowid that users see for one of the set's. The set may be NULL. */

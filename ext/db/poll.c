@@ -55,12 +55,16 @@ bool poll_is_urgent(gm_caller *caller) {
 }
 
 void poll_retain(connection *owner) {
-    if (!owner->poll.users++)
-        schedule(owner, FIRST_POLL_MS);
+    if (owner->poll.users++)
+        return;
+    schedule(owner, FIRST_POLL_MS);
+    owner->caller.gpu_generation = gm_generation(GM_GPU);
 }
 
 void poll_release(connection *owner) {
     assert(owner->poll.users > 0);
-    if (!--owner->poll.users)
-        end_statement(owner);
+    if (--owner->poll.users)
+        return;
+    end_statement(owner);
+    owner->caller.gpu_generation = 0;
 }

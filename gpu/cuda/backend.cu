@@ -30,6 +30,7 @@ const gm_backend gm_cuda_backend = {
 
     .describe = describe,
     .started = started,
+    .generation = generation,
     .take_stream = take_stream,
     .return_stream = return_stream,
     .take_buffer = take_buffer,

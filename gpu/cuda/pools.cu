@@ -1,4 +1,4 @@
-/* Streams, buffers and blocks of memory. Making any is slow, so some are kept between calls. */
+/* Buffers and blocks of memory. Making any is slow, so some are kept between calls. */
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -12,23 +12,16 @@ struct block {
     uint64_t bytes;
 };
 
-constexpr int most_idle_streams = 64, most_idle_buffers = 2 * GM_MAX_GPU_READERS;
+constexpr int most_idle_buffers = 2 * GM_MAX_GPU_READERS;
 constexpr int most_idle_blocks = 48;
 constexpr uint64_t most_idle_bytes = 256 << 20;
 struct {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     gm_buffer *buffers;
-    void *streams[most_idle_streams];
     block blocks[most_idle_blocks + 1]; /* the oldest first */
-    int stream_count, buffer_count, block_count;
+    int buffer_count, block_count;
     uint64_t bytes; /* atomic: of the blocks */
 } idle;
-
-void make_stream(gm_queue *queue) {
-    cudaStream_t stream = nullptr;
-    check(queue, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-    queue->stream = stream;
-}
 
 /* The caller has the lock. */
 void *remove_idle_block(block *b) {
@@ -72,30 +65,44 @@ cudaError_t allocate_afresh(void **data, uint64_t bytes) {
     return cudaMalloc(data, bytes);
 }
 
-/* It waits for the device, as cudaFree does, so memory may be released while work on it is queued.
- */
+/* Memory may be released while work on it is queued. Waiting for the whole device would spoil any
+ * graph that the application is capturing. */
 void release_or_keep(void *data, uint64_t bytes) {
-    if (bytes <= most_idle_bytes / 2 && !cudaDeviceSynchronize())
+    if (!wait_for_busy_streams() && bytes <= most_idle_bytes / 2)
         keep_idle_blocks({data, bytes}, most_idle_bytes);
     else
         cudaFree(data);
 }
 
-gm_buffer *make_buffer(gm_call *call) {
-    /* Huge pages pin many times as fast as small ones. */
-    const size_t huge_page = 2 << 20, used = gm_buffer_bytes(GM_GPU_CHUNK_BYTES);
-    const size_t host_bytes = gm_round_up(used, huge_page);
+/* Huge pages pin many times as fast as small ones. */
+size_t pinned_bytes() {
+    return gm_round_up(gm_buffer_bytes(GM_GPU_CHUNK_BYTES), GM_HUGE_PAGE_BYTES);
+}
+
+void free_host_side(gm_buffer *buffer) {
+    if (buffer)
+        free(buffer->host);
+    free(buffer);
+    gm_return_room(pinned_bytes());
+}
+
+/* The queue has no stream yet. */
+gm_buffer *make_buffer(const gm_queue *queue) {
+    gm_call *call = queue->call;
+    const size_t used = gm_buffer_bytes(GM_GPU_CHUNK_BYTES), host_bytes = pinned_bytes();
     const size_t device_bytes = used + gm_pick_bytes(GM_GPU_CHUNK_BYTES / GM_MIN_CELL_BYTES);
-    auto *buffer = static_cast<gm_buffer *>(calloc(1, sizeof(gm_buffer)));
+    const bool has_room = gm_take_room(call, host_bytes);
+    auto *buffer = static_cast<gm_buffer *>(has_room ? calloc(1, sizeof(gm_buffer)) : nullptr);
     void *host = nullptr;
-    if (!buffer || posix_memalign(&host, huge_page, host_bytes)) {
+    if (!buffer || posix_memalign(&host, GM_HUGE_PAGE_BYTES, host_bytes)) {
         gm_fail(call, GM_NO_MEMORY, "out of memory for a read buffer");
-        free(buffer);
+        if (has_room)
+            free_host_side(buffer);
         return nullptr;
     }
     madvise(host, host_bytes, MADV_HUGEPAGE);
     buffer->host = static_cast<uint8_t *>(memset(host, 0, host_bytes));
-    buffer->queue = {call, GM_GPU, 1};
+    buffer->queue = *queue;
     if (check(&buffer->queue, cudaHostRegister(host, host_bytes, cudaHostRegisterDefault))) {
         cudaError_t error;
         while ((error = allocate_afresh((void **)&buffer->device, device_bytes)) ==
@@ -109,17 +116,15 @@ gm_buffer *make_buffer(gm_call *call) {
         cudaFree(buffer->device);
         cudaHostUnregister(host);
     }
-    free(host);
-    free(buffer);
+    free_host_side(buffer);
     return nullptr;
 }
 
 void free_buffer(gm_buffer *buffer) {
-    cudaStreamDestroy(stream_of(&buffer->queue));
+    destroy_stream(stream_of(&buffer->queue));
     cudaFree(buffer->device);
     cudaHostUnregister(buffer->host);
-    free(buffer->host);
-    free(buffer);
+    free_host_side(buffer);
 }
 
 gm_buffer *take_idle_buffer() {
@@ -134,24 +139,6 @@ gm_buffer *take_idle_buffer() {
 }
 
 } // namespace
-
-void take_stream(gm_queue *queue) {
-    pthread_mutex_lock(&idle.lock);
-    queue->stream = idle.stream_count ? idle.streams[--idle.stream_count] : nullptr;
-    pthread_mutex_unlock(&idle.lock);
-    if (!queue->stream)
-        guarded<make_stream>::call(queue);
-}
-
-void return_stream(const gm_queue *queue) {
-    pthread_mutex_lock(&idle.lock);
-    bool kept = idle.stream_count < most_idle_streams;
-    if (kept)
-        idle.streams[idle.stream_count++] = queue->stream;
-    pthread_mutex_unlock(&idle.lock);
-    if (!kept)
-        guarded<cudaStreamDestroy>::call(stream_of(queue));
-}
 
 uint64_t free_bytes() {
     size_t free = 0, total;
@@ -174,14 +161,20 @@ void release(void *data, uint64_t bytes) {
 }
 
 gm_buffer *take_buffer(gm_call *call) {
+    const gm_queue queue = {
+        .call = call, .device = GM_GPU, .threads = 1, .generation = generation()};
     gm_buffer *buffer = take_idle_buffer();
-    if (!buffer)
-        return guarded<make_buffer>::call(call);
+    if (!buffer && !(buffer = guarded<make_buffer>::call(&queue)))
+        return nullptr;
     buffer->queue.call = call;
+    mark_busy(&buffer->queue);
     return buffer;
 }
 
 void return_buffer(gm_buffer *buffer) {
+    if (buffer->queue.generation != generation())
+        return free_host_side(buffer);
+    mark_idle(&buffer->queue);
     pthread_mutex_lock(&idle.lock);
     bool kept = idle.buffer_count < most_idle_buffers;
     if (kept) {
@@ -192,6 +185,15 @@ void return_buffer(gm_buffer *buffer) {
     pthread_mutex_unlock(&idle.lock);
     if (!kept)
         guarded<free_buffer>::call(buffer);
+}
+
+void forget_pools() {
+    while (gm_buffer *buffer = take_idle_buffer())
+        free_host_side(buffer);
+    pthread_mutex_lock(&idle.lock);
+    while (idle.block_count)
+        remove_idle_block(idle.blocks);
+    pthread_mutex_unlock(&idle.lock);
 }
 
 void trim() {
