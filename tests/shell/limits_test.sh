@@ -25,6 +25,7 @@ PRAGMA journal_mode = MEMORY; PRAGMA cache_size = -16000; CREATE TEMP TABLE coun
 SELECT gpumap_rewrite(column1) || ';' FROM (VALUES
     ('INSERT INTO counts SELECT name, count(*) FROM events
       WHERE user_id IN (SELECT id FROM users) GROUP BY name'),
+    ('INSERT INTO counts SELECT name, 0 FROM events WHERE user_id NOT IN (SELECT id FROM users)'),
     ('DELETE FROM events WHERE name IN (SELECT name FROM users)'));
 .read rewritten
 SELECT changes(), count(*) FROM counts; ROLLBACK;
@@ -33,7 +34,7 @@ EOF
 # finishes OPTION MEGABYTES REWRITE
 finishes() {
     (ulimit "$1" $(($2 * 1024)) && GPUMAP_REWRITE=$3 "$sqlite3" -bail original.db) <script &>output
-    [ "$(<output)" = $'memory\n10000|6666' ]
+    [ "$(<output)" = $'memory\n10000|20000' ]
 }
 
 # Tries limits from a little over the least under which SQLite's way finishes.
@@ -46,7 +47,7 @@ finishes_where_sqlite_does() {
         finishes "$1" $((least + more)) always ||
             { echo "# under ulimit $1 of $((least + more)) MB: $(tail -n 1 output)" && return 1; }
     done
-    [ "$(grep -cE "'gpumap_(rows|totals)_" rewritten)" = 2 ]
+    [ "$(grep -cE "'gpumap_(rows|totals)_" rewritten)" = 3 ]
 }
 
 for option in -v -d; do
