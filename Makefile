@@ -1,5 +1,5 @@
 # `make` builds ./gpumap.so and the command, build/bin/gpumap.
-# Also: test, test-gpu, demo, bench, lint, deps, install, uninstall, clean.
+# Also: test, test-gpu, coverage, demo, bench, lint, deps, install, uninstall, clean.
 #
 #   NVCC=           build the CPU back end alone
 #   CUDA_ARCHS=90   compile kernels for these GPUs only; the first also gets PTX, for any later one

@@ -24,7 +24,7 @@ static inline bool gm_prefers(const char *name, bool by_cost) {
 
 /* A size that any from 1 up to it could stand in for, as a chunk's or a slice's. It is not 0. */
 static inline uint64_t gm_choose_size(const char *name, uint64_t by_cost) {
-    return 1 + gm_choose(name, by_cost - 1, by_cost - 1);
+    return gm_max(1 + gm_choose(name, by_cost - 1, by_cost - 1), 1);
 }
 
 /* Only in builds with assertions: if a test sets this, it makes each choice instead. */

@@ -3,6 +3,7 @@
 # test-tsan   the suites with threads under ThreadSanitizer
 # test-controls  the freshness suite without each of the cache's rules in turn, which must fail
 # test-fuzz   each libFuzzer target for FUZZ_SECONDS
+# coverage    the branches of ext/ and the CPU engine that the C suites take, file by file
 #
 #   TESTS=...   only these source files
 
@@ -47,6 +48,15 @@ test-fuzz:
 	@GPUMAP_DEVICE=cpu FUZZ_SECONDS=$(FUZZ_SECONDS) tests/run $(BUILD)/fuzz tests/fuzz/*_fuzz.c
 
 fuzzers: $(FUZZERS)
+
+# Each run adds to the counts of earlier ones, for as long as the sources stay as they are.
+COVERED := $(BUILD)/coverage
+coverage: | need-python-tools
+	$(MAKE) NVCC= BUILD=$(COVERED) CFLAGS='-Og -g1 --coverage' LDFLAGS=--coverage \
+	    TESTS='$(or $(TESTS),$(wildcard tests/extension/*_test.c tests/engine/*_test.c))' test
+	$(VENV)/bin/gcovr $(COVERED)/checked --filter ext/ --filter gpu/ --txt-metric branch \
+	    --exclude-branches-by-pattern '.*\bassert\(.*' --merge-mode-functions merge-use-line-min \
+	    --gcov-ignore-parse-errors all --txt - --html-details $(COVERED)/index.html
 
 $(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUILD)/nvcc
 	$(call show,LINK,$@)
@@ -95,4 +105,4 @@ $(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka 
 $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(CACHE_PARTS): | \
     need-cmocka need-xxhash need-sqlite-headers need-sqlite-library
 
-.PHONY: test-programs test test-gpu test-tsan test-controls test-fuzz fuzzers
+.PHONY: test-programs test test-gpu test-tsan test-controls test-fuzz fuzzers coverage

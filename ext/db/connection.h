@@ -74,6 +74,7 @@ typedef struct connection {
     int64_t parameter_lists_made;
     struct build_limit *build_limit; /* of the side that SQLite is reading for a map, if any */
     bool is_rewriting_inner_side;
+    bool has_met_damage; /* in some file, so that nothing more is rewritten */
 
     /* ext/rewrite */
     struct checked_statement {

@@ -1,6 +1,8 @@
 /* Opens a fragment, and says what becomes of its failures. */
 #include "fragment.h"
 
+#include "cache/cache.h"
+
 const char *const row_terms_comments[] = {"/* as a set */", "/* in index order */",
                                           "/* in table order */", "/* one at a time */"};
 
@@ -42,6 +44,11 @@ bool fail_for_schema(call *c, const char *why) {
  * SQLite's own lack of memory, which may have rolled the transaction back. */
 bool leave_to_sqlite(call *c) {
     int code = c->error_code & 0xFF;
+    c->connection->has_met_damage |= failed_for_damage(c);
+    /* SQLite may need all that there is. */
+    while (failed_with(c, GM_NO_MEMORY) && !c->connection->caller.budgets[GM_CPU].limit &&
+           cache_make_room(GM_CPU, NULL))
+        continue;
     if (!c->malloc_failed && !failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_IO_ERROR) &&
         !(failed_with(c, GM_GPU_FAILED) && c->connection->device == ON_GPU) &&
         (code == SQLITE_OK || code == SQLITE_ERROR || code == SQLITE_AUTH ||

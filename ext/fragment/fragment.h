@@ -61,6 +61,10 @@ bool has_only_anti_joins(call *c, fragment *f);
 /* Fails as rewritten text must when the schema no longer suits it. */
 bool fail_for_schema(call *c, const char *why);
 
+static inline bool failed_for_damage(const call *c) {
+    return failed_with(c, GM_CORRUPT) || (c->error_code & 0xFF) == SQLITE_CORRUPT;
+}
+
 /* Forgets a failure after which SQLite may as well try, and returns ok(c). */
 bool leave_to_sqlite(call *c);
 
@@ -73,6 +77,7 @@ typedef struct rows_request {
     /* Rows with the same columns may be given as one, with the aggregates in the fragment's
      * results. Those are count(*), and count, sum, min or max of a column. */
     bool as_totals;
+    bool is_searched_for; /* SQLite will find each row again in its table, by its key */
 } rows_request;
 
 typedef struct fragment_rows fragment_rows;

@@ -289,10 +289,14 @@ static fragment_rows *new_rows(call *c, fragment *f, rows_request request) {
     return r;
 }
 
-/* Forgets any failure that allows it, and all of gpumap's work. */
+/* Forgets any failure that allows it, and all of gpumap's work. In a damaged table, a search may
+ * find other rows than a scan did, so there only the original will do. */
 static bool give_way(call *c, fragment_rows *r) {
+    bool needs_original = failed_for_damage(c) && r->request.is_searched_for;
     if (!leave_to_sqlite(c))
         return false;
+    if (needs_original)
+        return fail_for_schema(c, "the file is damaged");
     watch_close(&r->resumption.watch);
     drop_rows(r);
     side_close(r->outer);

@@ -83,6 +83,15 @@ static void check_least_rowid(call *c, const source *s, int first, int count) {
             fail(c, "a key is the least rowid, which SQLite compares in two ways");
 }
 
+/* For IN, SQLite looks for a NULL only at the start of an index, and so misses those at its end. */
+static void check_nulls_come_first(call *c, const lookup *l) {
+    const source *s = l->inner->source;
+    const table *t = s->base;
+    for (int i = 0; t && l->has_null && l->membership.kind == BY_IN && i < t->index_count; i++)
+        if (t->indexes[i].descends && t->indexes[i].columns[0] == s->stored->number)
+            fail(c, "a key is NULL, which SQLite may overlook in a descending index");
+}
+
 static void begin_inner_plan(call *c, const void *inner, const reader *r, gm_device device,
                              gm_plan *plan) {
     side_plan(c, inner, r, device, plan);
@@ -208,6 +217,7 @@ static void build_map(call *c, lookup *l, gm_device device) {
     if (l->set)
         take_map(l,
                  (counts_matches(l) ? map_set_grouped : map_set_map)(c, l->set, AS_STORED, device));
+    check_nulls_come_first(c, l);
 }
 
 static void take_named_map(call *c, lookup *l, double probes, bool on_host) {

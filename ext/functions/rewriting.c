@@ -1,4 +1,5 @@
 /* gpumap_rewrite, and the scalar functions that rewritten text calls. */
+#include "cache/confinement.h"
 #include "fragment/fragment.h"
 #include "fragment/parameters.h"
 #include "functions.h"
@@ -7,11 +8,12 @@
 void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
     call frame, *c = begin_function(&frame, context);
+    check_call_is_direct(c, "gpumap_rewrite");
     gm_value sql = value_from(c, argv[0]);
     if (sql.kind != GM_TEXT && sql.kind != GM_NULL)
         fail(c, "gpumap_rewrite takes a statement as text");
     bool is_whole = sql.kind == GM_TEXT && strlen((const char *)sql.bytes) == sql.size;
-    char *text = is_whole ? rewrite_text(c, (const char *)sql.bytes, NULL) : NULL;
+    char *text = is_whole && ok(c) ? rewrite_text(c, (const char *)sql.bytes, NULL) : NULL;
     if (text)
         sqlite3_result_text(context, text, -1, sqlite3_free);
     else
@@ -92,7 +94,8 @@ static row_lookup *find_member(const members *all, int64_t id) {
 }
 
 static row_lookup *add_member(call *c, members *all, int64_t id, sqlite3_value **argv) {
-    const char *text = name_from(c, argv[FRAGMENT], "fragment");
+    const char *text =
+        check_call_is_direct(c, "gpumap_member") ? name_from(c, argv[FRAGMENT], "fragment") : NULL;
     row_lookup *l = text && grow(c, &all->each, all->count, sizeof *all->each)
                         ? row_lookup_new(c, id, text, value_from(c, argv[PARAMETERS]))
                         : NULL;

@@ -105,9 +105,10 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.has_check |= !strcmp(name, "gpumap_check");
     }
     sqlite3_finalize(program);
-    bool may_take_pointer = (all & IS_REPLACED || virtual_tables > count_json_tables(select)) &&
-                            has_parameter(span_of(select));
     bool reads_clock = clock.has_constant_call || (clock.has_date_call && clock.has_now);
+    found.has_virtual_table = virtual_tables > count_json_tables(select);
+    bool may_take_pointer =
+        (all & IS_REPLACED || found.has_virtual_table) && has_parameter(span_of(select));
     found.is_volatile = all & IS_VOLATILE;
     found.is_repeatable = ok(c) && !found.is_volatile && !may_take_pointer && !reads_clock;
     found.may_fail |= all & IS_REPLACED || count_json_tables(select);

@@ -270,6 +270,8 @@ char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
     int was_autocommit = sqlite3_get_autocommit(c->db);
     if (c->connection->rewrite == REWRITE_NEVER)
         why = "the setting rewrite is never";
+    else if (c->connection->has_met_damage)
+        why = "gpumap has found a file to be damaged; run PRAGMA integrity_check";
     else if (may_have_membership(sql) &&
              sqlite3_prepare_v2(c->db, sql, -1, &original, &tail) != SQLITE_OK)
         why = error = format(c, "it has an error: %s", sqlite3_errmsg(c->db));

@@ -54,6 +54,7 @@ typedef struct program_facts {
     bool has_calls, has_limit, has_check;
     bool has_copy;              /* of a value from one register to another */
     bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
+    bool has_virtual_table;     /* other than for JSON */
     bool reads_main;
 } program_facts;
 

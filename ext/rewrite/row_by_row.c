@@ -123,8 +123,12 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     const char *text =
         stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %.*s",
                     without_parameters(c, w, outer.from), n->text.size, n->text.text);
-    if (has_parameter(span_of(keys)) || !facts_of_program(c, w, text).is_repeatable)
+    program_facts facts = facts_of_program(c, w, text);
+    if (has_parameter(span_of(keys)) || !facts.is_repeatable)
         return leave_alone(c, w, n->text, "its key has a parameter; or " NOT_REPEATABLE);
+    /* A gpumap table refuses a statement that might write before it first reads that table. */
+    if (facts.has_virtual_table && a->syntax.kind != READS)
+        return leave_alone(c, w, n->text, "it reads a virtual table in a statement that writes");
     if (may_be_pushed_down(c, w, &outer, &m, keys))
         return leave_alone(c, w, n->text,
                            "its key comes from a compound whose arms may differ in affinity");

@@ -115,6 +115,7 @@ static rows_request request_for(call *c, shape_cursor *cur, uint64_t used, int o
     }
     /* The fragment's result is the rowid, if the statement wants that. */
     const node *result = cur->fragment.arm->next ? NULL : cur->fragment.arm->columns->value;
+    request.is_searched_for = !s->column_count || (result && result->kind == NODE_COLLATE);
     cur->rowid_place = ok(c) && result && result->kind == NODE_NAME ? request.column_count : -1;
     if (cur->rowid_place >= 0)
         names[request.column_count++] =

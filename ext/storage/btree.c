@@ -274,6 +274,11 @@ static bool is_within_keys(const tree *t, uint64_t entry, const node *n) {
             most.rowid <= t->entries[entry].most_rowid);
 }
 
+/* Whether the cells start where the header says. The last is most often the first in the page. */
+static bool starts_in_content(const node *n) {
+    return gm_be16(n->header + gm_pointer_offset(n->type, n->cells - 1)) >= n->content;
+}
+
 uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_t count,
                    uint8_t *pages, gm_segment *segments) {
     const tree *t = context;
@@ -296,7 +301,7 @@ uint32_t tree_read(gm_call *engine, const void *context, uint64_t first, uint32_
             return 0;
         uint32_t skipped = !leaf ? entries[i].cell : first + i == 0 ? t->skipped_cells : 0;
         if (n.leaf != leaf || of_table(&n) != t->has_rowids || skipped + !leaf > n.cells ||
-            (!n.cells && entries[i].page != t->root) ||
+            (n.cells ? !starts_in_content(&n) : entries[i].page != t->root) ||
             (t->has_rowids && !is_within_keys(t, first + i, &n)))
             return fail_for_page(engine, entries[i].page);
         if (t->digests && (leaf || !skipped))

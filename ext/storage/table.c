@@ -46,8 +46,10 @@ static void read_index(call *c, const table *t, const char *name, table_index *i
     sqlite3_stmt *parts = sql_pragma(c, t->schema, "index_xinfo", name);
     while (sql_row(c, parts) && grow(c, &index->columns, index->count, sizeof *index->columns)) {
         keys += sqlite3_column_int(parts, PART_IS_KEY);
-        if (!index->count)
+        if (!index->count) {
             index->collation = index_of(sql_text(c, parts, PART_COLLATION), collation_names);
+            index->descends = sqlite3_column_int(parts, PART_DESCENDING);
+        }
         index->columns[index->count++] = sqlite3_column_int(parts, PART_COLUMN);
     }
     sqlite3_finalize(parts);

@@ -30,6 +30,7 @@ typedef struct table_index {
     int count, *columns; /* in the order of its records */
     int collation;       /* of the first, as a gm_collation; or -1 */
     bool unique;         /* in the first column alone */
+    bool descends;       /* in that column */
 } table_index;
 
 /* What the running statement may do to a table. */

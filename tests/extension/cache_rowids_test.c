@@ -28,6 +28,7 @@ static void make_keys(const char *spread, int count) {
     fill("probes", spread, count * 5 / 8 - 10, 20);
     run("INSERT INTO probes SELECT k + 1, v FROM probes;"
         "INSERT INTO probes VALUES (NULL, 1), (0, 2), (1.5, 4), ('a', 8), (" GREATEST ", 16)");
+    settle("test.db");
 }
 
 static void check_memberships(const char *filter) {

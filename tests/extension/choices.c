@@ -4,7 +4,7 @@
 #include "gpu/choice.h"
 #include "support.h"
 
-enum { MOST_NAMES = 128 };
+enum { MOST_NAMES = 256 };
 
 /* Workers make choices too, so all of this is used through atomics. */
 static struct record {

@@ -67,17 +67,26 @@ static int observe(const char *sql, const char *effects, const char **shown) {
 static int compare_all(const uint8_t *bytes) {
     int failed = 0;
     open_file(bytes);
+    const char *texts[COUNT(statements)], *got, *expected;
+    EACH (s, statements)
+        assert_string_not_equal(texts[s - statements] = rewritten(s->sql), s->sql);
     EACH (s, statements) {
-        const char *ours = rewritten(s->sql), *got, *expected;
-        assert_string_not_equal(ours, s->sql);
-        int code = observe(ours, s->effects, &got);
-        failed += observe(s->sql, s->effects, &expected) != SQLITE_OK;
-        /* A rewritten write finds its rows again by rowid, which a damaged tree makes unsafe. So it
-         * may refuse instead, and then changes nothing. */
-        if (s->effects && code == SQLITE_CORRUPT && strstr(got, "gpumap:")) {
+        observe(texts[s - statements], s->effects, &got);
+        /* A write may ask to be rewritten. It has then changed nothing, and is left alone. */
+        if (s->effects && strstr(got, "rewrite the statement again")) {
             observe("", s->effects, &expected);
-            got = strstr(got, "and then:");
-            expected = strstr(expected, "and then:");
+            expect_text(strstr(got, "and then:"), strstr(expected, "and then:"), s->sql);
+            observe(rewritten(s->sql), s->effects, &got);
+        }
+        int code = observe(s->sql, s->effects, &expected);
+        failed += code != SQLITE_OK;
+        /* A write that meets damage half way keeps its changes only if it has no statement journal,
+         * and rewritten text always has one. */
+        if (code == SQLITE_CORRUPT && s->effects && strcmp(got, expected) != 0) {
+            const char *unchanged;
+            observe("", s->effects, &unchanged);
+            expected = text("%.*s%s", (int)(strstr(expected, "and then:") - expected), expected,
+                            strstr(unchanged, "and then:"));
         }
         expect_text(got, expected, s->sql);
     }

@@ -84,6 +84,34 @@ TEST(a_schema_reaches_no_more_than_through_a_view) {
     }
 }
 
+/* Some versions of SQLite let a CHECK call any function. */
+TEST(a_check_cannot_run_a_fragment) {
+    static const char *const calls[] = {
+        "gpumap_rewrite('SELECT 1') NOTNULL",
+        "gpumap_member(1, 'SELECT 1 FROM events WHERE "
+        "user_id IN users', NULL, x) NOTNULL",
+    };
+    make_shop(10);
+    EACH (each, calls) {
+        const char *result;
+        assert_int_equal(
+            attempt(text("DROP TABLE IF EXISTS checked; CREATE TABLE checked(x CHECK (%s));"
+                         "INSERT INTO checked VALUES (1)",
+                         *each),
+                    &result),
+            SQLITE_ERROR);
+        assert_non_null(strstr(result, "gpumap_"));
+    }
+}
+
+TEST(a_computed_number_is_not_compared_with_text) {
+    run("CREATE TABLE codes(code TEXT); INSERT INTO codes VALUES ('2');"
+        "CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT length(code) + 1 AS n FROM codes)");
+    rewrite_always();
+    refuses("CAST", "%s", rewritten("SELECT count(*) FROM codes WHERE code IN (SELECT n FROM q)"));
+    refuses("CAST", "%s", rewritten("SELECT code IN (SELECT n FROM q) FROM codes"));
+}
+
 TEST(a_function_that_is_not_deterministic_is_called_as_often) {
     static const char *const statements[] = {
         "SELECT count(*) FROM events WHERE counted(user_id) IN (SELECT id FROM users)",
@@ -199,7 +227,8 @@ TEST(an_interrupt_stops_a_statement_and_no_more) {
 }
 
 SUITE(CASE(the_authorizer_is_obeyed_for_every_column), CASE(old_text_obeys_a_new_authorizer),
-      CASE(a_schema_reaches_no_more_than_through_a_view),
+      CASE(a_schema_reaches_no_more_than_through_a_view), CASE(a_check_cannot_run_a_fragment),
+      CASE(a_computed_number_is_not_compared_with_text),
       CASE(a_function_that_is_not_deterministic_is_called_as_often),
       CASE(a_key_is_not_computed_where_it_would_fail),
       CASE(a_pointer_parameter_reaches_its_function), CASE(sqlite_answers_when_memory_is_short),

@@ -312,6 +312,9 @@ TEST(rare_statements) {
         "SELECT * FROM (SELECT k FROM i UNION ALL SELECT n FROM o) WHERE k IN digits",
         "SELECT * FROM (SELECT a FROM o INTERSECT SELECT n FROM o) WHERE a NOT IN digits",
         "SELECT * FROM (SELECT n FROM o EXCEPT SELECT k + 0 FROM i) WHERE n >= ' 1'",
+        "SELECT n FROM o WHERE a NOT IN (SELECT k FROM falling)",
+        "SELECT a IN (SELECT k FROM falling) FROM o",
+        "SELECT (k, NULL) IN (SELECT n, a FROM o) FROM digits",
         "SELECT * FROM (SELECT k FROM i EXCEPT SELECT a + 0.0 FROM o) WHERE typeof(k) = 'integer'",
     };
     clear_scene();
@@ -327,6 +330,8 @@ TEST(rare_statements) {
               "CREATE TABLE keyed(n INTEGER PRIMARY KEY, t TEXT) WITHOUT ROWID;"
               "INSERT INTO keyed VALUES (3, '3');"
               "CREATE TABLE letters(c TEXT); INSERT INTO letters VALUES ('a'), ('A'), ('b');"
+              "CREATE TABLE falling(k); CREATE INDEX down ON falling(k DESC);"
+              "INSERT INTO falling VALUES (1), (NULL);"
               "CREATE TABLE cased(a); INSERT INTO cased VALUES ('x'), ('X');"
               "CREATE TABLE computed(a, j AS (json_array(a))); INSERT INTO computed VALUES (1);"
               "CREATE TABLE p(a COLLATE NOCASE, c TEXT COLLATE RTRIM);"

@@ -46,7 +46,6 @@ typedef struct table {
     int stored; /* which stored table it is, or reads */
     bool has_rowid;
     bool is_hidden; /* by a table of the same name in an earlier schema */
-    bool is_map;    /* a gpumap table */
 } table;
 
 typedef struct database {

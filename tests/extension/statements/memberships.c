@@ -95,11 +95,8 @@ static const char *in_select(const term *outer, int width) {
 }
 
 static const char *in_membership(const term *outer) {
-    int width = (current.size && draft.depth) || outer->table->is_map ? 1 : any_width();
+    int width = current.size && draft.depth ? 1 : any_width();
     const char *left = one_in(50) && width == 1 ? constant() : key_list(outer, width), *right;
-    /* SQLite would push IN down to a gpumap table less its collation, as docs/sql.md says. */
-    if (outer->table->is_map)
-        left = text("+%s", left);
     if (width < 3 && one_in(12))
         right =
             width == 1 ? vary("{single|main.single|\"single\"|(SELECT * FROM single)}") : "pair";

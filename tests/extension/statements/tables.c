@@ -113,7 +113,6 @@ static void make_map(int number) {
     t->schema = "temp";
     t->name = "map";
     t->has_rowid = t->is_hidden = false;
-    t->is_map = true;
     const char *columns = text("a, n, b, \"%w\", g, v", t->columns[OWN_KEY]);
     if (current.size || !one_in(3))
         set_scene("CREATE VIRTUAL TABLE temp.map USING gpumap(%s, content=%Q)", columns, base);
