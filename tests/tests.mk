@@ -49,14 +49,21 @@ test-fuzz:
 
 fuzzers: $(FUZZERS)
 
-# Each run adds to the counts of earlier ones, for as long as the sources stay as they are.
+# Each run adds to the counts of earlier ones, for as long as the sources stay as they are. Nothing
+# is inlined, or a branch would be counted once for each copy of it.
 COVERED := $(BUILD)/coverage
+COVERED_CFLAGS := -Og -g1 --coverage -fno-inline -Dalways_inline=unused
+REPORT_BRANCHES = $(VENV)/bin/gcovr --json-add-tracefile $(COVERED)/counts.json --merge-lines \
+    --txt-metric branch
 coverage: | need-python-tools
-	$(MAKE) NVCC= BUILD=$(COVERED) CFLAGS='-Og -g1 --coverage' LDFLAGS=--coverage \
+	$(MAKE) NVCC= BUILD=$(COVERED) CFLAGS='$(COVERED_CFLAGS)' LDFLAGS=--coverage \
 	    TESTS='$(or $(TESTS),$(wildcard tests/extension/*_test.c tests/engine/*_test.c))' test
-	$(VENV)/bin/gcovr $(COVERED)/checked --filter ext/ --filter gpu/ --txt-metric branch \
+	$(VENV)/bin/gcovr $(COVERED)/checked --filter ext/ --filter gpu/ \
 	    --exclude-branches-by-pattern '.*\bassert\(.*' --merge-mode-functions merge-use-line-min \
-	    --gcov-ignore-parse-errors all --txt - --html-details $(COVERED)/index.html
+	    --gcov-ignore-parse-errors all --json $(COVERED)/counts.json
+	$(REPORT_BRANCHES) --html-details $(COVERED)/index.html
+	$(REPORT_BRANCHES) --filter ext/ --txt -
+	$(REPORT_BRANCHES) --filter gpu/ --txt -
 
 $(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUILD)/nvcc
 	$(call show,LINK,$@)
