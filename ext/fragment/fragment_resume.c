@@ -115,6 +115,24 @@ static void prepare_rest(call *c, fragment_rows *r) {
                     all_outputs(c, r), keys, s->selection.from, m->order, places, tests, m->order));
 }
 
+/* SQLite's cursors would stay on their tables, but the SELECT must go by names. */
+static void check_names(call *c, const side *s) {
+    const table *t = s->source->base;
+    const from_item *item = s->selection.item;
+    if (t && item && token_names(item->name, t->name)) {
+        char *schema =
+            item->schema.kind == TOKEN_END ? find_schema(c, t->name) : format(c, "%s", t->schema);
+        schema_entry now = schema ? schema_find(c, schema, t->name) : (schema_entry){0};
+        if (ok(c) && (now.root != t->root || sqlite3_stricmp(schema, t->schema) != 0))
+            fail(c, "%s was renamed, or hidden by another table, while it was being read", t->name);
+        sqlite3_free(now.sql);
+        sqlite3_free(schema);
+    }
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
+        if (l->inner && !l->is_copied)
+            check_names(c, l->inner);
+}
+
 /* Starts the SELECT again from the present row, so that any copy that it makes is a fresh one. */
 static void go_on_from_here(call *c, fragment_rows *r) {
     resumption *m = &r->resumption;
@@ -133,6 +151,7 @@ static void go_on_from_here(call *c, fragment_rows *r) {
 void resume_rows(call *c, fragment_rows *r) {
     side *s = r->outer;
     watch_close(&r->resumption.watch);
+    check_names(c, s);
     go_on_from_here(c, r);
     drop_rows(r);
     r->resumption.has_begun = true;
@@ -158,8 +177,10 @@ static bool passes_copied_sides(call *c, fragment_rows *r) {
 bool next_resumed_row(call *c, fragment_rows *r) {
     if (r->resumption.changes != sqlite3_total_changes64(c->db))
         go_on_from_here(c, r);
-    while (sql_row(c, r->by_sqlite))
-        if (passes_copied_sides(c, r))
-            return true;
-    return false;
+    bool has_row;
+    while ((has_row = sql_row(c, r->by_sqlite)) && !passes_copied_sides(c, r))
+        continue;
+    if (sqlite3_stmt_status(r->by_sqlite, SQLITE_STMTSTATUS_REPREPARE, true))
+        check_names(c, r->outer);
+    return has_row && ok(c);
 }

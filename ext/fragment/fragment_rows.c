@@ -389,10 +389,12 @@ bool rows_next(call *c, fragment_rows *r) {
     resumption *m = &r->resumption;
     if (m->watch.db && r->given && watch_saw_write(&m->watch))
         resume_rows(c, r);
+    if (m->has_begun)
+        return ok(c) && next_resumed_row(c, r);
     if (r->by_sqlite)
-        return m->has_begun ? next_resumed_row(c, r) : sql_row(c, r->by_sqlite);
-    if (!ok(c) || !next_found_row(c, r))
-        return !ok(c) && !m->has_begun && sqlite_takes_over(c, r);
+        return sql_row(c, r->by_sqlite);
+    if (!next_found_row(c, r))
+        return !ok(c) && sqlite_takes_over(c, r);
     r->given++;
     return true;
 }

@@ -26,8 +26,8 @@ struct row_lookup {
     fragment fragment;
     lookup lookup;
     bool needs_watch; /* SQLite would see a write to the inner side that came between two rows */
-    int64_t first_changes; /* sqlite3_total_changes64, at the first row */
-    write_watch watch;     /* from when the map is built */
+    uint64_t first_stamp; /* of the connection's writes, as the statement began */
+    write_watch watch;    /* from when the map is built */
 };
 
 enum { COPIES_INNER = 1, NTH_SHIFT = 1, KEYS_SHIFT = 8 }; /* in an id */
@@ -48,7 +48,8 @@ int64_t row_lookup_id(int nth, const membership *m, bool copies_inner) {
     return digest_keys(m) << KEYS_SHIFT | nth << NTH_SHIFT | (copies_inner ? COPIES_INNER : 0);
 }
 
-row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value parameters) {
+row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value parameters,
+                           uint64_t first_stamp) {
     uint32_t size = parameters.kind == GM_BLOB ? parameters.size : 0;
     row_lookup *l = allocate(c, sizeof *l + size);
     if (!l)
@@ -68,7 +69,7 @@ row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value param
                       .due_ms = at_once ? 0 : PLANNING_MS,
                       .next_look = needs_watch,
                       .needs_watch = needs_watch,
-                      .first_changes = sqlite3_total_changes64(c->db)};
+                      .first_stamp = first_stamp};
     if (ok(c))
         return l;
     row_lookup_free(l);
@@ -123,8 +124,8 @@ static bool is_due(const row_lookup *l) {
 
 static void advance(call *c, row_lookup *l, int key_count) {
     lookup *only = &l->lookup;
-    /* SQLite may have made an automatic index at the first row, which is a copy. */
-    if (l->needs_watch && l->first_changes != sqlite3_total_changes64(c->db)) {
+    /* SQLite may have made an automatic index at the first row, or a name may have changed. */
+    if (terms_of_fragment(l->text) == ONE_AT_A_TIME && l->first_stamp != stamp_of_writes(c->db)) {
         abandon(l);
         return;
     }

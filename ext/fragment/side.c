@@ -57,18 +57,45 @@ static const char *select_for(call *c, analysis *a, const side *s, const char *o
     return whole;
 }
 
+/* A call of the function for each of the inner tables; or NULL if one cannot be named. */
+static const char *calls_for_each_row(call *c, analysis *a, const membership *m, int *tables) {
+    const char *calls = analysis_format(c, a, IN_TIME_FUNCTION "(%s) IS NULL", m->keys[0].inner);
+    *tables = !m->inner.first;
+    for (const from_item *item = m->inner.first; item && calls; item = item->next, ++*tables) {
+        token name = qualifier_of(item);
+        column_list columns = columns_of(c, a, m->inner.scope, analysis_copy(c, a, item->text));
+        calls = columns.count && name.size
+                    ? analysis_format(c, a, "%s AND " IN_TIME_FUNCTION "(%.*s.\"%w\") IS NULL",
+                                      calls, name.size, name.text, columns.names[0])
+                    : NULL;
+    }
+    return calls;
+}
+
 /* For EXISTS or a join, SQLite looks only at the inner rows that it needs, of which there may be no
- * end. So the side calls a function for each row of its key's table, which fails in due course. */
-static void read_with_time_limit(call *c, analysis *a, lookup *l) {
+ * end. So each of the side's loops calls a function, which fails in due course. The loops of a view
+ * cannot be made to. */
+static void read_with_time_limit(call *c, analysis *a, lookup *l, query_plan plan) {
     const membership *m = &l->membership;
-    const char *select =
-        select_for(c, a, l->inner, key_list(c, a, m, true),
-                   analysis_format(c, a, IN_TIME_FUNCTION "(%s) IS NULL", m->keys[0].inner));
+    int tables, loops = 0;
+    const char *calls = calls_for_each_row(c, a, m, &tables);
+    const char *select = calls ? select_for(c, a, l->inner, key_list(c, a, m, true), calls) : NULL;
+    for (int i = 0; i < plan.count; i++)
+        loops += !plan.lines[i].parent && is_loop(&plan.lines[i]);
+    if (!select || loops > tables)
+        fail(c, MAY_NOT_NEED_ALL);
     table *rows = l->inner->source->table;
-    if (!select)
-        fail(c, "the statement is too long to look into");
     sqlite3_free(rows->sql);
     rows->sql = format(c, "%s", select);
+}
+
+/* Nor can a subquery's, and SQLite runs that only for an inner row whose key matches. */
+static void check_subqueries_are_cheap(call *c, analysis *a, const side *s) {
+    bool has_any = false;
+    for (int i = 0; i < s->selection.conditions.count; i++)
+        has_any |= has_subquery(s->selection.conditions.each[i]);
+    if (has_any && has_costly_subquery(plan_of(c, a, select_for(c, a, s, "1", NULL))))
+        fail(c, MAY_NOT_NEED_ALL);
 }
 
 static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l, int depth) {
@@ -80,16 +107,20 @@ static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l,
         return (l->use = use_take(c, named, FOR_BULK));
     if (!(l->inner = new_side(c, a, m->inner, m->width)))
         return false;
+    bool is_searched = m->kind == BY_EXISTS || m->kind == BY_JOIN;
+    if (is_searched)
+        check_subqueries_are_cheap(c, a, l->inner);
     if (m->inner.from)
         open_side(c, a, l->inner, key_list(c, a, m, true), depth + 1);
     else if ((l->inner->source = source_describe_select(c, m->whole)) &&
              l->inner->source->column_count != m->width)
         fail(c, "an inner side no longer has a column for each key");
     const source *rows = l->inner->source;
-    l->is_costly =
-        ok(c) && !rows->base && m->kind != BY_SET && may_be_costly(plan_of(c, a, rows->table->sql));
-    if (l->is_costly && m->kind != BY_IN)
-        read_with_time_limit(c, a, l);
+    if (!ok(c) || rows->base || m->kind == BY_SET)
+        return ok(c);
+    query_plan plan = plan_of(c, a, rows->table->sql);
+    if ((l->is_costly = may_be_costly(plan)) && is_searched)
+        read_with_time_limit(c, a, l, plan);
     return ok(c);
 }
 

@@ -7,6 +7,8 @@
 #include "query/query_plan.h"
 #include "scan/stream.h"
 
+#define MAY_NOT_NEED_ALL "an inner side may be costly, and SQLite may not need all of it"
+
 typedef struct lookup {
     membership membership;
     comparison comparisons[GM_MAX_KEY_COLUMNS];

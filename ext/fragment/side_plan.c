@@ -242,7 +242,7 @@ static void check_costly_in_is_needed(call *c, const side *s) {
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
         if (l->is_costly && l->membership.kind == BY_IN && !l->set &&
             (s->lookup_count > 1 || has_no_rows(c, s->analysis, s)))
-            fail(c, "an inner side may be costly, and SQLite may never need it");
+            fail(c, MAY_NOT_NEED_ALL);
 }
 
 gm_device side_build(call *c, side *s, gm_device device) {

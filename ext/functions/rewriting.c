@@ -4,6 +4,7 @@
 #include "fragment/parameters.h"
 #include "functions.h"
 #include "rewrite/rewrite.h"
+#include "storage/write_watch.h"
 
 void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
@@ -55,22 +56,13 @@ void in_time_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
     call_end_function(c, context);
 }
 
-enum { AUXDATA_INDEX = -0x67706E, CHECKED_INDEX = AUXDATA_INDEX - 0x100 };
-
-/* SQLite may copy the call into each arm of a compound, and only the first comes before any row. */
-void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
-    call frame, *c = begin_function(&frame, context);
-    c->is_transparent = true;
-    bool *is_done = statement_data(c, context, CHECKED_INDEX, sizeof *is_done, sqlite3_free);
-    if (is_done && !*is_done)
-        *is_done = check_is_current(c, argc, argv);
-    call_end_function(c, context);
-}
-
+enum { AUXDATA_INDEX = -0x67706E };
 enum { ID, FRAGMENT, PARAMETERS, FIRST_KEY }; /* gpumap_member's arguments */
 
 /* The lookups that a statement has begun. */
 typedef struct members {
+    bool is_checked;      /* by gpumap_check, */
+    uint64_t first_stamp; /* when this was the stamp of the connection's writes */
     struct member {
         int64_t id;
         row_lookup *lookup;
@@ -86,6 +78,18 @@ static void free_members(void *pointer) {
     sqlite3_free(all);
 }
 
+/* SQLite may copy the call into each arm of a compound, and only the first comes before any row. */
+void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    call frame, *c = begin_function(&frame, context);
+    c->is_transparent = true;
+    members *all = statement_data(c, context, AUXDATA_INDEX, sizeof *all, free_members);
+    if (all && !all->is_checked) {
+        all->is_checked = check_is_current(c, argc, argv);
+        all->first_stamp = stamp_of_writes(c->db);
+    }
+    call_end_function(c, context);
+}
+
 static row_lookup *find_member(const members *all, int64_t id) {
     for (uint64_t i = 0; all && i < all->count; i++)
         if (all->each[i].id == id)
@@ -96,9 +100,11 @@ static row_lookup *find_member(const members *all, int64_t id) {
 static row_lookup *add_member(call *c, members *all, int64_t id, sqlite3_value **argv) {
     const char *text =
         check_call_is_direct(c, "gpumap_member") ? name_from(c, argv[FRAGMENT], "fragment") : NULL;
-    row_lookup *l = text && grow(c, &all->each, all->count, sizeof *all->each)
-                        ? row_lookup_new(c, id, text, value_from(c, argv[PARAMETERS]))
-                        : NULL;
+    row_lookup *l =
+        text && grow(c, &all->each, all->count, sizeof *all->each)
+            ? row_lookup_new(c, id, text, value_from(c, argv[PARAMETERS]),
+                             all->is_checked ? all->first_stamp : stamp_of_writes(c->db))
+            : NULL;
     if (l)
         all->each[all->count++] = (struct member){.id = id, .lookup = l};
     return l;

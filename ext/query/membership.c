@@ -19,8 +19,10 @@ const char *from_text(call *c, analysis *a, const from_item *first) {
 }
 
 static selection select_from_arm(call *c, analysis *a, const query *q, const arm *of) {
-    return (selection){
-        .scope = q, .from = from_text(c, a, of->from), .item = of->from->next ? NULL : of->from};
+    return (selection){.scope = q,
+                       .from = from_text(c, a, of->from),
+                       .item = of->from->next ? NULL : of->from,
+                       .first = of->from->next ? of->from : NULL};
 }
 
 const node *membership_in(const node *n) {

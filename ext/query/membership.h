@@ -12,7 +12,8 @@
 typedef struct selection {
     const query *scope;
     const char *from;
-    const from_item *item; /* if the clause is just that */
+    const from_item *item;  /* if the clause is just that */
+    const from_item *first; /* of several, otherwise */
     node_list conditions;
 } selection;
 

@@ -150,13 +150,25 @@ bool have_same_loops(query_plan a, query_plan b) {
     }
 }
 
+static bool multiplies_work(query_plan plan, const plan_line *line) {
+    return (is_loop(line) && first_loop(plan, line->parent) != line) ||
+           line_says(line, "CORRELATED *") || line_says(line, "RECURSIVE STEP") ||
+           line_says(line, "* VIRTUAL TABLE INDEX *");
+}
+
 bool may_be_costly(query_plan plan) {
-    for (int i = 0; i < plan.count; i++) {
-        const plan_line *line = &plan.lines[i];
-        if ((is_loop(line) && first_loop(plan, line->parent) != line) ||
-            line_says(line, "CORRELATED *") || line_says(line, "RECURSIVE STEP") ||
-            line_says(line, "* VIRTUAL TABLE INDEX *"))
+    for (int i = 0; i < plan.count; i++)
+        if (multiplies_work(plan, &plan.lines[i]))
             return true;
+    return !plan.count;
+}
+
+bool has_costly_subquery(query_plan plan) {
+    for (int i = 0; i < plan.count; i++) {
+        const plan_line *line = multiplies_work(plan, &plan.lines[i]) ? &plan.lines[i] : NULL;
+        while (line && (line = parent_of(plan, line)))
+            if (line_says(line, "*LIST SUBQUERY *") || line_says(line, "*SCALAR SUBQUERY *"))
+                return true;
     }
     return !plan.count;
 }

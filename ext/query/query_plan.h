@@ -55,6 +55,9 @@ bool have_same_loops(query_plan a, query_plan b);
 /* Whether the work may be far more than one pass over each table. */
 bool may_be_costly(query_plan plan);
 
+/* Whether that may be so within one run of an expression's subquery. */
+bool has_costly_subquery(query_plan plan);
+
 /* ---- What a running statement sees of later writes ---- */
 
 /* Whether SQLite copies some rows here, once, and so sees no later change to them. */

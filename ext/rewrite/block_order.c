@@ -80,12 +80,44 @@ static bool has_rowid(call *c, analysis *a, const block *b) {
     return is_schema_table(c, b->at.query, b->item) && rowid_of_block(c, a, b, false);
 }
 
+static int columns_in_key(call *c, const block *b) {
+    int count = 0;
+    for (int i = 0; i < b->columns.list.count; i++)
+        count += facts_of_column(c, b->at.query, b->item, word_of(b->columns.list.names[i]))
+                     .is_in_primary_key;
+    return count;
+}
+
+static bool is_result_name(const arm *of, const node *n) {
+    const result_column *col = of->columns;
+    while (col && (n->qualified || !same_name(col->alias, n->name)))
+        col = col->next;
+    return col;
+}
+
+/* An ORDER BY that has the table's INTEGER PRIMARY KEY leaves no ties. If it starts with that,
+ * SQLite would not sort a function's rows, as it does the table's. */
+static bool is_fully_sorted(const block *b) {
+    const query *q = b->at.query;
+    if (!b->at.only_sorts || b->other_tables || !b->columns.types)
+        return false;
+    for (const node *term = q->order_by ? q->order_by->next : NULL; term; term = term->next) {
+        int at = term->kind == NODE_NAME && !is_result_name(b->at.arm, term)
+                     ? column_named(b->columns.list, term->name)
+                     : -1;
+        if (at >= 0 && b->columns.types[at].collation == NO_COLLATION)
+            return true;
+    }
+    return false;
+}
+
 #define OTHER_ORDER "the order of its rows can show, and SQLite's is not that of the table"
 
 const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order) {
     analysis *a = &w->analysis;
     b->fragment_from = b->outer.from;
-    if (!b->at.order_shows && !b->at.is_interleaved)
+    if (!b->at.is_interleaved &&
+        (!b->at.order_shows || (is_fully_sorted(b) && is_schema_table(c, b->at.query, b->item))))
         return NULL;
     query_plan plan = plan_of_arm(c, w, b->at);
     const plan_line *loop = b->loop = first_loop(plan, 0);
@@ -93,6 +125,9 @@ const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order)
         return "the order of its rows can show, and gpumap cannot tell what SQLite's will be";
     if (!loop || !is_loop_of_block(c, w, b, plan, loop) ||
         (b->other_tables > b->emptied_count && !joins_cannot_repeat(b, plan)))
+        return OTHER_ORDER;
+    /* For a row-value IN, SQLite goes by the order of the inner rows. */
+    if (line_says(loop, "SEARCH *") && has_kind(b->at.arm->where, NODE_ROW))
         return OTHER_ORDER;
     span index = index_of_loop(loop);
     if (index.text && totals_hide_order && !b->at.is_interleaved &&
@@ -108,6 +143,8 @@ const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order)
     bool scans_for_change = is_change(w, b->at) && line_says(loop, "SCAN * USING COVERING INDEX *");
     if ((!is_in_table_order(loop) && !scans_for_change) || may_split)
         return OTHER_ORDER;
+    if (!b->replaces_table && !has_rowid(c, a, b) && columns_in_key(c, b) > 1)
+        return "the order of its rows can show, and a search for their keys might have another";
     b->terms = b->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
     if (has_rowid(c, a, b))
         b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");

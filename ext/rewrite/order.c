@@ -137,6 +137,9 @@ site site_of_input(call *c, rewriter *w, site at) {
                                   ? r.heeds_order
                                   : at.order_shows || at.query->limit || of->distinct.text ||
                                         at.query->arms->next || r.has_subquery);
+        input.only_sorts = sorts_everything(w, at) && !r.has_unknown && !r.has_aggregate &&
+                           !r.has_subquery && !of->group_by && !of->distinct.text &&
+                           !w->facts.is_volatile;
         input.is_interleaved &= !(r.has_aggregate && !of->group_by) && !sorts_everything(w, at);
     }
     input.order_shows |= w->facts.is_volatile;

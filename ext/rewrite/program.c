@@ -9,10 +9,19 @@ bool is_simple_table(call *c, rewriter *w, const selection *of) {
            !line_says(plan.lines, "* CONSTANT ROW*");
 }
 
-/* If no index covers this, none covers a SELECT of more. */
+/* If no index covers this, none covers a SELECT of more. A view may have an ORDER BY that takes it
+ * backwards, which SQLite heeds or not according to the query around it. */
 bool is_scanned_in_table_order(call *c, analysis *a, const selection *of) {
-    query_plan plan = plan_of(c, a, stand_alone(c, a, of->scope, "SELECT 1 FROM %s", of->from));
-    return plan.count == 1 && line_says(plan.lines, "SCAN *") && is_in_table_order(plan.lines);
+    const char *select = stand_alone(c, a, of->scope, "SELECT 1 FROM %s", of->from);
+    query_plan plan = plan_of(c, a, select);
+    bool is = plan.count == 1 && line_says(plan.lines, "SCAN *") && is_in_table_order(plan.lines);
+    sqlite3_stmt *program = is && !is_schema_table(c, of->scope, of->item)
+                                ? try_prepare(c, a, "EXPLAIN", select)
+                                : NULL;
+    while (is && sql_row(c, program))
+        is = !opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " Prev ");
+    sqlite3_finalize(program);
+    return is;
 }
 
 unsigned facts_of_call(call *c, analysis *a, const node *n) {
@@ -64,6 +73,18 @@ static void look_for_clock(call *c, clock_search *s, sqlite3_stmt *program, cons
     }
 }
 
+/* The parameter may be 'now'. */
+static bool gives_parameter_to_date(const char *text) {
+    int open = 0; /* parentheses, from that of a date function on */
+    for (token t, last = {0}; (t = next_token(&text)).kind != TOKEN_END; last = t) {
+        if (open && token_is_parameter(t))
+            return true;
+        open +=
+            open ? token_is(t, "(") - token_is(t, ")") : token_is(t, "(") && is_date_function(last);
+    }
+    return false;
+}
+
 /* It is listed as "name(arguments)". NULL for any other instruction, and for gpumap's own calls. */
 static const char *function_called(call *c, analysis *a, sqlite3_stmt *program,
                                    const char *opcode) {
@@ -105,7 +126,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.has_check |= !strcmp(name, "gpumap_check");
     }
     sqlite3_finalize(program);
-    bool reads_clock = clock.has_constant_call || (clock.has_date_call && clock.has_now);
+    bool reads_clock = clock.has_constant_call ||
+                       (clock.has_date_call && (clock.has_now || gives_parameter_to_date(select)));
     found.has_virtual_table = virtual_tables > count_json_tables(select);
     bool may_take_pointer =
         (all & IS_REPLACED || found.has_virtual_table) && has_parameter(span_of(select));

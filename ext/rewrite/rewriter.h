@@ -96,6 +96,7 @@ typedef struct site {
     const arm *arm;
     bool may_stop;       /* only the first may be wanted */
     bool order_shows;    /* in the statement's rows or effects */
+    bool only_sorts;     /* the statement's rows are these, in the order of its ORDER BY */
     bool is_interleaved; /* the connection may write between two of them */
     bool is_joined;      /* and a query around it may use one for several of its own */
     bool is_run_again;   /* it may be run both before and after a write */
@@ -171,7 +172,7 @@ bool is_scanned_in_table_order(call *c, analysis *a, const selection *of);
 unsigned facts_of_call(call *c, analysis *a, const node *n);
 
 #define NOT_REPEATABLE                                                                             \
-    "it calls a function that is not deterministic, reads the clock in a view, or gives a "        \
+    "it calls a function that is not deterministic, may read the clock, or gives a "               \
     "parameter to one of the application's"
 
 program_facts facts_of_program(call *c, rewriter *w, const char *select);

@@ -142,6 +142,9 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     if (reading == READS_BOTH && spans_writes)
         return leave_alone(c, w, n->text,
                            "SQLite would see a write between two rows in only part of it");
+    if (w->is_auto && gm_prefers("SQLite's search over a map that must be watched",
+                                 spans_writes && m.kind == BY_IN && reading == READS_LIVE))
+        return leave_alone(c, w, n->text, "SQLite searches an index of its inner side");
     fragment_call f = call_for(c, w, at, spans_writes ? ONE_AT_A_TIME : AS_A_SET, text, NULL);
     int64_t id = row_lookup_id(w->rewritten_parts, &m, reading == READS_COPY);
     w->depends_on_plan |= spans_writes || at.order_shows;

@@ -3,10 +3,16 @@
 
 #include "pager.h"
 
+uint64_t stamp_of_writes(sqlite3 *db) {
+    uint64_t counts =
+        (uint64_t)sqlite3_total_changes64(db) + data_version(db, NULL) + data_version(db, "temp");
+    return counts << 2 | (unsigned)sqlite3_txn_state(db, NULL);
+}
+
 static unsigned sum_of_versions(const write_watch *w) {
     unsigned sum = 0;
     for (int i = 0; i < w->schema_count; i++)
-        sum += data_version(w->db, w->schemas[i]);
+        sum += data_version(w->db, i || !w->has_main ? w->schemas[i] : NULL);
     return sum;
 }
 
@@ -19,6 +25,7 @@ static int pages_fetched(sqlite3 *db) {
 
 static void list_schemas(call *c, write_watch *w) {
     enum { NAME = 1 };
+    w->has_main = sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE;
     sqlite3_stmt *list = sql_pragma(c, "main", "database_list", NULL);
     while (sql_row(c, list)) {
         const char *name = sql_text(c, list, NAME);

@@ -19,6 +19,7 @@ typedef struct write_watch {
     /* In a read transaction, any write changes that state, or commits and moves a data version. */
     char **schemas;
     int schema_count;
+    bool has_main; /* as the first, which SQLite finds sooner with no name */
     unsigned versions;
 
     /* In a write transaction, any write fetches a page. A rollback to a savepoint makes each open
@@ -26,6 +27,10 @@ typedef struct write_watch {
     sqlite3_blob *cursor;
     int fetches;
 } write_watch;
+
+/* A quicker and rougher way: this changes with the rows that are counted, with a commit to main or
+ * temp, and as a write transaction begins or ends. */
+uint64_t stamp_of_writes(sqlite3 *db);
 
 /* Close it even after a failure. */
 void watch_open(call *c, write_watch *w);

@@ -47,6 +47,10 @@ TEST(the_order_of_an_index_is_kept) {
         "SELECT t.id FROM chosen JOIN t USING (k) ORDER BY name LIMIT 10",
         "SELECT k FROM t WHERE k NOT IN (SELECT k + 9 FROM chosen)",
         "WITH w AS (SELECT * FROM t WHERE k NOT IN chosen) SELECT k FROM w ORDER BY k / 100",
+        "SELECT id FROM latest WHERE k NOT IN chosen ORDER BY name LIMIT 3",
+        "SELECT id AS pos, name FROM t WHERE " CHOSEN " ORDER BY name, pos / 99",
+        "SELECT name AS id, pos FROM t WHERE " CHOSEN " ORDER BY pos / 99, id",
+        "SELECT a, b FROM pairs WHERE (a, b) IN (SELECT k, id FROM t) ORDER BY a / 9",
         "SELECT twin FROM t WHERE k > 5 EXCEPT SELECT k + 9 FROM chosen ORDER BY 1",
     };
     static const char *const changes[] = {
@@ -56,12 +60,19 @@ TEST(the_order_of_an_index_is_kept) {
         "name) AS n FROM t WHERE " CHOSEN ") WHERE n > 1)",
         "UPDATE t SET pos = pos - 1 WHERE k IN (SELECT k FROM chosen)",
         "UPDATE OR IGNORE t SET pos = -1 WHERE " CHOSEN,
+        "INSERT OR IGNORE INTO kept SELECT a, b FROM pairs WHERE (a, b) IN (SELECT k, id FROM t)",
+        "UPDATE OR IGNORE pairs SET once = a WHERE b + 0 NOT IN chosen",
     };
     make_indexed();
+    set_scene(
+        "CREATE VIEW latest AS SELECT * FROM t ORDER BY id DESC;"
+        "CREATE TABLE pairs(a INT, b INT, once UNIQUE, PRIMARY KEY (a, b DESC)) WITHOUT ROWID;"
+        "INSERT INTO pairs SELECT k, id, NULL FROM t WHERE id > 15000");
     EACH (sql, reads)
         assert_true(check(*sql, NULL).has_rows);
     EACH (sql, changes)
-        check(*sql, "SELECT * FROM kept; SELECT count(*), sum(id), sum(id * pos) FROM t");
+        check(*sql, "SELECT * FROM kept; SELECT count(*), sum(id), sum(id * pos) FROM t; SELECT * "
+                    "FROM pairs");
 }
 
 TEST(an_index_costs_nothing_where_order_cannot_show) {
@@ -70,6 +81,7 @@ TEST(an_index_costs_nothing_where_order_cannot_show) {
     check_level("SELECT name, count(*), sum(pos), max(id) FROM t WHERE " CHOSEN " GROUP BY name",
                 TOTALS);
     check_level("SELECT * FROM t WHERE k NOT IN chosen", ROWS);
+    check_level("SELECT * FROM t WHERE " CHOSEN " ORDER BY name, id DESC LIMIT 10", ROWS);
     assert_int_equal(check("DELETE FROM t WHERE " CHOSEN, "SELECT id FROM t").levels, ROWS);
     assert_int_equal(
         check("UPDATE t SET name = '' WHERE k NOT IN chosen", "SELECT id FROM t WHERE name = ''")
@@ -187,6 +199,7 @@ TEST(now_is_one_time_in_a_statement) {
         SAME_NOW("day IN (SELECT day FROM t WHERE day <= date('now'))"),
         SAME_NOW("k < 0 OR day IN (SELECT day FROM t WHERE day <= strftime('%Y-%m-%d'))"),
         SAME_NOW("day <= date(coalesce(nullif(day, day), 'NOW')) AND k IN chosen"),
+        SAME_NOW("day <= date(?, (k - 1) || ' days') AND k IN chosen"),
         SAME_NOW("day IN (SELECT day FROM so_far)"),
         "SELECT date('now') = max(day), count(*) FROM so_far WHERE k IN chosen",
     };
@@ -252,6 +265,14 @@ TEST(an_inner_side_is_read_no_further_than_pays) {
         ENDLESS "SELECT count(*) FROM t WHERE g < 0 OR EXISTS (SELECT 1 FROM r WHERE n = t.small)",
         ENDLESS "SELECT count(*) FROM t WHERE EXISTS (SELECT 1 FROM r WHERE n = t.small AND n < 9)",
         "SELECT count(*) FROM t WHERE EXISTS (SELECT 1 " FANNED " WHERE a.id = t.id)",
+        "SELECT count(*) FROM t WHERE EXISTS (SELECT 1 FROM one CROSS JOIN t a CROSS JOIN t b "
+        "CROSS JOIN t c "
+        "WHERE one.k = t.g * 0)",
+        "SELECT count(*) FROM t WHERE EXISTS (SELECT 1 FROM fanned WHERE fanned.id = t.id)",
+        "SELECT count(*) FROM t WHERE EXISTS (SELECT 1 FROM one WHERE k = t.id AND +k IN (SELECT "
+        "9 " FANNED "))",
+        "SELECT count(*) FROM t WHERE EXISTS (SELECT 1 FROM one WHERE k = t.id AND +k < (SELECT "
+        "count(*) " FANNED "))",
         ENDLESS "SELECT count(*) FROM t WHERE id IN empty AND small IN (SELECT n FROM r)",
         ENDLESS "SELECT count(*) FROM t WHERE g < 0 AND small IN (SELECT n FROM r WHERE n < 0)",
         ENDLESS "SELECT count(*) FROM t WHERE g & 64 = ? AND small IN (SELECT n FROM r)",
@@ -262,7 +283,8 @@ TEST(an_inner_side_is_read_no_further_than_pays) {
     clear_scene();
     set_scene("CREATE TABLE t(id INTEGER PRIMARY KEY, g INT, small INT); CREATE TABLE empty(k);"
               "INSERT INTO t SELECT i, i %% 2, 1 + i %% 3 FROM %s; CREATE INDEX by_g ON t(g);"
-              "PRAGMA automatic_index = OFF",
+              "CREATE TABLE one(k INTEGER PRIMARY KEY); INSERT INTO one VALUES (0);"
+              "CREATE VIEW fanned AS SELECT a.id " FANNED "; PRAGMA automatic_index = OFF",
               series(3000));
     for (int always = 0; always < 2; always++) {
         EACH (sql, statements) {

@@ -155,6 +155,26 @@ TEST(writes_that_are_not_counted) {
     }
 }
 
+TEST(a_table_that_loses_its_name_is_not_mistaken_for_another) {
+    static const char *const changes[] = {
+        "ALTER TABLE known RENAME TO old; CREATE TABLE known(address)",
+        "CREATE TEMP TABLE known(address); DELETE FROM ids",
+    };
+    EACH (change, changes)
+        for (int has_written = 0; has_written < 2; has_written++) {
+            make_tables();
+            sqlite3_stmt *statement = prepare_rewritten("SELECT id FROM incoming i WHERE " IS_NEW);
+            assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
+            run(has_written ? "DELETE FROM ids WHERE id = 2" : "");
+            assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
+            run("%s; DELETE FROM keyed", *change);
+            assert_non_null(strstr(rows_of(statement), "gpumap: known was renamed"));
+            sqlite3_finalize(statement);
+        }
+    react_sql = changes[0];
+    check_loop((loop){ALWAYS, "SELECT id FROM incoming i WHERE id < 3 OR " IS_NEW, run_once});
+}
+
 /* ---- Writes inside the statement ---- */
 
 static void remember(sqlite3_context *call, int count, sqlite3_value **values) {
@@ -186,4 +206,6 @@ TEST(a_statement_that_writes_what_it_reads) {
 }
 
 SUITE(CASE(a_loop_that_inserts_what_is_new), CASE(a_loop_that_changes_later_rows),
-      CASE(writes_that_are_not_counted), CASE(a_statement_that_writes_what_it_reads))
+      CASE(writes_that_are_not_counted),
+      CASE(a_table_that_loses_its_name_is_not_mistaken_for_another),
+      CASE(a_statement_that_writes_what_it_reads))

@@ -27,14 +27,18 @@ static void create_stored(table *t) {
         *type = kind == STRICT ? "ANY" : key_type();
     t->has_rowid = kind != WITHOUT_ROWID;
     const char *any = kind == STRICT ? "ANY" : "";
-    set_scene("CREATE TABLE %s(%sn INTEGER %s, a %s, b %s, \"%w\" %s, g %s, v %s)%s", full_name(t),
-              padding(t), kind == ROWID_KEY || kind == WITHOUT_ROWID ? "PRIMARY KEY" : "NOT NULL",
+    const char *key = kind == WITHOUT_ROWID && one_in(2)
+                          ? vary(", PRIMARY KEY ({n DESC|a, n|a, n DESC|a COLLATE NOCASE, b, n})")
+                          : "";
+    set_scene("CREATE TABLE %s(%sn INTEGER %s, a %s, b %s, \"%w\" %s, g %s, v %s%s)%s",
+              full_name(t), padding(t),
+              (kind == ROWID_KEY || kind == WITHOUT_ROWID) && !*key ? "PRIMARY KEY" : "NOT NULL",
               types[0], types[1], t->columns[OWN_KEY], types[2], any,
-              *any ? any : vary("{INTEGER|}"),
+              *any ? any : vary("{INTEGER|}"), key,
               kind == WITHOUT_ROWID ? " WITHOUT ROWID"
               : kind == STRICT      ? " STRICT"
                                     : "");
-    set_scene("INSERT INTO %s(%s) %s", full_name(t), column_list(t), table_contents(t));
+    set_scene("INSERT OR IGNORE INTO %s(%s) %s", full_name(t), column_list(t), table_contents(t));
     if (one_in(10))
         set_scene("ALTER TABLE %s ADD extra INT %s", full_name(t), vary("{DEFAULT 5|AS (n + 1)}"));
 }
@@ -95,7 +99,9 @@ static void make_view(int number, const char *name) {
     const char *select =
         text("SELECT n, %s, \"%w\", g, v FROM %s", keys, t->columns[OWN_KEY], base);
     if (one_in(6))
-        select = around("{@ LIMIT 15 OFFSET 1|@ WHERE n % 2 UNION ALL @ WHERE NOT n % 2}", select);
+        select = around(
+            "{@ LIMIT 15 OFFSET 1|@ ORDER BY n DESC|@ WHERE n % 2 UNION ALL @ WHERE NOT n % 2}",
+            select);
     else if (one_in(2))
         select = vary("%s WHERE {v > 1|a IS NOT NULL|g <> 2 AND n < 9000|n %% 3|"
                       "b NOT IN (1, 'a')}",
@@ -150,7 +156,7 @@ static void make_lists(void) {
 static void make_child(void) {
     for (const table *t = current.tables; t < current.tables + STORED_TABLES; t++)
         if (!strcmp(t->schema, "main") &&
-            number("SELECT max(pk) FROM pragma_table_info(%Q, 'main')", t->name)) {
+            number("SELECT max(pk) = 1 FROM pragma_table_info(%Q, 'main')", t->name)) {
             set_scene("CREATE TABLE child(parent REFERENCES \"%w\" %s); "
                       "INSERT INTO child SELECT n FROM %s WHERE n %% 5 = 0 LIMIT 4",
                       t->name, vary("{|ON DELETE CASCADE ON UPDATE CASCADE|ON DELETE SET NULL}"),
@@ -207,9 +213,10 @@ static void set_up_connection(void) {
     if (one_in(8)) {
         const table *t = &current.tables[below(STORED_TABLES)];
         /* A trigger may delete a parent row. */
-        set_scene("BEGIN; PRAGMA defer_foreign_keys = ON; UPDATE %s SET a = b WHERE n %% 4 = 1;"
-                  "PRAGMA defer_foreign_keys = OFF",
-                  full_name(t));
+        set_scene(
+            "BEGIN; PRAGMA defer_foreign_keys = ON; UPDATE OR IGNORE %s SET a = b WHERE n %% 4 = 1;"
+            "PRAGMA defer_foreign_keys = OFF",
+            full_name(t));
     }
 }
 
