@@ -15,15 +15,16 @@ static const char jumps[] =
     "VNext ";
 
 /* Marks on an instruction, and on the register through which two routines pass control. */
-enum { BEFORE_WRITE = 1, AFTER_WRITE = 2, IS_CALL = 4, IS_WRITE = 8 };
+enum { BEFORE_WRITE = 1, AFTER_WRITE = 2, IS_CALL = 4, MAY_BE_CALL = 8, IS_WRITE = 16 };
 enum { ROW_ASKED_FOR = 1, ROW_GIVEN = 2, RETURNED = 4 };
 
 typedef struct walk {
     const program *program;
     uint8_t *marks, *routines;
     int registers;
-    int phase;     /* BEFORE_WRITE or AFTER_WRITE */
-    int only_call; /* the address of the one that counts, or 0 if all do */
+    int phase;       /* BEFORE_WRITE or AFTER_WRITE */
+    int shared_mark; /* of the calls that make the read for all others, or 0 */
+    int own_call;    /* the address of one more that counts, or 0 */
     bool is_delete;
     bool has_grown;
 } walk;
@@ -58,12 +59,28 @@ static bool is_write(const program *p, const instruction *in) {
     return false;
 }
 
-/* The string that is put in a register, or NULL. */
+/* Whether an instruction is one of several ways to work out a value, as in CASE or coalesce. */
+static bool is_one_alternative(const program *p, int address) {
+    for (int i = 1; i < p->own_count; i++) {
+        const instruction *in = &p->each[i];
+        if (i == address + 1 ? has_opcode(in, "Goto") && in->p2 > i
+                             : in->p2 == address + 1 && opcode_is(in->opcode, jumps))
+            return true;
+    }
+    return false;
+}
+
+/* The string that a register is sure to be given, or NULL. */
 static const char *literal_in(const program *p, int number) {
-    for (int i = 0; i < p->own_count; i++)
-        if (p->each[i].p2 == number && has_opcode(&p->each[i], "String8"))
-            return p->each[i].p4;
-    return NULL;
+    const char *literal = NULL;
+    for (int i = 0; i < p->own_count; i++) {
+        if (p->each[i].p2 != number || !has_opcode(&p->each[i], "String8"))
+            continue;
+        if (literal || is_one_alternative(p, i))
+            return NULL;
+        literal = p->each[i].p4;
+    }
+    return literal;
 }
 
 static bool is_spelling_of(const char *literal, const char *name) {
@@ -73,45 +90,57 @@ static bool is_spelling_of(const char *literal, const char *name) {
     return token_is_name(last) && token_names(last, name);
 }
 
-/* A function's first two arguments may be the names of a map and a probe. */
-static bool may_name(const program *p, int first_argument, const char *name) {
-    const char *map = literal_in(p, first_argument), *probe = literal_in(p, first_argument + 1);
-    return !map || is_spelling_of(map, name) || (probe && is_spelling_of(probe, name));
+/* The mark for a call whose first `names` arguments may name a map and then a probe. */
+static int mark_for_names(const program *p, int first_argument, int names, const char *name) {
+    int mark = 0;
+    for (int i = 0; i < names; i++) {
+        const char *literal = literal_in(p, first_argument + i);
+        if (literal && is_spelling_of(literal, name))
+            return IS_CALL;
+        mark |= literal ? 0 : MAY_BE_CALL;
+    }
+    return mark;
 }
 
 /* With `any`, a call counts whatever table it is for. */
-static bool is_call(const program *p, const instruction *in, const first_read *read, bool any) {
-    static const char *const functions[] = {"gpumap_count(*",    "gpumap_all(*",   "gpumap_any(*",
-                                            "gpumap_none(*",     "gpumap_equal(*", "gpumap_mask(*",
-                                            "gpumap_contains(*", "gpumap_load(*"};
-    if (has_opcode(in, "VFilter"))
-        return any || is_on_table(opening_of(p, in, in->p1), read->table) ||
-               (in->p4 &&
-                (!sqlite3_strglob("bulk probe*", in->p4) ||
-                 !sqlite3_strglob("running totals*", in->p4)) &&
-                may_name(p, in->p3 + 2, read->name));
-    for (int i = 0; has_opcode(in, "Function") && i < COUNT_OF(functions); i++)
-        if (!sqlite3_strglob(functions[i], in->p4))
-            return any || may_name(p, in->p2, read->name);
-    return false;
+static int mark_for_call(const program *p, const instruction *in, const first_read *read,
+                         bool any) {
+    static const struct {
+        const char *opcode, *operand;
+        int names;
+    } calls[] = {{"VFilter", "bulk probe*", 2},        {"VFilter", "running totals*", 1},
+                 {"Function", "gpumap_count(*", 2},    {"Function", "gpumap_all(*", 2},
+                 {"Function", "gpumap_any(*", 2},      {"Function", "gpumap_none(*", 2},
+                 {"Function", "gpumap_equal(*", 2},    {"Function", "gpumap_mask(*", 2},
+                 {"Function", "gpumap_contains(*", 1}, {"Function", "gpumap_load(*", 1}};
+    bool is_filter = has_opcode(in, "VFilter");
+    if (is_filter && (any || is_on_table(opening_of(p, in, in->p1), read->table)))
+        return IS_CALL;
+    for (int i = 0; in->p4 && i < COUNT_OF(calls); i++)
+        if (has_opcode(in, calls[i].opcode) && !sqlite3_strglob(calls[i].operand, in->p4))
+            return any ? IS_CALL
+                       : mark_for_names(p, is_filter ? in->p3 + 2 : in->p2, calls[i].names,
+                                        read->name);
+    return 0;
 }
 
-/* Calls after the write are those of RETURNING or an upsert, which are meant to see it. */
+/* Returns whether any is sure to be one. Calls after the write are those of RETURNING or an upsert,
+ * which are meant to see it. */
 static bool mark_calls(walk *w, const first_read *read, bool any) {
     const program *p = w->program;
     bool has_call = false;
-    for (int i = 0; i < p->own_count && !(w->marks[i] & IS_WRITE); i++)
-        if (is_call(p, &p->each[i], read, any)) {
-            w->marks[i] |= IS_CALL;
-            has_call = true;
-        }
+    for (int i = 0; i < p->own_count && !(w->marks[i] & IS_WRITE); i++) {
+        if (!w->marks[i])
+            w->marks[i] = mark_for_call(p, &p->each[i], read, any);
+        has_call |= w->marks[i] & IS_CALL;
+    }
     return has_call;
 }
 
 /* ---- The paths ---- */
 
 static bool counts_as_call(const walk *w, int address) {
-    return w->only_call ? address == w->only_call : w->marks[address] & IS_CALL;
+    return (address && address == w->own_call) || w->marks[address] & w->shared_mark;
 }
 
 static void add_mark(walk *w, uint8_t *marks, int mark) {
@@ -136,6 +165,16 @@ static bool may_write_in_subroutine(const walk *w, const instruction *gosub) {
     return false;
 }
 
+/* A subquery's first use runs into its subroutine with no Gosub. P3 of the Return says so; in
+ * SQLite 3.38, the Return's own address is put in its register. */
+static bool may_fall_through(const program *p, int address) {
+    const instruction *end = &p->each[address];
+    for (const instruction *in = p->each; in < end; in++)
+        if (in->p1 == address && in->p2 == end->p1 && has_opcode(in, "Integer"))
+            return true;
+    return end->p3;
+}
+
 /* A Yield asks for a row if it has somewhere to go at the end, and otherwise gives one. An
  * instruction that has passed control on gets it back only once the other routine has come that
  * far. */
@@ -148,7 +187,7 @@ static void follow_routine(walk *w, int address, bool is_reached) {
     if ((gives && *routine & ROW_ASKED_FOR) || (asks && is_reached && *routine & ROW_GIVEN) ||
         (has_opcode(in, "Gosub") && *routine & RETURNED &&
          (is_reached || may_write_in_subroutine(w, in))) ||
-        (has_opcode(in, "Return") && is_reached && in->p3))
+        (has_opcode(in, "Return") && is_reached && may_fall_through(w->program, address)))
         go_to(w, address + 1);
     if (is_reached && ((asks && *routine & RETURNED) || has_opcode(in, "Gosub")))
         go_to(w, in->p2);
@@ -190,7 +229,7 @@ static void spread(walk *w, int phase) {
 static bool calls_late(walk *w) {
     int count = w->program->own_count;
     for (int i = 0; i < count; i++)
-        w->marks[i] &= IS_CALL | IS_WRITE;
+        w->marks[i] &= ~(BEFORE_WRITE | AFTER_WRITE);
     w->marks[0] |= BEFORE_WRITE;
     spread(w, BEFORE_WRITE);
     for (int i = 0; i < count; i++)
@@ -205,7 +244,10 @@ static bool calls_late(walk *w) {
 }
 
 static bool may_write_early(call *c, const program *p, const first_read *read, bool is_delete) {
-    walk w = {.program = p, .is_delete = is_delete, .registers = 1};
+    walk w = {.program = p,
+              .shared_mark = read->is_for_one_cursor ? 0 : IS_CALL,
+              .is_delete = is_delete,
+              .registers = 1};
     for (int i = 0; i < p->own_count; i++)
         if (opcode_is(p->each[i].opcode, " Yield Gosub Return EndCoroutine "))
             w.registers = (int)gm_max(w.registers, p->each[i].p1 + 1);
@@ -215,11 +257,12 @@ static bool may_write_early(call *c, const program *p, const first_read *read, b
     for (int i = 0; i < p->own_count; i++)
         w.marks[i] = is_write(p, &p->each[i]) ? IS_WRITE : 0;
     /* Inside a statement of ours, the read is on behalf of some other table. */
-    bool has_call =
-        mark_calls(&w, read, false) || (c->connection->depth && mark_calls(&w, read, true));
-    bool is_late = has_call && !read->is_for_one_cursor && calls_late(&w);
-    while (read->is_for_one_cursor && !is_late && ++w.only_call < p->own_count)
-        is_late = w.marks[w.only_call] & IS_CALL && calls_late(&w);
+    if (!mark_calls(&w, read, false) && c->connection->depth)
+        mark_calls(&w, read, true);
+    bool is_late = calls_late(&w);
+    /* A call that may be for another table, or another cursor, must be in time by itself. */
+    while (!is_late && ++w.own_call < p->own_count)
+        is_late = w.marks[w.own_call] & (IS_CALL | MAY_BE_CALL) & ~w.shared_mark && calls_late(&w);
     sqlite3_free(w.marks);
     return is_late;
 }

@@ -17,6 +17,7 @@ static const char *const readers[] = {"known", "of_view", "q", "nested"};
 TEST(a_write_before_the_first_read_is_refused) {
     static const char *const writes[] = {
         "INSERT INTO users(id) SELECT 2 UNION ALL SELECT id + 10 FROM @",
+        "INSERT INTO users(id) SELECT (SELECT max(x) FROM few) UNION ALL SELECT id + 10 FROM @",
         "INSERT INTO users(id) VALUES (5), ((SELECT max(id) + 1 FROM @))",
         "INSERT INTO users(id) SELECT x + 10 FROM few WHERE x = 2 OR EXISTS (SELECT 1 FROM @ WHERE "
         "id = x + 9)",
@@ -95,6 +96,13 @@ TEST(returning_on_a_stored_table) {
     refuses("OR IGNORE",
             "INSERT INTO s VALUES (8, 8); INSERT OR IGNORE INTO s VALUES (1, 2) RETURNING k");
     run("ROLLBACK");
+    gives("'rowid'|3", "INSERT INTO s VALUES (3, 3) RETURNING 'rowid', k");
+    gives(
+        "4",
+        "CREATE VIRTUAL TABLE named USING gpumap(oid); INSERT INTO named VALUES (4) RETURNING oid");
+    gives("1", "CREATE TEMP TABLE s(k); CREATE TEMP TRIGGER down AFTER INSERT ON temp.s BEGIN "
+               "INSERT INTO named VALUES (new.k); END; INSERT OR IGNORE INTO temp.s VALUES (4) "
+               "RETURNING rowid; DROP TABLE temp.s");
     gives("2", "INSERT OR REPLACE INTO s VALUES (2, 2) RETURNING k");
     gives("1|1", "INSERT OR IGNORE INTO log VALUES (1) RETURNING rowid, k");
     gives("1", "PRAGMA count_changes = ON; INSERT OR IGNORE INTO s VALUES (5, 3)");
@@ -103,7 +111,9 @@ TEST(returning_on_a_stored_table) {
 TEST(a_write_has_one_now) {
     run("CREATE TABLE log(at); CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT "
         "julianday('now') AS at)");
-    refuses("'now'", "INSERT INTO log SELECT CURRENT_TIMESTAMP FROM q");
+    static const char *const clocks[] = {"CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME"};
+    EACH (clock, clocks)
+        refuses("'now'", "INSERT INTO log SELECT %s FROM \"q\"", *clock);
     gives("1", "INSERT INTO log SELECT at FROM q; SELECT count(*) FROM log");
 }
 
@@ -161,5 +171,156 @@ TEST(writes_between_two_rows) {
     }
 }
 
+static const char *rows_around_write(const char *query, int rows_before, const char *write) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    run("BEGIN");
+    sqlite3_stmt *select = prepare("%s", query);
+    for (int row = 1; sqlite3_step(select) == SQLITE_ROW; row++) {
+        sqlite3_str_appendf(out, "%d ", sqlite3_column_int(select, 0));
+        if (row == rows_before)
+            run("%s", write);
+    }
+    assert_int_equal(sqlite3_finalize(select), SQLITE_OK);
+    run("ROLLBACK");
+    return keep(out);
+}
+
+/* The map takes over from the source's index after some 260 rows, and a write hands the rest back.
+ */
+TEST(a_write_once_the_map_gives_the_order) {
+    static const struct {
+        const char *columns, *key, *tie;
+    } sources[] = {
+        {"(k INTEGER, v)", "i % 7", "rowid"},
+        {"(k INTEGER, v)", "iif(i % 8, NULL, i)", "rowid"},
+        {"(k TEXT COLLATE NOCASE, v)", "char(65 + i % 5 + i % 2 * 32)", "rowid"},
+        {"(k, v)", "iif(i % 2, i % 9 + 0.5, CAST(i % 5 AS TEXT))", "rowid"},
+        {"(k INTEGER PRIMARY KEY, v) WITHOUT ROWID", "i * 3", NULL},
+    };
+    static const char *const directions[] = {"ASC", "DESC"};
+    static const char write[] = "DELETE FROM t WHERE v % 5 = 0; INSERT OR IGNORE INTO t "
+                                "SELECT iif(v % 2, k, k + 1), -v FROM t WHERE v % 11 = 0";
+    EACH (source, sources) {
+        run("CREATE TABLE t%s; CREATE INDEX by_key ON t(k); INSERT INTO t SELECT %s, i FROM %s;"
+            "CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)",
+            source->columns, context = source->key, series(400));
+        EACH (direction, directions)
+            for (int rows_before = 256; rows_before < 260; rows_before++) {
+                const char *query =
+                    text("SELECT v FROM @ ORDER BY k %s%s", *direction,
+                         source->tie ? text(", %s %s", source->tie, *direction) : "");
+                run("SELECT gpumap_load('m')");
+                const char *got = rows_around_write(with_table(query, "m"), rows_before, write);
+                expect_text(got, rows_around_write(with_table(query, "t"), rows_before, write),
+                            text("%s, with a write after %d rows", query, rows_before));
+            }
+        run("DROP TABLE m; DROP TABLE t");
+    }
+}
+
+TEST(a_late_call_is_known_however_it_names_the_table) {
+    static const char *const names[] = {"'few'",
+                                        "'main.\"FEW\"'",
+                                        "'f' || 'ew'",
+                                        "lower('FEW')",
+                                        "(SELECT 'few')",
+                                        "CAST('few' AS TEXT)",
+                                        "iif(random(), 'few', 'other')",
+                                        "iif(NOT random(), 'other', 'few')",
+                                        "iif(NOT random(), 'other', lower('FEW'))",
+                                        "coalesce(lower('FEW'), 'other')"};
+    static const char *const calls[] = {"key FROM gpumap_anti('known', @, 'x')",
+                                        "length(gpumap_mask('known', @, 'x'))"};
+    make_users();
+    EACH (call, calls)
+        EACH (name, names)
+            refuses("MATERIALIZED", "INSERT INTO few SELECT 7 UNION ALL SELECT %s",
+                    with_table(*call, *name));
+    run("CREATE VIRTUAL TABLE totals USING gpumap(name, id, content=users)");
+    static const char *const maps[] = {"'totals'", "'to' || 'tals'",
+                                       "iif(random(), 'totals', 'known')"};
+    EACH (map, maps)
+        refuses("MATERIALIZED",
+                "INSERT INTO users(id) SELECT 7 UNION ALL "
+                "SELECT value + 10 FROM gpumap_running(%s, 'id', 'sum')",
+                *map);
+    /* A call that turns out to be for another table does not make the read for a later one. */
+    run("CREATE VIRTUAL TABLE of_few USING gpumap(x, content=few)");
+    refuses("MATERIALIZED", "INSERT INTO users(id) SELECT gpumap_load(lower('OF_FEW')) "
+                            "UNION ALL SELECT id + 10 FROM known");
+    refuses("MATERIALIZED",
+            "INSERT INTO few SELECT key FROM gpumap_semi('known', lower('USERS'), 'id') "
+            "UNION ALL SELECT key FROM gpumap_semi('known', lower('FEW'), 'x')");
+    gives("3|1", "SELECT count(*), (SELECT count(*) FROM users) FROM few");
+}
+
+/* Each pair is a write through gpumap, and the same in plain SQL. */
+TEST(writes_that_only_look_dangerous_or_read_twice) {
+    static const char *const writes[][2] = {
+        {"INSERT INTO few SELECT key + 10 FROM gpumap_anti('known', 'few', 'x') UNION ALL "
+         "SELECT key FROM gpumap_anti('known', 'pairs', 'a') UNION ALL SELECT "
+         "gpumap_count('known', '[1]')",
+         "INSERT INTO few SELECT x + 10 FROM few WHERE x NOT IN (SELECT id FROM users) UNION ALL "
+         "SELECT a FROM pairs WHERE a NOT IN (SELECT id FROM users) UNION ALL SELECT 1"},
+        {"INSERT INTO pairs SELECT p.key, q.key FROM gpumap_anti('known', 'pairs', 'a') p "
+         "CROSS JOIN gpumap_anti('known', 'pairs', 'b') q",
+         "INSERT INTO pairs SELECT p.a, q.b FROM pairs p CROSS JOIN pairs q WHERE p.a <> 1 AND q.b "
+         "<> 1"},
+        {"INSERT INTO few SELECT key FROM gpumap_anti(lower('KNOWN'), lower('FEW'), 'x')",
+         "INSERT INTO few SELECT x FROM few WHERE x NOT IN (SELECT id FROM users)"},
+        {"INSERT INTO users(id) SELECT x FROM few WHERE NOT gpumap_contains(lower('KNOWN'), x - 1) "
+         "AND x > 1",
+         "INSERT INTO users(id) SELECT x FROM few WHERE x - 1 NOT IN (SELECT id FROM users) AND x "
+         "> 1"},
+        {"INSERT INTO elsewhere.users SELECT 2 UNION ALL SELECT id + 10 FROM known",
+         "INSERT INTO elsewhere.users SELECT 2 UNION ALL SELECT id + 10 FROM main.users"},
+        {"INSERT INTO few SELECT key FROM gpumap_anti('known', 'few', 'x') "
+         "WHERE gpumap_hash('xxhash32', key) >= 0 AND length(gpumap_array(zeroblob(key), 'blob', "
+         "1))",
+         "INSERT INTO few SELECT x FROM few WHERE x <> 1"},
+        {"INSERT INTO emptier SELECT x FROM few WHERE x = 0 OR gpumap_contains('known', x) IN (0, "
+         "1)",
+         "INSERT INTO emptier SELECT x FROM few"},
+        {"INSERT INTO emptier SELECT gpumap_contains('known', x) FROM few",
+         "INSERT INTO emptier SELECT x IN (SELECT id FROM users) FROM few"},
+    };
+    static const char undone[] =
+        "BEGIN; %s; SELECT * FROM few; SELECT * FROM pairs; SELECT * FROM users;"
+        "SELECT * FROM elsewhere.users; SELECT * FROM emptier; ROLLBACK";
+    make_users();
+    run("CREATE TABLE pairs(a, b); INSERT INTO pairs VALUES (1, 5), (4, 1), (6, 7);"
+        "CREATE TABLE emptier(x); CREATE TRIGGER empty AFTER INSERT ON emptier BEGIN DELETE FROM "
+        "users; END;"
+        "ATTACH 'other.db' AS elsewhere; CREATE TABLE elsewhere.users(id)");
+    EACH (write, writes)
+        agree(text(undone, (*write)[0]), text(undone, (*write)[1]));
+}
+
+TEST(a_write_that_probes_its_own_table_through_sql) {
+    static const char undone[] =
+        "BEGIN; INSERT INTO few VALUES (8); INSERT INTO few %s; SELECT * FROM few; ROLLBACK";
+    make_users();
+    agree(text(undone, "SELECT p.key + q.key FROM gpumap_anti('known', 'few', 'x') p CROSS JOIN "
+                       "gpumap_anti('known', 'few', 'x') q"),
+          text(undone, "SELECT p.x + q.x FROM few p CROSS JOIN few q WHERE p.x <> 1 AND q.x <> 1"));
+}
+
+TEST(a_delete_between_the_rows_of_a_join_on_a_payload) {
+    make_table("t", "INTEGER", 30, "i", "i % 3");
+    make_table("probes", "INTEGER", 6, "i % 3", "i");
+    run("CREATE INDEX by_value ON t(v); CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)");
+    for (int rows_before = 5; rows_before < 60; rows_before += 10) {
+        const char *query = "SELECT o.k FROM probes p CROSS JOIN @ o ON o.v = p.k",
+                   *write = "DELETE FROM t WHERE k > 20";
+        const char *got = rows_around_write(with_table(query, "m"), rows_before, write);
+        expect_text(got, rows_around_write(with_table(query, "t"), rows_before, write), query);
+    }
+}
+
 SUITE(CASE(a_write_before_the_first_read_is_refused), CASE(other_writes_are_as_sqlites),
-      CASE(returning_on_a_stored_table), CASE(a_write_has_one_now), CASE(writes_between_two_rows))
+      CASE(returning_on_a_stored_table), CASE(a_write_has_one_now), CASE(writes_between_two_rows),
+      CASE(a_write_once_the_map_gives_the_order),
+      CASE(a_late_call_is_known_however_it_names_the_table),
+      CASE(writes_that_only_look_dangerous_or_read_twice),
+      CASE(a_write_that_probes_its_own_table_through_sql),
+      CASE(a_delete_between_the_rows_of_a_join_on_a_payload))
