@@ -58,7 +58,7 @@ REPORT_BRANCHES = $(VENV)/bin/gcovr --json-add-tracefile $(COVERED)/counts.json 
 coverage: | need-python-tools
 	$(MAKE) NVCC= BUILD=$(COVERED) CFLAGS='$(COVERED_CFLAGS)' LDFLAGS=--coverage \
 	    TESTS='$(or $(TESTS),$(wildcard tests/extension/*_test.c tests/engine/*_test.c))' test
-	$(VENV)/bin/gcovr $(COVERED)/checked --filter ext/ --filter gpu/ \
+	$(VENV)/bin/gcovr $(COVERED)/checked $(COVERED)/tests --filter ext/ --filter gpu/ \
 	    --exclude-branches-by-pattern '.*\bassert\(.*' --merge-mode-functions merge-use-line-min \
 	    --gcov-ignore-parse-errors all --json $(COVERED)/counts.json
 	$(REPORT_BRANCHES) --html-details $(COVERED)/index.html

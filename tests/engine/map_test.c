@@ -1,5 +1,6 @@
 /* What SQL cannot arrange for a map, such as keys whose fingerprints collide. */
 #include "engine_support.h"
+#include "gpu/core/tuple.h"
 #include "gpu/run.h"
 
 static const gm_value text = {.bytes = (const uint8_t *)"collides", .size = 8, .kind = GM_TEXT};
@@ -41,6 +42,46 @@ static void a_probe_with_the_same_word_misses(void **state) {
     assert_true(holds(map, text));
     assert_false(holds(map, twin()));
     gm_map_release(map);
+}
+
+static void a_tuple_with_the_same_word_misses(void **state) {
+    (void)state;
+    const gm_value zero = gm_word_value(GM_INTEGER, 0);
+    const gm_column column = column_of(&zero, 1);
+    gm_rowset rows[2] = {0};
+    for (int k = 0; k < 2; k++)
+        rows[k].column = gm_column_duplicate(host, &rows[k].heap, GM_CPU, &column);
+    gm_map *map =
+        gm_map_build(host, rows, &(gm_map_options){.occupancy = 0.5, .width = 2, .seed = MAP_SEED});
+    assert_ok();
+    uint64_t zeros[2] = {0}, others[2] = {1, gm_mix64(MAP_SEED) ^ gm_mix64(MAP_SEED ^ 1)};
+    uint32_t sizes[2] = {0};
+    uint8_t kinds[2] = {GM_INTEGER, GM_INTEGER};
+    const gm_row key = {zeros, sizes, kinds, 1}, other = {others, sizes, kinds, 1};
+    assert_int_equal(gm_tuple_word(&map->view, key, 0), gm_tuple_word(&map->view, other, 0));
+    assert_int_not_equal(gm_map_find_tuple(&map->view, key, 0), GM_NONE);
+    assert_int_equal(gm_map_find_tuple(&map->view, other, 0), GM_NONE);
+    gm_map_release(map);
+}
+
+/* All text that starts with a seed's salt has one word. */
+static void text_with_the_same_word_misses(void **state) {
+    (void)state;
+    const uint64_t bytes[][3] = {{MAP_SEED * GM_XXH_P1 + GM_XXH_P2, 'a'},
+                                 {MAP_SEED * GM_XXH_P1 + GM_XXH_P2, 'b'}};
+    for (uint32_t size = 9; size <= sizeof *bytes; size += 5) {
+        const gm_value key = gm_bytes_value(GM_TEXT, (const uint8_t *)bytes[0], size),
+                       others[] = {gm_bytes_value(GM_TEXT, (const uint8_t *)bytes[1], size),
+                                   gm_bytes_value(GM_TEXT, (const uint8_t *)bytes[0], size - 1)};
+        gm_map *map = map_of(&key, 1);
+        assert_true(holds(map, key));
+        for (size_t i = 0; i < COUNT(others); i++) {
+            assert_int_equal(gm_key_word(others[i], GM_BINARY, MAP_SEED),
+                             gm_key_word(key, GM_BINARY, MAP_SEED));
+            assert_false(holds(map, others[i]));
+        }
+        gm_map_release(map);
+    }
 }
 
 static void a_collision_changes_the_seed(void **state) {
@@ -227,6 +268,8 @@ static void small_maps_take_every_form(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_probe_with_the_same_word_misses),
+        ENGINE_TEST(a_tuple_with_the_same_word_misses),
+        ENGINE_TEST(text_with_the_same_word_misses),
         ENGINE_TEST(a_collision_changes_the_seed),
         ENGINE_TEST(a_patch_neither_erases_nor_admits_a_twin),
         ENGINE_TEST(an_append_does_not_admit_a_twin),

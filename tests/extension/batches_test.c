@@ -155,7 +155,54 @@ TEST(a_batch_too_large_points_to_the_table_form) {
     sqlite3_limit(db, SQLITE_LIMIT_LENGTH, limit);
 }
 
+static const char *hex_of(const char *value) {
+    const char *quoted = rows("SELECT hex(%s)", value);
+    return text("%.*s", (int)strlen(quoted) - 2, quoted + 1);
+}
+
+/* A batch's header has 8 bytes of magic, 4 each for the element and its width, and 16 more. */
+TEST(a_damaged_batch_is_refused) {
+    static const struct {
+        const char *batch;
+        int at;
+        const char *bytes; /* which replace one byte */
+    } damaged[] = {
+        {"gpumap_array(x'01000000', 'int32')", 1, "01"},
+        {"gpumap_array(x'01000000', 'int32')", 9, "07"},
+        {"gpumap_array(x'01000000', 'int32')", 13, "02"},
+        {"gpumap_array(x'01000000', 'int32')", 13, "00"},
+        {"gpumap_array(x'01000000', 'int32')", 36, ""},
+        {"gpumap_keys(7)", 41, ""},
+        {"gpumap_keys(7)", 33, "7f"},
+        {"gpumap_keys('abc')", 34, "04"},
+        {"gpumap_keys('abc')", 37, "ff"},
+        {"gpumap_keys(NULL, 1)", 41, ""},
+    };
+    make_map("");
+    EACH (d, damaged)
+        refuses("BLOB", "SELECT gpumap_count('m', x'%s')",
+                text("%.*s%s%s", 2 * (d->at - 1), hex_of(d->batch), d->bytes,
+                     hex_of(d->batch) + 2 * (size_t)d->at));
+    refuses("width", "SELECT gpumap_array(x'01', 'blob', 'one')");
+}
+
+TEST(more_batches_than_are_kept_in_a_match) {
+    make_map("INTEGER");
+    make_table("few", "INTEGER", 12, "i", "i");
+    agree(
+        "SELECT f.k, m.rowid FROM few f CROSS JOIN m WHERE f.k = 0 OR m.k MATCH json_array(f.k, "
+        "-f.k) ORDER BY 1, 2",
+        "SELECT f.k, m.rowid FROM few f CROSS JOIN keys m WHERE m.k IN (f.k, -f.k) ORDER BY 1, 2");
+    const char *many = "";
+    for (int i = 0; i < 17; i++)
+        many = text("%s v <> %d AND", many, i + 20);
+    agree(text("SELECT rowid FROM m WHERE %s k MATCH '[7, 1]' ORDER BY 1", many),
+          text("SELECT rowid FROM keys WHERE %s k IN (7, 1) ORDER BY 1", many));
+    refuses("only to the key", "SELECT * FROM m WHERE v MATCH '[1]'");
+}
+
 SUITE(CASE(json_values_are_those_of_json_each), CASE(large_batches),
       CASE(keys_carry_ids_and_survive_as_blobs), CASE(conditions_on_results),
       CASE(arrays_of_each_type), CASE(bound_memory_may_be_unaligned),
-      CASE(what_is_no_batch_is_refused), CASE(a_batch_too_large_points_to_the_table_form))
+      CASE(what_is_no_batch_is_refused), CASE(a_batch_too_large_points_to_the_table_form),
+      CASE(a_damaged_batch_is_refused), CASE(more_batches_than_are_kept_in_a_match))

@@ -142,9 +142,35 @@ TEST(what_is_derived_from_a_map_follows_it) {
     assert_string_equal(stat_of("w", "builds"), "1");
 }
 
+/* Each writes only interior pages and the last leaf. Free pages are at hand, so that a leaf that is
+ * freed is not written. */
+TEST(changes_that_look_like_appends) {
+    static const char *const changes[] = {
+        "UPDATE keys SET rowid = rowid + 5 WHERE rowid = 2000",
+        "UPDATE keys SET k = 1 WHERE rowid = 2000",
+        "DELETE FROM keys",
+        "DELETE FROM keys; INSERT INTO keys SELECT k * 3, v FROM probes WHERE k <= 2100",
+        "DROP TABLE keys; CREATE TABLE keys(k INTEGER, v); INSERT INTO keys VALUES (1, 1)",
+        "DROP TABLE keys; CREATE TABLE clustered(k PRIMARY KEY) WITHOUT ROWID; CREATE TABLE keys(k "
+        "INTEGER, v)",
+    };
+    static const char *const modes[] = {"WAL", "DELETE"};
+    EACH (mode, modes)
+        EACH (change, changes) {
+            make_scene(*mode);
+            run("INSERT INTO other VALUES (zeroblob(100000)); DELETE FROM other");
+            check_both();
+            run("%s", context = *change);
+            cached("true");
+            check_both();
+            agree("SELECT max(map_rowid) FROM gpumap_join('m', 'probes', 'k')",
+                  "SELECT max(keys.rowid) FROM keys JOIN probes USING (k)");
+        }
+}
+
 SUITE(CACHE_CASE(keys_of_each_kind), CACHE_CASE(tuples_and_conditions),
       CACHE_CASE(only_the_new_rows_are_read), CACHE_CASE(gaps_between_rowids),
       CACHE_CASE(a_table_that_starts_empty_and_deepens),
       CACHE_CASE(repeats_after_a_unique_index_is_dropped), CACHE_CASE(capacity_still_holds),
       CACHE_CASE(a_statement_that_is_open_keeps_its_rows),
-      CACHE_CASE(what_is_derived_from_a_map_follows_it))
+      CACHE_CASE(what_is_derived_from_a_map_follows_it), CACHE_CASE(changes_that_look_like_appends))

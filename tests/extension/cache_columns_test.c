@@ -150,9 +150,39 @@ TEST(a_column_that_overflows_is_not_kept) {
     assert_int_equal(cached("kind = 'column'"), 0);
 }
 
+TEST(few_distinct_values_that_are_aggregated_or_need_sqlite) {
+    static const char *const questions[] = {
+        "SELECT k, min(k), max(k), count(k) FROM t WHERE v IN (SELECT k FROM keys) GROUP BY k",
+        "SELECT count(*), sum(v) FROM t WHERE k < CAST(2 AS REAL) AND v IN (SELECT k FROM keys)",
+        "SELECT count(*), sum(v) FROM t WHERE k IN (SELECT k FROM keys)"};
+    static const char *const kinds[] = {"iif(i % 4, 'day ' || (i % 7), NULL)",
+                                        "(i % 9 / 2.0) || ''", "i % 5"};
+    make_scene("WAL");
+    EACH (kind, kinds) {
+        make_table("t", "", 3200, context = *kind, "i");
+        EACH (question, questions)
+            check_thrice(*question);
+        run("DROP TABLE t");
+    }
+}
+
+/* Under the seed that groups have, all blobs that start with those 8 bytes have one hash, and so do
+ * the two pairs of integers. */
+TEST(groups_with_the_same_hash) {
+    make_scene("WAL");
+    run("CREATE TABLE t(a, b, v); INSERT INTO t SELECT column1, column2, k FROM probes, (VALUES "
+        "(0, 0x9E3779B185EBCA87), (1, 0), (x'4FEBD4273DAEB2C261', 0), (x'4FEBD4273DAEB2C262', 0),"
+        "(x'4FEBD4273DAEB2C26161', 0), (0, 0), (0.0, 0)) WHERE k < 50");
+    check_thrice(
+        "SELECT a, b, count(*), sum(v) FROM t WHERE v IN (SELECT k FROM keys) GROUP BY a, b");
+    check_thrice("SELECT a, count(*), sum(v) FROM t WHERE v IN (SELECT k FROM keys) GROUP BY a");
+}
+
 SUITE(CACHE_CASE(the_third_run_reads_next_to_nothing),
       CACHE_CASE(a_small_column_is_not_kept_unless_all_is_rewritten),
       CACHE_CASE(values_of_each_kind), CACHE_CASE(awkward_values_under_each_affinity),
       CACHE_CASE(a_change_is_seen), CACHE_CASE(columns_that_were_loaded_at_different_lengths),
       CACHE_CASE(without_rowid_and_from_a_covering_index), CACHE_CASE(rowids_of_a_resident_probe),
-      CACHE_CASE(a_column_that_overflows_is_not_kept))
+      CACHE_CASE(a_column_that_overflows_is_not_kept),
+      CACHE_CASE(few_distinct_values_that_are_aggregated_or_need_sqlite),
+      CACHE_CASE(groups_with_the_same_hash))

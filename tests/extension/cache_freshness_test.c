@@ -279,10 +279,10 @@ TEST(a_file_that_is_replaced) {
 
 /* Puts other keys in test.db behind SQLite's back, as `cp` does. The size stays the same, and so
  * does the change counter, by which SQLite would notice. */
-static void copy_other_keys_over(void) {
+static void copy_changed_file_over(const char *change) {
     uint8_t header[100];
     copy_file("test.db", "copy.db");
-    run_on(another("copy.db"), CHANGE_KEYS "; PRAGMA wal_checkpoint(TRUNCATE)");
+    run_on(another("copy.db"), text("%s; PRAGMA wal_checkpoint(TRUNCATE)", change));
     FILE *from = fopen("test.db", "rb"), *to = fopen("copy.db", "r+b");
     assert_true(from && to && fread(header, sizeof header, 1, from) &&
                 fwrite(header, sizeof header, 1, to));
@@ -302,7 +302,7 @@ TEST(a_file_that_is_overwritten_under_its_wal) {
         settle("test.db");
         check_both();
         run(way & 1 ? "" : CHANGE_OTHER "; PRAGMA wal_checkpoint");
-        copy_other_keys_over();
+        copy_changed_file_over(CHANGE_KEYS);
         db = way & 2 ? another("test.db") : db;
         if (way & 4)
             run("%s", rewritten("DELETE FROM probes WHERE k NOT IN (SELECT k FROM keys)"));
@@ -321,7 +321,7 @@ TEST(a_file_that_is_overwritten_under_its_connection) {
         run("SELECT gpumap_load('computed')");
         check_both();
         run(way & 1 ? CHANGE_OTHER : "");
-        copy_other_keys_over();
+        copy_changed_file_over(CHANGE_KEYS);
         run(way & 2 ? CHANGE_OTHER : "");
         run(way & 4 ? "BEGIN; " CHANGE_OTHER : "BEGIN");
         check_both();
@@ -518,6 +518,33 @@ TEST(a_write_under_wal_after_another) {
     gives("201", "SELECT k FROM probes WHERE k IN (200, 201); COMMIT");
 }
 
+TEST(a_vacuum_to_another_page_size) {
+    make_scene("DELETE");
+    check_both();
+    run(CHANGE_OTHER);
+    check_both();
+    run(CHANGE_KEYS "; PRAGMA page_size = 4096; VACUUM");
+    check_both();
+    run(CHANGE_KEYS);
+    check_both();
+}
+
+/* Only the pages themselves can then show what has changed. */
+TEST(an_overwrite_of_the_last_leaf_or_an_overflow_page) {
+    static const char *const changes[] = {
+        "UPDATE keys SET k = 1 WHERE rowid = 2000",
+        "UPDATE keys SET k = printf('%.4000c', 'a') || 'c' WHERE rowid = 7"};
+    EACH (change, changes) {
+        make_scene("WAL");
+        run("UPDATE keys SET k = printf('%%.4000c', 'a') || 'b' WHERE rowid = 7;"
+            "INSERT INTO probes SELECT * FROM keys WHERE rowid = 7; PRAGMA wal_checkpoint");
+        settle("test.db");
+        check_both();
+        copy_changed_file_over(context = *change);
+        check_both();
+    }
+}
+
 SUITE(CACHE_CASE(commits_to_other_tables_under_wal),
       CACHE_CASE(its_own_commits_with_a_rollback_journal),
       CACHE_CASE(commits_of_others_with_a_rollback_journal),
@@ -540,4 +567,5 @@ SUITE(CACHE_CASE(commits_to_other_tables_under_wal),
       CACHE_CASE(changes_to_the_schema_that_change_the_rows),
       CACHE_CASE(pages_that_auto_vacuum_moves), CACHE_CASE(a_change_to_the_last_leaf_is_no_append),
       CACHE_CASE(an_old_snapshot_and_a_new_one), CACHE_CASE(plans_that_differ_only_in_a_constant),
-      CACHE_CASE(a_write_under_wal_after_another))
+      CACHE_CASE(a_write_under_wal_after_another), CACHE_CASE(a_vacuum_to_another_page_size),
+      CACHE_CASE(an_overwrite_of_the_last_leaf_or_an_overflow_page))

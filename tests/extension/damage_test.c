@@ -100,6 +100,13 @@ static uint8_t *child_of(uint8_t *file, uint8_t *page, int cell) {
     return file + (size_t)PAGE * (cell_in(page, cell)[3] - 1);
 }
 
+static uint8_t *first_overflow_page(uint8_t *file) {
+    uint8_t *page = file + PAGE;
+    while (page[0] || !page[3] || page[4] != 'a')
+        page += PAGE;
+    return page;
+}
+
 /* Returns what it has done, or NULL if there are no more ways. A cell of `t` begins with a byte
  * each for its size, its rowid, its header's size and the types of k and v. */
 static const char *damage_in_one_way(uint8_t *file, int way) {
@@ -142,6 +149,34 @@ static const char *damage_in_one_way(uint8_t *file, int way) {
     case 11:
         cell[0] = 3, cell[3] = 10, cell[4] = 8;
         return "a reserved type";
+    case 12:
+        leaf[5] = 0x7F;
+        return "cells that start beyond the page";
+    case 13:
+        memcpy(pointer_to(root, 0), (uint8_t[]){0, 12}, 2);
+        return "an interior cell among the pointers";
+    case 14:
+        memcpy(pointer_to(root, 0), (uint8_t[]){1, 0xFE}, 2);
+        return "an interior cell at the end of the page";
+    case 15:
+        memcpy(pointer_to(leaf, 0), (uint8_t[]){0, 8}, 2);
+        return "a first cell among the pointers";
+    case 16:
+        root[0] = 2;
+        return "an index's page above a table's leaves";
+    case 17:
+        child_of(file, index, 0)[0] = 13;
+        return "a table's leaf in an index";
+    case 18:
+        memcpy(first_overflow_page(file), (uint8_t[]){0, 0, 0, 1}, 4);
+        return "the schema as an overflow page";
+    case 19:
+        memcpy(first_overflow_page(file), (uint8_t[]){0, 0, 0, 0}, 4);
+        return "too few overflow pages";
+    case 20:
+        memset(cell_in(root, 0) + 4, 0x80,
+               file + PAGE * ((root - file) / PAGE + 1) - cell_in(root, 0) - 4);
+        return "a key that runs off the page";
     default:
         return NULL;
     }
@@ -181,5 +216,18 @@ TEST(a_wrong_rowid_among_those_that_count_up) {
     sqlite3_free(image);
 }
 
+TEST(a_root_of_the_wrong_kind) {
+    make_image();
+    run("PRAGMA writable_schema = ON; UPDATE sqlite_schema SET rootpage = (SELECT sum(rootpage) "
+        "FROM sqlite_schema WHERE name IN ('t', 'clustered')) - rootpage WHERE name IN ('t', "
+        "'clustered')");
+    reopen("test.db");
+    fails_with(SQLITE_CORRUPT, "SELECT k FROM t");
+    EACH (call, calls)
+        fails_with(SQLITE_CORRUPT, "%s", *call);
+    sqlite3_free(image);
+}
+
 SUITE(CASE(random_damage), CASE(damage_that_a_scan_could_pass_over),
-      CASE(a_wrong_rowid_among_those_that_count_up), CASE(a_tree_that_holds_itself))
+      CASE(a_wrong_rowid_among_those_that_count_up), CASE(a_tree_that_holds_itself),
+      CASE(a_root_of_the_wrong_kind))

@@ -131,5 +131,30 @@ TEST(computed_columns) {
     gives("1", "SELECT gpumap_count('by_word', 'codes', 'code')");
 }
 
+TEST(a_row_value_in_that_reads_an_index_or_rowids) {
+    static const char *const conditions[] = {
+        "(k, v) IN (SELECT x, y FROM descending)", "(v, k) IN (SELECT x, y FROM descending)",
+        "(k, v) IN (SELECT x, y FROM folded)",     "(k, v) IN (SELECT rowid, x FROM descending)",
+        "k IN (SELECT x FROM descending)",         "k IN (SELECT x FROM folded)",
+        "k IN (SELECT rowid FROM descending)",     "v IN (SELECT rowid FROM descending)",
+        "v IN (SELECT x FROM descending)"};
+    static const char *const ours[] = {"m", "q"};
+    EACH (type, types) {
+        make_keys(context = *type);
+        run("CREATE TABLE descending(x TEXT, y TEXT); CREATE UNIQUE INDEX down ON descending(x "
+            "DESC, y DESC);"
+            "CREATE UNIQUE INDEX first_down ON descending(x DESC);"
+            "INSERT INTO descending(rowid, x, y) VALUES (1, 'a', 'a'), (7, '7', '7'), (8, 'b', "
+            "'b');"
+            "CREATE TABLE folded(x TEXT COLLATE NOCASE, y TEXT COLLATE NOCASE, PRIMARY KEY (x "
+            "DESC, y)) WITHOUT ROWID;"
+            "INSERT INTO folded SELECT * FROM descending");
+        EACH (table, ours)
+            EACH (condition, conditions)
+                check_right_or_refused(
+                    *table, "t", text("SELECT quote(k) FROM @ WHERE %s ORDER BY 1", *condition));
+    }
+}
+
 SUITE(CASE(collations_in_an_in_or_an_or), CASE(other_collations_in_the_statement_cause_no_scan),
-      CASE(row_values), CASE(computed_columns))
+      CASE(row_values), CASE(computed_columns), CASE(a_row_value_in_that_reads_an_index_or_rowids))

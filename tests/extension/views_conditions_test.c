@@ -177,6 +177,7 @@ TEST(like_and_glob) {
         "'5%'", "'5%x'", "'55'", "'%'", "'*'", "'!x'", "'[x'", "'{x'", "'ée'", "char(0) || 'a'",
         "x'6162'", "x'410062'", "CAST(x'c3' AS TEXT)", "CAST(x'c3a9a9' AS TEXT)",
         "CAST(x'e083a9' AS TEXT)", "CAST(x'c1a1' AS TEXT)", "CAST(x'6180' AS TEXT)",
+        "CAST(x'eda080' AS TEXT)", "CAST(x'efbfbe' AS TEXT)",
     };
     /* clang-format on */
     make_even();
