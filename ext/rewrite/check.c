@@ -39,7 +39,7 @@ static const char *check_call(call *c, rewriter *w) {
     return analysis_format(c, a, "gpumap_check(%s) IS NULL", text);
 }
 
-bool needs_check(const rewriter *w) {
+static bool needs_check(const rewriter *w) {
     const part *p = w->parts;
     while (p && !p->function)
         p = p->next;
@@ -65,6 +65,16 @@ const char *with_check(call *c, rewriter *w, const char *text) {
     sqlite3_free(edits.each);
     statement_free(&s);
     return checked;
+}
+
+bool keeps_check(call *c, rewriter *w, const char *select) {
+    bool is_kept = !needs_check(w);
+    sqlite3_stmt *program = is_kept ? NULL : try_prepare(c, &w->analysis, "EXPLAIN", select);
+    while (!is_kept && sql_row(c, program))
+        is_kept = opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " Function ") &&
+                  !sqlite3_strglob("gpumap_check(*", sql_text(c, program, EXPLAIN_P4));
+    sqlite3_finalize(program);
+    return is_kept;
 }
 
 /* ---- Running it ---- */

@@ -123,7 +123,6 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.may_write |= facts & IS_REPLACED && facts & IS_VOLATILE && !is_our_function(name);
         found.may_fail |= has_errors(name);
         found.has_calls = true;
-        found.has_check |= !strcmp(name, "gpumap_check");
     }
     sqlite3_finalize(program);
     bool reads_clock = clock.has_constant_call ||

@@ -123,7 +123,6 @@ static bool may_call_functions(call *c) {
     return forget_rejection(c) && allowed;
 }
 
-/* SQLite drops a WHERE that it can see is false, and any check with it. */
 static bool is_planned_alike(call *c, rewriter *w, const char *text) {
     statement s;
     const char *select = recognise_statement(c, text, &s) && !s.unknown.text
@@ -132,8 +131,7 @@ static bool is_planned_alike(call *c, rewriter *w, const char *text) {
     statement_free(&s);
     query_plan plan = plan_of(c, &w->analysis, select);
     return select && (w->is_whole_answer || has_same_plan(c, w, plan)) &&
-           reads_fragments_once(plan) &&
-           (!needs_check(w) || facts_of_program(c, w, select).has_check);
+           reads_fragments_once(plan) && keeps_check(c, w, select);
 }
 
 /* The edited statement, if SQLite takes it as it does the original. The caller frees it. */

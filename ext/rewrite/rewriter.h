@@ -51,7 +51,7 @@ typedef struct program_facts {
     bool is_volatile; /* it calls a function that is not deterministic, */
     bool may_write;   /* and is the application's */
     bool may_fail;    /* for some rows */
-    bool has_calls, has_limit, has_check;
+    bool has_calls, has_limit;
     bool has_copy;              /* of a value from one register to another */
     bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
     bool has_virtual_table;     /* other than for JSON */
@@ -205,8 +205,10 @@ bool reads_fragments_once(query_plan plan);
 
 /* Edited text, with a check that it is current if it needs one; NULL if there is no place for that.
  */
-bool needs_check(const rewriter *w);
 const char *with_check(call *c, rewriter *w, const char *text);
+
+/* SQLite drops a WHERE that it can see is false, and any check with it. */
+bool keeps_check(call *c, rewriter *w, const char *select);
 
 /* ---- Where SQLite's answer depends on its plan: quirks.c ---- */
 

@@ -101,6 +101,12 @@ static int write_and_note(sqlite3_file *file, const void *data, int bytes, sqlit
     return h->real->xWrite(file, data, bytes, offset);
 }
 
+static int lock_file_and_note(sqlite3_file *file, int lock) {
+    handle *h = find_handle(file);
+    h->write_locks_asked += lock > SQLITE_LOCK_SHARED;
+    return h->real->xLock(file, lock);
+}
+
 static int unlock_and_note(sqlite3_file *file, int lock) {
     handle *h = find_handle(file);
     if (h->is_writing)
@@ -117,8 +123,10 @@ static int lock_and_note(sqlite3_file *file, int offset, int count, int flags) {
     int code = h->real->xShmLock(file, offset, count, flags);
     bool is_taken = code == SQLITE_OK && flags & SQLITE_SHM_LOCK;
     h->is_writing = false; /* a checkpoint counts as an outside change, whoever makes it */
-    if (offset == WRITE_LOCK)
+    if (offset == WRITE_LOCK) {
         h->is_wal_writer = is_taken;
+        h->write_locks_asked++;
+    }
     if (offset >= FIRST_READ_LOCK && flags & SQLITE_SHM_SHARED) {
         /* A writer may change its read lock within a transaction. */
         h->must_look |= !h->is_wal_writer;
@@ -166,6 +174,7 @@ static handle *find_or_make_handle(sqlite3 *db, const char *schema) {
     h->of = file;
     h->methods = *(h->real = file->pMethods);
     h->methods.xWrite = write_and_note;
+    h->methods.xLock = lock_file_and_note;
     h->methods.xUnlock = unlock_and_note;
     h->methods.xShmLock = lock_and_note;
     h->methods.xClose = close_and_free;
@@ -177,7 +186,7 @@ static handle *find_or_make_handle(sqlite3 *db, const char *schema) {
     h->is_wal_writer = is_being_written(db, schema);
     h->page_size = 0;
     h->read_lock = 0;
-    h->read_locks_taken = h->writes = 0;
+    h->read_locks_taken = h->write_locks_asked = h->writes = 0;
     process_lock();
     h->number = ++handles_made;
     h->next = handles;

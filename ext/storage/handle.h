@@ -5,7 +5,7 @@
  *
  * A rollback journal is gone after the commit, and SQLite's hooks belong to the application. So the
  * handle is given a copy of its method table, whose xWrite notes the page and passes the call on.
- * Its xShmLock and xUnlock do the same for the locks.
+ * Its xShmLock, xLock and xUnlock do the same for the locks.
  */
 #ifndef GPUMAP_HANDLE_H
 #define GPUMAP_HANDLE_H
@@ -37,6 +37,8 @@ typedef struct handle {
     bool must_look;     /* a transaction has ended since it last did */
     bool is_writing;    /* so the file's state is its own doing */
     bool is_wal_writer; /* it holds that lock */
+
+    uint64_t write_locks_asked;
 
     uint32_t page_size;
     int read_lock; /* from 1 to 4. It is 0 for none, or if the lock was taken before this was made

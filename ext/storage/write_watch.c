@@ -1,7 +1,7 @@
 /* See write_watch.h. */
 #include "write_watch.h"
 
-#include "pager.h"
+#include "handle.h"
 
 uint64_t stamp_of_writes(sqlite3 *db) {
     uint64_t counts =
@@ -9,11 +9,21 @@ uint64_t stamp_of_writes(sqlite3 *db) {
     return counts << 2 | (unsigned)sqlite3_txn_state(db, NULL);
 }
 
-static unsigned sum_of_versions(const write_watch *w) {
-    unsigned sum = 0;
-    for (int i = 0; i < w->schema_count; i++)
-        sum += data_version(w->db, i || !w->has_main ? w->schemas[i] : NULL);
+/* All the parts only grow, but for the state, which has bits of its own. */
+static uint64_t sum_of_counts(const write_watch *w) {
+    uint64_t sum = 0;
+    for (const struct watched_schema *s = w->schemas; s < w->schemas + w->schema_count; s++)
+        sum += s->handle ? s->handle->write_locks_asked
+                         : data_version(w->db, s->name) +
+                               ((uint64_t)sqlite3_txn_state(w->db, s->name) << 48);
     return sum;
+}
+
+/* Under locking_mode=EXCLUSIVE, a connection may have kept its lock from an earlier write. */
+static const handle *handle_to_watch(sqlite3 *db, const char *schema) {
+    int lock = SQLITE_LOCK_NONE;
+    sqlite3_file_control(db, schema, SQLITE_FCNTL_LOCKSTATE, &lock);
+    return lock == SQLITE_LOCK_SHARED ? handle_of(db, schema) : NULL;
 }
 
 static int pages_fetched(sqlite3 *db) {
@@ -25,13 +35,13 @@ static int pages_fetched(sqlite3 *db) {
 
 static void list_schemas(call *c, write_watch *w) {
     enum { NAME = 1 };
-    w->has_main = sqlite3_txn_state(c->db, "main") != SQLITE_TXN_NONE;
     sqlite3_stmt *list = sql_pragma(c, "main", "database_list", NULL);
     while (sql_row(c, list)) {
         const char *name = sql_text(c, list, NAME);
         if (sqlite3_txn_state(c->db, name) != SQLITE_TXN_NONE &&
             grow(c, &w->schemas, w->schema_count, sizeof *w->schemas))
-            w->schemas[w->schema_count++] = format(c, "%s", name);
+            w->schemas[w->schema_count++] =
+                (struct watched_schema){format(c, "%s", name), handle_to_watch(c->db, name)};
     }
     sqlite3_finalize(list);
 }
@@ -46,9 +56,10 @@ static bool has_writable_blob(sqlite3 *db) {
 
 static void open_cursor(call *c, write_watch *w) {
     for (int i = 0; i < w->schema_count && !w->cursor && ok(c); i++) {
-        int64_t row = sql_integer(c, "SELECT rowid FROM \"%w\".sqlite_master", w->schemas[i]);
+        const char *schema = w->schemas[i].name;
+        int64_t row = sql_integer(c, "SELECT rowid FROM \"%w\".sqlite_master", schema);
         if (row)
-            sqlite3_blob_open(c->db, w->schemas[i], "sqlite_master", "name", row, 0, &w->cursor);
+            sqlite3_blob_open(c->db, schema, "sqlite_master", "name", row, 0, &w->cursor);
     }
     w->is_blind = !w->cursor || has_writable_blob(c->db);
 }
@@ -56,22 +67,20 @@ static void open_cursor(call *c, write_watch *w) {
 /* Inside a writing statement, pages are fetched all the time. But then only its triggers, foreign
  * keys and functions can write, and they are counted. */
 void watch_open(call *c, write_watch *w) {
-    *w = (write_watch){.db = c->db,
-                       .changes = sqlite3_total_changes64(c->db),
-                       .transaction = sqlite3_txn_state(c->db, NULL)};
+    *w = (write_watch){.db = c->db, .changes = sqlite3_total_changes64(c->db)};
     if (next_running_writer(c->db, NULL))
         return;
     list_schemas(c, w);
-    if (w->transaction == SQLITE_TXN_WRITE)
+    if (sqlite3_txn_state(c->db, NULL) == SQLITE_TXN_WRITE)
         open_cursor(c, w);
-    w->versions = ok(c) ? sum_of_versions(w) : 0;
+    w->counts = ok(c) ? sum_of_counts(w) : 0;
     watch_ignore_reads(w);
 }
 
 void watch_close(write_watch *w) {
     sqlite3_blob_close(w->cursor);
     for (int i = 0; i < w->schema_count; i++)
-        sqlite3_free(w->schemas[i]);
+        sqlite3_free(w->schemas[i].name);
     sqlite3_free(w->schemas);
     *w = (write_watch){0};
 }
@@ -79,10 +88,9 @@ void watch_close(write_watch *w) {
 bool watch_saw_write(write_watch *w) {
     char byte;
     return w->is_blind || w->changes != sqlite3_total_changes64(w->db) ||
-           w->transaction != sqlite3_txn_state(w->db, NULL) ||
-           (w->cursor ? sqlite3_blob_read(w->cursor, &byte, 0, 0) != SQLITE_OK ||
-                            w->fetches != pages_fetched(w->db)
-                      : w->versions != sum_of_versions(w));
+           w->counts != sum_of_counts(w) ||
+           (w->cursor && (sqlite3_blob_read(w->cursor, &byte, 0, 0) != SQLITE_OK ||
+                          w->fetches != pages_fetched(w->db)));
 }
 
 void watch_ignore_reads(write_watch *w) {

@@ -13,14 +13,17 @@
 typedef struct write_watch {
     sqlite3 *db; /* NULL if it is not watching */
     int64_t changes;
-    int transaction; /* the connection's state, as sqlite3_txn_state has it */
-    bool is_blind;   /* there are writes that it could not notice */
+    bool is_blind; /* there are writes that it could not notice */
 
-    /* In a read transaction, any write changes that state, or commits and moves a data version. */
-    char **schemas;
+    /* In a read transaction, a write to a file takes a lock through its handle. A write to any
+     * other database changes its transaction's state, or commits and moves a data version; those
+     * take longer to ask. */
+    struct watched_schema {
+        char *name;
+        const struct handle *handle; /* NULL if it cannot tell */
+    } * schemas;
     int schema_count;
-    bool has_main; /* as the first, which SQLite finds sooner with no name */
-    unsigned versions;
+    uint64_t counts;
 
     /* In a write transaction, any write fetches a page. A rollback to a savepoint makes each open
      * cursor fetch its page again, so one is kept open. */

@@ -140,7 +140,9 @@ TEST(writes_that_are_not_counted) {
         "SELECT id FROM incoming i WHERE " IS_NEW,
         "SELECT id FROM incoming i WHERE id < 0 OR " IS_NEW,
     };
-    static const char *const starts[] = {ALWAYS, ALWAYS "BEGIN; DELETE FROM ids"};
+    static const char *const starts[] = {ALWAYS, ALWAYS "BEGIN; DELETE FROM ids",
+                                         ALWAYS "PRAGMA journal_mode = WAL",
+                                         ALWAYS "PRAGMA locking_mode = EXCLUSIVE; DELETE FROM ids"};
     EACH (sql, statements) {
         int level = sql == statements ? ROWS : ROW_BY_ROW;
         EACH (start, starts) {
