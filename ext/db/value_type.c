@@ -45,6 +45,19 @@ static const char *operand_of_next(call *c, sqlite3_stmt *program, const char *o
     return "";
 }
 
+/* A program lists a collation with one of these names as it does BINARY, or none. */
+static bool has_ambiguous_collation(call *c) {
+    enum { NAME = 1 };
+    sqlite3_stmt *list = sql_optional_pragma(c, "main", "collation_list", NULL);
+    bool found = false;
+    while (!found && sql_row(c, list)) {
+        const char *name = sql_text(c, list, NAME);
+        found = !*name || !strcmp(name, "B") || strchr(name, ',');
+    }
+    sqlite3_finalize(list);
+    return found;
+}
+
 value_type *read_types(call *c, sqlite3_stmt *program, int count) {
     const char *key = operand_of_next(c, program, "OpenEphemeral");
     size_t size = strlen(key) + 1;
@@ -52,7 +65,7 @@ value_type *read_types(call *c, sqlite3_stmt *program, int count) {
     bool known = types && read_collations(memcpy(types + count, key, size), types, count) &&
                  read_affinities(operand_of_next(c, program, "MakeRecord"), types, count);
     sqlite3_finalize(program);
-    if (known && ok(c))
+    if (known && !has_ambiguous_collation(c) && ok(c))
         return types;
     sqlite3_free(types);
     return NULL;

@@ -142,8 +142,8 @@ static void go_on_from_here(call *c, fragment_rows *r) {
     if (!r->by_sqlite)
         prepare_rest(c, r);
     sqlite3_reset(r->by_sqlite);
-    for (int i = 0; i < m->width && ok(c); i++)
-        bind_value(c, r->by_sqlite, i + 1, gm_column_value(&position.column, i));
+    for (uint64_t i = 0; i < position.column.rows; i++)
+        bind_value(c, r->by_sqlite, (int)i + 1, gm_column_value(&position.column, i));
     gm_rowset_free(&position);
     m->changes = sqlite3_total_changes64(c->db);
 }

@@ -244,12 +244,11 @@ static bool plan_sides(call *c, fragment_rows *r) {
         find_position(c, r);
     r->output_count += r->resumption.width;
     r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
-    if (ok(c))
-        r->outer = open_outer_side(c, r->fragment, all_outputs(c, r), r->output_count);
-    if (ok(c) && r->fragment->terms == ONE_AT_A_TIME)
-        find_copied_sides(c, r);
+    r->outer = open_outer_side(c, r->fragment, all_outputs(c, r), r->output_count);
     if (!ok(c))
         return false;
+    if (r->fragment->terms == ONE_AT_A_TIME)
+        find_copied_sides(c, r);
     table *select = r->outer->source->table;
     sqlite3_free(select->order);
     select->order = format(c, "%s", order_clause(c, r));
@@ -387,7 +386,7 @@ static bool sqlite_takes_over(call *c, fragment_rows *r) {
 
 bool rows_next(call *c, fragment_rows *r) {
     resumption *m = &r->resumption;
-    if (m->watch.db && r->given && watch_saw_write(&m->watch))
+    if (m->watch.db && r->given && watch_saw_write(c, &m->watch))
         resume_rows(c, r);
     if (m->has_begun)
         return ok(c) && next_resumed_row(c, r);

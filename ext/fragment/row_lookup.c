@@ -200,7 +200,7 @@ verdict row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys) {
         if (is_due(l))
             advance(c, l, argc);
     }
-    if (l->watch.db && watch_saw_write(&l->watch))
+    if (l->watch.db && watch_saw_write(c, &l->watch))
         abandon(l);
     if (l->state != BUILT || argc != l->lookup.membership.width)
         return ASK_SQLITE;

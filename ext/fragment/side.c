@@ -116,7 +116,7 @@ static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l,
              l->inner->source->column_count != m->width)
         fail(c, "an inner side no longer has a column for each key");
     const source *rows = l->inner->source;
-    if (!ok(c) || rows->base || m->kind == BY_SET)
+    if (!rows || !ok(c) || rows->base || m->kind == BY_SET)
         return ok(c);
     query_plan plan = plan_of(c, a, rows->table->sql);
     if ((l->is_costly = may_be_costly(plan)) && is_searched)

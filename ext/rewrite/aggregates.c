@@ -179,7 +179,8 @@ aggregation find_aggregates(call *c, rewriter *w, site at, table_columns columns
         shows_row |= shows_one_row(&s, of, shown.each[i]);
     s.found.can_total &= !(s.has_extreme && shows_row);
     s.found.hides_order = s.found.aggregates && !s.heeds_order && !shows_row;
-    if (s.found.can_total && !s.found.total_count)
+    /* SQLite would plan a fragment with only a min or a max as a search. */
+    if (s.found.can_total && s.found.total_count <= s.has_extreme)
         total_for(&s, "count", -1);
     s.found.can_total = s.found.can_total && has_own_aggregates(c, &w->analysis);
     return s.found;

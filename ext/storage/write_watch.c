@@ -85,12 +85,17 @@ void watch_close(write_watch *w) {
     *w = (write_watch){0};
 }
 
-bool watch_saw_write(write_watch *w) {
+static bool cursor_has_moved(call *c, write_watch *w) {
     char byte;
-    return w->is_blind || w->changes != sqlite3_total_changes64(w->db) ||
-           w->counts != sum_of_counts(w) ||
-           (w->cursor && (sqlite3_blob_read(w->cursor, &byte, 0, 0) != SQLITE_OK ||
-                          w->fetches != pages_fetched(w->db)));
+    int code = sqlite3_blob_read(w->cursor, &byte, 0, 0);
+    if (code != SQLITE_OK && sqlite3_extended_errcode(w->db) == SQLITE_ABORT_ROLLBACK)
+        fail_as_sqlite_did(c);
+    return code != SQLITE_OK || w->fetches != pages_fetched(w->db);
+}
+
+bool watch_saw_write(call *c, write_watch *w) {
+    return (w->cursor && cursor_has_moved(c, w)) || w->is_blind ||
+           w->changes != sqlite3_total_changes64(w->db) || w->counts != sum_of_counts(w);
 }
 
 void watch_ignore_reads(write_watch *w) {

@@ -39,7 +39,8 @@ uint64_t stamp_of_writes(sqlite3 *db);
 void watch_open(call *c, write_watch *w);
 void watch_close(write_watch *w);
 
-bool watch_saw_write(write_watch *w);
+/* It fails as SQLite would, if a rollback has undone a change to the schema. */
+bool watch_saw_write(call *c, write_watch *w);
 
 /* Says that the pages fetched since it was last asked were only read, by gpumap. */
 void watch_ignore_reads(write_watch *w);

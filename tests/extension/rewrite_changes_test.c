@@ -139,6 +139,7 @@ TEST(a_transaction_that_begins_or_goes_back_between_rows) {
     } cases[] = {
         {"BEGIN", "UPDATE events SET amount = 0 WHERE 0"},
         {"BEGIN; SAVEPOINT here; DELETE FROM users WHERE id % 2", "ROLLBACK TO here"},
+        {"BEGIN; SAVEPOINT here; CREATE TABLE later(k)", "ROLLBACK TO here"},
         {"BEGIN; CREATE TEMP TABLE later(k); DROP TABLE later", "DELETE FROM users WHERE id % 2"},
     };
     const char *sql = "SELECT * FROM events WHERE " KNOWN, *got[2];

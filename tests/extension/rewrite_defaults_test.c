@@ -80,6 +80,7 @@ TEST(an_index_costs_nothing_where_order_cannot_show) {
     check_level("SELECT count(*) FROM t WHERE " CHOSEN, TOTALS);
     check_level("SELECT name, count(*), sum(pos), max(id) FROM t WHERE " CHOSEN " GROUP BY name",
                 TOTALS);
+    check_level("SELECT name, max(pos) FROM t WHERE k NOT IN chosen GROUP BY name", TOTALS);
     check_level("SELECT * FROM t WHERE k NOT IN chosen", ROWS);
     check_level("SELECT * FROM t WHERE " CHOSEN " ORDER BY name, id DESC LIMIT 10", ROWS);
     assert_int_equal(check("DELETE FROM t WHERE " CHOSEN, "SELECT id FROM t").levels, ROWS);

@@ -168,7 +168,7 @@ static int by_length(void *data, int left_size, const void *left, int right_size
 }
 
 TEST(the_applications_own_collations) {
-    static const char *const names[] = {"length", "b", "-NOCASE", "a)b"};
+    static const char *const names[] = {"length", "b", "-NOCASE", "a)b", "B", "", "RTRIM,RTRIM"};
     static const char *const statements[] = {
         "SELECT * FROM a WHERE k IN (SELECT k FROM b)",
         "SELECT count(*) FROM a WHERE n IN (SELECT n FROM b) AND k IN (SELECT k FROM b)",
