@@ -8,8 +8,7 @@ const char *const row_terms_comments[] = {"/* as a set */", "/* in index order *
 
 row_terms terms_of_fragment(const char *text) {
     row_terms terms = ONE_AT_A_TIME;
-    while (terms &&
-           strncmp(text, row_terms_comments[terms], strlen(row_terms_comments[terms])) != 0)
+    while (terms && !starts_with(text, row_terms_comments[terms]))
         terms--;
     return terms;
 }

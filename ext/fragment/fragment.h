@@ -61,6 +61,7 @@ bool has_only_anti_joins(call *c, fragment *f);
 /* Fails as rewritten text must when the schema no longer suits it. */
 bool fail_for_schema(call *c, const char *why);
 
+/* Whether gpumap, or SQLite in a statement of ours, has found a file to be damaged. */
 static inline bool failed_for_damage(const call *c) {
     return failed_with(c, GM_CORRUPT) || (c->error_code & 0xFF) == SQLITE_CORRUPT;
 }

@@ -56,8 +56,8 @@ struct fragment_rows {
 /* The outputs, and any position after them. */
 const char *all_outputs(call *c, const fragment_rows *r);
 
-/* Part of the present row's position. */
-gm_value position_value(call *c, const fragment_rows *r, int i);
+/* Forgets any failure that allows it, and all of gpumap's work, and prepares `by_sqlite`. */
+bool give_way(call *c, fragment_rows *r);
 
 /* Frees all that has been found and not yet given. */
 void drop_rows(fragment_rows *r);
@@ -82,6 +82,11 @@ void free_sets(fragment_rows *r);
 /* Sorts `sets`, drops any repeats if the fragment asks for that, and makes them the current rows.
  */
 void give_set_operation(call *c, fragment_rows *r);
+
+/* ---- fragment_handover.c ---- */
+
+/* Part of the present row's position. */
+gm_value position_value(call *c, const fragment_rows *r, int i);
 
 /* ---- fragment_resume.c ---- */
 

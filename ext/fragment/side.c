@@ -150,8 +150,7 @@ static bool add_lookup(call *c, analysis *a, side *s, lookup wanted, int depth) 
 }
 
 static bool is_optional(const node *n) {
-    return n->kind == NODE_OR &&
-           !strncmp(n->text.text, OPTIONAL_MEMBERSHIP, strlen(OPTIONAL_MEMBERSHIP));
+    return n->kind == NODE_OR && starts_with(n->text.text, OPTIONAL_MEMBERSHIP);
 }
 
 /* Makes lookups of the conditions that can be, and leaves the rest. */
@@ -162,7 +161,7 @@ static void take_memberships(call *c, analysis *a, side *s, int depth) {
         const node *n = all.each[i];
         bool optional = depth == 0 && is_optional(n);
         lookup l = {.test = analysis_copy(c, a, n->text)};
-        if (!strncmp(n->text.text, HINT_START, strlen(HINT_START)))
+        if (starts_with(n->text.text, HINT_START))
             list_add(c, a, &s->hints, n);
         else if (!(depth < MAX_DEPTH &&
                    read_membership(c, a, &s->selection, optional ? n->operands[1] : n,

@@ -32,6 +32,14 @@ const node *membership_in(const node *n) {
                                                                                           : NULL;
 }
 
+bool is_negated_membership(const node *n) {
+    const node *test = membership_in(n);
+    bool negated = test && test->negated;
+    for (; test && n != test; n = n->operands[0])
+        negated = !negated;
+    return negated;
+}
+
 bool is_membership(const node *n, void *unused) {
     (void)unused;
     return membership_in(n);
@@ -273,9 +281,7 @@ static bool read_in(call *c, analysis *a, const selection *outer, const node *n,
 
 bool read_membership(call *c, analysis *a, const selection *outer, const node *n, membership *out) {
     const node *test = membership_in(n);
-    *out = (membership){.negated = test && test->negated};
-    for (; test && n != test; n = n->operands[0])
-        out->negated = !out->negated;
+    *out = (membership){.negated = is_negated_membership(n)};
     return test &&
            (test->kind == NODE_EXISTS ? read_exists(c, a, outer, test->query, out)
                                       : read_in(c, a, outer, test, out)) &&

@@ -49,6 +49,9 @@ static inline token qualifier_of(const from_item *item) {
 /* The IN or EXISTS that an expression is, under any NOTs; or NULL. */
 const node *membership_in(const node *n);
 
+/* Whether it is one, and negated in all. */
+bool is_negated_membership(const node *n);
+
 /* Whether it is one, as a test for any_node. */
 bool is_membership(const node *n, void *unused);
 

@@ -50,10 +50,6 @@ bool is_loop(const plan_line *line) {
            line_says(line, "MULTI-INDEX *");
 }
 
-static bool starts_with(const char *text, const char *start) {
-    return !strncmp(text, start, strlen(start));
-}
-
 token table_of_line(const plan_line *line) {
     static const char *const befores[] = {"BLOOM FILTER ON ", "SCAN ", "SEARCH ", "MATERIALIZE ",
                                           "CO-ROUTINE "};

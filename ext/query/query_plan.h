@@ -10,8 +10,7 @@ typedef struct plan_line {
     const char *detail;
 } plan_line;
 
-/* It belongs to the analysis, and has no lines if the text was rejected or the plan is very long.
- */
+/* It belongs to the analysis. It has no lines if the text was rejected, or if it is very long. */
 typedef struct query_plan {
     plan_line *lines;
     int count;

@@ -6,10 +6,6 @@ static bool in_word(char c) {
            c & 0x80;
 }
 
-static bool starts_with(const char *p, const char *start) {
-    return !strncmp(p, start, strlen(start));
-}
-
 /* A byte order mark is space wherever a token could start, and a vertical tab after other space. */
 static const char *past_space(const char *p) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";

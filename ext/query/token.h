@@ -6,6 +6,10 @@
 
 #define SPACES " \t\n\v\f\r"
 
+static inline bool starts_with(const char *text, const char *start) {
+    return !strncmp(text, start, strlen(start));
+}
+
 typedef enum token_kind {
     TOKEN_END,
     TOKEN_WORD,

@@ -35,8 +35,8 @@ typedef struct block {
     edit_list edits;                /* that take the joins out of the arm */
     int other_tables;               /* that are left */
     bool joins_have_parameters;
-    token moved_joins[GM_MAX_MAPS],
-        emptied_joins[GM_MAX_MAPS]; /* the inner ones; and those that match nothing now */
+    token moved_joins[GM_MAX_MAPS];   /* the inner ones that have gone to the fragment */
+    token emptied_joins[GM_MAX_MAPS]; /* the LEFT ones that stay, with no rows */
     int moved_count, emptied_count;
 
     row_terms terms;
@@ -89,6 +89,7 @@ query_plan plan_of_arm(call *c, rewriter *w, site at);
 const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order);
 const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole);
 
+/* SQLite may be left to find the rows after all, and must then give them on the same terms. */
 bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan);
 
 /* ---- block_edits.c. Each takes the fragment, and says whether it made its edits ---- */

@@ -1,6 +1,4 @@
-/* Chooses the terms on which a block's fragment gives its rows, from SQLite's plan for the
- * original.
- */
+/* Chooses the terms on which a block's fragment gives its rows, by the original's plan. */
 #include "arm_block.h"
 
 query_plan plan_of_arm(call *c, rewriter *w, site at) {
@@ -13,10 +11,7 @@ query_plan plan_of_arm(call *c, rewriter *w, site at) {
 
 static bool may_be_searched_with(const node *n) {
     const node *test = membership_in(n);
-    bool negated = test && test->negated;
-    for (; test && n != test; n = n->operands[0])
-        negated = !negated;
-    return !test || (test->kind != NODE_EXISTS && !negated);
+    return !test || (test->kind != NODE_EXISTS && !is_negated_membership(n));
 }
 
 /* An UPDATE is judged by a SELECT, which may scan a covering index. The UPDATE would not; but it
@@ -44,8 +39,7 @@ static bool is_loop_of_block(call *c, rewriter *w, const block *b, query_plan pl
     return namesakes == 1 && is_about(loop, table_of_line(alone.lines));
 }
 
-/* A moved join repeats the outer row at once, where SQLite would search again between the repeats.
- */
+/* A moved join repeats the outer row at once, where SQLite would search again in between. */
 static bool joins_cannot_repeat(const block *b, query_plan plan) {
     for (int i = 0; i < b->moved_count; i++) {
         const plan_line *line = plan.lines;
@@ -113,16 +107,38 @@ static bool is_fully_sorted(const block *b) {
 
 #define OTHER_ORDER "the order of its rows can show, and SQLite's is not that of the table"
 
+/* Has the fragment read its table in the table's own order, whatever SQLite makes of its text. */
+static const char *keep_table_order(call *c, rewriter *w, block *b) {
+    analysis *a = &w->analysis;
+    const node *where = b->at.arm->where;
+    bool searches = line_says(b->loop, "SEARCH *");
+    /* Without the memberships to search with, SQLite might search for each arm of an OR. */
+    bool may_split = searches && where && mentions(where->text, word_of("OR"));
+    bool scans_for_change =
+        is_change(w, b->at) && line_says(b->loop, "SCAN * USING COVERING INDEX *");
+    if ((!is_in_table_order(b->loop) && !scans_for_change) || may_split)
+        return OTHER_ORDER;
+    if (has_rowid(c, a, b)) {
+        b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");
+        return NULL;
+    }
+    if (!b->replaces_table && columns_in_key(c, b) > 1)
+        return "the order of its rows can show, and a search for their keys might have another";
+    if (!is_scanned_in_table_order(c, a, &b->outer) ||
+        (searches && !is_schema_table(c, b->at.query, b->item)))
+        return "the order of its rows can show, and SQLite might read them through an index";
+    return NULL;
+}
+
 const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order) {
     analysis *a = &w->analysis;
-    b->fragment_from = b->outer.from;
-    if (!b->at.is_interleaved &&
-        (!b->at.order_shows || (is_fully_sorted(b) && is_schema_table(c, b->at.query, b->item))))
+    bool is_table = is_schema_table(c, b->at.query, b->item);
+    if (!b->at.is_interleaved && (!b->at.order_shows || (is_table && is_fully_sorted(b))))
         return NULL;
     query_plan plan = plan_of_arm(c, w, b->at);
     const plan_line *loop = b->loop = first_loop(plan, 0);
     if (!w->knows_plan || !is_plan_of_change(w, b->at, b->conjuncts))
-        return "the order of its rows can show, and gpumap cannot tell what SQLite's will be";
+        return UNKNOWN_ORDER;
     if (!loop || !is_loop_of_block(c, w, b, plan, loop) ||
         (b->other_tables > b->emptied_count && !joins_cannot_repeat(b, plan)))
         return OTHER_ORDER;
@@ -130,31 +146,17 @@ const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order)
     if (line_says(loop, "SEARCH *") && has_kind(b->at.arm->where, NODE_ROW))
         return OTHER_ORDER;
     span index = index_of_loop(loop);
-    if (index.text && totals_hide_order && !b->at.is_interleaved &&
-        is_schema_table(c, b->at.query, b->item)) {
+    if (index.text && is_table && totals_hide_order && !b->at.is_interleaved) {
         b->terms = IN_INDEX_ORDER;
         b->fragment_from = with_index_choice(
             c, a, b, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
         return NULL;
     }
-    /* Without the memberships to search with, SQLite might search for each arm of an OR. */
-    bool may_split = line_says(loop, "SEARCH *") && b->at.arm->where &&
-                     mentions(b->at.arm->where->text, word_of("OR"));
-    bool scans_for_change = is_change(w, b->at) && line_says(loop, "SCAN * USING COVERING INDEX *");
-    if ((!is_in_table_order(loop) && !scans_for_change) || may_split)
-        return OTHER_ORDER;
-    if (!b->replaces_table && !has_rowid(c, a, b) && columns_in_key(c, b) > 1)
-        return "the order of its rows can show, and a search for their keys might have another";
     b->terms = b->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
-    if (has_rowid(c, a, b))
-        b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");
-    else if (!is_scanned_in_table_order(c, a, &b->outer) ||
-             (line_says(loop, "SEARCH *") && !is_schema_table(c, b->at.query, b->item)))
-        return "the order of its rows can show, and SQLite might read them through an index";
-    return b->at.is_interleaved ? why_not_resumable(c, b, plan) : NULL;
+    const char *why = keep_table_order(c, w, b);
+    return why || !b->at.is_interleaved ? why : why_not_resumable(c, b, plan);
 }
 
-/* SQLite may be left to find the rows after all, and must then give them on the same terms. */
 bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan) {
     const plan_line *loop = first_loop(plan, 0);
     if (b->terms == AS_A_SET || !loop)

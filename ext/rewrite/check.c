@@ -89,7 +89,7 @@ static bool tells_rows_apart(call *c, fragment *f, column_list columns) {
         return true;
     const char *key = primary_key_of(c, a, &f->outer, columns, qualifier_of(f->arm->from));
     const char *now = key ? stand_alone(c, a, NULL, "%s FROM ", key) : NULL;
-    return now && !strncmp(f->arm->columns->text.text, now, strlen(now));
+    return now && starts_with(f->arm->columns->text.text, now);
 }
 
 static void check_fragment(call *c, fragment *f, const char *function) {

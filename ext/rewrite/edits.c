@@ -105,8 +105,7 @@ static int count_table_mentions(span text, token name) {
 
 /* A common table that is read just once is mentioned twice. */
 bool may_share_common_table(const rewriter *w, const char *fragment_text) {
-    if (!w->may_interleave || !fragment_text ||
-        strncmp(fragment_text, "WITH ", strlen("WITH ")) != 0)
+    if (!w->may_interleave || !fragment_text || !starts_with(fragment_text, "WITH "))
         return false;
     for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
         if (line_says(line, "MATERIALIZE *") &&

@@ -30,8 +30,7 @@ bool scans_backwards(call *c) {
     return is_on(c, "reverse_unordered_selects");
 }
 
-/* The statement, with the values for LIKE, GLOB and LIMIT that are most likely to change its plan.
- */
+/* The statement, with the values for LIKE, GLOB and LIMIT likeliest to change its plan. */
 static const char *with_telling_values(call *c, rewriter *w, const char *select) {
     edit_list values = {0};
     const char *cursor = select;

@@ -1,107 +1,10 @@
-/* Walks a statement for what can be rewritten, and checks the result against the original. */
+/* Tries ever more cautious forms of a statement, until one does what the original does. */
 #include "rewrite.h"
 
 #include "rewriter.h"
 #include "storage/pager.h"
 
-enum { MOST_PARTS = 32 };
-
-/* ---- The walk ---- */
-
-/* `within` has only what is known of the query's surroundings. */
-static void walk_query(call *c, rewriter *w, const query *q, site within);
-
-static bool has_room(call *c, const rewriter *w) {
-    return ok(c) && w->rewritten_parts < MOST_PARTS && w->analysis.bytes_left;
-}
-
-/* `enters` says whether to go into subqueries. */
-static void walk_node(call *c, rewriter *w, site at, const node *n, bool enters) {
-    if (!n || !has_room(c, w) || is_replaced(&w->edits, n->text) ||
-        (membership_in(n) == n && rewrite_row_by_row(c, w, at, n)))
-        return;
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        walk_node(c, w, at, n->operands[i], enters);
-    for (const node *item = n->list; item; item = item->next)
-        walk_node(c, w, at, item, enters);
-    if (n->query && enters)
-        walk_query(c, w, n->query,
-                   (site){.may_stop = n->kind != NODE_IN_QUERY,
-                          .order_shows = n->kind == NODE_SUBQUERY,
-                          .is_run_again = at.is_interleaved || at.is_run_again});
-}
-
-/* A result with no alias is named by its text, which must not change. */
-static void keep_name(call *c, rewriter *w, const result_column *col) {
-    if (col->alias.kind != TOKEN_END || !col->name.text || !has_edit_in(&w->edits, col->text))
-        return;
-    char *name = as_written(c, &w->spelling, col->name);
-    add_insertion(c, &w->edits, span_end(col->name),
-                  analysis_format(c, &w->analysis, "\nAS \"%w\"", name));
-    sqlite3_free(name);
-}
-
-/* What comes after the grouping is worked out as each result is wanted. */
-static void walk_arm(call *c, rewriter *w, site at) {
-    const arm *of = at.arm;
-    if (!has_room(c, w) || is_replaced(&w->edits, of->text))
-        return;
-    site input = site_of_input(c, w, at), results = input;
-    results.is_interleaved |= at.is_interleaved && (of->group_by || at.query->order_by);
-    rewrite_block(c, w, input);
-    for (const result_column *col = of->columns; col; col = col->next) {
-        walk_node(c, w, results, col->value, col->text.text);
-        keep_name(c, w, col);
-    }
-    for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
-        site within = input;
-        within.may_stop |= at.query->limit != NULL;
-        within.is_joined |= of->from->next != NULL;
-        if (item->query && !is_replaced(&w->edits, item->table))
-            walk_query(c, w, item->query, within);
-        walk_node(c, w, input, item->on, true);
-    }
-    walk_node(c, w, input, of->where, true);
-    for (const node *term = of->group_by; term; term = term->next)
-        walk_node(c, w, input, term, true);
-    walk_node(c, w, results, of->having, true);
-    for (const node *term = at.query->arms->next ? NULL : at.query->order_by; term;
-         term = term->next)
-        walk_node(c, w, results, term, true);
-}
-
-/* Whether a subquery of an UPDATE or a DELETE may be run again after some rows have changed. */
-static bool may_show_changes(call *c, const rewriter *w, const query *q) {
-    const statement *s = &w->analysis.syntax;
-    return changes_rows_at_once(s) && q != s->top && q != s->body &&
-           may_read_table(c, q, s->body->arms->from->name);
-}
-
-static bool has_join(const query *q, const arm *of, void *unused) {
-    (void)q, (void)unused;
-    return of->from && of->from->next;
-}
-
-static void walk_query(call *c, rewriter *w, const query *q, site within) {
-    if (may_show_changes(c, w, q))
-        return;
-    const query *reader = q->arms ? q : w->analysis.syntax.body;
-    /* A common table may be read anywhere in its query. */
-    site anywhere = within;
-    if (q->common_tables) {
-        anywhere.may_stop |= reader->limit != NULL;
-        anywhere.order_shows = true;
-        anywhere.is_joined |= any_arm(q, has_join, NULL) || any_arm(reader, has_join, NULL);
-        anywhere.is_run_again |= within.is_interleaved;
-    }
-    for (const common_table *t = q->common_tables; t; t = t->next)
-        walk_query(c, w, t->query, anywhere);
-    within.query = q;
-    for (within.arm = q->arms; within.arm; within.arm = within.arm->next)
-        walk_arm(c, w, within);
-}
-
-/* ---- The check ---- */
+/* ---- One try ---- */
 
 static bool is_same_text(const char *a, const char *b) {
     return a && b ? !strcmp(a, b) : a == b;
@@ -206,9 +109,7 @@ static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     site whole = site_of_statement(c, w);
     for (w->caution = NO_CAUTION; !text && ok(c) && w->caution <= ONLY_ROW_BY_ROW; w->caution++) {
         start_afresh(w);
-        if (s->top != s->body)
-            walk_query(c, w, s->top, whole);
-        walk_query(c, w, s->body, whole);
+        walk_statement(c, w, whole);
         if (!w->rewritten_parts)
             return NULL;
         text = checked_text(c, w, original);

@@ -183,6 +183,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select);
 site site_of_statement(call *c, rewriter *w);
 site site_of_input(call *c, rewriter *w, site at);
 
+#define UNKNOWN_ORDER "the order of its rows can show, and gpumap cannot tell what SQLite's will be"
+
 /* Each reads pragmas. */
 bool scans_backwards(call *c);
 bool replacing_may_write_more(call *c);
@@ -203,8 +205,7 @@ bool reads_fragments_once(query_plan plan);
 
 /* ---- check.c ---- */
 
-/* Edited text, with a check that it is current if it needs one; NULL if there is no place for that.
- */
+/* Edited text, with any check that it needs; NULL if there is no place for one. */
 const char *with_check(call *c, rewriter *w, const char *text);
 
 /* SQLite drops a WHERE that it can see is false, and any check with it. */
@@ -217,6 +218,10 @@ const char *quirk_in_statement(call *c, rewriter *w);
 
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);
+
+/* ---- walk.c ---- */
+
+void walk_statement(call *c, rewriter *w, site whole);
 
 /* ---- The three levels. Each returns whether it made edits ---- */
 

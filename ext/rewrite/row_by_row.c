@@ -85,7 +85,7 @@ static const char *why_plan_may_change(call *c, rewriter *w, site at, const node
     node_list conjuncts = {0};
     list_conjuncts(c, &w->analysis, &conjuncts, at.arm->where);
     if (at.order_shows && !m->negated && (!w->knows_plan || !is_plan_of_change(w, at, conjuncts)))
-        return "the order of its rows can show, and gpumap cannot tell what SQLite's will be";
+        return UNKNOWN_ORDER;
     return shapes_the_plan(c, w, n) ? "SQLite searches an index with it" : NULL;
 }
 

@@ -105,7 +105,7 @@ bool is_function_of(call *c, analysis *a, shape s, const char *function) {
 }
 
 bool gives_totals(const char *function) {
-    return !strncmp(function, TOTALS_FUNCTION, strlen(TOTALS_FUNCTION));
+    return starts_with(function, TOTALS_FUNCTION);
 }
 
 /* An authorizer that lists the tables that may be read would turn this one's columns into NULL. */

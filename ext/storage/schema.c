@@ -40,8 +40,7 @@ bool schema_has(call *c, const char *schema, const char *table) {
     return entry.type == TABLE_ENTRY || entry.type == VIEW_ENTRY;
 }
 
-/* It asks the schema as SQLite has loaded it, and so holds no lock on a file that lacks the table.
- */
+/* It asks the schema that SQLite has loaded, and so holds no lock on the file. */
 static bool loaded_schema_has(call *c, const char *schema, const char *table) {
     char *missing = format(c, "no such table: %s.%s", schema, table);
     sqlite3_finalize(sql_prepare(c, "SELECT 1 FROM \"%w\".\"%w\"", schema, table));

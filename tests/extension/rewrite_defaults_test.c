@@ -1,5 +1,4 @@
-/* On default settings, with indexes and tables of real size, a statement gives what SQLite gives.
- */
+/* On default settings, with indexes and real sizes, a statement gives what SQLite gives. */
 #include "statements/shop.h"
 
 /* SQLite is given a try at the index, which finds too many rows, and gpumap then takes over. */

@@ -1,0 +1,79 @@
+/* Hands a fragment's rows to SQLite one by one, from wherever they are being found. */
+#include "fragment_rows.h"
+
+static bool take_partial(call *c, fragment_rows *r) {
+    gm_heap_free(&r->current.heap);
+    r->current = (gm_partial){0};
+    r->taken = 0;
+    if (r->next_waiting < r->waiting_count) {
+        r->current = r->waiting[r->next_waiting++];
+        return true;
+    }
+    bool has_one = r->stream.reader && stream_next(c, &r->stream, &r->current);
+    watch_ignore_reads(&r->resumption.watch);
+    return has_one;
+}
+
+static bool next_found_row(call *c, fragment_rows *r) {
+    if (r->repeats_left) {
+        r->repeats_left--;
+        return true;
+    }
+    while (r->taken == r->current.totals.accepted)
+        if (!take_partial(c, r))
+            return false;
+    r->repeats_left = r->current.matches ? r->current.matches[r->taken].count - 1 : 0;
+    r->taken++;
+    return true;
+}
+
+/* Nothing has been written since the first row, so SQLite starts with those that were given. */
+static bool sqlite_takes_over(call *c, fragment_rows *r) {
+    bool has_row = give_way(c, r);
+    for (uint64_t i = 0; i <= r->given && has_row; i++)
+        has_row = sql_row(c, r->by_sqlite);
+    return has_row;
+}
+
+bool rows_next(call *c, fragment_rows *r) {
+    resumption *m = &r->resumption;
+    if (m->watch.db && r->given && watch_saw_write(c, &m->watch))
+        resume_rows(c, r);
+    if (m->has_begun)
+        return ok(c) && next_resumed_row(c, r);
+    if (r->by_sqlite)
+        return sql_row(c, r->by_sqlite);
+    if (!next_found_row(c, r))
+        return !ok(c) && sqlite_takes_over(c, r);
+    r->given++;
+    return true;
+}
+
+static inline gm_value output_value(call *c, const fragment_rows *r, int i) {
+    return i < 0          ? (gm_value){0}
+           : r->by_sqlite ? column_value(c, r->by_sqlite, i)
+                          : gm_column_value(&r->current.columns[i], r->taken - 1);
+}
+
+gm_value position_value(call *c, const fragment_rows *r, int i) {
+    const resumption *m = &r->resumption;
+    return output_value(c, r, r->is_grouped ? m->least_rowid : r->output_count - m->width + i);
+}
+
+gm_value rows_column(call *c, const fragment_rows *r, int i) {
+    return output_value(c, r, r->places[i]);
+}
+
+gm_value rows_total(call *c, const fragment_rows *r, int i) {
+    if (i >= r->total_count)
+        return (gm_value){0};
+    const total *t = &r->totals[i];
+    if (r->is_grouped)
+        return t->function == GM_COUNT_OF || output_value(c, r, t->counts).integer
+                   ? output_value(c, r, t->column)
+                   : (gm_value){0};
+    gm_value value = output_value(c, r, t->argument);
+    return t->function == GM_COUNT_OF
+               ? gm_word_value(GM_INTEGER, t->argument < 0 || value.kind != GM_NULL)
+               : value;
+}
