@@ -76,6 +76,17 @@ void find_copied_sides(call *c, fragment_rows *r) {
         fail(c, "SQLite would see later writes in only part of an inner side");
 }
 
+/* Later it would be too late to find that the maps that stand for copies do not fit on the host. */
+void watch_for_writes(call *c, fragment_rows *r) {
+    const gm_budget *budget = &c->connection->caller.budgets[GM_CPU];
+    uint64_t bytes = 0;
+    for (const lookup *l = r->outer->lookups; l < r->outer->lookups + r->outer->lookup_count; l++)
+        bytes += l->is_copied && l->map && l->map->device == GM_GPU ? gm_map_bytes(l->map) : 0;
+    if (bytes && budget->limit && gm_atomic_load(&budget->used) + 2 * bytes > budget->limit)
+        fail(c, "its maps would not fit within memory_limit, as they must after a write");
+    watch_open(c, &r->resumption.watch);
+}
+
 /* ---- After a write ---- */
 
 /* The CASE keeps SQLite from looping over the inner rows, which it would do again after each write.
@@ -91,7 +102,7 @@ static const char *live_test(call *c, analysis *a, const lookup *l) {
 }
 
 /* Its columns are the outputs, and then the outer keys of each lookup that SQLite had copied. */
-static void prepare_rest(call *c, fragment_rows *r) {
+static sqlite3_stmt *prepare_rest(call *c, fragment_rows *r) {
     analysis *a = &r->fragment->analysis;
     const side *s = r->outer;
     const resumption *m = &r->resumption;
@@ -109,7 +120,7 @@ static void prepare_rest(call *c, fragment_rows *r) {
         else
             tests = analysis_format(c, a, "%s AND %s", tests, live_test(c, a, l));
     a->bytes_left = UINT32_MAX;
-    r->by_sqlite = sql_prepare(
+    return sql_prepare(
         c, "%s\n",
         stand_alone(c, a, s->selection.scope, "SELECT %s%s FROM %s WHERE (%s) > (%s)%s ORDER BY %s",
                     all_outputs(c, r), keys, s->selection.from, m->order, places, tests, m->order));
@@ -133,18 +144,20 @@ static void check_names(call *c, const side *s) {
             check_names(c, l->inner);
 }
 
-/* Starts the SELECT again from the present row, so that any copy that it makes is a fresh one. */
-static void go_on_from_here(call *c, fragment_rows *r) {
+/* Starts the SELECT again from its present row, so that any copy that it makes is a fresh one. */
+static void restart_rest(call *c, fragment_rows *r) {
     resumption *m = &r->resumption;
-    gm_rowset position = {0};
-    for (int i = 0; i < m->width; i++)
-        add_row(c, &position, position_value(c, r, i), 0);
-    if (!r->by_sqlite)
-        prepare_rest(c, r);
+    sqlite3_value **position = allocate(c, m->width * sizeof(sqlite3_value *));
+    for (int i = 0; position && i < m->width; i++)
+        position[i] =
+            sqlite3_value_dup(sqlite3_column_value(r->by_sqlite, r->output_count - m->width + i));
     sqlite3_reset(r->by_sqlite);
-    for (uint64_t i = 0; i < position.column.rows; i++)
-        bind_value(c, r->by_sqlite, (int)i + 1, gm_column_value(&position.column, i));
-    gm_rowset_free(&position);
+    for (int i = 0; position && i < m->width; i++) {
+        if (!position[i] || sqlite3_bind_value(r->by_sqlite, i + 1, position[i]) != SQLITE_OK)
+            fail_for_memory(c);
+        sqlite3_value_free(position[i]);
+    }
+    sqlite3_free(position);
     m->changes = sqlite3_total_changes64(c->db);
 }
 
@@ -152,8 +165,12 @@ void resume_rows(call *c, fragment_rows *r) {
     side *s = r->outer;
     watch_close(&r->resumption.watch);
     check_names(c, s);
-    go_on_from_here(c, r);
+    sqlite3_stmt *rest = prepare_rest(c, r);
+    for (int i = 0; rest && i < r->resumption.width; i++)
+        bind_value(c, rest, i + 1, position_value(c, r, i));
     drop_rows(r);
+    r->by_sqlite = rest;
+    r->resumption.changes = sqlite3_total_changes64(c->db);
     r->resumption.has_begun = true;
     for (lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
         if (l->is_copied)
@@ -176,7 +193,7 @@ static bool passes_copied_sides(call *c, fragment_rows *r) {
 
 bool next_resumed_row(call *c, fragment_rows *r) {
     if (r->resumption.changes != sqlite3_total_changes64(c->db))
-        go_on_from_here(c, r);
+        restart_rest(c, r);
     bool has_row;
     while ((has_row = sql_row(c, r->by_sqlite)) && !passes_copied_sides(c, r))
         continue;

@@ -275,7 +275,7 @@ static bool run(call *c, fragment_rows *r) {
         run_on(c, r, GM_CPU);
     }
     if (ok(c) && r->fragment->terms == ONE_AT_A_TIME && !r->by_sqlite)
-        watch_open(c, &r->resumption.watch);
+        watch_for_writes(c, r);
     return ok(c);
 }
 

@@ -95,6 +95,9 @@ gm_value position_value(call *c, const fragment_rows *r, int i);
 void find_position(call *c, fragment_rows *r);
 void find_copied_sides(call *c, fragment_rows *r);
 
+/* For when the first rows have been found. It may fail likewise. */
+void watch_for_writes(call *c, fragment_rows *r);
+
 void resume_rows(call *c, fragment_rows *r);
 bool next_resumed_row(call *c, fragment_rows *r);
 

@@ -24,39 +24,44 @@ bool is_plan_of_change(const rewriter *w, site at, node_list conjuncts) {
            !find_child(w->plan, 0, "SCAN * USING COVERING INDEX *");
 }
 
-/* A view is listed by the name of the table under it. */
+/* The loop at the top of a plan that is about a table; NULL unless there is just one. */
+static const plan_line *only_loop_over(query_plan plan, token name) {
+    const plan_line *found = NULL;
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++) {
+        if (line->parent || !is_loop(line) || !is_about(line, name))
+            continue;
+        if (found)
+            return NULL;
+        found = line;
+    }
+    return found;
+}
+
+/* A view is listed by the name of the table under it, which may be another item's name too. */
 static bool is_loop_of_block(call *c, rewriter *w, const block *b, query_plan plan,
                              const plan_line *loop) {
     if (is_schema_table(c, b->at.query, b->item))
-        return is_about(loop, qualifier_of(b->item));
+        return loop == only_loop_over(plan, qualifier_of(b->item));
     analysis *a = &w->analysis;
     query_plan alone =
         plan_of(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->outer.from));
-    int namesakes = 0;
-    for (int i = 0; i < plan.count && alone.count; i++)
-        namesakes += !plan.lines[i].parent && is_loop(&plan.lines[i]) &&
-                     is_about(&plan.lines[i], table_of_line(alone.lines));
-    return namesakes == 1 && is_about(loop, table_of_line(alone.lines));
+    return alone.count && loop == only_loop_over(plan, table_of_line(alone.lines));
 }
 
 /* A moved join repeats the outer row at once, where SQLite would search again in between. */
 static bool joins_cannot_repeat(const block *b, query_plan plan) {
     for (int i = 0; i < b->moved_count; i++) {
-        const plan_line *line = plan.lines;
-        while (line < plan.lines + plan.count &&
-               (line->parent || !is_loop(line) || !is_about(line, b->moved_joins[i])))
-            line++;
-        if (line == plan.lines + plan.count ||
-            !line_says(line, "SEARCH * USING INTEGER PRIMARY KEY (rowid=[?])"))
+        const plan_line *line = only_loop_over(plan, b->moved_joins[i]);
+        if (!line || !line_says(line, "SEARCH * USING INTEGER PRIMARY KEY (rowid=[?])"))
             return false;
     }
     return true;
 }
 
-/* Between two rows that it joins to one, SQLite reads that one's columns again. */
+/* SQLite reads a row's columns only as it needs them, and so perhaps after a write. */
 static const char *why_not_resumable(call *c, const block *b, query_plan plan) {
     return !is_schema_table(c, b->at.query, b->item) || !b->replaces_table ||
-                   b->other_tables > b->emptied_count || b->at.is_joined ||
+                   b->other_tables > b->emptied_count || b->at.is_held ||
                    !joins_cannot_repeat(b, plan)
                ? "the connection may write between two of its rows, and gpumap can go on from "
                  "there only for one table's own"
@@ -150,7 +155,10 @@ const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order)
         b->terms = IN_INDEX_ORDER;
         b->fragment_from = with_index_choice(
             c, a, b, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
-        return NULL;
+        /* A partial index cannot be named without its condition. */
+        return is_accepted(c, a, analysis_format(c, a, "SELECT 1 FROM %s", b->fragment_from))
+                   ? NULL
+                   : OTHER_ORDER;
     }
     b->terms = b->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
     const char *why = keep_table_order(c, w, b);
@@ -191,6 +199,8 @@ const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole) {
         q == a->syntax.body
             ? w->plan
             : plan_of(c, a, stand_alone(c, a, q->outer, "%.*s", q->text.size, q->text.text));
+    if (q->order_by && !q->limit && q != a->syntax.body)
+        return "SQLite may or may not heed its ORDER BY";
     /* An outer ORDER BY may make a merge of it. */
     if (w->facts.may_write || (b->at.is_interleaved && merges_as_it_goes(w->plan)))
         return "SQLite would merge its arms as it went, and the connection may write meanwhile";

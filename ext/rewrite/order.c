@@ -139,6 +139,7 @@ site site_of_input(call *c, rewriter *w, site at) {
         input.only_sorts = sorts_everything(w, at) && !r.has_unknown && !r.has_aggregate &&
                            !r.has_subquery && !of->group_by && !of->distinct.text &&
                            !w->facts.is_volatile;
+        input.is_held |= of->group_by != NULL;
         input.is_interleaved &= !(r.has_aggregate && !of->group_by) && !sorts_everything(w, at);
     }
     input.order_shows |= w->facts.is_volatile;

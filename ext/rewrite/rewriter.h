@@ -98,7 +98,7 @@ typedef struct site {
     bool order_shows;    /* in the statement's rows or effects */
     bool only_sorts;     /* the statement's rows are these, in the order of its ORDER BY */
     bool is_interleaved; /* the connection may write between two of them */
-    bool is_joined;      /* and a query around it may use one for several of its own */
+    bool is_held;        /* and one may be in use meanwhile, as by a join or a grouping around it */
     bool is_run_again;   /* it may be run both before and after a write */
 } site;
 

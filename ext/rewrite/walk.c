@@ -51,7 +51,7 @@ static void walk_arm(call *c, rewriter *w, site at) {
     for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
         site within = input;
         within.may_stop |= at.query->limit != NULL;
-        within.is_joined |= of->from->next != NULL;
+        within.is_held |= of->from->next != NULL;
         if (item->query && !is_replaced(&w->edits, item->table))
             walk_query(c, w, item->query, within);
         walk_node(c, w, input, item->on, true);
@@ -72,9 +72,9 @@ static bool may_show_changes(call *c, const rewriter *w, const query *q) {
            may_read_table(c, q, s->body->arms->from->name);
 }
 
-static bool has_join(const query *q, const arm *of, void *unused) {
+static bool holds_rows(const query *q, const arm *of, void *unused) {
     (void)q, (void)unused;
-    return of->from && of->from->next;
+    return of->group_by || (of->from && of->from->next);
 }
 
 static void walk_query(call *c, rewriter *w, const query *q, site within) {
@@ -86,7 +86,7 @@ static void walk_query(call *c, rewriter *w, const query *q, site within) {
     if (q->common_tables) {
         anywhere.may_stop |= reader->limit != NULL;
         anywhere.order_shows = true;
-        anywhere.is_joined |= any_arm(q, has_join, NULL) || any_arm(reader, has_join, NULL);
+        anywhere.is_held |= any_arm(q, holds_rows, NULL) || any_arm(reader, holds_rows, NULL);
         anywhere.is_run_again |= within.is_interleaved;
     }
     for (const common_table *t = q->common_tables; t; t = t->next)

@@ -46,6 +46,10 @@ TEST(the_order_of_an_index_is_kept) {
         "SELECT t.id FROM chosen JOIN t USING (k) ORDER BY name LIMIT 10",
         "SELECT k FROM t WHERE k NOT IN (SELECT k + 9 FROM chosen)",
         "WITH w AS (SELECT * FROM t WHERE k NOT IN chosen) SELECT k FROM w ORDER BY k / 100",
+        "SELECT t.id FROM t JOIN named x ON x.pos = t.k ORDER BY t.name LIMIT 50",
+        "SELECT * FROM (VALUES (1)) CROSS JOIN (SELECT DISTINCT k FROM t EXCEPT "
+        "SELECT +k COLLATE BINARY FROM chosen ORDER BY 1 DESC)",
+        "SELECT count(*), total(price) FROM t WHERE k NOT IN chosen AND twin > 3",
         "SELECT id FROM latest WHERE k NOT IN chosen ORDER BY name LIMIT 3",
         "SELECT id AS pos, name FROM t WHERE " CHOSEN " ORDER BY name, pos / 99",
         "SELECT name AS id, pos FROM t WHERE " CHOSEN " ORDER BY pos / 99, id",
@@ -65,6 +69,8 @@ TEST(the_order_of_an_index_is_kept) {
     make_indexed();
     set_scene(
         "CREATE VIEW latest AS SELECT * FROM t ORDER BY id DESC;"
+        "CREATE VIEW named AS SELECT * FROM t WHERE name <> 'n1';"
+        "CREATE INDEX some ON t(k) WHERE twin > 3;"
         "CREATE TABLE pairs(a INT, b INT, once UNIQUE, PRIMARY KEY (a, b DESC)) WITHOUT ROWID;"
         "INSERT INTO pairs SELECT k, id, NULL FROM t WHERE id > 15000");
     EACH (sql, reads)

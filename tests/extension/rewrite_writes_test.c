@@ -105,6 +105,23 @@ TEST(a_loop_that_changes_later_rows) {
         }
 }
 
+/* SQLite has the next group's first row in hand as it gives a group, but has not read its note. */
+TEST(a_write_between_groups) {
+    react_sql = "UPDATE incoming SET note = 'new' WHERE id = ?1 + 1";
+    check_loop(
+        (loop){"BEGIN",
+               "SELECT id, group_concat(note) FROM incoming WHERE address NOT IN known GROUP BY id",
+               run_for_each_row});
+}
+
+TEST(rows_go_on_under_any_memory_limit) {
+    react_sql = "DELETE FROM incoming WHERE id = ?1 + 1";
+    for (int limit = 2000; limit < 200000; limit *= 2)
+        check_loop((loop){text("BEGIN; SELECT gpumap_config('memory_limit', %d)", limit),
+                          "SELECT id FROM incoming WHERE address NOT IN known", run_for_each_row,
+                          ROWS});
+}
+
 /* ---- Writes that SQLite does not count ---- */
 
 static sqlite3_blob *blob;
@@ -208,6 +225,7 @@ TEST(a_statement_that_writes_what_it_reads) {
 }
 
 SUITE(CASE(a_loop_that_inserts_what_is_new), CASE(a_loop_that_changes_later_rows),
+      CASE(a_write_between_groups), CASE(rows_go_on_under_any_memory_limit),
       CASE(writes_that_are_not_counted),
       CASE(a_table_that_loses_its_name_is_not_mistaken_for_another),
       CASE(a_statement_that_writes_what_it_reads))
