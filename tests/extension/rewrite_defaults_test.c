@@ -119,6 +119,10 @@ TEST(a_plan_may_depend_on_a_parameter) {
 
 #define BOTH_ARMS "SELECT n FROM few UNION ALL SELECT amount FROM events WHERE " KNOWN
 
+static const char *take_added_rows(void) {
+    return rows("SELECT * FROM p; DELETE FROM p");
+}
+
 TEST(old_text_fails_before_any_row_or_effect) {
     static const char *const changes[] = {
         "ALTER TABLE events ADD extra",
@@ -150,13 +154,15 @@ TEST(old_text_fails_before_any_row_or_effect) {
             run_on(other, *change);
             run("BEGIN");
             for (size_t i = 0; i < COUNT(statements); i++) {
-                const char *got = rows_of(kept[i]);
-                if (levels_of(sqlite3_sql(kept[i])))
+                const char *got = rows_of(kept[i]), *added = take_added_rows();
+                if (levels_of(sqlite3_sql(kept[i]))) {
                     assert_int_equal(sqlite3_strglob("gpumap: *rewrite the statement again", got),
                                      0);
-                else
+                    assert_string_equal(added, "");
+                } else {
                     expect_text(got, rows("%s", statements[i]), statements[i]);
-                gives("0", "SELECT count(*) FROM p");
+                    expect_text(added, take_added_rows(), statements[i]);
+                }
                 sqlite3_finalize(kept[i]);
             }
             run("COMMIT");
