@@ -89,6 +89,9 @@ query_plan plan_of_arm(call *c, rewriter *w, site at);
 const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order);
 const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole);
 
+/* Whether SQLite may find the block's rows afresh after a write, as in a correlated subquery. */
+bool may_be_read_after_write(call *c, rewriter *w, const block *b);
+
 /* SQLite may be left to find the rows after all, and must then give them on the same terms. */
 bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan);
 

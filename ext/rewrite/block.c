@@ -40,6 +40,10 @@ static bool check_fragment(call *c, rewriter *w, const block *b, const char *tex
         return leave_alone(c, w, b->item->text, NOT_REPEATABLE);
     if (may_share_common_table(w, text))
         return leave_alone(c, w, b->item->text, SHARES_COMMON_TABLE);
+    if (may_be_read_after_write(c, w, b))
+        return leave_alone(
+            c, w, b->item->text,
+            "it is in a correlated subquery, and the connection may write meanwhile");
     query_plan plan = b->terms != AS_A_SET || w->may_interleave ? plan_of(c, &w->analysis, text)
                                                                 : (query_plan){0};
     if (!b->is_set_operation && !fragment_keeps_terms(c, w, b, plan))

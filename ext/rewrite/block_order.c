@@ -165,6 +165,25 @@ const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order)
     return why || !b->at.is_interleaved ? why : why_not_resumable(c, b, plan);
 }
 
+static bool is_correlated(query_plan plan, const plan_line *line) {
+    return line && (line_says(line, "CORRELATED *") || line_says(line, "* EXISTS *") ||
+                    line_says(line, "* EXISTS") || is_correlated(plan, parent_of(plan, line)));
+}
+
+bool may_be_read_after_write(call *c, rewriter *w, const block *b) {
+    if (!b->at.is_run_again)
+        return false;
+    analysis *a = &w->analysis;
+    query_plan alone =
+        plan_of(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->outer.from));
+    for (const plan_line *own = alone.lines; own < alone.lines + alone.count; own++)
+        for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
+            if (is_loop(own) && is_loop(line) && is_about(line, table_of_line(own)) &&
+                is_correlated(w->plan, line))
+                return true;
+    return !w->knows_plan || !alone.count;
+}
+
 bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan) {
     const plan_line *loop = first_loop(plan, 0);
     if (b->terms == AS_A_SET || !loop)

@@ -128,10 +128,11 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     bool reads_clock = clock.has_constant_call ||
                        (clock.has_date_call && (clock.has_now || gives_parameter_to_date(select)));
     found.has_virtual_table = virtual_tables > count_json_tables(select);
-    bool may_take_pointer =
-        (all & IS_REPLACED || found.has_virtual_table) && has_parameter(span_of(select));
+    /* A copy of a parameter is no pointer, and as a blob it is read in the database's encoding. */
+    bool needs_own_parameter = has_parameter(span_of(select)) &&
+                               (all & IS_REPLACED || found.has_virtual_table || !is_utf8(c));
     found.is_volatile = all & IS_VOLATILE;
-    found.is_repeatable = ok(c) && !found.is_volatile && !may_take_pointer && !reads_clock;
+    found.is_repeatable = ok(c) && !found.is_volatile && !needs_own_parameter && !reads_clock;
     found.may_fail |= all & IS_REPLACED || count_json_tables(select);
     return found;
 }

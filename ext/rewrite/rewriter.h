@@ -173,7 +173,7 @@ unsigned facts_of_call(call *c, analysis *a, const node *n);
 
 #define NOT_REPEATABLE                                                                             \
     "it calls a function that is not deterministic, may read the clock, or gives a "               \
-    "parameter to one of the application's"
+    "parameter to one of the application's, or has one in a UTF-16 database"
 
 program_facts facts_of_program(call *c, rewriter *w, const char *select);
 

@@ -115,6 +115,18 @@ TEST(a_plan_may_depend_on_a_parameter) {
     }
 }
 
+/* A bound blob is read as UTF-8, and one that a function gives as the database's text. */
+TEST(a_blob_parameter_keeps_its_meaning_in_utf16) {
+    run("PRAGMA encoding = 'UTF-16le'; CREATE TABLE t(k); CREATE TABLE u(k, n);"
+        "INSERT INTO t VALUES (1), (2); INSERT INTO u VALUES (1, 1), (2, 8)");
+    rewrite_always();
+    the_value = "x'37'";
+    verdict v =
+        compare_with_sqlite((trial){"SELECT k FROM t WHERE k IN (SELECT k FROM u WHERE n = ? + 1)",
+                                    .next_value = give_the_value});
+    assert_true(v.has_rows && !v.differs);
+}
+
 /* ---- Text that is out of date ---- */
 
 #define BOTH_ARMS "SELECT n FROM few UNION ALL SELECT amount FROM events WHERE " KNOWN
@@ -358,6 +370,7 @@ TEST(a_statement_is_rewritten_after_deserialize) {
 
 SUITE(CASE(few_keys_that_find_many_rows_through_an_index), CASE(the_order_of_an_index_is_kept),
       CASE(an_index_costs_nothing_where_order_cannot_show), CASE(a_plan_may_depend_on_a_parameter),
+      CASE(a_blob_parameter_keeps_its_meaning_in_utf16),
       CASE(old_text_fails_before_any_row_or_effect),
       CASE(a_statement_notices_that_its_plan_has_changed), CASE(now_is_one_time_in_a_statement),
       CASE(text_is_read_as_sqlite_reads_it), CASE(an_inner_side_is_read_no_further_than_pays),

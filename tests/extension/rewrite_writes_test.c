@@ -114,6 +114,35 @@ TEST(a_write_between_groups) {
                run_for_each_row});
 }
 
+#define NEXT_IS_NEW "SELECT 1 FROM incoming i WHERE i.id - ids.id BETWEEN 1 AND 1 AND " IS_NEW
+
+TEST(a_correlated_subquery_is_run_afresh) {
+    static const char *const statements[] = {
+        "SELECT id FROM ids WHERE id < 99 AND EXISTS (" NEXT_IS_NEW ")",
+        "SELECT id, (" NEXT_IS_NEW ") FROM ids WHERE id < 99",
+        "WITH n AS (SELECT * FROM incoming i WHERE " IS_NEW
+        ") SELECT id, (SELECT count(*) FROM n WHERE n.id > ids.id) FROM ids WHERE id < 50",
+    };
+    react_sql = "INSERT INTO known SELECT address FROM incoming WHERE id = ?1 + 3";
+    EACH (sql, statements)
+        check_loop((loop){ALWAYS "BEGIN; CREATE INDEX by_address ON known(address)", *sql,
+                          run_for_each_row});
+    check_loop((loop){ALWAYS,
+                      "SELECT id, (SELECT count(*) FROM incoming i WHERE " IS_NEW ") FROM ids",
+                      run_for_each_row, TOTALS});
+}
+
+TEST(a_correlated_subquery_sees_what_triggers_write) {
+    make_tables();
+    clear_scene();
+    rewrite_always();
+    run("CREATE INDEX by_address ON known(address); ALTER TABLE ids ADD is_next_new;"
+        "CREATE TRIGGER learn AFTER UPDATE ON ids BEGIN "
+        "INSERT INTO known SELECT address FROM incoming WHERE id = new.id + 3; END");
+    check("UPDATE ids SET is_next_new = EXISTS (" NEXT_IS_NEW ") WHERE id < 99",
+          "SELECT * FROM ids");
+}
+
 TEST(rows_go_on_under_any_memory_limit) {
     react_sql = "DELETE FROM incoming WHERE id = ?1 + 1";
     for (int limit = 2000; limit < 200000; limit *= 2)
@@ -225,7 +254,8 @@ TEST(a_statement_that_writes_what_it_reads) {
 }
 
 SUITE(CASE(a_loop_that_inserts_what_is_new), CASE(a_loop_that_changes_later_rows),
-      CASE(a_write_between_groups), CASE(rows_go_on_under_any_memory_limit),
+      CASE(a_write_between_groups), CASE(a_correlated_subquery_sees_what_triggers_write),
+      CASE(a_correlated_subquery_is_run_afresh), CASE(rows_go_on_under_any_memory_limit),
       CASE(writes_that_are_not_counted),
       CASE(a_table_that_loses_its_name_is_not_mistaken_for_another),
       CASE(a_statement_that_writes_what_it_reads))
