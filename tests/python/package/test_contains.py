@@ -135,11 +135,11 @@ for _ in range(3):
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="needs deserialize")
 @pytest.mark.parametrize("driver", ["sqlite3", "apsw"])
-def test_before_and_after_deserialize(driver, monkeypatch):
+def test_before_and_after_deserialize(driver, monkeypatch, tmp_path):
     """Before 3.54, SQLite crashes if a table-valued function is used on both sides of it."""
     monkeypatch.setenv("MALLOC_PERTURB_", "165")  # So that freed memory is sure to be spoiled.
     monkeypatch.setenv("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")
-    subprocess.run([sys.executable, "-c", DESERIALIZING, driver], check=True)
+    subprocess.run([sys.executable, "-c", DESERIALIZING, driver], cwd=tmp_path, check=True)
 
 
 def test_long_double_is_not_rounded(db):

@@ -111,10 +111,10 @@ for _ in range(3):
 
 @pytest.mark.skipif(not hasattr(sqlite3.Connection, "deserialize"), reason="needs deserialize")
 @pytest.mark.parametrize("method", ["execute", "executemany"])
-def test_deserialize(method):
+def test_deserialize(method, tmp_path):
     """Before 3.54, SQLite crashes if a table-valued function is used both before and after it."""
     plain, ours = (
-        subprocess.check_output([sys.executable, "-c", DESERIALIZING, module, method])
+        subprocess.check_output([sys.executable, "-c", DESERIALIZING, module, method], cwd=tmp_path)
         for module in ["sqlite3", "gpumap"]
     )
     assert ours == plain
