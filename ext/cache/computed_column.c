@@ -117,6 +117,75 @@ static bool compares_with_text(call *c, const computed_column *col, const char *
     return counts[0] > counts[1] && counts[1] >= 0;
 }
 
+/* ---- Triggers ---- */
+
+/* Takes a trigger's text up to a token, as text that can be compiled by itself. NEW.x, OLD.x and
+ * RAISE() become parameters, which likewise have no affinity. */
+static char *take_trigger_part(call *c, const char *start, const char **sql, const char *end) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    sqlite3_str_appendall(out, start);
+    for (token t; (t = next_token(sql)).kind != TOKEN_END && !token_is(t, end);) {
+        const char *rest = *sql;
+        token next = next_token(&rest);
+        if (token_is(next, ".") && (token_names(t, "new") || token_names(t, "old"))) {
+            next_token(&rest);
+        } else if (token_is(next, "(") && token_is(t, "RAISE")) {
+            for (int open = 1; open && (next = next_token(&rest)).kind != TOKEN_END;)
+                open += token_is(next, "(") - token_is(next, ")");
+        } else {
+            sqlite3_str_appendf(out, " %.*s", t.size, t.text);
+            continue;
+        }
+        sqlite3_str_appendall(out, " ?");
+        *sql = rest;
+    }
+    return finish_text(c, out);
+}
+
+static bool trigger_compares_with_text(call *c, const computed_column *col, const char *sql) {
+    const char *condition = after_keyword(sql, "WHEN"), *body = after_keyword(sql, "BEGIN");
+    bool is_condition = condition < body, compares = false;
+    for (sql = is_condition ? condition : body; ok(c) && *sql && !compares; is_condition = false) {
+        char *part = is_condition ? take_trigger_part(c, "SELECT", &sql, "BEGIN")
+                                  : take_trigger_part(c, " ", &sql, ";");
+        compares = part && compares_with_text(c, col, part);
+        sqlite3_free(part);
+    }
+    return compares;
+}
+
+/* Each trigger's program starts with a comment that names it. */
+static bool may_fire(const program *p, const char *trigger) {
+    static const char comment[] = "-- TRIGGER ";
+    for (const instruction *in = p->each + p->own_count; in < p->each + p->count; in++)
+        if (in->p4 && starts_with(in->p4, comment) && !strcmp(in->p4 + strlen(comment), trigger))
+            return true;
+    return false;
+}
+
+static bool triggers_compare_with_text(call *c, const computed_column *col, const char *sql) {
+    program p = program_of(c, sql);
+    bool compares = false;
+    sqlite3_stmt *schemas =
+        p.count > p.own_count ? sql_pragma(c, "main", "database_list", NULL) : NULL;
+    while (!compares && sql_row(c, schemas)) {
+        const char *schema = sql_text(c, schemas, 1);
+        if (!sqlite3_txn_state(c->db, schema) && strcmp(schema, "temp") != 0)
+            continue;
+        sqlite3_stmt *triggers = sql_prepare(
+            c, "SELECT name, sql FROM \"%w\".sqlite_master WHERE type = 'trigger'", schema);
+        while (!compares && sql_row(c, triggers))
+            compares = may_fire(&p, sql_text(c, triggers, 0)) &&
+                       trigger_compares_with_text(c, col, sql_text(c, triggers, 1));
+        sqlite3_finalize(triggers);
+    }
+    sqlite3_finalize(schemas);
+    program_free(&p);
+    return compares;
+}
+
+/* ---- The check ---- */
+
 bool refuse_computed_column(call *c, const char *column) {
     return fail(c,
                 "%s is computed and holds a number, which SQLite would not compare with TEXT as it "
@@ -127,7 +196,9 @@ bool refuse_computed_column(call *c, const char *column) {
 bool check_computed_column(call *c, const char *schema, const char *table, const char *column) {
     const computed_column col = {.schema = schema, .table = table, .name = column};
     for (sqlite3_stmt *running = NULL; ok(c) && (running = next_busy_statement(c->db, running));)
-        if (compares_with_text(c, &col, sqlite3_sql(running)))
+        if (compares_with_text(c, &col, sqlite3_sql(running)) ||
+            (!sqlite3_stmt_readonly(running) &&
+             triggers_compare_with_text(c, &col, sqlite3_sql(running))))
             refuse_computed_column(c, column);
     return ok(c);
 }

@@ -7,8 +7,8 @@
 
 #include "db/call.h"
 
-/* For such a column that is found to hold a number. It fails if a running statement compares the
- * column with TEXT. It does not look into triggers. */
+/* For such a column that is found to hold a number. It fails if a running statement, or a trigger
+ * that it may fire, compares the column with TEXT. */
 bool check_computed_column(call *c, const char *schema, const char *table, const char *column);
 
 bool refuse_computed_column(call *c, const char *column);

@@ -131,6 +131,34 @@ TEST(computed_columns) {
     gives("1", "SELECT gpumap_count('by_word', 'codes', 'code')");
 }
 
+TEST(a_computed_number_in_a_trigger) {
+    static const char *const with_text[] = {
+        "BEGIN SELECT 1; INSERT INTO log SELECT n + new.x FROM @, codes WHERE code = n; END",
+        "WHEN EXISTS (SELECT 1 FROM @, codes WHERE code = n) BEGIN INSERT INTO log VALUES (1); END",
+        "BEGIN SELECT RAISE(IGNORE) FROM @ WHERE n IN (SELECT code FROM codes); END"};
+    static const char *const tables[] = {"q", "by_key"};
+    run("CREATE TABLE t(k INTEGER); INSERT INTO t VALUES (6), (7);"
+        "CREATE TABLE codes(code TEXT); INSERT INTO codes VALUES ('7');"
+        "CREATE TABLE fired(x TEXT); CREATE TABLE idle(x); CREATE TABLE log(n);"
+        "CREATE VIEW v AS SELECT k + 1 AS n FROM t;"
+        "CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT * FROM v);"
+        "CREATE VIRTUAL TABLE by_key USING gpumap(n, content=v)");
+    EACH (table, tables) {
+        const char *temp = table == tables ? "TEMP" : "";
+        EACH (body, with_text) {
+            run("CREATE %s TRIGGER a AFTER INSERT ON fired %s", temp, with_table(*body, *table));
+            refuses("n is computed", "INSERT INTO fired VALUES ('7')");
+            run("DROP TRIGGER a");
+        }
+        run("CREATE %s TRIGGER b AFTER INSERT ON idle %s", temp, with_table(*with_text, *table));
+        run("CREATE %s TRIGGER a AFTER INSERT ON fired BEGIN "
+            "INSERT INTO log SELECT n FROM %s WHERE n = new.x OR n > 7; END",
+            temp, *table);
+        gives("8", "INSERT INTO fired VALUES ('7'); SELECT * FROM log; DELETE FROM log;"
+                   "DROP TRIGGER a; DROP TRIGGER b");
+    }
+}
+
 TEST(a_row_value_in_that_reads_an_index_or_rowids) {
     static const char *const conditions[] = {
         "(k, v) IN (SELECT x, y FROM descending)", "(v, k) IN (SELECT x, y FROM descending)",
@@ -157,4 +185,5 @@ TEST(a_row_value_in_that_reads_an_index_or_rowids) {
 }
 
 SUITE(CASE(collations_in_an_in_or_an_or), CASE(other_collations_in_the_statement_cause_no_scan),
-      CASE(row_values), CASE(computed_columns), CASE(a_row_value_in_that_reads_an_index_or_rowids))
+      CASE(row_values), CASE(computed_columns), CASE(a_computed_number_in_a_trigger),
+      CASE(a_row_value_in_that_reads_an_index_or_rowids))
