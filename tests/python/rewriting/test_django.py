@@ -65,6 +65,8 @@ QUERIES = {
     "delete by join": lambda u, e: u.filter(event__isnull=True).delete(),
     "update": lambda u, e: e.filter(user__in=french(u)).update(amount=0),
 }
+# SQLite keeps these, as it takes their rows from the foreign key's index, in an order that shows.
+IN_INDEX_ORDER = {"in", "update"}
 
 
 @pytest.fixture(autouse=True)
@@ -88,8 +90,7 @@ def outcome(alias, query):
     users, events = User.objects.using(alias), Event.objects.using(alias)
     answer = query(users.all(), events.all())
     if isinstance(answer, models.QuerySet):
-        # SQLite may follow an index where gpumap follows the table.
-        answer = list(answer) if answer.ordered else sorted(answer, key=repr)
+        answer = list(answer)
     return answer, list(users.values()), list(events.values())
 
 
@@ -97,7 +98,8 @@ def outcome(alias, query):
 def test_query(name):
     trace = Trace(connections["default"].connection)
     assert outcome("default", QUERIES[name]) == outcome("plain", QUERIES[name])
-    assert trace.rewritten, trace.asked
+    assert trace.asked
+    assert bool(trace.rewritten) == (name not in IN_INDEX_ORDER)
 
 
 def test_atomic_rolls_back():
