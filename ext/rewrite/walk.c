@@ -10,16 +10,15 @@ static bool has_room(call *c, const rewriter *w) {
     return ok(c) && w->rewritten_parts < MOST_PARTS && w->analysis.bytes_left;
 }
 
-/* `enters` says whether to go into subqueries. */
-static void walk_node(call *c, rewriter *w, site at, const node *n, bool enters) {
+static void walk_node(call *c, rewriter *w, site at, const node *n) {
     if (!n || !has_room(c, w) || is_replaced(&w->edits, n->text) ||
         (membership_in(n) == n && rewrite_row_by_row(c, w, at, n)))
         return;
     for (int i = 0; i < MAX_OPERANDS; i++)
-        walk_node(c, w, at, n->operands[i], enters);
+        walk_node(c, w, at, n->operands[i]);
     for (const node *item = n->list; item; item = item->next)
-        walk_node(c, w, at, item, enters);
-    if (n->query && enters)
+        walk_node(c, w, at, item);
+    if (n->query)
         walk_query(c, w, n->query,
                    (site){.may_stop = n->kind != NODE_IN_QUERY,
                           .order_shows = n->kind == NODE_SUBQUERY,
@@ -36,6 +35,17 @@ static void keep_name(call *c, rewriter *w, const result_column *col) {
     sqlite3_free(name);
 }
 
+/* SQLite works out an UPDATE's values for each row once it has written the row before, and has run
+ * that one's triggers. So it keeps their subqueries, and any common table that those may read. */
+static bool sets_from_subquery(const rewriter *w) {
+    const statement *s = &w->analysis.syntax;
+    const arm *update = s->kind == UPDATES ? s->body->arms : NULL;
+    for (const result_column *col = update ? update->columns : NULL; col; col = col->next)
+        if (has_subquery(col->value))
+            return true;
+    return false;
+}
+
 /* What comes after the grouping is worked out as each result is wanted. */
 static void walk_arm(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
@@ -44,8 +54,8 @@ static void walk_arm(call *c, rewriter *w, site at) {
     site input = site_of_input(c, w, at), results = input;
     results.is_interleaved |= at.is_interleaved && (of->group_by || at.query->order_by);
     rewrite_block(c, w, input);
-    for (const result_column *col = of->columns; col; col = col->next) {
-        walk_node(c, w, results, col->value, col->text.text);
+    for (const result_column *col = is_change(w, at) ? NULL : of->columns; col; col = col->next) {
+        walk_node(c, w, results, col->value);
         keep_name(c, w, col);
     }
     for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
@@ -54,15 +64,15 @@ static void walk_arm(call *c, rewriter *w, site at) {
         within.is_held |= of->from->next != NULL;
         if (item->query && !is_replaced(&w->edits, item->table))
             walk_query(c, w, item->query, within);
-        walk_node(c, w, input, item->on, true);
+        walk_node(c, w, input, item->on);
     }
-    walk_node(c, w, input, of->where, true);
+    walk_node(c, w, input, of->where);
     for (const node *term = of->group_by; term; term = term->next)
-        walk_node(c, w, input, term, true);
-    walk_node(c, w, results, of->having, true);
+        walk_node(c, w, input, term);
+    walk_node(c, w, results, of->having);
     for (const node *term = at.query->arms->next ? NULL : at.query->order_by; term;
          term = term->next)
-        walk_node(c, w, results, term, true);
+        walk_node(c, w, results, term);
 }
 
 /* Whether a subquery of an UPDATE or a DELETE may be run again after some rows have changed. */
@@ -89,7 +99,7 @@ static void walk_query(call *c, rewriter *w, const query *q, site within) {
         anywhere.is_held |= any_arm(q, holds_rows, NULL) || any_arm(reader, holds_rows, NULL);
         anywhere.is_run_again |= within.is_interleaved;
     }
-    for (const common_table *t = q->common_tables; t; t = t->next)
+    for (const common_table *t = sets_from_subquery(w) ? NULL : q->common_tables; t; t = t->next)
         walk_query(c, w, t->query, anywhere);
     within.query = q;
     for (within.arm = q->arms; within.arm; within.arm = within.arm->next)

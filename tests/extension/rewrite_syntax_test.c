@@ -302,10 +302,10 @@ TEST(statements_that_write) {
         {"CREATE TABLE temp.orphans AS SELECT * FROM recent WHERE day IN (SELECT day FROM recent)",
          ROW_BY_ROW},
         {"CREATE VIEW orphans AS " EVENTS ORPHAN, 0},
-        {"UPDATE events SET amount = " KNOWN, ROW_BY_ROW},
-        {"UPDATE events SET (day, amount) = ('x', " KNOWN ")", ROW_BY_ROW},
+        {"UPDATE events SET amount = " KNOWN, 0},
+        {"UPDATE events SET (day, amount) = ('x', " KNOWN ")", 0},
         {"UPDATE events SET (day, amount) = (SELECT country, id " ITS_USER ") WHERE " KNOWN, ROWS},
-        {"UPDATE events SET (amount) = (" KNOWN ") WHERE amount > 5", ROW_BY_ROW},
+        {"UPDATE events SET (amount) = (" KNOWN ") WHERE amount > 5", 0},
         {"UPDATE events SET amount = 0 FROM users WHERE id = user_id AND day IN (SELECT day FROM"
          " imports)",
          ROWS},

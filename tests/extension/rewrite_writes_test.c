@@ -132,15 +132,40 @@ TEST(a_correlated_subquery_is_run_afresh) {
                       run_for_each_row, TOTALS});
 }
 
-TEST(a_correlated_subquery_sees_what_triggers_write) {
-    make_tables();
-    clear_scene();
-    rewrite_always();
-    run("CREATE INDEX by_address ON known(address); ALTER TABLE ids ADD is_next_new;"
+/* SQLite works out each row's new values after it has written the row before. */
+TEST(an_update_sets_values_from_what_it_has_written) {
+    static const char *const values[] = {
+        "EXISTS (" NEXT_IS_NEW ")",
+        "EXISTS (SELECT 1 FROM known k WHERE k.address = ids.address)",
+        "address IN (SELECT address FROM known)",
+        "address IN (SELECT address FROM known WHERE +address > '')",
+        "(SELECT count(*) FROM ids b WHERE b.id < ids.id AND +b.seen IN (SELECT id - 1 FROM "
+        "incoming))",
+        "EXISTS (SELECT 1 FROM ids b WHERE b.seen = ids.id - 2) * id",
+        "(id - 2 IN (SELECT seen FROM ids)) * id",
+        "(id - 2 NOT IN (SELECT seen FROM ids WHERE seen)) * id",
+    };
+    static const char *const settings[] = {
+        "",
+        "CREATE INDEX by_seen ON ids(seen)",
         "CREATE TRIGGER learn AFTER UPDATE ON ids BEGIN "
-        "INSERT INTO known SELECT address FROM incoming WHERE id = new.id + 3; END");
-    check("UPDATE ids SET is_next_new = EXISTS (" NEXT_IS_NEW ") WHERE id < 99",
-          "SELECT * FROM ids");
+        "INSERT INTO known VALUES ('a' || (new.id + 3)); END",
+    };
+    EACH (setting, settings) {
+        make_tables();
+        clear_scene();
+        run("CREATE INDEX by_address ON known(address); ALTER TABLE ids ADD seen INT;"
+            "ALTER TABLE ids ADD address TEXT; UPDATE ids SET address = 'a' || (id + 1); "
+            "%s;" ALWAYS,
+            *setting);
+        EACH (value, values) {
+            check(text("UPDATE ids SET seen = %s WHERE id < 99", *value), "SELECT * FROM ids");
+            check(text("UPDATE ids SET seen = id WHERE id < 5 OR %s", *value), "SELECT * FROM ids");
+        }
+        check("WITH n AS (SELECT * FROM incoming i WHERE " IS_NEW ") UPDATE ids AS t "
+              "SET seen = (SELECT count(*) FROM n WHERE n.id > t.id) WHERE id < 99",
+              "SELECT * FROM ids");
+    }
 }
 
 TEST(rows_go_on_under_any_memory_limit) {
@@ -254,7 +279,7 @@ TEST(a_statement_that_writes_what_it_reads) {
 }
 
 SUITE(CASE(a_loop_that_inserts_what_is_new), CASE(a_loop_that_changes_later_rows),
-      CASE(a_write_between_groups), CASE(a_correlated_subquery_sees_what_triggers_write),
+      CASE(a_write_between_groups), CASE(an_update_sets_values_from_what_it_has_written),
       CASE(a_correlated_subquery_is_run_afresh), CASE(rows_go_on_under_any_memory_limit),
       CASE(writes_that_are_not_counted),
       CASE(a_table_that_loses_its_name_is_not_mistaken_for_another),

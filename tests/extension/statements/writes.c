@@ -34,7 +34,7 @@ static trial change_rows(bool deletes) {
                      "3|nullif(n, 5)|1000}",
                      target.text);
     } else if (one_in(8)) {
-        start = text("UPDATE %s SET v = %s", target.text, membership(&target));
+        start = text("UPDATE %s SET %s = %s", target.text, vary("{v|a|b}"), membership(&target));
     } else {
         start =
             vary("UPDATE %s SET {v = n|a = b|a = b, b = a|(a, g) = (b, ?)|a = NULL}", target.text);
