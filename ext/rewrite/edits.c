@@ -115,6 +115,13 @@ bool may_share_common_table(const rewriter *w, const char *fragment_text) {
     return false;
 }
 
+bool may_copy_common_table(const rewriter *w, const common_table *t) {
+    for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
+        if (line_says(line, "MATERIALIZE *") && is_about(line, t->name))
+            return false;
+    return count_table_mentions(w->analysis.syntax.text, t->name) > 2;
+}
+
 /* Each call's first argument is the list that it adds to. */
 static const char *list_parameters(call *c, rewriter *w, const fragment_call *f, const char *null) {
     sqlite3_str *out = sqlite3_str_new(NULL);

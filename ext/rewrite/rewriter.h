@@ -157,6 +157,9 @@ fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const cha
 /* Whether a fragment might make a common table's rows afresh, after a write that the statement's
  * own copy of them would not show. */
 bool may_share_common_table(const rewriter *w, const char *fragment_text);
+
+/* Whether SQLite may compile its text in several places. */
+bool may_copy_common_table(const rewriter *w, const common_table *t);
 #define SHARES_COMMON_TABLE "SQLite may keep a copy of its common table for other parts too"
 
 /* ---- What SQLite would do: program.c ---- */

@@ -87,6 +87,21 @@ static bool holds_rows(const query *q, const arm *of, void *unused) {
     return of->group_by || (of->from && of->from->next);
 }
 
+/* Copies of one IN may share their inner side, and the later one then misses a write. */
+static bool has_copied_table(const query *q, const arm *of, void *w) {
+    (void)of;
+    const common_table *t = q->common_tables;
+    while (t && !may_copy_common_table(w, t))
+        t = t->next;
+    return t;
+}
+
+static bool keeps_common_tables(rewriter *w, const query *q, site within) {
+    return sets_from_subquery(w) ||
+           ((within.is_interleaved || within.is_run_again) &&
+            (has_copied_table(q, NULL, w) || any_arm(q, has_copied_table, w)));
+}
+
 static void walk_query(call *c, rewriter *w, const query *q, site within) {
     if (may_show_changes(c, w, q))
         return;
@@ -99,8 +114,9 @@ static void walk_query(call *c, rewriter *w, const query *q, site within) {
         anywhere.is_held |= any_arm(q, holds_rows, NULL) || any_arm(reader, holds_rows, NULL);
         anywhere.is_run_again |= within.is_interleaved;
     }
-    for (const common_table *t = sets_from_subquery(w) ? NULL : q->common_tables; t; t = t->next)
-        walk_query(c, w, t->query, anywhere);
+    if (q->common_tables && !keeps_common_tables(w, q, within))
+        for (const common_table *t = q->common_tables; t; t = t->next)
+            walk_query(c, w, t->query, anywhere);
     within.query = q;
     for (within.arm = q->arms; within.arm; within.arm = within.arm->next)
         walk_arm(c, w, within);

@@ -78,6 +78,9 @@ TEST(a_loop_that_inserts_what_is_new) {
         {"SELECT address FROM incoming i WHERE " IS_NEW " ORDER BY id DESC"},
         {"SELECT address FROM incoming i WHERE " IS_NEW " ORDER BY address", ROWS},
         {"SELECT address FROM incoming EXCEPT SELECT address FROM known"},
+        {"WITH q AS NOT MATERIALIZED (SELECT address FROM incoming WHERE address NOT IN (SELECT "
+         "+address FROM known)) "
+         "SELECT * FROM q UNION ALL SELECT * FROM q"},
     };
     static const char *const settings[] = {"", "BEGIN; CREATE INDEX by_address ON known(address)"};
     react_sql = "INSERT INTO known VALUES (?1)";
