@@ -37,14 +37,16 @@ static const plan_line *only_loop_over(query_plan plan, token name) {
     return found;
 }
 
+static query_plan plan_of_item(call *c, analysis *a, const block *b) {
+    return plan_of(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->outer.from));
+}
+
 /* A view is listed by the name of the table under it, which may be another item's name too. */
 static bool is_loop_of_block(call *c, rewriter *w, const block *b, query_plan plan,
                              const plan_line *loop) {
     if (is_schema_table(c, b->at.query, b->item))
         return loop == only_loop_over(plan, qualifier_of(b->item));
-    analysis *a = &w->analysis;
-    query_plan alone =
-        plan_of(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->outer.from));
+    query_plan alone = plan_of_item(c, &w->analysis, b);
     return alone.count && loop == only_loop_over(plan, table_of_line(alone.lines));
 }
 
@@ -173,9 +175,7 @@ static bool is_correlated(query_plan plan, const plan_line *line) {
 bool may_be_read_after_write(call *c, rewriter *w, const block *b) {
     if (!b->at.is_run_again)
         return false;
-    analysis *a = &w->analysis;
-    query_plan alone =
-        plan_of(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->outer.from));
+    query_plan alone = plan_of_item(c, &w->analysis, b);
     for (const plan_line *own = alone.lines; own < alone.lines + alone.count; own++)
         for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
             if (is_loop(own) && is_loop(line) && is_about(line, table_of_line(own)) &&
