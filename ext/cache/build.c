@@ -49,6 +49,8 @@ static void build_set(call *c, use *u, gm_device device) {
     if (!u->set) {
         add_estimate_to_error(c, m);
     } else if (report.reader) {
+        if (!is_stored(m) && report.version.holds != COMMITTED_ROWS)
+            use_watch_rollbacks(c, u);
         m->builds++;
         m->too_big_for_gpu = m->device != device;
         map_report(m, report.reader, (uint64_t)m->source_rows, gm_now_ms() - started, u->set->note);

@@ -35,7 +35,7 @@ typedef struct named_map {
     struct named_map *next;
     int references;
     int vtabs;                 /* that SQLite has for it now */
-    const sqlite3_vtab *table; /* the latest of them, only to be compared */
+    const sqlite3_vtab *table; /* the latest of them, only to be compared; NULL once it goes */
     char *schema, *name;
     definition definition;
     bool is_direct_only; /* as SQLite has been told; otherwise it is innocuous */

@@ -37,9 +37,9 @@ void drop_payloads(use *u) {
 }
 
 /* The application may write the source between two rows. SQLite does not say whether a running
- * statement sees that; here it sees INSERT, UPDATE and DELETE. */
+ * statement sees that; here it sees what use_changes counts. */
 uint32_t refresh_payloads(use *u) {
-    int64_t changes = sqlite3_total_changes64(u->named->connection->db);
+    int64_t changes = use_changes(u);
     if (changes != u->payloads.changes && u->payloads.columns && !u->isolated) {
         drop_payloads(u);
         u->payloads.expected = 0;
@@ -87,6 +87,8 @@ static void load_columns(call *c, use *u, const int *numbers, int count, uint64_
         for (int i = 0; i < count; i++)
             u->payloads.columns[numbers[i]] = (payload){.is_loaded = true, .rows = sets[i]};
         u->payloads.generation++;
+        if (report.version.holds != COMMITTED_ROWS)
+            use_watch_rollbacks(c, u);
         set_note(c, u, report.note);
     }
     sqlite3_free(fields);

@@ -55,26 +55,34 @@ const instruction *opening_of(const program *p, const instruction *before, int c
 }
 
 /* The last instruction goes back to the start, and is no loop. */
-static bool opens_in_loop(const program *p, const sqlite3_vtab *table) {
-    int opened = -1;
+static bool is_in_loop(const program *p, const sqlite3_vtab *table, const char *opcode) {
+    int found = -1;
     for (int i = 0; i < p->own_count - 1; i++) {
         const instruction *in = &p->each[i];
-        if (has_opcode(in, "VOpen") && is_on_table(in, table))
-            opened = i;
-        if (in->p2 <= opened && opcode_is(in->opcode, " Next Prev VNext SorterNext Goto "))
+        if (has_opcode(in, opcode) && is_on_table(opening_of(p, in + 1, in->p1), table))
+            found = i;
+        if (in->p2 <= found && opcode_is(in->opcode, " Next Prev VNext SorterNext Goto "))
             return true;
     }
     return false;
 }
 
-bool is_read_by_subquery(call *c, const sqlite3_vtab *table) {
-    bool is_read = false;
+static bool is_repeated(call *c, const sqlite3_vtab *table, const char *opcode) {
+    bool repeats = false;
     for (sqlite3_stmt *running = NULL; (running = next_busy_statement(c->db, running));) {
         program p = program_of(c, sqlite3_sql(running));
-        is_read |= opens_in_loop(&p, table);
+        repeats |= is_in_loop(&p, table, opcode);
         program_free(&p);
     }
-    return is_read;
+    return repeats;
+}
+
+bool is_read_by_subquery(call *c, const sqlite3_vtab *table) {
+    return is_repeated(c, table, "VOpen");
+}
+
+bool is_read_in_loop(call *c, const sqlite3_vtab *table) {
+    return is_repeated(c, table, "VFilter");
 }
 
 sqlite3_stmt *next_busy_statement(sqlite3 *db, sqlite3_stmt *after) {

@@ -38,6 +38,9 @@ const instruction *opening_of(const program *p, const instruction *before, int c
 /* Whether a running statement opens a virtual table inside a loop, as it does for a subquery. */
 bool is_read_by_subquery(call *c, const sqlite3_vtab *table);
 
+/* Whether one starts on its rows inside a loop: there, or as the inner side of a join. */
+bool is_read_in_loop(call *c, const sqlite3_vtab *table);
+
 /* The next statement that has begun and not ended, after this one or NULL. Ours are among them, as
  * they may be reading a view. */
 sqlite3_stmt *next_busy_statement(sqlite3 *db, sqlite3_stmt *after);

@@ -1,6 +1,9 @@
 /* Gives a statement its use of a named map. */
 #include "use.h"
 
+#include <math.h>
+
+#include "clock.h"
 #include "early_writes.h"
 #include "program.h"
 
@@ -21,6 +24,18 @@ static void check_is_in_time(call *c, const use *u) {
                                          .name = m->name,
                                          .table = m->table});
     sqlite3_free(own);
+}
+
+/* A source that can serve a later statement has nothing that changes with time. */
+static void check_clock(call *c, const use *u) {
+    const source *s = source_of(u);
+    const sqlite3_vtab *own = u->named->table;
+    if (s->reusable || has_pages(s->table) || !own)
+        return;
+    char *select = select_text(c, s->table, s->columns, s->column_count, NULL);
+    if (select && note_clock_reader(c, own, select))
+        check_one_now(c, own);
+    sqlite3_free(select);
 }
 
 static use *new_use(call *c, named_map *m, use_kind kind) {
@@ -53,6 +68,7 @@ static use *new_use(call *c, named_map *m, use_kind kind) {
     poll_retain(c->connection);
     if (fresh)
         map_forget_spelling(m);
+    check_clock(c, u);
     if (map_device(m) == ON_GPU && !gm_started(GM_GPU))
         gm_queue_on(&c->engine, GM_GPU);
     /* A binding that was lost may have been lost to DETACH, unless another use holds the file. */
@@ -77,15 +93,61 @@ use *use_take(call *c, named_map *m, use_kind kind) {
     return u;
 }
 
-/* A stored table's own writes are always followed, and a view is read once. */
+/* Whether SQLite would look a key up in the tables under a view, and not in a copy of its rows. */
+static bool view_is_searched_in_place(call *c, const use *u, bool in_subquery) {
+    enum { DETAIL = 3 };
+    const table *view = source_table(u);
+    char *outer = format(c, "\"%w\".sqlite_master AS o", view->schema);
+    char *match = format(c, "%s WHERE t.\"%w\" = +o.name COLLATE %s", view->from,
+                         source_of(u)->columns->name, collation_names[key_collation(u)]);
+    sqlite3_stmt *plan =
+        in_subquery
+            ? sql_prepare(c, "EXPLAIN QUERY PLAN SELECT (SELECT 1 FROM %s) FROM %s", match, outer)
+            : sql_prepare(c, "EXPLAIN QUERY PLAN SELECT 1 FROM %s CROSS JOIN %s", outer, match);
+    bool is_copied = false;
+    while (sql_row(c, plan)) {
+        const char *step = sql_text(c, plan, DETAIL);
+        is_copied |= !sqlite3_strglob("MATERIALIZE *", step) ||
+                     !sqlite3_strglob("SEARCH * USING AUTOMATIC *", step);
+    }
+    sqlite3_finalize(plan);
+    sqlite3_free(outer);
+    sqlite3_free(match);
+    return !is_copied;
+}
+
+static bool sqlite_sees_writes(call *c, use *u, const sqlite3_vtab *through) {
+    if (has_source_index(u))
+        return true;
+    if (u->in_sqlite == NOT_ASKED_YET) {
+        bool in_subquery = through && is_read_by_subquery(c, through);
+        bool sees =
+            has_pages(source_table(u)) ? in_subquery : view_is_searched_in_place(c, u, in_subquery);
+        u->in_sqlite = sees ? SEES_WRITES : SEES_A_COPY;
+    }
+    return u->in_sqlite == SEES_WRITES;
+}
+
+/* A stored table's own writes are always followed. */
 void use_follow_new_writes(call *c, use *u, const sqlite3_vtab *through) {
-    if (u->isolated || is_stored(u->named) || !has_pages(source_table(u)) ||
-        next_running_writer(c->db, NULL))
+    enum { FEW_LOOKUPS = 16, ROWS_READ_PER_LOOKUP = 128 };
+    if (u->isolated || is_stored(u->named) || next_running_writer(c->db, NULL) ||
+        !sqlite_sees_writes(c, u, through))
         return;
-    if (through && !has_source_index(u) && u->place == NOT_ASKED_YET)
-        u->place = is_read_by_subquery(c, through) ? IN_A_SUBQUERY : NOT_IN_A_SUBQUERY;
-    if (has_source_index(u) || u->place == IN_A_SUBQUERY)
-        map_set_release(&u->set);
+    map_set_release(&u->set);
+    const source *s = source_of(u);
+    /* SQL would not convert the keys, nor show which of them are computed numbers. */
+    if (s->table->kind == VIEW && !s->columns->masked &&
+        key_of_map(u->named)->affinity == s->columns->affinity)
+        u->view_lookups =
+            FEW_LOOKUPS + (uint64_t)fmax(u->named->source_rows, 0) / ROWS_READ_PER_LOOKUP;
+}
+
+bool prefers_view(use *u) {
+    if (!u->view_lookups)
+        return false;
+    u->view_lookups--;
+    return gm_prefers("SQL for a view after a write", true);
 }
 
 void use_release(use *u) {
@@ -98,6 +160,7 @@ void use_release(use *u) {
         link = &(*link)->next;
     *link = u->next;
     poll_release(m->connection);
+    rollback_watch_close(&u->watch);
     drop_payloads(u);
     sqlite3_free(u->payloads.note);
     sqlite3_free(u->checked_columns);

@@ -4,12 +4,13 @@
 #define GPUMAP_USE_H
 
 #include "named_map.h"
+#include "storage/write_watch.h"
 
 /* How the payloads of a rowid table are being read. See payload.c. */
 typedef struct payloads {
     struct payload *columns; /* one for each of the table's; made when first needed */
     uint64_t expected;       /* rows whose payloads are likely to be asked for */
-    int64_t changes;         /* sqlite3_total_changes64 when one was last read */
+    int64_t changes;         /* use_changes, when one was last read */
     uint32_t generation;     /* moves whenever a column is loaded or dropped */
     bool only_by_sql;        /* the source's pages have been found unreadable */
     char *note;              /* why they are slow */
@@ -27,13 +28,18 @@ typedef struct use {
     bool keeps_payloads; /* as another part of that statement may want them after a write */
     uint64_t statement;  /* the running_statement that may take this use again; 0 if none may */
     bool asked_source_index;
-    enum { NOT_ASKED_YET, IN_A_SUBQUERY, NOT_IN_A_SUBQUERY } place; /* of its lookups */
+    enum { NOT_ASKED_YET, SEES_WRITES, SEES_A_COPY } in_sqlite; /* a lookup in its place */
     bool avoids_gpu; /* which has failed this statement once */
 
     unsigned data_version; /* these two are as they were when it was taken */
     int64_t changes;
-    int64_t followed_changes; /* the second, at the last use_follow_writes */
-    uint64_t writes;          /* the named map's, when the set was last checked against them */
+    uint64_t writes; /* the named map's, when the set was last checked against them */
+
+    /* What the application does between two rows. */
+    rollback_watch watch;
+    int64_t rollbacks;
+    int64_t followed_changes; /* use_changes, at the last use_follow_writes */
+    uint64_t view_lookups;    /* that may still go to a view by SQL, after a write */
 
     bool *checked_columns; /* by check_computed_column; made when first needed */
     payloads payloads;
@@ -79,18 +85,39 @@ static inline bool has_computed_numbers(const use *u) {
 
 void drop_payloads(use *u);
 
+/* To be called on keeping any rows that may not have been committed. It slows later lookups. */
+static inline void use_watch_rollbacks(call *c, use *u) {
+    rollback_watch_start(c, &u->watch, source_table(u)->schema);
+}
+
+/* A count that grows with each write by the connection, and each rollback that has been noticed. */
+static inline int64_t use_changes(const use *u) {
+    return sqlite3_total_changes64(u->named->connection->db) + u->rollbacks;
+}
+
+/* The same, after looking for a rollback. */
+static inline int64_t use_look_for_changes(call *c, use *u) {
+    if (u->watch.is_on)
+        u->rollbacks += saw_rollback(c, &u->watch);
+    return use_changes(u);
+}
+
 void use_follow_new_writes(call *c, use *u, const sqlite3_vtab *through);
 
 /* Lets a lookup see what the application has written since the statement's last one, wherever
  * SQLite's would: through an index of the source, or in a subquery, which it runs again. Otherwise
- * it would search an automatic index, which is not kept up to date. `changes` is
- * sqlite3_total_changes64, and `through` is NULL for a function's lookup. */
-static inline void use_follow_writes(call *c, use *u, int64_t changes,
-                                     const sqlite3_vtab *through) {
+ * it would search an automatic index, which is not kept up to date. `through` is NULL for a
+ * function's lookup. It returns use_changes. */
+static inline int64_t use_follow_writes(call *c, use *u, const sqlite3_vtab *through) {
+    int64_t changes = use_look_for_changes(c, u);
     if (changes != u->followed_changes)
         use_follow_new_writes(c, u, through);
-    u->followed_changes = changes;
+    return u->followed_changes = changes;
 }
+
+/* Whether a key is best looked up in a view by SQL, as the last write has cost it its map. If so,
+ * the lookup is counted. */
+bool prefers_view(use *u);
 
 /* Lets go of what a stored table's own writes have overtaken. */
 static inline void use_refresh(use *u) {

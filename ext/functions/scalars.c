@@ -162,9 +162,9 @@ void reduce_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
 static bool contains(call *c, use *u, sqlite3_value *value) {
     gm_conversion conversion = probe_conversion(key_of_map(u->named)->affinity, AFFINITY_NONE);
     gm_value key = convert(c, &u->converter, value_from(c, value), conversion);
-    use_follow_writes(c, u, sqlite3_total_changes64(c->db), NULL);
+    use_follow_writes(c, u, NULL);
     const gm_map *map = ready_host_map(u, AS_STORED);
-    if (!map && prefers_source_index(c, u, 1, true))
+    if (!map && (prefers_view(u) || prefers_source_index(c, u, 1, true)))
         return source_find(c, u, key, false, NULL);
     if (!map && !(map = use_map(c, u, (demand){.on_host = true})))
         return false;

@@ -26,11 +26,15 @@ static const handle *handle_to_watch(sqlite3 *db, const char *schema) {
     return lock == SQLITE_LOCK_SHARED ? handle_of(db, schema) : NULL;
 }
 
+static unsigned count_of(sqlite3 *db, int status) {
+    int count = 0, highest;
+    sqlite3_db_status(db, status, &count, &highest, 0);
+    return (unsigned)count;
+}
+
 static int pages_fetched(sqlite3 *db) {
-    int hits = 0, misses = 0, highest;
-    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_HIT, &hits, &highest, 0);
-    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_MISS, &misses, &highest, 0);
-    return (int)((unsigned)hits + (unsigned)misses);
+    return (int)(count_of(db, SQLITE_DBSTATUS_CACHE_HIT) +
+                 count_of(db, SQLITE_DBSTATUS_CACHE_MISS));
 }
 
 static void list_schemas(call *c, write_watch *w) {
@@ -54,13 +58,18 @@ static bool has_writable_blob(sqlite3 *db) {
     return s;
 }
 
+/* NULL if the schema is empty. */
+static sqlite3_blob *cursor_on(call *c, const char *schema) {
+    sqlite3_blob *cursor = NULL;
+    int64_t row = sql_integer(c, "SELECT rowid FROM \"%w\".sqlite_master", schema);
+    if (row)
+        sqlite3_blob_open(c->db, schema, "sqlite_master", "name", row, 0, &cursor);
+    return cursor;
+}
+
 static void open_cursor(call *c, write_watch *w) {
-    for (int i = 0; i < w->schema_count && !w->cursor && ok(c); i++) {
-        const char *schema = w->schemas[i].name;
-        int64_t row = sql_integer(c, "SELECT rowid FROM \"%w\".sqlite_master", schema);
-        if (row)
-            sqlite3_blob_open(c->db, schema, "sqlite_master", "name", row, 0, &w->cursor);
-    }
+    for (int i = 0; i < w->schema_count && !w->cursor; i++)
+        w->cursor = cursor_on(c, w->schemas[i].name);
     w->is_blind = !w->cursor || has_writable_blob(c->db);
 }
 
@@ -85,19 +94,40 @@ void watch_close(write_watch *w) {
     *w = (write_watch){0};
 }
 
-static bool cursor_has_moved(call *c, write_watch *w) {
+/* Makes the cursor fetch its page, if it has lost it. False if it cannot be used. */
+static bool touch(call *c, sqlite3_blob *cursor) {
     char byte;
-    int code = sqlite3_blob_read(w->cursor, &byte, 0, 0);
-    if (code != SQLITE_OK && sqlite3_extended_errcode(w->db) == SQLITE_ABORT_ROLLBACK)
+    int code = sqlite3_blob_read(cursor, &byte, 0, 0);
+    if (code != SQLITE_OK && sqlite3_extended_errcode(c->db) == SQLITE_ABORT_ROLLBACK)
         fail_as_sqlite_did(c);
-    return code != SQLITE_OK || w->fetches != pages_fetched(w->db);
+    return code == SQLITE_OK;
 }
 
 bool watch_saw_write(call *c, write_watch *w) {
-    return (w->cursor && cursor_has_moved(c, w)) || w->is_blind ||
-           w->changes != sqlite3_total_changes64(w->db) || w->counts != sum_of_counts(w);
+    return (w->cursor && (!touch(c, w->cursor) || w->fetches != pages_fetched(w->db))) ||
+           w->is_blind || w->changes != sqlite3_total_changes64(w->db) ||
+           w->counts != sum_of_counts(w);
 }
 
 void watch_ignore_reads(write_watch *w) {
     w->fetches = w->cursor ? pages_fetched(w->db) : 0;
+}
+
+/* Nothing can roll back between the rows that a writing statement reads. */
+void rollback_watch_start(call *c, rollback_watch *w, const char *schema) {
+    if (w->is_on || sqlite3_txn_state(c->db, NULL) != SQLITE_TXN_WRITE ||
+        next_running_writer(c->db, NULL))
+        return;
+    *w = (rollback_watch){.is_on = true, .cursor = cursor_on(c, schema)};
+}
+
+/* The cursor starts again from page 1, which is always in the cache. */
+bool saw_rollback(call *c, rollback_watch *w) {
+    unsigned hits = count_of(c->db, SQLITE_DBSTATUS_CACHE_HIT);
+    return !w->cursor || !touch(c, w->cursor) || hits != count_of(c->db, SQLITE_DBSTATUS_CACHE_HIT);
+}
+
+void rollback_watch_close(rollback_watch *w) {
+    sqlite3_blob_close(w->cursor);
+    *w = (rollback_watch){0};
 }

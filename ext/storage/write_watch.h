@@ -45,4 +45,18 @@ bool watch_saw_write(call *c, write_watch *w);
 /* Says that the pages fetched since it was last asked were only read, by gpumap. */
 void watch_ignore_reads(write_watch *w);
 
+/* Notices only rollbacks, whole or to a savepoint, and takes no read for one. It is zeroed at
+ * first, and held tables must keep the schema's transaction open. */
+typedef struct rollback_watch {
+    bool is_on;           /* there may be writes to undo */
+    sqlite3_blob *cursor; /* NULL if one could not be had */
+} rollback_watch;
+
+/* It stays off if nothing could be rolled back. */
+void rollback_watch_start(call *c, rollback_watch *w, const char *schema);
+
+/* Whether there may have been one since it was last asked. It is on. */
+bool saw_rollback(call *c, rollback_watch *w);
+void rollback_watch_close(rollback_watch *w);
+
 #endif

@@ -177,6 +177,7 @@ static void fill_join_index(call *c, cursor *cur) {
         join_index_add(c, j->rows, rowid_of(c, cur), value_of, cur);
     forget_rows(cur);
     j->too_large = !join_index_finish(c, &j->rows);
+    use_watch_rollbacks(c, cur->use);
 }
 
 /* Moves to the first row that may have a payload. False means that all must be scanned, as they are
@@ -185,7 +186,7 @@ static bool seek_payload(call *c, cursor *cur, int bits, int column_number, sqli
     use *u = cur->use;
     const named_map *m = u->named;
     payload_join *j = &cur->joined;
-    uint64_t writes = u->isolated ? 0 : m->writes + sqlite3_total_changes64(c->db);
+    uint64_t writes = u->isolated ? 0 : m->writes + use_changes(u);
     if (j->access_bits != bits || j->column_number != column_number || j->writes != writes) {
         join_index_free(j->rows);
         *j = (payload_join){.access_bits = bits, .column_number = column_number, .writes = writes};
@@ -216,7 +217,7 @@ static int end_cursor_call(call *c, cursor *cur) {
 static bool take_use(call *c, cursor *cur, access kind) {
     use *u = cur->use = cur->use ? cur->use : use_take(c, vtab_of(cur)->named, FOR_TABLE);
     if (u)
-        use_follow_writes(c, u, cur->changes, cur->base.pVtab);
+        cur->changes = use_follow_writes(c, u, cur->base.pVtab);
     if (u && u->isolated &&
         (u->set || use_map(c, u, (demand){.on_host = kind == BY_KEY || kind == BY_ROWID})))
         isolate_payloads(c, u, cur->used);
@@ -247,7 +248,6 @@ int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int ar
     cur->used = (uint64_t)bits >> USED_SHIFT;
     if (cur->used >> (USED_BITS - 1))
         cur->used |= UINT64_MAX << USED_BITS;
-    cur->changes = sqlite3_total_changes64(c->db);
     if (!take_use(c, cur, kind))
         return end_cursor_call(c, cur);
     if (kind == BY_PAYLOAD) {
@@ -270,6 +270,10 @@ int cursor_filter(sqlite3_vtab_cursor *base, int bits, const char *words, int ar
         check_if_computed(c, cur->use, 0);
     if (ok(c))
         advance(c, cur);
+    /* Any other table's set has been watched since it was built. */
+    if ((cur->next != cur->end || (cur->copied && cur->copied->walked_map)) &&
+        (!cur->set || is_stored(t->named)))
+        use_watch_rollbacks(c, cur->use);
     return end_cursor_call(c, cur);
 }
 
@@ -293,11 +297,16 @@ static void advance_after_write(call *c, cursor *cur) {
            source_table(cur->use)->kind == ROWID_TABLE && row_is_gone(c, cur));
 }
 
+/* SQL's rows are never stale, and a key that does not repeat has no more. */
+static bool may_have_stale_rows(const cursor *cur) {
+    return !cur->statement && (!cur->map || cur->map->repeats);
+}
+
 int cursor_next(sqlite3_vtab_cursor *base) {
     cursor *cur = (cursor *)base;
     call frame, *c = call_begin(&frame, vtab_of(cur)->connection);
-    if (!cur->statement && sqlite3_total_changes64(c->db) != cur->changes && !cur->use->isolated &&
-        !next_running_writer(c->db, NULL))
+    if (may_have_stale_rows(cur) && use_look_for_changes(c, cur->use) != cur->changes &&
+        !cur->use->isolated && !next_running_writer(c->db, NULL))
         advance_after_write(c, cur);
     else
         advance(c, cur);
@@ -325,6 +334,8 @@ int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int colum
 int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {
     cursor *cur = (cursor *)base;
     call frame, *c = call_begin(&frame, vtab_of(cur)->connection);
-    *rowid = rowid_of(c, cur);
+    if (source_table(cur->use)->kind == VIEW && cur->use->in_sqlite == SEES_WRITES)
+        fail(c, "a view's rows have no rowids after a write between two rows of the statement");
+    *rowid = ok(c) ? rowid_of(c, cur) : 0;
     return end_cursor_call(c, cur);
 }

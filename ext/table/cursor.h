@@ -34,7 +34,7 @@ typedef struct cursor {
     use *use;
     uint64_t used; /* columns */
     bool at_end;
-    int64_t changes; /* sqlite3_total_changes64, when its rows were found */
+    int64_t changes; /* use_changes, when its rows were found */
     number_search search;
 
     /* Rows come from a statement on the source, */

@@ -1,4 +1,5 @@
 /* The gpumap table's life: creating, connecting, transactions, renaming and dropping. */
+#include "cache/clock.h"
 #include "cursor.h"
 #include "query/names.h"
 
@@ -102,6 +103,9 @@ static int connect(sqlite3 *db, void *owner, int argc, const char *const *argv, 
 
 static int disconnect(sqlite3_vtab *base) {
     vtab *t = (vtab *)base;
+    forget_clock_reader(base);
+    if (t->named->table == base)
+        t->named->table = NULL;
     stored_finalize(t);
     map_disconnect(t->named);
     sqlite3_free(t->spare);

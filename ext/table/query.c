@@ -1,6 +1,7 @@
 /* A gpumap_query table's life: checking its SELECT, connecting, planning and dropping. */
 #include "query.h"
 
+#include "cache/clock.h"
 #include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
 #include "query/token.h"
@@ -129,6 +130,8 @@ static query_shape *describe(call *c, query_table *t, const char *select) {
     } else if (sqlite3_bind_parameter_count(plain)) {
         fail(c, "parameters are not allowed in gpumap_query; use gpumap_rewrite");
     }
+    /* Another's SELECT may read this one, and must know before either has run. */
+    note_clock_reader(c, &t->base, select);
     query_shape *shape = shape_observe(c, select);
     if (shape && !shape_write_declaration(c, shape, plain)) {
         shape_release(shape);
@@ -160,6 +163,7 @@ static query_shape *describe_again(call *c, query_table *t, const char *select) 
 
 static int disconnect(sqlite3_vtab *base) {
     query_table *t = (query_table *)base;
+    forget_clock_reader(base);
     shape_release(t->shape);
     sqlite3_free(t->name);
     sqlite3_free(t->base.zErrMsg);

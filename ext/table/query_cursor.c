@@ -8,11 +8,12 @@
  */
 #include "query.h"
 
+#include "cache/clock.h"
 #include "cache/computed_column.h"
 #include "cache/early_writes.h"
 #include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
-#include "query/token.h"
+#include "cache/program.h"
 #include "rewrite/rewrite.h"
 
 /* Each attempt after the first needs another change to the schema. */
@@ -20,7 +21,7 @@ enum { MAX_ATTEMPTS = 10 };
 
 /* What a cursor has learnt in its statement. */
 typedef struct query_work {
-    bool has_run, has_copy;
+    bool has_run, has_copy, reads_clock;
     bool too_large;        /* for a copy, or for an index on it */
     int64_t changes;       /* sqlite3_total_changes64, when the SELECT last ran */
     gm_rowset cells;       /* the copy, row after row */
@@ -164,27 +165,22 @@ static void free_work(query_work *w, int width) {
 
 /* ---- Where it would differ from a view ---- */
 
-static bool reads_the_clock(const char *sql) {
-    for (token t; (t = next_token(&sql)).kind != TOKEN_END;)
-        if ((t.kind == TOKEN_QUOTED && *t.text == '\'' && token_names(t, "now")) ||
-            token_is(t, "CURRENT_TIMESTAMP") || token_is(t, "CURRENT_DATE") ||
-            token_is(t, "CURRENT_TIME"))
-            return true;
-    return false;
-}
-
-/* The SELECT is a statement of its own, and so has its own 'now'. A write could then store one time
- * and pick its rows by another. */
 static void check_writers(call *c, const query_table *t) {
     char *from = format(c, "(%s)", t->shape->select);
     check_no_early_write(
         c,
         (first_read){.from = from, .name = t->name, .table = &t->base, .is_for_one_cursor = true});
     sqlite3_free(from);
-    for (sqlite3_stmt *s = NULL; (s = next_running_writer(c->db, s));)
-        if (reads_the_clock(t->shape->select) && reads_the_clock(sqlite3_sql(s)))
-            fail(c, "its 'now' would differ from that of the statement that writes; make the time "
-                    "one of its columns");
+}
+
+/* Whether the SELECT reads the clock and is wanted again, so that a copy must keep its one time. */
+static bool check_clock(call *c, query_cursor *cur) {
+    const query_table *t = table_of(cur);
+    query_work *w = &cur->work;
+    if (w->has_run)
+        return w->reads_clock && !w->has_copy && fail_for_second_now(c);
+    w->reads_clock = note_clock_reader(c, &t->base, t->shape->select);
+    return w->reads_clock && check_one_now(c, &t->base) && is_read_in_loop(c, &t->base);
 }
 
 /* Once for each statement, when a computed column is found to hold a number. */
@@ -248,13 +244,13 @@ int query_filter(sqlite3_vtab_cursor *base, int sought, const char *words, int a
     bool needs_copy = !w->has_copy && next_running_writer(c->db, NULL);
     cur->search =
         sought ? check_sought(c, &t->base, words, value_from(c, argv[0])) : (number_search){0};
-    if (needs_copy && !t->is_stepping)
-        check_writers(c, t);
     if (t->is_stepping)
         fail(c, "circular use: its SELECT reads the table itself");
-    else if (ok(c) &&
-             (needs_copy || (!w->has_copy && !w->too_large &&
-                             gm_prefers("a copy of a query's rows", sought || w->has_run))))
+    else if (needs_copy)
+        check_writers(c, t);
+    needs_copy |= ok(c) && check_clock(c, cur);
+    if (ok(c) && (needs_copy || (!w->has_copy && !w->too_large &&
+                                 gm_prefers("a copy of a query's rows", sought || w->has_run))))
         take_copy(c, cur, needs_copy);
     if (ok(c) && w->has_copy) {
         if (sought && (cur->matches = index_on(c, cur, sought - 1)))

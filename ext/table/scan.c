@@ -71,7 +71,7 @@ static void scan_in_source_order(call *c, cursor *cur, int order) {
 
 void change_to_sort(call *c, cursor *cur) {
     use *u = cur->use;
-    if (sqlite3_total_changes64(c->db) != u->changes || u->writes != u->named->writes ||
+    if (use_look_for_changes(c, u) != u->changes || u->writes != u->named->writes ||
         !set_is_current(c, u))
         return;
     walk_map(c, cur, cur->order_wanted);

@@ -151,6 +151,18 @@ static void find_in_map(cursor *cur, const gm_map *map, variant v, gm_value key)
         cur->key = key;
 }
 
+static void find_in_view(call *c, cursor *cur, gm_value key) {
+    const use *u = cur->use;
+    char *where = format(c, " WHERE t.\"%w\" = ?1 COLLATE %s", source_of(u)->columns->name,
+                         collation_names[key_collation(u)]);
+    cur->statement = select_source(c, u, cur->used | 1, where);
+    /* The key must outlast the call. */
+    host_rows *rows = cursor_host_rows(c, cur);
+    if (rows && add_row(c, &rows->found, key, 0))
+        bind_value(c, cur->statement, 1, gm_column_value(&rows->found.column, 0));
+    sqlite3_free(where);
+}
+
 bool search_key(call *c, cursor *cur, sqlite3_value *argument, const char *words,
                 bool other_collation) {
     gm_value key = key_from(c, cur, argument);
@@ -165,6 +177,8 @@ bool search_key(call *c, cursor *cur, sqlite3_value *argument, const char *words
         want(c, cur, wanted, key);
         find_wanted(c, cur, wanted, true);
         free_wanted(wanted);
+    } else if (!map && v == AS_STORED && prefers_view(cur->use)) {
+        find_in_view(c, cur, key);
     } else if (!map && goes_to_source(c, cur, 1, true)) {
         find_in_source(c, cur, key, v);
         list_found(c, cur);

@@ -108,15 +108,6 @@ TEST(returning_on_a_stored_table) {
     gives("1", "PRAGMA count_changes = ON; INSERT OR IGNORE INTO s VALUES (5, 3)");
 }
 
-TEST(a_write_has_one_now) {
-    run("CREATE TABLE log(at); CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT "
-        "julianday('now') AS at)");
-    static const char *const clocks[] = {"CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME"};
-    EACH (clock, clocks)
-        refuses("'now'", "INSERT INTO log SELECT %s FROM \"q\"", *clock);
-    gives("1", "INSERT INTO log SELECT at FROM q; SELECT count(*) FROM log");
-}
-
 /* The first column of each row, with the write run after it for that value, and then undone. */
 static const char *rows_while_writing(const char *query, const char *write) {
     sqlite3_str *out = sqlite3_str_new(NULL);
@@ -318,7 +309,7 @@ TEST(a_delete_between_the_rows_of_a_join_on_a_payload) {
 }
 
 SUITE(CASE(a_write_before_the_first_read_is_refused), CASE(other_writes_are_as_sqlites),
-      CASE(returning_on_a_stored_table), CASE(a_write_has_one_now), CASE(writes_between_two_rows),
+      CASE(returning_on_a_stored_table), CASE(writes_between_two_rows),
       CASE(a_write_once_the_map_gives_the_order),
       CASE(a_late_call_is_known_however_it_names_the_table),
       CASE(writes_that_only_look_dangerous_or_read_twice),
