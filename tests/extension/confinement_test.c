@@ -148,7 +148,21 @@ TEST(a_file_that_is_locked) {
     assert_int_equal(sqlite3_close(locker), SQLITE_OK);
 }
 
-SUITE(CASE(every_function_that_takes_a_name), CASE(every_way_to_stored_sql),
-      CASE(functions_that_no_schema_may_use),
+TEST(views_with_odd_names_are_followed) {
+    static const char *const names[] = {"v2", "\"a\"\"b\"", "\"\""};
+    make_files();
+    EACH (name, names) {
+        run("CREATE VIEW %s AS SELECT gpumap_contains('secret_map', 7)", context = *name);
+        refuses("secret_map", "SELECT * FROM %s", *name);
+        run("DROP VIEW %s", *name);
+    }
+    gives("1", "CREATE VIEW v AS SELECT gpumap_contains('secret_map', 7);"
+               "SELECT gpumap_contains('secret_map', 7) AS v2");
+    refuses("secret_map", "CREATE VIEW quoted AS SELECT gpumap_contains([name], 7) FROM (SELECT "
+                          "'secret_map' AS name); SELECT * FROM quoted");
+}
+
+SUITE(CASE(views_with_odd_names_are_followed), CASE(every_function_that_takes_a_name),
+      CASE(every_way_to_stored_sql), CASE(functions_that_no_schema_may_use),
       CASE(a_files_own_calls_do_not_hold_back_the_applications),
       CASE(another_file_under_the_same_name), CASE(a_file_that_is_locked))

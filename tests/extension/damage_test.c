@@ -177,6 +177,18 @@ static const char *damage_in_one_way(uint8_t *file, int way) {
         memset(cell_in(root, 0) + 4, 0x80,
                file + PAGE * ((root - file) / PAGE + 1) - cell_in(root, 0) - 4);
         return "a key that runs off the page";
+    case 21:
+        cell_in(root, 0)[3] = (uint8_t)((root - file) / PAGE + 1);
+        return "the root as its own first child";
+    case 22:
+        cell_in(root, 0)[3] = 1;
+        return "the schema as a leaf";
+    case 23:
+        cell_in(root, 0)[2] = 0x7F;
+        return "a leaf beyond the file";
+    case 24:
+        memcpy(pointer_to(leaf, leaf[4] - 1), (uint8_t[]){1, 0xFF}, 2);
+        return "a last cell at the end of the page";
     default:
         return NULL;
     }
