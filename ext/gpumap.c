@@ -17,6 +17,15 @@ static void version_function(sqlite3_context *context, int argc, sqlite3_value *
     sqlite3_result_text(context, GPUMAP_VERSION, -1, SQLITE_STATIC);
 }
 
+#define FAILED_CALL "gpumap failed call" /* the type of a pointer */
+
+static void fail_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc;
+    call *failed = sqlite3_value_pointer(argv[0], FAILED_CALL);
+    if (failed)
+        call_end_function(failed, context);
+}
+
 static void config_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
     if (check_call_is_direct(c, "gpumap_config"))
@@ -52,6 +61,8 @@ static const struct {
     {"gpumap_member", -1, -1, SQLITE_DIRECTONLY, 0, member_function},
     {"gpumap_member_parameter", 2, 2, SQLITE_DIRECTONLY, 0, member_parameter_function},
     {"gpumap_check", -1, -1, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, check_function},
+    {"gpumap_check_names", 0, 0, SQLITE_DIRECTONLY, 0, check_function},
+    {"gpumap_fail", 1, 1, SQLITE_DIRECTONLY, 0, fail_function},
     {"gpumap_in_time", 1, 1, SQLITE_DIRECTONLY, 0, in_time_function},
     {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
 };
@@ -226,26 +237,41 @@ sqlite3_extension_init(sqlite3 *db, char **error, const sqlite3_api_routines *ap
     return sqlite3_gpumap_init(db, error, api);
 }
 
+/* Ends a call that has failed. Only a statement can give the connection its code and message. */
+static int end_in_connection(call *c) {
+    char *message = NULL;
+    sqlite3_stmt *failing = NULL;
+    c->is_transparent = true;
+    if (sqlite3_prepare_v2(c->db, "SELECT gpumap_fail(?)" SQL_MARK, -1, &failing, NULL) ==
+        SQLITE_OK) {
+        sqlite3_bind_pointer(failing, 1, c, FAILED_CALL, NULL);
+        sqlite3_step(failing);
+        sqlite3_finalize(failing);
+    }
+    int code = call_end(c, &message);
+    sqlite3_free(message);
+    return code != SQLITE_OK ? code : sqlite3_errcode(c->db);
+}
+
 /* Replaces a statement with its rewritten form, if it has one; or with NULL, if it returns an
  * error. */
 static int prepare_rewritten(connection *owner, sqlite3_stmt **statement) {
     call frame, *c = call_begin(&frame, owner);
     char *text = rewrite_text(c, sqlite3_sql(*statement), NULL), *error = NULL;
     sqlite3_stmt *rewritten = NULL;
-    int code = call_end(c, &error);
-    if (code != SQLITE_OK) {
-        sqlite3_finalize(*statement);
-        *statement = NULL;
-    } else if (text && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK) {
+    if (text && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_INTERRUPT)
+        fail_as_sqlite_did(c);
+    sqlite3_free(text);
+    if (rewritten || !ok(c)) {
         sqlite3_finalize(*statement);
         *statement = rewritten;
     }
+    if (!ok(c))
+        return end_in_connection(c);
     /* What was tried may have left an error in the connection, which a good prepare clears. */
     if (sqlite3_errcode(c->db) != SQLITE_OK)
         sqlite3_prepare_v2(c->db, "", 0, &rewritten, NULL);
-    sqlite3_free(text);
-    sqlite3_free(error);
-    return code;
+    return call_end(c, &error);
 }
 
 /* Until some connection has loaded gpumap, only the program's own link leads to SQLite. */

@@ -107,8 +107,11 @@ typedef struct row_lookup row_lookup;
  * longer than that would, and is used only until the connection writes. */
 int64_t row_lookup_id(int nth, const membership *m, bool copies_inner);
 
-/* It copies the text and the parameters, and plans nothing yet. The stamp_of_writes is from the
- * start of the statement. */
+/* A number that changes as the connection writes rows or changes a schema. */
+uint64_t row_lookup_stamp(call *c);
+
+/* It copies the text and the parameters, and plans nothing yet. The stamp is from the start of the
+ * statement. */
 row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value parameters,
                            uint64_t first_stamp);
 void row_lookup_free(row_lookup *l);

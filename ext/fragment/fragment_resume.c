@@ -84,6 +84,7 @@ void watch_for_writes(call *c, fragment_rows *r) {
         bytes += l->is_copied && l->map && l->map->device == GM_GPU ? gm_map_bytes(l->map) : 0;
     if (bytes && budget->limit && gm_atomic_load(&budget->used) + 2 * bytes > budget->limit)
         fail(c, "its maps would not fit within memory_limit, as they must after a write");
+    note_meanings(c, r->fragment->text, &r->resumption.meanings);
     watch_open(c, &r->resumption.watch);
 }
 
@@ -126,24 +127,6 @@ static sqlite3_stmt *prepare_rest(call *c, fragment_rows *r) {
                     all_outputs(c, r), keys, s->selection.from, m->order, places, tests, m->order));
 }
 
-/* SQLite's cursors would stay on their tables, but the SELECT must go by names. */
-static void check_names(call *c, const side *s) {
-    const table *t = s->source->base;
-    const from_item *item = s->selection.item;
-    if (t && item && token_names(item->name, t->name)) {
-        char *schema =
-            item->schema.kind == TOKEN_END ? find_schema(c, t->name) : format(c, "%s", t->schema);
-        schema_entry now = schema ? schema_find(c, schema, t->name) : (schema_entry){0};
-        if (ok(c) && (now.root != t->root || sqlite3_stricmp(schema, t->schema) != 0))
-            fail(c, "%s was renamed, or hidden by another table, while it was being read", t->name);
-        sqlite3_free(now.sql);
-        sqlite3_free(schema);
-    }
-    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
-        if (l->inner && !l->is_copied)
-            check_names(c, l->inner);
-}
-
 /* Starts the SELECT again from its present row, so that any copy that it makes is a fresh one. */
 static void restart_rest(call *c, fragment_rows *r) {
     resumption *m = &r->resumption;
@@ -164,7 +147,7 @@ static void restart_rest(call *c, fragment_rows *r) {
 void resume_rows(call *c, fragment_rows *r) {
     side *s = r->outer;
     watch_close(&r->resumption.watch);
-    check_names(c, s);
+    check_meanings(c, &r->resumption.meanings);
     sqlite3_stmt *rest = prepare_rest(c, r);
     for (int i = 0; rest && i < r->resumption.width; i++)
         bind_value(c, rest, i + 1, position_value(c, r, i));
@@ -198,6 +181,6 @@ bool next_resumed_row(call *c, fragment_rows *r) {
     while ((has_row = sql_row(c, r->by_sqlite)) && !passes_copied_sides(c, r))
         continue;
     if (sqlite3_stmt_status(r->by_sqlite, SQLITE_STMTSTATUS_REPREPARE, true))
-        check_names(c, r->outer);
+        check_meanings(c, &r->resumption.meanings);
     return has_row && ok(c);
 }

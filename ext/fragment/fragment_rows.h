@@ -2,6 +2,7 @@
 #ifndef GPUMAP_FRAGMENT_ROWS_H
 #define GPUMAP_FRAGMENT_ROWS_H
 
+#include "query/meanings.h"
 #include "side.h"
 #include "storage/write_watch.h"
 
@@ -19,8 +20,9 @@ typedef struct resumption {
     bool is_rowid;
     int least_rowid; /* once rows are grouped, the column that has each group's first */
     write_watch watch;
-    bool has_begun;  /* the rows now come from `by_sqlite`, */
-    int64_t changes; /* which was started at this sqlite3_total_changes64 */
+    meanings meanings; /* of the fragment's names, at the first row */
+    bool has_begun;    /* the rows now come from `by_sqlite`, */
+    int64_t changes;   /* which was started at this sqlite3_total_changes64 */
 } resumption;
 
 struct fragment_rows {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "gpu/core/tuple.h"
+#include "query/meanings.h"
 #include "side.h"
 #include "storage/write_watch.h"
 
@@ -46,6 +47,10 @@ static int64_t digest_keys(const membership *m) {
 
 int64_t row_lookup_id(int nth, const membership *m, bool copies_inner) {
     return digest_keys(m) << KEYS_SHIFT | nth << NTH_SHIFT | (copies_inner ? COPIES_INNER : 0);
+}
+
+uint64_t row_lookup_stamp(call *c) {
+    return gm_mix64(stamp_of_writes(c->db)) + stamp_of_schemas(c);
 }
 
 row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value parameters,
@@ -125,7 +130,7 @@ static bool is_due(const row_lookup *l) {
 static void advance(call *c, row_lookup *l, int key_count) {
     lookup *only = &l->lookup;
     /* SQLite may have made an automatic index at the first row, or a name may have changed. */
-    if (terms_of_fragment(l->text) == ONE_AT_A_TIME && l->first_stamp != stamp_of_writes(c->db)) {
+    if (terms_of_fragment(l->text) == ONE_AT_A_TIME && l->first_stamp != row_lookup_stamp(c)) {
         abandon(l);
         return;
     }

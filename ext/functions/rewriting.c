@@ -4,7 +4,6 @@
 #include "fragment/parameters.h"
 #include "functions.h"
 #include "rewrite/rewrite.h"
-#include "storage/write_watch.h"
 
 void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
@@ -62,7 +61,8 @@ enum { ID, FRAGMENT, PARAMETERS, FIRST_KEY }; /* gpumap_member's arguments */
 /* The lookups that a statement has begun. */
 typedef struct members {
     bool is_checked;      /* by gpumap_check, */
-    uint64_t first_stamp; /* when this was the stamp of the connection's writes */
+    uint64_t first_stamp; /* when this was the row_lookup_stamp, */
+    meanings names;       /* and these its names' meanings */
     struct member {
         int64_t id;
         row_lookup *lookup;
@@ -74,18 +74,24 @@ static void free_members(void *pointer) {
     members *all = pointer;
     for (uint64_t i = 0; i < all->count; i++)
         row_lookup_free(all->each[i].lookup);
+    meanings_free(&all->names);
     sqlite3_free(all->each);
     sqlite3_free(all);
 }
 
-/* SQLite may copy the call into each arm of a compound, and only the first comes before any row. */
+/* SQLite may copy the call into each arm of a compound, and only the first comes before any row.
+ * With no arguments it is gpumap_check_names, which comes just before a fragment that starts late.
+ */
 void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
     c->is_transparent = true;
     members *all = statement_data(c, context, AUXDATA_INDEX, sizeof *all, free_members);
-    if (all && !all->is_checked) {
-        all->is_checked = check_is_current(c, argc, argv);
-        all->first_stamp = stamp_of_writes(c->db);
+    if (all && !argc) {
+        check_meanings(c, &all->names);
+        sqlite3_result_int(context, true);
+    } else if (all && !all->is_checked) {
+        all->is_checked = check_is_current(c, argc, argv, &all->names);
+        all->first_stamp = row_lookup_stamp(c);
     }
     call_end_function(c, context);
 }
@@ -100,11 +106,10 @@ static row_lookup *find_member(const members *all, int64_t id) {
 static row_lookup *add_member(call *c, members *all, int64_t id, sqlite3_value **argv) {
     const char *text =
         check_call_is_direct(c, "gpumap_member") ? name_from(c, argv[FRAGMENT], "fragment") : NULL;
-    row_lookup *l =
-        text && grow(c, &all->each, all->count, sizeof *all->each)
-            ? row_lookup_new(c, id, text, value_from(c, argv[PARAMETERS]),
-                             all->is_checked ? all->first_stamp : stamp_of_writes(c->db))
-            : NULL;
+    row_lookup *l = text && grow(c, &all->each, all->count, sizeof *all->each)
+                        ? row_lookup_new(c, id, text, value_from(c, argv[PARAMETERS]),
+                                         all->is_checked ? all->first_stamp : row_lookup_stamp(c))
+                        : NULL;
     if (l)
         all->each[all->count++] = (struct member){.id = id, .lookup = l};
     return l;

@@ -150,3 +150,9 @@ const node *recognise_more(call *c, statement *s, const char *expression) {
     recogniser r = recogniser_of(s, expression ? expression : "");
     return recognise_expression(c, &r);
 }
+
+const from_item *table_after_in(call *c, statement *s, const node *in) {
+    const node *spelled = recognise_more(
+        c, s, statement_format(c, s, "(SELECT * FROM %.*s)", in->words.size, in->words.text));
+    return spelled && spelled->query && ok(c) ? spelled->query->arms->from : NULL;
+}

@@ -162,6 +162,9 @@ void *statement_allocate(call *c, statement *s, size_t bytes);
 char *statement_format(call *c, statement *s, const char *format, ...);
 const node *recognise_more(call *c, statement *s, const char *expression);
 
+/* The table of a NODE_IN_TABLE, as an item of a FROM; NULL after a failure. */
+const from_item *table_after_in(call *c, statement *s, const node *in);
+
 /* Whether a test holds for a node or any under it, short of those in subqueries. It takes NULL. */
 bool any_node(const node *n, bool (*test)(const node *n, void *context), void *context);
 bool has_kind(const node *n, node_kind kind);

@@ -36,8 +36,11 @@ static bool open_block(call *c, rewriter *w, block *b) {
 }
 
 static bool check_fragment(call *c, rewriter *w, const block *b, const char *text) {
-    if (!facts_of_program(c, w, text).is_repeatable)
+    program_facts facts = facts_of_program(c, w, text);
+    if (!facts.is_repeatable)
         return leave_alone(c, w, b->item->text, NOT_REPEATABLE);
+    if (may_split_clock(w, b->at, facts))
+        return leave_alone(c, w, b->item->text, SPLITS_CLOCK);
     if (may_share_common_table(w, text))
         return leave_alone(c, w, b->item->text, SHARES_COMMON_TABLE);
     if (may_be_read_after_write(c, w, b))

@@ -43,12 +43,12 @@ static bool shows_rowid_column(const block *b) {
 }
 
 /* A generated column's value may have a subtype, as JSON does, which a function's column would
- * lose. */
+ * lose. A view's may read the clock. */
 static bool has_computed_column(call *c, rewriter *w, const block *b) {
-    return is_schema_table(c, b->at.query, b->item) &&
-           facts_of_program(
-               c, w, stand_alone(c, &w->analysis, b->at.query, "SELECT * FROM %s", b->outer.from))
-               .has_calls;
+    program_facts facts = facts_of_program(
+        c, w, stand_alone(c, &w->analysis, b->at.query, "SELECT * FROM %s", b->outer.from));
+    return is_schema_table(c, b->at.query, b->item) ? facts.has_calls
+                                                    : may_split_clock(w, b->at, facts);
 }
 
 bool can_replace_table(call *c, rewriter *w, const block *b) {

@@ -95,10 +95,11 @@ void take_conditions(call *c, rewriter *w, block *b, condition_choice choice) {
             c, w,
             stand_alone(c, &w->analysis, b->outer.scope, "SELECT 1 FROM %s WHERE (%.*s) IS 0",
                         b->outer.from, n->text.size, n->text.text));
-        if (facts.is_repeatable && (choice != DEVICE_CONDITIONS || suits_device(n)))
+        if (facts.is_repeatable && !may_split_clock(w, b->at, facts) &&
+            (choice != DEVICE_CONDITIONS || suits_device(n)))
             b->fates[i] = MOVES_AS_CONDITION;
         b->hints[i] = b->fates[i] == STAYS && w->is_auto && facts.is_repeatable &&
-                      !facts.may_fail && !has_parameter(n->text);
+                      !facts.may_fail && !facts.date_calls && !has_parameter(n->text);
     }
 }
 

@@ -4,10 +4,13 @@
 /* An expression for NULL, with a copy of the fragment that is never run. SQLite then locks its
  * tables' files at the start, notices when their schemas change, and finishes an INSERT's SELECT
  * before it writes if that reads its table: all as it would for the original. */
-static const char *mention_of_tables(call *c, rewriter *w, const char *fragment_text) {
+static const char *mention_of_tables(call *c, rewriter *w, site at, const char *fragment_text) {
+    bool is_late = w->may_interleave && at.arm != w->analysis.syntax.body->arms;
+    w->has_late_part |= is_late;
     return analysis_format(c, &w->analysis,
-                           "CASE WHEN gpumap_version() IS NULL THEN (SELECT EXISTS (%s) FROM "
+                           "CASE WHEN %s() IS NULL THEN (SELECT EXISTS (%s) FROM "
                            "(SELECT 1) AS " UNUSED_TABLE ") END",
+                           is_late ? "gpumap_check_names" : "gpumap_version",
                            without_parameters(c, w, fragment_text));
 }
 
@@ -36,7 +39,7 @@ bool replace_table(call *c, rewriter *w, const block *b, const char *text, int t
     const char *function = shape_function(c, a, shape_of(c, a, b->columns, total_count));
     if (!function)
         return false;
-    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, text));
+    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, b->at, text));
     token name = outer_name(b);
     int at = b->joins_have_parameters || has_parameter(b->item->text) ? -1 : first_moved(b, true);
     bool in_call = at < 0;
@@ -63,7 +66,7 @@ bool test_identity(call *c, rewriter *w, const block *b, const char *text, const
         shape_function(c, a, shape_of(c, a, rowid ? (table_columns){0} : b->columns, 0));
     if (!function)
         return false;
-    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, text));
+    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, b->at, text));
     token name = outer_name(b);
     const char *test = analysis_format(c, a, "(%s) IN (SELECT %s FROM %s(%Q, %s) AS %.*s)",
                                        rowid ? rowid : key, rowid ? "rowid" : key, function,

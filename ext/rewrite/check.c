@@ -2,15 +2,17 @@
  * Makes rewritten text fail before any row or effect, once it no longer does what the original
  * would. The WHERE of its first arm starts with
  *
- *     gpumap_check(digest, original, function, fragment, function, fragment, ...) IS NULL
+ *     gpumap_check(digest, original, has_late_part, function, fragment, ...) IS NULL
  *
  * which SQLite tests once, before that arm's loops. The digest is of the original's plan, and is 0
- * if nothing depends on that. Each fragment comes with the name of the function that reads it.
+ * if nothing depends on that. Each fragment comes with the name of the function that reads it. If
+ * one may start after the first row, what the original's names mean is noted for
+ * gpumap_check_names.
  */
 #include "rewrite.h"
 #include "rewriter.h"
 
-enum { DIGEST, ORIGINAL, FIRST_FUNCTION };
+enum { DIGEST, ORIGINAL, HAS_LATE_PART, FIRST_FUNCTION };
 
 /* An INSERT's is negative, as it also stands for the pragmas that let it write other tables. */
 static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
@@ -28,11 +30,10 @@ static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
 
 static const char *check_call(call *c, rewriter *w) {
     analysis *a = &w->analysis;
+    int64_t digest = w->depends_on_plan ? digest_of_plan(c, w->plan, a->syntax.kind == INSERTS) : 0;
     const char *text =
-        w->depends_on_plan
-            ? analysis_format(c, a, "%lld, %Q",
-                              digest_of_plan(c, w->plan, a->syntax.kind == INSERTS), w->select)
-            : "0, ''";
+        analysis_format(c, a, "%lld, %Q, %d", digest, digest || w->has_late_part ? w->select : "",
+                        w->has_late_part);
     for (const part *p = w->parts; p; p = p->next)
         if (p->function)
             text = analysis_format(c, a, "%s, %Q, %Q", text, p->function, p->detail);
@@ -137,8 +138,8 @@ static void check_plan_once(call *c, int64_t digest, const char *original) {
     *last = (struct checked_statement){ok(c) ? running : NULL, digest, times_prepared};
 }
 
-bool check_is_current(call *c, int argc, sqlite3_value **argv) {
-    if (argc < FIRST_FUNCTION || argc % 2)
+bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names) {
+    if (argc < FIRST_FUNCTION || (argc - FIRST_FUNCTION) % 2)
         return fail(c, "gpumap_check is only for text from gpumap_rewrite");
     int64_t digest = sqlite3_value_int64(argv[DIGEST]);
     const char *original = name_from(c, argv[ORIGINAL], "statement");
@@ -153,6 +154,8 @@ bool check_is_current(call *c, int argc, sqlite3_value **argv) {
             check_fragment(c, &f, function);
         fragment_close(&f);
     }
+    if (ok(c) && sqlite3_value_int(argv[HAS_LATE_PART]))
+        note_meanings(c, original, names);
     wait_for_locks_again(c, timeout);
     return ok(c);
 }

@@ -55,7 +55,8 @@ static int count_json_tables(const char *text) {
  * taken to, and is one that SQLite makes once, with no table read on the way. */
 typedef struct clock_search {
     int once_until; /* the address */
-    bool has_now, has_date_call, has_constant_call;
+    int date_calls;
+    bool has_now, has_constant_call;
 } clock_search;
 
 static void look_for_clock(call *c, clock_search *s, sqlite3_stmt *program, const char *opcode,
@@ -68,7 +69,8 @@ static void look_for_clock(call *c, clock_search *s, sqlite3_stmt *program, cons
     s->has_now |=
         opcode_is(opcode, " String8 ") && index_of(sql_text(c, program, EXPLAIN_P4), times) >= 0;
     if (function && is_date_function(word_of(function))) {
-        s->has_date_call = true;
+        /* In an index or a generated column, 'now' is an error. */
+        s->date_calls += !opcode_is(opcode, " PureFunc ");
         s->has_constant_call |= sqlite3_column_int(program, EXPLAIN_ADDRESS) < s->once_until;
     }
 }
@@ -95,6 +97,53 @@ static const char *function_called(call *c, analysis *a, sqlite3_stmt *program,
     return name && strcmp(name, "gpumap_parameter") != 0 ? name : NULL;
 }
 
+/* A comparison lists its collation as "name-8", and a key its own as "k(2,name,-name)", where B or
+ * nothing stands for BINARY. */
+static bool names_collation(call *c, sqlite3_stmt *program, const char *opcode) {
+    const char *operand = sql_text(c, program, EXPLAIN_P4);
+    if (opcode_is(opcode, " Eq Ne Lt Le Gt Ge "))
+        return *operand && !starts_with(operand, "BINARY-");
+    return starts_with(operand, "k(") && !opcode_is(opcode, " String8 ") &&
+           operand[1 + strspn(operand + 1, "(0123456789,-N.B)")];
+}
+
+/* An aggregate's result stays in a register of its own. Those of a group's columns are not named,
+ * but are cleared with it by one instruction. */
+typedef enum register_role { IS_CONVERTED, HOLDS_AGGREGATE, IS_CLEARED } register_role;
+
+typedef struct register_search {
+    struct register_use {
+        register_role role;
+        int first, last;
+    } * each;
+    int count;
+} register_search;
+
+static void look_at_registers(call *c, register_search *s, sqlite3_stmt *program,
+                              const char *opcode) {
+    int p1 = sqlite3_column_int(program, EXPLAIN_P1), p3 = sqlite3_column_int(program, EXPLAIN_P3);
+    struct register_use use;
+    if (opcode_is(opcode, " Affinity ") && *sql_text(c, program, EXPLAIN_P4) > '@' + AFFINITY_BLOB)
+        use = (struct register_use){IS_CONVERTED, p1, p1};
+    else if (opcode_is(opcode, " AggFinal "))
+        use = (struct register_use){HOLDS_AGGREGATE, p1, p1};
+    else if (opcode_is(opcode, " Null ") && p3)
+        use = (struct register_use){IS_CLEARED, sqlite3_column_int(program, EXPLAIN_P2), p3};
+    else
+        return;
+    if (grow(c, &s->each, s->count, sizeof *s->each))
+        s->each[s->count++] = use;
+}
+
+static bool converts_register(const register_search *s, register_role role) {
+    for (int i = 0; i < s->count; i++)
+        for (int k = 0; k < s->count && s->each[i].role == role; k++)
+            if (s->each[k].role == IS_CONVERTED && s->each[i].first <= s->each[k].first &&
+                s->each[k].first <= s->each[i].last)
+                return true;
+    return false;
+}
+
 program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     analysis *a = &w->analysis;
     sqlite3_stmt *program = try_prepare(c, a, "EXPLAIN", select);
@@ -102,6 +151,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         return (program_facts){0};
     program_facts found = {0};
     clock_search clock = {0};
+    register_search registers = {0};
     unsigned all = 0;
     int virtual_tables = 0;
     while (sql_row(c, program)) {
@@ -115,6 +165,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
                            !sqlite3_strlike("%RTRIM%", sql_text(c, program, EXPLAIN_P4), 0);
         found.reads_main |=
             opcode_is(opcode, " Transaction ") && !sqlite3_column_int(program, EXPLAIN_P1);
+        found.has_collation |= names_collation(c, program, opcode);
+        look_at_registers(c, &registers, program, opcode);
         look_for_clock(c, &clock, program, opcode, name);
         if (!name)
             continue;
@@ -125,8 +177,12 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.has_calls = true;
     }
     sqlite3_finalize(program);
+    found.converts_aggregate = converts_register(&registers, HOLDS_AGGREGATE);
+    found.may_convert_group = converts_register(&registers, IS_CLEARED);
+    sqlite3_free(registers.each);
     bool reads_clock = clock.has_constant_call ||
-                       (clock.has_date_call && (clock.has_now || gives_parameter_to_date(select)));
+                       (clock.date_calls && (clock.has_now || gives_parameter_to_date(select)));
+    found.date_calls = clock.date_calls;
     found.has_virtual_table = virtual_tables > count_json_tables(select);
     /* A copy of a parameter is no pointer, and as a blob it is read in the database's encoding. */
     bool needs_own_parameter = has_parameter(span_of(select)) &&
@@ -135,4 +191,11 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     found.is_repeatable = ok(c) && !found.is_volatile && !needs_own_parameter && !reads_clock;
     found.may_fail |= all & IS_REPLACED || count_json_tables(select);
     return found;
+}
+
+/* The triggers and defaults of a write may read the clock too, and rows that go on after a write
+ * come from another statement. */
+bool may_split_clock(const rewriter *w, site at, program_facts of_part) {
+    return of_part.date_calls &&
+           (w->facts.date_calls > 1 || w->analysis.syntax.kind != READS || at.is_interleaved);
 }

@@ -97,6 +97,52 @@ static bool may_lose_collation(const query *q, const arm *of, void *context) {
            any_node(of->having, collates_joined_column, context);
 }
 
+static bool is_view(const search *s, const from_item *item) {
+    return item && item->name.kind != TOKEN_END && !common_table_of(s->scope, item) &&
+           !is_schema_table(s->c, s->scope, item);
+}
+
+static bool is_in_view(const node *n, void *context) {
+    const search *s = context;
+    return n->kind == NODE_IN_TABLE && is_view(s, table_after_in(s->c, &s->w->analysis.syntax, n));
+}
+
+static bool reads_view(const query *q, const arm *of, void *context) {
+    for (const from_item *item = of->from; item; item = item->next)
+        if (is_view(now_at(context, q, of), item))
+            return true;
+    return any_in_arm(q, of, is_in_view, now_at(context, q, of));
+}
+
+static bool renames_column(const query *q, const arm *of, void *context) {
+    const statement *s = &((const search *)context)->w->analysis.syntax;
+    for (const common_table *t = q->outer ? q->outer->common_tables : NULL; t; t = t->next)
+        if (t->column_names)
+            return true;
+    for (const result_column *col = q == s->body ? NULL : of->columns; col; col = col->next)
+        if (col->alias.kind != TOKEN_END && without_collate(col->value)->kind == NODE_NAME)
+            return true;
+    return false;
+}
+
+static bool has_join(query_plan plan) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (is_loop(line) && line != first_loop(plan, line->parent))
+            return true;
+    return !plan.count;
+}
+
+/* The COLLATE and the join may be in a view, whose text could not be read without locking its file;
+ * or they may know the column by two names. Then only the program shows that there are both. */
+static bool may_lose_hidden_collation(call *c, rewriter *w) {
+    const statement *s = &w->analysis.syntax;
+    search context = {.c = c, .w = w};
+    return w->facts.has_collation && has_join(w->plan) &&
+           (any_arm_of_statement(s, reads_view, &context) ||
+            (mentions(s->text, word_of("COLLATE")) &&
+             any_arm_of_statement(s, renames_column, &context)));
+}
+
 /* ---- A row value and an index ---- */
 
 static bool has_only_numbers(const search *s, const node *row, const char *from) {
@@ -227,6 +273,12 @@ const char *quirk_in_statement(call *c, rewriter *w) {
     /* Before 3.42, a Bloom filter takes texts of different lengths to differ. */
     if (w->facts.has_filter && w->facts.has_rtrim && sqlite3_libversion_number() < 3042000)
         return "this SQLite's Bloom filter may lose rows under RTRIM";
+    if (may_lose_hidden_collation(c, w))
+        return "it has a join and a collation, which SQLite may drop in a view or a subquery";
+    /* So `count(*) IN (SELECT a_real ...)` turns that count into a real wherever else it is used.
+     */
+    if (w->facts.converts_aggregate)
+        return "SQLite's IN may change the type of an aggregate";
     if (has_replaced_clock(c, w))
         return "the application has replaced a date function";
     for (int i = 0; i < COUNT_OF(quirks); i++)

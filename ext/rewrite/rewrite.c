@@ -84,7 +84,7 @@ static void start_afresh(rewriter *w) {
     w->parts = NULL;
     w->last_part = &w->parts;
     w->stand_ins = NULL;
-    w->depends_on_plan = w->has_interleaved_part = w->is_whole_answer = false;
+    w->depends_on_plan = w->has_interleaved_part = w->has_late_part = w->is_whole_answer = false;
 }
 
 static void look_at_original(call *c, rewriter *w) {

@@ -4,6 +4,7 @@
 #define GPUMAP_REWRITE_H
 
 #include "db/convert.h"
+#include "query/meanings.h"
 
 /* The text to run in place of the first statement in `sql`, followed by the rest of `sql`, for the
  * caller to free. NULL means that the text is best left alone, and is no failure; nor is an error
@@ -14,7 +15,8 @@
  */
 char *rewrite_text(call *c, const char *sql, gm_rowset *steps);
 
-/* What gpumap_check does with its arguments: fails if the text that calls it is out of date. */
-bool check_is_current(call *c, int argc, sqlite3_value **argv);
+/* What gpumap_check does with its arguments: fails if the text that calls it is out of date. If a
+ * fragment may start late, it fills in `names`, which the caller frees. */
+bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names);
 
 #endif

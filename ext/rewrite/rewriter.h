@@ -54,7 +54,12 @@ typedef struct program_facts {
     bool has_calls, has_limit;
     bool has_copy;              /* of a value from one register to another */
     bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
-    bool has_virtual_table;     /* other than for JSON */
+    bool has_collation;         /* other than BINARY */
+    /* It gives an affinity to an aggregate's result or a group's column itself, and not to a copy.
+     */
+    bool converts_aggregate, may_convert_group;
+    int date_calls;
+    bool has_virtual_table; /* other than for JSON */
     bool reads_main;
 } program_facts;
 
@@ -86,6 +91,7 @@ typedef struct rewriter {
     int rewritten_parts;
     stand_in *stand_ins;
     bool depends_on_plan, has_interleaved_part;
+    bool has_late_part;      /* a fragment may start after the application has had a row */
     bool is_whole_answer;    /* a fragment gives all the statement's rows, as they are */
     int copies_in_fragments; /* as count_copies has them */
 } rewriter;
@@ -179,6 +185,12 @@ unsigned facts_of_call(call *c, analysis *a, const node *n);
     "parameter to one of the application's, or has one in a UTF-16 database"
 
 program_facts facts_of_program(call *c, rewriter *w, const char *select);
+
+/* A date function reads the clock if a column gives it 'now', and each of gpumap's statements has
+ * its own moment. Whether two of those might meet, if part of the statement were in a fragment. */
+bool may_split_clock(const rewriter *w, site at, program_facts of_part);
+#define SPLITS_CLOCK                                                                               \
+    "it gives a column to a date function, and a 'now' in that would not be the statement's"
 
 /* ---- Where order can show, and writes can come between rows: order.c ---- */
 

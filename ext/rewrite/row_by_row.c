@@ -107,6 +107,23 @@ static bool may_be_pushed_down(call *c, rewriter *w, const selection *outer, con
     return !types;
 }
 
+/* The statement works out the outer keys itself, but a map may take over in mid-run. */
+static bool has_inner_date_call(call *c, rewriter *w, const membership *m) {
+    analysis *a = &w->analysis;
+    const char *select = m->whole;
+    if (!select) {
+        select = analysis_format(c, a, "SELECT %s FROM %s WHERE 1", key_list(c, a, m, true),
+                                 m->inner.from);
+        for (int i = 0; i < m->inner.conditions.count; i++) {
+            span condition = m->inner.conditions.each[i]->text;
+            select = analysis_format(c, a, "%s AND (%.*s)", select, condition.size, condition.text);
+        }
+        select = stand_alone(c, a, m->inner.scope, "%s", select);
+    }
+    program_facts facts = facts_of_program(c, w, select);
+    return facts.date_calls || !facts.is_repeatable;
+}
+
 bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     analysis *a = &w->analysis;
     if (!at.arm->from)
@@ -126,12 +143,17 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     program_facts facts = facts_of_program(c, w, text);
     if (has_parameter(span_of(keys)) || !facts.is_repeatable)
         return leave_alone(c, w, n->text, "its key has a parameter; or " NOT_REPEATABLE);
+    if (facts.date_calls && has_inner_date_call(c, w, &m))
+        return leave_alone(c, w, n->text, SPLITS_CLOCK);
     /* A gpumap table refuses a statement that might write before it first reads that table. */
     if (facts.has_virtual_table && a->syntax.kind != READS)
         return leave_alone(c, w, n->text, "it reads a virtual table in a statement that writes");
     if (may_be_pushed_down(c, w, &outer, &m, keys))
         return leave_alone(c, w, n->text,
                            "its key comes from a compound whose arms may differ in affinity");
+    if (w->facts.may_convert_group)
+        return leave_alone(c, w, n->text,
+                           "SQLite's own test may change the type of a group's column");
     if (may_share_common_table(w, text))
         return leave_alone(c, w, n->text, SHARES_COMMON_TABLE);
     const char *why = why_plan_may_change(c, w, at, n, &m);

@@ -158,7 +158,71 @@ TEST(a_transaction_that_begins_or_goes_back_between_rows) {
     }
 }
 
-SUITE(CASE(old_text_notices_that_a_name_has_moved), CASE(a_statement_that_starts_inside_another),
-      CASE(old_text_under_other_settings), CASE(writes_between_rows_that_change_a_not_in),
-      CASE(writes_between_the_rows_of_a_join), CASE(a_blob_that_was_open_before_the_first_row),
+/* ---- A change to the schema between two rows ---- */
+
+static const char *rows_around_change(const char *sql, const char *before, const char *change,
+                                      bool is_ours) {
+    reopen(":memory:");
+    run("CREATE TABLE a(x); INSERT INTO a VALUES (0), (1), (2), (3), (4); ATTACH '' AS aux;"
+        "CREATE TABLE b(y, z); INSERT INTO b VALUES (0, 3), (1, 4), (2, 0); CREATE TABLE log(n);"
+        "CREATE INDEX by_y ON b(y); CREATE VIEW v AS SELECT y FROM b; CREATE VIEW w AS SELECT * "
+        "FROM v;"
+        "CREATE TABLE aux.c(y); INSERT INTO c VALUES (1), (2);"
+        "SELECT gpumap_config('rewrite', 'always'); %s",
+        before);
+    sqlite3_stmt *statement = is_ours ? prepare_rewritten(sql) : prepare("%s", sql);
+    assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
+    run("%s", change);
+    const char *rest = rows_of(statement);
+    sqlite3_finalize(statement);
+    return rest;
+}
+
+/* SQLite stays on the tables that it began with, or fails as it opens the next. */
+TEST(a_name_keeps_its_meaning_between_rows) {
+#define NEW_B "ALTER TABLE b RENAME TO old; CREATE TABLE b(y, z); INSERT INTO b VALUES (4, 4)"
+#define NEW_V "DROP VIEW v; CREATE VIEW v AS SELECT z AS y FROM b"
+#define SWAP "ALTER TABLE b RENAME y TO t; ALTER TABLE b RENAME z TO y"
+    static const struct {
+        const char *test, *change;
+        bool is_harmless;
+    } cases[] = {
+        {"x IN (SELECT y FROM b)", NEW_B},
+        {"x IN (SELECT y FROM b)", "ALTER TABLE b RENAME TO old; CREATE TABLE b AS SELECT 4 AS y"},
+        {"x IN (SELECT y FROM main.b)", SWAP},
+        {"+x IN (SELECT y FROM b)", "CREATE TEMP TABLE b AS SELECT 4 AS y"},
+        {"+x IN w", NEW_V},
+        {"EXISTS (SELECT 1 FROM w WHERE y = x)", NEW_V},
+        {"EXISTS (SELECT 1 FROM b WHERE y = x)", SWAP},
+        {"EXISTS (SELECT 1 FROM b WHERE y = x)", "ALTER TABLE b ADD x DEFAULT 1"},
+        {"x NOT IN c", "ALTER TABLE c RENAME TO old; CREATE TABLE aux.c AS SELECT 4 AS y"},
+        {"x NOT IN c", "CREATE TABLE c AS SELECT 4 AS y"},
+        {"+x IN w", "CREATE TABLE other(k); ALTER TABLE b ADD more", true},
+        {"x NOT IN c", "CREATE TABLE aux.a(x); INSERT INTO log VALUES (1)", true},
+    };
+    static const char *const forms[] = {
+        "SELECT x FROM a WHERE %s",
+        "SELECT 9 UNION ALL SELECT x FROM a WHERE %s",
+        "SELECT 9 UNION ALL SELECT count(*) FROM a WHERE %s",
+        "SELECT iif(x > 0, (SELECT sum(x) FROM a WHERE %s), 9) FROM a",
+        "SELECT x FROM a WHERE x = 0 OR (%s) + 0",
+    };
+    static const char *const starts[] = {"", "BEGIN; INSERT INTO log VALUES (0)"};
+    EACH (c, cases)
+        EACH (form, forms)
+            EACH (start, starts) {
+                const char *sql = text(*form, c->test);
+                context = text("%s; %s", *start, c->change);
+                const char *got = rows_around_change(sql, *start, c->change, true);
+                if (!c->is_harmless && strstr(got, "while it was being read"))
+                    continue;
+                const char *expected = rows_around_change(sql, *start, c->change, false);
+                expect_text(got, expected, sql);
+            }
+}
+
+SUITE(CASE(a_name_keeps_its_meaning_between_rows), CASE(old_text_notices_that_a_name_has_moved),
+      CASE(a_statement_that_starts_inside_another), CASE(old_text_under_other_settings),
+      CASE(writes_between_rows_that_change_a_not_in), CASE(writes_between_the_rows_of_a_join),
+      CASE(a_blob_that_was_open_before_the_first_row),
       CASE(a_transaction_that_begins_or_goes_back_between_rows))

@@ -212,6 +212,21 @@ static int read_fast_clock(sqlite3_vfs *vfs, sqlite3_int64 *now) {
     return SQLITE_OK;
 }
 
+static sqlite3_vfs fast;
+
+static void start_fast_clock(void) {
+    fast = *sqlite3_vfs_find(NULL);
+    fast.zName = "fast";
+    fast.xCurrentTimeInt64 = read_fast_clock;
+    sqlite3_vfs_register(&fast, false);
+    reopen("file:test.db?vfs=fast");
+}
+
+static void stop_fast_clock(void) {
+    reopen("test.db");
+    sqlite3_vfs_unregister(&fast);
+}
+
 /* Each look at this clock is a day later, and each statement has rows only if its looks agree. */
 TEST(now_is_one_time_in_a_statement) {
 #define SAME_NOW(condition) "SELECT date('now') = max(day), count(*) FROM t WHERE " condition
@@ -227,12 +242,7 @@ TEST(now_is_one_time_in_a_statement) {
         SAME_NOW("day IN (SELECT day FROM so_far)"),
         "SELECT date('now') = max(day), count(*) FROM so_far WHERE k IN chosen",
     };
-    static sqlite3_vfs fast;
-    fast = *sqlite3_vfs_find(NULL);
-    fast.zName = "fast";
-    fast.xCurrentTimeInt64 = read_fast_clock;
-    sqlite3_vfs_register(&fast, false);
-    reopen("file:test.db?vfs=fast");
+    start_fast_clock();
     run("CREATE TABLE chosen(k); INSERT INTO chosen VALUES (1); CREATE TABLE t(k, day);"
         "INSERT INTO t SELECT 1, date('now', i || ' days') FROM %s;"
         "CREATE VIEW so_far AS SELECT * FROM t WHERE day <= strftime('%%Y-%%m-%%d')",
@@ -247,8 +257,40 @@ TEST(now_is_one_time_in_a_statement) {
         expect_text(text("%.2s", rows_of(statement)), "1|", *sql);
         sqlite3_finalize(statement);
     }
-    reopen("test.db");
-    sqlite3_vfs_unregister(&fast);
+    stop_fast_clock();
+}
+
+/* A column that holds 'now' equals it only if both look at the clock once. */
+TEST(now_from_a_column_is_that_time_too) {
+#define TODAY "SELECT k FROM t WHERE date(day) = date('now')"
+    static const shop_query cases[] = {
+        {TODAY " AND k IN chosen", ROWS},
+        {TODAY " AND k + 0 IN chosen", ROWS},
+        {"SELECT count(*) FROM t WHERE date(day) = date('now') AND k IN chosen", TOTALS},
+        {"SELECT k FROM chosen WHERE k IN (" TODAY ")", 0},
+        {"SELECT k IN (" TODAY ") FROM chosen", 0},
+        {"SELECT k FROM chosen c WHERE EXISTS (" TODAY " AND k = c.k)", 0},
+        {"SELECT count(*) FROM chosen JOIN t USING (k) WHERE date(day) = CURRENT_DATE", TOTALS},
+        {"SELECT count(*) FROM t WHERE date(day) IN (SELECT date(day) FROM t)", 0},
+        {"SELECT k FROM t WHERE date(day) = date('now') AND date(day) NOT IN chosen", ROW_BY_ROW},
+        {"SELECT today || '' = date('now') FROM from_column WHERE k IN chosen", ROW_BY_ROW},
+        {"SELECT today || '' = date('now') FROM from_clock WHERE k IN chosen", ROW_BY_ROW},
+        /* With one call there is no other moment to differ from. */
+        {"SELECT count(*) FROM chosen WHERE k IN (SELECT k FROM t WHERE date(day) > '1')", TOTALS},
+    };
+    start_fast_clock();
+    clear_scene();
+    set_scene("CREATE TABLE chosen(k); INSERT INTO chosen VALUES (1), (2); CREATE TABLE t(k, day);"
+              "INSERT INTO t VALUES (1, 'now'), (2, '2026-01-01'), (3, 'NOW');"
+              "CREATE VIEW from_column AS SELECT k, CAST(date(day) AS BLOB) AS today FROM t;"
+              "CREATE VIEW from_clock AS SELECT k, CAST(date('now') AS BLOB) AS today FROM t;"
+              "CREATE TABLE log(k, day DEFAULT CURRENT_DATE)");
+    rewrite_always();
+    EACH (c, cases)
+        check_level(c->sql, c->level);
+    check("INSERT INTO log(k) SELECT today || '' FROM from_column WHERE k IN chosen",
+          "SELECT k = day FROM log");
+    stop_fast_clock();
 }
 
 /* ---- Spelling ---- */
@@ -373,7 +415,8 @@ SUITE(CASE(few_keys_that_find_many_rows_through_an_index), CASE(the_order_of_an_
       CASE(a_blob_parameter_keeps_its_meaning_in_utf16),
       CASE(old_text_fails_before_any_row_or_effect),
       CASE(a_statement_notices_that_its_plan_has_changed), CASE(now_is_one_time_in_a_statement),
-      CASE(text_is_read_as_sqlite_reads_it), CASE(an_inner_side_is_read_no_further_than_pays),
+      CASE(now_from_a_column_is_that_time_too), CASE(text_is_read_as_sqlite_reads_it),
+      CASE(an_inner_side_is_read_no_further_than_pays),
       CASE(a_statement_with_very_many_parameters_is_left_alone),
       CASE(an_attached_file_is_read_while_main_is_locked),
       CASE(a_statement_is_rewritten_after_deserialize))

@@ -226,9 +226,44 @@ TEST(an_interrupt_stops_a_statement_and_no_more) {
     }
 }
 
-SUITE(CASE(the_authorizer_is_obeyed_for_every_column), CASE(old_text_obeys_a_new_authorizer),
-      CASE(a_schema_reaches_no_more_than_through_a_view), CASE(a_check_cannot_run_a_fragment),
-      CASE(a_computed_number_is_not_compared_with_text),
+static int interrupt_at_statement(unsigned event, void *countdown, void *statement, void *sql) {
+    (void)event, (void)statement, (void)sql;
+    return interrupt_at_zero(countdown);
+}
+
+static int stop_at_zero(void *countdown) {
+    return !--*(int *)countdown;
+}
+
+TEST(an_interrupted_prepare_says_so) {
+    make_shop(10);
+    for (int by_handler = 0; by_handler < 2; by_handler++) {
+        int interrupts = 0;
+        run("BEGIN; DELETE FROM imports");
+        for (int delay = 1, countdown = 0; countdown <= 0; delay += 1 + delay / 3) {
+            sqlite3_stmt *statement;
+            countdown = delay;
+            if (by_handler)
+                sqlite3_progress_handler(db, 1, stop_at_zero, &countdown);
+            else
+                sqlite3_trace_v2(db, SQLITE_TRACE_STMT, interrupt_at_statement, &countdown);
+            int code = gpumap_prepare(db, shop->sql, -1, &statement, NULL);
+            assert_int_equal(code, statement ? SQLITE_OK : SQLITE_INTERRUPT);
+            assert_int_equal(sqlite3_errcode(db), code);
+            assert_string_equal(sqlite3_errmsg(db), sqlite3_errstr(code));
+            interrupts += !statement;
+            sqlite3_progress_handler(db, 0, NULL, NULL);
+            sqlite3_trace_v2(db, 0, NULL, NULL);
+            sqlite3_finalize(statement);
+        }
+        assert_int_not_equal(interrupts, 0);
+        run("ROLLBACK");
+    }
+}
+
+SUITE(CASE(an_interrupted_prepare_says_so), CASE(the_authorizer_is_obeyed_for_every_column),
+      CASE(old_text_obeys_a_new_authorizer), CASE(a_schema_reaches_no_more_than_through_a_view),
+      CASE(a_check_cannot_run_a_fragment), CASE(a_computed_number_is_not_compared_with_text),
       CASE(a_function_that_is_not_deterministic_is_called_as_often),
       CASE(a_key_is_not_computed_where_it_would_fail),
       CASE(a_pointer_parameter_reaches_its_function), CASE(sqlite_answers_when_memory_is_short),

@@ -360,6 +360,8 @@ TEST(the_guards_let_common_statements_by) {
         "SELECT count(*) FROM events, (SELECT b FROM pair ORDER BY a DESC, b DESC LIMIT 1) "
         "WHERE amount > b AND " ORPHAN,
         "SELECT * FROM events WHERE (user_id, amount) IN (SELECT b, a FROM pair)",
+        "SELECT (SELECT b FROM pair WHERE a = amount), count(*) FROM events WHERE " KNOWN
+        " GROUP BY amount",
     };
     make_shop(500);
     run("CREATE TABLE pair(a INTEGER, b INTEGER, PRIMARY KEY (a, b));"
