@@ -7,7 +7,7 @@
 enum { MAX_DIFFERENCES = 3 };
 
 static struct {
-    int cases, valid, with_rows, errors, too_slow, differences;
+    int cases, valid, with_rows, errors, too_slow, refused, spoiled, differences;
     int rewritten, totals, rows, row_by_row, writes;
 } counts;
 
@@ -18,6 +18,8 @@ static void try(trial t) {
     counts.with_rows += v.has_rows;
     counts.errors += v.has_error;
     counts.too_slow += v.is_too_slow;
+    counts.refused += v.is_refused_as_given;
+    counts.spoiled += v.spoils_transaction;
     counts.differences += v.differs;
     counts.rewritten += v.levels != 0;
     counts.totals += (v.levels & TOTALS) != 0;
@@ -34,9 +36,12 @@ static void start_counting(void) {
 static void stop_counting(void) {
     clear_scene();
     printf("# %d cases: %d valid, %d with rows, %d with errors; %d rewritten: %d to totals, %d to "
-           "rows, %d row by row; %d of them writes. SQLite was too slow for %d\n",
+           "rows, %d row by row; %d of them writes. SQLite was too slow for %d, and had no "
+           "answer for %d\n",
            counts.cases, counts.valid, counts.with_rows, counts.errors, counts.rewritten,
-           counts.totals, counts.rows, counts.row_by_row, counts.writes, counts.too_slow);
+           counts.totals, counts.rows, counts.row_by_row, counts.writes, counts.too_slow,
+           counts.refused + counts.spoiled);
+    assert_in_range(counts.refused + counts.spoiled, 0, 1 + counts.cases / 1000);
     assert_int_equal(counts.differences, 0);
 }
 
@@ -54,6 +59,7 @@ static void try_random_statement(void) {
     t.sql = scatter_spelling(draft.ctes ? text("WITH %s %s", draft.ctes, t.sql) : t.sql);
     t.next_value = any_value;
     t.more_runs = 2;
+    t.may_be_refused = true;
     t.most_steps = 2000 + current.size / 5;
     if (!t.effects && one_in(4))
         add_interruptions(&t);
@@ -68,11 +74,12 @@ static void try_random_statements(int size, int databases, int statements) {
     start_counting();
     for (int round = 0; round < scaled(databases) && counts.differences < MAX_DIFFERENCES;
          round++) {
-        int before = counts.differences;
+        int before = counts.differences, spoiled = counts.spoiled;
         seed_round(round);
         forget_text();
         make_database(size);
-        for (int i = 0; i < statements && counts.differences == before; i++)
+        for (int i = 0; i < statements && counts.differences == before && counts.spoiled == spoiled;
+             i++)
             try_random_statement();
         if (counts.differences > before)
             (void)fprintf(stderr, "-- Adding %d to GPUMAP_TEST_SEED makes that come first.\n",
@@ -125,6 +132,24 @@ TEST(both_sides_large) {
     }
     stop_counting();
     expect_percent(counts.rewritten, 80);
+}
+
+/* ---- Where SQLite has no answer ---- */
+
+TEST(a_run_that_spoils_its_transaction_is_not_compared) {
+    const trial t = {"SELECT CASE WHEN u.k > 1 THEN t.v END FROM t CROSS JOIN u WHERE t.k > 0",
+                     .effects = "SELECT * FROM t",
+                     .between_rows = {{1, "DELETE FROM t WHERE k = 1"}}};
+    clear_scene();
+    set_scene(
+        "CREATE TABLE t(k, v); CREATE INDEX by_k ON t(k); INSERT INTO t VALUES (1, 1), (2, 2);"
+        "CREATE TABLE u(k); INSERT INTO u VALUES (1), (2)");
+    verdict v = compare_with_sqlite(t);
+    assert_true(v.has_error && !v.spoils_transaction && !v.differs);
+    run("BEGIN");
+    v = compare_with_sqlite(t);
+    assert_true(v.spoils_transaction && !v.differs);
+    fails_with(SQLITE_CORRUPT, "DELETE FROM u");
 }
 
 /* ---- Every pairing of affinity and collation ---- */
@@ -192,4 +217,5 @@ TEST(every_pairing_of_types) {
 }
 
 SUITE(CASE(random_statements_on_small_tables), CASE(random_statements_on_middling_tables),
-      CASE(random_statements_on_large_tables), CASE(both_sides_large), CASE(every_pairing_of_types))
+      CASE(random_statements_on_large_tables), CASE(both_sides_large),
+      CASE(a_run_that_spoils_its_transaction_is_not_compared), CASE(every_pairing_of_types))

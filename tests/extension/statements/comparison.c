@@ -32,6 +32,8 @@ typedef struct outcome {
     const char *summary; /* names, types, counts and errors */
     const char *rows;    /* a line each: its own, and then those of its effects */
     bool has_rows, has_error, is_too_slow;
+    bool is_refused; /* by a gpumap table */
+    bool spoils_transaction;
 } outcome;
 
 static void describe(sqlite3_str *out, sqlite3_stmt *statement) {
@@ -93,6 +95,10 @@ static outcome observe(sqlite3_stmt *statement, const trial *t, int most_steps) 
         sqlite3_progress_handler(db, 0, NULL, NULL);
     o.is_too_slow = code == SQLITE_INTERRUPT && t->most_steps && most_steps <= 0;
     o.has_error = code != SQLITE_DONE;
+    o.is_refused = code == SQLITE_ERROR && !sqlite3_strglob("gpumap: *", sqlite3_errmsg(db));
+    /* SQLite may seek a row only when it needs a column, and so after a write has deleted it. It
+     * then takes the file for damaged, and refuses all writes until the transaction ends. */
+    o.spoils_transaction = code == SQLITE_CORRUPT && t->between_rows->sql && !was_idle;
     if (o.has_error)
         sqlite3_str_appendf(summary, "error %d: %s, ", sqlite3_extended_errcode(db),
                             sqlite3_errmsg(db));
@@ -177,9 +183,13 @@ verdict compare_with_sqlite(trial t) {
             bindings = bind_both(ours, plain, &t);
             expected = observe(plain, &t, t.most_steps);
         }
-        if ((v.is_too_slow = expected.is_too_slow))
+        v.is_too_slow = expected.is_too_slow;
+        v.spoils_transaction = expected.spoils_transaction;
+        if (v.is_too_slow || v.spoils_transaction)
             break;
         got = observe(ours, &t, 0);
+        if ((v.is_refused_as_given = t.may_be_refused && expected.is_refused && !got.has_error))
+            break;
         v.has_rows |= expected.has_rows;
         v.has_error |= expected.has_error;
         v.differs = !are_alike(&got, &expected);

@@ -27,16 +27,19 @@ typedef struct trial {
     const char *(*next_value)(void);
     int more_runs;                                 /* after the first */
     interruption between_rows[MOST_INTERRUPTIONS]; /* these need `effects` too */
-    int most_steps; /* if not 0, it is not compared if SQLite takes more, in thousands */
+    int most_steps;      /* if not 0, it is not compared if SQLite takes more, in thousands */
+    bool may_be_refused; /* as given, by a gpumap table, which leaves no answer to compare with */
 } trial;
 
 typedef struct verdict {
     int levels;
-    bool is_valid;    /* SQLite could prepare it */
-    bool has_rows;    /* it gave or changed some */
-    bool has_error;   /* when it ran */
-    bool is_too_slow; /* for SQLite */
-    bool differs;     /* and a script that shows how has been printed */
+    bool is_valid;            /* SQLite could prepare it */
+    bool has_rows;            /* it gave or changed some */
+    bool has_error;           /* when it ran */
+    bool is_too_slow;         /* for SQLite */
+    bool is_refused_as_given; /* but not as rewritten */
+    bool spoils_transaction;  /* SQLite's own run did, and so no more can be compared in that */
+    bool differs;             /* and a script that shows how has been printed */
 } verdict;
 
 /* Any write is undone. */
