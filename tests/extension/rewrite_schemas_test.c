@@ -251,13 +251,19 @@ static void count_up(sqlite3_context *call, int count, sqlite3_value **values) {
 }
 
 TEST(the_applications_date_function_is_called_for_each_row) {
-    const char *sql = "SELECT amount, date('now') FROM events WHERE " KNOWN;
-    int calls = 0;
+    static const char *const statements[] = {
+        "SELECT amount, date('now') FROM events WHERE " KNOWN,
+        "SELECT count(*) FROM events WHERE amount > date('now') AND " KNOWN,
+    };
+    int calls;
     make_shop(100);
     sqlite3_create_function(db, "date", 1, SQLITE_UTF8, &calls, count_up, NULL, NULL);
-    const char *expected = rows("%s", sql), *ours = rewritten(sql);
-    calls = 0;
-    gives(expected, "%s", ours);
+    EACH (sql, statements) {
+        calls = 0;
+        const char *expected = rows("%s", *sql), *ours = rewritten(*sql);
+        calls = 0;
+        gives(expected, "%s", ours);
+    }
 }
 
 SUITE(CASE(a_gpumap_table_as_the_inner_side), CASE(columns_that_a_function_cannot_declare),
