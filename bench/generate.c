@@ -15,7 +15,8 @@
  * last two have 40 digits, like a SHA-1 digest.
  *
  * PART is one of the shop's tables, or its answers, which answers.c describes. users(id, country)
- * has the same ids as keys. events(user_id, day, amount) has one row for each, of which 1% miss.
+ * has ids of 40 bits that are skewed: they thin out as they rise, since evenly spread ones would
+ * flatter gpumap. events(user_id, day, amount) has one row for each, of which 1% miss.
  * imports(user_id, day) is a copy of that with 1% of the days changed.
  */
 #include <stdio.h>
@@ -151,8 +152,11 @@ static bool finish_plan(void) {
         return false;
     uint32_t span = plan.rows > plan.keys ? plan.rows : plan.keys;
     plan.blocks = span / BLOCK;
-    plan.stride = (UINT64_C(1) << KEY_BITS) / plan.keys;
-    return !plan.events || span % BLOCK == 0;
+    if ((plan.events || plan.skewed) && span % BLOCK != 0)
+        return false;
+    uint64_t strides = plan.skewed ? plan.keys / ERAS * ((UINT64_C(1) << ERAS) - 1) : plan.keys;
+    plan.stride = (UINT64_C(1) << KEY_BITS) / strides;
+    return true;
 }
 
 static bool parse_plan(int argc, char **argv) {
@@ -176,6 +180,7 @@ static bool parse_shop(const char *part, const char *rows) {
         spell_day(days[i], i);
     for (uint32_t i = 0; i < COUNTRIES; i++)
         sqlite3_snprintf(sizeof *countries, countries[i], "C%u", i);
+    plan.skewed = true;
     plan.events = strcmp(part, "users") != 0;
     plan.miss_every = plan.events ? ONE_PER_CENT : 0;
     return parse_count(rows, &plan.rows) && parse_count(rows, &plan.keys) && finish_plan();
@@ -215,7 +220,8 @@ int main(int argc, char **argv) {
         fputs("usage: generate FILE keys   integer|dense|hex|HEX ROWS\n"
               "       generate FILE events integer|dense|hex|HEX ROWS KEYS MISS_EVERY\n"
               "       generate FILE shop   users|events|imports|answers ROWS\n"
-              "The larger of an events table's ROWS and KEYS is a multiple of 1000, below 2^31.\n",
+              "The shop's ROWS, and the larger of an events table's ROWS and KEYS, are multiples\n"
+              "of 1000, below 2^31.\n",
               stderr);
         return 2;
     }

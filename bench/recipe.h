@@ -8,17 +8,17 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { KEY_BITS = 40, BLOCK = 1000 };
+enum { KEY_BITS = 40, BLOCK = 1000, ERAS = 8 };
 
 /* The shop's year has twelve months of 28 days. */
 enum { COUNTRIES = 47, MONTH = 28, DAYS = 12 * MONTH, DAY_BYTES = 10, ONE_PER_CENT = 100 };
 
 typedef struct {
-    bool events, dense;
+    bool events, dense, skewed;
     const char *digits; /* NULL for integers */
     uint32_t rows, keys, miss_every;
     uint32_t blocks; /* the shuffle covers this many times BLOCK rows */
-    uint64_t stride; /* key i lies in [i * stride, (i + 1) * stride) */
+    uint64_t stride; /* the room for each key; if they are skewed, for each of the first era */
 } recipe;
 
 static inline uint32_t mix(uint32_t x, uint32_t salt) {
@@ -50,12 +50,16 @@ static inline bool misses(const recipe *plan, uint32_t row) {
     return is_picked(row, plan->miss_every, 4);
 }
 
-/* A miss lies half a stride from the key, where there is no other; or after the dense keys. */
+/* Each key lies somewhere in a stride of its own. Skewed keys come in eras of equally many, and
+ * each era's stride is twice the last one's, so half of them lie in a seventeenth of the range.
+ * A miss lies half a stride from the key, where there is no other; or after the dense keys. */
 static inline int64_t key_of(const recipe *plan, uint32_t index, bool miss) {
     if (plan->dense)
         return 1 + (int64_t)index + (miss ? plan->keys : 0);
-    uint64_t offset = (mix(index, 5) + miss * (plan->stride / 2)) % plan->stride;
-    return (int64_t)(index * plan->stride + offset);
+    uint64_t each = plan->skewed ? plan->keys / ERAS : plan->keys;
+    uint64_t stride = plan->stride << (index / each);
+    uint64_t start = each * (stride - plan->stride) + index % each * stride;
+    return (int64_t)(start + (mix(index, 5) + miss * (stride / 2)) % stride);
 }
 
 static inline uint32_t amount_of(uint32_t index) {

@@ -1,4 +1,7 @@
-"""The files that benchmarks read: what each holds, and making those that are missing."""
+"""The files that benchmarks read: what each holds, and making those that are missing.
+
+A file is reused by its name, so a change to what it holds needs a new name.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +78,7 @@ class Shop:
 
     @property
     def name(self) -> str:
-        return f"shop-{self.part}-{short(self.rows)}.db"
+        return f"shop-skewed-{self.part}-{short(self.rows)}.db"
 
     def command(self, generator: Path, path: Path) -> list[str]:
         return [str(generator), str(path), "shop", self.part, str(self.rows)]
@@ -89,7 +92,7 @@ class DuckShop:
 
     @property
     def name(self) -> str:
-        return f"shop-{short(self.rows)}.duckdb"
+        return f"shop-skewed-{short(self.rows)}.duckdb"
 
     def command(self, generator: Path, path: Path) -> list[str]:
         return [sys.executable, str(DUCK_SCRIPT), "shop", str(path), str(self.rows)]

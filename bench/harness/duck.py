@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 IN_ORDER = "(SELECT j, j AS i, 0 AS miss FROM numbers)"
+ERAS = 8  # Of the shop's skewed ids, as in recipe.h.
 
 
 def installed() -> bool:
@@ -34,10 +35,13 @@ def mix(source: str, column: str, salt: int) -> str:
     return f"({third} FROM ({second} FROM ({first} FROM {source})))"
 
 
-def spelled(source: str, spelling: str, rows: int) -> str:
+def spelled(source: str, spelling: str, rows: int, eras: int = 1) -> str:
     """The columns `key`, `i` and `j`, given rows `j`, key numbers `i` and a 0 or 1 in `miss`."""
-    stride = 2**40 // rows
-    value = f"i * {stride} + (m5 + miss * {stride // 2}) % {stride}"
+    each = rows // eras
+    first = 2**40 // (each * (2**eras - 1))
+    stride = f"({first}::BIGINT << (i // {each}))"
+    start = f"{each} * ({stride} - {first}) + i % {each} * {stride}"
+    value = f"{start} + (m5 + miss * ({stride} // 2)) % {stride}"
     source = f"(SELECT {value} AS key, i, j FROM {mix(source, 'i', 5)})"
     if spelling == "integer":
         return source
@@ -83,8 +87,8 @@ def make(path: Path, spelling: str, rows: int) -> None:
 
 
 def make_shop(path: Path, rows: int) -> None:
-    users = mix(spelled(IN_ORDER, "integer", rows), "i", 10)
-    events = mix(spelled(shuffled(rows, 100), "integer", rows), "j", 11)
+    users = mix(spelled(IN_ORDER, "integer", rows, ERAS), "i", 10)
+    events = mix(spelled(shuffled(rows, 100), "integer", rows, ERAS), "j", 11)
     days = [f"2026-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29)]
     selects = {
         "users": f"key AS id, 'C' || m10 % 47 AS country FROM {users}",
