@@ -21,7 +21,7 @@ from pathlib import Path
 
 from groups import GROUPS
 from harness import duck
-from harness.data import make_all
+from harness.data import Tools, make_all
 from harness.report import K, M, Report, Row, progress, short
 from harness.session import Options, Session, run_shell
 
@@ -37,11 +37,19 @@ def size(text: str) -> int:
     return rows
 
 
+def scaled(text: str, rows_per_scale: int) -> int:
+    if not re.fullmatch(r"\d+(\.\d\d?)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a scale factor, such as 0.1 or 10")
+    return round(float(text) * rows_per_scale)
+
+
 def group(text: str) -> tuple[str, list[int]]:
     name, _, sizes = text.partition(":")
     if name not in (*GROUPS, "all"):
         raise argparse.ArgumentTypeError(f"{name!r} is not one of: all {' '.join(GROUPS)}")
-    return name, [size(each) for each in sizes.split(",")] if sizes else []
+    unit = GROUPS[name].rows_per_scale if name in GROUPS else 0
+    texts = sizes.split(",") if sizes else []
+    return name, [scaled(each, unit) if unit else size(each) for each in texts]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -53,7 +61,8 @@ def parse_arguments() -> argparse.Namespace:
         nargs="+",
         action="extend",
         metavar="NAME[:ROWS,...]",
-        help=f"what to run, such as text:1M,10M; names are all, {', '.join(GROUPS)}"
+        help=f"what to run, such as text:1M,10M, or tpch:1 by its scale factor;"
+        f" names are all, {', '.join(GROUPS)}"
         f" (default: {' '.join(DEFAULT_GROUPS)}, at sizes that suit the machine)",
     )
     add("--devices", nargs="+", choices=DEVICES, help="(default: all with a GPU, else cpu)")
@@ -66,6 +75,21 @@ def parse_arguments() -> argparse.Namespace:
         help="above this, plain SQLite gets a tenth or a hundredth of the rows"
         " (default: 4M; 10M for shop)",
     )
+    add(
+        "--statements",
+        nargs="+",
+        default=[],
+        metavar="START",
+        help="in tpch, reports and small, only the statements whose names start with these words",
+    )
+    add(
+        "--cutoff",
+        type=int,
+        default=20,
+        help="seconds that plain SQLite gets for a statement of tpch, if DuckDB can give the"
+        " answers instead (default: 20; 0 for no limit)",
+    )
+    add("--no-indexes", action="store_true", help="load tpch without indexes, which is quicker")
     add("--timeout", type=float, help="seconds allowed for one group at one size")
     add("--generate-only", action="store_true", help="make the data files and stop")
     add("--extension", type=Path, default="build/gpumap.so")
@@ -98,6 +122,9 @@ def choose(wanted: list[tuple[str, list[int]]], gpu: bool) -> list[tuple[str, in
     for pattern, sizes in wanted:
         for name in GROUPS if pattern == "all" else [pattern]:
             defaults = GROUPS[name].gpu_sizes if gpu else GROUPS[name].cpu_sizes
+            if pattern == "all" and (lacking := GROUPS[name].lacks()):
+                progress(f"{name} is left out: it needs {lacking}")
+                continue
             if not (sizes or defaults):
                 progress(f"{name} is left out: it is meant for a GPU")
             chosen += [(name, rows) for rows in sizes or defaults]
@@ -144,6 +171,9 @@ def main() -> int:
         repeats=arguments.repeats,
         seconds=arguments.seconds,
         sqlite_rows=0,
+        cutoff=arguments.cutoff,
+        indexes=not arguments.no_indexes,
+        statements=arguments.statements,
     )
     wanted = arguments.group or [(name, []) for name in DEFAULT_GROUPS]
     # Data of given sizes can be made while the extension is still being built.
@@ -158,7 +188,7 @@ def main() -> int:
     }
 
     files = [file for name, rows in chosen for file in GROUPS[name].files(for_group[name], rows)]
-    good = make_all(files, options.data, arguments.generator.resolve())
+    good = make_all(files, options.data, Tools(arguments.generator.resolve(), options.shell))
     if not arguments.generate_only:
         if not hasattr(sqlite3.Connection, "load_extension"):
             sys.exit(f"{sys.executable} cannot load SQLite extensions; try the system's python3")

@@ -1,8 +1,27 @@
 """The groups of benchmarks, by the names that --group takes."""
 
-from . import cache, compare, hot, ids, limits, ordering, plain, probes, shapes, shop, views, writes
+from . import (
+    cache,
+    compare,
+    hot,
+    ids,
+    limits,
+    ordering,
+    plain,
+    probes,
+    reports,
+    shapes,
+    shop,
+    small,
+    tpch,
+    views,
+    writes,
+)
 
 GROUPS = {
+    "tpch": tpch.TPCH,
+    "reports": reports.REPORTS,
+    "small": small.SMALL,
     "shop": shop.SHOP,
     "hot": hot.HOT,
     "ids": ids.IDS,

@@ -59,7 +59,7 @@ def time_again(s: Session, device: str, db: Driver, each: Statement, expected: A
         return times[-1]
 
     def note() -> str:
-        way = "rewritten" if db.rewritten else "left alone"
+        way = db.way
         entries = db.run("SELECT * FROM gpumap_cache").rows
         return f"{way}; third run {times[0]:,.1f} ms; {entries} entries in the cache"
 

@@ -6,15 +6,10 @@ SQLite gives is the answer.
 
 from __future__ import annotations
 
-import importlib
 import math
 import shutil
-import sqlite3
-import statistics
-import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -28,10 +23,6 @@ from .writes import scratch
 
 # The most rows for the cases that SQLite wins. A needless build is then far over the 2 ms allowed.
 SPREAD_ROWS = 2 * M
-
-PYTHON_TURNS = 10_000
-
-Executor = sqlite3.Connection | sqlite3.Cursor
 
 TWO_TABLES = """
     CREATE TABLE users(id INTEGER PRIMARY KEY, country TEXT);
@@ -142,7 +133,7 @@ class Timer:
 
     def run(self, db: Driver) -> float:
         answers = [db.run(self.case.sql)]
-        ms, self.way = db.ms, "rewritten" if db.rewritten else "left alone"
+        ms, self.way = db.ms, db.way
         answers.append(db.run(self.case.effects))
         self.expected = self.expected or answers
         check(answers, self.expected)
@@ -219,43 +210,9 @@ def spread(s: Session) -> None:
     never_much_slower(s, IN_MEMORY, partial(in_memory, s, rows))
 
 
-def microseconds(db: Executor, key: int, expected: object) -> float:
-    """For each run of a statement that has no membership."""
-    started = time.perf_counter()
-    for _ in range(PYTHON_TURNS):
-        rows = db.execute("SELECT id, country FROM users WHERE id = ?", (key,)).fetchall()
-    seconds = time.perf_counter() - started
-    check(rows, expected)
-    return seconds / PYTHON_TURNS * 1e6
-
-
-def through_python(s: Session) -> None:
-    """The two take turns, since the difference is smaller than a machine's changes of pace."""
-    uri = s.uri(Shop(s.rows, "users"))
-    sys.path.insert(0, str(s.options.package))
-    with (
-        s.attempt("gpumap.connect", "auto"),
-        closing(sqlite3.connect(uri, uri=True)) as theirs,
-        closing(importlib.import_module("gpumap").connect(uri, uri=True)) as ours,
-    ):
-        first = theirs.execute("SELECT id, country FROM users LIMIT 1").fetchall()
-        timed = partial(microseconds, key=first[0][0], expected=first)
-
-        def report(case: str, plain: Executor, rewriting: Executor) -> None:
-            extra = s.samples(case, "auto", lambda: timed(rewriting) - timed(plain))
-            note = f"over sqlite3's {timed(plain):.1f} us"
-            s.add(
-                case, "auto", statistics.median(extra), "us", at_most(3), runs=len(extra), note=note
-            )
-
-        report("no membership, Connection.execute", theirs, ours)
-        report("no membership, Cursor.execute", theirs.cursor(), ours.cursor())
-
-
 def plain(s: Session) -> None:
     gains(s)
     spread(s)
-    through_python(s)
 
 
 def files(options: Options, rows: int) -> Sequence[File]:

@@ -135,7 +135,7 @@ def time_gpumap(s: Session, device: str, statement: Statement, expected: Answer)
         return times[-1]
 
     def note() -> str:
-        return f"{'rewritten' if db.rewritten else 'left alone'}; first run {times[0]:,.0f} ms"
+        return f"{db.way}; first run {times[0]:,.0f} ms"
 
     with s.attempt(statement.case, device), open_shop(s, device, s.rows) as db:
         ms = s.median(statement.case, device, measure, note=note)

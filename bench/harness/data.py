@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -14,10 +15,21 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from harness.report import progress, short
+from harness.report import M, progress, short
 
 DUCK_SCRIPT = Path(__file__).with_name("duck.py")
+STORE_SCRIPT = Path(__file__).with_name("store.py")
+TPCH_SCRIPT = Path(__file__).with_name("dbgen.py")
+
+LINEITEM_ROWS = 6 * M  # At TPC-H's scale 1, nearly.
+
+
+@dataclass(frozen=True)
+class Tools:
+    generator: Path
+    shell: list[str]
 
 
 @dataclass(frozen=True)
@@ -31,8 +43,8 @@ class Keys:
     def name(self) -> str:
         return f"keys-{self.spelling}-{short(self.rows)}.db"
 
-    def command(self, generator: Path, path: Path) -> list[str]:
-        return [str(generator), str(path), "keys", self.spelling, str(self.rows)]
+    def command(self, tools: Tools, path: Path) -> list[str]:
+        return [str(tools.generator), str(path), "keys", self.spelling, str(self.rows)]
 
 
 @dataclass(frozen=True)
@@ -49,9 +61,9 @@ class Events:
         spelling = "upper" if self.spelling == "HEX" else self.spelling
         return f"events-{spelling}-{short(self.rows)}-{short(self.keys)}-{self.miss_every}.db"
 
-    def command(self, generator: Path, path: Path) -> list[str]:
+    def command(self, tools: Tools, path: Path) -> list[str]:
         numbers = (self.rows, self.keys, self.miss_every)
-        return [str(generator), str(path), "events", self.spelling, *map(str, numbers)]
+        return [str(tools.generator), str(path), "events", self.spelling, *map(str, numbers)]
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class Duck:
     def name(self) -> str:
         return f"pair-{self.spelling}-{short(self.rows)}.duckdb"
 
-    def command(self, generator: Path, path: Path) -> list[str]:
+    def command(self, tools: Tools, path: Path) -> list[str]:
         return [sys.executable, str(DUCK_SCRIPT), "make", str(path), self.spelling, str(self.rows)]
 
 
@@ -80,8 +92,8 @@ class Shop:
     def name(self) -> str:
         return f"shop-skewed-{self.part}-{short(self.rows)}.db"
 
-    def command(self, generator: Path, path: Path) -> list[str]:
-        return [str(generator), str(path), "shop", self.part, str(self.rows)]
+    def command(self, tools: Tools, path: Path) -> list[str]:
+        return [str(tools.generator), str(path), "shop", self.part, str(self.rows)]
 
 
 @dataclass(frozen=True)
@@ -94,11 +106,43 @@ class DuckShop:
     def name(self) -> str:
         return f"shop-skewed-{short(self.rows)}.duckdb"
 
-    def command(self, generator: Path, path: Path) -> list[str]:
+    def command(self, tools: Tools, path: Path) -> list[str]:
         return [sys.executable, str(DUCK_SCRIPT), "shop", str(path), str(self.rows)]
 
 
-File = Keys | Events | Duck | Shop | DuckShop
+@dataclass(frozen=True)
+class Store:
+    """An application's tables, with `rows` sales. See store.py."""
+
+    rows: int
+
+    @property
+    def name(self) -> str:
+        return f"store-{short(self.rows)}.db"
+
+    def command(self, tools: Tools, path: Path) -> list[str]:
+        return [sys.executable, str(STORE_SCRIPT), str(path), str(self.rows)]
+
+
+@dataclass(frozen=True)
+class Tpch:
+    """Some of TPC-H's tables, at the scale where lineitem has about `rows`. See dbgen.py."""
+
+    rows: int
+    tables: tuple[str, ...]
+    form: Literal["indexed", "unindexed", "duckdb"]
+
+    @property
+    def name(self) -> str:
+        ending = ".duckdb" if self.form == "duckdb" else f"-{self.form}.db"
+        return f"tpch-{short(self.rows)}-{'-'.join(self.tables)}{ending}"
+
+    def command(self, tools: Tools, path: Path) -> list[str]:
+        what = (self.form, str(self.rows / LINEITEM_ROWS), shlex.join(tools.shell), *self.tables)
+        return [sys.executable, str(TPCH_SCRIPT), str(path), *what]
+
+
+File = Keys | Events | Duck | Shop | DuckShop | Store | Tpch
 
 
 def pair(rows: int, spelling: str = "integer") -> tuple[Keys, Events]:
@@ -106,7 +150,7 @@ def pair(rows: int, spelling: str = "integer") -> tuple[Keys, Events]:
     return Keys(rows, spelling), Events(rows, rows, 2, spelling)
 
 
-def make(file: File, folder: Path, generator: Path) -> bool:
+def make(file: File, folder: Path, tools: Tools) -> bool:
     """Make a file unless it exists. Waits if another run is making it."""
     path = folder / file.name
     with open(f"{path}.lock", "w") as lock:
@@ -114,9 +158,9 @@ def make(file: File, folder: Path, generator: Path) -> bool:
         if path.exists():
             return True
         started = time.perf_counter()
-        partial = path.with_suffix(".partial")
+        partial = Path(f"{path}.partial")
         partial.unlink(missing_ok=True)
-        if subprocess.run(file.command(generator, partial), check=False).returncode:
+        if subprocess.run(file.command(tools, partial), check=False).returncode:
             progress(f"could not make {file.name}")
             return False
         partial.rename(path)
@@ -125,7 +169,7 @@ def make(file: File, folder: Path, generator: Path) -> bool:
     return True
 
 
-def make_all(files: Iterable[File], folder: Path, generator: Path) -> bool:
+def make_all(files: Iterable[File], folder: Path, tools: Tools) -> bool:
     """Make files side by side, the largest first. Returns whether all now exist."""
     folder.mkdir(parents=True, exist_ok=True)
     missing = {file for file in files if not (folder / file.name).exists()}
@@ -133,7 +177,7 @@ def make_all(files: Iterable[File], folder: Path, generator: Path) -> bool:
         progress(f"making {len(missing)} files in {folder}")
     ordered = sorted(missing, key=lambda file: (-file.rows, file.name))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(lambda file: make(file, folder, generator), ordered)))
+        return all(list(pool.map(lambda file: make(file, folder, tools), ordered)))
 
 
 def evict(paths: Iterable[Path]) -> None:

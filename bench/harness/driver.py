@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,22 @@ from harness.session import Session, check
 # A statement that gpumap wrongly leaves to SQLite may be quadratic, and is stopped after this.
 LONGEST_SECONDS = 60
 
+Value = int | float | str | bytes | None
+Rows = list[tuple[Value, ...]]
+
+# How to read a value that driver.c has printed, by SQLite's number for its type.
+READERS: dict[str, Callable[[str], Value]] = {
+    "1": int,
+    "2": float.fromhex,
+    "3": lambda digits: bytes.fromhex(digits).decode(),
+    "4": bytes.fromhex,
+    "5": lambda _: None,
+}
+
+
+class CutOff(RuntimeError):
+    """A request ran for longer than it was allowed."""
+
 
 class Answer(NamedTuple):
     rows: int
@@ -21,13 +37,19 @@ class Answer(NamedTuple):
 
 
 class Driver:
-    """`ms` and `rewritten` describe the last script."""
+    """`ms`, `rewritten` and `values` describe the last request. `seconds` limits each, unless 0."""
 
-    def __init__(self, process: subprocess.Popen[str]) -> None:
+    def __init__(self, process: subprocess.Popen[str], seconds: int) -> None:
         self.process = process
+        self.seconds = seconds
         self.version = self.read_line()
         self.ms = 0.0
         self.rewritten = False
+        self.values: list[Value] = []
+
+    @property
+    def way(self) -> str:
+        return "rewritten" if self.rewritten else "left alone"
 
     def read_line(self) -> str:
         assert self.process.stdout
@@ -36,14 +58,24 @@ class Driver:
             raise RuntimeError(f"the driver ended with status {self.process.wait()}")
         return line.strip()
 
-    def run(self, script: str) -> Answer:
-        print(script, end="\0", file=self.process.stdin, flush=True)
+    def ask(self, verb: str, text: str) -> Answer:
+        """driver.c describes the verbs."""
+        print(f"{verb} {self.seconds}\n{text}", end="\0", file=self.process.stdin, flush=True)
         verdict, _, rest = self.read_line().partition(" ")
         if verdict != "ok":
-            raise RuntimeError(rest)
-        ms, rows, digest, rewritten = rest.split()
+            raise CutOff(rest) if "interrupted" in rest else RuntimeError(rest)
+        ms, rows, digest, rewritten, *values = rest.split()
         self.ms, self.rewritten = float(ms), rewritten == "1"
+        self.values = [READERS[each[0]](each[1:]) for each in values]
         return Answer(int(rows), digest)
+
+    def run(self, script: str) -> Answer:
+        return self.ask("run", script)
+
+    def fetch(self, sql: str) -> Rows:
+        count = self.ask("keep", sql).rows
+        width = len(self.values) // max(count, 1)
+        return [tuple(self.values[row * width : (row + 1) * width]) for row in range(count)]
 
     def time(self, sql: str, expected: Answer) -> float:
         """Milliseconds from before it is prepared until after it is finalized."""
@@ -57,9 +89,9 @@ def drive(
 ) -> Iterator[Driver]:
     """As `Session.connect`. With no `main`, the database is in memory."""
     command = [str(s.options.driver), ":memory:" if main is None else s.uri(main)]
-    command += ["0"] if engine == "sqlite" else [str(LONGEST_SECONDS), str(s.options.extension)]
+    command += [] if engine == "sqlite" else [str(s.options.extension)]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
-        driver = Driver(process)
+        driver = Driver(process, 0 if engine == "sqlite" else LONGEST_SECONDS)
         driver.run(s.preamble(engine, attached, tuned))
         yield driver

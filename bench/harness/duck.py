@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,13 @@ def connect(path: Path, read_only: bool = True) -> Any:
     db = importlib.import_module("duckdb").connect(str(path), read_only=read_only)
     db.execute("SET enable_progress_bar = false")
     return db
+
+
+def timed_fetch(db: Any, sql: str) -> tuple[float, list[tuple[Any, ...]]]:
+    """The milliseconds from a statement's text to its last row, and the rows."""
+    started = time.perf_counter()
+    rows = db.execute(sql).fetchall()
+    return (time.perf_counter() - started) * 1e3, rows
 
 
 def mix(source: str, column: str, salt: int) -> str:

@@ -40,6 +40,9 @@ class Options:
     repeats: int
     seconds: float
     sqlite_rows: int
+    cutoff: int
+    indexes: bool
+    statements: list[str]
 
     def share(self, rows: int) -> int:
         """The power of ten by which plain SQLite's rows are cut."""
@@ -47,6 +50,11 @@ class Options:
         while rows // share > self.sqlite_rows:
             share *= 10
         return share
+
+    def wants(self, statement: str) -> bool:
+        """Whether --statements lets one of this name run."""
+        starts = [re.escape(start) + r"\b" for start in self.statements]
+        return bool(re.match("|".join(starts), statement))
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,8 @@ class Group:
     gpu_sizes: Sequence[int]
     sqlite_rows: int = 4 * M  # The default for the option of that name.
     cached: bool = False  # Whether cache_limit has its default. If not, it is 0.
+    rows_per_scale: int = 0  # If set, --group takes scale factors in place of rows.
+    lacks: Callable[[], str] = str  # Names what it needs that is not installed.
 
 
 class Database(sqlite3.Connection):
