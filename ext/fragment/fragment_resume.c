@@ -76,6 +76,11 @@ void find_copied_sides(call *c, fragment_rows *r) {
         fail(c, "SQLite would see later writes in only part of an inner side");
 }
 
+static bool is_not_aborted(call *c, fragment_rows *r) {
+    check_not_aborted(c, &r->resumption.aborts, underlying_table(r->outer->source)->schema);
+    return ok(c);
+}
+
 /* Later it would be too late to find that the maps that stand for copies do not fit on the host. */
 void watch_for_writes(call *c, fragment_rows *r) {
     const gm_budget *budget = &c->connection->caller.budgets[GM_CPU];
@@ -85,7 +90,8 @@ void watch_for_writes(call *c, fragment_rows *r) {
     if (bytes && budget->limit && gm_atomic_load(&budget->used) + 2 * bytes > budget->limit)
         fail(c, "its maps would not fit within memory_limit, as they must after a write");
     note_meanings(c, r->fragment->text, &r->resumption.meanings);
-    watch_open(c, &r->resumption.watch);
+    if (is_not_aborted(c, r))
+        watch_open(c, &r->resumption.watch);
 }
 
 /* ---- After a write ---- */
@@ -127,27 +133,41 @@ static sqlite3_stmt *prepare_rest(call *c, fragment_rows *r) {
                     all_outputs(c, r), keys, s->selection.from, m->order, places, tests, m->order));
 }
 
-/* Starts the SELECT again from its present row, so that any copy that it makes is a fresh one. */
-static void restart_rest(call *c, fragment_rows *r) {
-    resumption *m = &r->resumption;
-    sqlite3_value **position = allocate(c, m->width * sizeof(sqlite3_value *));
-    for (int i = 0; position && i < m->width; i++)
-        position[i] =
-            sqlite3_value_dup(sqlite3_column_value(r->by_sqlite, r->output_count - m->width + i));
-    sqlite3_reset(r->by_sqlite);
-    for (int i = 0; position && i < m->width; i++) {
-        if (!position[i] || sqlite3_bind_value(r->by_sqlite, i + 1, position[i]) != SQLITE_OK)
+/* The position of the SELECT's present row, which outlasts its next step. NULL if it has none. */
+static sqlite3_value **copy_position(call *c, const fragment_rows *r) {
+    int width = r->resumption.width;
+    sqlite3_value **position =
+        sqlite3_stmt_busy(r->by_sqlite) ? allocate(c, width * sizeof(sqlite3_value *)) : NULL;
+    for (int i = 0; position && i < width; i++)
+        if (!(position[i] = sqlite3_value_dup(
+                  sqlite3_column_value(r->by_sqlite, r->output_count - width + i))))
             fail_for_memory(c);
+    return position;
+}
+
+static void free_position(const fragment_rows *r, sqlite3_value **position) {
+    for (int i = 0; position && i < r->resumption.width; i++)
         sqlite3_value_free(position[i]);
-    }
     sqlite3_free(position);
-    m->changes = sqlite3_total_changes64(c->db);
+}
+
+/* Starts the SELECT again, so that any copy that it makes is a fresh one. That would hide a
+ * rollback that has spoilt its cursors. */
+static void restart_rest(call *c, fragment_rows *r, sqlite3_value **position) {
+    resumption *m = &r->resumption;
+    sqlite3_reset(r->by_sqlite);
+    for (int i = 0; i < m->width && ok(c); i++)
+        if (sqlite3_bind_value(r->by_sqlite, i + 1, position[i]) != SQLITE_OK)
+            fail_for_memory(c);
+    if (is_not_aborted(c, r))
+        m->changes = sqlite3_total_changes64(c->db);
 }
 
 void resume_rows(call *c, fragment_rows *r) {
     side *s = r->outer;
     watch_close(&r->resumption.watch);
-    check_meanings(c, &r->resumption.meanings);
+    if (is_not_aborted(c, r))
+        check_meanings(c, &r->resumption.meanings);
     sqlite3_stmt *rest = prepare_rest(c, r);
     for (int i = 0; rest && i < r->resumption.width; i++)
         bind_value(c, rest, i + 1, position_value(c, r, i));
@@ -174,12 +194,26 @@ static bool passes_copied_sides(call *c, fragment_rows *r) {
     return true;
 }
 
-bool next_resumed_row(call *c, fragment_rows *r) {
-    if (r->resumption.changes != sqlite3_total_changes64(c->db))
-        restart_rest(c, r);
+static bool next_passing_row(call *c, fragment_rows *r) {
     bool has_row;
     while ((has_row = sql_row(c, r->by_sqlite)) && !passes_copied_sides(c, r))
         continue;
+    return has_row;
+}
+
+/* The SELECT's subqueries open a cursor for each row, where a join would not. That aborts it once
+ * it has expired, as after CREATE TEMP TABLE or some pragmas; and it is then started again. */
+bool next_resumed_row(call *c, fragment_rows *r) {
+    sqlite3_value **position = copy_position(c, r);
+    if (position && r->resumption.changes != sqlite3_total_changes64(c->db))
+        restart_rest(c, r, position);
+    bool has_row = next_passing_row(c, r);
+    if (position && c->error_code == SQLITE_ABORT_ROLLBACK && r->resumption.aborts.cursor) {
+        forget_failure(c);
+        restart_rest(c, r, position);
+        has_row = next_passing_row(c, r);
+    }
+    free_position(r, position);
     if (sqlite3_stmt_status(r->by_sqlite, SQLITE_STMTSTATUS_REPREPARE, true))
         check_meanings(c, &r->resumption.meanings);
     return has_row && ok(c);

@@ -321,6 +321,7 @@ void rows_close(fragment_rows *r) {
     watch_close(&r->resumption.watch);
     drop_rows(r);
     side_close(r->outer);
+    abort_watch_close(&r->resumption.aborts);
     meanings_free(&r->resumption.meanings);
     sqlite3_free(r->waiting);
     sqlite3_free(r);

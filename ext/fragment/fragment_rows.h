@@ -20,6 +20,7 @@ typedef struct resumption {
     bool is_rowid;
     int least_rowid; /* once rows are grouped, the column that has each group's first */
     write_watch watch;
+    abort_watch aborts;
     meanings meanings; /* of the fragment's names, at the first row */
     bool has_begun;    /* the rows now come from `by_sqlite`, */
     int64_t changes;   /* which was started at this sqlite3_total_changes64 */

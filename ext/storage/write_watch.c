@@ -131,3 +131,16 @@ void rollback_watch_close(rollback_watch *w) {
     sqlite3_blob_close(w->cursor);
     *w = (rollback_watch){0};
 }
+
+/* A write to the cursor's own row of the schema makes it useless, and it is replaced. */
+void check_not_aborted(call *c, abort_watch *w, const char *schema) {
+    if (w->cursor && touch(c, w->cursor))
+        return;
+    abort_watch_close(w);
+    w->cursor = cursor_on(c, schema);
+}
+
+void abort_watch_close(abort_watch *w) {
+    sqlite3_blob_close(w->cursor);
+    w->cursor = NULL;
+}

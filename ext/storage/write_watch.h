@@ -59,4 +59,15 @@ void rollback_watch_start(call *c, rollback_watch *w, const char *schema);
 bool saw_rollback(call *c, rollback_watch *w);
 void rollback_watch_close(rollback_watch *w);
 
+/* A rollback that undoes a change to any schema aborts every statement that has a cursor on a
+ * table. This stands for that cursor, in a statement that has none. It is zeroed at first. */
+typedef struct abort_watch {
+    sqlite3_blob *cursor;
+} abort_watch;
+
+/* It fails as SQLite would, if there has been such a rollback since it was last called. The
+ * statement must be reading the schema. */
+void check_not_aborted(call *c, abort_watch *w, const char *schema);
+void abort_watch_close(abort_watch *w);
+
 #endif

@@ -251,6 +251,40 @@ TEST(a_table_that_loses_its_name_is_not_mistaken_for_another) {
     check_loop((loop){ALWAYS, "SELECT id FROM incoming i WHERE id < 3 OR " IS_NEW, run_once});
 }
 
+/* ---- Changes to the schema ---- */
+
+static const char *const *steps; /* two, for run_steps */
+
+static void run_steps(sqlite3_stmt *row, int nth) {
+    (void)row;
+    if (nth == 1 || nth == 5)
+        run("%s", steps[nth == 5]);
+}
+
+#define A_WRITE "DELETE FROM ids WHERE id = 40;"
+
+/* None of these has a correlated subquery, which SQLite itself aborts once it has expired. */
+TEST(a_statement_outlasts_its_expiry_but_not_a_rollback_of_the_schema) {
+    static const char *const statements[] = {
+        "SELECT i.id FROM incoming i LEFT JOIN ids ON ids.id = i.id + 0 WHERE ids.id IS NULL",
+        "SELECT n FROM keyed JOIN ids ON ids.id = n + 0",
+        "SELECT id FROM incoming WHERE address IN (SELECT address FROM known)"};
+    static const char *const scripts[][3] = {
+        {"", A_WRITE, "CREATE TEMP TABLE seen(x)"},
+        {"", A_WRITE, "ANALYZE ids"},
+        {"", A_WRITE, "PRAGMA foreign_keys = ON"},
+        {"", "BEGIN; CREATE TABLE z(x); ROLLBACK", ""},
+        {"", A_WRITE, "BEGIN; CREATE TABLE z(x);" A_WRITE "DELETE FROM known; ROLLBACK"},
+        {"BEGIN; SAVEPOINT a", "ALTER TABLE incoming ADD z", "DELETE FROM known; ROLLBACK TO a"},
+        {"BEGIN; CREATE TABLE z(x)", "ROLLBACK", ""}};
+    EACH (sql, statements)
+        EACH (script, scripts) {
+            steps = *script + 1;
+            react_sql = text("%s; %s", steps[0], steps[1]);
+            check_loop((loop){text(ALWAYS "%s", **script), *sql, run_steps, ROWS});
+        }
+}
+
 /* ---- Writes inside the statement ---- */
 
 static void remember(sqlite3_context *call, int count, sqlite3_value **values) {
@@ -285,5 +319,6 @@ SUITE(CASE(a_loop_that_inserts_what_is_new), CASE(a_loop_that_changes_later_rows
       CASE(a_write_between_groups), CASE(an_update_sets_values_from_what_it_has_written),
       CASE(a_correlated_subquery_is_run_afresh), CASE(rows_go_on_under_any_memory_limit),
       CASE(writes_that_are_not_counted),
+      CASE(a_statement_outlasts_its_expiry_but_not_a_rollback_of_the_schema),
       CASE(a_table_that_loses_its_name_is_not_mistaken_for_another),
       CASE(a_statement_that_writes_what_it_reads))
