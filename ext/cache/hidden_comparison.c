@@ -81,17 +81,35 @@ static int affinity_letter(const instruction *opening, const instruction *end, i
     return 0;
 }
 
-/* An OR is worked out again for each row, by comparisons that are listed as "NOCASE-8". */
+/* A comparison's collation is listed as "NOCASE-8". */
+static bool is_other_equality(const search_note *note, const instruction *in) {
+    const char *dash = in->p4 ? strrchr(in->p4, '-') : NULL;
+    return dash && opcode_is(in->opcode, " Eq Ne ") &&
+           !is_named_collation(note, in->p4, dash - in->p4);
+}
+
+/* An OR is worked out again for each row. */
 static bool is_compared_otherwise(const search_note *note, const instruction *filter,
                                   const instruction *end) {
     int loaded = 0;
     for (const instruction *in = filter; in < end; in++) {
         if (has_opcode(in, "VColumn") && in->p1 == filter->p1 && in->p2 == note->column_number)
             loaded = in->p3;
-        const char *dash = in->p4 ? strrchr(in->p4, '-') : NULL;
-        if (dash && opcode_is(in->opcode, " Eq Ne ") && (in->p1 == loaded || in->p3 == loaded) &&
-            !is_named_collation(note, in->p4, dash - in->p4))
+        if ((in->p1 == loaded || in->p3 == loaded) && is_other_equality(note, in))
             return true;
+    }
+    return false;
+}
+
+/* For any part of a row value, SQLite names the first part's collation. But it checks each row that
+ * is found under the collation of that part's left side, having loaded what is sought again. */
+static bool is_checked_otherwise(const search_note *note, const instruction *load,
+                                 const instruction *filter, const instruction *end) {
+    bool is_loaded = false;
+    for (const instruction *in = filter; in < end; in++) {
+        is_loaded |= has_opcode(in, "Column") && in->p1 == load->p1 && in->p3 == load->p3;
+        if (is_loaded && opcode_is(in->opcode, " Eq Ne "))
+            return is_other_equality(note, in);
     }
     return false;
 }
@@ -114,7 +132,9 @@ static void read_search(search_note *note, const program *p, const instruction *
         const instruction *opening = opening_of(p, in, in->p1);
         int letter = is_rowid ? 'D' : affinity_letter(opening, in, in->p2);
         note->is_one_of_an_in = true;
-        note->hides_collation |= !is_rowid && has_other_collation(note, opening, in->p2);
+        note->hides_collation |=
+            !is_rowid && (has_other_collation(note, opening, in->p2) ||
+                          is_checked_otherwise(note, in, filter, p->each + p->count));
         note->may_be_numeric |= !letter || letter >= 'C';
         note->may_be_other |= letter < 'C';
         return;

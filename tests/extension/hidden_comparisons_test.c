@@ -91,6 +91,35 @@ TEST(row_values) {
     refuses("affinity", "SELECT k FROM m WHERE (k, v) IN (SELECT CAST(7 AS INT), '07')");
 }
 
+/* Each digit of `way` picks the COLLATE, if any, of one of the four places. */
+TEST(a_collation_in_any_part_of_a_row_value) {
+    static const char *const collations[] = {"", "COLLATE NOCASE", "COLLATE BINARY"};
+    static const char *const declared[][2] = {
+        {"", ""}, {"COLLATE NOCASE", ""}, {"", "COLLATE NOCASE"}};
+    static const char *const ours[] = {"m", "q"};
+    EACH (columns, declared) {
+        start_afresh();
+        run("CREATE TABLE t(k TEXT %s, v TEXT %s); CREATE TABLE o(x TEXT, y TEXT);"
+            "INSERT INTO t VALUES ('a', 'x'), ('b', 'x'), ('c', 'y'), ('d', 'z');"
+            "INSERT INTO o VALUES ('a', 'X'), ('B', 'x'), ('C', 'Y'), ('d', 'z'), ('D', 'Z');"
+            "CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t);"
+            "CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT * FROM t)",
+            (*columns)[0], (*columns)[1]);
+        context = text("k %s, v %s", (*columns)[0], (*columns)[1]);
+        for (int way = 0; way < 2 * 81; way++)
+            EACH (table, ours)
+                check_right_or_refused(*table, "t",
+                                       text(way < 81 ? "SELECT k FROM @ WHERE (k %s, v %s) IN "
+                                                       "(SELECT x %s, y %s FROM o) ORDER BY 1"
+                                                     : "SELECT k FROM @ WHERE (v %s, k %s) IN "
+                                                       "(SELECT y %s, x %s FROM o) ORDER BY 1",
+                                            collations[way % 3], collations[way / 3 % 3],
+                                            collations[way / 9 % 3], collations[way / 27 % 3]));
+    }
+    check_query("m", "t",
+                "SELECT k FROM @ WHERE (k, v) IN (SELECT x, y FROM o) AND k = 'A' COLLATE NOCASE");
+}
+
 TEST(computed_columns) {
     static const char *const with_text[] = {
         "SELECT count(*) FROM @ JOIN codes ON code = n",
@@ -185,5 +214,5 @@ TEST(a_row_value_in_that_reads_an_index_or_rowids) {
 }
 
 SUITE(CASE(collations_in_an_in_or_an_or), CASE(other_collations_in_the_statement_cause_no_scan),
-      CASE(row_values), CASE(computed_columns), CASE(a_computed_number_in_a_trigger),
-      CASE(a_row_value_in_that_reads_an_index_or_rowids))
+      CASE(row_values), CASE(a_collation_in_any_part_of_a_row_value), CASE(computed_columns),
+      CASE(a_computed_number_in_a_trigger), CASE(a_row_value_in_that_reads_an_index_or_rowids))
