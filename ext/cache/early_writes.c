@@ -1,9 +1,11 @@
 /* Looks for a path through the statement's program that writes a row before any call that would
- * have made gpumap read, and then comes to such a call. */
+ * have made gpumap read, and then comes to such a call. In an UPDATE, it also looks for a lookup
+ * that is repeated after a write to what it reads. */
 #include "early_writes.h"
 
 #include "program.h"
 #include "query/token.h"
+#include "updated_columns.h"
 
 /* Those that may go on at P2. */
 static const char jumps[] =
@@ -31,30 +33,10 @@ typedef struct walk {
 
 /* ---- The writes and the calls ---- */
 
-static bool writes_what_is_read(const instruction *write, const program *reader) {
-    for (int i = 0; i < reader->count; i++) {
-        const instruction *in = &reader->each[i];
-        if (has_opcode(write, "VUpdate") ? has_opcode(in, "VOpen") && has_operand(in, write->p4)
-                                         : opcode_is(in->opcode, " OpenRead ReopenIdx ") &&
-                                               in->p2 == write->p2 && in->p3 == write->p3)
-            return true;
-    }
-    return false;
-}
-
 static bool has_conflict(const program *writer, const program *reader) {
     for (int i = 0; i < writer->own_count; i++)
         if (opcode_is(writer->each[i].opcode, " OpenWrite VUpdate ") &&
             writes_what_is_read(&writer->each[i], reader))
-            return true;
-    return false;
-}
-
-static bool is_write(const program *p, const instruction *in) {
-    if (!opcode_is(in->opcode, " Insert IdxInsert Delete IdxDelete "))
-        return has_opcode(in, "VUpdate");
-    for (const instruction *other = p->each; other < in; other++)
-        if (other->p1 == in->p1 && has_opcode(other, "OpenWrite"))
             return true;
     return false;
 }
@@ -243,19 +225,26 @@ static bool calls_late(walk *w) {
     return false;
 }
 
-static bool may_write_early(call *c, const program *p, const first_read *read, bool is_delete) {
-    walk w = {.program = p,
-              .shared_mark = read->is_for_one_cursor ? 0 : IS_CALL,
-              .is_delete = is_delete,
-              .registers = 1};
+/* Marks the writes. Free the marks, which are NULL after a failure. */
+static walk start_walk(call *c, const program *p) {
+    walk w = {.program = p, .registers = 1};
     for (int i = 0; i < p->own_count; i++)
         if (opcode_is(p->each[i].opcode, " Yield Gosub Return EndCoroutine "))
             w.registers = (int)gm_max(w.registers, p->each[i].p1 + 1);
     if (!(w.marks = allocate(c, p->own_count + w.registers)))
-        return false;
+        return w;
     w.routines = w.marks + p->own_count;
     for (int i = 0; i < p->own_count; i++)
         w.marks[i] = is_write(p, &p->each[i]) ? IS_WRITE : 0;
+    return w;
+}
+
+static bool may_write_early(call *c, const program *p, const first_read *read, bool is_delete) {
+    walk w = start_walk(c, p);
+    if (!w.marks)
+        return false;
+    w.shared_mark = read->is_for_one_cursor ? 0 : IS_CALL;
+    w.is_delete = is_delete;
     /* Inside a statement of ours, the read is on behalf of some other table. */
     if (!mark_calls(&w, read, false) && c->connection->depth)
         mark_calls(&w, read, true);
@@ -265,6 +254,97 @@ static bool may_write_early(call *c, const program *p, const first_read *read, b
         is_late = w.marks[w.own_call] & (IS_CALL | MAY_BE_CALL) & ~w.shared_mark && calls_late(&w);
     sqlite3_free(w.marks);
     return is_late;
+}
+
+static void check_insert_or_delete(call *c, const program *writer, const first_read *read,
+                                   bool is_delete) {
+    char *select = format(c, "SELECT * FROM %s", read->from);
+    program reader = program_of(c, select);
+    if (has_conflict(writer, &reader) && may_write_early(c, writer, read, is_delete))
+        fail(c,
+             "the statement may change the rows of %s before it first reads them; find all the "
+             "rows to write in a MATERIALIZED common table",
+             read->name);
+    program_free(&reader);
+    sqlite3_free(select);
+}
+
+/* ---- An UPDATE ---- */
+
+static bool is_run_once(const program *p, int address) {
+    for (int i = 0; i < address; i++)
+        if (has_opcode(&p->each[i], "Once") && p->each[i].p2 > address)
+            return true;
+    return false;
+}
+
+/* Whether a lookup may follow a write, and be given rows that were taken before it. With `any`, one
+ * in any table counts. */
+static bool looks_up_after_write(call *c, const program *p, const first_read *read, bool any) {
+    walk w = start_walk(c, p);
+    if (!w.marks)
+        return false;
+    int calls = 0;
+    for (int i = 0; i < p->own_count; i++)
+        w.marks[i] |= has_opcode(&p->each[i], "Program") ? IS_WRITE : 0;
+    for (int i = 0; i < p->own_count && !(w.marks[i] & IS_WRITE); i++) {
+        const instruction *in = &p->each[i];
+        calls += mark_for_call(p, in, read, any) != 0;
+        if (has_opcode(in, "VFilter") &&
+            (any || is_on_table(opening_of(p, in, in->p1), read->table)))
+            w.marks[i] = IS_CALL;
+    }
+    bool is_late = false;
+    for (int i = 0; i < p->own_count && !is_late; i++) {
+        if (!(w.marks[i] & IS_CALL))
+            continue;
+        w.own_call = is_run_once(p, i) ? i : 0;
+        if (w.own_call && (read->is_for_one_cursor || calls == 1))
+            continue;
+        calls_late(&w);
+        is_late = w.marks[i] & AFTER_WRITE;
+    }
+    sqlite3_free(w.marks);
+    return is_late;
+}
+
+static bool uses_column(const program *p, const sqlite3_vtab *table, int column_number) {
+    for (const instruction *in = p->each; in < p->each + p->own_count; in++)
+        if (has_opcode(in, "VColumn") && in->p2 == column_number &&
+            is_on_table(opening_of(p, in, in->p1), table))
+            return true;
+    return false;
+}
+
+/* The program that reads only those of the table's columns that the UPDATE uses. */
+static program reader_for(call *c, const program *update, const first_read *read, bool uses_all) {
+    sqlite3_str *sql = sqlite3_str_new(NULL);
+    for (int i = 0; i < read->width; i++)
+        sqlite3_str_appendf(sql, i ? ", c%d" : "WITH \"gpumap read\"(c%d", i);
+    sqlite3_str_appendf(sql, ") AS (%s\n) SELECT 1", read->select);
+    for (int i = 0; i < read->width; i++)
+        if (uses_all || (!i && read->has_key) || uses_column(update, read->table, i))
+            sqlite3_str_appendf(sql, ", c%d", i);
+    sqlite3_str_appendall(sql, " FROM \"gpumap read\"");
+    char *text = finish_text(c, sql);
+    program reader = program_of(c, text);
+    sqlite3_free(text);
+    return reader;
+}
+
+/* Inside a statement of ours, the read is on behalf of some other table. */
+static void check_update(call *c, const program *update, const char *after_update,
+                         const first_read *read) {
+    bool is_for_other = c->connection->depth;
+    if (!looks_up_after_write(c, update, read, is_for_other))
+        return;
+    program reader = reader_for(c, update, read, is_for_other);
+    if (!reader.count || update_changes_what_is_read(c, after_update, update, &reader))
+        fail(c,
+             "the UPDATE may change what it later reads from %s, which would not show that; read "
+             "the table itself, or use UPDATE ... FROM for the old values",
+             read->name);
+    program_free(&reader);
 }
 
 /* INTO, DELETE or UPDATE. */
@@ -279,20 +359,14 @@ static token kind_of_write(const char *sql) {
 bool check_no_early_write(call *c, first_read read) {
     for (sqlite3_stmt *s = NULL; ok(c) && (s = next_running_writer(c->db, s));) {
         token kind = kind_of_write(sqlite3_sql(s));
-        /* An UPDATE's subqueries may see its own changes in SQLite too. */
-        if (token_is(kind, "UPDATE"))
+        if (token_is(kind, "UPDATE") && !read.select)
             continue;
-        char *select = format(c, "SELECT * FROM %s", read.from);
-        program reader = program_of(c, select), writer = program_of(c, sqlite3_sql(s));
-        if (has_conflict(&writer, &reader) &&
-            may_write_early(c, &writer, &read, token_is(kind, "DELETE")))
-            fail(c,
-                 "the statement may change the rows of %s before it first reads them; find all the "
-                 "rows to write in a MATERIALIZED common table",
-                 read.name);
-        program_free(&reader);
+        program writer = program_of(c, sqlite3_sql(s));
+        if (token_is(kind, "UPDATE"))
+            check_update(c, &writer, kind.text + kind.size, &read);
+        else
+            check_insert_or_delete(c, &writer, &read, token_is(kind, "DELETE"));
         program_free(&writer);
-        sqlite3_free(select);
     }
     return ok(c);
 }

@@ -54,6 +54,26 @@ const instruction *opening_of(const program *p, const instruction *before, int c
     return NULL;
 }
 
+bool writes_what_is_read(const instruction *write, const program *reader) {
+    for (int i = 0; i < reader->count; i++) {
+        const instruction *in = &reader->each[i];
+        if (has_opcode(write, "VUpdate") ? has_opcode(in, "VOpen") && has_operand(in, write->p4)
+                                         : opcode_is(in->opcode, " OpenRead ReopenIdx ") &&
+                                               in->p2 == write->p2 && in->p3 == write->p3)
+            return true;
+    }
+    return false;
+}
+
+bool is_write(const program *p, const instruction *in) {
+    if (!opcode_is(in->opcode, " Insert IdxInsert Delete IdxDelete "))
+        return has_opcode(in, "VUpdate");
+    for (const instruction *other = p->each; other < in; other++)
+        if (other->p1 == in->p1 && has_opcode(other, "OpenWrite"))
+            return true;
+    return false;
+}
+
 /* The last instruction goes back to the start, and is no loop. */
 static bool is_in_loop(const program *p, const sqlite3_vtab *table, const char *opcode) {
     int found = -1;

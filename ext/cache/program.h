@@ -35,6 +35,12 @@ bool is_on_table(const instruction *in, const sqlite3_vtab *table);
 /* The latest instruction before this one that opens a cursor; or NULL. */
 const instruction *opening_of(const program *p, const instruction *before, int cursor_number);
 
+/* Whether it adds or removes a row of a table or an index, and not of a temporary b-tree. */
+bool is_write(const program *p, const instruction *in);
+
+/* Whether the reader opens what an OpenWrite or a VUpdate writes. */
+bool writes_what_is_read(const instruction *write, const program *reader);
+
 /* Whether a running statement opens a virtual table inside a loop, as it does for a subquery. */
 bool is_read_by_subquery(call *c, const sqlite3_vtab *table);
 

@@ -17,12 +17,28 @@ static use *earlier_use(const named_map *m, use_kind kind) {
     return NULL;
 }
 
-static void check_is_in_time(call *c, const use *u) {
+/* An index that happened to cover the columns would seem to be read, and all of its own with it. */
+static char *select_without_indexes(call *c, const source *s) {
+    char *plain = select_text(c, s->table, s->columns, s->column_count, NULL);
+    char *select = format(c, "%s%s", plain, has_pages(s->table) ? " NOT INDEXED" : "");
+    sqlite3_free(plain);
+    return select;
+}
+
+static void check_is_in_time(call *c, const use *u, use_kind kind) {
     const named_map *m = u->named;
+    const source *s = source_of(u);
+    /* The statement's lookups in the table would share a use that its function takes. */
+    bool serves_table = kind == FOR_TABLE || (m->table && !is_stored(m) && !c->connection->depth);
+    char *select = serves_table ? select_without_indexes(c, s) : NULL;
     char *own = format(c, "\"%w\".\"%w\"", m->schema, m->name);
     check_no_early_write(c, (first_read){.from = is_stored(m) ? own : source_table(u)->from,
                                          .name = m->name,
-                                         .table = m->table});
+                                         .table = m->table,
+                                         .select = select,
+                                         .width = s->column_count,
+                                         .has_key = true});
+    sqlite3_free(select);
     sqlite3_free(own);
 }
 
@@ -76,7 +92,7 @@ static use *new_use(call *c, named_map *m, use_kind kind) {
         adopt_set(c, u, fresh && !u->next ? CHECK_FILE : 0);
     if (u->isolated) {
         map_set_release(&u->set); /* its first lookup decides what it sees */
-        check_is_in_time(c, u);
+        check_is_in_time(c, u, kind);
     }
     if (ok(c))
         return u;

@@ -167,9 +167,12 @@ static void free_work(query_work *w, int width) {
 
 static void check_writers(call *c, const query_table *t) {
     char *from = format(c, "(%s)", t->shape->select);
-    check_no_early_write(
-        c,
-        (first_read){.from = from, .name = t->name, .table = &t->base, .is_for_one_cursor = true});
+    check_no_early_write(c, (first_read){.from = from,
+                                         .name = t->name,
+                                         .table = &t->base,
+                                         .is_for_one_cursor = true,
+                                         .select = t->shape->select,
+                                         .width = t->shape->count});
     sqlite3_free(from);
 }
 

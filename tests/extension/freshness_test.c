@@ -212,7 +212,9 @@ TEST(statements_that_write_what_they_read) {
          "INSERT INTO relay SELECT k FROM probes WHERE k NOT IN (SELECT +k FROM keys)"},
         {"INSERT INTO keys VALUES (1, gpumap_contains('m', 1)), (1, gpumap_contains('m', 1))",
          "INSERT INTO keys VALUES (1, 0), (1, 0)"},
-        {"UPDATE keys SET v = (SELECT max(v) FROM m WHERE m.k = keys.k - 2) WHERE k > 0",
+        {"UPDATE keys SET v = old.v FROM (SELECT a.k, m.v FROM keys a LEFT JOIN m ON m.k = a.k - "
+         "2) "
+         "old WHERE old.k = keys.k AND old.k > 0",
          "UPDATE keys SET v = old.v FROM (SELECT a.k, b.v FROM keys a LEFT JOIN keys b ON b.k = "
          "a.k - 2) old WHERE old.k = keys.k AND old.k > 0"},
         {"INSERT INTO keys(rowid, k) SELECT k + 1, 0 FROM probes WHERE gpumap_contains('m', k) ON "

@@ -82,6 +82,81 @@ TEST(other_writes_are_as_sqlites) {
                 text("BEGIN; %s; SELECT * FROM users; SELECT * FROM other; ROLLBACK", *write));
 }
 
+#define PREVIOUS(column) "(SELECT " column " FROM @ o WHERE o.id = u.id - 1)"
+
+static void make_chain(const char *ending, const char *more) {
+    start_afresh();
+    run("CREATE TABLE u(id INTEGER PRIMARY KEY, n INT, other INT, tag UNIQUE, twice INT AS (2 * n) "
+        "STORED) %s;"
+        "INSERT INTO u VALUES (1, 1, 1, 1), (2, 1, 1, 2), (3, 1, 1, 3), (4, 1, 1, 4);"
+        "CREATE TABLE side(id INTEGER PRIMARY KEY, n); INSERT INTO side SELECT id, 0 FROM u;"
+        "CREATE VIEW v AS SELECT id, n, other, twice FROM u;"
+        "CREATE VIRTUAL TABLE i USING gpumap(id, n, other, twice, content=u);"
+        "CREATE VIRTUAL TABLE of_view USING gpumap(id, n, other, twice, content=v);"
+        "CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT * FROM v);"
+        "CREATE VIRTUAL TABLE temp.nested USING gpumap_query(SELECT * FROM i); %s",
+        context = ending, more);
+}
+
+static const char *const chain_readers[] = {"i", "of_view", "q", "nested"};
+
+TEST(an_update_that_would_miss_its_own_changes_is_refused) {
+    static const char *const endings[] = {"", "WITHOUT ROWID"};
+    static const char *const updates[] = {
+        "UPDATE u SET n = n + " PREVIOUS("n") " WHERE id > 1",
+        "UPDATE OR IGNORE main.u SET other = max(1, 2), \"N\" = " PREVIOUS("twice"),
+        "UPDATE u SET (other, n) = " PREVIOUS("0, n + 1"),
+        "UPDATE u SET id = id + 10, other = " PREVIOUS("count(*)"),
+        "UPDATE OR REPLACE u SET tag = 4, other = (SELECT count(*) FROM @ o WHERE o.id > u.id)",
+        "UPDATE u SET n = (SELECT count(*) + 1 FROM @ o WHERE o.n = u.n)",
+        "UPDATE side SET n = (SELECT n + 1 FROM @ o WHERE o.id = side.id - 1)"};
+    EACH (ending, endings) {
+        make_chain(*ending, "CREATE TRIGGER copy AFTER UPDATE ON side BEGIN "
+                            "UPDATE u SET n = new.n WHERE id = new.id; END");
+        EACH (update, updates)
+            EACH (reader, chain_readers)
+                refuses("UPDATE may change", "%s", with_table(*update, *reader));
+        gives("4|4|10", "SELECT sum(n), sum(other), sum(id) FROM u");
+    }
+    /* An index is read once for the statement, and a query once for each place. */
+    const char *twice =
+        "UPDATE u SET n = iif(id < 3, (SELECT sum(n) FROM @), (SELECT sum(n) FROM @))";
+    refuses("UPDATE may change", "%s", with_table(twice, "i"));
+    check_query("q", "v", text("BEGIN; %s; SELECT * FROM u; ROLLBACK", twice));
+    refuses("UPDATE may change", "UPDATE u SET n = gpumap_contains('i', id) + %s",
+            with_table(PREVIOUS("n"), "i"));
+    refuses("UPDATE may change",
+            "CREATE VIRTUAL TABLE by_n USING gpumap(n, content=u);"
+            "UPDATE u SET n = n + EXISTS (SELECT 1 FROM by_n WHERE by_n.n = u.n + 1)");
+}
+
+TEST(other_updates_are_as_sqlites) {
+    static const char *const endings[] = {"", "WITHOUT ROWID"};
+    static const char *const updates[] = {
+        "UPDATE side SET n = (SELECT n + id FROM @ o WHERE o.id = side.id - 1)",
+        "UPDATE u SET n = n + " PREVIOUS("n") " WHERE id = 3",
+        "UPDATE u SET n = min((SELECT sum(n) FROM @), (SELECT max(id) FROM @))",
+        "UPDATE u SET n = iif(id < 3, 5, (SELECT sum(n) FROM @))",
+        "UPDATE u SET n = n + 1 WHERE id - 1 IN (SELECT id FROM @ WHERE n = 1)",
+        "UPDATE u SET n = u.n + o.n FROM @ o WHERE o.id = u.id - 1"};
+    static const char *const of_other_columns[] = {
+        "UPDATE u SET tag = -id * " PREVIOUS("n"),
+        "UPDATE u SET other = n + " PREVIOUS("n") " WHERE n = 1",
+        "UPDATE u SET n = 7 WHERE EXISTS " PREVIOUS("1")};
+    static const char undone[] = "BEGIN; %s; SELECT * FROM u; SELECT * FROM side; ROLLBACK";
+    EACH (ending, endings) {
+        make_chain(*ending, "CREATE INDEX by_n ON side(n)");
+        EACH (reader, chain_readers) {
+            EACH (update, updates)
+                check_query(*reader, "v", text(undone, *update));
+            /* Nothing tells a table under another which of its columns the statement uses. */
+            if (strcmp(*reader, "nested") != 0)
+                EACH (update, of_other_columns)
+                    check_query(*reader, "v", text(undone, *update));
+        }
+    }
+}
+
 TEST(returning_on_a_stored_table) {
     run("CREATE VIRTUAL TABLE s USING gpumap(k, v); INSERT INTO s VALUES (1, 1);"
         "CREATE TABLE log(k); CREATE TRIGGER copy AFTER INSERT ON log BEGIN "
@@ -309,8 +384,9 @@ TEST(a_delete_between_the_rows_of_a_join_on_a_payload) {
 }
 
 SUITE(CASE(a_write_before_the_first_read_is_refused), CASE(other_writes_are_as_sqlites),
-      CASE(returning_on_a_stored_table), CASE(writes_between_two_rows),
-      CASE(a_write_once_the_map_gives_the_order),
+      CASE(an_update_that_would_miss_its_own_changes_is_refused),
+      CASE(other_updates_are_as_sqlites), CASE(returning_on_a_stored_table),
+      CASE(writes_between_two_rows), CASE(a_write_once_the_map_gives_the_order),
       CASE(a_late_call_is_known_however_it_names_the_table),
       CASE(writes_that_only_look_dangerous_or_read_twice),
       CASE(a_write_that_probes_its_own_table_through_sql),

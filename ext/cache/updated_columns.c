@@ -1,0 +1,90 @@
+/* See updated_columns.h. */
+#include "updated_columns.h"
+
+#include "query/token.h"
+#include "storage/table.h"
+
+/* `cursor` follows the word UPDATE. */
+static table *open_target(call *c, const char *cursor) {
+    token name = next_token(&cursor);
+    if (token_is(name, "OR")) {
+        next_token(&cursor);
+        name = next_token(&cursor);
+    }
+    char *schema = NULL;
+    if (token_is(next_token(&cursor), ".")) {
+        schema = token_text(c, name);
+        name = next_token(&cursor);
+    }
+    char *text = token_text(c, name);
+    table *t = ok(c) ? table_open(c, schema, text, NULL) : NULL;
+    sqlite3_free(schema);
+    sqlite3_free(text);
+    return t;
+}
+
+static bool is_assigned(const char *cursor, const char *column_name) {
+    bool is_left_side = false;
+    int depth = 0;
+    for (token t;
+         (t = next_token(&cursor)).kind != TOKEN_END && (depth || !token_is(t, "WHERE"));) {
+        depth += token_is(t, "(") - token_is(t, ")");
+        if (is_left_side && token_is_name(t) && token_names(t, column_name))
+            return true;
+        if (!depth && (token_is(t, "SET") || token_is(t, ",") || token_is(t, "=")))
+            is_left_side = !token_is(t, "=");
+    }
+    return false;
+}
+
+static bool reads_position(const program *reader, const instruction *write_opening, int position) {
+    for (const instruction *in = reader->each; in < reader->each + reader->count; in++) {
+        const instruction *opening =
+            has_opcode(in, "Column") && in->p2 == position ? opening_of(reader, in, in->p1) : NULL;
+        if (opening && opening->p2 == write_opening->p2 && opening->p3 == write_opening->p3)
+            return true;
+    }
+    return false;
+}
+
+/* Whether putting a row into a b-tree that is read may change what is read there. */
+static bool sets_what_is_read(call *c, const char *after_update, const instruction *opening,
+                              const program *reader) {
+    enum { HIDDEN = 6 }; /* which a generated column is */
+    table *t = open_target(c, after_update);
+    if (!t)
+        return false;
+    bool sets = t->root != (uint32_t)opening->p2;
+    sqlite3_stmt *columns = sql_pragma(c, t->schema, "table_xinfo", t->name);
+    for (int i = 0; !sets && sql_row(c, columns) && i < t->column_count; i++)
+        sets = (sqlite3_column_int(columns, HIDDEN) ||
+                is_assigned(after_update, t->columns[i].name)) &&
+               reads_position(reader, opening, t->columns[i].position);
+    sqlite3_finalize(columns);
+    table_close(t);
+    return sets;
+}
+
+bool update_changes_what_is_read(call *c, const char *after_update, const program *update,
+                                 const program *reader) {
+    enum { ONLY_FOR_HOOK = 0x40 }; /* in P2 of a Delete */
+    for (const instruction *in = update->each; in < update->each + update->count; in++) {
+        if (in >= update->each + update->own_count) {
+            instruction cleared = {.p2 = in->p1, .p3 = in->p2};
+            if (has_opcode(in, "Clear") ? writes_what_is_read(&cleared, reader)
+                                        : opcode_is(in->opcode, " OpenWrite VUpdate ") &&
+                                              writes_what_is_read(in, reader))
+                return true;
+            continue;
+        }
+        if (!is_write(update, in) || has_opcode(in, "VUpdate") ||
+            (has_opcode(in, "Delete") && in->p2 & ONLY_FOR_HOOK))
+            continue;
+        const instruction *opening = opening_of(update, in, in->p1);
+        if (writes_what_is_read(opening, reader) &&
+            (opcode_is(in->opcode, " Delete IdxDelete ") ||
+             sets_what_is_read(c, after_update, opening, reader)))
+            return true;
+    }
+    return false;
+}
