@@ -30,7 +30,7 @@ include .ci/deps.mk
 
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
-C_OPTIONS = -std=c11 -D_GNU_SOURCE -I. -Iext $(DEPS_CFLAGS) $(WARNINGS)
+C_OPTIONS = -std=c11 -ffp-contract=off -D_GNU_SOURCE -I. -Iext $(DEPS_CFLAGS) $(WARNINGS)
 COMPILE = $(CC) $(C_OPTIONS) -fPIC -fvisibility=hidden -MMD -MP $(SANITIZER) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(SANITIZER) $(LDFLAGS)
 LIBS := -pthread -lm
@@ -40,7 +40,7 @@ ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
 EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(filter-out ext/shell/%,$(wildcard ext/*.c ext/*/*.c)))
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
-ENGINE += $(patsubst %,$(BUILD)/gpu/host/%-avx2.o,rows bulk build)
+ENGINE += $(patsubst %,$(BUILD)/gpu/host/%-avx2.o,rows scalars grouping bulk build)
 endif
 
 include gpu/cuda/cuda.mk

@@ -63,6 +63,7 @@ static const struct {
     {"gpumap_check", -1, -1, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, check_function},
     {"gpumap_check_names", 0, 0, SQLITE_DIRECTONLY, 0, check_function},
     {"gpumap_fail", 1, 1, SQLITE_DIRECTONLY, 0, fail_function},
+    {"gpumap_not_now", 1, 1, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, not_now_function},
     {"gpumap_in_time", 1, 1, SQLITE_DIRECTONLY, 0, in_time_function},
     {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
 };

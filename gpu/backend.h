@@ -7,7 +7,6 @@
 
 #include "choice.h"
 #include "core/copy.h"
-#include "core/sink.h"
 #include "hashtable.h"
 #include "room.h"
 #include "sort.h"
@@ -57,7 +56,7 @@ typedef struct gm_backend {
     void (*fill)(const gm_queue *queue, void *to, int byte, uint64_t bytes);
     void (*wait)(const gm_queue *queue);
 
-    /* Decodes each row, takes it through the plan's conditions, and gives it to the sink. */
+    /* Takes each row through the program, a tile at a time. */
     void (*run)(const gm_queue *queue, const gm_pass *pass);
     /* Lists the rows that were accepted, in order, in memory of gm_pick_bytes. The CPU needs room
      * for only one more than there are. */

@@ -1,14 +1,15 @@
-/* One chunk on its way through a plan: what run_pages.c and run_columns.c share. */
+/* One chunk on its way through a pipeline: what run_pages.c and run_columns.c share. */
 #ifndef GM_CHUNK_H
 #define GM_CHUNK_H
 
 #include "backend.h"
+#include "compile.h"
 #include "run.h"
 
 /* Some rows of a source, as one device sees them. */
 typedef struct gm_chunk {
     const gm_queue *queue; /* on that device */
-    uint64_t first, count;
+    uint64_t first, count, gap;
     int64_t first_rowid;
     /* They are in pages, if pages.bytes is set; */
     gm_pages pages;
@@ -17,15 +18,12 @@ typedef struct gm_chunk {
     bool may_count_up; /* their rowids do, by one, if they ascend */
     /* or in columns, as gm_columns has them. */
     const gm_column *columns;
-    bool converted;
 } gm_chunk;
 
-/* Sets up a kernel's rows for some of a plan's fields or outputs. If the chunk is converted, they
- * are its columns from number `first_converted` on. */
-void gm_chunk_rows(const gm_chunk *chunk, const gm_field *fields, uint32_t count,
-                   uint32_t first_converted, gm_rows *rows);
+/* Sets up a kernel's rows for some fields. */
+void gm_chunk_rows(const gm_chunk *chunk, const gm_field *fields, uint32_t count, gm_rows *rows);
 
-/* A block of memory that holds all of a chunk's results. It starts with the totals. */
+/* A block of memory that holds all of a chunk's results. It starts with the tally. */
 typedef struct gm_result_block {
     gm_results results;
     gm_extent *extents; /* for GM_LOAD */
@@ -35,22 +33,35 @@ typedef struct gm_result_block {
 } gm_result_block;
 
 /* Lays a block out at `memory`; or, given NULL, only works out its sizes. */
-gm_result_block gm_lay_out_results(const gm_plan *plan, uint64_t rows, void *memory);
+gm_result_block gm_lay_out_results(const gm_pipeline *pipeline, uint64_t rows, void *memory);
 
 typedef struct gm_chunk_run {
-    const gm_plan *plan;
+    const gm_pipeline *pipeline;
+    const gm_compiled *compiled;
     const gm_queue *host;
-    gm_chunk chunk;                     /* on the plan's device */
+    gm_chunk chunk;                     /* on the pipeline's device */
     gm_chunk origin;                    /* the same rows on the host, if they are there */
-    gm_result_block on_device, on_host; /* the second may lack verdicts: see gm_needs_no_verdicts */
-    uint32_t *picks; /* of gm_pick_bytes on the device, for GM_LOAD with conditions */
+    gm_result_block on_device, on_host; /* the second lacks verdicts that it can do without */
+    uint32_t *picks;  /* of gm_pick_bytes on the device, for GM_LOAD with a filter */
+    gm_heap computed; /* these two are on the device, until gm_chunk_free */
+    gm_scratch room;
 } gm_chunk_run;
 
 /* Queues the kernels. The caller then brings on_device's first host_bytes to on_host. */
-void gm_chunk_start(const gm_chunk_run *run);
+void gm_chunk_start(gm_chunk_run *run);
 
 /* Fills in the partial result from on_host. GM_LOAD leaves work queued, which reads the chunk. */
-void gm_chunk_finish(const gm_chunk_run *run, gm_partial *partial);
+void gm_chunk_finish(gm_chunk_run *run, gm_partial *partial);
+
+/* For when the chunk's queue has finished. */
+static inline void gm_chunk_free(gm_chunk_run *run) {
+    gm_heap_free(&run->computed);
+    gm_heap_free(&run->room.heap);
+}
+
+/* Computed output k of a chunk that has run, on its device. Rows that were not accepted have no
+ * values. */
+gm_column gm_computed_column(const gm_chunk_run *run, uint32_t k);
 
 /* Partial results that workers claim in turn. The last three fields are atomic, and start as 0. */
 typedef struct gm_claims {
@@ -64,7 +75,7 @@ typedef struct gm_claims {
 gm_partial *gm_claim_partial(gm_call *call, gm_claims *claims, bool is_first);
 
 /* Takes note of one that is finished, which may end the run. */
-void gm_hand_in(gm_claims *claims, const gm_plan *plan, const gm_partial *partial);
+void gm_hand_in(gm_claims *claims, const gm_pipeline *pipeline, const gm_partial *partial);
 
 static inline uint32_t gm_claimed(const gm_claims *claims) {
     return (uint32_t)gm_min(claims->claimed, claims->most);
@@ -79,13 +90,6 @@ typedef struct gm_sink_methods {
 } gm_sink_methods;
 
 extern const gm_sink_methods gm_sinks[];
-
-/* ---- groups.c ---- */
-
-/* Adds a partial result's totals to the loader's pieces, if those have all its groups, and says
- * whether it has. If not, the partial result must be the loader's next. */
-bool gm_add_to_known_groups(gm_call *call, gm_loader *loader, const gm_plan *plan,
-                            const gm_partial *partial);
 
 /* ---- rowset.c, loader.c ---- */
 

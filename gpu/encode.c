@@ -1,91 +1,150 @@
-/* Stores a column that has few distinct values as codes. A map of it gives each value a slot, whose
- * number is the code. */
-#include "chunk.h"
+/* Stores a column that is to stay in memory in as little room as its values allow. */
+#include "backend.h"
+#include "groups.h"
 #include "map.h"
+#include "order.h"
+#include "run.h"
 
-enum {
-    MOST_SLOTS = GM_MAX_CODES - 16, /* which leaves codes for the reserved keys and for NULL */
-    SAMPLE_ROWS = 2 * GM_MAX_CODES,
-};
+/* A dictionary must have this many rows for each value. One of numbers saves little, unless its
+ * codes are short. */
+enum { ROWS_PER_VALUE = 8, MOST_NUMBERS = 1 << 16 };
 
-#define OCCUPANCY 0.7
-
-/* The map borrows the column. */
-static gm_map *map_of(const gm_queue *queue, gm_column column, uint64_t capacity, uint64_t seed) {
-    return gm_map_build(
-        queue, &(gm_rowset){.column = column},
-        &(gm_map_options){.capacity = capacity, .occupancy = OCCUPANCY, .seed = seed});
-}
-
-static bool may_have_few_values(const gm_queue *queue, const gm_column *column, uint64_t seed) {
-    uint64_t count = gm_min(column->rows, SAMPLE_ROWS);
-    gm_heap heap = {0};
-    gm_selection spread = {.count = count,
-                           .picks = gm_allocate_array(&queue->call->host, &heap, count, true)};
-    for (uint64_t i = 0; spread.picks.data && i < count; i++)
-        gm_set(spread.picks, i, column->rows / count * i);
-    gm_map *sample = map_of(&queue->call->host,
-                            gm_gather(queue->call, &heap, queue->device, column, spread), 0, seed);
-    bool has_few = sample && sample->distinct < (uint64_t)(MOST_SLOTS * OCCUPANCY);
-    gm_map_release(sample);
-    gm_heap_free(&heap);
-    return has_few;
-}
-
-/* A code that no row has gets the first row's value. */
-static gm_rowset encoded(const gm_queue *queue, const gm_map *map, uint32_t code_count) {
-    const gm_column *plain = &map->view.column;
-    gm_call *call = queue->call;
-    gm_rowset coded = {0};
-    gm_heap there = {0}, here = {0};
-    uint16_t *codes = gm_allocate(queue, &coded.heap, plain->rows * sizeof *codes);
-    uint64_t *rows = gm_allocate_zeros(queue, &there, code_count * sizeof *rows);
-    GM_EACH(queue, encode, plain->rows, .map = map->view, .null_code = code_count - 1,
-            .codes = codes, .rows = rows);
-    gm_selection one_each = {
-        .count = code_count,
-        .picks = {gm_duplicate(&call->host, &here, queue->device, rows, code_count * sizeof *rows),
-                  true}};
-    gm_column values = gm_gather(call, &here, queue->device, plain, one_each);
-    coded.column = gm_column_duplicate(queue, &coded.heap, GM_CPU, &values);
-    coded.column.seen = (plain->seen & ~GM_SEEN_KINDS) | (values.seen & GM_SEEN_KINDS);
-    coded.column.rows = plain->rows;
-    coded.column.codes = codes;
-    coded.column.code_count = code_count;
-    coded.column.first_rowid = plain->first_rowid;
-    coded.column.rowids = plain->rowids;
+/* A copy of a column with only its rowids and room for codes. */
+static gm_rowset outline_of(const gm_queue *queue, const gm_column *plain, gm_codes codes) {
+    gm_rowset set = {.column = {.rows = plain->rows,
+                                .first_rowid = plain->first_rowid,
+                                .rowids.wide = plain->rowids.wide,
+                                .seen = plain->seen,
+                                .codes = codes}};
+    gm_column *column = &set.column;
     if (plain->rowids.data)
-        coded.column.rowids.data =
-            gm_duplicate(queue, &coded.heap, queue->device, plain->rowids.data,
-                         plain->rows * gm_width(plain->rowids.wide));
-    gm_heap_free(&there);
+        column->rowids.data = gm_duplicate(queue, &set.heap, queue->device, plain->rowids.data,
+                                           plain->rows * gm_width(plain->rowids.wide));
+    if (codes.count) {
+        column->codes.bytes = codes.count <= 1 << 8 ? 1 : codes.count <= 1 << 16 ? 2 : 4;
+        column->codes.data = gm_allocate(queue, &set.heap, plain->rows * column->codes.bytes);
+    }
+    return set;
+}
+
+static gm_rowset as_offsets(const gm_queue *queue, const gm_column *plain) {
+    gm_heap heap = {0};
+    uint64_t best[2] = {0}, *there = gm_allocate_zeros(queue, &heap, sizeof best);
+    GM_EACH(queue, find_range, gm_ceil_div(plain->rows, GM_RANGE_ROWS), .words = plain->words,
+            .count = plain->rows, .best = there);
+    gm_transfer(queue->call, GM_CPU, best, queue->device, there, sizeof best);
+    gm_heap_free(&heap);
+    const uint64_t span = best[1] - ~best[0];
+    if (span >= UINT32_MAX)
+        return (gm_rowset){0};
+    gm_rowset set = outline_of(queue, plain,
+                               (gm_codes){.encoding = GM_OFFSETS,
+                                          .least = (int64_t)(~best[0] ^ GM_SIGN_BIT),
+                                          .count = (uint32_t)span + 1});
+    GM_EACH(queue, encode, plain->rows, .plain = *plain, .codes = set.column.codes);
+    return set;
+}
+
+static gm_rowset as_reals(const gm_queue *queue, const gm_column *plain) {
+    gm_rowset set = outline_of(queue, plain, (gm_codes){.encoding = GM_ONLY_REALS});
+    set.column.words = gm_duplicate(queue, &set.heap, queue->device, plain->words,
+                                    plain->rows * sizeof *plain->words);
+    return set;
+}
+
+/* A column's distinct values in order, on the host; or none, if there are over about `most`. */
+static gm_column distinct_values(const gm_queue *queue, gm_heap *heap, const gm_column *plain,
+                                 uint64_t most, uint64_t seed) {
+    enum { SLICES = 64, CPU_SLICE_ROWS = 1 << 17 };
+    gm_call *call = queue->call;
+    gm_groups groups = gm_groups_of(queue->device, 1, most, seed);
+    gm_pipeline pipeline = {.device = queue->device, .groups = {&groups}};
+    gm_operations *list = &pipeline.operations;
+    gm_add_operation(list, (gm_operation){.code = GM_GROUP,
+                                          .count = 1,
+                                          .operands = {gm_add_field(list, (gm_field){0})}});
+    gm_tally tally = {0};
+    gm_columns rest = {.each = plain, .device = queue->device, .count = plain->rows};
+    while (rest.count && !(tally.seen & GM_SEEN_FULL) && gm_poll(&call->host)) {
+        gm_partial partials[SLICES];
+        const uint32_t count = gm_run_slices(call, &pipeline, &rest,
+                                             queue->device == GM_CPU ? CPU_SLICE_ROWS : INT32_MAX,
+                                             partials, SLICES, UINT64_MAX);
+        for (uint32_t i = 0; i < count; i++) {
+            tally = gm_add_tallies(tally, partials[i].tally);
+            rest.first += partials[i].records;
+            rest.count -= partials[i].records;
+        }
+    }
+    gm_group_list found = {0};
+    gm_column values = {0};
+    if (!(tally.seen & GM_SEEN_FULL) && gm_list_groups(call, &groups, NULL, 0, &tally, &found) &&
+        !(tally.seen & GM_SEEN_FULL) && found.rows <= most) {
+        const gm_queue *there = gm_queue_on(call, found.device);
+        gm_heap *ordered = found.device == GM_CPU ? &found.here : &found.there;
+        values = gm_gather(
+            call, heap, found.device, found.columns,
+            (gm_selection){.count = found.rows,
+                           .order = gm_order_rows(there, ordered, found.columns, GM_BINARY)});
+    }
+    gm_group_list_free(&found);
+    gm_groups_free(&groups);
+    return values;
+}
+
+/* A map takes 1 and 1.0 for one value, so a column that has both has no dictionary. */
+static gm_rowset as_dictionary(const gm_queue *queue, const gm_column *plain, uint64_t seed) {
+    const uint64_t most = gm_choose(
+        "the values in a dictionary",
+        gm_min(plain->rows / ROWS_PER_VALUE, plain->arena_bytes ? UINT32_MAX : MOST_NUMBERS),
+        plain->rows);
+    gm_heap here = {0};
+    gm_column *values = gm_allocate(&queue->call->host, &here, sizeof *values);
+    gm_rowset set = {0}, keys = {0};
+    if (values && (*values = distinct_values(queue, &here, plain, most, seed)).rows)
+        keys.column = gm_column_duplicate(queue, &keys.heap, GM_CPU, values);
+    gm_map *map = keys.column.rows ? gm_map_build(queue, &keys,
+                                                  &(gm_map_options){.occupancy = 0.5, .seed = seed})
+                                   : NULL;
+    if (map && values && map->distinct + gm_map_has_null(map) == values->rows) {
+        set = outline_of(queue, plain,
+                         (gm_codes){.encoding = GM_DICTIONARY,
+                                    .count = (uint32_t)values->rows,
+                                    .values = values});
+        GM_EACH(queue, encode, plain->rows, .plain = *plain, .dictionary = map->view,
+                .codes = set.column.codes);
+        const gm_column there = queue->device == GM_CPU
+                                    ? *values
+                                    : gm_column_duplicate(queue, &set.heap, GM_CPU, values);
+        set.column.words = there.words;
+        set.column.kinds = there.kinds;
+        set.column.arena = there.arena;
+        set.column.arena_bytes = there.arena_bytes;
+        set.column.seen = (plain->seen & ~GM_SEEN_KINDS) | (values->seen & GM_SEEN_KINDS);
+        gm_heap_adopt(queue->device == GM_CPU ? &set.heap : &set.values, &here);
+    }
+    gm_wait(queue);
+    gm_map_release(map);
+    gm_rowset_free(&keys);
     gm_heap_free(&here);
-    return coded;
+    return set;
 }
 
 void gm_encode(const gm_queue *queue, gm_rowset *set, uint64_t seed) {
-    const gm_column *column = &set->column;
-    /* A map takes 1 and 1.0 for one value. */
-    if (!column->arena_bytes || column->seen & 1 << GM_REAL ||
-        !gm_prefers("codes for text", may_have_few_values(queue, column, seed)))
+    const gm_column *plain = &set->column;
+    const uint64_t kinds = plain->seen & GM_SEEN_KINDS;
+    /* A column of rowids with gaps would have to keep them as they are too. */
+    if (!plain->rows || plain->rowids.data == plain->words ||
+        !gm_prefers("an encoded column", true))
         return;
-    gm_map *map = map_of(queue, *column, 0, seed);
-    uint64_t most = (uint64_t)(MOST_SLOTS * OCCUPANCY);
-    /* Only a large column's map is sized for its distinct values. */
-    if (map && map->distinct <= most && gm_hashtable_slots(&map->view.hashtable) > MOST_SLOTS) {
-        uint64_t distinct = map->distinct;
-        gm_map_release(map);
-        map = map_of(queue, *column, distinct, seed);
-    }
-    gm_rowset coded = {0};
-    if (map && map->distinct <= most)
-        coded =
-            encoded(queue, map, gm_hashtable_slots(&map->view.hashtable) + GM_RESERVED_KEYS + 1);
-    gm_map_release(map);
-    if (coded.column.codes && gm_wait(queue)) {
+    gm_rowset encoded =
+        kinds == GM_SEEN_INTEGER ? as_offsets(queue, plain) : as_dictionary(queue, plain, seed);
+    if (!encoded.column.rows && kinds == 1U << GM_REAL)
+        encoded = as_reals(queue, plain);
+    if (gm_wait(queue) && encoded.column.rows) {
         gm_rowset_free(set);
-        *set = coded;
+        *set = encoded;
     } else {
-        gm_rowset_free(&coded);
+        gm_rowset_free(&encoded);
     }
 }

@@ -1,135 +1,189 @@
-/* Merges the groups of all a plan's chunks. Where there are few, most chunks bring no new one and
- * are added up at once. The rest are merged at the end, through a map of their keys. */
-#include "chunk.h"
-#include "map.h"
+/* Makes and grows tables of groups. See groups.h. */
+#include "groups.h"
 
-enum { FEW_GROUPS = 1 << 20 }; /* are merged on the host, where they already are */
+#include "backend.h"
 
-enum { CONTESTED_GROUPS = 1 << 12 };
+enum {
+    FIRST_CAPACITY = 256,
+    MOST_CAPACITY = 1 << 30,
+    GPU_ARENA_BYTES = 48, /* for each group */
+};
 
-/* ---- As each chunk comes ---- */
-
-/* In the loader's table, a slot's first row has the number of a partial result, from 1, in its high
- * half, and the group's row there in its low half. The keys borrow that partial result's bytes.
- * Returns that word, or 0 if there is no room. */
-static uint64_t first_place(const gm_grouping *g, gm_loader *loader, const gm_column *keys,
-                            uint32_t row) {
-    uint64_t words[GM_MAX_KEY_COLUMNS];
-    uint32_t sizes[GM_MAX_KEY_COLUMNS];
-    uint8_t kinds[GM_MAX_KEY_COLUMNS];
-    const gm_row key = {words, sizes, kinds, 1};
-    for (uint32_t k = 0; k < g->key_count; k++)
-        gm_row_set(key, k, gm_column_value(&keys[k], row));
-    uint64_t *slot = gm_find_group(g, loader->groups, key, gm_group_hash(g, key, 0));
-    if (slot && !slot[GM_SLOT_FIRST_ROW])
-        slot[GM_SLOT_FIRST_ROW] = (loader->partials + 1) << 32 | row;
-    return slot ? slot[GM_SLOT_FIRST_ROW] : 0;
+gm_groups gm_groups_of(gm_device device, uint32_t key_count, uint64_t most, uint64_t seed) {
+    return (gm_groups){.device = device,
+                       .key_count = key_count,
+                       .most = gm_min(gm_max(most, 1), MOST_CAPACITY),
+                       .seed = seed,
+                       .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-bool gm_add_to_known_groups(gm_call *call, gm_loader *loader, const gm_plan *plan,
-                            const gm_partial *partial) {
-    enum { MOST_SLOTS = GM_GROUP_TABLE_BYTES / 8 / GM_SLOT_TOTALS };
-    gm_grouping g = plan->grouping;
-    const uint64_t count = partial->columns->rows, width = gm_result_width(plan);
-    g.first_field = 0;
-    if (partial->totals.ungrouped || !gm_ok(call) ||
-        !gm_prefers("adding a chunk to known groups", true) ||
-        !(loader->groups ||
-          (loader->groups = gm_allocate_zeros(&call->host, &loader->slabs, GM_GROUP_TABLE_BYTES))))
-        return false;
-    assert(count <= MOST_SLOTS);
-    uint64_t places[MOST_SLOTS];
-    bool are_known = true;
-    for (uint32_t row = 0; row < count; row++) {
-        if (!(places[row] = first_place(&g, loader, partial->columns, row)))
-            return false;
-        are_known &= places[row] >> 32 <= loader->partials;
+void gm_groups_free(gm_groups *groups) {
+    for (; groups->tables; groups->tables = groups->tables->next)
+        gm_heap_free(&groups->tables->heap);
+    gm_heap_free(&groups->heap);
+}
+
+gm_total gm_groups_add_total(gm_groups *groups, gm_total total) {
+    assert(!groups->tables && groups->total_count < GM_MAX_TOTALS);
+    total.word = (uint16_t)groups->word_count;
+    groups->word_count += gm_total_words(total);
+    return groups->totals[groups->total_count++] = total;
+}
+
+gm_operation gm_adding_to(gm_total total, gm_operand group, gm_operand value,
+                          gm_operand weight_or_rowid) {
+    return (gm_operation){.code = GM_ADD_TO_TOTAL,
+                          .flags = total.kind,
+                          .collation = total.collation,
+                          .size = total.limbs,
+                          .number = total.word,
+                          .count = 3,
+                          .operands = {group, value, weight_or_rowid}};
+}
+
+static uint64_t record_bytes(const gm_group_table *table, uint64_t records) {
+    return records * table->record_words * sizeof *table->records;
+}
+
+static uint64_t *new_slots(const gm_queue *queue, gm_owned_table *owned, uint64_t capacity) {
+    return gm_allocate_zeros(queue, &owned->heap, 2 * capacity * sizeof *owned->table.slots);
+}
+
+gm_owned_table *gm_new_table(const gm_queue *queue, gm_groups *groups, uint64_t capacity) {
+    const gm_queue host = gm_worker_queue(queue->call);
+    pthread_mutex_lock(&groups->lock);
+    gm_owned_table *owned = gm_allocate(&host, &groups->heap, sizeof *owned);
+    if (owned) {
+        *owned = (gm_owned_table){
+            .counts.groups = !groups->key_count, .is_taken = true, .next = groups->tables};
+        groups->tables = owned;
     }
-    for (uint32_t k = g.key_count; are_known && k < width; k++)
-        for (uint32_t row = 0; row < count; row++) {
-            const gm_column *totals = &loader->pieces[((places[row] >> 32) - 1) * width + k];
-            gm_add_to_total(totals->words + (uint32_t)places[row], partial->columns[k].words[row],
-                            gm_is_added(g.aggregates[k - g.key_count]));
-        }
-    return are_known;
+    pthread_mutex_unlock(&groups->lock);
+    if (!owned)
+        return NULL;
+    gm_group_table *table = &owned->table;
+    *table = (gm_group_table){
+        .capacity = groups->key_count ? 1U << (64 - gm_leading_zeros(gm_max(capacity, 2) - 1)) : 1,
+        .key_count = (uint16_t)groups->key_count,
+        .record_words = (uint16_t)(1 + 2 * groups->key_count + groups->word_count),
+        .counts = &owned->counts,
+        .seed = groups->seed};
+    table->slots = new_slots(queue, owned, table->capacity);
+    table->records = gm_allocate_zeros(queue, &owned->heap, record_bytes(table, table->capacity));
+    if (queue->device == GM_GPU) {
+        table->arena_room = 8 + capacity * GPU_ARENA_BYTES;
+        table->arena = gm_allocate(queue, &owned->heap, table->arena_room);
+        table->counts = gm_allocate(queue, &owned->heap, sizeof owned->counts);
+        GM_INVOKE(queue, copy, table->counts, &owned->counts, sizeof owned->counts);
+    }
+    return gm_ok(queue->call) ? owned : NULL;
 }
 
-/* ---- At the end ---- */
+static void make_code_places(const gm_queue *queue, const gm_groups *groups,
+                             gm_owned_table *owned) {
+    if (groups->code_places && !owned->table.by_codes)
+        owned->table.by_codes = gm_allocate_zeros(
+            queue, &owned->heap, groups->code_places * sizeof *owned->table.by_codes);
+}
 
-/* A map takes 1 and 1.0 for one key, and 0.0 and -0.0, which SQL can tell apart. */
-static bool equal_keys_are_identical(const gm_plan *plan, const gm_rowset *keys) {
-    for (uint32_t k = 0; k < plan->grouping.key_count; k++)
-        if (keys[k].column.seen & 1 << GM_REAL && plan->outputs[k].as_stored != GM_AS_REAL)
-            return false;
+/* What a table knows of an earlier program's codes may not hold for this one's. */
+void gm_groups_prepare(const gm_queue *queue, gm_groups *groups, uint64_t code_places) {
+    groups->code_places = code_places;
+    for (gm_owned_table *owned = groups->tables; owned; owned = owned->next) {
+        gm_release(&owned->heap, owned->table.by_codes);
+        owned->table.by_codes = NULL;
+    }
+    if (queue->device == GM_GPU && (groups->tables || gm_new_table(queue, groups, groups->most)))
+        make_code_places(queue, groups, groups->tables);
+}
+
+gm_owned_table *gm_take_table(const gm_queue *host, gm_groups *groups) {
+    pthread_mutex_lock(&groups->lock);
+    gm_owned_table *owned = groups->tables;
+    while (owned && owned->is_taken)
+        owned = owned->next;
+    if (owned && gm_prefers("a table of groups that has been used", true))
+        owned->is_taken = true;
+    else
+        owned = NULL;
+    pthread_mutex_unlock(&groups->lock);
+    if (!owned)
+        owned = gm_new_table(host, groups, gm_choose_size("room for first groups", FIRST_CAPACITY));
+    if (owned)
+        make_code_places(host, groups, owned);
+    return gm_ok(host->call) ? owned : NULL;
+}
+
+void gm_return_table(gm_groups *groups, gm_owned_table *owned) {
+    pthread_mutex_lock(&groups->lock);
+    owned->is_taken = false;
+    pthread_mutex_unlock(&groups->lock);
+}
+
+/* A larger block with the first bytes of an old one, which it frees. NULL after a failure. */
+static void *moved(const gm_queue *host, gm_heap *heap, void *old, uint64_t kept, uint64_t bytes) {
+    void *larger = gm_allocate(host, heap, bytes);
+    if (larger && kept)
+        memcpy(larger, old, kept);
+    if (larger)
+        gm_release(heap, old);
+    return larger;
+}
+
+static bool grow_arena(const gm_queue *host, gm_owned_table *owned) {
+    gm_group_table *table = &owned->table;
+    const uint64_t room = 2 * (8 + owned->counts.arena_bytes);
+    uint8_t *arena = moved(host, &owned->heap, table->arena, table->arena_room, room);
+    if (arena) {
+        table->arena = arena;
+        table->arena_room = room;
+    }
+    return arena;
+}
+
+/* Slots are in the order of their hashes, so they are moved in one sweep. */
+static bool grow_records(const gm_queue *host, gm_owned_table *owned) {
+    gm_group_table larger = owned->table;
+    const uint64_t old_bytes = record_bytes(&larger, larger.capacity);
+    larger.capacity *= 2;
+    if (!(larger.slots = new_slots(host, owned, larger.capacity)) ||
+        !(larger.records = moved(host, &owned->heap, larger.records, old_bytes, 2 * old_bytes)))
+        return false;
+    memset((uint8_t *)larger.records + old_bytes, 0, old_bytes);
+    for (const uint64_t *slot = owned->table.slots; slot < owned->table.slots + larger.capacity;
+         slot++) {
+        uint32_t at = gm_home_slot(&larger, *slot);
+        while (*slot && larger.slots[at])
+            at = (at + 1) & (2 * larger.capacity - 1);
+        larger.slots[at] |= *slot;
+    }
+    gm_release(&owned->heap, owned->table.slots);
+    owned->table = larger;
     return true;
 }
 
-static void move_to(const gm_queue *queue, gm_rowset *set) {
-    gm_rowset moved = {0};
-    moved.column = gm_column_duplicate(queue, &moved.heap, GM_CPU, &set->column);
-    gm_rowset_free(set);
-    *set = moved;
+bool gm_grow_table(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned) {
+    if (owned->counts.groups <= owned->table.capacity)
+        return grow_arena(host, owned);
+    owned->counts.groups = owned->table.capacity;
+    return owned->table.capacity < groups->most && grow_records(host, owned);
 }
 
-/* The rows that are their own first, on the host. */
-static gm_selection select_firsts(gm_call *call, gm_heap *heap, gm_device device,
-                                  gm_array first_rows, uint64_t rows) {
-    if (device != GM_CPU)
-        first_rows.data = gm_duplicate(&call->host, heap, device, first_rows.data,
-                                       rows * gm_width(first_rows.wide));
-    gm_selection firsts = {.picks = first_rows};
-    for (uint64_t row = 0; row < rows && first_rows.data && gm_ok(call); row++)
-        if (gm_get(first_rows, row) == row)
-            gm_set(firsts.picks, firsts.count++, row);
-    return firsts;
+uint32_t gm_find_or_grow(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned,
+                         uint64_t hash, const gm_key *keys, const gm_value *values) {
+    uint32_t group;
+    while ((group = gm_find_group(&owned->table, hash, keys, values)) == GM_NO_GROUP &&
+           gm_grow_table(host, groups, owned))
+        continue;
+    return group;
 }
 
-/* Adds each group to the first that has its keys, and keeps only those. */
-static void add_to_firsts(gm_call *call, const gm_plan *plan, gm_rowset *sets, uint64_t seed) {
-    const gm_grouping *g = &plan->grouping;
-    uint32_t width = g->key_count + g->aggregate_count;
-    uint64_t rows = sets->column.rows;
-    const gm_queue *queue = gm_queue_on(
-        call, plan->device == GM_GPU && gm_prefers("merging groups on the GPU", rows > FEW_GROUPS)
-                  ? GM_GPU
-                  : GM_CPU);
-    gm_column columns[GM_MAX_KEY_COLUMNS + GM_MAX_AGGREGATES];
-    for (uint32_t i = 0; i < width; i++) {
-        if (queue->device != GM_CPU)
-            move_to(queue, &sets[i]);
-        columns[i] = sets[i].column;
-    }
-    gm_heap there = {0}, here = {0};
-    gm_map *map = gm_map_build(
-        queue, sets, &(gm_map_options){.occupancy = 0.5, .width = g->key_count, .seed = seed});
-    gm_array first_rows = map ? gm_map_first_rows(call, &there, map) : (gm_array){0};
-    /* The host's threads would only fight over the totals of a few groups. */
-    const gm_queue one_thread = gm_worker_queue(call);
-    bool is_alone = queue->device == GM_CPU && map &&
-                    gm_prefers("merging groups on one thread", map->distinct < CONTESTED_GROUPS);
-    for (uint32_t k = 0; k < g->aggregate_count; k++)
-        GM_EACH(is_alone ? &one_thread : queue, add_to_first, rows, .first_rows = first_rows,
-                .totals = columns[g->key_count + k].words,
-                .is_added = gm_is_added(g->aggregates[k]));
-    gm_selection firsts = select_firsts(call, &here, queue->device, first_rows, rows);
-    for (uint32_t i = 0; i < width; i++) {
-        gm_rowset merged = {0};
-        merged.column = gm_gather(call, &merged.heap, queue->device, &columns[i], firsts);
-        gm_rowset_free(&sets[i]);
-        sets[i] = merged;
-    }
-    gm_map_release(map);
-    gm_heap_free(&there);
-    gm_heap_free(&here);
-}
-
-void gm_merge_groups(gm_call *call, const gm_plan *plan, gm_rowset *sets, uint64_t seed) {
-    const gm_grouping *g = &plan->grouping;
-    if (g->key_count && sets->column.rows > 1 && equal_keys_are_identical(plan, sets))
-        add_to_firsts(call, plan, sets, seed);
-    for (uint32_t k = 0; k < g->aggregate_count && gm_ok(call); k++) {
-        const gm_column *totals = &sets[g->key_count + k].column;
-        for (uint64_t row = 0; row < totals->rows && !gm_is_added(g->aggregates[k]); row++)
-            totals->words[row] = gm_flip_total(g->aggregates[k], totals->words[row]);
-    }
+uint32_t gm_keep_or_grow(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned,
+                         uint32_t group, gm_total t, gm_value value, int64_t rowid) {
+    uint64_t *place = gm_totals_of(&owned->table, group) + t.word + gm_kept_word(t);
+    uint32_t seen;
+    while ((seen = gm_keep(&owned->table, place, t, value, rowid)) & GM_SEEN_FULL &&
+           gm_grow_table(host, groups, owned))
+        continue;
+    return seen;
 }

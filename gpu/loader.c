@@ -51,12 +51,11 @@ void gm_loader_learn(gm_loader *loader, const gm_guess *guesses, uint32_t count)
     }
 }
 
-void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial) {
-    uint32_t width = gm_result_width(plan);
+void gm_loader_add(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline,
+                   gm_partial *partial) {
+    uint32_t width = pipeline->output_count;
     size_t bytes = width * sizeof *loader->pieces;
-    if (!partial->columns ||
-        (plan->sink == GM_GROUPS && gm_add_to_known_groups(call, loader, plan, partial)) ||
-        !gm_ok(call))
+    if (!partial->columns || !gm_ok(call))
         return;
     if (loader->partials % PARTIALS_AT_ONCE == 0) {
         gm_column *larger = realloc(loader->pieces, (loader->partials + PARTIALS_AT_ONCE) * bytes);
@@ -68,7 +67,7 @@ void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_par
     }
     gm_column *pieces =
         memcpy(loader->pieces + loader->partials++ * width, partial->columns, bytes);
-    if (plan->sink == GM_LOAD)
+    if (pipeline->sink == GM_LOAD)
         return;
     for (gm_column *piece = pieces; piece < pieces + width; piece++) {
         piece->rowids = (gm_array){0};
@@ -133,9 +132,11 @@ static void join(const gm_queue *queue, const gm_loader *loader, uint32_t output
     gm_heap_free(&heap);
 }
 
-void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_rowset *sets) {
-    const gm_queue *queue = gm_queue_on(call, plan->sink == GM_LOAD ? plan->device : GM_CPU);
-    uint32_t width = gm_result_width(plan);
+void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline,
+                      gm_rowset *sets) {
+    const gm_queue *queue =
+        gm_queue_on(call, pipeline->sink == GM_LOAD ? pipeline->device : GM_CPU);
+    uint32_t width = pipeline->output_count;
     for (uint32_t i = 0; i < width; i++)
         join(queue, loader, i, width, &sets[i]);
     bool joined = gm_wait(queue);

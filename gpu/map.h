@@ -115,8 +115,8 @@ bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_
 /* For each row, the first row with its key; all ones for a NULL. It is on the map's device. */
 gm_array gm_map_first_rows(gm_call *call, gm_heap *heap, const gm_map *map);
 
-/* A bit for each of the map's slots, all clear, for a plan's GM_MARKS; and how many are set, which
- * may be asked once. */
+/* A bit for each of the map's slots, all clear, for a pipeline's GM_MARK; and how many are set,
+ * which may be asked once. */
 uint64_t *gm_map_allocate_marks(gm_call *call, gm_heap *heap, const gm_map *map);
 uint64_t gm_map_count_marks(gm_call *call, const gm_map *map, uint64_t *marks);
 

@@ -40,6 +40,36 @@ gm_array gm_order_rows(const gm_queue *queue, gm_heap *heap, const gm_column *co
     return order;
 }
 
+static void reverse(gm_array rows, uint64_t count) {
+    for (uint64_t i = 0; i < count / 2; i++) {
+        const uint64_t first = gm_get(rows, i);
+        gm_set(rows, i, gm_get(rows, count - 1 - i));
+        gm_set(rows, count - 1 - i, first);
+    }
+}
+
+/* The last key goes first, as each sort keeps the order of ties. So does one that descends, if the
+ * rows are turned round before it and after. */
+gm_array gm_order_by(const gm_queue *host, gm_heap *heap, const gm_sort_key *keys, uint32_t count) {
+    const uint64_t rows = keys->column->rows;
+    gm_array order = gm_allocate_array(host, heap, rows, rows > GM_NARROW_ROWS);
+    GM_EACH(host, number, rows, .numbers = order);
+    for (const gm_sort_key *key = keys + count; key-- > keys && rows > 1 && gm_ok(host->call);) {
+        gm_heap work = {0};
+        if (key->descends)
+            reverse(order, rows);
+        const gm_column values = gm_gather(host->call, &work, GM_CPU, key->column,
+                                           (gm_selection){.count = rows, .picks = order});
+        const gm_array places = gm_order_rows(host, &work, &values, key->collation);
+        for (uint64_t i = 0; gm_ok(host->call) && i < rows; i++)
+            gm_set(places, i, gm_get(order, gm_get(places, i)));
+        for (uint64_t i = 0; gm_ok(host->call) && i < rows; i++)
+            gm_set(order, key->descends ? rows - 1 - i : i, gm_get(places, i));
+        gm_heap_free(&work);
+    }
+    return order;
+}
+
 static int64_t *scan_values(const gm_queue *queue, gm_heap *heap, gm_spread_args spread) {
     gm_scratch scratch = {0};
     spread.scan.in = gm_allocate(queue, heap, spread.scan.count * 8);

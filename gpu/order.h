@@ -11,6 +11,15 @@ GM_BEGIN_C
 gm_array gm_order_rows(const gm_queue *queue, gm_heap *heap, const gm_column *column,
                        gm_collation collation);
 
+typedef struct gm_sort_key {
+    const gm_column *column;
+    gm_collation collation;
+    bool descends;
+} gm_sort_key;
+
+/* The same by several columns on the host, of which there is at least one. */
+gm_array gm_order_by(const gm_queue *host, gm_heap *heap, const gm_sort_key *keys, uint32_t count);
+
 typedef struct gm_running_options {
     gm_operator op;
     bool counting; /* a sum of 1 for each value that is not NULL */

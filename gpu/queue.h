@@ -23,6 +23,7 @@ typedef enum gm_status {
     GM_CORRUPT,
     GM_IO_ERROR,
     GM_INTERRUPTED,
+    GM_NEEDS_HELPER, /* a pipeline must run on the CPU, with SQLite at hand: see pipeline.h */
 } gm_status;
 
 /* The bytes that one caller holds on one device. */

@@ -120,13 +120,14 @@ void gm_rowset_empty(gm_rowset *set) {
 
 void gm_rowset_free(gm_rowset *set) {
     gm_heap_free(&set->heap);
+    gm_heap_free(&set->values);
     *set = (gm_rowset){0};
 }
 
 gm_column gm_column_duplicate(const gm_queue *queue, gm_heap *heap, gm_device from_device,
                               const gm_column *column) {
     gm_column copy = *column;
-    assert(!column->codes);
+    assert(column->codes.encoding == GM_PLAIN);
     /* Rowids that are stored are copied as they are, if they are needed at all. */
     if (copy.seen & GM_SEEN_GAP && copy.rowids.data != copy.words)
         copy.seen = (copy.seen & ~ANY_ROWID) | GM_SEEN_GAP | GM_SEEN_NOT_ROWID |

@@ -14,6 +14,7 @@ typedef struct gm_rowset {
     gm_column column;
     gm_heap heap;
     uint64_t row_room, arena_room;
+    gm_heap values; /* on the host, for a dictionary */
 } gm_rowset;
 
 /* Makes room for more rows and arena bytes, and for any kind of value and rowid in `seen`. After a
@@ -43,8 +44,8 @@ static inline bool gm_rowset_add(const gm_queue *host, gm_rowset *set, gm_value 
  * has the rows that it had. */
 void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *more);
 
-/* If the rowset has text or blobs and few distinct values, stores each once and gives its rows
- * codes. It can then only be read by plans, and gathered from: encode.c. */
+/* Stores a column in as little room as its values allow: see gm_encoding. It can then only be read
+ * by pipelines, and gathered from: encode.c. */
 void gm_encode(const gm_queue *queue, gm_rowset *set, uint64_t seed);
 
 void gm_rowset_empty(gm_rowset *set); /* keeps its room */

@@ -1,23 +1,23 @@
 /*
- * Running a plan (core/plan.h) on rows, a chunk at a time.
+ * Running a pipeline (pipeline.h) on rows, a chunk at a time.
  *
- * Running a chunk changes nothing but its own partial result. So chunks run on any thread in any
- * order, and one that needs SQLite's help is thrown away and run again. The partial results are
- * then merged in the order of their rows.
+ * Running a chunk changes nothing but its own partial result, and any groups. So chunks run on any
+ * thread in any order, and one that needs SQLite's help is thrown away and run again. The partial
+ * results are then merged in the order of their rows.
  */
 #ifndef GM_RUN_H
 #define GM_RUN_H
 
 #include <pthread.h>
 
-#include "core/plan.h"
+#include "pipeline.h"
 #include "rowset.h"
 
 GM_BEGIN_C
 
-/* What a plan gives for one chunk. It starts as zeros, and its heap is the caller's to free. */
+/* What a pipeline gives for one chunk. It starts as zeros, and its heap is the caller's to free. */
 typedef struct gm_partial {
-    gm_totals totals;
+    gm_tally tally;
     gm_column *columns; /* the accepted rows, one for each output, if the sink has outputs */
     gm_match *matches;  /* beside them */
     uint8_t *mask;
@@ -32,45 +32,34 @@ typedef struct gm_partial {
 
 /* If so, the rest of its result means nothing. */
 static inline bool gm_needs_sqlite(const gm_partial *partial) {
-    return partial->totals.seen & GM_SEEN_NEEDS_SQLITE;
+    return partial->tally.seen & GM_SEEN_NEEDS_SQLITE;
 }
 
-/* How many columns it has. Those of GM_GROUPS are the keys, and then each aggregate's totals. */
-static inline uint32_t gm_result_width(const gm_plan *plan) {
-    return plan->sink == GM_GROUPS ? plan->grouping.key_count + plan->grouping.aggregate_count
-                                   : plan->output_count;
-}
+/* Adds a partial result to the tally of all those before it, and numbers its rows after theirs. */
+void gm_merge(const gm_pipeline *pipeline, gm_tally *earlier, gm_partial *partial);
 
-/* Adds a partial result to the totals of all those before it, and numbers its rows after theirs. */
-void gm_merge(const gm_plan *plan, gm_totals *earlier, gm_partial *partial);
-
-/* Whether, after these totals, the plan wants no more rows. */
-bool gm_plan_is_done(const gm_plan *plan, const gm_totals *totals);
+/* Whether, after this tally, the pipeline wants no more rows. */
+bool gm_pipeline_is_done(const gm_pipeline *pipeline, const gm_tally *tally);
 
 /* ---- Rows in columns: run_columns.c ---- */
 
 typedef struct gm_columns {
-    /* One for each of the source's columns; those that the plan does not read may be empty. */
+    /* One for each of the source's columns; those that the pipeline does not read may be empty. */
     const gm_column *each;
-    /* Or, if this is set, one for each of the plan's fields and then each of its outputs, with
-     * their conversions already done. */
-    bool converted;
-    gm_device device; /* the plan's; or the host, and then all their rows are run */
+    gm_device device; /* the pipeline's; or the host, and then all their rows are run */
     uint64_t first, count;
+    uint64_t gap; /* the rows that are passed over after each, for a sample */
 } gm_columns;
 
-void gm_run_columns(gm_call *call, const gm_plan *plan, const gm_columns *columns,
+void gm_run_columns(gm_call *call, const gm_pipeline *pipeline, const gm_columns *columns,
                     gm_partial *partial);
 
-/* Runs a plan on columns that are on its device, in slices of `slice_rows`; on the CPU, several at
- * once. Returns how many partial results it gave, in order. That is fewer than `most` for the same
- * reasons as with gm_run_pages, and each has its `records`. */
-uint32_t gm_run_slices(gm_call *call, const gm_plan *plan, const gm_columns *columns,
+/* Runs a pipeline on columns that are on its device, in slices of `slice_rows`; on the CPU, several
+ * at once. Returns how many partial results it gave, in order. That is fewer than `most` for the
+ * same reasons as with gm_run_pages, and each has its `records`. */
+uint32_t gm_run_slices(gm_call *call, const gm_pipeline *pipeline, const gm_columns *columns,
                        uint32_t slice_rows, gm_partial *partials, uint32_t most,
                        uint64_t most_bytes);
-
-/* Whether what a plan brings back from a GPU's columns is small, however many rows they have. */
-bool gm_needs_no_verdicts(const gm_plan *plan);
 
 /* ---- Rows in pages: run_pages.c ---- */
 
@@ -90,12 +79,12 @@ typedef struct gm_page_list {
     const void *context;
 } gm_page_list;
 
-/* Runs a plan from entry `first`, with reads, uploads and kernels overlapped. Returns how many
+/* Runs a pipeline from entry `first`, with reads, uploads and kernels overlapped. Returns how many
  * partial results it gave, in order. That is fewer than `most` at the list's end, soon after one
- * that needs SQLite or finishes the plan, once they hold `most_bytes`, or when a poll is due. The
- * caller frees them even after a failure. */
-uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *list, uint64_t first,
-                      gm_partial *partials, uint32_t most, uint64_t most_bytes);
+ * that needs SQLite or finishes the pipeline, once they hold `most_bytes`, or when a poll is due.
+ * The caller frees them even after a failure. */
+uint32_t gm_run_pages(gm_call *call, const gm_pipeline *pipeline, const gm_page_list *list,
+                      uint64_t first, gm_partial *partials, uint32_t most, uint64_t most_bytes);
 
 /* ---- Joining partial results into whole columns: loader.c ---- */
 
@@ -121,24 +110,19 @@ typedef struct gm_loader {
     uint64_t takes;
     gm_column *pieces; /* those of one partial result, then those of the next */
     uint64_t partials, rows;
-    uint64_t *groups; /* for GM_GROUPS: a table that says where among the pieces each was first */
 } gm_loader;
 
 #define GM_EMPTY_LOADER ((gm_loader){.lock = PTHREAD_MUTEX_INITIALIZER})
 
-/* Lists the columns of the plan's next partial result, after gm_merge. GM_LOAD's are already in the
- * loader's memory. Any other sink's lose their rowids, and the loader takes over their heap; unless
- * they are groups that it has already, whose totals it then adds to. */
-void gm_loader_add(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_partial *partial);
+/* Lists the columns of the pipeline's next partial result, after gm_merge. GM_LOAD's are already in
+ * the loader's memory. Any other sink's lose their rowids, and the loader takes over their heap. */
+void gm_loader_add(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline,
+                   gm_partial *partial);
 
 /* Joins the pieces into a rowset for each column, and frees the loader. After a failure the rowsets
  * are empty. */
-void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_plan *plan, gm_rowset *sets);
-
-/* Turns the joined columns of GM_GROUPS into fewer rows, whose totals are plain integers. The
- * groups stay in the order of their first rows. The caller frees the rowsets even after a failure.
- */
-void gm_merge_groups(gm_call *call, const gm_plan *plan, gm_rowset *sets, uint64_t seed);
+void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline,
+                      gm_rowset *sets);
 
 GM_END_C
 

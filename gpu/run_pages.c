@@ -1,5 +1,5 @@
 /*
- * Runs a plan on pages. Each worker claims chunks in turn and reads them into a buffer. A GPU's
+ * Runs a pipeline on pages. Each worker claims chunks in turn and reads them into a buffer. A GPU's
  * worker has two, so that it reads one chunk while the other is uploaded and run.
  *
  * A buffer holds a chunk's segments and then its pages, so that one copy uploads both. The results
@@ -14,9 +14,10 @@ _Static_assert((GM_GPU_CHUNK_BYTES / 512 + 8) * sizeof(gm_segment) <= GM_BUFFER_
 /* What the workers share. */
 typedef struct page_run {
     gm_call *call;
-    const gm_plan *plan;
+    const gm_pipeline *pipeline;
+    gm_compiled compiled;
     const gm_page_list *list;
-    gm_column defaults; /* on the plan's device */
+    gm_column defaults; /* on the pipeline's device */
     uint64_t first_entry;
     uint32_t chunk_entries;
     gm_claims claims;
@@ -81,8 +82,9 @@ static void start_chunk(const page_run *shared, buffered_chunk *b) {
     run->chunk.pages.bytes = on_device(buffer, run->origin.pages.bytes);
     run->chunk.pages.segments = on_device(buffer, run->origin.pages.segments);
     run->chunk.defaults = shared->defaults;
-    run->on_host = gm_lay_out_results(run->plan, run->chunk.count, results);
-    run->on_device = gm_lay_out_results(run->plan, run->chunk.count, on_device(buffer, results));
+    run->on_host = gm_lay_out_results(run->pipeline, run->chunk.count, results);
+    run->on_device =
+        gm_lay_out_results(run->pipeline, run->chunk.count, on_device(buffer, results));
     run->picks = (uint32_t *)(buffer->device + buffer_bytes);
     assert(end <= results && run->on_host.bytes <= GM_BUFFER_RESULT_BYTES);
 
@@ -103,7 +105,7 @@ static void finish_chunk(page_run *shared, buffered_chunk *b) {
     if (!partial || !gm_wait(&b->buffer->queue))
         return;
     gm_chunk_finish(&b->run, partial);
-    gm_hand_in(&shared->claims, shared->plan, partial);
+    gm_hand_in(&shared->claims, shared->pipeline, partial);
 }
 
 static gm_partial *claim_chunk(page_run *shared, bool is_first) {
@@ -120,11 +122,12 @@ static gm_partial *claim_chunk(page_run *shared, bool is_first) {
 
 static void work(void *context) {
     page_run *shared = context;
-    const gm_backend *backend = gm_backends[shared->plan->device];
+    const gm_backend *backend = gm_backends[shared->pipeline->device];
     const gm_queue host = gm_worker_queue(shared->call);
-    const buffered_chunk idle = {.run = {.plan = shared->plan, .host = &host}};
+    const buffered_chunk idle = {
+        .run = {.pipeline = shared->pipeline, .compiled = &shared->compiled, .host = &host}};
     buffered_chunk chunks[2] = {idle, idle};
-    int count = shared->plan->device == GM_GPU ? 2 : 1;
+    int count = shared->pipeline->device == GM_GPU ? 2 : 1;
     for (int turn = 0;; turn++) {
         buffered_chunk *b = &chunks[turn % count];
         finish_chunk(shared, b);
@@ -137,40 +140,46 @@ static void work(void *context) {
     for (buffered_chunk *b = chunks; b < chunks + count && b->buffer; b++) {
         finish_chunk(shared, b);
         gm_wait(&b->buffer->queue);
+        gm_chunk_free(&b->run);
         backend->return_buffer(b->buffer);
     }
 }
 
 /* As many as fit in a buffer, and whose results would fit even if every cell were the smallest. */
-static uint32_t entries_in_chunk(const gm_plan *plan, uint32_t page_size) {
-    uint64_t fixed = gm_lay_out_results(plan, 0, NULL).bytes;
-    uint64_t each = gm_max(gm_lay_out_results(plan, 1, NULL).bytes - fixed, 1);
+static uint32_t entries_in_chunk(const gm_pipeline *pipeline, uint32_t page_size) {
+    uint64_t fixed = gm_lay_out_results(pipeline, 0, NULL).bytes;
+    uint64_t each = gm_max(gm_lay_out_results(pipeline, 1, NULL).bytes - fixed, 1);
     uint64_t bytes = (GM_BUFFER_RESULT_BYTES - fixed) / each * GM_MIN_CELL_BYTES;
-    return (uint32_t)(gm_min(gm_backends[plan->device]->chunk_bytes, bytes) / page_size);
+    return (uint32_t)(gm_min(gm_backends[pipeline->device]->chunk_bytes, bytes) / page_size);
 }
 
-uint32_t gm_run_pages(gm_call *call, const gm_plan *plan, const gm_page_list *list, uint64_t first,
-                      gm_partial *partials, uint32_t most, uint64_t most_bytes) {
-    assert(first < list->entries && plan->output_count <= GM_MAX_PAGE_OUTPUTS);
-    const gm_queue *queue = gm_queue_on(call, plan->device);
+uint32_t gm_run_pages(gm_call *call, const gm_pipeline *pipeline, const gm_page_list *list,
+                      uint64_t first, gm_partial *partials, uint32_t most, uint64_t most_bytes) {
+    assert(first < list->entries && pipeline->output_count <= GM_MAX_PAGE_OUTPUTS);
+    const gm_queue *queue = gm_queue_on(call, pipeline->device);
     gm_heap heap = {0};
     page_run shared = {.call = call,
-                       .plan = plan,
+                       .pipeline = pipeline,
                        .list = list,
                        .defaults = list->defaults,
                        .first_entry = first,
                        .chunk_entries = (uint32_t)gm_choose_size(
-                           "the pages in a chunk", entries_in_chunk(plan, list->page_size)),
+                           "the pages in a chunk", entries_in_chunk(pipeline, list->page_size)),
                        .claims = {.partials = partials, .most_bytes = most_bytes}};
     shared.claims.most = gm_min(most, gm_ceil_div(list->entries - first, shared.chunk_entries));
-    if (plan->device == GM_GPU && list->defaults.rows)
+    if (pipeline->device == GM_GPU && list->defaults.rows)
         shared.defaults = gm_column_duplicate(queue, &heap, GM_CPU, &list->defaults);
-    uint64_t workers = list->parallel ? gm_min(queue->threads, shared.claims.most) : 1;
-    /* The buffers' queues do not wait for the call's, on which the plan's maps may have been built.
+    gm_compile(call, pipeline, NULL, 0, &shared.compiled);
+    uint64_t workers = list->parallel && !shared.compiled.uses_helper
+                           ? gm_min(queue->threads, shared.claims.most)
+                           : 1;
+    /* The buffers' queues do not wait for the call's, on which the pipeline's maps may have been
+     * built.
      */
     if (gm_wait(queue))
-        gm_team((int)(plan->device == GM_GPU ? gm_min(workers, GM_MAX_GPU_READERS) : workers), work,
-                &shared);
+        gm_team((int)(pipeline->device == GM_GPU ? gm_min(workers, GM_MAX_GPU_READERS) : workers),
+                work, &shared);
+    gm_compiled_free(&shared.compiled);
     gm_heap_free(&heap);
     return gm_claimed(&shared.claims);
 }

@@ -14,6 +14,11 @@ enum {
     /* Workers go on this long after a poll is due, as replacing them takes a millisecond. */
     GM_TEAM_POLL_DELAY_MS = 56,
 
+    /* An expression is worked out for each code of a column that has this many rows for each. */
+    GM_CPU_ROWS_PER_CODE = 16,
+    GM_GPU_ROWS_PER_CODE = 4096,
+    GM_MOST_CODE_PLACES = 1 << 22, /* in an array that has one for each code, or each combination */
+
     /* The CPU back end. */
     GM_CPU_GRAIN = 32768,          /* elements that a thread takes at a time */
     GM_CPU_BATCH = 512,            /* keys looked up together */
@@ -28,7 +33,9 @@ enum {
 
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
-    GM_COLUMN_THREADS = 1024, /* in a block that runs a plan on columns, and shares its tables */
+    GM_TILE_THREADS = 512,       /* at most, in a block that runs a program */
+    GM_ROWS_PER_THREAD = 4,      /* of a tile */
+    GM_THREAD_TEXT_BYTES = 1024, /* for what a thread's operations make of those rows */
     GM_PARTITION_THREADS = 512,
     GM_PARTITION_ITEMS = 8,          /* a thread's keys in a partition pass */
     GM_TILED_BUILD_BYTES = 10 << 20, /* a hash table this large is built a tile at a time, */

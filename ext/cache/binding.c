@@ -1,6 +1,7 @@
 /* Ties a gpumap table's columns to its source's, and checks that they still agree. */
+#include "bind/view.h"
 #include "named_map.h"
-#include "query/names.h"
+#include "syntax/names.h"
 
 char *map_source_column(call *c, const named_map *m, int column_number) {
     if (!is_stored(m))

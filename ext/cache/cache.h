@@ -9,7 +9,7 @@
 #ifndef GPUMAP_CACHE_H
 #define GPUMAP_CACHE_H
 
-#include "gpu/core/plan.h"
+#include "gpu/pipeline.h"
 #include "map_set.h"
 #include "storage/page_version.h"
 

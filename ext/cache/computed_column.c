@@ -6,7 +6,7 @@
 #include "computed_column.h"
 
 #include "program.h"
-#include "query/token.h"
+#include "syntax/token.h"
 
 typedef struct computed_column {
     const char *schema, *table, *name;

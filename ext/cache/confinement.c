@@ -2,8 +2,8 @@
 #include "confinement.h"
 
 #include "program.h"
-#include "query/token.h"
 #include "storage/handle.h"
+#include "syntax/token.h"
 
 /* Begins the names of a function's hidden columns, by which any argument can be passed. */
 #define ARGUMENT_COLUMN "gpumap_arg"

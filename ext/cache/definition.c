@@ -2,8 +2,8 @@
 #include "definition.h"
 
 #include "db/settings.h"
-#include "query/names.h"
-#include "query/token.h"
+#include "syntax/names.h"
+#include "syntax/token.h"
 
 typedef enum option { CONTENT, CAPACITY, DEVICE, OCCUPANCY, HASH, PROBING } option;
 

@@ -4,7 +4,7 @@
 #include "early_writes.h"
 
 #include "program.h"
-#include "query/token.h"
+#include "syntax/token.h"
 #include "updated_columns.h"
 
 /* Those that may go on at P2. */

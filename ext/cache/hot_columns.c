@@ -1,13 +1,13 @@
 /*
- * Keeps the columns that plans go on reading, decoded, on the device that runs them.
+ * Keeps the columns that pipelines go on reading, decoded, on the device that runs them.
  *
  * A column's entry first has only the version of its pages. When it has been read whole again with
- * no change to those, it is loaded. It has all the b-tree's rows whatever the plan's conditions,
- * and is never changed: rows that are appended are read from their pages, after it.
+ * no change to those, it is loaded. It has all the b-tree's rows whatever the pipeline's
+ * conditions, and is never changed: rows that are appended are read from their pages, after it.
  */
 #include "set_recipe.h"
 
-/* Fewer rows are read from pages in about the time that it takes to plan a statement. */
+/* Fewer rows are read from pages in about the time that it takes to pipeline a statement. */
 enum { LEAST_ROWS = 50000 };
 
 typedef struct hot_column {
@@ -91,8 +91,9 @@ static void load(call *c, hot_columns *h, uint32_t root, const gm_field *fields,
     read_report report = {0};
     const table *t = request.source->base;
     if (r && r->root)
-        load_by_plan(c, r, (gm_plan){.device = h->device, .numbered = !t->rowid || root != t->root},
-                     fields, count, sets, &report);
+        load_by_pipeline(
+            c, r, &(gm_pipeline){.device = h->device, .numbered = !t->rowid || root != t->root},
+            fields, count, sets, &report);
     else
         reader_close(r);
     for (int i = 0; sets && i < count; i++) {
@@ -147,7 +148,7 @@ static void pages_were_read(call *c, column_keeper *base, const page_version *re
             continue;
         is_wanted &= h->each[i].entry && count_read(c, h, &h->each[i], read);
         if (!h->each[i].contents.set)
-            missing[count++].column = i;
+            missing[count++] = field_of_stored(h->request.source, i);
     }
     while (is_wanted && turns < count &&
            turn_take(c, entry_turn(h->each[missing[turns].column].entry), 0))

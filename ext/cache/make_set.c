@@ -50,7 +50,7 @@ static bool append_to_maps(call *c, map_set *set, gm_device device, const gm_row
 /* Takes over the entry's contents, whose table has MORE_ROWS. NULL, with or without a failure, if
  * the set has to be built afresh. */
 static map_set *append_rows(call *c, cache_entry *e, const recipe *r, entry_contents old) {
-    gm_device device = r->begin_plan ? r->input_device : GM_CPU;
+    gm_device device = r->begin_pipeline ? r->input_device : GM_CPU;
     gm_rowset keys[GM_MAX_KEY_COLUMNS] = {0};
     read_request request = r->request;
     request.root = old.version.pages->root;
@@ -163,7 +163,7 @@ static gm_device decoder_for(const recipe *r, gm_device device) {
 static reader *read_keys(call *c, const cache_entry *e, const recipe *r, gm_device device) {
     read_request request = r->request;
     request.wants_page_version = e;
-    return r->begin_plan || request.source->filter
+    return r->begin_pipeline || has_conditions(request.source)
                ? read_hot_source(c, request, decoder_for(r, device))
                : read_source(c, request);
 }

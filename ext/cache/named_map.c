@@ -2,7 +2,7 @@
 #include "named_map.h"
 
 #include "confinement.h"
-#include "query/names.h"
+#include "syntax/names.h"
 
 static bool is_called(const named_map *m, const char *schema, const char *name) {
     return !sqlite3_stricmp(m->schema, schema) && !sqlite3_stricmp(m->name, name);

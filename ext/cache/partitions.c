@@ -1,23 +1,23 @@
 /* Counts against a map that is too large for the GPU, by reading the probe once for each part. */
 #include "probe.h"
 
-/* The probe's own plan, on the GPU and against some of the map's buckets. */
-static gm_totals count_in_window(call *c, const probe *p, uint64_t first, uint64_t span) {
-    const gm_plan *whole = &p->stream.plan;
+/* The probe's own pipeline, on the GPU and against some of the map's buckets. */
+static gm_tally count_in_window(call *c, const probe *p, uint64_t first, uint64_t span) {
     gm_heap heap = {0};
     gm_map_view window = gm_map_window(gm_queue_on(&c->engine, GM_GPU), &heap, p->map, first, span);
     reader *r =
         read_source(c, (read_request){.source = p->source, .column_count = 1, .order = ANY_ORDER});
     stream s = {0};
     if (r) {
-        gm_plan plan;
-        plan_begin(&plan, r, GM_GPU);
-        plan_add_membership(&plan, whole->fields[whole->field_count - 1], &window, true, false);
-        stream_open(c, &s, r, &plan, false);
+        gm_pipeline pipeline;
+        pipeline_begin(&pipeline, r, GM_GPU);
+        pipeline_add_membership(&pipeline, reader_value(&pipeline, r, 0, p->conversion), &window,
+                                true, false);
+        stream_open(c, &s, r, &pipeline, false);
     }
     for (gm_partial partial; stream_next(c, &s, &partial);)
         gm_heap_free(&partial.heap);
-    gm_totals totals = s.totals;
+    gm_tally totals = s.tally;
     stream_close(&s);
     gm_heap_free(&heap);
     return totals;
@@ -25,7 +25,7 @@ static gm_totals count_in_window(call *c, const probe *p, uint64_t first, uint64
 
 bool count_in_partitions(call *c, probe *p, uint64_t *count) {
     const reader *r = p->stream.reader;
-    assert(p->options.sink == GM_TOTALS && !p->stream.totals.rows);
+    assert(p->options.sink == GM_TALLY && !p->stream.tally.rows);
     if (!p->set || !p->use->named->too_big_for_gpu || !r->source || r->note ||
         !gm_map_has_windows(p->map))
         return false;
@@ -35,7 +35,7 @@ bool count_in_partitions(call *c, probe *p, uint64_t *count) {
     if (!parts || !partitions_pay(p->use->named, parts, buckets * GM_BUCKET_BYTES, r->rows))
         return false;
     double started = gm_now_ms();
-    gm_totals totals = {0};
+    gm_tally totals = {0};
     *count = 0;
     for (uint64_t first = 0, span = gm_ceil_div(buckets, parts); first < buckets && ok(c);
          first += span) {

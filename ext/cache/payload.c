@@ -68,22 +68,19 @@ static void set_note(call *c, use *u, const char *note) {
 /* Loads the columns with these numbers in one pass. If `wanted` is not 0, loading only saves that
  * many fetches. Then it reads no more overflow pages than those, and if the pages cannot be read
  * and SQL would not pay, it does nothing. */
-static void load_columns(call *c, use *u, const int *numbers, int count, uint64_t wanted) {
+static void load_payloads(call *c, use *u, const int *numbers, int count, uint64_t wanted) {
     source *s = map_open_columns(c, u->named, numbers, count);
-    gm_field *fields = allocate(c, count * sizeof *fields);
     gm_rowset *sets = allocate(c, count * sizeof *sets);
     read_request request = {
         .source = s, .column_count = count, .order = STABLE_ORDER, .most_overflow_pages = wanted};
     reader *r = ok(c) ? read_source(c, request) : NULL;
     read_report report;
-    for (int i = 0; r && i < count; i++)
-        fields[i] = reader_field(r, i, GM_AS_IS);
     if (r && r->note && wanted &&
         !gm_prefers("loading payloads through SQL",
                     (double)wanted >= u->named->source_rows / SQL_ROWS_PER_FETCH)) {
         u->payloads.only_by_sql = true;
         reader_close(r);
-    } else if (r && load_fields(c, r, GM_CPU, fields, count, sets, &report)) {
+    } else if (r && load_columns(c, r, GM_CPU, GM_AS_IS, count, sets, &report)) {
         for (int i = 0; i < count; i++)
             u->payloads.columns[numbers[i]] = (payload){.is_loaded = true, .rows = sets[i]};
         u->payloads.generation++;
@@ -91,7 +88,6 @@ static void load_columns(call *c, use *u, const int *numbers, int count, uint64_
             use_watch_rollbacks(c, u);
         set_note(c, u, report.note);
     }
-    sqlite3_free(fields);
     sqlite3_free(sets);
     source_close(s);
 }
@@ -105,7 +101,7 @@ void isolate_payloads(call *c, use *u, uint64_t used) {
             grow(c, &numbers, count, sizeof *numbers))
             numbers[count++] = i;
     if (count)
-        load_columns(c, u, numbers, count, 0);
+        load_payloads(c, u, numbers, count, 0);
     sqlite3_free(numbers);
 }
 
@@ -136,7 +132,7 @@ static void load_fetched_columns(call *c, use *u, uint64_t wanted) {
             numbers[count++] = i;
     }
     if (count && ok(c))
-        load_columns(c, u, numbers, count, wanted);
+        load_payloads(c, u, numbers, count, wanted);
     bool no_room = failed_with(c, GM_NO_MEMORY);
     if (no_room || c->error_code == SQLITE_TOOBIG) {
         forget_failure(c);

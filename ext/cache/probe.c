@@ -1,10 +1,11 @@
-/* Opens a probe: chooses its reader and its map, and makes its plan. */
+/* Opens a probe: chooses its reader and its map, and makes its pipeline. */
 #include "probe.h"
 
+#include "bind/view.h"
 #include "computed_column.h"
 #include "confinement.h"
 #include "early_writes.h"
-#include "query/names.h"
+#include "syntax/names.h"
 
 static bool wants_matches(const probe *p) {
     return p->options.sink == GM_MATCHES;
@@ -40,21 +41,22 @@ static void start(call *c, probe *p, reader *r, gm_conversion conversion) {
         return;
     }
     const probe_options *options = &p->options;
-    gm_plan plan;
-    plan_begin(&plan, r, p->map->device);
-    plan_add_membership(&plan, reader_field(r, 0, conversion), &p->map->view,
-                        options->accepts_found, options->accepts_missing);
-    plan.sink = options->sink;
-    plan.until = options->until;
-    if (plan.sink == GM_ROWS || plan.sink == GM_MATCHES) {
-        p->output = reader_field(r, 0, GM_AS_IS);
-        plan.outputs = &p->output;
-        plan.output_count = 1;
-    } else if (plan.sink == GM_MARKS) {
-        plan.marks = gm_map_allocate_marks(&c->engine, &p->heap, p->map);
+    gm_pipeline pipeline;
+    pipeline_begin(&pipeline, r, p->map->device);
+    pipeline.sink = options->sink;
+    pipeline.until = options->until;
+    if (pipeline.sink == GM_ROWS || pipeline.sink == GM_MATCHES) {
+        p->output = reader_field(&pipeline, r, 0, GM_AS_IS);
+        pipeline.outputs = &p->output;
+        pipeline.output_count = 1;
     }
+    if (options->marks)
+        pipeline.marks = gm_map_allocate_marks(&c->engine, &p->heap, p->map);
+    p->conversion = conversion;
+    pipeline_add_membership(&pipeline, reader_value(&pipeline, r, 0, conversion), &p->map->view,
+                            options->accepts_found, options->accepts_missing);
     p->must_drain |= r->must_drain;
-    stream_open(c, &p->stream, r, &plan, options->streams);
+    stream_open(c, &p->stream, r, &pipeline, options->streams);
 }
 
 /* A reader of a column on the host that was loaded from another reader, and reports as that one. */
@@ -80,7 +82,7 @@ static reader *take_partial_map(call *c, probe *p, reader *r, gm_conversion conv
 /* `is_estimated` says that the reader's guess at its rows is good enough to go by. */
 static reader *take_some_map(call *c, probe *p, reader *r, affinity of_probe, bool is_estimated) {
     variant v = variant_for(p, of_probe);
-    if (r && is_estimated && v == AS_STORED && p->options.sink != GM_MARKS &&
+    if (r && is_estimated && v == AS_STORED && !p->options.marks &&
         (!wants_matches(p) || source_table(p->use)->rowid) &&
         prefers_source_index(c, p->use, r->rows, false))
         return take_partial_map(c, p, r, conversion_for(p, of_probe));
@@ -111,7 +113,7 @@ static void probe_table(call *c, probe *p, read_request request) {
 static void probe_source(call *c, probe *p) {
     const source *s = p->source;
     effects danger = effects_on(c, underlying_table(s), false);
-    bool only_counts = p->options.sink == GM_TOTALS || p->options.sink == GM_MARKS;
+    bool only_counts = p->options.sink == GM_TALLY;
     read_request request = {.source = s,
                             .column_count = 1,
                             .order = only_counts ? ANY_ORDER : SQL_ORDER,
@@ -174,7 +176,7 @@ static void probe_named(call *c, probe *p, sqlite3_value **argv) {
 /* Under `auto`, the GPU does its first rows here, while the CPU can still take over all of them. If
  * it must, this closes the probe and returns true. */
 static bool must_open_again(call *c, probe *p) {
-    if (map_device(p->use->named) == ON_EITHER && p->stream.plan.device == GM_GPU)
+    if (map_device(p->use->named) == ON_EITHER && p->stream.pipeline.device == GM_GPU)
         stream_prefetch(c, &p->stream);
     if (!fall_back_to_cpu(c, p->use))
         return false;
@@ -220,10 +222,9 @@ static const char *note_of(const probe *p) {
     if (!p->set)
         return "the source's own index was quicker for these keys than building the map; "
                "gpumap_load builds it";
-    unsigned keys = ranks_in(p->map->view.column.seen), probes = ranks_in(s->totals.seen);
+    unsigned keys = ranks_in(p->map->view.column.seen), probes = ranks_in(s->tally.seen);
     if (keys && probes && !(keys & probes))
-        return keys == NUMBERS && probes == TEXTS &&
-                       s->plan.fields[s->plan.field_count - 1].as_used == GM_AS_NUMBER
+        return keys == NUMBERS && probes == TEXTS && p->conversion == GM_AS_NUMBER
                    ? "no probe has a type that could match: the keys are numbers, and the probes "
                      "are text that spells none; look for separators, symbols or the wrong column"
                    : "no probe has a type that could match: numbers, text and blobs are never "
@@ -245,16 +246,16 @@ bool probe_next(call *c, probe *p, gm_partial *out) {
     bool more = stream_next(c, &p->stream, out);
     p->ms += gm_now_ms() - started;
     if (ok(c))
-        map_report(p->use->named, p->stream.reader->name, p->stream.totals.rows, p->ms, note_of(p));
+        map_report(p->use->named, p->stream.reader->name, p->stream.tally.rows, p->ms, note_of(p));
     else if (p->source)
         name_in_error(c, p->source->table->name);
     return more;
 }
 
-gm_totals probe_totals(call *c, probe *p) {
+gm_tally probe_tally(call *c, probe *p) {
     for (gm_partial partial; probe_next(c, p, &partial);)
         gm_heap_free(&partial.heap);
-    return p->stream.totals;
+    return p->stream.tally;
 }
 
 void probe_close(probe *p) {

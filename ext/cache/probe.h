@@ -1,5 +1,5 @@
-/* A probe is the rows that are looked up in a map. Here one is read, under a plan with the lookup
- * as its last condition: that is every bulk function, MATCH and IN. */
+/* A probe is the rows that are looked up in a map. Here one is read, under a pipeline with the
+ * lookup as its last condition: that is every bulk function, MATCH and IN. */
 #ifndef GPUMAP_PROBE_H
 #define GPUMAP_PROBE_H
 
@@ -10,6 +10,7 @@ typedef struct probe_options {
     gm_sink sink; /* GM_ROWS and GM_MATCHES have the probe's value as their output */
     gm_until until;
     bool accepts_found, accepts_missing;
+    bool marks;   /* the slots of the keys that are found */
     bool streams; /* SQLite may get control between partial results */
     bool on_host;
 } probe_options;
@@ -24,6 +25,7 @@ typedef struct probe {
     const gm_map *map; /* a reference to the one that is probed */
     map_set *set; /* that is from; NULL if it was made for these rows from the source's index */
     const gm_column *keys; /* as they are stored, row for row beside the map's */
+    gm_conversion conversion;
     gm_field output;
     double ms; /* spent so far */
 
@@ -48,8 +50,8 @@ bool probe_open_column(call *c, probe *p, use *u, probe_options options, const g
 /* As stream_next. It also keeps gpumap_stats up to date. */
 bool probe_next(call *c, probe *p, gm_partial *out);
 
-/* Reads to the end, or until the plan is done, and gives the totals. */
-gm_totals probe_totals(call *c, probe *p);
+/* Reads to the end, or until the pipeline is done, and gives the totals. */
+gm_tally probe_tally(call *c, probe *p);
 
 /* It takes one that is zeros, or already closed. */
 void probe_close(probe *p);

@@ -5,8 +5,7 @@
 static void load_copy(call *c, const source *s, probe_copy *copy) {
     reader *r = read_source(c, (read_request){.source = s, .column_count = 1, .order = SQL_ORDER});
     read_report report;
-    gm_field field = r ? reader_field(r, 0, GM_AS_IS) : (gm_field){0};
-    if (!r || !load_fields(c, r, GM_CPU, &field, 1, &copy->rows, &report))
+    if (!load_columns(c, r, GM_CPU, GM_AS_IS, 1, &copy->rows, &report))
         return;
     copy->reader = report.reader;
     copy->note = report.note ? format(c, "%s", report.note) : NULL;

@@ -1,7 +1,7 @@
 /* See program.h. */
 #include "program.h"
 
-#include "query/token.h"
+#include "syntax/token.h"
 
 enum { OPERAND_P5 = EXPLAIN_P4 + 1 };
 

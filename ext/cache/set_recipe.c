@@ -1,62 +1,66 @@
-/* Turns a recipe into a plan, and a plan into the name of an entry. */
+/* Turns a recipe into a pipeline, and a pipeline into the name of an entry. */
 #include "set_recipe.h"
 
 /* ---- Plans ---- */
 
 /* A conversion that a column's affinity has already done is left out, so that recipes agree. */
-static gm_field key_field(const recipe *r, const reader *from, int k) {
-    const source *s = r->request.source;
+static gm_conversion key_conversion(const recipe *r, int k) {
+    const column *col = stored_for(r->request.source, k);
     gm_conversion as_used = r->conversions[k];
-    affinity stored = s->base ? s->stored[k].affinity : AFFINITY_NONE;
+    affinity stored = col ? col->affinity : AFFINITY_NONE;
     bool is_done = (as_used == GM_AS_NUMBER && is_numeric(stored)) ||
                    (as_used == GM_AS_REAL && stored == AFFINITY_REAL) ||
                    (as_used == GM_AS_TEXT && stored == AFFINITY_TEXT);
-    return reader_field(from, k, is_done ? GM_AS_IS : as_used);
+    return is_done ? GM_AS_IS : as_used;
 }
 
-/* Starts the plan that loads the keys. A plain statement does not care how rows are known; so if it
- * takes all of a table's, it keeps their rowids, as a gpumap table would. */
+/* A key's or a payload's. */
+static gm_field loaded_field(gm_pipeline *pipeline, const recipe *r, const reader *from, int i) {
+    return reader_field(pipeline, from, i, i < key_width(r) ? key_conversion(r, i) : GM_AS_IS);
+}
+
+/* Starts the pipeline that loads the keys. A plain statement does not care how rows are known; so
+ * if it takes all of a table's, it keeps their rowids, as a gpumap table would. */
 static void begin_load(call *c, const recipe *r, const reader *from, gm_device device,
-                       gm_plan *plan) {
+                       gm_pipeline *pipeline) {
     const source *s = r->request.source;
-    if (r->begin_plan)
-        r->begin_plan(c, r->context, from, device, plan);
+    if (r->begin_pipeline)
+        r->begin_pipeline(c, r->context, from, device, pipeline);
     else
-        plan_begin(plan, from, device);
+        pipeline_begin(pipeline, from, device);
     if (s->table->is_select && s->base && s->base->rowid && from->root == s->base->root &&
-        !plan->condition_count)
-        plan->numbered = false;
+        !gm_has_filter(&pipeline->operations) && !has_computed_columns(s))
+        pipeline->numbered = false;
 }
 
 gm_key_range range_of_rowids(call *c, const source *s) {
-    if (!s->base || !s->base->rowid || s->stored->position != GM_ROWID_POSITION)
+    if (!is_rowid(s, 0))
         return (gm_key_range){.span = UINT64_MAX};
     const uint64_t least = first_rowid_of(c, s->base);
     return (gm_key_range){.least = least, .span = (uint64_t)last_rowid_of(c, s->base) - least};
 }
 
 gm_bitmap recipe_bitmap(call *c, const recipe *r, const reader *from) {
-    if (!from->root || r->options.width || r->payload_count ||
-        key_field(r, from, 0).as_used != GM_AS_IS)
+    if (!from->root || r->options.width || r->payload_count || key_conversion(r, 0) != GM_AS_IS)
         return (gm_bitmap){0};
     return gm_bitmap_create(host(c), range_of_rowids(c, r->request.source), (uint64_t)from->rows);
 }
 
 read_report recipe_load(call *c, const recipe *r, reader *from, gm_device device, gm_rowset *sets,
                         const gm_bitmap *bitmap) {
-    int width = key_width(r), count = width + r->payload_count;
+    const int count = key_width(r) + r->payload_count;
     gm_field *fields = from ? allocate(c, count * sizeof *fields) : NULL;
     read_report report = {0};
-    gm_plan plan;
+    gm_pipeline pipeline;
     if (!fields) {
         reader_close(from);
         return report;
     }
+    begin_load(c, r, from, device, &pipeline);
     for (int i = 0; i < count; i++)
-        fields[i] = i < width ? key_field(r, from, i) : reader_field(from, i, GM_AS_IS);
-    begin_load(c, r, from, device, &plan);
-    plan.bitmap = bitmap;
-    load_by_plan(c, from, plan, fields, count, sets, &report);
+        fields[i] = loaded_field(&pipeline, r, from, i);
+    pipeline.bitmap = bitmap;
+    load_by_pipeline(c, from, &pipeline, fields, count, sets, &report);
     sqlite3_free(fields);
     return report;
 }
@@ -75,23 +79,8 @@ static void add_word(sqlite3_str *key, uint64_t word) {
 }
 
 static void add_field(sqlite3_str *key, const source *s, gm_field field) {
-    add_word(key, s->stored[field.column].layout);
+    add_word(key, field.column < GM_COMPUTED ? s->stored[field.column].layout : field.column);
     add_word(key, field.as_stored << 8 | field.as_used);
-}
-
-static void add_conditions(sqlite3_str *key, const source *s, const gm_plan *plan) {
-    add_word(key, plan->field_count);
-    for (uint32_t i = 0; i < plan->field_count; i++)
-        add_field(key, s, plan->fields[i]);
-    add_word(key, plan->condition_count);
-    add_bytes(key, plan->conditions, plan->condition_count * sizeof *plan->conditions);
-    add_word(key, plan->constants.rows);
-    for (uint64_t i = 0; i < plan->constants.rows; i++) {
-        gm_value value = gm_column_value(&plan->constants, i);
-        add_word(key, value.kind);
-        add_word(key, gm_has_bytes(value.kind) ? value.size : value.word);
-        add_bytes(key, value.bytes, gm_has_bytes(value.kind) ? value.size : 0);
-    }
 }
 
 static void add_options(sqlite3_str *key, const gm_map_options *options) {
@@ -123,7 +112,7 @@ static bool can_be_shared(const recipe *r) {
     for (int i = 0; s->base && i < stored_columns_read(&r->request); i++)
         if (s->stored[i].masked || s->stored[i].position == NO_POSITION)
             return false;
-    return s->base && !r->is_private;
+    return s->base && !r->is_private && !asks_sqlite(s);
 }
 
 cache_entry *entry_of_recipe(call *c, const recipe *r) {
@@ -134,21 +123,21 @@ cache_entry *entry_of_recipe(call *c, const recipe *r) {
     if (!h || (follows_sql && !ordering_root))
         return NULL;
     const reader pages = {
-        .source = s, .filter = s->filter, .numbered = !s->table->rowid, .root = s->base->root};
-    gm_plan plan;
-    begin_load(c, r, &pages, GM_CPU, &plan);
+        .source = s, .gives_base = true, .numbered = !s->table->rowid, .root = s->base->root};
+    gm_pipeline pipeline;
+    begin_load(c, r, &pages, GM_CPU, &pipeline);
     sqlite3_str *key = sqlite3_str_new(NULL), *columns = sqlite3_str_new(NULL);
-    uint64_t facts[] = {MAP_KEY, plan.numbered, ordering_root, r->payload_count};
+    uint64_t facts[] = {MAP_KEY, pipeline.numbered, ordering_root, r->payload_count};
     add_bytes(key, facts, sizeof facts);
     add_bytes(key, r->inputs, sizeof r->inputs);
     add_options(key, &r->options);
-    add_conditions(key, s, &plan);
     for (int i = 0; i < key_width(r) + r->payload_count; i++) {
-        add_field(key, s,
-                  i < key_width(r) ? key_field(r, &pages, i) : reader_field(&pages, i, GM_AS_IS));
-        sqlite3_str_appendf(columns, "%s%s", i ? ", " : "", s->stored[i].name);
+        add_field(key, s, loaded_field(&pipeline, r, &pages, i));
+        sqlite3_str_appendf(columns, "%s%s", i ? ", " : "",
+                            stored_for(s, i) ? stored_for(s, i)->name : "an expression");
     }
-    sqlite3_str_appendall(columns, plan.condition_count ? " (some rows)" : "");
+    spell_operations(key, s, &pipeline.operations);
+    sqlite3_str_appendall(columns, gm_has_filter(&pipeline.operations) ? " (some rows)" : "");
     bool lacks_memory = sqlite3_str_errcode(columns);
     char *listed = sqlite3_str_finish(columns);
     if (lacks_memory)

@@ -16,9 +16,9 @@ typedef struct recipe {
     bool is_private;       /* its set is not to be shared */
     bool may_leave_gpu;    /* a map that would fill the GPU is to be kept on the host instead */
 
-    /* Optional, for rows that must pass memberships too: it takes the place of plan_begin. */
-    void (*begin_plan)(call *c, const void *context, const reader *r, gm_device device,
-                       gm_plan *plan);
+    /* Optional, for rows that must pass memberships too: it takes the place of pipeline_begin. */
+    void (*begin_pipeline)(call *c, const void *context, const reader *r, gm_device device,
+                           gm_pipeline *pipeline);
     const void *context;
     uint64_t inputs[GM_MAX_MAPS]; /* the serials of their sets, */
     gm_device input_device;       /* whose maps are here */

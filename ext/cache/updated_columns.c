@@ -1,8 +1,8 @@
 /* See updated_columns.h. */
 #include "updated_columns.h"
 
-#include "query/token.h"
 #include "storage/table.h"
+#include "syntax/token.h"
 
 /* `cursor` follows the word UPDATE. */
 static table *open_target(call *c, const char *cursor) {

@@ -59,6 +59,9 @@ typedef struct connection {
     wal_samples samples[8];
     unsigned next_sample;
 
+    /* ext/scan */
+    bool helps_pipelines; /* those that are opened now are `is_helped` */
+
     /* ext/cache */
     struct named_map *maps;
     struct named_map *planned; /* the last whose table SQLite asked for a plan */
@@ -73,7 +76,9 @@ typedef struct connection {
     struct parameter_list *parameter_lists;
     int64_t parameter_lists_made;
     struct build_limit *build_limit; /* of the side that SQLite is reading for a map, if any */
+    int trial_rows_left; /* if not 0, the rewriter is trying how many rows a loop comes to */
     bool is_rewriting_inner_side;
+    bool has_met_now;    /* in a column that a date function was given */
     bool has_met_damage; /* in some file, so that nothing more is rewritten */
 
     /* ext/rewrite */

@@ -4,9 +4,12 @@
  * and SQLite can run it instead whenever gpumap cannot, or would be slower.
  *
  *     SELECT results FROM outer [[LEFT] JOIN inner ON ...]... WHERE conditions and memberships
+ *         [GROUP BY keys [HAVING condition]] [ORDER BY terms LIMIT count [OFFSET skipped]]
  *     SELECT columns FROM outer WHERE conditions and memberships (EXCEPT | INTERSECT) SELECT ...
  *
- * The second may give its rows in any order and with repeats, unless it ends with AS_WHOLE_ANSWER.
+ * The statement has its own HAVING, ORDER BY and LIMIT. So the first may give any more rows than
+ * those allow, and gives the ones that OFFSET skips. The second may give its rows in any order and
+ * with repeats, unless it ends with AS_WHOLE_ANSWER.
  *
  * A membership that comes after OPTIONAL_MEMBERSHIP only saves SQLite work, and may be left out. So
  * may a condition after HINT_START, which SQLite tests again.
@@ -27,7 +30,7 @@
 
 typedef enum row_terms {
     AS_A_SET,       /* their order cannot show */
-    IN_INDEX_ORDER, /* of the index that it names, unless their totals are the same in any order */
+    IN_INDEX_ORDER, /* of an index, unless their totals are the same in any order */
     IN_TABLE_ORDER,
     ONE_AT_A_TIME, /* likewise, and the connection may write between two */
     ROW_TERMS,
@@ -52,7 +55,7 @@ void fragment_close(fragment *f);
 
 /* Whether a set operation ends with AS_WHOLE_ANSWER, which is the only LIMIT that it can have. */
 static inline bool is_whole_answer(const fragment *f) {
-    return f->query->limit;
+    return f->arm->next && f->query->limit;
 }
 
 /* Whether each LEFT JOIN still keeps just the rows that it does not match: side.c. */
@@ -75,9 +78,14 @@ typedef struct rows_request {
     int column_count;
     const char *const *columns; /* names of the outer table's */
     int ordered_by;             /* one that is its rowid, if that order must be kept; or -1 */
-    /* Rows with the same columns may be given as one, with the aggregates in the fragment's
-     * results. Those are count(*), and count, sum, min or max of a column. */
+    /* A row for each group, with the fragment's results after those columns. If it has DISTINCT, a
+     * row may stand for any that are the same. */
     bool as_totals;
+    int group_order_count;
+    const struct group_order { /* in which they must come, by some of the columns */
+        int column;
+        bool descends;
+    } * group_order;
     bool is_searched_for; /* SQLite will find each row again in its table, by its key */
 } rows_request;
 

@@ -19,7 +19,7 @@ static bool next_found_row(call *c, fragment_rows *r) {
         r->repeats_left--;
         return true;
     }
-    while (r->taken == r->current.totals.accepted)
+    while (r->taken == r->current.tally.accepted)
         if (!take_partial(c, r))
             return false;
     r->repeats_left = r->current.matches ? r->current.matches[r->taken].count - 1 : 0;
@@ -57,7 +57,7 @@ static inline gm_value output_value(call *c, const fragment_rows *r, int i) {
 
 gm_value position_value(call *c, const fragment_rows *r, int i) {
     const resumption *m = &r->resumption;
-    return output_value(c, r, r->is_grouped ? m->least_rowid : r->output_count - m->width + i);
+    return output_value(c, r, r->output_count - m->width + i);
 }
 
 gm_value rows_column(call *c, const fragment_rows *r, int i) {
@@ -65,15 +65,6 @@ gm_value rows_column(call *c, const fragment_rows *r, int i) {
 }
 
 gm_value rows_total(call *c, const fragment_rows *r, int i) {
-    if (i >= r->total_count)
-        return (gm_value){0};
-    const total *t = &r->totals[i];
-    if (r->is_grouped)
-        return t->function == GM_COUNT_OF || output_value(c, r, t->counts).integer
-                   ? output_value(c, r, t->column)
-                   : (gm_value){0};
-    gm_value value = output_value(c, r, t->argument);
-    return t->function == GM_COUNT_OF
-               ? gm_word_value(GM_INTEGER, t->argument < 0 || value.kind != GM_NULL)
-               : value;
+    i += r->request.column_count;
+    return output_value(c, r, i < r->output_count - r->resumption.width ? i : -1);
 }

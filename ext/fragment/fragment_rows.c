@@ -48,14 +48,38 @@ static void find_outputs(call *c, fragment_rows *r) {
     char *text = finish_text(c, list);
     r->outputs = analysis_format(c, &f->analysis, "%s", text);
     sqlite3_free(text);
-    if (r->request.as_totals)
-        read_totals(c, r);
+    for (const result_column *col = r->request.as_totals ? f->arm->columns : NULL; col;
+         col = col->next)
+        r->outputs = analysis_format(c, &f->analysis, "%s%s%.*s", r->outputs,
+                                     r->output_count++ ? ", " : "", col->text.size, col->text.text);
 }
 
 const char *all_outputs(call *c, const fragment_rows *r) {
     const resumption *m = &r->resumption;
     return analysis_format(c, &r->fragment->analysis, "%s%s%s", r->outputs,
                            m->width && r->output_count > m->width ? ", " : "", m->position);
+}
+
+/* What the side is to give. Rows are the outputs themselves, after which come a top's terms. */
+static void find_inputs(call *c, fragment_rows *r) {
+    fragment *f = r->fragment;
+    r->inputs = r->request.as_totals ? "" : all_outputs(c, r);
+    r->input_count = r->request.as_totals ? 0 : r->output_count;
+    r->binder.analysis = &f->analysis;
+    if (is_set_operation(r) || !(r->request.as_totals || f->query->limit) ||
+        !(r->block = bind_arm(c, &r->binder, f->query, f->arm)))
+        return;
+    r->top = read_top(c, r);
+    if (r->request.as_totals)
+        read_totals(c, r);
+    for (int i = 0; r->top && !r->request.as_totals && i < r->top->count; i++)
+        r->top->terms[i].input = input_for(c, r, r->top->terms[i].value->node->text);
+}
+
+int input_for(call *c, fragment_rows *r, span text) {
+    r->inputs = analysis_format(c, &r->fragment->analysis, "%s%s%.*s", r->inputs,
+                                r->input_count ? ", " : "", text.size, text.text);
+    return r->input_count++;
 }
 
 static const char *order_clause(call *c, const fragment_rows *r) {
@@ -86,31 +110,78 @@ void give_sets(call *c, fragment_rows *r, uint64_t rows) {
     for (int i = 0; columns && i < r->set_count; i++)
         columns[i] = r->sets[i].column;
     r->current.columns = columns;
-    r->current.totals.accepted = columns ? rows : 0;
+    r->current.tally.accepted = columns ? rows : 0;
 }
 
 bool read_into_sets(call *c, fragment_rows *r) {
-    stream *s = &r->stream;
-    gm_loader loader = GM_EMPTY_LOADER;
-    for (gm_partial partial; s->totals.magnitudes != UINT64_MAX && stream_next(c, s, &partial);
-         gm_heap_free(&partial.heap))
-        gm_loader_add(&c->engine, &loader, &s->plan, &partial);
-    gm_plan plan = s->plan;
-    if (!make_sets(c, r, (int)gm_result_width(&plan)))
-        plan = (gm_plan){0};
-    gm_loader_finish(&c->engine, &loader, &plan, r->sets);
-    return check_nulls(c, r->outer, s->totals) && s->totals.magnitudes != UINT64_MAX;
+    return make_sets(c, r, (int)r->stream.pipeline.output_count) &&
+           load_rows(c, &r->stream, r->sets);
+}
+
+void keep_only(call *c, fragment_rows *r, gm_selection rows) {
+    for (gm_rowset *set = r->sets; set < r->sets + r->set_count && ok(c); set++) {
+        gm_rowset moved = {0};
+        moved.column = gm_gather(&c->engine, &moved.heap, GM_CPU, &set->column, rows);
+        gm_rowset_free(set);
+        *set = moved;
+    }
 }
 
 /* ---- SQLite's way ---- */
 
-static void prepare_by_sqlite(call *c, fragment_rows *r) {
+/* SQLite gives groups in ascending order unless it is told otherwise. */
+static const char *grouping_clauses(call *c, const fragment_rows *r) {
+    analysis *a = &r->fragment->analysis;
+    const char *keys = "", *order = "";
+    bool descends = false;
+    for (const node *key = r->fragment->arm->group_by; key; key = key->next)
+        keys = analysis_format(c, a, "%s%s(%.*s)", keys, *keys ? ", " : " GROUP BY ",
+                               key->text.size, key->text.text);
+    for (int i = 0; i < r->request.group_order_count && ok(c); i++) {
+        const struct group_order term = r->request.group_order[i];
+        order = analysis_format(c, a, "%s%s%d%s", order, i ? ", " : " ORDER BY ", term.column + 1,
+                                term.descends ? " DESC" : "");
+        descends |= term.descends;
+    }
+    return ok(c) ? analysis_format(c, a, "%s%s", keys, descends ? order : "") : NULL;
+}
+
+/* With a top, the rows that the statement skips are wanted too. */
+static const char *later_clauses(call *c, const fragment_rows *r) {
     fragment *f = r->fragment;
-    const char *from = f->arm->from->whole.text, *select = f->text;
-    if (!is_set_operation(r))
-        select = stand_alone(c, &f->analysis, f->query, "SELECT %s FROM %s%s",
-                             r->output_count > r->resumption.width ? r->outputs : "1", from,
-                             order_clause(c, r));
+    const query *q = f->query;
+    if (r->request.as_totals)
+        return grouping_clauses(c, r);
+    if (!q->limit || r->request.ordered_by >= 0)
+        return order_clause(c, r);
+    const span limit = q->limit->text, offset = q->offset ? q->offset->text : span_of("0");
+    const char *terms = "";
+    for (const node *term = q->order_by; term; term = term->next)
+        terms = analysis_format(c, &f->analysis, "%s%s(%.*s)%s NULLS %s", terms,
+                                term == q->order_by ? " ORDER BY " : ", ", term->text.size,
+                                term->text.text, term->descends ? " DESC" : "",
+                                term->has_nulls_first ? "FIRST" : "LAST");
+    return analysis_format(
+        c, &f->analysis,
+        "%s LIMIT CASE WHEN (%.*s) + 0 BETWEEN 0 AND 1e9 AND (%.*s) + 0 BETWEEN 0 AND 1e9 THEN "
+        "CAST((%.*s) + (%.*s) AS INTEGER) ELSE -1 END",
+        terms, limit.size, limit.text, offset.size, offset.text, limit.size, limit.text,
+        offset.size, offset.text);
+}
+
+static const char *select_with(call *c, fragment_rows *r, const char *results, const char *rest) {
+    fragment *f = r->fragment;
+    const span from = span_between(f->arm->from->whole.text, f->arm->after_where);
+    return stand_alone(c, &f->analysis, f->query, "SELECT %s FROM %.*s%s", results, from.size,
+                       from.text, rest);
+}
+
+static void prepare_by_sqlite(call *c, fragment_rows *r) {
+    const char *select =
+        is_set_operation(r)
+            ? r->fragment->text
+            : select_with(c, r, r->output_count > r->resumption.width ? r->outputs : "1",
+                          later_clauses(c, r));
     if (!select)
         fail_for_schema(c, "the statement is too long to look into");
     if (!ok(c) || (r->by_sqlite = sql_prepare(c, "%s\n", select)) ||
@@ -129,6 +200,15 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
                        ? rows_worth_searching_for(c, &r->fragment->analysis, r->outer)
                        : 0,
              found = 0;
+    if (few && (r->report || r->top)) {
+        const char *rows =
+            select_with(c, r, "1", analysis_format(c, &r->fragment->analysis, " LIMIT %llu", few));
+        if (rows && (uint64_t)sql_integer(c, "SELECT count(*) FROM (%s)", rows) < few) {
+            side_drop_maps(r->outer);
+            prepare_by_sqlite(c, r);
+        }
+        return r->by_sqlite;
+    }
     if (!few || !make_sets(c, r, r->output_count - r->resumption.width))
         return false;
     prepare_by_sqlite(c, r);
@@ -152,27 +232,40 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
 
 /* ---- gpumap's way ---- */
 
-bool open_stream(call *c, fragment_rows *r, row_order order, bool streams) {
+reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams) {
     const source *s = r->outer->source;
-    stream_close(&r->stream);
-    reader *from = ok(c) ? read_hot_source(c,
-                                           (read_request){.source = s,
-                                                          .column_count = s->column_count,
-                                                          .order = order,
-                                                          .streams = streams},
-                                           r->device)
-                         : NULL;
+    const read_request request = {
+        .source = s, .column_count = s->column_count, .order = order, .streams = streams};
+    return ok(c) ? read_hot_source(c, request, r->device) : NULL;
+}
+
+static bool open_stream(call *c, fragment_rows *r, bool streams) {
+    reader *from = read_outer_side(c, r, STABLE_ORDER, streams);
     if (!from)
         return false;
-    gm_plan plan;
-    side_plan(c, r->outer, from, r->device, &plan);
+    gm_pipeline pipeline;
+    const repeats join = side_plan(c, r->outer, from, r->device, &pipeline);
+    pipeline.sink = GM_ROWS;
+    pipeline.numbered = false;
+    if (r->top) {
+        gm_operand values[GM_MAX_OPERANDS];
+        for (int i = 0; i < r->top->count; i++)
+            values[i] = reader_value(&pipeline, from, r->top->terms[i].input, GM_AS_IS);
+        keep_top(c, r, from, &pipeline, values,
+                 from->gives_base && from->has_rowids && r->fragment->terms == IN_TABLE_ORDER);
+    }
+    if (join.are_possible) {
+        pipeline.sink = GM_MATCHES;
+        gm_add_operation(&pipeline.operations, (gm_operation){.code = GM_NOTE_MATCH,
+                                                              .number = join.map,
+                                                              .count = 1,
+                                                              .operands = {join.answer}});
+    }
     for (int i = 0; i < r->output_count; i++)
-        r->fields[i] = reader_field(from, i, GM_AS_IS);
-    plan.sink = plan.grouping.weighted ? GM_MATCHES : GM_ROWS;
-    plan.outputs = r->fields;
-    plan.output_count = r->output_count;
-    plan.numbered = false;
-    return stream_open(c, &r->stream, from, &plan, streams);
+        r->fields[i] = reader_field(&pipeline, from, i, GM_AS_IS);
+    pipeline.outputs = r->fields;
+    pipeline.output_count = r->output_count;
+    return stream_open(c, &r->stream, from, &pipeline, streams);
 }
 
 /* If a later row fails, SQLite takes over by passing those that have been given. So all are found
@@ -189,20 +282,20 @@ void drop_maps_not_needed(fragment_rows *r) {
 }
 
 static void find_rows(call *c, fragment_rows *r) {
-    bool streams = !is_set_operation(r) && may_stream(c, r);
-    if (!open_stream(c, r, STABLE_ORDER, streams))
+    bool streams = !is_set_operation(r) && !r->top && may_stream(c, r);
+    if (!open_stream(c, r, streams))
         return;
     streams &= !r->stream.reader->must_drain;
     if (streams) {
         stream_prefetch(c, &r->stream);
     } else if (is_set_operation(r)) {
-        if (read_into_sets(c, r))
+        if (read_into_sets(c, r) && check_nulls(c, r->outer, r->stream.tally))
             give_set_operation(c, r);
     } else {
         while (grow(c, &r->waiting, r->waiting_count, sizeof *r->waiting) &&
                stream_next(c, &r->stream, &r->waiting[r->waiting_count]))
             r->waiting_count++;
-        check_nulls(c, r->outer, r->stream.totals);
+        check_nulls(c, r->outer, r->stream.tally);
     }
     if (!streams) {
         stream_close(&r->stream);
@@ -219,17 +312,19 @@ void drop_rows(fragment_rows *r) {
     gm_heap_free(&r->current.heap);
     r->current = (gm_partial){0};
     r->taken = r->repeats_left = 0;
-    r->is_grouped = false;
 }
 
 static void run_on(call *c, fragment_rows *r, gm_device device) {
     r->device = side_build(c, r->outer, device);
-    if (!ok(c) || sqlite_finds_few(c, r) || (r->request.as_totals && group_rows(c, r)) || !ok(c))
-        return;
-    if (r->fragment->terms == IN_INDEX_ORDER)
-        fail(c, "its totals depend on the order of an index");
-    else
-        find_rows(c, r);
+    if (ok(c) && !sqlite_finds_few(c, r) && ok(c))
+        (r->report ? give_groups : find_rows)(c, r);
+}
+
+static void run_again_on_cpu(call *c, fragment_rows *r) {
+    drop_rows(r);
+    if (r->device != GM_CPU)
+        side_drop_maps(r->outer);
+    run_on(c, r, GM_CPU);
 }
 
 /* Opens and measures the sides. False if SQLite's way is chosen, or after a failure. */
@@ -244,7 +339,8 @@ static bool plan_sides(call *c, fragment_rows *r) {
         find_position(c, r);
     r->output_count += r->resumption.width;
     r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
-    r->outer = open_outer_side(c, r->fragment, all_outputs(c, r), r->output_count);
+    find_inputs(c, r);
+    r->outer = ok(c) ? open_outer_side(c, r->fragment, r->inputs, r->input_count) : NULL;
     if (!ok(c))
         return false;
     if (r->fragment->terms == ONE_AT_A_TIME)
@@ -254,7 +350,9 @@ static bool plan_sides(call *c, fragment_rows *r) {
     select->order = format(c, "%s", order_clause(c, r));
     side_measure(c, a, r->outer, INFINITY);
     return ok(c) &&
-           (c->connection->rewrite == REWRITE_ALWAYS || !sqlite_searches_inner(c, a, r->outer));
+           (c->connection->rewrite == REWRITE_ALWAYS ||
+            !sqlite_is_quicker(c, a, r->outer,
+                               r->fragment->arm->group_by && r->fragment->terms != IN_INDEX_ORDER));
 }
 
 /* False if SQLite's way is chosen, or after a failure. */
@@ -264,15 +362,18 @@ static bool run(call *c, fragment_rows *r) {
     bool is_empty = c->connection->rewrite == REWRITE_AUTO &&
                     is_seen_to_be_empty(c, &r->fragment->analysis, r->outer);
     if (is_empty || sqlite_finds_few(c, r) || !ok(c))
-        return ok(c);
+        return ok(c) && !(is_empty && r->report);
     run_on(c, r, side_device(c->connection, r->outer));
     if ((failed_with(c, GM_NO_GPU_MEMORY) || failed_with(c, GM_GPU_FAILED)) &&
         c->connection->device == ON_EITHER) {
         gm_call_leave_gpu(&c->engine);
         forget_failure(c);
-        drop_rows(r);
-        side_drop_maps(r->outer);
-        run_on(c, r, GM_CPU);
+        r->device = GM_GPU;
+        run_again_on_cpu(c, r);
+    }
+    if (start_helping(c)) {
+        run_again_on_cpu(c, r);
+        stop_helping(c);
     }
     if (ok(c) && r->fragment->terms == ONE_AT_A_TIME && !r->by_sqlite)
         watch_for_writes(c, r);
@@ -323,6 +424,8 @@ void rows_close(fragment_rows *r) {
     side_close(r->outer);
     abort_watch_close(&r->resumption.aborts);
     meanings_free(&r->resumption.meanings);
+    forget_totals(r);
+    binder_close(&r->binder);
     sqlite3_free(r->waiting);
     sqlite3_free(r);
 }
@@ -333,6 +436,8 @@ void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps) 
         double savings = c->connection->gpu_savings_ms;
         side_explain(c, r->outer, side_device(c->connection, r->outer), steps);
         c->connection->gpu_savings_ms = savings;
+        if (r->top)
+            add_step(c, steps, "gpumap leaves out most of those that LIMIT would");
         if (c->connection->rewrite == REWRITE_AUTO &&
             rows_worth_searching_for(c, &f->analysis, r->outer))
             add_step(c, steps,

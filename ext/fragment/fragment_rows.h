@@ -2,23 +2,16 @@
 #ifndef GPUMAP_FRAGMENT_ROWS_H
 #define GPUMAP_FRAGMENT_ROWS_H
 
+#include "bind/lower.h"
 #include "query/meanings.h"
 #include "side.h"
 #include "storage/write_watch.h"
-
-/* One of the aggregates in a fragment's results. */
-typedef struct total {
-    gm_function function;
-    int argument;       /* among the outputs; -1 for count(*) */
-    int column, counts; /* once rows are grouped: where it is, and the count of what went into it */
-} total;
 
 /* What rows that are taken ONE_AT_A_TIME need, to go on after a write. */
 typedef struct resumption {
     const char *position, *order; /* the rowid or primary key; and that under its collations */
     int width;                    /* of those, which are the last outputs */
     bool is_rowid;
-    int least_rowid; /* once rows are grouped, the column that has each group's first */
     write_watch watch;
     abort_watch aborts;
     meanings meanings; /* of the fragment's names, at the first row */
@@ -29,12 +22,18 @@ typedef struct resumption {
 struct fragment_rows {
     fragment *fragment;
     rows_request request;
-    const char *outputs; /* the request's columns, and then the totals' arguments */
-    int output_count;    /* of those, and of any position after them */
-    int *places;         /* of the request's columns among those */
-    total *totals;
-    int total_count;
-    bool needs_exact_reals; /* a sum will be used as a real */
+    const char
+        *outputs; /* the request's columns, and then the fragment's results if they are totals */
+    int output_count; /* of those, and of any position after them */
+    int *places;      /* of the request's columns among those */
+
+    /* For totals or a top, the side's outputs are what those are worked out from. */
+    binder binder;
+    const bound_block *block;
+    struct report *report;
+    struct top *top;
+    const char *inputs;
+    int input_count;
 
     side *outer;
     gm_device device;
@@ -52,7 +51,6 @@ struct fragment_rows {
     uint64_t taken;     /* of those. The last that was taken is the present row */
     uint64_t repeats_left;
     uint64_t given; /* in all */
-    bool is_grouped;
     resumption resumption;
 };
 
@@ -68,12 +66,17 @@ void drop_rows(fragment_rows *r);
 /* For when all have been found: drops the maps, unless the rows might have to be resumed. */
 void drop_maps_not_needed(fragment_rows *r);
 
-/* Opens the stream, for the caller to finish its plan. False after a failure. */
-bool open_stream(call *c, fragment_rows *r, row_order order, bool streams);
+/* A reader of the outer side, for the caller to close; or NULL after a failure. */
+reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams);
 
-/* Reads the whole stream into `sets`. False if it stopped at something that cannot be summed, or
- * after a failure. */
+/* The place among the side's outputs of an expression, which is added if need be. */
+int input_for(call *c, fragment_rows *r, span text);
+
+/* Reads the whole stream into `sets`. */
 bool read_into_sets(call *c, fragment_rows *r);
+
+/* Leaves `sets` with just some of their rows. */
+void keep_only(call *c, fragment_rows *r, gm_selection rows);
 
 /* Replaces `sets` with empty ones; and makes them the current rows. */
 bool make_sets(call *c, fragment_rows *r, int count);
@@ -106,10 +109,33 @@ bool next_resumed_row(call *c, fragment_rows *r);
 
 /* ---- fragment_totals.c ---- */
 
-/* Reads the fragment's results, and adds their arguments to the outputs. */
+/* Reads the fragment's keys and results, and adds what they need to the inputs. */
 void read_totals(call *c, fragment_rows *r);
 
-/* Makes the groups the current rows. False, with no failure, if SQLite must be given every row. */
-bool group_rows(call *c, fragment_rows *r);
+void forget_totals(fragment_rows *r);
+
+/* Makes the groups the current rows. It fails if SQLite must find them after all. */
+void give_groups(call *c, fragment_rows *r);
+
+/* ---- fragment_top.c ---- */
+
+/* A fragment's ORDER BY and LIMIT. */
+typedef struct top {
+    uint64_t rows; /* with those that are skipped */
+    int count;
+    struct top_term {
+        const expression *value;
+        gm_collation collation;
+        int input;
+    } terms[];
+} top;
+
+/* NULL if it has none that gpumap can use. */
+top *read_top(call *c, fragment_rows *r);
+
+/* Has a plan leave out most of the rows that cannot be in the top, by a sample of the reader's.
+ * There is a value for each term. If `goes_by_rowid`, so do ties. */
+void keep_top(call *c, fragment_rows *r, reader *from, gm_pipeline *pipeline,
+              const gm_operand *values, bool goes_by_rowid);
 
 #endif

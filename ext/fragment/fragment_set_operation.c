@@ -7,15 +7,6 @@ static gm_collation collation_at(const fragment_rows *r, int k) {
     return r->outer->lookups->comparisons[k].collation;
 }
 
-static void keep_only(call *c, fragment_rows *r, gm_selection rows) {
-    for (gm_rowset *set = r->sets; set < r->sets + r->set_count && ok(c); set++) {
-        gm_rowset moved = {0};
-        moved.column = gm_gather(&c->engine, &moved.heap, GM_CPU, &set->column, rows);
-        gm_rowset_free(set);
-        *set = moved;
-    }
-}
-
 /* Rows that are equal in column k keep their order. */
 static void sort_by(call *c, fragment_rows *r, int k) {
     gm_heap heap = {0};

@@ -1,141 +1,248 @@
-/*
- * Gives SQLite a row for each group, which it adds up again with the statement's own GROUP BY.
- *
- * That is exact only for integers whose sum is the same in any order, and as a real too. Otherwise
- * each row is given as a group by itself, and SQLite does what it would have done.
+/* Reads what a fragment of totals asks for, and gives SQLite a row for each group that it may want.
  */
-#include "fragment_rows.h"
+#include "gpu/order.h"
+#include "report.h"
 
-static const char *const function_names[] = {"count", "sum", "min", "max", "total", NULL};
+/* ---- Reading the fragment ---- */
 
-/* total() stands for a sum that will be used as a real. */
-enum { TOTAL_OF = GM_MAX_OF + 1 };
+static const expression *without_collates(const expression *e) {
+    while (is_kind(e, NODE_COLLATE))
+        e = e->operands[0];
+    return e;
+}
+
+static span text_of(call *c, fragment_rows *r, const expression *e) {
+    const token name = qualifier_of(r->fragment->arm->from);
+    return e->node ? e->node->text
+                   : span_of(analysis_format(c, &r->fragment->analysis, "%.*s.\"%w\"", name.size,
+                                             name.text, e->column));
+}
+
+static gm_collation usable_collation(call *c, fragment_rows *r, const expression *e) {
+    const int collation = collation_of(c, &r->fragment->analysis, e);
+    if (collation < 0)
+        fail(c, "it groups or compares by the application's collation");
+    return collation < 0 ? GM_BINARY : (gm_collation)collation;
+}
+
+static int add_key(call *c, fragment_rows *r, const expression *e, gm_collation collation) {
+    report *all = r->report;
+    e = without_collates(e);
+    if (all->key_count == GM_MAX_GROUP_KEYS)
+        return fail(c, "it has over %d keys", GM_MAX_GROUP_KEYS);
+    all->keys[all->key_count] = (group_key){e, input_for(c, r, text_of(c, r, e)), collation};
+    return all->key_count++;
+}
+
+/* A FILTER makes NULL of the rows that it leaves out. Aggregates of one expression share its input.
+ */
+static group_value aggregate_of(call *c, fragment_rows *r, const expression *e) {
+    static const char *const names[] = {"count", "sum", "total", "avg", "min", "max"};
+    const expression *argument = e->list, *filter = e->operands[0];
+    group_value v = {.value = e, .input = NO_INPUT, .is_distinct = e->node->distinct, .key = -1};
+    while ((int)v.function < COUNT_OF(names) && !token_names(e->node->name, names[v.function]))
+        v.function++;
+    if (v.function == GM_FIRST_OF || (!argument && (v.function != GM_COUNT_OF || v.is_distinct))) {
+        fail(c, "this is no text from gpumap_rewrite");
+        return v;
+    }
+    v.is_distinct &= v.function < GM_MIN_OF;
+    v.affinity = argument ? argument->affinity : AFFINITY_INTEGER;
+    if (argument && (v.is_distinct || v.function >= GM_MIN_OF))
+        v.collation = usable_collation(c, r, argument);
+    for (const group_value *other = r->report->values;
+         other < r->report->values + r->report->value_count; other++)
+        if (other->function != GM_FIRST_OF && other->value &&
+            is_same_expression(other->value->list, argument) &&
+            is_same_expression(other->value->operands[0], filter))
+            v.input = other->input;
+    span text = argument ? argument->node->text : span_of("1");
+    if (filter)
+        text = span_of(analysis_format(c, &r->fragment->analysis, "CASE WHEN %.*s THEN %.*s END",
+                                       filter->node->text.size, filter->node->text.text, text.size,
+                                       text.text));
+    if (v.input == NO_INPUT && (filter || argument))
+        v.input = input_for(c, r, text);
+    return v;
+}
+
+static int key_for(const report *all, const expression *e) {
+    int key = all->key_count;
+    while (key-- && !is_same_expression(all->keys[key].value, e))
+        continue;
+    return key;
+}
+
+static void add_value(call *c, fragment_rows *r, const expression *e) {
+    report *all = r->report;
+    group_value v = {.value = e, .function = GM_FIRST_OF, .key = -1};
+    if (!e)
+        fail_for_schema(c, "a column has gone");
+    if (!ok(c))
+        return;
+    if (is_aggregate(c, &r->fragment->analysis, e->node))
+        v = aggregate_of(c, r, e);
+    else if ((v.key = key_for(all, e)) < 0 && all->is_distinct && e->inputs)
+        v.key = add_key(c, r, e, GM_BINARY);
+    if (v.function == GM_FIRST_OF)
+        v.input = v.key >= 0 ? all->keys[v.key].input : input_for(c, r, text_of(c, r, e));
+    if (grow(c, &all->values, all->value_count, sizeof *all->values))
+        all->values[all->value_count++] = v;
+}
+
+/* The place among the report's values of an expression; or -1. */
+static int place_of_value(const report *all, const expression *e) {
+    int place = all->value_count;
+    while (place-- &&
+           !(all->values[place].value && is_same_expression(all->values[place].value, e)))
+        continue;
+    return place;
+}
+
+/* Adds the aggregates, keys and columns that an expression after the grouping reads. */
+static void add_values_in(call *c, fragment_rows *r, const expression *e) {
+    if (!e || !ok(c) || place_of_value(r->report, e) >= 0)
+        return;
+    if (e->input || key_for(r->report, e) >= 0 ||
+        is_aggregate(c, &r->fragment->analysis, e->node)) {
+        add_value(c, r, e);
+        return;
+    }
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        add_values_in(c, r, e->operands[i]);
+    for (const expression *item = e->list; item; item = item->next)
+        add_values_in(c, r, item);
+}
 
 void read_totals(call *c, fragment_rows *r) {
+    const bound_block *block = r->block;
+    const name_scope in = {.binder = &r->binder, .block = (bound_block *)block};
+    report *all = r->report = statement_allocate(c, &r->fragment->analysis.syntax, sizeof *all);
+    if (!all)
+        return;
+    all->is_distinct = block->arm->distinct.text;
+    if (!is_utf8(c) && !all->is_distinct)
+        fail(c, "its text is in UTF-16, which has another order");
+    for (int i = 0; i < block->keys.count; i++)
+        add_key(c, r, block->keys.each[i], usable_collation(c, r, block->keys.each[i]));
+    for (int i = 0; i < r->request.column_count; i++)
+        add_value(c, r, bind_column(c, in, NULL, block->inputs, r->request.columns[i]));
+    for (int i = 0; i < block->results.count; i++)
+        add_value(c, r, block->results.each[i]);
+    if (r->resumption.width && !r->resumption.is_rowid)
+        fail(c, "its rows may have to be taken up again, and have no rowid");
+    if (all->is_distinct && r->fragment->terms != AS_A_SET &&
+        grow(c, &all->values, all->value_count, sizeof *all->values))
+        all->values[all->value_count++] = (group_value){
+            .function = GM_MIN_OF,
+            .input =
+                r->resumption.width ? input_for(c, r, span_of(r->resumption.position)) : NO_INPUT,
+            .key = -1};
+    add_values_in(c, r, block->having);
+    for (int i = 0; r->top && i < r->top->count; i++)
+        add_values_in(c, r, r->top->terms[i].value);
+}
+
+void forget_totals(fragment_rows *r) {
+    if (r->report)
+        sqlite3_free(r->report->values);
+    r->report = NULL;
+}
+
+/* ---- From groups to rows ---- */
+
+typedef struct grouped_rows {
+    const report *report;
+    const found_groups *groups;
+} grouped_rows;
+
+static bool find_value(call *c, lowering *l, const expression *e, gm_field *field) {
+    (void)c;
+    const grouped_rows *rows = l->context;
+    const int place = e->has & (HAS_NAME | HAS_AGGREGATE) ? place_of_value(rows->report, e) : -1;
+    if (place >= 0)
+        *field = (gm_field){.column = (uint16_t)rows->groups->columns[place]};
+    return place >= 0;
+}
+
+/* SQLite applies HAVING, ORDER BY and LIMIT again, so whatever cannot be lowered is just left out.
+ */
+static void keep_wanted_groups(call *c, fragment_rows *r, const found_groups *groups, reader *from,
+                               gm_pipeline *pipeline) {
     analysis *a = &r->fragment->analysis;
-    const result_column *results = r->fragment->arm->columns;
-    for (const result_column *col = results; col; col = col->next)
-        r->total_count++;
-    r->totals = statement_allocate(c, &a->syntax, r->total_count * sizeof *r->totals);
-    total *t = r->totals;
-    for (const result_column *col = results; col && ok(c); col = col->next, t++) {
-        const node *call_node = col->value;
-        char *name =
-            call_node && call_node->kind == NODE_CALL ? token_text(c, call_node->name) : NULL;
-        int function = index_of(name, function_names);
-        sqlite3_free(name);
-        if (!call_node || function < 0 || (function != GM_COUNT_OF && !call_node->list)) {
-            fail(c, "this is no text from gpumap_rewrite");
-            return;
-        }
-        r->needs_exact_reals |= function == TOTAL_OF;
-        *t = (total){.function = function == TOTAL_OF ? GM_SUM_OF : function,
-                     .argument = call_node->list ? r->output_count : -1};
-        if (!call_node->list)
-            continue;
-        span argument = call_node->list->text;
-        const result_column *earlier = results;
-        const total *same = r->totals;
-        for (; same < t; same++, earlier = earlier->next)
-            if (same->argument >= 0 && earlier->value->list->text.size == argument.size &&
-                !memcmp(earlier->value->list->text.text, argument.text, argument.size))
-                break;
-        if (same < t)
-            t->argument = same->argument;
-        else
-            r->outputs =
-                analysis_format(c, a, "%s%s%.*s", r->outputs, r->output_count++ ? ", " : "",
-                                argument.size, argument.text);
+    lowering l = {.analysis = a,
+                  .operations = &pipeline->operations,
+                  .memory = &a->syntax.memory,
+                  .may_decline = true,
+                  .find_field = find_value,
+                  .context = &(grouped_rows){r->report, groups}};
+    gm_operand values[GM_MAX_OPERANDS];
+    lowering_begin(c, &l);
+    const gm_operand truth = r->block->having ? lower_truth(c, &l, r->block->having) : 0;
+    if (r->block->having && has_lowered(c, &l))
+        gm_add_filter(l.operations, truth);
+    for (int i = 0; r->top && i < r->top->count; i++)
+        values[i] = lower_value(c, &l, r->top->terms[i].value);
+    if (r->top && has_lowered(c, &l))
+        keep_top(c, r, from, pipeline, values, false);
+    converter_close(&l.converter);
+}
+
+/* Copies the first `count` values of the groups that SQLite may want into `sets`. */
+static void pick_groups(call *c, fragment_rows *r, const found_groups *groups, int count) {
+    enum { FEW_GROUPS = 64 };
+    const gm_group_list *list = &groups->list;
+    gm_field *outputs = allocate(c, count * sizeof *outputs);
+    reader *from =
+        outputs ? read_columns(c, list->device, list->columns, (int)list->width, list->rows) : NULL;
+    if (from) {
+        gm_pipeline pipeline;
+        pipeline_begin(&pipeline, from, list->device);
+        pipeline.sink = GM_ROWS;
+        if (r->report->key_count && gm_prefers("leaving out groups", list->rows > FEW_GROUPS))
+            keep_wanted_groups(c, r, groups, from, &pipeline);
+        for (int i = 0; i < count; i++)
+            outputs[i].column = (uint16_t)groups->columns[i];
+        pipeline.outputs = outputs;
+        pipeline.output_count = count;
+        if (stream_open(c, &r->stream, from, &pipeline, false))
+            read_into_sets(c, r);
+        stream_close(&r->stream);
     }
+    sqlite3_free(outputs);
 }
 
-/* The column that will have an aggregate of an output, which is added if need be; or -1. */
-static int column_for(gm_grouping *g, gm_function function, int output) {
-    gm_aggregate wanted = {.function = function,
-                           .field = output < 0 ? GM_NO_FIELD : g->first_field + output};
-    int k = 0;
-    while (k < g->aggregate_count &&
-           (g->aggregates[k].function != wanted.function || g->aggregates[k].field != wanted.field))
-        k++;
-    if (k == GM_MAX_AGGREGATES)
-        return -1;
-    g->aggregates[k] = wanted;
-    g->aggregate_count += k == g->aggregate_count;
-    return g->key_count + k;
-}
-
-/* Gives the stream's plan its grouping, whose first aggregate counts the rows. False if it is too
- * much for one. */
-static bool plan_groups(fragment_rows *r) {
-    gm_plan *plan = &r->stream.plan;
-    gm_grouping *g = &plan->grouping;
-    if (r->request.column_count > GM_MAX_KEY_COLUMNS ||
-        plan->field_count + r->output_count > GM_MAX_FIELDS)
-        return false;
-    g->first_field = plan->field_count;
-    g->key_count = r->request.column_count;
-    for (int i = 0; i < r->output_count; i++)
-        plan->fields[plan->field_count++] = r->fields[i];
-    column_for(g, GM_COUNT_OF, -1);
-    for (total *t = r->totals; t < r->totals + r->total_count; t++)
-        if ((t->column = column_for(g, t->function, t->argument)) < 0 ||
-            (t->counts = column_for(g, GM_COUNT_OF, t->argument)) < 0)
-            return false;
-    resumption *m = &r->resumption;
-    if (m->width &&
-        (!m->is_rowid || (m->least_rowid = column_for(g, GM_MIN_OF, r->output_count - 1)) < 0))
-        return false;
-    plan->sink = r->output_count || g->weighted ? GM_GROUPS : GM_TOTALS;
-    return true;
-}
-
-static bool count_rows(call *c, fragment_rows *r) {
-    for (gm_partial partial; stream_next(c, &r->stream, &partial);)
-        gm_heap_free(&partial.heap);
-    gm_totals totals = r->stream.totals;
-    if (check_nulls(c, r->outer, totals) && make_sets(c, r, 1) && totals.accepted)
-        add_row(c, r->sets, gm_word_value(GM_INTEGER, totals.accepted), 0);
-    return ok(c);
-}
-
-static bool sums_are_exact(const fragment_rows *r) {
-    const gm_column *counts = &r->sets[r->request.column_count].column;
-    double rows = 0;
-    for (uint64_t i = 0; i < counts->rows; i++)
-        rows += (double)counts->words[i];
-    return rows * (double)r->stream.totals.magnitudes < (r->needs_exact_reals ? 0x1p52 : 0x1p62);
-}
-
-/* Of keys that are equal but not the same, such as 1 and 1.0, SQLite shows those of a group's first
- * row; or beside min or max, of the row that had that. */
-static bool keys_show_alike(const fragment_rows *r) {
-    bool has_extreme = false, has_twins = false;
-    for (int i = 0; i < r->total_count; i++)
-        has_extreme |= r->totals[i].function >= GM_MIN_OF;
-    for (int k = 0; k < r->request.column_count; k++)
-        has_twins |= r->sets[k].column.seen & 1 << GM_REAL && r->fields[k].as_stored != GM_AS_REAL;
-    return !has_twins || (!has_extreme && r->fragment->terms != IN_INDEX_ORDER);
-}
-
-bool group_rows(call *c, fragment_rows *r) {
-    /* Groups come in the order of their first rows. */
-    if (!open_stream(c, r, r->request.column_count ? STABLE_ORDER : ANY_ORDER, false) ||
-        !plan_groups(r))
-        return false;
-    if (r->stream.plan.sink == GM_TOTALS) {
-        r->is_grouped = count_rows(c, r);
-    } else if ((r->is_grouped = read_into_sets(c, r) && sums_are_exact(r) && keys_show_alike(r))) {
-        uint64_t seed;
-        sqlite3_randomness(sizeof seed, &seed);
-        drop_maps_not_needed(r);
-        gm_merge_groups(&c->engine, &r->stream.plan, r->sets, seed);
+/* Distinct rows come in the order of their first, which is the last value. */
+static void sort_groups(call *c, fragment_rows *r, bool by_position) {
+    gm_sort_key keys[GM_MAX_GROUP_KEYS + 1];
+    uint32_t count = 0;
+    if (by_position)
+        keys[count++] = (gm_sort_key){.column = &r->sets[r->set_count - 1].column};
+    for (int i = 0; i < r->request.group_order_count; i++) {
+        const struct group_order term = r->request.group_order[i];
+        keys[count++] = (gm_sort_key){&r->sets[term.column].column,
+                                      usable_collation(c, r, r->report->values[term.column].value),
+                                      term.descends};
     }
-    stream_close(&r->stream);
-    if (r->is_grouped) {
+    if (!count || !ok(c) || r->sets->column.rows < 2)
+        return;
+    gm_heap heap = {0};
+    const gm_array order = gm_order_by(host(c), &heap, keys, count);
+    keep_only(c, r, (gm_selection){.count = r->sets->column.rows, .order = order});
+    gm_heap_free(&heap);
+}
+
+void give_groups(call *c, fragment_rows *r) {
+    const bool by_position = r->report->is_distinct && r->fragment->terms != AS_A_SET;
+    const int count = r->output_count - r->resumption.width + by_position;
+    found_groups groups = {0};
+    if (find_groups(c, r, &groups)) {
         drop_maps_not_needed(r);
+        pick_groups(c, r, &groups, count);
+    }
+    gm_group_list_free(&groups.list);
+    if (ok(c))
+        sort_groups(c, r, by_position);
+    if (ok(c))
         give_sets(c, r, r->sets->column.rows);
-    } else {
-        free_sets(r);
-    }
-    return r->is_grouped;
 }

@@ -1,7 +1,7 @@
 /* See parameters.h. */
 #include "parameters.h"
 
-#include "query/scope.h"
+#include "bind/bound.h"
 
 enum { HEADER_BYTES = 5 };
 

@@ -1,7 +1,7 @@
 /* Opens the sides of a fragment, from the outer one inwards. */
 #include "side.h"
 
-#include "query/names.h"
+#include "bind/view.h"
 
 /* Memberships that are nested deeper stay with SQLite. */
 enum { MAX_DEPTH = 4 };
@@ -41,7 +41,7 @@ static named_map *map_of_inner(call *c, analysis *a, const lookup *l) {
 static const char *select_for(call *c, analysis *a, const side *s, const char *outputs,
                               const char *first) {
     sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "SELECT %s", outputs);
+    sqlite3_str_appendf(text, "SELECT %s", s->output_count || s->lookup_count ? outputs : "1");
     for (int i = 0; i < s->lookup_count; i++)
         sqlite3_str_appendf(text, "%s%s", i || s->output_count ? ", " : "",
                             key_list(c, a, &s->lookups[i].membership, false));
@@ -175,17 +175,13 @@ static void take_memberships(call *c, analysis *a, side *s, int depth) {
 static side *open_side(call *c, analysis *a, side *s, const char *outputs, int depth) {
     take_memberships(c, a, s, depth);
     const char *whole = select_for(c, a, s, outputs, NULL);
-    if (!whole || (!depth && !s->lookup_count))
-        fail(c, "no membership here is one that a map can answer, as happens with the "
-                "application's own collations");
-    if (!ok(c) || !(s->source = source_open_select(c, whole)))
-        return s;
-    const filter *f = s->source->filter;
-    if (f && (f->field_count + key_count(s) > GM_MAX_FIELDS ||
-              f->condition_count + s->lookup_count > GM_MAX_CONDITIONS)) {
-        source_forget_base(s->source);
-        s->source->note = format(c, "it has more conditions than a plan holds");
-    }
+    if (!whole)
+        fail(c, "it is too long to look into");
+    for (int i = 0; !depth && !s->lookup_count && i < s->selection.conditions.count; i++)
+        if (any_node(s->selection.conditions.each[i], is_membership, NULL))
+            fail(c, "no membership here is one that a map can answer, as happens with the "
+                    "application's own collations");
+    s->source = ok(c) ? source_open_select(c, whole) : NULL;
     return s;
 }
 

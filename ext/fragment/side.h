@@ -67,15 +67,30 @@ void side_drop_maps(side *s);
 void lookup_drop_map(lookup *l);
 void lookup_move_to_host(call *c, lookup *l);
 
-/* Starts a plan that skips all but the side's rows, once its maps are built. If the plan is left
- * `weighted`, each row counts once for each row of the first map that it matches. */
-void side_plan(call *c, const side *s, const reader *r, gm_device device, gm_plan *plan);
+/* A join's lookup whose map has repeated keys. Each row counts once for each row that it matches.
+ */
+typedef struct repeats {
+    bool are_possible;
+    uint16_t map;
+    gm_operand answer;
+} repeats;
+
+/* Starts a plan that keeps only the side's rows, once its maps are built. */
+repeats side_plan(call *c, const side *s, const reader *r, gm_device device, gm_pipeline *pipeline);
+
+/* Whether it, or any side inside it, has an operation that only SQLite can work out. */
+bool side_asks_sqlite(const side *s);
+
+/* If the call has failed for want of a helper, forgets that, and has pipelines helped until
+ * stop_helping. Says whether it has. */
+bool start_helping(call *c);
+void stop_helping(call *c);
 
 /* Whether the plan cannot tell what becomes of a row with a NULL among its keys, */
 bool side_fears_nulls(const side *s);
 
 /* and a failure if it has met one. */
-bool check_nulls(call *c, const side *s, gm_totals totals);
+bool check_nulls(call *c, const side *s, gm_tally totals);
 
 /* ---- One row: row_lookup.c ---- */
 
@@ -92,8 +107,9 @@ void lookup_measure(call *c, analysis *a, lookup *l, double enough);
 /* The time to build a measured lookup's map on the host. */
 double lookup_cost_ms(const connection *owner, const lookup *l);
 
-/* Whether SQLite is the quicker for a measured side, as it can search an index of an inner one. */
-bool sqlite_searches_inner(call *c, analysis *a, const side *s);
+/* Whether SQLite is the quicker for a measured side, as when it can search an index of an inner
+ * one. It may also have to sort the rows. */
+bool sqlite_is_quicker(call *c, analysis *a, const side *s, bool sorts);
 
 /* Whether no row passes a side's conditions, in which case SQLite would never look at an inner
  * side. The second asks only if the maps would cost more than that. */

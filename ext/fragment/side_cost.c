@@ -5,6 +5,7 @@
 
 /* Nanoseconds for each row. docs/performance.md has the measurements. */
 #define SQLITE_SCAN_NS 50.0
+#define SQLITE_SORT_NS 250.0
 #define SQL_READ_NS 120.0 /* by gpumap, through a nested SELECT */
 #define PAGE_READ_NS 30.0 /* these two on one thread */
 #define BUILD_NS 40.0
@@ -153,10 +154,10 @@ bool is_seen_to_be_empty(call *c, analysis *a, const side *s) {
            has_no_rows(c, a, s);
 }
 
-bool sqlite_searches_inner(call *c, analysis *a, const side *s) {
+bool sqlite_is_quicker(call *c, analysis *a, const side *s, bool sorts) {
     double probes = passing_rows(s);
     double ours = reading_ns(c->connection, s) + building_ns(c->connection, s),
-           theirs = s->rows * SQLITE_SCAN_NS + SLACK_NS;
+           theirs = s->rows * (SQLITE_SCAN_NS + (sorts ? SQLITE_SORT_NS : 0)) + SLACK_NS;
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
         theirs += probes * sqlite_search_ns(rows_to_build(l));
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count && ours > theirs; l++)
@@ -195,12 +196,14 @@ static double key_cost(const lookup *l) {
     if (l->use)
         return cost_factor(key_of_map(l->use->named)->affinity);
     const source *keys = l->inner->source;
-    return l->membership.width == 1 && keys->base ? cost_factor(keys->stored->affinity)
-                                                  : l->membership.width;
+    return l->membership.width == 1 && stored_for(keys, 0)
+               ? cost_factor(stored_for(keys, 0)->affinity)
+               : l->membership.width;
 }
 
 static void add_work(const side *s, workload *w) {
-    double probe_cost = 0;
+    enum { COLUMNS_PER_KEY = 3 }; /* take as long to decode and use as a key does to look up */
+    double probe_cost = fmax(1, (double)s->source->stored_count / COLUMNS_PER_KEY);
     bool has_only_bitmaps = s->lookup_count;
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
         double cost = key_cost(l);
@@ -223,6 +226,8 @@ static void add_work(const side *s, workload *w) {
 
 gm_device side_device(connection *owner, const side *s) {
     workload w = {0};
+    if (side_asks_sqlite(s) && owner->device == ON_EITHER)
+        return GM_CPU;
     add_work(s, &w);
     return choose_device_for(owner, &w);
 }

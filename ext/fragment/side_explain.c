@@ -22,7 +22,7 @@ static void explain_reading(call *c, const side *s, gm_device device, gm_rowset 
     if (s->reads_pages)
         add_step(c, steps, "gpumap reads about %lld rows of %s from its pages%s on the %s",
                  (int64_t)s->rows, from->base->name,
-                 from->filter ? " and tests its conditions" : "", device_names[device]);
+                 has_conditions(from) ? " and tests its conditions" : "", device_names[device]);
     else
         add_step(c, steps, "SQLite reads the rows of %s for gpumap: %s", name,
                  from->note   ? from->note

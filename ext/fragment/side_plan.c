@@ -1,4 +1,4 @@
-/* Builds the maps of a side's lookups, and makes the plan that takes its rows through them. */
+/* Builds the maps of a side's lookups, and makes the pipeline that takes its rows through them. */
 #include "side.h"
 
 static bool counts_matches(const lookup *l) {
@@ -22,54 +22,72 @@ static bool fail_for_nulls(call *c) {
     return fail(c, "a row value in NOT IN has a NULL");
 }
 
-bool check_nulls(call *c, const side *s, gm_totals totals) {
+bool check_nulls(call *c, const side *s, gm_tally totals) {
     return totals.nulls && side_fears_nulls(s) ? fail_for_nulls(c) : ok(c);
 }
 
 /* ---- Plans ---- */
 
-static gm_condition condition_for(const lookup *l, uint8_t passes) {
+static gm_operation operation_for(const lookup *l) {
     const membership *m = &l->membership;
-    uint8_t if_found = m->negated ? GM_SKIP : passes, if_missing = m->negated ? passes : GM_SKIP;
-    gm_condition condition = {
-        .test = GM_IN_MAP, .if_true = if_found, .if_false = if_missing, .if_null = if_missing};
-    for (int k = 0; k < m->width; k++)
-        condition.flags |= m->keys[k].nulls_match << k;
+    bool passes_if_missing = m->negated, passes_if_null = m->negated;
+    gm_operation op = {.code = GM_LOOK_UP, .count = (uint8_t)m->width};
+    for (int k = 0; k < m->width && m->width > 1; k++)
+        op.first |= (uint32_t)m->keys[k].nulls_match << k;
     if (m->width == 1 && m->keys[0].nulls_match && l->has_null)
-        condition.if_null = if_found;
+        passes_if_null = !m->negated;
     /* IN is unknown, not false, if a NULL on one side meets any row of the other. */
-    if (m->kind == BY_IN && l->has_null)
-        condition.if_false = GM_SKIP;
-    if (m->kind == BY_IN && (l->has_null || l->map->distinct))
-        condition.if_null = GM_SKIP;
-    return condition;
+    passes_if_missing &= m->kind != BY_IN || !l->has_null;
+    passes_if_null &= m->kind != BY_IN || !(l->has_null || l->map->distinct);
+    op.flags = (m->negated ? GM_FALSE_IF_FOUND : 0) | (passes_if_missing ? GM_TRUE_IF_MISSING : 0) |
+               (passes_if_null ? GM_TRUE_IF_NULL : 0);
+    return op;
 }
 
-void side_plan(call *c, const side *s, const reader *r, gm_device device, gm_plan *plan) {
-    plan_begin(plan, r, device);
-    int weighted = 0;
+repeats side_plan(call *c, const side *s, const reader *r, gm_device device,
+                  gm_pipeline *pipeline) {
+    repeats found = {0};
+    pipeline_begin(pipeline, r, device);
     for (int i = 0; i < s->lookup_count; i++) {
         const lookup *l = &s->lookups[i];
+        gm_operation op = operation_for(l);
+        op.number = (uint16_t)i;
+        for (int k = 0; k < l->membership.width; k++)
+            op.operands[k] =
+                reader_value(pipeline, r, l->first_column + k, l->comparisons[k].conversion);
+        const gm_operand answer = gm_add_operation(&pipeline->operations, op);
+        gm_add_filter(&pipeline->operations, answer);
+        pipeline->maps[i] = l->map->view;
         if (fears_nulls(l) && l->has_null)
             fail_for_nulls(c);
         if (!counts_matches(l) || !l->map->repeats)
             continue;
-        if (plan->grouping.weighted)
+        if (found.are_possible)
             fail(c, "more than one join repeats rows");
-        plan->grouping.weighted = true;
-        weighted = i;
+        if (op.flags & GM_TRUE_IF_NULL)
+            fail(c, "a join matches NULLs, and repeats rows");
+        found = (repeats){.are_possible = true, .map = op.number, .answer = answer};
     }
-    for (int i = 0; i < s->lookup_count; i++) {
-        const lookup *l = &s->lookups[i];
-        gm_condition condition = condition_for(l, plan->condition_count + 1);
-        condition.field = plan->field_count;
-        condition.first = i == weighted ? 0 : i == 0 ? weighted : i;
-        plan->maps[condition.first] = l->map->view;
-        plan->conditions[plan->condition_count++] = condition;
-        for (int k = 0; k < l->membership.width; k++)
-            plan->fields[plan->field_count++] =
-                reader_field(r, l->first_column + k, l->comparisons[k].conversion);
-    }
+    return found;
+}
+
+bool side_asks_sqlite(const side *s) {
+    bool asks = asks_sqlite(s->source);
+    for (int i = 0; i < s->lookup_count; i++)
+        asks |= s->lookups[i].inner && side_asks_sqlite(s->lookups[i].inner);
+    return asks;
+}
+
+bool start_helping(call *c) {
+    if (!failed_with(c, GM_NEEDS_HELPER) || c->connection->helps_pipelines)
+        return false;
+    gm_call_leave_gpu(&c->engine);
+    forget_failure(c);
+    return c->connection->helps_pipelines = true;
+}
+
+void stop_helping(call *c) {
+    c->connection->helps_pipelines = false;
 }
 
 /* ---- Maps ---- */
@@ -77,24 +95,23 @@ void side_plan(call *c, const side *s, const reader *r, gm_device device, gm_pla
 /* The real -2^63 equals the least rowid when SQLite scans, and not when it seeks. */
 static void check_least_rowid(call *c, const source *s, int first, int count) {
     for (int i = first; s->base && i < first + count; i++)
-        if (s->stored[i].position == GM_ROWID_POSITION &&
-            sql_integer(c, "SELECT 1 FROM %s WHERE t.%s = %lld", s->base->from, s->base->rowid,
-                        INT64_MIN))
+        if (is_rowid(s, i) && sql_integer(c, "SELECT 1 FROM %s WHERE t.%s = %lld", s->base->from,
+                                          s->base->rowid, INT64_MIN))
             fail(c, "a key is the least rowid, which SQLite compares in two ways");
 }
 
 /* For IN, SQLite looks for a NULL only at the start of an index, and so misses those at its end. */
 static void check_nulls_come_first(call *c, const lookup *l) {
     const source *s = l->inner->source;
-    const table *t = s->base;
+    const table *t = stored_for(s, 0) ? s->base : NULL;
     for (int i = 0; t && l->has_null && l->membership.kind == BY_IN && i < t->index_count; i++)
-        if (t->indexes[i].descends && t->indexes[i].columns[0] == s->stored->number)
+        if (t->indexes[i].descends && t->indexes[i].columns[0] == stored_for(s, 0)->number)
             fail(c, "a key is NULL, which SQLite may overlook in a descending index");
 }
 
 static void begin_inner_plan(call *c, const void *inner, const reader *r, gm_device device,
-                             gm_plan *plan) {
-    side_plan(c, inner, r, device, plan);
+                             gm_pipeline *pipeline) {
+    side_plan(c, inner, r, device, pipeline);
 }
 
 /* The inner side's own lookups have their maps, on the device. */
@@ -102,18 +119,18 @@ static recipe recipe_for(const lookup *l, gm_device device) {
     const side *s = l->inner;
     const source *from = s->source;
     int width = l->membership.width;
-    bool is_rowid = from->base && from->stored->position == GM_ROWID_POSITION; /* never repeats */
-    recipe r = {.request = {.source = from, .column_count = from->column_count, .order = ANY_ORDER},
-                .options = {.occupancy = 0.5,
-                            .collation = l->comparisons->collation,
-                            .width = width > 1 ? width : 0,
-                            .unique = width == 1 && from->base &&
-                                      from->stored->unique[l->comparisons->collation]},
-                .only_memberships = !counts_matches(l) || is_rowid,
-                .is_private = side_fears_nulls(s),
-                .begin_plan = s->lookup_count ? begin_inner_plan : NULL,
-                .context = s,
-                .input_device = device};
+    const column *first = stored_for(from, 0);
+    recipe r = {
+        .request = {.source = from, .column_count = from->column_count, .order = ANY_ORDER},
+        .options = {.occupancy = 0.5,
+                    .collation = l->comparisons->collation,
+                    .width = width > 1 ? width : 0,
+                    .unique = width == 1 && first && first->unique[l->comparisons->collation]},
+        .only_memberships = !counts_matches(l) || is_rowid(from, 0), /* which never repeats */
+        .is_private = side_fears_nulls(s),
+        .begin_pipeline = s->lookup_count ? begin_inner_plan : NULL,
+        .context = s,
+        .input_device = device};
     for (int k = 0; k < width; k++) {
         r.conversions[k] = l->comparisons[k].conversion;
         r.options.collations[k] = l->comparisons[k].collation;
@@ -169,6 +186,8 @@ typedef struct build_limit {
 } build_limit;
 
 bool build_is_in_time(connection *owner) {
+    if (owner->trial_rows_left)
+        return --owner->trial_rows_left;
     double now = gm_now_ms();
     for (build_limit *limit = owner->build_limit; limit; limit = limit->outer) {
         limit->end_ms = limit->end_ms ? limit->end_ms : now + limit->most_ms;
@@ -196,7 +215,7 @@ static void make_inner_set(call *c, lookup *l, gm_device device) {
     }
     l->set = make_set(c, l->entry, &r, device, &report);
     c->connection->build_limit = limit.outer;
-    check_nulls(c, l->inner, report.totals);
+    check_nulls(c, l->inner, report.tally);
 }
 
 static void count_uses(const lookup *l) {
@@ -235,6 +254,10 @@ void lookup_build(call *c, lookup *l, gm_device device, bool on_host) {
         take_named_map(c, l, 0, on_host);
     else if (l->inner && ok(c))
         build_map(c, l, device);
+    if (device == GM_CPU && start_helping(c)) {
+        build_map(c, l, device);
+        stop_helping(c);
+    }
 }
 
 /* SQLite makes the rows of an IN only once an outer row has come as far as that. */

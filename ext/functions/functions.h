@@ -30,7 +30,7 @@ void keys_final(sqlite3_context *context);
 
 /* rewriting.c */
 sql_function rewrite_function, parameters_function, parameter_function, member_function,
-    member_parameter_function, check_function, in_time_function;
+    member_parameter_function, check_function, in_time_function, not_now_function;
 
 /* hash.c */
 sql_function hash_function;

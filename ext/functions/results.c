@@ -34,7 +34,7 @@ gm_value matched_payload(call *c, results *r, gm_heap *heap, matched_rows *match
 static void fetch_first_matches(call *c, results *r, block *b) {
     gm_heap *heap = &b->partial.heap;
     const gm_match *matches = b->partial.matches;
-    uint64_t rows = b->partial.totals.accepted, count = 0;
+    uint64_t rows = b->partial.tally.accepted, count = 0;
     uint64_t *places = gm_allocate(host(c), heap, rows * sizeof *places);
     if (r->probe.options.accepts_missing)
         b->ranks = gm_allocate(host(c), heap, rows * sizeof *b->ranks);
@@ -53,7 +53,7 @@ static void read_block(call *c, results *r) {
     block b = {.before = r->rows};
     if ((r->complete = !probe_next(c, &r->probe, &b.partial)))
         return;
-    uint64_t rows = b.partial.totals.accepted;
+    uint64_t rows = b.partial.tally.accepted;
     if (rows && b.partial.matches)
         fetch_first_matches(c, r, &b);
     if (!rows || !grow(c, &r->blocks, r->block_count, sizeof b)) {

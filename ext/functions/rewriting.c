@@ -4,6 +4,7 @@
 #include "fragment/parameters.h"
 #include "functions.h"
 #include "rewrite/rewrite.h"
+#include "scan/helper.h"
 
 void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
@@ -44,6 +45,18 @@ void parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv
     result_value(
         c, context,
         open_parameter(c->connection, sqlite3_value_int64(argv[0]), sqlite3_value_int64(argv[1])));
+    call_end_function(c, context);
+}
+
+/* The fragment's moment is not the statement's, so from now on SQLite keeps such statements. */
+void not_now_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc;
+    call frame, *c = begin_function(&frame, context);
+    if (means_now(value_from(c, argv[0]))) {
+        c->connection->has_met_now = true;
+        fail_for_schema(c, "a column gives 'now' to a date function");
+    }
+    sqlite3_result_value(context, argv[0]);
     call_end_function(c, context);
 }
 

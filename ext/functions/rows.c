@@ -73,7 +73,7 @@ static void fill_window(call *c, rows_cursor *cur) {
     const gm_partial *partial = &cur->block->partial;
     const gm_match *matches = partial->matches;
     bool seeks = cur->base.work.access.exact;
-    uint64_t count = 0, end = seeks ? cur->row + 1 : partial->totals.accepted;
+    uint64_t count = 0, end = seeks ? cur->row + 1 : partial->tally.accepted;
     uint64_t most = seeks ? gm_min(matches[cur->row].count, WINDOW_ROWS) : WINDOW_ROWS;
     uint64_t room = 1 + gm_choose("matches in a window", most - 1, most - 1);
     gm_heap_free(&r->window_heap);
@@ -97,7 +97,7 @@ static void next(call *c, function_cursor *base) {
     if (base->work.access.exact) {
         cur->place++;
         go_to_place(cur, base->work.state);
-    } else if (++cur->row == partial->totals.accepted) {
+    } else if (++cur->row == partial->tally.accepted) {
         go_to_block(cur, results_block(c, base->work.state, ++cur->block_number), 0);
     }
 }

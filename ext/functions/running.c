@@ -1,5 +1,5 @@
 /* gpumap_running: a cursor over a call's totals. */
-#include "totals.h"
+#include "running_totals.h"
 
 enum { MAP_ROWID, KEY, VALUE };
 

@@ -65,7 +65,7 @@ static use *use_for(call *c, statement_state *kept, sqlite3_value **name, use_ki
 }
 
 static void append_mask(call *c, answer *a, const gm_partial *partial) {
-    uint64_t size = a->value.size + partial->totals.rows,
+    uint64_t size = a->value.size + partial->tally.rows,
              limit = sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, -1);
     if (size > limit) {
         fail(c,
@@ -83,8 +83,8 @@ static void append_mask(call *c, answer *a, const gm_partial *partial) {
         }
         a->value.bytes = a->mask = larger;
     }
-    if (partial->totals.rows)
-        memcpy((uint8_t *)a->mask + a->value.size, partial->mask, partial->totals.rows);
+    if (partial->tally.rows)
+        memcpy((uint8_t *)a->mask + a->value.size, partial->mask, partial->tally.rows);
     a->value.size = (uint32_t)size;
 }
 
@@ -98,7 +98,7 @@ static uint64_t read_number(call *c, probe *p, reduction which) {
     uint64_t count;
     if (which == COUNT && count_in_partitions(c, p, &count))
         return count;
-    gm_totals totals = probe_totals(c, p);
+    gm_tally totals = probe_tally(c, p);
     switch (which) {
     case COUNT:
         return totals.accepted;
@@ -106,7 +106,7 @@ static uint64_t read_number(call *c, probe *p, reduction which) {
         return totals.accepted == totals.rows;
     case EQUAL:
         return totals.accepted + totals.nulls == totals.rows &&
-               gm_map_count_marks(&c->engine, p->map, p->stream.plan.marks) == p->map->distinct;
+               gm_map_count_marks(&c->engine, p->map, p->stream.pipeline.marks) == p->map->distinct;
     default:
         return (totals.accepted > 0) == (which == ANY);
     }
@@ -114,11 +114,11 @@ static uint64_t read_number(call *c, probe *p, reduction which) {
 
 static void reduce(call *c, use *u, answer *a, int argc, sqlite3_value **argv) {
     static const probe_options options[] = {
-        [COUNT] = {.sink = GM_TOTALS, .accepts_found = true},
-        [ALL] = {.sink = GM_TOTALS, .accepts_found = true, .until = GM_UNTIL_REJECTED},
-        [ANY] = {.sink = GM_TOTALS, .accepts_found = true, .until = GM_UNTIL_ACCEPTED},
-        [NONE] = {.sink = GM_TOTALS, .accepts_found = true, .until = GM_UNTIL_ACCEPTED},
-        [EQUAL] = {.sink = GM_MARKS, .accepts_found = true},
+        [COUNT] = {.sink = GM_TALLY, .accepts_found = true},
+        [ALL] = {.sink = GM_TALLY, .accepts_found = true, .until = GM_UNTIL_REJECTED},
+        [ANY] = {.sink = GM_TALLY, .accepts_found = true, .until = GM_UNTIL_ACCEPTED},
+        [NONE] = {.sink = GM_TALLY, .accepts_found = true, .until = GM_UNTIL_ACCEPTED},
+        [EQUAL] = {.sink = GM_TALLY, .marks = true, .accepts_found = true},
         [MASK] = {.sink = GM_MASK, .accepts_found = true},
     };
     probe p;

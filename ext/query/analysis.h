@@ -10,11 +10,12 @@
 
 #include "db/function_list.h"
 #include "db/value_type.h"
-#include "syntax.h"
+#include "syntax/syntax.h"
 
 typedef struct analysis {
     statement syntax; /* which owns all the text and memory that functions here return */
     function_list functions;
+    unsigned known_collations, replaced_collations; /* a bit for each of SQLite's own */
     uint64_t bytes_left; /* that may yet be prepared, which keeps the whole linear in the text */
 } analysis;
 

@@ -1,7 +1,7 @@
 /* See membership.h. */
 #include "membership.h"
 
-#include "gpu/core/plan.h"
+#include "gpu/core/logic.h"
 
 selection selection_of(call *c, analysis *a, const query *scope, const from_item *item) {
     return (selection){.scope = scope, .from = analysis_copy(c, a, item->text), .item = item};

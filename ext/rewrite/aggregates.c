@@ -1,187 +1,350 @@
 /*
- * Finds whether an arm can be given a row for each group, and what its aggregates then become.
+ * Finds whether an arm can be given a row for each group, or only the rows that may come first.
  *
- * gpumap groups by every column that the arm still reads once those are replaced. So anything else
- * may stay as it is, so long as it does not count how often a row occurs.
+ * The arm keeps all its clauses. Each aggregate becomes the max() of a hidden column, over its
+ * group's one row, and each key that is computed becomes a hidden column too. The table's own
+ * columns stay as they are, and have the values of the group's first row.
  */
-#include "rewriter.h"
+#include "arm_block.h"
 
-enum { MOST_TOTALS = 32 };
+enum { MOST_TOTALS = 64 };
 
 typedef struct search {
     call *c;
     rewriter *w;
-    column_list columns;
-    const value_type *types;
-    token table;
+    const block *b;
+    const bound_input *outer;
+    expression_list keys, hidden;
     aggregation found;
-    bool has_extreme; /* min or max */
-    bool heeds_order; /* an aggregate that SQLite still works out could tell the rows' order */
-    const char *totals[MOST_TOTALS];
+    const char *why_not; /* NULL while it can be totalled */
 } search;
 
+static const char *const aggregate_names[] = {"count", "sum", "total", "avg", "min", "max"};
+
 bool has_own_aggregates(call *c, analysis *a) {
-    static const char *const names[] = {"count", "sum", "total", "avg", "min", "max", "ifnull"};
     unsigned facts = 0;
-    for (int i = 0; i < COUNT_OF(names); i++)
-        facts |= function_facts(c, &a->functions, names[i]);
+    for (int i = 0; i < COUNT_OF(aggregate_names); i++)
+        facts |= function_facts(c, &a->functions, aggregate_names[i]);
     return !(facts & IS_REPLACED);
 }
 
-/* The hidden column that will have an aggregate, which is added to the fragment's if need be. */
-static const char *total_for(search *s, const char *function, int column_number) {
-    analysis *a = &s->w->analysis;
-    const char *text = column_number < 0
-                           ? "count(*)"
-                           : analysis_format(s->c, a, "%s(%.*s.\"%w\")", function, s->table.size,
-                                             s->table.text, s->columns.names[column_number]);
-    int k = 0;
-    while (text && k < s->found.total_count && strcmp(s->totals[k], text) != 0)
-        k++;
-    if (!text || k == MOST_TOTALS) {
-        s->found.can_total = false;
-    } else if (k == s->found.total_count) {
-        s->totals[s->found.total_count++] = text;
-        s->found.results = k ? analysis_format(s->c, a, "%s, %s", s->found.results, text) : text;
-    }
-    return analysis_format(s->c, a, "gpumap_total%d", k);
+static void give_up(search *s, const char *why) {
+    s->why_not = s->why_not ? s->why_not : why;
 }
 
-static bool is_extreme(const node *n) {
-    return (token_names(n->name, "min") || token_names(n->name, "max")) && n->list &&
-           !n->list->next;
+static bool is_alias(const expression *e) {
+    return e->stands_for && !e->input;
 }
 
-/* What stands for a call of an aggregate over groups; NULL if nothing does. */
-static const char *replacement_for(search *s, const node *n) {
-    analysis *a = &s->w->analysis;
-    const node *argument = n->list;
-    int at =
-        argument && argument->kind == NODE_NAME ? column_named(s->columns, argument->name) : -1;
-    bool counts_rows =
-        !argument || (argument->kind == NODE_LITERAL && (*argument->text.text | 32) != 'n');
-    if (token_names(n->name, "count") && (counts_rows || at >= 0))
-        return analysis_format(s->c, a, "ifnull(sum(%s), 0)", total_for(s, "count", at));
-    if (at < 0 || s->types[at].affinity == AFFINITY_TEXT || s->types[at].affinity == AFFINITY_REAL)
-        return NULL;
-    if (token_names(n->name, "sum"))
-        return analysis_format(s->c, a, "sum(%s)", total_for(s, "sum", at));
-    if (token_names(n->name, "total"))
-        return analysis_format(s->c, a, "total(%s)", total_for(s, "total", at));
-    if (token_names(n->name, "avg")) {
-        /* As a call, it counts towards a compound's affinity as avg() does. */
-        const char *sum = total_for(s, "total", at);
-        return analysis_format(s->c, a, "ifnull(total(%s) / sum(%s), NULL)", sum,
-                               total_for(s, "count", at));
-    }
-    const char *which = token_names(n->name, "min") ? "min" : "max";
-    bool compares_plainly =
-        s->types[at].collation == GM_BINARY || s->types[at].collation == NO_COLLATION;
-    return is_extreme(n) && s->types[at].affinity == AFFINITY_INTEGER && compares_plainly
-               ? analysis_format(s->c, a, "%s(%s)", which, total_for(s, which, at))
-               : NULL;
+static const expression *without_wrappers(const expression *e) {
+    while (is_alias(e) || is_kind(e, NODE_COLLATE))
+        e = is_alias(e) ? e->stands_for : e->operands[0];
+    return e;
 }
 
-/* Whether it is min or max of a column in which equal values are the same. */
-static bool is_plain_extreme(const search *s, const node *n) {
-    int at = is_extreme(n) && n->list->kind == NODE_NAME && s->types
-                 ? column_named(s->columns, n->list->name)
-                 : -1;
-    return at >= 0 && s->types[at].affinity > AFFINITY_BLOB && s->types[at].collation == GM_BINARY;
-}
+/* ---- Text for the fragment, which has none of the arm's results ---- */
 
-/* For any_node, which it never stops. */
-static bool visit(const node *n, void *context) {
-    search *s = context;
-    unsigned facts = facts_of_call(s->c, &s->w->analysis, n);
-    /* A rowid is not among the columns that SQLite says it reads. */
-    if (facts & IS_VOLATILE || n->query || n->kind == NODE_UNKNOWN || n->kind == NODE_IN_TABLE ||
-        (n->kind == NODE_NAME && names_rowid(s->columns, n->name)))
-        s->found.can_total = false;
-    if (!(facts & IS_AGGREGATE))
-        return false;
-    s->found.aggregates = true;
-    s->has_extreme |= is_extreme(n);
-    const char *replacement = s->found.can_total && !n->distinct ? replacement_for(s, n) : NULL;
-    add_edit(s->c, &s->found.edits, n->text, replacement);
-    s->heeds_order |= !replacement && !token_names(n->name, "count") && !is_plain_extreme(s, n);
-    s->found.can_total &= !(facts & IS_REPLACED) && (replacement || n->distinct || is_extreme(n));
+typedef struct spelling_out {
+    search *s;
+    edit_list edits;
+} spelling_out;
+
+static const char *spelt_out(search *s, const expression *e);
+
+static bool replace_alias(const expression *e, void *context) {
+    spelling_out *out = context;
+    if (is_alias(e))
+        add_edit(out->s->c, &out->edits, e->node->text,
+                 analysis_format(out->s->c, &out->s->w->analysis, "(%s)",
+                                 spelt_out(out->s, e->stands_for)));
     return false;
 }
 
-static const node *grouped_expression(const arm *of, const node *term, column_list columns) {
-    long number = term->kind == NODE_LITERAL ? strtol(term->text.text, NULL, 10) : 0;
-    bool may_be_alias =
-        term->kind == NODE_NAME && !term->qualified && column_named(columns, term->name) < 0;
-    for (const result_column *col = of->columns; col; col = col->next)
-        if (!col->value ? number > 0
-                        : --number == 0 || (may_be_alias && same_name(col->alias, term->name)))
-            return col->value;
-    return term;
+static const char *spelt_out(search *s, const expression *e) {
+    const token table_name = outer_name(s->b);
+    if (!e->node)
+        return analysis_format(s->c, &s->w->analysis, "%.*s.\"%w\"", table_name.size,
+                               table_name.text, e->column);
+    spelling_out out = {.s = s};
+    any_expression(e, replace_alias, &out);
+    const char *text = edited(s->c, s->w, &out.edits, e->node->text);
+    sqlite3_free(out.edits.each);
+    return text;
 }
 
-/* Beside min or max, a column outside an aggregate comes from the row that had that. Which one that
- * was is not known, and does not show if all the group's rows have the same. */
-static bool shows_one_row(search *s, const arm *of, const node *n) {
-    if (!n || facts_of_call(s->c, &s->w->analysis, n) & IS_AGGREGATE)
-        return false;
-    int at = n->kind == NODE_NAME ? column_named(s->columns, n->name) : -1;
-    bool shows = at >= 0;
-    for (const node *term = of->group_by; shows && term; term = term->next) {
-        const node *grouped = grouped_expression(of, term, s->columns);
-        shows = !(grouped && grouped->kind == NODE_NAME && same_name(grouped->name, n->name) &&
-                  (s->types[at].collation == GM_BINARY || s->types[at].collation == NO_COLLATION));
+/* Whether it means in the fragment what it does in the arm. */
+static bool can_move(const search *s, const expression *e) {
+    return !(e->has & (HAS_SUBQUERY | HAS_UNKNOWN | HAS_OUTER_AGGREGATE)) &&
+           !(e->inputs & ~s->outer->bit) && !(e->node && has_edit_in(&s->b->edits, e->node->text));
+}
+
+/* ---- Hidden columns ---- */
+
+/* The hidden column that has an expression's values, which is added if need be. */
+static const char *hidden_column_for(search *s, const expression *e) {
+    int k = 0;
+    while (k < s->hidden.count && !is_same_expression(s->hidden.each[k], e) &&
+           !(e->node->text.size == s->hidden.each[k]->node->text.size &&
+             !memcmp(e->node->text.text, s->hidden.each[k]->node->text.text, e->node->text.size)))
+        k++;
+    if (k == MOST_TOTALS || !can_move(s, e))
+        give_up(s, "an aggregate or a key has a subquery or a window, or there are too many");
+    else if (k == s->hidden.count)
+        add_expression(s->c, &s->w->analysis, &s->hidden, e);
+    return analysis_format(s->c, &s->w->analysis, "gpumap_total%d", k);
+}
+
+/* Replaces an expression with text that has no type, and gives that the expression's. Only a column
+ * can have a collation without a COLLATE. */
+static void replace(search *s, const expression *e, const char *text) {
+    analysis *a = &s->w->analysis;
+    if (e->collation == OTHER_COLLATION ||
+        (!e->collates && e->collation != NO_COLLATION && e->collation != GM_BINARY))
+        give_up(s, "a key or an aggregate has a collation that gpumap cannot give back");
+    if (is_kind(e, NODE_CAST))
+        text = analysis_format(s->c, a, "CAST(%s AS %.*s)", text, e->node->words.size,
+                               e->node->words.text);
+    if (e->collates && e->collation >= 0)
+        text = analysis_format(s->c, a, "(%s COLLATE %s)", text, collation_names[e->collation]);
+    add_edit(s->c, &s->found.edits, e->node->text, text);
+}
+
+static void replace_key(search *s, const expression *e) {
+    const bool has_collation = !e->collates && e->collation != NO_COLLATION;
+    if (has_collation && e->may_lack_collation && !is_kind(e, NODE_CAST))
+        give_up(s, "a key has a collation that gpumap cannot give back");
+    replace(s, e,
+            analysis_format(s->c, &s->w->analysis,
+                            has_collation ? "(+%s)" : "CASE WHEN 1 THEN %s END",
+                            hidden_column_for(s, e)));
+}
+
+static void replace_aggregate(search *s, const expression *e) {
+    bool is_known = false;
+    for (int i = 0; i < COUNT_OF(aggregate_names); i++)
+        is_known |= token_names(e->node->name, aggregate_names[i]);
+    if (!is_known)
+        give_up(s, "it has an aggregate other than count, sum, total, avg, min and max");
+    replace(s, e, analysis_format(s->c, &s->w->analysis, "max(%s)", hidden_column_for(s, e)));
+}
+
+static bool is_computed_key(const search *s, const expression *e) {
+    for (int i = 0; i < s->keys.count && !e->input; i++)
+        if (e == without_wrappers(s->keys.each[i]) ||
+            is_same_expression(without_wrappers(s->keys.each[i]), e))
+            return true;
+    return false;
+}
+
+/* A rowid is not among the columns that SQLite says it reads. */
+static bool is_bare_rowid(const search *s, const expression *e) {
+    return e->input == s->outer && e->node && names_rowid(s->b->columns.list, e->node->name);
+}
+
+static bool mentions_rowid(const expression *e) {
+    return mentions(e->node->text, word_of("rowid")) || mentions(e->node->text, word_of("oid")) ||
+           mentions(e->node->text, word_of("_rowid_"));
+}
+
+/* `sees_json` says that it is inside a call that could tell JSON from text. */
+static void replace_parts(search *s, const expression *e, bool sees_json) {
+    if (!e || is_alias(e) || !e->node || s->why_not)
+        return;
+    const bool is_total = is_aggregate(s->c, &s->w->analysis, e->node);
+    if (is_total || is_computed_key(s, e)) {
+        if (sees_json && e->has & HAS_JSON)
+            give_up(s, "a key or an aggregate is JSON, and goes to another function");
+        (is_total ? replace_aggregate : replace_key)(s, e);
+        return;
     }
+    if (is_bare_rowid(s, e) || (e->block && e->inputs && mentions_rowid(e)))
+        give_up(s, "it uses a rowid outside an aggregate");
+    sees_json |=
+        e->has & HAS_FOREIGN_CALL ||
+        (is_kind(e, NODE_CALL) &&
+         (mentions((span){e->node->name.text, e->node->name.size}, word_of("subtype")) ||
+          !sqlite3_strnicmp(e->node->name.text + (e->node->name.kind == TOKEN_QUOTED), "json", 4)));
     for (int i = 0; i < MAX_OPERANDS; i++)
-        shows = shows || shows_one_row(s, of, n->operands[i]);
-    for (const node *item = n->list; item; item = item->next)
-        shows = shows || shows_one_row(s, of, item);
-    return shows;
+        replace_parts(s, e->operands[i], sees_json);
+    for (const expression *item = e->list; item; item = item->next)
+        replace_parts(s, item, sees_json);
 }
 
-aggregation find_aggregates(call *c, rewriter *w, site at, table_columns columns, token table_name,
-                            node_list rest) {
-    const arm *of = at.arm;
-    search s = {.c = c,
-                .w = w,
-                .columns = columns.list,
-                .types = columns.types,
-                .table = table_name,
-                .found = {.aggregates = of->group_by, .can_total = columns.types}};
-    node_list shown = {0};
-    bool has_star = false;
-    for (const result_column *col = of->columns; col; col = col->next) {
-        list_add(c, &w->analysis, &shown, col->value);
-        has_star |= !col->value;
+/* ---- Clauses ---- */
+
+static void add_clause(search *s, const char *words, const char *text) {
+    s->found.clauses =
+        analysis_format(s->c, &s->w->analysis, "%s %s %s", s->found.clauses, words, text);
+}
+
+/* Whether the fragment can have a copy of an expression that stays in the arm. */
+static bool can_copy(const search *s, const expression *e) {
+    return !e || (can_move(s, e) && may_be_lowered(e) &&
+                  (s->w->caution < KEEP_PARAMETERS || !has_parameter(e->node->text)) &&
+                  !(s->w->facts.date_calls > 1 && !s->b->at.guards_clock && e->has & HAS_CALL &&
+                    e->has & HAS_NAME));
+}
+
+static bool add_top(search *s) {
+    const bound_block *bound = s->b->bound;
+    bool has_top = bound->limit && bound->order.count && bound->order.count < GM_MAX_OPERANDS &&
+                   !bound->arm->distinct.text && can_copy(s, bound->limit) &&
+                   can_copy(s, bound->offset);
+    for (int i = 0; i < bound->order.count; i++)
+        has_top &= can_copy(s, bound->order.each[i]) &&
+                   (bound->order.each[i]->inputs || bound->order.each[i]->has & HAS_AGGREGATE);
+    if (!has_top)
+        return false;
+    const node *term = bound->query->order_by;
+    for (int i = 0; i < bound->order.count; i++, term = term->next)
+        add_clause(s, i ? "," : "ORDER BY",
+                   analysis_format(
+                       s->c, &s->w->analysis, "%s%s NULLS %s", spelt_out(s, bound->order.each[i]),
+                       term->descends ? " DESC" : "", term->has_nulls_first ? "FIRST" : "LAST"));
+    add_clause(s, "LIMIT", spelt_out(s, bound->limit));
+    if (bound->offset)
+        add_clause(s, "OFFSET", spelt_out(s, bound->offset));
+    return true;
+}
+
+/* If ORDER BY has as many terms as GROUP BY, SQLite sorts the groups in its directions; but not if
+ * an index gives them. One more key keeps it from that. */
+static void keep_groups_ascending(search *s) {
+    const bound_block *bound = s->b->bound;
+    const expression *first = without_wrappers(bound->keys.each[0]);
+    int terms = 0;
+    bool descends = false;
+    for (const node *term = bound->query->order_by; term; term = term->next, terms++)
+        descends |= term->descends;
+    if (!descends || terms != bound->keys.count || !first->input)
+        return;
+    const char *cursor = bound->arm->after_where;
+    next_token(&cursor);
+    next_token(&cursor);
+    add_insertion(s->c, &s->found.edits, cursor,
+                  analysis_format(s->c, &s->w->analysis, "%s,", spelt_out(s, first)));
+}
+
+static void find_groups(search *s) {
+    const bound_block *bound = s->b->bound;
+    s->keys = bound->keys;
+    if (bound->keys.count > GM_MAX_GROUP_KEYS)
+        give_up(s, "it has over 8 keys");
+    for (int i = 0; i < bound->keys.count; i++) {
+        const expression *key = bound->keys.each[i], *plain = without_wrappers(key);
+        const int number =
+            plain->input ? column_named(s->b->columns.list, word_of(plain->column)) : 0;
+        if (!key->inputs || !can_move(s, key) || key->collation == OTHER_COLLATION)
+            give_up(s, "a key is constant, or has a subquery or the application's collation");
+        else if (plain->input &&
+                 (number < 0 || s->b->columns.types[number].collation == NO_COLLATION))
+            give_up(s, "each row is a group");
+        add_clause(s, i ? "," : "GROUP BY",
+                   analysis_format(s->c, &s->w->analysis, "(%s)", spelt_out(s, key)));
     }
-    list_add(c, &w->analysis, &shown, of->having);
-    for (const node *term = at.query->arms->next ? NULL : at.query->order_by; term;
-         term = term->next)
-        list_add(c, &w->analysis, &shown, term);
-    for (int i = 0; i < shown.count; i++)
-        any_node(shown.each[i], visit, &s);
-    /* SQLite may ignore DISTINCT. In a compound it then keeps another of some equal rows, and under
-     * EXISTS an OFFSET counts them all. */
-    bool may_ignore_distinct =
-        at.query->arms->next || (at.query->offset && at.query != w->analysis.syntax.body);
-    if (!s.found.aggregates && (!of->distinct.text || may_ignore_distinct))
-        s.found.can_total = false;
-    for (const node *term = of->group_by; term && s.found.can_total; term = term->next) {
-        any_node(term, visit, &s);
-        /* By the rowid, each row is a group. */
-        int number = term->kind == NODE_NAME ? column_named(s.columns, term->name) : -1;
-        s.found.can_total &= number < 0 || s.types[number].collation != NO_COLLATION;
+    /* Of several min and max, the last says which row a column is from. This is SQLite's order. */
+    for (int i = 0; i < bound->results.count; i++)
+        replace_parts(s, bound->results.each[i], false);
+    for (int i = 0; i < bound->order.count; i++)
+        replace_parts(s, bound->order.each[i], false);
+    replace_parts(s, bound->having, false);
+    for (int i = 0; i < bound->keys.count; i++)
+        replace_parts(s, bound->keys.each[i], false);
+    if (!bound->keys.count || s->why_not)
+        return;
+    if (!s->found.is_sorted)
+        keep_groups_ascending(s);
+    if (bound->having && can_copy(s, bound->having))
+        add_clause(s, "HAVING", spelt_out(s, bound->having));
+    s->found.has_top = can_copy(s, bound->having) && add_top(s);
+}
+
+/* A row may stand for any that are the same, so the conjuncts that stay are no obstacle. But SQLite
+ * may ignore DISTINCT. In a compound it then keeps another of some equal rows, and under EXISTS an
+ * OFFSET counts them all. */
+static void find_distinct_rows(search *s) {
+    const bound_block *bound = s->b->bound;
+    const query *q = bound->query;
+    if (q->arms->next || (q->offset && q != s->w->analysis.syntax.body) || s->w->facts.is_volatile)
+        give_up(s, "");
+    for (int i = 0; i < bound->results.count; i++) {
+        const expression *result = without_wrappers(bound->results.each[i]);
+        if (result->inputs && may_be_lowered(result) && !(result->has & HAS_JSON) &&
+            can_copy(s, result) && !s->b->at.is_interleaved)
+            add_expression(s->c, &s->w->analysis, &s->keys, result);
     }
-    for (int i = 0; i < rest.count && s.found.can_total; i++)
-        any_node(rest.each[i], visit, &s);
-    bool shows_row = has_star;
-    for (int i = 0; i < shown.count && s.found.can_total; i++)
-        shows_row |= shows_one_row(&s, of, shown.each[i]);
-    s.found.can_total &= !(s.has_extreme && shows_row);
-    s.found.hides_order = s.found.aggregates && !s.heeds_order && !shows_row;
-    /* SQLite would plan a fragment with only a min or a max as a search. */
-    if (s.found.can_total && s.found.total_count <= s.has_extreme)
-        total_for(&s, "count", -1);
-    s.found.can_total = s.found.can_total && has_own_aggregates(c, &w->analysis);
+    for (int i = 0; i < bound->results.count; i++)
+        replace_parts(s, bound->results.each[i], false);
+    for (int i = 0; i < bound->order.count; i++)
+        replace_parts(s, bound->order.each[i], false);
+    for (int i = 0; i < s->b->conjuncts.count; i++) {
+        const node *n = s->b->conjuncts.each[i];
+        if (s->b->fates[i] == STAYS &&
+            (has_subquery(n) || mentions_rowid(&(expression){.node = n})))
+            give_up(s, "");
+    }
+}
+
+/* Every fragment of totals has a count, as SQLite would plan one with only a min or a max as a
+ * search, and as an arm with no GROUP BY must be one of aggregates. */
+static void list_results(search *s) {
+    const bool is_distinct = !s->found.aggregates;
+    s->found.results = is_distinct ? "DISTINCT " : "";
+    for (int i = 0; i < s->hidden.count; i++)
+        s->found.results = analysis_format(s->c, &s->w->analysis, "%s%s, ", s->found.results,
+                                           spelt_out(s, s->hidden.each[i]));
+    s->found.results = analysis_format(s->c, &s->w->analysis, "%s%s", s->found.results,
+                                       is_distinct ? "NULL" : "count(*)");
+    s->found.total_count = s->hidden.count + 1;
+}
+
+/* ---- An arm ---- */
+
+/* What is not known may be a window, or hide an aggregate. */
+static bool shows_unknown(const bound_block *bound) {
+    unsigned has = bound->result_names ? 0 : HAS_UNKNOWN;
+    const expression_list lists[] = {bound->results, bound->keys, bound->order};
+    for (int k = 0; k < COUNT_OF(lists); k++)
+        for (int i = 0; i < lists[k].count; i++)
+            has |= lists[k].each[i]->has;
+    return (has | (bound->having ? bound->having->has : 0)) & (HAS_UNKNOWN | HAS_OUTER_AGGREGATE);
+}
+
+static bool has_parameter_outside_loops(const bound_block *bound) {
+    const span all = bound->query->text;
+    return has_parameter(span_between(bound->arm->text.text, bound->arm->from->whole.text)) ||
+           has_parameter(span_between(bound->arm->after_where, span_end(all)));
+}
+
+aggregation find_aggregates(call *c, rewriter *w, const block *b) {
+    const bound_block *bound = b->bound;
+    search s = {.c = c, .w = w, .b = b, .outer = bound->inputs, .found.clauses = ""};
+    s.found.aggregates = bound->keys.count || bound->has & HAS_AGGREGATE;
+    if (is_change(w, b->at) || !b->replaces_table || b->other_tables || shows_unknown(bound))
+        return s.found;
+    while (s.outer->item != b->item)
+        s.outer = s.outer->next;
+    const query_plan plan = plan_of_arm(c, w, b->at);
+    const bool has_rest = staying_conjuncts(c, &w->analysis, b).count;
+    s.found.is_sorted = find_child(plan, 0, "USE TEMP B-TREE FOR GROUP BY");
+    if (s.found.aggregates && has_rest)
+        give_up(&s, "SQLite must test one of its conditions");
+    else if (s.found.aggregates && !has_own_aggregates(c, &w->analysis))
+        give_up(&s, "the application has replaced an aggregate");
+    else if (s.found.aggregates)
+        find_groups(&s);
+    else if (bound->arm->distinct.text)
+        find_distinct_rows(&s);
+    else if (!has_rest && !b->at.is_interleaved && !w->facts.is_volatile &&
+             find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY"))
+        s.found.has_top = add_top(&s);
+    s.found.can_total = (s.found.aggregates || bound->arm->distinct.text) && !s.why_not;
+    s.found.why_not = s.found.aggregates ? s.why_not : NULL;
+    s.found.clauses = s.why_not ? "" : s.found.clauses;
+    s.found.has_top &= !s.why_not;
+    s.found.shares_parameters = (s.found.can_total || s.found.has_top) &&
+                                w->caution < KEEP_PARAMETERS && has_parameter_outside_loops(bound);
+    if (s.found.can_total)
+        list_results(&s);
     return s.found;
 }

@@ -2,7 +2,7 @@
 #ifndef GPUMAP_ARM_BLOCK_H
 #define GPUMAP_ARM_BLOCK_H
 
-#include "gpu/core/plan.h"
+#include "gpu/pipeline.h"
 #include "rewriter.h"
 
 /* What becomes of a conjunct of the WHERE. */
@@ -20,6 +20,7 @@ typedef struct block {
     bool is_set_operation;
     bool must_be_alone; /* it is to be taken only if no other table is left */
     selection outer;
+    const bound_block *bound; /* the arm, unless it is a write's own or a set operation's */
     table_columns columns;
     bool replaces_table; /* if not, its rowid is tested */
 
@@ -46,6 +47,23 @@ typedef struct block {
     const from_item *kept_join; /* the other table of the first join that was not taken, */
     const char *why_kept;       /* and the reason */
 } block;
+
+/* What an arm does with its rows, as far as its fragment can do that too. */
+typedef struct aggregation {
+    bool aggregates;     /* the arm has an aggregate or a GROUP BY */
+    bool can_total;      /* it gives the same if it is given a row for each group, with: */
+    edit_list edits;     /* these, which the caller frees, */
+    const char *results; /* and these in the fragment */
+    int total_count;
+    bool is_sorted;         /* SQLite sorts the rows into groups, and does not follow an index */
+    bool has_top;           /* only those that come first under an ORDER BY are wanted */
+    const char *clauses;    /* for the fragment, after its WHERE */
+    bool shares_parameters; /* those and the results may use any of the query's */
+    const char *why_not;    /* it cannot be totalled, if that is worth saying */
+} aggregation;
+
+/* The block's conjuncts have been sorted: aggregates.c. */
+aggregation find_aggregates(call *c, rewriter *w, const block *b);
 
 /* The name that the outer table's columns are qualified with, here and in the fragment. */
 token outer_name(const block *b);
@@ -86,7 +104,7 @@ const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggre
 query_plan plan_of_arm(call *c, rewriter *w, site at);
 
 /* Each sets the block's terms and returns NULL, or else says why it is to be left to SQLite. */
-const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order);
+const char *choose_terms(call *c, rewriter *w, block *b, const aggregation *g);
 const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole);
 
 /* Whether SQLite may find the block's rows afresh after a write, as in a correlated subquery. */
@@ -97,8 +115,8 @@ bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan)
 
 /* ---- block_edits.c. Each takes the fragment, and says whether it made its edits ---- */
 
-/* With no totals, the function gives rows. */
-bool replace_table(call *c, rewriter *w, const block *b, const char *text, int total_count);
+/* Unless it can be totalled, the function gives rows. */
+bool replace_table(call *c, rewriter *w, const block *b, const char *text, const aggregation *g);
 
 /* Tests the table's rowid, or else its primary key, against those of the fragment's rows. */
 bool test_identity(call *c, rewriter *w, const block *b, const char *text, const char *rowid,

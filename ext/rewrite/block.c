@@ -32,6 +32,7 @@ static bool open_block(call *c, rewriter *w, block *b) {
         return false;
     b->columns = columns_to_declare(c, a, &b->outer);
     b->replaces_table = can_replace_table(c, w, b);
+    b->bound = bind_arm(c, &(binder){.analysis = a}, b->at.query, b->at.arm);
     return ok(c);
 }
 
@@ -65,9 +66,10 @@ static bool has_rest(call *c, rewriter *w, const block *b) {
  * that may fail must have every condition and no join to reorder, as any of those may be what
  * keeps it from a row that it would fail for, or from a costly IN. */
 static bool sort_conditions(call *c, rewriter *w, block *b) {
+    const bool has_totals = b->bound->has & HAS_AGGREGATE || b->bound->keys.count;
     take_conditions(c, w, b,
                     gm_prefers("SQLite's conditions in the fragment",
-                               b->has_computed_key || (w->is_auto && !b->keeps_few))
+                               (w->is_auto && !b->keeps_few) || (has_totals && !b->memberships))
                         ? ALL_BUT_SUBQUERIES
                         : DEVICE_CONDITIONS);
     if (!has_rest(c, w, b) ||
@@ -92,22 +94,19 @@ static bool hand_over(call *c, rewriter *w, block *b, const aggregation *g) {
                           ? "the statement's own changes may show in a subquery"
                       : w->is_auto ? reason_sqlite_wins(c, w, b, g)
                                    : NULL;
-    if (why || (why = choose_terms(c, w, b, g->can_total && g->hides_order)))
+    if (why || (why = choose_terms(c, w, b, g)))
         return leave_alone(c, w, b->item->text, why);
     const char *text = fragment_for(c, w, b,
                                     g->can_total ? g->results
                                     : rowid      ? rowid
                                     : key        ? key
                                                  : "1",
-                                    (span){0});
+                                    span_of(g->clauses));
     if (!check_fragment(c, w, b, text))
         return false;
     if (!b->replaces_table)
         return test_identity(c, w, b, text, rowid, key);
-    bool replaced = replace_table(c, w, b, text, g->can_total ? g->total_count : 0);
-    for (int i = 0; replaced && g->can_total && i < g->edits.count; i++)
-        add_edit(c, &w->edits, g->edits.each[i].old, g->edits.each[i].text);
-    return replaced;
+    return replace_table(c, w, b, text, g);
 }
 
 static bool has_distinct(const query *scope, const from_item *item) {
@@ -132,6 +131,24 @@ static bool leave_block(call *c, rewriter *w, const block *b) {
         b->why_kept);
 }
 
+/* An error may come only before the first row. A view's text cannot be given guards. */
+static bool may_guard_clock(call *c, rewriter *w, const block *b) {
+    return w->facts.date_calls > 1 && w->analysis.syntax.kind == READS && !b->memberships &&
+           !b->at.is_late && !b->at.is_interleaved && !c->connection->has_met_now &&
+           !facts_of_program(
+                c, w, stand_alone(c, &w->analysis, b->at.query, "SELECT * FROM %s", b->outer.from))
+                .date_calls;
+}
+
+/* With no membership, the fragment must have all the conditions. And unless it has totals or a top,
+ * they are all that it does, so the device must know them. */
+static bool has_work_of_its_own(call *c, rewriter *w, const block *b, const aggregation *g) {
+    bool has_condition = b->conjuncts.count;
+    for (int i = 0; i < b->bound->conjuncts.count; i++)
+        has_condition &= may_be_lowered(b->bound->conjuncts.each[i]);
+    return b->replaces_table && !has_rest(c, w, b) && (g->can_total || g->has_top || has_condition);
+}
+
 static bool rewrite_around(call *c, rewriter *w, block *b) {
     analysis *a = &w->analysis;
     if (!open_block(c, w, b))
@@ -141,17 +158,17 @@ static bool rewrite_around(call *c, rewriter *w, block *b) {
     if (b->must_be_alone && b->other_tables)
         return false;
     take_memberships(c, a, b);
-    if (!b->memberships)
+    if (!b->memberships && (b->at.arm->from->next || !b->replaces_table))
         return leave_block(c, w, b);
+    b->at.guards_clock = may_guard_clock(c, w, b);
     if (!sort_conditions(c, w, b))
         return false;
-    aggregation g = is_change(w, b->at) ? (aggregation){0}
-                                        : find_aggregates(c, w, b->at, b->columns, outer_name(b),
-                                                          staying_conjuncts(c, a, b));
-    g.can_total &= b->replaces_table && !b->other_tables;
     /* A function in an inner loop would be run for each outer row. */
     b->replaces_table &= b->is_outer_loop || !b->other_tables || b->moved_count;
-    bool rewritten = hand_over(c, w, b, &g);
+    aggregation g = find_aggregates(c, w, b);
+    bool rewritten = (b->memberships || has_work_of_its_own(c, w, b, &g)) && hand_over(c, w, b, &g);
+    if (g.why_not)
+        leave_alone(c, w, span_of("its totals"), g.why_not);
     sqlite3_free(g.edits.each);
     return rewritten;
 }
@@ -241,7 +258,7 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     const char *text = fragment_for(c, w, b, results, span_of(rest));
     b->joins_have_parameters = true;
     add_edit(c, &b->edits, right, empty_arms);
-    if (!check_fragment(c, w, b, text) || !replace_table(c, w, b, text, 0))
+    if (!check_fragment(c, w, b, text) || !replace_table(c, w, b, text, &(aggregation){0}))
         return false;
     add_stand_in(c, w, SET_OPERATION, outer_name(b), NULL);
     w->is_whole_answer = is_whole;
@@ -267,6 +284,16 @@ static bool has_bare_rowid(span text) {
         if (!token_is(last, ".") && names_rowid((column_list){0}, t))
             return true;
     return false;
+}
+
+/* Whether a look at an arm shows that it might filter, total or sort its rows. */
+static bool may_report(site at) {
+    bool has_call = false;
+    for (const result_column *col = at.arm->columns; col; col = col->next)
+        has_call |= has_kind(col->value, NODE_CALL);
+    return !has_subquery(at.arm->where) &&
+           (has_call || at.arm->where || at.arm->group_by || at.arm->distinct.text ||
+            (at.query->order_by && at.query->limit));
 }
 
 static bool try_table(call *c, rewriter *w, block b) {
@@ -295,7 +322,8 @@ bool rewrite_block(call *c, rewriter *w, site at) {
             return true;
     }
     if (tables == 1 || is_change(w, at))
-        return any_node(of->where, is_membership, NULL) &&
+        return (any_node(of->where, is_membership, NULL) ||
+                (!is_change(w, at) && may_report(at))) &&
                try_table(c, w, (block){.at = at, .item = of->from, .is_outer_loop = true});
     query_plan plan = plan_of_arm(c, w, at);
     const from_item *first = of->from;

@@ -147,7 +147,39 @@ static bool most_rows_pass(call *c, rewriter *w, const block *b) {
 }
 
 /* It goes by SQLite's plan for the statement with no memberships. */
+/* Whether a condition is of a sort that few rows tend to pass. */
+static bool is_selective(const node *n) {
+    if (n->kind == NODE_OR)
+        return is_selective(n->operands[0]) && is_selective(n->operands[1]);
+    if (n->kind == NODE_AND)
+        return is_selective(n->operands[0]) || is_selective(n->operands[1]);
+    return is_equality(n) || (!n->negated && n->kind >= NODE_BETWEEN && n->kind <= NODE_GLOB);
+}
+
+/* For a block with no membership. Handing a row over costs more than SQLite takes to scan it. */
+static const char *reason_for_report(call *c, rewriter *w, const block *b, const aggregation *g) {
+    const query_plan plan = plan_of_arm(c, w, b->at);
+    const plan_line *loop = first_loop(plan, 0);
+    const bool sorts = find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY") || g->is_sorted;
+    const bool has_totals = g->can_total && g->aggregates;
+    if (!loop || (w->facts.has_count && !b->conjuncts.count && !b->at.arm->group_by) ||
+        (!line_says(loop, "SCAN *") &&
+         (!has_totals ||
+          (!sorts && !line_says(loop, "* USING INDEX *") && !line_says(loop, "*(rowid[<>]*")))))
+        return "SQLite finds the answer in an index";
+    if ((b->at.may_stop || b->at.query->limit) && !sorts && (!has_totals || b->at.arm->group_by))
+        return "SQLite may stop after a few rows";
+    if (!g->can_total && !g->has_top && !is_selective(b->at.arm->where))
+        return "most of its rows may be wanted, and SQLite reads those sooner than it is given "
+               "them";
+    if (!g->is_sorted && !is_in_a_file(c, b))
+        return "the table is not in a file";
+    return may_have_few_rows(c, w, b->at, loop) ? "it comes to few rows" : NULL;
+}
+
 static const char *reason_by_cost(call *c, rewriter *w, const block *b, const aggregation *g) {
+    if (!b->memberships)
+        return reason_for_report(c, w, b, g);
     edit_list without = {0};
     for (int i = 0; i < b->edits.count; i++)
         add_edit(c, &without, b->edits.each[i].old, b->edits.each[i].text);
@@ -166,9 +198,10 @@ static const char *reason_by_cost(call *c, rewriter *w, const block *b, const ag
         return "SQLite finds the table's rows through an index, or inside another loop";
     bool sorts = find_line(plan, "USE TEMP B-TREE FOR ORDER BY") ||
                  find_line(plan, "USE TEMP B-TREE FOR GROUP BY");
-    if (loop && (strstr(loop->detail, " USING INDEX ") ||
-                 (strstr(loop->detail, " INDEX ") &&
-                  (b->at.query->order_by || b->at.arm->group_by) && !sorts && !g->can_total)))
+    if (loop && !g->can_total &&
+        (strstr(loop->detail, " USING INDEX ") ||
+         (strstr(loop->detail, " INDEX ") && (b->at.query->order_by || b->at.arm->group_by) &&
+          !sorts)))
         return "an index gives SQLite the rows in order";
     if ((b->at.may_stop || b->at.query->limit) && !sorts && (!g->aggregates || b->at.arm->group_by))
         return "SQLite may stop after a few rows";

@@ -7,47 +7,11 @@ static bool is_column(const node *n) {
     return n->kind == NODE_NAME;
 }
 
-static bool is_operand(const node *n) {
-    return !n || is_column(n) || !has_kind(n, NODE_NAME);
-}
-
-/* Whether a literal pattern has wildcards only at its end. Any other is looked at when it runs. */
-static bool may_be_prefix(const node *like) {
-    span pattern = like->operands[1]->text;
-    const char *wildcards = like->kind == NODE_LIKE ? "%_" : "*?[", *p = pattern.text,
-               *end = span_end(pattern) - 1;
-    while (p < end && !strchr(wildcards, *p))
-        p++;
-    while (p < end && *p == *wildcards)
-        p++;
-    return like->operands[1]->kind != NODE_LITERAL || like->operands[2] || p >= end;
-}
-
-/* Whether it has the form of a condition that a plan can hold. */
-static bool suits_device(const node *n) {
-    switch (n->kind) {
-    case NODE_NOT:
-        return suits_device(n->operands[0]);
-    case NODE_AND:
-    case NODE_OR:
-        return suits_device(n->operands[0]) && suits_device(n->operands[1]);
-    case NODE_COMPARE:
-    case NODE_IS:
-    case NODE_BETWEEN:
-        return has_kind(n, NODE_NAME) && is_operand(n->operands[0]) && is_operand(n->operands[1]) &&
-               is_operand(n->operands[2]) && !has_kind(n, NODE_ROW);
-    case NODE_IN:
-        for (const node *item = n->list; item; item = item->next)
-            if (has_kind(item, NODE_NAME))
-                return false;
-        return is_column(n->operands[0]);
-    case NODE_LIKE:
-    case NODE_GLOB:
-        return is_column(n->operands[0]) && !has_kind(n->operands[1], NODE_NAME) &&
-               may_be_prefix(n);
-    default:
-        return is_column(n);
-    }
+static bool suits_device(const block *b, const node *n) {
+    for (int i = 0; i < b->bound->conjuncts.count; i++)
+        if (b->bound->conjuncts.each[i]->node == n)
+            return may_be_lowered(b->bound->conjuncts.each[i]);
+    return false;
 }
 
 static bool is_costly_in(call *c, analysis *a, const membership *m) {
@@ -96,7 +60,7 @@ void take_conditions(call *c, rewriter *w, block *b, condition_choice choice) {
             stand_alone(c, &w->analysis, b->outer.scope, "SELECT 1 FROM %s WHERE (%.*s) IS 0",
                         b->outer.from, n->text.size, n->text.text));
         if (facts.is_repeatable && !may_split_clock(w, b->at, facts) &&
-            (choice != DEVICE_CONDITIONS || suits_device(n)))
+            (choice != DEVICE_CONDITIONS || suits_device(b, n)))
             b->fates[i] = MOVES_AS_CONDITION;
         b->hints[i] = b->fates[i] == STAYS && w->is_auto && facts.is_repeatable &&
                       !facts.may_fail && !facts.date_calls && !has_parameter(n->text);
@@ -109,6 +73,31 @@ node_list staying_conjuncts(call *c, analysis *a, const block *b) {
         if (b->fates[i] == STAYS)
             list_add(c, a, &rest, b->conjuncts.each[i]);
     return rest;
+}
+
+/* Puts each argument of a date function in a call that refuses 'now'. */
+static const char *with_clock_guards(call *c, rewriter *w, const char *text) {
+    enum { MOST_CALLS = 16 };
+    int depths[MOST_CALLS], calls = 0, depth = 0;
+    edit_list edits = {0};
+    const char *cursor = text;
+    for (token t, last = {0}; (t = next_token(&cursor)).kind != TOKEN_END; last = t) {
+        const bool is_own = calls && depths[calls - 1] == depth;
+        if (is_own && (token_is(t, ",") || token_is(t, ")")))
+            add_insertion(c, &edits, t.text, ")");
+        calls -= is_own && token_is(t, ")");
+        depth += token_is(t, "(") - token_is(t, ")");
+        const bool opens = token_is(t, "(") && is_date_function(last);
+        if (opens && calls == MOST_CALLS)
+            fail(c, "its date functions are nested too deeply");
+        if (opens && ok(c))
+            depths[calls++] = depth;
+        if (opens || (is_own && token_is(t, ",")))
+            add_insertion(c, &edits, cursor, NOT_NOW_FUNCTION "(");
+    }
+    const char *guarded = edited(c, w, &edits, span_of(text));
+    sqlite3_free(edits.each);
+    return guarded;
 }
 
 const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest) {
@@ -125,7 +114,9 @@ const char *fragment_for(call *c, rewriter *w, const block *b, const char *resul
                                 b->conjuncts.each[i]->text.size, b->conjuncts.each[i]->text.text);
     if (!ok(c))
         return NULL;
-    return stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s %.*s", results, b->fragment_from,
-                       b->joins, *conditions ? " WHERE" : "",
-                       *conditions ? conditions + strlen(" AND") : "", rest.size, rest.text);
+    const char *text =
+        stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s %.*s", results, b->fragment_from,
+                    b->joins, *conditions ? " WHERE" : "",
+                    *conditions ? conditions + strlen(" AND") : "", rest.size, rest.text);
+    return text && b->at.guards_clock ? with_clock_guards(c, w, text) : text;
 }

@@ -34,11 +34,15 @@ static void commit_edits(call *c, rewriter *w, const block *b, int at, const cha
     w->has_interleaved_part |= b->terms == ONE_AT_A_TIME;
 }
 
-bool replace_table(call *c, rewriter *w, const block *b, const char *text, int total_count) {
+bool replace_table(call *c, rewriter *w, const block *b, const char *text, const aggregation *g) {
+    const int total_count = g->can_total ? g->total_count : 0;
     analysis *a = &w->analysis;
-    const char *function = shape_function(c, a, shape_of(c, a, b->columns, total_count));
+    const char *function = shape_function(
+        c, a, shape_of(c, a, b->columns, total_count, total_count && b->at.arm->group_by));
     if (!function)
         return false;
+    if (g->shares_parameters)
+        share_all_parameters(c, w, b->at.query);
     fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, b->at, text));
     token name = outer_name(b);
     int at = b->joins_have_parameters || has_parameter(b->item->text) ? -1 : first_moved(b, true);
@@ -49,7 +53,11 @@ bool replace_table(call *c, rewriter *w, const block *b, const char *text, int t
     commit_edits(
         c, w, b, at,
         analysis_format(c, a, "%.*s.gpumap_parameters = %s", name.size, name.text, f.parameters));
+    for (int i = 0; total_count && i < g->edits.count; i++)
+        add_edit(c, &w->edits, g->edits.each[i].old, g->edits.each[i].text);
     add_stand_in(c, w, ROWS_FUNCTION, name, b->loop);
+    if (ok(c) && total_count && b->at.arm->group_by)
+        w->stand_ins->grouping = g->is_sorted ? BY_SORTING : BY_INDEX;
     add_part(c, w,
              (part){.level = total_count ? TOTALS : ROWS,
                     .text = b->item->text,
@@ -63,7 +71,7 @@ bool test_identity(call *c, rewriter *w, const block *b, const char *text, const
     analysis *a = &w->analysis;
     const arm *of = b->at.arm;
     const char *function =
-        shape_function(c, a, shape_of(c, a, rowid ? (table_columns){0} : b->columns, 0));
+        shape_function(c, a, shape_of(c, a, rowid ? (table_columns){0} : b->columns, 0, false));
     if (!function)
         return false;
     fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, b->at, text));

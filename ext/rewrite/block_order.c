@@ -137,10 +137,60 @@ static const char *keep_table_order(call *c, rewriter *w, block *b) {
     return NULL;
 }
 
-const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order) {
+/* Whether the index that SQLite groups by has the keys in their order, ascending. Then it would
+ * serve for an ORDER BY of them too. */
+static bool index_has_groups_in_order(call *c, rewriter *w, const block *b) {
     analysis *a = &w->analysis;
-    bool is_table = is_schema_table(c, b->at.query, b->item);
-    if (!b->at.is_interleaved && (!b->at.order_shows || (is_table && is_fully_sorted(b))))
+    const char *keys = "";
+    for (int i = 0; i < b->bound->keys.count; i++) {
+        const expression *key = b->bound->keys.each[i];
+        key = key->stands_for && !key->input ? key->stands_for : key;
+        if (!key->input)
+            return false;
+        keys = analysis_format(c, a, "%s%s%.*s.\"%w\"", keys, i ? ", " : "", outer_name(b).size,
+                               outer_name(b).text, key->column);
+    }
+    const char *select =
+        fragment_for(c, w, b, keys, span_of(analysis_format(c, a, "ORDER BY %s", keys)));
+    const query_plan plan = plan_of(c, a, select);
+    const plan_line *loop = first_loop(plan, 0);
+    const span index = loop ? index_of_loop(loop) : (span){0}, wanted = index_of_loop(b->loop);
+    return index.text && index.size == wanted.size &&
+           !memcmp(index.text, wanted.text, index.size) &&
+           !find_child(plan, 0, "USE TEMP B-TREE FOR *") && !w->facts.goes_backwards &&
+           !facts_of_program(c, w, select).goes_backwards;
+}
+
+/* When it runs, a fragment finds out whether the order of the rows shows in their totals. If so,
+ * and that is not the table's, SQLite runs it by the original's loop. */
+static const char *choose_terms_of_totals(call *c, rewriter *w, block *b, const aggregation *g) {
+    analysis *a = &w->analysis;
+    const span index = index_of_loop(b->loop);
+    if (b->at.is_interleaved)
+        return "SQLite gives each group as it comes to it, and the connection may write meanwhile";
+    b->terms = index.text ? IN_INDEX_ORDER : IN_TABLE_ORDER;
+    if (!index.text && (!is_in_table_order(b->loop) || w->facts.goes_backwards))
+        return OTHER_ORDER;
+    if (index.text && is_schema_table(c, b->at.query, b->item))
+        b->fragment_from = with_index_choice(
+            c, a, b, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
+    else if (has_rowid(c, a, b))
+        b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");
+    /* A partial index cannot be named without its condition. */
+    if (!is_accepted(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->fragment_from)))
+        return OTHER_ORDER;
+    return g->is_sorted || !b->at.arm->group_by || index_has_groups_in_order(c, w, b)
+               ? NULL
+               : "SQLite finds its groups in an order of their own, with no sort";
+}
+
+const char *choose_terms(call *c, rewriter *w, block *b, const aggregation *g) {
+    const bool is_table = is_schema_table(c, b->at.query, b->item);
+    const bool has_totals = g->can_total && g->aggregates;
+    if (has_totals && b->at.arm->group_by && g->is_sorted)
+        b->at.is_interleaved = w->facts.may_write;
+    if (!b->at.is_interleaved && !(has_totals && b->at.arm->group_by && !g->is_sorted) &&
+        (!b->at.order_shows || (is_table && is_fully_sorted(b))))
         return NULL;
     query_plan plan = plan_of_arm(c, w, b->at);
     const plan_line *loop = b->loop = first_loop(plan, 0);
@@ -152,16 +202,8 @@ const char *choose_terms(call *c, rewriter *w, block *b, bool totals_hide_order)
     /* For a row-value IN, SQLite goes by the order of the inner rows. */
     if (line_says(loop, "SEARCH *") && has_kind(b->at.arm->where, NODE_ROW))
         return OTHER_ORDER;
-    span index = index_of_loop(loop);
-    if (index.text && is_table && totals_hide_order && !b->at.is_interleaved) {
-        b->terms = IN_INDEX_ORDER;
-        b->fragment_from = with_index_choice(
-            c, a, b, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
-        /* A partial index cannot be named without its condition. */
-        return is_accepted(c, a, analysis_format(c, a, "SELECT 1 FROM %s", b->fragment_from))
-                   ? NULL
-                   : OTHER_ORDER;
-    }
+    if (has_totals)
+        return choose_terms_of_totals(c, w, b, g);
     b->terms = b->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
     const char *why = keep_table_order(c, w, b);
     return why || !b->at.is_interleaved ? why : why_not_resumable(c, b, plan);
@@ -226,7 +268,7 @@ const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole) {
     b->at.is_interleaved = false;
     b->at.order_shows = !is_whole;
     const plan_line *loop = outer_loop_over(plan, outer_name(b));
-    const char *why = choose_terms(c, w, b, false);
+    const char *why = choose_terms(c, w, b, &(aggregation){0});
     if (!why && !is_whole && find_line(w->plan, "MERGE *") &&
         (!loop || !is_same_line(loop, b->loop)))
         return OTHER_ORDER;

@@ -98,16 +98,18 @@ static void check_fragment(call *c, fragment *f, const char *function) {
     int total_count = 0;
     for (const result_column *col = f->arm->columns; col && gives_totals(function); col = col->next)
         total_count++;
-    shape s = shape_of(c, a, (table_columns){0}, total_count);
+    shape s = shape_of(c, a, (table_columns){0}, total_count, f->arm->group_by);
     table_columns now = {0};
     if (is_function_of(c, a, s, function))
         now.list = columns_of(c, a, f->query, f->outer.from);
     else if ((now = columns_to_declare(c, a, &f->outer)).types)
-        s = shape_of(c, a, now, total_count);
-    if (ok(c) && (!is_function_of(c, a, s, function) || !tells_rows_apart(c, f, now.list) ||
-                  !has_only_anti_joins(c, f)))
+        s = shape_of(c, a, now, total_count, f->arm->group_by);
+    if (ok(c) &&
+        (!is_function_of(c, a, s, function) ||
+         (!total_count && !tells_rows_apart(c, f, now.list)) || !has_only_anti_joins(c, f)))
         fail_for_schema(c, "a table has gone or its columns have changed");
-    if (f->terms >= IN_TABLE_ORDER && !is_scanned_in_table_order(c, a, &f->outer))
+    if (f->terms >= IN_TABLE_ORDER && (!total_count || f->arm->distinct.text) &&
+        !is_scanned_in_table_order(c, a, &f->outer))
         fail_for_schema(c, "a table has a new index");
     if (!shape_function(c, a, s))
         fail_for_schema(c, "the authorizer now hides what gpumap gives");

@@ -138,22 +138,34 @@ static const char *list_parameters(call *c, rewriter *w, const fragment_call *f,
 
 /* A common table that goes into a fragment also stays in the statement, and a bare `?` cannot be in
  * both. So its parameters move to a table of one row just before it, which both read. */
-static void share_parameters(call *c, rewriter *w, const common_table *t, const int *is_wanted) {
-    span rest = t->text;
-    token first = next_parameter(&rest);
-    if (!first.size || !is_wanted[place_of(first)] || !has_bare_parameter(&w->spelling, t->text))
-        return;
+static const char *table_of_parameters(call *c, rewriter *w, span text) {
+    const token first = next_parameter(&text);
     sqlite3_str *row = sqlite3_str_new(NULL);
-    for (token p = first; p.size; p = next_parameter(&rest)) {
+    for (token p = first; p.size; p = next_parameter(&text)) {
         sqlite3_str_appendf(row, "%s?%d AS p%d", p.text == first.text ? "" : ", ", place_of(p),
                             place_of(p));
         w->spelling.parameters[place_of(p) - 1].shared_as = place_of(first);
     }
     char *values = finish_text(c, row);
-    add_insertion(c, &w->edits, t->text.text,
-                  analysis_format(c, &w->analysis, "gpumap_values_%d AS (SELECT %s),",
-                                  place_of(first), values));
+    const char *definition = analysis_format(c, &w->analysis, "gpumap_values_%d AS (SELECT %s)",
+                                             place_of(first), values);
     sqlite3_free(values);
+    return definition;
+}
+
+static void share_parameters(call *c, rewriter *w, const common_table *t, const int *is_wanted) {
+    span rest = t->text;
+    token first = next_parameter(&rest);
+    if (first.size && is_wanted[place_of(first)] && has_bare_parameter(&w->spelling, t->text))
+        add_insertion(c, &w->edits, t->text.text,
+                      analysis_format(c, &w->analysis, "%s,", table_of_parameters(c, w, t->text)));
+}
+
+void share_all_parameters(call *c, rewriter *w, const query *q) {
+    if (has_bare_parameter(&w->spelling, q->text))
+        add_insertion(c, &w->edits, q->common_tables ? q->common_tables->text.text : q->text.text,
+                      analysis_format(c, &w->analysis, q->common_tables ? "%s," : "WITH %s",
+                                      table_of_parameters(c, w, q->text)));
 }
 
 fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const char *fragment_text,

@@ -127,6 +127,7 @@ static bool sorts_everything(const rewriter *w, site at) {
 site site_of_input(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     site input = at;
+    input.is_late |= at.is_run_again || (at.is_interleaved && of != at.query->arms);
     if (is_change(w, at)) {
         input.order_shows = order_shows_in_change(c, w, at);
     } else {

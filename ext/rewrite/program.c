@@ -94,7 +94,9 @@ static const char *function_called(call *c, analysis *a, sqlite3_stmt *program,
         return NULL;
     const char *listed = sql_text(c, program, EXPLAIN_P4), *end = strrchr(listed, '(');
     const char *name = analysis_format(c, a, "%.*s", end ? (int)(end - listed) : 0, listed);
-    return name && strcmp(name, "gpumap_parameter") != 0 ? name : NULL;
+    return name && strcmp(name, PARAMETER_FUNCTION) != 0 && strcmp(name, NOT_NOW_FUNCTION) != 0
+               ? name
+               : NULL;
 }
 
 /* A comparison lists its collation as "name-8", and a key its own as "k(2,name,-name)", where B or
@@ -158,6 +160,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
         const char *name = function_called(c, a, program, opcode);
         virtual_tables += opcode_is(opcode, " VOpen ");
+        found.has_count |= opcode_is(opcode, " Count ");
+        found.goes_backwards |= opcode_is(opcode, " Prev ");
         found.has_limit |= opcode_is(opcode, " DecrJumpZero IfNotZero OffsetLimit ");
         found.has_copy |= opcode_is(opcode, " Copy ");
         found.has_filter |= opcode_is(opcode, " Filter ");
@@ -196,6 +200,6 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
 /* The triggers and defaults of a write may read the clock too, and rows that go on after a write
  * come from another statement. */
 bool may_split_clock(const rewriter *w, site at, program_facts of_part) {
-    return of_part.date_calls &&
+    return of_part.date_calls && !at.guards_clock &&
            (w->facts.date_calls > 1 || w->analysis.syntax.kind != READS || at.is_interleaved);
 }

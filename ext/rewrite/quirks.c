@@ -20,9 +20,9 @@ static search *now_at(void *context, const query *q, const arm *of) {
     return s;
 }
 
-static const char *select_from(const search *s, const char *result, span table) {
-    return stand_alone(s->c, &s->w->analysis, s->scope, "SELECT %s FROM %.*s", result, table.size,
-                       table.text);
+static const char *select_from(const search *s, const char *result, span from) {
+    return stand_alone(s->c, &s->w->analysis, s->scope, "SELECT %s FROM %.*s", result, from.size,
+                       from.text);
 }
 
 /* ---- min and max ---- */
@@ -221,8 +221,8 @@ static bool is_derived(const query *scope, const from_item *item) {
     return item->name.kind == TOKEN_END || common_table_of(scope, item);
 }
 
-static bool is_correlated(const search *s, span table) {
-    return !is_accepted(s->c, &s->w->analysis, select_from(s, "1", table));
+static bool is_correlated(const search *s, span from) {
+    return !is_accepted(s->c, &s->w->analysis, select_from(s, "1", from));
 }
 
 static bool reads_correlated_table(const node *n, void *context) {

@@ -101,7 +101,9 @@ static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     const statement *s = &w->analysis.syntax;
     char *text = NULL;
     look_at_original(c, w);
-    const char *quirk = quirk_in_statement(c, w);
+    const char *quirk = w->is_auto && is_quick_statement(c, w)
+                            ? "SQLite finds its rows by indexes, and they may be few"
+                            : quirk_in_statement(c, w);
     if (quirk) {
         leave_alone(c, w, s->text, quirk);
         return NULL;
@@ -130,7 +132,7 @@ static bool has_our_names(const char *sql) {
     static const char *const patterns[] = {
         "%gpumap_fragment%", "%gpumap_parameters%", "%gpumap_total%",    "%gpumap_member%",
         "%gpumap_outer%",    "%gpumap_rows%",       "%gpumap_optional%", "%gpumap_values%",
-        "%gpumap_check%",    "%gpumap_unused%"};
+        "%gpumap_check%",    "%gpumap_unused%",     "%gpumap_not_now%"};
     for (int i = 0; i < COUNT_OF(patterns); i++)
         if (!sqlite3_strlike(patterns[i], sql, 0))
             return true;
@@ -162,17 +164,17 @@ static char *rewrite_prepared(call *c, sqlite3_stmt *original, gm_rowset *steps)
 
 char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
     sqlite3_stmt *original = NULL;
-    const char *why = "it has no IN, EXISTS, join, EXCEPT or INTERSECT that gpumap understands and "
-                      "would be quicker at",
-               *tail = "";
+    const char
+        *why = "it has no filter, total, top or membership that gpumap understands and would be "
+               "quicker at",
+        *tail = "";
     char *text = NULL, *error = NULL;
     int was_autocommit = sqlite3_get_autocommit(c->db);
     if (c->connection->rewrite == REWRITE_NEVER)
         why = "the setting rewrite is never";
     else if (c->connection->has_met_damage)
         why = "gpumap has found a file to be damaged; run PRAGMA integrity_check";
-    else if (may_have_membership(sql) &&
-             sqlite3_prepare_v2(c->db, sql, -1, &original, &tail) != SQLITE_OK)
+    else if (may_gain(sql) && sqlite3_prepare_v2(c->db, sql, -1, &original, &tail) != SQLITE_OK)
         why = error = format(c, "it has an error: %s", sqlite3_errmsg(c->db));
     if (error && sqlite3_errcode(c->db) == SQLITE_INTERRUPT)
         fail_as_sqlite_did(c);

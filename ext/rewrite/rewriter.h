@@ -2,6 +2,7 @@
 #ifndef GPUMAP_REWRITER_H
 #define GPUMAP_REWRITER_H
 
+#include "bind/lower.h"
 #include "query/query_plan.h"
 #include "shape.h"
 #include "spelling.h"
@@ -41,6 +42,7 @@ typedef struct stand_in {
     stand_in_kind kind;
     token name;
     const plan_line *loop; /* whose order it keeps; NULL if that cannot show */
+    enum { NOT_GROUPED, BY_SORTING, BY_INDEX } grouping; /* in the original, if it gives groups */
 } stand_in;
 
 /* What a SELECT's program shows. */
@@ -51,7 +53,8 @@ typedef struct program_facts {
     bool is_volatile; /* it calls a function that is not deterministic, */
     bool may_write;   /* and is the application's */
     bool may_fail;    /* for some rows */
-    bool has_calls, has_limit;
+    bool has_calls, has_limit, goes_backwards;
+    bool has_count;             /* of a whole b-tree, which takes no look at its rows */
     bool has_copy;              /* of a value from one register to another */
     bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
     bool has_collation;         /* other than BINARY */
@@ -75,6 +78,7 @@ typedef struct rewriter {
     spelling spelling;
     analysis analysis;
     bool is_auto;
+    bool was_slow; /* when SQLite last ran it, as the caller says */
 
     /* The original; or if it writes, the SELECT that finds its rows. */
     const char *select;
@@ -106,6 +110,8 @@ typedef struct site {
     bool is_interleaved; /* the connection may write between two of them */
     bool is_held;        /* and one may be in use meanwhile, as by a join or a grouping around it */
     bool is_run_again;   /* it may be run both before and after a write */
+    bool is_late;        /* it may start after the statement's first row */
+    bool guards_clock;   /* its fragment fails if a column gives 'now' to a date function */
 } site;
 
 /* Whether it is an UPDATE's or a DELETE's own. */
@@ -155,6 +161,9 @@ typedef struct fragment_call {
     const char *parameters; /* an expression that lists their values; NULL if there are none */
     int *places, count;     /* of those in the statement */
 } fragment_call;
+
+/* Lets any of a query's parameters be used again, in any order. */
+void share_all_parameters(call *c, rewriter *w, const query *q);
 
 /* `null` is optional: an expression for NULL that the parameters are to mention. */
 fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const char *fragment_text,
@@ -234,6 +243,14 @@ const char *quirk_in_statement(call *c, rewriter *w);
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);
 
+/* ---- What SQLite is quick at: quick.c ---- */
+
+/* Whether a statement only searches indexes, and may do so for few rows. */
+bool is_quick_statement(call *c, rewriter *w);
+
+/* Whether an arm's loops come to few rows; or may, if that cannot be tried. */
+bool may_have_few_rows(call *c, rewriter *w, site at, const plan_line *loop);
+
 /* ---- walk.c ---- */
 
 void walk_statement(call *c, rewriter *w, site whole);
@@ -247,19 +264,6 @@ bool rewrite_block(call *c, rewriter *w, site at);
 bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n);
 
 /* ---- aggregates.c ---- */
-
-typedef struct aggregation {
-    bool aggregates; /* the arm has an aggregate or a GROUP BY */
-    bool can_total;  /* it gives the same if rows with the same columns are given as one, with: */
-    edit_list edits; /* these, which the caller frees, */
-    const char *results; /* and these aggregates in the fragment */
-    int total_count;
-    bool hides_order; /* and then, if its sums are exact and its keys alike, in any order */
-} aggregation;
-
-/* The columns are those of the arm's table, and `rest` the conjuncts that stay in its WHERE. */
-aggregation find_aggregates(call *c, rewriter *w, site at, table_columns columns, token table_name,
-                            node_list rest);
 
 /* Whether SQLite's own functions have the names that totals depend on. */
 bool has_own_aggregates(call *c, analysis *a);

@@ -69,6 +69,23 @@ static bool stands_in(const plans *p, const plan_line *loop, int parent) {
     return false;
 }
 
+/* The stand-in that gives the groups of the arm whose loops are under a line, if any does. */
+static const stand_in *giver_of_groups(const plans *p, int parent) {
+    const plan_line *loop = first_loop(p->rewritten, parent);
+    const stand_in *s = NULL;
+    while (loop && is_function(loop) && (s = stand_in_for(p, loop, ROWS_FUNCTION, s)) &&
+           !s->grouping)
+        continue;
+    return s;
+}
+
+/* A function's groups come in the order that the original's did, whoever sorts them. To sort them
+ * again for an ORDER BY that they are already in changes nothing. */
+static bool sorts_groups(const stand_in *giver, const plan_line *line) {
+    return giver && is_sort(line) && !line_says(line, "* FOR DISTINCT") &&
+           (giver->grouping == BY_INDEX || line_says(line, "* GROUP BY"));
+}
+
 static bool children_match(plans *p, int rewritten_parent, int original_parent);
 
 /* The first of the original's lines from `from` on that a line matches, or -1. */
@@ -90,10 +107,14 @@ static int find_match(plans *p, const plan_line *line, int parent, int from) {
 static bool children_match(plans *p, int rewritten_parent, int original_parent) {
     for (int i = 0; i < p->original.count; i++)
         p->is_matched[i] &= p->original.lines[i].parent != original_parent;
+    const stand_in *giver = giver_of_groups(p, rewritten_parent);
+    if (giver && (giver->grouping == BY_INDEX) ==
+                     !!find_child(p->original, original_parent, "USE TEMP B-TREE FOR GROUP BY"))
+        return false;
     int next = 0;
     for (int i = 0; i < p->rewritten.count; i++) {
         const plan_line *line = &p->rewritten.lines[i];
-        if (line->parent != rewritten_parent || is_added(p, line) ||
+        if (line->parent != rewritten_parent || is_added(p, line) || sorts_groups(giver, line) ||
             stands_in(p, line, original_parent))
             continue;
         int match = find_match(p, line, original_parent, is_subquery(line) ? 0 : next);
@@ -104,7 +125,7 @@ static bool children_match(plans *p, int rewritten_parent, int original_parent) 
     }
     for (int i = 0; i < p->original.count; i++)
         if (p->original.lines[i].parent == original_parent && !p->is_matched[i] &&
-            is_sort(&p->original.lines[i]))
+            is_sort(&p->original.lines[i]) && !sorts_groups(giver, &p->original.lines[i]))
             return false;
     return true;
 }

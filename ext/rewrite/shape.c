@@ -19,10 +19,11 @@ table_columns columns_to_declare(call *c, analysis *a, const selection *of) {
     return columns;
 }
 
-shape shape_of(call *c, analysis *a, table_columns columns, int total_count) {
+shape shape_of(call *c, analysis *a, table_columns columns, int total_count, bool is_grouped) {
     shape s = {.connection = c->connection,
                .column_count = columns.list.count,
                .total_count = total_count,
+               .is_grouped = is_grouped,
                .rowid_column = -1,
                .names = columns.list.names};
     sqlite3_str *text = sqlite3_str_new(NULL);
@@ -96,7 +97,7 @@ static void register_shape(call *c, const char *name, shape s) {
 
 static const char *name_of(call *c, analysis *a, shape s) {
     return analysis_format(c, a, "%s%016llx", s.total_count ? TOTALS_FUNCTION : "gpumap_rows_",
-                           digest_value(0, text_value(s.declaration)));
+                           digest_value(s.is_grouped, text_value(s.declaration)));
 }
 
 bool is_function_of(call *c, analysis *a, shape s, const char *function) {

@@ -10,6 +10,7 @@
 #define GPUMAP_SHAPE_H
 
 #include "fragment/fragment.h"
+#include "gpu/core/group.h"
 
 /* What EXPLAIN QUERY PLAN shows for one. */
 #define SHAPE_INDEX_WORD "gpumap columns "
@@ -17,6 +18,7 @@
 typedef struct shape {
     connection *connection;
     int column_count, total_count;
+    bool is_grouped;  /* it has totals, and the statement's GROUP BY is the fragment's */
     int rowid_column; /* an INTEGER PRIMARY KEY, or -1 */
     const char *declaration;
     const char **names; /* of the columns */
@@ -31,7 +33,7 @@ typedef struct table_columns {
 table_columns columns_to_declare(call *c, analysis *a, const selection *of);
 
 /* It belongs to the analysis. With no columns, the function gives only rowids. */
-shape shape_of(call *c, analysis *a, table_columns columns, int total_count);
+shape shape_of(call *c, analysis *a, table_columns columns, int total_count, bool is_grouped);
 
 /* Whether an expression of a table reads its rowid, which the authorizer may turn into NULL. */
 bool reads_rowid(call *c, analysis *a, const selection *of, span expression);

@@ -2,8 +2,8 @@
 #include "shape.h"
 #include "storage/pager.h"
 
-enum { FRAGMENT, PARAMETERS, FIRST_TOTAL }; /* the hidden columns */
-enum { BY_ROWID = 1, BY_ROWID_COLUMN = 2 }; /* an idxNum, for rows in that order */
+enum { FRAGMENT, PARAMETERS, FIRST_TOTAL };              /* the hidden columns */
+enum { BY_ROWID = 1, BY_ROWID_COLUMN = 2, BY_KEYS = 3 }; /* an idxNum, for rows in that order */
 
 typedef struct shape_table {
     sqlite3_vtab base;
@@ -44,6 +44,22 @@ static int disconnect(sqlite3_vtab *base) {
     return SQLITE_OK;
 }
 
+/* SQLite asks for its groups' rows in the order of their keys. With one row for each, that is the
+ * order of the groups, which gpumap sorts sooner. Gives the order as "column descends" for each
+ * key. */
+static char *order_of_keys(const shape *s, const sqlite3_index_info *info) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    bool is_known = s->is_grouped && info->nOrderBy && info->nOrderBy <= GM_MAX_GROUP_KEYS + 1;
+    for (int i = 0; is_known && i < info->nOrderBy; i++) {
+        const int number = info->aOrderBy[i].iColumn;
+        is_known = number >= 0 && number < s->column_count;
+        sqlite3_str_appendf(text, " %d %d", number, info->aOrderBy[i].desc);
+    }
+    if (!is_known)
+        sqlite3_str_reset(text);
+    return sqlite3_str_finish(text);
+}
+
 /* It is priced as a large table with no index, so that SQLite makes it the outer loop. */
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     const shape *s = ((shape_table *)base)->shape;
@@ -64,10 +80,12 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     if (!s->total_count && info->nOrderBy == 1 && !info->aOrderBy->desc &&
         (info->aOrderBy->iColumn < 0 || info->aOrderBy->iColumn == s->rowid_column))
         info->idxNum = info->aOrderBy->iColumn < 0 ? BY_ROWID : BY_ROWID_COLUMN;
+    char *keys = order_of_keys(s, info);
+    info->idxNum = keys ? BY_KEYS : info->idxNum;
     info->orderByConsumed = info->idxNum != 0;
     info->estimatedCost = 4e6;
     info->estimatedRows = 100000;
-    info->idxStr = sqlite3_mprintf(SHAPE_INDEX_WORD "%llx", info->colUsed);
+    info->idxStr = sqlite3_mprintf(SHAPE_INDEX_WORD "%llx%z", info->colUsed, keys);
     info->needToFreeIdxStr = true;
     /* By xFilter, SQLite has begun its transaction on main. */
     call frame, *c = call_begin(&frame, s->connection);
@@ -101,7 +119,9 @@ static int close_cursor(sqlite3_vtab_cursor *base) {
     return SQLITE_OK;
 }
 
-static rows_request request_for(call *c, shape_cursor *cur, uint64_t used, int order) {
+static rows_request request_for(call *c, shape_cursor *cur, const char *words, int order) {
+    char *rest;
+    const uint64_t used = strtoull(words, &rest, 16);
     analysis *a = &cur->fragment.analysis;
     const shape *s = cur->shape;
     const char **names = statement_allocate(c, &a->syntax, (s->column_count + 1) * sizeof *names);
@@ -112,6 +132,16 @@ static rows_request request_for(call *c, shape_cursor *cur, uint64_t used, int o
         if (cur->places[i] >= 0)
             names[request.column_count++] = s->names[i];
         request.ordered_by = orders ? cur->places[i] : request.ordered_by;
+    }
+    struct group_order *terms =
+        statement_allocate(c, &a->syntax, (GM_MAX_GROUP_KEYS + 1) * sizeof *terms);
+    for (request.group_order = terms; *rest && ok(c); request.group_order_count++, terms++) {
+        terms->column = cur->places[strtol(rest, &rest, 10)];
+        terms->descends = strtol(rest, &rest, 10);
+    }
+    if (s->total_count) {
+        cur->rowid_place = -1;
+        return request;
     }
     /* The fragment's result is the rowid, if the statement wants that. */
     const node *result = cur->fragment.arm->next ? NULL : cur->fragment.arm->columns->value;
@@ -142,8 +172,7 @@ static int filter_rows(sqlite3_vtab_cursor *base, int order, const char *words, 
     if (text &&
         fragment_open(c, &cur->fragment, text,
                       argc > PARAMETERS ? value_from(c, argv[PARAMETERS]) : (gm_value){0})) {
-        rows_request request =
-            request_for(c, cur, strtoull(words + strlen(SHAPE_INDEX_WORD), NULL, 16), order);
+        rows_request request = request_for(c, cur, words + strlen(SHAPE_INDEX_WORD), order);
         cur->rows = ok(c) ? rows_open(c, &cur->fragment, request) : NULL;
     }
     wait_for_locks_again(c, timeout);

@@ -6,7 +6,7 @@
 #ifndef GPUMAP_SPELLING_H
 #define GPUMAP_SPELLING_H
 
-#include "query/syntax.h"
+#include "syntax/syntax.h"
 
 /* SQLite's own time to prepare `?N` is quadratic in their number. */
 enum { MOST_PARAMETERS = 2000 };

@@ -22,7 +22,8 @@ static void walk_node(call *c, rewriter *w, site at, const node *n) {
         walk_query(c, w, n->query,
                    (site){.may_stop = n->kind != NODE_IN_QUERY,
                           .order_shows = n->kind == NODE_SUBQUERY,
-                          .is_run_again = at.is_interleaved || at.is_run_again});
+                          .is_run_again = at.is_interleaved || at.is_run_again,
+                          .is_late = true});
 }
 
 /* A result with no alias is named by its text, which must not change. */
@@ -96,6 +97,11 @@ static bool has_copied_table(const query *q, const arm *of, void *w) {
     return t;
 }
 
+static bool may_be_subquery(const node *n, void *unused) {
+    (void)unused;
+    return has_subquery(n);
+}
+
 static bool keeps_common_tables(rewriter *w, const query *q, site within) {
     return sets_from_subquery(w) ||
            ((within.is_interleaved || within.is_run_again) &&
@@ -111,6 +117,8 @@ static void walk_query(call *c, rewriter *w, const query *q, site within) {
     if (q->common_tables) {
         anywhere.may_stop |= reader->limit != NULL;
         anywhere.order_shows = true;
+        anywhere.is_late |=
+            reader->arms->next || any_in_arm(reader, reader->arms, may_be_subquery, NULL);
         anywhere.is_held |= any_arm(q, holds_rows, NULL) || any_arm(reader, holds_rows, NULL);
         anywhere.is_run_again |= within.is_interleaved;
     }

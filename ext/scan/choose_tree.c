@@ -86,7 +86,7 @@ static const table_index *index_for_view(call *c, page_reader *r) {
     const table *t = s->base;
     const table_index *index = NULL;
     char *select = select_text(c, s->table, s->columns, s->column_count, NULL);
-    if (s->filter && sql_is_quicker(c, r, select)) {
+    if (has_conditions(s) && sql_is_quicker(c, r, select)) {
         pager_refuse(&r->pager, "an index of the table finds the view's few rows sooner");
     } else if (r->request.order == ANY_ORDER) {
         index = smaller_index(c, r);
@@ -105,7 +105,7 @@ static const table_index *index_for_view(call *c, page_reader *r) {
 /* Whether the first leaf's rows need SQLite's help. Then all are likely to, and SQLite is quicker
  * alone, as it converts and fetches nothing for the rows that a condition has turned away. */
 static bool first_leaf_needs_sqlite(call *c, page_reader *r) {
-    gm_field *outputs = allocate(c, r->width * sizeof *outputs);
+    gm_field *outputs = allocate(c, (r->width + GM_MAX_COMPUTED) * sizeof *outputs);
     for (int i = 0; outputs && i < r->width; i++) {
         if (r->places[i].default_row == GM_DEFAULT_UNKNOWN) {
             sqlite3_free(outputs);
@@ -113,17 +113,23 @@ static bool first_leaf_needs_sqlite(call *c, page_reader *r) {
         }
         outputs[i].column = i;
     }
-    gm_plan plan;
-    plan_begin(&plan, &r->base, GM_CPU);
-    plan.condition_count = 0;
-    plan.sink = GM_ROWS;
-    plan.outputs = outputs;
-    plan.output_count = r->width;
+    gm_pipeline pipeline;
+    pipeline_begin(&pipeline, &r->base, GM_CPU);
+    pipeline.output_count = r->width;
+    for (uint32_t i = 0; outputs && i < pipeline.operations.count; i++) {
+        gm_operation *op = &pipeline.operations.each[i];
+        op->keeps = false;
+        if (op->code == GM_OP_apply_affinity && op->number && op->flags != GM_WHOLE_AS_REAL &&
+            pipeline.output_count - r->width < GM_MAX_COMPUTED)
+            outputs[pipeline.output_count++].column = GM_COMPUTED + i;
+    }
+    pipeline.sink = GM_ROWS;
+    pipeline.outputs = outputs;
     gm_page_list list = pages_of(r);
     list.entries = 1;
     gm_partial partial = {0};
     if (ok(c))
-        gm_run_pages(&c->engine, &plan, &list, 0, &partial, 1, UINT64_MAX);
+        gm_run_pages(&c->engine, &pipeline, &list, 0, &partial, 1, UINT64_MAX);
     gm_heap_free(&partial.heap);
     sqlite3_free(outputs);
     return gm_needs_sqlite(&partial);
@@ -170,6 +176,7 @@ bool choose_tree(call *c, page_reader *r) {
         return true;
     if (!list_unread(c, r, t->kind == ROWID_TABLE && !index))
         return false;
+    r->knew_default = allocate(c, r->width);
     r->places = allocate(c, r->width * sizeof *r->places);
     for (int i = 0; r->places && i < r->width; i++) {
         const column *col = &s->stored[i];
@@ -179,7 +186,7 @@ bool choose_tree(call *c, page_reader *r) {
                                                 : col->has_default ? GM_DEFAULT_UNKNOWN
                                                                    : GM_DEFAULT_IS_NULL)};
     }
-    if (r->places && s->filter && !r->request.root && !r->resident && ok(c) &&
+    if (r->places && has_conditions(s) && !r->request.root && !r->resident && ok(c) &&
         gm_prefers("a trial of a view's first leaf", r->tree.entry_count >= LEAVES_WORTH_A_TRIAL) &&
         gm_prefers("SQL for a view whose rows need its help", first_leaf_needs_sqlite(c, r)))
         return pager_refuse(&r->pager,

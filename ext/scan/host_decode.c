@@ -3,7 +3,8 @@
 
 typedef struct decoder {
     page_reader *reader;
-    int *order; /* the columns, by their positions in a record */
+    int *order;    /* the columns, by their positions in a record */
+    bool *is_used; /* of each column, if the rows that the engine decoded are to be left out */
     uint8_t *overflow_page;
     gm_scratch payload;
 } decoder;
@@ -57,11 +58,38 @@ static void learn_default(call *c, page_reader *r, int i, int64_t rowid_or_offse
     sqlite3_finalize(row);
 }
 
+/* The engine decodes only the fields that it uses. */
+static bool is_used(const gm_pipeline *pipeline, int column_number) {
+    bool is_needed[GM_MAX_OPERATIONS];
+    gm_find_needed(pipeline, is_needed);
+    for (uint32_t i = 0; i < pipeline->operations.count; i++)
+        if (is_needed[i] && pipeline->operations.each[i].code == GM_READ &&
+            pipeline->operations.each[i].number == column_number)
+            return true;
+    return false;
+}
+
+static bool engine_decoded(const decoder *d, const gm_cell *cell) {
+    const page_reader *r = d->reader;
+    gm_record record = gm_open_record(cell);
+    for (const int *i = d->order; i < d->order + r->width; i++) {
+        gm_value value;
+        const gm_decoded decoded =
+            d->is_used[*i] ? gm_read_field(cell, &record, r->places[*i].position, &value)
+                           : GM_DECODED;
+        if (decoded != GM_DECODED && (decoded != GM_ABSENT || !r->knew_default[*i]))
+            return false;
+    }
+    return true;
+}
+
 static bool decode_row(call *c, decoder *d, const gm_pages *pages, uint32_t row, gm_rowset *sets) {
     page_reader *r = d->reader;
     gm_cell cell;
     if (!gm_find_cell(pages, gm_segment_of(pages, row), row, &cell))
         return fail_for_page(&c->engine, r->tree.root);
+    if (d->is_used && engine_decoded(d, &cell))
+        return true;
     gm_cell whole = cell;
     gm_record record = gm_open_record(&whole);
     for (int k = 0; k < r->width && ok(c); k++) {
@@ -106,6 +134,9 @@ bool decode_on_host(call *c, page_reader *r, stream *s, const gm_partial *chunk)
     decoder d = {.reader = r};
     d.order = gm_allocate(host(c), &heap, r->width * sizeof *d.order);
     d.overflow_page = gm_allocate(host(c), &heap, page_size);
+    d.is_used = s->pipeline.groups[0] ? gm_allocate(host(c), &heap, r->width) : NULL;
+    for (int i = 0; d.is_used && i < r->width; i++)
+        d.is_used[i] = is_used(&s->pipeline, i);
     bool decoded = ok(c) && tree_read(&c->engine, &r->tree, chunk->first_entry, chunk->entries,
                                       bytes, segments);
     if (decoded)

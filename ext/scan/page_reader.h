@@ -12,7 +12,8 @@ typedef struct page_reader {
     tree tree;
     int width;          /* the stored columns that are read, */
     gm_place *places;   /* and where each is in the tree's records */
-    gm_rowset defaults; /* of those that some record has been found to lack */
+    gm_rowset defaults; /* of those that some record has been found to lack, */
+    bool *knew_default; /* and whether the engine had each when it last ran */
     tree_pages *pages;  /* for its page version, if that is wanted */
 
     /* Rows that come before any in `tree`, and their reader until it has given them all. */
@@ -42,7 +43,8 @@ static inline gm_page_list pages_of(const page_reader *r) {
 bool choose_tree(call *c, page_reader *r);
 
 /* Decodes a chunk that the engine could not finish into the stream's gathered rowsets, on this
- * thread. False on a refusal or a failure, and then they are empty: host_decode.c. */
+ * thread; if the pipeline has groups, only the rows that it could not decode. False on a refusal or
+ * a failure, and then they are empty: host_decode.c. */
 bool decode_on_host(call *c, page_reader *r, stream *s, const gm_partial *chunk);
 
 #endif

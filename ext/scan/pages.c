@@ -30,6 +30,8 @@ double estimate_size(call *c, const source *s, bool *from_pages) {
 /* Drops the stream's partial results from `kept` on, and leaves their rows and the rest to SQL. */
 static bool change_to_sql(call *c, page_reader *r, stream *s, uint32_t kept) {
     const table *t = r->request.source->base;
+    if (s->pipeline.groups[0])
+        return fail(c, "could not go on reading pages: %s", r->pager.refusal);
     while (s->count > kept)
         gm_heap_free(&s->partials[--s->count].heap);
     if (r->tree.root != t->root)
@@ -81,23 +83,28 @@ static bool read_chunks(call *c, reader *base, stream *s) {
     if (r->request.streams && !base->must_drain && !pages_are_still_readable(c, r))
         return change_to_sql(c, r, s, 0);
     /* The first chunk may be all that is wanted, and a GPU's readers would take 100 MB at once. */
-    bool may_stop = r->request.streams || s->plan.until != GM_UNTIL_END;
+    bool may_stop = r->request.streams || s->pipeline.until != GM_UNTIL_END;
     uint32_t most = gm_prefers("one chunk of pages alone", may_stop && !r->next_entry)
                         ? 1
                         : gm_choose_size("the chunks of pages in a run",
                                          gm_min(MAX_PARTIALS, r->tree.entry_count));
     gm_page_list list = pages_of(r);
+    for (int i = 0; i < r->width; i++)
+        r->knew_default[i] = r->places[i].default_row != GM_DEFAULT_UNKNOWN;
     if (stream_room(c, s, most))
-        s->count = gm_run_pages(&c->engine, &s->plan, &list, r->next_entry, s->partials, most,
+        s->count = gm_run_pages(&c->engine, &s->pipeline, &list, r->next_entry, s->partials, most,
                                 MAX_WAITING_BYTES);
     for (uint32_t i = 0; i < s->count && ok(c); i++) {
         const gm_partial chunk = s->partials[i];
-        if (gm_needs_sqlite(&chunk)) {
+        if (gm_needs_sqlite(&chunk) && !(chunk.tally.seen & GM_SEEN_SETBACKS)) {
             if (!decode_on_host(c, r, s, &chunk))
                 return change_to_sql(c, r, s, i);
             gm_heap_free(&s->partials[i].heap);
             stream_help_gathered(c, s, &s->partials[i]);
+            if (s->pipeline.groups[0])
+                s->partials[i].tally = gm_add_tallies(s->partials[i].tally, chunk.tally);
         }
+        s->partials[i].tally.seen &= ~GM_SEEN_NEEDS_SQLITE;
         r->next_entry = chunk.first_entry + chunk.entries;
         r->records += chunk.records;
         r->rowid = chunk.records ? chunk.last_rowid : r->rowid;
@@ -105,6 +112,47 @@ static bool read_chunks(call *c, reader *base, stream *s) {
     if (r->next_entry == r->tree.entry_count && r->pages && ok(c))
         finish_pages(c, r);
     return r->next_entry < r->tree.entry_count;
+}
+
+/* Some of a tree's leaves, from the first to the last, as the entries of a list. */
+typedef struct spread_leaves {
+    const page_reader *reader;
+    uint64_t count;
+} spread_leaves;
+
+static uint32_t read_spread(gm_call *engine, const void *context, uint64_t first, uint32_t count,
+                            uint8_t *pages, gm_segment *segments) {
+    const spread_leaves *spread = context;
+    const tree *t = &spread->reader->tree;
+    uint32_t bytes = 0, rows = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t entry = (first + i) * (t->entry_count - 1) / gm_max(spread->count - 1, 1);
+        const uint32_t used = tree_read(engine, t, entry, 1, pages + bytes, segments + i);
+        if (!used)
+            return 0;
+        segments[i].page += bytes;
+        segments[i].first_row = rows;
+        segments[i + 1].first_row = rows += segments[i + 1].first_row;
+        bytes += used;
+    }
+    return bytes;
+}
+
+static void sample_pages(call *c, reader *base, stream *s, uint64_t rows) {
+    page_reader *r = (page_reader *)base;
+    if (r->first) {
+        r->first->methods->sample(c, r->first, s, rows);
+        return;
+    }
+    const double leaves = (double)r->tree.entry_count * (double)rows / (r->tree.rows + 1);
+    const spread_leaves spread = {r, gm_min((uint64_t)leaves + 2, r->tree.entry_count)};
+    gm_page_list list = pages_of(r);
+    list.entries = spread.count;
+    list.read = read_spread;
+    list.context = &spread;
+    if (spread.count && stream_room(c, s, MAX_PARTIALS))
+        s->count = gm_run_pages(&c->engine, &s->pipeline, &list, 0, s->partials, MAX_PARTIALS,
+                                MAX_WAITING_BYTES);
 }
 
 static void close_pages(reader *base) {
@@ -119,6 +167,7 @@ static void close_pages(reader *base) {
     pager_close(&r->pager);
     gm_rowset_free(&r->defaults);
     sqlite3_free(r->places);
+    sqlite3_free(r->knew_default);
     sqlite3_free(r);
 }
 
@@ -137,12 +186,14 @@ static reader *read_without_pages(call *c, read_request request) {
     if (r) {
         r->note = s->note ? s->note : "a virtual table has no pages; copy its rows to a table";
         r->rows = rows_by_file_size(c, s->table);
+        r->has_rowids = true;
     }
     return r;
 }
 
 reader *read_source(call *c, read_request request) {
-    static const reader_methods methods = {.read = read_chunks, .close = close_pages};
+    static const reader_methods methods = {
+        .read = read_chunks, .sample = sample_pages, .close = close_pages};
     const source *s = request.source;
     assert(request.column_count == s->column_count || s->base == s->table);
     assert(s->base || !request.keeper);
@@ -156,7 +207,7 @@ reader *read_source(call *c, read_request request) {
     *r = (page_reader){.base = {.methods = &methods,
                                 .name = "pages",
                                 .source = s,
-                                .filter = s->filter,
+                                .gives_base = true,
                                 .numbered = !s->table->rowid},
                        .request = request,
                        .width = stored_columns_read(&request),
@@ -172,6 +223,7 @@ reader *read_source(call *c, read_request request) {
     reader *chosen = readable ? &r->base : read_by_sql(c, request, r->last_rowid);
     if (chosen) {
         chosen->version = table_version_now(c, s->base, &r->pager);
+        chosen->has_rowids = !readable || (s->base->rowid && chosen->root == s->base->root);
         chosen->note = r->pager.refusal;
         chosen->rows = readable ? r->tree.rows : estimate_rows(c, s);
         /* An index's records have no rowid to go on from after a write. */

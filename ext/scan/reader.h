@@ -1,4 +1,5 @@
-/* A reader takes rows from pages, SQL, a batch or a column, and runs a stream's plan on them. */
+/* A reader takes rows from pages, SQL, a batch or a column, and runs a stream's pipeline on them.
+ */
 #ifndef GPUMAP_READER_H
 #define GPUMAP_READER_H
 
@@ -10,9 +11,11 @@ typedef struct reader reader;
 struct stream;
 
 typedef struct reader_methods {
-    /* Runs the plan on some more rows, and adds the partial results to the stream. False once there
-     * are no more to read, even if it added some. */
+    /* Runs the pipeline on some more rows, and adds the partial results to the stream. False once
+     * there are no more to read, even if it added some. */
     bool (*read)(call *c, reader *r, struct stream *s);
+    /* Optional, before that: the same for about so many rows from all over, all at once. */
+    void (*sample)(call *c, reader *r, struct stream *s, uint64_t rows);
     void (*close)(reader *r); /* frees it */
 } reader_methods;
 
@@ -24,12 +27,13 @@ struct reader {
     double rows;      /* a guess at how many it will look at */
     bool must_drain;  /* its rows can be had only while SQLite is kept waiting */
 
-    /* What a plan for it must allow for. */
+    /* What a pipeline for it must allow for. */
     const source *source; /* NULL for a batch or a column */
-    const filter *filter; /* NULL if it gives only the source's rows */
-    bool numbered;        /* its rows are known by position, which the plan must count */
+    bool gives_base;      /* its columns and rows are the stored ones, and not yet the source's */
+    bool numbered;        /* its rows are known by position, which the pipeline must count */
 
     table_version version; /* of the source's base */
+    bool has_rowids;       /* that ascend in the source's order: what GM_ROWID gives */
     uint32_t root;         /* of the b-tree that it reads; 0 if it reads none */
     page_version read;     /* once it has read all its pages, if the request asked for that */
 };
@@ -84,7 +88,7 @@ reader *read_batch(call *c, sqlite3_value *batch);
 /* One column, which must outlast the reader. */
 reader *read_column(call *c, gm_device device, const gm_column *values);
 
-/* The first rows of several, likewise. They must be on the plan's device. */
+/* The first rows of several, likewise. They must be on the pipeline's device. */
 reader *read_columns(call *c, gm_device device, const gm_column *columns, int count, uint64_t rows);
 
 static inline void reader_close(reader *r) {

@@ -7,14 +7,14 @@
 enum {
     CPU_SLICE_ROWS = 1 << 17,
     GPU_SLICE_ROWS = 4 << 20,
-    GPU_GROUPED_ROWS = 128 << 20,
     HELPED_SLICE_ROWS = 1 << 20,
+    FEW_IN = 64,
 };
 
 typedef struct column_reader {
     reader base;
     gm_device device;
-    gm_heap heap; /* for a copy on the plan's device */
+    gm_heap heap; /* for a copy on the pipeline's device */
     uint64_t rows, rows_read;
     bool needed_help;
     int count;
@@ -22,17 +22,11 @@ typedef struct column_reader {
 } column_reader;
 
 static uint32_t slice_rows(const column_reader *r, const stream *s) {
-    const gm_plan *plan = &s->plan;
-    if (plan->device == GM_CPU)
-        return (uint32_t)gm_min(s->slice_rows, CPU_SLICE_ROWS);
-    if (plan->until != GM_UNTIL_END || r->needed_help)
-        return (uint32_t)s->slice_rows;
-    if (plan->sink != GM_GROUPS)
-        return plan->output_count ? (uint32_t)s->slice_rows : INT32_MAX;
-    /* The first slice shows whether the groups are few. */
-    return r->rows_read && !s->totals.ungrouped && gm_needs_no_verdicts(plan)
-               ? GPU_GROUPED_ROWS
-               : (uint32_t)s->slice_rows;
+    const gm_pipeline *pipeline = &s->pipeline;
+    const bool gives_little = pipeline->until == GM_UNTIL_END && !pipeline->output_count;
+    if (pipeline->device == GM_CPU)
+        return gives_little ? CPU_SLICE_ROWS : (uint32_t)gm_min(s->slice_rows, CPU_SLICE_ROWS);
+    return gives_little && !r->needed_help ? INT32_MAX : (uint32_t)s->slice_rows;
 }
 
 /* Runs some of the next rows again with SQLite's help, and returns how many. */
@@ -48,34 +42,58 @@ static uint32_t help(call *c, column_reader *r, stream *s, gm_partial *partial) 
         on_host[i] = gm_gather(&c->engine, &heap, r->device, &r->columns[i], rows);
     gm_heap_free(&partial->heap);
     if (ok(c))
-        stream_help(c, s, on_host, rows.count, partial);
+        stream_help(c, s, on_host, r->count, partial);
     gm_heap_free(&heap);
     r->needed_help = true;
     return (uint32_t)rows.count;
 }
 
+static void move_to(call *c, column_reader *r, gm_device device) {
+    for (int i = 0; r->device != device && i < r->count; i++)
+        r->columns[i] = gm_column_duplicate(gm_queue_on(&c->engine, device), &r->heap, r->device,
+                                            &r->columns[i]);
+    r->device = device;
+}
+
+/* The sample ends with the last row, as a table's newest rows are often the ones that are wanted.
+ */
+static void sample_rows(call *c, reader *base, stream *s, uint64_t rows) {
+    column_reader *r = (column_reader *)base;
+    move_to(c, r, s->pipeline.device);
+    if (!(rows = gm_min(rows, r->rows)) || !stream_room(c, s, 1))
+        return;
+    const uint64_t step = r->rows / rows;
+    const gm_columns spread = {.each = r->columns,
+                               .device = r->device,
+                               .first = r->rows - 1 - (rows - 1) * step,
+                               .count = rows,
+                               .gap = step - 1};
+    gm_run_columns(&c->engine, &s->pipeline, &spread, &s->partials[s->count++]);
+}
+
 static bool read_slices(call *c, reader *base, stream *s) {
     column_reader *r = (column_reader *)base;
-    const gm_plan *plan = &s->plan;
-    for (int i = 0; r->device != plan->device && i < r->count; i++)
-        r->columns[i] = gm_column_duplicate(gm_queue_on(&c->engine, plan->device), &r->heap,
-                                            r->device, &r->columns[i]);
-    r->device = plan->device;
+    const gm_pipeline *pipeline = &s->pipeline;
+    move_to(c, r, pipeline->device);
     gm_columns rest = {.each = r->columns,
                        .device = r->device,
                        .first = r->rows_read,
                        .count = r->rows - r->rows_read};
     uint32_t rows = (uint32_t)gm_choose_size("the rows in a slice of columns", slice_rows(r, s));
     uint32_t most =
-        plan->device == GM_CPU && gm_prefers("several slices at once", rows == CPU_SLICE_ROWS)
+        pipeline->device == GM_CPU && gm_prefers("several slices at once", rows == CPU_SLICE_ROWS)
             ? (uint32_t)gm_min(MAX_PARTIALS, gm_ceil_div(rest.count, rows))
             : 1;
     if (!rest.count || !stream_room(c, s, most))
         return false;
-    s->count = gm_run_slices(&c->engine, plan, &rest, rows, s->partials, most, MAX_WAITING_BYTES);
+    s->count =
+        gm_run_slices(&c->engine, pipeline, &rest, rows, s->partials, most, MAX_WAITING_BYTES);
     for (gm_partial *each = s->partials; each < s->partials + s->count && ok(c); each++)
         r->rows_read += gm_needs_sqlite(each) ? help(c, r, s, each) : each->records;
-    s->slice_rows = gm_min(4 * s->slice_rows, GPU_SLICE_ROWS);
+    /* Few rows may have come back, and then few more will from a far longer slice. */
+    const bool gave_few = s->count && s->partials->tally.accepted < rows / FEW_IN;
+    s->slice_rows = gave_few ? gm_min(FEW_IN * s->slice_rows, 4 * GPU_SLICE_ROWS)
+                             : gm_min(4 * s->slice_rows, GPU_SLICE_ROWS);
     return r->rows_read < r->rows;
 }
 
@@ -86,7 +104,8 @@ static void close_columns(reader *base) {
 
 reader *read_columns(call *c, gm_device device, const gm_column *columns, int count,
                      uint64_t rows) {
-    static const reader_methods methods = {.read = read_slices, .close = close_columns};
+    static const reader_methods methods = {
+        .read = read_slices, .sample = sample_rows, .close = close_columns};
     column_reader *r = allocate(c, sizeof *r + count * sizeof *columns);
     if (!r)
         return NULL;

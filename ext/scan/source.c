@@ -72,12 +72,11 @@ static void free_columns(column *columns, int count) {
 
 void source_forget_base(source *s) {
     assert(!s->base || s->base != s->table);
-    if (s->filter)
-        gm_rowset_free(&s->filter->constants);
-    sqlite3_free(s->filter);
+    arena_free(&s->memory);
     free_columns(s->stored, s->stored_count);
     table_close(s->base);
-    s->filter = NULL;
+    s->operations = NULL;
+    s->fields = NULL;
     s->stored = NULL;
     s->stored_count = 0;
     s->base = NULL;
@@ -93,6 +92,41 @@ void source_close(source *s) {
     table_close(s->table);
     sqlite3_free(s->note);
     sqlite3_free(s);
+}
+
+bool has_computed_columns(const source *s) {
+    for (int i = 0; s->fields && i < s->column_count; i++)
+        if (s->fields[i].column >= GM_COMPUTED)
+            return true;
+    return false;
+}
+
+bool asks_sqlite(const source *s) {
+    for (uint32_t i = 0; s->operations && i < s->operations->count; i++)
+        if (s->operations->each[i].code == GM_ASK_SQLITE)
+            return true;
+    return false;
+}
+
+static void spell_word(sqlite3_str *out, uint64_t word) {
+    sqlite3_str_append(out, (const char *)&word, sizeof word);
+}
+
+void spell_operations(sqlite3_str *out, const source *s, const gm_operations *list) {
+    spell_word(out, list->count);
+    for (const gm_operation *op = list->each; op < list->each + list->count; op++) {
+        const uint8_t facts[] = {op->code, op->flags, op->collation, op->keeps, op->count};
+        sqlite3_str_append(out, (const char *)facts, sizeof facts);
+        sqlite3_str_append(out, (const char *)op->operands, op->count);
+        spell_word(out, op->code == GM_READ ? s->stored[op->number].layout : op->number);
+        spell_word(out, (uint64_t)op->first << 32 | op->size);
+        for (const gm_value *v = op->list; gm_has_list(op->code) && v < op->list + op->size; v++) {
+            spell_word(out, v->kind);
+            spell_word(out, gm_has_bytes(v->kind) ? v->size : v->word);
+            if (gm_has_bytes(v->kind) && v->size)
+                sqlite3_str_append(out, (const char *)v->bytes, (int)v->size);
+        }
+    }
 }
 
 gm_conversion column_conversion(const source *s, int column_number) {

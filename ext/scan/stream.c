@@ -13,59 +13,69 @@ enum {
     SLICE_BYTES = 16 << 20,
 };
 
-void plan_begin(gm_plan *plan, const reader *r, gm_device device) {
-    *plan = (gm_plan){.device = device, .numbered = r->numbered};
-    if (!r->filter)
-        return;
-    plan->field_count = r->filter->field_count;
-    plan->condition_count = r->filter->condition_count;
-    plan->constants = r->filter->constants.column;
-    memcpy(plan->fields, r->filter->fields, sizeof plan->fields);
-    memcpy(plan->conditions, r->filter->conditions, sizeof plan->conditions);
+void pipeline_begin(gm_pipeline *pipeline, const reader *r, gm_device device) {
+    const gm_operations *start = r->gives_base ? r->source->operations : NULL;
+    memset(pipeline, 0, offsetof(gm_pipeline, operations.each));
+    pipeline->device = device;
+    pipeline->numbered = r->numbered;
+    if (start)
+        memcpy(&pipeline->operations, start, gm_operations_bytes(start));
 }
 
-gm_field reader_field(const reader *r, int column_number, gm_conversion as_used) {
+gm_field reader_field(gm_pipeline *pipeline, const reader *r, int column_number,
+                      gm_conversion as_used) {
     const source *s = r->source;
-    bool is_real =
-        s && column_number < s->stored_count && s->stored[column_number].affinity == AFFINITY_REAL;
-    return (gm_field){
-        .column = column_number, .as_stored = is_real ? GM_AS_REAL : GM_AS_IS, .as_used = as_used};
+    gm_field field = !r->gives_base ? (gm_field){.column = (uint16_t)column_number}
+                     : s->fields    ? s->fields[column_number]
+                                    : field_of_stored(s, column_number);
+    field.as_used = as_used;
+    return field.column < GM_COMPUTED
+               ? field
+               : (gm_field){.column = GM_COMPUTED + gm_add_field(&pipeline->operations, field)};
 }
 
-void plan_add_membership(gm_plan *plan, gm_field key, const gm_map_view *map, bool accepts_found,
-                         bool accepts_missing) {
-    assert(plan->field_count < GM_MAX_FIELDS && plan->condition_count < GM_MAX_CONDITIONS);
-    uint8_t accept = plan->condition_count + 1, if_missing = accepts_missing ? accept : GM_REJECT;
-    plan->maps[0] = *map;
-    plan->conditions[plan->condition_count++] =
-        (gm_condition){.test = GM_IN_MAP,
-                       .field = plan->field_count,
-                       .if_true = accepts_found ? accept : GM_REJECT,
-                       .if_false = if_missing,
-                       .if_null = if_missing};
-    plan->fields[plan->field_count++] = key;
+void pipeline_add_membership(gm_pipeline *pipeline, gm_operand key, const gm_map_view *map,
+                             bool accepts_found, bool accepts_missing) {
+    gm_operations *list = &pipeline->operations;
+    gm_operation lookup = {.code = GM_LOOK_UP, .count = 1, .operands = {key}};
+    pipeline->maps[0] = *map;
+    gm_add_operation(list, (gm_operation){.code = GM_COUNT_ROWS});
+    /* A row that is missing has no slot, so it cannot be made true before that is used. */
+    const bool uses_slots = pipeline->marks || pipeline->sink == GM_MATCHES;
+    assert(accepts_found || !uses_slots);
+    lookup.flags = (accepts_found ? 0 : GM_FALSE_IF_FOUND) |
+                   (accepts_missing && !uses_slots ? GM_TRUE_IF_MISSING | GM_TRUE_IF_NULL : 0);
+    const gm_operand answer = gm_add_operation(list, lookup);
+    if (!accepts_missing || !uses_slots)
+        gm_add_filter(list, answer);
+    if (uses_slots)
+        gm_add_operation(list, (gm_operation){.code = pipeline->marks ? GM_MARK : GM_NOTE_MATCH,
+                                              .count = 1,
+                                              .operands = {answer}});
 }
 
-bool stream_open(call *c, stream *s, reader *r, const gm_plan *plan, bool may_stop) {
-    *s = (stream){.reader = r,
-                  .plan = *plan,
-                  .slice_rows = gm_choose_size("the rows in a first slice",
-                                               may_stop ? FEW_ROWS : FIRST_SLICE_ROWS)};
-    if (plan->device != GM_CPU && plan->constants.rows)
-        s->plan.constants = gm_column_duplicate(gm_queue_on(&c->engine, plan->device),
-                                                &s->constants, GM_CPU, &plan->constants);
+bool stream_open(call *c, stream *s, reader *r, const gm_pipeline *pipeline, bool may_stop) {
+    memset(s, 0, offsetof(stream, pipeline));
+    s->reader = r;
+    s->slice_rows =
+        gm_choose_size("the rows in a first slice", may_stop ? FEW_ROWS : FIRST_SLICE_ROWS);
+    memcpy(&s->pipeline, pipeline,
+           offsetof(gm_pipeline, operations) + gm_operations_bytes(&pipeline->operations));
+    s->pipeline.helper = helper_open(&s->helper);
+    s->pipeline.is_helped = c->connection->helps_pipelines && pipeline->device == GM_CPU;
     return ok(c);
 }
 
 void stream_prefetch(call *c, stream *s) {
     while (s->next == s->count && s->reader && !s->exhausted && not_interrupted(c)) {
         s->next = s->count = 0;
+        s->helper.call = c;
         s->exhausted = !s->reader->methods->read(c, s->reader, s);
     }
 }
 
 bool stream_next(call *c, stream *s, gm_partial *out) {
-    if (gm_plan_is_done(&s->plan, &s->totals))
+    if (gm_pipeline_is_done(&s->pipeline, &s->tally))
         return false;
     stream_prefetch(c, s);
     /* A failure may have left results that are incomplete, and rows that were never run. */
@@ -75,61 +85,87 @@ bool stream_next(call *c, stream *s, gm_partial *out) {
     if (s->next == s->count)
         return false;
     *out = s->partials[s->next++];
-    gm_merge(&s->plan, &s->totals, out);
+    gm_merge(&s->pipeline, &s->tally, out);
     return true;
 }
 
 void stream_close(stream *s) {
-    if (!s->reader)
-        return;
     while (s->next < s->count)
         gm_heap_free(&s->partials[s->next++].heap);
     for (int i = 0; i < s->gathered_count; i++)
         gm_rowset_free(&s->gathered[i]);
     sqlite3_free(s->partials);
     sqlite3_free(s->gathered);
-    gm_heap_free(&s->constants);
-    converter_close(&s->converter);
+    helper_close(&s->helper);
     reader_close(s->reader);
-    *s = (stream){0};
+    memset(s, 0, offsetof(stream, pipeline.operations.each));
 }
 
-bool load_fields(call *c, reader *r, gm_device device, const gm_field *fields, int count,
-                 gm_rowset *sets, read_report *report) {
-    gm_plan plan;
-    plan_begin(&plan, r, device);
-    return load_by_plan(c, r, plan, fields, count, sets, report);
-}
-
-bool load_by_plan(call *c, reader *r, gm_plan plan, const gm_field *fields, int count,
-                  gm_rowset *sets, read_report *report) {
+bool load_by_pipeline(call *c, reader *r, gm_pipeline *pipeline, const gm_field *fields, int count,
+                      gm_rowset *sets, read_report *report) {
     gm_loader loader = GM_EMPTY_LOADER;
     stream s;
-    plan.sink = GM_LOAD;
-    plan.outputs = fields;
-    plan.output_count = count;
-    plan.loader = &loader;
-    stream_open(c, &s, r, &plan, false);
+    pipeline->sink = GM_LOAD;
+    pipeline->outputs = fields;
+    pipeline->output_count = count;
+    pipeline->loader = &loader;
+    stream_open(c, &s, r, pipeline, false);
     for (gm_partial partial; stream_next(c, &s, &partial); gm_heap_free(&partial.heap))
-        gm_loader_add(&c->engine, &loader, &plan, &partial);
+        gm_loader_add(&c->engine, &loader, pipeline, &partial);
     if (report)
         *report = (read_report){.reader = r->name,
                                 .note = r->note,
                                 .version = r->version,
                                 .read = page_version_copy(&r->read),
-                                .totals = s.totals,
-                                .numbered = plan.numbered};
+                                .tally = s.tally,
+                                .numbered = pipeline->numbered};
     stream_close(&s);
-    gm_loader_finish(&c->engine, &loader, &plan, sets);
+    gm_loader_finish(&c->engine, &loader, pipeline, sets);
     return ok(c);
 }
 
-bool load_column(call *c, reader *r, gm_device device, gm_conversion as_used, gm_rowset *set) {
-    *set = (gm_rowset){0};
-    if (!r)
+bool load_columns(call *c, reader *r, gm_device device, gm_conversion as_used, int count,
+                  gm_rowset *sets, read_report *report) {
+    gm_field *fields = r ? allocate(c, count * sizeof *fields) : NULL;
+    memset(sets, 0, count * sizeof *sets);
+    if (!fields) {
+        reader_close(r);
         return false;
-    gm_field field = reader_field(r, 0, as_used);
-    return load_fields(c, r, device, &field, 1, set, NULL);
+    }
+    gm_pipeline pipeline;
+    pipeline_begin(&pipeline, r, device);
+    for (int i = 0; i < count; i++)
+        fields[i] = reader_field(&pipeline, r, i, as_used);
+    load_by_pipeline(c, r, &pipeline, fields, count, sets, report);
+    sqlite3_free(fields);
+    return ok(c);
+}
+
+bool load_rows(call *c, stream *s, gm_rowset *sets) {
+    gm_loader loader = GM_EMPTY_LOADER;
+    for (gm_partial partial; stream_next(c, s, &partial); gm_heap_free(&partial.heap))
+        gm_loader_add(&c->engine, &loader, &s->pipeline, &partial);
+    gm_loader_finish(&c->engine, &loader, &s->pipeline, sets);
+    return ok(c);
+}
+
+/* A part of the sample that needs SQLite's help is left out. */
+bool load_sample(call *c, reader *r, const gm_pipeline *pipeline, uint64_t rows, gm_rowset *sets) {
+    stream s;
+    stream_open(c, &s, r, pipeline, false);
+    s.helper.call = c;
+    if (s.reader->methods->sample)
+        s.reader->methods->sample(c, s.reader, &s, rows);
+    for (gm_partial *each = s.partials; each && each < s.partials + s.count; each++)
+        if (gm_needs_sqlite(each)) {
+            gm_heap_free(&each->heap);
+            *each = (gm_partial){0};
+        }
+    s.exhausted = true;
+    load_rows(c, &s, sets);
+    s.reader = NULL;
+    stream_close(&s);
+    return ok(c);
 }
 
 gm_partial *stream_room(call *c, stream *s, uint32_t most) {
@@ -156,40 +192,70 @@ bool stream_wants_row(const stream *s) {
     return s->gathered->column.rows < s->slice_rows && bytes < SLICE_BYTES;
 }
 
-/* Makes `to` a copy of a column with a field's conversions done. */
-static void convert_column(call *c, stream *s, gm_field field, const gm_column *from,
-                           gm_rowset *to) {
-    converter first = {0};
-    for (uint64_t row = 0; row < from->rows && not_interrupted(c); row++) {
-        gm_value stored = convert(c, &first, gm_column_value(from, row), field.as_stored);
-        add_row(c, to, convert(c, &s->converter, stored, field.as_used),
+/* A pipeline, and columns for it, in which SQLite has converted what the engine cannot. */
+typedef struct converted {
+    int count;
+    gm_column *columns;
+    gm_rowset *sets;
+    gm_field *outputs;
+    gm_pipeline pipeline;
+} converted;
+
+/* The number of a column that has another's values after a conversion, which is added if need be.
+ */
+static uint16_t convert_column(call *c, stream *s, converted *all, uint16_t number,
+                               gm_conversion conversion) {
+    const gm_column *from = &all->columns[number];
+    gm_rowset *to = &all->sets[all->count];
+    if (!(from->seen & GM_SEEN_KINDS & ~gm_kinds_kept_by(conversion)))
+        return number;
+    for (uint64_t row = 0; row < from->rows && not_interrupted(c); row++)
+        add_row(c, to, convert(c, &s->helper.converter, gm_column_value(from, row), conversion),
                 gm_column_rowid(from, row));
-    }
-    converter_close(&first);
+    all->columns[all->count] = to->column;
+    return (uint16_t)all->count++;
 }
 
-void stream_help(call *c, stream *s, const gm_column *columns, uint64_t rows, gm_partial *out) {
-    const gm_plan *plan = &s->plan;
-    uint32_t count = plan->field_count + plan->output_count;
-    gm_rowset *sets = allocate(c, count * sizeof *sets);
-    gm_column *converted = allocate(c, count * sizeof *converted);
-    for (uint32_t i = 0; i < count && ok(c); i++) {
-        gm_field field =
-            i < plan->field_count ? plan->fields[i] : plan->outputs[i - plan->field_count];
-        converted[i] = columns[field.column];
-        if (converted[i].seen & GM_SEEN_KINDS &
-            ~(gm_kinds_kept_by(field.as_stored) & gm_kinds_kept_by(field.as_used))) {
-            convert_column(c, s, field, &columns[field.column], &sets[i]);
-            converted[i] = sets[i].column;
-        }
+static void convert_columns(call *c, stream *s, converted *all) {
+    gm_operations *list = &all->pipeline.operations;
+    for (gm_operation *op = list->each; op < list->each + list->count; op++)
+        if (op->code == GM_OP_apply_affinity && op->number)
+            *op = (gm_operation){
+                .code = GM_READ,
+                .number = convert_column(c, s, all, list->each[op->operands[0]].number, op->flags)};
+    for (uint32_t i = 0; i < s->pipeline.output_count; i++) {
+        gm_field output = s->pipeline.outputs[i];
+        if (output.column < GM_COMPUTED)
+            output.column = convert_column(
+                c, s, all, convert_column(c, s, all, output.column, output.as_stored),
+                output.as_used);
+        all->outputs[i] = (gm_field){.column = output.column};
     }
-    gm_run_columns(&c->engine, plan,
-                   &(gm_columns){.each = converted, .converted = true, .count = rows}, out);
+    all->pipeline.outputs = all->outputs;
+}
+
+void stream_help(call *c, stream *s, const gm_column *columns, int count, gm_partial *out) {
+    const size_t most = count + s->pipeline.operations.count + 2 * (size_t)s->pipeline.output_count;
+    arena memory = {0};
+    converted *all = arena_allocate(c, &memory, sizeof *all);
+    *out = (gm_partial){0};
+    if (!all)
+        return;
+    *all = (converted){.count = count,
+                       .columns = arena_allocate(c, &memory, most * sizeof *all->columns),
+                       .sets = arena_allocate(c, &memory, most * sizeof *all->sets),
+                       .outputs = arena_allocate(c, &memory, most * sizeof *all->outputs),
+                       .pipeline = s->pipeline};
+    if (ok(c)) {
+        memcpy(all->columns, columns, count * sizeof *columns);
+        convert_columns(c, s, all);
+        gm_run_columns(&c->engine, &all->pipeline,
+                       &(gm_columns){.each = all->columns, .count = columns->rows}, out);
+    }
     assert(!gm_needs_sqlite(out));
-    for (uint32_t i = 0; sets && i < count; i++)
-        gm_rowset_free(&sets[i]);
-    sqlite3_free(sets);
-    sqlite3_free(converted);
+    for (int i = count; i < all->count; i++)
+        gm_rowset_free(&all->sets[i]);
+    arena_free(&memory);
 }
 
 static void run_gathered(call *c, stream *s, bool needs_help, gm_partial *out) {
@@ -198,11 +264,12 @@ static void run_gathered(call *c, stream *s, bool needs_help, gm_partial *out) {
     for (int i = 0; columns && i < s->gathered_count; i++)
         columns[i] = s->gathered[i].column;
     *out = (gm_partial){0};
-    if (!needs_help)
-        gm_run_columns(&c->engine, &s->plan, &(gm_columns){.each = columns, .count = rows}, out);
+    if (columns && !needs_help)
+        gm_run_columns(&c->engine, &s->pipeline, &(gm_columns){.each = columns, .count = rows},
+                       out);
     if (columns && ok(c) && (needs_help || gm_needs_sqlite(out))) {
         gm_heap_free(&out->heap);
-        stream_help(c, s, columns, rows, out);
+        stream_help(c, s, columns, s->gathered_count, out);
     }
     for (int i = 0; i < s->gathered_count; i++)
         gm_rowset_empty(&s->gathered[i]);
@@ -218,6 +285,6 @@ bool stream_run_gathered(call *c, stream *s) {
         return ok(c);
     run_gathered(c, s, false, &s->partials[s->count++]);
     s->slice_rows =
-        gm_min(4 * s->slice_rows, s->plan.device == GM_GPU ? GPU_SLICE_ROWS : CPU_SLICE_ROWS);
+        gm_min(4 * s->slice_rows, s->pipeline.device == GM_GPU ? GPU_SLICE_ROWS : CPU_SLICE_ROWS);
     return ok(c);
 }

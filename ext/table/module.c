@@ -1,7 +1,7 @@
 /* The gpumap table's life: creating, connecting, transactions, renaming and dropping. */
 #include "cache/clock.h"
 #include "cursor.h"
-#include "query/names.h"
+#include "syntax/names.h"
 
 static bool declare(call *c, const named_map *m) {
     sqlite3_str *text = sqlite3_str_new(NULL);

@@ -4,8 +4,8 @@
 #include "cache/clock.h"
 #include "cache/hidden_comparison.h"
 #include "cache/join_index.h"
-#include "query/token.h"
 #include "storage/schema.h"
+#include "syntax/token.h"
 
 /* ---- The columns that each table last had ----
  *

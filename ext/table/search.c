@@ -66,7 +66,7 @@ static int by_start(const void *a, const void *b) {
 /* The places of a partial result's matches. A key that is probed many times gives its rows once. */
 static uint64_t *places_of(call *c, gm_partial *partial, uint64_t *count) {
     gm_match *matches = partial->matches;
-    uint64_t probes = partial->totals.accepted, total = 0;
+    uint64_t probes = partial->tally.accepted, total = 0;
     bool repeats = false;
     for (uint64_t i = 0; i < probes; i++)
         repeats |= matches[i].count > 1;

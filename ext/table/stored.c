@@ -6,7 +6,7 @@
  *
  * Their b-trees give the table its constraints, rollback and durability.
  */
-#include "query/token.h"
+#include "syntax/token.h"
 #include "vtab.h"
 
 const char *const shadow_suffixes[] = {"rows", "config", NULL};

@@ -19,6 +19,14 @@ enum {
     GM_SEEN_NEEDS_SQLITE = 1 << 12, /* a value that only SQLite can read or convert */
     GM_SEEN_CORRUPT = 1 << 13,
     GM_SEEN_PROBLEMS = GM_SEEN_NEEDS_SQLITE | GM_SEEN_CORRUPT,
+
+    GM_SEEN_DECLINED = 1 << 14,  /* an operation declined a value, and had no helper */
+    GM_SEEN_FULL = 1 << 15,      /* a table of groups had no more room */
+    GM_SEEN_FEW_LIMBS = 1 << 16, /* a real lay outside a sum's limbs */
+    GM_SEEN_SETBACKS = GM_SEEN_DECLINED | GM_SEEN_FULL | GM_SEEN_FEW_LIMBS, /* which end a run */
+
+    GM_SEEN_ORDER = 1 << 17,  /* a total depends on the order of the rows, and goes by rowid */
+    GM_SEEN_UNSURE = 1 << 18, /* it may depend on that in some other way */
 };
 
 /* The kinds of value that a gm_conversion is sure to leave as they are. */
@@ -26,6 +34,8 @@ GM_FN uint32_t gm_kinds_kept_by(uint32_t conversion) {
     switch (conversion) {
     case GM_AS_IS:
         return GM_SEEN_KINDS;
+    case GM_WHOLE_AS_REAL:
+        return GM_SEEN_KINDS & ~GM_SEEN_INTEGER;
     case GM_AS_NUMBER:
         return GM_SEEN_NULL | GM_SEEN_NUMBER | GM_SEEN_BLOB;
     case GM_AS_NUMERIC:
@@ -41,6 +51,29 @@ GM_FN uint32_t gm_kinds_kept_by(uint32_t conversion) {
     }
 }
 
+/* How a resident column is stored, if not as any other: see gm_encode. */
+typedef enum gm_encoding {
+    GM_PLAIN,
+    GM_ONLY_REALS, /* it has no kinds */
+    GM_OFFSETS,    /* it has no words, and each row's code is what its integer is above the least */
+    GM_DICTIONARY, /* its words and kinds have each value once, and a row's code says which */
+} gm_encoding;
+
+typedef struct gm_codes {
+    const void *data; /* NULL if it has none */
+    int64_t least;
+    uint32_t count; /* all are less than this */
+    uint8_t bytes;  /* in each: 1, 2 or 4 */
+    uint8_t encoding;
+    const struct gm_column *values; /* a dictionary's, in order, on the host */
+} gm_codes;
+
+GM_FN uint32_t gm_code_at(const gm_codes *codes, uint64_t row) {
+    return codes->bytes == 1   ? ((const uint8_t *)codes->data)[row]
+           : codes->bytes == 2 ? ((const uint16_t *)codes->data)[row]
+                               : ((const uint32_t *)codes->data)[row];
+}
+
 /* A view, which kernels take by value. */
 typedef struct gm_column {
     uint64_t rows;
@@ -52,23 +85,19 @@ typedef struct gm_column {
     gm_array rowids; /* offsets from first_rowid; none if they count up; or `words`, as they are */
     int64_t first_rowid;
     uint64_t seen;
-    /* Optional, and only for plans to read: each row's place in `words` and `kinds`, which then
-     * have just `code_count` values. See gm_encode. */
-    const uint16_t *codes;
-    uint32_t code_count;
+    gm_codes codes; /* a column that is not GM_PLAIN is only for pipelines and copies to read */
 } gm_column;
 
-enum { GM_MAX_CODES = 4096 };
-
-/* `count` rows out of some more. Row i of them is number first + i, or first + picks[i] if there
- * are picks; and if there is an order, the row that it has at that number. */
+/* `count` rows out of some more. Row i of them is number first + n * (1 + gap), where n is picks[i]
+ * if there are picks, or else i; and if there is an order, the row that it has at that number. */
 typedef struct gm_selection {
-    uint64_t count, first;
+    uint64_t count, first, gap;
     gm_array picks, order;
 } gm_selection;
 
 GM_FN uint64_t gm_selected(const gm_selection *selection, uint64_t i) {
-    uint64_t number = selection->first + (selection->picks.data ? gm_get(selection->picks, i) : i);
+    uint64_t number = selection->first + (selection->picks.data ? gm_get(selection->picks, i) : i) *
+                                             (1 + selection->gap);
     return selection->order.data ? gm_get(selection->order, number) : number;
 }
 
@@ -100,11 +129,16 @@ GM_FN gm_value gm_value_at(const gm_column *column, uint64_t place) {
 }
 
 GM_FN gm_value gm_column_value(const gm_column *column, uint64_t row) {
-    return gm_value_at(column, column->codes ? column->codes[row] : row);
+    const gm_codes *codes = &column->codes;
+    if (codes->encoding == GM_ONLY_REALS)
+        return gm_word_value(GM_REAL, column->words[row]);
+    if (codes->encoding == GM_OFFSETS)
+        return gm_word_value(GM_INTEGER, (uint64_t)codes->least + gm_code_at(codes, row));
+    return gm_value_at(column, codes->encoding ? gm_code_at(codes, row) : row);
 }
 
 GM_FN int64_t gm_column_rowid(const gm_column *column, uint64_t row) {
-    if (column->rowids.data == column->words)
+    if (column->rowids.data && column->rowids.data == column->words)
         return (int64_t)column->words[row];
     uint64_t offset = column->rowids.data ? gm_get(column->rowids, row) : row;
     return (int64_t)((uint64_t)column->first_rowid + offset);

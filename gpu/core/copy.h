@@ -3,7 +3,7 @@
 #ifndef GM_COPY_H
 #define GM_COPY_H
 
-#include "plan.h"
+#include "pass.h"
 
 /* What one column needs. It starts as zeros. */
 typedef struct gm_extent {

@@ -1,157 +1,235 @@
 /*
- * Adding a row to its group, in a small table that belongs to one chunk.
+ * A table of groups, of fixed capacity. Rows share a group if their keys are identical.
  *
- * Rows share a group only if their keys are identical, and a row that finds no room is a group by
- * itself. So the groups are finer than SQL's, and whoever takes them must add them up again.
+ * Each group has a record: its hash, two words for each key, and then its totals, which start as
+ * zeros. Records are numbered as they are made. A GPU's threads share a table, and on the CPU each
+ * thread has its own, which need not pay for atomics.
  */
 #ifndef GM_GROUP_H
 #define GM_GROUP_H
 
-#include "plan.h"
+#include "column.h"
+#include "scalar.h"
 
-enum { GM_GROUP_TABLE_BYTES = 128 << 10, GM_GROUP_TRIES = 8 };
+enum { GM_MAX_GROUP_KEYS = 8, GM_KEY_BYTES = 15 /* the most that a key's own words hold */ };
 
-/* The words of a slot, which start as zeros: these, then the totals, then a gm_value for each key.
- */
-enum { GM_SLOT_TAG, GM_SLOT_FIRST_ROW, GM_SLOT_TOTALS };
-enum { GM_TAG_EMPTY, GM_TAG_BEING_WRITTEN, GM_TAG_TAKEN };
+#define GM_NO_GROUP UINT32_MAX
 
-GM_FN uint32_t gm_slot_words(const gm_grouping *g) {
-    return GM_SLOT_TOTALS + g->aggregate_count + 2 * g->key_count;
+/* What a table has handed out. With too little room, the counts go past what it has. */
+typedef struct gm_group_counts {
+    uint64_t groups, arena_bytes;
+    uint64_t short_keys; /* a bit for each key in which a record holds some bytes */
+} gm_group_counts;
+
+typedef struct gm_group_table {
+    /* Twice as many slots as records. Each is 0, or has the high half of a hash and then one more
+     * than a group's number. */
+    uint64_t *slots, *records;
+    uint32_t capacity; /* a power of 2 */
+    uint16_t key_count, record_words;
+    uint32_t known_bits; /* at the top of a hash, which are the same in all of this table's */
+    uint8_t *arena;      /* for long keys and kept values. Its entries are laid out as a column's */
+    uint64_t arena_room;
+    gm_group_counts *counts;
+    uint32_t *by_codes; /* optional: for each combination of codes, 0 or one more than its group */
+    uint64_t seed;
+} gm_group_table;
+
+GM_FN uint64_t *gm_record_of(const gm_group_table *groups, uint32_t group) {
+    return groups->records + (uint64_t)group * groups->record_words;
 }
 
-GM_FN uint32_t gm_group_slots(const gm_grouping *g) {
-    return GM_GROUP_TABLE_BYTES / 8 >> (64 - gm_leading_zeros(gm_slot_words(g) - 1));
+GM_FN uint64_t *gm_totals_of(const gm_group_table *groups, uint32_t group) {
+    return gm_record_of(groups, group) + 1 + 2 * (size_t)groups->key_count;
 }
 
-/* A total is kept as a word that starts at 0, and is then only added to or raised. */
-GM_FN bool gm_is_added(gm_aggregate a) {
-    return a.function == GM_COUNT_OF || a.function == GM_SUM_OF;
-}
-
-/* Turns an integer into such a word, or back. */
-GM_FN uint64_t gm_flip_total(gm_aggregate a, uint64_t word) {
-    return gm_is_added(a) ? word : word ^ (a.function == GM_MAX_OF ? GM_SIGN_BIT : ~GM_SIGN_BIT);
-}
-
-/* The total of a value that occurs `weight` times. */
-GM_FN uint64_t gm_total_of(gm_aggregate a, gm_value value, uint64_t weight) {
-    if (value.kind == GM_NULL)
-        return 0;
-    return a.function == GM_COUNT_OF ? weight
-           : a.function == GM_SUM_OF ? value.word * weight
-                                     : gm_flip_total(a, value.word);
-}
-
-/* What a value adds to gm_totals.magnitudes. */
-GM_FN uint64_t gm_magnitude_of(gm_aggregate a, gm_value value) {
-    if (a.function == GM_COUNT_OF || value.kind == GM_NULL)
-        return 0;
-    if (value.kind != GM_INTEGER)
-        return UINT64_MAX;
-    return a.function != GM_SUM_OF ? 0 : value.integer < 0 ? 0 - value.word : value.word;
-}
-
-/* The GPU's threads share a table. On the CPU it has only one, which need not pay for atomics. */
+/* Adds to a word of a table, and returns what it was. */
+GM_FN uint64_t gm_table_add(uint64_t *word, uint64_t n) {
 #ifdef __CUDA_ARCH__
-GM_FN void gm_add_to_total(uint64_t *total, uint64_t word, bool is_added) {
-    if (!is_added) {
-        gm_atomic_max(total, word);
-    } else if (!__isShared(total)) {
-        gm_atomic_add(total, word);
-    } else {
-        /* Shared memory adds only 32 bits at once, and would otherwise loop until no thread
-         * clashes. */
-        uint32_t *halves = (uint32_t *)total, low = (uint32_t)word;
-        uint32_t high = (uint32_t)(word >> 32) + (atomicAdd(halves, low) + low < low);
-        if (high)
-            atomicAdd(halves + 1, high);
-    }
-}
-
-GM_FN bool gm_claim_slot(uint64_t *tag) {
-    return atomicCAS((unsigned long long *)tag, GM_TAG_EMPTY, GM_TAG_BEING_WRITTEN) == GM_TAG_EMPTY;
-}
-
-#define GM_ORDER_SLOT_ACCESSES() __threadfence()
-#define GM_KEYLESS_GROUPS 32 /* so that they do not all add to one word */
+    return gm_atomic_add(word, n);
 #else
-GM_FN void gm_add_to_total(uint64_t *total, uint64_t word, bool is_added) {
-    *total = is_added ? *total + word : gm_max(*total, word);
+    return (*word += n) - n;
+#endif
 }
 
-#define gm_claim_slot(tag) true
-#define GM_ORDER_SLOT_ACCESSES() (void)0
-#define GM_KEYLESS_GROUPS 1
-#endif
+/* Reads a word that another of a GPU's threads may have just written. */
+#define GM_FRESH(word) (*(const volatile uint64_t *)&(word))
 
-GM_FN bool gm_has_keys(const gm_grouping *g, const gm_value *keys, gm_row row) {
-    for (uint32_t k = 0; k < g->key_count; k++) {
-        gm_value a = keys[k], b = gm_row_get(row, g->first_field + k);
-        if (a.kind != b.kind || (gm_has_bytes(a.kind) && a.size != b.size) ||
-            (a.word != b.word && (!gm_has_bytes(a.kind) || gm_compare_bytes(a, b, GM_BINARY))))
+/* The offset of some room in the arena, which is never 0; or 0 if there is none. */
+GM_FN uint64_t gm_take_arena(const gm_group_table *groups, uint64_t bytes) {
+    bytes = gm_round_up(bytes, 8);
+    const uint64_t offset = 8 + gm_table_add(&groups->counts->arena_bytes, bytes);
+    return offset + bytes <= groups->arena_room ? offset : 0;
+}
+
+GM_FN uint64_t gm_plain_entry_bytes(gm_value value) {
+    return gm_entry_bytes(value, gm_has_bytes(value.kind) ? GM_BLOB : GM_NULL);
+}
+
+GM_FN void gm_write_entry(uint8_t *entry, gm_value value) {
+    *(uint32_t *)entry = value.size;
+    gm_write_bytes((uint32_t *)entry + 1, value, GM_BLOB);
+}
+
+GM_FN gm_value gm_read_entry(const uint8_t *entry, gm_kind kind) {
+    return gm_bytes_value(kind, entry + 4, *(const uint32_t *)entry);
+}
+
+/* ---- Keys ---- */
+
+/* The top byte of `high` has the value's kind, and above that one more than the size of any short
+ * bytes. The rest is a number; or short bytes; or for long ones a fingerprint, and once they are in
+ * a record, their place in the arena. */
+typedef struct gm_key {
+    uint64_t low, high;
+} gm_key;
+
+#define GM_KEY_TAG (0xFFULL << 56)
+
+GM_FN gm_key gm_short_key(uint64_t low, uint64_t high, gm_kind kind, uint32_t size) {
+    gm_key key = {low, high | (uint64_t)(kind | (size + 1) << 3) << 56};
+    return key;
+}
+
+GM_FN gm_key gm_key_of(gm_value value, uint64_t seed) {
+    const gm_kind kind = gm_is_text(value.kind) ? GM_TEXT : value.kind;
+    gm_key key = {kind == GM_NULL ? 0 : value.word, (uint64_t)kind << 56};
+    if (gm_has_bytes(kind) && value.size <= GM_KEY_BYTES)
+        return gm_short_key(value.size ? gm_word_at(value, 0, value.size) : 0,
+                            value.size > 8 ? gm_word_at(value, 8, value.size) : 0, kind,
+                            value.size);
+    if (gm_has_bytes(kind))
+        key.low = gm_key_word(value, GM_BINARY, seed);
+    return key;
+}
+
+GM_FN bool gm_is_long_key(uint64_t high) {
+    return high >> 56 == GM_BLOB || high >> 56 == GM_TEXT;
+}
+
+GM_FN bool gm_is_short_key(uint64_t high) {
+    return high >> 59;
+}
+
+/* The value of key k in a record. */
+GM_FN gm_value gm_key_value(const gm_group_table *groups, const uint64_t *record, uint32_t k) {
+    const uint64_t *words = record + 1 + 2 * (size_t)k, high = words[1];
+    const gm_kind kind = (gm_kind)(high >> 56 & 7);
+    return gm_is_short_key(high)  ? gm_bytes_value(kind, words, (uint32_t)(high >> 59) - 1)
+           : gm_is_long_key(high) ? gm_read_entry(groups->arena + (high & ~GM_KEY_TAG), kind)
+                                  : gm_word_value(kind, words[0]);
+}
+
+/* A group's hash starts as the seed, and takes in each key in turn. */
+GM_FN uint64_t gm_extend_hash(uint64_t hash, gm_key key, uint64_t seed) {
+    return gm_fold_product(key.low ^ hash, (key.high ^ GM_XXH_P1) + seed * GM_XXH_P2) * GM_XXH_P1;
+}
+
+/* ---- Finding a group ---- */
+
+GM_FN uint32_t gm_home_slot(const gm_group_table *groups, uint64_t hash) {
+    return (uint32_t)((uint64_t)((uint32_t)(hash >> 32) << groups->known_bits) * groups->capacity >>
+                      31);
+}
+
+GM_FN uint64_t gm_slot_for(uint64_t hash, uint32_t group) {
+    return (hash & ~(uint64_t)UINT32_MAX) | (group + 1ULL);
+}
+
+/* A slot has one of these in place of a group while its record is being written, and if there was
+ * no room for that. */
+#define GM_PENDING_GROUP (GM_NO_GROUP - 1)
+#define GM_LOST_GROUP (GM_NO_GROUP - 2)
+
+GM_FN bool gm_has_keys(const gm_group_table *groups, uint32_t group, const gm_key *keys,
+                       const gm_value *values) {
+    const uint64_t *record = gm_record_of(groups, group);
+    for (uint32_t k = 0; k < groups->key_count; k++) {
+        const uint64_t low = GM_FRESH(record[1 + 2 * k]), high = GM_FRESH(record[2 + 2 * k]);
+        if (low != keys[k].low)
+            return false;
+        if (!gm_is_long_key(high) || (high & GM_KEY_TAG) != keys[k].high) {
+            if (high != keys[k].high)
+                return false;
+            continue;
+        }
+#ifdef __CUDA_ARCH__
+        __threadfence();
+#endif
+        if (!gm_are_identical(gm_key_value(groups, record, k), values[k]))
             return false;
     }
     return true;
 }
 
-GM_FN uint64_t gm_group_hash(const gm_grouping *g, gm_row row, uint64_t i) {
-    uint64_t hash = g->key_count ? 0 : i % GM_KEYLESS_GROUPS * GM_XXH_P1;
-    for (uint32_t k = 0; k < g->key_count; k++)
-        hash = (hash ^ gm_key_word(gm_row_get(row, g->first_field + k), GM_BINARY, 0)) * GM_XXH_P1;
-    return hash;
-}
-
-/* The number of the slot that a search looks at after it has tried so many. */
-GM_FN uint32_t gm_slot_to_try(const gm_grouping *g, uint64_t hash, uint32_t tried) {
-    return ((uint32_t)(hash >> 48) + tried) & (gm_group_slots(g) - 1);
-}
-
-GM_FN gm_value *gm_keys_in(const gm_grouping *g, uint64_t *slot) {
-    return (gm_value *)(slot + GM_SLOT_TOTALS + g->aggregate_count);
-}
-
-/* The slot for a row's group, or NULL if there is no room. */
-GM_FN uint64_t *gm_find_group(const gm_grouping *g, uint64_t *table, gm_row row, uint64_t hash) {
-    for (uint32_t tried = 0; tried < GM_GROUP_TRIES;) {
-        uint64_t *slot = table + (size_t)gm_slot_to_try(g, hash, tried) * gm_slot_words(g);
-        gm_value *keys = gm_keys_in(g, slot);
-        uint64_t tag = gm_atomic_load(slot + GM_SLOT_TAG);
-        if (tag == GM_TAG_EMPTY && gm_claim_slot(slot + GM_SLOT_TAG)) {
-            for (uint32_t k = 0; k < g->key_count; k++)
-                keys[k] = gm_row_get(row, g->first_field + k);
-            GM_ORDER_SLOT_ACCESSES();
-            *(volatile uint64_t *)(slot + GM_SLOT_TAG) = hash | GM_TAG_TAKEN;
-            return slot;
+GM_FN uint32_t gm_make_group(const gm_group_table *groups, uint64_t hash, const gm_key *keys,
+                             const gm_value *values) {
+    uint64_t bytes = 0, short_keys = 0;
+    for (uint32_t k = 0; k < groups->key_count; k++)
+        bytes += gm_is_long_key(keys[k].high) ? gm_plain_entry_bytes(values[k]) : 0;
+    uint64_t offset = bytes ? gm_take_arena(groups, bytes) : 0;
+    const uint64_t group = bytes && !offset ? GM_NONE : gm_table_add(&groups->counts->groups, 1);
+    if (group >= groups->capacity)
+        return GM_NO_GROUP;
+    uint64_t *record = gm_record_of(groups, (uint32_t)group);
+    record[0] = hash;
+    for (uint32_t k = 0; k < groups->key_count; k++) {
+        record[1 + 2 * k] = keys[k].low;
+        record[2 + 2 * k] = keys[k].high;
+        short_keys |= (uint64_t)gm_is_short_key(keys[k].high) << k;
+        if (gm_is_long_key(keys[k].high)) {
+            record[2 + 2 * k] |= offset;
+            gm_write_entry(groups->arena + offset, values[k]);
+            offset += gm_plain_entry_bytes(values[k]);
         }
-        if (tag == (hash | GM_TAG_TAKEN)) {
-            GM_ORDER_SLOT_ACCESSES();
-            if (gm_has_keys(g, keys, row))
-                return slot;
+    }
+    gm_atomic_set_bits(&groups->counts->short_keys, short_keys);
+    return (uint32_t)group;
+}
+
+/* The number of the group with these keys, which is made if need be; or GM_NO_GROUP if there is no
+ * room. After that a GPU's table is of no use, and the CPU's is as it was but for its counts. */
+GM_FN uint32_t gm_find_group(const gm_group_table *groups, uint64_t hash, const gm_key *keys,
+                             const gm_value *values) {
+    for (uint32_t at = gm_home_slot(groups, hash);;) {
+        const uint64_t slot = GM_FRESH(groups->slots[at]);
+        uint32_t group = (uint32_t)slot - 1;
+#ifdef __CUDA_ARCH__
+        if (!slot) {
+            if (atomicCAS((unsigned long long *)groups->slots + at, 0,
+                          gm_slot_for(hash, GM_PENDING_GROUP)))
+                continue;
+            group = gm_make_group(groups, hash, keys, values);
+            __threadfence();
+            atomicExch((unsigned long long *)groups->slots + at,
+                       gm_slot_for(hash, group == GM_NO_GROUP ? GM_LOST_GROUP : group));
+            return group;
         }
-        tried += tag >= GM_TAG_TAKEN;
+        if (group == GM_LOST_GROUP)
+            return GM_NO_GROUP;
+        if (group == GM_PENDING_GROUP)
+            continue;
+#else
+        if (!slot) {
+            if ((group = gm_make_group(groups, hash, keys, values)) != GM_NO_GROUP)
+                groups->slots[at] = gm_slot_for(hash, group);
+            return group;
+        }
+#endif
+        if (!((slot ^ hash) >> 32) && gm_has_keys(groups, group, keys, values))
+            return group;
+        at = (at + 1) & (2 * groups->capacity - 1);
     }
-    return NULL;
 }
 
-GM_FN gm_value gm_aggregated_value(gm_aggregate a, gm_row row) {
-    return a.field == GM_NO_FIELD ? gm_word_value(GM_INTEGER, 1) : gm_row_get(row, a.field);
-}
-
-/* Adds row i, `weight` times, to its group's slot if it has one. */
-GM_FN void gm_add_to_group(const gm_grouping *g, uint64_t *slot, gm_row row, uint64_t i,
-                           uint64_t weight, gm_totals *totals) {
-    for (uint32_t k = 0; k < g->aggregate_count; k++) {
-        gm_aggregate a = g->aggregates[k];
-        gm_value value = gm_aggregated_value(a, row);
-        totals->magnitudes |= gm_magnitude_of(a, value);
-        if (slot)
-            gm_add_to_total(slot + GM_SLOT_TOTALS + k, gm_total_of(a, value, weight),
-                            gm_is_added(a));
+GM_FN uint32_t gm_group_of(const gm_group_table *groups, const gm_value *values) {
+    gm_key keys[GM_MAX_GROUP_KEYS];
+    uint64_t hash = groups->seed;
+    for (uint32_t k = 0; k < groups->key_count; k++) {
+        keys[k] = gm_key_of(values[k], groups->seed);
+        hash = gm_extend_hash(hash, keys[k], groups->seed);
     }
-    if (slot)
-        gm_add_to_total(slot + GM_SLOT_FIRST_ROW, ~i, false);
-    totals->ungrouped += !slot;
+    return gm_find_group(groups, hash, keys, values);
 }
 
 #endif

@@ -10,9 +10,14 @@ enum { GM_MAX_FIELDS = 16 }; /* that a kernel reads in one pass */
 /* One of a source's columns, and the two gm_conversions that its values go through in turn. */
 typedef struct gm_field {
     uint16_t column;
-    uint8_t as_stored; /* to what the source's column holds: on disk, a whole real is an integer */
+    uint8_t as_stored; /* to what the source's column holds: GM_AS_IS or GM_WHOLE_AS_REAL */
     uint8_t as_used;   /* then to what is compared or kept */
 } gm_field;
+
+/* The kinds of value that are sure to stay as they are. */
+GM_FN uint32_t gm_kinds_kept_in(gm_field field) {
+    return gm_kinds_kept_by(field.as_stored) & gm_kinds_kept_by(field.as_used);
+}
 
 /* What a record that is older than a column has for it, unless that is a row of the defaults. An
  * index has no such records. */

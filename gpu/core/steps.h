@@ -5,13 +5,14 @@
 #ifndef GM_STEPS_H
 #define GM_STEPS_H
 
+#include "aggregates.h"
 #include "tuple.h"
 
 /* clang-format off */
 #define GM_STEPS(X) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
     X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
-    X(count_bits) X(tuple_words) X(verify_tuples) X(add_to_first) X(encode) \
+    X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(find_range) X(encode) \
     X(add_to_bloom) X(join)
 /* clang-format on */
 
@@ -135,38 +136,86 @@ GM_FN void gm_verify_tuples_step(const gm_verify_tuples_args *a, uint64_t i) {
     }
 }
 
-/* Adds a row's total to that of the first row with its key, or raises that to it. */
-typedef struct gm_add_to_first_args {
-    gm_array first_rows;
-    uint64_t *totals;
-    bool is_added;
-} gm_add_to_first_args;
+/* Writes one key or aggregate of each of a table's groups to a column, from `first_row` on. The
+ * column's arena has a copy of the table's at `arena_offset`; and from `short_offset`, room for an
+ * entry for each short key. */
+enum { GM_SHORT_ENTRY_BYTES = 20 };
 
-GM_FN void gm_add_to_first_step(const gm_add_to_first_args *a, uint64_t i) {
-    uint64_t first = gm_get(a->first_rows, i);
-    if (first != i && a->is_added)
-        gm_atomic_add(a->totals + first, a->totals[i]);
-    else if (first != i)
-        gm_atomic_max(a->totals + first, a->totals[i]);
+typedef struct gm_list_groups_args {
+    gm_group_table table;
+    bool is_key;
+    uint32_t key;
+    gm_aggregate aggregate;
+    uint64_t magnitudes;
+    gm_column to;
+    uint64_t first_row, arena_offset, short_offset;
+    uint64_t *seen;
+} gm_list_groups_args;
+
+/* What it adds to `seen` for a real that an integer or another real may equal. */
+enum { GM_SEEN_WHOLE_REAL = 1 << 19, GM_SEEN_NEGATIVE_ZERO = 1 << 20 };
+
+GM_FN void gm_list_groups_step(const gm_list_groups_args *a, uint64_t i) {
+    const uint64_t *record = gm_record_of(&a->table, (uint32_t)i), row = a->first_row + i;
+    uint32_t seen = 0;
+    const gm_value value =
+        a->is_key ? gm_key_value(&a->table, record, a->key)
+                  : gm_aggregate_result(&a->table, (uint32_t)i, a->aggregate, a->magnitudes, &seen);
+    uint64_t word = value.word;
+    int64_t integer;
+    if (a->is_key && gm_is_short_key(record[2 + 2 * a->key])) {
+        word = a->short_offset + row * GM_SHORT_ENTRY_BYTES;
+        gm_write_entry(a->to.arena + word, value);
+    } else if (gm_has_bytes(value.kind)) {
+        word = a->arena_offset + (uint64_t)(value.bytes - 4 - a->table.arena);
+    } else if (value.kind == GM_REAL && gm_integral(value, &integer)) {
+        seen |= word == GM_SIGN_BIT ? GM_SEEN_NEGATIVE_ZERO : GM_SEEN_WHOLE_REAL;
+    }
+    a->to.words[row] = word;
+    a->to.kinds[row] = (uint8_t)value.kind;
+    gm_atomic_set_bits(a->seen, seen | 1U << value.kind);
 }
 
-/* Gives each row of a map the slot of its key as a code, or `null_code`; and notes a row for each.
- */
+/* Raises two words, which start as zeros, for the least and the greatest of some integers. Each
+ * element takes GM_RANGE_ROWS of them. */
+enum { GM_RANGE_ROWS = 64 };
+
+typedef struct gm_find_range_args {
+    const uint64_t *words;
+    uint64_t count, *best;
+} gm_find_range_args;
+
+GM_FN void gm_find_range_step(const gm_find_range_args *a, uint64_t i) {
+    uint64_t least = 0, greatest = 0;
+    for (uint64_t at = i * GM_RANGE_ROWS; at < gm_min((i + 1) * GM_RANGE_ROWS, a->count); at++) {
+        least = gm_max(least, ~(a->words[at] ^ GM_SIGN_BIT));
+        greatest = gm_max(greatest, a->words[at] ^ GM_SIGN_BIT);
+    }
+    gm_atomic_max(a->best, least);
+    gm_atomic_max(a->best + 1, greatest);
+}
+
+/* Writes each row's code. A dictionary is given as a map, and starts with any NULL that it has. */
 typedef struct gm_encode_args {
-    gm_map_view map;
-    uint32_t null_code;
-    uint16_t *codes;
-    uint64_t *rows;
+    gm_column plain;
+    gm_map_view dictionary;
+    gm_codes codes;
 } gm_encode_args;
 
 GM_FN void gm_encode_step(const gm_encode_args *a, uint64_t i) {
-    uint64_t word;
-    uint64_t code = gm_probe_word(&a->map, gm_column_value(&a->map.column, i), &word)
-                        ? gm_hashtable_find(&a->map.hashtable, word)
-                        : a->null_code;
-    a->codes[i] = (uint16_t)code;
-    if (!gm_atomic_load(a->rows + code))
-        gm_atomic_max(a->rows + code, i);
+    const gm_value value = gm_value_at(&a->plain, i);
+    uint64_t code = value.word - (uint64_t)a->codes.least, word;
+    if (a->codes.encoding == GM_DICTIONARY)
+        code =
+            gm_probe_word(&a->dictionary, value, &word)
+                ? gm_first_row_at(&a->dictionary, gm_hashtable_find(&a->dictionary.hashtable, word))
+                : 0;
+    if (a->codes.bytes == 1)
+        ((uint8_t *)a->codes.data)[i] = (uint8_t)code;
+    else if (a->codes.bytes == 2)
+        ((uint16_t *)a->codes.data)[i] = (uint16_t)code;
+    else
+        ((uint32_t *)a->codes.data)[i] = (uint32_t)code;
 }
 
 typedef struct gm_number_args {

@@ -167,12 +167,13 @@ GM_FN gm_kind gm_packed_kind(gm_value value) {
 
 typedef enum gm_conversion {
     GM_AS_IS,
-    GM_AS_NUMBER,  /* a numeric comparison: text that spells a number becomes it */
-    GM_AS_NUMERIC, /* a NUMERIC or INTEGER column: that, and whole reals become integers */
-    GM_AS_REAL,    /* a REAL column: that, and integers become reals */
-    GM_AS_TEXT,    /* numbers become text */
-    GM_AS_TRUTH,   /* a condition by itself: text and blobs are cast to reals */
-    GM_FOR_LIKE,   /* reals become text; gm_has_prefix spells integers itself */
+    GM_AS_NUMBER,     /* a numeric comparison: text that spells a number becomes it */
+    GM_AS_NUMERIC,    /* a NUMERIC or INTEGER column: that, and whole reals become integers */
+    GM_AS_REAL,       /* a REAL column: that, and integers become reals */
+    GM_AS_TEXT,       /* numbers become text */
+    GM_AS_TRUTH,      /* a condition by itself: text and blobs are cast to reals */
+    GM_FOR_LIKE,      /* reals become text; a pattern's operation spells integers itself */
+    GM_WHOLE_AS_REAL, /* a REAL column's record, in which a whole real is an integer */
 } gm_conversion;
 
 enum { GM_INTEGER_TEXT_BYTES = 20 };
@@ -225,6 +226,13 @@ GM_FN bool gm_parse_integer(gm_value *value) {
 GM_FN bool gm_convert(gm_value *value, gm_conversion conversion) {
     if (conversion == GM_AS_IS)
         return true;
+    if (conversion == GM_WHOLE_AS_REAL) {
+        if (value->kind == GM_INTEGER) {
+            value->real = (double)value->integer;
+            value->kind = GM_REAL;
+        }
+        return true;
+    }
     if (conversion == GM_AS_TEXT)
         return value->kind != GM_INTEGER && value->kind != GM_REAL;
     if (conversion == GM_AS_TRUTH)

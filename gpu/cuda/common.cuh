@@ -16,8 +16,9 @@ inline cudaStream_t stream_of(const gm_queue *queue) {
  * after which the GPU is unusable in this process, else with GM_NO_GPU_MEMORY or GM_ERROR. */
 bool check(const gm_queue *queue, cudaError_t error);
 
-/* How many threads the device runs at once. */
+/* How many threads the device runs at once, and on how many multiprocessors. */
 uint64_t resident_threads();
+uint64_t multiprocessors();
 
 /* The most shared memory that a block may ask for. */
 size_t shared_bytes_allowed();
@@ -108,10 +109,12 @@ bool with_form_and_value(const gm_hashtable &hashtable, Function function) {
 
 /* rows.cu */
 void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count);
-void run(const gm_queue *queue, const gm_pass *pass);
 void pick(const gm_queue *queue, const uint8_t *verdicts, uint32_t count, uint32_t *picks);
 void measure(const gm_queue *queue, const gm_copy *copy);
 void store(const gm_queue *queue, const gm_copy *copy);
+
+/* tiles.cu */
+void run(const gm_queue *queue, const gm_pass *pass);
 
 /* hashtable.cu */
 void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bulk *bulk,

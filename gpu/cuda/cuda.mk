@@ -39,7 +39,7 @@ LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -Wl,--as-needed 
 endif
 
 NVCCFLAGS ?= -O3 -lineinfo
-COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --threads 0 -Xfatbin -compress-all \
+COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --fmad=false --threads 0 -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
     $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
     -gencode arch=compute_$(firstword $(CUDA_ARCHS)),code=compute_$(firstword $(CUDA_ARCHS))

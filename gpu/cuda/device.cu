@@ -32,7 +32,7 @@ struct {
     CUcontext context;   /* the device's primary one, whose handle outlasts a reset, */
     uint64_t context_id; /* atomic: but not this */
     cudaStream_t empty_stream;
-    uint64_t threads;
+    uint64_t threads, multiprocessors;
     size_t shared_bytes;
     /* The driver's. The runtime can only make a device current, which creates a context on it. */
     decltype(&cuCtxGetCurrent) get_context;
@@ -66,6 +66,7 @@ cudaError_t find_device() {
     device.info.memory_bytes = properties.totalGlobalMem;
     device.threads =
         uint64_t(properties.multiProcessorCount) * properties.maxThreadsPerMultiProcessor;
+    device.multiprocessors = properties.multiProcessorCount;
     device.shared_bytes = properties.sharedMemPerBlockOptin;
     bool found = find_in_driver(&device.get_context, "cuCtxGetCurrent") &&
                  find_in_driver(&device.set_context, "cuCtxSetCurrent") &&
@@ -260,6 +261,10 @@ bool check(const gm_queue *queue, cudaError_t error) {
         gm_fail(queue->call, error == cudaErrorMemoryAllocation ? GM_NO_GPU_MEMORY : GM_ERROR,
                 "the GPU failed: %s", cudaGetErrorString(error));
     return false;
+}
+
+uint64_t multiprocessors() {
+    return device.multiprocessors;
 }
 
 uint64_t resident_threads() {

@@ -3,7 +3,7 @@
 #include <cub/device/device_select.cuh>
 #include <thrust/iterator/counting_iterator.h>
 
-#include "rows.cuh"
+#include "common.cuh"
 
 namespace gm {
 namespace {
@@ -21,26 +21,19 @@ struct add_extents {
     }
 };
 
-/* The arguments are indexed by field and by condition. Unless they are __grid_constant__, that
- * makes every thread copy all of them. */
-__global__ void pages_kernel(const __grid_constant__ gm_pass pass) {
-    const gm_plan *plan = &pass.plan;
-    const gm_grouping *g = &plan->grouping;
-    gm_totals totals = {};
-    own_row row;
-    for (uint64_t i = first_index(); i < pass.rows.selection.count; i += grid_stride()) {
-        uint32_t problems = gm_read_row(&pass.rows, i, row, &row.rowid), next = 0;
-        uint64_t found = GM_NONE;
-        while (next < plan->condition_count)
-            next = gm_apply_condition(plan, plan->conditions[next], row, &found, &totals);
-        if (!sink_row(pass, i, {gm_verdict_at(next), found}, problems, &totals))
-            continue;
-        uint64_t *slot = gm_find_group(g, pass.results.groups, row, gm_group_hash(g, row, i));
-        group_row(pass, i, row, found, slot, &totals);
+/* A thread's room for the fields of its row. They are NULL until it reads one. */
+struct own_row {
+    uint64_t words[GM_MAX_FIELDS];
+    uint32_t sizes[GM_MAX_FIELDS];
+    uint8_t kinds[GM_MAX_FIELDS] = {};
+    int64_t rowid = 0;
+    __device__ operator gm_row() {
+        return {words, sizes, kinds, 1};
     }
-    publish_totals<GM_BLOCK_THREADS>(pass, totals);
-}
+};
 
+/* The arguments are indexed by field. Unless they are __grid_constant__, that makes every thread
+ * copy all of them. */
 __global__ void measure_kernel(const __grid_constant__ gm_copy copy) {
     using reduce = cub::BlockReduce<gm_extent, GM_BLOCK_THREADS>;
     __shared__ reduce::TempStorage storage;
@@ -105,13 +98,6 @@ void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count)
         return launch(queue, name##_kernel, {blocks_for(count)},                                   \
                       *static_cast<const gm_##name##_args *>(args), count);
     switch (step) { GM_STEPS(STEP_CASE) }
-}
-
-void run(const gm_queue *queue, const gm_pass *pass) {
-    if (pass->rows.pages.bytes)
-        launch(queue, pages_kernel, {blocks_for(pass->rows.selection.count)}, *pass);
-    else
-        run_on_columns(queue, pass);
 }
 
 void measure(const gm_queue *queue, const gm_copy *copy) {

@@ -112,11 +112,10 @@ static void step(const gm_queue *queue, gm_step which, const void *args, uint64_
     gm_for_about(queue, count, GM_CPU_GRAIN, loops[which], (void *)args);
 }
 
-/* A table of groups is for one thread. */
 static void run(const gm_queue *queue, const gm_pass *pass) {
     const uint64_t count = pass->rows.selection.count;
-    gm_for(queue, count, pass->results.groups ? UINT64_MAX : gm_grain(count, GM_CPU_GRAIN),
-           BEST(gm_row_kernels)->run, (void *)pass);
+    gm_for(queue, count, pass->helper ? UINT64_MAX : gm_grain(count, GM_CPU_GRAIN),
+           BEST(gm_row_kernels)->run, &(gm_queued_pass){gm_worker_queue(queue->call), pass});
 }
 
 /* It passes over eight rows at a time if none is accepted. Otherwise it writes first and counts

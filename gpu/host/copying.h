@@ -2,7 +2,7 @@
 #ifndef GM_HOST_COPYING_H
 #define GM_HOST_COPYING_H
 
-#include "block.h"
+#include "reading.h"
 
 /* ---- Measuring ---- */
 
@@ -89,7 +89,7 @@ static void measure(void *context, uint64_t first, uint64_t end) {
     block.long_blocks = 0;
     assert(!copy->verdicts);
     for (; first < end; first += block.count) {
-        gm_read_block(&block, &copy->rows, first, end, true, 0);
+        gm_read_block(&block, &copy->rows, first, end);
         publish_seen(copy, &block, first);
         for (uint32_t f = 0; f < copy->rows.field_count; f++)
             if (has_bytes(&block, f))
@@ -195,7 +195,7 @@ static void store(void *context, uint64_t first, uint64_t end) {
     gm_row_block block;
     block.long_blocks = 0;
     for (; first < end; first += block.count) {
-        gm_read_block(&block, &copy->rows, first, end, true, 0);
+        gm_read_block(&block, &copy->rows, first, end);
         if (copy->unmeasured)
             publish_seen(copy, &block, first);
         for (uint32_t f = 0; f < copy->rows.field_count; f++)

@@ -15,9 +15,14 @@ typedef struct gm_bulk_work {
 typedef bool gm_bulk_build(const gm_queue *queue, const gm_hashtable *hashtable,
                            const gm_bulk *bulk, gm_scratch *scratch);
 
+typedef struct gm_queued_pass {
+    gm_queue queue; /* for any one thread */
+    const gm_pass *pass;
+} gm_queued_pass;
+
 /* The hot loops of rows.c, bulk.c and build.c, which are compiled once for each instruction set. */
 typedef struct gm_row_kernels {
-    gm_range_work *run;             /* of a gm_pass */
+    gm_range_work *run;             /* of a gm_queued_pass */
     gm_range_work *measure, *store; /* of a gm_copy */
 } gm_row_kernels;
 

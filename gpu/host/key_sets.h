@@ -1,4 +1,4 @@
-/* Looks some rows of a block up in a key set. */
+/* Looks the rows of a block up in a key set. */
 #ifndef GM_HOST_KEY_SETS_H
 #define GM_HOST_KEY_SETS_H
 
@@ -71,21 +71,6 @@ static void search_key_set(const gm_key_set set, const uint64_t *keys, uint32_t 
         search_buckets(set, keys, count, found);
 }
 
-/* For a field that is all integers. */
-static void find_integers(const gm_key_set *set, const uint64_t *words, const row_list *list,
-                          bool *found) {
-    const uint32_t count = list->count;
-    uint64_t picked[GM_CPU_BATCH];
-    if (!count)
-        return;
-    if (list->rows[count - 1] >= count) {
-        for (uint32_t k = 0; k < count; k++)
-            picked[k] = words[list->rows[k]];
-        words = picked;
-    }
-    search_key_set(*set, words, count, found);
-}
-
 /* The integers that stand for some rows' keys. */
 typedef struct key_list {
     uint64_t words[GM_CPU_BATCH];
@@ -99,15 +84,15 @@ GM_FN void add_digit(key_list *keys, uint32_t k, uint64_t radix, uint64_t digit)
 
 /* As gm_pack_row does for one field of a row. */
 static void add_digits(const gm_digits digits, gm_row_block *block, uint32_t field,
-                       const row_list *list, key_list *restrict keys) {
+                       key_list *restrict keys) {
     const gm_row values = gm_block_row(block, block->stride, field, 0);
-    const uint32_t count = list->count;
+    const uint32_t count = block->count;
     if (!digits.texts && block->seen[field] == GM_SEEN_INTEGER)
         for (uint32_t k = 0; k < count; k++)
-            add_digit(keys, k, digits.radix, gm_integer_digit(digits, values.words[list->rows[k]]));
+            add_digit(keys, k, digits.radix, gm_integer_digit(digits, values.words[k]));
     else if (digits.texts && gm_is_padded_text(block, field))
         for (uint32_t k = 0; k < count; k++) {
-            const gm_value text = gm_block_value(values, list->rows[k]);
+            const gm_value text = gm_block_value(values, k);
             add_digit(keys, k, digits.radix,
                       text.size > GM_SHORT_TEXT_BYTES
                           ? GM_NONE
@@ -115,25 +100,23 @@ static void add_digits(const gm_digits digits, gm_row_block *block, uint32_t fie
         }
     else
         for (uint32_t k = 0; k < count; k++)
-            add_digit(keys, k, digits.radix,
-                      gm_digit(digits, gm_block_value(values, list->rows[k])));
+            add_digit(keys, k, digits.radix, gm_digit(digits, gm_block_value(values, k)));
 }
 
-/* For any keys, which start at `field`. */
-static void find_keys(const gm_map_view *map, gm_row_block *block, uint32_t field,
-                      const row_list *list, bool *found) {
-    const gm_row values = gm_block_row(block, block->stride, field, 0);
-    const uint32_t count = list->count;
+/* For any keys, which are in these fields. */
+static void find_keys(const gm_map_view *map, gm_row_block *block, const uint8_t *fields,
+                      bool *found) {
+    const gm_row values = gm_block_row(block, block->stride, *fields, 0);
+    const uint32_t count = block->count;
     key_list keys;
     memset(keys.words, 0, sizeof keys.words);
     if (map->packing) {
         memset(keys.has_word, true, count);
         for (uint32_t k = 0; k < map->packing->width; k++)
-            add_digits(map->packing->columns[k], block, field + k, list, &keys);
+            add_digits(map->packing->columns[k], block, fields[k], &keys);
     } else {
         for (uint32_t k = 0; k < count; k++)
-            keys.has_word[k] =
-                gm_integral(gm_block_value(values, list->rows[k]), (int64_t *)&keys.words[k]);
+            keys.has_word[k] = gm_integral(gm_block_value(values, k), (int64_t *)&keys.words[k]);
     }
     search_key_set(*map->key_set, keys.words, count, found);
     for (uint32_t k = 0; k < count; k++)

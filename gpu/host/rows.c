@@ -1,64 +1,284 @@
-/* The CPU's loops over rows. It takes a block of them through one step at a time. */
-#include "conditions.h"
+/* The CPU's loops over rows: running a program, a tile at a time, and copying. */
 #include "copying.h"
-#include "grouping.h"
+#include "memberships.h"
 
-/* The same as gm_sink_row does without slots, in loops that compilers can vectorise. */
-static gm_totals sink_verdicts(const progress *rows, uint32_t count, uint8_t *restrict verdicts) {
-    uint8_t own[GM_CPU_BATCH];
-    uint32_t skipped = 0, accepted = 0;
-    for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
-        own[i] = (uint8_t)gm_verdict_at(rows->next[i]);
-    memset(own + count, GM_REJECTED, GM_CPU_BATCH - count);
-    for (uint32_t i = 0; i < GM_CPU_BATCH; i += 8) {
-        uint64_t eight = gm_load(own + i, 8);
-        accepted += gm_count_ones(eight & GM_EACH_BYTE(GM_ACCEPTED));
-        skipped += gm_count_ones(eight & GM_EACH_BYTE(GM_SKIPPED));
+/* ---- Filters ---- */
+
+#define CLOSE_UP(array)                                                                            \
+    for (uint32_t i = 0; i < count; i++)                                                           \
+    (array)[i] = (array)[passing->rows[i]]
+
+/* Keeps the rows that are listed, in the registers whose bits are in `live`. */
+static void keep_rows(gm_tile *tile, const row_list *restrict passing, uint32_t live) {
+    gm_row_block *block = &tile->block;
+    const uint32_t count = passing->count;
+    if (count == block->count)
+        return;
+    if (gm_is_whole(tile))
+        memcpy(tile->kept.rows, passing->rows, count * sizeof *passing->rows);
+    else
+        CLOSE_UP(tile->kept.rows);
+    for (; live; live &= live - 1) {
+        const gm_row values = gm_field_of(block, __builtin_ctz(live));
+        const uint32_t seen = block->seen[__builtin_ctz(live)];
+        CLOSE_UP(values.words);
+        if (seen & (seen - 1))
+            CLOSE_UP(values.kinds);
+        if (!gm_only_numbers(seen))
+            CLOSE_UP(values.sizes);
     }
-    if (verdicts)
-        memcpy(verdicts, own, count);
-    return (gm_totals){.rows = count - skipped, .accepted = accepted};
+    block->count = count;
 }
 
-static gm_totals sink_block(const gm_pass *pass, const gm_row_block *block, const progress *rows,
-                            uint64_t first) {
-    const gm_results results = pass->results;
-    if (!gm_sink_uses_slots(&pass->plan))
-        return sink_verdicts(rows, block->count,
-                             results.verdicts ? results.verdicts + first : NULL);
-    const gm_plan plan = pass->plan; /* a copy, which the compiler knows that no store changes */
-    gm_totals totals = {0};
-    for (uint32_t i = 0, count = block->count, problems = block->problems; i < count; i++) {
-        /* A stand-in NULL can send a row the wrong way, and a mark cannot be taken back. */
-        gm_outcome outcome = {.verdict = gm_verdict_at(rows->next[i]),
-                              .slot = problems ? GM_NONE : rows->slots[i]};
-        gm_sink_row(&plan, results, first + i, outcome, &totals);
+static void keep_passing(gm_tile *tile, const uint8_t *passes, uint32_t live) {
+    row_list passing;
+    list_places(passes, tile->block.count, true, &passing);
+    keep_rows(tile, &passing, live);
+}
+
+static void keep_true(gm_tile *tile, const uint64_t *truths, uint32_t live) {
+    row_list passing;
+    list_nonzero(truths, tile->block.count, &passing);
+    keep_rows(tile, &passing, live);
+}
+
+/* Codes of one width are compared many at a time. */
+#define TEST_RANGE(type)                                                                           \
+    do {                                                                                           \
+        const type *from = (const type *)codes->data + gm_row_in_inputs(tile, 0);                  \
+        const type first = (type)op->first, size = (type)op->size;                                 \
+        for (uint32_t i = 0; i < count; i++)                                                       \
+            passes[i] = (type)(from[i] - first) < size;                                            \
+    } while (0)
+
+static void test_codes(gm_tile *tile, const gm_operation *op) {
+    const gm_codes *codes = &tile->pass->program.inputs[op->number].codes;
+    const uint32_t count = tile->block.count;
+    const bool is_plain = gm_is_whole(tile) && !op->bytes && !tile->pass->rows.selection.gap;
+    uint8_t passes[GM_CPU_BATCH];
+    if (is_plain && codes->bytes == 1) {
+        TEST_RANGE(uint8_t);
+    } else if (is_plain && codes->bytes == 2) {
+        TEST_RANGE(uint16_t);
+    } else {
+        const gm_operation test = *op;
+        uint32_t own[GM_CPU_BATCH];
+        gm_read_codes(tile, codes, own);
+        for (uint32_t i = 0; i < count; i++)
+            passes[i] = gm_has_code(&test, own[i]);
     }
-    return totals;
+    keep_passing(tile, passes, op->live);
+}
+
+/* ---- Reading ---- */
+
+static void read_by_codes(gm_tile *tile, const gm_column input, uint32_t field, gm_kind only) {
+    const gm_row values = gm_field_of(&tile->block, field);
+    const uint32_t count = tile->block.count;
+    uint32_t codes[GM_CPU_BATCH];
+    gm_read_codes(tile, &input.codes, codes);
+    if (input.codes.encoding == GM_OFFSETS)
+        for (uint32_t i = 0; i < count; i++)
+            values.words[i] = (uint64_t)input.codes.least + codes[i];
+    else if (only)
+        for (uint32_t i = 0; i < count; i++)
+            values.words[i] = input.words[codes[i]];
+    else
+        for (uint32_t i = 0; i < count; i++)
+            gm_row_set(values, i, gm_value_at(&input, codes[i]));
+}
+
+static void read_input(gm_tile *tile, const gm_column *input, uint32_t field) {
+    gm_row_block *block = &tile->block;
+    const gm_row values = gm_field_of(block, field);
+    const uint32_t count = block->count, seen = input->seen & GM_SEEN_KINDS;
+    const gm_kind only = seen == GM_SEEN_INTEGER ? GM_INTEGER
+                         : seen == 1U << GM_REAL ? GM_REAL
+                                                 : GM_NULL;
+    const uint64_t first = tile->pass->rows.selection.first + tile->first;
+    uint64_t places[GM_CPU_BATCH];
+    block->seen[field] = seen;
+    if (input->codes.data) {
+        read_by_codes(tile, *input, field, only);
+    } else if (!only || tile->pass->rows.selection.gap) {
+        const bool is_picked = !gm_is_whole(tile) || tile->pass->rows.selection.gap;
+        for (uint32_t i = 0; is_picked && i < count; i++)
+            places[i] = gm_row_in_inputs(tile, i);
+        block->seen[field] =
+            gm_read_column(*input, is_picked ? places : NULL, first, count, values);
+    } else if (gm_is_whole(tile)) {
+        memcpy(values.words, input->words + first, count * sizeof *values.words);
+    } else {
+        const uint64_t *from = input->words + first;
+        for (uint32_t i = 0; i < count; i++)
+            values.words[i] = from[tile->kept.rows[i]];
+    }
+    if (only)
+        gm_set_kinds(block, field, only);
+}
+
+static void read_rowids(gm_tile *tile, const gm_operation *op, uint32_t field) {
+    const gm_column *inputs = tile->pass->program.inputs;
+    uint64_t *rowids = gm_field_of(&tile->block, field).words;
+    for (uint32_t i = 0; i < tile->block.count; i++)
+        rowids[i] =
+            (uint64_t)(inputs ? gm_column_rowid(&inputs[op->number], gm_row_in_inputs(tile, i))
+                              : tile->block.rowids[gm_row_in_pass(tile, i) - tile->first]);
+    gm_set_kinds(&tile->block, field, GM_INTEGER);
+}
+
+/* ---- Effects ---- */
+
+static void give_verdict(const gm_tile *tile, gm_verdict verdict) {
+    uint8_t *verdicts = tile->pass->results.verdicts;
+    if (verdicts && gm_is_whole(tile))
+        memset(verdicts + tile->first, verdict, tile->size);
+    else if (verdicts)
+        for (uint32_t i = 0, count = tile->block.count; i < count; i++)
+            verdicts[tile->first + tile->kept.rows[i]] = verdict;
+}
+
+/* The first operand is what a lookup gave. */
+static void use_slots(gm_tile *tile, const gm_operation *op, uint32_t result) {
+    const gm_pass *pass = tile->pass;
+    const gm_map_view map = pass->maps[op->number];
+    const uint64_t *answers = gm_field_of(&tile->block, op->operands[0]).words;
+    uint64_t *counts = gm_field_of(&tile->block, result).words;
+    for (uint32_t i = 0, count = tile->block.count; i < count; i++) {
+        const uint64_t slot = answers[i] - 1;
+        if (op->code == GM_MATCH_COUNT)
+            counts[i] = gm_match_at(&map, slot).count;
+        else if (op->code == GM_NOTE_MATCH)
+            pass->results.matches[gm_row_in_pass(tile, i)] = gm_match_at(&map, slot);
+        else if (slot != GM_NONE)
+            gm_atomic_set_bits(pass->marks + slot / 64, 1ULL << slot % 64);
+    }
+    gm_set_kinds(&tile->block, result, GM_INTEGER);
+}
+
+static void store_output(gm_tile *tile, const gm_operation *op) {
+    const gm_computed to = tile->pass->results.computed;
+    const gm_row values = gm_field_of(&tile->block, op->operands[0]);
+    const uint64_t first = op->number * tile->pass->rows.selection.count;
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < tile->block.count; i++)
+        bytes += gm_plain_entry_bytes(gm_block_value(values, i));
+    uint64_t offset = bytes ? gm_atomic_add(to.arena_bytes, bytes) : 0;
+    for (uint32_t i = 0; i < tile->block.count; i++) {
+        const gm_value value = gm_block_value(values, i);
+        gm_store_computed(&to, first + gm_row_in_pass(tile, i), value, offset);
+        offset += gm_plain_entry_bytes(value);
+    }
+}
+
+/* ---- A program ---- */
+
+static void apply(gm_tile *tile, const gm_operation *op) {
+    const gm_program *program = &tile->pass->program;
+    const uint32_t result =
+        op->result == GM_NO_REGISTER ? program->registers + GM_SPARE_FIELDS - 1 : op->result;
+    switch (op->code) {
+    case GM_TEST_CODE:
+        test_codes(tile, op);
+        return;
+    case GM_READ:
+        read_input(tile, &program->inputs[op->number], result);
+        break;
+    case GM_ROWID:
+        read_rowids(tile, op, result);
+        break;
+    case GM_LOOK_UP:
+        look_up(tile, op, result);
+        break;
+    case GM_COUNT_ROWS:
+        tile->tally.rows += tile->block.count;
+        give_verdict(tile, GM_REJECTED);
+        break;
+    case GM_MATCH_COUNT:
+    case GM_MARK:
+    case GM_NOTE_MATCH:
+        use_slots(tile, op, result);
+        break;
+    case GM_OUTPUT:
+        store_output(tile, op);
+        break;
+    case GM_GROUP:
+    case GM_GROUP_BY_CODES:
+        GM_FOR_ISA(gm_find_groups)(tile, op, result);
+        break;
+    case GM_ADD_TO_TOTAL:
+        GM_FOR_ISA(gm_add_to_totals)(tile, op);
+        break;
+    default:
+        GM_FOR_ISA(gm_apply_scalar)(tile, op, result);
+    }
+    if (op->keeps)
+        keep_true(tile, gm_field_of(&tile->block, result).words, op->live);
+}
+
+/* The rows that cannot be decoded go no further. */
+static void decode_tile(gm_tile *tile, bool keeps_rowids) {
+    const gm_rows *rows = &tile->pass->rows;
+    gm_row_block *block = &tile->block;
+    gm_read_pages(block, rows, tile->first, keeps_rowids);
+    tile->tally.seen |= block->problems;
+    if (block->problems & GM_SEEN_CORRUPT)
+        block->count = 0;
+    else if (block->problems)
+        keep_passing(tile, (const uint8_t *)block->is_decoded, (1U << rows->field_count) - 1);
+}
+
+/* If a tile needed more room for text, the next is given all of that in one piece. */
+static void reuse_room(gm_tile *tile, gm_context *fresh) {
+    if (tile->texts.bytes > fresh->room_bytes + 128ULL) {
+        const uint64_t bytes = gm_min(tile->texts.bytes, INT32_MAX);
+        gm_heap_free(&tile->texts);
+        fresh->room = gm_allocate(&tile->queue, &tile->texts, bytes + GM_PAGE_PADDING);
+        fresh->room_bytes = fresh->room ? (uint32_t)bytes : 0;
+    }
+    tile->context = *fresh;
+}
+
+static void run_tiles(gm_tile *tile, uint64_t end) {
+    const gm_pass *pass = tile->pass;
+    const gm_operation *first = pass->program.operations, *last = first + pass->program.count;
+    gm_row_block *block = &tile->block;
+    gm_context fresh = {.most_bytes = pass->program.most_bytes};
+    bool keeps_rowids = false;
+    for (const gm_operation *op = first; op < last; op++)
+        keeps_rowids |= op->code == GM_ROWID;
+    for (; tile->first < end && !(tile->tally.seen & GM_SEEN_SETBACKS) && gm_ok(tile->queue.call);
+         tile->first += tile->size) {
+        block->count = tile->size = (uint32_t)gm_min(block->stride, end - tile->first);
+        give_verdict(tile, GM_SKIPPED);
+        reuse_room(tile, &fresh);
+        if (!pass->program.inputs)
+            decode_tile(tile, keeps_rowids);
+        for (const gm_operation *op = first; op < last && block->count; op++)
+            apply(tile, op);
+        give_verdict(tile, GM_ACCEPTED);
+        tile->tally.accepted += block->count;
+    }
 }
 
 static void run(void *context, uint64_t first, uint64_t end) {
-    const gm_pass *pass = context;
-    gm_row_block block;
-    block.long_blocks = 0;
-    progress rows;
-    tabulation tables;
-    grouper groups;
-    gm_totals totals = {0};
-    assert(!pass->rows.selection.picks.data && !pass->rows.selection.order.data);
-    memset(rows.bloom_rests, 0, sizeof rows.bloom_rests);
-    tabulate(pass, &tables);
-    if (pass->results.groups)
-        start_grouping(&groups, pass);
-    for (; first < end; first += block.count) {
-        gm_read_block(&block, pass->results.groups ? rows_to_test(&groups) : &pass->rows, first,
-                      end, false, tables.unread_fields);
-        totals = gm_add_totals(totals, apply_conditions(pass, &tables, &block, first, &rows));
-        totals = gm_add_totals(totals, sink_block(pass, &block, &rows, first));
-        if (pass->results.groups && !block.problems)
-            totals = gm_add_totals(totals, group_block(&groups, &block, &rows, first));
-    }
-    gm_publish_totals(pass->results.totals, totals);
+    const gm_queued_pass *queued = context;
+    const gm_pass *pass = queued->pass;
+    gm_tile tile;
+    memset(&tile, 0, offsetof(gm_tile, block.rowids));
+    tile.pass = pass;
+    tile.queue = queued->queue;
+    tile.first = first;
+    tile.block.stride = gm_block_rows(pass->program.registers + GM_SPARE_FIELDS);
+    tile.block.is_padded = gm_gives_padded_bytes(&pass->rows);
+    for (uint32_t i = 0; i < GM_MAX_GROUPINGS && pass->groups[i]; i++)
+        tile.tables[i] = gm_take_table(&tile.queue, pass->groups[i]);
+    run_tiles(&tile, end);
+    for (uint32_t i = 0; i < GM_MAX_GROUPINGS && tile.tables[i]; i++)
+        gm_return_table(pass->groups[i], tile.tables[i]);
+    gm_heap_free(&tile.texts);
+    tile.tally.rows = pass->program.counts_rows ? tile.tally.rows : tile.tally.accepted;
+    gm_publish_tally(pass->results.tally, tile.tally);
 }
 
 const gm_row_kernels GM_FOR_ISA(gm_row_kernels) = {.run = run, .measure = measure, .store = store};

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "fuzz_support.h"
-#include "query/syntax.h"
+#include "syntax/syntax.h"
 
 /* What bytes from 128 up stand for. Long phrases get the fuzzer to a membership in a few steps. */
 /* clang-format off */

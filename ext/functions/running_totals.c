@@ -1,5 +1,5 @@
 /* Works out running totals: by the engine's sort and scan for integers, else by SQLite. */
-#include "totals.h"
+#include "running_totals.h"
 
 static const char *const op_names[] = {"sum", "min", "max", "count", NULL};
 static const char *const mode_names[] = {"inclusive", "exclusive", NULL};

@@ -8,6 +8,7 @@
 #ifndef GPUMAP_SYNTAX_H
 #define GPUMAP_SYNTAX_H
 
+#include "db/arena.h"
 #include "token.h"
 
 /* Part of the text, which it borrows. */
@@ -36,14 +37,15 @@ typedef enum node_kind {
     NODE_LITERAL, /* also NULL */
     NODE_CLOCK,   /* CURRENT_TIME and the like */
     NODE_PARAMETER,
-    NODE_NAME,     /* `name`, perhaps qualified */
-    NODE_CALL,     /* the function `name`, of `list`; which is empty for a star */
+    NODE_NAME,     /* `name`, after any `table`, after any `schema` */
+    NODE_CALL,     /* the function `name`, of `list`, which is empty for a star. Its operand is any
+                      FILTER */
     NODE_CAST,     /* to the type in `words` */
-    NODE_CASE,     /* of all in `list` */
+    NODE_CASE,     /* of any operand: `list` has each WHEN and its THEN, and then any ELSE */
     NODE_ROW,      /* a row value, of `list` */
     NODE_COLLATE,  /* `name` */
     NODE_PLUS,     /* the unary one, which takes away an affinity */
-    NODE_OPERATOR, /* any other arithmetic */
+    NODE_OPERATOR, /* any other, which is in `words` */
     NODE_NOT,
     NODE_AND,
     NODE_OR,
@@ -67,19 +69,21 @@ typedef struct node {
     struct node *operands[MAX_OPERANDS];
     struct node *list, *next; /* the first of its list; and the next in the list that it is in */
     struct query *query;
-    token name;
+    token name, table, schema;
     span words;
     int orders;   /* of GM_LESS, GM_EQUAL and GM_GREATER */
     int height;   /* of the tree under it */
     bool negated; /* IS NOT, NOT IN, NOT BETWEEN, NOT LIKE */
     bool qualified, distinct;
+    bool descends, has_nulls_first; /* as a term of ORDER BY */
 } node;
 
 typedef struct result_column {
     struct result_column *next;
     span text;         /* less any alias; none for a SET of several columns */
     span name;         /* that SQLite gives an expression with no alias */
-    const node *value; /* NULL for a star */
+    const node *value; /* NULL for a star, */
+    token star_table;  /* which this may qualify */
     token alias;       /* TOKEN_END if there is none, as for each token below */
 } result_column;
 
@@ -143,11 +147,14 @@ typedef struct statement {
     from_item target;  /* of an INSERT or a CREATE */
     token on_conflict; /* the word after OR */
     bool is_temporary;
-    struct allocation *newest;
+    arena memory;
 } statement;
 
 /* Whether a look at the words shows that the first statement could have a membership. */
 bool may_have_membership(const char *sql);
+
+/* The same for that, or a SELECT that filters, totals or limits its rows. */
+bool may_gain(const char *sql);
 
 /* Each recognises the start of a text, which must outlast the statement: the first a SELECT,
  * INSERT, UPDATE, DELETE or CREATE TABLE AS; the second the SELECT in a CREATE VIEW. Free the
@@ -158,8 +165,8 @@ void statement_free(statement *s);
 
 /* Zeroed memory, formatted text, and an expression in other text, that last as long as a statement.
  */
-void *statement_allocate(call *c, statement *s, size_t bytes);
-char *statement_format(call *c, statement *s, const char *format, ...);
+#define statement_allocate(c, s, bytes) arena_allocate(c, &(s)->memory, bytes)
+#define statement_format(c, s, ...) arena_format(c, &(s)->memory, __VA_ARGS__)
 const node *recognise_more(call *c, statement *s, const char *expression);
 
 /* The table of a NODE_IN_TABLE, as an item of a FROM; NULL after a failure. */

@@ -1,43 +1,10 @@
 /* What the recogniser's files share: memory, taking tokens, and looking through nodes. */
 #include "syntax.h"
 
-#include <stdarg.h>
-
-#include "gpu/core/condition.h"
-
-typedef struct allocation {
-    struct allocation *older;
-    uint64_t contents[];
-} allocation;
-
-void *statement_allocate(call *c, statement *s, size_t bytes) {
-    allocation *a = allocate(c, sizeof *a + bytes);
-    if (!a)
-        return NULL;
-    a->older = s->newest;
-    s->newest = a;
-    return a->contents;
-}
-
-char *statement_format(call *c, statement *s, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    char *text = sqlite3_vmprintf(format, args);
-    va_end(args);
-    if (!text)
-        fail_for_memory(c);
-    char *kept = text ? statement_allocate(c, s, strlen(text) + 1) : NULL;
-    if (kept)
-        memcpy(kept, text, strlen(text) + 1);
-    sqlite3_free(text);
-    return kept;
-}
+#include "gpu/core/logic.h"
 
 void statement_free(statement *s) {
-    for (allocation *a = s->newest, *older; a; a = older) {
-        older = a->older;
-        sqlite3_free(a);
-    }
+    arena_free(&s->memory);
     *s = (statement){0};
 }
 

@@ -7,13 +7,20 @@ static recogniser recogniser_of(statement *s, const char *sql) {
     return r;
 }
 
-bool may_have_membership(const char *sql) {
+static bool is_known_kind(const char *sql) {
     static const char *const starts[] = {"SELECT", "WITH",   "INSERT", "REPLACE",
                                          "UPDATE", "DELETE", "CREATE"};
-    recogniser r = recogniser_of(NULL, sql);
-    bool is_known = false, after_from = false, has_comma = false;
+    const token first = next_token(&sql);
+    bool is_known = false;
     for (int i = 0; i < COUNT_OF(starts); i++)
-        is_known |= token_is(r.next, starts[i]);
+        is_known |= token_is(first, starts[i]);
+    return is_known;
+}
+
+bool may_have_membership(const char *sql) {
+    recogniser r = recogniser_of(NULL, sql);
+    const bool is_known = is_known_kind(sql);
+    bool after_from = false, has_comma = false;
     while (is_known && r.next.kind != TOKEN_END) {
         token t = take_token(&r);
         if (token_is(t, "IN") ? !accept_token(&r, "(") || starts_query(r.next)
@@ -25,6 +32,22 @@ bool may_have_membership(const char *sql) {
         has_comma |= after_from && token_is(t, ",");
     }
     return false;
+}
+
+bool may_gain(const char *sql) {
+    static const char *const words[] = {"WHERE", "GROUP", "DISTINCT", "LIMIT", "sum",
+                                        "total", "avg",   "count",    "min",   "max"};
+    recogniser r = recogniser_of(NULL, sql);
+    const bool changes = token_is(r.next, "UPDATE") || token_is(r.next, "DELETE");
+    bool has_select = false, has_from = false, has_word = false;
+    while (!changes && r.next.kind != TOKEN_END && !(has_select && has_from && has_word)) {
+        const token t = take_token(&r);
+        has_select |= token_is(t, "SELECT");
+        has_from |= token_is(t, "FROM");
+        for (int i = 0; i < COUNT_OF(words) && t.kind == TOKEN_WORD && !has_word; i++)
+            has_word = token_is(t, words[i]);
+    }
+    return (has_select && has_from && has_word && is_known_kind(sql)) || may_have_membership(sql);
 }
 
 static void recognise_target(recogniser *r, from_item *target) {

@@ -1,6 +1,6 @@
 /* Recognises an expression, with SQLite's precedence (https://www.sqlite.org/lang_expr.html). */
 #include "db/statement.h"
-#include "gpu/core/plan.h"
+#include "gpu/core/logic.h"
 #include "syntax.h"
 
 typedef enum precedence {
@@ -133,6 +133,14 @@ static node *recognise_call(call *c, recogniser *r, token name) {
     recognise_parenthesised(c, r, &called);
     if ((called.kind == NODE_EXISTS) != (called.query != NULL))
         called = (node){.kind = NODE_UNKNOWN};
+    recogniser ahead = *r;
+    if (called.kind == NODE_CALL && accept_token(&ahead, "FILTER") && accept_token(&ahead, "(") &&
+        accept_token(&ahead, "WHERE")) {
+        *r = ahead;
+        called.operands[0] = recognise(c, r, LOWEST);
+        if (!accept_token(r, ")"))
+            give_up_from(r, name.text);
+    }
     while (take_filter_or_window(r))
         called = (node){.kind = NODE_UNKNOWN};
     return new_node(c, r, name.text, called);
@@ -150,6 +158,8 @@ static node *recognise_cast(call *c, recogniser *r, const char *start) {
 
 static node *recognise_case(call *c, recogniser *r, const char *start) {
     node choice = {.kind = NODE_CASE};
+    if (!token_is(r->next, "WHEN"))
+        choice.operands[0] = recognise(c, r, LOWEST);
     accept_token(r, "WHEN");
     for (node **link = &choice.list;
          (*link = recognise(c, r, LOWEST)) &&
@@ -173,8 +183,11 @@ static node *recognise_word(call *c, recogniser *r, token first) {
         token_is(first, "CURRENT_TIMESTAMP"))
         return new_node(c, r, start, (node){.kind = NODE_CLOCK});
     node name = {.kind = NODE_NAME, .name = first};
-    for (; accept_token(r, "."); name.qualified = true)
+    for (; accept_token(r, "."); name.qualified = true) {
+        name.schema = name.table;
+        name.table = name.name;
         name.name = take_token(r);
+    }
     return new_node(c, r, start, name);
 }
 
@@ -191,6 +204,7 @@ static node *recognise_operand(call *c, recogniser *r) {
     if (token_is(first, "+") || token_is(first, "-") || token_is(first, "~"))
         return new_node(c, r, start,
                         (node){.kind = *start == '+' ? NODE_PLUS : NODE_OPERATOR,
+                               .words = {start, 1},
                                .operands = {recognise(c, r, OF_COLLATE)}});
     if (token_is_parameter(first))
         return new_node(c, r, start, (node){.kind = NODE_PARAMETER});
@@ -287,6 +301,7 @@ static node *recognise(call *c, recogniser *r, precedence above) {
         if (op)
             joined = (node){.kind = op->kind,
                             .orders = op->orders,
+                            .words = span_of(op->text),
                             .operands[1] = recognise(c, r, op->precedence)};
         else if (above < OF_COLLATE && accept_token(r, "COLLATE"))
             joined = (node){.kind = NODE_COLLATE, .name = take_token(r)};

@@ -28,12 +28,13 @@ static void expect_token(recogniser *r, const char *text) {
 }
 
 /* `*` or `table.*`. */
-static bool accept_star(recogniser *r) {
+static bool accept_star(recogniser *r, token *table) {
     recogniser ahead = *r;
     if (token_is_name(ahead.next) && !(take_token(&ahead).size && accept_token(&ahead, ".")))
         return false;
     if (!accept_token(&ahead, "*"))
         return false;
+    *table = token_is_name(r->next) ? r->next : (token){.kind = TOKEN_END};
     *r = ahead;
     return true;
 }
@@ -45,7 +46,7 @@ static result_column *recognise_columns(call *c, recogniser *r) {
             break;
         link = &col->next;
         const char *start = r->next.text;
-        col->value = accept_star(r) ? NULL : recognise_expression(c, r);
+        col->value = accept_star(r, &col->star_table) ? NULL : recognise_expression(c, r);
         col->text = taken_since(r, start);
         /* A comment after the expression is part of its name. */
         col->name = span_between(start, r->next.text);
@@ -235,11 +236,11 @@ static node *recognise_ordering(call *c, recogniser *r) {
     do {
         if (!(*link = recognise_expression(c, r)))
             break;
-        link = &(*link)->next;
-        if (!accept_token(r, "ASC"))
-            accept_token(r, "DESC");
-        if (accept_token(r, "NULLS"))
-            take_token(r);
+        node *term = *link;
+        link = &term->next;
+        term->descends = !accept_token(r, "ASC") && accept_token(r, "DESC");
+        term->has_nulls_first =
+            accept_token(r, "NULLS") ? token_is(take_token(r), "FIRST") : !term->descends;
     } while (accept_token(r, ","));
     return first;
 }

@@ -1,6 +1,6 @@
 /* The rows of one call of gpumap_running. */
-#ifndef GPUMAP_TOTALS_H
-#define GPUMAP_TOTALS_H
+#ifndef GPUMAP_RUNNING_TOTALS_H
+#define GPUMAP_RUNNING_TOTALS_H
 
 #include "functions.h"
 #include "gpu/order.h"

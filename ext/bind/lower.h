@@ -1,0 +1,75 @@
+/*
+ * Lowers bound expressions to a pipeline's operations.
+ *
+ * Where gpumap is not sure that it would do as SQLite does, it declines. That is no failure: the
+ * rows are left to SQLite, and the part that was declined goes into a note.
+ */
+#ifndef GPUMAP_LOWER_H
+#define GPUMAP_LOWER_H
+
+#include "bound.h"
+#include "gpu/pipeline.h"
+
+typedef struct lowering lowering;
+struct lowering {
+    analysis *analysis;
+    gm_operations *operations;
+    arena *memory;    /* for their constants and text */
+    bool may_decline; /* they may, as there will be a helper. A column's conversions always may */
+
+    /* Whether an expression is one of the source's columns, whose field it then gives. If this sets
+     * `declined` instead, so is the expression. */
+    bool (*find_field)(call *c, lowering *l, const expression *e, gm_field *field);
+    void *context;
+
+    const expression *declined; /* the first that was, or NULL */
+    /* It has relied on a function's value or meaning, which can change with no statement expiring.
+     */
+    bool may_go_stale;
+    converter converter; /* for the owner to close */
+};
+
+/* Sets what the operations need to know of the connection. */
+void lowering_begin(call *c, lowering *l);
+
+/* Once anything has been declined, what these give means nothing. */
+gm_operand lower_value(call *c, lowering *l, const expression *e);
+gm_operand lower_truth(call *c, lowering *l, const expression *e); /* 1, 0 or NULL */
+
+static inline bool has_lowered(call *c, const lowering *l) {
+    return ok(c) && !l->declined && !l->operations->is_too_long;
+}
+
+/* Whether an expression has one value for a whole statement, which SQLite can work out alone. */
+bool is_constant(const expression *e);
+
+/* Such a one's value, in the lowering's memory. */
+const gm_value *evaluate(call *c, lowering *l, const expression *e, gm_conversion conversion);
+
+/* Whether there is nothing in it that is known to be declined. */
+bool may_be_lowered(const expression *e);
+
+/* The gm_collation that orders its values here; or -1 if it is the application's. */
+int collation_of(call *c, analysis *a, const expression *e);
+
+/* ---- Between the files that lower ---- */
+
+gm_operand decline(lowering *l, const expression *e);
+
+/* Adds an operation for an expression. If it has no `sql`, it must never decline. */
+gm_operand add_operation(lowering *l, const expression *e, gm_operation op);
+gm_operand add_constant(call *c, lowering *l, gm_value value);
+gm_operand lower_converted(call *c, lowering *l, const expression *e, gm_conversion conversion);
+
+/* constants.c: the values of all in a list, in order under a collation. */
+const gm_value *evaluate_list(call *c, lowering *l, const expression *first,
+                              gm_conversion conversion, gm_collation collation, uint32_t *count);
+
+/* builtins.c: a call, an operator that SQLite has as one, or LIKE or GLOB. */
+gm_operand lower_call(call *c, lowering *l, const expression *e);
+gm_operand lower_pattern(call *c, lowering *l, const expression *e);
+
+/* The collation of a function that compares its arguments: that of the first to have one. */
+uint8_t collation_of_arguments(call *c, lowering *l, const expression *e);
+
+#endif

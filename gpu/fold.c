@@ -1,0 +1,73 @@
+/* Works out expressions of one column once for each of its codes. See compile.h. */
+#include "choice.h"
+#include "compile.h"
+#include "tuning.h"
+
+static uint16_t both(uint16_t a, uint16_t b) {
+    return a == GM_ON_NO_COLUMN || a == b ? b : b == GM_ON_NO_COLUMN ? a : GM_ON_MORE;
+}
+
+/* SQLite takes far longer over a value than any operation does. */
+void gm_find_coded_columns(const gm_pipeline *pipeline, const gm_column *columns, uint64_t rows,
+                           uint16_t *depends_on) {
+    const gm_operations *list = &pipeline->operations;
+    uint64_t rows_per_code =
+        pipeline->device == GM_GPU ? GM_GPU_ROWS_PER_CODE : GM_CPU_ROWS_PER_CODE;
+    for (uint32_t i = 0; i < list->count; i++)
+        rows_per_code = list->each[i].code == GM_ASK_SQLITE ? 1 : rows_per_code;
+    for (uint32_t i = 0; i < list->count; i++) {
+        const gm_operation *op = &list->each[i];
+        const gm_codes *codes = columns && op->code == GM_READ ? &columns[op->number].codes : NULL;
+        depends_on[i] = op->code <= GM_CONSTANT ? GM_ON_NO_COLUMN : GM_ON_MORE;
+        if (codes && codes->data && codes->count <= GM_MOST_CODE_PLACES &&
+            gm_prefers("working out each code once", codes->count * rows_per_code <= rows))
+            depends_on[i] = op->number;
+        for (uint32_t k = 0; k < op->count; k++)
+            depends_on[i] = both(depends_on[i], depends_on[op->operands[k]]);
+    }
+}
+
+/* Lists an operation and those under it, in their order, and returns how many there are. */
+static uint32_t list_needed(const gm_operations *list, gm_operand value, gm_operand *needed) {
+    bool is_needed[GM_MAX_OPERATIONS] = {0};
+    uint32_t count = 0;
+    is_needed[value] = true;
+    for (int i = value; i >= 0; i--)
+        for (uint32_t k = 0; is_needed[i] && k < list->each[i].count; k++)
+            is_needed[list->each[i].operands[k]] = true;
+    for (uint32_t i = 0; i <= value; i++)
+        if (is_needed[i])
+            needed[count++] = (gm_operand)i;
+    return count;
+}
+
+bool gm_evaluate_for_codes(gm_call *call, const gm_pipeline *pipeline, gm_operand value,
+                           const gm_codes *codes, gm_rowset *values) {
+    enum { CODES_PER_POLL = 4096 };
+    const gm_operations *list = &pipeline->operations;
+    gm_operand needed[GM_MAX_OPERATIONS];
+    const uint32_t count = list_needed(list, value, needed);
+    gm_value results[GM_MAX_OPERATIONS], operands[GM_MAX_OPERANDS];
+    gm_context x = {.most_bytes = list->most_bytes};
+    gm_heap heap = {0};
+    gm_rowset_reserve(&call->host, values, codes->count, 0, UINT64_MAX);
+    for (uint32_t code = 0; code < codes->count && !x.has_declined &&
+                            (code % CODES_PER_POLL ? gm_ok(call) : gm_poll(&call->host));
+         code++) {
+        for (const gm_operand *i = needed; i < needed + count && !x.has_declined; i++) {
+            const gm_operation *op = &list->each[*i];
+            for (uint32_t k = 0; k < op->count; k++)
+                operands[k] = results[op->operands[k]];
+            results[*i] =
+                op->code == GM_CONSTANT ? *op->list
+                : op->code != GM_READ
+                    ? gm_evaluate_fully(&call->host, &heap, pipeline->helper, &x, op, operands)
+                : codes->values ? gm_value_at(codes->values, code)
+                                : gm_word_value(GM_INTEGER, (uint64_t)codes->least + code);
+        }
+        if (!x.has_declined)
+            gm_rowset_add(&call->host, values, results[value], code);
+    }
+    gm_heap_free(&heap);
+    return !x.has_declined && gm_ok(call);
+}

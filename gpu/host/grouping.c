@@ -1,0 +1,238 @@
+/* Finds the groups of a tile's rows, and adds to their totals. */
+#include "tile.h"
+
+/* A row with no group stops the run. */
+static void run_out_of_room(gm_tile *tile) {
+    tile->tally.seen |= GM_SEEN_FULL;
+    tile->block.count = 0;
+}
+
+/* ---- By their keys ---- */
+
+/* A tile's rows go through this many at a time. */
+enum { BATCH = 128 };
+
+typedef struct key_batch {
+    uint32_t first, count;
+    bool may_be_long;
+    uint64_t hashes[BATCH];
+    gm_key keys[GM_MAX_GROUP_KEYS][BATCH];
+} key_batch;
+
+/* As gm_key_of for each row, and then gm_extend_hash. */
+static void add_keys(key_batch *restrict batch, uint32_t k, gm_row_block *block, uint32_t field,
+                     uint64_t seed) {
+    const gm_row values = gm_block_row(block, 1, field * block->stride, batch->first);
+    const uint32_t seen = block->seen[field], count = batch->count;
+    gm_key *keys = batch->keys[k];
+    uint32_t longest = 0;
+    for (uint32_t i = 0; !gm_only_numbers(seen) && i < count; i++)
+        longest |= gm_has_bytes(values.kinds[i]) ? values.sizes[i] : 0;
+    batch->may_be_long |= longest > GM_KEY_BYTES;
+    if (gm_only_numbers(seen))
+        for (uint32_t i = 0; i < count; i++)
+            keys[i] =
+                (gm_key){values.kinds[i] ? values.words[i] : 0, (uint64_t)values.kinds[i] << 56};
+    else if (gm_is_padded_text(block, field) && longest <= GM_KEY_BYTES)
+        for (uint32_t i = 0; i < count; i++) {
+            const gm_value text = gm_block_value(values, i);
+            keys[i] =
+                gm_short_key(gm_padded_word(text, 0), gm_padded_word(text, 8), GM_TEXT, text.size);
+        }
+    else
+        for (uint32_t i = 0; i < count; i++)
+            keys[i] = gm_key_of(gm_block_value(values, i), seed);
+    for (uint32_t i = 0; i < count; i++)
+        batch->hashes[i] = gm_extend_hash(k ? batch->hashes[i] : seed, keys[i], seed);
+}
+
+/* Gives each row the group in the first slot that has its hash, if there is one near its home, and
+ * otherwise any group. A large table misses the cache at each level, so each is prefetched. */
+static void guess_groups(const gm_group_table table, const key_batch *batch,
+                         uint64_t *restrict groups) {
+    enum { CACHED_GROUPS = 1 << 12 };
+    const uint32_t count = batch->count, last = 2 * table.capacity - 1;
+    const bool is_large = table.capacity > CACHED_GROUPS;
+    for (uint32_t i = 0; is_large && i < count; i++)
+        __builtin_prefetch(table.slots + gm_home_slot(&table, batch->hashes[i]));
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t home = gm_home_slot(&table, batch->hashes[i]);
+        const uint32_t is_other = (table.slots[home] ^ batch->hashes[i]) >> 32 != 0;
+        const uint32_t held = (uint32_t)table.slots[(home + is_other) & last];
+        groups[i] = held - (held != 0);
+        if (is_large)
+            __builtin_prefetch(gm_record_of(&table, (uint32_t)groups[i]) + 2);
+    }
+}
+
+/* `width` is a constant at each call. The table has at least one group. */
+GM_FN void check_guesses(const gm_group_table table, const key_batch *batch, const uint64_t *groups,
+                         const uint32_t width, uint8_t *restrict is_wrong) {
+    for (uint32_t i = 0, count = batch->count; i < count; i++) {
+        const uint64_t *keys = gm_record_of(&table, (uint32_t)groups[i]) + 1;
+        uint64_t differences = 0;
+        for (size_t k = 0; k < width; k++)
+            differences |=
+                (keys[2 * k] ^ batch->keys[k][i].low) | (keys[2 * k + 1] ^ batch->keys[k][i].high);
+        is_wrong[i] = differences != 0;
+    }
+}
+
+static bool settle_group(gm_tile *tile, const gm_operation *op, const key_batch *batch, uint32_t i,
+                         uint64_t *group) {
+    gm_key keys[GM_MAX_GROUP_KEYS];
+    gm_value values[GM_MAX_GROUP_KEYS];
+    for (uint32_t k = 0; k < op->count; k++) {
+        keys[k] = batch->keys[k][i];
+        if (batch->may_be_long)
+            values[k] =
+                gm_block_value(gm_field_of(&tile->block, op->operands[k]), batch->first + i);
+    }
+    gm_owned_table *owned = tile->tables[op->number];
+    *group = gm_find_group(&owned->table, batch->hashes[i], keys, values);
+    if (*group == GM_NO_GROUP && gm_grow_table(&tile->queue, tile->pass->groups[op->number], owned))
+        *group = gm_find_or_grow(&tile->queue, tile->pass->groups[op->number], owned,
+                                 batch->hashes[i], keys, values);
+    return *group != GM_NO_GROUP;
+}
+
+/* Most rows' guesses are right, and checking them takes no branch. A long key's never pass, as its
+ * record says where its bytes are. */
+static bool find_batch(gm_tile *tile, const gm_operation *op, key_batch *batch, uint64_t *groups) {
+    const gm_owned_table *owned = tile->tables[op->number];
+    uint8_t is_wrong[BATCH];
+    row_list wrong;
+    batch->may_be_long = false;
+    for (uint32_t k = 0; k < op->count; k++)
+        add_keys(batch, k, &tile->block, op->operands[k], owned->table.seed);
+    guess_groups(owned->table, batch, groups);
+    if (!owned->counts.groups)
+        memset(is_wrong, true, sizeof is_wrong);
+    else if (op->count == 1)
+        check_guesses(owned->table, batch, groups, 1, is_wrong);
+    else if (op->count == 2)
+        check_guesses(owned->table, batch, groups, 2, is_wrong);
+    else
+        check_guesses(owned->table, batch, groups, op->count, is_wrong);
+    list_places(is_wrong, batch->count, true, &wrong);
+    for (const uint16_t *i = wrong.rows; i < wrong.rows + wrong.count; i++)
+        if (!settle_group(tile, op, batch, *i, groups + *i))
+            return false;
+    return true;
+}
+
+static bool find_by_keys(gm_tile *tile, const gm_operation *op, uint64_t *groups) {
+    key_batch batch;
+    for (batch.first = 0; batch.first < tile->block.count; batch.first += batch.count) {
+        batch.count = (uint32_t)gm_min(BATCH, tile->block.count - batch.first);
+        if (!find_batch(tile, op, &batch, groups + batch.first))
+            return false;
+    }
+    return true;
+}
+
+/* ---- By their codes ---- */
+
+static uint32_t group_of_inputs(gm_tile *tile, const gm_operation *op, uint32_t i) {
+    gm_owned_table *owned = tile->tables[op->number];
+    uint32_t group;
+    while ((group = gm_group_of_inputs(&owned->table, op, tile->pass->program.inputs,
+                                       gm_row_in_inputs(tile, i))) == GM_NO_GROUP &&
+           gm_grow_table(&tile->queue, tile->pass->groups[op->number], owned))
+        continue;
+    return group;
+}
+
+/* As gm_place_by_codes, but a column at a time. */
+static bool find_by_codes(gm_tile *tile, const gm_operation *op, uint64_t *restrict groups) {
+    const uint32_t count = tile->block.count;
+    uint32_t *const known = tile->tables[op->number]->table.by_codes;
+    uint32_t places[GM_CPU_BATCH], more[GM_CPU_BATCH];
+    for (uint32_t k = 0; k < op->count; k++) {
+        const gm_codes *codes = &tile->pass->program.inputs[op->operands[k]].codes;
+        if (op->first >> k & 1)
+            continue;
+        gm_read_codes(tile, codes, k ? more : places);
+        for (uint32_t i = 0, radix = codes->count; k && i < count; i++)
+            places[i] = places[i] * radix + more[i];
+    }
+    uint64_t any_unknown = 0;
+    for (uint32_t i = 0; i < count; i++)
+        any_unknown |= groups[i] = known[places[i]] - 1ULL;
+    for (uint32_t i = 0; any_unknown == GM_NONE && i < count; i++) {
+        if (!known[places[i]] && !(known[places[i]] = group_of_inputs(tile, op, i) + 1))
+            return false;
+        groups[i] = known[places[i]] - 1;
+    }
+    return true;
+}
+
+void GM_FOR_ISA(gm_find_groups)(gm_tile *tile, const gm_operation *op, uint32_t result) {
+    uint64_t *groups = gm_field_of(&tile->block, result).words;
+    if (!(op->code == GM_GROUP ? find_by_keys : find_by_codes)(tile, op, groups))
+        run_out_of_room(tile);
+    gm_set_kinds(&tile->block, result, GM_INTEGER);
+}
+
+/* ---- Totals ---- */
+
+typedef struct addition {
+    const uint64_t *groups, *extras; /* the second are weights or rowids */
+    gm_row values;
+} addition;
+
+/* `t` has a constant kind at each call, and may have constant limbs. `kind` is that of all the
+ * values, or GM_NULL for any; with one, every weight is 1. */
+GM_FN void add_each(gm_tile *tile, const addition a, const gm_total t, const gm_kind kind) {
+    gm_owned_table *owned = tile->tables[0];
+    uint64_t *const first = gm_totals_of(&owned->table, 0) + t.word;
+    const size_t record_words = owned->table.record_words;
+    uint32_t seen = 0;
+    uint64_t magnitudes = 0;
+    for (size_t i = 0, count = tile->block.count; i < count; i++) {
+        const gm_value value = gm_value_of_kind(a.values, (uint32_t)i, kind);
+        if (!gm_add_to_total((gm_words){first + a.groups[i] * record_words, 1}, t, value,
+                             kind ? 1 : a.extras[i], &seen, &magnitudes))
+            seen |= gm_keep_or_grow(&tile->queue, tile->pass->groups[0], owned,
+                                    (uint32_t)a.groups[i], t, value, (int64_t)a.extras[i]);
+    }
+    tile->tally.seen |= seen;
+    tile->tally.magnitudes |= magnitudes;
+}
+
+GM_FN gm_total restated(gm_total t, const gm_total_kind kind, const uint8_t limbs) {
+    t.kind = kind;
+    t.limbs = limbs;
+    return t;
+}
+
+/* Says whether it has done one of the commonest cases, whose weights are 1. */
+static bool add_plainly(gm_tile *tile, const addition a, gm_total t, uint32_t seen) {
+    if (t.kind == GM_COUNT_TOTAL && !(seen & GM_SEEN_NULL))
+        add_each(tile, a, restated(t, GM_COUNT_TOTAL, 0), GM_INTEGER);
+    else if (t.kind == GM_SUM_TOTAL && seen == GM_SEEN_INTEGER)
+        add_each(tile, a, restated(t, GM_SUM_TOTAL, t.limbs), GM_INTEGER);
+    else if (t.kind == GM_SUM_TOTAL && seen == 1U << GM_REAL && t.limbs == GM_USUAL_LIMBS)
+        add_each(tile, a, restated(t, GM_SUM_TOTAL, GM_USUAL_LIMBS), GM_REAL);
+    else
+        return false;
+    return true;
+}
+
+void GM_FOR_ISA(gm_add_to_totals)(gm_tile *tile, const gm_operation *op) {
+    gm_row_block *block = &tile->block;
+    const gm_total t = gm_total_in(op);
+    const gm_value *weight = gm_constant_at(tile, op->operands[2]);
+    const uint32_t field = gm_operand_field(tile, op, 1);
+    addition a = {.groups = gm_field_of(block, gm_operand_field(tile, op, 0)).words,
+                  .values = gm_field_of(block, field)};
+    if (weight && weight->word == 1 && add_plainly(tile, a, t, block->seen[field]))
+        return;
+    a.extras = gm_field_of(block, gm_operand_field(tile, op, 2)).words;
+    if (t.kind == GM_SUM_TOTAL)
+        add_each(tile, a, restated(t, GM_SUM_TOTAL, t.limbs), GM_NULL);
+    else if (gm_is_extreme(t.kind) && block->seen[field] == GM_SEEN_INTEGER)
+        add_each(tile, a, t, GM_INTEGER);
+    else
+        add_each(tile, a, t, GM_NULL);
+}
