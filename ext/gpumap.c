@@ -1,7 +1,7 @@
 /* The entry point: registers every function and table with a connection. */
-#include "cache/confinement.h"
 #include "db/settings.h"
 #include "functions/functions.h"
+#include "guard/confinement.h"
 #include "rewrite/rewrite.h"
 #include "table/query.h"
 #include "table/vtab.h"

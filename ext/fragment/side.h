@@ -2,8 +2,8 @@
 #ifndef GPUMAP_SIDE_H
 #define GPUMAP_SIDE_H
 
-#include "cache/use.h"
 #include "fragment.h"
+#include "named/use.h"
 #include "query/query_plan.h"
 #include "scan/stream.h"
 

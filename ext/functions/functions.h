@@ -2,9 +2,9 @@
 #ifndef GPUMAP_FUNCTIONS_H
 #define GPUMAP_FUNCTIONS_H
 
-#include "cache/hidden_comparison.h"
-#include "cache/join_index.h"
-#include "cache/probe.h"
+#include "guard/hidden_comparison.h"
+#include "guard/join_index.h"
+#include "named/probe.h"
 #include "scan/arguments.h"
 
 /* A function or a table as it is registered with one connection. */

@@ -1,8 +1,8 @@
 /* gpumap_rewrite, and the scalar functions that rewritten text calls. */
-#include "cache/confinement.h"
 #include "fragment/fragment.h"
 #include "fragment/parameters.h"
 #include "functions.h"
+#include "guard/confinement.h"
 #include "rewrite/rewrite.h"
 #include "scan/helper.h"
 

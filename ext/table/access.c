@@ -1,6 +1,6 @@
 /* Chooses how a query reads a gpumap table. */
-#include "cache/hidden_comparison.h"
-#include "cache/join_index.h"
+#include "guard/hidden_comparison.h"
+#include "guard/join_index.h"
 #include "vtab.h"
 
 static const struct {

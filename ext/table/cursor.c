@@ -1,7 +1,7 @@
 /* The cursor's methods: starting an access, and stepping through its rows. */
 #include "cursor.h"
 
-#include "cache/computed_column.h"
+#include "guard/computed_column.h"
 
 static vtab *vtab_of(const cursor *cur) {
     return (vtab *)cur->base.pVtab;

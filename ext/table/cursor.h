@@ -2,9 +2,9 @@
 #ifndef GPUMAP_CURSOR_H
 #define GPUMAP_CURSOR_H
 
-#include "cache/hidden_comparison.h"
-#include "cache/join_index.h"
-#include "cache/probe.h"
+#include "guard/hidden_comparison.h"
+#include "guard/join_index.h"
+#include "named/probe.h"
 #include "vtab.h"
 
 /* Rows that a cursor has copied to the host. */

@@ -1,6 +1,6 @@
 /* The gpumap table's life: creating, connecting, transactions, renaming and dropping. */
-#include "cache/clock.h"
 #include "cursor.h"
+#include "guard/clock.h"
 #include "syntax/names.h"
 
 static bool declare(call *c, const named_map *m) {

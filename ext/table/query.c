@@ -1,9 +1,9 @@
 /* A gpumap_query table's life: checking its SELECT, connecting, planning and dropping. */
 #include "query.h"
 
-#include "cache/clock.h"
-#include "cache/hidden_comparison.h"
-#include "cache/join_index.h"
+#include "guard/clock.h"
+#include "guard/hidden_comparison.h"
+#include "guard/join_index.h"
 #include "storage/schema.h"
 #include "syntax/token.h"
 

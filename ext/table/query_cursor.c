@@ -8,12 +8,12 @@
  */
 #include "query.h"
 
-#include "cache/clock.h"
-#include "cache/computed_column.h"
-#include "cache/early_writes.h"
-#include "cache/hidden_comparison.h"
-#include "cache/join_index.h"
-#include "cache/program.h"
+#include "guard/clock.h"
+#include "guard/computed_column.h"
+#include "guard/early_writes.h"
+#include "guard/hidden_comparison.h"
+#include "guard/join_index.h"
+#include "guard/program.h"
 #include "rewrite/rewrite.h"
 
 /* Each attempt after the first needs another change to the schema. */

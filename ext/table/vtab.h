@@ -2,7 +2,7 @@
 #ifndef GPUMAP_VTAB_H
 #define GPUMAP_VTAB_H
 
-#include "cache/named_map.h"
+#include "named/named_map.h"
 
 typedef enum write_statement {
     READ_CONFIG,

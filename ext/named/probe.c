@@ -2,9 +2,9 @@
 #include "probe.h"
 
 #include "bind/view.h"
-#include "computed_column.h"
-#include "confinement.h"
-#include "early_writes.h"
+#include "guard/computed_column.h"
+#include "guard/confinement.h"
+#include "guard/early_writes.h"
 #include "syntax/names.h"
 
 static bool wants_matches(const probe *p) {

@@ -1,7 +1,7 @@
 /* The connection's list of named maps. */
 #include "named_map.h"
 
-#include "confinement.h"
+#include "guard/confinement.h"
 #include "syntax/names.h"
 
 static bool is_called(const named_map *m, const char *schema, const char *name) {

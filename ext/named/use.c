@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-#include "clock.h"
-#include "early_writes.h"
-#include "program.h"
+#include "guard/clock.h"
+#include "guard/early_writes.h"
+#include "guard/program.h"
 
 /* One that the running statement already has, and that a second part of it could not simply take
  * afresh, because the rows or their numbers may since have changed. */

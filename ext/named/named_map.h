@@ -9,8 +9,8 @@
 #ifndef GPUMAP_NAMED_MAP_H
 #define GPUMAP_NAMED_MAP_H
 
+#include "cache/set_recipe.h"
 #include "definition.h"
-#include "set_recipe.h"
 
 /* A gpumap table's source as the schema now has it, and statements prepared on that. */
 typedef struct binding {
