@@ -69,6 +69,9 @@ $(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUI
 	$(call show,LINK,$@)
 	$(LINK_TEST) $(SUITE_LIBS) -lcmocka -lxxhash $(LIBS)
 
+PIPELINE_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/engine/pipelines/*.c))
+$(patsubst %,$(BUILD)/tests/engine/%_test,pipeline codes groups): $(PIPELINE_PARTS)
+
 # It also loads the library, as an application that uses CUDA would.
 $(BUILD)/tests/engine/device_test: SUITE_LIBS := -lsqlite3
 $(BUILD)/tests/engine/device_test.o: | need-sqlite-headers need-sqlite-library
@@ -108,7 +111,8 @@ $(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(CHECKED_EXTENSION) $(CHECKED_
 	$(call show,LINK,$@)
 	$(LINK_TEST) -fsanitize=fuzzer -lsqlite3 $(LIBS)
 
-$(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o: | need-cmocka need-xxhash
+$(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o $(PIPELINE_PARTS): | \
+    need-cmocka need-xxhash
 $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(CACHE_PARTS): | \
     need-cmocka need-xxhash need-sqlite-headers need-sqlite-library
 

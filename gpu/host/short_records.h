@@ -158,8 +158,9 @@ static void gm_next_header_word(gm_short_records *records, uint32_t count) {
         else
             sizes += gm_widened_at(records->passed + i);
         gm_store_narrowed(records->passed + i, sizes);
-        records->flagged[i / GM_LANES] |=
-            gm_lane_bits(~_mm256_cmpeq_epi64(header & gm_each_lane(GM_EACH_BYTE(0x80)), zero));
+        const __m256i good = _mm256_cmpeq_epi64(header & gm_each_lane(GM_EACH_BYTE(0x80)), zero);
+        gm_store_narrowed(records->sizes + i, gm_widened_at(records->sizes + i) & good);
+        records->flagged[i / GM_LANES] |= gm_lane_bits(~good);
         uint64_t next[GM_LANES];
         gm_store_lanes(
             next, gm_lanes_at(records->starts + i) +

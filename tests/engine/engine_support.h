@@ -11,9 +11,15 @@
 #include <cmocka.h>
 
 #include "gpu/backend.h"
+#include "gpu/core/scalar.h"
 #include "gpu/map.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+
+#define INTEGER(number)                                                                            \
+    { .integer = (number), .kind = GM_INTEGER }
+#define TEXT(string)                                                                               \
+    { .bytes = (const uint8_t *)(string), .size = sizeof(string) - 1, .kind = GM_TEXT }
 
 /* Each test gets these afresh, and must end with no failure and nothing else allocated. */
 extern gm_caller caller;
@@ -48,7 +54,15 @@ uint64_t *download_words(gm_array array, uint64_t count);
 /* A column in `here`, whose rowids are 0, 10, 20 ... */
 gm_column column_of(const gm_value *values, uint64_t count);
 
-/* A map of those rows on the device under test, which the test must release. */
+/* Such a column on the device under test, as GM_LOAD leaves it. The test must free it. */
+gm_rowset loaded(const gm_column *column);
+
+/* All of a column on that device, in `here`. */
+gm_column gathered(const gm_column *column);
+
+void assert_same_value(gm_value got, gm_value expected);
+
+/* A map of some values on the device under test, which the test must release. */
 gm_map *map_of(const gm_value *values, uint64_t count);
 enum { MAP_SEED = 7 }; /* the first that it tries */
 

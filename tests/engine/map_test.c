@@ -12,22 +12,20 @@ static gm_value twin(void) {
 
 /* How many of a host column's values are keys. */
 static uint64_t count_hits(const gm_map_view *view, const gm_column *probes) {
-    const gm_plan plan = {.device = queue->device,
-                          .field_count = 1,
-                          .condition_count = 1,
-                          .conditions = {{.test = GM_IN_MAP,
-                                          .if_true = 1,
-                                          .if_false = GM_REJECT,
-                                          .if_null = GM_REJECT}},
-                          .maps = {*view},
-                          .sink = GM_TOTALS};
+    gm_pipeline pipeline = {.device = queue->device, .maps = {*view}};
+    gm_operations *list = &pipeline.operations;
+    gm_add_operation(list, (gm_operation){.code = GM_COUNT_ROWS});
+    gm_add_operation(list, (gm_operation){.code = GM_LOOK_UP,
+                                          .keeps = true,
+                                          .count = 1,
+                                          .operands = {gm_add_field(list, (gm_field){0})}});
     gm_partial partial;
-    gm_run_columns(&call, &plan,
+    gm_run_columns(&call, &pipeline,
                    &(gm_columns){.each = probes, .device = GM_CPU, .count = probes->rows},
                    &partial);
     assert_ok();
     gm_heap_free(&partial.heap);
-    return partial.totals.accepted;
+    return partial.tally.accepted;
 }
 
 static bool holds(const gm_map *map, gm_value value) {
@@ -163,23 +161,9 @@ static void hex_keys_take_half_the_room(void **state) {
     (void)state;
     const gm_value hex = gm_bytes_value(GM_TEXT, "DA39A3EE5E6B4B0D3255BFEF95601890AFD80709", 40);
     gm_column column = column_of(&hex, 1);
-    gm_loader loader = GM_EMPTY_LOADER;
-    const gm_plan plan = {.device = queue->device,
-                          .sink = GM_LOAD,
-                          .output_count = 1,
-                          .outputs = &(gm_field){.column = 0},
-                          .loader = &loader};
-    gm_partial partial;
-    gm_rowset rows;
-    gm_run_columns(&call, &plan, &(gm_columns){.each = &column, .device = GM_CPU, .count = 1},
-                   &partial);
-    gm_loader_add(&call, plan.loader, &plan, &partial);
-    gm_heap_free(&partial.heap);
-    gm_loader_finish(&call, plan.loader, &plan, &rows);
+    gm_rowset rows = loaded(&column);
     assert_int_equal(rows.column.arena_bytes, 4 + 20);
-    gm_column back =
-        gm_gather(&call, &here, queue->device, &rows.column, (gm_selection){.count = 1});
-    assert_ok();
+    gm_column back = gathered(&rows.column);
     assert_memory_equal(gm_column_value(&back, 0).bytes, hex.bytes, hex.size);
     gm_rowset_free(&rows);
 }

@@ -2,11 +2,14 @@
 #include "engine_support.h"
 #include "gpu/chunk.h"
 
-/* An index's records of over 102 bytes overflow such pages. */
-enum { PAGE_SIZE = 512, PAGES = 160, COLUMNS = 9, ROUNDS = 600 };
+/* An index's records of over 230 bytes overflow such pages. The widest records have three words of
+ * header, and many take two bytes to give their size. */
+enum { PAGE_SIZE = 1024, PAGES = 80, MOST_COLUMNS = 24, ROUNDS = 600 };
 
 static uint8_t pages[PAGES * PAGE_SIZE + GM_PAGE_PADDING];
 static gm_segment segments[PAGES + 1];
+
+static int columns;
 
 /* One choice in this many is of something that few records have. */
 static uint64_t rarity;
@@ -40,9 +43,10 @@ static uint64_t any_type(uint64_t habit) {
 static uint64_t last_rowid, longest_step;
 
 static size_t make_cell(uint8_t *cell, gm_page_type page, uint64_t habits) {
-    uint8_t header[2 * COLUMNS], *type = header;
+    uint8_t header[2 * MOST_COLUMNS], *type = header;
     uint64_t size = 0;
-    for (uint64_t i = is_rare() ? random_word() % COLUMNS : 0; i < COLUMNS; i++, habits /= 4) {
+    for (uint64_t i = is_rare() ? random_word() % columns : 0; i < (uint64_t)columns;
+         i++, habits /= 4) {
         uint64_t serial = any_type(habits % 4);
         type = put_varint(type, serial);
         size += gm_serial_size(serial);
@@ -62,6 +66,7 @@ static size_t make_cell(uint8_t *cell, gm_page_type page, uint64_t habits) {
 static uint32_t make_pages(bool of_index) {
     uint64_t habits = random_word();
     uint32_t rows = 0;
+    columns = random_word() % 2 ? 9 : 1 + (int)(random_word() % MOST_COLUMNS);
     last_rowid = (random_word() >> (2 + random_word() % 62)) - random_word() % 2 * 500;
     longest_step = 1ULL << random_word() % 48;
     for (uint32_t p = 0; p < PAGES; p++) {
@@ -83,8 +88,10 @@ static uint32_t make_pages(bool of_index) {
 
 static gm_rows any_fields(uint32_t count) {
     gm_rows rows = {.selection.count = count, .pages = {pages, segments, PAGES, PAGE_SIZE}};
-    for (int position = GM_ROWID_POSITION; position < COLUMNS; position++)
-        if (random_word() % (position < COLUMNS - 2 ? 2 : 12) == 0) {
+    const int usual_end = (int)(random_word() % (columns + 1));
+    for (int position = GM_ROWID_POSITION; position <= columns; position++)
+        if (rows.field_count < GM_MAX_FIELDS &&
+            random_word() % (position < usual_end ? 2 : 12) == 0) {
             rows.layout.places[rows.field_count] =
                 (gm_place){(int16_t)position, GM_DEFAULT_IS_NULL};
             rows.layout.fields[rows.field_count] = (uint8_t)rows.field_count;
@@ -139,9 +146,11 @@ static bool check_copy(gm_rows rows) {
 
 /* A pass keeps no rowids, and has its own way to check their order. */
 static bool pass_finds_damage(gm_rows rows) {
-    gm_totals totals = {0};
-    gm_host_backend.run(host, &(gm_pass){.rows = rows, .results.totals = &totals});
-    return totals.seen & GM_SEEN_CORRUPT;
+    gm_tally tally = {0};
+    gm_host_backend.run(
+        host,
+        &(gm_pass){.program.registers = rows.field_count, .rows = rows, .results.tally = &tally});
+    return tally.seen & GM_SEEN_CORRUPT;
 }
 
 static void check_rounds(int damaged_bytes) {

@@ -1,6 +1,8 @@
 /* See engine_support.h. */
 #include "engine_support.h"
 
+#include "gpu/run.h"
+
 static uint64_t draws;
 static uint64_t choices; /* atomic */
 
@@ -96,6 +98,43 @@ gm_column column_of(const gm_value *values, uint64_t count) {
     gm_column column = gm_column_duplicate(host, &here, GM_CPU, &set.column);
     gm_rowset_free(&set);
     return column;
+}
+
+gm_rowset loaded(const gm_column *column) {
+    gm_loader loader = GM_EMPTY_LOADER;
+    const gm_pipeline pipeline = {.device = queue->device,
+                                  .sink = GM_LOAD,
+                                  .output_count = 1,
+                                  .outputs = &(gm_field){.column = 0},
+                                  .loader = &loader};
+    gm_partial partial;
+    gm_rowset set;
+    gm_run_columns(&call, &pipeline,
+                   &(gm_columns){.each = column, .device = GM_CPU, .count = column->rows},
+                   &partial);
+    gm_loader_add(&call, &loader, &pipeline, &partial);
+    gm_heap_free(&partial.heap);
+    gm_loader_finish(&call, &loader, &pipeline, &set);
+    assert_ok();
+    return set;
+}
+
+gm_column gathered(const gm_column *column) {
+    gm_column copy =
+        gm_gather(&call, &here, queue->device, column, (gm_selection){.count = column->rows});
+    assert_ok();
+    copy.seen = column->seen;
+    return copy;
+}
+
+void assert_same_value(gm_value got, gm_value expected) {
+    assert_int_equal(got.kind, expected.kind);
+    if (gm_has_bytes(got.kind)) {
+        assert_int_equal(got.size, expected.size);
+        assert_memory_equal(got.bytes, expected.bytes, got.size);
+    } else if (got.kind != GM_NULL) {
+        assert_int_equal(got.word, expected.word);
+    }
 }
 
 gm_map *map_of(const gm_value *values, uint64_t count) {

@@ -1,9 +1,9 @@
-/* The page decoder and the conditions alone. Whatever a page holds, reading several fields in one
+/* The page decoder and the operations alone. Whatever a page holds, reading several fields in one
  * pass gives what reading each by itself does, and every value lies within its cell. */
 #include <stdlib.h>
 
 #include "fuzz_support.h"
-#include "gpu/core/condition.h"
+#include "gpu/pipeline.h"
 
 /* The input, from its end backwards and over and over. Its start is the page's cell pointers. */
 typedef struct choices {
@@ -15,7 +15,7 @@ static uint32_t choose(choices *input, uint32_t ways) {
     return input->data[input->size - 1 - input->taken++ % input->size] % ways;
 }
 
-/* Both the defaults and the conditions' constants. They ascend under every collation. */
+/* Both the defaults and the operations' constants. They ascend under every collation. */
 static const gm_value constants[] = {
     {.integer = -1, .kind = GM_INTEGER},
     {.integer = 0, .kind = GM_INTEGER},
@@ -95,91 +95,112 @@ static void decode(const gm_cell *cell, const gm_layout *layout, uint32_t count,
     require(problems == problems_alone, "the same problems as by themselves");
 }
 
-/* ---- Conditions ---- */
+/* ---- Operations ---- */
 
-enum { IS_TRUE = 1, IS_FALSE, IS_NULL };
+enum { ROOM_BYTES = 1 << 10, MOST_BYTES = 1 << 16 };
 
-static uint32_t answer(const gm_column *column, gm_condition c, gm_row row) {
-    c.if_true = IS_TRUE;
-    c.if_false = IS_FALSE;
-    c.if_null = IS_NULL;
-    return gm_apply_test(column, c, row);
+/* Its bytes last until the next is worked out. */
+static gm_value result_of(gm_operation op, gm_value a, gm_value b, gm_value c, bool *has_declined) {
+    static uint8_t room[ROOM_BYTES];
+    gm_context x = {.room = room, .room_bytes = ROOM_BYTES, .most_bytes = MOST_BYTES};
+    const gm_value result = gm_evaluate(&x, &op, (gm_value[]){a, b, c});
+    require(!x.has_declined || result.kind == GM_NULL, "a NULL for what is declined");
+    *has_declined = x.has_declined;
+    return result;
+}
+
+enum { IS_FALSE, IS_TRUE, IS_NULL };
+
+static uint32_t answer(gm_operation op, gm_value a, gm_value b) {
+    bool has_declined;
+    op.count = 3;
+    const gm_value truth = result_of(op, a, b, gm_integer(0), &has_declined);
+    require(!has_declined && truth.kind <= GM_INTEGER && truth.word <= truth.kind, "1, 0 or NULL");
+    return truth.kind == GM_NULL ? IS_NULL : (uint32_t)truth.word;
 }
 
 /* Two values are in just one order, and the other way round they are in its opposite. */
-static void compare(const gm_column *column, gm_condition c, gm_row row) {
-    bool unknown = c.test == GM_COMPARE && (gm_row_get(row, c.field).kind == GM_NULL ||
-                                            gm_row_get(row, c.other_field).kind == GM_NULL);
-    gm_condition reversed = c;
-    reversed.field = c.other_field;
-    reversed.other_field = c.field;
+static void compare(gm_operation op, gm_value a, gm_value b) {
+    const bool unknown = op.code == GM_OP_comparison && (a.kind == GM_NULL || b.kind == GM_NULL);
+    gm_operation reversed = op;
     uint32_t orders = 0;
-    for (c.flags = GM_LESS; c.flags <= GM_GREATER; c.flags *= 2) {
-        uint32_t got = answer(column, c, row);
-        reversed.flags = GM_GREATER / c.flags;
+    for (op.flags = GM_LESS; op.flags <= GM_GREATER; op.flags *= 2) {
+        const uint32_t got = answer(op, a, b);
+        reversed.flags = GM_GREATER / op.flags;
         require((got == IS_NULL) == unknown, "NULL only from a NULL");
-        require(got == answer(column, reversed, row), "the same comparison reversed");
+        require(got == answer(reversed, b, a), "the same comparison reversed");
         orders += got == IS_TRUE;
     }
     require(orders == !unknown, "just one order");
 }
 
-static void search_list(const gm_column *column, gm_condition list, gm_row row) {
-    gm_condition equal = {.test = GM_COMPARE,
-                          .flags = GM_EQUAL,
-                          .collation = list.collation,
-                          .field = list.field,
-                          .other_field = GM_NO_FIELD};
+static void search_list(gm_operation op, gm_value value) {
+    const gm_operation equal = {
+        .code = GM_OP_comparison, .flags = GM_EQUAL, .collation = op.collation};
     uint32_t any = IS_FALSE;
-    for (equal.first = list.first; any == IS_FALSE && equal.first < list.first + list.count;
-         equal.first++)
-        any = answer(column, equal, row);
-    require(answer(column, list, row) == any, "in a list if equal to one of it");
+    for (uint32_t i = 0; any == IS_FALSE && i < op.size; i++)
+        any = answer(equal, value, op.list[i]);
+    require(answer(op, value, gm_null()) == any, "in a list if equal to one of it");
 }
 
-/* Each flag only lets more match, and text matches itself. */
-static void match_prefix(const gm_column *column, gm_condition c, gm_row row) {
-    gm_kind kind = gm_row_get(row, c.field).kind;
-    if (kind == GM_REAL)
+/* With a pattern that has no wildcards, each flag only lets more match. Text is LIKE itself. */
+static void match_pattern(gm_value value, gm_value pattern, uint8_t flags) {
+    gm_operation op = {.code = GM_OP_match_plain_pattern, .flags = flags};
+    if (value.kind == GM_REAL)
         return;
-    uint32_t strict = answer(column, c, row), flags = c.flags;
-    require((strict == IS_NULL) == (kind == GM_NULL), "NULL only from a NULL");
-    for (uint32_t flag = GM_FOLDS_CASE; flag <= GM_MATCHES_BLOBS; flag *= 2) {
-        c.flags = (uint8_t)(flags | flag);
-        uint32_t loose = answer(column, c, row);
+    const uint32_t strict = answer(op, value, pattern);
+    require((strict == IS_NULL) == (value.kind == GM_NULL), "NULL only from a NULL");
+    for (uint32_t flag = GM_IS_LIKE; flag <= GM_MATCHES_BLOBS; flag *= 2) {
+        op.flags = (uint8_t)(flags | flag);
+        const uint32_t loose = answer(op, value, pattern);
         require(loose == strict || (strict == IS_FALSE && loose == IS_TRUE),
                 "no match lost to a flag");
     }
-    c.other_field = c.field;
-    require(!gm_is_text(kind) || answer(column, c, row) == IS_TRUE, "text that matches itself");
+    op.flags = GM_IS_LIKE;
+    require(!gm_is_text(value.kind) || value.size > ROOM_BYTES ||
+                answer(op, value, value) == IS_TRUE,
+            "text that matches itself");
 }
 
-static void test_field(choices *input, const gm_column *column, gm_row row, uint8_t field,
-                       uint32_t count) {
+/* Any operation on text takes any values, and reads and writes only what is its own. */
+static void apply_any(choices *input, gm_value a, gm_value b, gm_value c) {
+    const gm_operation op = {
+        .code = (uint8_t)(GM_FIRST_ON_TEXT + choose(input, GM_ASK_SQLITE - GM_FIRST_ON_TEXT)),
+        .flags = (uint8_t)choose(input, 16),
+        .collation = (uint8_t)choose(input, GM_COLLATIONS),
+        .count = 3,
+        .list = constants};
+    bool has_declined;
+    if (op.code == GM_OP_match_plain_pattern || a.size > ROOM_BYTES)
+        return;
+    const gm_value result = result_of(op, a, b, c, &has_declined);
+    require(gm_are_identical(result, result), "a result that can be read");
+}
+
+static void test_field(choices *input, gm_row row, uint8_t field, uint32_t count) {
     gm_value value = gm_row_get(row, field);
     gm_kind packed = gm_packed_kind(value);
     require(packed == value.kind || (value.kind == GM_TEXT && gm_is_packed(packed)),
             "only text packed");
-    gm_field conversions = {.as_used = (uint8_t)choose(input, GM_FOR_LIKE + 1)};
+    gm_field conversions = {.as_used = (uint8_t)choose(input, GM_WHOLE_AS_REAL + 1)};
     require(!gm_convert_field(conversions, &value) || value.kind == GM_NULL,
             "a NULL for what is not converted");
     gm_row_set(row, field, value);
 
-    gm_condition c = {.field = field, .collation = (uint8_t)choose(input, GM_COLLATIONS)};
-    c.test = choose(input, 2) ? GM_COMPARE : GM_IS;
-    c.other_field = (uint8_t)choose(input, count);
-    compare(column, c, row);
+    const gm_value other = gm_row_get(row, choose(input, count));
+    gm_operation op = {.collation = (uint8_t)choose(input, GM_COLLATIONS)};
+    op.code = choose(input, 2) ? GM_OP_comparison : GM_OP_is;
+    compare(op, value, other);
 
-    c.test = GM_IN_LIST;
-    c.other_field = GM_NO_FIELD;
-    c.first = choose(input, CONSTANTS);
-    c.count = 1 + choose(input, CONSTANTS - c.first);
-    search_list(column, c, row);
+    const uint32_t first = choose(input, CONSTANTS);
+    op.code = GM_OP_in_list;
+    op.list = constants + first;
+    op.size = 1 + choose(input, CONSTANTS - first);
+    search_list(op, value);
 
-    c.test = GM_PREFIX;
-    c.first = FIRST_TEXT + choose(input, TEXTS);
-    c.flags = (uint8_t)choose(input, 2 * GM_MATCHES_BLOBS);
-    match_prefix(column, c, row);
+    const gm_value pattern = constants[FIRST_TEXT + choose(input, TEXTS)];
+    match_pattern(value, pattern, (uint8_t)choose(input, 2 * GM_MATCHES_BLOBS));
+    apply_any(input, value, other, gm_row_get(row, choose(input, count)));
 }
 
 static void read_cell(choices *input, const gm_column *column, const gm_cell *cell) {
@@ -191,7 +212,7 @@ static void read_cell(choices *input, const gm_column *column, const gm_cell *ce
     const gm_layout layout = choose_layout(input, count);
     decode(cell, &layout, count, column, row);
     for (uint32_t field = 0; field < count; field++)
-        test_field(input, column, row, (uint8_t)field, count);
+        test_field(input, row, (uint8_t)field, count);
 }
 
 /* The input fills the page over and over. */
