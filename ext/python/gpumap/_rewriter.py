@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from ._text import may_change_rewriting, may_have_membership
+from ._text import may_change_rewriting, may_gain
 
 Result = TypeVar("Result")
 
@@ -102,7 +102,7 @@ class Rewriter:
     def _entry(self, connection: sqlite3.Connection, sql: str) -> Entry:
         entry = self.entries.get(sql)
         if entry is None:
-            rewritten = rewrite(connection, sql) if may_have_membership(sql) else None
+            rewritten = rewrite(connection, sql) if may_gain(sql) else None
             clears_cache = may_change_rewriting(sql)
             entry = Entry(rewritten, clears_cache) if rewritten or clears_cache else AS_GIVEN
             self._remember(sql, entry)

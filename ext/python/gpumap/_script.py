@@ -12,7 +12,7 @@ from functools import partial
 from itertools import pairwise
 
 from ._rewriter import Rewriter
-from ._text import first_word, may_have_membership, statements, tokens
+from ._text import first_word, may_gain, statements, tokens
 
 LEGACY_TRANSACTION_CONTROL = -1  # The only kind before Python 3.12.
 SQLITE_LIMIT_SQL_LENGTH = 1
@@ -26,7 +26,7 @@ MAY_NOT_SUIT = re.compile(r"[?:@#$]|returning")
 
 def needs_splitting(connection: sqlite3.Connection, script: object) -> bool:
     """False also for a script that sqlite3 refuses whole, before it runs any of it."""
-    if not isinstance(script, str) or not may_have_membership(str.__str__(script)):
+    if not isinstance(script, str) or not may_gain(str.__str__(script)):
         return False
     try:
         encoded = str.encode(script)
@@ -88,7 +88,7 @@ def _parts(connection: sqlite3.Connection, script: str) -> Iterator[tuple[str, b
     """Cut a script into what is run at one go, and say of each part whether to rewrite it."""
     would_commit = _script_would_commit(connection)
     for group in _transactions(script):
-        wanted = [may_have_membership(statement) for statement in group]
+        wanted = [may_gain(statement) for statement in group]
         needs_execute = would_commit and len(group) > 1
         if any(wanted) and (not needs_execute or all(map(_suits_execute, group))):
             yield from zip(group, wanted, strict=True)

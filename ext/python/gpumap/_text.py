@@ -22,6 +22,7 @@ OPAQUE = re.compile(f"{QUOTED}|{COMMENT}", re.DOTALL)
 MEMBERSHIP_WORD = re.compile(
     r"in\b(?<!begin)|intersect|except|exists(?<!if exists)(?<!if not exists)"
 )
+REPORT_WORD = re.compile(r"\b(?:where|group|distinct|limit|sum|total|avg|count|min|max)\b")
 TRIGGER_START = re.compile(r"(explain (query plan )?)?create (temp |temporary )?trigger ")
 SCHEMA_VERBS = frozenset(["create", "drop", "alter", "attach", "detach", "analyze"])
 
@@ -37,14 +38,16 @@ def first_word(sql: str) -> str:
     return found[1].lower() if found else ""
 
 
-def _has_membership_words(text: str) -> bool:
-    return bool(MEMBERSHIP_WORD.search(text)) or "," in text.partition("from")[2]
+def _has_telling_words(text: str) -> bool:
+    after_from = text.partition("from")[2]
+    is_report = after_from and "select" in text and REPORT_WORD.search(text)
+    return bool(is_report or "," in after_from or MEMBERSHIP_WORD.search(text))
 
 
-def may_have_membership(sql: str) -> bool:
+def may_gain(sql: str) -> bool:
     """False only if gpumap_rewrite would leave the text alone. It is far cheaper to ask."""
     text = sql.lower()
-    return _has_membership_words(text) and _has_membership_words(OPAQUE.sub(" ", text))
+    return _has_telling_words(text) and _has_telling_words(OPAQUE.sub(" ", text))
 
 
 def may_change_rewriting(sql: str) -> bool:

@@ -14,6 +14,10 @@ from gpumap._rewriter import CACHE_SIZE, ENTRY_SIZE
 
 STATEMENTS = [
     QUERY,
+    "SELECT day, sum(amount) FROM events GROUP BY day",
+    "SELECT count(DISTINCT day) FROM events",
+    "SELECT * FROM events WHERE amount > 5",
+    "SELECT * FROM events ORDER BY amount DESC LIMIT 2",
     f"SELECT day, count( * ), sum(amount) AS total FROM events WHERE {KNOWN} GROUP BY day",
     "SELECT * FROM events e WHERE NOT EXISTS (SELECT 1 FROM users WHERE id = e.user_id);",
     "SELECT day FROM events LEFT JOIN users ON id = user_id WHERE id IS NULL -- orphans",

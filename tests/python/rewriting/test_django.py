@@ -65,7 +65,8 @@ QUERIES = {
     "delete by join": lambda u, e: u.filter(event__isnull=True).delete(),
     "update": lambda u, e: e.filter(user__in=french(u)).update(amount=0),
 }
-# SQLite keeps these, as it takes their rows from the foreign key's index, in an order that shows.
+# SQLite keeps the outer tables of these, as it takes their rows from the foreign key's index, in an
+# order that shows.
 IN_INDEX_ORDER = {"in", "update"}
 
 
@@ -98,8 +99,9 @@ def outcome(alias, query):
 def test_query(name):
     trace = Trace(connections["default"].connection)
     assert outcome("default", QUERIES[name]) == outcome("plain", QUERIES[name])
-    assert trace.asked
-    assert bool(trace.rewritten) == (name not in IN_INDEX_ORDER)
+    assert trace.rewritten
+    if name in IN_INDEX_ORDER:
+        assert "`shop_event`" not in trace.rewritten[0], "a fragment reads it"
 
 
 def test_atomic_rolls_back():

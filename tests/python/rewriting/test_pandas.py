@@ -35,4 +35,4 @@ def test_a_frame_replaces_the_inner_table(db):
     for ids, days in [([9], ["mon"]), (["2", "x"], ["tue"]), ([1.0], ["mon", "wed"])]:
         pd.DataFrame({"id": ids}).to_sql("wanted", db, if_exists="replace", index=False)
         assert pd.read_sql(sql, db)["day"].tolist() == days
-    assert len(trace.rewritten) == 3
+    assert sum("FROM wanted" in text for text in trace.rewritten) == 3
