@@ -4,7 +4,7 @@
 /* A row with no group stops the run. */
 static void run_out_of_room(gm_tile *tile) {
     tile->tally.seen |= GM_SEEN_FULL;
-    tile->block.count = 0;
+    tile->sheet.count = 0;
 }
 
 /* ---- By their keys ---- */
@@ -20,10 +20,10 @@ typedef struct key_batch {
 } key_batch;
 
 /* As gm_key_of for each row, and then gm_extend_hash. */
-static void add_keys(key_batch *restrict batch, uint32_t k, gm_row_block *block, uint32_t field,
+static void add_keys(key_batch *restrict batch, uint32_t k, gm_sheet *sheet, uint32_t field,
                      uint64_t seed) {
-    const gm_row values = gm_block_row(block, 1, field * block->stride, batch->first);
-    const uint32_t seen = block->seen[field], count = batch->count;
+    const gm_row values = gm_sheet_row(sheet, 1, field * sheet->stride, batch->first);
+    const uint32_t seen = sheet->seen[field], count = batch->count;
     gm_key *keys = batch->keys[k];
     uint32_t longest = 0;
     for (uint32_t i = 0; !gm_only_numbers(seen) && i < count; i++)
@@ -33,15 +33,15 @@ static void add_keys(key_batch *restrict batch, uint32_t k, gm_row_block *block,
         for (uint32_t i = 0; i < count; i++)
             keys[i] =
                 (gm_key){values.kinds[i] ? values.words[i] : 0, (uint64_t)values.kinds[i] << 56};
-    else if (gm_is_padded_text(block, field) && longest <= GM_KEY_BYTES)
+    else if (gm_is_padded_text(sheet, field) && longest <= GM_KEY_BYTES)
         for (uint32_t i = 0; i < count; i++) {
-            const gm_value text = gm_block_value(values, i);
+            const gm_value text = gm_sheet_value(values, i);
             keys[i] =
                 gm_short_key(gm_padded_word(text, 0), gm_padded_word(text, 8), GM_TEXT, text.size);
         }
     else
         for (uint32_t i = 0; i < count; i++)
-            keys[i] = gm_key_of(gm_block_value(values, i), seed);
+            keys[i] = gm_key_of(gm_sheet_value(values, i), seed);
     for (uint32_t i = 0; i < count; i++)
         batch->hashes[i] = gm_extend_hash(k ? batch->hashes[i] : seed, keys[i], seed);
 }
@@ -86,7 +86,7 @@ static bool settle_group(gm_tile *tile, const gm_operation *op, const key_batch 
         keys[k] = batch->keys[k][i];
         if (batch->may_be_long)
             values[k] =
-                gm_block_value(gm_field_of(&tile->block, op->operands[k]), batch->first + i);
+                gm_sheet_value(gm_field_of(&tile->sheet, op->operands[k]), batch->first + i);
     }
     gm_owned_table *owned = tile->tables[op->number];
     *group = gm_find_group(&owned->table, batch->hashes[i], keys, values);
@@ -104,7 +104,7 @@ static bool find_batch(gm_tile *tile, const gm_operation *op, key_batch *batch, 
     row_list wrong;
     batch->may_be_long = false;
     for (uint32_t k = 0; k < op->count; k++)
-        add_keys(batch, k, &tile->block, op->operands[k], owned->table.seed);
+        add_keys(batch, k, &tile->sheet, op->operands[k], owned->table.seed);
     guess_groups(owned->table, batch, groups);
     if (!owned->counts.groups)
         memset(is_wrong, true, sizeof is_wrong);
@@ -123,8 +123,8 @@ static bool find_batch(gm_tile *tile, const gm_operation *op, key_batch *batch, 
 
 static bool find_by_keys(gm_tile *tile, const gm_operation *op, uint64_t *groups) {
     key_batch batch;
-    for (batch.first = 0; batch.first < tile->block.count; batch.first += batch.count) {
-        batch.count = (uint32_t)gm_min(BATCH, tile->block.count - batch.first);
+    for (batch.first = 0; batch.first < tile->sheet.count; batch.first += batch.count) {
+        batch.count = (uint32_t)gm_min(BATCH, tile->sheet.count - batch.first);
         if (!find_batch(tile, op, &batch, groups + batch.first))
             return false;
     }
@@ -145,7 +145,7 @@ static uint32_t group_of_inputs(gm_tile *tile, const gm_operation *op, uint32_t 
 
 /* As gm_place_by_codes, but a column at a time. */
 static bool find_by_codes(gm_tile *tile, const gm_operation *op, uint64_t *restrict groups) {
-    const uint32_t count = tile->block.count;
+    const uint32_t count = tile->sheet.count;
     uint32_t *const known = tile->tables[op->number]->table.by_codes;
     uint32_t places[GM_CPU_BATCH], more[GM_CPU_BATCH];
     for (uint32_t k = 0; k < op->count; k++) {
@@ -168,10 +168,10 @@ static bool find_by_codes(gm_tile *tile, const gm_operation *op, uint64_t *restr
 }
 
 void GM_FOR_ISA(gm_find_groups)(gm_tile *tile, const gm_operation *op, uint32_t result) {
-    uint64_t *groups = gm_field_of(&tile->block, result).words;
+    uint64_t *groups = gm_field_of(&tile->sheet, result).words;
     if (!(op->code == GM_GROUP ? find_by_keys : find_by_codes)(tile, op, groups))
         run_out_of_room(tile);
-    gm_set_kinds(&tile->block, result, GM_INTEGER);
+    gm_set_kinds(&tile->sheet, result, GM_INTEGER);
 }
 
 /* ---- Totals ---- */
@@ -189,7 +189,7 @@ GM_FN void add_each(gm_tile *tile, const addition a, const gm_total t, const gm_
     const size_t record_words = owned->table.record_words;
     uint32_t seen = 0;
     uint64_t magnitudes = 0;
-    for (size_t i = 0, count = tile->block.count; i < count; i++) {
+    for (size_t i = 0, count = tile->sheet.count; i < count; i++) {
         const gm_value value = gm_value_of_kind(a.values, (uint32_t)i, kind);
         if (!gm_add_to_total((gm_words){first + a.groups[i] * record_words, 1}, t, value,
                              kind ? 1 : a.extras[i], &seen, &magnitudes))
@@ -220,18 +220,18 @@ static bool add_plainly(gm_tile *tile, const addition a, gm_total t, uint32_t se
 }
 
 void GM_FOR_ISA(gm_add_to_totals)(gm_tile *tile, const gm_operation *op) {
-    gm_row_block *block = &tile->block;
+    gm_sheet *sheet = &tile->sheet;
     const gm_total t = gm_total_in(op);
     const gm_value *weight = gm_constant_at(tile, op->operands[2]);
     const uint32_t field = gm_operand_field(tile, op, 1);
-    addition a = {.groups = gm_field_of(block, gm_operand_field(tile, op, 0)).words,
-                  .values = gm_field_of(block, field)};
-    if (weight && weight->word == 1 && add_plainly(tile, a, t, block->seen[field]))
+    addition a = {.groups = gm_field_of(sheet, gm_operand_field(tile, op, 0)).words,
+                  .values = gm_field_of(sheet, field)};
+    if (weight && weight->word == 1 && add_plainly(tile, a, t, sheet->seen[field]))
         return;
-    a.extras = gm_field_of(block, gm_operand_field(tile, op, 2)).words;
+    a.extras = gm_field_of(sheet, gm_operand_field(tile, op, 2)).words;
     if (t.kind == GM_SUM_TOTAL)
         add_each(tile, a, restated(t, GM_SUM_TOTAL, t.limbs), GM_NULL);
-    else if (gm_is_extreme(t.kind) && block->seen[field] == GM_SEEN_INTEGER)
+    else if (gm_is_extreme(t.kind) && sheet->seen[field] == GM_SEEN_INTEGER)
         add_each(tile, a, t, GM_INTEGER);
     else
         add_each(tile, a, t, GM_NULL);

@@ -1,10 +1,10 @@
-/* Looks the rows of a block up in a key set. */
+/* Looks the rows of a sheet up in a key set. */
 #ifndef GM_HOST_KEY_SETS_H
 #define GM_HOST_KEY_SETS_H
 
 #include "../key_set.h"
 #include "../packing.h"
-#include "block.h"
+#include "sheet.h"
 
 GM_FN bool bucket_has(const uint64_t *slots, uint64_t key) {
 #ifdef __AVX2__
@@ -83,16 +83,16 @@ GM_FN void add_digit(key_list *keys, uint32_t k, uint64_t radix, uint64_t digit)
 }
 
 /* As gm_pack_row does for one field of a row. */
-static void add_digits(const gm_digits digits, gm_row_block *block, uint32_t field,
+static void add_digits(const gm_digits digits, gm_sheet *sheet, uint32_t field,
                        key_list *restrict keys) {
-    const gm_row values = gm_block_row(block, block->stride, field, 0);
-    const uint32_t count = block->count;
-    if (!digits.texts && block->seen[field] == GM_SEEN_INTEGER)
+    const gm_row values = gm_sheet_row(sheet, sheet->stride, field, 0);
+    const uint32_t count = sheet->count;
+    if (!digits.texts && sheet->seen[field] == GM_SEEN_INTEGER)
         for (uint32_t k = 0; k < count; k++)
             add_digit(keys, k, digits.radix, gm_integer_digit(digits, values.words[k]));
-    else if (digits.texts && gm_is_padded_text(block, field))
+    else if (digits.texts && gm_is_padded_text(sheet, field))
         for (uint32_t k = 0; k < count; k++) {
-            const gm_value text = gm_block_value(values, k);
+            const gm_value text = gm_sheet_value(values, k);
             add_digit(keys, k, digits.radix,
                       text.size > GM_SHORT_TEXT_BYTES
                           ? GM_NONE
@@ -100,23 +100,22 @@ static void add_digits(const gm_digits digits, gm_row_block *block, uint32_t fie
         }
     else
         for (uint32_t k = 0; k < count; k++)
-            add_digit(keys, k, digits.radix, gm_digit(digits, gm_block_value(values, k)));
+            add_digit(keys, k, digits.radix, gm_digit(digits, gm_sheet_value(values, k)));
 }
 
 /* For any keys, which are in these fields. */
-static void find_keys(const gm_map_view *map, gm_row_block *block, const uint8_t *fields,
-                      bool *found) {
-    const gm_row values = gm_block_row(block, block->stride, *fields, 0);
-    const uint32_t count = block->count;
+static void find_keys(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields, bool *found) {
+    const gm_row values = gm_sheet_row(sheet, sheet->stride, *fields, 0);
+    const uint32_t count = sheet->count;
     key_list keys;
     memset(keys.words, 0, sizeof keys.words);
     if (map->packing) {
         memset(keys.has_word, true, count);
         for (uint32_t k = 0; k < map->packing->width; k++)
-            add_digits(map->packing->columns[k], block, fields[k], &keys);
+            add_digits(map->packing->columns[k], sheet, fields[k], &keys);
     } else {
         for (uint32_t k = 0; k < count; k++)
-            keys.has_word[k] = gm_integral(gm_block_value(values, k), (int64_t *)&keys.words[k]);
+            keys.has_word[k] = gm_integral(gm_sheet_value(values, k), (int64_t *)&keys.words[k]);
     }
     search_key_set(*map->key_set, keys.words, count, found);
     for (uint32_t k = 0; k < count; k++)

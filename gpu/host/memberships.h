@@ -32,7 +32,7 @@ GM_FN bool is_same_hex(gm_value text, gm_value packed) {
     return !differences;
 }
 
-/* Whether some text in a padded block is the text in an entry of a column's arena. */
+/* Whether some text in a padded sheet is the text in an entry of a column's arena. */
 GM_FN bool is_same_text(gm_value text, const gm_column *column, uint64_t row) {
     const uint64_t offset = column->words[row];
     gm_value held = gm_value_at(column, row);
@@ -47,22 +47,22 @@ GM_FN bool is_same_text(gm_value text, const gm_column *column, uint64_t row) {
 /* The rows whose words were found. */
 typedef struct candidates {
     uint32_t count;
-    uint16_t in_block[GM_CPU_BATCH + 1];
+    uint16_t in_sheet[GM_CPU_BATCH + 1];
     uint64_t in_map[GM_CPU_BATCH];
     bool differs[GM_CPU_BATCH];
 } candidates;
 
-static void compare_column(const gm_key_column key, gm_row_block *block, uint32_t field,
+static void compare_column(const gm_key_column key, gm_sheet *sheet, uint32_t field,
                            candidates *restrict found) {
-    const gm_row values = gm_block_row(block, block->stride, field, 0);
+    const gm_row values = gm_sheet_row(sheet, sheet->stride, field, 0);
     const uint32_t count = found->count;
-    if (block->seen[field] == GM_SEEN_INTEGER && !key.values.kinds)
+    if (sheet->seen[field] == GM_SEEN_INTEGER && !key.values.kinds)
         for (uint32_t i = 0; i < count; i++)
             found->differs[i] |=
-                key.values.words[found->in_map[i]] != values.words[found->in_block[i]];
-    else if (gm_is_padded_text(block, field) && key.collation == GM_BINARY)
+                key.values.words[found->in_map[i]] != values.words[found->in_sheet[i]];
+    else if (gm_is_padded_text(sheet, field) && key.collation == GM_BINARY)
         for (uint32_t i = 0; i < count; i++) {
-            gm_value text = gm_block_value(values, found->in_block[i]);
+            gm_value text = gm_sheet_value(values, found->in_sheet[i]);
             text.kind = GM_TEXT;
             found->differs[i] |= !is_same_text(text, &key.values, found->in_map[i]);
         }
@@ -70,36 +70,36 @@ static void compare_column(const gm_key_column key, gm_row_block *block, uint32_
         for (uint32_t i = 0; i < count; i++)
             found->differs[i] |=
                 gm_compare(gm_column_value(&key.values, found->in_map[i]),
-                           gm_block_value(values, found->in_block[i]), key.collation) != 0;
+                           gm_sheet_value(values, found->in_sheet[i]), key.collation) != 0;
 }
 
 /* Compares each row's key with the one that has its word. That is three
- * dependent loads away, so each is prefetched for the whole block in turn. */
-static void confirm(const gm_map_view *map, gm_row_block *block, const uint8_t *fields,
+ * dependent loads away, so each is prefetched for the whole sheet in turn. */
+static void confirm(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields,
                     uint64_t *slots) {
     const gm_key_column only = {map->column, map->collation};
     const gm_key_column *keys = map->tuples.width ? map->tuples.columns : &only;
     const uint32_t width = (uint32_t)gm_max(map->tuples.width, 1);
     candidates found;
     uint32_t count = 0;
-    for (uint32_t k = 0; k < block->count; k++) {
-        found.in_block[count] = (uint16_t)k;
+    for (uint32_t k = 0; k < sheet->count; k++) {
+        found.in_sheet[count] = (uint16_t)k;
         count += slots[k] != GM_NONE;
     }
     found.count = count;
     for (uint32_t i = 0; i < count; i++)
-        gm_prefetch_word(map->hashtable.values, slots[found.in_block[i]]);
+        gm_prefetch_word(map->hashtable.values, slots[found.in_sheet[i]]);
     for (uint32_t i = 0; i < count; i++) {
-        found.in_map[i] = gm_first_row_at(map, slots[found.in_block[i]]);
+        found.in_map[i] = gm_first_row_at(map, slots[found.in_sheet[i]]);
     }
     memset(found.differs, 0, count);
     for (uint32_t k = 0; k < width; k++)
         prefetch_keys(&keys[k].values, found.in_map, count);
     for (uint32_t k = 0; k < width; k++)
-        compare_column(keys[k], block, fields[k], &found);
+        compare_column(keys[k], sheet, fields[k], &found);
     for (uint32_t i = 0; i < count; i++)
         if (found.differs[i])
-            slots[found.in_block[i]] = GM_NONE;
+            slots[found.in_sheet[i]] = GM_NONE;
 }
 
 /* Takes one more column into each row's word. `kind` is a constant at each call: that of all the
@@ -111,17 +111,17 @@ GM_FN void extend_words(uint64_t *restrict words, gm_row values, const gm_kind k
 }
 
 /* As gm_tuple_word does for one row, but a column at a time. */
-static void find_tuple_words(const gm_map_view *map, gm_row_block *block, const uint8_t *fields,
+static void find_tuple_words(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields,
                              uint64_t *words) {
-    const uint32_t count = block->count;
+    const uint32_t count = sheet->count;
     for (uint32_t i = 0; i < count; i++)
         words[i] = map->seed;
     for (uint32_t k = 0; k < map->tuples.width; k++) {
-        const gm_row values = gm_field_of(block, fields[k]);
+        const gm_row values = gm_field_of(sheet, fields[k]);
         const gm_collation collation = map->tuples.columns[k].collation;
-        if (block->seen[fields[k]] == GM_SEEN_INTEGER)
+        if (sheet->seen[fields[k]] == GM_SEEN_INTEGER)
             extend_words(words, values, GM_INTEGER, GM_BINARY, map->seed, count);
-        else if (block->seen[fields[k]] == 1U << GM_TEXT && collation == GM_BINARY)
+        else if (sheet->seen[fields[k]] == 1U << GM_TEXT && collation == GM_BINARY)
             extend_words(words, values, GM_TEXT, GM_BINARY, map->seed, count);
         else
             extend_words(words, values, GM_NULL, collation, map->seed, count);
@@ -152,7 +152,7 @@ static void find_any_values(const gm_map_view *map, gm_row values, uint32_t coun
                             gm_lookups *lookups) {
     bool has_word[GM_CPU_BATCH];
     for (uint32_t i = 0; i < count; i++)
-        has_word[i] = gm_probe_word(map, gm_block_value(values, i), &lookups->keys[i]);
+        has_word[i] = gm_probe_word(map, gm_sheet_value(values, i), &lookups->keys[i]);
     find_slots(map, lookups->keys, count, lookups);
     for (uint32_t i = 0; i < count; i++)
         lookups->slots[i] |= has_word[i] ? 0 : GM_NONE;
@@ -182,17 +182,17 @@ static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words,
 
 static void find_in_hashtable(gm_tile *tile, const gm_operation *op, gm_lookups *lookups) {
     const gm_map_view *map = &tile->pass->maps[op->number];
-    gm_row_block *block = &tile->block;
-    const gm_row values = gm_field_of(block, op->operands[0]);
-    const uint32_t count = block->count, kinds = block->seen[op->operands[0]];
+    gm_sheet *sheet = &tile->sheet;
+    const gm_row values = gm_field_of(sheet, op->operands[0]);
+    const uint32_t count = sheet->count, kinds = sheet->seen[op->operands[0]];
     uint8_t *rest = &tile->bloom_rests[op->number];
     if (map->window.span) {
         for (uint32_t i = 0; i < count; i++)
-            lookups->slots[i] = gm_map_find(map, gm_block_value(values, i));
+            lookups->slots[i] = gm_map_find(map, gm_sheet_value(values, i));
     } else if (map->tuples.width) {
-        find_tuple_words(map, block, op->operands, lookups->keys);
+        find_tuple_words(map, sheet, op->operands, lookups->keys);
         find_slots(map, lookups->keys, count, lookups);
-    } else if (kinds == GM_SEEN_INTEGER && map->bloom.blocks && gm_words_are_keys(map) && !*rest) {
+    } else if (kinds == GM_SEEN_INTEGER && map->bloom.sheets && gm_words_are_keys(map) && !*rest) {
         *rest = find_through_bloom(map, values.words, count, lookups);
     } else if (kinds == GM_SEEN_INTEGER) {
         *rest -= *rest > 0;
@@ -203,30 +203,30 @@ static void find_in_hashtable(gm_tile *tile, const gm_operation *op, gm_lookups 
         find_any_values(map, values, count, lookups);
     }
     if (!gm_words_are_keys(map))
-        confirm(map, block, op->operands, lookups->slots);
+        confirm(map, sheet, op->operands, lookups->slots);
 }
 
 /* A key set has no slots, so a row that is found there is given slot 0. */
-static void find_in_key_set(const gm_map_view *map, gm_row_block *block, const uint8_t *fields,
+static void find_in_key_set(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields,
                             uint64_t *restrict slots) {
     bool found[GM_CPU_BATCH];
-    const uint32_t count = block->count;
-    if (block->seen[*fields] == GM_SEEN_INTEGER && !map->tuples.width)
-        search_key_set(*map->key_set, gm_field_of(block, *fields).words, count, found);
+    const uint32_t count = sheet->count;
+    if (sheet->seen[*fields] == GM_SEEN_INTEGER && !map->tuples.width)
+        search_key_set(*map->key_set, gm_field_of(sheet, *fields).words, count, found);
     else
-        find_keys(map, block, fields, found);
+        find_keys(map, sheet, fields, found);
     for (uint32_t i = 0; i < count; i++)
         slots[i] = (uint64_t)found[i] - 1;
 }
 
 /* Marks the rows that have a NULL that equals nothing, and says whether there may be any. */
-static bool find_nulls(gm_row_block *block, const gm_operation *op, bool *is_null) {
+static bool find_nulls(gm_sheet *sheet, const gm_operation *op, bool *is_null) {
     bool may_have = false;
     for (uint32_t k = 0; k < op->count; k++) {
-        const uint8_t *kinds = gm_field_of(block, op->operands[k]).kinds;
-        if (op->first >> k & 1 || !(block->seen[op->operands[k]] & GM_SEEN_NULL))
+        const uint8_t *kinds = gm_field_of(sheet, op->operands[k]).kinds;
+        if (op->first >> k & 1 || !(sheet->seen[op->operands[k]] & GM_SEEN_NULL))
             continue;
-        for (uint32_t i = 0, count = block->count; i < count; i++)
+        for (uint32_t i = 0, count = sheet->count; i < count; i++)
             is_null[i] = (may_have && is_null[i]) | (kinds[i] == GM_NULL);
         may_have = true;
     }
@@ -234,27 +234,27 @@ static bool find_nulls(gm_row_block *block, const gm_operation *op, bool *is_nul
 }
 
 /* A field's `seen` may have the kinds of rows that have since been dropped. */
-static uint32_t kinds_in(gm_row_block *block, uint32_t field) {
-    uint32_t seen = block->seen[field];
+static uint32_t kinds_in(gm_sheet *sheet, uint32_t field) {
+    uint32_t seen = sheet->seen[field];
     if (seen & (seen - 1))
-        for (uint32_t i = seen = 0; i < block->count; i++)
-            seen |= 1U << gm_field_of(block, field).kinds[i];
+        for (uint32_t i = seen = 0; i < sheet->count; i++)
+            seen |= 1U << gm_field_of(sheet, field).kinds[i];
     return seen;
 }
 
 static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     const gm_map_view *map = &tile->pass->maps[op->number];
-    gm_row_block *block = &tile->block;
-    uint64_t *restrict answers = gm_field_of(block, result).words;
-    const uint32_t count = block->count, flags = op->flags;
+    gm_sheet *sheet = &tile->sheet;
+    uint64_t *restrict answers = gm_field_of(sheet, result).words;
+    const uint32_t count = sheet->count, flags = op->flags;
     gm_lookups lookups;
     bool is_null[GM_CPU_BATCH];
     if (map->key_set)
-        find_in_key_set(map, block, op->operands, lookups.slots);
+        find_in_key_set(map, sheet, op->operands, lookups.slots);
     else
         find_in_hashtable(tile, op, &lookups);
-    tile->tally.seen |= map->tuples.width ? GM_SEEN_BLOB : kinds_in(block, op->operands[0]);
-    if (find_nulls(block, op, is_null))
+    tile->tally.seen |= map->tuples.width ? GM_SEEN_BLOB : kinds_in(sheet, op->operands[0]);
+    if (find_nulls(sheet, op, is_null))
         for (uint32_t i = 0; i < count; i++) {
             answers[i] =
                 gm_lookup_answer(flags, is_null[i], is_null[i] ? GM_NONE : lookups.slots[i]);
@@ -263,7 +263,7 @@ static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     else
         for (uint32_t i = 0; i < count; i++)
             answers[i] = gm_lookup_answer(flags, false, lookups.slots[i]);
-    gm_set_kinds(block, result, GM_INTEGER);
+    gm_set_kinds(sheet, result, GM_INTEGER);
 }
 
 #endif

@@ -1,14 +1,14 @@
-/* Reads rows into a block, from pages or from columns. */
+/* Reads rows into a sheet, from pages or from columns. */
 #ifndef GM_HOST_READING_H
 #define GM_HOST_READING_H
 
-#include "block.h"
+#include "sheet.h"
 #include "short_records.h"
 
-/* Some rows of a block that are on one page: from `first` to `end`, at these cells. */
+/* Some rows of a sheet that are on one page: from `first` to `end`, at these cells. */
 typedef struct gm_cell_run {
     const uint8_t *page;
-    const uint32_t *places; /* of each of the block's rows in the chunk */
+    const uint32_t *places; /* of each of the sheet's rows in the chunk */
     uint32_t pointers;      /* that the page has */
     uint32_t to_cell;       /* added to a place */
     uint32_t first, end;
@@ -16,10 +16,10 @@ typedef struct gm_cell_run {
 
 /* Decodes rows of a table's leaf up to the first that has any difficulty, and returns where it
  * stopped. Leaving those out, and the constant arguments, keep the loop in registers. */
-GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, const gm_cell_run run,
+GM_FN uint32_t gm_decode_plain_rows(gm_sheet *sheet, const gm_rows *rows, const gm_cell_run run,
                                     const uint32_t field_count, const bool is_rowid) {
     const uint32_t page_size = rows->pages.page_size;
-    const uint32_t stride = block->stride;
+    const uint32_t stride = sheet->stride;
     const gm_layout layout = rows->layout;
     uint32_t seen[GM_MAX_FIELDS] = {0}, i = run.first;
     for (; i < run.end; i++) {
@@ -35,24 +35,24 @@ GM_FN uint32_t gm_decode_plain_rows(gm_row_block *block, const gm_rows *rows, co
             int position = is_rowid ? GM_ROWID_POSITION : layout.places[f].position;
             if (gm_read_field(&cell, &record, position, &value) != GM_DECODED)
                 break;
-            gm_row_set(gm_block_row(block, stride, 0, i), field_count == 1 ? 0 : layout.fields[f],
+            gm_row_set(gm_sheet_row(sheet, stride, 0, i), field_count == 1 ? 0 : layout.fields[f],
                        value);
             seen[f] |= 1U << value.kind;
         }
         if (f < field_count)
             break;
-        block->rowids[i] = cell.rowid;
+        sheet->rowids[i] = cell.rowid;
     }
     for (uint32_t f = 0; f < field_count; f++)
-        block->seen[layout.fields[f]] |= seen[f];
+        sheet->seen[layout.fields[f]] |= seen[f];
     return i;
 }
 
-typedef uint32_t gm_plain_decoder(gm_row_block *block, const gm_rows *rows, gm_cell_run run);
+typedef uint32_t gm_plain_decoder(gm_sheet *sheet, const gm_rows *rows, gm_cell_run run);
 
 #define GM_PLAIN_DECODER(name, ...)                                                                \
-    static uint32_t name(gm_row_block *block, const gm_rows *rows, gm_cell_run run) {              \
-        return gm_decode_plain_rows(block, rows, run, __VA_ARGS__);                                \
+    static uint32_t name(gm_sheet *sheet, const gm_rows *rows, gm_cell_run run) {                  \
+        return gm_decode_plain_rows(sheet, rows, run, __VA_ARGS__);                                \
     }
 GM_PLAIN_DECODER(gm_decode_rowid, 1, true)
 GM_PLAIN_DECODER(gm_decode_one, 1, false)
@@ -71,23 +71,23 @@ static gm_plain_decoder *gm_plain_decoder_for(const gm_rows *rows) {
 }
 
 /* Row i, whatever its page and its record are like. */
-static void gm_decode_row(gm_row_block *block, const gm_rows *rows, const gm_segment *segment,
+static void gm_decode_row(gm_sheet *sheet, const gm_rows *rows, const gm_segment *segment,
                           uint32_t place, uint32_t i) {
     gm_cell cell;
-    gm_row row = gm_block_row(block, block->stride, 0, i);
+    gm_row row = gm_sheet_row(sheet, sheet->stride, 0, i);
     bool found = gm_find_cell(&rows->pages, segment, place, &cell);
     const uint32_t problems = gm_decode_fields(found ? &cell : NULL, &rows->layout,
                                                rows->field_count, &rows->defaults, row);
-    if (problems && !block->problems)
-        memset(block->is_decoded, true, sizeof block->is_decoded);
-    block->is_decoded[i] = !problems;
-    block->problems |= problems;
-    block->rowids[i] = found ? cell.rowid : 0;
+    if (problems && !sheet->problems)
+        memset(sheet->is_decoded, true, sizeof sheet->is_decoded);
+    sheet->is_decoded[i] = !problems;
+    sheet->problems |= problems;
+    sheet->rowids[i] = found ? cell.rowid : 0;
     for (uint32_t f = 0; f < rows->field_count; f++)
-        block->seen[f] |= 1U << gm_row_get(row, f).kind;
+        sheet->seen[f] |= 1U << gm_row_get(row, f).kind;
 }
 
-/* The run of the block's rows that starts at row i. It moves `segment` on to that row's. */
+/* The run of the sheet's rows that starts at row i. It moves `segment` on to that row's. */
 GM_FN gm_cell_run gm_next_run(const gm_rows *rows, const uint32_t *places, uint32_t i,
                               uint32_t count, const gm_segment **segment) {
     while ((*segment)[1].first_row <= places[i])
@@ -125,29 +125,29 @@ static bool gm_words_ascend(const int64_t *words, uint32_t count) {
     return i >= count;
 }
 
-/* The block has its first rowid, and `order` has numbers that compare as all its rowids do. */
-static void gm_check_rowids(gm_row_block *block, const gm_rows *rows, uint32_t first_place,
+/* The sheet has its first rowid, and `order` has numbers that compare as all its rowids do. */
+static void gm_check_rowids(gm_sheet *sheet, const gm_rows *rows, uint32_t first_place,
                             const int64_t *order) {
     const gm_segment *segment = gm_segment_of(&rows->pages, first_place);
-    if (!gm_rowid_ascends(&rows->pages, segment, first_place, block->rowids[0]) ||
-        !gm_words_ascend(order, block->count))
-        block->problems |= GM_SEEN_CORRUPT;
+    if (!gm_rowid_ascends(&rows->pages, segment, first_place, sheet->rowids[0]) ||
+        !gm_words_ascend(order, sheet->count))
+        sheet->problems |= GM_SEEN_CORRUPT;
 }
 
-static void gm_decode_any_block(gm_row_block *block, const gm_rows *rows, const uint32_t *places) {
+static void gm_decode_any_sheet(gm_sheet *sheet, const gm_rows *rows, const uint32_t *places) {
     gm_plain_decoder *decode_plain_rows = gm_plain_decoder_for(rows);
     const gm_segment *segment = gm_segment_of(&rows->pages, places[0]);
-    memset(block->seen, 0, sizeof block->seen);
-    for (uint32_t i = 0, count = block->count; i < count;)
+    memset(sheet->seen, 0, sizeof sheet->seen);
+    for (uint32_t i = 0, count = sheet->count; i < count;)
         for (gm_cell_run run = gm_next_run(rows, places, i, count, &segment); i < run.end; i++) {
             run.first = i;
             if (segment->type == GM_TABLE_LEAF &&
-                (i = decode_plain_rows(block, rows, run)) == run.end)
+                (i = decode_plain_rows(sheet, rows, run)) == run.end)
                 break;
-            gm_decode_row(block, rows, segment, places[i], i);
+            gm_decode_row(sheet, rows, segment, places[i], i);
         }
     if (gm_checks_rowids(rows))
-        gm_check_rowids(block, rows, places[0], block->rowids);
+        gm_check_rowids(sheet, rows, places[0], sheet->rowids);
 }
 
 #ifdef __AVX2__
@@ -196,25 +196,25 @@ static uint32_t gm_read_short_field(gm_short_records *records, uint32_t count, i
                : GM_SEEN_NEEDS_SQLITE;
 }
 
-/* Decodes a block if nearly all its records are short, and says whether it has. */
-static bool gm_decode_short_block(gm_row_block *block, const gm_rows *rows, const uint32_t *places,
+/* Decodes a sheet if nearly all its records are short, and says whether it has. */
+static bool gm_decode_short_sheet(gm_sheet *sheet, const gm_rows *rows, const uint32_t *places,
                                   bool keeps_rowids) {
     enum { ROWS_PER_FLAGGED_ROW = 8 };
-    const uint32_t count = block->count;
+    const uint32_t count = sheet->count;
     gm_short_records records;
     gm_find_short_records(&records, rows, places, count);
     for (uint32_t k = 0; k < rows->field_count; k++) {
         uint32_t f = rows->layout.fields[k];
-        block->seen[f] = gm_read_short_field(&records, count, rows->layout.places[k].position,
-                                             gm_block_row(block, block->stride, f, 0));
-        if (block->seen[f] & GM_SEEN_NEEDS_SQLITE)
+        sheet->seen[f] = gm_read_short_field(&records, count, rows->layout.places[k].position,
+                                             gm_sheet_row(sheet, sheet->stride, f, 0));
+        if (sheet->seen[f] & GM_SEEN_NEEDS_SQLITE)
             return false;
     }
     uint32_t flagged[GM_CPU_BATCH], flagged_count = 0;
     for (uint32_t i = 0; i < count; i += GM_LANES)
         for (uint32_t bits = records.flagged[i / GM_LANES]; bits; bits &= bits - 1)
             flagged[flagged_count++] = i + __builtin_ctz(bits);
-    if (gm_prefers("decoding a block again for its long records",
+    if (gm_prefers("decoding a sheet again for its long records",
                    flagged_count > gm_ceil_div(count, ROWS_PER_FLAGGED_ROW)))
         return false;
     /* Varints of one length compare as their values do, and so need not be unpacked. */
@@ -223,36 +223,35 @@ static bool gm_decode_short_block(gm_row_block *block, const gm_rows *rows, cons
         keeps_rowids ||
         (checks && (flagged_count || gm_leading_zeros(records.rowids[0] | 1) / 8 !=
                                          gm_leading_zeros(records.rowids[count - 1] | 1) / 8));
-    gm_read_short_rowids(&records, unpacks ? count : 1, block->rowids);
+    gm_read_short_rowids(&records, unpacks ? count : 1, sheet->rowids);
     for (const uint32_t *i = flagged; i < flagged + flagged_count && *i < count; i++)
-        gm_decode_row(block, rows, gm_segment_of(&rows->pages, places[*i]), places[*i], *i);
+        gm_decode_row(sheet, rows, gm_segment_of(&rows->pages, places[*i]), places[*i], *i);
     if (checks)
-        gm_check_rowids(block, rows, places[0],
-                        unpacks ? block->rowids : (const int64_t *)records.rowids);
+        gm_check_rowids(sheet, rows, places[0],
+                        unpacks ? sheet->rowids : (const int64_t *)records.rowids);
     return true;
 }
 #else
-#define gm_decode_short_block(block, rows, places, keeps_rowids) ((void)(keeps_rowids), false)
+#define gm_decode_short_sheet(sheet, rows, places, keeps_rowids) ((void)(keeps_rowids), false)
 #endif
 
-static void gm_read_pages(gm_row_block *block, const gm_rows *rows, uint64_t first,
-                          bool keeps_rowids) {
-    enum { BLOCKS_OF_REST = 31 };
+static void gm_read_pages(gm_sheet *sheet, const gm_rows *rows, uint64_t first, bool keeps_rowids) {
+    enum { SHEETS_OF_REST = 31 };
     const gm_selection selection = rows->selection;
     uint32_t places[GM_CPU_BATCH];
     for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
         places[i] = (uint32_t)(selection.first + first) + i;
-    for (uint32_t i = 0, count = block->count; selection.picks.data && i < count; i++)
+    for (uint32_t i = 0, count = sheet->count; selection.picks.data && i < count; i++)
         places[i] = (uint32_t)gm_selected(&selection, first + i);
-    block->problems = 0;
-    if (gm_prefers("taking a block's records to be short", !block->long_blocks) &&
-        gm_decode_short_block(block, rows, places, keeps_rowids))
+    sheet->problems = 0;
+    if (gm_prefers("taking a sheet's records to be short", !sheet->long_sheets) &&
+        gm_decode_short_sheet(sheet, rows, places, keeps_rowids))
         return;
-    block->long_blocks = block->long_blocks ? block->long_blocks - 1 : BLOCKS_OF_REST;
-    gm_decode_any_block(block, rows, places);
+    sheet->long_sheets = sheet->long_sheets ? sheet->long_sheets - 1 : SHEETS_OF_REST;
+    gm_decode_any_sheet(sheet, rows, places);
 }
 
-/* Rows that are picked lie anywhere, so each level of them is prefetched for the whole block. It
+/* Rows that are picked lie anywhere, so each level of them is prefetched for the whole sheet. It
  * must be inlined, or GCC drops it as having no effect. */
 GM_FN void gm_prefetch_rows(const gm_column *column, const uint64_t *places, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
@@ -284,41 +283,41 @@ static uint32_t gm_read_column(const gm_column column, const uint64_t *places, u
     return GM_SEEN_INTEGER;
 }
 
-static void gm_read_columns(gm_row_block *block, const gm_rows *rows, uint64_t first) {
+static void gm_read_columns(gm_sheet *sheet, const gm_rows *rows, uint64_t first) {
     const gm_selection selection = rows->selection;
-    const uint32_t count = block->count;
+    const uint32_t count = sheet->count;
     const bool is_picked = selection.picks.data || selection.order.data || selection.gap;
     uint64_t places[GM_CPU_BATCH];
     for (uint32_t i = 0; i < count; i++)
         places[i] = gm_selected(&selection, first + i);
     for (uint32_t f = 0; f < rows->field_count; f++)
-        block->seen[f] =
+        sheet->seen[f] =
             gm_read_column(rows->columns[f], is_picked ? places : NULL, selection.first + first,
-                           count, gm_block_row(block, 1, f * block->stride, 0));
+                           count, gm_sheet_row(sheet, 1, f * sheet->stride, 0));
     for (uint32_t i = 0; rows->field_count && i < count; i++)
-        block->rowids[i] = gm_column_rowid(rows->columns, places[i]);
-    block->problems = 0;
+        sheet->rowids[i] = gm_column_rowid(rows->columns, places[i]);
+    sheet->problems = 0;
 }
 
-/* Most blocks hold only kinds that their conversions leave as they are. */
-static void gm_convert_block(gm_row_block *block, uint32_t f, gm_field field) {
-    if (!(block->seen[f] & ~gm_kinds_kept_in(field)))
+/* Most sheets hold only kinds that their conversions leave as they are. */
+static void gm_convert_sheet(gm_sheet *sheet, uint32_t f, gm_field field) {
+    if (!(sheet->seen[f] & ~gm_kinds_kept_in(field)))
         return;
-    const gm_row values = gm_block_row(block, 1, f * block->stride, 0);
+    const gm_row values = gm_sheet_row(sheet, 1, f * sheet->stride, 0);
     uint32_t seen = 0, problems = 0;
-    for (uint32_t i = 0, count = block->count; i < count; i++) {
+    for (uint32_t i = 0, count = sheet->count; i < count; i++) {
         gm_value value = gm_row_get(values, i);
         problems |= gm_convert_field(field, &value);
         gm_row_set(values, i, value);
         seen |= 1U << value.kind;
     }
-    block->seen[f] = seen;
-    block->problems |= problems;
+    sheet->seen[f] = seen;
+    sheet->problems |= problems;
 }
 
-/* The most rows in a block of so many fields. */
-static inline uint32_t gm_block_rows(uint32_t fields) {
-    return (uint32_t)gm_min(GM_CPU_BATCH, GM_BLOCK_VALUES / gm_max(fields, 1)) / 64 * 64;
+/* The most rows in a sheet of so many fields. */
+static inline uint32_t gm_sheet_rows(uint32_t fields) {
+    return (uint32_t)gm_min(GM_CPU_BATCH, GM_SHEET_VALUES / gm_max(fields, 1)) / 64 * 64;
 }
 
 GM_FN bool gm_gives_padded_bytes(const gm_rows *rows) {
@@ -326,17 +325,17 @@ GM_FN bool gm_gives_padded_bytes(const gm_rows *rows) {
 }
 
 /* Reads and converts rows from `first`: as many as fit, but none from `end` on. */
-static void gm_read_block(gm_row_block *block, const gm_rows *rows, uint64_t first, uint64_t end) {
+static void gm_read_sheet(gm_sheet *sheet, const gm_rows *rows, uint64_t first, uint64_t end) {
     assert(first < end);
-    block->stride = gm_block_rows(rows->field_count);
-    block->count = (uint32_t)gm_min(block->stride, end - first);
-    block->is_padded = gm_gives_padded_bytes(rows);
+    sheet->stride = gm_sheet_rows(rows->field_count);
+    sheet->count = (uint32_t)gm_min(sheet->stride, end - first);
+    sheet->is_padded = gm_gives_padded_bytes(rows);
     if (rows->pages.bytes)
-        gm_read_pages(block, rows, first, true);
+        gm_read_pages(sheet, rows, first, true);
     else
-        gm_read_columns(block, rows, first);
+        gm_read_columns(sheet, rows, first);
     for (uint32_t f = 0; f < rows->field_count; f++)
-        gm_convert_block(block, f, rows->fields[f]);
+        gm_convert_sheet(sheet, f, rows->fields[f]);
 }
 
 #endif

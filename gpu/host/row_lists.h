@@ -1,4 +1,4 @@
-/* Lists of some of a block's rows. */
+/* Lists of some of a sheet's rows. */
 #ifndef GM_ROW_LISTS_H
 #define GM_ROW_LISTS_H
 

@@ -10,35 +10,35 @@
 
 /* Keeps the rows that are listed, in the registers whose bits are in `live`. */
 static void keep_rows(gm_tile *tile, const row_list *restrict passing, uint32_t live) {
-    gm_row_block *block = &tile->block;
+    gm_sheet *sheet = &tile->sheet;
     const uint32_t count = passing->count;
-    if (count == block->count)
+    if (count == sheet->count)
         return;
     if (gm_is_whole(tile))
         memcpy(tile->kept.rows, passing->rows, count * sizeof *passing->rows);
     else
         CLOSE_UP(tile->kept.rows);
     for (; live; live &= live - 1) {
-        const gm_row values = gm_field_of(block, __builtin_ctz(live));
-        const uint32_t seen = block->seen[__builtin_ctz(live)];
+        const gm_row values = gm_field_of(sheet, __builtin_ctz(live));
+        const uint32_t seen = sheet->seen[__builtin_ctz(live)];
         CLOSE_UP(values.words);
         if (seen & (seen - 1))
             CLOSE_UP(values.kinds);
         if (!gm_only_numbers(seen))
             CLOSE_UP(values.sizes);
     }
-    block->count = count;
+    sheet->count = count;
 }
 
 static void keep_passing(gm_tile *tile, const uint8_t *passes, uint32_t live) {
     row_list passing;
-    list_places(passes, tile->block.count, true, &passing);
+    list_places(passes, tile->sheet.count, true, &passing);
     keep_rows(tile, &passing, live);
 }
 
 static void keep_true(gm_tile *tile, const uint64_t *truths, uint32_t live) {
     row_list passing;
-    list_nonzero(truths, tile->block.count, &passing);
+    list_nonzero(truths, tile->sheet.count, &passing);
     keep_rows(tile, &passing, live);
 }
 
@@ -53,7 +53,7 @@ static void keep_true(gm_tile *tile, const uint64_t *truths, uint32_t live) {
 
 static void test_codes(gm_tile *tile, const gm_operation *op) {
     const gm_codes *codes = &tile->pass->program.inputs[op->number].codes;
-    const uint32_t count = tile->block.count;
+    const uint32_t count = tile->sheet.count;
     const bool is_plain = gm_is_whole(tile) && !op->bytes && !tile->pass->rows.selection.gap;
     uint8_t passes[GM_CPU_BATCH];
     if (is_plain && codes->bytes == 1) {
@@ -73,8 +73,8 @@ static void test_codes(gm_tile *tile, const gm_operation *op) {
 /* ---- Reading ---- */
 
 static void read_by_codes(gm_tile *tile, const gm_column input, uint32_t field, gm_kind only) {
-    const gm_row values = gm_field_of(&tile->block, field);
-    const uint32_t count = tile->block.count;
+    const gm_row values = gm_field_of(&tile->sheet, field);
+    const uint32_t count = tile->sheet.count;
     uint32_t codes[GM_CPU_BATCH];
     gm_read_codes(tile, &input.codes, codes);
     if (input.codes.encoding == GM_OFFSETS)
@@ -89,22 +89,22 @@ static void read_by_codes(gm_tile *tile, const gm_column input, uint32_t field, 
 }
 
 static void read_input(gm_tile *tile, const gm_column *input, uint32_t field) {
-    gm_row_block *block = &tile->block;
-    const gm_row values = gm_field_of(block, field);
-    const uint32_t count = block->count, seen = input->seen & GM_SEEN_KINDS;
+    gm_sheet *sheet = &tile->sheet;
+    const gm_row values = gm_field_of(sheet, field);
+    const uint32_t count = sheet->count, seen = input->seen & GM_SEEN_KINDS;
     const gm_kind only = seen == GM_SEEN_INTEGER ? GM_INTEGER
                          : seen == 1U << GM_REAL ? GM_REAL
                                                  : GM_NULL;
     const uint64_t first = tile->pass->rows.selection.first + tile->first;
     uint64_t places[GM_CPU_BATCH];
-    block->seen[field] = seen;
+    sheet->seen[field] = seen;
     if (input->codes.data) {
         read_by_codes(tile, *input, field, only);
     } else if (!only || tile->pass->rows.selection.gap) {
         const bool is_picked = !gm_is_whole(tile) || tile->pass->rows.selection.gap;
         for (uint32_t i = 0; is_picked && i < count; i++)
             places[i] = gm_row_in_inputs(tile, i);
-        block->seen[field] =
+        sheet->seen[field] =
             gm_read_column(*input, is_picked ? places : NULL, first, count, values);
     } else if (gm_is_whole(tile)) {
         memcpy(values.words, input->words + first, count * sizeof *values.words);
@@ -114,17 +114,17 @@ static void read_input(gm_tile *tile, const gm_column *input, uint32_t field) {
             values.words[i] = from[tile->kept.rows[i]];
     }
     if (only)
-        gm_set_kinds(block, field, only);
+        gm_set_kinds(sheet, field, only);
 }
 
 static void read_rowids(gm_tile *tile, const gm_operation *op, uint32_t field) {
     const gm_column *inputs = tile->pass->program.inputs;
-    uint64_t *rowids = gm_field_of(&tile->block, field).words;
-    for (uint32_t i = 0; i < tile->block.count; i++)
+    uint64_t *rowids = gm_field_of(&tile->sheet, field).words;
+    for (uint32_t i = 0; i < tile->sheet.count; i++)
         rowids[i] =
             (uint64_t)(inputs ? gm_column_rowid(&inputs[op->number], gm_row_in_inputs(tile, i))
-                              : tile->block.rowids[gm_row_in_pass(tile, i) - tile->first]);
-    gm_set_kinds(&tile->block, field, GM_INTEGER);
+                              : tile->sheet.rowids[gm_row_in_pass(tile, i) - tile->first]);
+    gm_set_kinds(&tile->sheet, field, GM_INTEGER);
 }
 
 /* ---- Effects ---- */
@@ -134,7 +134,7 @@ static void give_verdict(const gm_tile *tile, gm_verdict verdict) {
     if (verdicts && gm_is_whole(tile))
         memset(verdicts + tile->first, verdict, tile->size);
     else if (verdicts)
-        for (uint32_t i = 0, count = tile->block.count; i < count; i++)
+        for (uint32_t i = 0, count = tile->sheet.count; i < count; i++)
             verdicts[tile->first + tile->kept.rows[i]] = verdict;
 }
 
@@ -142,9 +142,9 @@ static void give_verdict(const gm_tile *tile, gm_verdict verdict) {
 static void use_slots(gm_tile *tile, const gm_operation *op, uint32_t result) {
     const gm_pass *pass = tile->pass;
     const gm_map_view map = pass->maps[op->number];
-    const uint64_t *answers = gm_field_of(&tile->block, op->operands[0]).words;
-    uint64_t *counts = gm_field_of(&tile->block, result).words;
-    for (uint32_t i = 0, count = tile->block.count; i < count; i++) {
+    const uint64_t *answers = gm_field_of(&tile->sheet, op->operands[0]).words;
+    uint64_t *counts = gm_field_of(&tile->sheet, result).words;
+    for (uint32_t i = 0, count = tile->sheet.count; i < count; i++) {
         const uint64_t slot = answers[i] - 1;
         if (op->code == GM_MATCH_COUNT)
             counts[i] = gm_match_at(&map, slot).count;
@@ -153,19 +153,19 @@ static void use_slots(gm_tile *tile, const gm_operation *op, uint32_t result) {
         else if (slot != GM_NONE)
             gm_atomic_set_bits(pass->marks + slot / 64, 1ULL << slot % 64);
     }
-    gm_set_kinds(&tile->block, result, GM_INTEGER);
+    gm_set_kinds(&tile->sheet, result, GM_INTEGER);
 }
 
 static void store_output(gm_tile *tile, const gm_operation *op) {
     const gm_computed to = tile->pass->results.computed;
-    const gm_row values = gm_field_of(&tile->block, op->operands[0]);
+    const gm_row values = gm_field_of(&tile->sheet, op->operands[0]);
     const uint64_t first = op->number * tile->pass->rows.selection.count;
     uint64_t bytes = 0;
-    for (uint32_t i = 0; i < tile->block.count; i++)
-        bytes += gm_plain_entry_bytes(gm_block_value(values, i));
+    for (uint32_t i = 0; i < tile->sheet.count; i++)
+        bytes += gm_plain_entry_bytes(gm_sheet_value(values, i));
     uint64_t offset = bytes ? gm_atomic_add(to.arena_bytes, bytes) : 0;
-    for (uint32_t i = 0; i < tile->block.count; i++) {
-        const gm_value value = gm_block_value(values, i);
+    for (uint32_t i = 0; i < tile->sheet.count; i++) {
+        const gm_value value = gm_sheet_value(values, i);
         gm_store_computed(&to, first + gm_row_in_pass(tile, i), value, offset);
         offset += gm_plain_entry_bytes(value);
     }
@@ -191,7 +191,7 @@ static void apply(gm_tile *tile, const gm_operation *op) {
         look_up(tile, op, result);
         break;
     case GM_COUNT_ROWS:
-        tile->tally.rows += tile->block.count;
+        tile->tally.rows += tile->sheet.count;
         give_verdict(tile, GM_REJECTED);
         break;
     case GM_MATCH_COUNT:
@@ -213,19 +213,19 @@ static void apply(gm_tile *tile, const gm_operation *op) {
         GM_FOR_ISA(gm_apply_scalar)(tile, op, result);
     }
     if (op->keeps)
-        keep_true(tile, gm_field_of(&tile->block, result).words, op->live);
+        keep_true(tile, gm_field_of(&tile->sheet, result).words, op->live);
 }
 
 /* The rows that cannot be decoded go no further. */
 static void decode_tile(gm_tile *tile, bool keeps_rowids) {
     const gm_rows *rows = &tile->pass->rows;
-    gm_row_block *block = &tile->block;
-    gm_read_pages(block, rows, tile->first, keeps_rowids);
-    tile->tally.seen |= block->problems;
-    if (block->problems & GM_SEEN_CORRUPT)
-        block->count = 0;
-    else if (block->problems)
-        keep_passing(tile, (const uint8_t *)block->is_decoded, (1U << rows->field_count) - 1);
+    gm_sheet *sheet = &tile->sheet;
+    gm_read_pages(sheet, rows, tile->first, keeps_rowids);
+    tile->tally.seen |= sheet->problems;
+    if (sheet->problems & GM_SEEN_CORRUPT)
+        sheet->count = 0;
+    else if (sheet->problems)
+        keep_passing(tile, (const uint8_t *)sheet->is_decoded, (1U << rows->field_count) - 1);
 }
 
 /* If a tile needed more room for text, the next is given all of that in one piece. */
@@ -242,22 +242,22 @@ static void reuse_room(gm_tile *tile, gm_context *fresh) {
 static void run_tiles(gm_tile *tile, uint64_t end) {
     const gm_pass *pass = tile->pass;
     const gm_operation *first = pass->program.operations, *last = first + pass->program.count;
-    gm_row_block *block = &tile->block;
+    gm_sheet *sheet = &tile->sheet;
     gm_context fresh = {.most_bytes = pass->program.most_bytes};
     bool keeps_rowids = false;
     for (const gm_operation *op = first; op < last; op++)
         keeps_rowids |= op->code == GM_ROWID;
     for (; tile->first < end && !(tile->tally.seen & GM_SEEN_SETBACKS) && gm_ok(tile->queue.call);
          tile->first += tile->size) {
-        block->count = tile->size = (uint32_t)gm_min(block->stride, end - tile->first);
+        sheet->count = tile->size = (uint32_t)gm_min(sheet->stride, end - tile->first);
         give_verdict(tile, GM_SKIPPED);
         reuse_room(tile, &fresh);
         if (!pass->program.inputs)
             decode_tile(tile, keeps_rowids);
-        for (const gm_operation *op = first; op < last && block->count; op++)
+        for (const gm_operation *op = first; op < last && sheet->count; op++)
             apply(tile, op);
         give_verdict(tile, GM_ACCEPTED);
-        tile->tally.accepted += block->count;
+        tile->tally.accepted += sheet->count;
     }
 }
 
@@ -265,12 +265,12 @@ static void run(void *context, uint64_t first, uint64_t end) {
     const gm_queued_pass *queued = context;
     const gm_pass *pass = queued->pass;
     gm_tile tile;
-    memset(&tile, 0, offsetof(gm_tile, block.rowids));
+    memset(&tile, 0, offsetof(gm_tile, sheet.rowids));
     tile.pass = pass;
     tile.queue = queued->queue;
     tile.first = first;
-    tile.block.stride = gm_block_rows(pass->program.registers + GM_SPARE_FIELDS);
-    tile.block.is_padded = gm_gives_padded_bytes(&pass->rows);
+    tile.sheet.stride = gm_sheet_rows(pass->program.registers + GM_SPARE_FIELDS);
+    tile.sheet.is_padded = gm_gives_padded_bytes(&pass->rows);
     for (uint32_t i = 0; i < GM_MAX_GROUPINGS && pass->groups[i]; i++)
         tile.tables[i] = gm_take_table(&tile.queue, pass->groups[i]);
     run_tiles(&tile, end);

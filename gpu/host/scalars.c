@@ -19,7 +19,7 @@ GM_FN uint32_t apply_to_any(gm_context *shared, const fields f, scalar *const op
     uint32_t seen = 0;
     for (uint32_t i = 0; i < f.count && !x.has_declined; i++) {
         const gm_value value =
-            operation(&x, gm_block_value(f.a, i), gm_block_value(f.b, i), gm_block_value(f.c, i));
+            operation(&x, gm_sheet_value(f.a, i), gm_sheet_value(f.b, i), gm_sheet_value(f.c, i));
         gm_row_set(f.result, i, value);
         seen |= 1U << value.kind;
     }
@@ -84,10 +84,10 @@ static uint32_t apply_with_help(gm_tile *tile, const gm_operation *op, const uin
     gm_context *x = &tile->context;
     uint32_t seen = 0;
     x->has_declined = false;
-    for (uint32_t i = 0; i < tile->block.count && !x->has_declined; i++) {
+    for (uint32_t i = 0; i < tile->sheet.count && !x->has_declined; i++) {
         gm_value values[GM_MAX_OPERANDS];
         for (uint32_t k = 0; k < op->count; k++)
-            values[k] = gm_block_value(gm_field_of(&tile->block, operands[k]), i);
+            values[k] = gm_sheet_value(gm_field_of(&tile->sheet, operands[k]), i);
         const gm_value value =
             gm_evaluate_fully(&tile->queue, &tile->texts, tile->pass->helper, x, op, values);
         gm_row_set(results, i, value);
@@ -95,7 +95,7 @@ static uint32_t apply_with_help(gm_tile *tile, const gm_operation *op, const uin
     }
     if (x->has_declined) {
         tile->tally.seen |= gm_seen_if_declined(op);
-        tile->block.count = 0;
+        tile->sheet.count = 0;
     }
     return seen;
 }
@@ -170,19 +170,19 @@ static void compare_with_text(const fields f, gm_value constant, uint32_t flags)
 
 /* Says whether it has done an operation by some quicker way than its own loop. */
 static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result) {
-    gm_row_block *block = &tile->block;
+    gm_sheet *sheet = &tile->sheet;
     const uint32_t a = op->operands[0];
     if (op->code == GM_OP_apply_affinity && a == result)
-        return !(block->seen[a] & ~gm_kinds_kept_by(op->flags));
+        return !(sheet->seen[a] & ~gm_kinds_kept_by(op->flags));
     const gm_value *constant = gm_constant_at(tile, op->operands[1]);
     if (op->code != GM_OP_comparison || op->collation != GM_BINARY || a >= GM_MAX_REGISTERS ||
-        !constant || constant->kind != GM_TEXT || !gm_is_padded_text(block, a))
+        !constant || constant->kind != GM_TEXT || !gm_is_padded_text(sheet, a))
         return false;
-    compare_with_text((fields){.a = gm_field_of(block, a),
-                               .result = gm_field_of(block, result),
-                               .count = block->count},
+    compare_with_text((fields){.a = gm_field_of(sheet, a),
+                               .result = gm_field_of(sheet, result),
+                               .count = sheet->count},
                       *constant, op->flags);
-    gm_set_kinds(block, result, GM_INTEGER);
+    gm_set_kinds(sheet, result, GM_INTEGER);
     return true;
 }
 
@@ -190,7 +190,7 @@ static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result
 void GM_FOR_ISA(gm_apply_scalar)(gm_tile *tile, const gm_operation *op, uint32_t result) {
 #define LOOP_ENTRY(name, arity) [GM_OP_##name] = apply_##name,
     static loop *const loops[GM_ASK_SQLITE + 1] = {GM_SCALARS(LOOP_ENTRY)};
-    gm_row_block *block = &tile->block;
+    gm_sheet *sheet = &tile->sheet;
     gm_context *x = &tile->context;
     if (take_shortcut(tile, op, result))
         return;
@@ -200,14 +200,14 @@ void GM_FOR_ISA(gm_apply_scalar)(gm_tile *tile, const gm_operation *op, uint32_t
     const bool is_in_place = op->count && operands[0] == result;
     const uint32_t spare = tile->pass->program.registers + GM_SPARE_FIELDS - 1;
     const uint32_t second = operands[op->count > 1], third = operands[op->count > 2 ? 2 : 0];
-    const fields f = {gm_field_of(block, operands[0]), gm_field_of(block, second),
-                      gm_field_of(block, third), gm_field_of(block, is_in_place ? spare : result),
-                      block->count};
+    const fields f = {gm_field_of(sheet, operands[0]), gm_field_of(sheet, second),
+                      gm_field_of(sheet, third), gm_field_of(sheet, is_in_place ? spare : result),
+                      sheet->count};
     gm_begin_operation(x, op);
     x->has_declined = !loops[op->code];
     uint32_t seen = x->has_declined ? 0
-                                    : loops[op->code](x, &f, number_kind(block->seen[operands[0]]),
-                                                      number_kind(block->seen[second]));
+                                    : loops[op->code](x, &f, number_kind(sheet->seen[operands[0]]),
+                                                      number_kind(sheet->seen[second]));
     if (x->has_declined)
         seen = apply_with_help(tile, op, operands, f.result);
     if (is_in_place) {
@@ -216,5 +216,5 @@ void GM_FOR_ISA(gm_apply_scalar)(gm_tile *tile, const gm_operation *op, uint32_t
         if (!gm_only_numbers(seen))
             memcpy(f.a.sizes, f.result.sizes, f.count * sizeof *f.a.sizes);
     }
-    block->seen[result] = seen;
+    sheet->seen[result] = seen;
 }

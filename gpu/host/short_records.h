@@ -15,7 +15,7 @@ enum { GM_CELLS_AT_ONCE = 8, GM_LAST_SHORT_POSITION = 125 };
 
 #ifdef __AVX2__
 
-/* The rows of a block. Those after the last, up to a multiple of GM_LANES, repeat the first. */
+/* The rows of a sheet. Those after the last, up to a multiple of GM_LANES, repeat the first. */
 typedef struct gm_short_records {
     /* Where each row's cell is, from the start of the pages. Finding them may write some more. */
     uint32_t cells[GM_CPU_BATCH + GM_CELLS_AT_ONCE];

@@ -7,27 +7,27 @@
 #define GM_HOST_TILE_H
 
 #include "../groups.h"
-#include "block.h"
+#include "sheet.h"
 
 typedef struct gm_tile {
     const gm_pass *pass;
     gm_queue queue;
     uint64_t first; /* the number in the pass of the row that it began with, */
     uint32_t size;  /* and how many it had then */
-    row_list kept;  /* where among those the block's rows were, once some have been dropped */
+    row_list kept;  /* where among those the sheet's rows were, once some have been dropped */
     gm_tally tally;
     gm_context context;
     gm_heap texts; /* the context's room */
     gm_owned_table *tables[GM_MAX_GROUPINGS];
     uint8_t bloom_rests[GM_MAX_MAPS]; /* the tiles for which a map's Bloom filter is not asked */
-    gm_row_block block;               /* its fields are the registers */
+    gm_sheet sheet;                   /* its fields are the registers */
 } gm_tile;
 
 GM_FN bool gm_is_whole(const gm_tile *tile) {
-    return tile->block.count == tile->size;
+    return tile->sheet.count == tile->size;
 }
 
-/* The number in the pass of the block's row i. */
+/* The number in the pass of the sheet's row i. */
 GM_FN uint64_t gm_row_in_pass(const gm_tile *tile, uint32_t i) {
     return tile->first + (gm_is_whole(tile) ? i : tile->kept.rows[i]);
 }
@@ -48,14 +48,14 @@ static inline uint32_t gm_operand_field(gm_tile *tile, const gm_operation *op, u
     const gm_value *constant = gm_constant_at(tile, op->operands[k]);
     if (!constant)
         return op->operands[k];
-    const uint32_t field = tile->pass->program.registers + k, count = tile->block.count;
-    const gm_row values = gm_field_of(&tile->block, field);
+    const uint32_t field = tile->pass->program.registers + k, count = tile->sheet.count;
+    const gm_row values = gm_field_of(&tile->sheet, field);
     const gm_value value = *constant;
     for (uint32_t i = 0; i < count; i++)
         values.words[i] = value.word;
     for (uint32_t i = 0; gm_has_bytes(value.kind) && i < count; i++)
         values.sizes[i] = value.size;
-    gm_set_kinds(&tile->block, field, value.kind);
+    gm_set_kinds(&tile->sheet, field, value.kind);
     return field;
 }
 
@@ -66,7 +66,7 @@ void GM_FOR_ISA(gm_apply_scalar)(gm_tile *tile, const gm_operation *op, uint32_t
 void GM_FOR_ISA(gm_find_groups)(gm_tile *tile, const gm_operation *op, uint32_t result);
 void GM_FOR_ISA(gm_add_to_totals)(gm_tile *tile, const gm_operation *op);
 
-/* Gives the codes of the block's rows in an input. */
+/* Gives the codes of the sheet's rows in an input. */
 #define GM_READ_CODES(type)                                                                        \
     do {                                                                                           \
         const type *from = (const type *)codes->data + all->first + tile->first;                   \
@@ -81,7 +81,7 @@ void GM_FOR_ISA(gm_add_to_totals)(gm_tile *tile, const gm_operation *op);
 static inline void gm_read_codes(const gm_tile *tile, const gm_codes *codes,
                                  uint32_t *restrict to) {
     const gm_selection *all = &tile->pass->rows.selection;
-    const uint32_t count = tile->block.count;
+    const uint32_t count = tile->sheet.count;
     if (all->gap)
         for (uint32_t i = 0; i < count; i++)
             to[i] = gm_code_at(codes, gm_row_in_inputs(tile, i));

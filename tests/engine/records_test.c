@@ -1,4 +1,4 @@
-/* The CPU's decoders of whole blocks against core/record.h, on random pages and damaged ones. */
+/* The CPU's decoders of whole sheets against core/record.h, on random pages and damaged ones. */
 #include "engine_support.h"
 #include "gpu/chunk.h"
 

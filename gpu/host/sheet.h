@@ -1,63 +1,63 @@
-/* Some rows' fields in arrays, so that the loops over each field stay tight. */
-#ifndef GM_BLOCK_H
-#define GM_BLOCK_H
+/* A sheet has some rows on the CPU, with an array for each field, so that loops stay tight. */
+#ifndef GM_SHEET_H
+#define GM_SHEET_H
 
 #include "../text_table.h"
 #include "row_lists.h"
 
-enum { GM_BLOCK_VALUES = 8 * GM_CPU_BATCH }; /* so a block of many fields has fewer rows */
+enum { GM_SHEET_VALUES = 8 * GM_CPU_BATCH }; /* so a sheet of many fields has fewer rows */
 
-/* A program's registers are fields of a block, and after them come a few for its own use. */
+/* A program's registers are fields of a sheet, and after them come a few for its own use. */
 enum { GM_SPARE_FIELDS = 4 };
 
-typedef struct gm_row_block {
+typedef struct gm_sheet {
     uint32_t count, stride;
     uint32_t problems;
-    uint32_t long_blocks; /* how many more to take as having long records. The owner zeroes it */
+    uint32_t long_sheets; /* how many more to take as having long records. The owner zeroes it */
     bool is_padded;       /* 16 bytes may be read at the start of any text or blob */
     uint32_t seen[GM_MAX_REGISTERS + GM_SPARE_FIELDS]; /* the kinds in each field, or more */
     bool is_decoded[GM_CPU_BATCH]; /* from pages, and only if there are problems */
     int64_t rowids[GM_CPU_BATCH];
-    uint64_t words[GM_BLOCK_VALUES];
-    uint32_t sizes[GM_BLOCK_VALUES];
-    uint8_t kinds[GM_BLOCK_VALUES];
-} gm_row_block;
+    uint64_t words[GM_SHEET_VALUES];
+    uint32_t sizes[GM_SHEET_VALUES];
+    uint8_t kinds[GM_SHEET_VALUES];
+} gm_sheet;
 
 /* Row i, from this field on. */
-GM_FN gm_row gm_block_row(gm_row_block *block, uint32_t stride, uint32_t field, uint32_t i) {
+GM_FN gm_row gm_sheet_row(gm_sheet *sheet, uint32_t stride, uint32_t field, uint32_t i) {
     uint32_t at = field * stride + i;
-    return (gm_row){block->words + at, block->sizes + at, block->kinds + at, stride};
+    return (gm_row){sheet->words + at, sheet->sizes + at, sheet->kinds + at, stride};
 }
 
 /* Value i of the field that `column` starts. */
-GM_FN gm_value gm_block_value(gm_row column, uint32_t i) {
+GM_FN gm_value gm_sheet_value(gm_row column, uint32_t i) {
     column.stride = 1;
     return gm_row_get(column, i);
 }
 
 /* The same, where `kind` is a constant at each call: that of all the values, or GM_NULL for any. */
 GM_FN gm_value gm_value_of_kind(gm_row column, uint32_t i, const gm_kind kind) {
-    gm_value value = gm_block_value(column, i);
+    gm_value value = gm_sheet_value(column, i);
     value.kind = kind == GM_NULL ? value.kind : kind;
     return value;
 }
 
-GM_FN gm_row gm_field_of(gm_row_block *block, uint32_t field) {
-    return gm_block_row(block, 1, field * block->stride, 0);
+GM_FN gm_row gm_field_of(gm_sheet *sheet, uint32_t field) {
+    return gm_sheet_row(sheet, 1, field * sheet->stride, 0);
 }
 
 /* Says that a field's values are all of one kind. */
-GM_FN void gm_set_kinds(gm_row_block *block, uint32_t field, gm_kind kind) {
-    memset(gm_field_of(block, field).kinds, kind, block->count);
-    block->seen[field] = 1U << kind;
+GM_FN void gm_set_kinds(gm_sheet *sheet, uint32_t field, gm_kind kind) {
+    memset(gm_field_of(sheet, field).kinds, kind, sheet->count);
+    sheet->seen[field] = 1U << kind;
 }
 
 /* Whether a field is all text that gm_padded_word may read. */
-GM_FN bool gm_is_padded_text(const gm_row_block *block, uint32_t field) {
-    return block->is_padded && block->seen[field] == 1U << GM_TEXT;
+GM_FN bool gm_is_padded_text(const gm_sheet *sheet, uint32_t field) {
+    return sheet->is_padded && sheet->seen[field] == 1U << GM_TEXT;
 }
 
-/* As gm_word_at up to the value's end, with no branch. The block is_padded, and `at` is 0 or 8. */
+/* As gm_word_at up to the value's end, with no branch. The sheet is_padded, and `at` is 0 or 8. */
 GM_FN uint64_t gm_padded_word(gm_value value, uint32_t at) {
     static const uint64_t sixteen_ones[4] = {UINT64_MAX, UINT64_MAX};
     const uint8_t *mask = (const uint8_t *)sixteen_ones + 16 - gm_min(value.size, 16);
