@@ -36,29 +36,28 @@ void gm_chunk_rows(const gm_chunk *chunk, const gm_field *fields, uint32_t count
     }
 }
 
-/* Takes the next bytes of a block. */
+/* Takes the next bytes of an area. */
 static void *take(void *memory, uint64_t *used, uint64_t bytes) {
     *used += bytes;
     return memory && bytes ? (uint8_t *)memory + *used - bytes : NULL;
 }
 
-gm_result_block gm_lay_out_results(const gm_pipeline *pipeline, uint64_t rows, void *memory) {
+gm_result_area gm_lay_out_results(const gm_pipeline *pipeline, uint64_t rows, void *memory) {
     const gm_sink_methods *sink = &gm_sinks[pipeline->sink];
     bool loads = pipeline->sink == GM_LOAD;
-    gm_result_block block = {0};
-    block.results.tally = take(memory, &block.bytes, sizeof(gm_tally));
-    block.extents =
-        take(memory, &block.bytes, loads ? pipeline->output_count * sizeof(gm_extent) : 0);
-    block.results.computed.arena_bytes = take(memory, &block.bytes, sizeof(uint64_t));
-    block.zeroed_bytes = block.bytes;
-    block.results.matches =
-        take(memory, &block.bytes, sink->needs_matches ? rows * sizeof(gm_match) : 0);
-    block.results.verdicts =
-        take(memory, &block.bytes,
+    gm_result_area area = {0};
+    area.results.tally = take(memory, &area.bytes, sizeof(gm_tally));
+    area.extents =
+        take(memory, &area.bytes, loads ? pipeline->output_count * sizeof(gm_extent) : 0);
+    area.results.computed.arena_bytes = take(memory, &area.bytes, sizeof(uint64_t));
+    area.zeroed_bytes = area.bytes;
+    area.results.matches =
+        take(memory, &area.bytes, sink->needs_matches ? rows * sizeof(gm_match) : 0);
+    area.results.verdicts =
+        take(memory, &area.bytes,
              sink->needs_verdicts || (loads && gm_has_filter(&pipeline->operations)) ? rows : 0);
-    block.host_bytes =
-        sink->needs_verdicts || sink->needs_matches ? block.bytes : block.zeroed_bytes;
-    return block;
+    area.host_bytes = sink->needs_verdicts || sink->needs_matches ? area.bytes : area.zeroed_bytes;
+    return area;
 }
 
 /* A load with nothing to work out accepts every row, and so needs no pass to say which. But a
@@ -149,7 +148,7 @@ void gm_chunk_finish(gm_chunk_run *run, gm_partial *partial) {
     gm_call *call = run->host->call;
     const gm_tally all = {.rows = run->chunk.count, .accepted = run->chunk.count};
     partial->tally = needs_pass(run) ? *run->on_host.results.tally : all;
-    if (run->computed.blocks && is_good(&partial->tally))
+    if (run->computed.allocations && is_good(&partial->tally))
         finish_computed(run);
     if (gm_sinks[pipeline->sink].finish && is_good(&partial->tally) && gm_ok(call))
         gm_sinks[pipeline->sink].finish(run, partial);

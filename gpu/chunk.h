@@ -23,25 +23,25 @@ typedef struct gm_chunk {
 /* Sets up a kernel's rows for some fields. */
 void gm_chunk_rows(const gm_chunk *chunk, const gm_field *fields, uint32_t count, gm_rows *rows);
 
-/* A block of memory that holds all of a chunk's results. It starts with the tally. */
-typedef struct gm_result_block {
+/* An area of memory that holds all of a chunk's results. It starts with the tally. */
+typedef struct gm_result_area {
     gm_results results;
     gm_extent *extents; /* for GM_LOAD */
     uint64_t zeroed_bytes,
         host_bytes; /* from its start: that begin as zeros; that the host needs */
     uint64_t bytes;
-} gm_result_block;
+} gm_result_area;
 
-/* Lays a block out at `memory`; or, given NULL, only works out its sizes. */
-gm_result_block gm_lay_out_results(const gm_pipeline *pipeline, uint64_t rows, void *memory);
+/* Lays an area out at `memory`; or, given NULL, only works out its sizes. */
+gm_result_area gm_lay_out_results(const gm_pipeline *pipeline, uint64_t rows, void *memory);
 
 typedef struct gm_chunk_run {
     const gm_pipeline *pipeline;
     const gm_compiled *compiled;
     const gm_queue *host;
-    gm_chunk chunk;                     /* on the pipeline's device */
-    gm_chunk origin;                    /* the same rows on the host, if they are there */
-    gm_result_block on_device, on_host; /* the second lacks verdicts that it can do without */
+    gm_chunk chunk;                    /* on the pipeline's device */
+    gm_chunk origin;                   /* the same rows on the host, if they are there */
+    gm_result_area on_device, on_host; /* the second lacks verdicts that it can do without */
     uint32_t *picks;  /* of gm_pick_bytes on the device, for GM_LOAD with a filter */
     gm_heap computed; /* these two are on the device, until gm_chunk_free */
     gm_scratch room;

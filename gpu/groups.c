@@ -120,7 +120,7 @@ void gm_return_table(gm_groups *groups, gm_owned_table *owned) {
     pthread_mutex_unlock(&groups->lock);
 }
 
-/* A larger block with the first bytes of an old one, which it frees. NULL after a failure. */
+/* A larger allocation with the first bytes of an old one, which it frees. NULL after a failure. */
 static void *moved(const gm_queue *host, gm_heap *heap, void *old, uint64_t kept, uint64_t bytes) {
     void *larger = gm_allocate(host, heap, bytes);
     if (larger && kept)

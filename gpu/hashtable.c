@@ -17,17 +17,17 @@ static uint64_t array_bytes(const gm_hashtable *hashtable, gm_array array) {
                        STATE_BYTES);
 }
 
-/* A hash table is one block: its state, its keys, its values. */
+/* A hash table is one allocation: its state, its keys, its values. */
 static uint64_t total_bytes(const gm_hashtable *hashtable) {
     return STATE_BYTES + array_bytes(hashtable, hashtable->keys) +
            array_bytes(hashtable, hashtable->values);
 }
 
-static gm_hashtable place(gm_hashtable hashtable, uint8_t *block) {
-    hashtable.state = (gm_hashtable_state *)block;
-    hashtable.keys.data = block ? block + STATE_BYTES : NULL;
+static gm_hashtable place(gm_hashtable hashtable, uint8_t *memory) {
+    hashtable.state = (gm_hashtable_state *)memory;
+    hashtable.keys.data = memory ? memory + STATE_BYTES : NULL;
     hashtable.values.data =
-        block ? block + STATE_BYTES + array_bytes(&hashtable, hashtable.keys) : NULL;
+        memory ? memory + STATE_BYTES + array_bytes(&hashtable, hashtable.keys) : NULL;
     return hashtable;
 }
 

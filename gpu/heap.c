@@ -6,8 +6,8 @@
 
 #include "backend.h"
 
-struct gm_block {
-    struct gm_block *next;
+struct gm_allocation {
+    struct gm_allocation *next;
     void *data;
     uint64_t bytes;
 };
@@ -33,12 +33,12 @@ static void fail_for_memory(const gm_queue *queue, uint64_t needed, uint64_t exc
 static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool optional) {
     const gm_backend *backend = gm_backends[queue->device];
     gm_budget *budget = &queue->call->caller->budgets[queue->device];
-    assert(!heap->blocks || heap->budget == budget);
+    assert(!heap->allocations || heap->budget == budget);
     if (!gm_ok(queue->call))
         return NULL;
     const uint64_t generation = queue->device == GM_GPU ? gm_generation(GM_GPU) : 0;
-    if (generation &&
-        (generation != queue->generation || (heap->blocks && generation != heap->generation))) {
+    if (generation && (generation != queue->generation ||
+                       (heap->allocations && generation != heap->generation))) {
         gm_fail(queue->call, GM_GPU_FAILED, GM_RESET_MESSAGE);
         return NULL;
     }
@@ -46,10 +46,10 @@ static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool
     uint64_t needed = gm_atomic_add(&budget->used, bytes) + bytes;
     bool over_limit = budget->limit && needed > budget->limit;
     bool fits = !over_limit && (queue->device == GM_GPU || gm_take_room(queue->call, bytes));
-    struct gm_block *block = fits ? malloc(sizeof *block) : NULL;
-    void *data = block ? backend->allocate(bytes) : NULL;
+    struct gm_allocation *allocation = fits ? malloc(sizeof *allocation) : NULL;
+    void *data = allocation ? backend->allocate(bytes) : NULL;
     if (!data) {
-        free(block);
+        free(allocation);
         if (fits && queue->device == GM_CPU)
             gm_return_room(bytes);
         gm_atomic_add(&budget->used, 0 - bytes);
@@ -59,8 +59,8 @@ static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool
             fail_for_memory(queue, needed, over_limit ? budget->limit : 0);
         return NULL;
     }
-    *block = (struct gm_block){.next = heap->blocks, .data = data, .bytes = bytes};
-    *heap = (gm_heap){.blocks = block,
+    *allocation = (struct gm_allocation){.next = heap->allocations, .data = data, .bytes = bytes};
+    *heap = (gm_heap){.allocations = allocation,
                       .budget = budget,
                       .bytes = heap->bytes + bytes,
                       .device = queue->device,
@@ -89,7 +89,7 @@ static void give_back(gm_budget *budget, uint64_t bytes) {
 }
 
 void gm_heap_charge(gm_heap *heap, gm_caller *caller) {
-    if (!heap->blocks)
+    if (!heap->allocations)
         return;
     gm_atomic_add(&caller->budgets[heap->device].used, heap->bytes);
     give_back(heap->budget, heap->bytes);
@@ -105,45 +105,47 @@ bool gm_heap_is_lost(const gm_heap *heap) {
 }
 
 void gm_release(gm_heap *heap, const void *data) {
-    struct gm_block **link = &heap->blocks;
+    struct gm_allocation **link = &heap->allocations;
     while (*link && (*link)->data != data)
         link = &(*link)->next;
-    struct gm_block *block = *link;
-    if (!block)
+    struct gm_allocation *allocation = *link;
+    if (!allocation)
         return;
-    *link = block->next;
+    *link = allocation->next;
     if (!was_reset(heap))
-        gm_backends[heap->device]->release(block->data, block->bytes);
+        gm_backends[heap->device]->release(allocation->data, allocation->bytes);
     if (heap->device == GM_CPU)
-        gm_return_room(block->bytes);
-    heap->bytes -= block->bytes;
-    give_back(heap->budget, block->bytes);
-    free(block);
+        gm_return_room(allocation->bytes);
+    heap->bytes -= allocation->bytes;
+    give_back(heap->budget, allocation->bytes);
+    free(allocation);
 }
 
 void gm_heap_adopt(gm_heap *heap, gm_heap *other) {
-    if (!other->blocks)
+    if (!other->allocations)
         return;
-    assert(!heap->blocks || heap->budget == other->budget);
-    struct gm_block *last = other->blocks;
+    assert(!heap->allocations || heap->budget == other->budget);
+    struct gm_allocation *last = other->allocations;
     while (last->next)
         last = last->next;
-    last->next = heap->blocks;
+    last->next = heap->allocations;
     other->bytes += heap->bytes;
     *heap = *other;
     *other = (gm_heap){0};
 }
 
 void gm_heap_free(gm_heap *heap) {
-    while (heap->blocks)
-        gm_release(heap, heap->blocks->data);
+    while (heap->allocations)
+        gm_release(heap, heap->allocations->data);
 }
 
 void gm_heap_discard(const gm_heap *heap) {
     const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    for (const struct gm_block *b = heap->blocks; b && heap->device == GM_CPU; b = b->next) {
+    for (const struct gm_allocation *b = heap->allocations; b && heap->device == GM_CPU;
+         b = b->next) {
         uint64_t skipped = (0 - (uintptr_t)b->data) % page;
-        /* Or else the note that free() leaves in a block would bring back a whole huge page. */
+        /* Or else the note that free() leaves in an allocation would bring back a whole huge page.
+         */
         if (b->bytes >= GM_HUGE_PAGE_BYTES)
             madvise(b->data, b->bytes, MADV_NOHUGEPAGE);
         if (b->bytes >= skipped + page)
@@ -153,7 +155,7 @@ void gm_heap_discard(const gm_heap *heap) {
 }
 
 void *gm_scratch_get(const gm_queue *queue, gm_scratch *scratch, uint64_t bytes, bool optional) {
-    if (!scratch->heap.blocks || scratch->heap.bytes < bytes) {
+    if (!scratch->heap.allocations || scratch->heap.bytes < bytes) {
         gm_heap_free(&scratch->heap);
         scratch->data = allocate(queue, &scratch->heap, bytes, optional);
     }

@@ -9,7 +9,7 @@ GM_BEGIN_C
 /* Allocations that are freed together. It starts as zeros, and is on the device of its first
  * allocation until it is empty again. It may outlast the call, and is for one thread at a time. */
 typedef struct gm_heap {
-    struct gm_block *blocks;
+    struct gm_allocation *allocations;
     gm_budget *budget;
     uint64_t bytes;
     gm_device device;
@@ -30,7 +30,7 @@ void gm_heap_free(gm_heap *heap);
 bool gm_heap_is_lost(const gm_heap *heap);
 
 /* Gives the system the pages of a host heap that is about to be freed. The C library might keep
- * them, which only helps if blocks of the same sizes are soon wanted again. */
+ * them, which only helps if allocations of the same sizes are soon wanted again. */
 void gm_heap_discard(const gm_heap *heap);
 
 /* Counts the heap against this caller's budget from now on, so that its calls may add to it. */

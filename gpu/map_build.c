@@ -258,7 +258,7 @@ static void show_keys(const gm_queue *queue, gm_map *map) {
 }
 
 gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_options *options) {
-    assert(!rows->heap.blocks || rows->heap.device == queue->device);
+    assert(!rows->heap.allocations || rows->heap.device == queue->device);
     assert(options->width <= GM_MAX_KEY_COLUMNS);
     gm_map *map = gm_map_new(queue->call, (gm_map){.device = queue->device,
                                                    .options = *options,

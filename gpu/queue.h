@@ -66,7 +66,7 @@ typedef struct gm_queue {
 typedef struct gm_call_room {
     uint64_t allocated; /* in all, whether or not they have been freed */
     uint64_t trusted;   /* what that may come to before Linux is asked */
-    uint64_t most;      /* that the process's blocks may come to, by the first answer */
+    uint64_t most;      /* that the process's allocations may come to, by the first answer */
 } gm_call_room;
 
 typedef struct gm_call {

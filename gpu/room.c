@@ -1,6 +1,6 @@
 /*
  * See room.h. Asking Linux what is free takes some tenths of a millisecond, so a call's
- * first blocks are taken on trust, and an answer is used for a while.
+ * first allocations are taken on trust, and an answer is used for a while.
  */
 #include "room.h"
 
@@ -10,15 +10,15 @@
 
 enum {
     ALWAYS_TRUSTED_BYTES = 64 << 10, /* that any call may allocate without asking */
-    ANSWER_LASTS_MS = 50,            /* unless the blocks grow by */
+    ANSWER_LASTS_MS = 50,            /* unless the allocations grow by */
     ANSWER_LASTS_BYTES = 16 << 20,
     TRIMMED_BYTES = 1 << 20, /* at least, are freed between one trim and the next */
-    TRIMMED_SHARE = 16,      /* and this share of the blocks that remain */
+    TRIMMED_SHARE = 16,      /* and this share of the allocations that remain */
 };
 
 /* Each is atomic. Threads that ask at once may mix their answers, which are much the same. */
 static struct {
-    uint64_t held;                            /* the bytes of all blocks */
+    uint64_t held;                            /* the bytes of all allocations */
     uint64_t most, asked_ms, held_when_asked; /* the latest answer: what `held` may come to */
     uint64_t owed, untrimmed; /* since a refusal: the bytes yet to be freed, and those that were */
 } room;
@@ -33,7 +33,7 @@ static uint64_t reserve(uint64_t bytes) {
     return gm_max(gm_max(LEAST_BYTES, bytes / LEAST_SHARE), gm_min(bytes / 2, AMPLE_BYTES));
 }
 
-/* What all the blocks may come to, for one who would add some bytes to those that are held. */
+/* What all the allocations may come to, for one who would add some bytes to those that are held. */
 static uint64_t most_to_hold(uint64_t held, uint64_t added) {
     const uint64_t now_ms = (uint64_t)gm_now_ms();
     uint64_t most = gm_atomic_load(&room.most);
@@ -57,7 +57,8 @@ static uint64_t trusted_bytes(uint64_t held) {
                                    : gm_min(gm_max(spare / SHARE, LEAST_BYTES), MOST_BYTES);
 }
 
-/* Linux calls a block free until it is touched, so a call is also held to its first answer. */
+/* Linux calls an allocation free until it is touched, so a call is also held to its first answer.
+ */
 static bool fits(gm_call_room *own, uint64_t held, uint64_t added) {
     const uint64_t allocated = gm_atomic_add(&own->allocated, added) + added;
     if (allocated <= ALWAYS_TRUSTED_BYTES)

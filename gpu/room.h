@@ -1,8 +1,8 @@
 /*
  * How much of the host's memory gpumap may take. Linux grants more than it has and kills later, and
- * whatever gpumap takes, SQLite and the application cannot. So its blocks are counted for the whole
- * process, and together must leave a share of what the machine, the cgroup and the process's own
- * limits allow. Any thread may use these.
+ * whatever gpumap takes, SQLite and the application cannot. So its allocations are counted for the
+ * whole process, and together must leave a share of what the machine, the cgroup and the process's
+ * own limits allow. Any thread may use these.
  */
 #ifndef GM_ROOM_H
 #define GM_ROOM_H
@@ -11,11 +11,11 @@
 
 GM_BEGIN_C
 
-/* Counts a block that is about to be allocated. If there is no room it returns false, and leaves
- * it to the caller to fail the call. */
+/* Counts an allocation that is about to be allocated. If there is no room it returns false, and
+ * leaves it to the caller to fail the call. */
 bool gm_take_room(gm_call *call, uint64_t bytes);
 
-/* For a block that has been freed, or that could not be allocated after all. */
+/* For an allocation that has been freed, or that could not be allocated after all. */
 void gm_return_room(uint64_t bytes);
 
 /* How many threads may work, the calling one included, out of those that are wanted. */

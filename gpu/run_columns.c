@@ -58,15 +58,15 @@ static const gm_column *upload(gm_call *call, const gm_pipeline *pipeline,
 }
 
 /* Brings a GPU's results to the host; but for the verdicts, if the sink can do without them. */
-static gm_result_block download(const gm_chunk_run *run, gm_heap *here) {
-    const gm_result_block *there = &run->on_device;
+static gm_result_area download(const gm_chunk_run *run, gm_heap *here) {
+    const gm_result_area *there = &run->on_device;
     const bool picks_there = run->pipeline->sink == GM_ROWS && !run->pipeline->numbered;
-    gm_result_block block =
+    gm_result_area area =
         gm_lay_out_results(run->pipeline, run->chunk.count,
                            gm_duplicate(run->host, here, GM_GPU, there->results.tally,
                                         picks_there ? there->zeroed_bytes : there->host_bytes));
-    block.results.verdicts = picks_there ? NULL : block.results.verdicts;
-    return block;
+    area.results.verdicts = picks_there ? NULL : area.results.verdicts;
+    return area;
 }
 
 static void run_chunk(gm_chunk_run *run, gm_partial *partial) {

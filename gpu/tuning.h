@@ -9,7 +9,7 @@ enum {
     GM_MAX_GPU_READERS = 16,         /* enough to fill PCIe; this bounds the pinned memory */
     GM_STAGED_COPY_BYTES = 16 << 20, /* from here, copies go through pinned buffers in parallel */
 
-    GM_HUGE_PAGE_BYTES = 2 << 20, /* both devices give out large blocks in these */
+    GM_HUGE_PAGE_BYTES = 2 << 20, /* both devices give out large allocations in these */
 
     /* Workers go on this long after a poll is due, as replacing them takes a millisecond. */
     GM_TEAM_POLL_DELAY_MS = 56,

@@ -3,13 +3,13 @@
 
 #include <stdarg.h>
 
-typedef struct arena_block {
-    struct arena_block *older;
+typedef struct arena_slab {
+    struct arena_slab *older;
     size_t bytes;
     uint8_t contents[];
-} arena_block;
+} arena_slab;
 
-/* A sanitizer sees only the ends of whole blocks. */
+/* A sanitizer sees only the ends of whole slabs. */
 #ifdef __SANITIZE_ADDRESS__
 enum { USUAL_BYTES = 0 };
 #else
@@ -20,11 +20,11 @@ void *arena_allocate(call *c, arena *memory, size_t bytes) {
     bytes = gm_round_up(bytes, sizeof(uint64_t));
     if (!memory->newest || bytes > memory->unused) {
         const size_t room = gm_max(bytes, USUAL_BYTES);
-        arena_block *block = allocate(c, sizeof *block + room);
-        if (!block)
+        arena_slab *slab = allocate(c, sizeof *slab + room);
+        if (!slab)
             return NULL;
-        *block = (arena_block){.older = memory->newest, .bytes = room};
-        *memory = (arena){.newest = block, .unused = room};
+        *slab = (arena_slab){.older = memory->newest, .bytes = room};
+        *memory = (arena){.newest = slab, .unused = room};
     }
     memory->unused -= bytes;
     return ok(c) ? memory->newest->contents + (memory->newest->bytes - memory->unused - bytes)
@@ -49,9 +49,9 @@ char *arena_format(call *c, arena *memory, const char *format, ...) {
 }
 
 void arena_free(arena *memory) {
-    for (arena_block *block = memory->newest, *older; block; block = older) {
-        older = block->older;
-        sqlite3_free(block);
+    for (arena_slab *slab = memory->newest, *older; slab; slab = older) {
+        older = slab->older;
+        sqlite3_free(slab);
     }
     *memory = (arena){0};
 }

@@ -6,7 +6,7 @@
 
 /* It starts as zeros. */
 typedef struct arena {
-    struct arena_block *newest;
+    struct arena_slab *newest;
     size_t unused; /* bytes at the end of that */
 } arena;
 

@@ -1,4 +1,4 @@
-/* Buffers and blocks of memory. Making any is slow, so some are kept between calls. */
+/* Buffers and allocations. Making any is slow, so some are kept between calls. */
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -7,51 +7,54 @@
 namespace gm {
 namespace {
 
-struct block {
+struct allocation {
     void *data;
     uint64_t bytes;
 };
 
 constexpr int most_idle_buffers = 2 * GM_MAX_GPU_READERS;
-constexpr int most_idle_blocks = 48;
+constexpr int most_idle_allocations = 48;
 constexpr uint64_t most_idle_bytes = 256 << 20;
 struct {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     gm_buffer *buffers;
-    block blocks[most_idle_blocks + 1]; /* the oldest first */
-    int buffer_count, block_count;
-    uint64_t bytes; /* atomic: of the blocks */
+    allocation allocations[most_idle_allocations + 1]; /* the oldest first */
+    int buffer_count, allocation_count;
+    uint64_t bytes; /* atomic: of the allocations */
 } idle;
 
 /* The caller has the lock. */
-void *remove_idle_block(block *b) {
+void *remove_idle_allocation(allocation *b) {
     void *data = b->data;
     gm_atomic_add(&idle.bytes, 0 - b->bytes);
-    memmove(b, b + 1, (idle.blocks + --idle.block_count - b) * sizeof *b);
+    memmove(b, b + 1, (idle.allocations + --idle.allocation_count - b) * sizeof *b);
     return data;
 }
 
 /* A statement that is run again asks for the same sizes. Only those are reused, so that memcheck
- * still knows where each block ends. */
-void *take_idle_block(uint64_t bytes) {
+ * still knows where each allocation ends. */
+void *take_idle_allocation(uint64_t bytes) {
     void *data = nullptr;
     pthread_mutex_lock(&idle.lock);
-    for (block *b = idle.blocks + idle.block_count; !data && b > idle.blocks; b--)
-        data = b[-1].bytes == bytes ? remove_idle_block(b - 1) : nullptr;
+    for (allocation *b = idle.allocations + idle.allocation_count; !data && b > idle.allocations;
+         b--)
+        data = b[-1].bytes == bytes ? remove_idle_allocation(b - 1) : nullptr;
     pthread_mutex_unlock(&idle.lock);
     return data;
 }
 
-/* Adds a block to the idle ones, if one is given, and frees the oldest that are over a limit. */
-void keep_idle_blocks(block added, uint64_t most_bytes) {
-    void *freed[most_idle_blocks + 1];
+/* Adds an allocation to the idle ones, if one is given, and frees the oldest that are over a limit.
+ */
+void keep_idle_allocations(allocation added, uint64_t most_bytes) {
+    void *freed[most_idle_allocations + 1];
     int count = 0;
     pthread_mutex_lock(&idle.lock);
     if (added.data)
-        idle.blocks[idle.block_count++] = added;
+        idle.allocations[idle.allocation_count++] = added;
     gm_atomic_add(&idle.bytes, added.bytes);
-    while (idle.block_count > most_idle_blocks || gm_atomic_load(&idle.bytes) > most_bytes)
-        freed[count++] = remove_idle_block(idle.blocks);
+    while (idle.allocation_count > most_idle_allocations ||
+           gm_atomic_load(&idle.bytes) > most_bytes)
+        freed[count++] = remove_idle_allocation(idle.allocations);
     pthread_mutex_unlock(&idle.lock);
     while (count)
         cudaFree(freed[--count]);
@@ -61,7 +64,7 @@ cudaError_t allocate_afresh(void **data, uint64_t bytes) {
     if (cudaError_t error = cudaMalloc(data, bytes); error != cudaErrorMemoryAllocation)
         return error;
     cudaGetLastError();
-    keep_idle_blocks({}, 0);
+    keep_idle_allocations({}, 0);
     return cudaMalloc(data, bytes);
 }
 
@@ -69,7 +72,7 @@ cudaError_t allocate_afresh(void **data, uint64_t bytes) {
  * graph that the application is capturing. */
 void release_or_keep(void *data, uint64_t bytes) {
     if (!wait_for_busy_streams() && bytes <= most_idle_bytes / 2)
-        keep_idle_blocks({data, bytes}, most_idle_bytes);
+        keep_idle_allocations({data, bytes}, most_idle_bytes);
     else
         cudaFree(data);
 }
@@ -148,7 +151,7 @@ uint64_t free_bytes() {
 }
 
 void *allocate(uint64_t bytes) {
-    void *data = started() ? take_idle_block(bytes) : nullptr;
+    void *data = started() ? take_idle_allocation(bytes) : nullptr;
     cudaError_t error = data ? cudaSuccess : allocate_afresh(&data, bytes);
     if (error)
         note_failure(error);
@@ -191,15 +194,15 @@ void forget_pools() {
     while (gm_buffer *buffer = take_idle_buffer())
         free_host_side(buffer);
     pthread_mutex_lock(&idle.lock);
-    while (idle.block_count)
-        remove_idle_block(idle.blocks);
+    while (idle.allocation_count)
+        remove_idle_allocation(idle.allocations);
     pthread_mutex_unlock(&idle.lock);
 }
 
 void trim() {
     while (gm_buffer *buffer = take_idle_buffer())
         free_buffer(buffer);
-    keep_idle_blocks({}, 0);
+    keep_idle_allocations({}, 0);
 }
 
 } // namespace gm

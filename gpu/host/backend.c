@@ -40,7 +40,7 @@ static void release(void *data, uint64_t bytes) {
     free(data);
 }
 
-/* glibc keeps blocks of up to 32 MB that are freed. */
+/* glibc keeps allocations of up to 32 MB that are freed. */
 static void trim(void) {
 #ifdef __GLIBC__
     malloc_trim(0);
