@@ -160,7 +160,7 @@ static bool try_seed(const gm_queue *queue, gm_map *map) {
 /* Adds the keys from this row on to any Bloom filter. That is asked only while all are integers or
  * NULL, so what another kind of key does to it is of no account. */
 static void add_to_bloom(const gm_queue *queue, const gm_map_view *view, uint64_t first_row) {
-    if (view->bloom.blocks)
+    if (view->bloom.bitsets)
         GM_EACH(queue, add_to_bloom, view->column.rows - first_row,
                 .words = view->column.words + first_row, .bloom = view->bloom);
 }
@@ -173,8 +173,8 @@ static void make_bloom(const gm_queue *queue, gm_map *map) {
         !gm_prefers("a Bloom filter", map->distinct >= GM_BLOOM_LEAST_KEYS &&
                                           view->column.rows <= GM_BLOOM_MOST_ROWS))
         return;
-    view->bloom.shift = gm_leading_zeros(map->distinct / GM_BLOOM_KEYS_PER_BLOCK | 1);
-    view->bloom.blocks = gm_allocate_zeros(queue, &map->heap, 8ULL << (64 - view->bloom.shift));
+    view->bloom.shift = gm_leading_zeros(map->distinct / GM_BLOOM_KEYS_PER_BITSET | 1);
+    view->bloom.bitsets = gm_allocate_zeros(queue, &map->heap, 8ULL << (64 - view->bloom.shift));
     add_to_bloom(queue, view, 0);
 }
 

@@ -25,7 +25,7 @@ enum {
     GM_CPU_AHEAD = 48,             /* how many keys a prefetch runs ahead of its use */
     GM_BLOOM_LEAST_KEYS = 1 << 15, /* a map of integers has a Bloom filter from here, */
     GM_BLOOM_MOST_ROWS = 1 << 22,  /* to here */
-    GM_BLOOM_KEYS_PER_BLOCK = 8,   /* at most */
+    GM_BLOOM_KEYS_PER_BITSET = 8,  /* at most */
     GM_CPU_RADIX_BITS = 11,
     GM_CPU_BINNED_BUCKETS = 1 << 17, /* a hash table this large is built a bin at a time */
     GM_CPU_BUILD_BINS = 4096,        /* at most: each is a line that the L2 cache must hold */

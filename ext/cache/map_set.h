@@ -94,12 +94,12 @@ uint64_t map_set_row(const map_set *set, const gm_column *keys, int64_t rowid);
 /* The row of a host column, whose rowids ascend, that has this one; or GM_NONE. */
 uint64_t row_with_rowid(const gm_column *values, int64_t rowid);
 
-/* The rows in the next block of a walk through a map. Blocks grow, as LIMIT may want few. */
-static inline uint64_t next_block_rows(const gm_map *map, uint64_t walked) {
-    enum { FIRST_BLOCK_ROWS = 256, BLOCK_ROWS = 1 << 18 };
-    uint64_t by_cost = gm_min(FIRST_BLOCK_ROWS + 3 * walked, BLOCK_ROWS);
+/* The rows in the next portion of a walk through a map. Portions grow, as LIMIT may want few. */
+static inline uint64_t next_portion_rows(const gm_map *map, uint64_t walked) {
+    enum { FIRST_PORTION_ROWS = 256, PORTION_ROWS = 1 << 18 };
+    uint64_t by_cost = gm_min(FIRST_PORTION_ROWS + 3 * walked, PORTION_ROWS);
     return gm_min(map->view.column.rows - walked,
-                  1 + gm_choose("rows in a block of a walk", by_cost - 1, by_cost - 1));
+                  1 + gm_choose("rows in a portion of a walk", by_cost - 1, by_cost - 1));
 }
 
 #endif

@@ -31,7 +31,7 @@ gm_value matched_payload(call *c, results *r, gm_heap *heap, matched_rows *match
         c, u, 1, (row_address){.set = r->probe.set, .rowid = gm_column_rowid(&matched->rows, i)});
 }
 
-static void fetch_first_matches(call *c, results *r, block *b) {
+static void fetch_first_matches(call *c, results *r, portion *b) {
     gm_heap *heap = &b->partial.heap;
     const gm_match *matches = b->partial.matches;
     uint64_t rows = b->partial.tally.accepted, count = 0;
@@ -49,26 +49,26 @@ static void fetch_first_matches(call *c, results *r, block *b) {
     b->firsts = fetch_matched(c, r, heap, places, count);
 }
 
-static void read_block(call *c, results *r) {
-    block b = {.before = r->rows};
+static void read_portion(call *c, results *r) {
+    portion b = {.before = r->rows};
     if ((r->complete = !probe_next(c, &r->probe, &b.partial)))
         return;
     uint64_t rows = b.partial.tally.accepted;
     if (rows && b.partial.matches)
         fetch_first_matches(c, r, &b);
-    if (!rows || !grow(c, &r->blocks, r->block_count, sizeof b)) {
+    if (!rows || !grow(c, &r->portions, r->portion_count, sizeof b)) {
         gm_heap_free(&b.partial.heap);
         return;
     }
     r->bytes += b.bytes = b.partial.heap.bytes;
     r->rows += rows;
-    r->blocks[r->block_count++] = b;
+    r->portions[r->portion_count++] = b;
 }
 
 static void read_all(call *c, results *r) {
     r->keep_all = true;
     while (!r->complete)
-        read_block(c, r);
+        read_portion(c, r);
 }
 
 results *results_open(call *c, row_function which, int argc, sqlite3_value **argv, bool again,
@@ -99,9 +99,9 @@ void results_free(void *state) {
     results *r = state;
     if (!r)
         return;
-    for (uint64_t i = 0; i < r->block_count; i++)
-        gm_heap_free(&r->blocks[i].partial.heap);
-    sqlite3_free(r->blocks);
+    for (uint64_t i = 0; i < r->portion_count; i++)
+        gm_heap_free(&r->portions[i].partial.heap);
+    sqlite3_free(r->portions);
     gm_heap_free(&r->heap);
     gm_heap_free(&r->window_heap);
     probe_close(&r->probe);
@@ -118,24 +118,24 @@ void results_authorize(call *c, results *r, bool rowid, bool value) {
         r->value_access = m->definition.column_count == 1 || map_hides(c, m, 1) ? HIDDEN : ALLOWED;
 }
 
-block *results_block(call *c, results *r, uint64_t i) {
+portion *results_portion(call *c, results *r, uint64_t i) {
     assert(i >= r->dropped);
     while (!r->keep_all && r->dropped < i &&
            gm_prefers("dropping rows already given out", r->bytes > KEPT_BYTES)) {
-        block *b = &r->blocks[r->dropped++];
+        portion *b = &r->portions[r->dropped++];
         r->bytes -= b->bytes;
         gm_heap_free(&b->partial.heap);
     }
-    while (i >= r->block_count && !r->complete)
-        read_block(c, r);
-    return i < r->block_count ? &r->blocks[i] : NULL;
+    while (i >= r->portion_count && !r->complete)
+        read_portion(c, r);
+    return i < r->portion_count ? &r->portions[i] : NULL;
 }
 
 static int by_rowid_and_place(const void *a, const void *b) {
     const row_place *x = a, *y = b;
-    return x->rowid != y->rowid   ? GM_ORDER_OF(x->rowid, y->rowid)
-           : x->block != y->block ? GM_ORDER_OF(x->block, y->block)
-                                  : GM_ORDER_OF(x->row, y->row);
+    return x->rowid != y->rowid       ? GM_ORDER_OF(x->rowid, y->rowid)
+           : x->portion != y->portion ? GM_ORDER_OF(x->portion, y->portion)
+                                      : GM_ORDER_OF(x->row, y->row);
 }
 
 static void list_by_rowid(call *c, results *r) {
@@ -143,10 +143,10 @@ static void list_by_rowid(call *c, results *r) {
     read_all(c, r);
     row_place *next = r->by_rowid = gm_allocate(host(c), &r->heap, r->rows * sizeof *next);
     bool ascending = true;
-    for (uint32_t i = 0; next && i < r->block_count; i++) {
-        const gm_column *rows = r->blocks[i].partial.columns;
+    for (uint32_t i = 0; next && i < r->portion_count; i++) {
+        const gm_column *rows = r->portions[i].partial.columns;
         for (uint32_t row = 0; row < rows->rows; row++, next++) {
-            *next = (row_place){.rowid = gm_column_rowid(rows, row), .block = i, .row = row};
+            *next = (row_place){.rowid = gm_column_rowid(rows, row), .portion = i, .row = row};
             ascending &= next == r->by_rowid || next[-1].rowid <= next->rowid;
         }
     }

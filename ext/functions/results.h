@@ -13,18 +13,18 @@ typedef struct matched_rows {
     uint32_t generation; /* of the use's payloads, when those were last gathered */
 } matched_rows;
 
-typedef struct block {
+typedef struct portion {
     gm_partial partial;
     matched_rows firsts; /* for each row that matched, in order: the first map row that it did */
     uint64_t *ranks;     /* for gpumap_find: each row's place in `firsts` */
-    uint64_t before;     /* rows in earlier blocks */
+    uint64_t before;     /* rows in earlier portions */
     uint64_t bytes;      /* that it counts for */
-} block;
+} portion;
 
 /* Where the row with a probe_rowid is. */
 typedef struct row_place {
     int64_t rowid;
-    uint32_t block, row;
+    uint32_t portion, row;
 } row_place;
 
 /* What the authorizer says of one of the gpumap table's columns. */
@@ -35,9 +35,9 @@ typedef struct results {
     use *use;
     permission rowid_access, value_access;
     probe probe;
-    block *blocks;
-    uint64_t block_count, rows;
-    uint64_t dropped; /* blocks that were freed after use, to bound memory */
+    portion *portions;
+    uint64_t portion_count, rows;
+    uint64_t dropped; /* portions that were freed after use, to bound memory */
     uint64_t bytes;
     bool keep_all, complete;
     gm_heap heap, window_heap;
@@ -53,9 +53,9 @@ void results_free(void *state);
 /* Asks the authorizer about the map's rowid or its first payload, if it has not been asked. */
 void results_authorize(call *c, results *r, bool rowid, bool value);
 
-/* Block i, reading on if need be; NULL at the end. Earlier ones may be dropped, and all may move.
+/* Portion i, reading on if need be; NULL at the end. Earlier ones may be dropped, and all may move.
  */
-block *results_block(call *c, results *r, uint64_t i);
+portion *results_portion(call *c, results *r, uint64_t i);
 
 /* The range of `by_rowid` that has this probe_rowid. It reads all the rows. */
 void results_seek(call *c, results *r, int64_t rowid, uint64_t *first, uint64_t *end);

@@ -14,8 +14,8 @@ typedef struct rows_cursor {
     function_cursor base; /* its state is a `results` */
     bool joins;
     uint64_t place, end_place; /* in by_rowid, when it seeks */
-    uint64_t block_number;
-    block *block; /* NULL at the end */
+    uint64_t portion_number;
+    portion *portion; /* NULL at the end */
     uint64_t row;
     uint64_t match; /* which of a joined row's */
     /* A join's matches after each row's first, fetched many at a time. */
@@ -23,17 +23,18 @@ typedef struct rows_cursor {
     uint64_t in_window;
 } rows_cursor;
 
-static void go_to_block(rows_cursor *cur, block *b, uint64_t row) {
-    cur->block = b;
+static void go_to_portion(rows_cursor *cur, portion *b, uint64_t row) {
+    cur->portion = b;
     cur->row = row;
     cur->base.at_end = !b;
 }
 
 static void go_to_place(rows_cursor *cur, const results *r) {
     if (cur->place < cur->end_place)
-        go_to_block(cur, &r->blocks[r->by_rowid[cur->place].block], r->by_rowid[cur->place].row);
+        go_to_portion(cur, &r->portions[r->by_rowid[cur->place].portion],
+                      r->by_rowid[cur->place].row);
     else
-        go_to_block(cur, NULL, 0);
+        go_to_portion(cur, NULL, 0);
 }
 
 static void *start(call *c, function_cursor *base, void *earlier, bool again,
@@ -56,7 +57,7 @@ static void *start(call *c, function_cursor *base, void *earlier, bool again,
         isolate_payloads(c, r->use, 1 << 1);
     int64_t rowid;
     if (!how.exact) {
-        go_to_block(cur, results_block(c, r, 0), 0);
+        go_to_portion(cur, results_portion(c, r, 0), 0);
         return r;
     }
     if (gm_integral(
@@ -70,7 +71,7 @@ static void *start(call *c, function_cursor *base, void *earlier, bool again,
 /* Fetches the later matches of this row and, unless it is seeking, of those after it. */
 static void fill_window(call *c, rows_cursor *cur) {
     results *r = cur->base.work.state;
-    const gm_partial *partial = &cur->block->partial;
+    const gm_partial *partial = &cur->portion->partial;
     const gm_match *matches = partial->matches;
     bool seeks = cur->base.work.access.exact;
     uint64_t count = 0, end = seeks ? cur->row + 1 : partial->tally.accepted;
@@ -87,7 +88,7 @@ static void fill_window(call *c, rows_cursor *cur) {
 
 static void next(call *c, function_cursor *base) {
     rows_cursor *cur = (rows_cursor *)base;
-    const gm_partial *partial = &cur->block->partial;
+    const gm_partial *partial = &cur->portion->partial;
     if (cur->joins && ++cur->match < partial->matches[cur->row].count) {
         if (++cur->in_window >= cur->window.rows.rows)
             fill_window(c, cur);
@@ -98,13 +99,13 @@ static void next(call *c, function_cursor *base) {
         cur->place++;
         go_to_place(cur, base->work.state);
     } else if (++cur->row == partial->tally.accepted) {
-        go_to_block(cur, results_block(c, base->work.state, ++cur->block_number), 0);
+        go_to_portion(cur, results_portion(c, base->work.state, ++cur->portion_number), 0);
     }
 }
 
 static gm_value value_of_match(call *c, rows_cursor *cur, int i) {
     results *r = cur->base.work.state;
-    block *b = cur->block;
+    portion *b = cur->portion;
     uint64_t matches = b->partial.matches[cur->row].count;
     if (i == MATCHES)
         return gm_word_value(GM_INTEGER, matches);
@@ -120,7 +121,7 @@ static gm_value value_of_match(call *c, rows_cursor *cur, int i) {
 
 static gm_value value_of(call *c, void *cursor, int i) {
     rows_cursor *cur = cursor;
-    const gm_column *rows = cur->block->partial.columns;
+    const gm_column *rows = cur->portion->partial.columns;
     return i == PROBE_ROWID ? gm_word_value(GM_INTEGER, gm_column_rowid(rows, cur->row))
            : i == KEY       ? gm_column_value(rows, cur->row)
                             : value_of_match(c, cur, i);
@@ -128,7 +129,7 @@ static gm_value value_of(call *c, void *cursor, int i) {
 
 static int64_t rowid_of(const function_cursor *base) {
     const rows_cursor *cur = (const rows_cursor *)base;
-    return (int64_t)(cur->block->before + cur->row + 1 + (cur->match << 36));
+    return (int64_t)(cur->portion->before + cur->row + 1 + (cur->match << 36));
 }
 
 static int connect(sqlite3 *db, void *data, int argc, const char *const *argv, sqlite3_vtab **out,

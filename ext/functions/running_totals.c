@@ -118,35 +118,35 @@ void totals_free(void *state) {
     if (!t)
         return;
     gm_heap_free(&t->heap);
-    gm_heap_free(&t->block_heap);
+    gm_heap_free(&t->portion_heap);
     gm_rowset_free(&t->cells);
     map_set_release(&t->set);
     use_release(t->use);
     sqlite3_free(t);
 }
 
-static const int64_t *block_of(call *c, running_totals *t, const int64_t *all, uint64_t count) {
+static const int64_t *portion_of(call *c, running_totals *t, const int64_t *all, uint64_t count) {
     if (!all || t->map->device == GM_CPU)
         return all ? all + t->first : NULL;
-    return gm_duplicate(host(c), &t->block_heap, t->map->device, all + t->first,
+    return gm_duplicate(host(c), &t->portion_heap, t->map->device, all + t->first,
                         count * sizeof *all);
 }
 
-static bool fetch_block(call *c, running_totals *t) {
+static bool fetch_portion(call *c, running_totals *t) {
     gm_selection rows = {
-        .count = next_block_rows(t->map, t->first), .first = t->first, .order = t->all.order};
+        .count = next_portion_rows(t->map, t->first), .first = t->first, .order = t->all.order};
     if (!rows.count)
         return false;
-    gm_heap_free(&t->block_heap);
-    t->keys = gm_gather(&c->engine, &t->block_heap, t->map->device, &t->map->view.column, rows);
-    t->sums = block_of(c, t, t->all.totals, rows.count);
-    t->counts = block_of(c, t, t->all.counts, rows.count);
+    gm_heap_free(&t->portion_heap);
+    t->keys = gm_gather(&c->engine, &t->portion_heap, t->map->device, &t->map->view.column, rows);
+    t->sums = portion_of(c, t, t->all.totals, rows.count);
+    t->counts = portion_of(c, t, t->all.counts, rows.count);
     return ok(c);
 }
 
 bool totals_first(call *c, running_totals *t) {
     t->first = t->row = 0;
-    return t->map ? fetch_block(c, t) : t->cells.column.rows > 0;
+    return t->map ? fetch_portion(c, t) : t->cells.column.rows > 0;
 }
 
 bool totals_next(call *c, running_totals *t) {
@@ -156,7 +156,7 @@ bool totals_next(call *c, running_totals *t) {
         return true;
     t->first += t->row;
     t->row = 0;
-    return fetch_block(c, t);
+    return fetch_portion(c, t);
 }
 
 gm_value totals_key(const running_totals *t) {

@@ -11,14 +11,15 @@ typedef struct running_totals {
     gm_running_options options;
     bool hides_rowid; /* the authorizer does */
 
-    /* From the engine, which has them all on the map's device and gives them a block at a time; */
+    /* From the engine, which has them all on the map's device and gives them a portion at a time;
+     */
     map_set *set;
     const gm_map *map; /* of that; or NULL */
     gm_running all;
-    gm_heap heap, block_heap;
+    gm_heap heap, portion_heap;
     gm_column keys;
     const int64_t *sums, *counts;
-    uint64_t first, row; /* of the block, and in it */
+    uint64_t first, row; /* of the portion, and in it */
 
     /* or, for values that are not integers, from SQLite's window function. */
     gm_rowset cells; /* key, total, key, total ... */

@@ -112,7 +112,7 @@ static void advance(call *c, cursor *cur) {
         list_later_rows(c, cur);
     bool walking = cur->copied && cur->copied->walked_map;
     if (cur->next == cur->end && walking)
-        next_block(c, cur);
+        next_portion(c, cur);
     if ((cur->at_end = cur->next == cur->end))
         return;
     uint64_t entry = walking && cur->copied->backwards ? cur->end - 1 - cur->next : cur->next;

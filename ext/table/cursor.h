@@ -11,11 +11,11 @@
 typedef struct host_rows {
     gm_rowset found; /* by a search */
     gm_heap heap;
-    /* A walk through a whole map, a block at a time. */
+    /* A walk through a whole map, a portion at a time. */
     const gm_map *walked_map;
     gm_heap order_heap;
     gm_array order;
-    gm_column block;
+    gm_column portion;
     uint64_t walked;
     bool backwards;
 } host_rows;
@@ -86,8 +86,8 @@ void change_to_sort(call *c, cursor *cur);
 /* Goes back from that sort to the source's index, after the current row. */
 void change_from_sort(call *c, cursor *cur);
 
-/* Copies the next block of a walk to the host, if there is one. */
-void next_block(call *c, cursor *cur);
+/* Copies the next portion of a walk to the host, if there is one. */
+void next_portion(call *c, cursor *cur);
 
 /* ---- Some rows: search.c. False means that the map cannot find them, so all must be scanned ----
  */

@@ -19,20 +19,20 @@ static void walk_map(call *c, cursor *cur, int order) {
     cursor_hold_set(cur);
 }
 
-void next_block(call *c, cursor *cur) {
+void next_portion(call *c, cursor *cur) {
     host_rows *rows = cur->copied;
     const gm_map *map = rows->walked_map;
-    gm_selection block = {.count = next_block_rows(map, rows->walked), .order = rows->order};
-    if (!block.count)
+    gm_selection portion = {.count = next_portion_rows(map, rows->walked), .order = rows->order};
+    if (!portion.count)
         return;
-    block.first =
-        rows->backwards ? map->view.column.rows - rows->walked - block.count : rows->walked;
+    portion.first =
+        rows->backwards ? map->view.column.rows - rows->walked - portion.count : rows->walked;
     gm_heap_free(&rows->heap);
-    rows->block = gm_gather(&c->engine, &rows->heap, map->device, &map->view.column, block);
-    rows->walked += block.count;
-    cur->keys = &rows->block;
+    rows->portion = gm_gather(&c->engine, &rows->heap, map->device, &map->view.column, portion);
+    rows->walked += portion.count;
+    cur->keys = &rows->portion;
     cur->next = 0;
-    cur->end = rows->block.rows;
+    cur->end = rows->portion.rows;
 }
 
 /* Whether the source's index gives the rows in the order of key and rowid, and with their rowids. A

@@ -27,21 +27,21 @@ GM_FN bool gm_window_has(const gm_window *window, const gm_hashtable *hashtable,
 }
 
 /* A Bloom filter, small enough to stay in a CPU's cache, that turns away most absent words. Each
- * word sets two bits in one of its 2^(64 - shift) blocks. */
+ * word sets two bits in one of its 2^(64 - shift) bitsets. */
 typedef struct gm_bloom {
-    uint64_t *blocks;
+    uint64_t *bitsets;
     uint32_t shift;
 } gm_bloom;
 
-GM_FN uint64_t *gm_bloom_block(gm_bloom bloom, uint64_t word, uint64_t *bits) {
+GM_FN uint64_t *gm_bloom_bitset(gm_bloom bloom, uint64_t word, uint64_t *bits) {
     uint64_t hash = word * GM_XXH_P1;
     *bits = 1ULL << (hash >> 26 & 63) | 1ULL << (hash >> 32 & 63);
-    return bloom.blocks + (hash >> bloom.shift);
+    return bloom.bitsets + (hash >> bloom.shift);
 }
 
 GM_FN bool gm_bloom_may_have(gm_bloom bloom, uint64_t word) {
-    uint64_t bits, block = *gm_bloom_block(bloom, word, &bits);
-    return (block & bits) == bits;
+    uint64_t bits, bitset = *gm_bloom_bitset(bloom, word, &bits);
+    return (bitset & bits) == bits;
 }
 
 enum { GM_MAX_KEY_COLUMNS = 8 };

@@ -71,8 +71,8 @@ typedef struct gm_add_to_bloom_args {
 } gm_add_to_bloom_args;
 
 GM_FN void gm_add_to_bloom_step(const gm_add_to_bloom_args *a, uint64_t i) {
-    uint64_t bits, *block = gm_bloom_block(a->bloom, a->words[i], &bits);
-    gm_atomic_set_bits(block, bits);
+    uint64_t bits, *bitset = gm_bloom_bitset(a->bloom, a->words[i], &bits);
+    gm_atomic_set_bits(bitset, bits);
 }
 
 /* A HyperLogLog sketch, each register kept as the set of ranks that it has met. */

@@ -1,6 +1,6 @@
 /*
- * Fills an empty hash table a part at a time. Each block of keys is first sorted into bins by their
- * home buckets. Then a bin is gathered from all the blocks; its buckets stay in one core's cache,
+ * Fills an empty hash table a part at a time. Each range of keys is first sorted into bins by their
+ * home buckets. Then a bin is gathered from all the ranges; its buckets stay in one core's cache,
  * and need no atomics.
  *
  * A crowded hash table takes each bin's keys in the order of their homes, which lets a miss stop
@@ -8,14 +8,14 @@
  */
 #include "host.h"
 
-enum { BLOCK = 1 << 17, MAX_STEPS = 64, CROWDED_PERCENT = 70 };
+enum { RANGE = 1 << 17, MAX_STEPS = 64, CROWDED_PERCENT = 70 };
 
 typedef struct building {
     gm_hashtable hashtable;
     gm_bulk bulk;
     int shift; /* a bin covers 2^shift buckets */
-    uint64_t block_keys, blocks, bins;
-    uint32_t (*starts)[GM_CPU_BUILD_BINS + 1]; /* of each bin, within each block's entries */
+    uint64_t range_keys, ranges, bins;
+    uint32_t (*starts)[GM_CPU_BUILD_BINS + 1]; /* of each bin, within each range's entries */
     uint64_t spilled[GM_CPU_BUILD_BINS];       /* entries with no room, left as each bin's first */
     uint16_t *key_bins;                        /* for each key */
     uint8_t *sizes;                            /* for each bucket */
@@ -40,7 +40,7 @@ GM_FN uint64_t entry_value(const uint8_t *entry, const gm_hashtable *hashtable) 
     return hashtable->values.wide ? gm_load(entry + 8, 8) : gm_load(entry + 8, 4);
 }
 
-/* ---- Sorting a block into bins ---- */
+/* ---- Sorting a range into bins ---- */
 
 GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first, uint32_t count) {
     enum { NO_BIN = GM_CPU_BUILD_BINS };
@@ -49,7 +49,7 @@ GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first,
     const size_t size = entry_bytes(&hashtable);
     uint8_t *const entries = b->entries + first * size;
     uint16_t *const bins = b->key_bins + first;
-    uint32_t *const starts = b->starts[first / b->block_keys], places[NO_BIN + 1] = {0};
+    uint32_t *const starts = b->starts[first / b->range_keys], places[NO_BIN + 1] = {0};
     for (uint32_t i = 0; i < count; i++) {
         const uint64_t key = gm_get(bulk.keys, first + i);
         bins[i] = gm_bulk_wants(&bulk, first + i) && gm_ordinary_key(&hashtable, key)
@@ -73,32 +73,32 @@ GM_FN void distribute(const gm_hashtable hashtable, building *b, uint64_t first,
             gm_atomic_add(&hashtable.state->keys, 1);
 }
 
-static void distribute_block(void *context, uint64_t first, uint64_t end) {
+static void distribute_range(void *context, uint64_t first, uint64_t end) {
     building *b = context;
     GM_SPECIALISE(distribute, b->hashtable, b, first, (uint32_t)(end - first));
 }
 
-/* ---- A bin's entries, which lie in a run in each block ---- */
+/* ---- A bin's entries, which lie in a run in each range ---- */
 
-static uint8_t *run_of(const building *b, uint64_t bin, uint64_t block) {
+static uint8_t *run_of(const building *b, uint64_t bin, uint64_t range) {
     return b->entries +
-           (block * b->block_keys + b->starts[block][bin]) * entry_bytes(&b->hashtable);
+           (range * b->range_keys + b->starts[range][bin]) * entry_bytes(&b->hashtable);
 }
 
-static uint64_t entries_in_run(const building *b, uint64_t bin, uint64_t block) {
-    return b->starts[block][bin + 1] - b->starts[block][bin];
+static uint64_t entries_in_run(const building *b, uint64_t bin, uint64_t range) {
+    return b->starts[range][bin + 1] - b->starts[range][bin];
 }
 
 /* Copies its first `count` entries to an array, or back. */
 static void copy_runs(const building *b, uint64_t bin, uint8_t *array, uint64_t count, bool back) {
     enum { RUNS_AHEAD = 2, PREFETCHED_BYTES = 512 };
     const size_t size = entry_bytes(&b->hashtable);
-    for (uint64_t block = 0, taken; count; block++, count -= taken, array += taken * size) {
-        uint8_t *run = run_of(b, bin, block);
-        if (block + RUNS_AHEAD < b->blocks)
+    for (uint64_t range = 0, taken; count; range++, count -= taken, array += taken * size) {
+        uint8_t *run = run_of(b, bin, range);
+        if (range + RUNS_AHEAD < b->ranges)
             for (size_t at = 0; at < PREFETCHED_BYTES; at += 64)
-                __builtin_prefetch(run_of(b, bin, block + RUNS_AHEAD) + at);
-        taken = gm_min(count, entries_in_run(b, bin, block));
+                __builtin_prefetch(run_of(b, bin, range + RUNS_AHEAD) + at);
+        taken = gm_min(count, entries_in_run(b, bin, range));
         memcpy(back ? run : array, back ? array : run, taken * size);
     }
 }
@@ -163,8 +163,8 @@ GM_FN void fill_bin(const gm_hashtable hashtable, building *b, uint64_t bin) {
     const region r = {bin << b->shift, gm_min((bin + 1) << b->shift, hashtable.buckets), b->sizes};
     const size_t size = entry_bytes(&hashtable);
     uint64_t total = 0;
-    for (uint64_t block = 0; block < b->blocks; block++)
-        total += entries_in_run(b, bin, block);
+    for (uint64_t range = 0; range < b->ranges; range++)
+        total += entries_in_run(b, bin, range);
     gm_scratch gathered = {0}, scratch = {0};
     uint8_t *const entries = gm_scratch_get(&b->worker, &gathered, total * size, true);
     if (!entries) {
@@ -217,9 +217,9 @@ static void insert_spilled(void *context, uint64_t first, uint64_t end) {
     const building *b = context;
     uint64_t added = 0;
     for (uint64_t bin = first; bin < end; bin++)
-        for (uint64_t block = 0, left = b->spilled[bin]; left; block++)
-            for (uint64_t i = 0; left && i < entries_in_run(b, bin, block); i++, left--) {
-                const uint8_t *entry = run_of(b, bin, block) + i * entry_bytes(&b->hashtable);
+        for (uint64_t range = 0, left = b->spilled[bin]; left; range++)
+            for (uint64_t i = 0; left && i < entries_in_run(b, bin, range); i++, left--) {
+                const uint8_t *entry = run_of(b, bin, range) + i * entry_bytes(&b->hashtable);
                 added += gm_hashtable_insert(&b->hashtable, gm_load(entry, 8),
                                              entry_value(entry, &b->hashtable));
             }
@@ -234,7 +234,7 @@ bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashta
         return false;
     const uint64_t crowd = gm_hashtable_slots(hashtable) / 100 * CROWDED_PERCENT;
     const bool is_crowded = (bulk->distinct ? bulk->distinct : bulk->count) >= crowd;
-    building b = {*hashtable, *bulk, .block_keys = gm_grain(bulk->count, BLOCK),
+    building b = {*hashtable, *bulk, .range_keys = gm_grain(bulk->count, RANGE),
                   .worker = gm_worker_queue(queue->call),
                   .is_unordered = !gm_prefers("keys in the order of their homes", is_crowded)};
     /* The order is only of use if no bin ends within a tile. */
@@ -244,16 +244,16 @@ bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashta
     while ((hashtable->buckets - 1) >> b.shift >= GM_CPU_BUILD_BINS ||
            1ULL << b.shift < least_buckets)
         b.shift++;
-    b.blocks = gm_ceil_div(bulk->count, b.block_keys);
+    b.ranges = gm_ceil_div(bulk->count, b.range_keys);
     b.bins = ((hashtable->buckets - 1) >> b.shift) + 1;
-    uint64_t bytes = b.blocks * sizeof *b.starts + bulk->count * sizeof *b.key_bins +
+    uint64_t bytes = b.ranges * sizeof *b.starts + bulk->count * sizeof *b.key_bins +
                      hashtable->buckets + (bulk->count + 8) * entry_bytes(hashtable);
     if (!(b.starts = gm_scratch_get(queue, scratch, bytes, true)))
         return false;
-    b.key_bins = (uint16_t *)(b.starts + b.blocks);
+    b.key_bins = (uint16_t *)(b.starts + b.ranges);
     b.sizes = (uint8_t *)(b.key_bins + bulk->count);
     b.entries = b.sizes + hashtable->buckets;
-    gm_for(queue, bulk->count, b.block_keys, distribute_block, &b);
+    gm_for(queue, bulk->count, b.range_keys, distribute_range, &b);
     gm_for(queue, b.bins, 1, fill_bins, &b);
     gm_for(queue, b.bins, 1, insert_spilled, &b);
     hashtable->state->ordered = !b.is_unordered;

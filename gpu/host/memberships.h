@@ -192,7 +192,7 @@ static void find_in_hashtable(gm_tile *tile, const gm_operation *op, gm_lookups 
     } else if (map->tuples.width) {
         find_tuple_words(map, sheet, op->operands, lookups->keys);
         find_slots(map, lookups->keys, count, lookups);
-    } else if (kinds == GM_SEEN_INTEGER && map->bloom.sheets && gm_words_are_keys(map) && !*rest) {
+    } else if (kinds == GM_SEEN_INTEGER && map->bloom.bitsets && gm_words_are_keys(map) && !*rest) {
         *rest = find_through_bloom(map, values.words, count, lookups);
     } else if (kinds == GM_SEEN_INTEGER) {
         *rest -= *rest > 0;

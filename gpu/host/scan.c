@@ -1,10 +1,10 @@
-/* The CPU's scan by key: each block totals its last run, those are carried along, and each scans.
+/* The CPU's scan by key: each range totals its last run, those are carried along, and each scans.
  */
 #include "host.h"
 
 typedef struct carry {
     int64_t total;
-    bool fresh; /* a run starts in the block, so nothing before it carries through */
+    bool fresh; /* a run starts in the range, so nothing before it carries through */
 } carry;
 
 typedef struct scanning {
@@ -17,7 +17,7 @@ static int64_t run_start(const gm_scan *scan) {
     return scan->exclusive ? scan->initial : gm_identity(scan->op);
 }
 
-static void total_block(void *context, uint64_t first, uint64_t end) {
+static void total_range(void *context, uint64_t first, uint64_t end) {
     const scanning *s = context;
     carry last = {gm_identity(s->scan.op), false};
     for (uint64_t i = end; i > first && !last.fresh; i--)
@@ -26,7 +26,7 @@ static void total_block(void *context, uint64_t first, uint64_t end) {
     s->carries[first / s->grain] = last;
 }
 
-static void scan_block(void *context, uint64_t first, uint64_t end) {
+static void scan_range(void *context, uint64_t first, uint64_t end) {
     const scanning *s = context;
     const gm_scan scan = s->scan;
     int64_t total = s->carries[first / s->grain].total;
@@ -39,16 +39,16 @@ static void scan_block(void *context, uint64_t first, uint64_t end) {
 
 void gm_host_scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch) {
     const uint64_t grain = gm_grain(scan->count, GM_CPU_GRAIN),
-                   blocks = gm_ceil_div(scan->count, grain);
-    scanning s = {*scan, grain, gm_scratch_get(queue, scratch, blocks * sizeof(carry), false)};
+                   ranges = gm_ceil_div(scan->count, grain);
+    scanning s = {*scan, grain, gm_scratch_get(queue, scratch, ranges * sizeof(carry), false)};
     if (!s.carries)
         return;
-    gm_for(queue, scan->count, grain, total_block, &s);
+    gm_for(queue, scan->count, grain, total_range, &s);
     int64_t total = 0;
-    for (uint64_t block = 0; block < blocks && gm_ok(queue->call); block++) {
-        carry own = s.carries[block];
-        s.carries[block].total = total;
+    for (uint64_t range = 0; range < ranges && gm_ok(queue->call); range++) {
+        carry own = s.carries[range];
+        s.carries[range].total = total;
         total = gm_combine(scan->op, own.fresh ? run_start(scan) : total, own.total);
     }
-    gm_for(queue, scan->count, grain, scan_block, &s);
+    gm_for(queue, scan->count, grain, scan_range, &s);
 }

@@ -1,7 +1,7 @@
 /* The CPU's sorts: least-significant-digit radix, and a merge sort for what that leaves tied. */
 #include "host.h"
 
-enum { BLOCK = 1 << 18, DIGITS = 1 << GM_CPU_RADIX_BITS };
+enum { RANGE = 1 << 18, DIGITS = 1 << GM_CPU_RADIX_BITS };
 
 typedef struct survey {
     gm_array keys;
@@ -20,7 +20,7 @@ uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t cou
                               gm_scratch *scratch) {
     (void)scratch;
     survey s = {keys, 0};
-    gm_for_about(queue, count, BLOCK, survey_range, &s);
+    gm_for_about(queue, count, RANGE, survey_range, &s);
     return s.bits;
 }
 
@@ -28,7 +28,7 @@ typedef struct pass {
     gm_sort sort;
     int shift;
     uint64_t mask, grain;
-    uint64_t (*places)[DIGITS]; /* for each block: its count of each digit, then where they go */
+    uint64_t (*places)[DIGITS]; /* for each range: its count of each digit, then where they go */
 } pass;
 
 GM_FN uint64_t digit_of(const pass *p, uint64_t key) {
@@ -36,14 +36,14 @@ GM_FN uint64_t digit_of(const pass *p, uint64_t key) {
     return (p->sort.real && key & sign ? ~key : key ^ sign) >> p->shift & p->mask;
 }
 
-static void count_block(void *context, uint64_t first, uint64_t end) {
+static void count_range(void *context, uint64_t first, uint64_t end) {
     const pass p = *(const pass *)context;
     uint64_t *counts = memset(p.places[first / p.grain], 0, sizeof *p.places);
     for (uint64_t i = first; i < end; i++)
         counts[digit_of(&p, gm_get(p.sort.keys, i))]++;
 }
 
-static void scatter_block(void *context, uint64_t first, uint64_t end) {
+static void scatter_range(void *context, uint64_t first, uint64_t end) {
     const pass p = *(const pass *)context;
     gm_array keys = {p.sort.spare_keys, p.sort.keys.wide},
              values = {p.sort.spare_values, p.sort.values.wide};
@@ -64,39 +64,39 @@ static void exchange(void **a, void **b) {
 
 void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
                   gm_scratch *scratch) {
-    const uint64_t grain = gm_grain(sort->count, BLOCK), blocks = gm_ceil_div(sort->count, grain);
+    const uint64_t grain = gm_grain(sort->count, RANGE), ranges = gm_ceil_div(sort->count, grain);
     int bits =
         (int)gm_ceil_div(end_bit - first_bit, gm_ceil_div(end_bit - first_bit, GM_CPU_RADIX_BITS));
     pass p = {.mask = (1U << bits) - 1,
               .grain = grain,
-              .places = gm_scratch_get(queue, scratch, blocks * sizeof *p.places, false)};
+              .places = gm_scratch_get(queue, scratch, ranges * sizeof *p.places, false)};
     for (p.shift = first_bit; p.places && p.shift < end_bit; p.shift += bits) {
         p.sort = *sort;
-        gm_for(queue, sort->count, grain, count_block, &p);
+        gm_for(queue, sort->count, grain, count_range, &p);
         if (!gm_ok(queue->call))
             return;
         for (uint64_t digit = 0, place = 0; digit <= p.mask; digit++)
-            for (uint64_t block = 0; block < blocks; block++) {
-                uint64_t count = p.places[block][digit];
-                p.places[block][digit] = place;
+            for (uint64_t range = 0; range < ranges; range++) {
+                uint64_t count = p.places[range][digit];
+                p.places[range][digit] = place;
                 place += count;
             }
-        gm_for(queue, sort->count, grain, scatter_block, &p);
+        gm_for(queue, sort->count, grain, scatter_range, &p);
         exchange(&sort->keys.data, &sort->spare_keys);
         if (sort->values.data)
             exchange(&sort->values.data, &sort->spare_values);
     }
 }
 
-/* A run of tied words is sorted by one thread, unless it is long. Then the threads sort blocks of
+/* A run of tied words is sorted by one thread, unless it is long. Then the threads sort ranges of
  * it and merge those in rounds, until a merge would keep the caller too long from polling. */
-enum { LONG_RUN = 1 << 17, RUN_BLOCK = 1 << 13, LONG_MERGE = 1 << 21 };
+enum { LONG_RUN = 1 << 17, RUN_RANGE = 1 << 13, LONG_MERGE = 1 << 21 };
 
 typedef struct merging {
     const gm_ties *ties;
     gm_array spare;
     uint64_t long_run;      /* the fewest rows in one */
-    uint64_t start, width;  /* of a long run, and of its blocks that are sorted so far */
+    uint64_t start, width;  /* of a long run, and of its ranges that are sorted so far */
     const gm_queue *polled; /* set where the calling thread merges alone */
 } merging;
 
@@ -142,25 +142,25 @@ static void sort_short_runs(void *context, uint64_t first, uint64_t end) {
     }
 }
 
-static void sort_block(void *context, uint64_t first, uint64_t end) {
+static void sort_range(void *context, uint64_t first, uint64_t end) {
     const merging *m = context;
     merge_sort(m, m->start + first, m->start + end);
 }
 
-static void merge_blocks(void *context, uint64_t first, uint64_t end) {
+static void merge_ranges(void *context, uint64_t first, uint64_t end) {
     const merging *m = context;
     merge(m, m->start + first, m->start + first + m->width, m->start + end);
 }
 
 static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
-    m.width = gm_grain(rows, RUN_BLOCK);
-    gm_for(&queue, rows, m.width, sort_block, &m);
+    m.width = gm_grain(rows, RUN_RANGE);
+    gm_for(&queue, rows, m.width, sort_range, &m);
     for (; m.width < rows && gm_ok(queue.call); m.width *= 2) {
         if (m.width >= LONG_MERGE || !gm_prefers("merging runs on threads", true)) {
             queue.threads = 1;
             m.polled = &queue;
         }
-        gm_for(&queue, rows, 2 * m.width, merge_blocks, &m);
+        gm_for(&queue, rows, 2 * m.width, merge_ranges, &m);
     }
 }
 

@@ -122,7 +122,7 @@ static void a_large_map_takes_appended_keys(void **state) {
     values[PROBES - 1] = (gm_value){0};
     gm_map *map = map_of(values, KEYS);
     gm_column added = column_of(values + KEYS, ADDED), probes = column_of(values, PROBES);
-    assert_int_equal(map->view.bloom.blocks != NULL, queue->device == GM_CPU);
+    assert_int_equal(map->view.bloom.bitsets != NULL, queue->device == GM_CPU);
     assert_true(gm_map_append(&call, map, GM_CPU, &added));
     assert_int_equal(count_hits(&map->view, &probes), KEYS + ADDED);
     gm_map_release(map);
