@@ -144,8 +144,7 @@ void gm_heap_discard(const gm_heap *heap) {
     for (const struct gm_allocation *b = heap->allocations; b && heap->device == GM_CPU;
          b = b->next) {
         uint64_t skipped = (0 - (uintptr_t)b->data) % page;
-        /* Or else the note that free() leaves in an allocation would bring back a whole huge page.
-         */
+        /* Or else the note that free() leaves there would bring back a whole huge page. */
         if (b->bytes >= GM_HUGE_PAGE_BYTES)
             madvise(b->data, b->bytes, MADV_NOHUGEPAGE);
         if (b->bytes >= skipped + page)

@@ -57,8 +57,7 @@ static uint64_t trusted_bytes(uint64_t held) {
                                    : gm_min(gm_max(spare / SHARE, LEAST_BYTES), MOST_BYTES);
 }
 
-/* Linux calls an allocation free until it is touched, so a call is also held to its first answer.
- */
+/* Linux calls memory free until it is touched, so a call is also held to its first answer. */
 static bool fits(gm_call_room *own, uint64_t held, uint64_t added) {
     const uint64_t allocated = gm_atomic_add(&own->allocated, added) + added;
     if (allocated <= ALWAYS_TRUSTED_BYTES)

@@ -11,11 +11,11 @@
 
 GM_BEGIN_C
 
-/* Counts an allocation that is about to be allocated. If there is no room it returns false, and
+/* Counts an allocation that is about to be made. If there is no room it returns false, and
  * leaves it to the caller to fail the call. */
 bool gm_take_room(gm_call *call, uint64_t bytes);
 
-/* For an allocation that has been freed, or that could not be allocated after all. */
+/* For an allocation that has been freed, or that could not be made after all. */
 void gm_return_room(uint64_t bytes);
 
 /* How many threads may work, the calling one included, out of those that are wanted. */

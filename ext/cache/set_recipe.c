@@ -1,7 +1,7 @@
 /* Turns a recipe into a pipeline, and a pipeline into the name of an entry. */
 #include "set_recipe.h"
 
-/* ---- Plans ---- */
+/* ---- Pipelines ---- */
 
 /* A conversion that a column's affinity has already done is left out, so that recipes agree. */
 static gm_conversion key_conversion(const recipe *r, int k) {

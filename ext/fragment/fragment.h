@@ -127,7 +127,7 @@ verdict row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys);
 gm_value row_lookup_parameter(const row_lookup *l, int64_t number);
 void row_lookup_explain(call *c, fragment *f, gm_rowset *steps);
 
-/* Whether a side that SQLite is reading for a map may go on: side_plan.c. */
+/* Whether a side that SQLite is reading for a map may go on: side_maps.c. */
 #define IN_TIME_FUNCTION "gpumap_in_time"
 bool build_is_in_time(connection *owner);
 

@@ -244,7 +244,7 @@ static bool open_stream(call *c, fragment_rows *r, bool streams) {
     if (!from)
         return false;
     gm_pipeline pipeline;
-    const repeats join = side_plan(c, r->outer, from, r->device, &pipeline);
+    const repeats join = side_begin_pipeline(c, r->outer, from, r->device, &pipeline);
     pipeline.sink = GM_ROWS;
     pipeline.numbered = false;
     if (r->top) {

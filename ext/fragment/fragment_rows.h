@@ -133,7 +133,7 @@ typedef struct top {
 /* NULL if it has none that gpumap can use. */
 top *read_top(call *c, fragment_rows *r);
 
-/* Has a plan leave out most of the rows that cannot be in the top, by a sample of the reader's.
+/* Has a pipeline leave out most of the rows that cannot be in the top, by a sample of the reader's.
  * There is a value for each term. If `goes_by_rowid`, so do ties. */
 void keep_top(call *c, fragment_rows *r, reader *from, gm_pipeline *pipeline,
               const gm_operand *values, bool goes_by_rowid);

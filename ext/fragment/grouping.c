@@ -47,7 +47,7 @@ typedef struct attempt {
     gm_pipeline pipelines[GM_MAX_GROUPINGS];
 } attempt;
 
-/* ---- Planning ---- */
+/* ---- Making the pipeline ---- */
 
 static gm_operand add_unary(gm_operations *list, gm_opcode code, uint8_t flags,
                             gm_collation collation, gm_operand value) {
@@ -86,7 +86,7 @@ static gm_total total_for(call *c, attempt *a, adder *to, gm_total wanted, gm_op
 }
 
 /* sum() takes text for the number that it spells, and anything else as CAST would for a real. That
- * is only planned for where text is likely, or has been met. */
+ * is only provided for where text is likely, or has been met. */
 static gm_operand as_summand(call *c, gm_operations *list, const group_value *v, gm_operand value) {
     if (v->affinity != AFFINITY_TEXT && !c->connection->helps_pipelines)
         return value;
@@ -154,7 +154,8 @@ static bool is_own_key(const attempt *a, const group_value *v) {
     return v->key >= 0 && !a->assumed.has_twins && a->report->keys[v->key].collation == GM_BINARY;
 }
 
-static void plan_value(call *c, attempt *a, reader *from, const gm_operand *keys, int i) {
+static void add_value_to_pipeline(call *c, attempt *a, reader *from, const gm_operand *keys,
+                                  int i) {
     const group_value *v = &a->report->values[i];
     gm_pipeline *pipeline = a->pipelines;
     if (is_own_key(a, v)) {
@@ -187,11 +188,11 @@ static void size_tables(attempt *a, double rows) {
     }
 }
 
-static void plan_all(call *c, attempt *a, reader *from) {
+static void make_pipelines(call *c, attempt *a, reader *from) {
     fragment_rows *r = a->rows;
     gm_pipeline *pipeline = a->pipelines;
     gm_operations *list = &pipeline->operations;
-    const repeats join = side_plan(c, r->outer, from, r->device, pipeline);
+    const repeats join = side_begin_pipeline(c, r->outer, from, r->device, pipeline);
     uint64_t seed;
     sqlite3_randomness(sizeof seed, &seed);
     a->groups[0] = gm_groups_of(r->device, a->report->key_count, UINT64_MAX, seed);
@@ -210,14 +211,14 @@ static void plan_all(call *c, attempt *a, reader *from) {
                             : gm_add_constant(list, &gm_one_constant);
     a->adders->group = add_grouping(list, 0, keys, a->report->key_count);
     for (int i = 0; i < a->report->value_count && ok(c); i++)
-        plan_value(c, a, from, keys, i);
+        add_value_to_pipeline(c, a, from, keys, i);
     size_tables(a, from->rows);
 }
 
 /* ---- Running ---- */
 
 /* It takes over the reader. False if the run met a setback, or after a failure. */
-static bool run_plan(call *c, attempt *a, reader *from, const gm_pipeline *pipeline) {
+static bool run_pipeline(call *c, attempt *a, reader *from, const gm_pipeline *pipeline) {
     stream *s = &a->rows->stream;
     if (!from)
         return false;
@@ -244,10 +245,10 @@ static bool add_distinct_values(call *c, attempt *a, int i, assumptions *next) {
     gm_group_list finer;
     bool is_done = gm_list_groups(&c->engine, &a->groups[i], NULL, 0, &a->tally, &finer);
     next->has_twins |= is_done && may_have_twins(a, &finer, (int)finer.width);
-    is_done =
-        is_done && next->has_twins == a->assumed.has_twins &&
-        run_plan(c, a, read_columns(c, finer.device, finer.columns, (int)finer.width, finer.rows),
-                 &a->pipelines[i]);
+    is_done = is_done && next->has_twins == a->assumed.has_twins &&
+              run_pipeline(
+                  c, a, read_columns(c, finer.device, finer.columns, (int)finer.width, finer.rows),
+                  &a->pipelines[i]);
     gm_group_list_free(&finer);
     return is_done;
 }
@@ -304,8 +305,8 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
     a->knows_order = a->assumed.needs_order && reads_in_order(c, r, from);
     if (a->report->is_distinct && a->assumed.needs_order && !a->knows_order)
         fail(c, "the order of its rows can show, and they have no rowids");
-    plan_all(c, a, from);
-    bool is_done = run_plan(c, a, from, a->pipelines) && check_nulls(c, r->outer, a->tally);
+    make_pipelines(c, a, from);
+    bool is_done = run_pipeline(c, a, from, a->pipelines) && check_nulls(c, r->outer, a->tally);
     for (int i = 1; is_done && i <= a->distinct_count; i++)
         is_done = add_distinct_values(c, a, i, next);
     is_done = is_done && gm_list_groups(&c->engine, a->groups, a->aggregates, a->aggregate_count,

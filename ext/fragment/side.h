@@ -32,7 +32,7 @@ typedef struct lookup {
 typedef struct side {
     analysis *analysis;
     selection selection; /* with the conditions that are not lookups */
-    node_list hints;     /* and more, which a plan need not test */
+    node_list hints;     /* and more, which a pipeline need not test */
     source *source;      /* its columns are the outputs, and then the lookups' outer keys */
     int output_count, lookup_count;
     lookup lookups[GM_MAX_MAPS];
@@ -53,7 +53,7 @@ void side_close(side *s);
 bool lookup_open(call *c, analysis *a, const selection *outer, lookup *l);
 void lookup_close(lookup *l);
 
-/* ---- Maps and plans: side_plan.c ---- */
+/* ---- Maps and pipelines: side_maps.c ---- */
 
 /* Gives a lookup the set that the cache has for it, if that is current as it is. Any lookups of its
  * inner side have been given theirs. */
@@ -75,8 +75,9 @@ typedef struct repeats {
     gm_operand answer;
 } repeats;
 
-/* Starts a plan that keeps only the side's rows, once its maps are built. */
-repeats side_plan(call *c, const side *s, const reader *r, gm_device device, gm_pipeline *pipeline);
+/* Starts a pipeline that keeps only the side's rows, once its maps are built. */
+repeats side_begin_pipeline(call *c, const side *s, const reader *r, gm_device device,
+                            gm_pipeline *pipeline);
 
 /* Whether it, or any side inside it, has an operation that only SQLite can work out. */
 bool side_asks_sqlite(const side *s);
@@ -86,7 +87,7 @@ bool side_asks_sqlite(const side *s);
 bool start_helping(call *c);
 void stop_helping(call *c);
 
-/* Whether the plan cannot tell what becomes of a row with a NULL among its keys, */
+/* Whether the pipeline cannot tell what becomes of a row with a NULL among its keys, */
 bool side_fears_nulls(const side *s);
 
 /* and a failure if it has met one. */

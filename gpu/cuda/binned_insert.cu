@@ -7,7 +7,7 @@
 namespace gm {
 namespace {
 
-template <class Form, class Value> struct plan {
+template <class Form, class Value> struct job {
     gm_hashtable hashtable;
     int shift; /* a bin covers 2^shift buckets */
     bins<typename Form::key, Value> binned;
@@ -16,7 +16,7 @@ template <class Form, class Value> struct plan {
 /* A key that has no bin, or no room in it, is inserted at once. */
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2)
-    bin_kernel(const plan<Form, Value> p, const gm_bulk bulk) {
+    bin_kernel(const job<Form, Value> p, const gm_bulk bulk) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     entry<typename Form::key, Value> entries[partition_items];
     uint32_t places[partition_items];
@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(partition_threads, 2)
 constexpr int items = 4, span = GM_BLOCK_THREADS * items;
 
 /* Blocks start in order, so those running at any moment share a few bins. */
-template <class Form, class Value> __global__ void insert_kernel(const plan<Form, Value> p) {
+template <class Form, class Value> __global__ void insert_kernel(const job<Form, Value> p) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     const auto bin = p.binned.from(blockIdx.y);
     const uint32_t end = min(bin.size(0), (blockIdx.x + 1) * span);
@@ -53,7 +53,7 @@ bool insert(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk 
         gm_scratch_get(queue, scratch, head + Bins::bytes(b.count, b.room), true));
     if (!memory)
         return false;
-    const plan<Form, Value> p = {
+    const job<Form, Value> p = {
         hashtable, b.shift,
         Bins::at(memory + head, reinterpret_cast<uint32_t *>(memory), b.count, b.room)};
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));

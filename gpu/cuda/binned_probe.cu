@@ -11,7 +11,7 @@ namespace {
 /* In place of a position, for a key that was answered without going to a bin. */
 constexpr uint32_t absent = UINT32_MAX - 1, present = UINT32_MAX;
 
-template <class Form> struct plan {
+template <class Form> struct job {
     gm_hashtable hashtable;
     gm_bulk bulk;
     int shift; /* a bin covers 2^shift buckets */
@@ -21,7 +21,7 @@ template <class Form> struct plan {
 };
 
 template <class Form>
-__global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const plan<Form> p) {
+__global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const job<Form> p) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     uint64_t keys[partition_items];
     entry<typename Form::key, no_value> entries[partition_items];
@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const plan<Fo
 constexpr int items = 4, span = GM_BLOCK_THREADS * items;
 
 /* Blocks start in order, so those running at any moment share a bin or two. */
-template <class Form> __global__ void probe_kernel(const plan<Form> p) {
+template <class Form> __global__ void probe_kernel(const job<Form> p) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     const uint64_t start = p.binned.start(blockIdx.y);
     const uint32_t size = p.binned.size(blockIdx.y), first = blockIdx.x * span + threadIdx.x;
@@ -95,7 +95,7 @@ bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
            gm_scratch *scratch) {
     using Bins = bins<typename Form::key, no_value>;
     const auto [shift, count, room] = binning_for(hashtable, bulk, GM_BINNED_PROBE_BINS);
-    plan<Form> p = {hashtable, bulk, shift};
+    job<Form> p = {hashtable, bulk, shift};
     const bool in_order = bulk.op == GM_CONTAINS;
     const uint64_t head = max_bins * sizeof(uint32_t), middle = head + Bins::bytes(count, room);
     const uint64_t tail = in_order ? bulk.count * sizeof(uint32_t) + uint64_t(count) * room : 0;

@@ -17,7 +17,7 @@ template <class Form>
 constexpr uint32_t bucket_slots = GM_BUCKET_BYTES / sizeof(typename Form::key);
 template <class Form> constexpr uint32_t tile_buckets = GM_TILE_SLOTS / bucket_slots<Form>;
 
-template <class Form, class Value> struct plan {
+template <class Form, class Value> struct job {
     gm_hashtable hashtable;
     int shift; /* a coarse bin holds 2^shift tiles */
     bins<typename Form::key, Value> coarse, tiles;
@@ -37,7 +37,7 @@ __device__ void scatter_all(const entry<Key, Value> (&entries)[partition_items],
 
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2)
-    coarse_kernel(const plan<Form, Value> p, const gm_bulk bulk) {
+    coarse_kernel(const job<Form, Value> p, const gm_bulk bulk) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     entry<typename Form::key, Value> entries[partition_items];
     load_entries(hashtable, bulk, __ffs(tile_buckets<Form>) - 1 + p.shift, entries);
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(partition_threads, 2)
 }
 
 template <class Form, class Value>
-__global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const plan<Form, Value> p) {
+__global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const job<Form, Value> p) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     const auto from = p.coarse.from(blockIdx.y);
     const uint32_t size = from.size(0), first_tile = blockIdx.y << p.shift;
@@ -186,7 +186,7 @@ template <class Word> __device__ void write_out(Word *to, const Word *from, uint
 }
 
 template <class Form, class Value>
-__global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const plan<Form, Value> p) {
+__global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const job<Form, Value> p) {
     extern __shared__ uint4 memory[];
     const gm_hashtable hashtable = Form::of(p.hashtable);
     const auto bin = p.tiles.from(blockIdx.x);
@@ -217,7 +217,7 @@ __global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const plan<Form, 
 constexpr int spill_threads = 8; /* for each tile */
 
 template <class Form, class Value>
-__global__ void spill_kernel(const plan<Form, Value> p, uint32_t tiles) {
+__global__ void spill_kernel(const job<Form, Value> p, uint32_t tiles) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     int added = 0;
     for (uint64_t thread = first_index(); thread < uint64_t(tiles) * spill_threads;
@@ -240,7 +240,7 @@ bool build(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
     const size_t tile_bytes = sizeof(typename tile<Form, Value>::storage);
     if (tile_bytes + 1024 > shared_bytes_allowed())
         return false;
-    plan<Form, Value> p = {hashtable};
+    job<Form, Value> p = {hashtable};
     const bool two_passes = tiles > max_bins || !gm_prefers("one pass into a GPU's tiles", true);
     while (two_passes && 1U << 2 * p.shift < tiles)
         p.shift++;

@@ -43,8 +43,7 @@ void *take_idle_allocation(uint64_t bytes) {
     return data;
 }
 
-/* Adds an allocation to the idle ones, if one is given, and frees the oldest that are over a limit.
- */
+/* Adds an allocation, if given one, to the idle ones. Frees the oldest that are over a limit. */
 void keep_idle_allocations(allocation added, uint64_t most_bytes) {
     void *freed[most_idle_allocations + 1];
     int count = 0;

@@ -501,7 +501,7 @@ TEST(an_old_snapshot_and_a_new_one) {
         }
 }
 
-TEST(plans_that_differ_only_in_a_constant) {
+TEST(pipelines_that_differ_only_in_a_constant) {
     static const char *const constants[] = {"500", "900", "500.5", "'500'", "'a'", "x'00'"};
     make_scene("WAL");
     EACH (constant, constants)
@@ -566,6 +566,7 @@ SUITE(CACHE_CASE(commits_to_other_tables_under_wal),
       CACHE_CASE(a_dropped_column_before_those_of_an_index),
       CACHE_CASE(changes_to_the_schema_that_change_the_rows),
       CACHE_CASE(pages_that_auto_vacuum_moves), CACHE_CASE(a_change_to_the_last_leaf_is_no_append),
-      CACHE_CASE(an_old_snapshot_and_a_new_one), CACHE_CASE(plans_that_differ_only_in_a_constant),
+      CACHE_CASE(an_old_snapshot_and_a_new_one),
+      CACHE_CASE(pipelines_that_differ_only_in_a_constant),
       CACHE_CASE(a_write_under_wal_after_another), CACHE_CASE(a_vacuum_to_another_page_size),
       CACHE_CASE(an_overwrite_of_the_last_leaf_or_an_overflow_page))

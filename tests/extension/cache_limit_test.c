@@ -141,7 +141,7 @@ TEST(those_of_a_deleted_file_go) {
     assert_int_equal(cached("true"), 0);
 }
 
-TEST(a_nested_plan_goes_with_its_input) {
+TEST(a_nested_pipeline_goes_with_its_input) {
     static const char sql[] = "SELECT sum(v) FROM probes WHERE k IN"
                               " (SELECT v FROM t0 WHERE v IN (SELECT k FROM keys))";
     make_tables(1);
@@ -160,4 +160,4 @@ SUITE(CACHE_CASE(the_setting_is_for_the_process_until_its_last_connection_closes
       CACHE_CASE(a_limit_of_nothing_keeps_only_what_tables_own),
       CACHE_CASE(what_has_saved_least_goes_first), CACHE_CASE(there_are_256_entries_at_most),
       CACHE_CASE(entries_go_before_a_build_fails), CACHE_CASE(dead_entries_go),
-      CACHE_CASE(those_of_a_deleted_file_go), CACHE_CASE(a_nested_plan_goes_with_its_input))
+      CACHE_CASE(those_of_a_deleted_file_go), CACHE_CASE(a_nested_pipeline_goes_with_its_input))

@@ -44,8 +44,8 @@ static gm_operation operation_for(const lookup *l) {
     return op;
 }
 
-repeats side_plan(call *c, const side *s, const reader *r, gm_device device,
-                  gm_pipeline *pipeline) {
+repeats side_begin_pipeline(call *c, const side *s, const reader *r, gm_device device,
+                            gm_pipeline *pipeline) {
     repeats found = {0};
     pipeline_begin(pipeline, r, device);
     for (int i = 0; i < s->lookup_count; i++) {
@@ -111,7 +111,7 @@ static void check_nulls_come_first(call *c, const lookup *l) {
 
 static void begin_inner_plan(call *c, const void *inner, const reader *r, gm_device device,
                              gm_pipeline *pipeline) {
-    side_plan(c, inner, r, device, pipeline);
+    side_begin_pipeline(c, inner, r, device, pipeline);
 }
 
 /* The inner side's own lookups have their maps, on the device. */
