@@ -105,7 +105,7 @@ void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps);
 
 /* ---- Its one membership, asked of a row at a time: row_lookup.c ---- */
 
-typedef enum verdict { IS_FALSE, IS_TRUE, IS_UNKNOWN, ASK_SQLITE } verdict;
+typedef enum truth_value { IS_FALSE, IS_TRUE, IS_UNKNOWN, ASK_SQLITE } truth_value;
 
 typedef struct row_lookup row_lookup;
 
@@ -123,7 +123,7 @@ uint64_t row_lookup_stamp(call *c);
 row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value parameters,
                            uint64_t first_stamp);
 void row_lookup_free(row_lookup *l);
-verdict row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys);
+truth_value row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys);
 gm_value row_lookup_parameter(const row_lookup *l, int64_t number);
 void row_lookup_explain(call *c, fragment *f, gm_rowset *steps);
 

@@ -173,7 +173,7 @@ static bool may_equal_a_tuple(call *c, const gm_map_view *map, gm_row row) {
     return false;
 }
 
-verdict lookup_answer(call *c, lookup *l, const gm_value *keys) {
+truth_value lookup_answer(call *c, lookup *l, const gm_value *keys) {
     const membership *m = &l->membership;
     const gm_map_view *map = &l->map->view;
     uint64_t words[GM_MAX_KEY_COLUMNS];
@@ -198,7 +198,7 @@ verdict lookup_answer(call *c, lookup *l, const gm_value *keys) {
     return found != m->negated ? IS_TRUE : IS_FALSE;
 }
 
-verdict row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys) {
+truth_value row_lookup_ask(call *c, row_lookup *l, int argc, sqlite3_value **keys) {
     /* Rows may be slow or quick, so the clock is read less often as more go by. */
     if (l->state < BUILT && l->asked++ == l->next_look) {
         l->next_look = l->asked + l->asked / 16;

@@ -96,7 +96,7 @@ bool check_nulls(call *c, const side *s, gm_tally totals);
 /* ---- One row: row_lookup.c ---- */
 
 /* The membership's value for some outer keys. Its map is on the host. */
-verdict lookup_answer(call *c, lookup *l, const gm_value *keys);
+truth_value lookup_answer(call *c, lookup *l, const gm_value *keys);
 
 /* ---- Whether and where to run it: side_cost.c ---- */
 

@@ -149,9 +149,9 @@ static bool read_siblings(call *c, pager *p, siblings s, uint32_t count) {
     return ok(c);
 }
 
-/* Lists what is under an interior page that has been read, and has `levels` below it. Leaves are
- * not read. */
-static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int levels,
+/* Lists what is under an interior page that has been read, and is `height` pages above the leaves.
+ * Leaves are not read. */
+static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int height,
                  int64_t most_rowid) {
     enum { SIBLING_BYTES = 2 << 20 };
     pager *p = t->pager;
@@ -168,7 +168,7 @@ static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int lev
         .engine = &c->engine,
         .pager = p,
         .parent = &n,
-        .pages = levels > 1 ? allocate(c, (size_t)at_once * p->page_size + GM_PAGE_PADDING) : NULL};
+        .pages = height > 1 ? allocate(c, (size_t)at_once * p->page_size + GM_PAGE_PADDING) : NULL};
     bool listed = ok(c);
     for (uint32_t i = 0; listed && i <= n.cells; i++) {
         if (s.pages && i % at_once == 0) {
@@ -181,7 +181,7 @@ static bool walk(call *c, tree *t, uint32_t number, const uint8_t *page, int lev
                  (!t->has_rowids || i == n.cells || key_of(p, &n, i, &key) ||
                   fail_for_page(&c->engine, number)) &&
                  (s.pages ? walk(c, t, child, s.pages + (size_t)(i - s.first) * p->page_size,
-                                 levels - 1, key)
+                                 height - 1, key)
                           : add_leaf(c, t, child, key)) &&
                  (t->has_rowids || i == n.cells ||
                   add_entry(c, t, (tree_entry){.page = number, .cell = i}));

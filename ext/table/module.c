@@ -144,8 +144,8 @@ static int begin(sqlite3_vtab *base) {
     return SQLITE_OK;
 }
 
-static int savepoint(sqlite3_vtab *base, int level) {
-    (void)level;
+static int savepoint(sqlite3_vtab *base, int number) {
+    (void)number;
     return begin(base);
 }
 
@@ -156,8 +156,8 @@ static int commit(sqlite3_vtab *base) {
     return SQLITE_OK;
 }
 
-static int roll_back_to(sqlite3_vtab *base, int level) {
-    (void)level;
+static int roll_back_to(sqlite3_vtab *base, int number) {
+    (void)number;
     vtab *t = (vtab *)base;
     t->has_set_token = false;
     map_roll_back(t->named);

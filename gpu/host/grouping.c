@@ -47,7 +47,7 @@ static void add_keys(key_batch *restrict batch, uint32_t k, gm_sheet *sheet, uin
 }
 
 /* Gives each row the group in the first slot that has its hash, if there is one near its home, and
- * otherwise any group. A large table misses the cache at each level, so each is prefetched. */
+ * otherwise any group. A large table misses the cache at each step, so each is prefetched. */
 static void guess_groups(const gm_group_table table, const key_batch *batch,
                          uint64_t *restrict groups) {
     enum { CACHED_GROUPS = 1 << 12 };

@@ -251,7 +251,7 @@ static void gm_read_pages(gm_sheet *sheet, const gm_rows *rows, uint64_t first, 
     gm_decode_any_sheet(sheet, rows, places);
 }
 
-/* Rows that are picked lie anywhere, so each level of them is prefetched for the whole sheet. It
+/* Rows that are picked lie anywhere, so each step to them is prefetched for the whole sheet. It
  * must be inlined, or GCC drops it as having no effect. */
 GM_FN void gm_prefetch_rows(const gm_column *column, const uint64_t *places, uint32_t count) {
     for (uint32_t i = 0; i < count; i++)
