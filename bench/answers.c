@@ -51,7 +51,7 @@ int write_answers(sqlite3 *db, const recipe *plan) {
                  *days = prepare(&code, db, "INSERT INTO days VALUES (?1, ?2, ?3, ?4, ?5)");
     totals all[DAYS] = {0}, filtered[DAYS] = {0};
     for (uint32_t row = 0; row < plan->rows; row++) {
-        uint32_t index = index_of(plan, row), day = day_of(row);
+        uint32_t index = place_in_list(plan, row), day = day_of(row);
         bool miss = misses(plan, row);
         const int64_t event[] = {key_of(plan, index, miss), amount_of(index)};
         /* No two events have one user_id, so a changed day cannot match another event. */

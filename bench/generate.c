@@ -85,7 +85,7 @@ static int made_close(sqlite3_vtab_cursor *base) {
 
 static int move_to(cursor *at, uint32_t row) {
     at->row = row;
-    at->index = index_of(&plan, row);
+    at->index = place_in_list(&plan, row);
     return SQLITE_OK;
 }
 

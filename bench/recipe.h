@@ -37,7 +37,7 @@ static inline uint32_t shuffle(const recipe *plan, uint32_t row) {
 }
 
 /* The number of the key that a row holds. */
-static inline uint32_t index_of(const recipe *plan, uint32_t row) {
+static inline uint32_t place_in_list(const recipe *plan, uint32_t row) {
     return plan->events ? shuffle(plan, row) % plan->keys : row;
 }
 

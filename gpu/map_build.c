@@ -228,7 +228,7 @@ static bool try_key_set(const gm_queue *queue, gm_map *map) {
 }
 
 /* Builds all that finds the map's keys, in place of any that it has. */
-static void index_keys(const gm_queue *queue, gm_map *map) {
+static void make_searchable(const gm_queue *queue, gm_map *map) {
     gm_heap_free(&map->heap);
     map->view.key_set = NULL;
     map->view.packing = NULL;
@@ -275,7 +275,7 @@ gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_option
     if (!map)
         return NULL;
     show_keys(queue, map);
-    index_keys(queue, map);
+    make_searchable(queue, map);
     return gm_map_finish(queue, map);
 }
 
@@ -291,7 +291,7 @@ static gm_map *copy_map(const gm_queue *queue, const gm_map *map, bool only_memb
     show_keys(queue, copy);
     copy->options.only_memberships = only_memberships;
     if (map->view.key_set) {
-        index_keys(queue, copy);
+        make_searchable(queue, copy);
     } else {
         copy->view.hashtable =
             gm_hashtable_duplicate(queue, &copy->heap, map->device, &map->view.hashtable);
@@ -362,7 +362,7 @@ static bool add_rows(const gm_queue *queue, gm_map *map, gm_device device, const
     return !collided && gm_ok(queue->call);
 }
 
-/* If the key set cannot take the rows, all the keys are indexed again. */
+/* If the key set cannot take the rows, all the keys are made searchable again. */
 static bool add_to_key_set(const gm_queue *host, gm_map *map, gm_device device,
                            const gm_column *added) {
     uint64_t first_row = map->view.column.rows;
@@ -376,7 +376,7 @@ static bool add_to_key_set(const gm_queue *host, gm_map *map, gm_device device,
     if (fits)
         count_key_set(map);
     else
-        index_keys(host, map);
+        make_searchable(host, map);
     return gm_ok(host->call);
 }
 

@@ -12,7 +12,7 @@ namespace cg = cooperative_groups;
 
 static __global__ void pass_kernel(const pass p, uint64_t *total) {
     uint64_t sum = 0;
-    for (uint64_t i = first_index(); i < p.count; i += grid_stride())
+    for (uint64_t i = first_item(); i < p.count; i += grid_stride())
         sum += pass_element(&p, i);
     if (sum)
         gm_atomic_add(total, sum);
@@ -45,7 +45,7 @@ static double stop(const gm_queue *queue) {
 }
 
 static __global__ void touch_kernel(const gm_hashtable hashtable, const gm_bulk bulk, bool swap) {
-    for (uint64_t i = first_index(); i < bulk.count; i += grid_stride()) {
+    for (uint64_t i = first_item(); i < bulk.count; i += grid_stride()) {
         uint64_t key = gm_get(bulk.keys, i), bucket = gm_mul_high(gm_mix64(key), hashtable.buckets);
         if (!swap)
             bulk.found[i] = gm_scan_bucket(&hashtable, bucket, key).matches;
@@ -89,7 +89,7 @@ static __global__ void group_kernel(const gm_hashtable any, const gm_bulk bulk) 
     };
     const gm_hashtable hashtable = Form::of(any);
     const auto group = cg::tiled_partition<Threads>(cg::this_thread_block());
-    for (uint64_t i = first_index() / Threads; i < bulk.count; i += grid_stride() / Threads) {
+    for (uint64_t i = first_item() / Threads; i < bulk.count; i += grid_stride() / Threads) {
         const Key key = gm_get(bulk.keys, i);
         uint64_t slot =
             gm_home(&hashtable, key) * gm_bucket_slots(&hashtable) + group.thread_rank() * share;

@@ -117,7 +117,7 @@ static gm_operand lower_date(call *c, lowering *l, const expression *e, const bu
     gm_operation op = {.code = is_seconds ? GM_OP_unix_time : f->op.code};
     const char *rest = "";
     for (const expression *modifier = time->next; modifier; modifier = modifier->next) {
-        const int which = index_of(constant_text(c, l, modifier), modifiers);
+        const int which = place_in_list(constant_text(c, l, modifier), modifiers);
         if (which < 0 || op.flags > (which ? GM_FROM_UNIX_TIME : 0))
             return ask_sqlite(c, l, e);
         op.flags |= 1U << which;

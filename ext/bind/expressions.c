@@ -13,7 +13,7 @@ static expression unknown(const node *n) {
 }
 
 static int collation_named(const char *name) {
-    const int known = index_of(name, collation_names);
+    const int known = place_in_list(name, collation_names);
     return known < 0 ? OTHER_COLLATION : known;
 }
 
@@ -167,7 +167,7 @@ static unsigned has_of_call(call *c, analysis *a, const node *n) {
     char *name = token_text(c, n->name);
     const unsigned has = !name                               ? 0
                          : !strcmp(name, PARAMETER_FUNCTION) ? HAS_CALL
-                         : index_of(name, hints) >= 0        ? HAS_UNKNOWN
+                         : place_in_list(name, hints) >= 0   ? HAS_UNKNOWN
                                                              : has_of_function(c, a, name);
     sqlite3_free(name);
     return has | (is_aggregate(c, a, n) ? HAS_AGGREGATE : 0);

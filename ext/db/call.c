@@ -142,16 +142,16 @@ bool double_array(call *c, void *array_pointer, uint64_t count, size_t item_byte
     return array && ok(c);
 }
 
-void *statement_data(call *c, sqlite3_context *context, int index, size_t bytes,
+void *statement_data(call *c, sqlite3_context *context, int slot, size_t bytes,
                      void (*destroy)(void *)) {
-    void *data = sqlite3_get_auxdata(context, index);
+    void *data = sqlite3_get_auxdata(context, slot);
     if (data || !(data = allocate(c, bytes)))
         return data;
-    sqlite3_set_auxdata(context, index, data, destroy);
-    return unless_null(c, sqlite3_get_auxdata(context, index));
+    sqlite3_set_auxdata(context, slot, data, destroy);
+    return unless_null(c, sqlite3_get_auxdata(context, slot));
 }
 
-int index_of(const char *word, const char *const *list) {
+int place_in_list(const char *word, const char *const *list) {
     for (int i = 0; word && list[i]; i++)
         if (!sqlite3_stricmp(word, list[i]))
             return i;
@@ -159,7 +159,7 @@ int index_of(const char *word, const char *const *list) {
 }
 
 int choose(call *c, const char *what, const char *word, const char *const *allowed) {
-    int chosen = index_of(word, allowed);
+    int chosen = place_in_list(word, allowed);
     if (chosen >= 0)
         return chosen;
     sqlite3_str *list = sqlite3_str_new(NULL);

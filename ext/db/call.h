@@ -97,12 +97,12 @@ static inline bool grow(call *c, void *array_pointer, uint64_t count, size_t ite
 
 /* Where `word` is in a NULL-ended list, in any letter case; or -1. `choose` then fails, saying what
  * is allowed. */
-int index_of(const char *word, const char *const *list);
+int place_in_list(const char *word, const char *const *list);
 int choose(call *c, const char *what, const char *word, const char *const *allowed);
 
-/* Zeroed memory that lasts for the statement. SQLite keeps auxiliary data that long if its index is
+/* Zeroed memory that lasts for the statement. SQLite keeps auxiliary data that long if its slot is
  * negative, whatever the function's arguments are. */
-void *statement_data(call *c, sqlite3_context *context, int index, size_t bytes,
+void *statement_data(call *c, sqlite3_context *context, int slot, size_t bytes,
                      void (*destroy)(void *));
 
 #endif

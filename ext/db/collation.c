@@ -47,6 +47,6 @@ bool fail_for_replaced_collation(call *c, gm_collation collation) {
 }
 
 int builtin_collation(call *c, const char *name) {
-    int collation = index_of(name, collation_names);
+    int collation = place_in_list(name, collation_names);
     return collation < 0 || collation_is_replaced(c, collation) ? -1 : collation;
 }

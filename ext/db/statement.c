@@ -110,7 +110,7 @@ int64_t sql_pragma_integer(call *c, const char *schema, const char *name) {
 
 bool sql_pragma_is(call *c, const char *schema, const char *name, const char *const *any_of) {
     sqlite3_stmt *pragma = sql_optional_pragma(c, schema, name, NULL);
-    bool is = sql_row(c, pragma) && index_of(sql_text(c, pragma, 0), any_of) >= 0;
+    bool is = sql_row(c, pragma) && place_in_list(sql_text(c, pragma, 0), any_of) >= 0;
     sqlite3_finalize(pragma);
     return is;
 }

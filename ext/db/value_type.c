@@ -20,7 +20,7 @@ static bool read_collations(char *key, value_type *types, int count) {
             return false;
         *end = 0;
         bool is_binary = !*++name || !strcmp(name, "B");
-        int known = is_binary ? GM_BINARY : index_of(name, collation_names);
+        int known = is_binary ? GM_BINARY : place_in_list(name, collation_names);
         types[i].collation = !*name ? NO_COLLATION : known < 0 ? OTHER_COLLATION : known;
         types[i].collation_name = is_binary ? "BINARY" : name;
         name = end;

@@ -68,7 +68,7 @@ void in_time_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
     call_end_function(c, context);
 }
 
-enum { AUXDATA_INDEX = -0x67706E };
+enum { AUXDATA_SLOT = -0x67706E };
 enum { ID, FRAGMENT, PARAMETERS, FIRST_KEY }; /* gpumap_member's arguments */
 
 /* The lookups that a statement has begun. */
@@ -98,7 +98,7 @@ static void free_members(void *pointer) {
 void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
     c->is_transparent = true;
-    members *all = statement_data(c, context, AUXDATA_INDEX, sizeof *all, free_members);
+    members *all = statement_data(c, context, AUXDATA_SLOT, sizeof *all, free_members);
     if (all && !argc) {
         check_meanings(c, &all->names);
         sqlite3_result_int(context, true);
@@ -132,7 +132,7 @@ void member_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
     c->is_transparent = true;
     members *all = argc > FIRST_KEY
-                       ? statement_data(c, context, AUXDATA_INDEX, sizeof *all, free_members)
+                       ? statement_data(c, context, AUXDATA_SLOT, sizeof *all, free_members)
                        : NULL;
     int64_t id = all ? sqlite3_value_int64(argv[ID]) : 0;
     row_lookup *l = find_member(all, id);
@@ -145,7 +145,7 @@ void member_parameter_function(sqlite3_context *context, int argc, sqlite3_value
     (void)argc;
     call frame, *c = begin_function(&frame, context);
     const row_lookup *l =
-        find_member(sqlite3_get_auxdata(context, AUXDATA_INDEX), sqlite3_value_int64(argv[ID]));
+        find_member(sqlite3_get_auxdata(context, AUXDATA_SLOT), sqlite3_value_int64(argv[ID]));
     if (l)
         result_value(c, context, row_lookup_parameter(l, sqlite3_value_int64(argv[1])));
     else

@@ -1,7 +1,7 @@
 /* The scalar functions that name a map. */
 #include "functions.h"
 
-enum { AUXDATA_INDEX = -0x67706D, KEPT_ANSWERS = 16 };
+enum { AUXDATA_SLOT = -0x67706D, KEPT_ANSWERS = 16 };
 
 typedef struct named_use {
     arguments name;
@@ -45,7 +45,7 @@ static void free_state(void *pointer) {
 }
 
 static statement_state *state_of(call *c, sqlite3_context *context) {
-    return statement_data(c, context, AUXDATA_INDEX, sizeof(statement_state), free_state);
+    return statement_data(c, context, AUXDATA_SLOT, sizeof(statement_state), free_state);
 }
 
 /* The statement's use of the map that `name` names. */

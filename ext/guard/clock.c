@@ -55,7 +55,7 @@ static bool calls_the_clock(const program *p) {
     static const char *const words[] = {"now", "subsec", "subsecond", NULL};
     bool has_word = false, has_call = false;
     for (const instruction *in = p->each; in < p->each + p->count; in++) {
-        has_word |= in->p4 && has_opcode(in, "String8") && index_of(in->p4, words) >= 0;
+        has_word |= in->p4 && has_opcode(in, "String8") && place_in_list(in->p4, words) >= 0;
         if (!calls(in, " date time datetime julianday unixepoch strftime timediff current_date "
                        "current_time current_timestamp "))
             continue;

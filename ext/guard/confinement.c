@@ -119,7 +119,7 @@ static bool read_objects(call *c, survey *s, const char *schema) {
     bool mentions = false;
     sqlite3_stmt *rows = select_objects(c, schema);
     while (sql_row(c, rows)) {
-        int type = index_of(sql_text(c, rows, 0), types);
+        int type = place_in_list(sql_text(c, rows, 0), types);
         const char *sql = sql_text(c, rows, 2);
         mentions |= strcasestr(sql, "gpumap_") != NULL;
         if (type >= 0)

@@ -60,7 +60,7 @@ bool is_direct_only(call *c, const table *t) {
     char *module = t->sql ? module_named_in(c, t->sql) : format(c, "%s", t->name);
     const named_map *other =
         sqlite3_stricmp(module, "gpumap") ? NULL : map_at(c, t->schema, t->name);
-    bool is_barred = other ? other->is_direct_only : index_of(module, innocuous) < 0;
+    bool is_barred = other ? other->is_direct_only : place_in_list(module, innocuous) < 0;
     sqlite3_free(module);
     return is_barred;
 }
@@ -102,7 +102,7 @@ bool map_adopt_types(call *c, named_map *m) {
         }
         source_close(s);
     }
-    int collation = index_of(collation_of(d->columns), collation_names);
+    int collation = place_in_list(collation_of(d->columns), collation_names);
     d->options.collation = collation < 0 ? d->options.collation : (gm_collation)collation;
     return ok(c) && choose(c, "collation", collation_of(d->columns), collation_names) >= 0;
 }

@@ -41,7 +41,7 @@ static bool is_our_function(const char *name) {
 static bool has_errors(const char *builtin) {
     static const char *const names[] = {"abs",       "sum", "zeroblob", "ntile",
                                         "nth_value", "->",  "->>",      NULL};
-    return index_of(builtin, names) >= 0 || !sqlite3_strnicmp(builtin, "json", 4);
+    return place_in_list(builtin, names) >= 0 || !sqlite3_strnicmp(builtin, "json", 4);
 }
 
 static int count_json_tables(const char *text) {
@@ -66,8 +66,8 @@ static void look_for_clock(call *c, clock_search *s, sqlite3_stmt *program, cons
         s->once_until = sqlite3_column_int(program, EXPLAIN_P2);
     else if (opcode_is(opcode, " Column VColumn Rowid IdxRowid OpenRead OpenEphemeral Yield "))
         s->once_until = 0;
-    s->has_now |=
-        opcode_is(opcode, " String8 ") && index_of(sql_text(c, program, EXPLAIN_P4), times) >= 0;
+    s->has_now |= opcode_is(opcode, " String8 ") &&
+                  place_in_list(sql_text(c, program, EXPLAIN_P4), times) >= 0;
     if (function && is_date_function(word_of(function))) {
         /* In an index or a generated column, 'now' is an error. */
         s->date_calls += !opcode_is(opcode, " PureFunc ");

@@ -66,7 +66,7 @@ char *find_schema(call *c, const char *table) {
 static const char *const rowid_names[] = {"rowid", "_rowid_", "oid", NULL};
 
 unsigned rowid_names_taken_by(const char *column) {
-    int which = index_of(column, rowid_names);
+    int which = place_in_list(column, rowid_names);
     return which < 0 ? 0 : 1U << which;
 }
 

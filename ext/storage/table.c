@@ -47,7 +47,7 @@ static void read_index(call *c, const table *t, const char *name, table_index *i
     while (sql_row(c, parts) && grow(c, &index->columns, index->count, sizeof *index->columns)) {
         keys += sqlite3_column_int(parts, PART_IS_KEY);
         if (!index->count) {
-            index->collation = index_of(sql_text(c, parts, PART_COLLATION), collation_names);
+            index->collation = place_in_list(sql_text(c, parts, PART_COLLATION), collation_names);
             index->descends = sqlite3_column_int(parts, PART_DESCENDING);
         }
         index->columns[index->count++] = sqlite3_column_int(parts, PART_COLUMN);

@@ -4,7 +4,7 @@
 #include "scan/stream.h"
 #include "vtab.h"
 
-enum { AUXDATA_INDEX = -0x6D6174, KEPT_BATCHES = 8 };
+enum { AUXDATA_SLOT = -0x6D6174, KEPT_BATCHES = 8 };
 
 /* The statement keeps a list of these, whose first is only its head. */
 typedef struct mapped_batch {
@@ -37,7 +37,7 @@ static void map_batch(call *c, mapped_batch *b, sqlite3_value *batch) {
 
 static const gm_map *map_of(call *c, sqlite3_context *context, sqlite3_value *batch,
                             gm_conversion conversion, gm_collation collation) {
-    mapped_batch *head = statement_data(c, context, AUXDATA_INDEX, sizeof *head, free_from);
+    mapped_batch *head = statement_data(c, context, AUXDATA_SLOT, sizeof *head, free_from);
     int kept = 0;
     for (mapped_batch *b = head; b; b = b->next) {
         if (b->conversion == conversion && b->collation == collation &&

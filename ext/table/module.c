@@ -182,7 +182,7 @@ static int find_function(sqlite3_vtab *base, int argc, const char *name,
 }
 
 static int is_shadow(const char *suffix) {
-    return index_of(suffix, shadow_suffixes) >= 0;
+    return place_in_list(suffix, shadow_suffixes) >= 0;
 }
 
 static int check_integrity(sqlite3_vtab *base, const char *schema, const char *name, int quick,

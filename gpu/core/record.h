@@ -72,16 +72,16 @@ GM_FN uint32_t gm_most_local_bytes(gm_page_type type, uint32_t page_size) {
 }
 
 /* Where a page has the pointer to a cell; or where its pointers end, given how many it has. */
-GM_FN uint32_t gm_pointer_offset(gm_page_type type, uint32_t index) {
-    return (type == GM_INDEX_INTERIOR || type == GM_TABLE_INTERIOR ? 12 : 8) + 2 * index;
+GM_FN uint32_t gm_pointer_offset(gm_page_type type, uint32_t number) {
+    return (type == GM_INDEX_INTERIOR || type == GM_TABLE_INTERIOR ? 12 : 8) + 2 * number;
 }
 
 /* Finds the payload of a cell. The page is not a table's interior one, and the caller has checked
- * that it has room for `pointers`, which are more than `index`. */
+ * that it has room for `pointers`, which are more than `number`. */
 GM_FN bool gm_cell_at(const uint8_t *page, uint32_t page_size, gm_page_type type, uint32_t pointers,
-                      uint32_t index, gm_cell *cell) {
+                      uint32_t number, gm_cell *cell) {
     uint32_t child = type == GM_INDEX_INTERIOR ? 4 : 0;
-    uint32_t offset = gm_be16(page + gm_pointer_offset(type, index));
+    uint32_t offset = gm_be16(page + gm_pointer_offset(type, number));
     if (offset < gm_pointer_offset(type, pointers) || offset > page_size - 4)
         return false;
     const uint8_t *p = page + offset + child;

@@ -1,6 +1,6 @@
 /*
  * Steps: small things done to each element of an array, independently. Each is a struct of
- * arguments and a function of them and an index. Both back ends make a loop of every one listed.
+ * arguments and a function of them and a number. Both back ends make a loop of every one listed.
  */
 #ifndef GM_STEPS_H
 #define GM_STEPS_H

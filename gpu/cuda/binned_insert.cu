@@ -25,8 +25,8 @@ __global__ void __launch_bounds__(partition_threads, 2)
     int added = 0;
 #pragma unroll
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < bulk.count && places[i] >= p.binned.room)
-            added += gm_bulk_change(&hashtable, &bulk, span_index(i));
+        if (item_in_span(i) < bulk.count && places[i] >= p.binned.room)
+            added += gm_bulk_change(&hashtable, &bulk, item_in_span(i));
     add_up<partition_threads>(&hashtable.state->keys, added);
 }
 

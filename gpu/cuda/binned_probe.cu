@@ -26,10 +26,10 @@ __global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const job<For
     uint64_t keys[partition_items];
     entry<typename Form::key, no_value> entries[partition_items];
     for (int i = 0; i < partition_items; i++)
-        keys[i] = span_index(i) < p.bulk.count ? gm_get(p.bulk.keys, span_index(i)) : 0;
+        keys[i] = item_in_span(i) < p.bulk.count ? gm_get(p.bulk.keys, item_in_span(i)) : 0;
     for (int i = 0; i < partition_items; i++) {
         entries[i].key = keys[i];
-        if (span_index(i) < p.bulk.count && gm_bulk_wants(&p.bulk, span_index(i)) &&
+        if (item_in_span(i) < p.bulk.count && gm_bulk_wants(&p.bulk, item_in_span(i)) &&
             gm_ordinary_key(&hashtable, keys[i]))
             entries[i].bin = gm_home(&hashtable, keys[i]) >> p.shift;
     }
@@ -38,17 +38,17 @@ __global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const job<For
     int hits = 0;
 #pragma unroll
     for (int i = 0; i < partition_items; i++) {
-        if (span_index(i) >= p.bulk.count)
+        if (item_in_span(i) >= p.bulk.count)
             continue;
         uint32_t position = p.binned.start(entries[i].bin) + places[i];
         if (places[i] >= p.binned.room)
-            position = gm_bulk_wants(&p.bulk, span_index(i)) &&
+            position = gm_bulk_wants(&p.bulk, item_in_span(i)) &&
                                gm_hashtable_find(&hashtable, keys[i]) != GM_NONE
                            ? present
                            : absent;
         hits += position == present;
         if (p.positions)
-            p.positions[span_index(i)] = position;
+            p.positions[item_in_span(i)] = position;
     }
     if (!p.positions)
         add_up<partition_threads>(p.bulk.total, hits);
@@ -82,12 +82,12 @@ __global__ void __launch_bounds__(partition_threads)
                   uint8_t *__restrict__ found, uint64_t count) {
     uint32_t own[partition_items];
     for (int i = 0; i < partition_items; i++)
-        own[i] = span_index(i) < count ? __ldcs(positions + span_index(i)) : absent;
+        own[i] = item_in_span(i) < count ? __ldcs(positions + item_in_span(i)) : absent;
     for (int i = 0; i < partition_items; i++)
         own[i] = own[i] < absent ? answers[own[i]] : own[i] == present;
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < count)
-            found[span_index(i)] = own[i];
+        if (item_in_span(i) < count)
+            found[item_in_span(i)] = own[i];
 }
 
 template <class Form>

@@ -43,8 +43,8 @@ __global__ void __launch_bounds__(partition_threads, 2)
     load_entries(hashtable, bulk, __ffs(tile_buckets<Form>) - 1 + p.shift, entries);
 #pragma unroll
     for (int i = 0; i < partition_items; i++)
-        if (entries[i].bin == no_bin && span_index(i) < bulk.count &&
-            gm_bulk_change(&hashtable, &bulk, span_index(i)))
+        if (entries[i].bin == no_bin && item_in_span(i) < bulk.count &&
+            gm_bulk_change(&hashtable, &bulk, item_in_span(i)))
             gm_atomic_add(&hashtable.state->keys, 1);
     scatter_all(entries, p.coarse, p.overflowed);
 }
@@ -58,12 +58,12 @@ __global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const job<Fo
         return;
     entry<typename Form::key, Value> entries[partition_items];
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < size) {
-            entries[i].key = from.keys[span_index(i)];
-            entries[i].value = from.values[span_index(i)];
+        if (item_in_span(i) < size) {
+            entries[i].key = from.keys[item_in_span(i)];
+            entries[i].value = from.values[item_in_span(i)];
         }
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < size)
+        if (item_in_span(i) < size)
             entries[i].bin = gm_home(&hashtable, entries[i].key) / tile_buckets<Form> - first_tile;
     scatter_all(entries, p.tiles.from(first_tile), p.overflowed);
 }
@@ -220,7 +220,7 @@ template <class Form, class Value>
 __global__ void spill_kernel(const job<Form, Value> p, uint32_t tiles) {
     const gm_hashtable hashtable = Form::of(p.hashtable);
     int added = 0;
-    for (uint64_t thread = first_index(); thread < uint64_t(tiles) * spill_threads;
+    for (uint64_t thread = first_item(); thread < uint64_t(tiles) * spill_threads;
          thread += grid_stride()) {
         const auto bin = p.tiles.from(thread / spill_threads);
         for (uint32_t i = thread % spill_threads; i < p.spilled[thread / spill_threads];
@@ -228,7 +228,7 @@ __global__ void spill_kernel(const job<Form, Value> p, uint32_t tiles) {
             added += gm_hashtable_insert(&hashtable, bin.keys[i], bin.values[i]);
     }
     add_up<GM_BLOCK_THREADS>(&hashtable.state->keys, added);
-    if (first_index() == 0)
+    if (first_item() == 0)
         hashtable.state->ordered = !*p.overflowed;
 }
 

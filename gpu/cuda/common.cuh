@@ -59,7 +59,7 @@ void run_cub(const gm_queue *queue, gm_scratch *scratch, size_t reserved, Algori
         check(queue, algorithm(memory + reserved, bytes));
 }
 
-__device__ inline uint64_t first_index() {
+__device__ inline uint64_t first_item() {
     return uint64_t(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 

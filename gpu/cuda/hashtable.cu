@@ -8,7 +8,7 @@ namespace {
 
 __device__ inline void look_up(const gm_hashtable &hashtable, const gm_bulk &bulk) {
     int hits = 0;
-    for (uint64_t i = first_index(); i < bulk.count; i += grid_stride()) {
+    for (uint64_t i = first_item(); i < bulk.count; i += grid_stride()) {
         uint64_t slot =
             gm_bulk_wants(&bulk, i) ? gm_hashtable_find(&hashtable, gm_get(bulk.keys, i)) : GM_NONE;
         gm_bulk_answer(&hashtable, &bulk, i, slot);
@@ -37,7 +37,7 @@ __global__ void shared_lookup_kernel(gm_hashtable hashtable, const gm_bulk bulk)
 template <class Form> __global__ void change_kernel(const gm_hashtable any, const gm_bulk bulk) {
     const gm_hashtable hashtable = Form::of(any);
     int change = 0;
-    for (uint64_t i = first_index(); i < bulk.count; i += grid_stride())
+    for (uint64_t i = first_item(); i < bulk.count; i += grid_stride())
         change += gm_bulk_change(&hashtable, &bulk, i);
     add_up<GM_BLOCK_THREADS>(&hashtable.state->keys, change);
 }
@@ -73,7 +73,7 @@ __global__ void group_insert_kernel(const gm_hashtable any, const gm_bulk bulk, 
     if (after_tiles && hashtable.state->ordered)
         return;
     int added = 0;
-    for (uint64_t i = first_index() / GM_INSERT_GROUP; i < bulk.count;
+    for (uint64_t i = first_item() / GM_INSERT_GROUP; i < bulk.count;
          i += grid_stride() / GM_INSERT_GROUP) {
         uint64_t key = gm_get(bulk.keys, i);
         if (gm_bulk_wants(&bulk, i) && gm_ordinary_key(&hashtable, key))

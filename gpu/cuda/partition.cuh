@@ -134,8 +134,8 @@ __device__ void scatter(const entry<Key, Value> (&entries)[partition_items],
             places[i] += shifts[entries[i].bin];
 }
 
-/* The index of a thread's ith entry, in a grid whose blocks each take one span. */
-__device__ inline uint64_t span_index(int i) {
+/* The number of a thread's ith entry, in a grid whose blocks each take one span. */
+__device__ inline uint64_t item_in_span(int i) {
     return uint64_t(blockIdx.x) * partition_span + i * partition_threads + threadIdx.x;
 }
 
@@ -145,12 +145,12 @@ template <class Key, class Value>
 __device__ void load_entries(const gm_hashtable &hashtable, const gm_bulk &bulk, int shift,
                              entry<Key, Value> (&entries)[partition_items]) {
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < bulk.count) {
-            entries[i].key = gm_get(bulk.keys, span_index(i));
-            entries[i].value = gm_bulk_value(&bulk, span_index(i));
+        if (item_in_span(i) < bulk.count) {
+            entries[i].key = gm_get(bulk.keys, item_in_span(i));
+            entries[i].value = gm_bulk_value(&bulk, item_in_span(i));
         }
     for (int i = 0; i < partition_items; i++)
-        if (span_index(i) < bulk.count && gm_bulk_wants(&bulk, span_index(i)) &&
+        if (item_in_span(i) < bulk.count && gm_bulk_wants(&bulk, item_in_span(i)) &&
             gm_ordinary_key(&hashtable, entries[i].key))
             entries[i].bin = gm_home(&hashtable, entries[i].key) >> shift;
 }

@@ -10,7 +10,7 @@ namespace {
 
 #define STEP_KERNEL(name)                                                                          \
     __global__ void name##_kernel(const gm_##name##_args args, uint64_t count) {                   \
-        for (uint64_t i = first_index(); i < count; i += grid_stride())                            \
+        for (uint64_t i = first_item(); i < count; i += grid_stride())                             \
             gm_##name##_step(&args, i);                                                            \
     }
 GM_STEPS(STEP_KERNEL)
@@ -38,7 +38,7 @@ __global__ void measure_kernel(const __grid_constant__ gm_copy copy) {
     using reduce = cub::BlockReduce<gm_extent, GM_BLOCK_THREADS>;
     __shared__ reduce::TempStorage storage;
     own_row row;
-    uint64_t i = first_index();
+    uint64_t i = first_item();
     bool measured = i < copy.rows.selection.count && gm_is_measured(&copy, i);
     uint32_t problems = measured ? gm_read_row(&copy.rows, i, row, &row.rowid) : 0;
     for (uint32_t f = 0; f < copy.rows.field_count; f++) {
@@ -58,7 +58,7 @@ __global__ void store_kernel(const __grid_constant__ gm_copy copy) {
     __shared__ scan::TempStorage storage;
     __shared__ uint64_t base;
     own_row row;
-    uint64_t i = first_index();
+    uint64_t i = first_item();
     bool stored = i < copy.rows.selection.count;
     if (stored)
         gm_read_row(&copy.rows, i, row, &row.rowid);

@@ -27,12 +27,12 @@ struct precedes {
 };
 
 __global__ void pair_kernel(const gm_ties ties, ranked *pairs) {
-    for (uint64_t i = first_index(); i < ties.column.rows; i += grid_stride())
+    for (uint64_t i = first_item(); i < ties.column.rows; i += grid_stride())
         pairs[i] = {int64_t(ties.words[i]), gm_get(ties.rows, i)};
 }
 
 __global__ void unpair_kernel(const gm_ties ties, const ranked *pairs) {
-    for (uint64_t i = first_index(); i < ties.column.rows; i += grid_stride())
+    for (uint64_t i = first_item(); i < ties.column.rows; i += grid_stride())
         gm_set(ties.rows, i, pairs[i].row);
 }
 

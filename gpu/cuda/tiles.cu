@@ -182,7 +182,7 @@ struct thread_rows {
         gm_context x = {};
         gm_begin_operation(&x, &op);
         x.most_bytes = w.pass.program.most_bytes;
-        x.room = w.room + first_index() * GM_THREAD_TEXT_BYTES + room_used;
+        x.room = w.room + first_item() * GM_THREAD_TEXT_BYTES + room_used;
         x.room_bytes = w.room ? GM_THREAD_TEXT_BYTES - room_used : 0;
         EACH_ROW_IN_A_LOOP(r) {
             x.has_declined = false;

@@ -4,7 +4,7 @@
 
 static __global__ void hash_kernel(gm_hasher hasher, uint64_t seed, const gm_message *messages,
                                    uint64_t count, gm_digest *digests) {
-    for (uint64_t i = gm::first_index(); i < count; i += gm::grid_stride())
+    for (uint64_t i = gm::first_item(); i < count; i += gm::grid_stride())
         digests[i] = gm_hash(hasher, messages[i], seed);
 }
 

@@ -64,7 +64,7 @@ static int allow_repeatable(void *data, int action, const char *first, const cha
     static const char *const functions[] = {"count", "sum",  "min",  "max",      "avg", "total",
                                             "lower", "like", "glob", "coalesce", NULL};
     (void)data, (void)schema, (void)view;
-    bool is_refused = action == SQLITE_FUNCTION ? index_of(second, functions) < 0
+    bool is_refused = action == SQLITE_FUNCTION ? place_in_list(second, functions) < 0
                       : action == SQLITE_READ
                           ? strchr(first, '_') && strcmp(first, "sqlite_master") != 0
                           : action == SQLITE_PRAGMA || action == SQLITE_ATTACH;
