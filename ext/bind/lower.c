@@ -7,11 +7,6 @@ void lowering_begin(call *c, lowering *l) {
                          sqlite3_limit(c->db, SQLITE_LIMIT_LIKE_PATTERN_LENGTH, -1));
 }
 
-gm_operand decline(lowering *l, const expression *e) {
-    l->declined = l->declined ? l->declined : e;
-    return 0;
-}
-
 gm_operand add_operation(lowering *l, const expression *e, gm_operation op) {
     const bool may_decline = op.code == GM_OP_apply_affinity || (!gm_has_list(op.code) && op.sql);
     return l->declined || (may_decline && !l->may_decline) ? decline(l, e)

@@ -54,7 +54,10 @@ int collation_of(call *c, analysis *a, const expression *e);
 
 /* ---- Between the files that lower ---- */
 
-gm_operand decline(lowering *l, const expression *e);
+static inline gm_operand decline(lowering *l, const expression *e) {
+    l->declined = l->declined ? l->declined : e;
+    return 0;
+}
 
 /* Adds an operation for an expression. If it has no `sql`, it must never decline. */
 gm_operand add_operation(lowering *l, const expression *e, gm_operation op);

@@ -79,6 +79,10 @@ typedef struct repeats {
 repeats side_begin_pipeline(call *c, const side *s, const reader *r, gm_device device,
                             gm_pipeline *pipeline);
 
+/* Whether no row passes a side's conditions, in which case SQLite would never look at an inner
+ * side. */
+bool has_no_rows(call *c, analysis *a, const side *s);
+
 /* Whether it, or any side inside it, has an operation that only SQLite can work out. */
 bool side_asks_sqlite(const side *s);
 
@@ -112,9 +116,7 @@ double lookup_cost_ms(const connection *owner, const lookup *l);
  * one. It may also have to sort the rows. */
 bool sqlite_is_quicker(call *c, analysis *a, const side *s, bool sorts);
 
-/* Whether no row passes a side's conditions, in which case SQLite would never look at an inner
- * side. The second asks only if the maps would cost more than that. */
-bool has_no_rows(call *c, analysis *a, const side *s);
+/* As has_no_rows, but it asks only if the maps would cost more than that. */
 bool is_seen_to_be_empty(call *c, analysis *a, const side *s);
 
 /* If SQLite could reach the side's rows from a few inner keys, by an index: how many rows it may

@@ -132,22 +132,6 @@ static double building_ns(const connection *owner, const side *s) {
     return ns;
 }
 
-bool has_no_rows(call *c, analysis *a, const side *s) {
-    const char *tests = "1";
-    for (const node_list *list = &s->hints; list;
-         list = list == &s->hints ? &s->selection.conditions : NULL)
-        for (int i = 0; i < list->count; i++)
-            tests = analysis_format(c, a, "%s AND (%.*s)", tests, list->each[i]->text.size,
-                                    list->each[i]->text.text);
-    sqlite3_stmt *any =
-        try_prepare(c, a, "",
-                    stand_alone(c, a, s->selection.scope, "SELECT 1 FROM %s WHERE %s",
-                                s->selection.from, tests));
-    bool is_empty = any && !sql_row(c, any) && ok(c);
-    sqlite3_finalize(any);
-    return is_empty;
-}
-
 bool is_seen_to_be_empty(call *c, analysis *a, const side *s) {
     return gm_prefers("a look for any outer row first",
                       building_ns(c->connection, s) >= s->rows * SQLITE_SCAN_NS / 4 + SLACK_NS) &&

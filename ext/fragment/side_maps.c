@@ -71,6 +71,22 @@ repeats side_begin_pipeline(call *c, const side *s, const reader *r, gm_device d
     return found;
 }
 
+bool has_no_rows(call *c, analysis *a, const side *s) {
+    const char *tests = "1";
+    for (const node_list *list = &s->hints; list;
+         list = list == &s->hints ? &s->selection.conditions : NULL)
+        for (int i = 0; i < list->count; i++)
+            tests = analysis_format(c, a, "%s AND (%.*s)", tests, list->each[i]->text.size,
+                                    list->each[i]->text.text);
+    sqlite3_stmt *any =
+        try_prepare(c, a, "",
+                    stand_alone(c, a, s->selection.scope, "SELECT 1 FROM %s WHERE %s",
+                                s->selection.from, tests));
+    bool is_empty = any && !sql_row(c, any) && ok(c);
+    sqlite3_finalize(any);
+    return is_empty;
+}
+
 bool side_asks_sqlite(const side *s) {
     bool asks = asks_sqlite(s->source);
     for (int i = 0; i < s->lookup_count; i++)

@@ -66,7 +66,10 @@ typedef struct aggregation {
 aggregation find_aggregates(call *c, rewriter *w, const block *b);
 
 /* The name that the outer table's columns are qualified with, here and in the fragment. */
-token outer_name(const block *b);
+static inline token outer_name(const block *b) {
+    token name = qualifier_of(b->item);
+    return name.kind != TOKEN_END ? name : word_of("gpumap_outer");
+}
 
 /* Takes the joins that are memberships of the outer table: block_joins.c. */
 void take_joins(call *c, rewriter *w, block *b);
@@ -99,9 +102,6 @@ bool may_see_own_changes(call *c, rewriter *w, const block *b);
 const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g);
 
 /* ---- block_order.c ---- */
-
-/* SQLite's plan for an arm: in its statement if it is all of that, and otherwise by itself. */
-query_plan plan_of_arm(call *c, rewriter *w, site at);
 
 /* Each sets the block's terms and returns NULL, or else says why it is to be left to SQLite. */
 const char *choose_terms(call *c, rewriter *w, block *b, const aggregation *g);

@@ -9,11 +9,6 @@
 
 enum { MOST_CONJUNCTS = 100, MOST_TABLES = 8 };
 
-token outer_name(const block *b) {
-    token name = qualifier_of(b->item);
-    return name.kind != TOKEN_END ? name : word_of("gpumap_outer");
-}
-
 /* ---- One outer table ---- */
 
 static bool open_block(call *c, rewriter *w, block *b) {

@@ -1,14 +1,6 @@
 /* Chooses the terms on which a block's fragment gives its rows, by the original's plan. */
 #include "arm_block.h"
 
-query_plan plan_of_arm(call *c, rewriter *w, site at) {
-    analysis *a = &w->analysis;
-    return at.query == a->syntax.body && !at.query->arms->next
-               ? w->plan
-               : plan_of(c, a,
-                         stand_alone(c, a, at.query, "%.*s", at.arm->text.size, at.arm->text.text));
-}
-
 static bool may_be_searched_with(const node *n) {
     const node *test = membership_in(n);
     return !test || (test->kind != NODE_EXISTS && !is_negated_membership(n));

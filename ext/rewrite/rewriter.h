@@ -218,6 +218,9 @@ bool is_plan_of_change(const rewriter *w, site at, node_list conjuncts);
 
 /* ---- The plan of rewritten text: same_plan.c ---- */
 
+/* SQLite's plan for an arm: in its statement if it is all of that, and otherwise by itself. */
+query_plan plan_of_arm(call *c, rewriter *w, site at);
+
 /* The table of a subquery that is never run, and only shows SQLite which tables are read. */
 #define UNUSED_TABLE "gpumap_unused"
 

@@ -4,6 +4,14 @@
  */
 #include "rewriter.h"
 
+query_plan plan_of_arm(call *c, rewriter *w, site at) {
+    analysis *a = &w->analysis;
+    return at.query == a->syntax.body && !at.query->arms->next
+               ? w->plan
+               : plan_of(c, a,
+                         stand_alone(c, a, at.query, "%.*s", at.arm->text.size, at.arm->text.text));
+}
+
 typedef struct plans {
     const rewriter *w;
     query_plan original, rewritten;
