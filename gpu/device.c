@@ -1,5 +1,6 @@
 /* See device.h. */
 #include "backend.h"
+#include "this_thread.h"
 
 const gm_backend *const gm_backends[GM_DEVICES] = {&gm_host_backend, &gm_cuda_backend};
 

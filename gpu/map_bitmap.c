@@ -2,8 +2,8 @@
 #include "chunk.h"
 #include "map_parts.h"
 
-static gm_map *keep_only_bits(const gm_queue *host, gm_bitmap *bitmap, gm_column outline,
-                              const gm_map_options *options) {
+gm_map *gm_map_of_only_bits(const gm_queue *host, gm_bitmap *bitmap, gm_column outline,
+                            const gm_map_options *options) {
     gm_map *map = gm_map_new(host->call, (gm_map){.device = GM_CPU,
                                                   .view = {.column = outline,
                                                            .collation = options->collation,
@@ -17,23 +17,6 @@ static gm_map *keep_only_bits(const gm_queue *host, gm_bitmap *bitmap, gm_column
     gm_heap_adopt(&map->heap, &bitmap->heap);
     map->key_set.count = outline.rows;
     map->view.key_set = &map->key_set;
-    return map;
-}
-
-gm_map *gm_map_of_bitmap(const gm_queue *host, gm_bitmap *bitmap, bool numbered,
-                         const gm_map_options *options) {
-    assert(options->only_memberships && !options->width);
-    const gm_column outline = gm_bitmap_outline(bitmap, numbered);
-    gm_map *map;
-    if (outline.rows && gm_suits_bitmap(bitmap->span, outline.rows)) {
-        map = keep_only_bits(host, bitmap, outline, options);
-    } else {
-        gm_rowset keys = {0};
-        keys.column = gm_bitmap_list(host, &keys.heap, &bitmap->set, outline);
-        map = gm_map_build(host, &keys, options);
-    }
-    gm_heap_free(&bitmap->heap);
-    *bitmap = (gm_bitmap){0};
     return map;
 }
 

@@ -279,6 +279,23 @@ gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_option
     return gm_map_finish(queue, map);
 }
 
+gm_map *gm_map_of_bitmap(const gm_queue *host, gm_bitmap *bitmap, bool numbered,
+                         const gm_map_options *options) {
+    assert(options->only_memberships && !options->width);
+    const gm_column outline = gm_bitmap_outline(bitmap, numbered);
+    gm_map *map;
+    if (outline.rows && gm_suits_bitmap(bitmap->span, outline.rows)) {
+        map = gm_map_of_only_bits(host, bitmap, outline, options);
+    } else {
+        gm_rowset keys = {0};
+        keys.column = gm_bitmap_list(host, &keys.heap, &bitmap->set, outline);
+        map = gm_map_build(host, &keys, options);
+    }
+    gm_heap_free(&bitmap->heap);
+    *bitmap = (gm_bitmap){0};
+    return map;
+}
+
 static gm_map *copy_map(const gm_queue *queue, const gm_map *map, bool only_memberships) {
     gm_map *copy = gm_map_new_like(queue->call, map, queue->device);
     if (!copy)

@@ -1,4 +1,4 @@
-/* What map.c, map_build.c and map_bitmap.c share. */
+/* What the files that make maps share. */
 #ifndef GM_MAP_PARTS_H
 #define GM_MAP_PARTS_H
 
@@ -19,6 +19,10 @@ gm_map *gm_map_finish(const gm_queue *queue, gm_map *map);
 static inline bool gm_map_is_only_bitmap(const gm_map *map) {
     return map->view.key_set && !map->view.column.words;
 }
+
+/* Makes such a map, which takes over the bitmap's memory. NULL after a failure. */
+gm_map *gm_map_of_only_bits(const gm_queue *host, gm_bitmap *bitmap, gm_column outline,
+                            const gm_map_options *options);
 
 /* Such a map's whole column, in the heap on the queue's device. */
 gm_column gm_map_list_bitmap(const gm_queue *queue, gm_heap *heap, const gm_map *map);

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "backend.h"
+#include "this_thread.h"
 
 const gm_queue *gm_queue_on(gm_call *call, gm_device device) {
     if (device == GM_CPU)

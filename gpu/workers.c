@@ -8,34 +8,7 @@
 
 #include "choice.h"
 #include "room.h"
-
-/* The library itself must have no thread-local variable. Once it has been loaded by dlopen, glibc
- * allocates each thread's copy at its first use, and aborts the process if it cannot. */
-#ifndef NDEBUG
-static _Thread_local int teams;
-
-bool gm_in_team(void) {
-    return teams;
-}
-
-#define COUNT_TEAMS(change) (teams += (change))
-#else
-#define COUNT_TEAMS(change) (void)(change)
-#endif
-
-sigset_t gm_block_signals(void) {
-    sigset_t all, before;
-    sigfillset(&all);
-    /* A thread that faults with these blocked is killed without the application's handler. */
-    sigdelset(&all, SIGSEGV);
-    sigdelset(&all, SIGBUS);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    return before;
-}
-
-void gm_restore_signals(sigset_t before) {
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
+#include "this_thread.h"
 
 /* Some workers. The first starts the others as a tree, so that all are soon at work. */
 typedef struct team {
@@ -63,9 +36,9 @@ static void *run_team(void *argument) {
         gm_restore_signals(signals);
     }
     const int is_shared = started || own.is_started;
-    COUNT_TEAMS(is_shared);
+    gm_count_teams(is_shared);
     own.work(own.context);
-    COUNT_TEAMS(-is_shared);
+    gm_count_teams(-is_shared);
     while (started)
         pthread_join(threads[--started], NULL);
     return NULL;

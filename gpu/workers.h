@@ -2,8 +2,6 @@
 #ifndef GM_WORKERS_H
 #define GM_WORKERS_H
 
-#include <signal.h>
-
 #include "queue.h"
 
 GM_BEGIN_C
@@ -14,9 +12,6 @@ void gm_team(int workers, void (*work)(void *context), void *context);
 
 /* Whether nothing has failed and no poll is due. Any thread may ask. */
 bool gm_may_continue(const gm_queue *queue);
-
-/* Whether this thread is one of several in a team. Only in builds with assertions. */
-bool gm_in_team(void);
 
 /* A queue for a worker: it does host work on the thread that uses it, and never polls. */
 gm_queue gm_worker_queue(gm_call *call);
@@ -32,11 +27,6 @@ uint64_t gm_grain(uint64_t count, uint64_t usual);
 /* gm_for, with that grain. */
 void gm_for_about(const gm_queue *queue, uint64_t count, uint64_t usual_grain, gm_range_work *work,
                   void *context);
-
-/* A thread starts with its creator's signal mask. Threads that are started between these two calls
- * therefore never run the application's handlers. */
-sigset_t gm_block_signals(void);
-void gm_restore_signals(sigset_t before);
 
 GM_END_C
 
