@@ -41,12 +41,16 @@ typedef struct pager {
     bool precedes_writes; /* it is that of a write transaction under WAL, before its first change */
 } pager;
 
+/* ---- Opening: pager_open.c ---- */
+
 /* False on a refusal or a failure. Close it either way. */
 bool pager_open(call *c, pager *p, const table *t);
 void pager_close(pager *p);
 
 /* Lists the changed pages again, as this connection may have written more. False as above. */
 bool pager_list_changes(call *c, pager *p);
+
+/* ---- Reading: pager.c ---- */
 
 /* Returns false. The first reason is the one that is kept. */
 bool pager_refuse(pager *p, const char *why);
@@ -63,6 +67,9 @@ enum { WAL_HEADER_BYTES = 32, FRAME_HEADER_BYTES = 24 };
 static inline int64_t frame_offset(const pager *p, uint32_t frame) {
     return WAL_HEADER_BYTES + (int64_t)(frame - 1) * (FRAME_HEADER_BYTES + p->page_size);
 }
+
+/* Adds to `changes`. False after a failure. */
+bool pager_add_change(call *c, pager *p, uint32_t page, uint32_t frame);
 
 /* The last of the changes to a page, or NULL. */
 const changed_page *pager_last_change(const pager *p, uint32_t page);
@@ -99,7 +106,6 @@ log_kind log_kind_of(sqlite3_file *log);
 
 bool journal_list(call *c, pager *p);
 bool wal_list(call *c, pager *p);
-bool pager_add_change(call *c, pager *p, uint32_t page, uint32_t frame);
 
 /* Whether a write transaction under WAL has changed nothing yet. It may be asked only inside a
  * writing statement. */
