@@ -68,19 +68,6 @@ int cursor_close(sqlite3_vtab_cursor *base) {
     return SQLITE_OK;
 }
 
-host_rows *cursor_host_rows(call *c, cursor *cur) {
-    if (!cur->copied)
-        cur->copied = allocate(c, sizeof *cur->copied);
-    return cur->copied;
-}
-
-void cursor_hold_set(cursor *cur) {
-    if (cur->set == cur->use->set)
-        return;
-    map_set_release(&cur->set);
-    cur->set = map_set_retain(cur->use->set);
-}
-
 /* After a key's first row, goes on to its others. The map is grouped only now that they are wanted.
  */
 static void list_later_rows(call *c, cursor *cur) {

@@ -70,10 +70,19 @@ int cursor_eof(sqlite3_vtab_cursor *base);
 int cursor_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column_number);
 int cursor_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid);
 
-host_rows *cursor_host_rows(call *c, cursor *cur);
+static inline host_rows *cursor_host_rows(call *c, cursor *cur) {
+    if (!cur->copied)
+        cur->copied = allocate(c, sizeof *cur->copied);
+    return cur->copied;
+}
 
 /* Makes the use's set the one that the cursor's rows are from. */
-void cursor_hold_set(cursor *cur);
+static inline void cursor_hold_set(cursor *cur) {
+    if (cur->set == cur->use->set)
+        return;
+    map_set_release(&cur->set);
+    cur->set = map_set_retain(cur->use->set);
+}
 
 /* ---- Every row: scan.c ---- */
 

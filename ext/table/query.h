@@ -29,6 +29,8 @@ typedef struct query_table {
     bool error_is_sqlites;            /* the call's, which is then passed on as a view's would be */
 } query_table;
 
+/* ---- Errors: query_errors.c ---- */
+
 /* To be called straight after the user's SELECT has been prepared or stepped. Returns ok(c). */
 bool query_note_outcome(call *c, query_table *t);
 
