@@ -1,5 +1,6 @@
 /* Gets a recipe's map set with the least work: as the cache has it, by appending to that, or by
  * building it. */
+#include "device_cost.h"
 #include "set_recipe.h"
 
 /* A build takes about this many times as long as only reading its rows. */

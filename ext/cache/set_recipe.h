@@ -63,10 +63,4 @@ map_set *make_set(call *c, cache_entry *e, const recipe *r, gm_device device, re
  * keep being read whole become so. */
 reader *read_hot_source(call *c, read_request request, gm_device device);
 
-/* ---- placement.c ---- */
-
-/* Whether the GPU has room for these bytes and then for probes, if need be after dropping entries.
- */
-bool make_gpu_room(const connection *owner, uint64_t bytes);
-
 #endif

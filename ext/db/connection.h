@@ -62,15 +62,19 @@ typedef struct connection {
     /* ext/scan */
     bool helps_pipelines; /* those that are opened now are `is_helped` */
 
+    /* ext/guard */
+    uint64_t schemas_without_calls[12];  /* states of files whose SQL calls no function of ours */
+    uint64_t plans_made, plans_in_doubt; /* see hidden_comparison.c */
+
     /* ext/cache */
+    double next_clearing_ms; /* before this, a small build does not look for dead entries */
+    double gpu_savings_ms;   /* what a GPU would have saved so far, had it been started */
+
+    /* ext/named */
     struct named_map *maps;
     struct named_map *planned; /* the last whose table SQLite asked for a plan */
     bool maps_may_be_lost;     /* a table has been disconnected since the last sweep_maps */
     struct probe_copy *probe_copies;
-    uint64_t schemas_without_calls[12];  /* states of files whose SQL calls no function of ours */
-    uint64_t plans_made, plans_in_doubt; /* see hidden_comparison.c */
-    double next_clearing_ms; /* before this, a small build does not look for dead entries */
-    double gpu_savings_ms;   /* what a GPU would have saved so far, had it been started */
 
     /* ext/fragment */
     struct parameter_list *parameter_lists;

@@ -210,18 +210,3 @@ void binding_return(named_map *m, binding *b) {
         bindings_free(m, b);
     }
 }
-
-void bindings_free(const named_map *m, binding *list) {
-    for (binding *b = list, *next; b; b = next) {
-        next = b->next;
-        source_close(b->source);
-        sqlite3_finalize(b->config);
-        sqlite3_finalize(b->find);
-        sqlite3_finalize(b->find_as_number);
-        for (int i = 0; b->fetches && i < m->definition.column_count; i++)
-            sqlite3_finalize(b->fetches[i]);
-        sqlite3_free(b->fetches);
-        sqlite3_free(b->stores);
-        sqlite3_free(b);
-    }
-}

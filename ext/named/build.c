@@ -1,23 +1,6 @@
 /* Gets the maps that a use of a named map asks for. */
 #include "use.h"
 
-/* A source whose rows cannot be fetched again has its payloads read with its keys. */
-recipe recipe_of(const use *u) {
-    const source *s = source_of(u);
-    recipe r = {.request = {.source = s,
-                            .column_count = s->table->kind == ROWID_TABLE ? 1 : s->column_count,
-                            /* It decides which of a key's rows gives the payload. */
-                            .order = s->column_count > 1 ? SQL_ORDER : STABLE_ORDER,
-                            .rowids_last = s->table->kind == VIRTUAL_TABLE && s->table->rowid},
-                .options = u->named->definition.options,
-                .conversions = {u->binding->stores[0]},
-                .may_leave_gpu = map_device(u->named) == ON_EITHER};
-    r.payload_count = r.request.column_count - 1 + r.request.rowids_last;
-    r.options.unique = s->base && s->stored->unique[key_collation(u)] &&
-                       u->binding->stores[0] == column_conversion(s, 0);
-    return r;
-}
-
 /* Memory is taken as rows are read, so only an estimate can say what the whole would take. */
 static void add_estimate_to_error(call *c, const named_map *m) {
     const gm_map_options *options = &m->definition.options;

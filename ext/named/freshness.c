@@ -1,6 +1,23 @@
 /* Decides whether a map set still shows its source. In any doubt, it does not. */
 #include "use.h"
 
+/* A source whose rows cannot be fetched again has its payloads read with its keys. */
+recipe recipe_of(const use *u) {
+    const source *s = source_of(u);
+    recipe r = {.request = {.source = s,
+                            .column_count = s->table->kind == ROWID_TABLE ? 1 : s->column_count,
+                            /* It decides which of a key's rows gives the payload. */
+                            .order = s->column_count > 1 ? SQL_ORDER : STABLE_ORDER,
+                            .rowids_last = s->table->kind == VIRTUAL_TABLE && s->table->rowid},
+                .options = u->named->definition.options,
+                .conversions = {u->binding->stores[0]},
+                .may_leave_gpu = map_device(u->named) == ON_EITHER};
+    r.payload_count = r.request.column_count - 1 + r.request.rowids_last;
+    r.options.unique = s->base && s->stored->unique[key_collation(u)] &&
+                       u->binding->stores[0] == column_conversion(s, 0);
+    return r;
+}
+
 static uint64_t layout_of(const use *u) {
     return gm_mix64(source_of(u)->layout + u->binding->stores[0]) + key_collation(u);
 }

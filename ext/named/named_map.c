@@ -42,6 +42,21 @@ void map_keep_set(named_map *m, map_set *set, cache_entry *entry) {
     m->has_had_set = true;
 }
 
+void bindings_free(const named_map *m, binding *list) {
+    for (binding *b = list, *next; b; b = next) {
+        next = b->next;
+        source_close(b->source);
+        sqlite3_finalize(b->config);
+        sqlite3_finalize(b->find);
+        sqlite3_finalize(b->find_as_number);
+        for (int i = 0; b->fetches && i < m->definition.column_count; i++)
+            sqlite3_finalize(b->fetches[i]);
+        sqlite3_free(b->fetches);
+        sqlite3_free(b->stores);
+        sqlite3_free(b);
+    }
+}
+
 static void drop_bindings(named_map *m) {
     binding *list = m->spare_bindings;
     m->spare_bindings = NULL;

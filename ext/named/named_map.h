@@ -129,6 +129,9 @@ void map_drop_set(named_map *m);
 /* Makes a set the named map's, in place of any other. The entry is the set's, or NULL. */
 void map_keep_set(named_map *m, map_set *set, cache_entry *entry);
 
+/* Frees a list of its bindings, which may be incomplete. */
+void bindings_free(const named_map *m, binding *list);
+
 /* The note is copied, and may be NULL. */
 void map_report(named_map *m, const char *reader_name, uint64_t rows, double ms, const char *note);
 
@@ -180,9 +183,8 @@ char *map_source_column(call *c, const named_map *m, int column_number);
 /* A held binding, to be given back: a spare if it is still good, and otherwise a `fresh` one. */
 binding *binding_take(call *c, named_map *m, bool will_read, bool *fresh);
 void binding_return(named_map *m, binding *b);
-void bindings_free(const named_map *m, binding *list);
 
-/* ---- A stored table's writes: patch.c ---- */
+/* ---- A stored table's config: stored_config.c ---- */
 
 enum { FORMAT_VERSION = 1 };
 
@@ -193,6 +195,8 @@ typedef struct stored_config {
 
 /* Reads the config table, and refuses a format that is not ours. `statement` caches the query. */
 bool read_config(call *c, const named_map *m, sqlite3_stmt **statement, stored_config *config);
+
+/* ---- A stored table's writes: patch.c ---- */
 
 /* Whether the set, which must exist, has all that was written under this token. */
 bool token_is_known(const named_map *m, int64_t token);

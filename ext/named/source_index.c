@@ -5,6 +5,12 @@
 
 enum { STEPS_PER_LOOKUP = 60 }; /* of SQLite's virtual machine, in the time of one */
 
+double use_rows(call *c, use *u) {
+    if (u->set)
+        return (double)map_set_any(u->set)->view.column.rows;
+    return u->named->source_rows = estimate_rows(c, source_of(u));
+}
+
 static sqlite3_stmt *prepare_find(call *c, const use *u, bool as_number) {
     const table *t = source_table(u);
     const char *key = source_of(u)->columns->name, *collation = collation_names[key_collation(u)];

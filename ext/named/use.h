@@ -3,6 +3,7 @@
 #ifndef GPUMAP_USE_H
 #define GPUMAP_USE_H
 
+#include "cache/device_cost.h"
 #include "named_map.h"
 #include "storage/write_watch.h"
 
@@ -156,14 +157,14 @@ static inline const gm_map *ready_host_map(use *u, variant v) {
     return map_in(u->set, v == AS_STORED ? v : variant_in(u->set, v), GM_CPU);
 }
 
-/* How the named map's sets are made. It points into the use. */
-recipe recipe_of(const use *u);
-
 /* If the GPU has run out of memory or failed under `auto`, forgets that and returns true. The
  * caller then tries again from use_map, which chooses the CPU. */
 bool fall_back_to_cpu(call *c, use *u);
 
 /* ---- Whether a set is current: freshness.c ---- */
+
+/* How the named map's sets are made. It points into the use. */
+recipe recipe_of(const use *u);
 
 /* Gives the use, and its named map, a set of this version of the base. It takes over the reference.
  * After a failure neither has one. */
@@ -185,27 +186,8 @@ bool patch_set(call *c, use *u);
 device_choice map_device(const named_map *m);
 gm_device choose_device(const use *u, const demand *d);
 
-/* A plain statement's work, in rows of one integer key. */
-typedef struct workload {
-    double built, in_key_sets; /* the second are built too, but on the CPU need no hash table */
-    double probed;
-    double built_as_bits, probed_as_bits; /* more again, of maps that on the CPU are bitmaps */
-    double only_on[GM_DEVICES];           /* in maps that are kept */
-} workload;
-
-/* How many such rows a row is worth, if its key has this affinity. */
-double cost_factor(affinity key);
-
-gm_device choose_device_for(connection *owner, const workload *w);
-
-/* The bytes that the GPU has for maps, after some are set aside for probes. */
-uint64_t gpu_room(const connection *owner);
-
 /* Whether the GPU, given a map's bytes in this many parts, beats the CPU at a count. */
 bool partitions_pay(const named_map *m, uint64_t parts, uint64_t bytes, double probes);
-
-/* The rows in the use's set, or else an estimate of the source's. */
-double use_rows(call *c, use *u);
 
 /* Whether the source has an index that can stand in for the map. */
 bool has_source_index(const use *u);
@@ -214,6 +196,9 @@ bool has_source_index(const use *u);
 bool prefers_source_index(call *c, use *u, double lookups, bool on_host);
 
 /* ---- Rows from the source itself: source_index.c ---- */
+
+/* The rows in the use's set, or else an estimate of the source's. */
+double use_rows(call *c, use *u);
 
 /* Adds the rows with this key to `found`, if set, and returns how many; without, 0 or 1. A WITHOUT
  * ROWID table's have rowid 0. `as_number` finds text that spells the number instead. */
