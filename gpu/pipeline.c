@@ -6,7 +6,7 @@
 const gm_value gm_null_constant = {.kind = GM_NULL}, gm_zero_constant = {.kind = GM_INTEGER},
                gm_one_constant = {.word = 1, .kind = GM_INTEGER};
 
-/* A question for SQLite is its text. Any other operation's text follows from the rest. */
+/* Two functions that are one operation may still differ on the values that it declines. */
 static bool give_same_value(const gm_operation *a, const gm_operation *b) {
     if (a->code != b->code || a->code > GM_ROWID || a->flags != b->flags ||
         a->collation != b->collation || a->number != b->number || a->count != b->count ||
@@ -15,7 +15,7 @@ static bool give_same_value(const gm_operation *a, const gm_operation *b) {
     for (uint32_t i = 0; gm_has_list(a->code) && i < a->size; i++)
         if (!gm_are_identical(a->list[i], b->list[i]))
             return false;
-    return a->code != GM_ASK_SQLITE || !strcmp(a->sql, b->sql);
+    return !strcmp(gm_sql_of(a), gm_sql_of(b));
 }
 
 gm_operand gm_add_operation(gm_operations *list, gm_operation op) {

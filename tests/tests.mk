@@ -90,6 +90,9 @@ $(filter $(BUILD)/tests/extension/rewrite_% %/statements_test,$(EXTENSION_SUITES
 CACHE_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/cache/*.c)) $(STATEMENT_PARTS)
 $(filter $(BUILD)/tests/extension/cache_% %/wal_writes_test,$(EXTENSION_SUITES)): $(CACHE_PARTS)
 
+OPERATION_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/operations/*.c))
+$(patsubst %,$(BUILD)/tests/extension/%_test,operations sums): $(OPERATION_PARTS)
+
 CONTROL_SUITE := tests/extension/cache_freshness_test
 test-controls: $(BUILD)/$(CONTROL_SUITE)-control
 
@@ -113,7 +116,7 @@ $(FUZZERS): %: %.o $(BUILD)/tests/fuzz/support.o $(CHECKED_EXTENSION) $(CHECKED_
 
 $(addsuffix .o,$(ENGINE_SUITES)) $(BUILD)/tests/engine/support.o $(PIPELINE_PARTS): | \
     need-cmocka need-xxhash
-$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(CACHE_PARTS): | \
-    need-cmocka need-xxhash need-sqlite-headers need-sqlite-library
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/*.c tests/fuzz/*.c)) $(CACHE_PARTS) \
+    $(OPERATION_PARTS): | need-cmocka need-xxhash need-sqlite-headers need-sqlite-library
 
 .PHONY: test-programs test test-gpu test-tsan test-controls test-fuzz fuzzers coverage

@@ -2,6 +2,8 @@
  * Lowers calls of SQLite's own functions. One that is listed here is an operation, and any other is
  * a question for the host's SQLite. See lower.h.
  */
+#include <limits.h>
+
 #include "lower.h"
 #include "scan/helper.h"
 
@@ -10,54 +12,64 @@ typedef gm_operand lowerer(call *c, lowering *l, const expression *e, const buil
 
 struct builtin {
     const char *name;
-    int arguments; /* or -1 for any number */
+    int least, most; /* arguments */
     lowerer *lower;
-    gm_operation op;
-    const char *last; /* a string that is the operation's last operand, if the call has none */
+    uint8_t code, flags; /* of its operation */
+    const char *last;    /* that operation's last operand, unless the call has it */
 };
 
 static gm_operand ask_sqlite(call *c, lowering *l, const expression *e);
 
 /* ---- Functions that are one operation ---- */
 
-static gm_operand lower_plainly(call *c, lowering *l, const expression *e, const builtin *f) {
-    gm_operation op = f->op;
+/* The function's operation, on the call's arguments. */
+static gm_operation operation_of(call *c, lowering *l, const expression *e, const builtin *f) {
+    gm_operation op = {.code = f->code, .flags = f->flags};
     for (const expression *argument = e->list; argument; argument = argument->next)
         op.operands[op.count++] = lower_value(c, l, argument);
-    if (f->last)
+    return op;
+}
+
+/* The same, with the call to put to SQLite for what it declines. */
+static gm_operation operation_with_sql(call *c, lowering *l, const expression *e,
+                                       const builtin *f) {
+    static const char *const parameters[] = {"", "?1", "?1, ?2", "?1, ?2, ?3"};
+    gm_operation op = operation_of(c, l, e, f);
+    op.sql = arena_format(c, l->memory, "%s(%s)", f->name, parameters[op.count]);
+    return op;
+}
+
+static gm_operand lower_plainly(call *c, lowering *l, const expression *e, const builtin *f) {
+    gm_operation op = operation_with_sql(c, l, e, f);
+    if (op.count < f->most)
         op.operands[op.count++] = add_constant(c, l, text_value(f->last));
     return add_operation(l, e, op);
 }
 
 /* With no count, SQLite takes as many characters as it allows text to have. */
-static gm_operand lower_rest_of_text(call *c, lowering *l, const expression *e, const builtin *f) {
-    gm_operation op = f->op;
-    op.count = 3;
-    op.operands[0] = lower_value(c, l, e->list);
-    op.operands[1] = lower_value(c, l, e->list->next);
-    op.operands[2] =
-        add_constant(c, l,
-                     gm_integer((int64_t)gm_min(sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, -1),
-                                                GM_MOST_CHARACTERS)));
+static gm_operand lower_substr(call *c, lowering *l, const expression *e, const builtin *f) {
+    const uint64_t all = gm_min(sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, -1), GM_MOST_CHARACTERS);
+    gm_operation op = operation_with_sql(c, l, e, f);
+    if (op.count < f->most)
+        op.operands[op.count++] = add_constant(c, l, gm_integer((int64_t)all));
     return add_operation(l, e, op);
 }
 
 static gm_operand lower_typeof(call *c, lowering *l, const expression *e, const builtin *f) {
     const gm_value names[] = {text_value("null"), text_value("integer"), text_value("real"),
                               text_value("blob"), text_value("text")};
-    builtin with_names = *f;
-    with_names.op.list = arena_copy(c, l->memory, names, sizeof names);
-    with_names.op.size = ok(c) ? COUNT_OF(names) : 0;
-    return lower_plainly(c, l, e, &with_names);
+    gm_operation op = operation_of(c, l, e, f);
+    op.list = arena_copy(c, l->memory, names, sizeof names);
+    op.size = ok(c) ? COUNT_OF(names) : 0;
+    return add_operation(l, e, op);
 }
 
 /* ---- Functions that choose among their arguments ---- */
 
 /* The operation takes each argument in turn. */
 static gm_operand lower_in_turn(call *c, lowering *l, const expression *e, const builtin *f) {
-    gm_operation op = f->op;
+    gm_operation op = {.code = f->code, .flags = f->flags, .count = 2};
     op.collation = op.code == GM_OP_extreme ? collation_of_arguments(c, l, e) : GM_BINARY;
-    op.count = 2;
     op.operands[0] = lower_value(c, l, e->list);
     for (const expression *argument = e->list->next; argument; argument = argument->next) {
         op.operands[1] = lower_value(c, l, argument);
@@ -67,8 +79,7 @@ static gm_operand lower_in_turn(call *c, lowering *l, const expression *e, const
 }
 
 static gm_operand lower_iif(call *c, lowering *l, const expression *e, const builtin *f) {
-    gm_operation op = f->op;
-    op.count = 3;
+    gm_operation op = {.code = f->code, .count = 3};
     op.operands[0] = lower_truth(c, l, e->list);
     op.operands[1] = lower_value(c, l, e->list->next);
     op.operands[2] = lower_value(c, l, e->list->next->next);
@@ -76,14 +87,14 @@ static gm_operand lower_iif(call *c, lowering *l, const expression *e, const bui
 }
 
 static gm_operand lower_nullif(call *c, lowering *l, const expression *e, const builtin *f) {
-    builtin equal = *f;
-    equal.op.collation = collation_of_arguments(c, l, e);
-    const gm_operand truth = lower_plainly(c, l, e, &equal);
+    gm_operation equal = operation_of(c, l, e, f);
+    equal.collation = collation_of_arguments(c, l, e);
+    const gm_operand truth = add_operation(l, e, equal);
     const gm_operand null = gm_add_constant(l->operations, &gm_null_constant);
     return add_operation(l, e,
                          (gm_operation){.code = GM_OP_if_else,
                                         .count = 3,
-                                        .operands = {truth, null, lower_value(c, l, e->list)}});
+                                        .operands = {truth, null, equal.operands[0]}});
 }
 
 /* ---- Dates ---- */
@@ -108,13 +119,13 @@ static bool is_known_format(const char *format) {
 static gm_operand lower_date(call *c, lowering *l, const expression *e, const builtin *f) {
     static const char *const modifiers[] = {"unixepoch", "start of day", "start of month",
                                             "start of year", NULL};
-    const bool has_format = f->op.code == GM_OP_format_time && !f->last;
+    const bool has_format = f->code == GM_OP_format_time && !f->last;
     const expression *time = has_format && e->list ? e->list->next : e->list;
     const char *format = has_format && time ? constant_text(c, l, e->list) : f->last;
     const bool is_seconds = has_format && format && !strcmp(format, "%s");
     if (!time || (has_format && !is_seconds && !is_known_format(format)))
         return ask_sqlite(c, l, e);
-    gm_operation op = {.code = is_seconds ? GM_OP_unix_time : f->op.code};
+    gm_operation op = {.code = is_seconds ? GM_OP_unix_time : f->code};
     const char *rest = "";
     for (const expression *modifier = time->next; modifier; modifier = modifier->next) {
         const int which = place_in_list(constant_text(c, l, modifier), modifiers);
@@ -123,8 +134,9 @@ static gm_operand lower_date(call *c, lowering *l, const expression *e, const bu
         op.flags |= 1U << which;
         rest = arena_format(c, l->memory, "%s, %Q", rest, modifiers[which]);
     }
-    op.sql = arena_format(c, l->memory,
-                          is_seconds ? "CAST(strftime('%%s', ?1%s) AS INTEGER)" : f->op.sql, rest);
+    op.sql = is_seconds ? arena_format(c, l->memory, "CAST(strftime('%%s', ?1%s) AS INTEGER)", rest)
+                        : arena_format(c, l->memory, "%s(%s?1%s)", f->name,
+                                       has_format ? "?2, " : "", rest);
     op.operands[op.count++] = lower_value(c, l, time);
     if (op.code == GM_OP_format_time)
         op.operands[op.count++] = add_constant(c, l, text_value(ok(c) ? format : ""));
@@ -139,55 +151,37 @@ static gm_operand lower_date(call *c, lowering *l, const expression *e, const bu
 
 /* ---- The table of names ---- */
 
-#define TRIM(name, ends)                                                                           \
-    {name,                                                                                         \
-     1,                                                                                            \
-     lower_plainly,                                                                                \
-     {.code = GM_OP_trimmed, .flags = (ends), .sql = name "(?1, ?2)"},                             \
-     " "},                                                                                         \
-    {                                                                                              \
-        name, 2, lower_plainly, {                                                                  \
-            .code = GM_OP_trimmed, .flags = (ends), .sql = name "(?1, ?2)"                         \
-        }                                                                                          \
-    }
+enum { MANY = INT_MAX };
 
-#define SUBSTR(name)                                                                               \
-    {name, 2, lower_rest_of_text, {.code = GM_OP_substring, .sql = "substr(?1, ?2)"}}, {           \
-        name, 3, lower_plainly, {                                                                  \
-            .code = GM_OP_substring, .sql = "substr(?1, ?2, ?3)"                                   \
-        }                                                                                          \
-    }
-
-/* A date's text has a place for its modifiers. */
+/* clang-format off */
 static const builtin builtins[] = {
-    {"abs", 1, lower_plainly, {.code = GM_OP_absolute, .sql = "abs(?1)"}},
-    {"instr", 2, lower_plainly, {.code = GM_OP_position, .sql = "instr(?1, ?2)"}},
-    {"length", 1, lower_plainly, {.code = GM_OP_length, .sql = "length(?1)"}},
-    {"lower", 1, lower_plainly, {.code = GM_OP_change_case, .flags = 'A', .sql = "lower(?1)"}},
-    {"upper", 1, lower_plainly, {.code = GM_OP_change_case, .flags = 'a', .sql = "upper(?1)"}},
-    TRIM("ltrim", GM_TRIMS_START),
-    TRIM("rtrim", GM_TRIMS_END),
-    TRIM("trim", GM_TRIMS_START | GM_TRIMS_END),
-    SUBSTR("substr"),
-    SUBSTR("substring"),
-    {"typeof", 1, lower_typeof, {.code = GM_OP_type_name}},
-    {"coalesce", -1, lower_in_turn, {.code = GM_OP_if_null}},
-    {"ifnull", 2, lower_in_turn, {.code = GM_OP_if_null}},
-    {"min", -1, lower_in_turn, {.code = GM_OP_extreme, .flags = GM_GREATER | GM_EQUAL}},
-    {"max", -1, lower_in_turn, {.code = GM_OP_extreme, .flags = GM_LESS}},
-    {"iif", 3, lower_iif, {.code = GM_OP_if_else}},
-    {"nullif", 2, lower_nullif, {.code = GM_OP_comparison, .flags = GM_EQUAL}},
-    {"date", -1, lower_date, {.code = GM_OP_format_time, .sql = "date(?1%s)"}, "%Y-%m-%d"},
-    {"time", -1, lower_date, {.code = GM_OP_format_time, .sql = "time(?1%s)"}, "%H:%M:%S"},
-    {"datetime",
-     -1,
-     lower_date,
-     {.code = GM_OP_format_time, .sql = "datetime(?1%s)"},
-     "%Y-%m-%d %H:%M:%S"},
-    {"strftime", -1, lower_date, {.code = GM_OP_format_time, .sql = "strftime(?2, ?1%s)"}},
-    {"unixepoch", -1, lower_date, {.code = GM_OP_unix_time, .sql = "unixepoch(?1%s)"}},
-    {"julianday", -1, lower_date, {.code = GM_OP_julian_day, .sql = "julianday(?1%s)"}},
+    {"abs",       1, 1,    lower_plainly, GM_OP_absolute},
+    {"instr",     2, 2,    lower_plainly, GM_OP_position},
+    {"length",    1, 1,    lower_plainly, GM_OP_length},
+    {"lower",     1, 1,    lower_plainly, GM_OP_change_case, 'A'},
+    {"upper",     1, 1,    lower_plainly, GM_OP_change_case, 'a'},
+    {"ltrim",     1, 2,    lower_plainly, GM_OP_trimmed,     GM_TRIMS_START,                " "},
+    {"rtrim",     1, 2,    lower_plainly, GM_OP_trimmed,     GM_TRIMS_END,                  " "},
+    {"trim",      1, 2,    lower_plainly, GM_OP_trimmed,     GM_TRIMS_START | GM_TRIMS_END, " "},
+    {"substr",    2, 3,    lower_substr,  GM_OP_substring},
+    {"substring", 2, 3,    lower_substr,  GM_OP_substring},
+    {"typeof",    1, 1,    lower_typeof,  GM_OP_type_name},
+
+    {"coalesce",  2, MANY, lower_in_turn, GM_OP_if_null},
+    {"ifnull",    2, 2,    lower_in_turn, GM_OP_if_null},
+    {"min",       2, MANY, lower_in_turn, GM_OP_extreme,     GM_GREATER | GM_EQUAL},
+    {"max",       2, MANY, lower_in_turn, GM_OP_extreme,     GM_LESS},
+    {"iif",       3, 3,    lower_iif,     GM_OP_if_else},
+    {"nullif",    2, 2,    lower_nullif,  GM_OP_comparison,  GM_EQUAL},
+
+    {"date",      0, MANY, lower_date,    GM_OP_format_time, .last = "%Y-%m-%d"},
+    {"time",      0, MANY, lower_date,    GM_OP_format_time, .last = "%H:%M:%S"},
+    {"datetime",  0, MANY, lower_date,    GM_OP_format_time, .last = "%Y-%m-%d %H:%M:%S"},
+    {"strftime",  0, MANY, lower_date,    GM_OP_format_time},
+    {"unixepoch", 0, MANY, lower_date,    GM_OP_unix_time},
+    {"julianday", 0, MANY, lower_date,    GM_OP_julian_day},
 };
+/* clang-format on */
 
 static int count_arguments(const expression *e) {
     int count = 0;
@@ -197,10 +191,10 @@ static int count_arguments(const expression *e) {
 }
 
 static const builtin *builtin_for(const expression *e) {
+    const int count = count_arguments(e);
     for (const builtin *f = builtins; is_kind(e, NODE_CALL) && f < builtins + COUNT_OF(builtins);
          f++)
-        if (token_names(e->node->name, f->name) &&
-            (f->arguments < 0 || f->arguments == count_arguments(e)))
+        if (token_names(e->node->name, f->name) && count >= f->least && count <= f->most)
             return f;
     return NULL;
 }
@@ -267,7 +261,7 @@ static gm_operand ask_sqlite(call *c, lowering *l, const expression *e) {
     op.sql = arena_format(c, l->memory, "%s", sql);
     sqlite3_free(sql);
     /* With only a format, strftime reads the clock. */
-    if (f && !f->last && f->op.code == GM_OP_format_time && op.count < 2)
+    if (f && !f->last && f->code == GM_OP_format_time && op.count < 2)
         return decline(l, e);
     return ok(c) ? add_operation(l, e, op) : 0;
 }
@@ -301,16 +295,15 @@ gm_operand lower_pattern(call *c, lowering *l, const expression *e) {
     l->may_go_stale = true;
     if (e->operands[2] && !escape)
         return decline(l, e);
-    const bool is_plain =
-        is_constant(pattern) &&
-        gm_is_plain_pattern(*evaluate(c, l, pattern, GM_AS_IS), l->operations->most_bytes);
+    const gm_value *fixed = is_constant(pattern) ? evaluate(c, l, pattern, GM_AS_TEXT) : NULL;
+    const bool is_plain = fixed && gm_is_plain_pattern(*fixed, l->operations->most_bytes);
     gm_operation op = {
         .code = is_plain ? GM_OP_match_plain_pattern : GM_OP_match_pattern,
         .flags = (is_like ? GM_IS_LIKE : 0) |
                  (sql_integer(c, "SELECT x'61' %s 'a'", name) ? GM_MATCHES_BLOBS : 0),
         .count = 3,
         .operands = {lower_converted(c, l, e->operands[0], is_plain ? GM_FOR_LIKE : GM_AS_IS)}};
-    op.operands[1] = lower_value(c, l, pattern);
+    op.operands[1] = fixed ? gm_add_constant(l->operations, fixed) : lower_value(c, l, pattern);
     op.operands[2] = add_constant(c, l, gm_integer(escape));
     op.sql = is_plain ? NULL
                       : arena_format(c, l->memory, escape ? "?1 %s ?2 ESCAPE '%q'" : "?1 %s ?2",

@@ -8,7 +8,7 @@ void lowering_begin(call *c, lowering *l) {
 }
 
 gm_operand add_operation(lowering *l, const expression *e, gm_operation op) {
-    const bool may_decline = op.code == GM_OP_apply_affinity || (!gm_has_list(op.code) && op.sql);
+    const bool may_decline = op.code == GM_OP_apply_affinity || *gm_sql_of(&op);
     return l->declined || (may_decline && !l->may_decline) ? decline(l, e)
                                                            : gm_add_operation(l->operations, op);
 }
@@ -184,21 +184,35 @@ static gm_operand lower_is(call *c, lowering *l, const expression *e) {
             .code = GM_OP_is, .flags = (uint8_t)orders, .count = 2, .operands = {tested, wanted}});
 }
 
-/* The items of a list have no affinity or collation of their own. */
+/* The items of a list have no affinity or collation of their own. Constants are searched for, and
+ * any others are compared in turn. */
 static gm_operand lower_in(call *c, lowering *l, const expression *e) {
     const expression *tested = e->operands[0];
     if (!e->list)
         return gm_add_constant(l->operations, &gm_zero_constant);
-    for (const expression *item = e->list; item; item = item->next)
-        if (!is_constant(item) || item->collates)
+    bool are_constants = true;
+    for (const expression *item = e->list; item; item = item->next) {
+        if (item->collates)
             return decline(l, item);
+        are_constants &= is_constant(item);
+    }
     const gm_conversion conversion = probe_conversion(tested->affinity, AFFINITY_NONE);
-    gm_operation op = {.code = GM_OP_in_list,
+    gm_operation op = {.code = are_constants ? GM_OP_in_list : GM_OP_comparison,
+                       .flags = are_constants ? 0 : GM_EQUAL,
                        .collation = collation_between(c, l, tested, tested),
-                       .count = 1,
+                       .count = are_constants ? 1 : 2,
                        .operands = {lower_converted(c, l, tested, conversion)}};
-    op.list = evaluate_list(c, l, e->list, conversion, op.collation, &op.size);
-    return add_operation(l, e, op);
+    if (are_constants) {
+        op.list = evaluate_list(c, l, e->list, conversion, op.collation, &op.size);
+        return add_operation(l, e, op);
+    }
+    gm_operand any = 0;
+    for (const expression *item = e->list; item; item = item->next) {
+        op.operands[1] = lower_converted(c, l, item, conversion);
+        const gm_operand is_equal = add_operation(l, e, op);
+        any = item == e->list ? is_equal : add_logic(l, e, GM_OP_disjunction, any, is_equal);
+    }
+    return any;
 }
 
 /* ---- The rest ---- */

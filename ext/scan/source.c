@@ -120,6 +120,7 @@ void spell_operations(sqlite3_str *out, const source *s, const gm_operations *li
         sqlite3_str_append(out, (const char *)op->operands, op->count);
         spell_word(out, op->code == GM_READ ? s->stored[op->number].layout : op->number);
         spell_word(out, (uint64_t)op->first << 32 | op->size);
+        sqlite3_str_append(out, gm_sql_of(op), (int)strlen(gm_sql_of(op)) + 1);
         for (const gm_value *v = op->list; gm_has_list(op->code) && v < op->list + op->size; v++) {
             spell_word(out, v->kind);
             spell_word(out, gm_has_bytes(v->kind) ? v->size : v->word);

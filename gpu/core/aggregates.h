@@ -48,12 +48,14 @@ GM_FN gm_value gm_sum_result(gm_aggregate a, const uint64_t *totals, uint64_t ma
 /* Which of an integer and a real that are equal came first is not known. */
 GM_FN gm_value gm_best_result(gm_total t, const uint64_t *words, gm_value best, uint32_t *seen) {
     for (uint32_t k = GM_BEST_INTEGER; k <= GM_BEST_REAL; k++) {
+        if (!words[k])
+            continue;
         const gm_value number =
             gm_best_number(t.kind, k == GM_BEST_REAL ? GM_REAL : GM_INTEGER, words[k]);
         const int order = gm_compare(number, best, GM_BINARY);
-        if (words[k] && !order)
+        if (!order)
             *seen |= GM_SEEN_UNSURE;
-        if (words[k] && (best.kind == GM_NULL || (order < 0) == (t.kind == GM_LEAST_TOTAL)))
+        if (best.kind == GM_NULL || (order < 0) == (t.kind == GM_LEAST_TOTAL))
             best = number;
     }
     return best;

@@ -84,6 +84,11 @@ GM_FN bool gm_has_list(uint32_t code) {
     return code == GM_CONSTANT || code == GM_OP_in_list || code == GM_OP_type_name;
 }
 
+/* What an operation is to SQLite; or nothing, if it never has to be asked. */
+GM_FN const char *gm_sql_of(const gm_operation *op) {
+    return gm_is_scalar(op->code) && !gm_has_list(op->code) && op->sql ? op->sql : "";
+}
+
 /* What a scalar operation reports if it declines. One with a `number` converts a column, and the
  * chunk can be run again once SQLite has done that. */
 GM_FN uint32_t gm_seen_if_declined(const gm_operation *op) {

@@ -51,10 +51,10 @@ GM_FN gm_value gm_decline(gm_context *x) {
     return gm_null();
 }
 
-/* Room for a result's bytes; or NULL, having declined. */
+/* Room for a result's bytes; or NULL, having declined. Even empty text needs a place. */
 GM_FN uint8_t *gm_take_bytes(gm_context *x, uint64_t size) {
-    if (size > x->room_bytes || size > x->most_bytes) {
-        x->lacks = size > x->most_bytes ? 0 : (uint32_t)size;
+    if (!x->room || size > x->room_bytes || size > x->most_bytes) {
+        x->lacks = size > x->most_bytes ? 0 : (uint32_t)gm_max(size, 1);
         gm_decline(x);
         return NULL;
     }

@@ -65,6 +65,8 @@ TEST(spellings_of_a_simple_view) {
         "SELECT (k) AS k, ((v)) AS v FROM t WHERE ((v > 100) AND (name <> ') ORDER BY (--'))",
         "SELECT k, rowid AS v FROM t WHERE _rowid_ > 100 AND t.oid <> 200",
         "SELECT rowid AS k, v FROM t WHERE name = 'n1'",
+        "SELECT k, v FROM t WHERE +rowid = name OR +rowid > name OR v > 100",
+        "SELECT k, v FROM t WHERE name LIKE '%1' OR name GLOB 'n*2'",
         "SELECT name COLLATE NOCASE AS k, v FROM t WHERE v > 100",
         "SELECT lower(name), k, max(v, 9) AS most, v, CASE WHEN v THEN 1 END e FROM t WHERE v > 9",
         "SELECT k, v FROM t WHERE v < 0",
@@ -318,12 +320,9 @@ TEST(other_views_are_read_by_sql) {
         {"SELECT 41 AS k, v FROM t", "41"},
         {"SELECT count(*) AS k, 0 AS v FROM t", "count(*)"},
         {"SELECT k, v FROM t WHERE v IS (1 NOT IN ())", "NOT IN ()"},
-        {"SELECT k, v FROM t WHERE +rowid = name", "+rowid"},
         {"SELECT k, v FROM t WHERE v > random() % 1", "random()"},
         {"SELECT k, v FROM t WHERE k > scramble(5)", "scramble("},
         {"SELECT k, v FROM t WHERE name > 'n1' COLLATE backwards", "backwards"},
-        {"SELECT k, v FROM t WHERE name LIKE '%1'", "%1"},
-        {"SELECT k, v FROM t WHERE name GLOB 'n*1'", "n*1"},
         {"SELECT k, v FROM first_rows WHERE v > 9", "LIMIT"},
     };
     make_tables();
@@ -334,6 +333,10 @@ TEST(other_views_are_read_by_sql) {
     run("CREATE TABLE ordered(k, v, name TEXT COLLATE backwards);"
         "INSERT INTO ordered SELECT k, v, name FROM t");
     check_select("SELECT k, v FROM ordered WHERE name > 'n1'", "sql", NULL);
+    /* A rowid has no collation, so the other column's applies. */
+    run("CREATE TABLE padded(k, v, name TEXT COLLATE RTRIM);"
+        "INSERT INTO padded SELECT k, v, v || ' ' FROM t");
+    check_select("SELECT k, v FROM padded WHERE +rowid = name", "sql", "+rowid");
     run("PRAGMA case_sensitive_like = ON");
     check_select("SELECT k, v FROM t WHERE name LIKE 'n1%'", "sql", "LIKE");
 }
