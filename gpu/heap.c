@@ -141,14 +141,14 @@ void gm_heap_free(gm_heap *heap) {
 
 void gm_heap_discard(const gm_heap *heap) {
     const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
-    for (const struct gm_allocation *b = heap->allocations; b && heap->device == GM_CPU;
-         b = b->next) {
-        uint64_t skipped = (0 - (uintptr_t)b->data) % page;
+    for (const struct gm_allocation *a = heap->allocations; a && heap->device == GM_CPU;
+         a = a->next) {
+        uint64_t skipped = (0 - (uintptr_t)a->data) % page;
         /* Or else the note that free() leaves there would bring back a whole huge page. */
-        if (b->bytes >= GM_HUGE_PAGE_BYTES)
-            madvise(b->data, b->bytes, MADV_NOHUGEPAGE);
-        if (b->bytes >= skipped + page)
-            madvise((uint8_t *)b->data + skipped, (b->bytes - skipped) / page * page,
+        if (a->bytes >= GM_HUGE_PAGE_BYTES)
+            madvise(a->data, a->bytes, MADV_NOHUGEPAGE);
+        if (a->bytes >= skipped + page)
+            madvise((uint8_t *)a->data + skipped, (a->bytes - skipped) / page * page,
                     MADV_DONTNEED);
     }
 }

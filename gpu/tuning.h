@@ -37,9 +37,9 @@ enum {
     GM_ROWS_PER_THREAD = 4,      /* of a tile */
     GM_THREAD_TEXT_BYTES = 1024, /* for what a thread's operations make of those rows */
     GM_PARTITION_THREADS = 512,
-    GM_PARTITION_ITEMS = 8,          /* a thread's keys in a partition pass */
-    GM_TILED_BUILD_BYTES = 10 << 20, /* a hash table this large is built a tile at a time, */
-    GM_TILED_BUILD_SPARSITY = 16,    /* unless it has more slots than this for each key */
+    GM_PARTITION_ITEMS = 8,              /* a thread's keys in a partition pass */
+    GM_SECTIONED_BUILD_BYTES = 10 << 20, /* a hash table this large is built in sections, */
+    GM_SECTIONED_BUILD_SPARSITY = 16,    /* unless it has more slots than this for each key */
     GM_CACHED_HASHTABLE_BYTES =
         40 << 20,        /* a larger hash table outgrows L2, and its other inserts take */
     GM_INSERT_GROUP = 4, /* this many threads a key. Elsewhere one is fastest */

@@ -2,7 +2,7 @@
 #include "bench.h"
 
 typedef enum axis { INPUTS, OCCUPANCY, MULTIPLICITY, MATCHING, HASH, THREADS } axis;
-typedef enum peer { SHIPPED, UNTILED, READ_CEILING, SWAP_CEILING, GROUPS } peer;
+typedef enum peer { SHIPPED, KEY_BY_KEY, READ_CEILING, SWAP_CEILING, GROUPS } peer;
 
 static const char *const axis_names[] = {"inputs",        "occupancy", "multiplicity",
                                          "matching_rate", "hash",      "threads"};
@@ -32,7 +32,7 @@ static const sweep sweeps[] = {
     {"insert_unique_capacity", GM_INSERT, SIZES},
     {"insert_unique_occupancy", GM_INSERT, LOADS},
     {"insert_uniform_multiplicity", GM_INSERT, MULTIPLICITY, 5, {1, 2, 4, 8, 16}},
-    {"insert_key_by_key", GM_INSERT, OCCUPANCY, 1, {0.5}, UNTILED},
+    {"insert_key_by_key", GM_INSERT, OCCUPANCY, 1, {0.5}, KEY_BY_KEY},
     {"contains_unique_capacity", GM_CONTAINS, SIZES},
     {"contains_unique_occupancy", GM_CONTAINS, LOADS},
     {"contains_unique_matching_rate",
@@ -67,12 +67,12 @@ static void prepare(bench *b, void *context) {
     trial *t = context;
     if (t->bulk.op == GM_INSERT)
         gm_hashtable_clear(b->queue, &t->hashtable);
-    t->hashtable.empty &= t->peer != UNTILED;
+    t->hashtable.empty &= t->peer != KEY_BY_KEY;
 }
 
 static void run(bench *b, void *context) {
     trial *t = context;
-    if (t->peer <= UNTILED)
+    if (t->peer <= KEY_BY_KEY)
         gm_hashtable_run(b->queue, &t->hashtable, &t->bulk, &b->scratch);
     else if (t->peer == GROUPS)
         b->rig->run_groups(b->queue, &t->hashtable, &t->bulk, t->threads);

@@ -31,38 +31,38 @@ gm_value matched_payload(call *c, results *r, gm_heap *heap, matched_rows *match
         c, u, 1, (row_address){.set = r->probe.set, .rowid = gm_column_rowid(&matched->rows, i)});
 }
 
-static void fetch_first_matches(call *c, results *r, portion *b) {
-    gm_heap *heap = &b->partial.heap;
-    const gm_match *matches = b->partial.matches;
-    uint64_t rows = b->partial.tally.accepted, count = 0;
+static void fetch_first_matches(call *c, results *r, portion *p) {
+    gm_heap *heap = &p->partial.heap;
+    const gm_match *matches = p->partial.matches;
+    uint64_t rows = p->partial.tally.accepted, count = 0;
     uint64_t *places = gm_allocate(host(c), heap, rows * sizeof *places);
     if (r->probe.options.accepts_missing)
-        b->ranks = gm_allocate(host(c), heap, rows * sizeof *b->ranks);
+        p->ranks = gm_allocate(host(c), heap, rows * sizeof *p->ranks);
     if (!ok(c))
         return;
     for (uint64_t i = 0; i < rows; i++) {
-        if (b->ranks)
-            b->ranks[i] = count;
+        if (p->ranks)
+            p->ranks[i] = count;
         if (matches[i].count)
             places[count++] = matches[i].start;
     }
-    b->firsts = fetch_matched(c, r, heap, places, count);
+    p->firsts = fetch_matched(c, r, heap, places, count);
 }
 
 static void read_portion(call *c, results *r) {
-    portion b = {.before = r->rows};
-    if ((r->complete = !probe_next(c, &r->probe, &b.partial)))
+    portion p = {.before = r->rows};
+    if ((r->complete = !probe_next(c, &r->probe, &p.partial)))
         return;
-    uint64_t rows = b.partial.tally.accepted;
-    if (rows && b.partial.matches)
-        fetch_first_matches(c, r, &b);
-    if (!rows || !grow(c, &r->portions, r->portion_count, sizeof b)) {
-        gm_heap_free(&b.partial.heap);
+    uint64_t rows = p.partial.tally.accepted;
+    if (rows && p.partial.matches)
+        fetch_first_matches(c, r, &p);
+    if (!rows || !grow(c, &r->portions, r->portion_count, sizeof p)) {
+        gm_heap_free(&p.partial.heap);
         return;
     }
-    r->bytes += b.bytes = b.partial.heap.bytes;
+    r->bytes += p.bytes = p.partial.heap.bytes;
     r->rows += rows;
-    r->portions[r->portion_count++] = b;
+    r->portions[r->portion_count++] = p;
 }
 
 static void read_all(call *c, results *r) {
@@ -122,9 +122,9 @@ portion *results_portion(call *c, results *r, uint64_t i) {
     assert(i >= r->dropped);
     while (!r->keep_all && r->dropped < i &&
            gm_prefers("dropping rows already given out", r->bytes > KEPT_BYTES)) {
-        portion *b = &r->portions[r->dropped++];
-        r->bytes -= b->bytes;
-        gm_heap_free(&b->partial.heap);
+        portion *p = &r->portions[r->dropped++];
+        r->bytes -= p->bytes;
+        gm_heap_free(&p->partial.heap);
     }
     while (i >= r->portion_count && !r->complete)
         read_portion(c, r);

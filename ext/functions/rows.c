@@ -23,10 +23,10 @@ typedef struct rows_cursor {
     uint64_t in_window;
 } rows_cursor;
 
-static void go_to_portion(rows_cursor *cur, portion *b, uint64_t row) {
-    cur->portion = b;
+static void go_to_portion(rows_cursor *cur, portion *p, uint64_t row) {
+    cur->portion = p;
     cur->row = row;
-    cur->base.at_end = !b;
+    cur->base.at_end = !p;
 }
 
 static void go_to_place(rows_cursor *cur, const results *r) {
@@ -105,18 +105,18 @@ static void next(call *c, function_cursor *base) {
 
 static gm_value value_of_match(call *c, rows_cursor *cur, int i) {
     results *r = cur->base.work.state;
-    portion *b = cur->portion;
-    uint64_t matches = b->partial.matches[cur->row].count;
+    portion *p = cur->portion;
+    uint64_t matches = p->partial.matches[cur->row].count;
     if (i == MATCHES)
         return gm_word_value(GM_INTEGER, matches);
     if (!matches || (i == MAP_ROWID ? r->rowid_access : r->value_access) != ALLOWED)
         return (gm_value){0};
-    matched_rows *matched = cur->match ? &cur->window : &b->firsts;
-    uint64_t at = cur->match ? cur->in_window : b->ranks ? b->ranks[cur->row] : cur->row;
+    matched_rows *matched = cur->match ? &cur->window : &p->firsts;
+    uint64_t at = cur->match ? cur->in_window : p->ranks ? p->ranks[cur->row] : cur->row;
     if (i == MAP_ROWID)
         return gm_word_value(GM_INTEGER,
                              public_rowid(r->probe.set, gm_column_rowid(&matched->rows, at)));
-    return matched_payload(c, r, cur->match ? &r->window_heap : &b->partial.heap, matched, at);
+    return matched_payload(c, r, cur->match ? &r->window_heap : &p->partial.heap, matched, at);
 }
 
 static gm_value value_of(call *c, void *cursor, int i) {

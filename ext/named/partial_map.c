@@ -1,5 +1,5 @@
 /* Where a probe has few rows and the map is not built, the source's own index is asked about each.
- * What it finds is made into a small map, so that the probe's plan is the same either way. */
+ * What it finds is made into a small map, so that the probe's pipeline is the same either way. */
 #include "probe.h"
 
 /* The source's index has already applied the collation, so here only equal bytes are equal. */

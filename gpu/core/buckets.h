@@ -19,14 +19,14 @@
 enum {
     GM_BUCKET_BYTES = 32,
     GM_RESERVED_KEYS = 2,
-    GM_TILE_SLOTS = 4096, /* the span that a bulk build lays out at once */
+    GM_SECTION_SLOTS = 4096, /* the span that a bulk build lays out at once */
 };
 
 /* The part of a hash table that operations change. It lives with the slots. */
 typedef struct gm_hashtable_state {
     uint64_t keys;
     uint64_t full;    /* an insert found no room, so some keys are missing */
-    uint64_t ordered; /* within each tile, keys lie in the order of their home buckets */
+    uint64_t ordered; /* within each section, keys lie in the order of their home buckets */
 } gm_hashtable_state;
 
 /* A view of a hash table, which kernels take by value. */
@@ -150,9 +150,9 @@ GM_FN uint64_t gm_matching_slot(const gm_hashtable *hashtable, uint64_t bucket,
     return slot | (0 - (uint64_t)!seen.matches);
 }
 
-/* Whether a search from `home` has come to a later bucket of the same tile. */
-GM_FN bool gm_in_home_tile(const gm_hashtable *hashtable, uint64_t home, uint64_t bucket) {
-    return (bucket > home) & ((bucket ^ home) < GM_TILE_SLOTS / gm_bucket_slots(hashtable));
+/* Whether a search from `home` has come to a later bucket of the same section. */
+GM_FN bool gm_in_home_section(const gm_hashtable *hashtable, uint64_t home, uint64_t bucket) {
+    return (bucket > home) & ((bucket ^ home) < GM_SECTION_SLOTS / gm_bucket_slots(hashtable));
 }
 
 /* Whether a key in such a bucket has a later home. */
@@ -162,10 +162,11 @@ GM_FN bool gm_comes_after(const gm_hashtable *hashtable, uint64_t home, uint64_t
 }
 
 /* Whether a search from `home` can stop at a full bucket, because keys that belong after it have
- * begun. Keys that ran off a tile's end are not in order, so this holds only in the home tile. */
+ * begun. Keys that ran off a section's end are not in order, so this holds only in the home
+ * section. */
 GM_FN bool gm_search_is_past(const gm_hashtable *hashtable, uint64_t home, uint64_t bucket,
                              uint64_t last) {
-    return gm_in_home_tile(hashtable, home, bucket) && hashtable->state->ordered &&
+    return gm_in_home_section(hashtable, home, bucket) && hashtable->state->ordered &&
            gm_comes_after(hashtable, home, bucket, last);
 }
 

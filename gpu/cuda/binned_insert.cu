@@ -16,16 +16,16 @@ template <class Form, class Value> struct job {
 /* A key that has no bin, or no room in it, is inserted at once. */
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2)
-    bin_kernel(const job<Form, Value> p, const gm_bulk bulk) {
-    const gm_hashtable hashtable = Form::of(p.hashtable);
+    bin_kernel(const job<Form, Value> j, const gm_bulk bulk) {
+    const gm_hashtable hashtable = Form::of(j.hashtable);
     entry<typename Form::key, Value> entries[partition_items];
     uint32_t places[partition_items];
-    load_entries(hashtable, bulk, p.shift, entries);
-    scatter(entries, p.binned, places);
+    load_entries(hashtable, bulk, j.shift, entries);
+    scatter(entries, j.binned, places);
     int added = 0;
 #pragma unroll
     for (int i = 0; i < partition_items; i++)
-        if (item_in_span(i) < bulk.count && places[i] >= p.binned.room)
+        if (item_in_span(i) < bulk.count && places[i] >= j.binned.room)
             added += gm_bulk_change(&hashtable, &bulk, item_in_span(i));
     add_up<partition_threads>(&hashtable.state->keys, added);
 }
@@ -33,9 +33,9 @@ __global__ void __launch_bounds__(partition_threads, 2)
 constexpr int items = 4, span = GM_BLOCK_THREADS * items;
 
 /* Blocks start in order, so those running at any moment share a few bins. */
-template <class Form, class Value> __global__ void insert_kernel(const job<Form, Value> p) {
-    const gm_hashtable hashtable = Form::of(p.hashtable);
-    const auto bin = p.binned.from(blockIdx.y);
+template <class Form, class Value> __global__ void insert_kernel(const job<Form, Value> j) {
+    const gm_hashtable hashtable = Form::of(j.hashtable);
+    const auto bin = j.binned.from(blockIdx.y);
     const uint32_t end = min(bin.size(0), (blockIdx.x + 1) * span);
     int added = 0;
     for (uint32_t at = blockIdx.x * span + threadIdx.x; at < end; at += GM_BLOCK_THREADS)
@@ -53,13 +53,13 @@ bool insert(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk 
         gm_scratch_get(queue, scratch, head + Bins::bytes(b.count, b.room), true));
     if (!memory)
         return false;
-    const job<Form, Value> p = {
+    const job<Form, Value> j = {
         hashtable, b.shift,
         Bins::at(memory + head, reinterpret_cast<uint32_t *>(memory), b.count, b.room)};
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
     launch(queue, bin_kernel<Form, Value>,
-           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, p, bulk);
-    launch(queue, insert_kernel<Form, Value>, {dim3(gm_ceil_div(b.room, span), b.count)}, p);
+           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, j, bulk);
+    launch(queue, insert_kernel<Form, Value>, {dim3(gm_ceil_div(b.room, span), b.count)}, j);
     return true;
 }
 

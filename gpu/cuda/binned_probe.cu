@@ -21,59 +21,59 @@ template <class Form> struct job {
 };
 
 template <class Form>
-__global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const job<Form> p) {
-    const gm_hashtable hashtable = Form::of(p.hashtable);
+__global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const job<Form> j) {
+    const gm_hashtable hashtable = Form::of(j.hashtable);
     uint64_t keys[partition_items];
     entry<typename Form::key, no_value> entries[partition_items];
     for (int i = 0; i < partition_items; i++)
-        keys[i] = item_in_span(i) < p.bulk.count ? gm_get(p.bulk.keys, item_in_span(i)) : 0;
+        keys[i] = item_in_span(i) < j.bulk.count ? gm_get(j.bulk.keys, item_in_span(i)) : 0;
     for (int i = 0; i < partition_items; i++) {
         entries[i].key = keys[i];
-        if (item_in_span(i) < p.bulk.count && gm_bulk_wants(&p.bulk, item_in_span(i)) &&
+        if (item_in_span(i) < j.bulk.count && gm_bulk_wants(&j.bulk, item_in_span(i)) &&
             gm_ordinary_key(&hashtable, keys[i]))
-            entries[i].bin = gm_home(&hashtable, keys[i]) >> p.shift;
+            entries[i].bin = gm_home(&hashtable, keys[i]) >> j.shift;
     }
     uint32_t places[partition_items];
-    scatter(entries, p.binned, places);
+    scatter(entries, j.binned, places);
     int hits = 0;
 #pragma unroll
     for (int i = 0; i < partition_items; i++) {
-        if (item_in_span(i) >= p.bulk.count)
+        if (item_in_span(i) >= j.bulk.count)
             continue;
-        uint32_t position = p.binned.start(entries[i].bin) + places[i];
-        if (places[i] >= p.binned.room)
-            position = gm_bulk_wants(&p.bulk, item_in_span(i)) &&
+        uint32_t position = j.binned.start(entries[i].bin) + places[i];
+        if (places[i] >= j.binned.room)
+            position = gm_bulk_wants(&j.bulk, item_in_span(i)) &&
                                gm_hashtable_find(&hashtable, keys[i]) != GM_NONE
                            ? present
                            : absent;
         hits += position == present;
-        if (p.positions)
-            p.positions[item_in_span(i)] = position;
+        if (j.positions)
+            j.positions[item_in_span(i)] = position;
     }
-    if (!p.positions)
-        add_up<partition_threads>(p.bulk.total, hits);
+    if (!j.positions)
+        add_up<partition_threads>(j.bulk.total, hits);
 }
 
 constexpr int items = 4, span = GM_BLOCK_THREADS * items;
 
 /* Blocks start in order, so those running at any moment share a bin or two. */
-template <class Form> __global__ void probe_kernel(const job<Form> p) {
-    const gm_hashtable hashtable = Form::of(p.hashtable);
-    const uint64_t start = p.binned.start(blockIdx.y);
-    const uint32_t size = p.binned.size(blockIdx.y), first = blockIdx.x * span + threadIdx.x;
+template <class Form> __global__ void probe_kernel(const job<Form> j) {
+    const gm_hashtable hashtable = Form::of(j.hashtable);
+    const uint64_t start = j.binned.start(blockIdx.y);
+    const uint32_t size = j.binned.size(blockIdx.y), first = blockIdx.x * span + threadIdx.x;
     typename Form::key keys[items];
     for (uint32_t i = 0, at = first; i < items; i++, at += GM_BLOCK_THREADS)
-        keys[i] = at < size ? __ldcs(p.binned.keys + start + at) : 0;
+        keys[i] = at < size ? __ldcs(j.binned.keys + start + at) : 0;
     int hits = 0;
 #pragma unroll
     for (uint32_t i = 0, at = first; i < items; i++, at += GM_BLOCK_THREADS) {
         bool found = at < size && gm_hashtable_find(&hashtable, keys[i]) != GM_NONE;
         hits += found;
-        if (p.answers && at < size)
-            p.answers[start + at] = found;
+        if (j.answers && at < size)
+            j.answers[start + at] = found;
     }
-    if (!p.answers)
-        add_up<GM_BLOCK_THREADS>(p.bulk.total, hits);
+    if (!j.answers)
+        add_up<GM_BLOCK_THREADS>(j.bulk.total, hits);
 }
 
 /* A block takes the keys that one took to their bins, so that it reads a short run from each. */
@@ -95,25 +95,25 @@ bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
            gm_scratch *scratch) {
     using Bins = bins<typename Form::key, no_value>;
     const auto [shift, count, room] = binning_for(hashtable, bulk, GM_BINNED_PROBE_BINS);
-    job<Form> p = {hashtable, bulk, shift};
+    job<Form> j = {hashtable, bulk, shift};
     const bool in_order = bulk.op == GM_CONTAINS;
     const uint64_t head = max_bins * sizeof(uint32_t), middle = head + Bins::bytes(count, room);
     const uint64_t tail = in_order ? bulk.count * sizeof(uint32_t) + uint64_t(count) * room : 0;
     auto *memory = static_cast<char *>(gm_scratch_get(queue, scratch, middle + tail, true));
     if (!memory)
         return false;
-    p.binned = Bins::at(memory + head, reinterpret_cast<uint32_t *>(memory), count, room);
+    j.binned = Bins::at(memory + head, reinterpret_cast<uint32_t *>(memory), count, room);
     if (in_order) {
-        p.positions = reinterpret_cast<uint32_t *>(memory + middle);
-        p.answers = reinterpret_cast<uint8_t *>(p.positions + bulk.count);
+        j.positions = reinterpret_cast<uint32_t *>(memory + middle);
+        j.answers = reinterpret_cast<uint8_t *>(j.positions + bulk.count);
     }
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
     launch(queue, bin_kernel<Form>,
-           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, p);
-    launch(queue, probe_kernel<Form>, {dim3(gm_ceil_div(room, span), count)}, p);
+           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, j);
+    launch(queue, probe_kernel<Form>, {dim3(gm_ceil_div(room, span), count)}, j);
     if (in_order)
-        launch(queue, answer_kernel, {spans_in(bulk.count), partition_threads}, p.positions,
-               p.answers, bulk.found, bulk.count);
+        launch(queue, answer_kernel, {spans_in(bulk.count), partition_threads}, j.positions,
+               j.answers, bulk.found, bulk.count);
     return true;
 }
 

@@ -1,27 +1,27 @@
 /*
  * Fills an empty hash table without a random access to it.
  *
- * One or two partition passes bring each tile's keys together. A block then sorts them by home
- * bucket in shared memory, drops repeats, and writes the tile out whole. That order also lets a
- * miss stop early: see gm_search_is_past. The few keys that run off a tile's end are inserted one
- * by one afterwards.
+ * One or two partition passes bring each section's keys together. A block then sorts them by home
+ * bucket in shared memory, drops repeats, and writes the section out whole. That order also lets a
+ * miss stop early: see gm_search_is_past. The few keys that run off a section's end are inserted
+ * one by one afterwards.
  */
 #include "partition.cuh"
 
 namespace gm {
 namespace {
 
-constexpr int tile_threads = 512, tile_items = GM_TILE_SLOTS / tile_threads;
+constexpr int section_threads = 512, section_items = GM_SECTION_SLOTS / section_threads;
 
 template <class Form>
 constexpr uint32_t bucket_slots = GM_BUCKET_BYTES / sizeof(typename Form::key);
-template <class Form> constexpr uint32_t tile_buckets = GM_TILE_SLOTS / bucket_slots<Form>;
+template <class Form> constexpr uint32_t section_buckets = GM_SECTION_SLOTS / bucket_slots<Form>;
 
 template <class Form, class Value> struct job {
     gm_hashtable hashtable;
-    int shift; /* a coarse bin holds 2^shift tiles */
-    bins<typename Form::key, Value> coarse, tiles;
-    uint32_t *spilled; /* how many keys each tile left at the front of its bin */
+    int shift; /* a coarse bin holds 2^shift sections */
+    bins<typename Form::key, Value> coarse, sections;
+    uint32_t *spilled; /* how many keys each section left at the front of its bin */
     uint32_t *overflowed;
 };
 
@@ -37,23 +37,23 @@ __device__ void scatter_all(const entry<Key, Value> (&entries)[partition_items],
 
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2)
-    coarse_kernel(const job<Form, Value> p, const gm_bulk bulk) {
-    const gm_hashtable hashtable = Form::of(p.hashtable);
+    coarse_kernel(const job<Form, Value> j, const gm_bulk bulk) {
+    const gm_hashtable hashtable = Form::of(j.hashtable);
     entry<typename Form::key, Value> entries[partition_items];
-    load_entries(hashtable, bulk, __ffs(tile_buckets<Form>) - 1 + p.shift, entries);
+    load_entries(hashtable, bulk, __ffs(section_buckets<Form>) - 1 + j.shift, entries);
 #pragma unroll
     for (int i = 0; i < partition_items; i++)
         if (entries[i].bin == no_bin && item_in_span(i) < bulk.count &&
             gm_bulk_change(&hashtable, &bulk, item_in_span(i)))
             gm_atomic_add(&hashtable.state->keys, 1);
-    scatter_all(entries, p.coarse, p.overflowed);
+    scatter_all(entries, j.coarse, j.overflowed);
 }
 
 template <class Form, class Value>
-__global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const job<Form, Value> p) {
-    const gm_hashtable hashtable = Form::of(p.hashtable);
-    const auto from = p.coarse.from(blockIdx.y);
-    const uint32_t size = from.size(0), first_tile = blockIdx.y << p.shift;
+__global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const job<Form, Value> j) {
+    const gm_hashtable hashtable = Form::of(j.hashtable);
+    const auto from = j.coarse.from(blockIdx.y);
+    const uint32_t size = from.size(0), first_section = blockIdx.y << j.shift;
     if (blockIdx.x * partition_span >= size)
         return;
     entry<typename Form::key, Value> entries[partition_items];
@@ -64,12 +64,13 @@ __global__ void __launch_bounds__(partition_threads, 2) fine_kernel(const job<Fo
         }
     for (int i = 0; i < partition_items; i++)
         if (item_in_span(i) < size)
-            entries[i].bin = gm_home(&hashtable, entries[i].key) / tile_buckets<Form> - first_tile;
-    scatter_all(entries, p.tiles.from(first_tile), p.overflowed);
+            entries[i].bin =
+                gm_home(&hashtable, entries[i].key) / section_buckets<Form> - first_section;
+    scatter_all(entries, j.sections.from(first_section), j.overflowed);
 }
 
 /* Where the keys of some buckets end, as a function of where those before them did:
- * max(before + size, floor). Such functions compose, so a scan lays out the whole tile. */
+ * max(before + size, floor). Such functions compose, so a scan lays out the whole section. */
 struct extent {
     uint16_t size, floor;
 };
@@ -80,24 +81,26 @@ struct follow {
     }
 };
 
-/* A block's view of its tile. Each thread holds some entries, whose `bin` is their home bucket. */
-template <class Form, class Value> struct tile {
+/* A block's view of its section. Each thread holds some entries, whose `bin` is their home bucket.
+ */
+template <class Form, class Value> struct section {
     using Key = typename Form::key;
-    using scan = cub::BlockScan<extent, tile_threads, cub::BLOCK_SCAN_WARP_SCANS>;
-    static constexpr int own_buckets = tile_buckets<Form> / tile_threads;
+    using scan = cub::BlockScan<extent, section_threads, cub::BLOCK_SCAN_WARP_SCANS>;
+    static constexpr int own_buckets = section_buckets<Form> / section_threads;
 
     struct storage {
-        Key keys[GM_TILE_SLOTS];
-        Value values[GM_TILE_SLOTS];
-        uint32_t sizes[tile_buckets<Form>];
-        uint16_t packed[tile_buckets<Form>], spread[tile_buckets<Form>]; /* each bucket's start */
+        Key keys[GM_SECTION_SLOTS];
+        Value values[GM_SECTION_SLOTS];
+        uint32_t sizes[section_buckets<Form>];
+        uint16_t packed[section_buckets<Form>],
+            spread[section_buckets<Form>]; /* each bucket's start */
         typename scan::TempStorage scanning;
         uint32_t spilled;
     };
 
     storage &shared;
-    entry<Key, Value> entries[tile_items];
-    uint32_t ranks[tile_items]; /* among the entries with the same home */
+    entry<Key, Value> entries[section_items];
+    uint32_t ranks[section_items]; /* among the entries with the same home */
 
     /* Finds where each bucket's entries start: packed together, and spread as the hash table has
      * them. */
@@ -106,7 +109,7 @@ template <class Form, class Value> struct tile {
         for (int b = 0; b < own_buckets; b++)
             shared.sizes[first + b] = 0;
         __syncthreads();
-        for (int i = 0; i < tile_items; i++)
+        for (int i = 0; i < section_items; i++)
             if (entries[i].bin != no_bin)
                 ranks[i] = atomicAdd(&shared.sizes[entries[i].bin], 1);
         __syncthreads();
@@ -125,7 +128,7 @@ template <class Form, class Value> struct tile {
 
     /* Keeps the least value of each key. Says whether the block dropped anything. */
     __device__ bool drop_repeats() {
-        for (int i = 0; i < tile_items; i++)
+        for (int i = 0; i < section_items; i++)
             if (entries[i].bin != no_bin) {
                 uint32_t at = shared.packed[entries[i].bin] + ranks[i];
                 shared.keys[at] = entries[i].key;
@@ -134,7 +137,7 @@ template <class Form, class Value> struct tile {
         __syncthreads();
         bool dropped = false;
 #pragma unroll
-        for (int i = 0; i < tile_items; i++) {
+        for (int i = 0; i < section_items; i++) {
             auto &e = entries[i];
             if (e.bin == no_bin)
                 continue;
@@ -153,7 +156,7 @@ template <class Form, class Value> struct tile {
 
     /* Puts the entries in their slots, or past `slots` in `spill`. Returns how many it placed. */
     __device__ int place(uint32_t slots, const bins<Key, Value> &spill) {
-        for (uint32_t slot = threadIdx.x; slot < GM_TILE_SLOTS; slot += tile_threads) {
+        for (uint32_t slot = threadIdx.x; slot < GM_SECTION_SLOTS; slot += section_threads) {
             shared.keys[slot] = ~Key(0);
             shared.values[slot] = ~Value(0);
         }
@@ -161,7 +164,7 @@ template <class Form, class Value> struct tile {
             shared.spilled = 0;
         __syncthreads();
         int placed = 0;
-        for (int i = 0; i < tile_items; i++) {
+        for (int i = 0; i < section_items; i++) {
             if (entries[i].bin == no_bin)
                 continue;
             uint32_t slot = shared.spread[entries[i].bin] + ranks[i];
@@ -181,27 +184,27 @@ template <class Form, class Value> struct tile {
 };
 
 template <class Word> __device__ void write_out(Word *to, const Word *from, uint32_t count) {
-    for (uint32_t i = threadIdx.x; i < count * sizeof(Word) / sizeof(uint4); i += tile_threads)
+    for (uint32_t i = threadIdx.x; i < count * sizeof(Word) / sizeof(uint4); i += section_threads)
         reinterpret_cast<uint4 *>(to)[i] = reinterpret_cast<const uint4 *>(from)[i];
 }
 
 template <class Form, class Value>
-__global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const job<Form, Value> p) {
+__global__ void __launch_bounds__(section_threads, 2) section_kernel(const job<Form, Value> j) {
     extern __shared__ uint4 memory[];
-    const gm_hashtable hashtable = Form::of(p.hashtable);
-    const auto bin = p.tiles.from(blockIdx.x);
+    const gm_hashtable hashtable = Form::of(j.hashtable);
+    const auto bin = j.sections.from(blockIdx.x);
     const uint32_t size = bin.size(0);
-    const uint64_t first_slot = uint64_t(blockIdx.x) * GM_TILE_SLOTS;
-    const uint32_t slots = gm_min(GM_TILE_SLOTS, gm_hashtable_slots(&hashtable) - first_slot);
-    tile<Form, Value> t{*reinterpret_cast<typename tile<Form, Value>::storage *>(memory)};
-    for (uint32_t i = 0, at = threadIdx.x; i < tile_items; i++, at += tile_threads)
+    const uint64_t first_slot = uint64_t(blockIdx.x) * GM_SECTION_SLOTS;
+    const uint32_t slots = gm_min(GM_SECTION_SLOTS, gm_hashtable_slots(&hashtable) - first_slot);
+    section<Form, Value> t{*reinterpret_cast<typename section<Form, Value>::storage *>(memory)};
+    for (uint32_t i = 0, at = threadIdx.x; i < section_items; i++, at += section_threads)
         if (at < size) {
             t.entries[i].key = bin.keys[at];
             t.entries[i].value = bin.values[at];
         }
-    for (uint32_t i = 0, at = threadIdx.x; i < tile_items; i++, at += tile_threads)
+    for (uint32_t i = 0, at = threadIdx.x; i < section_items; i++, at += section_threads)
         if (at < size)
-            t.entries[i].bin = gm_home(&hashtable, t.entries[i].key) % tile_buckets<Form>;
+            t.entries[i].bin = gm_home(&hashtable, t.entries[i].key) % section_buckets<Form>;
     t.lay_out();
     if (t.drop_repeats())
         t.lay_out();
@@ -210,77 +213,79 @@ __global__ void __launch_bounds__(tile_threads, 2) tile_kernel(const job<Form, V
               slots);
     write_out(static_cast<Value *>(hashtable.values.data) + first_slot, t.shared.values, slots);
     if (threadIdx.x == 0)
-        p.spilled[blockIdx.x] = t.shared.spilled;
-    add_up<tile_threads>(&hashtable.state->keys, placed);
+        j.spilled[blockIdx.x] = t.shared.spilled;
+    add_up<section_threads>(&hashtable.state->keys, placed);
 }
 
-constexpr int spill_threads = 8; /* for each tile */
+constexpr int spill_threads = 8; /* for each section */
 
 template <class Form, class Value>
-__global__ void spill_kernel(const job<Form, Value> p, uint32_t tiles) {
-    const gm_hashtable hashtable = Form::of(p.hashtable);
+__global__ void spill_kernel(const job<Form, Value> j, uint32_t sections) {
+    const gm_hashtable hashtable = Form::of(j.hashtable);
     int added = 0;
-    for (uint64_t thread = first_item(); thread < uint64_t(tiles) * spill_threads;
+    for (uint64_t thread = first_item(); thread < uint64_t(sections) * spill_threads;
          thread += grid_stride()) {
-        const auto bin = p.tiles.from(thread / spill_threads);
-        for (uint32_t i = thread % spill_threads; i < p.spilled[thread / spill_threads];
+        const auto bin = j.sections.from(thread / spill_threads);
+        for (uint32_t i = thread % spill_threads; i < j.spilled[thread / spill_threads];
              i += spill_threads)
             added += gm_hashtable_insert(&hashtable, bin.keys[i], bin.values[i]);
     }
     add_up<GM_BLOCK_THREADS>(&hashtable.state->keys, added);
     if (first_item() == 0)
-        hashtable.state->ordered = !*p.overflowed;
+        hashtable.state->ordered = !*j.overflowed;
 }
 
 template <class Form, class Value>
 bool build(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
            gm_scratch *scratch) {
     using Bins = bins<typename Form::key, Value>;
-    const uint32_t tiles = gm_ceil_div(hashtable.buckets, tile_buckets<Form>);
-    const size_t tile_bytes = sizeof(typename tile<Form, Value>::storage);
-    if (tile_bytes + 1024 > shared_bytes_allowed())
+    const uint32_t sections = gm_ceil_div(hashtable.buckets, section_buckets<Form>);
+    const size_t section_bytes = sizeof(typename section<Form, Value>::storage);
+    if (section_bytes + 1024 > shared_bytes_allowed())
         return false;
-    job<Form, Value> p = {hashtable};
-    const bool two_passes = tiles > max_bins || !gm_prefers("one pass into a GPU's tiles", true);
-    while (two_passes && 1U << 2 * p.shift < tiles)
-        p.shift++;
-    const uint32_t coarse = ((tiles - 1) >> p.shift) + 1;
-    const double mean = double(bulk.count) * GM_TILE_SLOTS / gm_hashtable_slots(&hashtable);
-    const uint32_t coarse_room = two_passes ? room_for(mean * (1 << p.shift), 12) : 0;
-    const uint32_t tile_room = gm_min(room_for(mean, 50), GM_TILE_SLOTS);
-    const uint64_t head = gm_round_up((coarse + 2 * tiles + 1) * sizeof(uint32_t), 256);
+    job<Form, Value> j = {hashtable};
+    const bool two_passes =
+        sections > max_bins || !gm_prefers("one pass into a GPU's sections", true);
+    while (two_passes && 1U << 2 * j.shift < sections)
+        j.shift++;
+    const uint32_t coarse = ((sections - 1) >> j.shift) + 1;
+    const double mean = double(bulk.count) * GM_SECTION_SLOTS / gm_hashtable_slots(&hashtable);
+    const uint32_t coarse_room = two_passes ? room_for(mean * (1 << j.shift), 12) : 0;
+    const uint32_t section_room = gm_min(room_for(mean, 50), GM_SECTION_SLOTS);
+    const uint64_t head = gm_round_up((coarse + 2 * sections + 1) * sizeof(uint32_t), 256);
     const uint64_t middle = head + Bins::bytes(coarse, coarse_room);
     auto *memory = static_cast<char *>(
-        gm_scratch_get(queue, scratch, middle + Bins::bytes(tiles, tile_room), true));
+        gm_scratch_get(queue, scratch, middle + Bins::bytes(sections, section_room), true));
     if (!memory)
         return false;
     auto *counters = reinterpret_cast<uint32_t *>(memory);
-    p.coarse = Bins::at(memory + head, counters, coarse, coarse_room);
-    p.tiles = Bins::at(memory + middle, counters + coarse, tiles, tile_room);
+    j.coarse = Bins::at(memory + head, counters, coarse, coarse_room);
+    j.sections = Bins::at(memory + middle, counters + coarse, sections, section_room);
     if (!two_passes)
-        p.coarse = p.tiles;
-    p.spilled = p.tiles.sizes + tiles;
-    p.overflowed = p.spilled + tiles;
+        j.coarse = j.sections;
+    j.spilled = j.sections.sizes + sections;
+    j.overflowed = j.spilled + sections;
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
     launch(queue, coarse_kernel<Form, Value>,
-           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, p, bulk);
+           {spans_in(bulk.count), partition_threads, partition_shared_bytes}, j, bulk);
     if (two_passes)
         launch(queue, fine_kernel<Form, Value>,
-               {dim3(spans_in(coarse_room), coarse), partition_threads, partition_shared_bytes}, p);
-    launch(queue, tile_kernel<Form, Value>, {tiles, tile_threads, tile_bytes}, p);
-    launch(queue, spill_kernel<Form, Value>, {blocks_for(tiles * spill_threads)}, p, tiles);
+               {dim3(spans_in(coarse_room), coarse), partition_threads, partition_shared_bytes}, j);
+    launch(queue, section_kernel<Form, Value>, {sections, section_threads, section_bytes}, j);
+    launch(queue, spill_kernel<Form, Value>, {blocks_for(sections * spill_threads)}, j, sections);
     return true;
 }
 
 } // namespace
 
-bool build_in_tiles(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
-                    gm_scratch *scratch) {
+bool build_in_sections(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
+                       gm_scratch *scratch) {
     const uint64_t slots = gm_hashtable_slots(&hashtable);
     if (!hashtable.empty || hashtable.double_hashing || bulk.count > slots / 100 * 92 ||
-        slots > uint64_t(max_bins) * max_bins * GM_TILE_SLOTS ||
-        !gm_prefers("a GPU's build in tiles", bulk.count >= slots / GM_TILED_BUILD_SPARSITY &&
-                                                  slot_bytes(hashtable) >= GM_TILED_BUILD_BYTES))
+        slots > uint64_t(max_bins) * max_bins * GM_SECTION_SLOTS ||
+        !gm_prefers("a GPU's build in sections",
+                    bulk.count >= slots / GM_SECTIONED_BUILD_SPARSITY &&
+                        slot_bytes(hashtable) >= GM_SECTIONED_BUILD_BYTES))
         return false;
     return with_form_and_value(hashtable, [&](auto form, auto value) {
         return build<decltype(form), decltype(value)>(queue, hashtable, bulk, scratch);

@@ -121,11 +121,11 @@ void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bul
               gm_scratch *scratch);
 
 /* build.cu, binned_insert.cu and binned_probe.cu. They return false, having done nothing, where
- * they would not pay. After a tiled build, the keys must be inserted again one by one unless the
- * hash table is left `ordered`.
+ * they would not pay. After a build in sections, the keys must be inserted again one by one unless
+ * the hash table is left `ordered`.
  */
-bool build_in_tiles(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
-                    gm_scratch *scratch);
+bool build_in_sections(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
+                       gm_scratch *scratch);
 bool insert_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,
                     gm_scratch *scratch);
 bool probe_in_bins(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &bulk,

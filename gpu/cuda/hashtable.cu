@@ -66,11 +66,12 @@ __device__ bool insert_together(const gm_hashtable &hashtable, Group group, uint
 }
 
 template <class Form>
-__global__ void group_insert_kernel(const gm_hashtable any, const gm_bulk bulk, bool after_tiles) {
+__global__ void group_insert_kernel(const gm_hashtable any, const gm_bulk bulk,
+                                    bool after_sections) {
     const gm_hashtable hashtable = Form::of(any);
     const auto group = cooperative_groups::tiled_partition<GM_INSERT_GROUP>(
         cooperative_groups::this_thread_block());
-    if (after_tiles && hashtable.state->ordered)
+    if (after_sections && hashtable.state->ordered)
         return;
     int added = 0;
     for (uint64_t i = first_item() / GM_INSERT_GROUP; i < bulk.count;
@@ -91,19 +92,20 @@ void run_bulk(const gm_queue *queue, const gm_hashtable *hashtable, const gm_bul
     if ((bulk->op == GM_COUNT || bulk->op == GM_CONTAINS) &&
         probe_in_bins(queue, *hashtable, *bulk, scratch))
         return;
-    bool tiled = bulk->op == GM_INSERT && build_in_tiles(queue, *hashtable, *bulk, scratch);
-    if (bulk->op == GM_INSERT && !tiled && insert_in_bins(queue, *hashtable, *bulk, scratch))
+    bool in_sections =
+        bulk->op == GM_INSERT && build_in_sections(queue, *hashtable, *bulk, scratch);
+    if (bulk->op == GM_INSERT && !in_sections && insert_in_bins(queue, *hashtable, *bulk, scratch))
         return;
     size_t key_bytes = hashtable->buckets * GM_BUCKET_BYTES;
     unsigned resident_blocks = resident_threads() / GM_BLOCK_THREADS;
     with_form(*hashtable, [&](auto form) {
         using Form = decltype(form);
-        if (tiled || (bulk->op == GM_INSERT && !bulk->slots &&
-                      gm_prefers("several threads for each insert",
-                                 slot_bytes(*hashtable) >= GM_CACHED_HASHTABLE_BYTES)))
+        if (in_sections || (bulk->op == GM_INSERT && !bulk->slots &&
+                            gm_prefers("several threads for each insert",
+                                       slot_bytes(*hashtable) >= GM_CACHED_HASHTABLE_BYTES)))
             launch(queue, group_insert_kernel<Form>,
-                   {tiled ? resident_blocks : blocks_for(bulk->count * GM_INSERT_GROUP)},
-                   *hashtable, *bulk, tiled);
+                   {in_sections ? resident_blocks : blocks_for(bulk->count * GM_INSERT_GROUP)},
+                   *hashtable, *bulk, in_sections);
         else if (bulk->op == GM_INSERT || bulk->op == GM_ERASE)
             launch(queue, change_kernel<Form>, {blocks_for(bulk->count)}, *hashtable, *bulk);
         else if (key_bytes <= GM_SHARED_HASHTABLE_BYTES &&

@@ -24,10 +24,10 @@ struct {
 } idle;
 
 /* The caller has the lock. */
-void *remove_idle_allocation(allocation *b) {
-    void *data = b->data;
-    gm_atomic_add(&idle.bytes, 0 - b->bytes);
-    memmove(b, b + 1, (idle.allocations + --idle.allocation_count - b) * sizeof *b);
+void *remove_idle_allocation(allocation *a) {
+    void *data = a->data;
+    gm_atomic_add(&idle.bytes, 0 - a->bytes);
+    memmove(a, a + 1, (idle.allocations + --idle.allocation_count - a) * sizeof *a);
     return data;
 }
 
@@ -36,9 +36,9 @@ void *remove_idle_allocation(allocation *b) {
 void *take_idle_allocation(uint64_t bytes) {
     void *data = nullptr;
     pthread_mutex_lock(&idle.lock);
-    for (allocation *b = idle.allocations + idle.allocation_count; !data && b > idle.allocations;
-         b--)
-        data = b[-1].bytes == bytes ? remove_idle_allocation(b - 1) : nullptr;
+    for (allocation *a = idle.allocations + idle.allocation_count; !data && a > idle.allocations;
+         a--)
+        data = a[-1].bytes == bytes ? remove_idle_allocation(a - 1) : nullptr;
     pthread_mutex_unlock(&idle.lock);
     return data;
 }

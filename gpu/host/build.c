@@ -237,7 +237,7 @@ bool GM_FOR_ISA(gm_host_build)(const gm_queue *queue, const gm_hashtable *hashta
     building b = {*hashtable, *bulk, .range_keys = gm_grain(bulk->count, RANGE),
                   .worker = gm_worker_queue(queue->call),
                   .is_unordered = !gm_prefers("keys in the order of their homes", is_crowded)};
-    /* The order is only of use if no bin ends within a tile. */
+    /* The order is only of use if no bin ends within a section. */
     const uint64_t least_buckets =
         b.is_unordered ? gm_choose("buckets in a bin", GM_CPU_BIN_BUCKETS, GM_CPU_BIN_BUCKETS)
                        : GM_CPU_BIN_BUCKETS;

@@ -38,7 +38,7 @@ GM_FN void gm_examine_next(const gm_hashtable *hashtable, gm_lookups *lookups, u
     const uint64_t bucket = lookups->buckets[i], home = bucket - round;
     const gm_bucket_scan seen = gm_scan_bucket(hashtable, bucket, lookups->keys[i]);
     bool is_open = !seen.matches & (seen.last != gm_empty_key(hashtable));
-    if (is_ordered && gm_in_home_tile(hashtable, home, bucket))
+    if (is_ordered && gm_in_home_section(hashtable, home, bucket))
         is_open &= !gm_comes_after(hashtable, home, bucket, seen.last);
     lookups->slots[i] = gm_matching_slot(hashtable, bucket, seen);
     lookups->open[i] = is_open;

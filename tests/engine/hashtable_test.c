@@ -173,13 +173,13 @@ static void large_builds(void **state) {
         uint64_t percent, span, bytes;
     } cases[] = {
         {{true, true}, 90, 0, GM_CACHED_HASHTABLE_BYTES},
-        {{false, false}, 90, 0, GM_TILED_BUILD_BYTES},
+        {{false, false}, 90, 0, GM_SECTIONED_BUILD_BYTES},
         {{true, false, GM_MURMUR3_32}, 50, 300000, GM_CACHED_HASHTABLE_BYTES},
-        {{false, true}, 20, 1000, GM_TILED_BUILD_BYTES},
+        {{false, true}, 20, 1000, GM_SECTIONED_BUILD_BYTES},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         gm_hashtable_options options = cases[i].options;
-        uint64_t slots = (queue == host ? GM_TILED_BUILD_BYTES : cases[i].bytes) /
+        uint64_t slots = (queue == host ? GM_SECTIONED_BUILD_BYTES : cases[i].bytes) /
                              (gm_width(options.wide_keys) + gm_width(options.wide_values)) +
                          1001;
 
