@@ -41,6 +41,7 @@ static const struct {
     int flags;
     int which;
     sql_function *function;
+    void (*final)(sqlite3_context *context); /* if it is an aggregate, whose step that is */
 } functions[] = {
     {"gpumap_count", 2, 3, 0, COUNT, reduce_function},
     {"gpumap_all", 2, 3, 0, ALL, reduce_function},
@@ -51,7 +52,7 @@ static const struct {
     {"gpumap_contains", 2, 2, 0, 0, contains_function},
     {"gpumap_load", 1, 1, 0, 0, load_function},
     {"gpumap_unload", 1, 1, 0, 0, unload_function},
-    {"gpumap_keys", 1, 2, PURE, 0, keys_step},
+    {"gpumap_keys", 1, 2, PURE, 0, keys_step, keys_final},
     {"gpumap_array", 2, 3, PURE, 0, array_function},
     {"gpumap_hash", 2, 3, PURE, 0, hash_function},
     {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, 0, config_function},
@@ -64,6 +65,8 @@ static const struct {
     {"gpumap_check_names", 0, 0, SQLITE_DIRECTONLY, 0, check_function},
     {"gpumap_fail", 1, 1, SQLITE_DIRECTONLY, 0, fail_function},
     {"gpumap_not_now", 1, 1, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, not_now_function},
+    {"gpumap_raise", 1, 1, SQLITE_DIRECTONLY, 0, raise_function},
+    {"gpumap_integer_sum", 1, 1, SQLITE_DIRECTONLY, 0, integer_sum_step, integer_sum_final},
     {"gpumap_in_time", 1, 1, SQLITE_DIRECTONLY, 0, in_time_function},
     {"gpumap_version", 0, 0, SQLITE_INNOCUOUS, 0, version_function},
 };
@@ -180,7 +183,7 @@ static void register_all(call *c) {
     feature *f;
     for (int i = 0; i < COUNT_OF(functions); i++) {
         sql_function *function = functions[i].function;
-        bool aggregate = function == keys_step;
+        bool aggregate = functions[i].final;
         for (int argc = functions[i].least;
              argc <= functions[i].most &&
              (f = make_feature(c, functions[i].name, functions[i].which));
@@ -188,7 +191,7 @@ static void register_all(call *c) {
             check_registered(c, sqlite3_create_function_v2(
                                     c->db, f->name, argc, SQLITE_UTF8 | functions[i].flags, f,
                                     aggregate ? NULL : function, aggregate ? function : NULL,
-                                    aggregate ? keys_final : NULL, free_feature));
+                                    functions[i].final, free_feature));
     }
     for (int i = 0; i < COUNT_OF(tables) && (f = make_feature(c, tables[i].name, tables[i].which));
          i++)

@@ -230,12 +230,13 @@ static const expression *result_for_term(name_scope in, const node *n, bool is_o
     return NULL;
 }
 
-/* Any other term with no name might be a number to SQLite, as `+1` is. */
+/* Any other term with no name might be a number to SQLite, as `+1` is; but not a string or NULL. */
 static expression *bind_term(call *c, name_scope in, const node *n, bool is_order) {
     const node *inner = without_collate(n);
     const expression *result = result_for_term(in, inner, is_order);
     expression *whole = bind_expression(c, in, n), *e = whole;
-    if (!whole || (!result && whole->has & (HAS_NAME | HAS_CALL)))
+    if (!whole || (!result && whole->has & (HAS_NAME | HAS_CALL)) ||
+        (inner->kind == NODE_LITERAL && strchr("'Nn", *inner->text.text)))
         return whole;
     const expression *alias = result ? bind_alias(c, in, inner, result) : NULL;
     for (; e->node != inner; e = e->operands[0]) {

@@ -28,6 +28,9 @@
 
 #define HINT_START "CASE WHEN 'gpumap_optional' NOTNULL AND"
 
+/* For anyone who traces: it follows a SELECT that SQLite runs in a fragment's place. */
+#define GIVES_WAY_MARK "/* left to SQLite */"
+
 typedef enum row_terms {
     AS_A_SET,       /* their order cannot show */
     IN_INDEX_ORDER, /* of an index, unless their totals are the same in any order */

@@ -42,7 +42,7 @@ bool rows_next(call *c, fragment_rows *r) {
     if (m->has_begun)
         return ok(c) && next_resumed_row(c, r);
     if (r->by_sqlite)
-        return sql_row(c, r->by_sqlite);
+        return r->request.as_totals ? next_group_by_sqlite(c, r) : sql_row(c, r->by_sqlite);
     if (!next_found_row(c, r))
         return !ok(c) && sqlite_takes_over(c, r);
     r->given++;

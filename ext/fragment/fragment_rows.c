@@ -184,7 +184,7 @@ static void prepare_by_sqlite(call *c, fragment_rows *r) {
                           later_clauses(c, r));
     if (!select)
         fail_for_schema(c, "the statement is too long to look into");
-    if (!ok(c) || (r->by_sqlite = sql_prepare(c, "%s\n", select)) ||
+    if (!ok(c) || (r->by_sqlite = sql_prepare(c, "%s\n" GIVES_WAY_MARK, select)) ||
         c->error_code != SQLITE_ERROR || c->malloc_failed)
         return;
     char *why = format(c, "%s", c->error);

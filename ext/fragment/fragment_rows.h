@@ -51,6 +51,7 @@ struct fragment_rows {
     uint64_t taken;     /* of those. The last that was taken is the present row */
     uint64_t repeats_left;
     uint64_t given; /* in all */
+    int failures;   /* of `by_sqlite`, as group_errors.c counts them */
     resumption resumption;
 };
 
@@ -116,6 +117,10 @@ void forget_totals(fragment_rows *r);
 
 /* Makes the groups the current rows. It fails if SQLite must find them after all. */
 void give_groups(call *c, fragment_rows *r);
+
+/* ---- group_errors.c ---- */
+
+bool next_group_by_sqlite(call *c, fragment_rows *r);
 
 /* ---- fragment_top.c ---- */
 

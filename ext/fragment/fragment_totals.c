@@ -1,5 +1,6 @@
 /* Reads what a fragment of totals asks for, and gives SQLite a row for each group that it may want.
  */
+#include "bind/aggregate_functions.h"
 #include "gpu/order.h"
 #include "report.h"
 
@@ -37,18 +38,17 @@ static int add_key(call *c, fragment_rows *r, const expression *e, gm_collation 
 /* A FILTER makes NULL of the rows that it leaves out. Aggregates of one expression share its input.
  */
 static group_value aggregate_of(call *c, fragment_rows *r, const expression *e) {
-    static const char *const names[] = {"count", "sum", "total", "avg", "min", "max"};
+    const aggregate_function *known = aggregate_function_named(e->node->name);
     const expression *argument = e->list, *filter = e->operands[0];
     group_value v = {.value = e, .input = NO_INPUT, .is_distinct = e->node->distinct, .key = -1};
-    while ((int)v.function < COUNT_OF(names) && !token_names(e->node->name, names[v.function]))
-        v.function++;
-    if (v.function == GM_FIRST_OF || (!argument && (v.function != GM_COUNT_OF || v.is_distinct))) {
+    if (!known || (!argument && (known->function != GM_COUNT_OF || v.is_distinct))) {
         fail(c, "this is no text from gpumap_rewrite");
         return v;
     }
-    v.is_distinct &= v.function < GM_MIN_OF;
+    v.function = known->function;
+    v.is_distinct &= !known->picks_value;
     v.affinity = argument ? argument->affinity : AFFINITY_INTEGER;
-    if (argument && (v.is_distinct || v.function >= GM_MIN_OF))
+    if (argument && (v.is_distinct || known->picks_value))
         v.collation = usable_collation(c, r, argument);
     for (const group_value *other = r->report->values;
          other < r->report->values + r->report->value_count; other++)

@@ -32,6 +32,10 @@ void keys_final(sqlite3_context *context);
 sql_function rewrite_function, parameters_function, parameter_function, member_function,
     member_parameter_function, check_function, in_time_function, not_now_function;
 
+/* raising.c */
+sql_function raise_function, integer_sum_step;
+void integer_sum_final(sqlite3_context *context);
+
 /* hash.c */
 sql_function hash_function;
 

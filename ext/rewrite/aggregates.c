@@ -6,6 +6,7 @@
  * columns stay as they are, and have the values of the group's first row.
  */
 #include "arm_block.h"
+#include "fragment/group_errors.h"
 
 enum { MOST_TOTALS = 64 };
 
@@ -16,17 +17,9 @@ typedef struct search {
     const bound_input *outer;
     expression_list keys, hidden;
     aggregation found;
+    bool sorts_results;  /* SQLite has them all before it gives the first */
     const char *why_not; /* NULL while it can be totalled */
 } search;
-
-static const char *const aggregate_names[] = {"count", "sum", "total", "avg", "min", "max"};
-
-bool has_own_aggregates(call *c, analysis *a) {
-    unsigned facts = 0;
-    for (int i = 0; i < COUNT_OF(aggregate_names); i++)
-        facts |= function_facts(c, &a->functions, aggregate_names[i]);
-    return !(facts & IS_REPLACED);
-}
 
 static void give_up(search *s, const char *why) {
     s->why_not = s->why_not ? s->why_not : why;
@@ -74,7 +67,7 @@ static const char *spelt_out(search *s, const expression *e) {
 
 /* Whether it means in the fragment what it does in the arm. */
 static bool can_move(const search *s, const expression *e) {
-    return !(e->has & (HAS_SUBQUERY | HAS_UNKNOWN | HAS_OUTER_AGGREGATE)) &&
+    return !(e->has & (HAS_SUBQUERY | HAS_UNKNOWN | HAS_FOREIGN_CALL | HAS_OUTER_AGGREGATE)) &&
            !(e->inputs & ~s->outer->bit) && !(e->node && has_edit_in(&s->b->edits, e->node->text));
 }
 
@@ -88,10 +81,11 @@ static const char *hidden_column_for(search *s, const expression *e) {
              !memcmp(e->node->text.text, s->hidden.each[k]->node->text.text, e->node->text.size)))
         k++;
     if (k == MOST_TOTALS || !can_move(s, e))
-        give_up(s, "an aggregate or a key has a subquery or a window, or there are too many");
+        give_up(s, "an aggregate or a key has a subquery, a window or the application's function, "
+                   "or there are too many");
     else if (k == s->hidden.count)
         add_expression(s->c, &s->w->analysis, &s->hidden, e);
-    return analysis_format(s->c, &s->w->analysis, "gpumap_total%d", k);
+    return analysis_format(s->c, &s->w->analysis, "gpumap_total%d", 1 + k);
 }
 
 /* Replaces an expression with text that has no type, and gives that the expression's. Only a column
@@ -120,16 +114,24 @@ static void replace_key(search *s, const expression *e) {
 }
 
 static void replace_aggregate(search *s, const expression *e) {
-    bool is_known = false;
-    for (int i = 0; i < COUNT_OF(aggregate_names); i++)
-        is_known |= token_names(e->node->name, aggregate_names[i]);
-    if (!is_known)
-        give_up(s, "it has an aggregate other than count, sum, total, avg, min and max");
-    replace(s, e, analysis_format(s->c, &s->w->analysis, "max(%s)", hidden_column_for(s, e)));
+    analysis *a = &s->w->analysis;
+    const aggregate_function *known = aggregate_function_named(e->node->name);
+    if (!known) {
+        give_up(s, "it has an aggregate that gpumap does not know");
+        return;
+    }
+    const char *value = hidden_column_for(s, e);
+    const char *error = known->picks_value ? "gpumap_total0" : value;
+    replace(s, e,
+            may_be_error(e->node)
+                ? analysis_format(s->c, a,
+                                  "max(CASE WHEN %s >= '' THEN " RAISE_FUNCTION "(%s) ELSE %s END)",
+                                  error, error, value)
+                : analysis_format(s->c, a, "max(%s)", value));
 }
 
 static bool is_computed_key(const search *s, const expression *e) {
-    for (int i = 0; i < s->keys.count && !e->input; i++)
+    for (int i = 0; i < s->keys.count && !e->input && e->inputs; i++)
         if (e == without_wrappers(s->keys.each[i]) ||
             is_same_expression(without_wrappers(s->keys.each[i]), e))
             return true;
@@ -180,7 +182,7 @@ static void add_clause(search *s, const char *words, const char *text) {
 /* Whether the fragment can have a copy of an expression that stays in the arm. */
 static bool can_copy(const search *s, const expression *e) {
     return !e || (can_move(s, e) && may_be_lowered(e) &&
-                  (s->w->caution < KEEP_PARAMETERS || !has_parameter(e->node->text)) &&
+                  (s->w->caution < KEEP_PARAMETERS || !e->node || !has_parameter(e->node->text)) &&
                   !(s->w->facts.date_calls > 1 && !s->b->at.guards_clock && e->has & HAS_CALL &&
                     e->has & HAS_NAME));
 }
@@ -207,22 +209,52 @@ static bool add_top(search *s) {
     return true;
 }
 
-/* If ORDER BY has as many terms as GROUP BY, SQLite sorts the groups in its directions; but not if
- * an index gives them. One more key keeps it from that. */
-static void keep_groups_ascending(search *s) {
-    const bound_block *bound = s->b->bound;
-    const expression *first = without_wrappers(bound->keys.each[0]);
+/* If ORDER BY has as many terms as GROUP BY, SQLite sorts the groups in its directions. */
+static bool order_turns_groups(const bound_block *bound) {
     int terms = 0;
     bool descends = false;
     for (const node *term = bound->query->order_by; term; term = term->next, terms++)
         descends |= term->descends;
-    if (!descends || terms != bound->keys.count || !first->input)
+    return descends && terms == bound->keys.count;
+}
+
+/* It does not if an index gives them. One more key keeps it from doing so for a function's. */
+static void keep_groups_ascending(search *s) {
+    const bound_block *bound = s->b->bound;
+    const expression *first = without_wrappers(bound->keys.each[0]);
+    if (!order_turns_groups(bound) || !first->input)
         return;
     const char *cursor = bound->arm->after_where;
     next_token(&cursor);
     next_token(&cursor);
     add_insertion(s->c, &s->found.edits, cursor,
                   analysis_format(s->c, &s->w->analysis, "%s,", spelt_out(s, first)));
+}
+
+static bool is_constant_key(const expression *key) {
+    return !key->inputs && !(key->has & ~(HAS_CALL | HAS_JSON | HAS_NAME | HAS_ALIAS));
+}
+
+static bool has_term_without_aggregate(const expression *e) {
+    return e && (is_kind(e, NODE_AND) ? has_term_without_aggregate(e->operands[0]) ||
+                                            has_term_without_aggregate(e->operands[1])
+                                      : !(e->has & HAS_AGGREGATE));
+}
+
+/* If a function fails, a fragment cannot go on to the groups after that one. So SQLite must not be
+ * able to pass over a group, as it does when it moves a condition on the keys to the WHERE, and it
+ * must take the groups in the fragment's order. */
+static bool may_skip_error(const search *s) {
+    const bound_block *bound = s->b->bound;
+    if (!s->w->facts.may_fail_in_call || !bound->keys.count)
+        return false;
+    bool has_computed_key = false;
+    for (int i = 0; i < bound->keys.count; i++)
+        has_computed_key |= !without_wrappers(bound->keys.each[i])->input;
+    return has_conditions_around(&s->w->analysis.syntax, bound->query) ||
+           has_term_without_aggregate(bound->having) ||
+           (!s->sorts_results && (s->found.is_sorted ? has_computed_key && order_turns_groups(bound)
+                                                     : s->b->at.may_stop || bound->limit));
 }
 
 static void find_groups(search *s) {
@@ -234,14 +266,20 @@ static void find_groups(search *s) {
         const expression *key = bound->keys.each[i], *plain = without_wrappers(key);
         const int number =
             plain->input ? column_named(s->b->columns.list, word_of(plain->column)) : 0;
+        if (is_constant_key(key))
+            continue;
         if (!key->inputs || !can_move(s, key) || key->collation == OTHER_COLLATION)
-            give_up(s, "a key is constant, or has a subquery or the application's collation");
+            give_up(s, "a key has a subquery, or the application's function or collation");
         else if (plain->input &&
                  (number < 0 || s->b->columns.types[number].collation == NO_COLLATION))
             give_up(s, "each row is a group");
-        add_clause(s, i ? "," : "GROUP BY",
+        add_clause(s, *s->found.clauses ? "," : "GROUP BY",
                    analysis_format(s->c, &s->w->analysis, "(%s)", spelt_out(s, key)));
     }
+    if (bound->keys.count && !*s->found.clauses)
+        give_up(s, "its keys are constant");
+    if (may_skip_error(s))
+        give_up(s, "a function may fail for a group that SQLite would not come to");
     /* Of several min and max, the last says which row a column is from. This is SQLite's order. */
     for (int i = 0; i < bound->results.count; i++)
         replace_parts(s, bound->results.each[i], false);
@@ -265,7 +303,9 @@ static void find_groups(search *s) {
 static void find_distinct_rows(search *s) {
     const bound_block *bound = s->b->bound;
     const query *q = bound->query;
-    if (q->arms->next || (q->offset && q != s->w->analysis.syntax.body) || s->w->facts.is_volatile)
+    if (q->arms->next || (q->offset && q != s->w->analysis.syntax.body) ||
+        s->w->facts.is_volatile ||
+        (s->w->facts.may_fail_in_call && has_conditions_around(&s->w->analysis.syntax, q)))
         give_up(s, "");
     for (int i = 0; i < bound->results.count; i++) {
         const expression *result = without_wrappers(bound->results.each[i]);
@@ -285,16 +325,13 @@ static void find_distinct_rows(search *s) {
     }
 }
 
-/* Every fragment of totals has a count, as SQLite would plan one with only a min or a max as a
- * search, and as an arm with no GROUP BY must be one of aggregates. */
+/* Every fragment of totals starts with a count, as SQLite would plan one with only a min or a max
+ * as a search, and as an arm with no GROUP BY must be one of aggregates. */
 static void list_results(search *s) {
-    const bool is_distinct = !s->found.aggregates;
-    s->found.results = is_distinct ? "DISTINCT " : "";
+    s->found.results = s->found.aggregates ? "count(*)" : "DISTINCT NULL";
     for (int i = 0; i < s->hidden.count; i++)
-        s->found.results = analysis_format(s->c, &s->w->analysis, "%s%s, ", s->found.results,
+        s->found.results = analysis_format(s->c, &s->w->analysis, "%s, %s", s->found.results,
                                            spelt_out(s, s->hidden.each[i]));
-    s->found.results = analysis_format(s->c, &s->w->analysis, "%s%s", s->found.results,
-                                       is_distinct ? "NULL" : "count(*)");
     s->found.total_count = s->hidden.count + 1;
 }
 
@@ -327,6 +364,7 @@ aggregation find_aggregates(call *c, rewriter *w, const block *b) {
     const query_plan plan = plan_of_arm(c, w, b->at);
     const bool has_rest = staying_conjuncts(c, &w->analysis, b).count;
     s.found.is_sorted = find_child(plan, 0, "USE TEMP B-TREE FOR GROUP BY");
+    s.sorts_results = find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY");
     if (s.found.aggregates && has_rest)
         give_up(&s, "SQLite must test one of its conditions");
     else if (s.found.aggregates && !has_own_aggregates(c, &w->analysis))
@@ -335,8 +373,7 @@ aggregation find_aggregates(call *c, rewriter *w, const block *b) {
         find_groups(&s);
     else if (bound->arm->distinct.text)
         find_distinct_rows(&s);
-    else if (!has_rest && !b->at.is_interleaved && !w->facts.is_volatile &&
-             find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY"))
+    else if (!has_rest && !b->at.is_interleaved && !w->facts.is_volatile && s.sorts_results)
         s.found.has_top = add_top(&s);
     s.found.can_total = (s.found.aggregates || bound->arm->distinct.text) && !s.why_not;
     s.found.why_not = s.found.aggregates ? s.why_not : NULL;

@@ -113,7 +113,7 @@ static void check_fragment(call *c, fragment *f, const char *function) {
         fail_for_schema(c, "a table has a new index");
     if (!shape_function(c, a, s))
         fail_for_schema(c, "the authorizer now hides what gpumap gives");
-    if (total_count && !has_own_aggregates(c, a))
+    if (total_count && !f->arm->distinct.text && !has_own_aggregates(c, a))
         fail_for_schema(c, "an aggregate function has been replaced");
 }
 

@@ -39,8 +39,7 @@ static bool is_our_function(const char *name) {
 }
 
 static bool has_errors(const char *builtin) {
-    static const char *const names[] = {"abs",       "sum", "zeroblob", "ntile",
-                                        "nth_value", "->",  "->>",      NULL};
+    static const char *const names[] = {"abs", "zeroblob", "ntile", "nth_value", "->", "->>", NULL};
     return place_in_list(builtin, names) >= 0 || !sqlite3_strnicmp(builtin, "json", 4);
 }
 
@@ -177,7 +176,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         unsigned facts = function_facts(c, &a->functions, name);
         all |= facts;
         found.may_write |= facts & IS_REPLACED && facts & IS_VOLATILE && !is_our_function(name);
-        found.may_fail |= has_errors(name);
+        found.may_fail |= !sqlite3_stricmp(name, "sum");
+        found.may_fail_in_call |= has_errors(name);
         found.has_calls = true;
     }
     sqlite3_finalize(program);
@@ -193,7 +193,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
                                (all & IS_REPLACED || found.has_virtual_table || !is_utf8(c));
     found.is_volatile = all & IS_VOLATILE;
     found.is_repeatable = ok(c) && !found.is_volatile && !needs_own_parameter && !reads_clock;
-    found.may_fail |= all & IS_REPLACED || count_json_tables(select);
+    found.may_fail_in_call |= all & IS_REPLACED || count_json_tables(select);
+    found.may_fail |= found.may_fail_in_call;
     return found;
 }
 

@@ -289,7 +289,7 @@ const char *quirk_in_statement(call *c, rewriter *w) {
 
 /* ---- Conditions on a compound ---- */
 
-static bool has_conditions_around(const statement *s, const query *q) {
+bool has_conditions_around(const statement *s, const query *q) {
     static const char *const words[] = {"WHERE", "HAVING", "ON", "USING", "NATURAL"};
     for (int i = 0; i < COUNT_OF(words) && q != s->body; i++)
         if (mentions(span_between(s->text.text, q->text.text), word_of(words[i])) ||

@@ -22,7 +22,7 @@ static bool has_same_interface(sqlite3_stmt *a, sqlite3_stmt *b) {
 /* An authorizer may turn a function that it does not know into NULL. */
 static bool may_call_functions(call *c) {
     bool allowed = sql_integer(c, "SELECT gpumap_parameter(1, 0) + (gpumap_parameters(NULL, 1) > "
-                                  "0) + ifnull(sum(1), 0) + total(1)");
+                                  "0) + ifnull(max(1), 0)");
     return forget_rejection(c) && allowed;
 }
 

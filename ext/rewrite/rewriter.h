@@ -2,6 +2,7 @@
 #ifndef GPUMAP_REWRITER_H
 #define GPUMAP_REWRITER_H
 
+#include "bind/aggregate_functions.h"
 #include "bind/lower.h"
 #include "query/query_plan.h"
 #include "shape.h"
@@ -50,9 +51,10 @@ typedef struct program_facts {
     /* It is accepted, calls only deterministic functions, does not read the clock, and gives no
      * parameter to what might take it for a pointer, which a copy of its value would not be. */
     bool is_repeatable;
-    bool is_volatile; /* it calls a function that is not deterministic, */
-    bool may_write;   /* and is the application's */
-    bool may_fail;    /* for some rows */
+    bool is_volatile;      /* it calls a function that is not deterministic, */
+    bool may_write;        /* and is the application's */
+    bool may_fail;         /* for some rows, */
+    bool may_fail_in_call; /* and not only as a sum overflows */
     bool has_calls, has_limit, goes_backwards;
     bool has_count;             /* of a whole b-tree, which takes no look at its rows */
     bool has_copy;              /* of a value from one register to another */
@@ -243,6 +245,9 @@ bool keeps_check(call *c, rewriter *w, const char *select);
 /* Why it may for the statement; or NULL. */
 const char *quirk_in_statement(call *c, rewriter *w);
 
+/* Whether a query is inside text that has conditions, which SQLite may move into it. */
+bool has_conditions_around(const statement *s, const query *q);
+
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);
 
@@ -265,11 +270,6 @@ bool rewrite_block(call *c, rewriter *w, site at);
 
 /* row_by_row.c */
 bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n);
-
-/* ---- aggregates.c ---- */
-
-/* Whether SQLite's own functions have the names that totals depend on. */
-bool has_own_aggregates(call *c, analysis *a);
 
 /* ---- explain.c ---- */
 

@@ -1,7 +1,7 @@
 /* Walks a statement for what can be rewritten, knowing at each arm what becomes of its rows. */
 #include "rewriter.h"
 
-enum { MOST_PARTS = 32 };
+enum { MOST_PARTS = 32, MOST_COMMON_TABLES = 100 };
 
 /* `within` has only what is known of the query's surroundings. */
 static void walk_query(call *c, rewriter *w, const query *q, site within);
@@ -108,31 +108,58 @@ static bool keeps_common_tables(rewriter *w, const query *q, site within) {
             (has_copied_table(q, NULL, w) || any_arm(q, has_copied_table, w)));
 }
 
+/* Whether any text but its own and a fragment's names it. A membership that goes row by row keeps
+ * its text as well. */
+static bool is_still_read(const rewriter *w, const common_table *t) {
+    const char *cursor = span_end(t->text);
+    for (token name; (name = next_token(&cursor)).kind != TOKEN_END;) {
+        if (!same_name(name, t->name))
+            continue;
+        const span mention = {name.text, name.size};
+        const char *ahead = cursor;
+        if (!token_is(next_token(&ahead), ".") && !is_replaced(&w->edits, mention))
+            return true;
+        for (const part *p = w->parts; p; p = p->next)
+            if (p->level == ROW_BY_ROW && p->text.text <= name.text &&
+                name.text < span_end(p->text))
+                return true;
+    }
+    return false;
+}
+
+/* The last comes first, as it may take the earlier ones into a fragment. */
+static void walk_common_tables(call *c, rewriter *w, const common_table *t, site anywhere) {
+    if (t->next)
+        walk_common_tables(c, w, t->next, anywhere);
+    if (has_room(c, w) && is_still_read(w, t))
+        walk_query(c, w, t->query, anywhere);
+}
+
 static void walk_query(call *c, rewriter *w, const query *q, site within) {
     if (may_show_changes(c, w, q))
         return;
-    const query *reader = q->arms ? q : w->analysis.syntax.body;
+    site at = within;
+    at.query = q;
+    for (at.arm = q->arms; at.arm; at.arm = at.arm->next)
+        walk_arm(c, w, at);
+    int tables = 0;
+    for (const common_table *t = q->common_tables; t; t = t->next)
+        tables++;
+    if (!tables || tables > MOST_COMMON_TABLES || keeps_common_tables(w, q, within))
+        return;
     /* A common table may be read anywhere in its query. */
-    site anywhere = within;
-    if (q->common_tables) {
-        anywhere.may_stop |= reader->limit != NULL;
-        anywhere.order_shows = true;
-        anywhere.is_late |=
-            reader->arms->next || any_in_arm(reader, reader->arms, may_be_subquery, NULL);
-        anywhere.is_held |= any_arm(q, holds_rows, NULL) || any_arm(reader, holds_rows, NULL);
-        anywhere.is_run_again |= within.is_interleaved;
-    }
-    if (q->common_tables && !keeps_common_tables(w, q, within))
-        for (const common_table *t = q->common_tables; t; t = t->next)
-            walk_query(c, w, t->query, anywhere);
-    within.query = q;
-    for (within.arm = q->arms; within.arm; within.arm = within.arm->next)
-        walk_arm(c, w, within);
+    const query *reader = q->arms ? q : w->analysis.syntax.body;
+    within.may_stop |= reader->limit != NULL;
+    within.order_shows = true;
+    within.is_late |= reader->arms->next || any_in_arm(reader, reader->arms, may_be_subquery, NULL);
+    within.is_held |= any_arm(q, holds_rows, NULL) || any_arm(reader, holds_rows, NULL);
+    within.is_run_again |= within.is_interleaved;
+    walk_common_tables(c, w, q->common_tables, within);
 }
 
 void walk_statement(call *c, rewriter *w, site whole) {
     const statement *s = &w->analysis.syntax;
+    walk_query(c, w, s->body, whole);
     if (s->top != s->body)
         walk_query(c, w, s->top, whole);
-    walk_query(c, w, s->body, whole);
 }

@@ -111,8 +111,8 @@ TEST(aggregates_and_groups) {
         {"sum(c@)", 8, TOTALS},
         {"sum(c@), min(c@), max(c@)", 4, TOTALS},
         {"sum(c@), min(c@), max(c@)", 5, TOTALS},
-        {"sum(c@), min(c@), max(c@), count(c@)", 8, TOTALS},
-        {"sum(c@), min(c@), max(c@), count(c@)", 9, ROWS},
+        {"sum(c@), min(c@), max(c@), count(c@)", 16, TOTALS},
+        {"sum(c@), min(c@), max(c@), count(c@)", 17, ROWS},
         {"sum(c@), min(c@)", 5, TOTALS},
         {"min(c@), max(c@), sum(c@), total(c@)", 5, TOTALS},
     };
@@ -124,7 +124,7 @@ TEST(aggregates_and_groups) {
     for (int width = 8; width <= 9; width++)
         check_level(text("SELECT count(*) FROM a WHERE c1 IN (SELECT c1 FROM b) GROUP BY %s",
                          repeated("c@", ", ", width)),
-                    TOTALS);
+                    width == 8 ? TOTALS : ROWS);
 }
 
 static const char *next_number(void) {

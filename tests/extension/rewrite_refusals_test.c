@@ -297,7 +297,7 @@ TEST(where_sqlite_is_the_quicker) {
         {"SELECT n FROM o WHERE a NOT IN i LIMIT 1", TOTALS | ROWS},
         {"SELECT count(*) FROM (SELECT * FROM o WHERE n = 2) WHERE a NOT IN i", TOTALS | ROWS},
         {"SELECT EXISTS (SELECT 1 FROM o WHERE a NOT IN i)", TOTALS | ROWS},
-        {"SELECT sum(a) FROM o INDEXED BY by_g WHERE a NOT IN i", TOTALS | ROWS},
+        {"SELECT group_concat(a) FROM o INDEXED BY by_g WHERE a NOT IN i", TOTALS | ROWS},
         {"DELETE FROM o WHERE a NOT IN (SELECT k FROM i)", TOTALS | ROWS},
         {"SELECT count(*) FROM computed CROSS JOIN letters WHERE a NOT IN i", TOTALS | ROWS},
         {"SELECT * FROM passing WHERE a NOT IN i", TOTALS | ROWS},
@@ -314,7 +314,7 @@ TEST(where_sqlite_is_the_quicker) {
     gives("1",
           "SELECT count(*) > 0 FROM gpumap_explain(%Q) WHERE detail LIKE '%%index gives SQLite the "
           "rows%%'",
-          "SELECT count(a + 1) FROM covered WHERE a NOT IN i GROUP BY g");
+          "SELECT group_concat(a) FROM covered WHERE a NOT IN i GROUP BY g");
 }
 
 SUITE(CASE(an_in_that_converts_a_groups_own_value), CASE(a_collate_on_a_joined_column),

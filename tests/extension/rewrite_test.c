@@ -26,7 +26,7 @@ TEST(other_text_is_left_alone) {
         "PRAGMA table_info('SELECT * FROM events WHERE " KNOWN "')",
         "SELECT 'SELECT * FROM events WHERE " KNOWN "'",
         "SELECT * FROM events -- WHERE " KNOWN,
-        "SELECT * FROM events WHERE user_id IN (1, 2)",
+        "SELECT user_id IN (1, 2) FROM events",
         "SELECT missing FROM events WHERE " KNOWN,
         "SELECT * FROM events WHERE user_id IN (SELECT * FROM users)",
         "SELECT * FROM events WHERE " KNOWN " AND",

@@ -33,7 +33,7 @@ typedef struct outcome {
     const char *rows;    /* a line each: its own, and then those of its effects */
     bool has_rows, has_error, is_too_slow;
     bool is_refused; /* by a gpumap table */
-    bool spoils_transaction;
+    bool spoils_transaction, gave_way;
 } outcome;
 
 static void describe(sqlite3_str *out, sqlite3_stmt *statement) {
@@ -126,20 +126,70 @@ static bool are_alike(const outcome *ours, const outcome *plain) {
     return !strcmp(ours->summary, plain->summary) && !strcmp(ours->rows, plain->rows);
 }
 
-/* Binds the same new values to both, and returns the shell's commands for that. */
-static const char *bind_both(sqlite3_stmt *ours, sqlite3_stmt *plain, const trial *t) {
-    const char *commands = ".parameter init\n";
-    for (int i = 1; t->next_value && i <= sqlite3_bind_parameter_count(plain); i++) {
-        const char *literal = t->next_value(), *name = sqlite3_bind_parameter_name(plain, i);
-        sqlite3_stmt *value = prepare("SELECT %s", literal);
+static void bind_literals(sqlite3_stmt *statement, const char *const *literals) {
+    for (int i = 0; literals && i < sqlite3_bind_parameter_count(statement); i++) {
+        sqlite3_stmt *value = prepare("SELECT %s", literals[i]);
         assert_int_equal(sqlite3_step(value), SQLITE_ROW);
-        sqlite3_bind_value(ours, i, sqlite3_column_value(value, 0));
-        sqlite3_bind_value(plain, i, sqlite3_column_value(value, 0));
+        sqlite3_bind_value(statement, i + 1, sqlite3_column_value(value, 0));
         sqlite3_finalize(value);
+    }
+}
+
+/* Chooses new values, and returns the shell's commands that bind them. */
+static const char *choose_literals(sqlite3_stmt *plain, const trial *t, const char **literals) {
+    const char *commands = ".parameter init\n";
+    for (int i = 0; literals && i < sqlite3_bind_parameter_count(plain); i++) {
+        const char *name = sqlite3_bind_parameter_name(plain, i + 1);
+        literals[i] = t->next_value();
         commands = text("%sREPLACE INTO sqlite_parameters VALUES (%Q, %s);\n", commands,
-                        name ? name : text("?%d", i), literal);
+                        name ? name : text("?%d", i + 1), literals[i]);
     }
     return commands;
+}
+
+static int notice_giving_way(unsigned event, void *gave_way, void *statement, void *unused) {
+    (void)event, (void)unused;
+    const char *sql = sqlite3_sql(statement);
+    *(bool *)gave_way |= sql && strstr(sql, "/* left to SQLite */");
+    return 0;
+}
+
+static outcome observe_ours(sqlite3_stmt *statement, const trial *t) {
+    bool gave_way = false;
+    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, notice_giving_way, &gave_way);
+    outcome o = observe(statement, t, 0);
+    sqlite3_trace_v2(db, 0, NULL, NULL);
+    o.gave_way = gave_way;
+    return o;
+}
+
+/* False if that statement is not valid, as when one of the sums is a window's. */
+static bool observe_exact(const trial *t, unsigned which, const char *const *literals, outcome *o) {
+    sqlite3_stmt *exact;
+    if (sqlite3_prepare_v2(db, with_exact_sums(t->sql, which), -1, &exact, NULL))
+        return false;
+    bind_literals(exact, literals);
+    *o = observe(exact, t, 0);
+    o->summary = with_own_names(o->summary);
+    o->rows = with_own_names(o->rows);
+    sqlite3_finalize(exact);
+    return true;
+}
+
+/* The sums of reals that gpumap adds up must be exact, and those that it leaves must be SQLite's.
+ * With several SELECTs, any may be of either sort. */
+static outcome with_sums_as_promised(const trial *t, const char *const *literals,
+                                     const outcome *got, outcome plain) {
+    enum { MOST_SELECTS = 5 };
+    int all;
+    const int count = selects_with_sums(t->sql, &all);
+    outcome exact = plain;
+    if (all == 1)
+        return count && !got->gave_way && observe_exact(t, 1, literals, &exact) ? exact : plain;
+    for (unsigned which = count > MOST_SELECTS ? 0 : (1U << count) - 1;
+         which && !are_alike(got, &exact); which--)
+        observe_exact(t, which, literals, &exact);
+    return are_alike(got, &exact) ? exact : plain;
 }
 
 /* It goes straight to stderr, as cmocka cuts its messages short. */
@@ -172,22 +222,30 @@ static outcome prepare_with(preparer *function, const char *sql, sqlite3_stmt **
 
 verdict compare_with_sqlite(trial t) {
     sqlite3_stmt *ours, *plain;
-    outcome expected = prepare_with(sqlite3_prepare_v2, t.sql, &plain);
+    outcome expected = prepare_with(sqlite3_prepare_v2, t.sql, &plain), as_given = expected;
     outcome got = prepare_with(gpumap_prepare, t.sql, &ours);
     const char *rewritten = ours ? sqlite3_sql(ours) : "", *bindings = "";
     verdict v = {.levels = levels_of(rewritten), .is_valid = plain};
     v.differs = !are_alike(&got, &expected);
     bool has_values = t.next_value && sqlite3_bind_parameter_count(plain);
+    const char **literals =
+        has_values ? calloc(sqlite3_bind_parameter_count(plain), sizeof *literals) : NULL;
     for (int run = 0; plain && run <= t.more_runs && !v.differs; run++) {
         if (!run || has_values) {
-            bindings = bind_both(ours, plain, &t);
-            expected = observe(plain, &t, t.most_steps);
+            bindings = choose_literals(plain, &t, literals);
+            bind_literals(ours, literals);
+            bind_literals(plain, literals);
+            as_given = observe(plain, &t, t.most_steps);
         }
+        expected = as_given;
         v.is_too_slow = expected.is_too_slow;
         v.spoils_transaction = expected.spoils_transaction;
         if (v.is_too_slow || v.spoils_transaction)
             break;
-        got = observe(ours, &t, 0);
+        got = observe_ours(ours, &t);
+        v.gave_way |= got.gave_way;
+        if (v.levels & TOTALS)
+            expected = with_sums_as_promised(&t, literals, &got, as_given);
         if ((v.is_refused_as_given = t.may_be_refused && expected.is_refused && !got.has_error))
             break;
         v.has_rows |= expected.has_rows;
@@ -196,6 +254,7 @@ verdict compare_with_sqlite(trial t) {
     }
     if (v.differs)
         report(&t, bindings, ours ? sqlite3_sql(ours) : "", &got, &expected);
+    free(literals);
     sqlite3_finalize(ours);
     sqlite3_finalize(plain);
     return v;

@@ -39,6 +39,7 @@ typedef struct verdict {
     bool is_too_slow;         /* for SQLite */
     bool is_refused_as_given; /* but not as rewritten */
     bool spoils_transaction;  /* SQLite's own run did, and so no more can be compared in that */
+    bool gave_way;            /* in some run, SQLite found a fragment's rows after all */
     bool differs;             /* and a script that shows how has been printed */
 } verdict;
 
@@ -48,6 +49,16 @@ verdict compare_with_sqlite(trial t);
 /* Runs SQL, and keeps it for the script that is printed with a difference. */
 void set_scene(const char *format, ...);
 void clear_scene(void);
+
+/* ---- exact_sums.c ---- */
+
+/* How many of a statement's SELECTs call sum, total or avg; and how many it has. */
+int selects_with_sums(const char *sql, int *all);
+
+/* The statement, with exact aggregates in place of those in the SELECTs that have a bit in `which`.
+ * Their names are as long as SQLite's, and the second function puts those back in any text. */
+const char *with_exact_sums(const char *sql, unsigned which);
+const char *with_own_names(const char *shown);
 
 /* ---- replacements.c ---- */
 
