@@ -3,7 +3,7 @@
 #ifndef TESTS_MODEL_H
 #define TESTS_MODEL_H
 
-#include "table.h"
+#include "sample.h"
 
 enum { MOST_KEYS = 120 };
 

@@ -1,5 +1,5 @@
-/* The table in a b-tree's pages. See table.h. */
-#include "table.h"
+/* The table in a b-tree's pages. See sample.h. */
+#include "sample.h"
 
 btree table_btree, index_btree;
 

@@ -1,5 +1,5 @@
-/* Runs a pipeline on the whole table, in any of its forms. See table.h. */
-#include "table.h"
+/* Runs a pipeline on the whole table, in any of its forms. See sample.h. */
+#include "sample.h"
 
 enum { CHUNKS_AT_ONCE = 5, SLICE_ROWS = 9001 };
 

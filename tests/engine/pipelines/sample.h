@@ -1,6 +1,6 @@
 /* One table in each form that rows come in, for pipelines to run on. */
-#ifndef TESTS_TABLE_H
-#define TESTS_TABLE_H
+#ifndef TESTS_SAMPLE_H
+#define TESTS_SAMPLE_H
 
 #include "../engine_support.h"
 #include "gpu/run.h"

@@ -1,5 +1,5 @@
-/* The table's values. See table.h. */
-#include "table.h"
+/* The table's values. See sample.h. */
+#include "sample.h"
 
 #include <stdio.h>
 
