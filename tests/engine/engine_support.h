@@ -43,6 +43,9 @@ uint64_t random_word(void);
 /* From now until the test ends, half of the choices by cost are made at random. */
 void overrule_choices(void);
 
+/* Or likewise, these choices by cost are made so. The rest are left alone. */
+void force_choice(const char *name, uint64_t value);
+
 void *upload(const void *data, uint64_t bytes);
 void *download(const void *data, uint64_t bytes);
 uint64_t *host_words(uint64_t count);

@@ -6,6 +6,11 @@
 static uint64_t draws;
 static uint64_t choices; /* atomic */
 
+static struct forced_choice {
+    const char *name;
+    uint64_t value;
+} forced[8];
+
 gm_caller caller;
 gm_call call;
 const gm_queue *queue, *host;
@@ -24,6 +29,7 @@ void next_call(void) {
 int set_up(void **state) {
     (void)state;
     draws = choices = 0;
+    memset(forced, 0, sizeof forced);
     gm_overrule = NULL;
     caller = (gm_caller){.threads = 4};
     there = here = (gm_heap){0};
@@ -60,6 +66,25 @@ static uint64_t choose_at_random(const char *name, uint64_t by_cost, uint64_t mo
 
 void overrule_choices(void) {
     gm_overrule = choose_at_random;
+}
+
+/* Its place in the list, or else the first that is free. */
+static struct forced_choice *forced_choice_named(const char *name) {
+    struct forced_choice *choice = forced;
+    while (choice < forced + COUNT(forced) - 1 && choice->name && strcmp(choice->name, name) != 0)
+        choice++;
+    return choice;
+}
+
+static uint64_t choose_as_forced(const char *name, uint64_t by_cost, uint64_t most) {
+    const struct forced_choice *choice = forced_choice_named(name);
+    return choice->name ? gm_min(choice->value, most) : by_cost;
+}
+
+void force_choice(const char *name, uint64_t value) {
+    *forced_choice_named(name) = (struct forced_choice){name, value};
+    assert_null(forced[COUNT(forced) - 1].name);
+    gm_overrule = choose_as_forced;
 }
 
 void *upload(const void *data, uint64_t bytes) {
