@@ -13,7 +13,7 @@ typedef struct function_list {
 enum {
     IS_SCALAR = 1,
     IS_AGGREGATE = 2, /* or a window function */
-    IS_REPLACED = 4,  /* it is the application's or an extension's */
+    IS_REPLACED = 4,  /* it is the application's or an extension's, or the authorizer ignores it */
     IS_VOLATILE = 8,  /* a scalar that is not deterministic */
 };
 

@@ -39,10 +39,11 @@ static column_plan any_column_of(family *values) {
 
 /* ---- Statements ---- */
 
-/* The first shows each row's value and its type. */
+/* The first shows each row's value and its type. In the second, ifnull takes away a column's
+ * collation, with which a key that is computed would be left to SQLite. */
 static const char *const forms[] = {
     "SELECT id, max(@) FROM t GROUP BY id",
-    "SELECT @, count(*), sum(id) FROM t GROUP BY 1",
+    "SELECT ifnull(@, NULL), count(*), sum(id) FROM t GROUP BY 1",
     "SELECT count(*), sum(id * id) FROM t WHERE @",
 };
 
@@ -278,6 +279,22 @@ TEST(other_functions_are_worked_out_by_sqlite) {
 
 /* clang-format on */
 
+/* Which of two values that are equal but not the same is a min may be for SQLite to say. */
+TEST(keys_and_aggregates_of_any_values) {
+    static expressions values = {"a", "a COLLATE NOCASE", "a COLLATE RTRIM", NULL};
+    static family *const all[] = {integers, reals, words, words, blobs, anything};
+    for (int round = 0; round < scaled(COUNT(all)); round++) {
+        seed_round(round);
+        make_columns(any_column_of(all[round % COUNT(all)]), usual_count, usual_count);
+        read_from(below(ROW_SOURCES), "id, a, b, c");
+        for (const char *const *e = values; *e; e++) {
+            check(*e, "SELECT @, count(*), sum(id) FROM t GROUP BY 1", IN_GPUMAP);
+            check(*e, "SELECT b, count(@), count(DISTINCT @) FROM t GROUP BY b", IN_GPUMAP);
+            check(*e, "SELECT b, min(@), max(@) FROM t GROUP BY b", SAME_ANSWER);
+        }
+    }
+}
+
 TEST(aggregates_of_no_rows) {
     static const char *const endings[] = {"", " GROUP BY b"};
     for (row_source source = 0; source < ROW_SOURCES; source++) {
@@ -291,6 +308,54 @@ TEST(aggregates_of_no_rows) {
     }
 }
 
+static int ignore_function(void *name, int action, const char *first, const char *second,
+                           const char *schema, const char *view) {
+    (void)first, (void)schema, (void)view;
+    return action == SQLITE_FUNCTION && !strcmp(second, name) ? SQLITE_IGNORE : SQLITE_OK;
+}
+
+TEST(a_call_that_the_authorizer_ignores_is_null) {
+    static const struct {
+        char *name;
+        const char *expression;
+    } calls[] = {{"lower", "lower(b)"},
+                 {"like", "b LIKE '%a%'"},
+                 {"glob", "b GLOB '*a*'"},
+                 {"coalesce", "coalesce(a, 1)"},
+                 {"iif", "iif(a, 1, 2)"},
+                 {"typeof", "typeof(a)"},
+                 {"date", "date(a)"},
+                 {"round", "round(a)"},
+                 {"min", "min(a, c)"},
+                 {"max", "a"},
+                 {"sum", "a"},
+                 {"count", "a"}};
+    make_columns(usual_price, usual_word, usual_count);
+    read_from(PAGES, "id, a, b, c");
+    EACH (call, calls)
+        EACH (form, forms) {
+            const char *sql = with_table(*form, call->expression);
+            sqlite3_set_authorizer(db, ignore_function, call->name);
+            agree(rewritten_text(sql), sql);
+            sqlite3_set_authorizer(db, NULL, NULL);
+        }
+}
+
+/* Older SQLites spell a negative year differently in these two. */
+TEST(functions_that_are_one_operation_do_not_share_a_map) {
+    static const char *const keys[] = {"date(k)", "strftime('%Y-%m-%d', k)"};
+    make_table("days", "", 200, "'-0001-01-01'", "i");
+    make_table("probes", "", 200, "iif(i % 3, '-0001-01-01', '-001-01-01')", "i");
+    run("SELECT gpumap_config('rewrite', 'always')");
+    EACH (key, keys) {
+        const char *sql = text("SELECT sum(v) FROM probes WHERE k IN (SELECT %s FROM days)", *key);
+        agree(rewritten_text(sql), sql);
+    }
+}
+
 SUITE(CASE(arithmetic), CASE(casts), CASE(comparisons), CASE(logic_and_choices),
       CASE(a_branch_that_is_not_taken_may_fail), CASE(text_functions), CASE(like_and_glob),
-      CASE(dates), CASE(other_functions_are_worked_out_by_sqlite), CASE(aggregates_of_no_rows))
+      CASE(dates), CASE(other_functions_are_worked_out_by_sqlite),
+      CASE(keys_and_aggregates_of_any_values), CASE(aggregates_of_no_rows),
+      CASE(a_call_that_the_authorizer_ignores_is_null),
+      CASE(functions_that_are_one_operation_do_not_share_a_map))

@@ -44,13 +44,17 @@ static int note_statement(unsigned event, void *context_of_trace, void *statemen
     return 0;
 }
 
-watched watch(const char *sql) {
-    enum { LEAST_ROWS = 100 };
+const char *rewritten_text(const char *sql) {
     sqlite3_stmt *rewriting = prepare("SELECT gpumap_rewrite(%Q)", sql);
     assert_int_equal(sqlite3_step(rewriting), SQLITE_ROW);
     const char *rewritten = text("%s", sqlite3_column_text(rewriting, 0));
     sqlite3_finalize(rewriting);
+    return rewritten;
+}
 
+watched watch(const char *sql) {
+    enum { LEAST_ROWS = 100 };
+    const char *rewritten = rewritten_text(sql);
     const int64_t uses = uses_of_columns();
     sightings seen = {0};
     watched w;
