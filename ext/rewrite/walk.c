@@ -26,16 +26,6 @@ static void walk_node(call *c, rewriter *w, site at, const node *n) {
                           .is_late = true});
 }
 
-/* A result with no alias is named by its text, which must not change. */
-static void keep_name(call *c, rewriter *w, const result_column *col) {
-    if (col->alias.kind != TOKEN_END || !col->name.text || !has_edit_in(&w->edits, col->text))
-        return;
-    char *name = as_written(c, &w->spelling, col->name);
-    add_insertion(c, &w->edits, span_end(col->name),
-                  analysis_format(c, &w->analysis, "\nAS \"%w\"", name));
-    sqlite3_free(name);
-}
-
 /* SQLite works out an UPDATE's values for each row once it has written the row before, and has run
  * that one's triggers. So it keeps their subqueries, and any common table that those may read. */
 static bool sets_from_subquery(const rewriter *w) {
@@ -55,10 +45,8 @@ static void walk_arm(call *c, rewriter *w, site at) {
     site input = site_of_input(c, w, at), results = input;
     results.is_interleaved |= at.is_interleaved && (of->group_by || at.query->order_by);
     rewrite_block(c, w, input);
-    for (const result_column *col = is_change(w, at) ? NULL : of->columns; col; col = col->next) {
+    for (const result_column *col = is_change(w, at) ? NULL : of->columns; col; col = col->next)
         walk_node(c, w, results, col->value);
-        keep_name(c, w, col);
-    }
     for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
         site within = input;
         within.may_stop |= at.query->limit != NULL;
@@ -157,9 +145,43 @@ static void walk_query(call *c, rewriter *w, const query *q, site within) {
     walk_common_tables(c, w, q->common_tables, within);
 }
 
+/* ---- The names of results ---- */
+
+typedef struct naming {
+    call *c;
+    rewriter *w;
+} naming;
+
+static bool has_shared_parameter(const rewriter *w, span text) {
+    token t;
+    while ((t = next_parameter(&text)).size && !w->spelling.parameters[place_of(t) - 1].shared_as)
+        continue;
+    return t.size;
+}
+
+/* A result with no alias is named by its text, which must not change. */
+static bool keep_names(const query *q, const arm *of, void *context) {
+    call *c = ((naming *)context)->c;
+    rewriter *w = ((naming *)context)->w;
+    if (is_change(w, (site){.query = q}) || is_replaced(&w->edits, of->text))
+        return false;
+    for (const result_column *col = of->columns; col; col = col->next) {
+        if (col->alias.kind != TOKEN_END || !col->name.text ||
+            !(has_edit_in(&w->edits, col->text) || has_shared_parameter(w, col->text)))
+            continue;
+        char *name = as_written(c, &w->spelling, col->name);
+        add_insertion(c, &w->edits, span_end(col->name),
+                      analysis_format(c, &w->analysis, "\nAS \"%w\"", name));
+        sqlite3_free(name);
+    }
+    return false;
+}
+
 void walk_statement(call *c, rewriter *w, site whole) {
     const statement *s = &w->analysis.syntax;
     walk_query(c, w, s->body, whole);
     if (s->top != s->body)
         walk_query(c, w, s->top, whole);
+    if (w->rewritten_parts)
+        any_arm_of_statement(s, keep_names, &(naming){c, w});
 }

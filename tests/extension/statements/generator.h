@@ -59,6 +59,9 @@ extern database current;
 /* Makes new files, with those tables and with single(k), pair(k, l), child(parent) and log. */
 void make_database(int size);
 
+/* Chooses the encoding, the size of a page and the journal for a new file, and attaches aux. */
+void set_up_files(void);
+
 /* Makes a new file with only o and i, which are large and have keys of one type. */
 void make_large_pair(void);
 

@@ -168,7 +168,7 @@ static void make_child(void) {
 
 /* ---- The connection ---- */
 
-static void set_up_files(void) {
+void set_up_files(void) {
     if (one_in(25))
         set_scene("PRAGMA encoding = 'UTF-16le'");
     set_scene(vary("PRAGMA page_size = {512|1024|4096}; ATTACH 'aux.db' AS aux; "
