@@ -7,7 +7,8 @@
  * has been opened, that input has a block of its own, and `price` stands for one of that block's
  * results.
  *
- * It rejects nothing, as SQLite has accepted the text. What it is not sure of is HAS_UNKNOWN.
+ * It rejects nothing, as SQLite has accepted the text. Where SQLite's versions differ on an input's
+ * columns, as for a compound, it asks this one. What it is still not sure of is HAS_UNKNOWN.
  */
 #ifndef GPUMAP_BOUND_H
 #define GPUMAP_BOUND_H
@@ -27,18 +28,27 @@ enum {
     HAS_ALIAS = 2, /* a result's name or number */
     HAS_AGGREGATE = 4,
     HAS_SUBQUERY = 8,
-    HAS_UNKNOWN = 16,
+    HAS_UNKNOWN = 16,      /* a part whose meaning or type is not known */
     HAS_FOREIGN_CALL = 32, /* of the application's function, or of one that is not deterministic */
     HAS_CALL = 64,         /* of any function, or the clock */
     HAS_JSON = 128,        /* whose values are marked as such for other functions to see */
     HAS_OUTER_AGGREGATE = 256, /* of only an outer query's columns, and so that query's */
+    HAS_UNKNOWN_NAME = 512,    /* so that it may read more than its `inputs` */
+    HAS_QUOTED_STRING = 1024, /* in double quotes, which is one only where no column has its name */
 };
+
+typedef struct expression_list {
+    const struct expression **each;
+    int count, room;
+} expression_list;
 
 /* An item of a FROM. */
 typedef struct bound_input {
     struct bound_input *next;
     const from_item *item;
-    uint64_t bit;              /* in an expression's `inputs`. The last stands for all later ones */
+    uint64_t bit;          /* in an expression's `inputs`. No other that is in scope has it */
+    expression_list terms; /* the conjuncts of its ON */
+
     const char *schema, *name; /* of a table or a view. The first is NULL if it is searched for */
     bool is_table;             /* in a schema; it may be virtual */
 
@@ -47,8 +57,13 @@ typedef struct bound_input {
     const table *view;         /* if it is that */
     int column_count;
     const char **column_names;
-    const value_type *column_types; /* if it has no block */
-    bool may_have_other_names;
+    bool is_unknown;        /* so it has none listed */
+    bool may_be_correlated; /* it may read an outer query's columns */
+
+    /* If SQLite has been asked for those: their types; and the FROM clause in which it was asked,
+     * with what comes before a column's name there. */
+    const value_type *column_types;
+    const char *asked_from, *asked_prefix;
 } bound_input;
 
 typedef struct expression {
@@ -69,11 +84,6 @@ typedef struct expression {
     uint64_t inputs; /* whose columns it reads, other than those of its own subqueries */
 } expression;
 
-typedef struct expression_list {
-    const expression **each;
-    int count, room;
-} expression_list;
-
 /* One arm of a query. The last also has the query's order and limit. */
 typedef struct bound_block {
     struct bound_block *next;
@@ -82,8 +92,8 @@ typedef struct bound_block {
     const arm *arm;
     const char *schema; /* that its tables are in, if it is in a view that may read no other */
     bound_input *inputs;
-    uint64_t input_bits;
-    expression_list conjuncts; /* of its WHERE and its inner joins */
+    uint64_t input_bits, scope_bits; /* the second has those of the outer blocks too */
+    expression_list conjuncts;       /* of its WHERE */
     expression_list results, keys, order;
     const char **result_names;
     const expression *having, *limit, *offset;
@@ -94,8 +104,8 @@ typedef struct bound_block {
 /* It starts with only its first two fields. What it binds belongs to the analysis. */
 typedef struct binder {
     analysis *analysis;
-    bool opens_views; /* which reads their text, and so holds their files */
-    int input_count, depth;
+    bool opens_views;        /* which reads their text, and so holds their files */
+    int opened_count, depth; /* of views and common tables; of queries */
     struct opened_view *views;
     /* It has relied on a name's being in no earlier schema, which can change with no statement
      * expiring. */
@@ -106,6 +116,41 @@ typedef struct binder {
 bound_block *bind_arm(call *c, binder *b, const query *q, const arm *of);
 bound_block *bind_view(call *c, binder *b, const table *view);
 void binder_close(binder *b);
+
+/* Ends the hold on the files of the views that it has opened. What it has bound stays good. */
+void binder_let_go(binder *b);
+
+/* Where an expression is: in a block, and perhaps in a clause that may use its results' names. */
+typedef struct name_scope {
+    binder *binder;
+    bound_block *block;
+    bool has_aliases;
+} name_scope;
+
+/* The first takes NULL. The second binds an expression that is not in the statement's text. */
+expression *bind_expression(call *c, name_scope in, const node *n);
+expression *bind_text(call *c, name_scope in, const char *text);
+
+/* The equality that a name in a USING stands for, given the text of that; or NULL. */
+expression *bind_using(call *c, name_scope in, const char *text, const bound_input *left,
+                       const bound_input *right);
+
+/* NULL if the input has no such column. The node is optional. */
+expression *bind_column(call *c, name_scope in, const node *n, const bound_input *of,
+                        const char *name);
+
+/* Whether an expression reads no columns but those of some inputs, and would mean the same in the
+ * WHERE of a SELECT that had only those. */
+static inline bool is_only_of(const expression *e, uint64_t inputs) {
+    return !(e->inputs & ~inputs) &&
+           !(e->has & (HAS_UNKNOWN_NAME | HAS_ALIAS | HAS_AGGREGATE | HAS_QUOTED_STRING));
+}
+
+/* As it was written; or for a column that was not, its quoted name. It belongs to the analysis. */
+const char *text_of_expression(call *c, analysis *a, const expression *e);
+
+/* Those of a list, with commas between. */
+const char *text_of_list(call *c, analysis *a, expression_list list);
 
 /* The expression under any names that only stand for others. */
 const expression *meaning_of(const expression *e);
@@ -127,22 +172,36 @@ bool is_aggregate(call *c, analysis *a, const node *n);
 
 void add_expression(call *c, analysis *a, expression_list *list, const expression *e);
 
+/* The operands of the ANDs at the top of an expression, which may be NULL. */
+void add_conjuncts(call *c, analysis *a, expression_list *list, const expression *e);
+
+/* ---- Collations: collations.c. Each is a gm_collation; or -1 if it is the application's, or if
+ * gpumap is not sure which SQLite would take ---- */
+
+/* The one that orders an expression's values, and the one that compares them with another's. */
+int collation_of(call *c, analysis *a, const expression *e);
+int collation_between(call *c, analysis *a, const expression *left, const expression *right);
+
 /* ---- Between the binder's files ---- */
 
-/* Where an expression is: in a block, and perhaps in a clause that may use its results' names. */
-typedef struct name_scope {
-    binder *binder;
-    bound_block *block;
-    bool has_aliases;
-} name_scope;
-
-expression *bind_expression(call *c, name_scope in, const node *n);
-expression *bind_column(call *c, name_scope in, const node *n, const bound_input *of,
-                        const char *name);
+expression *new_expression(call *c, name_scope in, expression contents);
+expression *bind_name(call *c, name_scope in, const node *n);
 expression *bind_alias(call *c, name_scope in, const node *n, const expression *result);
+void bind_inputs(call *c, binder *b, bound_block *block);
 
 /* The first of a query's arms. */
 bound_block *bind_subquery(call *c, binder *b, const query *q, const bound_block *outer,
                            const char *schema);
+
+/* A token's text, without any quotes. It belongs to the analysis. */
+const char *text_of_token(call *c, analysis *a, token t);
+
+/* The FROM clause that has just a table or a view. */
+const char *named_in_from(call *c, analysis *a, const bound_input *in);
+
+static inline int collation_named(const char *name) {
+    const int known = place_in_list(name, collation_names);
+    return known < 0 ? OTHER_COLLATION : known;
+}
 
 #endif

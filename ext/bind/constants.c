@@ -3,7 +3,7 @@
 #include "lower.h"
 
 bool is_constant(const expression *e) {
-    return !(e->has & ~(HAS_CALL | HAS_JSON)) && !is_kind(e, NODE_ROW);
+    return !(e->has & ~(HAS_CALL | HAS_JSON | HAS_QUOTED_STRING)) && !is_kind(e, NODE_ROW);
 }
 
 static gm_value kept(call *c, lowering *l, gm_value value) {

@@ -2,141 +2,10 @@
  * (https://www.sqlite.org/datatype3.html). See bound.h. */
 #include "bound.h"
 
-static expression *new_expression(call *c, name_scope in, expression contents) {
+expression *new_expression(call *c, name_scope in, expression contents) {
     in.block->has |= contents.has;
     in.block->reads |= contents.inputs;
     return arena_copy(c, &in.binder->analysis->syntax.memory, &contents, sizeof contents);
-}
-
-static expression unknown(const node *n) {
-    return (expression){.node = n, .collation = OTHER_COLLATION, .has = HAS_UNKNOWN};
-}
-
-static int collation_named(const char *name) {
-    const int known = place_in_list(name, collation_names);
-    return known < 0 ? OTHER_COLLATION : known;
-}
-
-/* ---- Names ---- */
-
-/* False if the table has no such column. What may be its rowid may have no collation. */
-static bool type_table_column(call *c, analysis *a, expression *e) {
-    const bound_input *of = e->input;
-    const char *type, *collation;
-    int is_key;
-    if (sqlite3_table_column_metadata(c->db, of->schema, of->name, e->column, &type, &collation,
-                                      NULL, &is_key, NULL))
-        return false;
-    e->affinity = affinity_of_type(type);
-    e->collation = collation_named(collation);
-    e->may_lack_collation = is_key && e->affinity == AFFINITY_INTEGER;
-    /* ANY converts nothing in a STRICT table, and is NUMERIC in any other. */
-    if (type && !sqlite3_stricmp(type, "ANY")) {
-        const value_type *seen =
-            observe_types(c, a, NULL,
-                          analysis_format(c, a, "SELECT t.\"%w\" FROM %s%w%s\"%w\" AS t", e->column,
-                                          of->schema ? "\"" : "", of->schema ? of->schema : "",
-                                          of->schema ? "\"." : "", of->name),
-                          1);
-        e->affinity = seen ? seen->affinity : AFFINITY_NONE;
-        e->has |= seen ? 0 : HAS_UNKNOWN;
-    }
-    return true;
-}
-
-/* A subquery's column has its result's type, but a COLLATE there is now only a column's. If it has
- * no collation, it may get BINARY or not, as SQLite merges the subquery into the outer one or not.
- */
-static bool type_other_column(expression *e) {
-    const bound_input *of = e->input;
-    int i = 0;
-    while (i < of->column_count && sqlite3_stricmp(of->column_names[i], e->column) != 0)
-        i++;
-    if (i == of->column_count)
-        return false;
-    const expression *result = of->block ? of->block->results.each[i] : NULL;
-    e->stands_for = result && !of->block->next ? result : NULL;
-    e->affinity = result ? result->affinity : of->column_types[i].affinity;
-    e->collation = result ? result->collation : of->column_types[i].collation;
-    e->may_lack_collation = e->collation == NO_COLLATION || (result && result->may_lack_collation);
-    e->collation = e->collation == NO_COLLATION ? GM_BINARY : e->collation;
-    e->has |= !result ? 0 : of->block->next ? HAS_UNKNOWN : result->has & (HAS_UNKNOWN | HAS_JSON);
-    return true;
-}
-
-/* NULL if the input has no such column, or after a failure. */
-expression *bind_column(call *c, name_scope in, const node *n, const bound_input *of,
-                        const char *name) {
-    expression e = {.node = n, .input = of, .column = name, .has = HAS_NAME, .inputs = of->bit};
-    return (of->is_table ? type_table_column(c, in.binder->analysis, &e) : type_other_column(&e))
-               ? new_expression(c, in, e)
-               : NULL;
-}
-
-expression *bind_alias(call *c, name_scope in, const node *n, const expression *result) {
-    return new_expression(c, in,
-                          (expression){.node = n,
-                                       .stands_for = result,
-                                       .affinity = result->affinity,
-                                       .collation = result->collation,
-                                       .collates = result->collates,
-                                       .may_lack_collation = result->may_lack_collation,
-                                       .has = result->has | HAS_NAME | HAS_ALIAS,
-                                       .inputs = result->inputs});
-}
-
-static const expression *result_named(const bound_block *block, token name) {
-    for (const result_column *col = block->arm->columns; col; col = col->next)
-        for (int i = 0; same_name(col->alias, name) && i < block->results.count; i++)
-            if (block->results.each[i]->node == col->value)
-                return block->results.each[i];
-    return NULL;
-}
-
-/* Which input's rowid a name is, among several or under a view, depends on SQLite's version; as
- * does whether it is in a subquery's reach. */
-static expression *bind_name_in(call *c, name_scope in, const bound_block *block, const node *n,
-                                const char *name, bool *is_unsure) {
-    const bool may_be_rowid = rowid_names_taken_by(name);
-    for (const bound_input *of = block->inputs; of && !*is_unsure; of = of->next) {
-        const from_item *item = of->item;
-        *is_unsure =
-            of->may_have_other_names && item->alias.kind == TOKEN_END && !of->name && !of->block;
-        if (n->qualified &&
-            !same_name(n->table, item->alias.kind == TOKEN_END ? item->name : item->alias))
-            continue;
-        *is_unsure = of->may_have_other_names || item->join == OTHER_JOIN ||
-                     (n->schema.kind != TOKEN_END && (block != in.block || block->inputs->next)) ||
-                     (may_be_rowid && !n->qualified && block->inputs->next);
-        expression *e = *is_unsure ? NULL : bind_column(c, in, n, of, name);
-        if (e)
-            return e;
-        *is_unsure |= may_be_rowid;
-    }
-    const expression *result = n->qualified || *is_unsure ? NULL : result_named(block, n->name);
-    *is_unsure |= result && block != in.block;
-    return result && in.has_aliases && !*is_unsure ? bind_alias(c, in, n, result) : NULL;
-}
-
-/* A name that is no column's is TRUE, FALSE, or a string in double quotes; unless the query is
- * itself inside another, which the binder was not given. */
-static expression *bind_name(call *c, name_scope in, const node *n) {
-    char *text = token_text(c, n->name);
-    const char *name = analysis_format(c, in.binder->analysis, "%s", text);
-    sqlite3_free(text);
-    bool is_unsure = false;
-    const bound_block *block = in.block, *outermost = block;
-    for (; block && ok(c) && !is_unsure; outermost = block, block = block->outer) {
-        expression *e = bind_name_in(c, in, block, n, name, &is_unsure);
-        if (e)
-            return e;
-    }
-    const bool is_constant = token_is(n->name, "TRUE") || token_is(n->name, "FALSE") ||
-                             (*n->name.text == '"' && !outermost->query->outer);
-    return new_expression(c, in,
-                          is_constant && !is_unsure && !n->qualified
-                              ? (expression){.node = n, .collation = NO_COLLATION}
-                              : unknown(n));
 }
 
 /* ---- Calls ---- */
@@ -176,9 +45,7 @@ static unsigned has_of_call(call *c, analysis *a, const node *n) {
 static unsigned has_of_node(call *c, analysis *a, const node *n) {
     switch (n->kind) {
     case NODE_UNKNOWN:
-        return HAS_UNKNOWN;
-    case NODE_IN_TABLE:
-        return HAS_UNKNOWN | HAS_SUBQUERY;
+        return HAS_UNKNOWN | (n->operands[1] ? 0 : HAS_UNKNOWN_NAME);
     case NODE_CLOCK:
     case NODE_PARAMETER:
         return HAS_CALL;
@@ -223,12 +90,16 @@ static void take_in(expression *e, const expression *part) {
 
 /* A subquery's value has the affinity of its result. An aggregate in it may be an outer query's. */
 static void bind_own_query(call *c, name_scope in, expression *e) {
-    e->block = bind_subquery(c, in.binder, e->node->query, in.block, in.block->schema);
+    const query *q =
+        e->node->query ? e->node->query
+                       : query_after_in(c, &in.binder->analysis->syntax, e->node, in.block->query);
+    e->block = q ? bind_subquery(c, in.binder, q, in.block, in.block->schema) : NULL;
     e->has |= HAS_SUBQUERY;
     for (const bound_block *block = e->block; block; block = block->next) {
         const uint64_t outer = block->reads & ~block->input_bits;
-        e->has |= block->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL | HAS_JSON);
-        e->has |= outer && block->has & HAS_OUTER_AGGREGATE ? HAS_UNKNOWN : 0;
+        e->has |= block->has & (HAS_UNKNOWN | HAS_UNKNOWN_NAME | HAS_QUOTED_STRING |
+                                HAS_FOREIGN_CALL | HAS_JSON);
+        e->has |= outer && block->has & HAS_OUTER_AGGREGATE ? HAS_UNKNOWN | HAS_UNKNOWN_NAME : 0;
         e->has |= outer ? HAS_NAME : 0;
         e->inputs |= outer;
         if (e->node->kind == NODE_SUBQUERY && block->results.count)
@@ -255,7 +126,7 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         take_in(&e, *link);
         link = &(*link)->next;
     }
-    if (n->query)
+    if (n->query || n->kind == NODE_IN_TABLE)
         bind_own_query(c, in, &e);
     if (!ok(c))
         return NULL;
@@ -278,7 +149,43 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
     return new_expression(c, in, e);
 }
 
+expression *bind_text(call *c, name_scope in, const char *text) {
+    return bind_expression(c, in, recognise_more(c, &in.binder->analysis->syntax, text));
+}
+
+expression *bind_using(call *c, name_scope in, const char *text, const bound_input *left,
+                       const bound_input *right) {
+    analysis *a = in.binder->analysis;
+    expression e = {.node = recognise_more(c, &a->syntax, text), .collation = NO_COLLATION};
+    if (!e.node || e.node->kind != NODE_COMPARE)
+        return NULL;
+    for (int k = 0; k < 2; k++) {
+        const node *side = e.node->operands[k];
+        e.operands[k] = bind_column(c, in, side, k ? right : left, text_of_token(c, a, side->name));
+        take_in(&e, e.operands[k]);
+    }
+    return e.operands[0] && e.operands[1] ? new_expression(c, in, e) : NULL;
+}
+
 /* ---- Looking at bound expressions ---- */
+
+const char *text_of_expression(call *c, analysis *a, const expression *e) {
+    if (e->node)
+        return analysis_copy(c, a, e->node->text);
+    const token name = qualifier_of(e->input->item);
+    return analysis_format(c, a, "%.*s%s\"%w\"", name.size, name.text, name.size ? "." : "",
+                           e->column);
+}
+
+const char *text_of_list(call *c, analysis *a, expression_list list) {
+    sqlite3_str *all = sqlite3_str_new(NULL);
+    for (int i = 0; i < list.count; i++)
+        sqlite3_str_appendf(all, "%s%s ", i ? ", " : "", text_of_expression(c, a, list.each[i]));
+    char *text = list.count ? finish_text(c, all) : sqlite3_str_finish(all);
+    const char *kept = analysis_format(c, a, "%s", text);
+    sqlite3_free(text);
+    return kept;
+}
 
 const expression *meaning_of(const expression *e) {
     while (e->stands_for)

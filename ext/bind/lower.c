@@ -97,27 +97,11 @@ gm_operand lower_truth(call *c, lowering *l, const expression *e) {
 
 /* ---- Comparisons ---- */
 
-int collation_of(call *c, analysis *a, const expression *e) {
-    const int collation = e->collation == NO_COLLATION ? GM_BINARY : e->collation;
-    if (collation >= 0 && !(a->known_collations >> collation & 1)) {
-        a->known_collations |= 1U << collation;
-        a->replaced_collations |= (unsigned)collation_is_replaced(c, collation) << collation;
-    }
-    return collation < 0 || a->replaced_collations >> collation & 1 ? -1 : collation;
-}
-
-/* A COLLATE on the left, else one on the right, else the collation of the first column. A rowid has
- * none, but under its own affinity is only ever a number. */
-static uint8_t collation_between(call *c, lowering *l, const expression *left,
-                                 const expression *right) {
-    const expression *first =
-        left->collates || (!right->collates && left->collation != NO_COLLATION) ? left : right;
-    const int collation = collation_of(c, l->analysis, first);
-    if (collation < 0 || (first == left && left->may_lack_collation && !left->collates &&
-                          !(is_numeric(left->affinity) && is_kind(meaning_of(left), NODE_NAME)) &&
-                          right->collation != NO_COLLATION && right->collation != left->collation))
-        return decline(l, first);
-    return (uint8_t)collation;
+static uint8_t comparing_collation(call *c, lowering *l, const expression *left,
+                                   const expression *right) {
+    const int collation = collation_between(c, l->analysis, left, right);
+    return collation < 0 ? decline(l, right->collates && !left->collates ? right : left)
+                         : (uint8_t)collation;
 }
 
 uint8_t collation_of_arguments(call *c, lowering *l, const expression *e) {
@@ -141,7 +125,7 @@ static gm_operand compare(call *c, lowering *l, const expression *e, gm_opcode c
                              (orders & GM_GREATER ? GM_LESS : 0);
     gm_operation op = {.code = code,
                        .flags = (uint8_t)(swaps ? swapped : orders),
-                       .collation = collation_between(c, l, left, right),
+                       .collation = comparing_collation(c, l, left, right),
                        .count = 2};
     op.operands[swaps] = lower_converted(c, l, left, conversion);
     op.operands[!swaps] = lower_converted(c, l, right, conversion);
@@ -199,7 +183,7 @@ static gm_operand lower_in(call *c, lowering *l, const expression *e) {
     const gm_conversion conversion = probe_conversion(tested->affinity, AFFINITY_NONE);
     gm_operation op = {.code = are_constants ? GM_OP_in_list : GM_OP_comparison,
                        .flags = are_constants ? 0 : GM_EQUAL,
-                       .collation = collation_between(c, l, tested, tested),
+                       .collation = comparing_collation(c, l, tested, tested),
                        .count = are_constants ? 1 : 2,
                        .operands = {lower_converted(c, l, tested, conversion)}};
     if (are_constants) {

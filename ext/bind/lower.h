@@ -49,9 +49,6 @@ const gm_value *evaluate(call *c, lowering *l, const expression *e, gm_conversio
 /* Whether there is nothing in it that is known to be declined. */
 bool may_be_lowered(const expression *e);
 
-/* The gm_collation that orders its values here; or -1 if it is the application's. */
-int collation_of(call *c, analysis *a, const expression *e);
-
 /* ---- Between the files that lower ---- */
 
 static inline gm_operand decline(lowering *l, const expression *e) {

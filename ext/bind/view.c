@@ -10,9 +10,13 @@ typedef struct resolver {
     const bound_input *base;
     span declined;    /* the first part that was, if any */
     bool is_distinct; /* that part is a SELECT with DISTINCT */
-    analysis analysis;
-    binder binder;
+    binder *binder;
     lowering lowering;
+
+    /* The source's rows are those of an input that pass some conditions. */
+    const bound_input *input;
+    expression_list conditions;
+    const expression **results; /* one for each of its columns */
 } resolver;
 
 /* Returns false. */
@@ -76,27 +80,35 @@ static span excess_of(const bound_block *block, bool is_stored) {
     return of->after_where < span_end(q->text) ? rest_from(q, of->after_where) : (span){0};
 }
 
-/* Makes the table under a view, a subquery or a common table the source's base. */
-static bool descend(call *c, resolver *r, const table *view, const bound_block *block) {
+static bool descend(call *c, resolver *r, const table *view, const bound_block *block);
+
+/* Makes an input, or the table under it, the source's base. */
+static bool find_base(call *c, resolver *r, const bound_input *in) {
     source *s = r->source;
-    const bool is_stored = view && !view->is_select;
-    r->is_distinct = block->arm && block->arm->distinct.text;
-    if (excess_of(block, is_stored).text)
-        return decline_text(r, excess_of(block, is_stored));
-    const bound_input *in = block->inputs;
-    /* NOT INDEXED, for one, changes nothing but the order of the rows. */
-    s->layout = digest_bytes(s->layout, block->query->text.text, block->query->text.size);
     if (in->is_table) {
         table *t = table_open(c, in->schema, in->name, NULL);
-        r->binder.may_go_stale |= t && !in->schema && is_attached(t->schema);
+        r->binder->may_go_stale |= t && !in->schema && is_attached(t->schema);
         r->base = in;
         s->base = t && has_pages(t) ? t : NULL;
         table_close(s->base ? NULL : t);
     }
-    if (!ok(c) || !(in->block ? descend(c, r, in->view, in->block) : s->base != NULL))
-        return decline_text(r, in->item->table);
-    return !is_stored || authorizer_agrees(c, view, block, in->view ? in->view : s->base) ||
-           decline_text(r, block->arm->text);
+    return (ok(c) && (in->block ? descend(c, r, in->view, in->block) : s->base != NULL)) ||
+           decline_text(r, in->item->table);
+}
+
+/* The same for the table under a subquery or a common table; or a view, if that is given. */
+static bool descend(call *c, resolver *r, const table *view, const bound_block *block) {
+    source *s = r->source;
+    r->is_distinct = block->arm && block->arm->distinct.text;
+    if (excess_of(block, view).text)
+        return decline_text(r, excess_of(block, view));
+
+    /* NOT INDEXED, for one, changes nothing but the order of the rows. */
+    s->layout = digest_bytes(s->layout, block->query->text.text, block->query->text.size);
+    const bound_input *in = block->inputs;
+    return find_base(c, r, in) &&
+           (!view || authorizer_agrees(c, view, block, in->view ? in->view : s->base) ||
+            decline_text(r, block->arm->text));
 }
 
 /* ---- Coming back up ---- */
@@ -131,25 +143,18 @@ static const char *stored_name(const resolver *r, const expression *e) {
     return e->input == r->base ? e->column : NULL;
 }
 
-static const expression *result_for(const resolver *r, const bound_block *block, int i) {
-    const int number = r->source->columns[i].number;
-    return number >= 0 && block->result_names &&
-                   block->results.count == r->source->table->column_count
-               ? block->results.each[number]
-               : NULL;
-}
-
-static bool store_columns(call *c, resolver *r, const bound_block *block) {
+/* Only a SELECT's columns may be computed. */
+static bool store_columns(call *c, resolver *r) {
     source *s = r->source;
     bool are_plain = true;
     for (int i = 0; i < s->column_count; i++) {
-        const expression *result = result_for(r, block, i);
-        if (!result || !(stored_name(r, result) || s->table->is_select))
-            return decline_text(r, result && result->node ? result->node->text : block->arm->text);
+        const expression *result = r->results[i];
+        if (!stored_name(r, result) && !s->table->is_select)
+            return decline_text(r, result->node ? result->node->text : r->input->item->table);
         are_plain &= stored_name(r, result) != NULL;
     }
     for (int i = 0; i < s->column_count && ok(c); i++) {
-        const char *name = stored_name(r, result_for(r, block, i));
+        const char *name = stored_name(r, r->results[i]);
         const int place = name ? stored_column(c, s, name, !are_plain) : -1;
         s->fields[i] = place < 0 ? (gm_field){.column = GM_COMPUTED} : field_of_stored(s, place);
     }
@@ -157,11 +162,11 @@ static bool store_columns(call *c, resolver *r, const bound_block *block) {
 }
 
 /* The innermost view's conditions come first. */
-static void keep_rows_of(call *c, lowering *l, const bound_block *block) {
-    if (block->inputs->block)
-        keep_rows_of(c, l, block->inputs->block);
-    for (int i = 0; i < block->conjuncts.count; i++) {
-        const gm_operand truth = lower_truth(c, l, block->conjuncts.each[i]);
+static void keep_rows(call *c, lowering *l, const bound_input *in, expression_list conditions) {
+    if (in->block)
+        keep_rows(c, l, in->block->inputs, in->block->conjuncts);
+    for (int i = 0; i < conditions.count; i++) {
+        const gm_operand truth = lower_truth(c, l, conditions.each[i]);
         if (has_lowered(c, l))
             gm_add_filter(l->operations, truth);
     }
@@ -188,27 +193,46 @@ static bool leaves_room(const source *s) {
     return reads < GM_MAX_FIELDS && s->operations->count + ROOM < GM_MAX_OPERATIONS;
 }
 
-static bool resolve(call *c, resolver *r) {
+/* Gives a source that has a base its stored columns and its operations. */
+static bool lower_rows(call *c, resolver *r) {
     source *s = r->source;
     lowering *l = &r->lowering;
-    const bound_block *block = bind_view(c, &r->binder, s->table);
-    if (!block || !descend(c, r, s->table, block))
-        return false;
     s->fields = arena_allocate(c, &s->memory, s->column_count * sizeof *s->fields);
     l->operations = s->operations = arena_allocate(c, &s->memory, sizeof *s->operations);
-    if (!ok(c) || !store_columns(c, r, block))
+    if (!ok(c) || !store_columns(c, r))
         return false;
+
     lowering_begin(c, l);
-    keep_rows_of(c, l, block);
+    keep_rows(c, l, r->input, r->conditions);
     for (int i = 0; i < s->column_count; i++)
         if (s->fields[i].column == GM_COMPUTED)
-            s->fields[i].column += lower_value(c, l, result_for(r, block, i));
+            s->fields[i].column += lower_value(c, l, r->results[i]);
     if (!s->stored_count && s->base->column_count)
         stored_column(c, s, s->base->columns->name, true);
     if (l->declined && l->declined->node)
         return decline_text(r, l->declined->node->text);
     return (has_lowered(c, l) && leaves_room(s) && !depends_on_sqlites_plan(s)) ||
-           decline_text(r, block->arm->where ? block->arm->where->text : block->arm->text);
+           decline_text(r, r->conditions.count ? r->conditions.each[0]->node->text
+                                               : r->input->item->table);
+}
+
+/* Finds the rows of a source that is some columns of a stored view. */
+static bool find_rows_of_view(call *c, resolver *r) {
+    const source *s = r->source;
+    const bound_block *block = bind_view(c, r->binder, s->table);
+    if (!block || !descend(c, r, s->table, block))
+        return false;
+    r->input = block->inputs;
+    r->conditions = block->conjuncts;
+    r->results =
+        statement_allocate(c, &r->binder->analysis->syntax, s->column_count * sizeof(expression *));
+    for (int i = 0; i < s->column_count && ok(c); i++) {
+        if (s->columns[i].number < 0 || !block->result_names ||
+            block->results.count != s->table->column_count)
+            return decline_text(r, block->arm->text);
+        r->results[i] = block->results.each[s->columns[i].number];
+    }
+    return ok(c);
 }
 
 /* ---- The source ---- */
@@ -249,40 +273,34 @@ static char *why_not_simple(call *c, const resolver *r) {
                   part.size, part.text, more);
 }
 
-/* Gives a view's source a base, or a note that says why not. */
-static void look_into_view(call *c, source *s) {
-    resolver r = {.source = s,
-                  .analysis.bytes_left = UINT32_MAX,
-                  .binder = {.analysis = &r.analysis, .opens_views = true},
-                  .lowering = {.analysis = &r.analysis,
-                               .memory = &s->memory,
-                               .may_decline = s->table->is_select,
-                               .find_field = find_stored,
-                               .context = &r}};
+/* Gives a source a base, or a note that says why not; or else closes it. With no input, it is of a
+ * stored view. */
+static source *resolve(call *c, resolver *r) {
+    source *s = r->source;
+    r->lowering = (lowering){.analysis = r->binder->analysis,
+                             .memory = &s->memory,
+                             .may_decline = s->table->is_select,
+                             .find_field = find_stored,
+                             .context = r};
     const uint64_t layout = s->layout;
-    const bool is_simple = resolve(c, &r) && !is_any_masked(s->columns, s->column_count) &&
+    const bool is_simple = (r->input ? find_base(c, r, r->input) : find_rows_of_view(c, r)) &&
+                           lower_rows(c, r) && !is_any_masked(s->columns, s->column_count) &&
                            !is_any_masked(s->stored, s->stored_count);
+
     /* We may be refused a table that the view may read. */
     s->note = !ok(c) && c->error
                   ? format(c, "gpumap cannot read the table under the view: %s", c->error)
               : is_simple ? NULL
-                          : why_not_simple(c, &r);
+                          : why_not_simple(c, r);
     forget_rejection(c);
     if (is_simple) {
-        s->reusable = !r.binder.may_go_stale && !r.lowering.may_go_stale;
+        s->reusable = !s->table->is_select && !r->binder->may_go_stale && !r->lowering.may_go_stale;
         digest_base(c, s);
     } else {
         source_forget_base(s);
         s->layout = layout;
     }
-    converter_close(&r.lowering.converter);
-    binder_close(&r.binder);
-    analysis_close(&r.analysis);
-}
-
-static source *looked_into(call *c, source *s) {
-    if (s && s->table->kind == VIEW && s->table->sql)
-        look_into_view(c, s);
+    converter_close(&r->lowering.converter);
     if (ok(c))
         return s;
     source_close(s);
@@ -294,9 +312,23 @@ source *source_open(call *c, const char *schema, const char *name, int column_co
     source *s = source_describe(c, schema, name, column_count, column_names);
     if (!s)
         explain_query_as_name(c, name);
-    return looked_into(c, s);
+    if (!s || s->table->kind != VIEW || !s->table->sql)
+        return s;
+    analysis a = {.bytes_left = UINT32_MAX};
+    binder b = {.analysis = &a, .opens_views = true};
+    s = resolve(c, &(resolver){.source = s, .binder = &b});
+    binder_close(&b);
+    analysis_close(&a);
+    return s;
 }
 
-source *source_open_select(call *c, const char *select) {
-    return looked_into(c, source_describe_select(c, select));
+source *source_open_bound(call *c, binder *b, const bound_input *input, expression_list conditions,
+                          expression_list results, const char *select) {
+    source *s = source_describe_select(c, select, results.count);
+    return s && input ? resolve(c, &(resolver){.source = s,
+                                               .binder = b,
+                                               .input = input,
+                                               .conditions = conditions,
+                                               .results = results.each})
+                      : s;
 }

@@ -3,35 +3,67 @@
 
 #include "cache/cache.h"
 
-const char *const row_terms_comments[] = {"/* as a set */", "/* in index order */",
-                                          "/* in table order */", "/* one at a time */"};
+static const char *const row_terms_names[ROW_TERMS] = {"as a set", "in index order",
+                                                       "in table order", "one at a time"};
+static const char whole_answer[] = ", whole";
 
-row_terms terms_of_fragment(const char *text) {
-    row_terms terms = ONE_AT_A_TIME;
-    while (terms && !starts_with(text, row_terms_comments[terms]))
-        terms--;
-    return terms;
+const char *with_terms(call *c, analysis *a, fragment_terms terms, const char *select) {
+    return analysis_format(c, a, "%s%s, hints %d, optional %d: %s", row_terms_names[terms.rows],
+                           terms.is_whole_answer ? whole_answer : "", terms.hints, terms.optional,
+                           select);
 }
 
-bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters) {
-    *f = (fragment){.terms = terms_of_fragment(text), .parameters = parameters_open(c, parameters)};
-    if (!f->parameters || !(f->text = with_parameters(c, text, f->parameters)) ||
-        !analysis_open(c, &f->analysis, f->text))
+/* The number after some words, which it moves past; or 0. */
+static int take_count(const char **text, const char *words) {
+    enum { MOST = 1000 };
+    return starts_with(*text, words)
+               ? (int)gm_min(strtoul(*text + strlen(words), (char **)text, 10), MOST)
+               : 0;
+}
+
+const char *read_terms(const char *text, fragment_terms *terms) {
+    *terms = (fragment_terms){.rows = ONE_AT_A_TIME};
+    while (terms->rows && !starts_with(text, row_terms_names[terms->rows]))
+        terms->rows--;
+    text += strcspn(text, ",");
+    terms->is_whole_answer = starts_with(text, whole_answer);
+    text += terms->is_whole_answer ? strlen(whole_answer) : 0;
+    terms->hints = take_count(&text, ", hints ");
+    terms->optional = take_count(&text, ", optional ");
+    return *text == ':' ? text + 1 : "";
+}
+
+bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters, bool will_read) {
+    analysis *a = &f->analysis;
+    *f = (fragment){.parameters = parameters_open(c, parameters),
+                    .binder = {.analysis = a, .opens_views = will_read}};
+    if (!f->parameters ||
+        !(f->text = with_parameters(c, read_terms(text, &f->terms), f->parameters)) ||
+        !analysis_open(c, a, f->text))
         return false;
-    const statement *s = &f->analysis.syntax;
-    if (s->unknown.text || s->kind != READS || !s->body->arms->from)
+    const statement *s = &a->syntax;
+    if (!s->unknown.text && s->kind == READS && s->body->arms->from)
+        f->block = bind_arm(c, &f->binder, f->query = s->body, f->arm = s->body->arms);
+    if (!f->block || f->terms.hints + f->terms.optional > f->block->conjuncts.count)
         return fail(c, "this is no text from gpumap_rewrite");
-    f->query = s->body;
-    f->arm = s->body->arms;
-    f->outer = selection_of(c, &f->analysis, f->query, f->arm->from);
+    f->outer = relation_of_input(c, a, f->block, f->block->inputs);
     return ok(c);
 }
 
 void fragment_close(fragment *f) {
+    binder_close(&f->binder);
     analysis_close(&f->analysis);
     sqlite3_free(f->text);
     parameters_close(f->parameters);
     *f = (fragment){0};
+}
+
+const char *from_and_where(call *c, fragment *f) {
+    analysis *a = &f->analysis;
+    expression_list needed = f->block->conjuncts;
+    needed.count -= f->terms.optional;
+    return analysis_format(c, a, "%s%s%s", from_text(c, a, f->arm->from),
+                           needed.count ? " WHERE " : "", conjunction_of(c, a, "", needed));
 }
 
 bool fail_for_schema(call *c, const char *why) {

@@ -9,24 +9,15 @@
  *
  * The statement has its own HAVING, ORDER BY and LIMIT. So the first may give any more rows than
  * those allow, and gives the ones that OFFSET skips. The second may give its rows in any order and
- * with repeats, unless it ends with AS_WHOLE_ANSWER.
+ * with repeats, unless it is the whole answer.
  *
- * A membership that comes after OPTIONAL_MEMBERSHIP only saves SQLite work, and may be left out. So
- * may a condition after HINT_START, which SQLite tests again.
- *
- * A comment at the start says what the statement expects of the rows.
+ * Before the SELECT come its terms, which say what the statement expects of it.
  */
 #ifndef GPUMAP_FRAGMENT_H
 #define GPUMAP_FRAGMENT_H
 
 #include "parameters.h"
-#include "query/membership.h"
-
-#define AS_WHOLE_ANSWER " LIMIT -1"
-
-#define OPTIONAL_MEMBERSHIP "'gpumap_optional' NOTNULL OR"
-
-#define HINT_START "CASE WHEN 'gpumap_optional' NOTNULL AND"
+#include "plan/membership.h"
 
 /* For anyone who traces: it follows a SELECT that SQLite runs in a fragment's place. */
 #define GIVES_WAY_MARK "/* left to SQLite */"
@@ -39,27 +30,42 @@ typedef enum row_terms {
     ROW_TERMS,
 } row_terms;
 
-extern const char *const row_terms_comments[ROW_TERMS];
-row_terms terms_of_fragment(const char *text);
+typedef struct fragment_terms {
+    row_terms rows;
+    bool is_whole_answer; /* a set operation's rows are to be sorted, and to have no repeats */
+    /* The WHERE ends with so many conditions and then so many memberships that may be left out, as
+     * the statement tests them again. SQLite, if it runs the fragment, is spared the second. */
+    int hints, optional;
+} fragment_terms;
+
+/* The first gives a fragment's text, and the second reads that, and returns its SELECT. */
+const char *with_terms(call *c, analysis *a, fragment_terms terms, const char *select);
+const char *read_terms(const char *text, fragment_terms *terms);
 
 typedef struct fragment {
-    row_terms terms;
+    fragment_terms terms;
     struct parameter_list *parameters;
-    char *text; /* which reads those */
+    char *text; /* its SELECT, which reads those */
     analysis analysis;
     const query *query;
-    const arm *arm;  /* the first */
-    selection outer; /* its first table, with no conditions */
+    const arm *arm; /* the first */
+
+    binder binder;
+    bound_block *block; /* of that arm */
+    relation outer;     /* its first table, with no conditions */
 } fragment;
 
-/* Close it even after a failure. */
-bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters);
+/* One that `will_read` its tables looks into their views, and holds their files. Close it even
+ * after a failure. */
+bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters, bool will_read);
 void fragment_close(fragment *f);
 
-/* Whether a set operation ends with AS_WHOLE_ANSWER, which is the only LIMIT that it can have. */
-static inline bool is_whole_answer(const fragment *f) {
-    return f->arm->next && f->query->limit;
+static inline name_scope scope_of_fragment(fragment *f) {
+    return (name_scope){.binder = &f->binder, .block = f->block};
 }
+
+/* From its first table to the end of its WHERE, less any optional memberships. */
+const char *from_and_where(call *c, fragment *f);
 
 /* Whether each LEFT JOIN still keeps just the rows that it does not match: side.c. */
 bool has_only_anti_joins(call *c, fragment *f);
@@ -116,7 +122,7 @@ typedef struct row_lookup row_lookup;
  * keys, which a change to the schema could alter. If SQLite `copies_inner` at its first row, the
  * map is built at once, and stands for that copy. Otherwise it is built only when SQLite has taken
  * longer than that would, and is used only until the connection writes. */
-int64_t row_lookup_id(int nth, const membership *m, bool copies_inner);
+int64_t row_lookup_id(call *c, analysis *a, int nth, const membership *m, bool copies_inner);
 
 /* A number that changes as the connection writes rows or changes a schema. */
 uint64_t row_lookup_stamp(call *c);

@@ -17,11 +17,14 @@ static void add_to_position(call *c, fragment_rows *r, const char *schema, const
     resumption *m = &r->resumption;
     if (sql_is_masked(c, schema, table_name, name))
         fail(c, "the authorizer hides the key that its rows are kept in order of");
-    m->position = analysis_format(c, a, "%s%s%.*s.\"%w\"", m->position, m->width ? ", " : "",
-                                  alias.size, alias.text, name);
+
     m->order = analysis_format(c, a, "%s%s%.*s.\"%w\" COLLATE \"%w\"", m->order,
                                m->width ? ", " : "", alias.size, alias.text, name, collation);
-    m->width++;
+    add_expression(c, a, &m->parts,
+                   bind_column(c, scope_of_fragment(r->fragment), NULL, r->fragment->outer.input,
+                               analysis_format(c, a, "%s", name)));
+    if (m->parts.count != ++m->width)
+        fail(c, "its rows have no rowid or primary key");
 }
 
 /* Only a WITHOUT ROWID table is listed as an index. */
@@ -62,9 +65,7 @@ void find_copied_sides(call *c, fragment_rows *r) {
     side *s = r->outer;
     query_plan whole = plan_of(c, &f->analysis, f->text);
     int copies = count_copies(whole);
-    bool is_known = whole.count;
-    for (int i = 0; i < s->selection.conditions.count; i++)
-        is_known &= !has_subquery(s->selection.conditions.each[i]);
+    bool is_known = whole.count && !has_any_subquery(s->relation.conditions);
     for (lookup *l = s->lookups; l < s->lookups + s->lookup_count && is_known; l++) {
         query_plan plan = s->lookup_count == 1 ? whole : plan_with_only(c, f, l);
         inner_reading reading = how_inner_is_read(plan, l->membership.kind == BY_IN);
@@ -104,7 +105,7 @@ static const char *live_test(call *c, analysis *a, const lookup *l) {
     return m->kind == BY_IN && m->negated && m->width == 1
                ? analysis_format(c, a,
                                  "CASE WHEN %s THEN 1 WHEN NOT (%s) THEN 0 ELSE (%s) NOTNULL END",
-                                 l->test, l->test, m->keys[0].outer)
+                                 l->test, l->test, key_list(c, a, m, false))
                : analysis_format(c, a, "CASE WHEN %s THEN 1 END", l->test);
 }
 
@@ -116,8 +117,8 @@ static sqlite3_stmt *prepare_rest(call *c, fragment_rows *r) {
     const char *keys = "", *tests = "", *places = "?";
     for (int i = 1; i < m->width; i++)
         places = analysis_format(c, a, "%s, ?", places);
-    for (int i = 0; i < s->selection.conditions.count; i++) {
-        span condition = s->selection.conditions.each[i]->text;
+    for (int i = 0; i < s->relation.conditions.count; i++) {
+        span condition = s->relation.conditions.each[i]->node->text;
         tests = analysis_format(c, a, "%s AND CASE WHEN %.*s THEN 1 END", tests, condition.size,
                                 condition.text);
     }
@@ -129,8 +130,8 @@ static sqlite3_stmt *prepare_rest(call *c, fragment_rows *r) {
     a->bytes_left = UINT32_MAX;
     return sql_prepare(
         c, "%s\n",
-        stand_alone(c, a, s->selection.scope, "SELECT %s%s FROM %s WHERE (%s) > (%s)%s ORDER BY %s",
-                    all_outputs(c, r), keys, s->selection.from, m->order, places, tests, m->order));
+        stand_alone(c, a, s->relation.scope, "SELECT %s%s FROM %s WHERE (%s) > (%s)%s ORDER BY %s",
+                    all_outputs(c, r), keys, s->relation.from, m->order, places, tests, m->order));
 }
 
 /* The position of the SELECT's present row, which outlasts its next step. NULL if it has none. */

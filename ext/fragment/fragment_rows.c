@@ -13,17 +13,15 @@ static bool is_set_operation(const fragment_rows *r) {
 /* A compound has its own columns, and the request's are among them. */
 static void find_picked_outputs(call *c, fragment_rows *r) {
     fragment *f = r->fragment;
-    column_list picked = picked_columns(c, &f->analysis, f->query, f->arm);
-    for (int i = 0; i < r->request.column_count; i++)
+    const expression_list picked = f->block->results;
+    r->outputs = text_of_list(c, &f->analysis, picked);
+    r->output_count = picked.count;
+    for (int i = 0; i < r->request.column_count; i++) {
         r->places[i] = -1;
-    for (; r->output_count < picked.count; r->output_count++) {
-        const char *text = picked.names[r->output_count];
-        const node *name = recognise_more(c, &f->analysis.syntax, text);
-        r->outputs = analysis_format(c, &f->analysis, "%s%s%s", r->outputs,
-                                     r->output_count ? ", " : "", text);
-        for (int i = 0; name && i < r->request.column_count; i++)
-            r->places[i] =
-                token_names(name->name, r->request.columns[i]) ? r->output_count : r->places[i];
+        for (int k = 0; k < picked.count; k++)
+            if (picked.each[k]->input &&
+                !sqlite3_stricmp(picked.each[k]->column, r->request.columns[i]))
+                r->places[i] = k;
     }
 }
 
@@ -57,29 +55,35 @@ static void find_outputs(call *c, fragment_rows *r) {
 const char *all_outputs(call *c, const fragment_rows *r) {
     const resumption *m = &r->resumption;
     return analysis_format(c, &r->fragment->analysis, "%s%s%s", r->outputs,
-                           m->width && r->output_count > m->width ? ", " : "", m->position);
+                           m->width && r->output_count > m->width ? ", " : "",
+                           text_of_list(c, &r->fragment->analysis, m->parts));
 }
 
 /* What the side is to give. Rows are the outputs themselves, after which come a top's terms. */
 static void find_inputs(call *c, fragment_rows *r) {
     fragment *f = r->fragment;
-    r->inputs = r->request.as_totals ? "" : all_outputs(c, r);
-    r->input_count = r->request.as_totals ? 0 : r->output_count;
-    r->binder.analysis = &f->analysis;
-    if (is_set_operation(r) || !(r->request.as_totals || f->query->limit) ||
-        !(r->block = bind_arm(c, &r->binder, f->query, f->arm)))
-        return;
-    r->top = read_top(c, r);
-    if (r->request.as_totals)
+    const expression_list position = r->resumption.parts;
+    r->top = is_set_operation(r) ? NULL : read_top(c, r);
+    if (r->request.as_totals) {
         read_totals(c, r);
-    for (int i = 0; r->top && !r->request.as_totals && i < r->top->count; i++)
-        r->top->terms[i].input = input_for(c, r, r->top->terms[i].value->node->text);
+        return;
+    }
+    for (int i = 0; i < r->output_count - position.count; i++)
+        input_for(c, r,
+                  is_set_operation(r) ? f->block->results.each[i]
+                                      : bind_column(c, scope_of_fragment(f), NULL, f->outer.input,
+                                                    r->request.columns[i]));
+    for (int i = 0; i < position.count; i++)
+        input_for(c, r, position.each[i]);
+    for (int i = 0; r->top && i < r->top->count; i++)
+        r->top->terms[i].input = input_for(c, r, r->top->terms[i].value);
 }
 
-int input_for(call *c, fragment_rows *r, span text) {
-    r->inputs = analysis_format(c, &r->fragment->analysis, "%s%s%.*s", r->inputs,
-                                r->input_count ? ", " : "", text.size, text.text);
-    return r->input_count++;
+int input_for(call *c, fragment_rows *r, const expression *e) {
+    if (!e)
+        fail_for_schema(c, "a column has gone");
+    add_expression(c, &r->fragment->analysis, &r->inputs, e);
+    return r->inputs.count - 1;
 }
 
 static const char *order_clause(call *c, const fragment_rows *r) {
@@ -171,9 +175,8 @@ static const char *later_clauses(call *c, const fragment_rows *r) {
 
 static const char *select_with(call *c, fragment_rows *r, const char *results, const char *rest) {
     fragment *f = r->fragment;
-    const span from = span_between(f->arm->from->whole.text, f->arm->after_where);
-    return stand_alone(c, &f->analysis, f->query, "SELECT %s FROM %.*s%s", results, from.size,
-                       from.text, rest);
+    return stand_alone(c, &f->analysis, f->query, "SELECT %s FROM %s%s", results,
+                       from_and_where(c, f), rest);
 }
 
 static void prepare_by_sqlite(call *c, fragment_rows *r) {
@@ -216,7 +219,7 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
         for (int i = 0; i < r->set_count; i++)
             add_row(c, &r->sets[i], column_value(c, r->by_sqlite, i), 0);
     bool is_found = found < few && ok(c);
-    if (is_found && r->fragment->terms == ONE_AT_A_TIME) {
+    if (is_found && r->fragment->terms.rows == ONE_AT_A_TIME) {
         free_sets(r);
         side_drop_maps(r->outer);
         return true;
@@ -252,7 +255,7 @@ static bool open_stream(call *c, fragment_rows *r, bool streams) {
         for (int i = 0; i < r->top->count; i++)
             values[i] = reader_value(&pipeline, from, r->top->terms[i].input, GM_AS_IS);
         keep_top(c, r, from, &pipeline, values,
-                 from->gives_base && from->has_rowids && r->fragment->terms == IN_TABLE_ORDER);
+                 from->gives_base && from->has_rowids && r->fragment->terms.rows == IN_TABLE_ORDER);
     }
     if (join.are_possible) {
         pipeline.sink = GM_MATCHES;
@@ -272,12 +275,12 @@ static bool open_stream(call *c, fragment_rows *r, bool streams) {
  * first if its order might be another, or if the statement may write what is read. */
 static bool may_stream(call *c, const fragment_rows *r) {
     const source *s = r->outer->source;
-    return s->base && r->fragment->terms >= IN_TABLE_ORDER && !side_fears_nulls(r->outer) &&
+    return s->base && r->fragment->terms.rows >= IN_TABLE_ORDER && !side_fears_nulls(r->outer) &&
            !effects_on(c, s->base, false).writes;
 }
 
 void drop_maps_not_needed(fragment_rows *r) {
-    if (r->fragment->terms != ONE_AT_A_TIME)
+    if (r->fragment->terms.rows != ONE_AT_A_TIME)
         side_drop_maps(r->outer);
 }
 
@@ -335,24 +338,24 @@ static bool plan_sides(call *c, fragment_rows *r) {
          gm_prefers("SQLite for tiny tables", is_tiny_query(c, r->fragment->query))) ||
         !ok(c))
         return false;
-    if (r->fragment->terms == ONE_AT_A_TIME)
+    if (r->fragment->terms.rows == ONE_AT_A_TIME)
         find_position(c, r);
     r->output_count += r->resumption.width;
     r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
     find_inputs(c, r);
-    r->outer = ok(c) ? open_outer_side(c, r->fragment, r->inputs, r->input_count) : NULL;
+    r->outer = ok(c) ? open_outer_side(c, r->fragment, r->inputs) : NULL;
     if (!ok(c))
         return false;
-    if (r->fragment->terms == ONE_AT_A_TIME)
+    if (r->fragment->terms.rows == ONE_AT_A_TIME)
         find_copied_sides(c, r);
     table *select = r->outer->source->table;
     sqlite3_free(select->order);
     select->order = format(c, "%s", order_clause(c, r));
     side_measure(c, a, r->outer, INFINITY);
-    return ok(c) &&
-           (c->connection->rewrite == REWRITE_ALWAYS ||
-            !sqlite_is_quicker(c, a, r->outer,
-                               r->fragment->arm->group_by && r->fragment->terms != IN_INDEX_ORDER));
+    return ok(c) && (c->connection->rewrite == REWRITE_ALWAYS ||
+                     !sqlite_is_quicker(c, a, r->outer,
+                                        r->fragment->arm->group_by &&
+                                            r->fragment->terms.rows != IN_INDEX_ORDER));
 }
 
 /* False if SQLite's way is chosen, or after a failure. */
@@ -375,7 +378,7 @@ static bool run(call *c, fragment_rows *r) {
         run_again_on_cpu(c, r);
         stop_helping(c);
     }
-    if (ok(c) && r->fragment->terms == ONE_AT_A_TIME && !r->by_sqlite)
+    if (ok(c) && r->fragment->terms.rows == ONE_AT_A_TIME && !r->by_sqlite)
         watch_for_writes(c, r);
     return ok(c);
 }
@@ -400,6 +403,7 @@ bool give_way(call *c, fragment_rows *r) {
     watch_close(&r->resumption.watch);
     drop_rows(r);
     side_close(r->outer);
+    binder_let_go(&r->fragment->binder);
     r->fragment->analysis.bytes_left = UINT32_MAX;
     prepare_by_sqlite(c, r);
     return ok(c);
@@ -425,7 +429,7 @@ void rows_close(fragment_rows *r) {
     abort_watch_close(&r->resumption.aborts);
     meanings_free(&r->resumption.meanings);
     forget_totals(r);
-    binder_close(&r->binder);
+
     sqlite3_free(r->waiting);
     sqlite3_free(r);
 }

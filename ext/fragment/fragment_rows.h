@@ -9,8 +9,9 @@
 
 /* What rows that are taken ONE_AT_A_TIME need, to go on after a write. */
 typedef struct resumption {
-    const char *position, *order; /* the rowid or primary key; and that under its collations */
-    int width;                    /* of those, which are the last outputs */
+    expression_list parts; /* of a row's position, which is its rowid or its primary key */
+    const char *order;     /* those under their collations */
+    int width;             /* of those, which are the last outputs */
     bool is_rowid;
     write_watch watch;
     abort_watch aborts;
@@ -28,12 +29,9 @@ struct fragment_rows {
     int *places;      /* of the request's columns among those */
 
     /* For totals or a top, the side's outputs are what those are worked out from. */
-    binder binder;
-    const bound_block *block;
     struct report *report;
     struct top *top;
-    const char *inputs;
-    int input_count;
+    expression_list inputs;
 
     side *outer;
     gm_device device;
@@ -70,8 +68,8 @@ void drop_maps_not_needed(fragment_rows *r);
 /* A reader of the outer side, for the caller to close; or NULL after a failure. */
 reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams);
 
-/* The place among the side's outputs of an expression, which is added if need be. */
-int input_for(call *c, fragment_rows *r, span text);
+/* Adds an expression to the side's outputs, and gives its place. It fails if given NULL. */
+int input_for(call *c, fragment_rows *r, const expression *e);
 
 /* Reads the whole stream into `sets`. */
 bool read_into_sets(call *c, fragment_rows *r);

@@ -65,7 +65,7 @@ static void drop_repeats(call *c, fragment_rows *r) {
 void give_set_operation(call *c, fragment_rows *r) {
     /* Even if SQLite is still to put them in a b-tree, that is many times quicker in order. */
     sort_by(c, r, 0);
-    if (ok(c) && is_whole_answer(r->fragment) && first_column_repeats(r)) {
+    if (ok(c) && r->fragment->terms.is_whole_answer && first_column_repeats(r)) {
         for (int k = r->set_count - 1; k >= 0 && r->set_count > 1 && ok(c); k--)
             sort_by(c, r, k);
         drop_repeats(c, r);

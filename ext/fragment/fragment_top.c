@@ -20,7 +20,7 @@ static bool read_count(call *c, lowering *l, const expression *e, uint64_t *sum)
 
 top *read_top(call *c, fragment_rows *r) {
     analysis *a = &r->fragment->analysis;
-    const bound_block *block = r->block;
+    const bound_block *block = r->fragment->block;
     if (!block->limit || block->order.count >= GM_MAX_OPERANDS || r->request.ordered_by >= 0 ||
         !is_utf8(c))
         return NULL;

@@ -12,13 +12,6 @@ static const expression *without_collates(const expression *e) {
     return e;
 }
 
-static span text_of(call *c, fragment_rows *r, const expression *e) {
-    const token name = qualifier_of(r->fragment->arm->from);
-    return e->node ? e->node->text
-                   : span_of(analysis_format(c, &r->fragment->analysis, "%.*s.\"%w\"", name.size,
-                                             name.text, e->column));
-}
-
 static gm_collation usable_collation(call *c, fragment_rows *r, const expression *e) {
     const int collation = collation_of(c, &r->fragment->analysis, e);
     if (collation < 0)
@@ -31,7 +24,7 @@ static int add_key(call *c, fragment_rows *r, const expression *e, gm_collation 
     e = without_collates(e);
     if (all->key_count == GM_MAX_GROUP_KEYS)
         return fail(c, "it has over %d keys", GM_MAX_GROUP_KEYS);
-    all->keys[all->key_count] = (group_key){e, input_for(c, r, text_of(c, r, e)), collation};
+    all->keys[all->key_count] = (group_key){e, input_for(c, r, e), collation};
     return all->key_count++;
 }
 
@@ -39,6 +32,7 @@ static int add_key(call *c, fragment_rows *r, const expression *e, gm_collation 
  */
 static group_value aggregate_of(call *c, fragment_rows *r, const expression *e) {
     const aggregate_function *known = aggregate_function_named(e->node->name);
+    analysis *a = &r->fragment->analysis;
     const expression *argument = e->list, *filter = e->operands[0];
     group_value v = {.value = e, .input = NO_INPUT, .is_distinct = e->node->distinct, .key = -1};
     if (!known || (!argument && (known->function != GM_COUNT_OF || v.is_distinct))) {
@@ -56,13 +50,13 @@ static group_value aggregate_of(call *c, fragment_rows *r, const expression *e) 
             is_same_expression(other->value->list, argument) &&
             is_same_expression(other->value->operands[0], filter))
             v.input = other->input;
-    span text = argument ? argument->node->text : span_of("1");
-    if (filter)
-        text = span_of(analysis_format(c, &r->fragment->analysis, "CASE WHEN %.*s THEN %.*s END",
-                                       filter->node->text.size, filter->node->text.text, text.size,
-                                       text.text));
-    if (v.input == NO_INPUT && (filter || argument))
-        v.input = input_for(c, r, text);
+    if (v.input == NO_INPUT && filter)
+        argument = bind_text(c, scope_of_fragment(r->fragment),
+                             analysis_format(c, a, "CASE WHEN %s THEN %s END",
+                                             text_of_expression(c, a, filter),
+                                             argument ? text_of_expression(c, a, argument) : "1"));
+    if (v.input == NO_INPUT && argument)
+        v.input = input_for(c, r, argument);
     return v;
 }
 
@@ -85,7 +79,7 @@ static void add_value(call *c, fragment_rows *r, const expression *e) {
     else if ((v.key = key_for(all, e)) < 0 && all->is_distinct && e->inputs)
         v.key = add_key(c, r, e, GM_BINARY);
     if (v.function == GM_FIRST_OF)
-        v.input = v.key >= 0 ? all->keys[v.key].input : input_for(c, r, text_of(c, r, e));
+        v.input = v.key >= 0 ? all->keys[v.key].input : input_for(c, r, e);
     if (grow(c, &all->values, all->value_count, sizeof *all->values))
         all->values[all->value_count++] = v;
 }
@@ -115,8 +109,8 @@ static void add_values_in(call *c, fragment_rows *r, const expression *e) {
 }
 
 void read_totals(call *c, fragment_rows *r) {
-    const bound_block *block = r->block;
-    const name_scope in = {.binder = &r->binder, .block = (bound_block *)block};
+    const bound_block *block = r->fragment->block;
+    const name_scope in = scope_of_fragment(r->fragment);
     report *all = r->report = statement_allocate(c, &r->fragment->analysis.syntax, sizeof *all);
     if (!all)
         return;
@@ -131,12 +125,11 @@ void read_totals(call *c, fragment_rows *r) {
         add_value(c, r, block->results.each[i]);
     if (r->resumption.width && !r->resumption.is_rowid)
         fail(c, "its rows may have to be taken up again, and have no rowid");
-    if (all->is_distinct && r->fragment->terms != AS_A_SET &&
+    if (all->is_distinct && r->fragment->terms.rows != AS_A_SET &&
         grow(c, &all->values, all->value_count, sizeof *all->values))
         all->values[all->value_count++] = (group_value){
             .function = GM_MIN_OF,
-            .input =
-                r->resumption.width ? input_for(c, r, span_of(r->resumption.position)) : NO_INPUT,
+            .input = r->resumption.width ? input_for(c, r, *r->resumption.parts.each) : NO_INPUT,
             .key = -1};
     add_values_in(c, r, block->having);
     for (int i = 0; r->top && i < r->top->count; i++)
@@ -178,8 +171,9 @@ static void keep_wanted_groups(call *c, fragment_rows *r, const found_groups *gr
                   .context = &(grouped_rows){r->report, groups}};
     gm_operand values[GM_MAX_OPERANDS];
     lowering_begin(c, &l);
-    const gm_operand truth = r->block->having ? lower_truth(c, &l, r->block->having) : 0;
-    if (r->block->having && has_lowered(c, &l))
+    const gm_operand truth =
+        r->fragment->block->having ? lower_truth(c, &l, r->fragment->block->having) : 0;
+    if (r->fragment->block->having && has_lowered(c, &l))
         gm_add_filter(l.operations, truth);
     for (int i = 0; r->top && i < r->top->count; i++)
         values[i] = lower_value(c, &l, r->top->terms[i].value);
@@ -233,7 +227,7 @@ static void sort_groups(call *c, fragment_rows *r, bool by_position) {
 }
 
 void give_groups(call *c, fragment_rows *r) {
-    const bool by_position = r->report->is_distinct && r->fragment->terms != AS_A_SET;
+    const bool by_position = r->report->is_distinct && r->fragment->terms.rows != AS_A_SET;
     const int count = r->output_count - r->resumption.width + by_position;
     found_groups groups = {0};
     if (find_groups(c, r, &groups)) {

@@ -275,7 +275,8 @@ static bool is_right(call *c, const attempt *a, const gm_group_list *list, assum
         return fail(c, "a sum may overflow, or a min or a max depends on the order of the rows");
     if (!(seen & GM_SEEN_ORDER) || (a->knows_order && takes_first_rows(a)))
         return true;
-    if (a->assumed.needs_order || a->rows->fragment->terms < IN_TABLE_ORDER || !takes_first_rows(a))
+    if (a->assumed.needs_order || a->rows->fragment->terms.rows < IN_TABLE_ORDER ||
+        !takes_first_rows(a))
         return fail(c, "its totals depend on an order of the rows that only SQLite knows");
     next->needs_order = true;
     return false;
@@ -292,7 +293,7 @@ static void note_setbacks(call *c, const attempt *a, assumptions *next) {
 
 /* SQL gives a table's rows in its order only if it is told to, which a view cannot be. */
 static bool reads_in_order(call *c, const fragment_rows *r, const reader *from) {
-    return r->fragment->terms >= IN_TABLE_ORDER && from->has_rowids &&
+    return r->fragment->terms.rows >= IN_TABLE_ORDER && from->has_rowids &&
            (from->gives_base || r->report->is_distinct ||
             is_schema_table(c, r->fragment->query, r->fragment->arm->from));
 }
@@ -322,7 +323,7 @@ static bool order_is_likely_to_show(const fragment_rows *r) {
     for (const group_value *v = all->values; v < all->values + all->value_count; v++)
         shows |=
             v->function == GM_FIRST_OF && (v->key < 0 || all->keys[v->key].collation != GM_BINARY);
-    return shows && r->fragment->terms >= IN_TABLE_ORDER;
+    return shows && r->fragment->terms.rows >= IN_TABLE_ORDER;
 }
 
 bool find_groups(call *c, fragment_rows *r, found_groups *out) {

@@ -19,7 +19,7 @@ struct row_lookup {
     parameter_list *parameters;
     gm_value packed_parameters;
     int64_t keys;
-    bool builds_at_once;
+    bool builds_at_once, spans_writes;
 
     enum { UNPLANNED, PLANNED, BUILT, ABANDONED } state;
     double started_ms, due_ms; /* for the next state */
@@ -33,11 +33,11 @@ struct row_lookup {
 
 enum { COPIES_INNER = 1, NTH_SHIFT = 1, KEYS_SHIFT = 8 }; /* in an id */
 
-static int64_t digest_keys(const membership *m) {
+static int64_t digest_keys(call *c, analysis *a, const membership *m) {
     uint64_t digest = m->kind;
     for (int k = 0; k < m->width; k++) {
-        const char *cursor = m->keys[k].outer;
-        for (token t; (t = next_token(&cursor)).kind != TOKEN_END;)
+        const char *cursor = text_of_expression(c, a, m->keys[k].outer);
+        for (token t; cursor && (t = next_token(&cursor)).kind != TOKEN_END;)
             for (int i = 0; i < t.size; i++)
                 digest = strchr("\"`", t.text[i]) ? digest : gm_mix64(digest + (uint8_t)t.text[i]);
         digest = gm_mix64(digest);
@@ -45,8 +45,9 @@ static int64_t digest_keys(const membership *m) {
     return (int64_t)(digest >> 33);
 }
 
-int64_t row_lookup_id(int nth, const membership *m, bool copies_inner) {
-    return digest_keys(m) << KEYS_SHIFT | nth << NTH_SHIFT | (copies_inner ? COPIES_INNER : 0);
+int64_t row_lookup_id(call *c, analysis *a, int nth, const membership *m, bool copies_inner) {
+    return digest_keys(c, a, m) << KEYS_SHIFT | nth << NTH_SHIFT |
+           (copies_inner ? COPIES_INNER : 0);
 }
 
 uint64_t row_lookup_stamp(call *c) {
@@ -59,7 +60,9 @@ row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value param
     row_lookup *l = allocate(c, sizeof *l + size);
     if (!l)
         return NULL;
-    bool needs_watch = terms_of_fragment(text) == ONE_AT_A_TIME && !(id & COPIES_INNER);
+    fragment_terms terms;
+    read_terms(text, &terms);
+    bool needs_watch = terms.rows == ONE_AT_A_TIME && !(id & COPIES_INNER);
     bool at_once = id & COPIES_INNER ||
                    gm_prefers("a map at the first row", c->connection->rewrite == REWRITE_ALWAYS);
     /* Whatever SQLite works out just once for the membership, it must do so when it would have. */
@@ -69,6 +72,7 @@ row_lookup *row_lookup_new(call *c, int64_t id, const char *text, gm_value param
                           GM_BLOB, size ? memcpy(l + 1, parameters.bytes, size) : "", size),
                       .keys = id >> KEYS_SHIFT,
                       .builds_at_once = at_once,
+                      .spans_writes = terms.rows == ONE_AT_A_TIME,
                       .state = c->connection->rewrite == REWRITE_NEVER ? ABANDONED : UNPLANNED,
                       .started_ms = gm_now_ms(),
                       .due_ms = at_once ? 0 : PLANNING_MS,
@@ -104,9 +108,10 @@ gm_value row_lookup_parameter(const row_lookup *l, int64_t number) {
 /* The fragment's whole FROM is only there to give the outer keys their types. */
 static bool open_only_lookup(call *c, fragment *f, lookup *l) {
     analysis *a = &f->analysis;
-    selection outer = {.scope = f->query, .from = from_text(c, a, f->arm->from)};
-    if (!f->arm->where || !read_membership(c, a, &outer, f->arm->where, &l->membership) ||
-        !lookup_open(c, a, &outer, l))
+    const relation outer = relation_of_block(c, a, f->block);
+    if (f->block->conjuncts.count != 1 ||
+        !read_membership(c, a, &outer, *f->block->conjuncts.each, &l->membership) ||
+        !lookup_open(c, &f->binder, l))
         return false;
     lookup_measure(c, a, l, 0);
     return ok(c);
@@ -130,15 +135,17 @@ static bool is_due(const row_lookup *l) {
 static void advance(call *c, row_lookup *l, int key_count) {
     lookup *only = &l->lookup;
     /* SQLite may have made an automatic index at the first row, or a name may have changed. */
-    if (terms_of_fragment(l->text) == ONE_AT_A_TIME && l->first_stamp != row_lookup_stamp(c)) {
+    if (l->spans_writes && l->first_stamp != row_lookup_stamp(c)) {
         abandon(l);
         return;
     }
     poll_retain(c->connection);
     int timeout = stop_waiting_for_locks(c);
-    if (l->state == UNPLANNED && fragment_open(c, &l->fragment, l->text, l->packed_parameters) &&
+    if (l->state == UNPLANNED &&
+        fragment_open(c, &l->fragment, l->text, l->packed_parameters, true) &&
         open_only_lookup(c, &l->fragment, only) && only->membership.width == key_count &&
-        digest_keys(&only->membership) == l->keys && !is_being_changed(c, only)) {
+        digest_keys(c, &l->fragment.analysis, &only->membership) == l->keys &&
+        !is_being_changed(c, only)) {
         l->state = PLANNED;
         l->due_ms = l->builds_at_once ? 0 : PATIENCE * lookup_cost_ms(c->connection, only);
     }

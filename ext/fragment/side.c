@@ -6,62 +6,56 @@
 /* Memberships that are nested deeper stay with SQLite. */
 enum { MAX_DEPTH = 4 };
 
-static side *open_side(call *c, analysis *a, side *s, const char *outputs, int depth);
+static void open_side(call *c, binder *b, side *s, expression_list outputs, int depth);
 
-static side *new_side(call *c, analysis *a, selection rows, int output_count) {
+static side *new_side(call *c, analysis *a, relation rows, int output_count) {
     side *s = statement_allocate(c, &a->syntax, sizeof *s);
     if (s)
-        *s = (side){.analysis = a, .selection = rows, .output_count = output_count};
+        *s = (side){.analysis = a, .relation = rows, .output_count = output_count};
     return s;
 }
 
 /* The gpumap table whose keys are just the inner side's, or NULL. */
-static named_map *map_of_inner(call *c, analysis *a, const lookup *l) {
+static named_map *map_of_inner(call *c, const lookup *l) {
     const membership *m = &l->membership;
-    const from_item *item = m->inner.item;
-    const node *key =
-        m->width == 1 && m->inner.from ? recognise_more(c, &a->syntax, m->keys[0].inner) : NULL;
-    if (!c->connection->maps || !key || key->kind != NODE_NAME || m->inner.conditions.count ||
-        !item || !is_schema_table(c, m->inner.scope, item))
+    const bound_input *input = m->inner.input;
+    if (!c->connection->maps || m->width > 1 || !is_one_table(&m->inner) ||
+        m->inner.conditions.count || m->keys->inner->input != input)
         return NULL;
-    char *name = token_text(c, item->name);
-    char *schema =
-        item->schema.kind == TOKEN_END ? find_schema(c, name) : token_text(c, item->schema);
-    named_map *named = ok(c) ? map_at(c, schema, name) : NULL;
-    sqlite3_free(name);
+    char *schema = input->schema ? format(c, "%s", input->schema) : find_schema(c, input->name);
+    named_map *named = ok(c) ? map_at(c, schema, input->name) : NULL;
     sqlite3_free(schema);
-    return named && token_names(key->name, key_of_map(named)->name) &&
+    return named && !sqlite3_stricmp(m->keys->inner->column, key_of_map(named)->name) &&
                    named->definition.options.collation == l->comparisons->collation &&
                    !map_hides(c, named, 0)
                ? named
                : NULL;
 }
 
+/* Some outputs, and then the outer keys of each of the side's lookups. */
+static expression_list columns_of_side(call *c, const side *s, expression_list outputs) {
+    expression_list columns = {0};
+    for (int i = 0; i < outputs.count; i++)
+        add_expression(c, s->analysis, &columns, outputs.each[i]);
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
+        for (int k = 0; k < l->membership.width; k++)
+            add_expression(c, s->analysis, &columns, l->membership.keys[k].outer);
+    return columns;
+}
+
 /* The side's SELECT, with a condition before its own if `first` is set. */
-static const char *select_for(call *c, analysis *a, const side *s, const char *outputs,
-                              const char *first) {
-    sqlite3_str *text = sqlite3_str_new(NULL);
-    sqlite3_str_appendf(text, "SELECT %s", s->output_count || s->lookup_count ? outputs : "1");
-    for (int i = 0; i < s->lookup_count; i++)
-        sqlite3_str_appendf(text, "%s%s", i || s->output_count ? ", " : "",
-                            key_list(c, a, &s->lookups[i].membership, false));
-    sqlite3_str_appendf(text, " FROM %s%s%s", s->selection.from, first ? " WHERE " : "", first);
-    for (int i = 0; i < s->selection.conditions.count; i++) {
-        span condition = s->selection.conditions.each[i]->text;
-        sqlite3_str_appendf(text, " %s (%.*s)", i || first ? "AND" : "WHERE", condition.size,
-                            condition.text);
-    }
-    char *select = finish_text(c, text);
-    const char *whole = stand_alone(c, a, s->selection.scope, "%s", select);
-    sqlite3_free(select);
-    return whole;
+static const char *select_for(call *c, const side *s, expression_list columns, const char *first) {
+    return select_from(c, s->analysis, &s->relation,
+                       columns.count ? text_of_list(c, s->analysis, columns) : "1", first);
 }
 
 /* A call of the function for each of the inner tables; or NULL if one cannot be named. */
 static const char *calls_for_each_row(call *c, analysis *a, const membership *m, int *tables) {
-    const char *calls = analysis_format(c, a, IN_TIME_FUNCTION "(%s) IS NULL", m->keys[0].inner);
-    *tables = !m->inner.first;
-    for (const from_item *item = m->inner.first; item && calls; item = item->next, ++*tables) {
+    const char *calls = analysis_format(c, a, IN_TIME_FUNCTION "(%s) IS NULL",
+                                        text_of_expression(c, a, m->keys->inner));
+    *tables = m->inner.input != NULL;
+    for (const from_item *item = m->inner.input ? NULL : m->inner.block->arm->from; item && calls;
+         item = item->next, ++*tables) {
         token name = qualifier_of(item);
         column_list columns = columns_of(c, a, m->inner.scope, analysis_copy(c, a, item->text));
         calls = columns.count && name.size
@@ -79,7 +73,9 @@ static void read_with_time_limit(call *c, analysis *a, lookup *l, query_plan pla
     const membership *m = &l->membership;
     int tables, loops = 0;
     const char *calls = calls_for_each_row(c, a, m, &tables);
-    const char *select = calls ? select_for(c, a, l->inner, key_list(c, a, m, true), calls) : NULL;
+    const char *select =
+        calls ? select_for(c, l->inner, columns_of_side(c, l->inner, keys_of(c, a, m, true)), calls)
+              : NULL;
     for (int i = 0; i < plan.count; i++)
         loops += !plan.lines[i].parent && is_loop(&plan.lines[i]);
     if (!select || loops > tables)
@@ -90,31 +86,32 @@ static void read_with_time_limit(call *c, analysis *a, lookup *l, query_plan pla
 }
 
 /* Nor can a subquery's, and SQLite runs that only for an inner row whose key matches. */
-static void check_subqueries_are_cheap(call *c, analysis *a, const side *s) {
-    bool has_any = false;
-    for (int i = 0; i < s->selection.conditions.count; i++)
-        has_any |= has_subquery(s->selection.conditions.each[i]);
-    if (has_any && has_costly_subquery(plan_of(c, a, select_for(c, a, s, "1", NULL))))
+static void check_subqueries_are_cheap(call *c, analysis *a, const relation *inner) {
+    if (has_any_subquery(inner->conditions) &&
+        has_costly_subquery(plan_of(c, a, select_from(c, a, inner, "1", NULL))))
         fail(c, MAY_NOT_NEED_ALL);
 }
 
-static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l, int depth) {
+static bool open_lookup(call *c, binder *b, lookup *l, int depth) {
+    analysis *a = b->analysis;
     membership *m = &l->membership;
-    if (!compare_keys(c, a, outer, m, l->comparisons))
+    if (!compare_keys(c, a, m, l->comparisons))
         return false;
-    named_map *named = map_of_inner(c, a, l);
+    named_map *named = map_of_inner(c, l);
     if (named)
         return (l->use = use_take(c, named, FOR_BULK));
     if (!(l->inner = new_side(c, a, m->inner, m->width)))
         return false;
     bool is_searched = m->kind == BY_EXISTS || m->kind == BY_JOIN;
     if (is_searched)
-        check_subqueries_are_cheap(c, a, l->inner);
+        check_subqueries_are_cheap(c, a, &m->inner);
     if (m->inner.from)
-        open_side(c, a, l->inner, key_list(c, a, m, true), depth + 1);
-    else if ((l->inner->source = source_describe_select(c, m->whole)) &&
-             l->inner->source->column_count != m->width)
+        open_side(c, b, l->inner, keys_of(c, a, m, true), depth + 1);
+    else if (results_of_select(c, a, NULL, m->whole).count != m->width)
         fail(c, "an inner side no longer has a column for each key");
+    else
+        l->inner->source = source_describe_select(c, m->whole, m->width);
+
     const source *rows = l->inner->source;
     if (!rows || !ok(c) || rows->base || m->kind == BY_SET)
         return ok(c);
@@ -124,8 +121,8 @@ static bool open_lookup(call *c, analysis *a, const selection *outer, lookup *l,
     return ok(c);
 }
 
-bool lookup_open(call *c, analysis *a, const selection *outer, lookup *l) {
-    return open_lookup(c, a, outer, l, 0);
+bool lookup_open(call *c, binder *b, lookup *l) {
+    return open_lookup(c, b, l, 0);
 }
 
 static int key_count(const side *s) {
@@ -136,89 +133,93 @@ static int key_count(const side *s) {
 }
 
 /* The lookup has its membership, and its text. */
-static bool add_lookup(call *c, analysis *a, side *s, lookup wanted, int depth) {
-    const membership *m = &wanted.membership;
-    if (s->lookup_count == GM_MAX_MAPS || key_count(s) + m->width > GM_MAX_FIELDS)
+static bool add_lookup(call *c, binder *b, side *s, lookup wanted, int depth) {
+    if (s->lookup_count == GM_MAX_MAPS || key_count(s) + wanted.membership.width > GM_MAX_FIELDS)
         return false;
     lookup *l = &s->lookups[s->lookup_count];
     *l = wanted;
     l->first_column = s->output_count + key_count(s);
     /* After a failure it is counted, so as to be closed. */
-    bool is_added = open_lookup(c, a, &s->selection, l, depth) || !ok(c);
+    bool is_added = open_lookup(c, b, l, depth) || !ok(c);
     s->lookup_count += is_added;
     return is_added;
 }
 
-static bool is_optional(const node *n) {
-    return n->kind == NODE_OR && starts_with(n->text.text, OPTIONAL_MEMBERSHIP);
+/* Says whether it has made a lookup of a condition. */
+static bool take_membership(call *c, binder *b, side *s, const expression *e, int depth) {
+    lookup l = {0};
+    if (depth == MAX_DEPTH || !read_membership(c, b->analysis, &s->relation, e, &l.membership))
+        return false;
+    l.test = text_of_expression(c, b->analysis, e);
+    return add_lookup(c, b, s, l, depth);
 }
 
 /* Makes lookups of the conditions that can be, and leaves the rest. */
-static void take_memberships(call *c, analysis *a, side *s, int depth) {
-    node_list all = s->selection.conditions, *rest = &s->selection.conditions;
-    *rest = (node_list){0};
-    for (int i = 0; i < all.count && ok(c); i++) {
-        const node *n = all.each[i];
-        bool optional = depth == 0 && is_optional(n);
-        lookup l = {.test = analysis_copy(c, a, n->text)};
-        if (starts_with(n->text.text, HINT_START))
-            list_add(c, a, &s->hints, n);
-        else if (!(depth < MAX_DEPTH &&
-                   read_membership(c, a, &s->selection, optional ? n->operands[1] : n,
-                                   &l.membership) &&
-                   add_lookup(c, a, s, l, depth)) &&
-                 !optional)
-            list_add(c, a, rest, n);
-    }
+static void take_memberships(call *c, binder *b, side *s, int depth) {
+    const expression_list all = s->relation.conditions;
+    s->relation.conditions = (expression_list){0};
+    for (int i = 0; i < all.count && ok(c); i++)
+        if (!take_membership(c, b, s, all.each[i], depth))
+            add_expression(c, b->analysis, &s->relation.conditions, all.each[i]);
 }
 
-static side *open_side(call *c, analysis *a, side *s, const char *outputs, int depth) {
-    take_memberships(c, a, s, depth);
-    const char *whole = select_for(c, a, s, outputs, NULL);
-    if (!whole)
+static void open_source(call *c, binder *b, side *s, expression_list outputs) {
+    expression_list columns = columns_of_side(c, s, outputs);
+    if (!columns.count)
+        add_expression(c, b->analysis, &columns,
+                       bind_text(c, (name_scope){b, (bound_block *)s->relation.block}, "1"));
+    const char *select = select_for(c, s, columns, NULL);
+    if (!select)
         fail(c, "it is too long to look into");
-    for (int i = 0; !depth && !s->lookup_count && i < s->selection.conditions.count; i++)
-        if (any_node(s->selection.conditions.each[i], is_membership, NULL))
-            fail(c, "no membership here is one that a map can answer, as happens with the "
-                    "application's own collations");
-    s->source = ok(c) ? source_open_select(c, whole) : NULL;
-    return s;
+    if (ok(c))
+        s->source =
+            source_open_bound(c, b, s->relation.input, s->relation.conditions, columns, select);
 }
 
-/* ---- The outer side's joins and set operators ---- */
+static void open_side(call *c, binder *b, side *s, expression_list outputs, int depth) {
+    take_memberships(c, b, s, depth);
+    open_source(c, b, s, outputs);
+}
+
+/* ---- The outer side ---- */
+
+/* The fragment's first table, with the conditions that may not be left out. */
+static relation outer_relation(call *c, fragment *f) {
+    const expression_list all = f->block->conjuncts;
+    relation outer = f->outer;
+    for (int i = 0; i < all.count - f->terms.hints - f->terms.optional; i++)
+        add_expression(c, &f->analysis, &outer.conditions, all.each[i]);
+    return outer;
+}
 
 /* Takes the condition that makes a LEFT JOIN an anti-join off the list. */
-static bool take_unmatched_test(call *c, analysis *a, node_list *conditions, const membership *m) {
+static bool take_unmatched_test(call *c, analysis *a, expression_list *conditions,
+                                const membership *m) {
     int i = 0;
     while (i < conditions->count && !keeps_only_unmatched(c, a, conditions->each[i], m))
         i++;
     if (i == conditions->count)
         return false;
     memmove(conditions->each + i, conditions->each + i + 1,
-            (--conditions->count - i) * sizeof(node *));
+            (--conditions->count - i) * sizeof(expression *));
     return true;
 }
 
-static bool read_join(call *c, analysis *a, selection *outer, const from_item *item,
+static bool read_join(call *c, analysis *a, relation *outer, const bound_input *other,
                       membership *m) {
-    *m = (membership){.kind = BY_JOIN,
-                      .negated = item->join == LEFT_JOIN,
-                      .inner = selection_of(c, a, outer->scope, item)};
-    node_list conjuncts = {0};
-    list_conjuncts(c, a, &conjuncts, item->on);
-    for (int i = 0; i < conjuncts.count; i++)
-        if (!add_conjunct(c, a, outer, conjuncts.each[i], m))
+    *m = join_with(c, a, outer, other, other->item->join == LEFT_JOIN);
+    for (int i = 0; i < other->terms.count; i++)
+        if (!add_conjunct(c, a, outer, other->terms.each[i], m))
             return false;
-    return m->width && item->join != OTHER_JOIN &&
+    return m->width && other->item->join != OTHER_JOIN &&
            (!m->negated || take_unmatched_test(c, a, &outer->conditions, m));
 }
 
 bool has_only_anti_joins(call *c, fragment *f) {
-    selection outer = f->outer;
+    relation outer = outer_relation(c, f);
     membership m;
-    list_conjuncts(c, &f->analysis, &outer.conditions, f->arm->where);
-    for (const from_item *item = f->arm->from->next; item; item = item->next)
-        if (item->join == LEFT_JOIN && !read_join(c, &f->analysis, &outer, item, &m))
+    for (const bound_input *other = outer.input->next; other; other = other->next)
+        if (other->item->join == LEFT_JOIN && !read_join(c, &f->analysis, &outer, other, &m))
             return false;
     return true;
 }
@@ -231,25 +232,39 @@ static lookup lookup_for_join(call *c, analysis *a, const from_item *item, const
                                             item->on->text.size, item->on->text.text)};
 }
 
-side *open_outer_side(call *c, fragment *f, const char *outputs, int output_count) {
+static bool take_joins_and_arms(call *c, fragment *f, side *s) {
     analysis *a = &f->analysis;
-    side *s = new_side(c, a, f->outer, output_count);
+    bool understood = !f->arm->next || only_picks_columns(f->block);
+    membership m;
+    for (const bound_input *other = f->outer.input->next; other && understood; other = other->next)
+        understood = read_join(c, a, &s->relation, other, &m) &&
+                     add_lookup(c, &f->binder, s, lookup_for_join(c, a, other->item, &m), 0);
+    for (const arm *right = f->arm->next; right && understood; right = right->next)
+        understood = read_set_arm(c, &f->binder, f->block, right, &m) &&
+                     add_lookup(c, &f->binder, s, (lookup){.membership = m}, 0);
+    return understood;
+}
+
+side *open_outer_side(call *c, fragment *f, expression_list outputs) {
+    const expression_list all = f->block->conjuncts;
+    const int first_optional = all.count - f->terms.optional;
+    side *s = new_side(c, &f->analysis, outer_relation(c, f), outputs.count);
     if (!s)
         return NULL;
-    list_conjuncts(c, a, &s->selection.conditions, f->arm->where);
-    bool understood = true;
-    membership m;
-    for (const from_item *item = f->arm->from->next; item && understood; item = item->next)
-        understood = read_join(c, a, &s->selection, item, &m) &&
-                     add_lookup(c, a, s, lookup_for_join(c, a, item, &m), 0);
-    column_list left = f->arm->next ? picked_columns(c, a, f->query, f->arm) : (column_list){0};
-    for (const arm *right = f->arm->next; right && understood; right = right->next)
-        understood = read_set_arm(c, a, f->query, right, left, &m) &&
-                     add_lookup(c, a, s, (lookup){.membership = m}, 0);
-    if (!understood)
+    s->hints = (expression_list){f->terms.hints ? &all.each[first_optional - f->terms.hints] : NULL,
+                                 f->terms.hints};
+    if (!take_joins_and_arms(c, f, s))
         fail(c, "a join or a set operator here is not one that a map can answer, as happens with "
                 "the application's own collations");
-    return open_side(c, a, s, outputs, 0);
+    take_memberships(c, &f->binder, s, 0);
+    for (int i = first_optional; i < all.count && ok(c); i++)
+        take_membership(c, &f->binder, s, all.each[i], 0);
+    for (int i = 0; !s->lookup_count && i < s->relation.conditions.count; i++)
+        if (any_node(s->relation.conditions.each[i]->node, is_membership, NULL))
+            fail(c, "no membership here is one that a map can answer, as happens with the "
+                    "application's own collations");
+    open_source(c, &f->binder, s, outputs);
+    return s;
 }
 
 void lookup_close(lookup *l) {

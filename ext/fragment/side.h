@@ -1,4 +1,4 @@
-/* A side is a selection that is ready to be read: a source, and a lookup for each membership. */
+/* A side is a relation that is ready to be read: a source, and a lookup for each membership. */
 #ifndef GPUMAP_SIDE_H
 #define GPUMAP_SIDE_H
 
@@ -31,9 +31,9 @@ typedef struct lookup {
 
 typedef struct side {
     analysis *analysis;
-    selection selection; /* with the conditions that are not lookups */
-    node_list hints;     /* and more, which a pipeline need not test */
-    source *source;      /* its columns are the outputs, and then the lookups' outer keys */
+    relation relation;     /* with the conditions that are not lookups */
+    expression_list hints; /* and more, which a pipeline need not test */
+    source *source;        /* its columns are the outputs, and then the lookups' outer keys */
     int output_count, lookup_count;
     lookup lookups[GM_MAX_MAPS];
 
@@ -44,13 +44,13 @@ typedef struct side {
 /* ---- Opening: side.c. All belongs to the analysis, and is to be closed even after a failure ----
  */
 
-/* A fragment's outer side, with these outputs, as a list of expressions. */
-side *open_outer_side(call *c, fragment *f, const char *outputs, int output_count);
+/* A fragment's outer side, with these outputs. */
+side *open_outer_side(call *c, fragment *f, expression_list outputs);
 void side_close(side *s);
 
 /* Readies a lookup whose membership is set. False, with no failure, if its keys compare in a way
  * that a map cannot. */
-bool lookup_open(call *c, analysis *a, const selection *outer, lookup *l);
+bool lookup_open(call *c, binder *b, lookup *l);
 void lookup_close(lookup *l);
 
 /* ---- Maps and pipelines: side_maps.c ---- */

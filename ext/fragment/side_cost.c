@@ -32,18 +32,17 @@ static double count_rows(call *c, analysis *a, const side *s, double guess, doub
     double most = fmin(guess / 16, enough) + 1;
     sqlite3_stmt *count = try_prepare(
         c, a, "",
-        stand_alone(c, a, s->selection.scope, "SELECT count(*) FROM (SELECT 1 FROM %s LIMIT %lld)",
-                    s->selection.from, (int64_t)most));
+        stand_alone(c, a, s->relation.scope, "SELECT count(*) FROM (SELECT 1 FROM %s LIMIT %lld)",
+                    s->relation.from, (int64_t)most));
     double counted = sql_row(c, count) ? sqlite3_column_double(count, 0) : most;
     sqlite3_finalize(count);
     return counted < floor(most) ? counted : fmax(guess, most);
 }
 
 void side_measure(call *c, analysis *a, side *s, double enough) {
-    const selection *rows = &s->selection;
+    const relation *rows = &s->relation;
     s->rows = estimate_size(c, s->source, &s->reads_pages);
-    if (!s->reads_pages && rows->from && rows->item &&
-        (s->source->base || is_schema_table(c, rows->scope, rows->item)))
+    if (!s->reads_pages && (s->source->base || is_one_table(rows)))
         s->rows = count_rows(c, a, s, s->rows, enough);
     for (int i = 0; i < s->lookup_count; i++)
         lookup_measure(c, a, &s->lookups[i], 4 * s->rows);
@@ -86,17 +85,18 @@ double lookup_cost_ms(const connection *owner, const lookup *l) {
     return ms;
 }
 
-/* Whether SQLite would use an index of a selection to find its rows with a lookup's keys. */
-static bool can_search(call *c, analysis *a, const selection *rows, const lookup *l, bool inner) {
+/* Whether SQLite would use an index of a relation to find its rows with a lookup's keys. */
+static bool can_search(call *c, analysis *a, const relation *rows, const lookup *l, bool inner) {
     const membership *m = &l->membership;
     const char *tests = "1";
     for (int k = 0; k < m->width; k++) {
         /* The CAST has the affinity that the other side's key has. */
         const char *value =
             l->comparisons[k].conversion == GM_AS_NUMBER ? "CAST(?1 AS INTEGER)" : "?1";
-        tests = analysis_format(c, a, "%s AND (%s) = %s COLLATE %s", tests,
-                                inner ? m->keys[k].inner : m->keys[k].outer, value,
-                                collation_names[l->comparisons[k].collation]);
+        tests =
+            analysis_format(c, a, "%s AND (%s) = %s COLLATE %s", tests,
+                            text_of_expression(c, a, inner ? m->keys[k].inner : m->keys[k].outer),
+                            value, collation_names[l->comparisons[k].collation]);
     }
     query_plan plan = plan_of(
         c, a, stand_alone(c, a, rows->scope, "SELECT 1 FROM %s WHERE %s", rows->from, tests));
@@ -122,7 +122,7 @@ static bool sqlite_rescans(call *c, analysis *a, const side *s) {
 }
 
 static double passing_rows(const side *s) {
-    return s->rows * (s->selection.conditions.count || s->hints.count ? PASSING_SHARE : 1);
+    return s->rows * (s->relation.conditions.count || s->hints.count ? PASSING_SHARE : 1);
 }
 
 static double building_ns(const connection *owner, const side *s) {
@@ -161,7 +161,7 @@ static double fewest_keys(call *c, analysis *a, const side *s, double most) {
         double keys = l->map      ? (double)l->map->distinct
                       : !l->inner ? most
                                   : fmin(l->inner->rows, 10 * fewest_keys(c, a, l->inner, most));
-        if (keys < most && can_search(c, a, &s->selection, l, false))
+        if (keys < most && can_search(c, a, &s->relation, l, false))
             most = keys;
     }
     return most;

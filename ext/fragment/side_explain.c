@@ -18,7 +18,7 @@ void add_step(call *c, gm_rowset *steps, const char *format, ...) {
 
 static void explain_reading(call *c, const side *s, gm_device device, gm_rowset *steps) {
     const source *from = s->source;
-    const char *name = s->selection.from ? s->selection.from : "the subquery";
+    const char *name = s->relation.from ? s->relation.from : "the subquery";
     if (s->reads_pages)
         add_step(c, steps, "gpumap reads about %lld rows of %s from its pages%s on the %s",
                  (int64_t)s->rows, from->base->name,
@@ -52,7 +52,7 @@ void side_explain(call *c, const side *s, gm_device device, gm_rowset *steps) {
     explain_reading(c, s, device, steps);
     for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
         add_step(c, steps, "gpumap keeps the rows whose %s%s is%s in %s",
-                 l->membership.keys[0].outer,
+                 text_of_expression(c, s->analysis, l->membership.keys->outer),
                  l->membership.width > 1 ? ", with the rest of its key," : "",
                  l->membership.negated ? " not" : "", s->lookup_count > 1 ? "its map" : "the map");
 }

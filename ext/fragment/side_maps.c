@@ -72,16 +72,8 @@ repeats side_begin_pipeline(call *c, const side *s, const reader *r, gm_device d
 }
 
 bool has_no_rows(call *c, analysis *a, const side *s) {
-    const char *tests = "1";
-    for (const node_list *list = &s->hints; list;
-         list = list == &s->hints ? &s->selection.conditions : NULL)
-        for (int i = 0; i < list->count; i++)
-            tests = analysis_format(c, a, "%s AND (%.*s)", tests, list->each[i]->text.size,
-                                    list->each[i]->text.text);
-    sqlite3_stmt *any =
-        try_prepare(c, a, "",
-                    stand_alone(c, a, s->selection.scope, "SELECT 1 FROM %s WHERE %s",
-                                s->selection.from, tests));
+    sqlite3_stmt *any = try_prepare(
+        c, a, "", select_from(c, a, &s->relation, "1", conjunction_of(c, a, "", s->hints)));
     bool is_empty = any && !sql_row(c, any) && ok(c);
     sqlite3_finalize(any);
     return is_empty;

@@ -40,10 +40,10 @@ void check_found_text(call *c, const sqlite3_vtab *table, const number_search *s
                       gm_value text);
 
 /* Checks a value of a row that the search found. */
-static inline void check_found(call *c, const sqlite3_vtab *table, const number_search *search,
+static inline void check_found(call *c, const sqlite3_vtab *vtab, const number_search *search,
                                int column_number, gm_value value) {
     if (search->words && column_number == search->column_number && gm_is_text(value.kind))
-        check_found_text(c, table, search, value);
+        check_found_text(c, vtab, search, value);
 }
 
 #endif

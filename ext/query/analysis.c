@@ -22,7 +22,7 @@ void analysis_close(analysis *a) {
     gm_rowset_free(&a->functions.names);
 }
 
-static bool spend(analysis *a, uint64_t bytes) {
+bool analysis_spend(analysis *a, uint64_t bytes) {
     a->bytes_left -= gm_min(a->bytes_left, bytes);
     return a->bytes_left;
 }
@@ -80,7 +80,7 @@ static bool find_needed(analysis *a, const query *scope, span text, needed_table
     for (const query *q = scope; q; q = q->outer) {
         int number = 0;
         for (const common_table *t = q->common_tables; t; t = t->next, number++) {
-            if (number == MAX_COMMON_TABLES || !spend(a, text.size))
+            if (number == MAX_COMMON_TABLES || !analysis_spend(a, text.size))
                 return false;
             if ((needed->owner == q && needed->bits >> number & 1) || !mentions(text, t->name))
                 continue;
@@ -103,7 +103,7 @@ char *stand_alone(call *c, analysis *a, const query *scope, const char *format, 
     needed_tables needed = {0};
     if (!select)
         fail_for_memory(c);
-    if (select && ok(c) && spend(a, strlen(select)) &&
+    if (select && ok(c) && analysis_spend(a, strlen(select)) &&
         find_needed(a, scope, span_of(select), &needed)) {
         sqlite3_str *out = sqlite3_str_new(NULL);
         const common_table *t = needed.owner ? needed.owner->common_tables : NULL;
@@ -125,7 +125,7 @@ char *stand_alone(call *c, analysis *a, const query *scope, const char *format, 
 /* ---- Preparing ---- */
 
 sqlite3_stmt *try_prepare(call *c, analysis *a, const char *prefix, const char *select) {
-    if (!select || !ok(c) || !spend(a, BYTES_PER_PREPARE + strlen(select)))
+    if (!select || !ok(c) || !analysis_spend(a, BYTES_PER_PREPARE + strlen(select)))
         return NULL;
     sqlite3_stmt *prepared = sql_prepare(c, "%s %s\n", prefix, select);
     forget_rejection(c);
@@ -139,35 +139,4 @@ bool is_accepted(call *c, analysis *a, const char *select) {
     if (!a->bytes_left)
         fail(c, "the statement is too long to look into");
     return prepared;
-}
-
-bool belongs_to(call *c, analysis *a, const query *scope, const char *from, span expression) {
-    return is_accepted(c, a,
-                       stand_alone(c, a, scope, "SELECT 1 FROM %s WHERE (%.*s) IS 0", from,
-                                   expression.size, expression.text));
-}
-
-/* ---- Lists ---- */
-
-void list_add(call *c, analysis *a, node_list *list, const node *n) {
-    if (list->count == list->room) {
-        const node **larger =
-            statement_allocate(c, &a->syntax, (2 * (size_t)list->room + 4) * sizeof(node *));
-        if (!larger)
-            return;
-        if (list->count)
-            memcpy(larger, list->each, list->count * sizeof(node *));
-        list->each = larger;
-        list->room = 2 * list->room + 4;
-    }
-    list->each[list->count++] = n;
-}
-
-void list_conjuncts(call *c, analysis *a, node_list *list, const node *n) {
-    if (n && n->kind == NODE_AND) {
-        list_conjuncts(c, a, list, n->operands[0]);
-        list_conjuncts(c, a, list, n->operands[1]);
-    } else if (n) {
-        list_add(c, a, list, n);
-    }
 }

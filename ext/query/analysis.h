@@ -1,9 +1,6 @@
 /*
- * Asks SQLite what the parts of a statement mean, by preparing them apart from it.
- *
- * gpumap does not resolve a statement's names itself. If an expression can be prepared with only
- * one table in its FROM, then its names are that table's. Nothing here runs a query or holds a
- * lock.
+ * One statement's syntax, and ways to ask SQLite about its parts, by preparing them apart from it.
+ * Nothing here runs a query or holds a lock.
  */
 #ifndef GPUMAP_ANALYSIS_H
 #define GPUMAP_ANALYSIS_H
@@ -23,6 +20,9 @@ typedef struct analysis {
 bool analysis_open(call *c, analysis *a, const char *sql);
 void analysis_close(analysis *a);
 
+/* Counts some work against `bytes_left`, and says whether any are still left. */
+bool analysis_spend(analysis *a, uint64_t bytes);
+
 #define analysis_format(c, a, ...) statement_format(c, &(a)->syntax, __VA_ARGS__)
 
 static inline char *analysis_copy(call *c, analysis *a, span s) {
@@ -39,9 +39,6 @@ char *stand_alone(call *c, analysis *a, const query *scope, const char *format, 
 sqlite3_stmt *try_prepare(call *c, analysis *a, const char *prefix, const char *select);
 bool is_accepted(call *c, analysis *a, const char *select);
 
-/* Whether an expression is one of only the columns in a FROM clause. */
-bool belongs_to(call *c, analysis *a, const query *scope, const char *from, span expression);
-
 /* The common table that an item of a FROM names, or NULL. */
 const common_table *common_table_of(const query *scope, const from_item *item);
 
@@ -50,15 +47,6 @@ bool is_inside(const query *scope, const query *q);
 
 /* Whether any word or quotation in the text is this name. */
 bool mentions(span text, token name);
-
-/* The operands of the ANDs at the top of an expression, which may be NULL, added to a list. */
-typedef struct node_list {
-    const node **each;
-    int count, room;
-} node_list;
-
-void list_add(call *c, analysis *a, node_list *list, const node *n);
-void list_conjuncts(call *c, analysis *a, node_list *list, const node *n);
 
 /* ---- types.c ---- */
 
@@ -71,7 +59,9 @@ typedef struct column_list {
     const char **names, **declared_types;
 } column_list;
 
-/* What `SELECT *` gives for a FROM clause; no columns if it is rejected. */
+/* What a SELECT gives; and what `SELECT *` does for a FROM clause. There are no columns if it is
+ * rejected. */
+column_list results_of_select(call *c, analysis *a, const query *scope, const char *select);
 column_list columns_of(call *c, analysis *a, const query *scope, const char *from);
 int column_named(column_list columns, token name); /* or -1 */
 

@@ -18,8 +18,8 @@ const value_type *observe_types(call *c, analysis *a, const query *scope, const 
     return ok(c) ? kept : NULL;
 }
 
-column_list columns_of(call *c, analysis *a, const query *scope, const char *from) {
-    sqlite3_stmt *all = try_prepare(c, a, "", stand_alone(c, a, scope, "SELECT * FROM %s", from));
+column_list results_of_select(call *c, analysis *a, const query *scope, const char *select) {
+    sqlite3_stmt *all = try_prepare(c, a, "", stand_alone(c, a, scope, "%s", select));
     column_list columns = {.count = sqlite3_column_count(all)};
     columns.names = statement_allocate(c, &a->syntax, columns.count * sizeof(char *));
     columns.declared_types = statement_allocate(c, &a->syntax, columns.count * sizeof(char *));
@@ -30,6 +30,10 @@ column_list columns_of(call *c, analysis *a, const query *scope, const char *fro
     }
     sqlite3_finalize(all);
     return ok(c) ? columns : (column_list){0};
+}
+
+column_list columns_of(call *c, analysis *a, const query *scope, const char *from) {
+    return results_of_select(c, a, scope, analysis_format(c, a, "SELECT * FROM %s", from));
 }
 
 int column_named(column_list columns, token name) {

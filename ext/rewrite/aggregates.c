@@ -318,7 +318,7 @@ static void find_distinct_rows(search *s) {
     for (int i = 0; i < bound->order.count; i++)
         replace_parts(s, bound->order.each[i], false);
     for (int i = 0; i < s->b->conjuncts.count; i++) {
-        const node *n = s->b->conjuncts.each[i];
+        const node *n = s->b->conjuncts.each[i]->node;
         if (s->b->fates[i] == STAYS &&
             (has_subquery(n) || mentions_rowid(&(expression){.node = n})))
             give_up(s, "");

@@ -19,22 +19,27 @@ typedef struct block {
     bool is_outer_loop; /* in SQLite's plan, whose rows therefore come in its order */
     bool is_set_operation;
     bool must_be_alone; /* it is to be taken only if no other table is left */
-    selection outer;
-    const bound_block *bound; /* the arm, unless it is a write's own or a set operation's */
+    relation outer;
+    bound_block *bound; /* the arm */
     table_columns columns;
-    bool replaces_table; /* if not, its rowid is tested */
+    program_facts facts;     /* of a SELECT of all those */
+    bool has_stored_columns; /* it is a table, and none of its columns calls a function */
+    bool replaces_table;     /* if not, its rowid is tested */
 
-    node_list conjuncts;
+    expression_list conjuncts;
     fate *fates;
     int memberships;
-    bool has_computed_key, has_correlation, has_costly_in;
+    bool has_correlation, has_costly_in;
     bool keeps_few; /* a membership is negated or has conditions, and so is likely to drop most rows
                      */
     bool *hints;    /* for each conjunct that stays, whether the fragment has it too */
 
-    const char *joins, *conditions; /* for the fragment, besides those conjuncts */
-    edit_list edits;                /* that take the joins out of the arm */
-    int other_tables;               /* that are left */
+    const char *joins, *conditions; /* for the fragment, besides those conjuncts, */
+    const char *optional;           /* and its optional memberships */
+    int optional_count;
+    bool is_whole_answer;
+    edit_list edits;  /* that take the joins out of the arm */
+    int other_tables; /* that are left */
     bool joins_have_parameters;
     token moved_joins[GM_MAX_MAPS];   /* the inner ones that have gone to the fragment */
     token emptied_joins[GM_MAX_MAPS]; /* the LEFT ones that stay, with no rows */
@@ -85,10 +90,15 @@ typedef enum condition_choice {
     ALL_CONDITIONS
 } condition_choice;
 void take_conditions(call *c, rewriter *w, block *b, condition_choice choice);
-node_list staying_conjuncts(call *c, analysis *a, const block *b);
+expression_list staying_conjuncts(call *c, analysis *a, const block *b);
 
-/* The fragment's text, with `rest` after its WHERE; NULL if it cannot stand alone. */
+/* The fragment's SELECT as SQLite would run it, with `rest` after its WHERE; NULL if it cannot
+ * stand alone. The second has any optional memberships too. */
 const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest);
+const char *whole_fragment_for(call *c, rewriter *w, const block *b, const char *results,
+                               span rest);
+
+fragment_terms terms_of_block(const block *b);
 
 /* ---- block_checks.c ---- */
 

@@ -13,25 +13,37 @@ enum { MOST_CONJUNCTS = 100, MOST_TABLES = 8 };
 
 static bool open_block(call *c, rewriter *w, block *b) {
     analysis *a = &w->analysis;
-    b->outer = selection_of(c, a, b->at.query, b->item);
+    if (!(b->bound = scope_at(c, w, b->at).block))
+        return false;
+    const bound_input *input = b->bound->inputs;
+    while (input->item != b->item)
+        input = input->next;
+    b->outer = relation_of_input(c, a, b->bound, input);
     if (qualifier_of(b->item).kind == TOKEN_END)
         b->outer.from = analysis_format(c, a, "%s AS %s", b->outer.from, outer_name(b).text);
-    b->joins = b->conditions = "";
+    b->joins = b->conditions = b->optional = "";
     b->fragment_from = b->outer.from;
     for (const from_item *item = b->at.arm->from->next; item; item = item->next)
         b->other_tables++;
-    list_conjuncts(c, a, &b->conjuncts, b->at.arm->where);
+    b->conjuncts = b->bound->conjuncts;
     b->fates = statement_allocate(c, &a->syntax, b->conjuncts.count * sizeof *b->fates);
     b->hints = statement_allocate(c, &a->syntax, b->conjuncts.count * sizeof *b->hints);
-    if (!ok(c) || b->conjuncts.count > MOST_CONJUNCTS || !is_simple_table(c, w, &b->outer))
+    if (!ok(c) || b->conjuncts.count > MOST_CONJUNCTS)
         return false;
+    b->facts =
+        facts_of_program(c, w, stand_alone(c, a, b->at.query, "SELECT * FROM %s", b->outer.from));
+    const bool is_stored = input->is_table && b->facts.is_accepted && !b->facts.has_virtual_table;
+    if (!is_stored && !is_simple_table(c, w, &b->outer))
+        return false;
+    b->has_stored_columns = is_stored && !b->facts.has_calls;
     b->columns = columns_to_declare(c, a, &b->outer);
     b->replaces_table = can_replace_table(c, w, b);
-    b->bound = bind_arm(c, &(binder){.analysis = a}, b->at.query, b->at.arm);
     return ok(c);
 }
 
-static bool check_fragment(call *c, rewriter *w, const block *b, const char *text) {
+/* SQLite's plan is that of the fragment with no optional memberships. */
+static bool check_fragment(call *c, rewriter *w, const block *b, const char *text,
+                           const char *for_sqlite) {
     program_facts facts = facts_of_program(c, w, text);
     if (!facts.is_repeatable)
         return leave_alone(c, w, b->item->text, NOT_REPEATABLE);
@@ -43,8 +55,9 @@ static bool check_fragment(call *c, rewriter *w, const block *b, const char *tex
         return leave_alone(
             c, w, b->item->text,
             "it is in a correlated subquery, and the connection may write meanwhile");
-    query_plan plan = b->terms != AS_A_SET || w->may_interleave ? plan_of(c, &w->analysis, text)
-                                                                : (query_plan){0};
+    query_plan plan = b->terms != AS_A_SET || w->may_interleave
+                          ? plan_of(c, &w->analysis, for_sqlite)
+                          : (query_plan){0};
     if (!b->is_set_operation && !fragment_keeps_terms(c, w, b, plan))
         return leave_alone(c, w, b->item->text,
                            "the order of its rows can show, and SQLite might not keep to it");
@@ -69,7 +82,7 @@ static bool sort_conditions(call *c, rewriter *w, block *b) {
                         : DEVICE_CONDITIONS);
     if (!has_rest(c, w, b) ||
         (!b->has_costly_in &&
-         !facts_of_program(c, w, fragment_for(c, w, b, "1", (span){0})).may_fail))
+         !facts_of_program(c, w, whole_fragment_for(c, w, b, "1", (span){0})).may_fail))
         return true;
     take_conditions(c, w, b, ALL_CONDITIONS);
     return !has_rest(c, w, b) ||
@@ -91,13 +104,11 @@ static bool hand_over(call *c, rewriter *w, block *b, const aggregation *g) {
                                    : NULL;
     if (why || (why = choose_terms(c, w, b, g)))
         return leave_alone(c, w, b->item->text, why);
-    const char *text = fragment_for(c, w, b,
-                                    g->can_total ? g->results
-                                    : rowid      ? rowid
-                                    : key        ? key
-                                                 : "1",
-                                    span_of(g->clauses));
-    if (!check_fragment(c, w, b, text))
+    const char *results = g->can_total ? g->results : rowid ? rowid : key ? key : "1";
+    const char *text = whole_fragment_for(c, w, b, results, span_of(g->clauses));
+    if (!check_fragment(c, w, b, text,
+                        b->optional_count ? fragment_for(c, w, b, results, span_of(g->clauses))
+                                          : text))
         return false;
     if (!b->replaces_table)
         return test_identity(c, w, b, text, rowid, key);
@@ -127,12 +138,10 @@ static bool leave_block(call *c, rewriter *w, const block *b) {
 }
 
 /* An error may come only before the first row. A view's text cannot be given guards. */
-static bool may_guard_clock(call *c, rewriter *w, const block *b) {
+static bool may_guard_clock(const call *c, const rewriter *w, const block *b) {
     return w->facts.date_calls > 1 && w->analysis.syntax.kind == READS && !b->memberships &&
            !b->at.is_late && !b->at.is_interleaved && !c->connection->has_met_now &&
-           !facts_of_program(
-                c, w, stand_alone(c, &w->analysis, b->at.query, "SELECT * FROM %s", b->outer.from))
-                .date_calls;
+           !b->facts.date_calls;
 }
 
 /* With no membership, the fragment must have all the conditions. And unless it has totals or a top,
@@ -189,25 +198,25 @@ static const char *emptied(call *c, rewriter *w, const arm *of) {
 
 /* Whether SQLite heeds DISTINCT in an arm depends on what the compound is in, and a fragment is in
  * nothing. So that must make no difference. */
-static bool distinct_is_harmless(call *c, analysis *a, const block *b, membership *m) {
+static bool distinct_is_harmless(call *c, analysis *a, membership *m) {
     comparison comparisons[GM_MAX_KEY_COLUMNS];
-    return !m->distinct || compare_keys(c, a, &b->outer, m, comparisons);
+    return !m->distinct || compare_keys(c, a, m, comparisons);
 }
 
 /* Whether gpumap can sort the rows and drop the repeats, so that SQLite need only hand them over.
  * It must be the whole statement, as the other arms' types would matter to an outer query. Under
  * another collation many rows may be equal but not the same, and UTF-16 has another order.
  * If a first try did not keep the columns' names and types, the other arms had better stay. */
-static bool can_be_whole_answer(call *c, rewriter *w, const block *b, column_list picked) {
+static bool can_be_whole_answer(call *c, rewriter *w, const block *b) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
     comparison comparisons[GM_MAX_KEY_COLUMNS];
     membership m;
     if (a->syntax.kind != READS || q != a->syntax.body || q->order_by || w->caution != NO_CAUTION ||
-        !is_utf8(c) || !read_set_arm(c, a, q, b->at.arm->next, picked, &m) ||
-        !compare_keys(c, a, &b->outer, &m, comparisons))
+        !is_utf8(c) || !read_set_arm(c, &w->binder, b->bound, b->at.arm->next, &m) ||
+        !compare_keys(c, a, &m, comparisons))
         return false;
-    for (int k = 0; k < picked.count; k++)
+    for (int k = 0; k < m.width; k++)
         if (comparisons[k].collation != GM_BINARY)
             return false;
     return true;
@@ -219,41 +228,40 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
     const arm *left = b->at.arm, *last = left;
-    column_list picked = picked_columns(c, a, q, left);
-    if (!picked.count || !open_block(c, w, b) || !b->replaces_table ||
+    const bound_block *first = scope_at(c, w, b->at).block;
+    if (!first || !only_picks_columns(first) || !open_block(c, w, b) || !b->replaces_table ||
         rowid_of_block(c, a, b, true))
         return false;
     for (membership m;
          last->next && last->next->columns && b->memberships < GM_MAX_MAPS &&
-         read_set_arm(c, a, q, last->next, picked, &m) && distinct_is_harmless(c, a, b, &m);
+         read_set_arm(c, &w->binder, first, last->next, &m) && distinct_is_harmless(c, a, &m);
          last = last->next)
         b->memberships++;
     take_conditions(c, w, b, ALL_CONDITIONS);
     if (last == left || staying_conjuncts(c, a, b).count)
         return false;
-    if (conditions_may_change_compound(c, a, q, picked.count))
+    if (conditions_may_change_compound(c, a, q, first->results.count))
         return leave_alone(c, w, q->text,
                            "SQLite may test an outer condition in each arm, and their columns "
                            "differ in type or have none");
     span right = span_between(span_end(left->text), span_end(last->text));
-    const char *results = left->distinct.text ? "DISTINCT " : "", *empty_arms = " ";
-    const bool is_whole = !last->next && can_be_whole_answer(c, w, b, picked);
+    const char *results = analysis_format(c, a, "%s%s", left->distinct.text ? "DISTINCT " : "",
+                                          text_of_list(c, a, first->results)),
+               *empty_arms = " ";
+    const bool is_whole = b->is_whole_answer = !last->next && can_be_whole_answer(c, w, b);
     const char *why = choose_terms_of_set(c, w, b, is_whole);
     if (why)
         return leave_alone(c, w, q->text, why);
-    for (int i = 0; i < picked.count; i++)
-        results = analysis_format(c, a, "%s%s%s", results, i ? ", " : "", picked.names[i]);
+
     for (const arm *of = left->next; !is_whole && of != last->next; of = of->next)
         empty_arms = analysis_format(c, a, "%s EXCEPT %s", empty_arms, emptied(c, w, of));
     /* With ORDER BY, SQLite keeps the first of some equal rows, and otherwise perhaps the last. */
-    const char *rest = analysis_format(c, a, "%.*s%s", right.size, right.text,
-                                       is_whole      ? AS_WHOLE_ANSWER
-                                       : q->order_by ? " ORDER BY 1"
-                                                     : "");
+    const char *rest =
+        analysis_format(c, a, "%.*s%s", right.size, right.text, q->order_by ? " ORDER BY 1" : "");
     const char *text = fragment_for(c, w, b, results, span_of(rest));
     b->joins_have_parameters = true;
     add_edit(c, &b->edits, right, empty_arms);
-    if (!check_fragment(c, w, b, text) || !replace_table(c, w, b, text, &(aggregation){0}))
+    if (!check_fragment(c, w, b, text, text) || !replace_table(c, w, b, text, &(aggregation){0}))
         return false;
     add_stand_in(c, w, SET_OPERATION, outer_name(b), NULL);
     w->is_whole_answer = is_whole;

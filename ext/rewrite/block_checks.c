@@ -44,18 +44,15 @@ static bool shows_rowid_column(const block *b) {
 
 /* A generated column's value may have a subtype, as JSON does, which a function's column would
  * lose. A view's may read the clock. */
-static bool has_computed_column(call *c, rewriter *w, const block *b) {
-    program_facts facts = facts_of_program(
-        c, w, stand_alone(c, &w->analysis, b->at.query, "SELECT * FROM %s", b->outer.from));
-    return is_schema_table(c, b->at.query, b->item) ? facts.has_calls
-                                                    : may_split_clock(w, b->at, facts);
+static bool has_computed_column(const rewriter *w, const block *b) {
+    return is_one_table(&b->outer) ? !b->has_stored_columns : may_split_clock(w, b->at, b->facts);
 }
 
 bool can_replace_table(call *c, rewriter *w, const block *b) {
     analysis *a = &w->analysis;
     const query *q = b->at.query;
     if (w->caution >= KEEP_TABLES || is_change(w, b->at) || !b->columns.types ||
-        shows_rowid_column(b) || has_computed_column(c, w, b))
+        shows_rowid_column(b) || has_computed_column(w, b))
         return false;
     /* Unlike a function's column, a rowid has no collation, and lets a later arm's apply. */
     for (const arm *later = b->at.arm->next; later && has_rowid_column(b); later = later->next)
@@ -78,7 +75,7 @@ static bool may_read_own_table(call *c, const block *b, const query *q) {
 static bool may_search_own_table(call *c, rewriter *w, const block *b) {
     bool may_read = false;
     for (int i = 0; i < b->conjuncts.count; i++) {
-        const node *n = b->conjuncts.each[i], *test = membership_in(n);
+        const node *n = b->conjuncts.each[i]->node, *test = membership_in(n);
         may_read |= test && test->query ? may_read_own_table(c, b, test->query) : has_subquery(n);
     }
     return may_read && find_line(plan_of(c, &w->analysis, edited_select(c, w, &(edit_list){0})),
@@ -93,10 +90,10 @@ bool may_see_own_changes(call *c, rewriter *w, const block *b) {
     if (may_search_own_table(c, w, b))
         return true;
     for (int i = 0; i < b->conjuncts.count; i++)
-        if (b->fates[i] == MOVES_AS_CONDITION && has_subquery(b->conjuncts.each[i]))
+        if (b->fates[i] == MOVES_AS_CONDITION && has_subquery(b->conjuncts.each[i]->node))
             return true;
     for (int i = 0; i < b->conjuncts.count && b->has_correlation; i++) {
-        const node *n = b->conjuncts.each[i], *test = membership_in(n);
+        const node *n = b->conjuncts.each[i]->node, *test = membership_in(n);
         if (b->fates[i] == STAYS
                 ? has_subquery(n)
                 : w->analysis.syntax.kind == UPDATES && b->fates[i] == MOVES_AS_MEMBERSHIP &&
@@ -185,7 +182,7 @@ static const char *reason_by_cost(call *c, rewriter *w, const block *b, const ag
         add_edit(c, &without, b->edits.each[i].old, b->edits.each[i].text);
     for (int i = 0; i < b->conjuncts.count; i++)
         if (b->fates[i] >= MOVES_AS_MEMBERSHIP)
-            add_edit(c, &without, b->conjuncts.each[i]->text, "1");
+            add_edit(c, &without, b->conjuncts.each[i]->node->text, "1");
     query_plan plan = plan_of(c, &w->analysis, edited_select(c, w, &without));
     sqlite3_free(without.each);
     const plan_line *loop = outer_loop_over(plan, outer_name(b));

@@ -1,26 +1,13 @@
 /* Sorts the conjuncts of a block's WHERE into those that go to its fragment and those that stay. */
 #include "arm_block.h"
 
-static bool is_column(const node *n) {
-    while (n->kind == NODE_COLLATE || n->kind == NODE_PLUS)
-        n = n->operands[0];
-    return n->kind == NODE_NAME;
-}
-
-static bool suits_device(const block *b, const node *n) {
-    for (int i = 0; i < b->bound->conjuncts.count; i++)
-        if (b->bound->conjuncts.each[i]->node == n)
-            return may_be_lowered(b->bound->conjuncts.each[i]);
-    return false;
-}
-
 static bool is_costly_in(call *c, analysis *a, const membership *m) {
     return m->kind == BY_IN && may_be_costly(plan_of(c, a, m->whole));
 }
 
 static bool is_only_subquery(const block *b, int at) {
     for (int i = 0; i < b->conjuncts.count; i++)
-        if (i != at && has_subquery(b->conjuncts.each[i]))
+        if (i != at && has_subquery(b->conjuncts.each[i]->node))
             return false;
     return !b->memberships && !b->other_tables;
 }
@@ -40,38 +27,44 @@ void take_memberships(call *c, analysis *a, block *b) {
         b->memberships++;
         b->has_correlation |= m.kind == BY_EXISTS;
         b->keeps_few |= m.negated || m.inner.conditions.count;
-        for (int k = 0; k < m.width; k++) {
-            const node *key = recognise_more(c, &a->syntax, m.keys[k].outer);
-            b->has_computed_key |= key && !is_column(key);
-        }
     }
+}
+
+/* An expression of a table's stored columns that calls nothing has nothing for SQLite to show. */
+static program_facts facts_of_condition(call *c, rewriter *w, const block *b, const expression *e) {
+    if (!is_only_of(e, b->outer.inputs))
+        return (program_facts){0};
+    if (b->has_stored_columns && !(e->has & ~HAS_NAME))
+        return (program_facts){.is_repeatable = true};
+    return facts_of_program(c, w,
+                            stand_alone(c, &w->analysis, b->outer.scope,
+                                        "SELECT 1 FROM %s WHERE (%.*s) IS 0", b->outer.from,
+                                        e->node->text.size, e->node->text.text));
 }
 
 void take_conditions(call *c, rewriter *w, block *b, condition_choice choice) {
     for (int i = 0; i < b->conjuncts.count; i++) {
-        const node *n = b->conjuncts.each[i];
+        const expression *e = b->conjuncts.each[i];
+        const node *n = e->node;
         bool may_move =
             choice == ALL_CONDITIONS ||
             (!has_subquery(n) && (w->caution < KEEP_PARAMETERS || !has_parameter(n->text)));
         if (b->fates[i] != STAYS || !may_move)
             continue;
-        program_facts facts = facts_of_program(
-            c, w,
-            stand_alone(c, &w->analysis, b->outer.scope, "SELECT 1 FROM %s WHERE (%.*s) IS 0",
-                        b->outer.from, n->text.size, n->text.text));
+        const program_facts facts = facts_of_condition(c, w, b, e);
         if (facts.is_repeatable && !may_split_clock(w, b->at, facts) &&
-            (choice != DEVICE_CONDITIONS || suits_device(b, n)))
+            (choice != DEVICE_CONDITIONS || may_be_lowered(e)))
             b->fates[i] = MOVES_AS_CONDITION;
         b->hints[i] = b->fates[i] == STAYS && w->is_auto && facts.is_repeatable &&
                       !facts.may_fail && !facts.date_calls && !has_parameter(n->text);
     }
 }
 
-node_list staying_conjuncts(call *c, analysis *a, const block *b) {
-    node_list rest = {0};
+expression_list staying_conjuncts(call *c, analysis *a, const block *b) {
+    expression_list rest = {0};
     for (int i = 0; i < b->conjuncts.count; i++)
         if (b->fates[i] == STAYS)
-            list_add(c, a, &rest, b->conjuncts.each[i]);
+            add_expression(c, a, &rest, b->conjuncts.each[i]);
     return rest;
 }
 
@@ -100,23 +93,43 @@ static const char *with_clock_guards(call *c, rewriter *w, const char *text) {
     return guarded;
 }
 
-const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest) {
+static bool is_hint(const block *b, int i) {
+    return b->fates[i] == STAYS && b->hints[i];
+}
+
+fragment_terms terms_of_block(const block *b) {
+    fragment_terms terms = {
+        .rows = b->terms, .is_whole_answer = b->is_whole_answer, .optional = b->optional_count};
+    for (int i = 0; i < b->conjuncts.count; i++)
+        terms.hints += is_hint(b, i);
+    return terms;
+}
+
+static const char *select_of_block(call *c, rewriter *w, const block *b, const char *results,
+                                   const char *optional, span rest) {
     analysis *a = &w->analysis;
-    const char *conditions = b->conditions;
+    expression_list moved = {0};
     for (int i = 0; i < b->conjuncts.count; i++)
         if (b->fates[i] == MOVES_AS_CONDITION || b->fates[i] == MOVES_AS_MEMBERSHIP)
-            conditions =
-                analysis_format(c, a, "%s AND (%.*s)", conditions, b->conjuncts.each[i]->text.size,
-                                b->conjuncts.each[i]->text.text);
-        else if (b->hints[i])
-            conditions =
-                analysis_format(c, a, "%s AND (" HINT_START " (%.*s) THEN 1 END)", conditions,
-                                b->conjuncts.each[i]->text.size, b->conjuncts.each[i]->text.text);
+            add_expression(c, a, &moved, b->conjuncts.each[i]);
+    for (int i = 0; i < b->conjuncts.count; i++)
+        if (is_hint(b, i))
+            add_expression(c, a, &moved, b->conjuncts.each[i]);
+    const char *where = conjunction_of(c, a, b->conditions, moved);
     if (!ok(c))
         return NULL;
     const char *text =
-        stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s %.*s", results, b->fragment_from,
-                    b->joins, *conditions ? " WHERE" : "",
-                    *conditions ? conditions + strlen(" AND") : "", rest.size, rest.text);
+        stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s%s%s %.*s", results,
+                    b->fragment_from, b->joins, *where || *optional ? " WHERE " : "", where,
+                    *where && *optional ? " AND " : "", optional, rest.size, rest.text);
     return text && b->at.guards_clock ? with_clock_guards(c, w, text) : text;
+}
+
+const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest) {
+    return select_of_block(c, w, b, results, "", rest);
+}
+
+const char *whole_fragment_for(call *c, rewriter *w, const block *b, const char *results,
+                               span rest) {
+    return select_of_block(c, w, b, results, b->optional, rest);
 }

@@ -17,7 +17,8 @@ static const char *mention_of_tables(call *c, rewriter *w, site at, const char *
 /* The conjunct in whose place the parameters are passed, which keeps them in their order; or -1. */
 static int first_moved(const block *b, bool with_parameter) {
     for (int i = 0; i < b->conjuncts.count; i++)
-        if (b->fates[i] != STAYS && (!with_parameter || has_parameter(b->conjuncts.each[i]->text)))
+        if (b->fates[i] != STAYS &&
+            (!with_parameter || has_parameter(b->conjuncts.each[i]->node->text)))
             return i;
     return -1;
 }
@@ -27,7 +28,7 @@ static void commit_edits(call *c, rewriter *w, const block *b, int at, const cha
         add_edit(c, &w->edits, b->edits.each[i].old, b->edits.each[i].text);
     for (int i = 0; i < b->conjuncts.count; i++)
         if (b->fates[i] != STAYS)
-            add_edit(c, &w->edits, b->conjuncts.each[i]->text, i == at ? text : "1");
+            add_edit(c, &w->edits, b->conjuncts.each[i]->node->text, i == at ? text : "1");
     for (int i = 0; i < b->emptied_count; i++)
         add_stand_in(c, w, EMPTY_TABLE, b->emptied_joins[i], NULL);
     w->depends_on_plan |= b->terms != AS_A_SET;
@@ -43,7 +44,8 @@ bool replace_table(call *c, rewriter *w, const block *b, const char *text, const
         return false;
     if (g->shares_parameters)
         share_all_parameters(c, w, b->at.query);
-    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, b->at, text));
+    fragment_call f =
+        call_for(c, w, b->at, terms_of_block(b), text, mention_of_tables(c, w, b->at, text));
     token name = outer_name(b);
     int at = b->joins_have_parameters || has_parameter(b->item->text) ? -1 : first_moved(b, true);
     bool in_call = at < 0;
@@ -74,7 +76,8 @@ bool test_identity(call *c, rewriter *w, const block *b, const char *text, const
         shape_function(c, a, shape_of(c, a, rowid ? (table_columns){0} : b->columns, 0, false));
     if (!function)
         return false;
-    fragment_call f = call_for(c, w, b->at, b->terms, text, mention_of_tables(c, w, b->at, text));
+    fragment_call f =
+        call_for(c, w, b->at, terms_of_block(b), text, mention_of_tables(c, w, b->at, text));
     token name = outer_name(b);
     const char *test = analysis_format(c, a, "(%s) IN (SELECT %s FROM %s(%Q, %s) AS %.*s)",
                                        rowid ? rowid : key, rowid ? "rowid" : key, function,

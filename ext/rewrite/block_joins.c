@@ -7,60 +7,68 @@
 #include "arm_block.h"
 
 typedef struct join {
-    const from_item *other;
-    const from_item *later; /* of that and the outer table, which has the ON or USING */
+    const bound_input *input;
+    const from_item *other;   /* that input's */
+    const bound_input *later; /* of that and the outer table, which has the ON or USING */
     membership membership;
-    node_list terms;       /* its keys and its inner conditions, */
-    node_list outer_terms; /* and any more in its ON that are of the outer table alone */
-    bool *is_taken;        /* for each of the WHERE's conjuncts */
-    const node *unmatched_test;
+    expression_list terms;       /* its keys and its inner conditions, */
+    expression_list outer_terms; /* and any more in its ON that are of the outer table alone */
+    bool *is_taken;              /* for each of the WHERE's conjuncts */
+    const expression *unmatched_test;
     bool is_whole; /* there is nothing else in its ON */
 } join;
 
-static void list_join_terms(call *c, analysis *a, const block *b, const join *j, node_list *terms) {
-    token left = j->later == j->other ? outer_name(b) : qualifier_of(j->other),
-          right = qualifier_of(j->later);
-    list_conjuncts(c, a, terms, j->later->on);
-    for (const node *name = j->later->using_names; name; name = name->next)
-        list_conjuncts(
-            c, a, terms,
-            recognise_more(c, &a->syntax,
-                           analysis_format(c, a, "%.*s.%.*s = %.*s.%.*s", left.size, left.text,
-                                           name->text.size, name->text.text, right.size, right.text,
-                                           name->text.size, name->text.text)));
+/* The conjuncts of its ON or USING. False if the second names a column that is some other table's.
+ */
+static bool list_join_terms(call *c, rewriter *w, const block *b, const join *j,
+                            expression_list *terms) {
+    const bound_input *earlier = j->later == j->input ? b->outer.input : j->input;
+    const token left = j->later == j->input ? outer_name(b) : qualifier_of(j->other),
+                right = j->later == j->input ? qualifier_of(j->other) : outer_name(b);
+    bool are_known = true;
+    *terms = j->later->terms;
+    for (const node *name = j->later->item->using_names; name; name = name->next) {
+        const expression *equality =
+            bind_using(c, scope_at(c, w, b->at),
+                       analysis_format(c, &w->analysis, "%.*s.%.*s = %.*s.%.*s", left.size,
+                                       left.text, name->text.size, name->text.text, right.size,
+                                       right.text, name->text.size, name->text.text),
+                       earlier, j->later);
+        add_expression(c, &w->analysis, terms, equality);
+        are_known &= equality != NULL;
+    }
+    return are_known;
 }
 
-static bool is_of_outer(call *c, analysis *a, const block *b, const node *n) {
-    return belongs_to(c, a, b->outer.scope, b->outer.from, n->text);
+static bool is_of_outer(const block *b, const expression *e) {
+    return is_only_of(e, b->outer.inputs);
 }
 
-static bool read_join(call *c, analysis *a, const block *b, join *j) {
+static bool read_join(call *c, rewriter *w, const block *b, join *j) {
+    analysis *a = &w->analysis;
     membership *m = &j->membership;
-    *m = (membership){.kind = BY_JOIN,
-                      .negated = j->later->join == LEFT_JOIN,
-                      .inner = selection_of(c, a, b->at.query, j->other)};
-    node_list on = {0};
-    list_join_terms(c, a, b, j, &on);
-    j->is_whole = true;
+    *m = join_with(c, a, &b->outer, j->input, j->later->item->join == LEFT_JOIN);
+    expression_list on;
+    j->is_whole = list_join_terms(c, w, b, j, &on);
     for (int i = 0; i < on.count; i++)
-        if (!m->negated && is_of_outer(c, a, b, on.each[i]))
-            list_add(c, a, &j->outer_terms, on.each[i]);
+        if (!m->negated && is_of_outer(b, on.each[i]))
+            add_expression(c, a, &j->outer_terms, on.each[i]);
         else if (add_conjunct(c, a, &b->outer, on.each[i], m))
-            list_add(c, a, &j->terms, on.each[i]);
+            add_expression(c, a, &j->terms, on.each[i]);
         else
             j->is_whole = false;
     j->is_taken = statement_allocate(c, &a->syntax, b->conjuncts.count);
     for (int i = 0; i < b->conjuncts.count && ok(c) && !j->unmatched_test; i++) {
-        const node *n = b->conjuncts.each[i];
+        const expression *e = b->conjuncts.each[i];
         if (b->fates[i] != STAYS ||
-            !(m->negated ? keeps_only_unmatched(c, a, n, m) && !is_of_outer(c, a, b, n)
-                         : !is_of_outer(c, a, b, n) && add_conjunct(c, a, &b->outer, n, m)))
+            !(m->negated ? keeps_only_unmatched(c, a, e, m) && !is_of_outer(b, e)
+                         : !is_of_outer(b, e) && add_conjunct(c, a, &b->outer, e, m)))
             continue;
         j->is_taken[i] = true;
         if (m->negated)
-            j->unmatched_test = n;
+            j->unmatched_test = e;
         else
-            list_add(c, a, &j->terms, n);
+            add_expression(c, a, &j->terms, e);
     }
     return ok(c) && m->width && (!m->negated || (j->is_whole && j->unmatched_test));
 }
@@ -68,10 +76,11 @@ static bool read_join(call *c, analysis *a, const block *b, join *j) {
 static bool is_part_of_join(const block *b, const join *j, const char *at) {
     for (int i = 0; i < b->conjuncts.count; i++)
         if ((j->is_taken[i] || b->fates[i] == MOVES_WITH_JOIN) &&
-            at >= b->conjuncts.each[i]->text.text && at < span_end(b->conjuncts.each[i]->text))
+            at >= b->conjuncts.each[i]->node->text.text &&
+            at < span_end(b->conjuncts.each[i]->node->text))
             return true;
     return (at >= j->other->whole.text && at < span_end(j->other->whole)) ||
-           (at >= j->later->whole.text && at < span_end(j->later->whole)) ||
+           (at >= j->later->item->whole.text && at < span_end(j->later->item->whole)) ||
            (at >= b->item->text.text && at < span_end(b->item->text));
 }
 
@@ -100,27 +109,18 @@ static bool is_used_elsewhere(call *c, analysis *a, const block *b, const join *
     return !columns.count;
 }
 
-static const char *conjunction(call *c, analysis *a, const char *start, node_list terms,
-                               bool with_parameters) {
-    for (int i = 0; i < terms.count; i++)
-        if (with_parameters || !has_parameter(terms.each[i]->text))
-            start = analysis_format(c, a, "%s AND (%.*s)", start, terms.each[i]->text.size,
-                                    terms.each[i]->text.text);
-    return start;
-}
-
 /* CROSS keeps the outer table the outer loop, should SQLite run the fragment. */
 static void add_to_fragment(call *c, analysis *a, block *b, const join *j) {
     const char *cross = b->at.order_shows || b->at.is_interleaved ? "CROSS " : "";
-    const char *terms = conjunction(c, a, "", j->terms, true);
+
     b->joins =
         analysis_format(c, a, "%s %sJOIN %s ON %s", b->joins, j->unmatched_test ? "LEFT " : cross,
-                        j->membership.inner.from, terms ? terms + strlen(" AND") : "");
-    b->conditions = conjunction(c, a, b->conditions, j->outer_terms, true);
-    if (j->unmatched_test)
-        b->conditions = analysis_format(c, a, "%s AND (%.*s)", b->conditions,
-                                        j->unmatched_test->text.size, j->unmatched_test->text.text);
-    b->joins_have_parameters |= has_parameter(j->other->whole) || has_parameter(j->later->whole);
+                        j->membership.inner.from, conjunction_of(c, a, "", j->terms));
+    expression_list conditions = j->outer_terms;
+    add_expression(c, a, &conditions, j->unmatched_test);
+    b->conditions = conjunction_of(c, a, b->conditions, conditions);
+    b->joins_have_parameters |=
+        has_parameter(j->other->whole) || has_parameter(j->later->item->whole);
     for (int i = 0; i < b->conjuncts.count; i++)
         b->fates[i] = j->is_taken[i] ? MOVES_WITH_JOIN : b->fates[i];
     b->memberships++;
@@ -128,7 +128,7 @@ static void add_to_fragment(call *c, analysis *a, block *b, const join *j) {
 
 static void move_join(call *c, analysis *a, block *b, const join *j) {
     add_to_fragment(c, a, b, j);
-    if (j->later == j->other) {
+    if (j->later == j->input) {
         add_edit(c, &b->edits, j->other->whole, "");
     } else {
         add_edit(c, &b->edits, span_between(j->other->whole.text, b->item->text.text), "");
@@ -150,9 +150,13 @@ static void empty_join(call *c, analysis *a, block *b, const join *j) {
 }
 
 static void shorten_join(call *c, analysis *a, block *b, const join *j) {
-    b->conditions = analysis_format(
-        c, a, "%s AND (" OPTIONAL_MEMBERSHIP " EXISTS (SELECT 1 FROM %s WHERE %s))", b->conditions,
-        j->membership.inner.from, conjunction(c, a, "1", j->terms, false));
+    expression_list terms = {0};
+    for (int i = 0; i < j->terms.count; i++)
+        if (!has_parameter(j->terms.each[i]->node->text))
+            add_expression(c, a, &terms, j->terms.each[i]);
+    b->optional = analysis_format(c, a, "%s%sEXISTS (SELECT 1 FROM %s WHERE %s)", b->optional,
+                                  b->optional_count++ ? " AND " : "", j->membership.inner.from,
+                                  terms.count ? conjunction_of(c, a, "", terms) : "1");
     b->memberships++;
 }
 
@@ -166,11 +170,11 @@ static void keep_join(block *b, const from_item *other, const char *why) {
 static void take_join(call *c, rewriter *w, block *b, join *j) {
     analysis *a = &w->analysis;
     if (qualifier_of(j->other).kind == TOKEN_END &&
-        (j->later->using_names || j->later->join == LEFT_JOIN)) {
+        (j->later->item->using_names || j->later->item->join == LEFT_JOIN)) {
         keep_join(b, j->other, "the subquery has no name; give it one with AS");
         return;
     }
-    if (!read_join(c, a, b, j)) {
+    if (!read_join(c, w, b, j)) {
         keep_join(b, j->other,
                   j->membership.negated
                       ? "gpumap takes a LEFT JOIN only if it looks for the rows with no match, by "
@@ -195,16 +199,24 @@ static void take_join(call *c, rewriter *w, block *b, join *j) {
                   "gpumap expects most rows to match");
 }
 
+static join join_of(const bound_input *other, const bound_input *later) {
+    return (join){.input = other, .other = other->item, .later = later};
+}
+
 void take_joins(call *c, rewriter *w, block *b) {
-    const from_item *first = b->at.arm->from;
-    if (b->item == first) {
-        for (const from_item *other = first->next; other && b->memberships < GM_MAX_MAPS;
-             other = other->next)
-            take_join(c, w, b, &(join){.other = other, .later = other});
-    } else if (b->item == first->next && !b->item->next) {
-        take_join(c, w, b, &(join){.other = first, .later = b->item});
+    const bound_input *first = b->bound->inputs, *outer = b->outer.input;
+    join j;
+    if (outer == first) {
+        for (const bound_input *other = first->next; other && b->memberships < GM_MAX_MAPS;
+             other = other->next) {
+            j = join_of(other, other);
+            take_join(c, w, b, &j);
+        }
+    } else if (outer == first->next && !outer->next) {
+        j = join_of(first, outer);
+        take_join(c, w, b, &j);
     } else {
-        keep_join(b, first,
+        keep_join(b, first->item,
                   "SQLite starts with a later table, and gpumap takes a join of three or more only "
                   "from its first; put that table first in FROM");
     }

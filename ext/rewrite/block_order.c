@@ -8,10 +8,10 @@ static bool may_be_searched_with(const node *n) {
 
 /* An UPDATE is judged by a SELECT, which may scan a covering index. The UPDATE would not; but it
  * might search one, unless it has nothing to search with. */
-bool is_plan_of_change(const rewriter *w, site at, node_list conjuncts) {
+bool is_plan_of_change(const rewriter *w, site at, expression_list conjuncts) {
     bool may_search = false;
     for (int i = 0; i < conjuncts.count; i++)
-        may_search |= may_be_searched_with(conjuncts.each[i]);
+        may_search |= may_be_searched_with(conjuncts.each[i]->node);
     return !is_change(w, at) || !may_search ||
            !find_child(w->plan, 0, "SCAN * USING COVERING INDEX *");
 }

@@ -108,7 +108,7 @@ static void check_fragment(call *c, fragment *f, const char *function) {
         (!is_function_of(c, a, s, function) ||
          (!total_count && !tells_rows_apart(c, f, now.list)) || !has_only_anti_joins(c, f)))
         fail_for_schema(c, "a table has gone or its columns have changed");
-    if (f->terms >= IN_TABLE_ORDER && (!total_count || f->arm->distinct.text) &&
+    if (f->terms.rows >= IN_TABLE_ORDER && (!total_count || f->arm->distinct.text) &&
         !is_scanned_in_table_order(c, a, &f->outer))
         fail_for_schema(c, "a table has a new index");
     if (!shape_function(c, a, s))
@@ -152,7 +152,7 @@ bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names) 
         const char *function = name_from(c, argv[i], "function"),
                    *text = name_from(c, argv[i + 1], "fragment");
         fragment f = {0};
-        if (ok(c) && fragment_open(c, &f, text, (gm_value){0}))
+        if (ok(c) && fragment_open(c, &f, text, (gm_value){0}, false))
             check_fragment(c, &f, function);
         fragment_close(&f);
     }

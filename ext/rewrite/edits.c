@@ -169,8 +169,8 @@ void share_all_parameters(call *c, rewriter *w, const query *q) {
                                       table_of_parameters(c, w, q->text)));
 }
 
-fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const char *fragment_text,
-                       const char *null) {
+fragment_call call_for(call *c, rewriter *w, site at, fragment_terms terms,
+                       const char *fragment_text, const char *null) {
     int all = w->spelling.parameter_count;
     int *numbers = allocate(c, (all + 1) * sizeof *numbers);
     fragment_call f = {.places =
@@ -198,7 +198,7 @@ fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const cha
         }
     sqlite3_str_appendall(out, fragment_text);
     char *text = finish_text(c, out);
-    f.fragment = analysis_format(c, &w->analysis, "%s %s", row_terms_comments[terms], text);
+    f.fragment = with_terms(c, &w->analysis, terms, text);
     f.parameters = f.count || null ? list_parameters(c, w, &f, null) : NULL;
     sqlite3_free(text);
     sqlite3_free(numbers);

@@ -3,7 +3,7 @@
 
 static void explain_fragment(call *c, const part *p, gm_rowset *steps) {
     fragment f;
-    if (fragment_open(c, &f, p->detail, (gm_value){0})) {
+    if (fragment_open(c, &f, p->detail, (gm_value){0}, true)) {
         if (p->level == ROW_BY_ROW)
             row_lookup_explain(c, &f, steps);
         else

@@ -1,5 +1,5 @@
 /* Finds a membership or a join inside a view, where rewriting cannot reach it, so as to say so. */
-#include "query/membership.h"
+#include "plan/membership.h"
 #include "rewriter.h"
 #include "storage/table.h"
 

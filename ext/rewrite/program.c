@@ -2,7 +2,7 @@
  * write is to reset changes(). */
 #include "rewriter.h"
 
-bool is_simple_table(call *c, rewriter *w, const selection *of) {
+bool is_simple_table(call *c, rewriter *w, const relation *of) {
     analysis *a = &w->analysis;
     query_plan plan = plan_of(c, a, stand_alone(c, a, of->scope, "SELECT * FROM %s", of->from));
     return plan.count == 1 && is_loop(plan.lines) && !line_says(plan.lines, "* VIRTUAL TABLE *") &&
@@ -11,13 +11,11 @@ bool is_simple_table(call *c, rewriter *w, const selection *of) {
 
 /* If no index covers this, none covers a SELECT of more. A view may have an ORDER BY that takes it
  * backwards, which SQLite heeds or not according to the query around it. */
-bool is_scanned_in_table_order(call *c, analysis *a, const selection *of) {
+bool is_scanned_in_table_order(call *c, analysis *a, const relation *of) {
     const char *select = stand_alone(c, a, of->scope, "SELECT 1 FROM %s", of->from);
     query_plan plan = plan_of(c, a, select);
     bool is = plan.count == 1 && line_says(plan.lines, "SCAN *") && is_in_table_order(plan.lines);
-    sqlite3_stmt *program = is && !is_schema_table(c, of->scope, of->item)
-                                ? try_prepare(c, a, "EXPLAIN", select)
-                                : NULL;
+    sqlite3_stmt *program = is && !is_one_table(of) ? try_prepare(c, a, "EXPLAIN", select) : NULL;
     while (is && sql_row(c, program))
         is = !opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " Prev ");
     sqlite3_finalize(program);
@@ -150,7 +148,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     sqlite3_stmt *program = try_prepare(c, a, "EXPLAIN", select);
     if (!program)
         return (program_facts){0};
-    program_facts found = {0};
+    program_facts found = {.is_accepted = true};
     clock_search clock = {0};
     register_search registers = {0};
     unsigned all = 0;

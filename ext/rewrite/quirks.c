@@ -20,7 +20,7 @@ static search *now_at(void *context, const query *q, const arm *of) {
     return s;
 }
 
-static const char *select_from(const search *s, const char *result, span from) {
+static const char *select_in(const search *s, const char *result, span from) {
     return stand_alone(s->c, &s->w->analysis, s->scope, "SELECT %s FROM %.*s", result, from.size,
                        from.text);
 }
@@ -180,13 +180,13 @@ static bool may_swap_affinities(const query *q, const arm *of, void *context) {
 /* ---- Views and subqueries in FROM ---- */
 
 static bool has_limit_over_index(const search *s, const from_item *item) {
-    const char *bare = select_from(s, "1", item->table);
+    const char *bare = select_in(s, "1", item->table);
     if (!facts_of_program(s->c, s->w, bare).has_limit ||
         have_same_loops(plan_of(s->c, &s->w->analysis, bare),
-                        plan_of(s->c, &s->w->analysis, select_from(s, "*", item->table))))
+                        plan_of(s->c, &s->w->analysis, select_in(s, "*", item->table))))
         return false;
     /* EXISTS has a limit too. But only a real one keeps a subquery apart from an aggregate. */
-    query_plan plan = plan_of(s->c, &s->w->analysis, select_from(s, "sum(1)", item->table));
+    query_plan plan = plan_of(s->c, &s->w->analysis, select_in(s, "sum(1)", item->table));
     return find_line(plan, "CO-ROUTINE *") || find_line(plan, "MATERIALIZE *");
 }
 
@@ -208,8 +208,7 @@ static bool may_flatten_compound(const query *q, const arm *of, void *context) {
         return false;
     for (const from_item *item = of->from; item; item = item->next)
         if (!is_schema_table(s->c, q, item) &&
-            find_line(plan_of(s->c, &s->w->analysis, select_from(s, "*", item->table)),
-                      "UNION ALL"))
+            find_line(plan_of(s->c, &s->w->analysis, select_in(s, "*", item->table)), "UNION ALL"))
             return true;
     return false;
 }
@@ -222,7 +221,7 @@ static bool is_derived(const query *scope, const from_item *item) {
 }
 
 static bool is_correlated(const search *s, span from) {
-    return !is_accepted(s->c, &s->w->analysis, select_from(s, "1", from));
+    return !is_accepted(s->c, &s->w->analysis, select_in(s, "1", from));
 }
 
 static bool reads_correlated_table(const node *n, void *context) {

@@ -130,9 +130,9 @@ static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
 /* The names that rewritten text brings with it must not be the statement's own. */
 static bool has_our_names(const char *sql) {
     static const char *const patterns[] = {
-        "%gpumap_fragment%", "%gpumap_parameters%", "%gpumap_total%",    "%gpumap_member%",
-        "%gpumap_outer%",    "%gpumap_rows%",       "%gpumap_optional%", "%gpumap_values%",
-        "%gpumap_check%",    "%gpumap_unused%",     "%gpumap_not_now%"};
+        "%gpumap_fragment%", "%gpumap_parameters%", "%gpumap_total%",  "%gpumap_member%",
+        "%gpumap_outer%",    "%gpumap_rows%",       "%gpumap_values%", "%gpumap_check%",
+        "%gpumap_unused%",   "%gpumap_not_now%"};
     for (int i = 0; i < COUNT_OF(patterns); i++)
         if (!sqlite3_strlike(patterns[i], sql, 0))
             return true;

@@ -48,6 +48,7 @@ typedef struct stand_in {
 
 /* What a SELECT's program shows. */
 typedef struct program_facts {
+    bool is_accepted;
     /* It is accepted, calls only deterministic functions, does not read the clock, and gives no
      * parameter to what might take it for a pointer, which a copy of its value would not be. */
     bool is_repeatable;
@@ -79,6 +80,8 @@ typedef enum caution {
 typedef struct rewriter {
     spelling spelling;
     analysis analysis;
+    binder binder;
+    struct bound_arm *bound_arms; /* so far */
     bool is_auto;
     bool was_slow; /* when SQLite last ran it, as the caller says */
 
@@ -126,6 +129,10 @@ static inline bool changes_rows_at_once(const statement *s) {
     return s->kind >= UPDATES && sqlite3_libversion_number() < 3045000;
 }
 
+/* The block of the site's arm, which is bound once, and apart from any query around it. It has none
+ * after a failure: bound_arms.c. */
+name_scope scope_at(call *c, rewriter *w, site at);
+
 /* ---- edits.c ---- */
 
 void add_edit(call *c, edit_list *list, span old, const char *text);
@@ -168,8 +175,8 @@ typedef struct fragment_call {
 void share_all_parameters(call *c, rewriter *w, const query *q);
 
 /* `null` is optional: an expression for NULL that the parameters are to mention. */
-fragment_call call_for(call *c, rewriter *w, site at, row_terms terms, const char *fragment_text,
-                       const char *null);
+fragment_call call_for(call *c, rewriter *w, site at, fragment_terms terms,
+                       const char *fragment_text, const char *null);
 
 /* Whether a fragment might make a common table's rows afresh, after a write that the statement's
  * own copy of them would not show. */
@@ -183,10 +190,10 @@ bool may_copy_common_table(const rewriter *w, const common_table *t);
 
 /* Whether a table in FROM is read by one loop over a b-tree, and gives a row for each that passes.
  */
-bool is_simple_table(call *c, rewriter *w, const selection *of);
+bool is_simple_table(call *c, rewriter *w, const relation *of);
 
 /* Whether that is the table's own b-tree, whichever columns are asked for. */
-bool is_scanned_in_table_order(call *c, analysis *a, const selection *of);
+bool is_scanned_in_table_order(call *c, analysis *a, const relation *of);
 
 /* The function_facts of a node; none if it is no call. */
 unsigned facts_of_call(call *c, analysis *a, const node *n);
@@ -216,7 +223,7 @@ bool scans_backwards(call *c);
 bool replacing_may_write_more(call *c);
 
 /* Whether the plan of an UPDATE's or a DELETE's SELECT has the order of its own: block_order.c. */
-bool is_plan_of_change(const rewriter *w, site at, node_list conjuncts);
+bool is_plan_of_change(const rewriter *w, site at, expression_list conjuncts);
 
 /* ---- The plan of rewritten text: same_plan.c ---- */
 

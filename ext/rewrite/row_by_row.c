@@ -48,19 +48,16 @@ static int count_at_top(query_plan plan, const char *pattern) {
     return count;
 }
 
-static bool tests_one_table(call *c, const membership *m) {
-    for (int i = 0; i < m->inner.conditions.count; i++)
-        if (has_subquery(m->inner.conditions.each[i]))
-            return false;
-    return m->inner.item && is_schema_table(c, m->inner.scope, m->inner.item);
+static bool tests_one_table(const membership *m) {
+    return is_one_table(&m->inner) && !has_any_subquery(m->inner.conditions);
 }
 
 /* It goes by what the membership adds to the plan of its outer side. An automatic index on an
  * EXISTS's one table counts as live, as SQLite is always given the first row, and makes it then. */
-static inner_reading how_sqlite_reads(call *c, rewriter *w, const selection *outer, const node *n,
+static inner_reading how_sqlite_reads(call *c, rewriter *w, const relation *outer, const node *n,
                                       const membership *m, const char *keys) {
     analysis *a = &w->analysis;
-    if (m->kind == BY_EXISTS && tests_one_table(c, m))
+    if (m->kind == BY_EXISTS && tests_one_table(m))
         return READS_LIVE;
     query_plan with = plan_of(c, a,
                               stand_alone(c, a, outer->scope, "SELECT %.*s FROM %s", n->text.size,
@@ -82,8 +79,7 @@ static inner_reading how_sqlite_reads(call *c, rewriter *w, const selection *out
 /* SQLite cannot search an index with a membership that is inside a CASE. */
 static const char *why_plan_may_change(call *c, rewriter *w, site at, const node *n,
                                        const membership *m) {
-    node_list conjuncts = {0};
-    list_conjuncts(c, &w->analysis, &conjuncts, at.arm->where);
+    const expression_list conjuncts = scope_at(c, w, at).block->conjuncts;
     if (at.order_shows && !m->negated && (!w->knows_plan || !is_plan_of_change(w, at, conjuncts)))
         return UNKNOWN_ORDER;
     return shapes_the_plan(c, w, n) ? "SQLite searches an index with it" : NULL;
@@ -91,7 +87,7 @@ static const char *why_plan_may_change(call *c, rewriter *w, site at, const node
 
 /* Newer versions push an IN down into each arm of a compound, where it takes that arm's affinity.
  * The compound's own is none if they differ. */
-static bool may_be_pushed_down(call *c, rewriter *w, const selection *outer, const membership *m,
+static bool may_be_pushed_down(call *c, rewriter *w, const relation *outer, const membership *m,
                                const char *keys) {
     analysis *a = &w->analysis;
     if (m->kind != BY_IN || sqlite3_libversion_number() < 3041000)
@@ -110,16 +106,8 @@ static bool may_be_pushed_down(call *c, rewriter *w, const selection *outer, con
 /* The statement works out the outer keys itself, but a map may take over in mid-run. */
 static bool has_inner_date_call(call *c, rewriter *w, const membership *m) {
     analysis *a = &w->analysis;
-    const char *select = m->whole;
-    if (!select) {
-        select = analysis_format(c, a, "SELECT %s FROM %s WHERE 1", key_list(c, a, m, true),
-                                 m->inner.from);
-        for (int i = 0; i < m->inner.conditions.count; i++) {
-            span condition = m->inner.conditions.each[i]->text;
-            select = analysis_format(c, a, "%s AND (%.*s)", select, condition.size, condition.text);
-        }
-        select = stand_alone(c, a, m->inner.scope, "%s", select);
-    }
+    const char *select =
+        m->whole ? m->whole : select_from(c, a, &m->inner, key_list(c, a, m, true), NULL);
     program_facts facts = facts_of_program(c, w, select);
     return facts.date_calls || !facts.is_repeatable;
 }
@@ -128,9 +116,13 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     analysis *a = &w->analysis;
     if (!at.arm->from)
         return leave_alone(c, w, n->text, "it is asked only once");
-    selection outer = {.scope = at.query, .from = from_text(c, a, at.arm->from)};
+    const name_scope in = scope_at(c, w, at);
+    const expression *test = in.block ? bind_expression(c, in, n) : NULL;
+    if (!test)
+        return false;
+    const relation outer = relation_of_block(c, a, in.block);
     membership m;
-    if (!read_membership(c, a, &outer, n, &m))
+    if (!read_membership(c, a, &outer, test, &m))
         return leave_alone(c, w, n->text,
                            n->kind == NODE_EXISTS
                                ? "it is not tied to the rows of its own query by equalities alone"
@@ -167,8 +159,9 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     if (w->is_auto && gm_prefers("SQLite's search over a map that must be watched",
                                  spans_writes && m.kind == BY_IN && reading == READS_LIVE))
         return leave_alone(c, w, n->text, "SQLite searches an index of its inner side");
-    fragment_call f = call_for(c, w, at, spans_writes ? ONE_AT_A_TIME : AS_A_SET, text, NULL);
-    int64_t id = row_lookup_id(w->rewritten_parts, &m, reading == READS_COPY);
+    fragment_call f =
+        call_for(c, w, at, (fragment_terms){spans_writes ? ONE_AT_A_TIME : AS_A_SET}, text, NULL);
+    int64_t id = row_lookup_id(c, a, w->rewritten_parts, &m, reading == READS_COPY);
     w->depends_on_plan |= spans_writes || at.order_shows;
     add_edit(c, &w->edits, n->text,
              analysis_format(c, a,

@@ -7,12 +7,39 @@ static bool can_be_declared(const char *declared, value_type type) {
            (type.collation != NO_COLLATION || type.affinity == AFFINITY_INTEGER);
 }
 
-table_columns columns_to_declare(call *c, analysis *a, const selection *of) {
+/* The schema has the types of a table's columns, but for which is its rowid, and what ANY means. */
+static const value_type *types_in_schema(call *c, analysis *a, const relation *of,
+                                         column_list list) {
+    value_type *types = statement_allocate(c, &a->syntax, list.count * sizeof *types);
+    for (int i = 0; types && i < list.count; i++) {
+        const char *type, *collation;
+        int is_key;
+        if (sqlite3_table_column_metadata(c->db, of->input->schema, of->input->name, list.names[i],
+                                          &type, &collation, NULL, &is_key, NULL))
+            return NULL;
+        types[i] = (value_type){.affinity = affinity_of_type(type),
+                                .collation = collation_named(collation),
+                                .collation_name = analysis_format(c, a, "%s", collation)};
+        if (sqlite3_stricmp(type, "ANY") != 0 && !(is_key && !sqlite3_stricmp(type, "INTEGER")))
+            continue;
+        const value_type *seen = observe_types(
+            c, a, of->scope,
+            analysis_format(c, a, "SELECT \"%w\" FROM %s", list.names[i], of->from), 1);
+        if (!seen)
+            return NULL;
+        types[i] = *seen;
+    }
+    return ok(c) ? types : NULL;
+}
+
+table_columns columns_to_declare(call *c, analysis *a, const relation *of) {
     table_columns columns = {.list = columns_of(c, a, of->scope, of->from)};
     if (columns.list.count)
-        columns.types =
-            observe_types(c, a, of->scope, analysis_format(c, a, "SELECT * FROM %s", of->from),
-                          columns.list.count);
+        columns.types = is_one_table(of)
+                            ? types_in_schema(c, a, of, columns.list)
+                            : observe_types(c, a, of->scope,
+                                            analysis_format(c, a, "SELECT * FROM %s", of->from),
+                                            columns.list.count);
     for (int i = 0; i < columns.list.count && columns.types; i++)
         if (!can_be_declared(columns.list.declared_types[i], columns.types[i]))
             columns.types = NULL;
@@ -46,10 +73,10 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count, boo
     return s;
 }
 
-bool reads_rowid(call *c, analysis *a, const selection *of, span expression) {
-    sqlite3_stmt *program = try_prepare(c, a, "EXPLAIN",
-                                        stand_alone(c, a, of->scope, "SELECT %.*s FROM %s",
-                                                    expression.size, expression.text, of->from));
+bool reads_rowid(call *c, analysis *a, const relation *of, span text) {
+    sqlite3_stmt *program = try_prepare(
+        c, a, "EXPLAIN",
+        stand_alone(c, a, of->scope, "SELECT %.*s FROM %s", text.size, text.text, of->from));
     bool reads = false;
     while (!reads && sql_row(c, program))
         reads = opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " Rowid IdxRowid ");
@@ -57,11 +84,12 @@ bool reads_rowid(call *c, analysis *a, const selection *of, span expression) {
     return reads;
 }
 
-const char *primary_key_of(call *c, analysis *a, const selection *of, column_list columns,
+const char *primary_key_of(call *c, analysis *a, const relation *of, column_list columns,
                            token name) {
     const char *key = NULL;
     for (int i = 0; i < columns.count; i++) {
-        column_facts facts = facts_of_column(c, of->scope, of->item, word_of(columns.names[i]));
+        column_facts facts =
+            facts_of_column(c, of->scope, of->input->item, word_of(columns.names[i]));
         if (facts.is_in_primary_key && !facts.not_null)
             return NULL;
         if (facts.is_in_primary_key)

@@ -30,17 +30,17 @@ typedef struct table_columns {
     const value_type *types;
 } table_columns;
 
-table_columns columns_to_declare(call *c, analysis *a, const selection *of);
+table_columns columns_to_declare(call *c, analysis *a, const relation *of);
 
 /* It belongs to the analysis. With no columns, the function gives only rowids. */
 shape shape_of(call *c, analysis *a, table_columns columns, int total_count, bool is_grouped);
 
 /* Whether an expression of a table reads its rowid, which the authorizer may turn into NULL. */
-bool reads_rowid(call *c, analysis *a, const selection *of, span expression);
+bool reads_rowid(call *c, analysis *a, const relation *of, span text);
 
 /* The columns of a table's primary key, qualified and each under BINARY; or NULL. The key may have
  * a collation that a column lacks, but no two rows are the same under that one. */
-const char *primary_key_of(call *c, analysis *a, const selection *of, column_list columns,
+const char *primary_key_of(call *c, analysis *a, const relation *of, column_list columns,
                            token name);
 
 /* The name of its function, which is registered if need be; or NULL if the authorizer hides it. */

@@ -171,7 +171,7 @@ static int filter_rows(sqlite3_vtab_cursor *base, int order, const char *words, 
     const char *text = name_from(c, argv[FRAGMENT], "fragment");
     if (text &&
         fragment_open(c, &cur->fragment, text,
-                      argc > PARAMETERS ? value_from(c, argv[PARAMETERS]) : (gm_value){0})) {
+                      argc > PARAMETERS ? value_from(c, argv[PARAMETERS]) : (gm_value){0}, true)) {
         rows_request request = request_for(c, cur, words + strlen(SHAPE_INDEX_WORD), order);
         cur->rows = ok(c) ? rows_open(c, &cur->fragment, request) : NULL;
     }

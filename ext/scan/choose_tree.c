@@ -71,8 +71,12 @@ static bool sql_is_quicker(call *c, page_reader *r, const char *select) {
     if (!gm_prefers("a trial of SQL for a view", few >= ROWS_WORTH_A_TRIAL))
         return false;
     sqlite3_stmt *plan = sql_prepare(c, "EXPLAIN QUERY PLAN %s", select);
-    bool searches = sql_row(c, plan) && sqlite3_strglob("SCAN *", sql_text(c, plan, DETAIL)) != 0;
+    const char *loop = sql_row(c, plan) ? sql_text(c, plan, DETAIL) : "";
+    const bool searches = *loop && sqlite3_strglob("SCAN *", loop) != 0,
+               uses_index = !*loop || strstr(loop, " USING ");
     sqlite3_finalize(plan);
+    if (!searches && !uses_index)
+        return false;
     /* A partial index is scanned, but is not among the table's. */
     uint32_t root = searches ? 0 : root_that_sql_follows(c, select);
     return root != t->root && !index_at(t, root) &&

@@ -31,17 +31,14 @@ source *source_describe(call *c, const char *schema, const char *name, int colum
     return s;
 }
 
-source *source_describe_select(call *c, const char *select) {
+source *source_describe_select(call *c, const char *select, int column_count) {
     source *s = allocate(c, sizeof *s);
     if (!s)
         return NULL;
     s->table = table_of_select(c, select);
-    int count = s->table ? s->table->column_count : 0;
-    s->columns = allocate(c, count * sizeof *s->columns);
-    for (int i = 0; s->columns && i < count; i++)
-        s->columns[s->column_count++] = (column){.name = format(c, "%s", s->table->columns[i].name),
-                                                 .number = i,
-                                                 .position = NO_POSITION};
+    s->columns = allocate(c, column_count * sizeof *s->columns);
+    for (int i = 0; s->columns && i < column_count; i++)
+        s->columns[s->column_count++] = (column){.number = i, .position = NO_POSITION};
     if (ok(c))
         return s;
     source_close(s);

@@ -37,8 +37,8 @@ typedef struct source {
 source *source_describe(call *c, const char *schema, const char *name, int column_count,
                         const char *const *column_names);
 
-/* The columns of a SELECT, which have only their names and numbers. Nothing is held. */
-source *source_describe_select(call *c, const char *select);
+/* The columns of a SELECT, which have only their numbers. Nothing is held. */
+source *source_describe_select(call *c, const char *select, int column_count);
 
 /* As table_hold, for a reusable source. `will_read` readies it for reading pages under a WAL. */
 bool source_hold(call *c, source *s, bool will_read);

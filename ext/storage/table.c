@@ -169,12 +169,6 @@ table *table_of_select(call *c, const char *select) {
                  .is_select = true,
                  .from = format(c, "(%s) AS t", select),
                  .order = format(c, "")};
-    sqlite3_stmt *all = sql_prepare(c, "SELECT * FROM %s", t->from);
-    for (int i = 0; i < sqlite3_column_count(all) && grow(c, &t->columns, i, sizeof *t->columns);
-         i++)
-        t->columns[t->column_count++] = (listed_column){
-            .name = format(c, "%s", sqlite3_column_name(all, i)), .position = NO_POSITION};
-    sqlite3_finalize(all);
     if (ok(c))
         return t;
     table_close(t);

@@ -78,7 +78,7 @@ table *table_open(call *c, const char *schema, const char *name, const char *a_c
 /* Holds a schema's own table, of which it gives only the root. */
 table *table_of_schema(call *c, const char *schema);
 
-/* A view of a SELECT, which is not held. */
+/* A view of a SELECT, which is not held and lists no columns. */
 table *table_of_select(call *c, const char *select);
 
 /* Holds a table again after table_let_go. False, with no failure, if the schema or the authorizer

@@ -174,8 +174,16 @@ const node *recognise_more(call *c, statement *s, const char *expression) {
     return recognise_expression(c, &r);
 }
 
-const from_item *table_after_in(call *c, statement *s, const node *in) {
+const query *query_after_in(call *c, statement *s, const node *in, const query *outer) {
     const node *spelled = recognise_more(
         c, s, statement_format(c, s, "(SELECT * FROM %.*s)", in->words.size, in->words.text));
-    return spelled && spelled->query && ok(c) ? spelled->query->arms->from : NULL;
+    if (!spelled || !spelled->query || !ok(c))
+        return NULL;
+    spelled->query->outer = outer;
+    return spelled->query;
+}
+
+const from_item *table_after_in(call *c, statement *s, const node *in) {
+    const query *q = query_after_in(c, s, in, NULL);
+    return q ? q->arms->from : NULL;
 }

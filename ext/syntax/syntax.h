@@ -101,6 +101,11 @@ typedef struct from_item {
     const node *on, *using_names;
 } from_item;
 
+/* The name that a table's columns are qualified with; TOKEN_END if it has none. */
+static inline token qualifier_of(const from_item *item) {
+    return item->alias.kind != TOKEN_END ? item->alias : item->name;
+}
+
 typedef enum compound { FIRST_ARM, UNION_ARM, EXCEPT_ARM, INTERSECT_ARM } compound;
 
 /* One arm of a query. VALUES has only its text. UPDATE and DELETE are one too, with the table that
@@ -169,7 +174,9 @@ void statement_free(statement *s);
 #define statement_format(c, s, ...) arena_format(c, &(s)->memory, __VA_ARGS__)
 const node *recognise_more(call *c, statement *s, const char *expression);
 
-/* The table of a NODE_IN_TABLE, as an item of a FROM; NULL after a failure. */
+/* The subquery that the table of a NODE_IN_TABLE in some query stands for; and that table, as an
+ * item of its FROM. NULL after a failure. */
+const query *query_after_in(call *c, statement *s, const node *in, const query *outer);
 const from_item *table_after_in(call *c, statement *s, const node *in);
 
 /* Whether a test holds for a node or any under it, short of those in subqueries. It takes NULL. */

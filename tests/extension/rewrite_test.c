@@ -189,7 +189,7 @@ TEST(explain_says_why_a_join_is_left_alone) {
     explains(1, "SQLite keeps the join with users: no equality*",
              "SELECT count(*) FROM events CROSS JOIN users");
     explains(1, "SQLite keeps the join with (*): the subquery has no name*",
-             "SELECT count(*) FROM events JOIN (SELECT day FROM imports) USING (day)");
+             "SELECT count(*) FROM events LEFT JOIN (SELECT day FROM imports) USING (day)");
     explains(
         1, "SQLite keeps the join with users a: *put that table first in FROM",
         "SELECT count(*) FROM users a, events, users b WHERE a.id = user_id AND b.id = amount");
