@@ -184,7 +184,12 @@ int collation_between(call *c, analysis *a, const expression *left, const expres
 
 /* ---- Between the binder's files ---- */
 
-expression *new_expression(call *c, name_scope in, expression contents);
+static inline expression *new_expression(call *c, name_scope in, expression contents) {
+    in.block->has |= contents.has;
+    in.block->reads |= contents.inputs;
+    return arena_copy(c, &in.binder->analysis->syntax.memory, &contents, sizeof contents);
+}
+
 expression *bind_name(call *c, name_scope in, const node *n);
 expression *bind_alias(call *c, name_scope in, const node *n, const expression *result);
 void bind_inputs(call *c, binder *b, bound_block *block);

@@ -1,6 +1,13 @@
 /* Finds what a name in an expression stands for, and its type. See bound.h. */
 #include "bound.h"
 
+const char *text_of_token(call *c, analysis *a, token t) {
+    char *text = token_text(c, t);
+    const char *kept = analysis_format(c, a, "%s", text);
+    sqlite3_free(text);
+    return kept;
+}
+
 /* ---- One input's column ---- */
 
 /* False if the table has no such column. What may be its rowid may have no collation. */

@@ -2,12 +2,6 @@
  * (https://www.sqlite.org/datatype3.html). See bound.h. */
 #include "bound.h"
 
-expression *new_expression(call *c, name_scope in, expression contents) {
-    in.block->has |= contents.has;
-    in.block->reads |= contents.inputs;
-    return arena_copy(c, &in.binder->analysis->syntax.memory, &contents, sizeof contents);
-}
-
 /* ---- Calls ---- */
 
 static unsigned facts_of_function(call *c, analysis *a, const node *n) {

@@ -11,13 +11,6 @@ typedef struct opened_view {
     statement syntax;
 } opened_view;
 
-const char *text_of_token(call *c, analysis *a, token t) {
-    char *text = token_text(c, t);
-    const char *kept = analysis_format(c, a, "%s", text);
-    sqlite3_free(text);
-    return kept;
-}
-
 const char *named_in_from(call *c, analysis *a, const bound_input *in) {
     return in->schema ? analysis_format(c, a, "\"%w\".\"%w\"", in->schema, in->name)
                       : analysis_format(c, a, "\"%w\"", in->name);
