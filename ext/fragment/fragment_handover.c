@@ -49,17 +49,6 @@ bool rows_next(call *c, fragment_rows *r) {
     return true;
 }
 
-static inline gm_value output_value(call *c, const fragment_rows *r, int i) {
-    return i < 0          ? (gm_value){0}
-           : r->by_sqlite ? column_value(c, r->by_sqlite, i)
-                          : gm_column_value(&r->current.columns[i], r->taken - 1);
-}
-
-gm_value position_value(call *c, const fragment_rows *r, int i) {
-    const resumption *m = &r->resumption;
-    return output_value(c, r, r->output_count - m->width + i);
-}
-
 gm_value rows_column(call *c, const fragment_rows *r, int i) {
     return output_value(c, r, r->places[i]);
 }

@@ -171,7 +171,7 @@ void resume_rows(call *c, fragment_rows *r) {
         check_meanings(c, &r->resumption.meanings);
     sqlite3_stmt *rest = prepare_rest(c, r);
     for (int i = 0; rest && i < r->resumption.width; i++)
-        bind_value(c, rest, i + 1, position_value(c, r, i));
+        bind_value(c, rest, i + 1, output_value(c, r, r->output_count - r->resumption.width + i));
     drop_rows(r);
     r->by_sqlite = rest;
     r->resumption.changes = sqlite3_total_changes64(c->db);

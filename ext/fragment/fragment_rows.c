@@ -52,13 +52,6 @@ static void find_outputs(call *c, fragment_rows *r) {
                                      r->output_count++ ? ", " : "", col->text.size, col->text.text);
 }
 
-const char *all_outputs(call *c, const fragment_rows *r) {
-    const resumption *m = &r->resumption;
-    return analysis_format(c, &r->fragment->analysis, "%s%s%s", r->outputs,
-                           m->width && r->output_count > m->width ? ", " : "",
-                           text_of_list(c, &r->fragment->analysis, m->parts));
-}
-
 /* What the side is to give. Rows are the outputs themselves, after which come a top's terms. */
 static void find_inputs(call *c, fragment_rows *r) {
     fragment *f = r->fragment;
@@ -79,56 +72,10 @@ static void find_inputs(call *c, fragment_rows *r) {
         r->top->terms[i].input = input_for(c, r, r->top->terms[i].value);
 }
 
-int input_for(call *c, fragment_rows *r, const expression *e) {
-    if (!e)
-        fail_for_schema(c, "a column has gone");
-    add_expression(c, &r->fragment->analysis, &r->inputs, e);
-    return r->inputs.count - 1;
-}
-
 static const char *order_clause(call *c, const fragment_rows *r) {
     int by = r->request.ordered_by;
     return by < 0 ? ""
                   : analysis_format(c, &r->fragment->analysis, " ORDER BY %d", r->places[by] + 1);
-}
-
-/* ---- Whole columns ---- */
-
-void free_sets(fragment_rows *r) {
-    for (int i = 0; i < r->set_count; i++)
-        gm_rowset_free(&r->sets[i]);
-    sqlite3_free(r->sets);
-    r->sets = NULL;
-    r->set_count = 0;
-}
-
-bool make_sets(call *c, fragment_rows *r, int count) {
-    free_sets(r);
-    if ((r->sets = allocate(c, count * sizeof *r->sets)))
-        r->set_count = count;
-    return ok(c);
-}
-
-void give_sets(call *c, fragment_rows *r, uint64_t rows) {
-    gm_column *columns = gm_allocate(host(c), &r->current.heap, r->set_count * sizeof *columns);
-    for (int i = 0; columns && i < r->set_count; i++)
-        columns[i] = r->sets[i].column;
-    r->current.columns = columns;
-    r->current.tally.accepted = columns ? rows : 0;
-}
-
-bool read_into_sets(call *c, fragment_rows *r) {
-    return make_sets(c, r, (int)r->stream.pipeline.output_count) &&
-           load_rows(c, &r->stream, r->sets);
-}
-
-void keep_only(call *c, fragment_rows *r, gm_selection rows) {
-    for (gm_rowset *set = r->sets; set < r->sets + r->set_count && ok(c); set++) {
-        gm_rowset moved = {0};
-        moved.column = gm_gather(&c->engine, &moved.heap, GM_CPU, &set->column, rows);
-        gm_rowset_free(set);
-        *set = moved;
-    }
 }
 
 /* ---- SQLite's way ---- */
@@ -235,13 +182,6 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
 
 /* ---- gpumap's way ---- */
 
-reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams) {
-    const source *s = r->outer->source;
-    const read_request request = {
-        .source = s, .column_count = s->column_count, .order = order, .streams = streams};
-    return ok(c) ? read_hot_source(c, request, r->device) : NULL;
-}
-
 static bool open_stream(call *c, fragment_rows *r, bool streams) {
     reader *from = read_outer_side(c, r, STABLE_ORDER, streams);
     if (!from)
@@ -279,11 +219,6 @@ static bool may_stream(call *c, const fragment_rows *r) {
            !effects_on(c, s->base, false).writes;
 }
 
-void drop_maps_not_needed(fragment_rows *r) {
-    if (r->fragment->terms.rows != ONE_AT_A_TIME)
-        side_drop_maps(r->outer);
-}
-
 static void find_rows(call *c, fragment_rows *r) {
     bool streams = !is_set_operation(r) && !r->top && may_stream(c, r);
     if (!open_stream(c, r, streams))
@@ -304,17 +239,6 @@ static void find_rows(call *c, fragment_rows *r) {
         stream_close(&r->stream);
         drop_maps_not_needed(r);
     }
-}
-
-void drop_rows(fragment_rows *r) {
-    stream_close(&r->stream);
-    for (; r->next_waiting < r->waiting_count; r->next_waiting++)
-        gm_heap_free(&r->waiting[r->next_waiting].heap);
-    r->waiting_count = r->next_waiting = 0;
-    free_sets(r);
-    gm_heap_free(&r->current.heap);
-    r->current = (gm_partial){0};
-    r->taken = r->repeats_left = 0;
 }
 
 static void run_on(call *c, fragment_rows *r, gm_device device) {

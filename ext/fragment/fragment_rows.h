@@ -53,11 +53,22 @@ struct fragment_rows {
     resumption resumption;
 };
 
-/* The outputs, and any position after them. */
-const char *all_outputs(call *c, const fragment_rows *r);
+/* One of the present row's outputs; NULL if `i` is negative. */
+static inline gm_value output_value(call *c, const fragment_rows *r, int i) {
+    return i < 0          ? (gm_value){0}
+           : r->by_sqlite ? column_value(c, r->by_sqlite, i)
+                          : gm_column_value(&r->current.columns[i], r->taken - 1);
+}
+
+/* ---- fragment_rows.c ---- */
 
 /* Forgets any failure that allows it, and all of gpumap's work, and prepares `by_sqlite`. */
 bool give_way(call *c, fragment_rows *r);
+
+/* ---- fragment_state.c ---- */
+
+/* The outputs, and any position after them. */
+const char *all_outputs(call *c, const fragment_rows *r);
 
 /* Frees all that has been found and not yet given. */
 void drop_rows(fragment_rows *r);
@@ -87,11 +98,6 @@ void free_sets(fragment_rows *r);
 /* Sorts `sets`, drops any repeats if the fragment asks for that, and makes them the current rows.
  */
 void give_set_operation(call *c, fragment_rows *r);
-
-/* ---- fragment_handover.c ---- */
-
-/* Part of the present row's position. */
-gm_value position_value(call *c, const fragment_rows *r, int i);
 
 /* ---- fragment_resume.c ---- */
 
