@@ -152,13 +152,16 @@ gm_column gathered(const gm_column *column) {
     return copy;
 }
 
+/* It is called for millions of values, and cmocka is slow even to find two the same. */
 void assert_same_value(gm_value got, gm_value expected) {
-    assert_int_equal(got.kind, expected.kind);
-    if (gm_has_bytes(got.kind)) {
+    if (got.kind != expected.kind)
+        assert_int_equal(got.kind, expected.kind);
+    if (!gm_has_bytes(got.kind)) {
+        if (got.kind != GM_NULL && got.word != expected.word)
+            assert_int_equal(got.word, expected.word);
+    } else if (got.size != expected.size || memcmp(got.bytes, expected.bytes, got.size) != 0) {
         assert_int_equal(got.size, expected.size);
         assert_memory_equal(got.bytes, expected.bytes, got.size);
-    } else if (got.kind != GM_NULL) {
-        assert_int_equal(got.word, expected.word);
     }
 }
 

@@ -73,8 +73,8 @@ static void check(const char *expression, const char *form, demand wanted) {
     if (strcmp(ours.result, expected) != 0)
         show_difference(expression);
     expect_text(ours.result, expected, sql);
-    if (wanted >= IN_GPUMAP && !ours.has_failed && !ours.ran_in_gpumap)
-        fail_msg("%s\n  was left to SQLite\n  in: %s", sql, context);
+    if (wanted >= IN_GPUMAP && !ours.has_failed && ours.detour)
+        fail_msg("%s\n  %s\n  in: %s", sql, ours.detour, context);
     if (wanted == UNHELPED && (ours.has_failed || ours.questions))
         fail_msg("%s\n  asked SQLite %d questions\n  in: %s", sql, ours.questions, context);
 }
@@ -295,6 +295,33 @@ TEST(keys_and_aggregates_of_any_values) {
     }
 }
 
+/* They outgrow a page, the room that a tile starts with, and the longest pattern. */
+TEST(long_values) {
+    static expressions all = {"upper(a) || a", "length(a)",    "substr(a, -3)",
+                              "instr(a, 'z')", "trim(a, 'x')", "a LIKE '%z'",
+                              "'x' GLOB a",    "hex(a)",       NULL};
+    run("CREATE TABLE t AS SELECT i AS id, printf('%%.*c', iif(i %% 250, i %% 90, 60 * i), 'x')"
+        " || iif(i %% 3, 'z', 'é') AS a, NULL AS b, NULL AS c FROM %s",
+        series(1100));
+    read_from(PAGES, "a");
+    for (const char *const *e = all; *e; e++)
+        EACH (form, forms)
+            check(*e, *form, IN_GPUMAP);
+}
+
+TEST(a_result_may_be_longer_than_sqlite_allows) {
+    static expressions all = {"a || a", "length(upper(a) || a)", "hex(a)", "lower(a)", NULL};
+    run("CREATE TABLE t AS SELECT i AS id, printf('%%.*c', 4 * i, 'x') AS a, NULL AS b, NULL AS c"
+        " FROM %s",
+        series(200));
+    read_from(PAGES, "a");
+    for (int limit = 1599; limit <= 1601; limit++) {
+        sqlite3_limit(db, SQLITE_LIMIT_LENGTH, limit);
+        for (const char *const *e = all; *e; e++)
+            check(*e, "SELECT count(@), max(length(@)) FROM t", SAME_ANSWER);
+    }
+}
+
 TEST(aggregates_of_no_rows) {
     static const char *const endings[] = {"", " GROUP BY b"};
     for (row_source source = 0; source < ROW_SOURCES; source++) {
@@ -356,6 +383,7 @@ TEST(functions_that_are_one_operation_do_not_share_a_map) {
 SUITE(CASE(arithmetic), CASE(casts), CASE(comparisons), CASE(logic_and_choices),
       CASE(a_branch_that_is_not_taken_may_fail), CASE(text_functions), CASE(like_and_glob),
       CASE(dates), CASE(other_functions_are_worked_out_by_sqlite),
-      CASE(keys_and_aggregates_of_any_values), CASE(aggregates_of_no_rows),
+      CASE(keys_and_aggregates_of_any_values), CASE(long_values),
+      CASE(a_result_may_be_longer_than_sqlite_allows), CASE(aggregates_of_no_rows),
       CASE(a_call_that_the_authorizer_ignores_is_null),
       CASE(functions_that_are_one_operation_do_not_share_a_map))

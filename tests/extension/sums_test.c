@@ -154,8 +154,8 @@ static const char *any_integers_and_reals(void) {
 static void check_exact(const char *sql) {
     const watched ours = watch(with_table(sql, ""));
     expect_text(ours.result, rows("%s", with_table(sql, "exact_")), sql);
-    if (!ours.ran_in_gpumap)
-        fail_msg("%s\n  was left to SQLite\n  in: %s", sql, context);
+    if (ours.detour)
+        fail_msg("%s\n  %s\n  in: %s", sql, ours.detour, context);
 }
 
 static void check_as_sqlite(const char *sql) {
@@ -257,6 +257,9 @@ TEST(overflows_and_infinities_are_as_in_sqlite) {
             check_as_sqlite("SELECT g, sum(a) FROM t CROSS JOIN weights ON k = g GROUP BY g");
         }
     }
+    /* The other tests rely on seeing this. */
+    assert_string_equal(watch("SELECT g, sum(a) FROM t GROUP BY g").detour,
+                        "had SQLite scan the table");
 }
 
 SUITE(CASE(prices), CASE(reals_of_any_size), CASE(ties_and_zeros), CASE(text_is_taken_for_a_number),

@@ -40,7 +40,8 @@ static int note_statement(unsigned event, void *context_of_trace, void *statemen
     const char *sql = sqlite3_sql(statement);
     const int steps = sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_FULLSCAN_STEP, true);
     seen->questions += strstr(sql, "?1") && !strstr(sql, " FROM ") && !strstr(sql, " COLLATE ");
-    seen->longest_scan = steps > seen->longest_scan ? steps : seen->longest_scan;
+    if (steps > seen->longest_scan && (strstr(sql, "FROM t") || strstr(sql, "\"t\"")))
+        seen->longest_scan = steps;
     return 0;
 }
 
@@ -62,7 +63,9 @@ watched watch(const char *sql) {
     w.has_failed = attempt(rewritten, &w.result);
     sqlite3_trace_v2(db, 0, NULL, NULL);
     w.questions = seen.questions;
-    w.ran_in_gpumap = strstr(rewritten, "gpumap_totals_") && seen.longest_scan < LEAST_ROWS &&
-                      (uses_of_columns() > uses) == (chosen != PAGES);
+    w.detour = !strstr(rewritten, "gpumap_totals_")              ? "was not rewritten"
+               : seen.longest_scan >= LEAST_ROWS                 ? "had SQLite scan the table"
+               : (uses_of_columns() > uses) != (chosen != PAGES) ? "read from another source"
+                                                                 : NULL;
     return w;
 }

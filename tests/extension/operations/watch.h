@@ -20,7 +20,7 @@ const char *rewritten_text(const char *sql);
 typedef struct watched {
     const char *result; /* the rows, or an error's message */
     bool has_failed;
-    bool ran_in_gpumap; /* from the source that was chosen, and SQLite did not scan the table */
+    const char *detour; /* NULL if gpumap did the work, from the source that was chosen */
     int questions;      /* about a value, that SQLite was asked */
 } watched;
 
