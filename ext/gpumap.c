@@ -2,6 +2,7 @@
 #include "db/settings.h"
 #include "functions/functions.h"
 #include "guard/confinement.h"
+#include "rewrite/history.h"
 #include "rewrite/rewrite.h"
 #include "table/query.h"
 #include "table/vtab.h"
@@ -30,8 +31,10 @@ static void config_function(sqlite3_context *context, int argc, sqlite3_value **
     call frame, *c = begin_function(&frame, context);
     if (check_call_is_direct(c, "gpumap_config"))
         configure(c, context, argc, argv, cache_limit);
-    if (argc == 2)
+    if (argc == 2) {
         cache_trim();
+        history_clear(c->connection);
+    }
     call_end_function(c, context);
 }
 
@@ -57,6 +60,8 @@ static const struct {
     {"gpumap_hash", 2, 3, PURE, 0, hash_function},
     {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, 0, config_function},
     {"gpumap_rewrite", 1, 1, SQLITE_DIRECTONLY, 0, rewrite_function},
+    {"gpumap_took", 0, 0, SQLITE_DIRECTONLY, 0, took_function},
+    {"gpumap_took", 3, 3, SQLITE_DIRECTONLY, 0, took_function},
     {"gpumap_parameters", -1, -1, PURE, 0, parameters_function},
     {"gpumap_parameter", 2, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, parameter_function},
     {"gpumap_member", -1, -1, SQLITE_DIRECTONLY, 0, member_function},
@@ -85,14 +90,15 @@ static const struct {
 
 /* Under the process's lock. What a connection built counts against its budgets for as long as it
  * lasts, so one that has been closed is kept until they are empty. */
-static connection *connections, *closed_connections;
+static connection *connections[1024], *closed_connections; /* lists; the first by a hash of `db` */
+static int connection_count;
 
-/* The caller has the lock. */
-static connection *find_connection(const sqlite3 *db) {
-    connection *found = connections;
-    while (found && found->db != db)
-        found = found->next;
-    return found;
+/* The link that leads to a connection's record, or to NULL. The caller has the lock. */
+static connection **link_to(const sqlite3 *db) {
+    connection **link = &connections[gm_mix64((uintptr_t)db) % COUNT_OF(connections)];
+    while (*link && (*link)->db != db)
+        link = &(*link)->next;
+    return link;
 }
 
 /* What gpumap keeps for a connection, with one more reference; or NULL if memory has run out.
@@ -100,16 +106,16 @@ static connection *find_connection(const sqlite3 *db) {
 static connection *connection_open(sqlite3 *db) {
     int threads = gm_usable_cores();
     process_lock();
-    connection *found = find_connection(db);
+    connection **link = link_to(db), *found = *link;
     if (!found && (found = malloc(sizeof *found))) {
         *found = (connection){.caller = {.threads = threads,
                                          .interrupted = poll_application,
                                          .is_urgent = poll_is_urgent,
                                          .make_room = cache_make_room},
                               .db = db,
-                              .device = ON_EITHER,
-                              .next = connections};
-        connections = found;
+                              .device = ON_EITHER};
+        *link = found;
+        connection_count++;
     }
     if (found)
         found->references++;
@@ -139,16 +145,15 @@ static void free_closed_connections(connection *one_more) {
 }
 
 static void connection_release(void *pointer) {
-    connection *owner = pointer, **link = &connections;
+    connection *owner = pointer;
     if (--owner->references)
         return;
     while (owner->maps)
         map_close(owner->maps);
+    history_clear(owner);
     process_lock();
-    while (*link != owner)
-        link = &(*link)->next;
-    *link = owner->next;
-    bool is_last = !connections;
+    *link_to(owner->db) = owner->next;
+    bool is_last = !--connection_count;
     if (is_last)
         forget_cache_limit();
     process_unlock();
@@ -261,11 +266,8 @@ static int end_in_connection(call *c) {
  * error. */
 static int prepare_rewritten(connection *owner, sqlite3_stmt **statement) {
     call frame, *c = call_begin(&frame, owner);
-    char *text = rewrite_text(c, sqlite3_sql(*statement), NULL), *error = NULL;
-    sqlite3_stmt *rewritten = NULL;
-    if (text && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_INTERRUPT)
-        fail_as_sqlite_did(c);
-    sqlite3_free(text);
+    sqlite3_stmt *rewritten = rewrite_statement(c, *statement);
+    char *error = NULL;
     if (rewritten || !ok(c)) {
         sqlite3_finalize(*statement);
         *statement = rewritten;
@@ -287,7 +289,7 @@ int gpumap_prepare(sqlite3 *db, const char *sql, int bytes, sqlite3_stmt **state
     if (!__atomic_load_n(&sqlite3_api, __ATOMIC_ACQUIRE))
         return linked_prepare ? linked_prepare(db, sql, bytes, statement, tail) : SQLITE_MISUSE;
     process_lock();
-    connection *owner = find_connection(db);
+    connection *owner = *link_to(db);
     process_unlock();
     if (!owner)
         return sqlite3_prepare_v2(db, sql, bytes, statement, tail);

@@ -8,6 +8,7 @@
 
 #include "gpu/choice.h"
 #include "gpu/queue.h"
+#include "gpu/rowset.h"
 
 SQLITE_EXTENSION_INIT3
 
@@ -54,6 +55,10 @@ typedef struct connection {
         sqlite3_stmt *statement;
         int users;
     } poll;
+    struct {
+        gm_rowset names;
+        int users;
+    } functions; /* see share_function_list */
 
     /* ext/storage */
     wal_samples samples[8];
@@ -80,12 +85,19 @@ typedef struct connection {
     struct parameter_list *parameter_lists;
     int64_t parameter_lists_made;
     struct build_limit *build_limit; /* of the side that SQLite is reading for a map, if any */
-    int trial_rows_left; /* if not 0, the rewriter is trying how many rows a loop comes to */
+    int trial_rows_left;             /* if not 0, a trial is counting the rows a loop comes to */
+    struct timed_report {
+        uint64_t digest; /* of its results and its table */
+        double ms;
+    } timed_reports[16];
     bool is_rewriting_inner_side;
+    bool has_done_work;  /* and not left it all to SQLite, since the history last looked */
     bool has_met_now;    /* in a column that a date function was given */
     bool has_met_damage; /* in some file, so that nothing more is rewritten */
 
     /* ext/rewrite */
+    struct history *history;
+    bool has_run_rewritten_text; /* since the history last looked */
     struct checked_statement {
         sqlite3_stmt *statement;
         int64_t digest;

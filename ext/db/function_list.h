@@ -20,4 +20,11 @@ enum {
 /* A name that is not listed, as when the authorizer refuses the list, has them all. */
 unsigned function_facts(call *c, function_list *list, const char *name);
 
+/* SQLite takes long to list them, and gives no sign of a change. So between the first two of these,
+ * which may nest, all lists are the connection's. That one is kept until the third is called, as it
+ * must be before a statement is rewritten or checked, and by the time that it ends. */
+void share_function_list(connection *owner);
+void stop_sharing_function_list(connection *owner);
+void forget_function_list(connection *owner);
+
 #endif

@@ -138,6 +138,10 @@ void row_lookup_explain(call *c, fragment *f, gm_rowset *steps);
 
 /* Whether a side that SQLite is reading for a map may go on: side_maps.c. */
 #define IN_TIME_FUNCTION "gpumap_in_time"
+
+/* Whether a SELECT runs to its end before it has called that function so many times. An error in it
+ * is no failure. See fragment_search.c. */
+bool ends_within(call *c, analysis *a, const char *trial, int calls);
 bool build_is_in_time(connection *owner);
 
 /* Adds a sentence for gpumap_explain. */

@@ -243,8 +243,13 @@ static void find_rows(call *c, fragment_rows *r) {
 
 static void run_on(call *c, fragment_rows *r, gm_device device) {
     r->device = side_build(c, r->outer, device);
-    if (ok(c) && !sqlite_finds_few(c, r) && ok(c))
-        (r->report ? give_groups : find_rows)(c, r);
+    if (!ok(c) || sqlite_finds_few(c, r) || !ok(c))
+        return;
+    const double started_ms = gm_now_ms();
+    (r->report ? give_groups : find_rows)(c, r);
+    if (r->report && ok(c))
+        note_time_of_report(c->connection, r, gm_now_ms() - started_ms);
+    c->connection->has_done_work |= ok(c);
 }
 
 static void run_again_on_cpu(call *c, fragment_rows *r) {
@@ -284,7 +289,7 @@ static bool plan_sides(call *c, fragment_rows *r) {
 
 /* False if SQLite's way is chosen, or after a failure. */
 static bool run(call *c, fragment_rows *r) {
-    if (!plan_sides(c, r))
+    if (!plan_sides(c, r) || (c->connection->rewrite == REWRITE_AUTO && index_finds_few(c, r)))
         return false;
     bool is_empty = c->connection->rewrite == REWRITE_AUTO &&
                     is_seen_to_be_empty(c, &r->fragment->analysis, r->outer);

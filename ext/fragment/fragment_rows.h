@@ -126,6 +126,14 @@ void give_groups(call *c, fragment_rows *r);
 
 bool next_group_by_sqlite(call *c, fragment_rows *r);
 
+/* ---- fragment_search.c ---- */
+
+/* Whether it is a report that SQLite is the quicker at, by an index of its conditions. */
+bool index_finds_few(call *c, fragment_rows *r);
+
+/* Takes how long gpumap took over one. */
+void note_time_of_report(connection *owner, const fragment_rows *r, double ms);
+
 /* ---- fragment_top.c ---- */
 
 /* A fragment's ORDER BY and LIMIT. */

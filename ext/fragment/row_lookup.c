@@ -154,6 +154,7 @@ static void advance(call *c, row_lookup *l, int key_count) {
         if (l->needs_watch)
             watch_open(c, &l->watch);
         l->state = BUILT;
+        c->connection->has_done_work |= ok(c);
     }
     wait_for_locks_again(c, timeout);
     poll_release(c->connection);

@@ -123,6 +123,10 @@ bool is_seen_to_be_empty(call *c, analysis *a, const side *s);
  * find before that is the slower way. Otherwise 0. It goes by the maps if they are built. */
 uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s);
 
+/* How many rows SQLite fetches through an index sooner than gpumap reads a measured side, which
+ * takes `most_ms` at most. */
+double rows_fetched_sooner(const connection *owner, const side *s, double most_ms);
+
 gm_device side_device(connection *owner, const side *s);
 
 /* ---- side_explain.c ---- */

@@ -175,6 +175,10 @@ uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
                      (uint64_t)s->rows + 1);
 }
 
+double rows_fetched_sooner(const connection *owner, const side *s, double most_ms) {
+    return fmin(reading_ns(owner, s), most_ms * 1e6) / SQLITE_FETCH_NS;
+}
+
 /* The cost of a lookup's keys, over that of one integer. */
 static double key_cost(const lookup *l) {
     if (l->use)

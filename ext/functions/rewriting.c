@@ -3,6 +3,7 @@
 #include "fragment/parameters.h"
 #include "functions.h"
 #include "guard/confinement.h"
+#include "rewrite/history.h"
 #include "rewrite/rewrite.h"
 #include "scan/helper.h"
 
@@ -19,6 +20,21 @@ void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
         sqlite3_result_text(context, text, -1, sqlite3_free);
     else
         sqlite3_result_value(context, argv[0]);
+    call_end_function(c, context);
+}
+
+/* For the Python package: gpumap_took(sql, is_rewritten, ms) is history_take_time. With no
+ * arguments it says that the schema may have changed. */
+void took_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    call frame, *c = begin_function(&frame, context);
+    const char *sql =
+        argc && check_call_is_direct(c, "gpumap_took") ? name_from(c, argv[0], "statement") : NULL;
+    if (!argc)
+        history_clear(c->connection);
+    sqlite3_result_int(context,
+                       sql && c->connection->rewrite == REWRITE_AUTO &&
+                           history_take_time(c->connection, sql, sqlite3_value_int(argv[1]),
+                                             sqlite3_value_double(argv[2])));
     call_end_function(c, context);
 }
 
@@ -73,6 +89,7 @@ enum { ID, FRAGMENT, PARAMETERS, FIRST_KEY }; /* gpumap_member's arguments */
 
 /* The lookups that a statement has begun. */
 typedef struct members {
+    connection *owner;    /* if it may keep a list of functions for the statement */
     bool is_checked;      /* by gpumap_check, */
     uint64_t first_stamp; /* when this was the row_lookup_stamp, */
     meanings names;       /* and these its names' meanings */
@@ -88,6 +105,8 @@ static void free_members(void *pointer) {
     for (uint64_t i = 0; i < all->count; i++)
         row_lookup_free(all->each[i].lookup);
     meanings_free(&all->names);
+    if (all->owner)
+        forget_function_list(all->owner);
     sqlite3_free(all->each);
     sqlite3_free(all);
 }
@@ -103,8 +122,12 @@ void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
         check_meanings(c, &all->names);
         sqlite3_result_int(context, true);
     } else if (all && !all->is_checked) {
+        forget_function_list(all->owner = c->connection);
+        share_function_list(c->connection);
         all->is_checked = check_is_current(c, argc, argv, &all->names);
+        stop_sharing_function_list(c->connection);
         all->first_stamp = row_lookup_stamp(c);
+        c->connection->has_run_rewritten_text = true;
     }
     call_end_function(c, context);
 }
@@ -125,6 +148,7 @@ static row_lookup *add_member(call *c, members *all, int64_t id, sqlite3_value *
                         : NULL;
     if (l)
         all->each[all->count++] = (struct member){.id = id, .lookup = l};
+    c->connection->has_run_rewritten_text = true;
     return l;
 }
 

@@ -309,7 +309,9 @@ bool check_confinement(call *c, named_table named) {
 
 bool check_call_is_direct(call *c, const char *function) {
     survey s = {0};
-    if (is_writing(c->db) || is_checking_integrity(c->db))
+    const int state = sqlite3_txn_state(c->db, NULL);
+    if ((state == SQLITE_TXN_WRITE && is_writing(c->db)) ||
+        (state != SQLITE_TXN_NONE && is_checking_integrity(c->db)))
         list_files(c, &s);
     for (int i = 0; i < s.file_count && ok(c); i++)
         if (sqlite3_txn_state(c->db, s.files[i]) != SQLITE_TXN_NONE && may_have_calls(c, &s, i))

@@ -127,7 +127,7 @@ static bool most_rows_pass(call *c, rewriter *w, const block *b) {
     analysis *a = &w->analysis;
     const arm *of = b->at.arm;
     if (!ok(c) || b->other_tables || !of->where || has_parameter(of->where->text) ||
-        (!sqlite3_get_autocommit(c->db) && sqlite3_txn_state(c->db, "main") == SQLITE_TXN_NONE))
+        !may_read_ahead(c, w))
         return false;
     token name = outer_name(b);
     const char *sample = stand_alone(

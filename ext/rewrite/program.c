@@ -164,8 +164,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.has_filter |= opcode_is(opcode, " Filter ");
         found.has_rtrim |= !opcode_is(opcode, " String8 ") &&
                            !sqlite3_strlike("%RTRIM%", sql_text(c, program, EXPLAIN_P4), 0);
-        found.reads_main |=
-            opcode_is(opcode, " Transaction ") && !sqlite3_column_int(program, EXPLAIN_P1);
+        if (opcode_is(opcode, " Transaction "))
+            found.schemas |= 1ULL << gm_min(sqlite3_column_int(program, EXPLAIN_P1), 63);
         found.has_collation |= names_collation(c, program, opcode);
         look_at_registers(c, &registers, program, opcode);
         look_for_clock(c, &clock, program, opcode, name);

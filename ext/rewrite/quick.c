@@ -1,63 +1,321 @@
 /*
- * Tells the statements that SQLite is quick at, which rewriting could only slow. Its plan shows
- * those that may be. Where the text has all the values, a trial that is cut off after a few rows
- * settles it.
+ * Tells the statements that SQLite is quick at, which rewriting could only slow. Those search
+ * indexes, and scan only small tables. Where the text has all the values, a trial that is cut off
+ * after a few rows shows whether the searches find few.
  */
+#include <math.h>
+
 #include "rewriter.h"
 
-/* SQLite takes about a millisecond over this many. */
-enum { FEW_SCANNED_ROWS = 5000, FEW_SEARCHED_ROWS = 1500 };
+/* Rewriting a statement and starting it take about this long. The rest are SQLite's times for a
+ * row. */
+enum { REWRITING_NS = 1500000, SCAN_NS = 50, LOOKUP_NS = 100, SORT_NS = 200, FETCH_NS = 1000 };
+enum { FEW_SEARCHED_ROWS = REWRITING_NS / FETCH_NS };
 
-/* A read would begin a transaction's snapshot, sooner than the statement may. */
-static bool may_read(call *c) {
-    return sqlite3_get_autocommit(c->db) || sqlite3_txn_state(c->db, NULL) != SQLITE_TXN_NONE;
+/* The rows that SQLite scans in that time. */
+static int few_scanned_rows(const rewriter *w) {
+    const bool sorts = find_line(w->plan, "*TEMP B-TREE*"), looks_up = w->plan.count > 1 + sorts;
+    return REWRITING_NS / (SCAN_NS + (looks_up ? LOOKUP_NS : 0) + (sorts ? SORT_NS : 0));
 }
 
-/* Each row of the outermost loop is counted, and each that passes all the loops again. */
-static bool has_few_rows(call *c, rewriter *w, site at, bool has_where, int most) {
-    analysis *a = &w->analysis;
-    const arm *of = at.arm;
-    const span where = has_where && of->where ? of->where->text : span_of("1");
-    sqlite3_stmt *trial =
-        try_prepare(c, a, "",
-                    stand_alone(c, a, at.query,
-                                "SELECT count(" IN_TIME_FUNCTION
-                                "(0)) FROM %s WHERE " IN_TIME_FUNCTION "(0) IS NULL AND (%.*s)",
-                                from_text(c, a, of->from), where.size, where.text));
-    c->connection->trial_rows_left = 2 * most;
-    const bool has_few = sql_row(c, trial);
-    c->connection->trial_rows_left = 0;
-    sqlite3_finalize(trial);
-    leave_to_sqlite(c);
-    return has_few;
+/* ---- Reading ahead of the statement ---- */
+
+/* A schema by its number in a program; NULL if it cannot be told. */
+static const char *schema_numbered(call *c, rewriter *w, int number) {
+    if (number < 2)
+        return number ? "temp" : "main";
+    const char *name = NULL;
+    sqlite3_stmt *list = sql_optional_pragma(c, "main", "database_list", NULL);
+    while (!name && sql_row(c, list))
+        if (sqlite3_column_int(list, 0) == number)
+            name = analysis_format(c, &w->analysis, "%s", sql_text(c, list, 1));
+    sqlite3_finalize(list);
+    return name;
 }
 
-static bool has_parameter_in_loops(const arm *of) {
-    return has_parameter(span_between(of->from->whole.text, of->after_where));
+bool may_read_ahead(call *c, rewriter *w) {
+    if (w->runs_at_once ||
+        (sqlite3_get_autocommit(c->db) && sqlite3_txn_state(c->db, NULL) == SQLITE_TXN_NONE))
+        return true;
+    for (int number = 0; number < 64 && w->facts.schemas >> number; number++) {
+        if (!(w->facts.schemas >> number & 1))
+            continue;
+        const char *schema = number < 63 ? schema_numbered(c, w, number) : NULL;
+        if (!schema || sqlite3_txn_state(c->db, schema) <= SQLITE_TXN_NONE)
+            return false;
+    }
+    return true;
 }
 
 /* A trial calls the statement's functions, so they must have no effects. */
-static bool may_try(call *c, const rewriter *w) {
-    return may_read(c) && !w->facts.is_volatile && !w->facts.has_virtual_table;
+static bool may_try(call *c, rewriter *w) {
+    return !w->facts.is_volatile && !w->facts.has_virtual_table && may_read_ahead(c, w);
+}
+
+/* ---- Scans ---- */
+
+enum { MOST_CURSORS = 32 };
+
+/* A b-tree that the program reads. */
+typedef struct tree_cursor {
+    int number, root, schema;
+    int exit; /* of a loop that starts at one end of it, with no bound found so far; or 0 */
+    bool is_scanned;
+} tree_cursor;
+
+static void follow_cursor(tree_cursor *t, const char *opcode, int p1, int p2) {
+    if (t->exit == p2 && opcode_is(opcode, " IdxGE IdxGT IdxLE IdxLT Ge Gt Le Lt "))
+        t->exit = 0;
+    else if (t->number == p1 && opcode_is(opcode, " Rewind Last "))
+        t->exit = p2;
+    else if (t->number == p1 && opcode_is(opcode, t->exit ? " Next Prev Count " : " Count "))
+        t->is_scanned = true;
+}
+
+/* Returns how many there are, or -1 if that is not known. The plan does not show all scans: an IN
+ * may go through its table or only search it. Nor does it say which tables an alias stands for. */
+static int find_cursors(call *c, rewriter *w, tree_cursor *cursors) {
+    sqlite3_stmt *program = try_prepare(c, &w->analysis, "EXPLAIN", w->select);
+    int count = 0;
+    while (count < MOST_CURSORS && sql_row(c, program)) {
+        const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
+        const int p1 = sqlite3_column_int(program, EXPLAIN_P1),
+                  p2 = sqlite3_column_int(program, EXPLAIN_P2);
+        for (int i = 0; i < count; i++)
+            follow_cursor(&cursors[i], opcode, p1, p2);
+        if (opcode_is(opcode, " OpenRead ReopenIdx "))
+            cursors[count++] = (tree_cursor){
+                .number = p1, .root = p2, .schema = sqlite3_column_int(program, EXPLAIN_P3)};
+    }
+    sqlite3_finalize(program);
+    return program && count < MOST_CURSORS ? count : -1;
+}
+
+/* About how many rows a FROM clause gives, up to `most`; and `most` if they cannot be read. SQLite
+ * passes over rows for an OFFSET sooner than it counts them. */
+static int rows_up_to(call *c, rewriter *w, const query *scope, const char *from, int most) {
+    sqlite3_stmt *last = try_prepare(
+        c, &w->analysis, "",
+        stand_alone(c, &w->analysis, scope, "SELECT 1 FROM %s LIMIT 1 OFFSET %d", from, most));
+    const int rows = !last || sql_row(c, last) || !ok(c)
+                         ? most
+                         : sqlite3_stmt_status(last, SQLITE_STMTSTATUS_FULLSCAN_STEP, false);
+    sqlite3_finalize(last);
+    leave_to_sqlite(c);
+    return rows;
+}
+
+/* The rowid of the row so many after the first from `start` on; infinity if there is none. */
+static double rowid_after(call *c, sqlite3_stmt *probe, double start, int rows) {
+    sqlite3_bind_double(probe, 1, start);
+    sqlite3_bind_int(probe, 2, rows);
+    const double rowid = sql_row(c, probe) ? sqlite3_column_double(probe, 0) : INFINITY;
+    sqlite3_reset(probe);
+    return rowid;
+}
+
+/* Whether a table's rowids lie about as close where its row number `rows` should be as they do at
+ * its start. That shows most large tables to be so, for a few pages. */
+static bool seems_to_have(call *c, rewriter *w, const char *name, int rows) {
+    enum { SAMPLE = 64, SLACK = 4 };
+    analysis *a = &w->analysis;
+    sqlite3_stmt *probe = try_prepare(
+        c, a, "",
+        analysis_format(
+            c, a, "SELECT _rowid_ FROM %s WHERE _rowid_ >= ? ORDER BY 1 LIMIT 1 OFFSET ?", name));
+    bool seems = false;
+    if (probe) {
+        const double first = rowid_after(c, probe, -INFINITY, 0),
+                     width = rowid_after(c, probe, first, SAMPLE) - first,
+                     far = first + width * rows / SAMPLE;
+        seems = isfinite(far) && rowid_after(c, probe, far, SAMPLE) - far <= SLACK * width;
+    }
+    sqlite3_finalize(probe);
+    return leave_to_sqlite(c) && seems;
+}
+
+/* The table that a cursor's b-tree belongs to, for a FROM clause; NULL if it cannot be told. */
+static const char *table_of_cursor(call *c, rewriter *w, const tree_cursor *t, bool *has_rowid) {
+    analysis *a = &w->analysis;
+    const char *schema = schema_numbered(c, w, t->schema), *name = NULL;
+    if (!schema || t->root == 1)
+        return schema ? analysis_format(c, a, "\"%w\".sqlite_master", schema) : NULL;
+    sqlite3_stmt *entry = sql_prepare(
+        c, "SELECT tbl_name FROM \"%w\".sqlite_master WHERE rootpage = %d", schema, t->root);
+    if (sql_row(c, entry)) {
+        name = analysis_format(c, a, "\"%w\".\"%w\"", schema, sql_text(c, entry, 0));
+        int is_key = false;
+        *has_rowid = sqlite3_table_column_metadata(c->db, schema, sql_text(c, entry, 0), "_rowid_",
+                                                   NULL, NULL, NULL, &is_key, NULL) == SQLITE_OK &&
+                     is_key;
+    }
+    sqlite3_finalize(entry);
+    return leave_to_sqlite(c) ? name : NULL;
+}
+
+/* An empty table may well be filled after the statement has been prepared, and SQLite can then take
+ * far longer over a membership than the rewritten text ever loses. So it counts as large. */
+static int size_of_tree(call *c, rewriter *w, const tree_cursor *t, int most) {
+    bool has_rowid = false;
+    const char *name = may_read_ahead(c, w) ? table_of_cursor(c, w, t, &has_rowid) : NULL;
+    if (!name || (has_rowid && seems_to_have(c, w, name, most)))
+        return most;
+    const int rows = rows_up_to(c, w, NULL, name, most);
+    const bool awaits_rows = !rows && !w->runs_at_once && may_have_membership(w->select) &&
+                             !sql_integer(c, "SELECT 1 FROM %s", name);
+    return leave_to_sqlite(c) && !awaits_rows ? (int)gm_max(rows, 1) : most;
+}
+
+static bool may_scan(const plan_line *line) {
+    return (is_loop(line) && !line_says(line, "SEARCH * (*") &&
+            !line_says(line, "MULTI-INDEX *")) ||
+           line_says(line, "* FOR IN-OPERATOR") || line_says(line, "* USING AUTOMATIC *") ||
+           line_says(line, "BLOOM FILTER ON *");
+}
+
+static bool is_search(const plan_line *line) {
+    return line_says(line, "SEARCH * (*") && !makes_copy(line);
+}
+
+static bool any_line(query_plan plan, bool (*test)(const plan_line *)) {
+    for (int i = 0; i < plan.count; i++)
+        if (test(&plan.lines[i]))
+            return true;
+    return false;
+}
+
+/* The rows that the statement's scans come to, up to `most`; and that many if it cannot
+ * be told. Scans that may be inside each other multiply. */
+static int scanned_rows(call *c, rewriter *w, int most) {
+    if (!any_line(w->plan, may_scan))
+        return 0;
+    tree_cursor cursors[MOST_CURSORS];
+    const int count = find_cursors(c, w, cursors);
+    const bool multiplies = may_be_costly(w->plan) && !find_line(w->plan, "* USING AUTOMATIC *");
+    int64_t rows = count < 0 ? most : 0;
+    for (int i = 0; i < count && rows < most; i++) {
+        if (!cursors[i].is_scanned)
+            continue;
+        const int more = size_of_tree(c, w, &cursors[i], most);
+        rows = multiplies && rows ? rows * more : rows + more;
+        w->has_only_large_table = count == 1 && more >= most;
+        w->has_seen_sizes = true;
+    }
+    return (int)gm_min(rows, most);
+}
+
+/* ---- Searches ---- */
+
+/* A trial has a condition for each of its tables, which counts the rows of that table's loop. */
+typedef struct trial {
+    call *c;
+    rewriter *w;
+    edit_list edits;
+    int tables;
+} trial;
+
+/* The conditions for an arm, each followed by AND. One that names no column is tested in the
+ * outermost loop. */
+static const char *counters_for(trial *t, const arm *of, const char *test) {
+    const char *text = "";
+    for (const from_item *item = of->from; item; item = item->next, t->tables++) {
+        const token name = of->from->next ? qualifier_of(item) : word_of("");
+        text = analysis_format(t->c, &t->w->analysis, "%s" IN_TIME_FUNCTION "(%.*s%s) %s AND ",
+                               text, name.size, name.text, name.size ? "._rowid_" : "0", test);
+    }
+    return text;
+}
+
+/* An IN searches its table only if that has no condition. Otherwise it is a scan, and is small. */
+static bool count_rows_of_arm(const query *q, const arm *of, void *context) {
+    (void)q;
+    trial *t = context;
+    if (!of->where) {
+        t->tables += of->from != NULL;
+        return false;
+    }
+    add_insertion(t->c, &t->edits, of->where->text.text,
+                  analysis_format(t->c, &t->w->analysis, "%s(", counters_for(t, of, "ISNULL")));
+    add_insertion(t->c, &t->edits, span_end(of->where->text), ")");
+    return false;
+}
+
+static bool count_rows_of_subquery(const node *n, void *context) {
+    return n->query && any_arm(n->query, count_rows_of_arm, context);
+}
+
+static int count_loops(query_plan plan) {
+    int loops = 0;
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++) {
+        const plan_line *parent = parent_of(plan, line);
+        loops += is_loop(line) && !(parent && line_says(parent, "INDEX *"));
+    }
+    return loops;
+}
+
+/* A loop that is not counted, as in a view, could take any time. With just one loop the condition
+ * drops each row, so that none is fetched. */
+static bool has_few_rows(call *c, rewriter *w, site at, int most) {
+    analysis *a = &w->analysis;
+    const arm *of = at.arm;
+    trial t = {.c = c, .w = w};
+    const bool has_one_loop = count_loops(w->plan) == 1 && !has_subquery(of->where);
+    const char *counters = counters_for(&t, of, has_one_loop ? "NOTNULL" : "ISNULL");
+    any_node(of->where, count_rows_of_subquery, &t);
+    const char *select =
+        stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %s(%s) LIMIT 1 OFFSET %d",
+                    from_text(c, a, of->from), counters,
+                    of->where ? edited(c, w, &t.edits, of->where->text) : "1", INT32_MAX);
+    sqlite3_free(t.edits.each);
+    w->has_seen_sizes = true;
+    return (has_one_loop || count_loops(plan_of(c, a, select)) <= t.tables) &&
+           ends_within(c, a, select, most);
+}
+
+static bool may_search_few_rows(call *c, rewriter *w, site at, int most) {
+    const arm *of = at.arm;
+    return !of->from || has_parameter(span_between(of->from->whole.text, of->after_where)) ||
+           !may_try(c, w) || has_few_rows(c, w, at, most);
 }
 
 bool may_have_few_rows(call *c, rewriter *w, site at, const plan_line *loop) {
-    const bool scans = line_says(loop, "SCAN *");
     if (w->was_slow)
         return false;
-    if (!may_try(c, w) || (!scans && has_parameter_in_loops(at.arm)))
-        return !scans;
-    return has_few_rows(c, w, at, !scans, scans ? FEW_SCANNED_ROWS : FEW_SEARCHED_ROWS);
+    if (!line_says(loop, "SCAN *"))
+        return may_search_few_rows(c, w, at, FEW_SEARCHED_ROWS);
+    if (w->has_only_large_table || !may_try(c, w))
+        return false;
+    w->has_seen_sizes = true;
+    const int few = few_scanned_rows(w);
+    return rows_up_to(c, w, at.query, from_text(c, &w->analysis, at.arm->from), few) < few;
+}
+
+/* Its rows come from no b-tree, and may be any number. */
+static bool is_unbounded(const plan_line *line) {
+    return line_says(line, "* VIRTUAL TABLE INDEX *") || line_says(line, "RECURSIVE STEP");
+}
+
+/* A trial could not be cut off while SQLite is making these rows. */
+static bool makes_rows(const plan_line *line) {
+    return line_says(line, "CO-ROUTINE *") || line_says(line, "MATERIALIZE *");
+}
+
+static bool searches_few_rows(call *c, rewriter *w, int scanned) {
+    const query *q = w->analysis.syntax.body;
+    if (any_line(w->plan, makes_rows))
+        return has_parameter(w->analysis.syntax.text);
+    for (const arm *of = q->arms; of; of = of->next)
+        if (!may_search_few_rows(c, w, (site){.query = q, .arm = of}, FEW_SEARCHED_ROWS + scanned))
+            return false;
+    return true;
 }
 
 bool is_quick_statement(call *c, rewriter *w) {
-    const statement *s = &w->analysis.syntax;
-    const arm *of = s->body->arms;
-    bool only_searches = w->plan.count && of && of->from && !of->next && !w->was_slow;
-    for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
-        only_searches &= !is_loop(line) || (line_says(line, "SEARCH *") && !makes_copy(line));
-    return gm_prefers("SQLite for a statement that only searches",
-                      only_searches && (!may_try(c, w) || has_parameter_in_loops(of) ||
-                                        has_few_rows(c, w, (site){.query = s->body, .arm = of},
-                                                     true, FEW_SEARCHED_ROWS)));
+    const int few = few_scanned_rows(w);
+    const int scanned = w->was_slow || !w->plan.count || any_line(w->plan, is_unbounded)
+                            ? few
+                            : scanned_rows(c, w, few);
+    return gm_prefers("SQLite for a statement with few rows",
+                      scanned < few &&
+                          (!any_line(w->plan, is_search) || searches_few_rows(c, w, scanned)));
 }

@@ -1,6 +1,7 @@
 /* Tries ever more cautious forms of a statement, until one does what the original does. */
 #include "rewrite.h"
 
+#include "history.h"
 #include "rewriter.h"
 #include "storage/pager.h"
 
@@ -37,8 +38,8 @@ static bool is_planned_alike(call *c, rewriter *w, const char *text) {
            reads_fragments_once(plan) && keeps_check(c, w, select);
 }
 
-/* The edited statement, if SQLite takes it as it does the original. The caller frees it. */
-static char *checked_text(call *c, rewriter *w, sqlite3_stmt *original) {
+/* The edited statement, if SQLite takes it as it does the original. */
+static sqlite3_stmt *checked_statement(call *c, rewriter *w, sqlite3_stmt *original) {
     const char *respelled = with_check(c, w, edited(c, w, &w->edits, span_of(w->spelling.text)));
     if (!respelled || !ok(c) || !keeps_parameters(&w->spelling, respelled))
         return NULL;
@@ -47,11 +48,15 @@ static char *checked_text(call *c, rewriter *w, sqlite3_stmt *original) {
     bool good = ok(c) && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
                 has_same_interface(original, rewritten) && is_planned_alike(c, w, text) &&
                 may_call_functions(c);
-    sqlite3_finalize(rewritten);
-    if (good)
-        return text;
     sqlite3_free(text);
+    if (good)
+        return rewritten;
+    sqlite3_finalize(rewritten);
     return NULL;
+}
+
+static bool reads_main(program_facts facts) {
+    return facts.schemas & 1;
 }
 
 static bool writes_main(call *c, rewriter *w) {
@@ -59,11 +64,10 @@ static bool writes_main(call *c, rewriter *w) {
     if (s->kind == CREATES)
         return s->target.schema.kind == TOKEN_END ? !s->is_temporary
                                                   : token_names(s->target.schema, "main");
-    return s->kind == INSERTS &&
-           facts_of_program(c, w,
-                            analysis_format(c, &w->analysis, "SELECT 1 FROM %.*s",
-                                            s->target.table.size, s->target.table.text))
-               .reads_main;
+    return s->kind == INSERTS && reads_main(facts_of_program(
+                                     c, w,
+                                     analysis_format(c, &w->analysis, "SELECT 1 FROM %.*s",
+                                                     s->target.table.size, s->target.table.text)));
 }
 
 /* A table-valued function belongs to main. So SQLite locks that file for it; and before 3.54, may
@@ -71,7 +75,7 @@ static bool writes_main(call *c, rewriter *w) {
 static const char *why_no_tables(call *c, rewriter *w) {
     const char *file = sqlite3_db_filename(c->db, "main");
     return is_deserialized(c->db, "main") ? "main has been deserialized"
-           : file && *file && !w->facts.reads_main && !writes_main(c, w)
+           : file && *file && !reads_main(w->facts) && !writes_main(c, w)
                ? "the statement does not use main, and gpumap's table would lock that file; open "
                  "this file, or :memory:, as main"
                : NULL;
@@ -94,35 +98,33 @@ static void look_at_original(call *c, rewriter *w) {
     sqlite3_free(select);
     w->plan = plan_of(c, &w->analysis, w->select);
     w->facts = facts_of_program(c, w, w->select);
-    w->why_no_tables = why_no_tables(c, w);
 }
 
-static char *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
+static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     const statement *s = &w->analysis.syntax;
-    char *text = NULL;
-    look_at_original(c, w);
-    const char *quirk = w->is_auto && is_quick_statement(c, w)
-                            ? "SQLite finds its rows by indexes, and they may be few"
-                            : quirk_in_statement(c, w);
+    const char *quirk = quirk_in_statement(c, w);
     if (quirk) {
         leave_alone(c, w, s->text, quirk);
         return NULL;
     }
+    w->why_no_tables = why_no_tables(c, w);
     site whole = site_of_statement(c, w);
-    for (w->caution = NO_CAUTION; !text && ok(c) && w->caution <= ONLY_ROW_BY_ROW; w->caution++) {
+    sqlite3_stmt *rewritten = NULL;
+    for (w->caution = NO_CAUTION; !rewritten && ok(c) && w->caution <= ONLY_ROW_BY_ROW;
+         w->caution++) {
         start_afresh(w);
         walk_statement(c, w, whole);
         if (!w->rewritten_parts)
             return NULL;
-        text = checked_text(c, w, original);
+        rewritten = checked_statement(c, w, original);
     }
-    if (!text) {
+    if (!rewritten) {
         start_afresh(w);
         leave_alone(c, w, s->text,
                     "rewritten, it would not keep its plan, its parameters or its columns, or the "
                     "authorizer refuses it");
     }
-    return text;
+    return rewritten;
 }
 
 /* ---- A statement ---- */
@@ -139,68 +141,130 @@ static bool has_our_names(const char *sql) {
     return false;
 }
 
-static char *rewrite_prepared(call *c, sqlite3_stmt *original, gm_rowset *steps) {
+/* What is asked of the rewriter. */
+typedef struct request {
+    const char *sql;
+    sqlite3_stmt *original; /* if the caller has prepared it */
+    gm_rowset *steps;
+    bool runs_at_once;
+
+    bool was_slow;
+    const char *tail; /* of `sql`, if the rewriter has prepared it */
+    outcome outcome;
+} request;
+
+/* An explanation also says what would be done if SQLite were not so quick. */
+static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *r) {
     const char *sql = sqlite3_sql(original);
-    rewriter w = {.is_auto = c->connection->rewrite == REWRITE_AUTO, .last_part = &w.parts};
-    char *text = NULL;
+    rewriter w = {.is_auto = c->connection->rewrite == REWRITE_AUTO,
+                  .was_slow = r->was_slow,
+                  .runs_at_once = r->runs_at_once,
+                  .last_part = &w.parts};
+    sqlite3_stmt *rewritten = NULL;
+    bool is_quick = false;
     if (!has_our_names(sql) && respell(c, sql, &w.spelling) &&
-        analysis_open(c, &w.analysis, w.spelling.text) && !w.analysis.syntax.unknown.text)
-        text = try_each_caution(c, &w, original);
-    else if (w.spelling.parameter_count > MOST_PARAMETERS)
+        analysis_open(c, &w.analysis, w.spelling.text) && !w.analysis.syntax.unknown.text) {
+        look_at_original(c, &w);
+        is_quick = w.is_auto && is_quick_statement(c, &w);
+        rewritten = is_quick && !r->steps ? NULL : try_each_caution(c, &w, original);
+    } else if (w.spelling.parameter_count > MOST_PARAMETERS) {
         leave_alone(c, &w, span_of("its memberships"), "it has over 2,000 parameters");
-    else if (w.analysis.syntax.unknown.text)
+    } else if (w.analysis.syntax.unknown.text) {
         leave_alone(c, &w, w.analysis.syntax.unknown, "gpumap does not know it");
-    if (!ok(c)) {
-        sqlite3_free(text);
-        text = NULL;
-    } else if (steps) {
-        explain_parts(c, &w, steps);
     }
+    if (ok(c) && r->steps)
+        explain_parts(c, &w, r->steps);
+    if (is_quick && rewritten)
+        add_step(c, r->steps,
+                 "For now SQLite runs the statement as it is, since it may come to few rows");
+    r->outcome = rewritten ? REWRITTEN : w.has_seen_sizes ? LEFT_FOR_ITS_SIZE : LEFT_FOR_GOOD;
     sqlite3_free(w.edits.each);
     analysis_close(&w.analysis);
     spelling_free(&w.spelling);
-    return text;
+    return rewritten;
 }
 
-char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
-    sqlite3_stmt *original = NULL;
-    const char
-        *why = "it has no filter, total, top or membership that gpumap understands and would be "
-               "quicker at",
-        *tail = "";
-    char *text = NULL, *error = NULL;
-    int was_autocommit = sqlite3_get_autocommit(c->db);
+/* Returns NULL after a failure. Text that SQLite rejects has no outcome, as its table may come. */
+static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
+    sqlite3_stmt *own = NULL, *rewritten = NULL;
+    const char *why = "it has no filter, total, top or membership that gpumap understands and "
+                      "would be quicker at";
+    char *error = NULL;
+    const int was_autocommit = sqlite3_get_autocommit(c->db);
+    bool is_wanted = false;
     if (c->connection->rewrite == REWRITE_NEVER)
         why = "the setting rewrite is never";
     else if (c->connection->has_met_damage)
         why = "gpumap has found a file to be damaged; run PRAGMA integrity_check";
-    else if (may_gain(sql) && sqlite3_prepare_v2(c->db, sql, -1, &original, &tail) != SQLITE_OK)
+    else if ((is_wanted = may_gain(r->sql)) && !r->original &&
+             sqlite3_prepare_v2(c->db, r->sql, -1, &own, &r->tail) != SQLITE_OK)
         why = error = format(c, "it has an error: %s", sqlite3_errmsg(c->db));
     if (error && sqlite3_errcode(c->db) == SQLITE_INTERRUPT)
         fail_as_sqlite_did(c);
-    int timeout = original && !steps ? stop_waiting_for_locks(c) : 0;
-    if (original)
-        text = rewrite_prepared(c, original, steps);
-    wait_for_locks_again(c, timeout);
-    sqlite3_finalize(original);
-    if (steps && !error && c->connection->rewrite != REWRITE_NEVER)
-        explain_views(c, sql, steps);
+    r->outcome = LEFT_FOR_GOOD;
+    if (is_wanted && (own || r->original)) {
+        const int timeout = r->steps ? 0 : stop_waiting_for_locks(c);
+        forget_function_list(c->connection);
+        share_function_list(c->connection);
+        rewritten = rewrite_prepared(c, own ? own : r->original, r);
+        stop_sharing_function_list(c->connection);
+        forget_function_list(c->connection);
+        wait_for_locks_again(c, timeout);
+    }
+    sqlite3_finalize(own);
+    if (!ok(c)) {
+        sqlite3_finalize(rewritten);
+        rewritten = NULL;
+    } else if (has_history && !error) {
+        history_note(c->connection, r->outcome);
+    }
+    if (r->steps && !error && c->connection->rewrite != REWRITE_NEVER)
+        explain_views(c, r->sql, r->steps);
     /* SQLite can still run the text, unless a failure inside it has ended the user's transaction.
      */
     if (sqlite3_get_autocommit(c->db) != was_autocommit) {
         forget_failure(c);
         fail_with(c, SQLITE_NOMEM,
                   "the transaction was rolled back, for lack of memory or an I/O error");
-    } else if (!failed_with(c, GM_INTERRUPTED) && c->error_code != SQLITE_INTERRUPT && !steps) {
+    } else if (!failed_with(c, GM_INTERRUPTED) && c->error_code != SQLITE_INTERRUPT && !r->steps) {
         forget_failure(c);
     }
-    if (steps && !text)
-        add_step(c, steps,
-                 steps->column.rows ? "SQLite runs the statement as it is"
-                                    : "SQLite runs the statement as it is: %s",
+    if (r->steps && !rewritten)
+        add_step(c, r->steps,
+                 r->steps->column.rows ? "SQLite runs the statement as it is"
+                                       : "SQLite runs the statement as it is: %s",
                  why);
-    char *whole = text && ok(c) ? format(c, "%s%s", text, tail) : NULL;
-    sqlite3_free(text);
     sqlite3_free(error);
-    return whole;
+    if (ok(c))
+        return rewritten;
+    sqlite3_finalize(rewritten);
+    return NULL;
+}
+
+static sqlite3_stmt *rewrite(call *c, request *r) {
+    connection *owner = c->connection;
+    const bool has_history =
+        owner->rewrite == REWRITE_AUTO && !r->steps && !owner->is_rewriting_inner_side;
+    const advice given = has_history ? history_advise(owner, r->sql) : LOOK;
+    r->was_slow = given == LOOK_AS_SLOW;
+    return given == LEAVE_ALONE ? NULL : look_at(c, r, has_history);
+}
+
+static char *text_for(call *c, request r) {
+    sqlite3_stmt *rewritten = rewrite(c, &r);
+    char *text = rewritten ? format(c, "%s%s", sqlite3_sql(rewritten), r.tail) : NULL;
+    sqlite3_finalize(rewritten);
+    return text;
+}
+
+char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
+    return text_for(c, (request){.sql = sql, .steps = steps});
+}
+
+char *rewrite_to_run_now(call *c, const char *sql) {
+    return text_for(c, (request){.sql = sql, .runs_at_once = true});
+}
+
+sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original) {
+    return rewrite(c, &(request){.sql = sqlite3_sql(original), .original = original});
 }

@@ -15,6 +15,12 @@
  */
 char *rewrite_text(call *c, const char *sql, gm_rowset *steps);
 
+/* The same for a SELECT that the caller runs at once, so that its files may stay locked. */
+char *rewrite_to_run_now(call *c, const char *sql);
+
+/* The same for a statement that is prepared. The caller finalizes both. */
+sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original);
+
 /* What gpumap_check does with its arguments: fails if the text that calls it is out of date. If a
  * fragment may start late, it fills in `names`, which the caller frees. */
 bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names);

@@ -66,7 +66,8 @@ typedef struct program_facts {
     bool converts_aggregate, may_convert_group;
     int date_calls;
     bool has_virtual_table; /* other than for JSON */
-    bool reads_main;
+    uint64_t
+        schemas; /* a bit for each that it reads, by its number; the last is for all the rest */
 } program_facts;
 
 /* If rewritten text turns out to differ from the original, the next of these is tried. */
@@ -83,7 +84,9 @@ typedef struct rewriter {
     binder binder;
     struct bound_arm *bound_arms; /* so far */
     bool is_auto;
-    bool was_slow; /* when SQLite last ran it, as the caller says */
+    bool was_slow;     /* when SQLite last ran it */
+    bool runs_at_once; /* so it makes no difference if its files are read a moment sooner */
+    bool has_seen_sizes, has_only_large_table;
 
     /* The original; or if it writes, the SELECT that finds its rows. */
     const char *select;
@@ -260,7 +263,10 @@ bool conditions_may_change_compound(call *c, analysis *a, const query *q, int wi
 
 /* ---- What SQLite is quick at: quick.c ---- */
 
-/* Whether a statement only searches indexes, and may do so for few rows. */
+/* Whether its tables can be read now, with no snapshot begun or lock kept sooner for that. */
+bool may_read_ahead(call *c, rewriter *w);
+
+/* Whether a statement comes to few rows; or may, if it searches for them and cannot be tried. */
 bool is_quick_statement(call *c, rewriter *w);
 
 /* Whether an arm's loops come to few rows; or may, if that cannot be tried. */

@@ -168,6 +168,7 @@ static int filter_rows(sqlite3_vtab_cursor *base, int order, const char *words, 
     close_rows(cur);
     poll_retain(c->connection);
     int timeout = stop_waiting_for_locks(c);
+    share_function_list(c->connection);
     const char *text = name_from(c, argv[FRAGMENT], "fragment");
     if (text &&
         fragment_open(c, &cur->fragment, text,
@@ -175,6 +176,8 @@ static int filter_rows(sqlite3_vtab_cursor *base, int order, const char *words, 
         rows_request request = request_for(c, cur, words + strlen(SHAPE_INDEX_WORD), order);
         cur->rows = ok(c) ? rows_open(c, &cur->fragment, request) : NULL;
     }
+    stop_sharing_function_list(c->connection);
+    forget_function_list(c->connection);
     wait_for_locks_again(c, timeout);
     if (!cur->rows)
         poll_release(c->connection);

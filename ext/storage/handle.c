@@ -63,11 +63,11 @@ uint64_t file_stamp(sqlite3 *db, const pager *p, file_id file) {
 /* ---- What is written and locked ---- */
 
 /* They are found by their files, as someone else may replace the method table in turn. */
-static handle *handles;
+static handle *handles[1024]; /* lists, by a hash */
 
 /* The caller has the process's lock. */
 static handle **link_to(const sqlite3_file *file) {
-    handle **link = &handles;
+    handle **link = &handles[gm_mix64((uintptr_t)file) % COUNT_OF(handles)];
     while (*link && (*link)->of != file)
         link = &(*link)->next;
     return link;
@@ -189,8 +189,8 @@ static handle *find_or_make_handle(sqlite3 *db, const char *schema) {
     h->read_locks_taken = h->write_locks_asked = h->writes = 0;
     process_lock();
     h->number = ++handles_made;
-    h->next = handles;
-    handles = h;
+    h->next = NULL;
+    *link_to(file) = h;
     process_unlock();
     file->pMethods = &h->methods;
     return h;

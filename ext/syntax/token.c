@@ -6,17 +6,23 @@ static bool in_word(char c) {
            c & 0x80;
 }
 
+static bool is_space(char c) {
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
 /* A byte order mark is space wherever a token could start, and a vertical tab after other space. */
 static const char *past_space(const char *p) {
-    static const char byte_order_mark[] = "\xEF\xBB\xBF";
     for (;;) {
-        p += *p == '\v' ? 0 : strspn(p, SPACES);
-        const char *closer = starts_with(p, "--") ? "\n" : starts_with(p, "/*") ? "*/" : NULL;
-        if (closer) {
-            const char *end = strstr(p + 2, closer);
-            p = !end ? p + strlen(p) : *closer == '\n' ? end : end + strlen(closer);
-        } else if (starts_with(p, byte_order_mark)) {
-            p += strlen(byte_order_mark);
+        if (*p != '\v')
+            while (is_space(*p))
+                p++;
+        if (p[0] == '-' && p[1] == '-') {
+            p = strchrnul(p, '\n');
+        } else if (p[0] == '/' && p[1] == '*') {
+            const char *end = strstr(p + 2, "*/");
+            p = end ? end + 2 : p + strlen(p);
+        } else if (p[0] == '\xEF' && p[1] == '\xBB' && p[2] == '\xBF') {
+            p += 3;
         } else {
             return p;
         }
@@ -37,7 +43,7 @@ static const char *past_parameter(const char *p) {
 token next_token(const char **cursor) {
     const char *start = past_space(*cursor), *p = start;
     token_kind kind = TOKEN_END;
-    if (*p && strchr("?:@#$", *p)) {
+    if (*p == '?' || *p == ':' || *p == '@' || *p == '#' || *p == '$') {
         kind = *p == '$' ? TOKEN_WORD : TOKEN_PARAMETER;
         p = past_parameter(p);
     } else if ((*p | 32) == 'x' && p[1] == '\'' && strchr(p + 2, '\'')) {
@@ -46,7 +52,7 @@ token next_token(const char **cursor) {
     } else if (in_word(*p)) {
         for (kind = TOKEN_WORD; in_word(*p);)
             p++;
-    } else if (*p && strchr("'\"`[", *p)) {
+    } else if (*p == '\'' || *p == '"' || *p == '`' || *p == '[') {
         int closer = *p == '[' ? ']' : *p;
         do
             p = strchr(p + 1, closer);
@@ -59,10 +65,6 @@ token next_token(const char **cursor) {
     }
     *cursor = p;
     return (token){.text = start, .size = (int)(p - start), .kind = kind};
-}
-
-bool token_is(token t, const char *text) {
-    return (size_t)t.size == strlen(text) && !sqlite3_strnicmp(t.text, text, t.size);
 }
 
 /* The next character of a name, or 0 at its end. */
@@ -79,7 +81,7 @@ static char next_character(token t, int *at) {
 bool same_name(token a, token b) {
     for (int in_a = 0, in_b = 0;;) {
         char x = next_character(a, &in_a), y = next_character(b, &in_b);
-        if (!x || !y || sqlite3_strnicmp(&x, &y, 1))
+        if (!x || !y || (x != y && ((x ^ y) != 32 || sqlite3_strnicmp(&x, &y, 1))))
             return !x && !y && token_is_name(a) && token_is_name(b);
     }
 }

@@ -30,7 +30,10 @@ typedef struct token {
 token next_token(const char **cursor);
 
 /* Whether it is this keyword or mark. */
-bool token_is(token t, const char *text);
+static inline bool token_is(token t, const char *text) {
+    return t.size && (*t.text | 32) == (*text | 32) && (size_t)t.size == strlen(text) &&
+           !sqlite3_strnicmp(t.text, text, t.size);
+}
 
 static inline bool token_is_name(token t) {
     return t.kind == TOKEN_WORD || t.kind == TOKEN_QUOTED;

@@ -47,7 +47,7 @@ static query_table *table_of(const query_cursor *cur) {
 
 /* Rewritten text that SQLite rejects is dropped, so that any error is that of the user's own. */
 static sqlite3_stmt *prepare_select(call *c, query_table *t) {
-    char *rewritten = rewrite_text(c, t->shape->select, NULL);
+    char *rewritten = rewrite_to_run_now(c, t->shape->select);
     sqlite3_stmt *statement = rewritten ? sql_prepare(c, "%s\n", rewritten) : NULL;
     sqlite3_free(rewritten);
     if (statement || !forget_rejection(c))

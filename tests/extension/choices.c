@@ -13,6 +13,7 @@ static struct record {
 } records[MOST_NAMES];
 static uint64_t draws;
 static uint64_t rarity;
+static bool ignores_sizes;
 
 static struct record *record_of(const char *name) {
     EACH (r, records) {
@@ -39,6 +40,12 @@ static uint64_t any_up_to(uint64_t most) {
 }
 
 static uint64_t choose_at_random(const char *name, uint64_t by_cost, uint64_t most) {
+    if (ignores_sizes && !strcmp(name, "SQLite for a statement with few rows"))
+        return false;
+    if (ignores_sizes && !strcmp(name, "a form that has been trusted for long"))
+        return true;
+    if (!rarity)
+        return by_cost;
     uint64_t chosen = draw() % rarity ? by_cost : any_up_to(most);
     struct record *r = record_of(name);
     __atomic_add_fetch(chosen ? &r->others : &r->zeros, 1, __ATOMIC_RELAXED);
@@ -48,7 +55,13 @@ static uint64_t choose_at_random(const char *name, uint64_t by_cost, uint64_t mo
 void overrule_choices(int one_in) {
     rarity = one_in;
     draws = one_in ? below(UINT64_MAX) : 0;
+    ignores_sizes = false;
     gm_overrule = one_in ? choose_at_random : NULL;
+}
+
+void rewrite_whatever_the_size(void) {
+    ignores_sizes = true;
+    gm_overrule = choose_at_random;
 }
 
 int choices_made_one_way(void) {

@@ -243,6 +243,7 @@ TEST(now_is_one_time_in_a_statement) {
         "SELECT date('now') = max(day), count(*) FROM so_far WHERE k IN chosen",
     };
     start_fast_clock();
+    rewrite_whatever_the_size();
     run("CREATE TABLE chosen(k); INSERT INTO chosen VALUES (1); CREATE TABLE t(k, day);"
         "INSERT INTO t SELECT 1, date('now', i || ' days') FROM %s;"
         "CREATE VIEW so_far AS SELECT * FROM t WHERE day <= strftime('%%Y-%%m-%%d')",
@@ -352,6 +353,7 @@ TEST(an_inner_side_is_read_no_further_than_pays) {
               "CREATE TABLE one(k INTEGER PRIMARY KEY); INSERT INTO one VALUES (0);"
               "CREATE VIEW fanned AS SELECT a.id " FANNED "; PRAGMA automatic_index = OFF",
               series(3000));
+    rewrite_whatever_the_size();
     for (int always = 0; always < 2; always++) {
         EACH (sql, statements) {
             verdict v = compare_with_sqlite((trial){*sql, .most_steps = 2000});
@@ -382,6 +384,7 @@ TEST(a_statement_with_very_many_parameters_is_left_alone) {
 }
 
 TEST(an_attached_file_is_read_while_main_is_locked) {
+    rewrite_whatever_the_size();
     reopen("shop.db");
     make_shop(500);
     reopen("test.db");

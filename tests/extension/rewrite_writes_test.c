@@ -23,6 +23,7 @@ static void run_for_each_row(sqlite3_stmt *row, int nth) {
 /* Each address comes three times, and one in four is known. */
 static void make_tables(void) {
     start_afresh();
+    rewrite_whatever_the_size();
     run("CREATE TABLE incoming(id INTEGER PRIMARY KEY, address TEXT, note TEXT);"
         "INSERT INTO incoming SELECT i, 'a' || (i * 7 %% 400), 'old' FROM %s;"
         "CREATE TABLE keyed(address TEXT, n INT, PRIMARY KEY (address COLLATE NOCASE, n)) WITHOUT "

@@ -90,6 +90,10 @@ uint64_t below(uint64_t limit);
 /* From now until the test ends, one choice in so many is made at random; with 0, none. */
 void overrule_choices(int one_in);
 
+/* Until that is next called or the test ends, `auto` rewrites a statement however few its rows are,
+ * as if its tables had shrunk since. */
+void rewrite_whatever_the_size(void);
+
 /* Prints how the choices have gone since it was last called, and counts those that went only one
  * way. */
 int choices_made_one_way(void);

@@ -7,11 +7,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from itertools import chain
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._loading import load
-from ._rewriter import AS_GIVEN, Rewriter, is_out_of_date
+from ._rewriter import SLOW_SECONDS, Rewriter, is_out_of_date
 from ._script import needs_splitting, run_script
+from ._text import script_may_change_rewriting
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -38,18 +40,26 @@ class Cursor(sqlite3.Cursor):
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
         if self._gpumap_earlier_rows:
             self._gpumap_earlier_rows = 0
-        execute, rewriter = super().execute, self.connection._gpumap_rewriter
-        if type(sql) is str and rewriter.entries.get(sql) is AS_GIVEN:
-            return execute(sql, parameters)
-        return rewriter.run(self.connection, sql, lambda text: execute(text, parameters))
+        connection = self.connection
+        execute, rewriter = super().execute, connection._gpumap_rewriter
+        if type(sql) is not str or sql not in rewriter.quick:
+            return rewriter.run(connection, sql, lambda text: execute(text, parameters))
+        deadline = perf_counter() + SLOW_SECONDS
+        execute(sql, parameters)
+        if perf_counter() > deadline or connection.total_changes > rewriter.last_change:
+            rewriter.doubt(connection, sql)
+        return self
 
     def executemany(self, sql: str, parameters: Iterable[Any], /) -> Self:
         self._gpumap_earlier_rows = 0
-        execute, rewriter = super().executemany, self.connection._gpumap_rewriter
-        if type(sql) is str and rewriter.entries.get(sql) is AS_GIVEN:
-            return execute(sql, parameters)
+        connection = self.connection
+        execute, rewriter = super().executemany, connection._gpumap_rewriter
+        if type(sql) is str and sql in rewriter.quick:
+            execute(sql, parameters)
+            rewriter.note_changes(connection)
+            return self
         batch = Batch(self, parameters)
-        return rewriter.run(self.connection, sql, partial(batch.run, execute, sql))
+        return rewriter.run(connection, sql, partial(batch.run, execute, sql), is_one_run=False)
 
     def executescript(self, script: str, /) -> Self:
         rewriter = self.connection._gpumap_rewriter
@@ -60,7 +70,9 @@ class Cursor(sqlite3.Cursor):
             else:
                 super().executescript(script)
         finally:
-            rewriter.clear()  # The script may have changed the schema or the settings.
+            if isinstance(script, str) and script_may_change_rewriting(script):
+                rewriter.clear()
+        rewriter.note_changes(self.connection)
         return self
 
 

@@ -2,7 +2,9 @@
 
 import sqlite3
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass
+from time import perf_counter, thread_time
+from typing import Any, TypeVar
 
 from ._text import may_change_rewriting, may_gain
 
@@ -11,44 +13,60 @@ Result = TypeVar("Result")
 MOST_REWRITES = 3  # For one run of a statement, after which it runs as given.
 CACHE_SIZE = 1 << 21  # In characters.
 ENTRY_SIZE = 200  # What an entry counts for besides its text.
+SLOW_SECONDS = 0.005  # The extension has no use for a shorter time.
+MANY_CHANGES = 10_000  # So many changed rows may have made a small table large.
 
 # Blobs, since text would go through the connection's text_factory. The first shows the database's
 # encoding. The parameter has a name because Python 3.12.0 to 3.12.3 warn of `?1`.
 ASK = "SELECT CAST(:sql AS BLOB), CAST(gpumap_rewrite(:sql) AS BLOB) /* gpumap */"
+TELL_TIME = "SELECT 1 WHERE gpumap_took(?, ?, ?) /* gpumap */"
+TELL_CHANGE = "SELECT gpumap_took() /* gpumap */"
 ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")
 NOT_ABOUT_TEXT = ("interrupted", "database is locked", "disk I/O error")
 
 
-class Entry(NamedTuple):
+@dataclass(slots=True)
+class Entry:
     rewritten: str | None
     clears_cache: bool
-
-
-AS_GIVEN = Entry(None, False)
+    seconds: float | None = None  # Of its last run, if the extension is to be told.
 
 
 class Unadapted(str):
     """Text that is bound as it is, whatever adapter the program has registered for str."""
 
 
-def rewrite(connection: sqlite3.Connection, sql: str) -> str | None:
-    """Return the text to run in place of `sql`, if any.
+def _ask(connection: sqlite3.Connection, query: str, parameters: Any) -> list[Any]:
+    """Only an interrupt is an error.
 
-    Only an interrupt is an error. Whatever else is wrong, such as a closed connection, is for the
-    statement itself to raise; and an authorizer may refuse this query yet allow the statement.
+    Whatever else is wrong, such as a closed connection, is for the statement itself to raise; and
+    an authorizer may refuse this query yet allow the statement.
     """
     try:
-        rows = sqlite3.Cursor(connection).execute(ASK, {"sql": Unadapted(sql)}).fetchall()
+        return sqlite3.Cursor(connection).execute(query, parameters).fetchall()
     except (sqlite3.Error, UnicodeEncodeError) as error:
         if str(error) in ("interrupted", "gpumap: interrupted"):
             error.args = ("interrupted",)
             raise
-        return None
-    for given, rewritten in rows:
-        for encoding in ENCODINGS:
-            if rewritten and rewritten != given and given == sql.encode(encoding):
+        return []
+
+
+def rewrite(connection: sqlite3.Connection, sql: str) -> str | None:
+    """Return the text to run in place of `sql`, if any."""
+    for given, rewritten in _ask(connection, ASK, {"sql": Unadapted(sql)}):
+        for encoding in ENCODINGS if rewritten and rewritten != given else ():
+            if given == sql.encode(encoding):
                 return str(rewritten, encoding)
     return None
+
+
+def should_ask_again(connection: sqlite3.Connection, sql: str, entry: Entry) -> bool:
+    """Tell the extension how long the last run took. It knows whether SQLite or gpumap won."""
+    seconds, entry.seconds = entry.seconds, None
+    if seconds is None:
+        return False
+    parameters = (Unadapted(sql), int(entry.rewritten is not None), 1000 * seconds)
+    return bool(_ask(connection, TELL_TIME, parameters))
 
 
 def is_out_of_date(error: Exception) -> bool:
@@ -88,39 +106,86 @@ class Rewriter:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
         self.size = 0
+        self.has_change_to_tell = False
 
-    def clear(self) -> None:
+        # Those that are left alone and were quick. A cursor runs them itself, and calls `doubt` if
+        # one is slow or takes the connection's total_changes past `last_change`.
+        self.quick: set[str] = set()
+        self.last_change = MANY_CHANGES
+
+    def _forget(self) -> None:
         self.entries.clear()
+        self.quick.clear()
         self.size = 0
 
-    def _remember(self, sql: str, entry: Entry) -> None:
-        if entry.clears_cache or self.size > CACHE_SIZE:
-            self.clear()
-        self.size += ENTRY_SIZE + len(sql) + len(entry.rewritten or "")
-        self.entries[sql] = entry
+    def clear(self) -> None:
+        """For when the schema, the settings or the authorizer may have changed."""
+        self._forget()
+        self.has_change_to_tell = True
+
+    def doubt(self, connection: sqlite3.Connection, sql: str) -> None:
+        """Have the next run of `sql` timed with more care."""
+        self.quick.discard(sql)
+        self.note_changes(connection)
+
+    def note_changes(self, connection: sqlite3.Connection) -> None:
+        """After many, forget what was left alone, as that may have been for its small tables."""
+        if connection.total_changes > self.last_change:
+            self.last_change = connection.total_changes + MANY_CHANGES
+            for sql in self.quick.copy():
+                self.entries.pop(sql, None)
+            self.quick.clear()
 
     def _entry(self, connection: sqlite3.Connection, sql: str) -> Entry:
         entry = self.entries.get(sql)
-        if entry is None:
-            rewritten = rewrite(connection, sql) if may_gain(sql) else None
-            clears_cache = may_change_rewriting(sql)
-            entry = Entry(rewritten, clears_cache) if rewritten or clears_cache else AS_GIVEN
-            self._remember(sql, entry)
-        elif entry.clears_cache:
-            self._remember(sql, entry)
+        if entry is None or should_ask_again(connection, sql, entry):
+            is_wanted = may_gain(sql)
+            if is_wanted and self.has_change_to_tell:
+                self.has_change_to_tell = False
+                _ask(connection, TELL_CHANGE, ())
+            rewritten = rewrite(connection, sql) if is_wanted else None
+            entry = Entry(rewritten, may_change_rewriting(sql))
+        elif not entry.clears_cache:
+            return entry
+        if entry.clears_cache:
+            self.clear()
+        elif self.size > CACHE_SIZE:
+            self._forget()
+        self.size += ENTRY_SIZE + len(sql) + len(entry.rewritten or "")
+        self.entries[sql] = entry
         return entry
 
+    def _timed(self, sql: str, entry: Entry, execute: Callable[[str], Result], text: str) -> Result:
+        """SQLite is not slow for the time that it waits for a lock, a disk or another thread."""
+        started, started_working = perf_counter(), thread_time()
+        result = execute(text)
+        seconds = perf_counter() - started
+        if entry.rewritten:
+            entry.seconds = seconds
+        elif (
+            seconds >= SLOW_SECONDS and (worked := thread_time() - started_working) >= SLOW_SECONDS
+        ):
+            entry.seconds = min(seconds, worked) if may_gain(sql) else None
+        elif not entry.clears_cache:
+            self.quick.add(sql)
+        return result
+
     def run(
-        self, connection: sqlite3.Connection, sql: Any, execute: Callable[[str], Result]
+        self,
+        connection: sqlite3.Connection,
+        sql: Any,
+        execute: Callable[[str], Result],
+        is_one_run: bool = True,
     ) -> Result:
         """Call `execute` with the text to run for `sql`, and again if that was out of date."""
         if not isinstance(sql, str):
             return execute(sql)
         key = str.__str__(sql)  # A subclass may compare and hash in its own way.
         for _ in range(MOST_REWRITES):
-            rewritten = self._entry(connection, key).rewritten
+            entry = self._entry(connection, key)
+            rewritten = entry.rewritten
             try:
-                return execute(rewritten or sql)
+                result = self._timed(key, entry, execute, rewritten or sql)
             except sqlite3.DatabaseError as error:
                 is_retried = rewritten and (
                     is_out_of_date(error) or failed_to_prepare(connection, rewritten, error)
@@ -128,6 +193,12 @@ class Rewriter:
                 # Text may also have been left alone only because a table was missing or locked.
                 if is_retried or not isinstance(error, sqlite3.IntegrityError):
                     self.entries.pop(key, None)
+                    self.quick.discard(key)
                 if not is_retried:
                     raise
+            else:
+                if not is_one_run and entry.seconds:
+                    entry.seconds = 0 if rewritten else None
+                self.note_changes(connection)
+                return result
         return execute(sql)

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import pairwise
 
 from ._rewriter import Rewriter
-from ._text import first_word, may_gain, statements, tokens
+from ._text import first_word, may_gain, script_may_change_rewriting, statements, tokens
 
 LEGACY_TRANSACTION_CONTROL = -1  # The only kind before Python 3.12.
 SQLITE_LIMIT_SQL_LENGTH = 1
@@ -114,8 +114,10 @@ def run_script(connection: sqlite3.Connection, rewriter: Rewriter, script: str) 
     for part, is_wanted in _parts(connection, str.__str__(script)):
         if is_wanted:
             _run(cursor, *waiting)
+            if any(map(script_may_change_rewriting, waiting)):
+                rewriter.clear()
             waiting.clear()
-            rewriter.clear()
+            rewriter.note_changes(connection)
             rewriter.run(connection, part, partial(_run, cursor))
         else:
             waiting.append(part)

@@ -24,6 +24,7 @@ MEMBERSHIP_WORD = re.compile(
 )
 REPORT_WORD = re.compile(r"\b(?:where|group|distinct|limit|sum|total|avg|count|min|max)\b")
 TRIGGER_START = re.compile(r"(explain (query plan )?)?create (temp |temporary )?trigger ")
+COMMON_VERBS = ("select", "insert", "update", "delete")
 SCHEMA_VERBS = frozenset(["create", "drop", "alter", "attach", "detach", "analyze"])
 
 
@@ -47,12 +48,22 @@ def _has_telling_words(text: str) -> bool:
 def may_gain(sql: str) -> bool:
     """False only if gpumap_rewrite would leave the text alone. It is far cheaper to ask."""
     text = sql.lower()
+    if text.startswith("select") and "from" in text:  # The extension is the quicker to tell.
+        return True
     return _has_telling_words(text) and _has_telling_words(OPAQUE.sub(" ", text))
 
 
 def may_change_rewriting(sql: str) -> bool:
     """Whether gpumap_rewrite may answer differently once this statement has run."""
-    return first_word(sql) in SCHEMA_VERBS or "gpumap_config" in sql.lower()
+    text = sql.lower()
+    return "gpumap_config" in text or (
+        not text.startswith(COMMON_VERBS) and first_word(sql) in SCHEMA_VERBS
+    )
+
+
+def script_may_change_rewriting(script: str) -> bool:
+    text = str.lower(script)
+    return "gpumap_config" in text or any(verb in text for verb in SCHEMA_VERBS)
 
 
 def _is_whole(words: list[str]) -> bool:

@@ -193,6 +193,8 @@ static void set_up_choices(void) {
         set_scene("-- Choices by cost are overruled at random.\n");
         overrule_choices(1 + (int)below(4));
     }
+    if (current.size < 20000)
+        rewrite_whatever_the_size();
 }
 
 static void set_up_connection(void) {

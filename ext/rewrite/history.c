@@ -1,0 +1,241 @@
+/* See history.h. */
+#include "history.h"
+
+#include "db/convert.h"
+#include "syntax/token.h"
+
+/* SQLite's work is measured in the pages that it fetches, from its cache or not. It takes longer
+ * over PAGES_FOR_A_LOOK than gpumap does over a look. */
+enum { FEW_PAGES = 50, PAGES_FOR_A_LOOK = 1000, MOST_LOOKS = 8 };
+
+/* Pages that are mapped into memory are not counted, and a form may have been blamed for others'
+ * work. So each has another look once it has had this many runs or pages, and this long; or after
+ * the longer time in any case. */
+enum { TRUSTED_RUNS = 32, TRUSTED_PAGES = 200000, TRUSTED_MS = 1000, MOST_TRUSTED_MS = 30000 };
+
+/* So many changed rows may have made a small table large. */
+enum { MANY_CHANGES = 10000 };
+
+/* A run this long is worth a rewriting that may be in vain. The first runs of rewritten text fill
+ * the cache, so it may be the slower for a few. */
+enum { SLOW_MS = 5, MOST_SLOWER_RUNS = 3 };
+
+enum { FEWEST_FORMS = 16, MOST_FORMS = 4096 }; /* that there is room for */
+
+typedef struct form {
+    uint64_t digest; /* 0 in an empty slot */
+    int looks;       /* that are due before it is trusted to be left alone */
+
+    /* Since it was last left alone. */
+    double since_ms;
+    int64_t last_change; /* the sqlite3_total_changes64 up to which that holds */
+    int64_t runs, pages;
+    int most_pages; /* in one run; -1 before the first */
+
+    /* From a caller that times it. */
+    bool is_slow;
+    int slower_runs; /* in a row, as rewritten */
+    double sqlite_ms;
+} form;
+
+struct history {
+    form *running; /* the last that was asked about, if any; and from that moment: */
+    bool is_rewritten;
+    unsigned pages_before;
+    int count, room;
+    form forms[]; /* a hash table, at most half full */
+};
+
+/* ---- Finding a form ---- */
+
+static bool is_literal(token t) {
+    return t.kind == TOKEN_BLOB || *t.text == '\'' || (*t.text >= '0' && *t.text <= '9');
+}
+
+/* A list of literals or of parameters counts as one, however long it is. A number may be several
+ * tokens. */
+static uint64_t digest_of_form(const char *sql) {
+    uint64_t digest = 0;
+    char list = 0;
+    for (token t; (t = next_token(&sql)).kind != TOKEN_END && *t.text != ';';) {
+        const char value = is_literal(t) ? '0' : token_is_parameter(t) ? '?' : '\0';
+        if (list && (value == list || (t.kind == TOKEN_MARK && strchr(",.+-", *t.text))))
+            continue;
+        list = value;
+        digest = value || t.size == 1 ? gm_mix64(digest + (uint8_t)(value ? value : *t.text))
+                                      : digest_bytes(digest, t.text, t.size);
+    }
+    return digest | 1;
+}
+
+static form *slot_for(struct history *h, uint64_t digest) {
+    uint64_t at = digest >> 1;
+    while (h->forms[at %= h->room].digest && h->forms[at].digest != digest)
+        at++;
+    return &h->forms[at];
+}
+
+/* False if memory has run out. At the largest size, all is forgotten. */
+static bool make_room(connection *owner) {
+    struct history *old = owner->history;
+    if (old && 2 * old->count < old->room)
+        return true;
+    const bool grows = old && old->room < MOST_FORMS;
+    const int room = grows ? 2 * old->room : old ? MOST_FORMS : FEWEST_FORMS;
+    struct history *h = calloc(1, sizeof *h + room * sizeof(form));
+    if (!h)
+        return false;
+    h->room = room;
+    for (int i = 0; grows && i < old->room; i++)
+        if (old->forms[i].digest) {
+            *slot_for(h, old->forms[i].digest) = old->forms[i];
+            h->count++;
+        }
+    free(old);
+    owner->history = h;
+    return true;
+}
+
+void history_clear(connection *owner) {
+    free(owner->history);
+    owner->history = NULL;
+}
+
+/* ---- Learning from a run ---- */
+
+static unsigned pages_fetched(sqlite3 *db) {
+    int hits = 0, misses = 0, unused;
+    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_HIT, &hits, &unused, false);
+    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_MISS, &misses, &unused, false);
+    return (unsigned)hits + (unsigned)misses;
+}
+
+static void leave_alone(connection *owner, form *f, outcome why) {
+    f->since_ms = gm_now_ms();
+    f->last_change =
+        why == LEFT_FOR_GOOD ? INT64_MAX : sqlite3_total_changes64(owner->db) + MANY_CHANGES;
+    f->runs = f->pages = f->slower_runs = 0;
+    f->is_slow = false;
+}
+
+/* SQLite was the quicker after all. */
+static void take_back(connection *owner, form *f, int pages) {
+    leave_alone(owner, f, LEFT_FOR_ITS_SIZE);
+    f->looks = 0;
+    f->most_pages = pages;
+}
+
+/* A run that does far more than the others have may have other literals, or a table that has grown,
+ * or have lost an index. */
+static void note_sqlites_run(form *f, int pages) {
+    if (f->most_pages < 0) {
+        f->most_pages = pages;
+    } else if (pages > 2LL * f->most_pages + FEW_PAGES) {
+        f->most_pages = pages;
+        f->looks = (int)gm_min(1 + pages / PAGES_FOR_A_LOOK, MOST_LOOKS);
+    }
+    f->runs++;
+    f->pages += pages;
+}
+
+/* Ends the run of the last form, and begins one of this statement's. NULL if memory has run out. */
+static form *begin_run(connection *owner, const char *sql) {
+    struct history *h = owner->history;
+    const unsigned now = pages_fetched(owner->db);
+    if (h && h->running) {
+        /* The application may have reset the counts. */
+        const int pages = (int)(now - h->pages_before > INT32_MAX ? 0 : now - h->pages_before);
+        if (!h->is_rewritten)
+            note_sqlites_run(h->running, pages);
+        else if (owner->has_run_rewritten_text && !owner->has_done_work)
+            take_back(owner, h->running, pages);
+        h->running = NULL;
+    }
+    owner->has_run_rewritten_text = owner->has_done_work = false;
+    if (!make_room(owner))
+        return NULL;
+    h = owner->history;
+    const uint64_t digest = digest_of_form(sql);
+    form *f = h->running = slot_for(h, digest);
+    if (!f->digest) {
+        *f = (form){.digest = digest, .looks = 1, .most_pages = -1};
+        h->count++;
+    }
+    h->pages_before = now;
+    h->is_rewritten = false;
+    return f;
+}
+
+/* ---- Advising ---- */
+
+static bool has_lapsed(const connection *owner, const form *f) {
+    const bool is_much_used = f->runs >= TRUSTED_RUNS || f->pages >= TRUSTED_PAGES;
+    return sqlite3_total_changes64(owner->db) > f->last_change ||
+           gm_prefers("a form that has been trusted for long",
+                      gm_now_ms() - f->since_ms >= (is_much_used ? TRUSTED_MS : MOST_TRUSTED_MS));
+}
+
+static bool may_change_schema(const char *sql) {
+    static const char *const verbs[] = {"CREATE", "DROP", "ALTER", "ATTACH", "DETACH", "ANALYZE"};
+    const token first = next_token(&sql);
+    bool may = false;
+    for (int i = 0; i < COUNT_OF(verbs); i++)
+        may |= token_is(first, verbs[i]);
+    return may;
+}
+
+advice history_advise(connection *owner, const char *sql) {
+    if (may_change_schema(sql)) {
+        history_clear(owner);
+        return LOOK;
+    }
+    form *f = begin_run(owner, sql);
+    if (!f)
+        return LOOK;
+    if (!f->looks && has_lapsed(owner, f)) {
+        f->looks = 1;
+        f->most_pages = -1;
+    }
+    return f->is_slow ? LOOK_AS_SLOW : f->looks ? LOOK : LEAVE_ALONE;
+}
+
+/* Other literals may well be worth rewriting, if these were. */
+void history_note(connection *owner, outcome what) {
+    struct history *h = owner->history;
+    form *f = h ? h->running : NULL;
+    if (!f)
+        return;
+    h->pages_before = pages_fetched(owner->db);
+    h->is_rewritten = what == REWRITTEN;
+    if (h->is_rewritten) {
+        f->looks = MOST_LOOKS;
+        return;
+    }
+    f->looks -= f->looks > 0;
+    leave_alone(owner, f, what);
+}
+
+/* After a rewriting that was in vain, the next waits for a while or for a far slower run. */
+static bool is_worth_rewriting(const form *f, double ms) {
+    return ms >= SLOW_MS && (ms >= 2 * f->sqlite_ms ||
+                             gm_now_ms() - f->since_ms >= TRUSTED_MS + TRUSTED_RUNS * f->sqlite_ms);
+}
+
+bool history_take_time(connection *owner, const char *sql, bool is_rewritten, double ms) {
+    form *f = begin_run(owner, sql);
+    if (!f)
+        return false;
+    if (!is_rewritten) {
+        owner->history->running = NULL;
+        if (gm_prefers("a rewriting after a slow run", is_worth_rewriting(f, ms))) {
+            f->is_slow = true;
+            f->sqlite_ms = ms;
+        }
+        return f->is_slow;
+    }
+    f->slower_runs = f->is_slow && ms > f->sqlite_ms ? f->slower_runs + 1 : 0;
+    if (f->slower_runs >= MOST_SLOWER_RUNS)
+        take_back(owner, f, -1);
+    owner->history->is_rewritten = true;
+    return !f->looks;
+}

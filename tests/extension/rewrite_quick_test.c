@@ -1,0 +1,286 @@
+/* What SQLite is quick at is left alone, and is not looked at again until there is a reason. */
+#include "gpu/choice.h"
+#include "statements/shop.h"
+
+enum { LARGE = 40000 };
+
+#define REPORT "SELECT v % 3, count(*), sum(id) FROM t WHERE k = "
+#define OF_SMALL "SELECT count(*) FROM small WHERE k NOT IN (SELECT v FROM small)"
+
+/* Half of t's rows have the key 0, and each other key has one row. */
+static void make_tables(void) {
+    run("CREATE TABLE t(id INTEGER PRIMARY KEY, k INT, v INT);"
+        "INSERT INTO t SELECT i, i * (i %% 2), i %% 100 FROM %s; CREATE INDEX by_k ON t(k)",
+        series(LARGE));
+    make_table("small", "INT", 50, "i", "i * 2");
+}
+
+/* ---- Watching ---- */
+
+static int compilations;
+
+static int count_compilation(void *unused, int action, const char *a, const char *b,
+                             const char *schema, const char *trigger) {
+    (void)unused, (void)a, (void)b, (void)schema, (void)trigger;
+    compilations += action == SQLITE_SELECT || action == SQLITE_PRAGMA;
+    return SQLITE_OK;
+}
+
+/* No verdict lapses with time, which a slow machine would otherwise show. */
+static uint64_t never_lapse(const char *name, uint64_t by_cost, uint64_t most) {
+    (void)most;
+    return strcmp(name, "a form that has been trusted for long") ? by_cost : false;
+}
+
+static uint64_t always_lapse(const char *name, uint64_t by_cost, uint64_t most) {
+    (void)most;
+    return strcmp(name, "a form that has been trusted for long") ? by_cost : true;
+}
+
+typedef enum fate { UNSEEN, LOOKED_AT, REWRITTEN } fate;
+
+/* Prepares a statement, and holds its rows to SQLite's. The connection then runs it just once. */
+static fate fate_of(const char *sql) {
+    gm_overrule = gm_overrule ? gm_overrule : never_lapse;
+    sqlite3 *own = db;
+    db = open_database("test.db");
+    sqlite3_set_authorizer(db, count_compilation, NULL);
+    sqlite3_finalize(prepare("%s", sql));
+    compilations = 0;
+    sqlite3_stmt *plain = prepare("%s", sql), *statement;
+    const int plain_compilations = compilations;
+    const char *expected = sqlite3_stmt_readonly(plain) ? rows_of(plain) : "";
+    sqlite3_finalize(plain);
+    sqlite3_close(db);
+    db = own;
+
+    sqlite3_set_authorizer(db, count_compilation, NULL);
+    compilations = 0;
+    assert_int_equal(gpumap_prepare(db, context = sql, -1, &statement, NULL), SQLITE_OK);
+    const fate found = levels_of(sqlite3_sql(statement))   ? REWRITTEN
+                       : compilations > plain_compilations ? LOOKED_AT
+                                                           : UNSEEN;
+    expect_text(rows_of(statement), expected, sql);
+    sqlite3_finalize(statement);
+    return found;
+}
+
+#define expect_fate(expected, sql) assert_int_equal(fate_of(sql), expected)
+
+/* ---- The first look ---- */
+
+TEST(few_rows_are_left_alone) {
+    static const char *const quick[] = {
+        "SELECT * FROM t WHERE id = 5",
+        REPORT "5 GROUP BY 1",
+        REPORT "? GROUP BY 1",
+        "SELECT count(*) FROM t WHERE id < 50 AND v NOT IN (SELECT id FROM t)",
+        "SELECT count(*) FROM t WHERE k IN (SELECT k FROM small WHERE k % 2)",
+        "SELECT count(*) FROM small s WHERE NOT EXISTS (SELECT 1 FROM small WHERE v = s.k)",
+        "SELECT count(*) FROM small s JOIN t ON t.id = s.v WHERE t.v > 3",
+        "SELECT count(*) FROM far_apart WHERE v > 3",
+        "SELECT count(*) FROM keyed WHERE v IN (SELECT k FROM small)",
+        "SELECT count(*) FROM shadowed WHERE _rowid_ > 3",
+        "SELECT sum(v) FROM seen",
+        "SELECT name FROM sqlite_master WHERE type = 'index'",
+        "SELECT k FROM small EXCEPT SELECT v FROM small",
+        OF_SMALL,
+    };
+    make_tables();
+    run("CREATE TABLE far_apart(id INTEGER PRIMARY KEY, v);"
+        "INSERT INTO far_apart SELECT iif(i < 200, i, i * 100000), i FROM %s;"
+        "CREATE TABLE keyed(k PRIMARY KEY, v) WITHOUT ROWID; INSERT INTO keyed SELECT * FROM small;"
+        "CREATE TABLE shadowed AS SELECT k AS _rowid_ FROM small;"
+        "CREATE VIEW seen AS SELECT * FROM small WHERE k > 3",
+        series(400));
+    EACH (sql, quick) {
+        expect_fate(LOOKED_AT, *sql);
+        expect_fate(UNSEEN, *sql);
+    }
+}
+
+TEST(many_rows_are_rewritten) {
+    static const char *const slow[] = {
+        "SELECT sum(v) FROM t",
+        REPORT "0 GROUP BY 1",
+        "SELECT count(*) FROM t WHERE k IN (SELECT id FROM t) AND +v > ?",
+        "SELECT count(*) FROM t WHERE k IN (SELECT k - 1 FROM small)",
+        "SELECT count(*) FROM small WHERE k NOT IN (SELECT v FROM t WHERE k = 0)",
+        "SELECT count(*) FROM middling m WHERE NOT EXISTS (SELECT 1 FROM middling WHERE +v = m.k)",
+        "SELECT sum(v) FROM keyed",
+    };
+    make_tables();
+    make_table("middling", "INT", 400, "i", "i * 2");
+    run("CREATE TABLE keyed(k PRIMARY KEY, v) WITHOUT ROWID; INSERT INTO keyed SELECT id, v FROM "
+        "t");
+    EACH (sql, slow)
+        expect_fate(REWRITTEN, *sql);
+}
+
+TEST(a_look_begins_no_snapshot) {
+    static const char *const statements[] = {
+        "SELECT count(*) FROM aux.u WHERE k NOT IN (SELECT v FROM aux.u)",
+        "SELECT sum(v) FROM aux.u WHERE k = 3",
+        "DELETE FROM aux.u WHERE v IN (SELECT k FROM small)"};
+    make_tables();
+    run("ATTACH 'aux.db' AS aux; CREATE TABLE aux.u AS SELECT * FROM small;"
+        "CREATE INDEX aux.i ON u(k)");
+    for (int setting = 0; setting < 4; setting++) {
+        sqlite3_stmt *reading = prepare("SELECT * FROM small"), *statement;
+        run("SELECT gpumap_took(); %s", setting & 1 ? "BEGIN" : "");
+        if (setting & 2)
+            assert_int_equal(sqlite3_step(reading), SQLITE_ROW);
+        EACH (sql, statements) {
+            assert_int_equal(gpumap_prepare(db, *sql, -1, &statement, NULL), SQLITE_OK);
+            sqlite3_finalize(statement);
+            assert_int_equal(sqlite3_txn_state(db, "aux"), SQLITE_TXN_NONE);
+            assert_int_equal(sqlite3_txn_state(db, "main"), setting >> 1);
+        }
+        sqlite3_finalize(reading);
+        run("%s", setting & 1 ? "COMMIT" : "");
+    }
+}
+
+/* ---- The history ---- */
+
+TEST(other_literals_need_no_look) {
+    make_tables();
+    expect_fate(LOOKED_AT, "SELECT v FROM t WHERE k IN (1) AND v <> 'a'");
+    expect_fate(UNSEEN, "SELECT v FROM t WHERE k IN (3, 5.0, -7, '9') AND v <> x'00' /* new */");
+    expect_fate(LOOKED_AT, "SELECT v FROM t WHERE k IN (?) AND v <> 'a'");
+    expect_fate(UNSEEN, "SELECT v\nFROM t WHERE k IN (?, :b) AND v <> 'b';");
+    expect_fate(LOOKED_AT, "SELECT v FROM t WHERE id IN (1) AND v <> 'a'");
+}
+
+TEST(a_slow_literal_brings_another_look) {
+    make_tables();
+    expect_fate(LOOKED_AT, REPORT "1 GROUP BY 1");
+    expect_fate(UNSEEN, REPORT "0 GROUP BY 1");
+    expect_fate(REWRITTEN, REPORT "0 GROUP BY 1");
+    expect_fate(LOOKED_AT, REPORT "3 GROUP BY 1");
+    expect_fate(REWRITTEN, REPORT "0 GROUP BY 1");
+    for (int i = 0; i < 20; i++)
+        fate_of(REPORT "3 GROUP BY 1");
+    expect_fate(UNSEEN, REPORT "5 GROUP BY 1");
+}
+
+TEST(a_change_brings_another_look) {
+    make_tables();
+    expect_fate(LOOKED_AT, REPORT "1 GROUP BY 1");
+    expect_fate(LOOKED_AT, OF_SMALL);
+    expect_fate(UNSEEN, "INSERT INTO small VALUES (1, 2)");
+    run("INSERT INTO small SELECT id, v FROM t");
+    expect_fate(REWRITTEN, OF_SMALL);
+    expect_fate(LOOKED_AT, REPORT "1 GROUP BY 1");
+    expect_fate(UNSEEN, "DROP INDEX by_k");
+    expect_fate(REWRITTEN, REPORT "1 GROUP BY 1");
+}
+
+TEST(so_does_another_connections_change_after_one_slow_run) {
+    make_tables();
+    expect_fate(LOOKED_AT, OF_SMALL);
+    expect_fate(UNSEEN, OF_SMALL);
+    sqlite3 *other = open_database("test.db");
+    run_on(other, "INSERT INTO small SELECT id, v FROM t");
+    sqlite3_close(other);
+    expect_fate(UNSEEN, OF_SMALL);
+    expect_fate(REWRITTEN, OF_SMALL);
+}
+
+TEST(so_does_time) {
+    make_tables();
+    run("PRAGMA mmap_size = 100000000");
+    expect_fate(LOOKED_AT, REPORT "1 GROUP BY 1");
+    gm_overrule = always_lapse;
+    expect_fate(REWRITTEN, REPORT "0 GROUP BY 1");
+}
+
+TEST(a_rewriting_that_was_in_vain_is_taken_back) {
+    make_tables();
+    run("DELETE FROM small");
+    expect_fate(REWRITTEN, OF_SMALL);
+    expect_fate(UNSEEN, OF_SMALL);
+    expect_fate(REWRITTEN, "SELECT sum(v) FROM t");
+    expect_fate(REWRITTEN, "SELECT sum(v) FROM t");
+}
+
+TEST(the_history_has_a_limit) {
+    make_tables();
+    gm_overrule = never_lapse;
+    expect_fate(LOOKED_AT, OF_SMALL);
+    for (int i = 0; i < 2100; i++) {
+        rewritten(text("SELECT c%d", i));
+        if (i == 1000)
+            expect_fate(UNSEEN, OF_SMALL);
+    }
+    expect_fate(LOOKED_AT, OF_SMALL);
+}
+
+/* ---- A caller that times its statements ---- */
+
+#define BOUND REPORT "? GROUP BY 1"
+
+/* Returns whether to ask again. */
+static bool took(bool is_rewritten, int ms) {
+    return number("SELECT gpumap_took(%Q, %d, %d)", BOUND, is_rewritten, ms);
+}
+
+static void run_with(sqlite3_stmt *statement, int key) {
+    sqlite3_bind_int(statement, 1, key);
+    expect_text(rows_of(statement), rows("%s%d GROUP BY 1", REPORT, key), BOUND);
+}
+
+TEST(a_search_that_proves_slow_is_rewritten_while_that_pays) {
+    make_tables();
+    expect_fate(LOOKED_AT, BOUND);
+    assert_false(took(false, 1));
+    assert_true(took(false, 1000));
+    sqlite3_stmt *statement = prepare_rewritten(BOUND);
+    run_with(statement, 0);
+    assert_false(took(true, 2));
+    run_with(statement, 1);
+    assert_true(took(true, 1));
+    sqlite3_finalize(statement);
+    expect_fate(UNSEEN, BOUND);
+    assert_false(took(false, 1500));
+    assert_true(took(false, 2500));
+}
+
+TEST(text_that_stays_the_slower_is_taken_back) {
+    make_tables();
+    assert_true(took(false, 1000));
+    sqlite3_stmt *statement = prepare_rewritten(BOUND);
+    for (int runs = 1; runs <= 3; runs++) {
+        run_with(statement, 0);
+        assert_int_equal(took(true, 2000), runs == 3);
+    }
+    sqlite3_finalize(statement);
+    expect_fate(UNSEEN, BOUND);
+}
+
+/* ---- Many connections ---- */
+
+TEST(each_connection_is_found_among_many) {
+    sqlite3 *others[1500], *own = db;
+    EACH (other, others)
+        *other = open_database(":memory:");
+    for (size_t i = 0; i < COUNT(others); i += 2)
+        sqlite3_close(others[i]);
+    for (size_t i = 1; i < COUNT(others); i += 2) {
+        db = others[i];
+        if (i % 50 == 1) {
+            run("CREATE TABLE small(k, v); SELECT gpumap_config('rewrite', 'always')");
+            sqlite3_finalize(prepare_rewritten(OF_SMALL));
+        }
+        sqlite3_close(db);
+    }
+    db = own;
+}
+
+SUITE(CASE(few_rows_are_left_alone), CASE(many_rows_are_rewritten), CASE(a_look_begins_no_snapshot),
+      CASE(other_literals_need_no_look), CASE(a_slow_literal_brings_another_look),
+      CASE(a_change_brings_another_look),
+      CASE(so_does_another_connections_change_after_one_slow_run), CASE(so_does_time),
+      CASE(a_rewriting_that_was_in_vain_is_taken_back), CASE(the_history_has_a_limit),
+      CASE(a_search_that_proves_slow_is_rewritten_while_that_pays),
+      CASE(text_that_stays_the_slower_is_taken_back), CASE(each_connection_is_found_among_many))
