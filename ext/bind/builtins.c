@@ -41,7 +41,7 @@ static gm_operation operation_with_sql(call *c, lowering *l, const expression *e
 
 static gm_operand lower_plainly(call *c, lowering *l, const expression *e, const builtin *f) {
     gm_operation op = operation_with_sql(c, l, e, f);
-    if (op.count < f->most)
+    if (f->last && op.count < f->most)
         op.operands[op.count++] = add_constant(c, l, text_value(f->last));
     return add_operation(l, e, op);
 }
@@ -114,6 +114,11 @@ static bool is_known_format(const char *format) {
     return format && *format && !p;
 }
 
+/* Each of ISO's fields takes two characters, with one between. */
+static bool is_start_of_iso(const char *format) {
+    return starts_with(GM_ISO_FORMAT, format) && strlen(format) % 3 == 2;
+}
+
 /* The operation knows a first modifier that says that the time is Unix's, and one that goes back to
  * the start of a day, a month or a year. */
 static gm_operand lower_date(call *c, lowering *l, const expression *e, const builtin *f) {
@@ -138,8 +143,10 @@ static gm_operand lower_date(call *c, lowering *l, const expression *e, const bu
                         : arena_format(c, l->memory, "%s(%s?1%s)", f->name,
                                        has_format ? "?2, " : "", rest);
     op.operands[op.count++] = lower_value(c, l, time);
-    if (op.code == GM_OP_format_time)
-        op.operands[op.count++] = add_constant(c, l, text_value(ok(c) ? format : ""));
+    if (op.code == GM_OP_format_time && ok(c)) {
+        op.flags |= is_start_of_iso(format) ? GM_AS_IN_ISO : 0;
+        op.operands[op.count++] = add_constant(c, l, text_value(format));
+    }
     const gm_operand value = add_operation(l, e, op);
     return is_seconds ? add_operation(l, e,
                                       (gm_operation){.code = GM_OP_to_text,
@@ -176,7 +183,7 @@ static const builtin builtins[] = {
 
     {"date",      0, MANY, lower_date,    GM_OP_format_time, .last = "%Y-%m-%d"},
     {"time",      0, MANY, lower_date,    GM_OP_format_time, .last = "%H:%M:%S"},
-    {"datetime",  0, MANY, lower_date,    GM_OP_format_time, .last = "%Y-%m-%d %H:%M:%S"},
+    {"datetime",  0, MANY, lower_date,    GM_OP_format_time, .last = GM_ISO_FORMAT},
     {"strftime",  0, MANY, lower_date,    GM_OP_format_time},
     {"unixepoch", 0, MANY, lower_date,    GM_OP_unix_time},
     {"julianday", 0, MANY, lower_date,    GM_OP_julian_day},

@@ -7,14 +7,17 @@
 
 #include "scalar.h"
 
-/* The flags, which stand for the modifiers. */
+/* The flags. All but the last stand for modifiers. */
 enum {
     GM_FROM_UNIX_TIME = 1,
     GM_START_OF_DAY = 2,
     GM_START_OF_MONTH = 4,
     GM_START_OF_YEAR = 8,
     GM_STARTS = GM_START_OF_DAY | GM_START_OF_MONTH | GM_START_OF_YEAR,
+    GM_AS_IN_ISO = 16, /* the format is GM_ISO_FORMAT, up to one of its fields */
 };
+
+#define GM_ISO_FORMAT "%Y-%m-%d %H:%M:%S"
 
 enum { GM_DAY_SECONDS = 86400, GM_DAYS_TO_1970 = 719468 /* from 1 March of the year 0 */ };
 
@@ -28,6 +31,11 @@ GM_FN uint32_t gm_day_number(uint32_t year, uint32_t month, uint32_t day) {
     year -= month <= 2;
     return year * 365 + year / 4 - year / 100 + year / 400 + (153 * ((month + 9) % 12) + 2) / 5 +
            day - 1;
+}
+
+/* Long and short months alternate, and start again in August. */
+GM_FN uint32_t gm_days_in_month(uint32_t year, uint32_t month) {
+    return month != 2 ? 30 + (month + month / 8) % 2 : 28 + (year % (year % 100 ? 4 : 400) == 0);
 }
 
 GM_FN int64_t gm_unix_seconds(const gm_moment *m) {
@@ -51,20 +59,26 @@ GM_FN bool gm_read_unix_time(int64_t seconds, gm_moment *m) {
     return true;
 }
 
-/* Two digits; or over 9999 if they are not. */
-GM_FN uint32_t gm_two_digits(const uint8_t *p) {
-    const uint32_t tens = p[0] - '0', ones = p[1] - '0';
-    return tens < 10 && ones < 10 ? 10 * tens + ones : 10000;
+/* Reads eight bytes that are three pairs of digits with a separator between, as `23:59:07` is. */
+GM_FN bool gm_read_pairs(uint64_t word, uint8_t separator, uint32_t *first, uint32_t *second,
+                         uint32_t *third) {
+    const uint64_t between = 1ULL << 16 | 1ULL << 40, in_pairs = GM_EACH_BYTE(1) - between;
+    const uint64_t digits = word ^ ('0' * in_pairs + separator * between);
+    const uint64_t pairs = 10 * digits + (digits >> 8);
+    *first = (uint8_t)pairs;
+    *second = (uint8_t)(pairs >> 24);
+    *third = (uint8_t)(pairs >> 48);
+    return !((digits | (digits + GM_EACH_BYTE(0x7F) - 9 * in_pairs)) & GM_EACH_BYTE(0x80));
 }
 
 /* `HH:MM`, then perhaps `:SS` with a fraction, then perhaps `Z`. */
 GM_FN bool gm_read_time_of_day(const uint8_t *p, uint32_t size, gm_moment *m) {
+    const uint64_t no_seconds = (uint64_t)(':' | '0' << 8 | '0' << 16) << 40;
     size -= size && p[size - 1] == 'Z';
-    if ((size != 5 && size < 8) || p[2] != ':' || (size > 5 && p[5] != ':'))
+    if ((size != 5 && size < 8) ||
+        !gm_read_pairs(size == 5 ? gm_load(p, 5) | no_seconds : gm_load(p, 8), ':', &m->hour,
+                       &m->minute, &m->second))
         return false;
-    m->hour = gm_two_digits(p);
-    m->minute = gm_two_digits(p + 3);
-    m->second = size > 5 ? gm_two_digits(p + 6) : 0;
     if (size > 8 && (p[8] != '.' || size == 9 || size > 18))
         return false;
     for (uint32_t at = 9; at < size; at++) {
@@ -78,14 +92,12 @@ GM_FN bool gm_read_time_of_day(const uint8_t *p, uint32_t size, gm_moment *m) {
 
 GM_FN bool gm_read_iso_time(gm_value text, gm_moment *m) {
     const uint8_t *p = text.bytes;
-    if (text.kind != GM_TEXT || text.size < 10 || p[4] != '-' || p[7] != '-')
+    if (text.kind != GM_TEXT || text.size < 10 || (uint8_t)(p[0] - '1') > 8 ||
+        (uint8_t)(p[1] - '0') > 9 ||
+        !gm_read_pairs(gm_load(p + 2, 8), '-', &m->year, &m->month, &m->day))
         return false;
-    m->year = 100 * gm_two_digits(p) + gm_two_digits(p + 2);
-    m->month = gm_two_digits(p + 5);
-    m->day = gm_two_digits(p + 8);
-    if (m->year - 1000 >= 9000 || m->month - 1 >= 12 || !m->day ||
-        (m->day > 28 && gm_day_number(m->year, m->month, m->day) >=
-                            gm_day_number(m->year + m->month / 12, m->month % 12 + 1, 1)))
+    m->year += 1000 * (p[0] - '0') + 100 * (p[1] - '0');
+    if (m->month - 1 >= 12 || m->day - 1 >= gm_days_in_month(m->year, m->month))
         return false;
     return text.size == 10 ||
            ((p[10] == ' ' || p[10] == 'T') && gm_read_time_of_day(p + 11, text.size - 11, m));
@@ -141,12 +153,18 @@ GM_FN uint32_t gm_write_date_field(const gm_moment *m, uint8_t letter, uint8_t *
     return size;
 }
 
-/* `b` is strftime's format. No field takes more than twice its room there. */
+/* `b` is strftime's format. No field takes more than twice its room there, and of ISO's only the
+ * year takes more than that room. */
 GM_SCALAR(format_time) {
     gm_moment m;
     if (b.kind != GM_TEXT || !b.size)
         return gm_decline(x);
-    uint8_t *bytes = gm_read_moment(x, a, &m) ? gm_take_bytes(x, 2ULL * b.size) : NULL;
+    if (!gm_read_moment(x, a, &m))
+        return gm_null();
+    const uint32_t in_iso = b.size + 2;
+    if (x->flags == GM_AS_IN_ISO && (in_iso <= 10 || (in_iso <= a.size && a.bytes[10] == ' ')))
+        return gm_bytes_value(GM_TEXT, a.bytes, in_iso);
+    uint8_t *bytes = gm_take_bytes(x, 2ULL * b.size);
     if (!bytes)
         return gm_null();
     uint32_t size = 0;

@@ -41,19 +41,35 @@ GM_FN bool gm_is_in_set(gm_value pattern, uint32_t *at, uint32_t c) {
     return member && is_in != is_inverted;
 }
 
-/* The first place from `at` on that has a NUL, or may have an ASCII character in either case; or
- * one near the end. */
-GM_FN uint32_t gm_skip_to(gm_value text, uint32_t at, uint32_t c) {
-    for (; !gm_is_packed(text.kind) && at + 8 <= text.size; at += 8) {
-        const uint64_t word = gm_load(text.bytes + at, 8);
-        const uint64_t other = (word | GM_EACH_BYTE(32)) ^ GM_EACH_BYTE(c | 32);
-        const uint64_t zeros =
-            (((word - GM_EACH_BYTE(1)) & ~word) | ((other - GM_EACH_BYTE(1)) & ~other)) &
-            GM_EACH_BYTE(0x80);
-        if (zeros)
-            return at + (63 - gm_leading_zeros(zeros & (0 - zeros))) / 8;
+/* Sets the top bit of each byte that is 0, and perhaps of some after the first. */
+GM_FN uint64_t gm_zero_bytes(uint64_t word) {
+    return (word - GM_EACH_BYTE(1)) & ~word & GM_EACH_BYTE(0x80);
+}
+
+/* The first place from `at` on where the text ends, or may have two ASCII characters in either
+ * case. The second is 0 for any. */
+GM_FN uint32_t gm_skip_to(gm_value text, uint32_t at, uint32_t first, uint32_t second) {
+    const uint64_t untold = second ? 1ULL << 63 : UINT64_MAX;
+    for (; !gm_is_packed(text.kind) && at < text.size; at += 8) {
+        const uint32_t left = text.size - at;
+        const uint64_t word = left >= 8 ? gm_load(text.bytes + at, 8)
+                              : text.size >= 8
+                                  ? gm_load(text.bytes + text.size - 8, 8) >> (64 - 8 * left)
+                                  : gm_load(text.bytes + at, left);
+        const uint64_t folded = word | GM_EACH_BYTE(32);
+        const uint64_t places = gm_zero_bytes(word) |
+                                (gm_zero_bytes(folded ^ GM_EACH_BYTE(first | 32)) &
+                                 (gm_zero_bytes(folded ^ GM_EACH_BYTE(second | 32)) >> 8 | untold));
+        if (places)
+            return at + (63 - gm_leading_zeros(places & (0 - places))) / 8;
     }
     return at;
+}
+
+/* The pattern's byte at `at` if that can stand only for itself; or else 0. */
+GM_FN uint32_t gm_letter_at(gm_value pattern, uint32_t at, uint32_t escape) {
+    const uint32_t c = at < pattern.size ? gm_byte(pattern, at) : 0;
+    return ((c | 32) - 'a' < 26 || c - '0' < 10) && c != escape ? c : 0;
 }
 
 /* On a mismatch, the last wildcard for any text takes one more character. No earlier one need. */
@@ -76,7 +92,8 @@ GM_FN bool gm_matches(gm_value text, gm_value pattern, bool is_like, uint32_t es
             !(wanted = gm_next_character(pattern, &in_pattern, false)))
             return false;
         if (follows_wildcard && wanted < 0x80 && !is_any && !is_set)
-            in_text = text_to_retry = gm_skip_to(text, in_text, wanted);
+            in_text = text_to_retry =
+                gm_skip_to(text, in_text, wanted, gm_letter_at(pattern, in_pattern, escape));
         const uint32_t c = gm_next_character(text, &in_text, is_like);
         if (!c)
             return !wanted;

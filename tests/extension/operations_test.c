@@ -246,7 +246,8 @@ TEST(dates) {
         "date(a)", "time(a)", "datetime(a)", "julianday(a)", "unixepoch(a)", "strftime('%s', a)",
         "strftime('%Y-%m', a)", "strftime('%j %w %W', a)", "strftime('%d at %H:%M:%S', a)",
         "date(a, 'start of month')", "datetime(a, 'start of day')", "unixepoch(a, 'start of year')",
-        "date(a) || strftime('%Y-%m-%d', a)", NULL,
+        "date(a) || strftime('%Y-%m-%d', a)", "strftime('%Y', a)", "strftime('%Y-%m-%d %H', a)",
+        "strftime('%Y-%m-%d %H:%M', a)", "strftime('%Y-%m-%d ', a)", NULL,
     };
     static expressions of_seconds = {
         "date(a, 'unixepoch')", "datetime(a, 'unixepoch')", "julianday(a, 'unixepoch')",

@@ -166,7 +166,7 @@ static void match_pattern(gm_value value, gm_value pattern, uint8_t flags) {
 static void apply_any(choices *input, gm_value a, gm_value b, gm_value c) {
     const gm_operation op = {
         .code = (uint8_t)(GM_FIRST_ON_TEXT + choose(input, GM_ASK_SQLITE - GM_FIRST_ON_TEXT)),
-        .flags = (uint8_t)choose(input, 16),
+        .flags = (uint8_t)choose(input, 32),
         .collation = (uint8_t)choose(input, GM_COLLATIONS),
         .count = 3,
         .list = constants};
