@@ -143,7 +143,7 @@ static gm_operand lower_date(call *c, lowering *l, const expression *e, const bu
                         : arena_format(c, l->memory, "%s(%s?1%s)", f->name,
                                        has_format ? "?2, " : "", rest);
     op.operands[op.count++] = lower_value(c, l, time);
-    if (op.code == GM_OP_format_time && ok(c)) {
+    if (op.code == GM_OP_format_time && format) {
         op.flags |= is_start_of_iso(format) ? GM_AS_IN_ISO : 0;
         op.operands[op.count++] = add_constant(c, l, text_value(format));
     }

@@ -178,7 +178,7 @@ static gm_tally run_all(const gm_pipeline *pipeline, source from) {
 static void check_list(const gm_group_list *list, uint32_t key_count,
                        const expected_groups *expected) {
     gm_heap heap = {0};
-    gm_column columns[GM_MAX_GROUP_KEYS + AGGREGATES] = {0};
+    gm_column *columns = gm_allocate(host, &heap, list->width * sizeof *columns);
     assert_int_equal(list->width, key_count + AGGREGATES);
     assert_int_equal(list->rows, expected->count);
     for (uint32_t i = 0; i < key_count + AGGREGATES; i++) {
