@@ -2,7 +2,7 @@
 # That is never at the top, where `.load ./gpumap` would take it for the extension.
 
 COMMAND_FILES := $(addprefix $(BUILD)/,gpumap-shell gpumap-shell.so gpumap.so)
-PRELOAD := $(addprefix $(BUILD)/ext/shell/,interrupts.o preload.o progress.o statements.o)
+PRELOAD := $(addprefix $(BUILD)/ext/shell/,interrupts.o preload.o progress.o statements.o timing.o)
 
 $(PRELOAD): | need-sqlite-headers
 

@@ -8,6 +8,7 @@
 #include "interrupts.h"
 #include "preload.h"
 #include "progress.h"
+#include "timing.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -26,11 +27,15 @@ static sqlite3_stmt *interrupted;
 /* Any other code with which the last rewriting failed, if the connection has no message for it. */
 static int unexplained;
 
+/* dladdr takes longer than many a statement. */
 static bool is_in_shell(const void *code) {
+    static const void *known;
     Dl_info caller, shell;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): getauxval gives addresses as integers. */
-    return dladdr(code, &caller) && dladdr((void *)getauxval(AT_PHDR), &shell) &&
-           caller.dli_fbase == shell.dli_fbase;
+    if (code != known && dladdr(code, &caller) && dladdr((void *)getauxval(AT_PHDR), &shell) &&
+        caller.dli_fbase == shell.dli_fbase)
+        known = code;
+    return code == known;
 }
 
 static bool has_text(sqlite3_stmt *statement, const char *start, const char *end) {
@@ -66,6 +71,7 @@ EXPORTED int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int bytes, sqlite3
         return REAL(sqlite3_prepare_v2)(db, sql, bytes, statement, tail);
     const char *end;
     tail = tail ? tail : &end;
+    timing_tell(db);
     set_progress_rule(ASK_UNTIL_STOPPED);
     int code = prepare_with_gpumap(db, sql, bytes, statement, tail);
     set_progress_rule(ASK_HANDLER);
@@ -75,8 +81,10 @@ EXPORTED int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int bytes, sqlite3
         return code;
     }
     unexplained = REAL(sqlite3_errcode)(db) == SQLITE_OK ? code : SQLITE_OK;
-    if (!*statement || has_text(*statement, sql, *tail))
+    if (!*statement || has_text(*statement, sql, *tail)) {
+        timing_begin(*statement);
         return code;
+    }
     sqlite3_stmt *rewritten = *statement;
     code = prepare_again(db, sql, bytes, statement, tail);
     if (*statement) {
@@ -169,7 +177,7 @@ EXPORTED int sqlite3_step(sqlite3_stmt *statement) {
     sqlite3_stmt *target = running(statement);
     bool is_as_typed = target == statement;
     bool is_shown = progress_begin(is_as_typed ? "SQLite is working" : "gpumap is working");
-    int code = is_as_typed ? REAL(sqlite3_step)(target) : step_rewritten(statement);
+    int code = is_as_typed ? timed_step(target) : step_rewritten(statement);
     if (is_shown)
         progress_end();
     return code;
@@ -180,6 +188,7 @@ EXPORTED int sqlite3_finalize(sqlite3_stmt *statement) {
     bool is_rewritten = statement && statement == current.typed;
     if (statement == interrupted)
         interrupted = NULL;
+    timing_end(statement);
     int code = REAL(sqlite3_finalize)(statement);
     return is_rewritten ? end_rewritten() : code == SQLITE_OK && statement ? unexplained : code;
 }

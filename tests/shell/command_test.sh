@@ -109,6 +109,19 @@ SELECT :least, @country, ?3, \$unset FROM events
 WHERE amount > :least AND user_id IN (SELECT id FROM users WHERE country = @country);" shop.db
 }
 
+# With no value to try, gpumap leaves a search alone until SQLite has been slow at it.
+test_a_search_that_proves_slow() {
+    local report='SELECT v % 3, count(*), sum(v) FROM t WHERE k = :k GROUP BY 1;'
+    local start=".parameter set :k 0
+CREATE TABLE t AS WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT 200000)
+SELECT 0 AS k, i AS v FROM n;
+CREATE INDEX by_k ON t(k);"
+    export GPUMAP_REWRITE=auto
+    expect $'as typed\nrewritten' "$(printf '%s\n' "$start" '.trace stdout' "$report" "$report" |
+        "$gpumap" large.db | grep -vF '/* gpumap */' |
+        sed -n 's/.*gpumap_totals.*/rewritten/p; s/^SELECT v % 3.*/as typed/p')"
+}
+
 test_writes() {
     rewrites ".changes on
 DELETE FROM events WHERE user_id NOT IN (SELECT id FROM users) RETURNING day;
