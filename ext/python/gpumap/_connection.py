@@ -42,12 +42,20 @@ class Cursor(sqlite3.Cursor):
             self._gpumap_earlier_rows = 0
         connection = self.connection
         execute, rewriter = super().execute, connection._gpumap_rewriter
-        if type(sql) is not str or sql not in rewriter.quick:
+        if type(sql) is not str or (
+            sql not in rewriter.quick
+            and (sql in rewriter.entries or rewriter.ask_about(connection, sql))
+        ):
             return rewriter.run(connection, sql, lambda text: execute(text, parameters))
-        deadline = perf_counter() + SLOW_SECONDS
-        execute(sql, parameters)
-        if perf_counter() > deadline or connection.total_changes > rewriter.last_change:
-            rewriter.doubt(connection, sql)
+        started = perf_counter()
+        try:
+            execute(sql, parameters)
+        except sqlite3.DatabaseError as error:
+            rewriter.note_failure(sql, error)
+            raise
+        seconds = perf_counter() - started
+        if seconds >= SLOW_SECONDS or connection.total_changes > rewriter.last_change:
+            rewriter.note_run(connection, sql, seconds)
         return self
 
     def executemany(self, sql: str, parameters: Iterable[Any], /) -> Self:

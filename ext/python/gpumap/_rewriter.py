@@ -14,6 +14,7 @@ MOST_REWRITES = 3  # For one run of a statement, after which it runs as given.
 CACHE_SIZE = 1 << 21  # In characters.
 ENTRY_SIZE = 200  # What an entry counts for besides its text.
 SLOW_SECONDS = 0.005  # The extension has no use for a shorter time.
+SURELY_SLOW_SECONDS = 0.05  # A shorter one may be a wait for another thread, or for a disk.
 MANY_CHANGES = 10_000  # So many changed rows may have made a small table large.
 
 # Blobs, since text would go through the connection's text_factory. The first shows the database's
@@ -27,8 +28,10 @@ NOT_ABOUT_TEXT = ("interrupted", "database is locked", "disk I/O error")
 
 @dataclass(slots=True)
 class Entry:
-    rewritten: str | None
-    clears_cache: bool
+    """A statement that is rewritten, that changes what others become, or that may be slow."""
+
+    rewritten: str | None = None
+    clears_cache: bool = False
     seconds: float | None = None  # Of its last run, if the extension is to be told.
 
 
@@ -108,8 +111,8 @@ class Rewriter:
         self.size = 0
         self.has_change_to_tell = False
 
-        # Those that are left alone and were quick. A cursor runs them itself, and calls `doubt` if
-        # one is slow or takes the connection's total_changes past `last_change`.
+        # The statements that have no entry. A cursor runs these itself, and calls `note_run` if one
+        # is slow or takes the connection's total_changes past `last_change`.
         self.quick: set[str] = set()
         self.last_change = MANY_CHANGES
 
@@ -123,36 +126,46 @@ class Rewriter:
         self._forget()
         self.has_change_to_tell = True
 
-    def doubt(self, connection: sqlite3.Connection, sql: str) -> None:
-        """Have the next run of `sql` timed with more care."""
-        self.quick.discard(sql)
+    def ask_about(self, connection: sqlite3.Connection, sql: str) -> Entry | None:
+        """Give a statement an entry, or add it to those that are quick."""
+        rewritten = None
+        if may_gain(sql):
+            if self.has_change_to_tell:
+                self.has_change_to_tell = False
+                _ask(connection, TELL_CHANGE, ())
+            rewritten = rewrite(connection, sql)
+        if self.size > CACHE_SIZE:
+            self._forget()
+        self.size += ENTRY_SIZE + len(sql)
+        clears_cache = may_change_rewriting(sql)
+        if not rewritten and not clears_cache:
+            self.quick.add(sql)
+            return None
+        self.size += len(rewritten or "")
+        entry = self.entries[sql] = Entry(rewritten, clears_cache)
+        return entry
+
+    def note_run(self, connection: sqlite3.Connection, sql: str, seconds: float) -> None:
+        if seconds >= SLOW_SECONDS and may_gain(sql):
+            self.quick.discard(sql)
+            self.entries[sql] = Entry(seconds=seconds if seconds >= SURELY_SLOW_SECONDS else None)
         self.note_changes(connection)
 
     def note_changes(self, connection: sqlite3.Connection) -> None:
         """After many, forget what was left alone, as that may have been for its small tables."""
         if connection.total_changes > self.last_change:
             self.last_change = connection.total_changes + MANY_CHANGES
-            for sql in self.quick.copy():
-                self.entries.pop(sql, None)
             self.quick.clear()
 
     def _entry(self, connection: sqlite3.Connection, sql: str) -> Entry:
         entry = self.entries.get(sql)
+        if entry is None and sql in self.quick:
+            return Entry()
         if entry is None or should_ask_again(connection, sql, entry):
-            is_wanted = may_gain(sql)
-            if is_wanted and self.has_change_to_tell:
-                self.has_change_to_tell = False
-                _ask(connection, TELL_CHANGE, ())
-            rewritten = rewrite(connection, sql) if is_wanted else None
-            entry = Entry(rewritten, may_change_rewriting(sql))
-        elif not entry.clears_cache:
-            return entry
+            self.entries.pop(sql, None)
+            entry = self.ask_about(connection, sql) or Entry()
         if entry.clears_cache:
             self.clear()
-        elif self.size > CACHE_SIZE:
-            self._forget()
-        self.size += ENTRY_SIZE + len(sql) + len(entry.rewritten or "")
-        self.entries[sql] = entry
         return entry
 
     def _timed(self, sql: str, entry: Entry, execute: Callable[[str], Result], text: str) -> Result:
@@ -163,10 +176,13 @@ class Rewriter:
         if entry.rewritten:
             entry.seconds = seconds
         elif (
-            seconds >= SLOW_SECONDS and (worked := thread_time() - started_working) >= SLOW_SECONDS
+            seconds >= SLOW_SECONDS
+            and not entry.clears_cache
+            and ((seconds := min(seconds, thread_time() - started_working)) >= SLOW_SECONDS)
         ):
-            entry.seconds = min(seconds, worked) if may_gain(sql) else None
-        elif not entry.clears_cache:
+            self.quick.discard(sql)
+            self.entries[sql] = Entry(seconds=seconds)
+        elif self.entries.pop(sql, None):
             self.quick.add(sql)
         return result
 
@@ -184,21 +200,23 @@ class Rewriter:
         for _ in range(MOST_REWRITES):
             entry = self._entry(connection, key)
             rewritten = entry.rewritten
+            text = rewritten or sql
             try:
-                result = self._timed(key, entry, execute, rewritten or sql)
+                result = self._timed(key, entry, execute, text) if is_one_run else execute(text)
             except sqlite3.DatabaseError as error:
                 is_retried = rewritten and (
                     is_out_of_date(error) or failed_to_prepare(connection, rewritten, error)
                 )
-                # Text may also have been left alone only because a table was missing or locked.
-                if is_retried or not isinstance(error, sqlite3.IntegrityError):
-                    self.entries.pop(key, None)
-                    self.quick.discard(key)
+                self.note_failure(key, error)
                 if not is_retried:
                     raise
             else:
-                if not is_one_run and entry.seconds:
-                    entry.seconds = 0 if rewritten else None
                 self.note_changes(connection)
                 return result
         return execute(sql)
+
+    def note_failure(self, sql: str, error: Exception) -> None:
+        """Text may be out of date, or left alone only because a table was missing or locked."""
+        if not isinstance(error, sqlite3.IntegrityError):
+            self.entries.pop(sql, None)
+            self.quick.discard(sql)

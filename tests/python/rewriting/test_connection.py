@@ -247,10 +247,10 @@ def test_text_is_rewritten_once(db):
 def test_the_cache_is_bounded(db):
     for number in range(2 * CACHE_SIZE // ENTRY_SIZE):
         db.execute(f"SELECT {number}")
-    assert len(db._gpumap_rewriter.entries) <= CACHE_SIZE // ENTRY_SIZE
+    assert 0 < len(db._gpumap_rewriter.quick) <= CACHE_SIZE // ENTRY_SIZE
     for number in range(20):
         db.execute(f"SELECT {number} --" + "x" * (CACHE_SIZE // 4))
-    assert sum(map(len, db._gpumap_rewriter.entries)) < 2 * CACHE_SIZE
+    assert sum(map(len, db._gpumap_rewriter.quick)) < 2 * CACHE_SIZE
 
 
 def test_text_that_failed_is_rewritten_once_it_can_be(db):

@@ -72,17 +72,18 @@ def test_a_quick_statement_runs_nothing_else(db):
     assert len(seen) == 1
 
 
-def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, working):
+@pytest.mark.parametrize(("seconds", "runs"), [(1, 1), (0.01, 2)])
+def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, working, seconds, runs):
     assert not is_rewritten(db, REPORT, RARE)
-    wall.step = working.step = 1
-    assert [is_rewritten(db, REPORT, COMMON) for _ in range(2)] == [False, False]
+    wall.step = working.step = seconds
+    assert not any(is_rewritten(db, REPORT, COMMON) for _ in range(runs))
     wall.step = working.step = 0
     assert all(is_rewritten(db, REPORT, COMMON) for _ in range(4))
     assert [is_rewritten(db, REPORT, RARE) for _ in range(3)] == [True, False, False]
 
 
 def test_waiting_is_not_slowness(db, wall):
-    wall.step = 1
+    wall.step = 0.01
     assert not any(is_rewritten(db, REPORT, COMMON) for _ in range(4))
 
 
