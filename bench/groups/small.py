@@ -1,8 +1,8 @@
 """Statements that SQLite is quick at, which gpumap must not slow down, on the store's tables.
 
-Each is run through gpumap_prepare in C and through the Python package, with `device` left at auto.
-gpumap and plain SQLite have the same large cache and the same keys, and take turns, since their
-difference is smaller than a machine's changes of pace. What plain SQLite gives is the answer.
+Each is run through gpumap_prepare in C, gpumap_query and the Python package, with `device` left at
+auto. gpumap and plain SQLite have the same large cache and the same keys, and take turns, since
+their difference is smaller than a machine's changes of pace. What plain SQLite gives is the answer.
 """
 
 from __future__ import annotations
@@ -72,6 +72,7 @@ STATEMENTS = [
     Statement(
         "range count", "SELECT count(*) FROM track WHERE album BETWEEN ?1 AND ?1 + 10", "album"
     ),
+    Statement("small scan", "SELECT count(*) FROM artist WHERE name > 'M' AND +id < ?", "artist"),
     Statement(
         "names",
         "SELECT name, count(*) FROM track WHERE name < 'Brud' AND id <> ? GROUP BY name",
@@ -161,6 +162,23 @@ def python_ways(plain: sqlite3.Connection, ours: sqlite3.Connection) -> list[Way
     ]
 
 
+def query_table_way(plain: Driver, ours: Driver) -> Way:
+    """gpumap_query beside a view. Neither takes a parameter, so both keep their first key."""
+    names: dict[str, str] = {}
+
+    def read(db: Driver, sql: str, keys: Sequence[int]) -> Result:
+        if sql not in names:
+            name, select = names.setdefault(sql, f"q{len(names)}"), with_literal(sql, keys[0])
+            plain.run(f"CREATE TEMP VIEW {name} AS {select}")
+            ours.run(f"CREATE VIRTUAL TABLE temp.{name} USING gpumap_query({select})")
+        answer = db.ask(
+            "bind", "\n".join([f"SELECT * FROM {names[sql]}", *["0"] * (1 + len(keys))])
+        )
+        return db.ms * 1e3 / len(keys), answer
+
+    return Way("gpumap_query, run again", partial(read, plain), partial(read, ours))
+
+
 def compare(s: Session, case: str, each: Statement, way: Way) -> None:
     rows = store.count(each.table, s.rows)
     keys = (turn * store.LARGE_PRIME % rows + 1 for turn in itertools.count(rows // 2))
@@ -198,7 +216,7 @@ def through_c(s: Session, setting: str, file: File | Path, idle: int) -> None:
     with drive(s, "sqlite", file) as plain, drive(s, "auto", file, tuned=True) as ours:
         for db in (plain, ours) if idle else ():
             db.ask("open", str(idle))
-        compare_all(s, setting, c_ways(plain, ours))
+        compare_all(s, setting, [*c_ways(plain, ours), query_table_way(plain, ours)])
 
 
 def through_python(s: Session, setting: str, file: File | Path, idle: int) -> None:

@@ -85,7 +85,11 @@ typedef struct connection {
     struct parameter_list *parameter_lists;
     int64_t parameter_lists_made;
     struct build_limit *build_limit; /* of the side that SQLite is reading for a map, if any */
-    int trial_rows_left;             /* if not 0, a trial is counting the rows a loop comes to */
+    struct trial_budget {
+        int64_t left;          /* above 0 while a trial is running */
+        int near_row, far_row; /* what each costs, by how far its rowid is from the last */
+        uint64_t last_rowid;
+    } trial;
     struct timed_report {
         uint64_t digest; /* of its results and its table */
         double ms;
@@ -94,6 +98,9 @@ typedef struct connection {
     bool has_done_work;  /* and not left it all to SQLite, since the history last looked */
     bool has_met_now;    /* in a column that a date function was given */
     bool has_met_damage; /* in some file, so that nothing more is rewritten */
+
+    /* ext/table */
+    bool has_query_of_clock; /* a gpumap_query table's SELECT has read the clock */
 
     /* ext/rewrite */
     struct history *history;

@@ -138,13 +138,19 @@ void row_lookup_explain(call *c, fragment *f, gm_rowset *steps);
 
 /* Whether a side that SQLite is reading for a map may go on: side_maps.c. */
 #define IN_TIME_FUNCTION "gpumap_in_time"
-
-/* Whether a SELECT runs to its end before it has called that function so many times. An error in it
- * is no failure. See fragment_search.c. */
-bool ends_within(call *c, analysis *a, const char *trial, int calls);
 bool build_is_in_time(connection *owner);
 
 /* Adds a sentence for gpumap_explain. */
 void add_step(call *c, gm_rowset *steps, const char *format, ...);
+
+/* ---- Trials of how long SQLite would take: fragment_search.c ---- */
+
+/* Whether a SELECT runs to its end before its calls of that function, each of which is given a
+ * rowid or NULL, have spent a budget. An error in it is no failure. */
+bool ends_within(call *c, analysis *a, const char *trial, struct trial_budget budget);
+bool trial_goes_on(struct trial_budget *budget, sqlite3_value *rowid);
+
+/* For an arm with one table, whose WHERE SQLite searches an index for. */
+bool search_takes_under(call *c, analysis *a, const query *q, const arm *of, double ns);
 
 #endif

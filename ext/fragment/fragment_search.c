@@ -23,33 +23,62 @@ void note_time_of_report(connection *owner, const fragment_rows *r, double ms) {
     *last_run(owner, digest) = (struct timed_report){digest, ms};
 }
 
-/* The trial's first condition counts each row of the index and drops it, so none is fetched. */
+/* Its first condition sees each row of the index and drops it, so none is fetched. */
+static const char *trial_of_search(call *c, analysis *a, const query *q, const arm *of) {
+    const bool has_rowid = facts_of_column(c, q, of->from, word_of("_rowid_")).is_in_primary_key;
+    return stand_alone(c, a, q,
+                       "SELECT 1 FROM %s WHERE " IN_TIME_FUNCTION "(%s) NOTNULL AND (%.*s)",
+                       from_text(c, a, of->from), has_rowid ? "_rowid_" : "NULL",
+                       of->where->text.size, of->where->text.text);
+}
+
+/* The trial takes about 100 ns for a row too, which must stay a small part of the time. */
+bool search_takes_under(call *c, analysis *a, const query *q, const arm *of, double ns) {
+    enum { ROW_NS = 100, RESULT_NS = 40, SORT_NS = 250, SEEK_NS = 1100, LEAST_NS = 350 };
+    int row_ns = ROW_NS + (of->group_by ? SORT_NS : 0);
+    for (const result_column *col = of->columns; col; col = col->next)
+        row_ns += RESULT_NS;
+    return ends_within(
+        c, a, trial_of_search(c, a, q, of),
+        (struct trial_budget){(int64_t)ns + 1, (int)gm_max(row_ns, LEAST_NS), row_ns + SEEK_NS});
+}
+
 bool index_finds_few(call *c, fragment_rows *r) {
     const fragment *f = r->fragment;
     analysis *a = &r->fragment->analysis;
     if (!r->report || r->outer->lookup_count || !f->arm->where || f->terms.rows >= IN_TABLE_ORDER)
         return false;
-    const span where = f->arm->where->text;
-    const char *trial = stand_alone(
-        c, a, f->query, "SELECT 1 FROM %s WHERE " IN_TIME_FUNCTION "(0) IS NOT NULL AND (%.*s)",
-        f->outer.from, where.size, where.text);
-    const query_plan plan = plan_of(c, a, trial);
+    const query_plan plan = plan_of(c, a, trial_of_search(c, a, f->query, f->arm));
     if (!find_line(plan, "SEARCH * (*") || find_line(plan, "SCAN *"))
         return false;
+    /* The last run may have had to start the GPU, or to load the columns. */
+    enum { MOST_TIMES_GUESS = 3 };
     const uint64_t digest = digest_of_report(r);
     const struct timed_report *last = last_run(c->connection, digest);
-    const double few =
-        rows_fetched_sooner(c->connection, r->outer, last->digest == digest ? last->ms : INFINITY);
+    const double guess = reading_ns(c->connection, r->outer),
+                 ns = last->digest == digest ? fmin(last->ms * 1e6, MOST_TIMES_GUESS * guess)
+                                             : guess;
     return gm_prefers("SQLite for a report on a few rows of an index",
-                      ends_within(c, a, trial, (int)fmin(few, INT32_MAX - 1) + 1));
+                      search_takes_under(c, a, f->query, f->arm, ns));
 }
 
-bool ends_within(call *c, analysis *a, const char *trial, int calls) {
+/* ---- Trials ---- */
+
+bool ends_within(call *c, analysis *a, const char *trial, struct trial_budget budget) {
     sqlite3_stmt *rows = try_prepare(c, a, "", trial);
-    c->connection->trial_rows_left = calls;
+    c->connection->trial = budget;
     const bool ends = rows && sql_complete(c, rows);
-    c->connection->trial_rows_left = 0;
+    c->connection->trial.left = 0;
     sqlite3_finalize(rows);
     leave_to_sqlite(c);
     return ends;
+}
+
+bool trial_goes_on(struct trial_budget *budget, sqlite3_value *rowid) {
+    enum { NEAR = 32 }; /* such rows are mostly on one page or the next */
+    const uint64_t now = sqlite3_value_int64(rowid);
+    const bool is_near = now && now - budget->last_rowid + NEAR <= 2 * (uint64_t)NEAR;
+    budget->last_rowid = now;
+    budget->left -= is_near ? budget->near_row : budget->far_row;
+    return budget->left > 0;
 }

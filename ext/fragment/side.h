@@ -123,9 +123,8 @@ bool is_seen_to_be_empty(call *c, analysis *a, const side *s);
  * find before that is the slower way. Otherwise 0. It goes by the maps if they are built. */
 uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s);
 
-/* How many rows SQLite fetches through an index sooner than gpumap reads a measured side, which
- * takes `most_ms` at most. */
-double rows_fetched_sooner(const connection *owner, const side *s, double most_ms);
+/* The time to read a measured side from its pages. */
+double reading_ns(const connection *owner, const side *s);
 
 gm_device side_device(connection *owner, const side *s);
 

@@ -63,7 +63,7 @@ static double threads_of(const connection *owner) {
     return fmin(owner->caller.threads, MOST_USEFUL_THREADS);
 }
 
-static double reading_ns(const connection *owner, const side *s) {
+double reading_ns(const connection *owner, const side *s) {
     return s->rows * (s->reads_pages ? PAGE_READ_NS / threads_of(owner) : SQL_READ_NS);
 }
 
@@ -173,10 +173,6 @@ uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
     bool pays = ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows && !sqlite_rescans(c, a, s);
     return gm_choose("the rows that SQLite may find by an index", pays ? (uint64_t)rows : 0,
                      (uint64_t)s->rows + 1);
-}
-
-double rows_fetched_sooner(const connection *owner, const side *s, double most_ms) {
-    return fmin(reading_ns(owner, s), most_ms * 1e6) / SQLITE_FETCH_NS;
 }
 
 /* The cost of a lookup's keys, over that of one integer. */

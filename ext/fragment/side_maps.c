@@ -194,8 +194,6 @@ typedef struct build_limit {
 } build_limit;
 
 bool build_is_in_time(connection *owner) {
-    if (owner->trial_rows_left)
-        return --owner->trial_rows_left;
     double now = gm_now_ms();
     for (build_limit *limit = owner->build_limit; limit; limit = limit->outer) {
         limit->end_ms = limit->end_ms ? limit->end_ms : now + limit->most_ms;

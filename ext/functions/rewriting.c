@@ -23,8 +23,8 @@ void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
     call_end_function(c, context);
 }
 
-/* For the Python package: gpumap_took(sql, is_rewritten, ms) is history_take_time. With no
- * arguments it says that the schema may have changed. */
+/* For the Python package and the command: gpumap_took(sql, is_rewritten, ms) is history_take_time.
+ * With no arguments it says that the schema may have changed. */
 void took_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
     const char *sql =
@@ -77,9 +77,10 @@ void not_now_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
 }
 
 void in_time_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
-    (void)argc, (void)argv;
+    (void)argc;
     call frame, *c = begin_function(&frame, context);
-    if (!build_is_in_time(c->connection))
+    struct trial_budget *trial = &c->connection->trial;
+    if (trial->left > 0 ? !trial_goes_on(trial, argv[0]) : !build_is_in_time(c->connection))
         fail(c, "an inner side has taken too long to read");
     call_end_function(c, context);
 }

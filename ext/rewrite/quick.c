@@ -114,24 +114,27 @@ static double rowid_after(call *c, sqlite3_stmt *probe, double start, int rows) 
     return rowid;
 }
 
-/* Whether a table's rowids lie about as close where its row number `rows` should be as they do at
- * its start. That shows most large tables to be so, for a few pages. */
-static bool seems_to_have(call *c, rewriter *w, const char *name, int rows) {
+/* What a few pages show of a table's size: at most so many rows; or `most`, if its rowids lie about
+ * as close where that row should be as they do at its start; or else -1. */
+static int size_by_rowids(call *c, rewriter *w, const char *name, int most) {
     enum { SAMPLE = 64, SLACK = 4 };
     analysis *a = &w->analysis;
     sqlite3_stmt *probe = try_prepare(
         c, a, "",
         analysis_format(
             c, a, "SELECT _rowid_ FROM %s WHERE _rowid_ >= ? ORDER BY 1 LIMIT 1 OFFSET ?", name));
-    bool seems = false;
+    double rows = -1;
     if (probe) {
         const double first = rowid_after(c, probe, -INFINITY, 0),
                      width = rowid_after(c, probe, first, SAMPLE) - first,
-                     far = first + width * rows / SAMPLE;
-        seems = isfinite(far) && rowid_after(c, probe, far, SAMPLE) - far <= SLACK * width;
+                     far = first + width * most / SAMPLE;
+        if (isfinite(far) && rowid_after(c, probe, far, SAMPLE) - far <= SLACK * width)
+            rows = most;
+        else if (width == SAMPLE)
+            rows = (double)sql_integer(c, "SELECT _rowid_ FROM %s ORDER BY 1 DESC", name) - first;
     }
     sqlite3_finalize(probe);
-    return leave_to_sqlite(c) && seems;
+    return leave_to_sqlite(c) && rows <= most ? (int)rows : -1;
 }
 
 /* The table that a cursor's b-tree belongs to, for a FROM clause; NULL if it cannot be told. */
@@ -158,9 +161,10 @@ static const char *table_of_cursor(call *c, rewriter *w, const tree_cursor *t, b
 static int size_of_tree(call *c, rewriter *w, const tree_cursor *t, int most) {
     bool has_rowid = false;
     const char *name = may_read_ahead(c, w) ? table_of_cursor(c, w, t, &has_rowid) : NULL;
-    if (!name || (has_rowid && seems_to_have(c, w, name, most)))
+    if (!name)
         return most;
-    const int rows = rows_up_to(c, w, NULL, name, most);
+    int rows = has_rowid ? size_by_rowids(c, w, name, most) : -1;
+    rows = rows < 0 ? rows_up_to(c, w, NULL, name, most) : rows;
     const bool awaits_rows = !rows && !w->runs_at_once && may_have_membership(w->select) &&
                              !sql_integer(c, "SELECT 1 FROM %s", name);
     return leave_to_sqlite(c) && !awaits_rows ? (int)gm_max(rows, 1) : most;
@@ -216,12 +220,12 @@ typedef struct trial {
 
 /* The conditions for an arm, each followed by AND. One that names no column is tested in the
  * outermost loop. */
-static const char *counters_for(trial *t, const arm *of, const char *test) {
+static const char *counters_for(trial *t, const arm *of) {
     const char *text = "";
     for (const from_item *item = of->from; item; item = item->next, t->tables++) {
         const token name = of->from->next ? qualifier_of(item) : word_of("");
-        text = analysis_format(t->c, &t->w->analysis, "%s" IN_TIME_FUNCTION "(%.*s%s) %s AND ",
-                               text, name.size, name.text, name.size ? "._rowid_" : "0", test);
+        text = analysis_format(t->c, &t->w->analysis, "%s" IN_TIME_FUNCTION "(%.*s%s) ISNULL AND ",
+                               text, name.size, name.text, name.size ? "._rowid_" : "0");
     }
     return text;
 }
@@ -235,7 +239,7 @@ static bool count_rows_of_arm(const query *q, const arm *of, void *context) {
         return false;
     }
     add_insertion(t->c, &t->edits, of->where->text.text,
-                  analysis_format(t->c, &t->w->analysis, "%s(", counters_for(t, of, "ISNULL")));
+                  analysis_format(t->c, &t->w->analysis, "%s(", counters_for(t, of)));
     add_insertion(t->c, &t->edits, span_end(of->where->text), ")");
     return false;
 }
@@ -253,23 +257,23 @@ static int count_loops(query_plan plan) {
     return loops;
 }
 
-/* A loop that is not counted, as in a view, could take any time. With just one loop the condition
- * drops each row, so that none is fetched. */
+/* A loop that is not counted, as in a view, could take any time. */
 static bool has_few_rows(call *c, rewriter *w, site at, int most) {
     analysis *a = &w->analysis;
     const arm *of = at.arm;
+    w->has_seen_sizes = true;
+    if (count_loops(w->plan) == 1 && of->where && !of->from->next && !has_subquery(of->where))
+        return search_takes_under(c, a, at.query, of, REWRITING_NS);
     trial t = {.c = c, .w = w};
-    const bool has_one_loop = count_loops(w->plan) == 1 && !has_subquery(of->where);
-    const char *counters = counters_for(&t, of, has_one_loop ? "NOTNULL" : "ISNULL");
+    const char *counters = counters_for(&t, of);
     any_node(of->where, count_rows_of_subquery, &t);
     const char *select =
         stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %s(%s) LIMIT 1 OFFSET %d",
                     from_text(c, a, of->from), counters,
                     of->where ? edited(c, w, &t.edits, of->where->text) : "1", INT32_MAX);
     sqlite3_free(t.edits.each);
-    w->has_seen_sizes = true;
-    return (has_one_loop || count_loops(plan_of(c, a, select)) <= t.tables) &&
-           ends_within(c, a, select, most);
+    return count_loops(plan_of(c, a, select)) <= t.tables &&
+           ends_within(c, a, select, (struct trial_budget){most, 1, 1});
 }
 
 static bool may_search_few_rows(call *c, rewriter *w, site at, int most) {

@@ -143,6 +143,7 @@ static query_shape *describe_again(call *c, query_table *t, const char *select) 
 static int disconnect(sqlite3_vtab *base) {
     query_table *t = (query_table *)base;
     forget_clock_reader(base);
+    kept_forget(t);
     shape_release(t->shape);
     sqlite3_free(t->name);
     sqlite3_free(t->base.zErrMsg);
@@ -224,6 +225,8 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     query_table *t = (query_table *)base;
     call frame, *c = call_begin(&frame, t->connection);
     count_plan(c, info);
+    if (!t->is_checking)
+        kept_forget(t);
     int scans, chosen = join_index_constraint(c, info, declared_affinity, t->shape, &scans);
     if (chosen >= 0) {
         info->aConstraintUsage[chosen].argvIndex = 1;

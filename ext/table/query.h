@@ -1,8 +1,8 @@
 /*
  * gpumap_query: a temp table that reads as a view of its SELECT would, and runs it rewritten.
  *
- * Nothing prepared or rewritten outlasts the statement that reads the table. So it follows the
- * schema, the settings and the authorizer without watching them.
+ * Nothing rewritten outlasts the statement that reads the table. So it follows the schema, the
+ * settings and the authorizer without watching them.
  */
 #ifndef GPUMAP_QUERY_H
 #define GPUMAP_QUERY_H
@@ -18,6 +18,16 @@ typedef struct query_tables query_tables;
 query_tables *query_tables_new(call *c);
 void query_tables_free(void *tables);
 
+/* All of this is since a statement on the table was last prepared. */
+typedef struct kept_select {
+    uint64_t generation;     /* counts those times */
+    sqlite3_stmt *statement; /* or NULL */
+
+    /* A bit for each of the first computed columns that has been checked, for the running
+     * statements that have this digest. */
+    uint64_t checked_columns, readers;
+} kept_select;
+
 typedef struct query_table {
     sqlite3_vtab base;
     connection *connection;
@@ -27,6 +37,8 @@ typedef struct query_table {
     struct query_cursor *just_opened; /* and not yet used: see query_close */
     bool is_stepping;                 /* its SELECT, which must not come back to it */
     bool error_is_sqlites;            /* the call's, which is then passed on as a view's would be */
+    bool is_checking;                 /* so the statements that are prepared on it are our own */
+    kept_select kept;
 } query_table;
 
 /* ---- Errors: query_errors.c ---- */
@@ -64,6 +76,18 @@ bool shape_write_declaration(call *c, query_shape *shape, sqlite3_stmt *plain);
 bool shape_still_fits(const query_shape *declared, const query_shape *now);
 
 void shape_release(query_shape *shape); /* takes NULL */
+
+/* ---- A SELECT that is kept from one run to the next: query_kept.c ---- */
+
+void kept_forget(query_table *t);
+
+/* The first takes one that was run as it is and passed its checks, with the generation in which it
+ * was prepared, and keeps it or finalizes it. The second gives NULL unless that will still do. */
+void kept_put(query_table *t, sqlite3_stmt *select, uint64_t generation);
+sqlite3_stmt *kept_take(query_table *t);
+
+/* Of the texts of the statements that are running. */
+uint64_t digest_of_readers(sqlite3 *db);
 
 /* ---- Reading: query_cursor.c. idxNum is one more than a column that is sought, or 0 ---- */
 

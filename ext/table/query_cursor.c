@@ -33,6 +33,8 @@ typedef struct query_cursor {
     sqlite3_vtab_cursor base;
     query_work work;
     sqlite3_stmt *statement; /* on the current row, unless that is in the copy */
+    uint64_t generation;     /* in which that was prepared, */
+    bool may_keep;           /* and whether the table is to keep it */
     join_index *matches;     /* one of the indexes, if it picks the rows */
     number_search search;
     uint64_t row;
@@ -46,11 +48,11 @@ static query_table *table_of(const query_cursor *cur) {
 /* ---- Running the SELECT ---- */
 
 /* Rewritten text that SQLite rejects is dropped, so that any error is that of the user's own. */
-static sqlite3_stmt *prepare_select(call *c, query_table *t) {
+static sqlite3_stmt *prepare_select(call *c, query_table *t, bool *is_rewritten) {
     char *rewritten = rewrite_to_run_now(c, t->shape->select);
     sqlite3_stmt *statement = rewritten ? sql_prepare(c, "%s\n", rewritten) : NULL;
     sqlite3_free(rewritten);
-    if (statement || !forget_rejection(c))
+    if ((*is_rewritten = statement) || !forget_rejection(c))
         return statement;
     statement = sql_prepare(c, "%s", t->shape->select);
     query_note_outcome(c, t);
@@ -67,8 +69,12 @@ static void step(call *c, query_cursor *cur) {
 }
 
 static void stop_select(query_cursor *cur) {
-    sqlite3_finalize(cur->statement);
+    if (cur->may_keep)
+        kept_put(table_of(cur), cur->statement, cur->generation);
+    else
+        sqlite3_finalize(cur->statement);
     cur->statement = NULL;
+    cur->may_keep = false;
 }
 
 /* A table's columns are fixed until SQLite reloads the schema, which it does after ALTER TABLE or
@@ -81,12 +87,22 @@ static void check_shape(call *c, const query_table *t) {
     shape_release(now);
 }
 
+static void note_start(call *c, query_cursor *cur) {
+    cur->work.has_run = true;
+    cur->work.changes = sqlite3_total_changes64(c->db);
+    cur->generation = table_of(cur)->kept.generation;
+}
+
+static bool was_prepared_again(sqlite3_stmt *statement) {
+    return sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_REPREPARE, false);
+}
+
 /* Moves to the first row. Only that step shows whether the schema that SQLite holds is current. */
 static void start_select(call *c, query_cursor *cur) {
     query_table *t = table_of(cur);
-    cur->work.has_run = true;
-    cur->work.changes = sqlite3_total_changes64(c->db);
-    for (int attempt = 1; (cur->statement = prepare_select(c, t)); attempt++) {
+    bool is_rewritten = false;
+    note_start(c, cur);
+    for (int attempt = 1; (cur->statement = prepare_select(c, t, &is_rewritten)); attempt++) {
         step(c, cur);
         if (attempt == MAX_ATTEMPTS || !c->error || sqlite3_strglob("*" REWRITE_AGAIN, c->error))
             break;
@@ -94,6 +110,26 @@ static void start_select(call *c, query_cursor *cur) {
         stop_select(cur);
     }
     check_shape(c, t);
+    cur->may_keep = ok(c) && cur->statement && !is_rewritten && !cur->work.reads_clock &&
+                    !was_prepared_again(cur->statement);
+}
+
+/* The same with a SELECT that the table has kept. False if it has none that will do. */
+static bool start_kept_select(call *c, query_cursor *cur) {
+    query_table *t = table_of(cur);
+    if (!(cur->statement = kept_take(t)))
+        return false;
+    note_start(c, cur);
+    step(c, cur);
+    if ((cur->may_keep = !was_prepared_again(cur->statement)) || !ok(c))
+        return true;
+    kept_forget(t);
+    check_shape(c, t);
+    if (!note_clock_reader(c, &t->base, t->shape->select))
+        return true;
+    stop_select(cur);
+    cur->work.has_run = false;
+    return false;
 }
 
 /* ---- The copy ---- */
@@ -183,21 +219,31 @@ static bool check_clock(call *c, query_cursor *cur) {
     if (w->has_run)
         return w->reads_clock && !w->has_copy && fail_for_second_now(c);
     w->reads_clock = note_clock_reader(c, &t->base, t->shape->select);
+    c->connection->has_query_of_clock |= w->reads_clock;
     return w->reads_clock && check_one_now(c, &t->base) && is_read_in_loop(c, &t->base);
 }
 
 /* Once for each statement, when a computed column is found to hold a number. */
 static void check_computed(call *c, query_cursor *cur, int column_number) {
-    const query_table *t = table_of(cur);
+    query_table *t = table_of(cur);
     query_work *w = &cur->work;
     if (!w->checked_columns)
         w->checked_columns = allocate(c, t->shape->count * sizeof(bool));
     if (!w->checked_columns || w->checked_columns[column_number])
         return;
+    const uint64_t readers = cur->may_keep ? digest_of_readers(c->db) : 0,
+                   bit = readers && column_number < 64 ? 1ULL << column_number : 0;
+    t->kept.checked_columns = t->kept.readers == readers ? t->kept.checked_columns : 0;
+    t->kept.readers = readers;
+    if ((w->checked_columns[column_number] = t->kept.checked_columns & bit))
+        return;
+    t->is_checking = true;
     sqlite3_stmt *all = sql_prepare(c, "SELECT * FROM temp.\"%w\"", t->name);
     w->checked_columns[column_number] =
         all && check_computed_column(c, "temp", t->name, sqlite3_column_name(all, column_number));
     sqlite3_finalize(all);
+    t->is_checking = false;
+    t->kept.checked_columns |= w->checked_columns[column_number] ? bit : 0;
 }
 
 /* ---- The methods ---- */
@@ -251,6 +297,8 @@ int query_filter(sqlite3_vtab_cursor *base, int sought, const char *words, int a
         fail(c, "circular use: its SELECT reads the table itself");
     else if (needs_copy)
         check_writers(c, t);
+    else if (ok(c) && !sought && !w->has_run && start_kept_select(c, cur))
+        return end_cursor_call(c, cur);
     needs_copy |= ok(c) && check_clock(c, cur);
     if (ok(c) && (needs_copy || (!w->has_copy && !w->too_large &&
                                  gm_prefers("a copy of a query's rows", sought || w->has_run))))

@@ -401,7 +401,84 @@ TEST(statements_on_it_may_interleave) {
     assert_int_equal(sqlite3_txn_state(db, NULL), SQLITE_TXN_NONE);
 }
 
-SUITE(CASE(it_has_a_view_s_names_types_and_rows), CASE(its_columns_compare_as_a_view_s),
+/* ---- A SELECT that is kept from one run to the next ---- */
+
+static const char *outcome_of(sqlite3_stmt *statement) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    while (sqlite3_step(statement) == SQLITE_ROW)
+        show_value(out, statement, 0);
+    if (sqlite3_reset(statement))
+        sqlite3_str_appendall(out, sqlite3_errmsg(db));
+    return keep(out);
+}
+
+static int count_action(void *count, int action, const char *a, const char *b, const char *schema,
+                        const char *trigger) {
+    (void)action, (void)a, (void)b, (void)schema, (void)trigger;
+    ++*(int *)count;
+    return SQLITE_OK;
+}
+
+static void minus_one(sqlite3_context *result, int argc, sqlite3_value **argv) {
+    (void)argc, (void)argv;
+    sqlite3_result_int(result, -1);
+}
+
+static void define_small(const char *select) {
+    make_shop();
+    run("SELECT gpumap_config('rewrite', 'auto'); CREATE VIEW some AS SELECT * FROM events");
+    define(select);
+}
+
+TEST(a_kept_select_follows_each_change) {
+    static const char *const changes[] = {
+        "DELETE FROM events WHERE amount % 3",
+        "DROP VIEW some; CREATE VIEW some AS SELECT * FROM events WHERE amount > 50",
+        "DROP VIEW some; CREATE VIEW some AS SELECT * FROM events WHERE date('now') > '2'",
+        "DROP VIEW some",
+        "CREATE TABLE some AS SELECT * FROM events LIMIT 7",
+        "CREATE TEMP TABLE some AS SELECT * FROM events LIMIT 3",
+        "SELECT gpumap_config('rewrite', 'always')"};
+    int actions = 0;
+    define_small("SELECT sum(abs(amount)) AS total FROM some WHERE user_id > 3");
+    sqlite3_set_authorizer(db, count_action, &actions);
+    sqlite3_stmt *ours = prepare("SELECT * FROM q"), *theirs = prepare("SELECT * FROM v");
+    for (int runs = 0; runs < 3; runs++)
+        outcome_of(ours);
+    actions = 0;
+    outcome_of(ours);
+    assert_in_range(actions, 0, 0);
+    EACH (change, changes) {
+        run("%s", context = *change);
+        for (int runs = 0; runs < 4; runs++)
+            expect_text(outcome_of(ours), outcome_of(theirs), *change);
+    }
+    sqlite3_finalize(ours);
+    sqlite3_finalize(theirs);
+}
+
+/* A function with another number of arguments makes SQLite prepare nothing again. */
+TEST(a_kept_select_is_no_older_than_the_statement_that_reads_it) {
+    define_small("SELECT sum(abs(amount)) AS total FROM some WHERE user_id > 3");
+    run("CREATE TABLE words(w TEXT)");
+    sqlite3_stmt *ours = prepare("SELECT * FROM q"),
+                 *comparing = prepare("SELECT * FROM q LEFT JOIN words ON w = total WHERE total");
+    for (int runs = 0; runs < 3; runs++)
+        outcome_of(ours);
+    assert_non_null(strstr(outcome_of(comparing), "CAST it"));
+    sqlite3_finalize(comparing);
+    sqlite3_create_function(db, "abs", -1, SQLITE_UTF8, NULL, minus_one, NULL, NULL);
+    check("SELECT * FROM @");
+    for (int runs = 0; runs < 3; runs++)
+        outcome_of(ours);
+    for (sqlite3_stmt *each; (each = sqlite3_next_stmt(db, NULL));)
+        sqlite3_finalize(each);
+    check("SELECT * FROM @");
+}
+
+SUITE(CASE(a_kept_select_follows_each_change),
+      CASE(a_kept_select_is_no_older_than_the_statement_that_reads_it),
+      CASE(it_has_a_view_s_names_types_and_rows), CASE(its_columns_compare_as_a_view_s),
       CASE(the_select_does_not_run_for_each_outer_row), CASE(a_statement_may_write_what_it_reads),
       CASE(a_temp_trigger_sees_each_change), CASE(it_has_no_rowid_and_takes_no_writes),
       CASE(a_prepared_statement_follows_data_schema_and_settings),
