@@ -88,14 +88,16 @@ static const struct {
     {"gpumap_cache", &info_module, CACHE},
 };
 
+enum { CONNECTION_LISTS = 1024 };
+
 /* Under the process's lock. What a connection built counts against its budgets for as long as it
  * lasts, so one that has been closed is kept until they are empty. */
-static connection *connections[1024], *closed_connections; /* lists; the first by a hash of `db` */
+static connection *connections[CONNECTION_LISTS], *closed_connections;
 static int connection_count;
 
 /* The link that leads to a connection's record, or to NULL. The caller has the lock. */
 static connection **link_to(const sqlite3 *db) {
-    connection **link = &connections[gm_mix64((uintptr_t)db) % COUNT_OF(connections)];
+    connection **link = &connections[gm_mix64((uintptr_t)db) % CONNECTION_LISTS];
     while (*link && (*link)->db != db)
         link = &(*link)->next;
     return link;

@@ -56,9 +56,9 @@ static bool is_literal(token t) {
  * tokens. */
 static uint64_t digest_of_form(const char *sql) {
     uint64_t digest = 0;
-    char list = 0;
+    int list = 0;
     for (token t; (t = next_token(&sql)).kind != TOKEN_END && *t.text != ';';) {
-        const char value = is_literal(t) ? '0' : token_is_parameter(t) ? '?' : '\0';
+        const int value = is_literal(t) ? '0' : token_is_parameter(t) ? '?' : '\0';
         if (list && (value == list || (t.kind == TOKEN_MARK && strchr(",.+-", *t.text))))
             continue;
         list = value;

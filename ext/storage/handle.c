@@ -63,11 +63,12 @@ uint64_t file_stamp(sqlite3 *db, const pager *p, file_id file) {
 /* ---- What is written and locked ---- */
 
 /* They are found by their files, as someone else may replace the method table in turn. */
-static handle *handles[1024]; /* lists, by a hash */
+enum { HANDLE_LISTS = 1024 };
+static handle *handles[HANDLE_LISTS];
 
 /* The caller has the process's lock. */
 static handle **link_to(const sqlite3_file *file) {
-    handle **link = &handles[gm_mix64((uintptr_t)file) % COUNT_OF(handles)];
+    handle **link = &handles[gm_mix64((uintptr_t)file) % HANDLE_LISTS];
     while (*link && (*link)->of != file)
         link = &(*link)->next;
     return link;
