@@ -19,8 +19,9 @@
 /* Stands for a statement's parameter in a fragment, and so is a constant. */
 #define PARAMETER_FUNCTION "gpumap_parameter"
 
-/* Gives its argument, which goes to a date function; but fails if that is 'now'. */
-#define NOT_NOW_FUNCTION "gpumap_not_now"
+/* Gives its first argument, which goes to a date function; but for 'now', the time in its second.
+ */
+#define NOW_FUNCTION "gpumap_now"
 
 /* What an expression has anywhere in it. */
 enum {

@@ -107,7 +107,7 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
     if (n->kind == NODE_NAME)
         return bind_name(c, in, n);
     /* An operation never takes 'now' for a time, and nor does its helper. */
-    if (n->kind == NODE_CALL && n->list && token_names(n->name, NOT_NOW_FUNCTION))
+    if (n->kind == NODE_CALL && n->list && token_names(n->name, NOW_FUNCTION))
         return bind_expression(c, in, n->list);
     expression e = {
         .node = n, .collation = NO_COLLATION, .has = has_of_node(c, in.binder->analysis, n)};

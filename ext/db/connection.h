@@ -96,7 +96,6 @@ typedef struct connection {
     } timed_reports[16];
     bool is_rewriting_inner_side;
     bool has_done_work;  /* and not left it all to SQLite, since the history last looked */
-    bool has_met_now;    /* in a column that a date function was given */
     bool has_met_damage; /* in some file, so that nothing more is rewritten */
 
     /* ext/table */

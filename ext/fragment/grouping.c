@@ -264,6 +264,14 @@ static bool takes_first_rows(const attempt *a) {
     return !has_first || !has_extreme;
 }
 
+static bool has_bare_expression(const attempt *a) {
+    const report *all = a->report;
+    for (int i = 0; i < all->value_count && !all->key_count && !all->is_distinct; i++)
+        if (all->values[i].function == GM_FIRST_OF && !is_one_table(&a->rows->fragment->outer))
+            return true;
+    return false;
+}
+
 /* Whether the groups are SQLite's. If not, it changes the assumptions, or fails. */
 static bool is_right(call *c, const attempt *a, const gm_group_list *list, assumptions *next) {
     uint64_t seen = a->tally.seen;
@@ -271,6 +279,8 @@ static bool is_right(call *c, const attempt *a, const gm_group_list *list, assum
         seen |= list->columns[i].seen;
     if ((next->has_twins |= may_have_twins(a, list, a->report->key_count)) != a->assumed.has_twins)
         return false;
+    if (!a->tally.accepted && has_bare_expression(a))
+        return fail(c, "it has no rows, and a column that may be computed from their NULLs");
     if (seen & GM_SEEN_UNSURE)
         return fail(c, "a sum may overflow, or a min or a max depends on the order of the rows");
     if (!(seen & GM_SEEN_ORDER) || (a->knows_order && takes_first_rows(a)))

@@ -30,7 +30,7 @@ void keys_final(sqlite3_context *context);
 
 /* rewriting.c */
 sql_function rewrite_function, took_function, parameters_function, parameter_function,
-    member_function, member_parameter_function, check_function, in_time_function, not_now_function;
+    member_function, member_parameter_function, check_function, in_time_function, now_function;
 
 /* raising.c */
 sql_function raise_function, integer_sum_step;

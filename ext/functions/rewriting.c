@@ -64,15 +64,22 @@ void parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv
     call_end_function(c, context);
 }
 
-/* The fragment's moment is not the statement's, so from now on SQLite keeps such statements. */
-void not_now_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+/* The time is a Julian day, which some modifiers would treat as they do not treat 'now'. So it is
+ * made text. One more digit keeps older versions from losing a millisecond as they read that, and
+ * in newer ones 'now' is known to be in UTC. */
+void now_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
     call frame, *c = begin_function(&frame, context);
-    if (means_now(value_from(c, argv[0]))) {
-        c->connection->has_met_now = true;
-        fail_for_schema(c, "a column gives 'now' to a date function");
-    }
-    sqlite3_result_value(context, argv[0]);
+    const gm_value given = value_from(c, argv[0]);
+    sqlite3_stmt *time =
+        means_now(given) && (*given.bytes | ' ') == 'n'
+            ? sql_prepare(c, "SELECT strftime('%%Y-%%m-%%d %%H:%%M:%%f1', ?1) || CASE "
+                             "julianday('now', 'utc') WHEN julianday('now') THEN 'Z' ELSE '' END")
+            : NULL;
+    if (time)
+        bind_value(c, time, 1, value_from(c, argv[1]));
+    sqlite3_result_value(context, sql_row(c, time) ? sqlite3_column_value(time, 0) : argv[0]);
+    sqlite3_finalize(time);
     call_end_function(c, context);
 }
 

@@ -17,6 +17,7 @@ typedef struct search {
     const bound_input *outer;
     expression_list keys, hidden;
     aggregation found;
+    bool has_extreme;    /* a min or a max */
     bool sorts_results;  /* SQLite has them all before it gives the first */
     const char *why_not; /* NULL while it can be totalled */
 } search;
@@ -35,34 +36,8 @@ static const expression *without_wrappers(const expression *e) {
     return e;
 }
 
-/* ---- Text for the fragment, which has none of the arm's results ---- */
-
-typedef struct spelling_out {
-    search *s;
-    edit_list edits;
-} spelling_out;
-
-static const char *spelt_out(search *s, const expression *e);
-
-static bool replace_alias(const expression *e, void *context) {
-    spelling_out *out = context;
-    if (is_alias(e))
-        add_edit(out->s->c, &out->edits, e->node->text,
-                 analysis_format(out->s->c, &out->s->w->analysis, "(%s)",
-                                 spelt_out(out->s, e->stands_for)));
-    return false;
-}
-
-static const char *spelt_out(search *s, const expression *e) {
-    const token table_name = outer_name(s->b);
-    if (!e->node)
-        return analysis_format(s->c, &s->w->analysis, "%.*s.\"%w\"", table_name.size,
-                               table_name.text, e->column);
-    spelling_out out = {.s = s};
-    any_expression(e, replace_alias, &out);
-    const char *text = edited(s->c, s->w, &out.edits, e->node->text);
-    sqlite3_free(out.edits.each);
-    return text;
+static const char *text_for(const search *s, const expression *e) {
+    return spelt_out(s->c, s->w, s->b, e);
 }
 
 /* Whether it means in the fragment what it does in the arm. */
@@ -120,6 +95,7 @@ static void replace_aggregate(search *s, const expression *e) {
         give_up(s, "it has an aggregate that gpumap does not know");
         return;
     }
+    s->has_extreme |= known->picks_value;
     const char *value = hidden_column_for(s, e);
     const char *error = known->picks_value ? "gpumap_total0" : value;
     replace(s, e,
@@ -130,10 +106,9 @@ static void replace_aggregate(search *s, const expression *e) {
                 : analysis_format(s->c, a, "max(%s)", value));
 }
 
-static bool is_computed_key(const search *s, const expression *e) {
-    for (int i = 0; i < s->keys.count && !e->input && e->inputs; i++)
-        if (e == without_wrappers(s->keys.each[i]) ||
-            is_same_expression(without_wrappers(s->keys.each[i]), e))
+static bool is_key(const search *s, const expression *e) {
+    for (int i = 0; i < s->keys.count; i++)
+        if (is_same_expression(without_wrappers(s->keys.each[i]), e))
             return true;
     return false;
 }
@@ -150,10 +125,11 @@ static bool mentions_rowid(const expression *e) {
 
 /* `sees_json` says that it is inside a call that could tell JSON from text. */
 static void replace_parts(search *s, const expression *e, bool sees_json) {
+    s->found.has_bare_column |= e && (e->input ? !is_key(s, e) : e->block && e->inputs);
     if (!e || is_alias(e) || !e->node || s->why_not)
         return;
     const bool is_total = is_aggregate(s->c, &s->w->analysis, e->node);
-    if (is_total || is_computed_key(s, e)) {
+    if (is_total || (!e->input && e->inputs && is_key(s, e))) {
         if (sees_json && e->has & HAS_JSON)
             give_up(s, "a key or an aggregate is JSON, and goes to another function");
         (is_total ? replace_aggregate : replace_key)(s, e);
@@ -183,8 +159,8 @@ static void add_clause(search *s, const char *words, const char *text) {
 static bool can_copy(const search *s, const expression *e) {
     return !e || (can_move(s, e) && may_be_lowered(e) &&
                   (s->w->caution < KEEP_PARAMETERS || !e->node || !has_parameter(e->node->text)) &&
-                  !(s->w->facts.date_calls > 1 && !s->b->at.guards_clock && e->has & HAS_CALL &&
-                    e->has & HAS_NAME));
+                  !(s->w->facts.date_calls > 1 && s->b->at.clock == ANY_CLOCK &&
+                    e->has & HAS_CALL && e->has & HAS_NAME));
 }
 
 static bool add_top(search *s) {
@@ -200,12 +176,12 @@ static bool add_top(search *s) {
     const node *term = bound->query->order_by;
     for (int i = 0; i < bound->order.count; i++, term = term->next)
         add_clause(s, i ? "," : "ORDER BY",
-                   analysis_format(
-                       s->c, &s->w->analysis, "%s%s NULLS %s", spelt_out(s, bound->order.each[i]),
-                       term->descends ? " DESC" : "", term->has_nulls_first ? "FIRST" : "LAST"));
-    add_clause(s, "LIMIT", spelt_out(s, bound->limit));
+                   analysis_format(s->c, &s->w->analysis, "%s%s NULLS %s",
+                                   text_for(s, bound->order.each[i]), term->descends ? " DESC" : "",
+                                   term->has_nulls_first ? "FIRST" : "LAST"));
+    add_clause(s, "LIMIT", text_for(s, bound->limit));
     if (bound->offset)
-        add_clause(s, "OFFSET", spelt_out(s, bound->offset));
+        add_clause(s, "OFFSET", text_for(s, bound->offset));
     return true;
 }
 
@@ -228,7 +204,7 @@ static void keep_groups_ascending(search *s) {
     next_token(&cursor);
     next_token(&cursor);
     add_insertion(s->c, &s->found.edits, cursor,
-                  analysis_format(s->c, &s->w->analysis, "%s,", spelt_out(s, first)));
+                  analysis_format(s->c, &s->w->analysis, "%s,", text_for(s, first)));
 }
 
 static bool is_constant_key(const expression *key) {
@@ -248,7 +224,7 @@ static bool may_skip_error(const search *s) {
     const bound_block *bound = s->b->bound;
     if (!s->w->facts.may_fail_in_call || !bound->keys.count)
         return false;
-    bool has_computed_key = false;
+    bool has_computed_key = s->b->columns.has_computed;
     for (int i = 0; i < bound->keys.count; i++)
         has_computed_key |= !without_wrappers(bound->keys.each[i])->input;
     return has_conditions_around(&s->w->analysis.syntax, bound->query) ||
@@ -273,10 +249,10 @@ static void find_groups(search *s) {
         else if (plain->input &&
                  (number < 0 || s->b->columns.types[number].collation == NO_COLLATION))
             give_up(s, "each row is a group");
-        add_clause(s, *s->found.clauses ? "," : "GROUP BY",
-                   analysis_format(s->c, &s->w->analysis, "(%s)", spelt_out(s, key)));
+        add_clause(s, ok(s->c) && *s->found.clauses ? "," : "GROUP BY",
+                   analysis_format(s->c, &s->w->analysis, "(%s)", text_for(s, key)));
     }
-    if (bound->keys.count && !*s->found.clauses)
+    if (bound->keys.count && ok(s->c) && !*s->found.clauses)
         give_up(s, "its keys are constant");
     if (may_skip_error(s))
         give_up(s, "a function may fail for a group that SQLite would not come to");
@@ -288,12 +264,14 @@ static void find_groups(search *s) {
     replace_parts(s, bound->having, false);
     for (int i = 0; i < bound->keys.count; i++)
         replace_parts(s, bound->keys.each[i], false);
+    if (!bound->keys.count && s->found.has_bare_column && s->has_extreme)
+        give_up(s, "a column is from the row that has a min or a max");
     if (!bound->keys.count || s->why_not)
         return;
     if (!s->found.is_sorted)
         keep_groups_ascending(s);
     if (bound->having && can_copy(s, bound->having))
-        add_clause(s, "HAVING", spelt_out(s, bound->having));
+        add_clause(s, "HAVING", text_for(s, bound->having));
     s->found.has_top = can_copy(s, bound->having) && add_top(s);
 }
 
@@ -331,7 +309,7 @@ static void list_results(search *s) {
     s->found.results = s->found.aggregates ? "count(*)" : "DISTINCT NULL";
     for (int i = 0; i < s->hidden.count; i++)
         s->found.results = analysis_format(s->c, &s->w->analysis, "%s, %s", s->found.results,
-                                           spelt_out(s, s->hidden.each[i]));
+                                           text_for(s, s->hidden.each[i]));
     s->found.total_count = s->hidden.count + 1;
 }
 
@@ -345,6 +323,13 @@ static bool shows_unknown(const bound_block *bound) {
         for (int i = 0; i < lists[k].count; i++)
             has |= lists[k].each[i]->has;
     return (has | (bound->having ? bound->having->has : 0)) & (HAS_UNKNOWN | HAS_OUTER_AGGREGATE);
+}
+
+static bool has_star(const arm *of) {
+    const result_column *col = of->columns;
+    while (col && col->value)
+        col = col->next;
+    return col;
 }
 
 static bool has_parameter_outside_loops(const bound_block *bound) {
@@ -365,7 +350,10 @@ aggregation find_aggregates(call *c, rewriter *w, const block *b) {
     const bool has_rest = staying_conjuncts(c, &w->analysis, b).count;
     s.found.is_sorted = find_child(plan, 0, "USE TEMP B-TREE FOR GROUP BY");
     s.sorts_results = find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY");
-    if (s.found.aggregates && has_rest)
+    if ((s.found.aggregates || bound->arm->distinct.text) && b->columns.has_computed &&
+        has_star(bound->arm))
+        give_up(&s, "it has a star, over columns that are computed");
+    else if (s.found.aggregates && has_rest)
         give_up(&s, "SQLite must test one of its conditions");
     else if (s.found.aggregates && !has_own_aggregates(c, &w->analysis))
         give_up(&s, "the application has replaced an aggregate");

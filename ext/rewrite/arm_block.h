@@ -61,6 +61,7 @@ typedef struct aggregation {
     const char *results; /* and these in the fragment */
     int total_count;
     bool is_sorted;         /* SQLite sorts the rows into groups, and does not follow an index */
+    bool has_bare_column;   /* that is neither a key nor in an aggregate */
     bool has_top;           /* only those that come first under an ORDER BY are wanted */
     const char *clauses;    /* for the fragment, after its WHERE */
     bool shares_parameters; /* those and the results may use any of the query's */
@@ -81,6 +82,9 @@ void take_joins(call *c, rewriter *w, block *b);
 
 /* ---- block_conjuncts.c ---- */
 
+/* An expression's text for the fragment, which has none of the arm's results to name. */
+const char *spelt_out(call *c, rewriter *w, const block *b, const expression *e);
+
 void take_memberships(call *c, analysis *a, block *b);
 
 /* Which of the conjuncts that are of the outer table alone are to move. */
@@ -100,18 +104,33 @@ const char *whole_fragment_for(call *c, rewriter *w, const block *b, const char 
 
 fragment_terms terms_of_block(const block *b);
 
+/* ---- block_clock.c ---- */
+
+void choose_clock(call *c, rewriter *w, block *b);
+const char *with_clock_guards(call *c, rewriter *w, const char *text);
+
+/* Whether 'now' might be two times, if part of the statement were in the block's fragment. */
+bool may_split_clock(const rewriter *w, site at, program_facts of_part);
+
+/* Why that part might not mean the same there; or NULL. */
+const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part);
+
 /* ---- block_checks.c ---- */
 
 /* The outer table's rowid, by a name that the query uses, or else by any. NULL if there is none. */
 const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_used);
 
 bool can_replace_table(call *c, rewriter *w, const block *b);
+const char *why_columns_must_stay(const rewriter *w, const block *b, const aggregation *g);
 bool may_see_own_changes(call *c, rewriter *w, const block *b);
 
 /* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. */
 const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g);
 
 /* ---- block_order.c ---- */
+
+/* A plan says SEARCH for a lone min or max, even where that goes through the whole table. */
+bool is_scan_for_extreme(const plan_line *loop);
 
 /* Each sets the block's terms and returns NULL, or else says why it is to be left to SQLite. */
 const char *choose_terms(call *c, rewriter *w, block *b, const aggregation *g);

@@ -37,18 +37,19 @@ static bool open_block(call *c, rewriter *w, block *b) {
         return false;
     b->has_stored_columns = is_stored && !b->facts.has_calls;
     b->columns = columns_to_declare(c, a, &b->outer);
+    choose_clock(c, w, b);
     b->replaces_table = can_replace_table(c, w, b);
+    if (!b->replaces_table && b->at.clock == ONLY_CLOCK)
+        b->at.clock = ANY_CLOCK;
     return ok(c);
 }
 
 /* SQLite's plan is that of the fragment with no optional memberships. */
 static bool check_fragment(call *c, rewriter *w, const block *b, const char *text,
                            const char *for_sqlite) {
-    program_facts facts = facts_of_program(c, w, text);
-    if (!facts.is_repeatable)
-        return leave_alone(c, w, b->item->text, NOT_REPEATABLE);
-    if (may_split_clock(w, b->at, facts))
-        return leave_alone(c, w, b->item->text, SPLITS_CLOCK);
+    const char *why = why_not_repeatable(w, b->at, facts_of_program(c, w, text));
+    if (why)
+        return leave_alone(c, w, b->item->text, why);
     if (may_share_common_table(w, text))
         return leave_alone(c, w, b->item->text, SHARES_COMMON_TABLE);
     if (may_be_read_after_write(c, w, b))
@@ -102,7 +103,7 @@ static bool hand_over(call *c, rewriter *w, block *b, const aggregation *g) {
                           ? "the statement's own changes may show in a subquery"
                       : w->is_auto ? reason_sqlite_wins(c, w, b, g)
                                    : NULL;
-    if (why || (why = choose_terms(c, w, b, g)))
+    if (why || (why = why_columns_must_stay(w, b, g)) || (why = choose_terms(c, w, b, g)))
         return leave_alone(c, w, b->item->text, why);
     const char *results = g->can_total ? g->results : rowid ? rowid : key ? key : "1";
     const char *text = whole_fragment_for(c, w, b, results, span_of(g->clauses));
@@ -126,7 +127,8 @@ static bool has_distinct(const query *scope, const from_item *item) {
 static bool leave_block(call *c, rewriter *w, const block *b) {
     if (!w->is_auto || !b->is_outer_loop || b->must_be_alone)
         return false;
-    if (has_distinct(b->at.query, b->item))
+    if (has_distinct(b->at.query, b->item) &&
+        (b->at.arm->from->next || has_subquery(b->at.arm->where)))
         return leave_alone(c, w, b->item->text, HAS_DISTINCT);
     if (!b->kept_join)
         return false;
@@ -135,13 +137,6 @@ static bool leave_block(call *c, rewriter *w, const block *b) {
         c, w,
         span_of(analysis_format(c, &w->analysis, "the join with %.*s", other.size, other.text)),
         b->why_kept);
-}
-
-/* An error may come only before the first row. A view's text cannot be given guards. */
-static bool may_guard_clock(const call *c, const rewriter *w, const block *b) {
-    return w->facts.date_calls > 1 && w->analysis.syntax.kind == READS && !b->memberships &&
-           !b->at.is_late && !b->at.is_interleaved && !c->connection->has_met_now &&
-           !b->facts.date_calls;
 }
 
 /* With no membership, the fragment must have all the conditions. And unless it has totals or a top,
@@ -164,7 +159,6 @@ static bool rewrite_around(call *c, rewriter *w, block *b) {
     take_memberships(c, a, b);
     if (!b->memberships && (b->at.arm->from->next || !b->replaces_table))
         return leave_block(c, w, b);
-    b->at.guards_clock = may_guard_clock(c, w, b);
     if (!sort_conditions(c, w, b))
         return false;
     /* A function in an inner loop would be run for each outer row. */
@@ -230,7 +224,7 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     const arm *left = b->at.arm, *last = left;
     const bound_block *first = scope_at(c, w, b->at).block;
     if (!first || !only_picks_columns(first) || !open_block(c, w, b) || !b->replaces_table ||
-        rowid_of_block(c, a, b, true))
+        b->columns.has_computed || rowid_of_block(c, a, b, true))
         return false;
     for (membership m;
          last->next && last->next->columns && b->memberships < GM_MAX_MAPS &&

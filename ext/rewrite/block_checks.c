@@ -45,7 +45,29 @@ static bool shows_rowid_column(const block *b) {
 /* A generated column's value may have a subtype, as JSON does, which a function's column would
  * lose. A view's may read the clock. */
 static bool has_computed_column(const rewriter *w, const block *b) {
-    return is_one_table(&b->outer) ? !b->has_stored_columns : may_split_clock(w, b->at, b->facts);
+    return is_one_table(&b->outer) ? !b->has_stored_columns
+                                   : why_not_repeatable(w, b->at, b->facts) != NULL;
+}
+
+static bool may_notice_json(const rewriter *w) {
+    const char *cursor = w->spelling.text;
+    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;)
+        if ((!sqlite3_strnicmp(t.text + (t.kind == TOKEN_QUOTED), "json", 4) &&
+             !token_names(t, "json_extract")) ||
+            token_names(t, "subtype"))
+            return true;
+    return false;
+}
+
+/* SQLite works out a view's column only where it is used, and a fragment does so for every row. So
+ * if that may fail, as JSON may, it must be used only in keys and aggregates. Nor may anything be
+ * able to tell that it was JSON. */
+const char *why_columns_must_stay(const rewriter *w, const block *b, const aggregation *g) {
+    return b->replaces_table && b->columns.has_computed && b->facts.may_fail_in_call &&
+                   (!g->can_total || !g->aggregates || g->has_bare_column || may_notice_json(w) ||
+                    w->facts.has_foreign_call)
+               ? "a column that it computes may fail, or be JSON"
+               : NULL;
 }
 
 bool can_replace_table(call *c, rewriter *w, const block *b) {
@@ -143,7 +165,6 @@ static bool most_rows_pass(call *c, rewriter *w, const block *b) {
     return forget_rejection(c) && most;
 }
 
-/* It goes by SQLite's plan for the statement with no memberships. */
 /* Whether a condition is of a sort that few rows tend to pass. */
 static bool is_selective(const node *n) {
     if (n->kind == NODE_OR)
@@ -153,14 +174,48 @@ static bool is_selective(const node *n) {
     return is_equality(n) || (!n->negated && n->kind >= NODE_BETWEEN && n->kind <= NODE_GLOB);
 }
 
+static bool is_extreme_of_rowid(const expression *e, void *context) {
+    const block *b = context;
+    const expression *argument = e->has & HAS_AGGREGATE && e->list ? e->list : NULL;
+    const int number =
+        argument && argument->input ? column_named(b->columns.list, word_of(argument->column)) : 0;
+    return argument && argument->input &&
+           (number < 0 || b->columns.types[number].collation == NO_COLLATION);
+}
+
+static bool reads_whole_table(const block *b, const plan_line *loop) {
+    bool stops = false;
+    for (int i = 0; i < b->bound->results.count; i++)
+        stops |= any_expression(b->bound->results.each[i], is_extreme_of_rowid, (void *)b);
+    return line_says(loop, "SCAN *") || (is_scan_for_extreme(loop) && !stops);
+}
+
+/* SQLite has those from the b-tree's pages alone. */
+static bool is_bare_count(const block *b) {
+    const expression *only = b->bound->results.count == 1 ? b->bound->results.each[0] : NULL;
+    return only && only->has & HAS_AGGREGATE && !only->inputs;
+}
+
+/* SQLite may move a condition into a subquery, and search an index with it. */
+static bool has_loop(query_plan plan, const plan_line *loop) {
+    for (int i = 0; i < plan.count; i++)
+        if (is_same_line(&plan.lines[i], loop))
+            return true;
+    return false;
+}
+
 /* For a block with no membership. Handing a row over costs more than SQLite takes to scan it. */
 static const char *reason_for_report(call *c, rewriter *w, const block *b, const aggregation *g) {
     const query_plan plan = plan_of_arm(c, w, b->at);
     const plan_line *loop = first_loop(plan, 0);
-    const bool sorts = find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY") || g->is_sorted;
+    /* SQLite makes a GROUP BY of a DISTINCT whose rows are to be sorted. */
+    const bool sorts = find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY") || g->is_sorted ||
+                       (b->at.query->order_by && w->facts.sorts &&
+                        find_child(plan, 0, "USE TEMP B-TREE FOR DISTINCT"));
     const bool has_totals = g->can_total && g->aggregates;
-    if (!loop || (w->facts.has_count && !b->conjuncts.count && !b->at.arm->group_by) ||
-        (!line_says(loop, "SCAN *") &&
+    if (!loop || !has_loop(w->plan, loop) ||
+        (w->facts.has_count && !b->conjuncts.count && !b->at.arm->group_by && is_bare_count(b)) ||
+        (!reads_whole_table(b, loop) &&
          (!has_totals ||
           (!sorts && !line_says(loop, "* USING INDEX *") && !line_says(loop, "*(rowid[<>]*")))))
         return "SQLite finds the answer in an index";
@@ -171,9 +226,12 @@ static const char *reason_for_report(call *c, rewriter *w, const block *b, const
                "them";
     if (!g->is_sorted && !is_in_a_file(c, b))
         return "the table is not in a file";
-    return may_have_few_rows(c, w, b->at, loop) ? "it comes to few rows" : NULL;
+    /* The rows that a view drops take time too, and only the fragment can count those. */
+    const bool can_count = is_schema_table(c, b->at.query, b->item) || !reads_whole_table(b, loop);
+    return can_count && may_have_few_rows(c, w, b->at, loop) ? "it comes to few rows" : NULL;
 }
 
+/* It goes by SQLite's plan for the statement with no memberships. */
 static const char *reason_by_cost(call *c, rewriter *w, const block *b, const aggregation *g) {
     if (!b->memberships)
         return reason_for_report(c, w, b, g);

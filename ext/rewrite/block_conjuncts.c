@@ -1,6 +1,45 @@
 /* Sorts the conjuncts of a block's WHERE into those that go to its fragment and those that stay. */
 #include "arm_block.h"
 
+/* ---- The names of results ---- */
+
+typedef struct spelling_out {
+    call *c;
+    rewriter *w;
+    const block *b;
+    edit_list edits;
+} spelling_out;
+
+static bool replace_alias(const expression *e, void *context) {
+    spelling_out *out = context;
+    if (e->stands_for && !e->input)
+        add_edit(out->c, &out->edits, e->node->text,
+                 analysis_format(out->c, &out->w->analysis, "(%s)",
+                                 spelt_out(out->c, out->w, out->b, e->stands_for)));
+    return false;
+}
+
+const char *spelt_out(call *c, rewriter *w, const block *b, const expression *e) {
+    const token table_name = outer_name(b);
+    if (!e->node)
+        return analysis_format(c, &w->analysis, "%.*s.\"%w\"", table_name.size, table_name.text,
+                               e->column);
+    spelling_out out = {c, w, b};
+    any_expression(e, replace_alias, &out);
+    const char *text = edited(c, w, &out.edits, e->node->text);
+    sqlite3_free(out.edits.each);
+    return text;
+}
+
+static const expression *standing_alone(call *c, rewriter *w, const block *b, const expression *e) {
+    const expression *spelt = e->has & HAS_ALIAS && !(e->has & (HAS_SUBQUERY | HAS_UNKNOWN))
+                                  ? bind_text(c, scope_at(c, w, b->at), spelt_out(c, w, b, e))
+                                  : NULL;
+    return spelt && ok(c) ? spelt : e;
+}
+
+/* ---- Where each conjunct goes ---- */
+
 static bool is_costly_in(call *c, analysis *a, const membership *m) {
     return m->kind == BY_IN && may_be_costly(plan_of(c, a, m->whole));
 }
@@ -44,7 +83,7 @@ static program_facts facts_of_condition(call *c, rewriter *w, const block *b, co
 
 void take_conditions(call *c, rewriter *w, block *b, condition_choice choice) {
     for (int i = 0; i < b->conjuncts.count; i++) {
-        const expression *e = b->conjuncts.each[i];
+        const expression *e = standing_alone(c, w, b, b->conjuncts.each[i]);
         const node *n = e->node;
         bool may_move =
             choice == ALL_CONDITIONS ||
@@ -52,7 +91,7 @@ void take_conditions(call *c, rewriter *w, block *b, condition_choice choice) {
         if (b->fates[i] != STAYS || !may_move)
             continue;
         const program_facts facts = facts_of_condition(c, w, b, e);
-        if (facts.is_repeatable && !may_split_clock(w, b->at, facts) &&
+        if (!why_not_repeatable(w, b->at, facts) &&
             (choice != DEVICE_CONDITIONS || may_be_lowered(e)))
             b->fates[i] = MOVES_AS_CONDITION;
         b->hints[i] = b->fates[i] == STAYS && w->is_auto && facts.is_repeatable &&
@@ -66,31 +105,6 @@ expression_list staying_conjuncts(call *c, analysis *a, const block *b) {
         if (b->fates[i] == STAYS)
             add_expression(c, a, &rest, b->conjuncts.each[i]);
     return rest;
-}
-
-/* Puts each argument of a date function in a call that refuses 'now'. */
-static const char *with_clock_guards(call *c, rewriter *w, const char *text) {
-    enum { MOST_CALLS = 16 };
-    int depths[MOST_CALLS], calls = 0, depth = 0;
-    edit_list edits = {0};
-    const char *cursor = text;
-    for (token t, last = {0}; (t = next_token(&cursor)).kind != TOKEN_END; last = t) {
-        const bool is_own = calls && depths[calls - 1] == depth;
-        if (is_own && (token_is(t, ",") || token_is(t, ")")))
-            add_insertion(c, &edits, t.text, ")");
-        calls -= is_own && token_is(t, ")");
-        depth += token_is(t, "(") - token_is(t, ")");
-        const bool opens = token_is(t, "(") && is_date_function(last);
-        if (opens && calls == MOST_CALLS)
-            fail(c, "its date functions are nested too deeply");
-        if (opens && ok(c))
-            depths[calls++] = depth;
-        if (opens || (is_own && token_is(t, ",")))
-            add_insertion(c, &edits, cursor, NOT_NOW_FUNCTION "(");
-    }
-    const char *guarded = edited(c, w, &edits, span_of(text));
-    sqlite3_free(edits.each);
-    return guarded;
 }
 
 static bool is_hint(const block *b, int i) {
@@ -111,10 +125,10 @@ static const char *select_of_block(call *c, rewriter *w, const block *b, const c
     expression_list moved = {0};
     for (int i = 0; i < b->conjuncts.count; i++)
         if (b->fates[i] == MOVES_AS_CONDITION || b->fates[i] == MOVES_AS_MEMBERSHIP)
-            add_expression(c, a, &moved, b->conjuncts.each[i]);
+            add_expression(c, a, &moved, standing_alone(c, w, b, b->conjuncts.each[i]));
     for (int i = 0; i < b->conjuncts.count; i++)
         if (is_hint(b, i))
-            add_expression(c, a, &moved, b->conjuncts.each[i]);
+            add_expression(c, a, &moved, standing_alone(c, w, b, b->conjuncts.each[i]));
     const char *where = conjunction_of(c, a, b->conditions, moved);
     if (!ok(c))
         return NULL;
@@ -122,7 +136,7 @@ static const char *select_of_block(call *c, rewriter *w, const block *b, const c
         stand_alone(c, a, b->at.query, "SELECT %s FROM %s%s%s%s%s%s %.*s", results,
                     b->fragment_from, b->joins, *where || *optional ? " WHERE " : "", where,
                     *where && *optional ? " AND " : "", optional, rest.size, rest.text);
-    return text && b->at.guards_clock ? with_clock_guards(c, w, text) : text;
+    return text && b->at.clock == GUARDED_CLOCK ? with_clock_guards(c, w, text) : text;
 }
 
 const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest) {

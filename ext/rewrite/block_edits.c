@@ -47,11 +47,16 @@ bool replace_table(call *c, rewriter *w, const block *b, const char *text, const
     fragment_call f =
         call_for(c, w, b->at, terms_of_block(b), text, mention_of_tables(c, w, b->at, text));
     token name = outer_name(b);
-    int at = b->joins_have_parameters || has_parameter(b->item->text) ? -1 : first_moved(b, true);
+    int at = b->joins_have_parameters || has_parameter(b->item->text) || b->columns.has_computed
+                 ? -1
+                 : first_moved(b, true);
     bool in_call = at < 0;
+    const char *table_text = analysis_format(c, a, "%s(%Q%s%s)", function, f.fragment,
+                                             in_call ? ", " : "", in_call ? f.parameters : "");
+    if (b->columns.has_computed)
+        table_text = with_computed_columns(c, a, b->columns, total_count, table_text, name);
     add_edit(c, &w->edits, b->item->text,
-             analysis_format(c, a, "%s(%Q%s%s) AS %.*s", function, f.fragment, in_call ? ", " : "",
-                             in_call ? f.parameters : "", name.size, name.text));
+             analysis_format(c, a, "%s AS %.*s", table_text, name.size, name.text));
     commit_edits(
         c, w, b, at,
         analysis_format(c, a, "%.*s.gpumap_parameters = %s", name.size, name.text, f.parameters));

@@ -1,6 +1,10 @@
 /* Chooses the terms on which a block's fragment gives its rows, by the original's plan. */
 #include "arm_block.h"
 
+bool is_scan_for_extreme(const plan_line *loop) {
+    return line_says(loop, "SEARCH *") && !line_says(loop, "* USING *");
+}
+
 static bool may_be_searched_with(const node *n) {
     const node *test = membership_in(n);
     return !test || (test->kind != NODE_EXISTS && !is_negated_membership(n));
@@ -149,7 +153,7 @@ static bool index_has_groups_in_order(call *c, rewriter *w, const block *b) {
     const span index = loop ? index_of_loop(loop) : (span){0}, wanted = index_of_loop(b->loop);
     return index.text && index.size == wanted.size &&
            !memcmp(index.text, wanted.text, index.size) &&
-           !find_child(plan, 0, "USE TEMP B-TREE FOR *") && !w->facts.goes_backwards &&
+           !find_child(plan, 0, "USE TEMP B-TREE FOR *") &&
            !facts_of_program(c, w, select).goes_backwards;
 }
 
@@ -161,7 +165,8 @@ static const char *choose_terms_of_totals(call *c, rewriter *w, block *b, const 
     if (b->at.is_interleaved)
         return "SQLite gives each group as it comes to it, and the connection may write meanwhile";
     b->terms = index.text ? IN_INDEX_ORDER : IN_TABLE_ORDER;
-    if (!index.text && (!is_in_table_order(b->loop) || w->facts.goes_backwards))
+    if (w->facts.goes_backwards ||
+        (!index.text && !is_in_table_order(b->loop) && !is_scan_for_extreme(b->loop)))
         return OTHER_ORDER;
     if (index.text && is_schema_table(c, b->at.query, b->item))
         b->fragment_from = with_index_choice(

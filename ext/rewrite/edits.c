@@ -93,8 +93,7 @@ void add_part(call *c, rewriter *w, part p) {
     w->rewritten_parts += p.level != LEFT_ALONE;
 }
 
-/* How often some text has a name that is not followed by a column's. */
-static int count_table_mentions(span text, token name) {
+int count_table_mentions(span text, token name) {
     const char *cursor = text.text;
     int count = 0;
     for (token t; (t = next_token(&cursor)).text < span_end(text);) {
@@ -123,6 +122,9 @@ bool may_copy_common_table(const rewriter *w, const common_table *t) {
     return count_table_mentions(w->analysis.syntax.text, t->name) > 2;
 }
 
+/* It is spelt so that gpumap_query does not take it for the statement's own use of the clock. */
+#define MOMENT "julianday('no' || 'w')"
+
 /* Each call's first argument is the list that it adds to. */
 static const char *list_parameters(call *c, rewriter *w, const fragment_call *f, const char *null) {
     sqlite3_str *out = sqlite3_str_new(NULL);
@@ -130,8 +132,8 @@ static const char *list_parameters(call *c, rewriter *w, const fragment_call *f,
         sqlite3_str_appendall(out, "gpumap_parameters(");
     sqlite3_str_appendall(out, null ? null : "NULL");
     for (int i = 0; i < f->count; i++)
-        sqlite3_str_appendf(out, "%s, ?%d", i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "",
-                            f->places[i]);
+        sqlite3_str_appendf(out, f->places[i] == place_of_moment(w) ? "%s, " MOMENT : "%s, ?%d",
+                            i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "", f->places[i]);
     char *list = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s)", list);
     sqlite3_free(list);
     return kept;
@@ -171,7 +173,7 @@ void share_all_parameters(call *c, rewriter *w, const query *q) {
 
 fragment_call call_for(call *c, rewriter *w, site at, fragment_terms terms,
                        const char *fragment_text, const char *null) {
-    int all = w->spelling.parameter_count;
+    int all = place_of_moment(w);
     int *numbers = allocate(c, (all + 1) * sizeof *numbers);
     fragment_call f = {.places =
                            statement_allocate(c, &w->analysis.syntax, all * sizeof *f.places)};

@@ -127,6 +127,7 @@ static bool sorts_everything(const rewriter *w, site at) {
 site site_of_input(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     site input = at;
+    input.takes_all = false;
     input.is_late |= at.is_run_again || (at.is_interleaved && of != at.query->arms);
     if (is_change(w, at)) {
         input.order_shows = order_shows_in_change(c, w, at);
@@ -140,6 +141,7 @@ site site_of_input(call *c, rewriter *w, site at) {
         input.only_sorts = sorts_everything(w, at) && !r.has_unknown && !r.has_aggregate &&
                            !r.has_subquery && !of->group_by && !of->distinct.text &&
                            !w->facts.is_volatile;
+        input.takes_all = r.has_aggregate || of->group_by || sorts_everything(w, at);
         input.is_held |= of->group_by != NULL;
         input.is_interleaved &= !(r.has_aggregate && !of->group_by) && !sorts_everything(w, at);
     }

@@ -91,9 +91,8 @@ static const char *function_called(call *c, analysis *a, sqlite3_stmt *program,
         return NULL;
     const char *listed = sql_text(c, program, EXPLAIN_P4), *end = strrchr(listed, '(');
     const char *name = analysis_format(c, a, "%.*s", end ? (int)(end - listed) : 0, listed);
-    return name && strcmp(name, PARAMETER_FUNCTION) != 0 && strcmp(name, NOT_NOW_FUNCTION) != 0
-               ? name
-               : NULL;
+    return name && strcmp(name, PARAMETER_FUNCTION) != 0 && strcmp(name, NOW_FUNCTION) != 0 ? name
+                                                                                            : NULL;
 }
 
 /* A comparison lists its collation as "name-8", and a key its own as "k(2,name,-name)", where B or
@@ -158,6 +157,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         const char *name = function_called(c, a, program, opcode);
         virtual_tables += opcode_is(opcode, " VOpen ");
         found.has_count |= opcode_is(opcode, " Count ");
+        found.sorts |= opcode_is(opcode, " SorterOpen ");
         found.goes_backwards |= opcode_is(opcode, " Prev ");
         found.has_limit |= opcode_is(opcode, " DecrJumpZero IfNotZero OffsetLimit ");
         found.has_copy |= opcode_is(opcode, " Copy ");
@@ -190,15 +190,11 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     bool needs_own_parameter = has_parameter(span_of(select)) &&
                                (all & IS_REPLACED || found.has_virtual_table || !is_utf8(c));
     found.is_volatile = all & IS_VOLATILE;
-    found.is_repeatable = ok(c) && !found.is_volatile && !needs_own_parameter && !reads_clock;
+    found.has_foreign_call = all & IS_REPLACED;
+    const bool is_deterministic = ok(c) && !found.is_volatile && !needs_own_parameter;
+    found.is_repeatable = is_deterministic && !reads_clock;
+    found.only_reads_clock = is_deterministic && reads_clock;
     found.may_fail_in_call |= all & IS_REPLACED || count_json_tables(select);
     found.may_fail |= found.may_fail_in_call;
     return found;
-}
-
-/* The triggers and defaults of a write may read the clock too, and rows that go on after a write
- * come from another statement. */
-bool may_split_clock(const rewriter *w, site at, program_facts of_part) {
-    return of_part.date_calls && !at.guards_clock &&
-           (w->facts.date_calls > 1 || w->analysis.syntax.kind != READS || at.is_interleaved);
 }

@@ -52,11 +52,14 @@ typedef struct program_facts {
     /* It is accepted, calls only deterministic functions, does not read the clock, and gives no
      * parameter to what might take it for a pointer, which a copy of its value would not be. */
     bool is_repeatable;
+    bool only_reads_clock; /* and would be repeatable but for that */
+    bool has_foreign_call; /* of the application's function */
     bool is_volatile;      /* it calls a function that is not deterministic, */
     bool may_write;        /* and is the application's */
     bool may_fail;         /* for some rows, */
     bool may_fail_in_call; /* and not only as a sum overflows */
     bool has_calls, has_limit, goes_backwards;
+    bool sorts;                 /* for an ORDER BY or a GROUP BY */
     bool has_count;             /* of a whole b-tree, which takes no look at its rows */
     bool has_copy;              /* of a value from one register to another */
     bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
@@ -113,13 +116,15 @@ typedef struct site {
     const query *query;
     const arm *arm;
     bool may_stop;       /* only the first may be wanted */
+    bool takes_all;      /* the arm reads all of them, however few of its own are wanted */
     bool order_shows;    /* in the statement's rows or effects */
     bool only_sorts;     /* the statement's rows are these, in the order of its ORDER BY */
     bool is_interleaved; /* the connection may write between two of them */
     bool is_held;        /* and one may be in use meanwhile, as by a join or a grouping around it */
     bool is_run_again;   /* it may be run both before and after a write */
     bool is_late;        /* it may start after the statement's first row */
-    bool guards_clock;   /* its fragment fails if a column gives 'now' to a date function */
+    /* Its fragment is given the statement's 'now', or has all its date functions: block_clock.c. */
+    enum { ANY_CLOCK, GUARDED_CLOCK, ONLY_CLOCK } clock;
 } site;
 
 /* Whether it is an UPDATE's or a DELETE's own. */
@@ -177,6 +182,11 @@ typedef struct fragment_call {
 /* Lets any of a query's parameters be used again, in any order. */
 void share_all_parameters(call *c, rewriter *w, const query *q);
 
+/* In a fragment, the parameter after the statement's own is the time that 'now' stands for. */
+static inline int place_of_moment(const rewriter *w) {
+    return w->spelling.parameter_count + 1;
+}
+
 /* `null` is optional: an expression for NULL that the parameters are to mention. */
 fragment_call call_for(call *c, rewriter *w, site at, fragment_terms terms,
                        const char *fragment_text, const char *null);
@@ -184,6 +194,9 @@ fragment_call call_for(call *c, rewriter *w, site at, fragment_terms terms,
 /* Whether a fragment might make a common table's rows afresh, after a write that the statement's
  * own copy of them would not show. */
 bool may_share_common_table(const rewriter *w, const char *fragment_text);
+
+/* How often some text has a name that is not followed by a column's. */
+int count_table_mentions(span text, token name);
 
 /* Whether SQLite may compile its text in several places. */
 bool may_copy_common_table(const rewriter *w, const common_table *t);
@@ -205,13 +218,10 @@ unsigned facts_of_call(call *c, analysis *a, const node *n);
     "it calls a function that is not deterministic, may read the clock, or gives a "               \
     "parameter to one of the application's, or has one in a UTF-16 database"
 
-program_facts facts_of_program(call *c, rewriter *w, const char *select);
-
-/* A date function reads the clock if a column gives it 'now', and each of gpumap's statements has
- * its own moment. Whether two of those might meet, if part of the statement were in a fragment. */
-bool may_split_clock(const rewriter *w, site at, program_facts of_part);
 #define SPLITS_CLOCK                                                                               \
     "it gives a column to a date function, and a 'now' in that would not be the statement's"
+
+program_facts facts_of_program(call *c, rewriter *w, const char *select);
 
 /* ---- Where order can show, and writes can come between rows: order.c ---- */
 

@@ -4,12 +4,16 @@
  */
 #include "rewriter.h"
 
+/* With no LIMIT, SQLite may drop a subquery's ORDER BY. */
 query_plan plan_of_arm(call *c, rewriter *w, site at) {
     analysis *a = &w->analysis;
-    return at.query == a->syntax.body && !at.query->arms->next
-               ? w->plan
-               : plan_of(c, a,
-                         stand_alone(c, a, at.query, "%.*s", at.arm->text.size, at.arm->text.text));
+    const query *q = at.query;
+    if (q == a->syntax.body && !q->arms->next)
+        return w->plan;
+    const span text = q->limit && !q->arms->next
+                          ? span_between(at.arm->text.text, span_end(q->text))
+                          : at.arm->text;
+    return plan_of(c, a, stand_alone(c, a, q, "%.*s", text.size, text.text));
 }
 
 typedef struct plans {

@@ -1,8 +1,14 @@
 /* See shape.h. */
 #include "shape.h"
 
+/* A column with no declared type has the affinity BLOB, unless it is an expression's. */
+static bool is_computed(table_columns columns, int i) {
+    return !columns.list.declared_types[i] && columns.types[i].affinity != AFFINITY_BLOB;
+}
+
 static bool can_be_declared(const char *declared, value_type type) {
-    return affinity_of_type(declared) == type.affinity &&
+    return (declared ? affinity_of_type(declared) == type.affinity
+                     : type.collation != NO_COLLATION) &&
            (!declared || sqlite3_strlike("%HIDDEN%", declared, 0)) &&
            (type.collation != NO_COLLATION || type.affinity == AFFINITY_INTEGER);
 }
@@ -43,8 +49,18 @@ table_columns columns_to_declare(call *c, analysis *a, const relation *of) {
     for (int i = 0; i < columns.list.count && columns.types; i++)
         if (!can_be_declared(columns.list.declared_types[i], columns.types[i]))
             columns.types = NULL;
+        else
+            columns.has_computed |= is_computed(columns, i);
     return columns;
 }
+
+/* Each has that affinity, as far as a column can, and is no type that a table's column would have.
+ */
+static const char *const computed_types[] = {[AFFINITY_NONE] = "gpumap BLOB",
+                                             [AFFINITY_TEXT] = "gpumap TEXT",
+                                             [AFFINITY_NUMERIC] = "gpumap NUMERIC",
+                                             [AFFINITY_INTEGER] = "gpumap INTEGER",
+                                             [AFFINITY_REAL] = "gpumap REAL"};
 
 shape shape_of(call *c, analysis *a, table_columns columns, int total_count, bool is_grouped) {
     shape s = {.connection = c->connection,
@@ -56,7 +72,8 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count, boo
     sqlite3_str *text = sqlite3_str_new(NULL);
     sqlite3_str_appendall(text, "CREATE TABLE x(");
     for (int i = 0; i < s.column_count; i++) {
-        const char *type = columns.list.declared_types[i];
+        const char *type = is_computed(columns, i) ? computed_types[columns.types[i].affinity]
+                                                   : columns.list.declared_types[i];
         sqlite3_str_appendf(text, type ? "\"%w\" \"%w\"" : "\"%w\"", columns.list.names[i], type);
         if (columns.types[i].collation != NO_COLLATION)
             sqlite3_str_appendf(text, " COLLATE \"%w\"", columns.types[i].collation_name);
@@ -71,6 +88,27 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count, boo
     s.declaration = analysis_format(c, a, "%s)", declaration);
     sqlite3_free(declaration);
     return s;
+}
+
+/* A plus takes away an affinity and a COLLATE keeps it, and neither has a declared type. */
+const char *with_computed_columns(call *c, analysis *a, table_columns columns, int total_count,
+                                  const char *function, token name) {
+    sqlite3_str *list = sqlite3_str_new(NULL);
+    for (int i = 0; i < columns.list.count; i++) {
+        const bool has_none = columns.types[i].affinity == AFFINITY_NONE;
+        sqlite3_str_appendf(list, "%s%s\"%w\"", i ? ", " : "", has_none ? "+" : "",
+                            columns.list.names[i]);
+        if (is_computed(columns, i) && !has_none)
+            sqlite3_str_appendf(list, " COLLATE \"%w\"", columns.types[i].collation_name);
+        sqlite3_str_appendf(list, " AS \"%w\"", columns.list.names[i]);
+    }
+    for (int i = 0; i < total_count; i++)
+        sqlite3_str_appendf(list, ", gpumap_total%d", i);
+    char *results = finish_text(c, list);
+    const char *select = analysis_format(c, a, "(SELECT %s FROM %s AS %.*s)", results, function,
+                                         name.size, name.text);
+    sqlite3_free(results);
+    return select;
 }
 
 bool reads_rowid(call *c, analysis *a, const relation *of, span text) {

@@ -28,12 +28,18 @@ typedef struct shape {
 typedef struct table_columns {
     column_list list;
     const value_type *types;
+    bool has_computed; /* a view's column that is an expression, and so unlike any table's */
 } table_columns;
 
 table_columns columns_to_declare(call *c, analysis *a, const relation *of);
 
 /* It belongs to the analysis. With no columns, the function gives only rowids. */
 shape shape_of(call *c, analysis *a, table_columns columns, int total_count, bool is_grouped);
+
+/* A subquery over a call of its function, whose columns are in all ways like the view's. A star
+ * would show its totals too. */
+const char *with_computed_columns(call *c, analysis *a, table_columns columns, int total_count,
+                                  const char *function, token name);
 
 /* Whether an expression of a table reads its rowid, which the authorizer may turn into NULL. */
 bool reads_rowid(call *c, analysis *a, const relation *of, span text);

@@ -37,6 +37,20 @@ static bool sets_from_subquery(const rewriter *w) {
     return false;
 }
 
+static bool has_in_from(const query *q, const arm *of, void *t) {
+    const from_item *item = of->from;
+    while (item && (item->name.kind == TOKEN_END || common_table_of(q, item) != t))
+        item = item->next;
+    return item && !is_inside(q, ((const common_table *)t)->query);
+}
+
+/* Such a common table is as good as a subquery in that FROM. */
+static bool is_read_once(const rewriter *w, const common_table *t) {
+    const statement *s = &w->analysis.syntax;
+    return s->kind < UPDATES && count_table_mentions(s->text, t->name) == 2 &&
+           any_arm_of_statement(s, has_in_from, (void *)t);
+}
+
 /* What comes after the grouping is worked out as each result is wanted. */
 static void walk_arm(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
@@ -49,10 +63,13 @@ static void walk_arm(call *c, rewriter *w, site at) {
         walk_node(c, w, results, col->value);
     for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {
         site within = input;
-        within.may_stop |= at.query->limit != NULL;
+        within.may_stop = (input.may_stop || at.query->limit) && !input.takes_all;
         within.is_held |= of->from->next != NULL;
-        if (item->query && !is_replaced(&w->edits, item->table))
-            walk_query(c, w, item->query, within);
+        const common_table *t =
+            item->name.kind == TOKEN_END ? NULL : common_table_of(at.query, item);
+        const query *q = t && is_read_once(w, t) ? t->query : item->query;
+        if (q && !is_replaced(&w->edits, item->table))
+            walk_query(c, w, q, within);
         walk_node(c, w, input, item->on);
     }
     walk_node(c, w, input, of->where);
@@ -119,7 +136,7 @@ static bool is_still_read(const rewriter *w, const common_table *t) {
 static void walk_common_tables(call *c, rewriter *w, const common_table *t, site anywhere) {
     if (t->next)
         walk_common_tables(c, w, t->next, anywhere);
-    if (has_room(c, w) && is_still_read(w, t))
+    if (has_room(c, w) && !is_read_once(w, t) && is_still_read(w, t))
         walk_query(c, w, t->query, anywhere);
 }
 

@@ -267,11 +267,11 @@ TEST(now_from_a_column_is_that_time_too) {
     static const shop_query cases[] = {
         {TODAY " AND k IN chosen", ROWS},
         {TODAY " AND k + 0 IN chosen", ROWS},
-        {"SELECT count(*) FROM t WHERE date(day) = date('now') AND k IN chosen", ROWS},
+        {"SELECT count(*) FROM t WHERE date(day) = date('now') AND k IN chosen", TOTALS},
         {"SELECT k FROM chosen WHERE k IN (" TODAY ")", 0},
         {"SELECT k IN (" TODAY ") FROM chosen", 0},
         {"SELECT k FROM chosen c WHERE EXISTS (" TODAY " AND k = c.k)", 0},
-        {"SELECT count(*) FROM chosen JOIN t USING (k) WHERE date(day) = CURRENT_DATE", ROWS},
+        {"SELECT count(*) FROM chosen JOIN t USING (k) WHERE date(day) = CURRENT_DATE", TOTALS},
         {"SELECT count(*) FROM t WHERE date(day) IN (SELECT date(day) FROM t)", 0},
         {"SELECT k FROM t WHERE date(day) = date('now') AND date(day) NOT IN chosen", ROW_BY_ROW},
         {"SELECT today || '' = date('now') FROM from_column WHERE k IN chosen", ROW_BY_ROW},

@@ -1,0 +1,138 @@
+/*
+ * Keeps 'now' one time throughout a statement. A date function reads the clock if it is given that
+ * word, which may come from a column or a parameter, and each of gpumap's own SELECTs has a moment
+ * of its own. So a fragment's date functions are given the statement's:
+ *
+ *     date(day, '+1 day')    becomes    date(gpumap_now(day, ?N), '+1 day')
+ *
+ * A view's text cannot be changed. Its date functions must be the only ones in the statement.
+ */
+#include "arm_block.h"
+
+typedef struct view_count {
+    call *c;
+    rewriter *w;
+    const query *scope;
+    int count;
+} view_count;
+
+static void count_if_view(view_count *v, const from_item *item) {
+    if (!item || item->name.kind == TOKEN_END)
+        return;
+    const common_table *t = common_table_of(v->scope, item);
+    const bool may_repeat = t && count_table_mentions(v->w->analysis.syntax.text, t->name) > 2;
+    v->count += t ? 2 * may_repeat : !is_schema_table(v->c, v->scope, item);
+}
+
+static bool count_views_in(const node *n, void *context) {
+    view_count *v = context;
+    if (n->kind == NODE_IN_TABLE)
+        count_if_view(v, table_after_in(v->c, &v->w->analysis.syntax, n));
+    v->count += 2 * (n->kind == NODE_UNKNOWN && has_subquery(n));
+    return false;
+}
+
+static bool count_views_of_arm(const query *q, const arm *of, void *context) {
+    view_count *v = context;
+    v->scope = q;
+    for (const from_item *item = of->from; item; item = item->next)
+        count_if_view(v, item);
+    return any_in_arm(q, of, count_views_in, v);
+}
+
+/* How many times the statement reads a view. Where it cannot tell, it gives more than 1. */
+static int count_views(call *c, rewriter *w) {
+    view_count v = {.c = c, .w = w};
+    any_arm_of_statement(&w->analysis.syntax, count_views_of_arm, &v);
+    return v.count;
+}
+
+static bool has_date_function(const rewriter *w) {
+    for (int i = 0; i < w->spelling.parameter_count; i++)
+        if (w->spelling.parameters[i].is_clock)
+            return true;
+    const char *cursor = w->spelling.text;
+    for (token t, last = {0}; (t = next_token(&cursor)).kind != TOKEN_END; last = t)
+        if (token_is(t, "(") && is_date_function(last))
+            return true;
+    return false;
+}
+
+static bool may_guard(call *c, rewriter *w) {
+    return !w->facts.has_foreign_call && !w->facts.has_virtual_table && is_utf8(c) &&
+           !((function_facts(c, &w->analysis.functions, "julianday") |
+              function_facts(c, &w->analysis.functions, "strftime")) &
+             IS_REPLACED);
+}
+
+void choose_clock(call *c, rewriter *w, block *b) {
+    const arm *of = b->at.arm;
+    if (b->is_set_operation || !w->facts.date_calls ||
+        !(w->facts.only_reads_clock || may_split_clock(w, b->at, w->facts)))
+        return;
+    const bool is_alone = !of->from->next && !has_subquery(of->where);
+    const int views = is_alone && is_one_table(&b->outer) ? 0 : count_views(c, w);
+    if (!views || (is_alone && !b->facts.date_calls))
+        b->at.clock = may_guard(c, w) ? GUARDED_CLOCK : ANY_CLOCK;
+    else if (views == 1 && b->facts.date_calls && !of->from->next && !has_date_function(w) &&
+             w->analysis.syntax.kind <= CREATES)
+        b->at.clock = ONLY_CLOCK;
+}
+
+/* The triggers and defaults of a write may read the clock too, and rows that go on after a write
+ * come from another statement. */
+bool may_split_clock(const rewriter *w, site at, program_facts of_part) {
+    return of_part.date_calls && at.clock == ANY_CLOCK &&
+           (w->facts.date_calls > 1 || w->analysis.syntax.kind != READS || at.is_interleaved);
+}
+
+const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part) {
+    if (!of_part.is_repeatable && !(of_part.only_reads_clock && at.clock == GUARDED_CLOCK))
+        return NOT_REPEATABLE;
+    return may_split_clock(w, at, of_part) ? SPLITS_CLOCK : NULL;
+}
+
+/* A date function's call that has begun and not ended. */
+typedef struct open_call {
+    int depth, argument;
+    int first_time, last_time; /* the arguments that are times */
+} open_call;
+
+static bool is_at_time(const open_call *in) {
+    return in->argument >= in->first_time && in->argument <= in->last_time;
+}
+
+const char *with_clock_guards(call *c, rewriter *w, const char *text) {
+    enum { MOST_CALLS = 16 };
+    open_call calls[MOST_CALLS];
+    int count = 0, depth = 0;
+    const char *end = analysis_format(c, &w->analysis, ", ?%d)", place_of_moment(w));
+    edit_list edits = {0};
+    const char *cursor = text;
+    for (token t, last = {0}; ok(c) && (t = next_token(&cursor)).kind != TOKEN_END; last = t) {
+        open_call *in = count && calls[count - 1].depth == depth ? &calls[count - 1] : NULL;
+        const bool closes = in && token_is(t, ")"), goes_on = in && token_is(t, ",");
+        if ((closes || goes_on) && is_at_time(in))
+            add_insertion(c, &edits, t.text, end);
+        /* With only a format, strftime reads the clock. */
+        if (closes && in->argument < in->first_time)
+            add_insertion(c, &edits, t.text,
+                          analysis_format(c, &w->analysis, ", " NOW_FUNCTION "('now'%s", end));
+        count -= closes;
+        depth += token_is(t, "(") - token_is(t, ")");
+        const bool opens = token_is(t, "(") && is_date_function(last);
+        if (opens && count == MOST_CALLS) {
+            fail(c, "its date functions are nested too deeply");
+        } else if (opens) {
+            const int first = token_names(last, "strftime");
+            calls[count++] = (open_call){depth, 0, first, first + token_names(last, "timediff")};
+        } else if (goes_on) {
+            in->argument++;
+        }
+        if ((opens || goes_on) && is_at_time(&calls[count - 1]))
+            add_insertion(c, &edits, cursor, NOW_FUNCTION "(");
+    }
+    const char *guarded = edited(c, w, &edits, span_of(text));
+    sqlite3_free(edits.each);
+    return guarded;
+}
