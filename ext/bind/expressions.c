@@ -28,10 +28,11 @@ static unsigned has_of_function(call *c, analysis *a, const char *name) {
 static unsigned has_of_call(call *c, analysis *a, const node *n) {
     static const char *const hints[] = {"likely", "unlikely", "likelihood", NULL};
     char *name = token_text(c, n->name);
-    const unsigned has = !name                               ? 0
-                         : !strcmp(name, PARAMETER_FUNCTION) ? HAS_CALL
-                         : place_in_list(name, hints) >= 0   ? HAS_UNKNOWN
-                                                             : has_of_function(c, a, name);
+    const unsigned has = !name ? 0
+                         : !strcmp(name, PARAMETER_FUNCTION) || !strcmp(name, NOW_FUNCTION)
+                             ? HAS_CALL
+                         : place_in_list(name, hints) >= 0 ? HAS_UNKNOWN
+                                                           : has_of_function(c, a, name);
     sqlite3_free(name);
     return has | (is_aggregate(c, a, n) ? HAS_AGGREGATE : 0);
 }
@@ -106,9 +107,13 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         return NULL;
     if (n->kind == NODE_NAME)
         return bind_name(c, in, n);
-    /* An operation never takes 'now' for a time, and nor does its helper. */
-    if (n->kind == NODE_CALL && n->list && token_names(n->name, NOW_FUNCTION))
-        return bind_expression(c, in, n->list);
+    /* An operation never takes a row's 'now' for a time, and nor does its helper. A constant is
+     * SQLite's to work out, and keeps its guard. */
+    expression *time = n->kind == NODE_CALL && token_names(n->name, NOW_FUNCTION)
+                           ? bind_expression(c, in, n->list)
+                           : NULL;
+    if (time && time->has & ~(HAS_CALL | HAS_JSON))
+        return time;
     expression e = {
         .node = n, .collation = NO_COLLATION, .has = has_of_node(c, in.binder->analysis, n)};
     const bool is_aggregate_call = e.has & HAS_AGGREGATE;

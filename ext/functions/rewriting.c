@@ -64,22 +64,12 @@ void parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv
     call_end_function(c, context);
 }
 
-/* The time is a Julian day, which some modifiers would treat as they do not treat 'now'. So it is
- * made text. One more digit keeps older versions from losing a millisecond as they read that, and
- * in newer ones 'now' is known to be in UTC. */
+/* The other words for the present also change how it is shown, which no time can. */
 void now_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
     call frame, *c = begin_function(&frame, context);
     const gm_value given = value_from(c, argv[0]);
-    sqlite3_stmt *time =
-        means_now(given) && (*given.bytes | ' ') == 'n'
-            ? sql_prepare(c, "SELECT strftime('%%Y-%%m-%%d %%H:%%M:%%f1', ?1) || CASE "
-                             "julianday('now', 'utc') WHEN julianday('now') THEN 'Z' ELSE '' END")
-            : NULL;
-    if (time)
-        bind_value(c, time, 1, value_from(c, argv[1]));
-    sqlite3_result_value(context, sql_row(c, time) ? sqlite3_column_value(time, 0) : argv[0]);
-    sqlite3_finalize(time);
+    sqlite3_result_value(context, argv[means_now(given) && (*given.bytes | ' ') == 'n']);
     call_end_function(c, context);
 }
 

@@ -65,9 +65,11 @@ static bool may_guard(call *c, rewriter *w) {
              IS_REPLACED);
 }
 
+/* SQLite takes a new moment after each row that it gives, which rows that are found early cannot.
+ */
 void choose_clock(call *c, rewriter *w, block *b) {
     const arm *of = b->at.arm;
-    if (b->is_set_operation || !w->facts.date_calls ||
+    if (b->is_set_operation || (b->at.is_interleaved && !of->group_by) || !w->facts.date_calls ||
         !(w->facts.only_reads_clock || may_split_clock(w, b->at, w->facts)))
         return;
     const bool is_alone = !of->from->next && !has_subquery(of->where);
@@ -82,7 +84,7 @@ void choose_clock(call *c, rewriter *w, block *b) {
 /* The triggers and defaults of a write may read the clock too, and rows that go on after a write
  * come from another statement. */
 bool may_split_clock(const rewriter *w, site at, program_facts of_part) {
-    return of_part.date_calls && at.clock == ANY_CLOCK &&
+    return of_part.date_calls && w->facts.date_calls && at.clock == ANY_CLOCK &&
            (w->facts.date_calls > 1 || w->analysis.syntax.kind != READS || at.is_interleaved);
 }
 

@@ -111,7 +111,7 @@ static bool is_fully_sorted(const block *b) {
 #define OTHER_ORDER "the order of its rows can show, and SQLite's is not that of the table"
 
 /* Has the fragment read its table in the table's own order, whatever SQLite makes of its text. */
-static const char *keep_table_order(call *c, rewriter *w, block *b) {
+static const char *keep_table_order(call *c, rewriter *w, block *b, const aggregation *g) {
     analysis *a = &w->analysis;
     const node *where = b->at.arm->where;
     bool searches = line_says(b->loop, "SEARCH *");
@@ -125,9 +125,12 @@ static const char *keep_table_order(call *c, rewriter *w, block *b) {
         b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");
         return NULL;
     }
+    const char *terms = "1";
+    for (int i = 0; g->has_top && i < b->bound->order.count; i++)
+        terms = analysis_format(c, a, "%s, %s", terms, spelt_out(c, w, b, b->bound->order.each[i]));
     if (!b->replaces_table && columns_in_key(c, b) > 1)
         return "the order of its rows can show, and a search for their keys might have another";
-    if (!is_scanned_in_table_order(c, a, &b->outer) ||
+    if (!is_scanned_in_table_order(c, a, &b->outer, terms) ||
         (searches && !is_schema_table(c, b->at.query, b->item)))
         return "the order of its rows can show, and SQLite might read them through an index";
     return NULL;
@@ -202,7 +205,7 @@ const char *choose_terms(call *c, rewriter *w, block *b, const aggregation *g) {
     if (has_totals)
         return choose_terms_of_totals(c, w, b, g);
     b->terms = b->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
-    const char *why = keep_table_order(c, w, b);
+    const char *why = keep_table_order(c, w, b, g);
     return why || !b->at.is_interleaved ? why : why_not_resumable(c, b, plan);
 }
 

@@ -109,7 +109,8 @@ static void check_fragment(call *c, fragment *f, const char *function) {
          (!total_count && !tells_rows_apart(c, f, now.list)) || !has_only_anti_joins(c, f)))
         fail_for_schema(c, "a table has gone or its columns have changed");
     if (f->terms.rows >= IN_TABLE_ORDER && (!total_count || f->arm->distinct.text) &&
-        !is_scanned_in_table_order(c, a, &f->outer))
+        !is_scanned_in_table_order(
+            c, a, &f->outer, f->block->order.count ? text_of_list(c, a, f->block->order) : "1"))
         fail_for_schema(c, "a table has a new index");
     if (!shape_function(c, a, s))
         fail_for_schema(c, "the authorizer now hides what gpumap gives");

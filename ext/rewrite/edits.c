@@ -122,8 +122,13 @@ bool may_copy_common_table(const rewriter *w, const common_table *t) {
     return count_table_mentions(w->analysis.syntax.text, t->name) > 2;
 }
 
-/* It is spelt so that gpumap_query does not take it for the statement's own use of the clock. */
-#define MOMENT "julianday('no' || 'w')"
+/* Text that date functions take as they do 'now'. One more digit keeps older versions from losing a
+ * millisecond as they read it, and only newer ones know that 'now' is in UTC. The word is split so
+ * that gpumap_query does not take this for the statement's own use of the clock. */
+#define NOW "'no' || 'w'"
+#define MOMENT                                                                                     \
+    "strftime('%%Y-%%m-%%d %%H:%%M:%%f1', " NOW ") || CASE julianday(" NOW                         \
+    ", 'utc') WHEN julianday(" NOW ") THEN 'Z' ELSE '' END"
 
 /* Each call's first argument is the list that it adds to. */
 static const char *list_parameters(call *c, rewriter *w, const fragment_call *f, const char *null) {

@@ -11,8 +11,8 @@ bool is_simple_table(call *c, rewriter *w, const relation *of) {
 
 /* If no index covers this, none covers a SELECT of more. A view may have an ORDER BY that takes it
  * backwards, which SQLite heeds or not according to the query around it. */
-bool is_scanned_in_table_order(call *c, analysis *a, const relation *of) {
-    const char *select = stand_alone(c, a, of->scope, "SELECT 1 FROM %s", of->from);
+bool is_scanned_in_table_order(call *c, analysis *a, const relation *of, const char *sure_results) {
+    const char *select = stand_alone(c, a, of->scope, "SELECT %s FROM %s", sure_results, of->from);
     query_plan plan = plan_of(c, a, select);
     bool is = plan.count == 1 && line_says(plan.lines, "SCAN *") && is_in_table_order(plan.lines);
     sqlite3_stmt *program = is && !is_one_table(of) ? try_prepare(c, a, "EXPLAIN", select) : NULL;

@@ -47,7 +47,8 @@ static void ask_sqlite(call *c, helper *h, const gm_operation *op, const gm_valu
     if (sql_row(c, statement))
         add_row(c, &h->answers, column_value(c, statement, 0), 0);
     sqlite3_reset(statement);
-    sqlite3_clear_bindings(statement);
+    if (statement)
+        sqlite3_clear_bindings(statement);
 }
 
 static gm_value name_of(const gm_operation *op) {

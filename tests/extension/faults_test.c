@@ -49,6 +49,14 @@ static const scenario scenarios[] = {
     {REWRITE, "SELECT k, v FROM keys EXCEPT SELECT k, v FROM probes"},
     {REWRITE, "SELECT v FROM keys WHERE v = 1 OR lower(k) IN (SELECT k || '' FROM probes)"},
     {REWRITE, "DELETE FROM probes WHERE k NOT IN (SELECT k FROM keys)"},
+    /* Groups with all kinds of total, a top of groups and of rows, and groups that fail. */
+    {REWRITE, "SELECT v % 7 AS g, count(DISTINCT k), avg(v / 3.0), max(k) FROM keys GROUP BY g "
+              "HAVING g < ifnull(?, 5) ORDER BY 2 DESC LIMIT 3"},
+    {REWRITE, "SELECT DISTINCT d FROM (SELECT date(v + 2460000, 'start of month') AS d FROM keys) "
+              "WHERE d < date('now') ORDER BY 1"},
+    {REWRITE, "SELECT k FROM many WHERE k <> 7 ORDER BY v DESC, k LIMIT 2"},
+    {REWRITE, "SELECT v, count(*) FROM many GROUP BY v HAVING min(k) > 1 ORDER BY 2, 1 LIMIT 2"},
+    {REWRITE, "SELECT v / 20, sum(v << 57) FROM keys GROUP BY 1 HAVING v / 20 = 9"},
     /* A column is loaded, is read where it is resident, and has rows after it; and a map grows. */
     {REWRITE ";" WARM_UP, "SELECT * FROM gpumap_anti('s', 'keys', 'k')"},
     {REWRITE ";" WARM_UP WARM_UP,
@@ -61,6 +69,7 @@ static void make_file(const char *mode) {
     run("PRAGMA page_size = 512; PRAGMA journal_mode = %s; CREATE TABLE marks(x)", mode);
     make_table("keys", "", 60, "iif(i % 3, i % 25, 'key ' || i)", "i");
     make_table("probes", "TEXT", 40, "iif(i % 3, i, 'key ' || i)", "zeroblob(i % 20 / 19 * 900)");
+    make_table("many", "", 300, "i", "'v' || (i % 290)");
     run("ALTER TABLE keys ADD w DEFAULT 'word'; CREATE VIEW seen AS SELECT k FROM probes;"
         "CREATE TABLE clustered(k REAL PRIMARY KEY) WITHOUT ROWID;"
         "INSERT INTO clustered SELECT i / 2.0 FROM %s;"
@@ -214,6 +223,33 @@ TEST(an_interrupt_stops_a_long_call) {
         assert_in_range(usage.bytes_read_late, 0, 8 * MB);
     }
     gives("1000", "SELECT gpumap_count('m', 'few', 'k')");
+}
+
+static const char *const large_reports[] = {
+    "SELECT k % 5000, count(*), total(k % 64 / 4.0) FROM big GROUP BY 1 ORDER BY 3 LIMIT 9",
+    "SELECT count(DISTINCT k) FROM big",
+    "SELECT k FROM big ORDER BY k % 1000, k LIMIT 9",
+};
+
+/* With too little memory SQLite does the work, and an interrupt is never such a reason. */
+TEST(a_report_obeys_interrupts_and_the_memory_limit) {
+    make_large_file();
+    run("DELETE FROM big WHERE rowid > 100000; SELECT gpumap_config('cache_limit', 0);" REWRITE);
+    EACH (sql, large_reports) {
+        uint64_t right, got;
+        context = *sql;
+        run("SELECT gpumap_config('memory_limit', 1 << 30)");
+        assert_int_equal(digest_rows(*sql, &right), SQLITE_OK);
+        inject((fault){READ, 8, .interrupted = db});
+        assert_int_equal(digest_rows(*sql, &got), SQLITE_INTERRUPT);
+        assert_true(withdraw());
+        assert_in_range(usage.bytes_read_late, 0, 8 * MB);
+        for (int64_t limit = 20000; limit<30 * MB; limit *= scaled(1)> 1 ? 2 : 12) {
+            run("SELECT gpumap_config('memory_limit', %lld)", limit);
+            assert_int_equal(digest_rows(*sql, &got), SQLITE_OK);
+            assert_int_equal(got, right);
+        }
+    }
 }
 
 TEST(faults_among_several_workers) {
@@ -381,8 +417,9 @@ TEST(a_resident_probe_too_large_for_the_gpu_stays_on_the_cpu) {
 SUITE(CASE(each_of_its_own_allocations), CASE(all_of_its_own_allocations_from_one_on),
       CASE(each_allocation_of_sqlite), CASE(each_read), CASE(each_read_of_a_wal_or_journal),
       CASE(each_back_end_call), CASE(an_interrupt_at_each_back_end_call),
-      CASE(an_interrupt_stops_a_long_call), CASE(faults_among_several_workers),
-      CASE(it_reads_no_more_than_it_needs), CASE(work_and_memory_grow_with_the_rows),
+      CASE(an_interrupt_stops_a_long_call), CASE(a_report_obeys_interrupts_and_the_memory_limit),
+      CASE(faults_among_several_workers), CASE(it_reads_no_more_than_it_needs),
+      CASE(work_and_memory_grow_with_the_rows),
       CASE(all_memory_comes_back_when_the_last_connection_closes),
       CASE(a_memory_limit_gives_the_bytes_needed), CASE(small_blocks_leave_half_of_what_is_free),
       CASE(a_map_too_large_for_the_gpu_moves_to_the_cpu), CASE(a_failed_gpu_hands_over_to_the_cpu),

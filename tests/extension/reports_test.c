@@ -66,6 +66,7 @@ static void overrule(void) {
         set_scene("-- Choices by cost are overruled at random.\n");
         overrule_choices(1 + (int)below(4));
     }
+    rewrite_whatever_the_size();
 }
 
 static void leave_defaults(void) {
@@ -85,7 +86,7 @@ TEST(middling_tables) {
 }
 
 TEST(large_tables_on_default_settings) {
-    const counts all = try_reports(9000, 4, 10, leave_defaults);
+    const counts all = try_reports(15000, 3, 10, leave_defaults);
     expect_percent(totals_on_device, 10);
 }
 

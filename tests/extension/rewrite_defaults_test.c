@@ -215,6 +215,7 @@ static int read_fast_clock(sqlite3_vfs *vfs, sqlite3_int64 *now) {
 static sqlite3_vfs fast;
 
 static void start_fast_clock(void) {
+    sqlite3_vfs_unregister(&fast); /* which a test that failed has left */
     fast = *sqlite3_vfs_find(NULL);
     fast.zName = "fast";
     fast.xCurrentTimeInt64 = read_fast_clock;
@@ -268,11 +269,11 @@ TEST(now_from_a_column_is_that_time_too) {
         {TODAY " AND k IN chosen", ROWS},
         {TODAY " AND k + 0 IN chosen", ROWS},
         {"SELECT count(*) FROM t WHERE date(day) = date('now') AND k IN chosen", TOTALS},
-        {"SELECT k FROM chosen WHERE k IN (" TODAY ")", 0},
-        {"SELECT k IN (" TODAY ") FROM chosen", 0},
-        {"SELECT k FROM chosen c WHERE EXISTS (" TODAY " AND k = c.k)", 0},
+        {"SELECT k FROM chosen WHERE k IN (" TODAY ")", ROWS},
+        {"SELECT k IN (" TODAY ") FROM chosen", ROWS},
+        {"SELECT k FROM chosen c WHERE EXISTS (" TODAY " AND k = c.k)", ROWS},
         {"SELECT count(*) FROM chosen JOIN t USING (k) WHERE date(day) = CURRENT_DATE", TOTALS},
-        {"SELECT count(*) FROM t WHERE date(day) IN (SELECT date(day) FROM t)", 0},
+        {"SELECT count(*) FROM t WHERE date(day) IN (SELECT date(day) FROM t)", TOTALS},
         {"SELECT k FROM t WHERE date(day) = date('now') AND date(day) NOT IN chosen", ROW_BY_ROW},
         {"SELECT today || '' = date('now') FROM from_column WHERE k IN chosen", ROW_BY_ROW},
         {"SELECT today || '' = date('now') FROM from_clock WHERE k IN chosen", ROW_BY_ROW},

@@ -4,6 +4,8 @@
 const char *column_of(const term *from, column which) {
     const char *name = from->table->columns[which];
     bool is_bare = from->is_alone ? !one_in(3) : which == OWN_KEY && one_in(4);
+    if (!is_bare && from->may_name_schema && one_in(6))
+        return text("%s.%s.%s", from->table->schema, spell_name(from->qualifier), spell_name(name));
     return is_bare ? spell_name(name)
                    : text("%s.%s", spell_name(from->qualifier), spell_name(name));
 }

@@ -80,7 +80,8 @@ typedef struct term {
     const table *table;
     const char *text, *qualifier;
     bool has_rowid;
-    bool is_alone; /* in the innermost FROM, so its columns need no qualifier */
+    bool is_alone;        /* in the innermost FROM, so its columns need no qualifier */
+    bool may_name_schema; /* before that */
 } term;
 
 /* What the parts so far mean for the rest of the statement. */

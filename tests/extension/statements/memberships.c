@@ -104,6 +104,10 @@ static const char *in_membership(const term *outer) {
         right =
             add_cte("(k)", vary("{VALUES (1), ('7'), ('a')|SELECT value FROM json_each('[1, 7]')|"
                                 "SELECT k FROM single}"));
+    else if (width == 1 && one_in(30))
+        right =
+            vary("(SELECT {value|DISTINCT value|+key|j.atom} FROM json_each('[1, 7, \"a\", 1.5]') "
+                 "AS j{| WHERE value <> 7})");
     else
         right = text("(%s)", in_select(outer, width));
     return vary(width > 1 ? "(%s) {NOT |}IN %s" : "%s {NOT |}IN %s", left, right);
@@ -158,6 +162,10 @@ const char *membership(const term *outer) {
     return must_be_linear || below(5) < 3 ? in_membership(outer) : exists_membership(outer);
 }
 
+static const char *outer_join(void) {
+    return sqlite3_libversion_number() >= 3039000 && one_in(2) ? "RIGHT JOIN" : widest_join();
+}
+
 join any_join(const term *outer) {
     join j = {inner_term(affordable_table(), outer)};
     term seen = seen_from_inside(outer);
@@ -177,15 +185,15 @@ join any_join(const term *outer) {
         j.text = vary(" LEFT {|OUTER }JOIN %s %s", j.inner.text, constraint);
         j.where = vary("%s {IS NULL|IS NULL|ISNULL}", column_of(&j.inner, tested));
     } else if (!on && !current.size && one_in(5)) {
-        j.text = vary(" NATURAL {|LEFT }JOIN %s", j.inner.text);
+        j.text =
+            text(" NATURAL %s %s", one_in(4) ? outer_join() : vary("{|LEFT }JOIN"), j.inner.text);
         j.where = "1";
     } else if (on && one_in(4)) {
         j.text = text(", %s", j.inner.text);
         j.where = on;
     } else {
-        j.text =
-            text(" %s %s %s", one_in(12) ? widest_join() : vary("{|||INNER |CROSS |LEFT }JOIN"),
-                 j.inner.text, constraint);
+        j.text = text(" %s %s %s", one_in(12) ? outer_join() : vary("{|||INNER |CROSS |LEFT }JOIN"),
+                      j.inner.text, constraint);
         j.where = one_in(3) ? condition(&j.inner) : "1";
     }
     return j;

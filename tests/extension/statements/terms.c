@@ -63,8 +63,15 @@ term any_term(const table *t) {
         from.text = add_named_cte(spell_name(t->name), "",
                                   text("SELECT * FROM %s.\"%w\" WHERE n %% 2", t->schema, t->name));
         break;
+    case 4:
+        from.text = around("({@ {UNION ALL|UNION|EXCEPT} @ LIMIT 40|SELECT *, row_number() OVER "
+                           "({|ORDER BY g}) AS place FROM (@)|SELECT DISTINCT * FROM (@)})",
+                           part_of(t));
+        needs_alias = true;
+        break;
     default:
         from.text = table_name(t);
+        from.may_name_schema = !draft.ctes;
         from.has_rowid = t->has_rowid && !draft.ctes;
     }
     if (needs_alias || one_in(3)) {

@@ -1,0 +1,152 @@
+/* Reports on one table: those that must gain, and those whose answers are easy to get wrong. */
+#include "statements/shop.h"
+
+static void make_sales(int rows) {
+    clear_scene();
+    set_scene(
+        "CREATE TABLE sale(id INTEGER PRIMARY KEY, customer INT, status TEXT, country TEXT,"
+        " at TEXT, qty INT, price NUMERIC, note TEXT);"
+        "INSERT INTO sale SELECT i, scramble(i) %% 300, 's' || (i %% 5), nullif('c' || "
+        "(scramble(i) %% 7), 'c0'), datetime(1670000000 + i * 3000, 'unixepoch'), i %% 9, "
+        "i %% 130 / 10.0, json_object('n', i %% 4) FROM %s;"
+        "CREATE INDEX by_status ON sale(status); CREATE INDEX by_customer ON sale(customer);"
+        "CREATE VIEW billed AS SELECT id, country, date(at) AS day, price * qty AS amount,"
+        " CAST(qty AS TEXT) AS digits FROM sale WHERE status <> 's1';"
+        "CREATE VIEW parsed AS SELECT id, country, note ->> 'n' AS n, json(note) AS j FROM sale",
+        series(rows));
+}
+
+static const char *three(void) {
+    return "3";
+}
+
+static void expect_on_device(const char *sql, int level) {
+    const verdict v = compare_with_sqlite((trial){sql, .next_value = three, .more_runs = 2});
+    if (v.differs || !v.has_rows || v.levels != level || v.gave_way)
+        fail_msg("%s\n  differs, has no rows, has the levels %d or gave way", sql, v.levels);
+}
+
+TEST(everyday_reports_run_on_the_device) {
+    static const shop_query cases[] = {
+        {"SELECT country, count(*), sum(amount) FROM billed WHERE day >= '2023' GROUP BY country",
+         TOTALS},
+        {"SELECT day, sum(amount) FROM billed GROUP BY day ORDER BY day DESC LIMIT 30", TOTALS},
+        {"SELECT * FROM billed ORDER BY amount DESC LIMIT 10", ROWS},
+        {"SELECT n, count(*) FROM parsed GROUP BY n", TOTALS},
+        {"SELECT n, count(*) FROM (SELECT count(*) AS n FROM sale GROUP BY customer) GROUP BY n "
+         "LIMIT 20",
+         TOTALS},
+        {"WITH spent AS (SELECT sum(price) AS p FROM sale GROUP BY customer) SELECT max(p) FROM "
+         "spent",
+         TOTALS},
+        {"SELECT * FROM (SELECT id, price FROM sale ORDER BY price * qty DESC LIMIT 5) ORDER BY id",
+         ROWS},
+        {"SELECT date(at, ? || ' days') AS d, count(*) FROM sale WHERE d < date('now') GROUP BY d",
+         TOTALS},
+        {"SELECT country AS value, count(*) AS count FROM (SELECT * FROM sale WHERE qty = ?) WHERE "
+         "country IS NOT NULL GROUP BY country ORDER BY count DESC, value LIMIT 31",
+         TOTALS},
+        {"SELECT status, count(*) AS n FROM sale GROUP BY status ORDER BY n", TOTALS},
+        {"SELECT DISTINCT country, qty FROM sale ORDER BY 1, 2 LIMIT 20", TOTALS},
+        {"SELECT max(price) FROM sale", TOTALS},
+        {"SELECT country, sum(abs(qty)) FROM sale GROUP BY country, 'all'", TOTALS},
+    };
+    make_sales(12000);
+    rewrite_whatever_the_size();
+    EACH (c, cases)
+        expect_on_device(c->sql, c->level);
+    check_level("SELECT max(id) FROM sale", 0);
+    check_level("SELECT * FROM (SELECT customer, sum(qty) FROM sale GROUP BY 1) WHERE customer = 5 "
+                "ORDER BY 2",
+                0);
+}
+
+/* The comparison's own means of telling that SQLite did the work. */
+TEST(giving_way_is_noticed) {
+    make_sales(50);
+    rewrite_always();
+    assert_false(check("SELECT country, sum(qty) FROM sale GROUP BY 1", NULL).gave_way);
+    set_scene("UPDATE sale SET qty = 1 << 60 WHERE id < 20");
+    assert_true(check("SELECT country, sum(qty) FROM sale GROUP BY 1", NULL).gave_way);
+}
+
+TEST(an_error_comes_only_with_its_group) {
+    static const char *const aggregates[] = {"sum(v)", "avg(abs(least))", "max(note ->> 'n')",
+                                             "sum(DISTINCT v), total(v)"};
+    static const struct {
+        const char *sql;
+        bool fails;
+    } cases[] = {
+        {"SELECT g, @ FROM t GROUP BY g", true},
+        {"SELECT g, @ FROM t GROUP BY g LIMIT 2", false},
+        {"SELECT g + 0, @ FROM t GROUP BY 1", true},
+        {"SELECT g + 0, @ FROM t GROUP BY 1 LIMIT 2", false},
+        {"SELECT g + 0, @ FROM t GROUP BY 1 ORDER BY 1 DESC LIMIT 2", false},
+        {"SELECT g, @ FROM t GROUP BY g ORDER BY g DESC", true},
+        {"SELECT g, @ FROM t GROUP BY g HAVING g <> 2", false},
+        {"SELECT * FROM (SELECT g, @ FROM t GROUP BY g) WHERE g <> 2", false},
+        {"SELECT g, @ FROM t GROUP BY g ORDER BY 2, 1", true},
+        {"SELECT @ FROM t", true},
+    };
+    clear_scene();
+    set_scene("CREATE TABLE t(g, v, least, note); INSERT INTO t SELECT i %% 5, iif(i %% 5 = 2, "
+              "(1 << 62) + i, i), iif(i = 12, -1 << 63, -i), iif(i = 12, 'x', json_object('n', i))"
+              " FROM %s",
+              series(40));
+    rewrite_always();
+    EACH (c, cases)
+        EACH (aggregate, aggregates) {
+            const verdict v = check(context = with_table(c->sql, *aggregate), NULL);
+            assert_int_equal(v.has_error, c->fails);
+            assert_true(v.levels == TOTALS || aggregate > aggregates);
+        }
+    /* Whether a real after an overflow forgives it depends on SQLite's version. */
+    set_scene("INSERT INTO t(g, v) VALUES (2, 0.5), (3, 0.25), (4, 1 << 62), (4, 1 << 62)");
+    check_level("SELECT g, sum(v) FROM t GROUP BY g", TOTALS);
+}
+
+TEST(a_computed_column_is_not_a_tables) {
+    static const shop_query cases[] = {
+        {"SELECT amount, count(*) FROM billed GROUP BY amount HAVING amount = digits", TOTALS},
+        {"SELECT digits, count(*) FROM billed GROUP BY digits HAVING digits = 3", TOTALS},
+        {"SELECT * FROM (SELECT amount FROM billed GROUP BY 1) WHERE amount = CAST(3 AS TEXT)",
+         TOTALS},
+        {"SELECT * FROM billed GROUP BY country", 0},
+        {"SELECT filled, count(*) FROM (SELECT ifnull(country, '?') AS filled FROM sale WHERE qty "
+         "< 0)",
+         TOTALS},
+        {"SELECT json_array(j) FROM parsed ORDER BY country, id LIMIT 2", 0},
+        {"SELECT json_array(j) FROM parsed GROUP BY j", 0},
+    };
+    make_sales(300);
+    rewrite_always();
+    EACH (c, cases)
+        check_level(c->sql, c->level);
+    set_scene("UPDATE sale SET note = 'x' WHERE id = 1");
+    assert_false(
+        check("SELECT n, count(*) FROM parsed GROUP BY id % 300 HAVING id > 1", NULL).has_error);
+}
+
+TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
+    make_sales(50);
+    rewrite_always();
+    const verdict v = compare_with_sqlite(
+        (trial){"CREATE TABLE made AS SELECT qty + ?, count(*) FROM sale GROUP BY qty HAVING "
+                "count(*) > ?",
+                "SELECT sql FROM sqlite_master", three});
+    assert_true(!v.differs && v.levels == TOTALS);
+}
+
+TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
+    clear_scene();
+    set_scene("CREATE TABLE t(x, y); INSERT INTO t VALUES (1, NULL), (1.0, NULL);"
+              "CREATE INDEX by_x ON t(x); CREATE INDEX by_y ON t(y)");
+    rewrite_always();
+    check("SELECT max(x) FROM t", NULL);
+    check("SELECT min(y), x FROM t", NULL);
+}
+
+SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
+      CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(a_result_keeps_its_name_when_its_parameter_is_shared),
+      CASE(an_index_that_is_read_backwards_picks_another_of_equal_values))
