@@ -217,6 +217,10 @@ static bool has_term_without_aggregate(const expression *e) {
                                       : !(e->has & HAS_AGGREGATE));
 }
 
+static bool may_test_keys_first(const search *s) {
+    return s->b->at.may_get_conditions || has_term_without_aggregate(s->b->bound->having);
+}
+
 /* If a function fails, a fragment cannot go on to the groups after that one. So SQLite must not be
  * able to pass over a group, as it does when it moves a condition on the keys to the WHERE, and it
  * must take the groups in the fragment's order. */
@@ -227,8 +231,7 @@ static bool may_skip_error(const search *s) {
     bool has_computed_key = s->b->columns.has_computed;
     for (int i = 0; i < bound->keys.count; i++)
         has_computed_key |= !without_wrappers(bound->keys.each[i])->input;
-    return has_conditions_around(&s->w->analysis.syntax, bound->query) ||
-           has_term_without_aggregate(bound->having) ||
+    return may_test_keys_first(s) ||
            (!s->sorts_results && (s->found.is_sorted ? has_computed_key && order_turns_groups(bound)
                                                      : s->b->at.may_stop || bound->limit));
 }
@@ -249,6 +252,8 @@ static void find_groups(search *s) {
         else if (plain->input &&
                  (number < 0 || s->b->columns.types[number].collation == NO_COLLATION))
             give_up(s, "each row is a group");
+        else if (may_be_twins(key) && may_test_keys_first(s))
+            give_up(s, "a condition on a key may tell apart values that are one group");
         add_clause(s, ok(s->c) && *s->found.clauses ? "," : "GROUP BY",
                    analysis_format(s->c, &s->w->analysis, "(%s)", text_for(s, key)));
     }
@@ -282,8 +287,7 @@ static void find_distinct_rows(search *s) {
     const bound_block *bound = s->b->bound;
     const query *q = bound->query;
     if (q->arms->next || (q->offset && q != s->w->analysis.syntax.body) ||
-        s->w->facts.is_volatile ||
-        (s->w->facts.may_fail_in_call && has_conditions_around(&s->w->analysis.syntax, q)))
+        s->w->facts.is_volatile || (s->w->facts.may_fail_in_call && s->b->at.may_get_conditions))
         give_up(s, "");
     for (int i = 0; i < bound->results.count; i++) {
         const expression *result = without_wrappers(bound->results.each[i]);

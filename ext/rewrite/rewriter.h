@@ -115,14 +115,15 @@ typedef struct rewriter {
 typedef struct site {
     const query *query;
     const arm *arm;
-    bool may_stop;       /* only the first may be wanted */
-    bool takes_all;      /* the arm reads all of them, however few of its own are wanted */
-    bool order_shows;    /* in the statement's rows or effects */
-    bool only_sorts;     /* the statement's rows are these, in the order of its ORDER BY */
-    bool is_interleaved; /* the connection may write between two of them */
-    bool is_held;        /* and one may be in use meanwhile, as by a join or a grouping around it */
-    bool is_run_again;   /* it may be run both before and after a write */
-    bool is_late;        /* it may start after the statement's first row */
+    bool may_stop;           /* only the first may be wanted */
+    bool takes_all;          /* the arm reads all of them, however few of its own are wanted */
+    bool may_get_conditions; /* SQLite may move an outer query's condition on them into its WHERE */
+    bool order_shows;        /* in the statement's rows or effects */
+    bool only_sorts;         /* the statement's rows are these, in the order of its ORDER BY */
+    bool is_interleaved;     /* the connection may write between two of them */
+    bool is_held;      /* and one may be in use meanwhile, as by a join or a grouping around it */
+    bool is_run_again; /* it may be run both before and after a write */
+    bool is_late;      /* it may start after the statement's first row */
     /* Its fragment is given the statement's 'now', or has all its date functions: block_clock.c. */
     enum { ANY_CLOCK, GUARDED_CLOCK, ONLY_CLOCK } clock;
 } site;
@@ -265,8 +266,11 @@ bool keeps_check(call *c, rewriter *w, const char *select);
 /* Why it may for the statement; or NULL. */
 const char *quirk_in_statement(call *c, rewriter *w);
 
-/* Whether a query is inside text that has conditions, which SQLite may move into it. */
-bool has_conditions_around(const statement *s, const query *q);
+/* Whether an arm has a condition on a subquery in its FROM that is not on that one's aggregates. */
+bool may_move_condition(call *c, rewriter *w, site at, const from_item *item);
+
+/* Whether some of an expression's values may be equal but not the same, as 1 and 1.0 are. */
+bool may_be_twins(const expression *e);
 
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);

@@ -68,8 +68,10 @@ static void walk_arm(call *c, rewriter *w, site at) {
         const common_table *t =
             item->name.kind == TOKEN_END ? NULL : common_table_of(at.query, item);
         const query *q = t && is_read_once(w, t) ? t->query : item->query;
-        if (q && !is_replaced(&w->edits, item->table))
+        if (q && !is_replaced(&w->edits, item->table)) {
+            within.may_get_conditions = at.may_get_conditions || may_move_condition(c, w, at, item);
             walk_query(c, w, q, within);
+        }
         walk_node(c, w, input, item->on);
     }
     walk_node(c, w, input, of->where);
@@ -155,7 +157,7 @@ static void walk_query(call *c, rewriter *w, const query *q, site within) {
     /* A common table may be read anywhere in its query. */
     const query *reader = q->arms ? q : w->analysis.syntax.body;
     within.may_stop |= reader->limit != NULL;
-    within.order_shows = true;
+    within.order_shows = within.may_get_conditions = true;
     within.is_late |= reader->arms->next || any_in_arm(reader, reader->arms, may_be_subquery, NULL);
     within.is_held |= any_arm(q, holds_rows, NULL) || any_arm(reader, holds_rows, NULL);
     within.is_run_again |= within.is_interleaved;

@@ -271,7 +271,7 @@ TEST(now_from_a_column_is_that_time_too) {
         {"SELECT count(*) FROM t WHERE date(day) = date('now') AND k IN chosen", TOTALS},
         {"SELECT k FROM chosen WHERE k IN (" TODAY ")", ROWS},
         {"SELECT k IN (" TODAY ") FROM chosen", ROWS},
-        {"SELECT k FROM chosen c WHERE EXISTS (" TODAY " AND k = c.k)", ROWS},
+        {"SELECT k FROM chosen c WHERE EXISTS (" TODAY " AND k = c.k)", 0},
         {"SELECT count(*) FROM chosen JOIN t USING (k) WHERE date(day) = CURRENT_DATE", TOTALS},
         {"SELECT count(*) FROM t WHERE date(day) IN (SELECT date(day) FROM t)", TOTALS},
         {"SELECT k FROM t WHERE date(day) = date('now') AND date(day) NOT IN chosen", ROW_BY_ROW},

@@ -107,10 +107,9 @@ TEST(an_error_comes_only_with_its_group) {
 
 TEST(a_computed_column_is_not_a_tables) {
     static const shop_query cases[] = {
-        {"SELECT amount, count(*) FROM billed GROUP BY amount HAVING amount = digits", TOTALS},
+        {"SELECT amount, amount = CAST(3 AS TEXT), amount > digits FROM billed GROUP BY 1", TOTALS},
         {"SELECT digits, count(*) FROM billed GROUP BY digits HAVING digits = 3", TOTALS},
-        {"SELECT * FROM (SELECT amount FROM billed GROUP BY 1) WHERE amount = CAST(3 AS TEXT)",
-         TOTALS},
+        {"SELECT amount > CAST(5 AS TEXT) FROM (SELECT amount FROM billed GROUP BY 1)", TOTALS},
         {"SELECT * FROM billed GROUP BY country", 0},
         {"SELECT filled, count(*) FROM (SELECT ifnull(country, '?') AS filled FROM sale WHERE qty "
          "< 0)",
@@ -125,6 +124,24 @@ TEST(a_computed_column_is_not_a_tables) {
     set_scene("UPDATE sale SET note = 'x' WHERE id = 1");
     assert_false(
         check("SELECT n, count(*) FROM parsed GROUP BY id % 300 HAVING id > 1", NULL).has_error);
+}
+
+/* SQLite tests these for each row, and then groups those that pass. */
+TEST(a_condition_on_a_key_may_split_a_group) {
+    static const shop_query cases[] = {
+        {"SELECT x, count(*) FROM t GROUP BY x HAVING typeof(x) = 'real'", 0},
+        {"SELECT * FROM (SELECT x, count(*) FROM t GROUP BY x) WHERE x LIKE '1.0'", 0},
+        {"WITH g AS (SELECT x + 0 AS y, count(*) FROM t GROUP BY 1) SELECT y AS z FROM g WHERE z / "
+         "2",
+         0},
+        {"SELECT * FROM (SELECT x, count(*) AS n FROM t GROUP BY x) WHERE n > 1", TOTALS},
+        {"SELECT i, count(*) FROM t GROUP BY i HAVING typeof(i) = 'integer'", TOTALS},
+    };
+    clear_scene();
+    set_scene("CREATE TABLE t(x, i INT); INSERT INTO t VALUES (1, 1), (1.0, 1.0), (1, 2)");
+    rewrite_always();
+    EACH (c, cases)
+        check_level(c->sql, c->level);
 }
 
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
@@ -148,5 +165,6 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
 
 SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(a_condition_on_a_key_may_split_a_group),
       CASE(a_result_keeps_its_name_when_its_parameter_is_shared),
       CASE(an_index_that_is_read_backwards_picks_another_of_equal_values))

@@ -103,8 +103,9 @@ static void add_totals(report *r, int count) {
 
 static const char *any_having(const report *r) {
     const char *left = one_in(2) ? any_total() : result_again(r, (int)below(r->count), false);
-    return vary(
-        "%s {> 1|> 1|<> 2|IS NOT NULL|>= ?|< 'q'|= 'PAID'|BETWEEN '0' AND 9|IN (1, '2', 3)}", left);
+    return vary("%s {> 1|> 1|<> 2|IS NOT NULL|>= ?|< 'q'|= 'PAID'|BETWEEN '0' AND 9|IN (1, '2', "
+                "3)|LIKE '_'|< CAST(2 AS TEXT)}",
+                left);
 }
 
 static const char *totals(report *r) {
@@ -167,7 +168,9 @@ static const char *inside_select(void) {
     report r = {.names_all = true};
     const char *select = any_kind(&r), *last = text("c%d", r.count);
     const char *from = one_in(3) ? add_cte("", select) : text("(%s)", select);
-    const char *test = vary("{c1|c1|%s} {> 1|= '1'|= 'PAID'|<> 2|NOTNULL|>= ?|< 'n'|= 0}", last);
+    const char *test = vary(
+        "{c1|c1|%s} {> 1|= '1'|= 'PAID'|<> 2|NOTNULL|>= ?|< 'n'|= 0|LIKE '_'|= CAST(1 AS TEXT)}",
+        last);
     switch (below(8)) {
     case 0:
     case 1:
