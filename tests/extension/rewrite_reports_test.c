@@ -89,7 +89,7 @@ TEST(an_error_comes_only_with_its_group) {
         {"SELECT @ FROM t", true},
     };
     clear_scene();
-    set_scene("CREATE TABLE t(g, v, least, note); INSERT INTO t SELECT i %% 5, iif(i %% 5 = 2, "
+    set_scene("CREATE TABLE t(g INT, v, least, note); INSERT INTO t SELECT i %% 5, iif(i %% 5 = 2, "
               "(1 << 62) + i, i), iif(i = 12, -1 << 63, -i), iif(i = 12, 'x', json_object('n', i))"
               " FROM %s",
               series(40));
