@@ -6,17 +6,7 @@
 #include <math.h>
 
 #include "rewriter.h"
-
-/* Rewriting a statement and starting it take about this long. The rest are SQLite's times for a
- * row. */
-enum { REWRITING_NS = 1500000, SCAN_NS = 50, LOOKUP_NS = 100, SORT_NS = 200, FETCH_NS = 1000 };
-enum { FEW_SEARCHED_ROWS = REWRITING_NS / FETCH_NS };
-
-/* The rows that SQLite scans in that time. */
-static int few_scanned_rows(const rewriter *w) {
-    const bool sorts = find_line(w->plan, "*TEMP B-TREE*"), looks_up = w->plan.count > 1 + sorts;
-    return REWRITING_NS / (SCAN_NS + (looks_up ? LOOKUP_NS : 0) + (sorts ? SORT_NS : 0));
-}
+#include "storage/pager.h"
 
 /* ---- Reading ahead of the statement ---- */
 
@@ -50,6 +40,28 @@ bool may_read_ahead(call *c, rewriter *w) {
 /* A trial calls the statement's functions, so they must have no effects. */
 static bool may_try(call *c, rewriter *w) {
     return !w->facts.is_volatile && !w->facts.has_virtual_table && may_read_ahead(c, w);
+}
+
+/* ---- What rewriting costs ---- */
+
+/* To rewrite a statement and start it; for each frame of a WAL; and SQLite's times for a row. */
+enum { REWRITING_NS = 1500000, FRAME_NS = 100 };
+enum { SCAN_NS = 50, LOOKUP_NS = 100, SORT_NS = 200, FETCH_NS = 1000 };
+
+static int64_t cost_of_rewriting_ns(call *c, rewriter *w) {
+    int64_t ns = REWRITING_NS;
+    for (int number = 0; number < 63 && w->facts.schemas >> number; number++) {
+        const char *schema = w->facts.schemas >> number & 1 ? schema_numbered(c, w, number) : NULL;
+        ns += schema ? (int64_t)wal_frames_to_list(c, schema) * FRAME_NS : 0;
+    }
+    return ns;
+}
+
+/* The rows that SQLite scans in that time. */
+static int few_scanned_rows(const rewriter *w) {
+    const bool sorts = find_line(w->plan, "*TEMP B-TREE*"), looks_up = w->plan.count > 1 + sorts;
+    const int row_ns = SCAN_NS + (looks_up ? LOOKUP_NS : 0) + (sorts ? SORT_NS : 0);
+    return (int)gm_min(w->cost_ns / row_ns, INT32_MAX / 2);
 }
 
 /* ---- Scans ---- */
@@ -156,8 +168,7 @@ static const char *table_of_cursor(call *c, rewriter *w, const tree_cursor *t, b
     return leave_to_sqlite(c) ? name : NULL;
 }
 
-/* An empty table may well be filled after the statement has been prepared, and SQLite can then take
- * far longer over a membership than the rewritten text ever loses. So it counts as large. */
+/* Up to `most`; and that many if it cannot be told. */
 static int size_of_tree(call *c, rewriter *w, const tree_cursor *t, int most) {
     bool has_rowid = false;
     const char *name = may_read_ahead(c, w) ? table_of_cursor(c, w, t, &has_rowid) : NULL;
@@ -165,9 +176,8 @@ static int size_of_tree(call *c, rewriter *w, const tree_cursor *t, int most) {
         return most;
     int rows = has_rowid ? size_by_rowids(c, w, name, most) : -1;
     rows = rows < 0 ? rows_up_to(c, w, NULL, name, most) : rows;
-    const bool awaits_rows = !rows && !w->runs_at_once && may_have_membership(w->select) &&
-                             !sql_integer(c, "SELECT 1 FROM %s", name);
-    return leave_to_sqlite(c) && !awaits_rows ? (int)gm_max(rows, 1) : most;
+    rows = rows ? rows : (int)sql_integer(c, "SELECT 1 FROM %s", name);
+    return leave_to_sqlite(c) ? rows : most;
 }
 
 static bool may_scan(const plan_line *line) {
@@ -188,24 +198,29 @@ static bool any_line(query_plan plan, bool (*test)(const plan_line *)) {
     return false;
 }
 
-/* The rows that the statement's scans come to, up to `most`; and that many if it cannot
- * be told. Scans that may be inside each other multiply. */
+/* The rows that the statement's scans come to, up to `most`; and that many if it cannot be told.
+ * Scans that may be inside each other multiply. If all of those are of empty tables, they may well
+ * be filled after the statement has been prepared, and SQLite could then take for ever. */
 static int scanned_rows(call *c, rewriter *w, int most) {
     if (!any_line(w->plan, may_scan))
         return 0;
     tree_cursor cursors[MOST_CURSORS];
     const int count = find_cursors(c, w, cursors);
-    const bool multiplies = may_be_costly(w->plan) && !find_line(w->plan, "* USING AUTOMATIC *");
-    int64_t rows = count < 0 ? most : 0;
-    for (int i = 0; i < count && rows < most; i++) {
+    int64_t sum = count < 0 ? most : 0, product = 1;
+    int scans = 0;
+    for (int i = 0; i < count && sum < most; i++) {
         if (!cursors[i].is_scanned)
             continue;
-        const int more = size_of_tree(c, w, &cursors[i], most);
-        rows = multiplies && rows ? rows * more : rows + more;
-        w->has_only_large_table = count == 1 && more >= most;
+        const int rows = size_of_tree(c, w, &cursors[i], most);
+        sum += rows;
+        product = (int64_t)gm_min(product * gm_max(rows, 1), most);
+        scans++;
+        w->has_only_large_table = count == 1 && rows >= most;
         w->has_seen_sizes = true;
     }
-    return (int)gm_min(rows, most);
+    if (scans > 1 && may_be_costly(w->plan) && !find_line(w->plan, "* USING AUTOMATIC *"))
+        return sum || w->runs_at_once ? (int)gm_max(product, gm_min(sum, most)) : most;
+    return (int)gm_min(sum, most);
 }
 
 /* ---- Searches ---- */
@@ -258,12 +273,12 @@ static int count_loops(query_plan plan) {
 }
 
 /* A loop that is not counted, as in a view, could take any time. */
-static bool has_few_rows(call *c, rewriter *w, site at, int most) {
+static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
     analysis *a = &w->analysis;
     const arm *of = at.arm;
     w->has_seen_sizes = true;
     if (count_loops(w->plan) == 1 && of->where && !of->from->next && !has_subquery(of->where))
-        return search_takes_under(c, a, at.query, of, REWRITING_NS);
+        return search_takes_under(c, a, at.query, of, (double)w->cost_ns);
     trial t = {.c = c, .w = w};
     const char *counters = counters_for(&t, of);
     any_node(of->where, count_rows_of_subquery, &t);
@@ -273,20 +288,21 @@ static bool has_few_rows(call *c, rewriter *w, site at, int most) {
                     of->where ? edited(c, w, &t.edits, of->where->text) : "1", INT32_MAX);
     sqlite3_free(t.edits.each);
     return count_loops(plan_of(c, a, select)) <= t.tables &&
-           ends_within(c, a, select, (struct trial_budget){most, 1, 1});
+           ends_within(c, a, select,
+                       (struct trial_budget){w->cost_ns / FETCH_NS + more_rows, 1, 1});
 }
 
-static bool may_search_few_rows(call *c, rewriter *w, site at, int most) {
+static bool may_search_few_rows(call *c, rewriter *w, site at, int more_rows) {
     const arm *of = at.arm;
     return !of->from || has_parameter(span_between(of->from->whole.text, of->after_where)) ||
-           !may_try(c, w) || has_few_rows(c, w, at, most);
+           !may_try(c, w) || has_few_rows(c, w, at, more_rows);
 }
 
 bool may_have_few_rows(call *c, rewriter *w, site at, const plan_line *loop) {
     if (w->was_slow)
         return false;
     if (!line_says(loop, "SCAN *"))
-        return may_search_few_rows(c, w, at, FEW_SEARCHED_ROWS);
+        return may_search_few_rows(c, w, at, 0);
     if (w->has_only_large_table || !may_try(c, w))
         return false;
     w->has_seen_sizes = true;
@@ -309,12 +325,21 @@ static bool searches_few_rows(call *c, rewriter *w, int scanned) {
     if (any_line(w->plan, makes_rows))
         return has_parameter(w->analysis.syntax.text);
     for (const arm *of = q->arms; of; of = of->next)
-        if (!may_search_few_rows(c, w, (site){.query = q, .arm = of}, FEW_SEARCHED_ROWS + scanned))
+        if (!may_search_few_rows(c, w, (site){.query = q, .arm = of}, scanned))
             return false;
     return true;
 }
 
+bool may_copy_few_rows(call *c, rewriter *w, const query *q) {
+    analysis *a = &w->analysis;
+    const query_plan plan =
+        plan_of(c, a, stand_alone(c, a, q->outer, "%.*s", q->text.size, q->text.text));
+    return plan.count == 1 && is_loop(plan.lines) && q->arms->from && !is_unbounded(plan.lines) &&
+           may_have_few_rows(c, w, (site){.query = q, .arm = q->arms}, plan.lines);
+}
+
 bool is_quick_statement(call *c, rewriter *w) {
+    w->cost_ns = cost_of_rewriting_ns(c, w);
     const int few = few_scanned_rows(w);
     const int scanned = w->was_slow || !w->plan.count || any_line(w->plan, is_unbounded)
                             ? few

@@ -89,7 +89,11 @@ typedef struct rewriter {
     bool is_auto;
     bool was_slow;     /* when SQLite last ran it */
     bool runs_at_once; /* so it makes no difference if its files are read a moment sooner */
-    bool has_seen_sizes, has_only_large_table;
+
+    /* From is_quick_statement, under `auto`. */
+    int64_t cost_ns;           /* of rewriting it and starting gpumap */
+    bool has_seen_sizes;       /* of its tables or its searches */
+    bool has_only_large_table; /* which it scans */
 
     /* The original; or if it writes, the SELECT that finds its rows. */
     const char *select;
@@ -282,6 +286,9 @@ bool may_read_ahead(call *c, rewriter *w);
 
 /* Whether a statement comes to few rows; or may, if it searches for them and cannot be tried. */
 bool is_quick_statement(call *c, rewriter *w);
+
+/* The same for the subquery of an IN, if that has just one loop. */
+bool may_copy_few_rows(call *c, rewriter *w, const query *q);
 
 /* Whether an arm's loops come to few rows; or may, if that cannot be tried. */
 bool may_have_few_rows(call *c, rewriter *w, site at, const plan_line *loop);

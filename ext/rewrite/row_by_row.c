@@ -159,6 +159,12 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     if (w->is_auto && gm_prefers("SQLite's search over a map that must be watched",
                                  spans_writes && m.kind == BY_IN && reading == READS_LIVE))
         return leave_alone(c, w, n->text, "SQLite searches an index of its inner side");
+    const bool has_few_outer_rows =
+        at.may_stop || at.query->limit || !find_child(w->plan, 0, "SCAN *");
+    if (w->is_auto && reading == READS_COPY && n->query &&
+        gm_prefers("SQLite for a statement with few rows",
+                   has_few_outer_rows && may_copy_few_rows(c, w, n->query)))
+        return leave_alone(c, w, n->text, "both of its sides may come to few rows");
     fragment_call f =
         call_for(c, w, at, (fragment_terms){spans_writes ? ONE_AT_A_TIME : AS_A_SET}, text, NULL);
     int64_t id = row_lookup_id(c, a, w->rewritten_parts, &m, reading == READS_COPY);

@@ -123,4 +123,7 @@ bool wal_visit(const pager *p, uint32_t after, uint32_t last, page_visitor *visi
  * read. A temp view may read any schema, so for temp it notes them all. */
 void wal_sample_early(call *c, const char *schema);
 
+/* How many frames a reader of a file's pages would now have to look through. It takes no lock. */
+uint32_t wal_frames_to_list(call *c, const char *schema);
+
 #endif

@@ -113,6 +113,15 @@ void wal_sample_early(call *c, const char *schema) {
     sqlite3_finalize(schemas);
 }
 
+uint32_t wal_frames_to_list(call *c, const char *schema) {
+    sqlite3_file *file = file_with_index(c, schema);
+    wal_point now;
+    uint32_t checkpointed;
+    return file && read_header(file, &now, &checkpointed) && checkpointed < now.frame
+               ? now.frame - checkpointed
+               : 0;
+}
+
 /* SQLite ignores a new journal mode once a page has been changed. Before that it refuses to leave
  * WAL, as the statement that holds the table is running. So the mode never changes, and which of
  * the two happens is the answer. */

@@ -57,6 +57,8 @@ static const scenario scenarios[] = {
     {REWRITE, "SELECT k FROM many WHERE k <> 7 ORDER BY v DESC, k LIMIT 2"},
     {REWRITE, "SELECT v, count(*) FROM many GROUP BY v HAVING min(k) > 1 ORDER BY 2, 1 LIMIT 2"},
     {REWRITE, "SELECT v / 20, sum(v << 57) FROM keys GROUP BY 1 HAVING v / 20 = 9"},
+    {"SELECT gpumap_config('rewrite', 'auto')",
+     "SELECT count(*) FROM probes WHERE rowid IN (SELECT v FROM keys WHERE v % 2)"},
     /* A column is loaded, is read where it is resident, and has rows after it; and a map grows. */
     {REWRITE ";" WARM_UP, "SELECT * FROM gpumap_anti('s', 'keys', 'k')"},
     {REWRITE ";" WARM_UP WARM_UP,

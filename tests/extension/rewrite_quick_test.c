@@ -6,6 +6,8 @@ enum { LARGE = 40000 };
 
 #define REPORT "SELECT v % 3, count(*), sum(id) FROM t WHERE k = "
 #define OF_SMALL "SELECT count(*) FROM small WHERE k NOT IN (SELECT v FROM small)"
+#define QUADRATIC                                                                                  \
+    "SELECT count(*) FROM small s WHERE NOT EXISTS (SELECT 1 FROM small WHERE +v = s.k)"
 
 /* Half of t's rows have the key 0, and each other key has one row. */
 static void make_tables(void) {
@@ -84,6 +86,9 @@ TEST(few_rows_are_left_alone) {
         "SELECT sum(v) FROM seen",
         "SELECT name FROM sqlite_master WHERE type = 'index'",
         "SELECT k FROM small EXCEPT SELECT v FROM small",
+        "SELECT * FROM t WHERE v NOT IN (SELECT v FROM t WHERE k = ?) LIMIT 10",
+        "SELECT * FROM t WHERE v NOT IN (SELECT v FROM small) LIMIT 10",
+        QUADRATIC,
         OF_SMALL,
     };
     make_tables();
@@ -108,6 +113,7 @@ TEST(many_rows_are_rewritten) {
         "SELECT count(*) FROM small WHERE k NOT IN (SELECT v FROM t WHERE k = 0)",
         "SELECT count(*) FROM middling m WHERE NOT EXISTS (SELECT 1 FROM middling WHERE +v = m.k)",
         "SELECT sum(v) FROM keyed",
+        "SELECT * FROM t WHERE v NOT IN (SELECT v FROM t WHERE k = 0) LIMIT 10",
     };
     make_tables();
     make_table("middling", "INT", 400, "i", "i * 2");
@@ -115,6 +121,15 @@ TEST(many_rows_are_rewritten) {
         "t");
     EACH (sql, slow)
         expect_fate(REWRITTEN, *sql);
+}
+
+TEST(a_large_wal_makes_rewriting_dearer) {
+    run("PRAGMA page_size = 512; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0");
+    make_tables();
+    run("CREATE TABLE filler AS SELECT zeroblob(5000000) AS b");
+    expect_fate(LOOKED_AT, "SELECT sum(v) FROM t");
+    run("PRAGMA wal_checkpoint; SELECT gpumap_took()");
+    expect_fate(REWRITTEN, "SELECT sum(v) FROM t");
 }
 
 TEST(a_look_begins_no_snapshot) {
@@ -198,8 +213,9 @@ TEST(so_does_time) {
 TEST(a_rewriting_that_was_in_vain_is_taken_back) {
     make_tables();
     run("DELETE FROM small");
-    expect_fate(REWRITTEN, OF_SMALL);
-    expect_fate(UNSEEN, OF_SMALL);
+    expect_fate(LOOKED_AT, OF_SMALL);
+    expect_fate(REWRITTEN, QUADRATIC);
+    expect_fate(UNSEEN, QUADRATIC);
     expect_fate(REWRITTEN, "SELECT sum(v) FROM t");
     expect_fate(REWRITTEN, "SELECT sum(v) FROM t");
 }
@@ -277,7 +293,8 @@ TEST(each_connection_is_found_among_many) {
     db = own;
 }
 
-SUITE(CASE(few_rows_are_left_alone), CASE(many_rows_are_rewritten), CASE(a_look_begins_no_snapshot),
+SUITE(CASE(few_rows_are_left_alone), CASE(many_rows_are_rewritten),
+      CASE(a_large_wal_makes_rewriting_dearer), CASE(a_look_begins_no_snapshot),
       CASE(other_literals_need_no_look), CASE(a_slow_literal_brings_another_look),
       CASE(a_change_brings_another_look),
       CASE(so_does_another_connections_change_after_one_slow_run), CASE(so_does_time),

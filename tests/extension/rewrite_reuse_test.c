@@ -157,6 +157,7 @@ TEST(a_statement_takes_new_parameters) {
 TEST(a_choice_for_an_empty_table_is_made_again) {
     enum { GROWN = 200000 };
     make_shop(1);
+    rewrite_whatever_the_size();
     run("DELETE FROM events; DELETE FROM users; SELECT gpumap_config('rewrite', 'auto')");
     sqlite3_stmt *statement;
     assert_int_equal(gpumap_prepare(db, shop[0].sql, -1, &statement, NULL), SQLITE_OK);
