@@ -56,7 +56,7 @@ typedef struct connection {
         int users;
     } poll;
     struct {
-        gm_rowset names;
+        sqlite3_str *names;
         int users;
     } functions; /* see share_function_list */
 

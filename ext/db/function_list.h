@@ -4,10 +4,13 @@
 
 #include "convert.h"
 
-/* It starts as zeros, and is filled when it is first asked. Free its rowset. */
+/* It starts as zeros, and is filled when it is first asked. It does not count against
+ * memory_limit, as SQLite must be able to run a statement whatever that is. */
 typedef struct function_list {
-    gm_rowset names; /* with their facts as their rowids */
+    sqlite3_str *names; /* with their facts */
 } function_list;
+
+void function_list_free(function_list *list);
 
 /* Each says that some function of the name is so. */
 enum {

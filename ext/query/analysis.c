@@ -19,7 +19,7 @@ bool analysis_open(call *c, analysis *a, const char *sql) {
 
 void analysis_close(analysis *a) {
     statement_free(&a->syntax);
-    gm_rowset_free(&a->functions.names);
+    function_list_free(&a->functions);
 }
 
 bool analysis_spend(analysis *a, uint64_t bytes) {

@@ -259,6 +259,7 @@ static void find_groups(search *s) {
     }
     if (bound->keys.count && ok(s->c) && !*s->found.clauses)
         give_up(s, "its keys are constant");
+    s->found.grouping = s->found.clauses;
     if (may_skip_error(s))
         give_up(s, "a function may fail for a group that SQLite would not come to");
     /* Of several min and max, the last says which row a column is from. This is SQLite's order. */

@@ -64,6 +64,7 @@ typedef struct aggregation {
     bool has_bare_column;   /* that is neither a key nor in an aggregate */
     bool has_top;           /* only those that come first under an ORDER BY are wanted */
     const char *clauses;    /* for the fragment, after its WHERE */
+    const char *grouping;   /* the first of those, which is all that SQLite would be given */
     bool shares_parameters; /* those and the results may use any of the query's */
     const char *why_not;    /* it cannot be totalled, if that is worth saying */
 } aggregation;

@@ -179,6 +179,11 @@ static const char *choose_terms_of_totals(call *c, rewriter *w, block *b, const 
     /* A partial index cannot be named without its condition. */
     if (!is_accepted(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->fragment_from)))
         return OTHER_ORDER;
+    /* Whether SQLite heeds a view's ORDER BY depends on the clauses around it. */
+    if (!is_one_table(&b->outer) && g->clauses != g->grouping &&
+        !fragment_keeps_terms(
+            c, w, b, plan_of(c, a, fragment_for(c, w, b, g->results, span_of(g->grouping)))))
+        return OTHER_ORDER;
     return g->is_sorted || !b->at.arm->group_by || index_has_groups_in_order(c, w, b)
                ? NULL
                : "SQLite finds its groups in an order of their own, with no sort";

@@ -144,6 +144,23 @@ TEST(a_condition_on_a_key_may_split_a_group) {
         check_level(c->sql, c->level);
 }
 
+TEST(a_views_order_may_be_heeded_only_without_the_statements) {
+    make_sales(100);
+    set_scene("CREATE VIEW latest AS SELECT * FROM sale ORDER BY id DESC");
+    rewrite_always();
+    check("SELECT status, at, count(*) FROM latest GROUP BY 1 ORDER BY 3, 2 LIMIT 9", NULL);
+}
+
+TEST(rewritten_text_runs_under_any_memory_limit) {
+    const char *sql = "SELECT upper(country), max(qty) FROM sale GROUP BY 1";
+    make_sales(100);
+    rewrite_always();
+    sqlite3_stmt *statement = prepare_rewritten(sql);
+    run("SELECT gpumap_config('memory_limit', 1)");
+    expect_text(rows_of(statement), rows("%s", sql), sql);
+    sqlite3_finalize(statement);
+}
+
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
     make_sales(50);
     rewrite_always();
@@ -165,6 +182,8 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
 
 SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(a_views_order_may_be_heeded_only_without_the_statements),
+      CASE(rewritten_text_runs_under_any_memory_limit),
       CASE(a_condition_on_a_key_may_split_a_group),
       CASE(a_result_keeps_its_name_when_its_parameter_is_shared),
       CASE(an_index_that_is_read_backwards_picks_another_of_equal_values))
