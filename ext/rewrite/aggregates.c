@@ -5,7 +5,7 @@
  * group's one row, and each key that is computed becomes a hidden column too. The table's own
  * columns stay as they are, and have the values of the group's first row.
  */
-#include "arm_block.h"
+#include "extraction.h"
 #include "fragment/group_errors.h"
 
 enum { MOST_TOTALS = 64 };
@@ -13,7 +13,7 @@ enum { MOST_TOTALS = 64 };
 typedef struct search {
     call *c;
     rewriter *w;
-    const block *b;
+    const extraction *x;
     const bound_input *outer;
     expression_list keys, hidden;
     aggregation found;
@@ -37,13 +37,13 @@ static const expression *without_wrappers(const expression *e) {
 }
 
 static const char *text_for(const search *s, const expression *e) {
-    return spelt_out(s->c, s->w, s->b, e);
+    return spelt_out(s->c, s->w, s->x, e);
 }
 
 /* Whether it means in the fragment what it does in the arm. */
 static bool can_move(const search *s, const expression *e) {
     return !(e->has & (HAS_SUBQUERY | HAS_UNKNOWN | HAS_FOREIGN_CALL | HAS_OUTER_AGGREGATE)) &&
-           !(e->inputs & ~s->outer->bit) && !(e->node && has_edit_in(&s->b->edits, e->node->text));
+           !(e->inputs & ~s->outer->bit) && !(e->node && has_edit_in(&s->x->edits, e->node->text));
 }
 
 /* ---- Hidden columns ---- */
@@ -115,7 +115,7 @@ static bool is_key(const search *s, const expression *e) {
 
 /* A rowid is not among the columns that SQLite says it reads. */
 static bool is_bare_rowid(const search *s, const expression *e) {
-    return e->input == s->outer && e->node && names_rowid(s->b->columns.list, e->node->name);
+    return e->input == s->outer && e->node && names_rowid(s->x->columns.list, e->node->name);
 }
 
 static bool mentions_rowid(const expression *e) {
@@ -159,12 +159,12 @@ static void add_clause(search *s, const char *words, const char *text) {
 static bool can_copy(const search *s, const expression *e) {
     return !e || (can_move(s, e) && may_be_lowered(e) &&
                   (s->w->caution < KEEP_PARAMETERS || !e->node || !has_parameter(e->node->text)) &&
-                  !(s->w->facts.date_calls > 1 && s->b->at.clock == ANY_CLOCK &&
+                  !(s->w->facts.date_calls > 1 && s->x->at.clock == ANY_CLOCK &&
                     e->has & HAS_CALL && e->has & HAS_NAME));
 }
 
 static bool add_top(search *s) {
-    const bound_block *bound = s->b->bound;
+    const bound_block *bound = s->x->bound;
     bool has_top = bound->limit && bound->order.count && bound->order.count < GM_MAX_OPERANDS &&
                    !bound->arm->distinct.text && can_copy(s, bound->limit) &&
                    can_copy(s, bound->offset);
@@ -196,7 +196,7 @@ static bool order_turns_groups(const bound_block *bound) {
 
 /* It does not if an index gives them. One more key keeps it from doing so for a function's. */
 static void keep_groups_ascending(search *s) {
-    const bound_block *bound = s->b->bound;
+    const bound_block *bound = s->x->bound;
     const expression *first = without_wrappers(bound->keys.each[0]);
     if (!order_turns_groups(bound) || !first->input)
         return;
@@ -218,39 +218,39 @@ static bool has_term_without_aggregate(const expression *e) {
 }
 
 static bool may_test_keys_first(const search *s) {
-    return s->b->at.may_get_conditions || has_term_without_aggregate(s->b->bound->having);
+    return s->x->at.may_get_conditions || has_term_without_aggregate(s->x->bound->having);
 }
 
 /* If a function fails, a fragment cannot go on to the groups after that one. So SQLite must not be
  * able to pass over a group, as it does when it moves a condition on the keys to the WHERE, and it
  * must take the groups in the fragment's order. */
 static bool may_skip_error(const search *s) {
-    const bound_block *bound = s->b->bound;
+    const bound_block *bound = s->x->bound;
     if (!s->w->facts.may_fail_in_call || !bound->keys.count)
         return false;
-    bool has_computed_key = s->b->columns.has_computed;
+    bool has_computed_key = s->x->columns.has_computed;
     for (int i = 0; i < bound->keys.count; i++)
         has_computed_key |= !without_wrappers(bound->keys.each[i])->input;
     return may_test_keys_first(s) ||
            (!s->sorts_results && (s->found.is_sorted ? has_computed_key && order_turns_groups(bound)
-                                                     : s->b->at.may_stop || bound->limit));
+                                                     : s->x->at.may_stop || bound->limit));
 }
 
 static void find_groups(search *s) {
-    const bound_block *bound = s->b->bound;
+    const bound_block *bound = s->x->bound;
     s->keys = bound->keys;
     if (bound->keys.count > GM_MAX_GROUP_KEYS)
         give_up(s, "it has over 8 keys");
     for (int i = 0; i < bound->keys.count; i++) {
         const expression *key = bound->keys.each[i], *plain = without_wrappers(key);
         const int number =
-            plain->input ? column_named(s->b->columns.list, word_of(plain->column)) : 0;
+            plain->input ? column_named(s->x->columns.list, word_of(plain->column)) : 0;
         if (is_constant_key(key))
             continue;
         if (!key->inputs || !can_move(s, key) || key->collation == OTHER_COLLATION)
             give_up(s, "a key has a subquery, or the application's function or collation");
         else if (plain->input &&
-                 (number < 0 || s->b->columns.types[number].collation == NO_COLLATION))
+                 (number < 0 || s->x->columns.types[number].collation == NO_COLLATION))
             give_up(s, "each row is a group");
         else if (may_be_twins(key) && may_test_keys_first(s))
             give_up(s, "a condition on a key may tell apart values that are one group");
@@ -285,24 +285,24 @@ static void find_groups(search *s) {
  * may ignore DISTINCT. In a compound it then keeps another of some equal rows, and under EXISTS an
  * OFFSET counts them all. */
 static void find_distinct_rows(search *s) {
-    const bound_block *bound = s->b->bound;
+    const bound_block *bound = s->x->bound;
     const query *q = bound->query;
     if (q->arms->next || (q->offset && q != s->w->analysis.syntax.body) ||
-        s->w->facts.is_volatile || (s->w->facts.may_fail_in_call && s->b->at.may_get_conditions))
+        s->w->facts.is_volatile || (s->w->facts.may_fail_in_call && s->x->at.may_get_conditions))
         give_up(s, "");
     for (int i = 0; i < bound->results.count; i++) {
         const expression *result = without_wrappers(bound->results.each[i]);
         if (result->inputs && may_be_lowered(result) && !(result->has & HAS_JSON) &&
-            can_copy(s, result) && !s->b->at.is_interleaved)
+            can_copy(s, result) && !s->x->at.is_interleaved)
             add_expression(s->c, &s->w->analysis, &s->keys, result);
     }
     for (int i = 0; i < bound->results.count; i++)
         replace_parts(s, bound->results.each[i], false);
     for (int i = 0; i < bound->order.count; i++)
         replace_parts(s, bound->order.each[i], false);
-    for (int i = 0; i < s->b->conjuncts.count; i++) {
-        const node *n = s->b->conjuncts.each[i]->node;
-        if (s->b->fates[i] == STAYS &&
+    for (int i = 0; i < s->x->conjuncts.count; i++) {
+        const node *n = s->x->conjuncts.each[i]->node;
+        if (s->x->fates[i] == STAYS &&
             (has_subquery(n) || mentions_rowid(&(expression){.node = n})))
             give_up(s, "");
     }
@@ -343,19 +343,19 @@ static bool has_parameter_outside_loops(const bound_block *bound) {
            has_parameter(span_between(bound->arm->after_where, span_end(all)));
 }
 
-aggregation find_aggregates(call *c, rewriter *w, const block *b) {
-    const bound_block *bound = b->bound;
-    search s = {.c = c, .w = w, .b = b, .outer = bound->inputs, .found.clauses = ""};
+aggregation find_aggregates(call *c, rewriter *w, const extraction *x) {
+    const bound_block *bound = x->bound;
+    search s = {.c = c, .w = w, .x = x, .outer = bound->inputs, .found.clauses = ""};
     s.found.aggregates = bound->keys.count || bound->has & HAS_AGGREGATE;
-    if (is_change(w, b->at) || !b->replaces_table || b->other_tables || shows_unknown(bound))
+    if (is_change(w, x->at) || !x->replaces_table || x->other_tables || shows_unknown(bound))
         return s.found;
-    while (s.outer->item != b->item)
+    while (s.outer->item != x->item)
         s.outer = s.outer->next;
-    const query_plan plan = plan_of_arm(c, w, b->at);
-    const bool has_rest = staying_conjuncts(c, &w->analysis, b).count;
+    const query_plan plan = plan_of_arm(c, w, x->at);
+    const bool has_rest = staying_conjuncts(c, &w->analysis, x).count;
     s.found.is_sorted = find_child(plan, 0, "USE TEMP B-TREE FOR GROUP BY");
     s.sorts_results = find_child(plan, 0, "USE TEMP B-TREE FOR ORDER BY");
-    if ((s.found.aggregates || bound->arm->distinct.text) && b->columns.has_computed &&
+    if ((s.found.aggregates || bound->arm->distinct.text) && x->columns.has_computed &&
         has_star(bound->arm))
         give_up(&s, "it has a star, over columns that are computed");
     else if (s.found.aggregates && has_rest)
@@ -366,7 +366,7 @@ aggregation find_aggregates(call *c, rewriter *w, const block *b) {
         find_groups(&s);
     else if (bound->arm->distinct.text)
         find_distinct_rows(&s);
-    else if (!has_rest && !b->at.is_interleaved && !w->facts.is_volatile && s.sorts_results)
+    else if (!has_rest && !x->at.is_interleaved && !w->facts.is_volatile && s.sorts_results)
         s.found.has_top = add_top(&s);
     s.found.can_total = (s.found.aggregates || bound->arm->distinct.text) && !s.why_not;
     s.found.why_not = s.found.aggregates ? s.why_not : NULL;

@@ -128,7 +128,8 @@ typedef struct site {
     bool is_held;      /* and one may be in use meanwhile, as by a join or a grouping around it */
     bool is_run_again; /* it may be run both before and after a write */
     bool is_late;      /* it may start after the statement's first row */
-    /* Its fragment is given the statement's 'now', or has all its date functions: block_clock.c. */
+    /* Its fragment is given the statement's 'now', or has all its date functions:
+     * extraction_clock.c. */
     enum { ANY_CLOCK, GUARDED_CLOCK, ONLY_CLOCK } clock;
 } site;
 
@@ -240,7 +241,8 @@ site site_of_input(call *c, rewriter *w, site at);
 bool scans_backwards(call *c);
 bool replacing_may_write_more(call *c);
 
-/* Whether the plan of an UPDATE's or a DELETE's SELECT has the order of its own: block_order.c. */
+/* Whether the plan of an UPDATE's or a DELETE's SELECT has the order of its own:
+ * extraction_order.c. */
 bool is_plan_of_change(const rewriter *w, site at, expression_list conjuncts);
 
 /* ---- The plan of rewritten text: same_plan.c ---- */
@@ -299,8 +301,9 @@ void walk_statement(call *c, rewriter *w, site whole);
 
 /* ---- The three levels. Each returns whether it made edits ---- */
 
-/* Totals or Rows, for the memberships that are ANDed into an arm, or come after it: block.c. */
-bool rewrite_block(call *c, rewriter *w, site at);
+/* Totals or Rows, for the memberships that are ANDed into an arm, or come after it: extraction.c.
+ */
+bool extract_fragment(call *c, rewriter *w, site at);
 
 /* row_by_row.c */
 bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n);

@@ -58,7 +58,7 @@ static void walk_arm(call *c, rewriter *w, site at) {
         return;
     site input = site_of_input(c, w, at), results = input;
     results.is_interleaved |= at.is_interleaved && (of->group_by || at.query->order_by);
-    rewrite_block(c, w, input);
+    extract_fragment(c, w, input);
     for (const result_column *col = is_change(w, at) ? NULL : of->columns; col; col = col->next)
         walk_node(c, w, results, col->value);
     for (const from_item *item = is_change(w, at) ? NULL : of->from; item; item = item->next) {

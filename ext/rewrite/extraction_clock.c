@@ -7,7 +7,7 @@
  *
  * A view's text cannot be changed. Its date functions must be the only ones in the statement.
  */
-#include "arm_block.h"
+#include "extraction.h"
 
 typedef struct view_count {
     call *c;
@@ -67,18 +67,18 @@ static bool may_guard(call *c, rewriter *w) {
 
 /* SQLite takes a new moment after each row that it gives, which rows that are found early cannot.
  */
-void choose_clock(call *c, rewriter *w, block *b) {
-    const arm *of = b->at.arm;
-    if (b->is_set_operation || (b->at.is_interleaved && !of->group_by) || !w->facts.date_calls ||
-        !(w->facts.only_reads_clock || may_split_clock(w, b->at, w->facts)))
+void choose_clock(call *c, rewriter *w, extraction *x) {
+    const arm *of = x->at.arm;
+    if (x->is_set_operation || (x->at.is_interleaved && !of->group_by) || !w->facts.date_calls ||
+        !(w->facts.only_reads_clock || may_split_clock(w, x->at, w->facts)))
         return;
     const bool is_alone = !of->from->next && !has_subquery(of->where);
-    const int views = is_alone && is_one_table(&b->outer) ? 0 : count_views(c, w);
-    if (!views || (is_alone && !b->facts.date_calls))
-        b->at.clock = may_guard(c, w) ? GUARDED_CLOCK : ANY_CLOCK;
-    else if (views == 1 && b->facts.date_calls && !of->from->next && !has_date_function(w) &&
+    const int views = is_alone && is_one_table(&x->outer) ? 0 : count_views(c, w);
+    if (!views || (is_alone && !x->facts.date_calls))
+        x->at.clock = may_guard(c, w) ? GUARDED_CLOCK : ANY_CLOCK;
+    else if (views == 1 && x->facts.date_calls && !of->from->next && !has_date_function(w) &&
              w->analysis.syntax.kind <= CREATES)
-        b->at.clock = ONLY_CLOCK;
+        x->at.clock = ONLY_CLOCK;
 }
 
 /* The triggers and defaults of a write may read the clock too, and rows that go on after a write

@@ -5,115 +5,115 @@
  * totals. Otherwise, as in UPDATE and DELETE, it tests the table's rowid or primary key against
  * theirs.
  */
-#include "arm_block.h"
+#include "extraction.h"
 
 enum { MOST_CONJUNCTS = 100, MOST_TABLES = 8 };
 
 /* ---- One outer table ---- */
 
-static bool open_block(call *c, rewriter *w, block *b) {
+static bool begin_extraction(call *c, rewriter *w, extraction *x) {
     analysis *a = &w->analysis;
-    if (!(b->bound = scope_at(c, w, b->at).block))
+    if (!(x->bound = scope_at(c, w, x->at).block))
         return false;
-    const bound_input *input = b->bound->inputs;
-    while (input->item != b->item)
+    const bound_input *input = x->bound->inputs;
+    while (input->item != x->item)
         input = input->next;
-    b->outer = relation_of_input(c, a, b->bound, input);
-    if (qualifier_of(b->item).kind == TOKEN_END)
-        b->outer.from = analysis_format(c, a, "%s AS %s", b->outer.from, outer_name(b).text);
-    b->joins = b->conditions = b->optional = "";
-    b->fragment_from = b->outer.from;
-    for (const from_item *item = b->at.arm->from->next; item; item = item->next)
-        b->other_tables++;
-    b->conjuncts = b->bound->conjuncts;
-    b->fates = statement_allocate(c, &a->syntax, b->conjuncts.count * sizeof *b->fates);
-    b->hints = statement_allocate(c, &a->syntax, b->conjuncts.count * sizeof *b->hints);
-    if (!ok(c) || b->conjuncts.count > MOST_CONJUNCTS)
+    x->outer = relation_of_input(c, a, x->bound, input);
+    if (qualifier_of(x->item).kind == TOKEN_END)
+        x->outer.from = analysis_format(c, a, "%s AS %s", x->outer.from, outer_name(x).text);
+    x->joins = x->conditions = x->optional = "";
+    x->fragment_from = x->outer.from;
+    for (const from_item *item = x->at.arm->from->next; item; item = item->next)
+        x->other_tables++;
+    x->conjuncts = x->bound->conjuncts;
+    x->fates = statement_allocate(c, &a->syntax, x->conjuncts.count * sizeof *x->fates);
+    x->hints = statement_allocate(c, &a->syntax, x->conjuncts.count * sizeof *x->hints);
+    if (!ok(c) || x->conjuncts.count > MOST_CONJUNCTS)
         return false;
-    b->facts =
-        facts_of_program(c, w, stand_alone(c, a, b->at.query, "SELECT * FROM %s", b->outer.from));
-    const bool is_stored = input->is_table && b->facts.is_accepted && !b->facts.has_virtual_table;
-    if (!is_stored && !is_simple_table(c, w, &b->outer))
+    x->facts =
+        facts_of_program(c, w, stand_alone(c, a, x->at.query, "SELECT * FROM %s", x->outer.from));
+    const bool is_stored = input->is_table && x->facts.is_accepted && !x->facts.has_virtual_table;
+    if (!is_stored && !is_simple_table(c, w, &x->outer))
         return false;
-    b->has_stored_columns = is_stored && !b->facts.has_calls;
-    b->columns = columns_to_declare(c, a, &b->outer);
-    choose_clock(c, w, b);
-    b->replaces_table = can_replace_table(c, w, b);
-    if (!b->replaces_table && b->at.clock == ONLY_CLOCK)
-        b->at.clock = ANY_CLOCK;
+    x->has_stored_columns = is_stored && !x->facts.has_calls;
+    x->columns = columns_to_declare(c, a, &x->outer);
+    choose_clock(c, w, x);
+    x->replaces_table = can_replace_table(c, w, x);
+    if (!x->replaces_table && x->at.clock == ONLY_CLOCK)
+        x->at.clock = ANY_CLOCK;
     return ok(c);
 }
 
 /* SQLite's plan is that of the fragment with no optional memberships. */
-static bool check_fragment(call *c, rewriter *w, const block *b, const char *text,
+static bool check_fragment(call *c, rewriter *w, const extraction *x, const char *text,
                            const char *for_sqlite) {
-    const char *why = why_not_repeatable(w, b->at, facts_of_program(c, w, text));
+    const char *why = why_not_repeatable(w, x->at, facts_of_program(c, w, text));
     if (why)
-        return leave_alone(c, w, b->item->text, why);
+        return leave_alone(c, w, x->item->text, why);
     if (may_share_common_table(w, text))
-        return leave_alone(c, w, b->item->text, SHARES_COMMON_TABLE);
-    if (may_be_read_after_write(c, w, b))
+        return leave_alone(c, w, x->item->text, SHARES_COMMON_TABLE);
+    if (may_be_read_after_write(c, w, x))
         return leave_alone(
-            c, w, b->item->text,
+            c, w, x->item->text,
             "it is in a correlated subquery, and the connection may write meanwhile");
-    query_plan plan = b->terms != AS_A_SET || w->may_interleave
+    query_plan plan = x->terms != AS_A_SET || w->may_interleave
                           ? plan_of(c, &w->analysis, for_sqlite)
                           : (query_plan){0};
-    if (!b->is_set_operation && !fragment_keeps_terms(c, w, b, plan))
-        return leave_alone(c, w, b->item->text,
+    if (!x->is_set_operation && !fragment_keeps_terms(c, w, x, plan))
+        return leave_alone(c, w, x->item->text,
                            "the order of its rows can show, and SQLite might not keep to it");
     w->copies_in_fragments += count_copies(plan);
     return true;
 }
 
-static bool has_rest(call *c, rewriter *w, const block *b) {
-    return b->other_tables || *b->joins || staying_conjuncts(c, &w->analysis, b).count;
+static bool has_rest(call *c, rewriter *w, const extraction *x) {
+    return x->other_tables || *x->joins || staying_conjuncts(c, &w->analysis, x).count;
 }
 
 /* A condition that the device cannot test is best left to SQLite if few rows will come to it.
  * Otherwise SQLite had better test it first, as it reads the rows for the fragment. And a fragment
  * that may fail must have every condition and no join to reorder, as any of those may be what
  * keeps it from a row that it would fail for, or from a costly IN. */
-static bool sort_conditions(call *c, rewriter *w, block *b) {
-    const bool has_totals = b->bound->has & HAS_AGGREGATE || b->bound->keys.count;
-    take_conditions(c, w, b,
+static bool sort_conditions(call *c, rewriter *w, extraction *x) {
+    const bool has_totals = x->bound->has & HAS_AGGREGATE || x->bound->keys.count;
+    take_conditions(c, w, x,
                     gm_prefers("SQLite's conditions in the fragment",
-                               (w->is_auto && !b->keeps_few) || (has_totals && !b->memberships))
+                               (w->is_auto && !x->keeps_few) || (has_totals && !x->memberships))
                         ? ALL_BUT_SUBQUERIES
                         : DEVICE_CONDITIONS);
-    if (!has_rest(c, w, b) ||
-        (!b->has_costly_in &&
-         !facts_of_program(c, w, whole_fragment_for(c, w, b, "1", (span){0})).may_fail))
+    if (!has_rest(c, w, x) ||
+        (!x->has_costly_in &&
+         !facts_of_program(c, w, whole_fragment_for(c, w, x, "1", (span){0})).may_fail))
         return true;
-    take_conditions(c, w, b, ALL_CONDITIONS);
-    return !has_rest(c, w, b) ||
+    take_conditions(c, w, x, ALL_CONDITIONS);
+    return !has_rest(c, w, x) ||
            leave_alone(
-               c, w, b->item->text,
+               c, w, x->item->text,
                "a membership might fail, or be costly, for a row that the rest of the query drops");
 }
 
-static bool hand_over(call *c, rewriter *w, block *b, const aggregation *g) {
+static bool hand_over(call *c, rewriter *w, extraction *x, const aggregation *g) {
     analysis *a = &w->analysis;
-    const char *rowid = rowid_of_block(c, a, b, b->replaces_table);
-    const char *key = rowid || b->replaces_table || !b->columns.types
+    const char *rowid = outer_rowid(c, a, x, x->replaces_table);
+    const char *key = rowid || x->replaces_table || !x->columns.types
                           ? NULL
-                          : primary_key_of(c, a, &b->outer, b->columns.list, outer_name(b));
-    const char *why = !b->replaces_table && !rowid && !key ? "its rows have no rowid or primary key"
-                      : may_see_own_changes(c, w, b)
+                          : primary_key_of(c, a, &x->outer, x->columns.list, outer_name(x));
+    const char *why = !x->replaces_table && !rowid && !key ? "its rows have no rowid or primary key"
+                      : may_see_own_changes(c, w, x)
                           ? "the statement's own changes may show in a subquery"
-                      : w->is_auto ? reason_sqlite_wins(c, w, b, g)
+                      : w->is_auto ? reason_sqlite_wins(c, w, x, g)
                                    : NULL;
-    if (why || (why = why_columns_must_stay(w, b, g)) || (why = choose_terms(c, w, b, g)))
-        return leave_alone(c, w, b->item->text, why);
+    if (why || (why = why_columns_must_stay(w, x, g)) || (why = choose_terms(c, w, x, g)))
+        return leave_alone(c, w, x->item->text, why);
     const char *results = g->can_total ? g->results : rowid ? rowid : key ? key : "1";
-    const char *text = whole_fragment_for(c, w, b, results, span_of(g->clauses));
-    if (!check_fragment(c, w, b, text,
-                        b->optional_count ? fragment_for(c, w, b, results, span_of(g->clauses))
+    const char *text = whole_fragment_for(c, w, x, results, span_of(g->clauses));
+    if (!check_fragment(c, w, x, text,
+                        x->optional_count ? fragment_for(c, w, x, results, span_of(g->clauses))
                                           : text))
         return false;
-    if (!b->replaces_table)
-        return test_identity(c, w, b, text, rowid, key);
-    return replace_table(c, w, b, text, g);
+    if (!x->replaces_table)
+        return test_identity(c, w, x, text, rowid, key);
+    return replace_table(c, w, x, text, g);
 }
 
 static bool has_distinct(const query *scope, const from_item *item) {
@@ -122,49 +122,49 @@ static bool has_distinct(const query *scope, const from_item *item) {
     return q && q->arms->distinct.text;
 }
 
-/* Notes why a block has no membership to hand over, and returns false. An arm may be tried around
+/* Notes why an extraction has no membership to hand over, and returns false. An arm may be tried around
  * several tables, so only the last try under `auto` leaves a note. */
-static bool leave_block(call *c, rewriter *w, const block *b) {
-    if (!w->is_auto || !b->is_outer_loop || b->must_be_alone)
+static bool leave_arm(call *c, rewriter *w, const extraction *x) {
+    if (!w->is_auto || !x->is_outer_loop || x->must_be_alone)
         return false;
-    if (has_distinct(b->at.query, b->item) &&
-        (b->at.arm->from->next || has_subquery(b->at.arm->where)))
-        return leave_alone(c, w, b->item->text, HAS_DISTINCT);
-    if (!b->kept_join)
+    if (has_distinct(x->at.query, x->item) &&
+        (x->at.arm->from->next || has_subquery(x->at.arm->where)))
+        return leave_alone(c, w, x->item->text, HAS_DISTINCT);
+    if (!x->kept_join)
         return false;
-    span other = b->kept_join->text;
+    span other = x->kept_join->text;
     return leave_alone(
         c, w,
         span_of(analysis_format(c, &w->analysis, "the join with %.*s", other.size, other.text)),
-        b->why_kept);
+        x->why_kept);
 }
 
 /* With no membership, the fragment must have all the conditions. And unless it has totals or a top,
  * they are all that it does, so the device must know them. */
-static bool has_work_of_its_own(call *c, rewriter *w, const block *b, const aggregation *g) {
-    bool has_condition = b->conjuncts.count;
-    for (int i = 0; i < b->bound->conjuncts.count; i++)
-        has_condition &= may_be_lowered(b->bound->conjuncts.each[i]);
-    return b->replaces_table && !has_rest(c, w, b) && (g->can_total || g->has_top || has_condition);
+static bool has_work_of_its_own(call *c, rewriter *w, const extraction *x, const aggregation *g) {
+    bool has_condition = x->conjuncts.count;
+    for (int i = 0; i < x->bound->conjuncts.count; i++)
+        has_condition &= may_be_lowered(x->bound->conjuncts.each[i]);
+    return x->replaces_table && !has_rest(c, w, x) && (g->can_total || g->has_top || has_condition);
 }
 
-static bool rewrite_around(call *c, rewriter *w, block *b) {
+static bool rewrite_around(call *c, rewriter *w, extraction *x) {
     analysis *a = &w->analysis;
-    if (!open_block(c, w, b))
-        return leave_block(c, w, b);
-    if (!is_change(w, b->at))
-        take_joins(c, w, b);
-    if (b->must_be_alone && b->other_tables)
+    if (!begin_extraction(c, w, x))
+        return leave_arm(c, w, x);
+    if (!is_change(w, x->at))
+        take_joins(c, w, x);
+    if (x->must_be_alone && x->other_tables)
         return false;
-    take_memberships(c, a, b);
-    if (!b->memberships && (b->at.arm->from->next || !b->replaces_table))
-        return leave_block(c, w, b);
-    if (!sort_conditions(c, w, b))
+    take_memberships(c, a, x);
+    if (!x->memberships && (x->at.arm->from->next || !x->replaces_table))
+        return leave_arm(c, w, x);
+    if (!sort_conditions(c, w, x))
         return false;
     /* A function in an inner loop would be run for each outer row. */
-    b->replaces_table &= b->is_outer_loop || !b->other_tables || b->moved_count;
-    aggregation g = find_aggregates(c, w, b);
-    bool rewritten = (b->memberships || has_work_of_its_own(c, w, b, &g)) && hand_over(c, w, b, &g);
+    x->replaces_table &= x->is_outer_loop || !x->other_tables || x->moved_count;
+    aggregation g = find_aggregates(c, w, x);
+    bool rewritten = (x->memberships || has_work_of_its_own(c, w, x, &g)) && hand_over(c, w, x, &g);
     if (g.why_not)
         leave_alone(c, w, span_of("its totals"), g.why_not);
     sqlite3_free(g.edits.each);
@@ -201,13 +201,13 @@ static bool distinct_is_harmless(call *c, analysis *a, membership *m) {
  * It must be the whole statement, as the other arms' types would matter to an outer query. Under
  * another collation many rows may be equal but not the same, and UTF-16 has another order.
  * If a first try did not keep the columns' names and types, the other arms had better stay. */
-static bool can_be_whole_answer(call *c, rewriter *w, const block *b) {
+static bool can_be_whole_answer(call *c, rewriter *w, const extraction *x) {
     analysis *a = &w->analysis;
-    const query *q = b->at.query;
+    const query *q = x->at.query;
     comparison comparisons[GM_MAX_KEY_COLUMNS];
     membership m;
     if (a->syntax.kind != READS || q != a->syntax.body || q->order_by || w->caution != NO_CAUTION ||
-        !is_utf8(c) || !read_set_arm(c, &w->binder, b->bound, b->at.arm->next, &m) ||
+        !is_utf8(c) || !read_set_arm(c, &w->binder, x->bound, x->at.arm->next, &m) ||
         !compare_keys(c, a, &m, comparisons))
         return false;
     for (int k = 0; k < m.width; k++)
@@ -218,21 +218,21 @@ static bool can_be_whole_answer(call *c, rewriter *w, const block *b) {
 
 /* Unless the fragment is the whole answer, SQLite is still given the operator, with nothing on its
  * right, for it to sort and drop repeats. */
-static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
+static bool rewrite_set_operation(call *c, rewriter *w, extraction *x) {
     analysis *a = &w->analysis;
-    const query *q = b->at.query;
-    const arm *left = b->at.arm, *last = left;
-    const bound_block *first = scope_at(c, w, b->at).block;
-    if (!first || !only_picks_columns(first) || !open_block(c, w, b) || !b->replaces_table ||
-        b->columns.has_computed || rowid_of_block(c, a, b, true))
+    const query *q = x->at.query;
+    const arm *left = x->at.arm, *last = left;
+    const bound_block *first = scope_at(c, w, x->at).block;
+    if (!first || !only_picks_columns(first) || !begin_extraction(c, w, x) || !x->replaces_table ||
+        x->columns.has_computed || outer_rowid(c, a, x, true))
         return false;
     for (membership m;
-         last->next && last->next->columns && b->memberships < GM_MAX_MAPS &&
+         last->next && last->next->columns && x->memberships < GM_MAX_MAPS &&
          read_set_arm(c, &w->binder, first, last->next, &m) && distinct_is_harmless(c, a, &m);
          last = last->next)
-        b->memberships++;
-    take_conditions(c, w, b, ALL_CONDITIONS);
-    if (last == left || staying_conjuncts(c, a, b).count)
+        x->memberships++;
+    take_conditions(c, w, x, ALL_CONDITIONS);
+    if (last == left || staying_conjuncts(c, a, x).count)
         return false;
     if (conditions_may_change_compound(c, a, q, first->results.count))
         return leave_alone(c, w, q->text,
@@ -242,8 +242,8 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     const char *results = analysis_format(c, a, "%s%s", left->distinct.text ? "DISTINCT " : "",
                                           text_of_list(c, a, first->results)),
                *empty_arms = " ";
-    const bool is_whole = b->is_whole_answer = !last->next && can_be_whole_answer(c, w, b);
-    const char *why = choose_terms_of_set(c, w, b, is_whole);
+    const bool is_whole = x->is_whole_answer = !last->next && can_be_whole_answer(c, w, x);
+    const char *why = choose_terms_of_set(c, w, x, is_whole);
     if (why)
         return leave_alone(c, w, q->text, why);
 
@@ -252,12 +252,12 @@ static bool rewrite_set_operation(call *c, rewriter *w, block *b) {
     /* With ORDER BY, SQLite keeps the first of some equal rows, and otherwise perhaps the last. */
     const char *rest =
         analysis_format(c, a, "%.*s%s", right.size, right.text, q->order_by ? " ORDER BY 1" : "");
-    const char *text = fragment_for(c, w, b, results, span_of(rest));
-    b->joins_have_parameters = true;
-    add_edit(c, &b->edits, right, empty_arms);
-    if (!check_fragment(c, w, b, text, text) || !replace_table(c, w, b, text, &(aggregation){0}))
+    const char *text = fragment_for(c, w, x, results, span_of(rest));
+    x->joins_have_parameters = true;
+    add_edit(c, &x->edits, right, empty_arms);
+    if (!check_fragment(c, w, x, text, text) || !replace_table(c, w, x, text, &(aggregation){0}))
         return false;
-    add_stand_in(c, w, SET_OPERATION, outer_name(b), NULL);
+    add_stand_in(c, w, SET_OPERATION, outer_name(x), NULL);
     w->is_whole_answer = is_whole;
     w->depends_on_plan = true;
     return true;
@@ -293,14 +293,14 @@ static bool may_report(site at) {
             (at.query->order_by && at.query->limit));
 }
 
-static bool try_table(call *c, rewriter *w, block b) {
-    bool rewritten = b.item->join != LEFT_JOIN && !may_take_others_names(b.at, b.item) &&
-                     rewrite_around(c, w, &b);
-    sqlite3_free(b.edits.each);
+static bool try_table(call *c, rewriter *w, extraction x) {
+    bool rewritten = x.item->join != LEFT_JOIN && !may_take_others_names(x.at, x.item) &&
+                     rewrite_around(c, w, &x);
+    sqlite3_free(x.edits.each);
     return rewritten;
 }
 
-bool rewrite_block(call *c, rewriter *w, site at) {
+bool extract_fragment(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     int tables = 0;
     for (const from_item *item = of->from; item; item = item->next, tables++)
@@ -312,16 +312,16 @@ bool rewrite_block(call *c, rewriter *w, site at) {
     if (w->why_no_tables)
         return leave_alone(c, w, of->from->text, w->why_no_tables);
     if (of == at.query->arms && of->next && of->next->joined_by >= EXCEPT_ARM) {
-        block b = {.at = at, .item = of->from, .is_set_operation = true};
-        bool rewritten = rewrite_set_operation(c, w, &b);
-        sqlite3_free(b.edits.each);
+        extraction x = {.at = at, .item = of->from, .is_set_operation = true};
+        bool rewritten = rewrite_set_operation(c, w, &x);
+        sqlite3_free(x.edits.each);
         if (rewritten)
             return true;
     }
     if (tables == 1 || is_change(w, at))
         return (any_node(of->where, is_membership, NULL) ||
                 (!is_change(w, at) && may_report(at))) &&
-               try_table(c, w, (block){.at = at, .item = of->from, .is_outer_loop = true});
+               try_table(c, w, (extraction){.at = at, .item = of->from, .is_outer_loop = true});
     query_plan plan = plan_of_arm(c, w, at);
     const from_item *first = of->from;
     while (first && !outer_loop_over(plan, qualifier_of(first)))
@@ -333,11 +333,11 @@ bool rewrite_block(call *c, rewriter *w, site at) {
         if (first &&
             try_table(
                 c, w,
-                (block){.at = at, .item = first, .is_outer_loop = true, .must_be_alone = alone}))
+                (extraction){.at = at, .item = first, .is_outer_loop = true, .must_be_alone = alone}))
             return true;
         for (const from_item *item = of->from; item && (alone || !w->is_auto); item = item->next)
             if (item != first &&
-                try_table(c, w, (block){.at = at, .item = item, .must_be_alone = alone}))
+                try_table(c, w, (extraction){.at = at, .item = item, .must_be_alone = alone}))
                 return true;
     }
     return false;

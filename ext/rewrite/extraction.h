@@ -1,6 +1,6 @@
-/* A block is one arm, taken apart around one of its tables: the outer side of its memberships. */
-#ifndef GPUMAP_ARM_BLOCK_H
-#define GPUMAP_ARM_BLOCK_H
+/* An extraction takes a fragment out of one arm, around one of its tables: the outer table. */
+#ifndef GPUMAP_EXTRACTION_H
+#define GPUMAP_EXTRACTION_H
 
 #include "gpu/pipeline.h"
 #include "rewriter.h"
@@ -13,7 +13,7 @@ typedef enum fate {
     MOVES_WITH_JOIN,
 } fate;
 
-typedef struct block {
+typedef struct extraction {
     site at; /* of its input */
     const from_item *item;
     bool is_outer_loop; /* in SQLite's plan, whose rows therefore come in its order */
@@ -51,7 +51,7 @@ typedef struct block {
 
     const from_item *kept_join; /* the other table of the first join that was not taken, */
     const char *why_kept;       /* and the reason */
-} block;
+} extraction;
 
 /* What an arm does with its rows, as far as its fragment can do that too. */
 typedef struct aggregation {
@@ -69,24 +69,24 @@ typedef struct aggregation {
     const char *why_not;    /* it cannot be totalled, if that is worth saying */
 } aggregation;
 
-/* The block's conjuncts have been sorted: aggregates.c. */
-aggregation find_aggregates(call *c, rewriter *w, const block *b);
+/* The extraction's conjuncts have been sorted: aggregates.c. */
+aggregation find_aggregates(call *c, rewriter *w, const extraction *x);
 
 /* The name that the outer table's columns are qualified with, here and in the fragment. */
-static inline token outer_name(const block *b) {
-    token name = qualifier_of(b->item);
+static inline token outer_name(const extraction *x) {
+    token name = qualifier_of(x->item);
     return name.kind != TOKEN_END ? name : word_of("gpumap_outer");
 }
 
-/* Takes the joins that are memberships of the outer table: block_joins.c. */
-void take_joins(call *c, rewriter *w, block *b);
+/* Takes the joins that are memberships of the outer table: extraction_joins.c. */
+void take_joins(call *c, rewriter *w, extraction *x);
 
-/* ---- block_conjuncts.c ---- */
+/* ---- extraction_conjuncts.c ---- */
 
 /* An expression's text for the fragment, which has none of the arm's results to name. */
-const char *spelt_out(call *c, rewriter *w, const block *b, const expression *e);
+const char *spelt_out(call *c, rewriter *w, const extraction *x, const expression *e);
 
-void take_memberships(call *c, analysis *a, block *b);
+void take_memberships(call *c, analysis *a, extraction *x);
 
 /* Which of the conjuncts that are of the outer table alone are to move. */
 typedef enum condition_choice {
@@ -94,62 +94,62 @@ typedef enum condition_choice {
     ALL_BUT_SUBQUERIES,
     ALL_CONDITIONS
 } condition_choice;
-void take_conditions(call *c, rewriter *w, block *b, condition_choice choice);
-expression_list staying_conjuncts(call *c, analysis *a, const block *b);
+void take_conditions(call *c, rewriter *w, extraction *x, condition_choice choice);
+expression_list staying_conjuncts(call *c, analysis *a, const extraction *x);
 
 /* The fragment's SELECT as SQLite would run it, with `rest` after its WHERE; NULL if it cannot
  * stand alone. The second has any optional memberships too. */
-const char *fragment_for(call *c, rewriter *w, const block *b, const char *results, span rest);
-const char *whole_fragment_for(call *c, rewriter *w, const block *b, const char *results,
+const char *fragment_for(call *c, rewriter *w, const extraction *x, const char *results, span rest);
+const char *whole_fragment_for(call *c, rewriter *w, const extraction *x, const char *results,
                                span rest);
 
-fragment_terms terms_of_block(const block *b);
+fragment_terms terms_of_extraction(const extraction *x);
 
-/* ---- block_clock.c ---- */
+/* ---- extraction_clock.c ---- */
 
-void choose_clock(call *c, rewriter *w, block *b);
+void choose_clock(call *c, rewriter *w, extraction *x);
 const char *with_clock_guards(call *c, rewriter *w, const char *text);
 
-/* Whether 'now' might be two times, if part of the statement were in the block's fragment. */
+/* Whether 'now' might be two times, if part of the statement were in the extraction's fragment. */
 bool may_split_clock(const rewriter *w, site at, program_facts of_part);
 
 /* Why that part might not mean the same there; or NULL. */
 const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part);
 
-/* ---- block_checks.c ---- */
+/* ---- extraction_checks.c ---- */
 
 /* The outer table's rowid, by a name that the query uses, or else by any. NULL if there is none. */
-const char *rowid_of_block(call *c, analysis *a, const block *b, bool must_be_used);
+const char *outer_rowid(call *c, analysis *a, const extraction *x, bool must_be_used);
 
-bool can_replace_table(call *c, rewriter *w, const block *b);
-const char *why_columns_must_stay(const rewriter *w, const block *b, const aggregation *g);
-bool may_see_own_changes(call *c, rewriter *w, const block *b);
+bool can_replace_table(call *c, rewriter *w, const extraction *x);
+const char *why_columns_must_stay(const rewriter *w, const extraction *x, const aggregation *g);
+bool may_see_own_changes(call *c, rewriter *w, const extraction *x);
 
 /* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. */
-const char *reason_sqlite_wins(call *c, rewriter *w, const block *b, const aggregation *g);
+const char *reason_sqlite_wins(call *c, rewriter *w, const extraction *x, const aggregation *g);
 
-/* ---- block_order.c ---- */
+/* ---- extraction_order.c ---- */
 
 /* A plan says SEARCH for a lone min or max, even where that goes through the whole table. */
 bool is_scan_for_extreme(const plan_line *loop);
 
-/* Each sets the block's terms and returns NULL, or else says why it is to be left to SQLite. */
-const char *choose_terms(call *c, rewriter *w, block *b, const aggregation *g);
-const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole);
+/* Each sets the extraction's terms and returns NULL, or else says why it is to be left to SQLite. */
+const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation *g);
+const char *choose_terms_of_set(call *c, rewriter *w, extraction *x, bool is_whole);
 
-/* Whether SQLite may find the block's rows afresh after a write, as in a correlated subquery. */
-bool may_be_read_after_write(call *c, rewriter *w, const block *b);
+/* Whether SQLite may find the extraction's rows afresh after a write, as in a correlated subquery. */
+bool may_be_read_after_write(call *c, rewriter *w, const extraction *x);
 
 /* SQLite may be left to find the rows after all, and must then give them on the same terms. */
-bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan);
+bool fragment_keeps_terms(call *c, rewriter *w, const extraction *x, query_plan plan);
 
-/* ---- block_edits.c. Each takes the fragment, and says whether it made its edits ---- */
+/* ---- extraction_edits.c. Each takes the fragment, and says whether it made its edits ---- */
 
 /* Unless it can be totalled, the function gives rows. */
-bool replace_table(call *c, rewriter *w, const block *b, const char *text, const aggregation *g);
+bool replace_table(call *c, rewriter *w, const extraction *x, const char *text, const aggregation *g);
 
 /* Tests the table's rowid, or else its primary key, against those of the fragment's rows. */
-bool test_identity(call *c, rewriter *w, const block *b, const char *text, const char *rowid,
+bool test_identity(call *c, rewriter *w, const extraction *x, const char *text, const char *rowid,
                    const char *key);
 
 #endif

@@ -1,5 +1,5 @@
-/* Chooses the terms on which a block's fragment gives its rows, by the original's plan. */
-#include "arm_block.h"
+/* Chooses the terms on which an extraction's fragment gives its rows, by the original's plan. */
+#include "extraction.h"
 
 bool is_scan_for_extreme(const plan_line *loop) {
     return line_says(loop, "SEARCH *") && !line_says(loop, "* USING *");
@@ -33,23 +33,23 @@ static const plan_line *only_loop_over(query_plan plan, token name) {
     return found;
 }
 
-static query_plan plan_of_item(call *c, analysis *a, const block *b) {
-    return plan_of(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->outer.from));
+static query_plan plan_of_item(call *c, analysis *a, const extraction *x) {
+    return plan_of(c, a, stand_alone(c, a, x->at.query, "SELECT 1 FROM %s", x->outer.from));
 }
 
 /* A view is listed by the name of the table under it, which may be another item's name too. */
-static bool is_loop_of_block(call *c, rewriter *w, const block *b, query_plan plan,
+static bool is_outer_tables_loop(call *c, rewriter *w, const extraction *x, query_plan plan,
                              const plan_line *loop) {
-    if (is_schema_table(c, b->at.query, b->item))
-        return loop == only_loop_over(plan, qualifier_of(b->item));
-    query_plan alone = plan_of_item(c, &w->analysis, b);
+    if (is_schema_table(c, x->at.query, x->item))
+        return loop == only_loop_over(plan, qualifier_of(x->item));
+    query_plan alone = plan_of_item(c, &w->analysis, x);
     return alone.count && loop == only_loop_over(plan, table_of_line(alone.lines));
 }
 
 /* A moved join repeats the outer row at once, where SQLite would search again in between. */
-static bool joins_cannot_repeat(const block *b, query_plan plan) {
-    for (int i = 0; i < b->moved_count; i++) {
-        const plan_line *line = only_loop_over(plan, b->moved_joins[i]);
+static bool joins_cannot_repeat(const extraction *x, query_plan plan) {
+    for (int i = 0; i < x->moved_count; i++) {
+        const plan_line *line = only_loop_over(plan, x->moved_joins[i]);
         if (!line || !line_says(line, "SEARCH * USING INTEGER PRIMARY KEY (rowid=[?])"))
             return false;
     }
@@ -57,30 +57,30 @@ static bool joins_cannot_repeat(const block *b, query_plan plan) {
 }
 
 /* SQLite reads a row's columns only as it needs them, and so perhaps after a write. */
-static const char *why_not_resumable(call *c, const block *b, query_plan plan) {
-    return !is_schema_table(c, b->at.query, b->item) || !b->replaces_table ||
-                   b->other_tables > b->emptied_count || b->at.is_held ||
-                   !joins_cannot_repeat(b, plan)
+static const char *why_not_resumable(call *c, const extraction *x, query_plan plan) {
+    return !is_schema_table(c, x->at.query, x->item) || !x->replaces_table ||
+                   x->other_tables > x->emptied_count || x->at.is_held ||
+                   !joins_cannot_repeat(x, plan)
                ? "the connection may write between two of its rows, and gpumap can go on from "
                  "there only for one table's own"
                : NULL;
 }
 
-static const char *with_index_choice(call *c, analysis *a, const block *b, const char *choice) {
-    const from_item *item = b->item;
-    token name = outer_name(b);
+static const char *with_index_choice(call *c, analysis *a, const extraction *x, const char *choice) {
+    const from_item *item = x->item;
+    token name = outer_name(x);
     return analysis_format(c, a, "%.*s AS %.*s %s", item->table.size, item->table.text, name.size,
                            name.text, choice);
 }
 
-static bool has_rowid(call *c, analysis *a, const block *b) {
-    return is_schema_table(c, b->at.query, b->item) && rowid_of_block(c, a, b, false);
+static bool has_rowid(call *c, analysis *a, const extraction *x) {
+    return is_schema_table(c, x->at.query, x->item) && outer_rowid(c, a, x, false);
 }
 
-static int columns_in_key(call *c, const block *b) {
+static int columns_in_key(call *c, const extraction *x) {
     int count = 0;
-    for (int i = 0; i < b->columns.list.count; i++)
-        count += facts_of_column(c, b->at.query, b->item, word_of(b->columns.list.names[i]))
+    for (int i = 0; i < x->columns.list.count; i++)
+        count += facts_of_column(c, x->at.query, x->item, word_of(x->columns.list.names[i]))
                      .is_in_primary_key;
     return count;
 }
@@ -94,15 +94,15 @@ static bool is_result_name(const arm *of, const node *n) {
 
 /* An ORDER BY that has the table's INTEGER PRIMARY KEY leaves no ties. If it starts with that,
  * SQLite would not sort a function's rows, as it does the table's. */
-static bool is_fully_sorted(const block *b) {
-    const query *q = b->at.query;
-    if (!b->at.only_sorts || b->other_tables || !b->columns.types)
+static bool is_fully_sorted(const extraction *x) {
+    const query *q = x->at.query;
+    if (!x->at.only_sorts || x->other_tables || !x->columns.types)
         return false;
     for (const node *term = q->order_by ? q->order_by->next : NULL; term; term = term->next) {
-        int at = term->kind == NODE_NAME && !is_result_name(b->at.arm, term)
-                     ? column_named(b->columns.list, term->name)
+        int at = term->kind == NODE_NAME && !is_result_name(x->at.arm, term)
+                     ? column_named(x->columns.list, term->name)
                      : -1;
-        if (at >= 0 && b->columns.types[at].collation == NO_COLLATION)
+        if (at >= 0 && x->columns.types[at].collation == NO_COLLATION)
             return true;
     }
     return false;
@@ -111,49 +111,49 @@ static bool is_fully_sorted(const block *b) {
 #define OTHER_ORDER "the order of its rows can show, and SQLite's is not that of the table"
 
 /* Has the fragment read its table in the table's own order, whatever SQLite makes of its text. */
-static const char *keep_table_order(call *c, rewriter *w, block *b, const aggregation *g) {
+static const char *keep_table_order(call *c, rewriter *w, extraction *x, const aggregation *g) {
     analysis *a = &w->analysis;
-    const node *where = b->at.arm->where;
-    bool searches = line_says(b->loop, "SEARCH *");
+    const node *where = x->at.arm->where;
+    bool searches = line_says(x->loop, "SEARCH *");
     /* Without the memberships to search with, SQLite might search for each arm of an OR. */
     bool may_split = searches && where && mentions(where->text, word_of("OR"));
     bool scans_for_change =
-        is_change(w, b->at) && line_says(b->loop, "SCAN * USING COVERING INDEX *");
-    if ((!is_in_table_order(b->loop) && !scans_for_change) || may_split)
+        is_change(w, x->at) && line_says(x->loop, "SCAN * USING COVERING INDEX *");
+    if ((!is_in_table_order(x->loop) && !scans_for_change) || may_split)
         return OTHER_ORDER;
-    if (has_rowid(c, a, b)) {
-        b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");
+    if (has_rowid(c, a, x)) {
+        x->fragment_from = with_index_choice(c, a, x, "NOT INDEXED");
         return NULL;
     }
     const char *terms = "1";
-    for (int i = 0; g->has_top && i < b->bound->order.count; i++)
-        terms = analysis_format(c, a, "%s, %s", terms, spelt_out(c, w, b, b->bound->order.each[i]));
-    if (!b->replaces_table && columns_in_key(c, b) > 1)
+    for (int i = 0; g->has_top && i < x->bound->order.count; i++)
+        terms = analysis_format(c, a, "%s, %s", terms, spelt_out(c, w, x, x->bound->order.each[i]));
+    if (!x->replaces_table && columns_in_key(c, x) > 1)
         return "the order of its rows can show, and a search for their keys might have another";
-    if (!is_scanned_in_table_order(c, a, &b->outer, terms) ||
-        (searches && !is_schema_table(c, b->at.query, b->item)))
+    if (!is_scanned_in_table_order(c, a, &x->outer, terms) ||
+        (searches && !is_schema_table(c, x->at.query, x->item)))
         return "the order of its rows can show, and SQLite might read them through an index";
     return NULL;
 }
 
 /* Whether the index that SQLite groups by has the keys in their order, ascending. Then it would
  * serve for an ORDER BY of them too. */
-static bool index_has_groups_in_order(call *c, rewriter *w, const block *b) {
+static bool index_has_groups_in_order(call *c, rewriter *w, const extraction *x) {
     analysis *a = &w->analysis;
     const char *keys = "";
-    for (int i = 0; i < b->bound->keys.count; i++) {
-        const expression *key = b->bound->keys.each[i];
+    for (int i = 0; i < x->bound->keys.count; i++) {
+        const expression *key = x->bound->keys.each[i];
         key = key->stands_for && !key->input ? key->stands_for : key;
         if (!key->input)
             return false;
-        keys = analysis_format(c, a, "%s%s%.*s.\"%w\"", keys, i ? ", " : "", outer_name(b).size,
-                               outer_name(b).text, key->column);
+        keys = analysis_format(c, a, "%s%s%.*s.\"%w\"", keys, i ? ", " : "", outer_name(x).size,
+                               outer_name(x).text, key->column);
     }
     const char *select =
-        fragment_for(c, w, b, keys, span_of(analysis_format(c, a, "ORDER BY %s", keys)));
+        fragment_for(c, w, x, keys, span_of(analysis_format(c, a, "ORDER BY %s", keys)));
     const query_plan plan = plan_of(c, a, select);
     const plan_line *loop = first_loop(plan, 0);
-    const span index = loop ? index_of_loop(loop) : (span){0}, wanted = index_of_loop(b->loop);
+    const span index = loop ? index_of_loop(loop) : (span){0}, wanted = index_of_loop(x->loop);
     return index.text && index.size == wanted.size &&
            !memcmp(index.text, wanted.text, index.size) &&
            !find_child(plan, 0, "USE TEMP B-TREE FOR *") &&
@@ -162,56 +162,56 @@ static bool index_has_groups_in_order(call *c, rewriter *w, const block *b) {
 
 /* When it runs, a fragment finds out whether the order of the rows shows in their totals. If so,
  * and that is not the table's, SQLite runs it by the original's loop. */
-static const char *choose_terms_of_totals(call *c, rewriter *w, block *b, const aggregation *g) {
+static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x, const aggregation *g) {
     analysis *a = &w->analysis;
-    const span index = index_of_loop(b->loop);
-    if (b->at.is_interleaved)
+    const span index = index_of_loop(x->loop);
+    if (x->at.is_interleaved)
         return "SQLite gives each group as it comes to it, and the connection may write meanwhile";
-    b->terms = index.text ? IN_INDEX_ORDER : IN_TABLE_ORDER;
+    x->terms = index.text ? IN_INDEX_ORDER : IN_TABLE_ORDER;
     if (w->facts.goes_backwards ||
-        (!index.text && !is_in_table_order(b->loop) && !is_scan_for_extreme(b->loop)))
+        (!index.text && !is_in_table_order(x->loop) && !is_scan_for_extreme(x->loop)))
         return OTHER_ORDER;
-    if (index.text && is_schema_table(c, b->at.query, b->item))
-        b->fragment_from = with_index_choice(
-            c, a, b, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
-    else if (has_rowid(c, a, b))
-        b->fragment_from = with_index_choice(c, a, b, "NOT INDEXED");
+    if (index.text && is_schema_table(c, x->at.query, x->item))
+        x->fragment_from = with_index_choice(
+            c, a, x, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
+    else if (has_rowid(c, a, x))
+        x->fragment_from = with_index_choice(c, a, x, "NOT INDEXED");
     /* A partial index cannot be named without its condition. */
-    if (!is_accepted(c, a, stand_alone(c, a, b->at.query, "SELECT 1 FROM %s", b->fragment_from)))
+    if (!is_accepted(c, a, stand_alone(c, a, x->at.query, "SELECT 1 FROM %s", x->fragment_from)))
         return OTHER_ORDER;
     /* Whether SQLite heeds a view's ORDER BY depends on the clauses around it. */
-    if (!is_one_table(&b->outer) && g->clauses != g->grouping &&
+    if (!is_one_table(&x->outer) && g->clauses != g->grouping &&
         !fragment_keeps_terms(
-            c, w, b, plan_of(c, a, fragment_for(c, w, b, g->results, span_of(g->grouping)))))
+            c, w, x, plan_of(c, a, fragment_for(c, w, x, g->results, span_of(g->grouping)))))
         return OTHER_ORDER;
-    return g->is_sorted || !b->at.arm->group_by || index_has_groups_in_order(c, w, b)
+    return g->is_sorted || !x->at.arm->group_by || index_has_groups_in_order(c, w, x)
                ? NULL
                : "SQLite finds its groups in an order of their own, with no sort";
 }
 
-const char *choose_terms(call *c, rewriter *w, block *b, const aggregation *g) {
-    const bool is_table = is_schema_table(c, b->at.query, b->item);
+const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation *g) {
+    const bool is_table = is_schema_table(c, x->at.query, x->item);
     const bool has_totals = g->can_total && g->aggregates;
-    if (has_totals && b->at.arm->group_by && g->is_sorted)
-        b->at.is_interleaved = w->facts.may_write;
-    if (!b->at.is_interleaved && !(has_totals && b->at.arm->group_by && !g->is_sorted) &&
-        (!b->at.order_shows || (is_table && is_fully_sorted(b))))
+    if (has_totals && x->at.arm->group_by && g->is_sorted)
+        x->at.is_interleaved = w->facts.may_write;
+    if (!x->at.is_interleaved && !(has_totals && x->at.arm->group_by && !g->is_sorted) &&
+        (!x->at.order_shows || (is_table && is_fully_sorted(x))))
         return NULL;
-    query_plan plan = plan_of_arm(c, w, b->at);
-    const plan_line *loop = b->loop = first_loop(plan, 0);
-    if (!w->knows_plan || !is_plan_of_change(w, b->at, b->conjuncts))
+    query_plan plan = plan_of_arm(c, w, x->at);
+    const plan_line *loop = x->loop = first_loop(plan, 0);
+    if (!w->knows_plan || !is_plan_of_change(w, x->at, x->conjuncts))
         return UNKNOWN_ORDER;
-    if (!loop || !is_loop_of_block(c, w, b, plan, loop) ||
-        (b->other_tables > b->emptied_count && !joins_cannot_repeat(b, plan)))
+    if (!loop || !is_outer_tables_loop(c, w, x, plan, loop) ||
+        (x->other_tables > x->emptied_count && !joins_cannot_repeat(x, plan)))
         return OTHER_ORDER;
     /* For a row-value IN, SQLite goes by the order of the inner rows. */
-    if (line_says(loop, "SEARCH *") && has_kind(b->at.arm->where, NODE_ROW))
+    if (line_says(loop, "SEARCH *") && has_kind(x->at.arm->where, NODE_ROW))
         return OTHER_ORDER;
     if (has_totals)
-        return choose_terms_of_totals(c, w, b, g);
-    b->terms = b->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
-    const char *why = keep_table_order(c, w, b, g);
-    return why || !b->at.is_interleaved ? why : why_not_resumable(c, b, plan);
+        return choose_terms_of_totals(c, w, x, g);
+    x->terms = x->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
+    const char *why = keep_table_order(c, w, x, g);
+    return why || !x->at.is_interleaved ? why : why_not_resumable(c, x, plan);
 }
 
 static bool is_correlated(query_plan plan, const plan_line *line) {
@@ -219,10 +219,10 @@ static bool is_correlated(query_plan plan, const plan_line *line) {
                     line_says(line, "* EXISTS") || is_correlated(plan, parent_of(plan, line)));
 }
 
-bool may_be_read_after_write(call *c, rewriter *w, const block *b) {
-    if (!b->at.is_run_again)
+bool may_be_read_after_write(call *c, rewriter *w, const extraction *x) {
+    if (!x->at.is_run_again)
         return false;
-    query_plan alone = plan_of_item(c, &w->analysis, b);
+    query_plan alone = plan_of_item(c, &w->analysis, x);
     for (const plan_line *own = alone.lines; own < alone.lines + alone.count; own++)
         for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
             if (is_loop(own) && is_loop(line) && is_about(line, table_of_line(own)) &&
@@ -231,13 +231,13 @@ bool may_be_read_after_write(call *c, rewriter *w, const block *b) {
     return !w->knows_plan || !alone.count;
 }
 
-bool fragment_keeps_terms(call *c, rewriter *w, const block *b, query_plan plan) {
+bool fragment_keeps_terms(call *c, rewriter *w, const extraction *x, query_plan plan) {
     const plan_line *loop = first_loop(plan, 0);
-    if (b->terms == AS_A_SET || !loop)
-        return b->terms == AS_A_SET;
-    span wanted = index_of_loop(b->loop), index = index_of_loop(loop);
-    return is_loop_of_block(c, w, b, plan, loop) &&
-           (b->terms == IN_INDEX_ORDER ? index.text && index.size == wanted.size &&
+    if (x->terms == AS_A_SET || !loop)
+        return x->terms == AS_A_SET;
+    span wanted = index_of_loop(x->loop), index = index_of_loop(loop);
+    return is_outer_tables_loop(c, w, x, plan, loop) &&
+           (x->terms == IN_INDEX_ORDER ? index.text && index.size == wanted.size &&
                                              !memcmp(index.text, wanted.text, index.size)
                                        : is_in_table_order(loop));
 }
@@ -258,9 +258,9 @@ static bool merges_as_it_goes(query_plan plan) {
 
 /* Of rows that are equal but not the same, the order of the first arm decides which is kept. A
  * whole answer leaves that to SQLite when it meets any. */
-const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole) {
+const char *choose_terms_of_set(call *c, rewriter *w, extraction *x, bool is_whole) {
     analysis *a = &w->analysis;
-    const query *q = b->at.query;
+    const query *q = x->at.query;
     query_plan plan =
         q == a->syntax.body
             ? w->plan
@@ -268,14 +268,14 @@ const char *choose_terms_of_set(call *c, rewriter *w, block *b, bool is_whole) {
     if (q->order_by && !q->limit && q != a->syntax.body)
         return "SQLite may or may not heed its ORDER BY";
     /* An outer ORDER BY may make a merge of it. */
-    if (w->facts.may_write || (b->at.is_interleaved && merges_as_it_goes(w->plan)))
+    if (w->facts.may_write || (x->at.is_interleaved && merges_as_it_goes(w->plan)))
         return "SQLite would merge its arms as it went, and the connection may write meanwhile";
-    b->at.is_interleaved = false;
-    b->at.order_shows = !is_whole;
-    const plan_line *loop = outer_loop_over(plan, outer_name(b));
-    const char *why = choose_terms(c, w, b, &(aggregation){0});
+    x->at.is_interleaved = false;
+    x->at.order_shows = !is_whole;
+    const plan_line *loop = outer_loop_over(plan, outer_name(x));
+    const char *why = choose_terms(c, w, x, &(aggregation){0});
     if (!why && !is_whole && find_line(w->plan, "MERGE *") &&
-        (!loop || !is_same_line(loop, b->loop)))
+        (!loop || !is_same_line(loop, x->loop)))
         return OTHER_ORDER;
     return why;
 }
