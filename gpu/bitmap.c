@@ -17,9 +17,10 @@ static void fail_for_order(gm_call *call) {
 
 void gm_bitmap_add(gm_call *call, const gm_bitmap *bitmap, const gm_column *keys) {
     const gm_queue own_thread = gm_worker_queue(call);
-    gm_key_set set = bitmap->set; /* so that its count is no other thread's */
+    gm_key_set set = bitmap->set;
+    uint64_t count = 0;
     set.bits = bitmap->span + 1;
-    if (!gm_only_integers(keys->seen) || !gm_key_set_add(&own_thread, &set, keys))
+    if (!gm_only_integers(keys->seen) || !gm_key_set_add(&own_thread, &set, keys, &count))
         fail_for_order(call);
 }
 

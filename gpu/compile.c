@@ -325,6 +325,13 @@ static void add_all_steps(compiler *c) {
                                    c, place_of(c, (gm_operand)(out->column - GM_COMPUTED)))}});
 }
 
+static bool gives_only_numbers(const compiler *c, const gm_operation *op) {
+    if (op->code == GM_READ)
+        return c->columns && gm_only_numbers(c->inputs[op->number].seen);
+    return !gm_is_scalar(op->code) || op->code == GM_OP_comparison || op->code == GM_OP_add ||
+           op->code == GM_OP_subtract || op->code == GM_OP_multiply || op->code == GM_OP_divide;
+}
+
 /* The CPU writes a whole tile's results before it knows that they are good, so there they must not
  * replace the operands; but for a conversion's, which mostly has nothing to do. */
 static void give_registers(compiler *c, gm_program *program) {
@@ -348,6 +355,7 @@ static void give_registers(compiler *c, gm_program *program) {
             program->registers = (uint32_t)gm_max(program->registers, op->result + 1);
         }
         op->live = live;
+        program->has_bytes |= !gives_only_numbers(c, op);
         program->makes_text |= gm_may_make_text(op->code);
         program->counts_rows |= op->code == GM_COUNT_ROWS;
         c->out->uses_helper |= op->code == GM_ASK_SQLITE;

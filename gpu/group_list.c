@@ -16,6 +16,7 @@ static uint64_t arena_bytes(const gm_owned_table *owned) {
 static gm_device fetch_table(gm_call *call, gm_owned_table *owned, gm_heap *here) {
     gm_group_table *table = &owned->table;
     gm_transfer(call, GM_CPU, &owned->counts, GM_GPU, table->counts, sizeof owned->counts);
+    owned->counts.groups = gm_min(owned->counts.groups, table->capacity);
     if (!gm_prefers("listing groups on the host", owned->counts.groups <= FEW_GROUPS))
         return GM_GPU;
     table->records = gm_duplicate(&call->host, here, GM_GPU, table->records,
@@ -92,21 +93,16 @@ static part *lay_out(gm_call *call, const gm_groups *groups, listing *l, gm_grou
     return parts;
 }
 
-bool gm_list_groups(gm_call *call, gm_groups *groups, const gm_aggregate *aggregates,
-                    uint32_t count, gm_tally *tally, gm_group_list *list) {
-    *list = (gm_group_list){.device = GM_CPU};
-    if (!groups->tables)
-        gm_new_table(&call->host, groups, 0);
-    else if (groups->device == GM_GPU)
-        list->device = fetch_table(call, groups->tables, &list->here);
-    else
-        tally->seen |= gm_merge_tables(call, groups);
+/* Returns the parts. */
+static const part *list_groups(gm_call *call, const gm_groups *groups,
+                               const gm_aggregate *aggregates, uint32_t count, uint64_t magnitudes,
+                               gm_group_list *list) {
     const gm_queue one_thread = gm_worker_queue(call);
     listing l = {.queue = gm_queue_on(call, list->device),
                  .list = list,
                  .aggregates = aggregates,
                  .width = groups->key_count + count,
-                 .magnitudes = tally->magnitudes};
+                 .magnitudes = magnitudes};
     uint64_t part_count = 0;
     list->width = l.width;
     if ((l.parts = lay_out(call, groups, &l, list, &part_count)) && gm_ok(call)) {
@@ -120,8 +116,35 @@ bool gm_list_groups(gm_call *call, gm_groups *groups, const gm_aggregate *aggreg
         column->seen = seen[i] | GM_SEEN_WIDE | GM_SEEN_NOT_ROWID;
         column->arena_bytes = gm_only_numbers(seen[i]) ? 0 : column->arena_bytes;
     }
+    return l.parts;
+}
+
+static void begin_list(gm_call *call, gm_groups *groups, gm_group_list *list) {
+    *list = (gm_group_list){.device = GM_CPU};
+    if (!groups->tables)
+        gm_new_table(&call->host, groups, 0);
+    else if (groups->device == GM_GPU)
+        list->device = fetch_table(call, groups->tables, &list->here);
+}
+
+bool gm_list_groups(gm_call *call, gm_groups *groups, const gm_aggregate *aggregates,
+                    uint32_t count, gm_tally *tally, gm_group_list *list) {
+    begin_list(call, groups, list);
+    tally->seen |= gm_merge_tables(call, groups);
+    list_groups(call, groups, aggregates, count, tally->magnitudes, list);
     gm_groups_free(groups);
     return gm_ok(call);
+}
+
+const uint64_t *gm_list_tables(gm_call *call, gm_groups *groups, gm_group_list *list) {
+    begin_list(call, groups, list);
+    const part *parts = list_groups(call, groups, NULL, 0, 0, list);
+    const uint32_t count = gm_ok(call) ? groups->tables->number + 1 : 0;
+    uint64_t *first_rows = gm_allocate(&call->host, &list->here, count * sizeof *first_rows);
+    for (uint32_t i = 0; first_rows && i < count; i++)
+        first_rows[parts[i].owned->number] = parts[i].first_row;
+    gm_groups_free(groups);
+    return first_rows;
 }
 
 void gm_group_list_free(gm_group_list *list) {

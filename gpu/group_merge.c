@@ -24,8 +24,7 @@ static uint32_t merge_totals(const merging *m, gm_owned_table *to, uint32_t grou
                 *own = gm_is_extreme(t->kind) ? gm_max(*own, word) : *own + word;
             } else if (word) {
                 const gm_kept *kept = (const gm_kept *)(from->arena + word);
-                seen |= gm_keep_or_grow(&m->host, m->groups, to, group, *t, gm_kept_value(kept),
-                                        kept->rowid);
+                seen |= gm_keep_or_grow(&m->host, to, group, *t, gm_kept_value(kept), kept->rowid);
             }
         }
     return seen;
@@ -42,7 +41,7 @@ static uint32_t merge_group(const merging *m, gm_owned_table *to, const gm_group
         values[k] = gm_key_value(from, record, k);
     }
     const uint32_t group =
-        from->key_count ? gm_find_or_grow(&m->host, m->groups, to, *record, keys, values) : 0;
+        from->key_count ? gm_find_or_grow(&m->host, to, *record, keys, values) : 0;
     return group == GM_NO_GROUP ? GM_SEEN_FULL
                                 : merge_totals(m, to, group, from, gm_totals_of(from, number));
 }

@@ -5,6 +5,7 @@
 
 enum {
     FIRST_CAPACITY = 256,
+    MOST_QUADRUPLED = 1 << 16, /* a larger table only doubles */
     MOST_CAPACITY = 1 << 30,
     GPU_ARENA_BYTES = 48, /* for each group */
 };
@@ -54,8 +55,11 @@ gm_owned_table *gm_new_table(const gm_queue *queue, gm_groups *groups, uint64_t 
     pthread_mutex_lock(&groups->lock);
     gm_owned_table *owned = gm_allocate(&host, &groups->heap, sizeof *owned);
     if (owned) {
-        *owned = (gm_owned_table){
-            .counts.groups = !groups->key_count, .is_taken = true, .next = groups->tables};
+        *owned = (gm_owned_table){.counts.groups = !groups->key_count,
+                                  .most = groups->most,
+                                  .number = groups->tables ? groups->tables->number + 1 : 0,
+                                  .is_taken = true,
+                                  .next = groups->tables};
         groups->tables = owned;
     }
     pthread_mutex_unlock(&groups->lock);
@@ -108,7 +112,9 @@ gm_owned_table *gm_take_table(const gm_queue *host, gm_groups *groups) {
         owned = NULL;
     pthread_mutex_unlock(&groups->lock);
     if (!owned)
-        owned = gm_new_table(host, groups, gm_choose_size("room for first groups", FIRST_CAPACITY));
+        owned = gm_new_table(
+            host, groups,
+            gm_choose_size("room for first groups", gm_min(FIRST_CAPACITY, groups->most)));
     if (owned)
         make_code_places(host, groups, owned);
     return gm_ok(host->call) ? owned : NULL;
@@ -145,13 +151,15 @@ static bool grow_arena(const gm_queue *host, gm_owned_table *owned) {
 static bool grow_records(const gm_queue *host, gm_owned_table *owned) {
     gm_group_table larger = owned->table;
     const uint64_t old_bytes = record_bytes(&larger, larger.capacity);
-    larger.capacity *= 2;
+    const uint32_t growth = 4ULL * larger.capacity <= gm_min(owned->most, MOST_QUADRUPLED) ? 4 : 2;
+    larger.capacity *= growth;
     if (!(larger.slots = new_slots(host, owned, larger.capacity)) ||
-        !(larger.records = moved(host, &owned->heap, larger.records, old_bytes, 2 * old_bytes)))
+        !(larger.records =
+              moved(host, &owned->heap, larger.records, old_bytes, growth * old_bytes)))
         return false;
-    memset((uint8_t *)larger.records + old_bytes, 0, old_bytes);
-    for (const uint64_t *slot = owned->table.slots; slot < owned->table.slots + larger.capacity;
-         slot++) {
+    memset((uint8_t *)larger.records + old_bytes, 0, (growth - 1) * old_bytes);
+    for (const uint64_t *slot = owned->table.slots;
+         slot < owned->table.slots + 2ULL * owned->table.capacity; slot++) {
         uint32_t at = gm_home_slot(&larger, *slot);
         while (*slot && larger.slots[at])
             at = (at + 1) & (2 * larger.capacity - 1);
@@ -162,28 +170,28 @@ static bool grow_records(const gm_queue *host, gm_owned_table *owned) {
     return true;
 }
 
-bool gm_grow_table(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned) {
+bool gm_grow_table(const gm_queue *host, gm_owned_table *owned) {
     if (owned->counts.groups <= owned->table.capacity)
         return grow_arena(host, owned);
     owned->counts.groups = owned->table.capacity;
-    return owned->table.capacity < groups->most && grow_records(host, owned);
+    return owned->table.capacity < owned->most && grow_records(host, owned);
 }
 
-uint32_t gm_find_or_grow(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned,
-                         uint64_t hash, const gm_key *keys, const gm_value *values) {
+uint32_t gm_find_or_grow(const gm_queue *host, gm_owned_table *owned, uint64_t hash,
+                         const gm_key *keys, const gm_value *values) {
     uint32_t group;
     while ((group = gm_find_group(&owned->table, hash, keys, values)) == GM_NO_GROUP &&
-           gm_grow_table(host, groups, owned))
+           gm_grow_table(host, owned))
         continue;
     return group;
 }
 
-uint32_t gm_keep_or_grow(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned,
-                         uint32_t group, gm_total t, gm_value value, int64_t rowid) {
+uint32_t gm_keep_or_grow(const gm_queue *host, gm_owned_table *owned, uint32_t group, gm_total t,
+                         gm_value value, int64_t rowid) {
     uint64_t *place = gm_totals_of(&owned->table, group) + t.word + gm_kept_word(t);
     uint32_t seen;
     while ((seen = gm_keep(&owned->table, place, t, value, rowid)) & GM_SEEN_FULL &&
-           gm_grow_table(host, groups, owned))
+           gm_grow_table(host, owned))
         continue;
     return seen;
 }

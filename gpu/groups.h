@@ -19,6 +19,9 @@ typedef struct gm_owned_table {
     gm_group_table table;
     gm_group_counts counts; /* if it is on the host */
     gm_heap heap;
+    uint64_t most;   /* groups, as the list has it */
+    uint32_t number; /* of the tables that the list had before it */
+    uint64_t rows;   /* for whoever takes it to count */
     bool is_taken;
     struct gm_owned_table *next;
 } gm_owned_table;
@@ -60,6 +63,11 @@ bool gm_list_groups(gm_call *call, gm_groups *groups, const gm_aggregate *aggreg
                     uint32_t count, gm_tally *tally, gm_group_list *list);
 void gm_group_list_free(gm_group_list *list);
 
+/* The same for their keys, with each table's in turn and in the order of their numbers, even if
+ * it has filled. So a key may come several times. It gives the first row for each table, by its
+ * number, in the list's memory on the host. */
+const uint64_t *gm_list_tables(gm_call *call, gm_groups *groups, gm_group_list *list);
+
 /* ---- For compile.c and the back ends ---- */
 
 /* Readies them for a program that has so many combinations of codes, or 0. */
@@ -71,13 +79,13 @@ void gm_return_table(gm_groups *groups, gm_owned_table *owned);
 
 /* Makes more of whatever room such a table has just lacked. False if it may not have more groups,
  * or after a failure. */
-bool gm_grow_table(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned);
+bool gm_grow_table(const gm_queue *host, gm_owned_table *owned);
 
 /* As gm_find_group and gm_keep, growing the table if need be. */
-uint32_t gm_find_or_grow(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned,
-                         uint64_t hash, const gm_key *keys, const gm_value *values);
-uint32_t gm_keep_or_grow(const gm_queue *host, const gm_groups *groups, gm_owned_table *owned,
-                         uint32_t group, gm_total t, gm_value value, int64_t rowid);
+uint32_t gm_find_or_grow(const gm_queue *host, gm_owned_table *owned, uint64_t hash,
+                         const gm_key *keys, const gm_value *values);
+uint32_t gm_keep_or_grow(const gm_queue *host, gm_owned_table *owned, uint32_t group, gm_total t,
+                         gm_value value, int64_t rowid);
 
 /* group_merge.c: leaves the host's tables with no group in two of them. Returns what it has seen.
  */

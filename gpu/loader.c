@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "chunk.h"
+#include "dictionary.h"
+#include "key_set.h"
 
 enum { MAX_SLAB_BYTES = 256 << 20, DISCARDED_BYTES = 64 << 20, PARTIALS_AT_ONCE = 64 };
 
@@ -49,6 +51,16 @@ void gm_loader_learn(gm_loader *loader, const gm_guess *guesses, uint32_t count)
         __atomic_store_n(&loader->guesses[f].seldom_repeats, guesses[f].seldom_repeats,
                          __ATOMIC_RELAXED);
     }
+}
+
+void gm_loader_encode(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline,
+                      uint64_t seed) {
+    const uint32_t width = pipeline->output_count;
+    if (gm_prefers("encoded columns", true))
+        loader->dictionaries =
+            gm_allocate(&call->host, &loader->dictionary_heap, width * sizeof(gm_dictionary));
+    for (uint32_t i = 0; loader->dictionaries && i < width; i++)
+        gm_dictionary_begin(gm_queue_on(call, pipeline->device), &loader->dictionaries[i], seed);
 }
 
 void gm_loader_add(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline,
@@ -105,11 +117,9 @@ static void copy_pieces(const gm_queue *queue, const gm_piece *pieces, uint64_t 
     gm_heap_free(&heap);
 }
 
-/* Joins the pieces of one of `width` outputs. */
-static void join(const gm_queue *queue, const gm_loader *loader, uint32_t output, uint32_t width,
-                 gm_rowset *set) {
-    gm_heap heap = {0};
-    gm_piece *pieces = gm_allocate(&queue->call->host, &heap, loader->partials * sizeof *pieces);
+/* Lists the pieces of one of `width` outputs, and gives the outline of them all. */
+static gm_column list_pieces(const gm_loader *loader, uint32_t output, uint32_t width,
+                             gm_piece *pieces, uint64_t *coded) {
     gm_column whole = {.first_rowid = loader->partials ? loader->pieces[output].first_rowid : 0};
     for (uint64_t i = 0; pieces && i < loader->partials; i++) {
         const gm_column *piece = &loader->pieces[i * width + output];
@@ -117,9 +127,14 @@ static void join(const gm_queue *queue, const gm_loader *loader, uint32_t output
         whole.seen = gm_seen_after(&whole, piece);
         whole.rows += piece->rows;
         whole.arena_bytes += piece->arena_bytes;
+        *coded += piece->codes.bytes != 0;
     }
-    *set = (gm_rowset){.column = whole};
+    return whole;
+}
+
+static void place_with_spare_room(const gm_queue *queue, gm_rowset *set, gm_column whole) {
     gm_column *column = &set->column;
+    *column = whole;
     set->row_room = column->rows +=
         gm_choose("spare rows", whole.rows / ROWS_PER_SPARE_ROW, whole.rows);
     set->arena_room = column->arena_bytes +=
@@ -127,9 +142,99 @@ static void join(const gm_queue *queue, const gm_loader *loader, uint32_t output
     gm_column_place(column, gm_allocate(queue, &set->heap, gm_column_bytes(column)));
     column->rows = whole.rows;
     column->arena_bytes = whole.arena_bytes;
+}
+
+static void join_pieces(const gm_queue *queue, const gm_piece *pieces, uint64_t count,
+                        gm_column whole, gm_rowset *set) {
+    set->column = whole;
+    gm_column_place(&set->column, gm_allocate(queue, &set->heap, gm_column_bytes(&whole)));
     if (gm_ok(queue->call))
-        copy_pieces(queue, pieces, loader->partials, *column);
-    gm_heap_free(&heap);
+        copy_pieces(queue, pieces, count, set->column);
+}
+
+/* For pieces that all have codes. Once it has those, the column is given their values. */
+static void join_codes(const gm_queue *queue, gm_heap *heap, gm_dictionary *dictionary,
+                       gm_piece *pieces, uint64_t count, gm_column whole, gm_rowset *set) {
+    const bool is_host = queue->device == GM_CPU;
+    gm_column *column = &set->column;
+    whole.codes = gm_dictionary_sort(queue, heap, dictionary, pieces, count,
+                                     is_host ? &set->heap : &set->values);
+    join_pieces(queue, pieces, count, whole, set);
+    const gm_column *values = column->codes.values;
+    if (!values || !gm_ok(queue->call))
+        return;
+    const gm_column there =
+        is_host ? *values : gm_column_duplicate(queue, &set->heap, GM_CPU, values);
+    column->codes.encoding = GM_DICTIONARY;
+    column->words = there.words;
+    column->kinds = there.kinds;
+    column->arena = there.arena;
+    column->arena_bytes = there.arena_bytes;
+}
+
+/* For any others. The values of those that have codes go at the start of the arena. */
+static void join_values(const gm_queue *queue, gm_heap *heap, gm_dictionary *dictionary,
+                        gm_piece *pieces, uint64_t count, gm_column whole, gm_rowset *set) {
+    const gm_column values =
+        dictionary ? gm_dictionary_expand(queue, heap, dictionary, pieces, count) : (gm_column){0};
+    for (gm_piece *piece = pieces; piece < pieces + count; piece++)
+        piece->arena_offset =
+            piece->column.codes.bytes ? 0 : values.arena_bytes + piece->arena_offset;
+    whole.arena_bytes += values.arena_bytes;
+    if ((whole.seen & GM_SEEN_KINDS) == 1U << GM_REAL)
+        whole.codes.encoding = GM_ONLY_REALS;
+    join_pieces(queue, pieces, count, whole, set);
+    if (values.arena_bytes)
+        GM_INVOKE(queue, copy, set->column.arena, values.arena, values.arena_bytes);
+}
+
+/* A column of rowids with gaps would have to keep them as they are too. */
+static void narrow_integers(const gm_queue *queue, gm_rowset *set) {
+    const gm_column *plain = &set->column;
+    if ((plain->seen & GM_SEEN_KINDS) != GM_SEEN_INTEGER || !plain->words ||
+        plain->codes.encoding || plain->rowids.data == plain->words)
+        return;
+    const gm_key_range range = gm_range_of(queue, plain);
+    if (range.span >= UINT32_MAX)
+        return;
+    gm_rowset narrow = {.column = *plain};
+    narrow.column.codes = gm_codes_for((int64_t)range.least, (uint32_t)range.span + 1);
+    narrow.column.seen |= GM_SEEN_NOT_ROWID;
+    narrow.column.arena_bytes = 0;
+    gm_column_place(&narrow.column,
+                    gm_allocate(queue, &narrow.heap, gm_column_bytes(&narrow.column)));
+    GM_EACH(queue, append, plain->rows, .from = *plain, .to = narrow.column);
+    gm_wait(queue);
+    gm_rowset_free(set);
+    *set = narrow;
+}
+
+/* Joins the pieces of one of `width` outputs. */
+static void join(const gm_queue *queue, const gm_loader *loader, uint32_t output, uint32_t width,
+                 gm_rowset *set) {
+    const uint64_t count = loader->partials;
+    gm_dictionary *dictionary = loader->dictionaries ? &loader->dictionaries[output] : NULL;
+    gm_heap here = {0}, there = {0};
+    gm_piece *pieces = gm_allocate(&queue->call->host, &here, count * sizeof *pieces);
+    uint64_t coded = 0;
+    const gm_column whole = list_pieces(loader, output, width, pieces, &coded);
+    *set = (gm_rowset){0};
+    if (!dictionary || !whole.rows) {
+        place_with_spare_room(queue, set, whole);
+        if (gm_ok(queue->call))
+            copy_pieces(queue, pieces, count, set->column);
+    } else if (coded == count) {
+        join_codes(queue, &there, dictionary, pieces, count, whole, set);
+    } else {
+        join_values(queue, &there, coded ? dictionary : NULL, pieces, count, whole, set);
+        narrow_integers(queue, set);
+    }
+    if (dictionary) {
+        gm_wait(queue);
+        gm_groups_free(&dictionary->groups);
+    }
+    gm_heap_free(&there);
+    gm_heap_free(&here);
 }
 
 void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline,
@@ -145,6 +250,7 @@ void gm_loader_finish(gm_call *call, gm_loader *loader, const gm_pipeline *pipel
     if (gm_prefers("discarding slabs", loader->slabs.bytes >= DISCARDED_BYTES))
         gm_heap_discard(&loader->slabs);
     gm_heap_free(&loader->slabs);
+    gm_heap_free(&loader->dictionary_heap);
     free(loader->pieces);
     *loader = GM_EMPTY_LOADER;
 }

@@ -9,7 +9,7 @@
 #define GM_MAP_H
 
 #include "bitmap.h"
-#include "core/lookup.h"
+#include "core/tuple.h"
 #include "hashtable.h"
 #include "key_set.h"
 #include "packing.h"
@@ -34,7 +34,6 @@ typedef struct gm_map {
     gm_device device;
     gm_map_view view; /* what kernels take */
     gm_map_options options;
-    gm_key_set key_set; /* if the view has one */
     uint64_t distinct;
     bool repeats; /* it has fewer keys than rows */
     bool patched; /* its column has dead rows, and is not in rowid order */
@@ -80,22 +79,6 @@ uint64_t gm_map_bytes(const gm_map *map);
 
 static inline uint32_t gm_map_width(const gm_map *map) {
     return (uint32_t)gm_max(map->view.tuples.width, 1);
-}
-
-/* Whether a value is a key of a host map, which may have a key set. It is not for tuples. */
-static inline bool gm_map_has(const gm_map_view *map, gm_value value) {
-    int64_t key;
-    if (!map->key_set)
-        return gm_map_find(map, value) != GM_NONE;
-    return gm_integral(value, &key) && gm_key_set_has(map->key_set, (uint64_t)key);
-}
-
-/* The same for a tuple, which is a row's first fields. */
-static inline bool gm_map_has_tuple(const gm_map_view *map, gm_row row) {
-    uint64_t word;
-    if (!map->key_set)
-        return gm_map_find_tuple(map, row, 0) != GM_NONE;
-    return gm_pack_row(map->packing, row, &word) && gm_key_set_has(map->key_set, word);
 }
 
 /* Whether any of its keys' columns has a NULL. */

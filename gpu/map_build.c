@@ -168,8 +168,7 @@ static void add_to_bloom(const gm_queue *queue, const gm_map_view *view, uint64_
 static void make_bloom(const gm_queue *queue, gm_map *map) {
     gm_map_view *view = &map->view;
     view->bloom = (gm_bloom){0};
-    if (queue->device != GM_CPU || !gm_words_are_keys(view) ||
-        (view->key_set && gm_is_bitmap(view->key_set)) ||
+    if (queue->device != GM_CPU || !gm_words_are_keys(view) || gm_is_bitmap(&view->key_set) ||
         !gm_prefers("a Bloom filter", map->distinct >= GM_BLOOM_LEAST_KEYS &&
                                           view->column.rows <= GM_BLOOM_MOST_ROWS))
         return;
@@ -178,17 +177,19 @@ static void make_bloom(const gm_queue *queue, gm_map *map) {
     add_to_bloom(queue, view, 0);
 }
 
-static void count_key_set(gm_map *map) {
-    map->distinct = map->key_set.count;
-    map->repeats = map->distinct < map->view.column.rows;
+/* The map's key columns, as an array on the host. */
+static void list_keys(const gm_map *map, gm_key_column *columns) {
+    for (uint32_t k = 0; k < map->view.tuples.width; k++)
+        columns[k] =
+            (gm_key_column){.values = map->keys[k].column, .collation = map->options.collations[k]};
 }
 
 /* The integers that a key set takes for the map's keys from `first_row` on. It has no words if they
  * have none. */
-static gm_column integers_for_keys(const gm_queue *host, gm_heap *heap, const gm_map_view *view,
+static gm_column integers_for_keys(const gm_queue *queue, gm_heap *heap, const gm_map_view *view,
                                    uint64_t first_row) {
     if (view->packing)
-        return gm_pack(host, heap, view->packing, view->tuples, first_row);
+        return gm_pack(queue, heap, view, first_row);
     if (!gm_words_are_keys(view))
         return (gm_column){0};
     return (gm_column){.rows = view->column.rows - first_row,
@@ -196,42 +197,62 @@ static gm_column integers_for_keys(const gm_queue *host, gm_heap *heap, const gm
                        .kinds = view->column.kinds ? view->column.kinds + first_row : NULL};
 }
 
-static bool build_key_set(const gm_queue *host, gm_map *map, const gm_column *integers) {
+static bool add_integers(const gm_queue *queue, gm_map *map, const gm_column *integers) {
+    const bool fits = gm_key_set_add(queue, &map->view.key_set, integers, &map->distinct);
+    map->repeats = map->distinct < map->view.column.rows;
+    return fits;
+}
+
+/* On the GPU, the hash table has narrower slots than the buckets, and is filled and searched in
+ * bins. So buckets gain there only for tuples, which they spare a look at the keys' columns. */
+static bool build_key_set(const gm_queue *queue, gm_map *map, const gm_column *integers) {
     enum { SMALL_BITS_PER_ROW = 8 }; /* for so small a bitmap, the keys are not worth counting */
-    gm_key_range range = gm_range_of(host, integers);
-    uint64_t keys =
-        gm_prefers("a key set sized by its rows", range.span / SMALL_BITS_PER_ROW < integers->rows)
-            ? integers->rows
-            : expected_keys(host, &map->view, (gm_array){integers->words, true}, &map->options);
-    return gm_key_set_build(host, &map->heap, &map->key_set, integers, range, keys, map->view.seed);
+    gm_key_set *set = &map->view.key_set;
+    const bool takes_buckets = queue->device == GM_CPU || map->view.packing;
+    const gm_key_range range = gm_range_of(queue, integers);
+    uint64_t keys = integers->rows;
+    if (!gm_prefers("a key set sized by its rows",
+                    range.span / SMALL_BITS_PER_ROW < keys || !takes_buckets))
+        keys = expected_keys(queue, &map->view, (gm_array){integers->words, true}, &map->options);
+    if (gm_suits_bitmap(range.span, keys))
+        *set = gm_bitmap_for(range);
+    else if (gm_prefers("a key set of buckets", takes_buckets))
+        *set = gm_buckets_for(keys, map->view.seed);
+    else
+        return false;
+    set->words = gm_allocate_zeros(queue, &map->heap, gm_key_set_bytes(set));
+    map->distinct = 0;
+    return add_integers(queue, map, integers);
+}
+
+static void drop_search_structures(gm_map *map) {
+    gm_heap_free(&map->heap);
+    map->view.key_set = (gm_key_set){0};
+    map->view.packing = NULL;
 }
 
 /* Builds a key set if one will do, and says whether it has. */
 static bool try_key_set(const gm_queue *queue, gm_map *map) {
     gm_map_view *view = &map->view;
+    gm_key_column keys[GM_MAX_KEY_COLUMNS];
     gm_heap temporary = {0};
-    if (!map->options.only_memberships || queue->device != GM_CPU || !view->column.rows ||
-        !gm_ok(queue->call) || !gm_prefers(view->tuples.width ? "packed keys" : "a key set", true))
+    if (!map->options.only_memberships || !view->column.rows || !gm_ok(queue->call) ||
+        !gm_prefers(view->tuples.width ? "packed keys" : "a key set", true))
         return false;
-    view->packing = view->tuples.width ? gm_packing_create(queue, &map->heap, view->tuples) : NULL;
-    gm_column integers = integers_for_keys(queue, &temporary, view, 0);
-    bool fits = integers.words && build_key_set(queue, map, &integers);
+    list_keys(map, keys);
+    if (view->tuples.width)
+        view->packing = gm_packing_create(queue, &map->heap, keys, view->tuples.width);
+    const gm_column integers = integers_for_keys(queue, &temporary, view, 0);
+    const bool fits = integers.words && build_key_set(queue, map, &integers);
     gm_heap_free(&temporary);
-    if (fits) {
-        view->key_set = &map->key_set;
-        count_key_set(map);
-    } else {
-        view->packing = NULL;
-        gm_heap_free(&map->heap);
-    }
+    if (!fits)
+        drop_search_structures(map);
     return fits;
 }
 
 /* Builds all that finds the map's keys, in place of any that it has. */
 static void make_searchable(const gm_queue *queue, gm_map *map) {
-    gm_heap_free(&map->heap);
-    map->view.key_set = NULL;
-    map->view.packing = NULL;
+    drop_search_structures(map);
     bool has_key_set = try_key_set(queue, map);
     for (int attempt = 1; !has_key_set && gm_ok(queue->call) && !try_seed(queue, map); attempt++) {
         if (attempt == ATTEMPTS)
@@ -249,9 +270,7 @@ static void show_keys(const gm_queue *queue, gm_map *map) {
     map->view.column = map->keys->column;
     if (!tuples->width)
         return;
-    for (uint32_t k = 0; k < tuples->width; k++)
-        columns[k] =
-            (gm_key_column){.values = map->keys[k].column, .collation = map->options.collations[k]};
+    list_keys(map, columns);
     gm_release(&map->keys->heap, tuples->columns);
     tuples->columns =
         gm_duplicate(queue, &map->keys->heap, GM_CPU, columns, tuples->width * sizeof *columns);
@@ -307,7 +326,7 @@ static gm_map *copy_map(const gm_queue *queue, const gm_map *map, bool only_memb
                                                          &map->keys[k].column);
     show_keys(queue, copy);
     copy->options.only_memberships = only_memberships;
-    if (map->view.key_set) {
+    if (map->view.key_set.words) {
         make_searchable(queue, copy);
     } else {
         copy->view.hashtable =
@@ -318,11 +337,11 @@ static gm_map *copy_map(const gm_queue *queue, const gm_map *map, bool only_memb
 }
 
 gm_map *gm_map_copy(const gm_queue *queue, const gm_map *map) {
-    return copy_map(queue, map->base ? map->base : map, map->view.key_set);
+    return copy_map(queue, map->base ? map->base : map, map->view.key_set.words);
 }
 
 gm_map *gm_map_copy_with_rows(const gm_queue *queue, const gm_map *map) {
-    assert(map->view.key_set);
+    assert(map->view.key_set.words);
     return copy_map(queue, map, false);
 }
 
@@ -338,7 +357,7 @@ static bool hashtable_has_room(const gm_map *map, const gm_column *added) {
 /* Whether the map can take these rows in place. If so, its memory becomes the call's. */
 static bool take_over(gm_call *call, gm_map *map, const gm_column *added) {
     if (__atomic_load_n(&map->references, __ATOMIC_ACQUIRE) > 1 || map->base ||
-        !(map->view.key_set || hashtable_has_room(map, added)))
+        !(map->view.key_set.words || hashtable_has_room(map, added)))
         return false;
     gm_heap_charge(&map->heap, call->caller);
     for (uint32_t k = 0; k < gm_map_width(map); k++)
@@ -380,21 +399,19 @@ static bool add_rows(const gm_queue *queue, gm_map *map, gm_device device, const
 }
 
 /* If the key set cannot take the rows, all the keys are made searchable again. */
-static bool add_to_key_set(const gm_queue *host, gm_map *map, gm_device device,
+static bool add_to_key_set(const gm_queue *queue, gm_map *map, gm_device device,
                            const gm_column *added) {
     uint64_t first_row = map->view.column.rows;
     gm_heap heap = {0};
     gm_column beside[GM_MAX_KEY_COLUMNS], integers = {0};
-    append_keys(host, &heap, map, device, added, beside);
-    if (gm_ok(host->call))
-        integers = integers_for_keys(host, &heap, &map->view, first_row);
-    bool fits = integers.words && gm_key_set_add(host, &map->key_set, &integers);
+    append_keys(queue, &heap, map, device, added, beside);
+    if (gm_ok(queue->call))
+        integers = integers_for_keys(queue, &heap, &map->view, first_row);
+    bool fits = integers.words && add_integers(queue, map, &integers);
     gm_heap_free(&heap);
-    if (fits)
-        count_key_set(map);
-    else
-        make_searchable(host, map);
-    return gm_ok(host->call);
+    if (!fits)
+        make_searchable(queue, map);
+    return gm_ok(queue->call);
 }
 
 bool gm_map_append(gm_call *call, gm_map *map, gm_device device, const gm_column *added) {
@@ -404,7 +421,7 @@ bool gm_map_append(gm_call *call, gm_map *map, gm_device device, const gm_column
         return false;
     if (gm_map_is_only_bitmap(map))
         return gm_map_add_to_bitmap(queue, map, device, added);
-    if (!(map->view.key_set ? add_to_key_set : add_rows)(queue, map, device, added))
+    if (!(map->view.key_set.words ? add_to_key_set : add_rows)(queue, map, device, added))
         return false;
     map->repeats = map->distinct < map->view.column.rows;
     return true;
@@ -423,7 +440,7 @@ static void erase(const gm_queue *queue, gm_heap *heap, gm_map *map, const gm_co
 }
 
 bool gm_map_patch(gm_call *call, gm_map *map, const gm_column *erased, const gm_column *inserted) {
-    assert(!(inserted->seen & GM_SEEN_NULL) && !map->view.tuples.width && !map->view.key_set);
+    assert(!(inserted->seen & GM_SEEN_NULL) && !map->view.tuples.width && !map->view.key_set.words);
     if (!take_over(call, map, inserted))
         return false;
     const gm_queue *queue = gm_queue_on(call, map->device);

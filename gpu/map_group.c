@@ -3,7 +3,7 @@
 
 gm_map *gm_map_group(gm_call *call, const gm_map *map) {
     assert(gm_map_needs_grouping(map));
-    if (map->view.key_set)
+    if (map->view.key_set.words)
         gm_fail(call, GM_CORRUPT, "a unique key repeats");
     const gm_queue *queue = gm_queue_on(call, map->device);
     gm_map *grouped = gm_map_new_like(call, map, map->device);

@@ -17,7 +17,7 @@ gm_map *gm_map_finish(const gm_queue *queue, gm_map *map);
 /* ---- map_bitmap.c ---- */
 
 static inline bool gm_map_is_only_bitmap(const gm_map *map) {
-    return map->view.key_set && !map->view.column.words;
+    return map->view.key_set.words && !map->view.column.words;
 }
 
 /* Makes such a map, which takes over the bitmap's memory. NULL after a failure. */

@@ -82,6 +82,7 @@ typedef struct gm_pipeline {
     uint32_t output_count;
     const gm_field *outputs; /* on the host */
     bool numbered;           /* an output row's rowid is its position in the source, from 1 */
+    bool encodes;            /* the loader is to: see gm_loader_encode */
     struct gm_loader *loader;
     /* Optional, on the CPU: GM_LOAD's one output is a rowid, which sets a bit here instead. */
     const struct gm_bitmap *bitmap;

@@ -1,6 +1,6 @@
 /* Laying out, growing, copying and gathering columns. */
 #include "chunk.h"
-#include "text_table.h"
+#include "core/text_table.h"
 
 #define ANY_ROWID (GM_SEEN_GAP | GM_SEEN_FAR | GM_SEEN_NOT_ROWID)
 
@@ -12,14 +12,22 @@ static bool needs_rowids(uint64_t seen) {
     return seen & GM_SEEN_GAP && seen & GM_SEEN_NOT_ROWID;
 }
 
+static bool has_kinds(const gm_column *column) {
+    return column->codes.encoding == GM_PLAIN && needs_kinds(column->seen);
+}
+
+static uint64_t value_bytes(const gm_column *column) {
+    return gm_round_up(column->rows * (column->codes.bytes ? column->codes.bytes : 8), 8);
+}
+
 static uint64_t rowid_bytes(const gm_column *column) {
     uint64_t width = needs_rowids(column->seen) ? gm_width(column->seen & GM_SEEN_FAR) : 0;
     return gm_round_up(column->rows * width, 8);
 }
 
 uint64_t gm_column_bytes(const gm_column *column) {
-    return column->rows * 8 + rowid_bytes(column) + gm_round_up(column->arena_bytes, 8) +
-           (needs_kinds(column->seen) ? gm_round_up(column->rows, 8) : 0);
+    return value_bytes(column) + rowid_bytes(column) + gm_round_up(column->arena_bytes, 8) +
+           (has_kinds(column) ? gm_round_up(column->rows, 8) : 0);
 }
 
 void gm_column_place(gm_column *column, void *memory) {
@@ -27,11 +35,12 @@ void gm_column_place(gm_column *column, void *memory) {
         *column = (gm_column){0};
         return;
     }
-    uint8_t *rowids = (uint8_t *)memory + column->rows * 8;
-    column->words = memory;
+    assert(!column->codes.bytes || column->seen & GM_SEEN_NOT_ROWID);
+    uint8_t *rowids = (uint8_t *)memory + value_bytes(column);
+    column->words = column->codes.bytes ? NULL : memory;
+    column->codes.data = column->codes.bytes ? memory : NULL;
     column->arena = rowids + rowid_bytes(column);
-    column->kinds =
-        needs_kinds(column->seen) ? column->arena + gm_round_up(column->arena_bytes, 8) : NULL;
+    column->kinds = has_kinds(column) ? column->arena + gm_round_up(column->arena_bytes, 8) : NULL;
     column->rowids = (gm_array){0};
     if (needs_rowids(column->seen)) {
         column->rowids = (gm_array){rowids, column->seen & GM_SEEN_FAR};
@@ -43,7 +52,8 @@ void gm_column_place(gm_column *column, void *memory) {
 void gm_column_append(const gm_queue *queue, const gm_column *to, uint64_t first_row,
                       uint64_t arena_offset, const gm_column *from) {
     bool has_rowids = to->rowids.data && to->rowids.data != to->words;
-    if (has_rowids || (from->arena_bytes && arena_offset) || (to->kinds && !from->kinds)) {
+    if (has_rowids || arena_offset || (to->kinds && !from->kinds) || to->codes.bytes ||
+        from->codes.bytes) {
         GM_EACH(queue, append, from->rows, .from = *from, .to = *to, .first_row = first_row,
                 .arena_offset = arena_offset);
     } else if (from->rows) {
@@ -184,9 +194,10 @@ static bool try_to_store(const gm_queue *host, gm_heap *heap, gm_copy *copy, gm_
             host, heap, copy, f,
             (gm_extent){.seen = GM_SEEN_NULL | ANY_ROWID, .bytes = guesses[f].arena_bytes});
         copy->extents[f] = (gm_extent){0};
-        copy->shared[f] = shares && guesses[f].arena_bytes && !guesses[f].seldom_repeats
-                              ? gm_allocate_zeros(host, &tables, sizeof(gm_shared_texts))
-                              : NULL;
+        copy->shared[f] =
+            shares && !copy->dictionaries[f] && guesses[f].arena_bytes && !guesses[f].seldom_repeats
+                ? gm_allocate_zeros(host, &tables, sizeof(gm_shared_texts))
+                : NULL;
     }
     GM_INVOKE(host, store, copy);
     for (uint32_t f = 0; f < copy->rows.field_count && gm_ok(host->call); f++) {

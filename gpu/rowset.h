@@ -44,10 +44,6 @@ static inline bool gm_rowset_add(const gm_queue *host, gm_rowset *set, gm_value 
  * has the rows that it had. */
 void gm_rowset_append(const gm_queue *queue, gm_rowset *set, const gm_column *more);
 
-/* Stores a column in as little room as its values allow: see gm_encoding. It can then only be read
- * by pipelines, and gathered from: encode.c. */
-void gm_encode(const gm_queue *queue, gm_rowset *set, uint64_t seed);
-
 void gm_rowset_empty(gm_rowset *set); /* keeps its room */
 void gm_rowset_free(gm_rowset *set);  /* leaves it as it started */
 

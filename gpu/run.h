@@ -10,6 +10,7 @@
 
 #include <pthread.h>
 
+#include "overflow.h"
 #include "pipeline.h"
 #include "rowset.h"
 
@@ -77,6 +78,8 @@ typedef struct gm_page_list {
     uint32_t (*read)(gm_call *call, const void *context, uint64_t first, uint32_t count,
                      uint8_t *pages, gm_segment *segments);
     const void *context;
+
+    gm_overflow_pages overflow; /* optional. It must fail the call if it does not read a page */
 } gm_page_list;
 
 /* Runs a pipeline from entry `first`, with reads, uploads and kernels overlapped. Returns how many
@@ -110,9 +113,16 @@ typedef struct gm_loader {
     uint64_t takes;
     gm_column *pieces; /* those of one partial result, then those of the next */
     uint64_t partials, rows;
+
+    struct gm_dictionary *dictionaries; /* one for each output, if it encodes them */
+    gm_heap dictionary_heap;
 } gm_loader;
 
 #define GM_EMPTY_LOADER ((gm_loader){.lock = PTHREAD_MUTEX_INITIALIZER})
+
+/* Has a loader that has not begun store GM_LOAD's columns in as little room as their values allow:
+ * see gm_encoding. They can then only be read by pipelines, and gathered from. */
+void gm_loader_encode(gm_call *call, gm_loader *loader, const gm_pipeline *pipeline, uint64_t seed);
 
 /* Lists the columns of the pipeline's next partial result, after gm_merge. GM_LOAD's are already in
  * the loader's memory. Any other sink's lose their rowids, and the loader takes over their heap. */

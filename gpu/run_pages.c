@@ -28,6 +28,7 @@ typedef struct buffered_chunk {
     gm_buffer *buffer;
     gm_partial *partial; /* NULL while there is none */
     gm_chunk_run run;
+    gm_overflow overflow;
 } buffered_chunk;
 
 static void *on_device(const gm_buffer *buffer, const void *host) {
@@ -56,7 +57,8 @@ static uint8_t *read_chunk(const page_run *shared, buffered_chunk *b) {
                         .pages = {.bytes = pages,
                                   .segments = segments,
                                   .segment_count = partial->entries,
-                                  .page_size = list->page_size},
+                                  .page_size = list->page_size,
+                                  .overflow = list->overflow.read ? &b->overflow : NULL},
                         .places = list->places,
                         .defaults = list->defaults};
     assert(chunk->count <= (uint64_t)partial->entries * list->page_size / GM_MIN_CELL_BYTES);
@@ -105,6 +107,7 @@ static void finish_chunk(page_run *shared, buffered_chunk *b) {
     if (!partial || !gm_wait(&b->buffer->queue))
         return;
     gm_chunk_finish(&b->run, partial);
+    gm_heap_free(&b->overflow.copies);
     gm_hand_in(&shared->claims, shared->pipeline, partial);
 }
 
@@ -125,7 +128,8 @@ static void work(void *context) {
     const gm_backend *backend = gm_backends[shared->pipeline->device];
     const gm_queue host = gm_worker_queue(shared->call);
     const buffered_chunk idle = {
-        .run = {.pipeline = shared->pipeline, .compiled = &shared->compiled, .host = &host}};
+        .run = {.pipeline = shared->pipeline, .compiled = &shared->compiled, .host = &host},
+        .overflow = {.pages = shared->list->overflow, .host = &host}};
     buffered_chunk chunks[2] = {idle, idle};
     int count = shared->pipeline->device == GM_GPU ? 2 : 1;
     for (int turn = 0;; turn++) {
@@ -141,6 +145,7 @@ static void work(void *context) {
         finish_chunk(shared, b);
         gm_wait(&b->buffer->queue);
         gm_chunk_free(&b->run);
+        gm_heap_free(&b->overflow.copies);
         backend->return_buffer(b->buffer);
     }
 }

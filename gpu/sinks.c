@@ -1,6 +1,7 @@
 /* What each sink does for a chunk, to turn what its rows left behind into a partial result. */
 #include "bitmap.h"
 #include "chunk.h"
+#include "dictionary.h"
 
 static bool is_computed(gm_field output) {
     return output.column >= GM_COMPUTED;
@@ -127,6 +128,19 @@ static void finish_rows(const gm_chunk_run *run, gm_partial *partial) {
 
 /* ---- GM_LOAD ---- */
 
+static gm_dictionary *dictionary_for(const gm_chunk_run *run, uint32_t output) {
+    gm_dictionary *all = run->pipeline->loader ? run->pipeline->loader->dictionaries : NULL;
+    return all ? &all[output] : NULL;
+}
+
+/* For a copy of the outputs from number `first`. */
+static void take_dictionaries(const gm_chunk_run *run, const gm_queue *queue, gm_copy *copy,
+                              uint32_t first) {
+    copy->queue = queue;
+    for (uint32_t f = 0; f < copy->rows.field_count && dictionary_for(run, 0); f++)
+        copy->dictionaries[f] = gm_dictionary_take(queue, dictionary_for(run, first + f));
+}
+
 /* A GPU measures a chunk's pieces and then stores them. Decoding is most of a CPU's work, so that
  * stores them in more room than they need, and then moves them. */
 static void start_load(const gm_chunk_run *run) {
@@ -138,51 +152,76 @@ static void start_load(const gm_chunk_run *run) {
                          .packs = true,
                          .extents = run->on_device.extents + first};
         copy_outputs(run, &run->chunk, first, &copy);
+        take_dictionaries(run, run->chunk.queue, &copy, first);
         GM_INVOKE(run->chunk.queue, measure, &copy);
     }
 }
 
-static gm_column new_piece(const gm_chunk_run *run, const gm_copy *copy, gm_extent extent) {
-    gm_column piece = {.rows = copy->rows.selection.count,
+static gm_column outline_of_piece(const gm_copy *copy, gm_extent extent) {
+    return (gm_column){.rows = copy->rows.selection.count,
                        .arena_bytes = extent.bytes,
                        .first_rowid = copy->rows.first_rowid,
                        .seen = extent.seen};
+}
+
+static void place_piece(const gm_chunk_run *run, gm_column *piece) {
     gm_column_place(
-        &piece, gm_loader_take(run->chunk.queue, run->pipeline->loader, gm_column_bytes(&piece)));
-    return piece;
+        piece, gm_loader_take(run->chunk.queue, run->pipeline->loader, gm_column_bytes(piece)));
 }
 
 /* These make pieces of the outputs that a copy has, from number `first`, and return any problems.
- */
-
+ * A dictionary that has not been given up since the first measured the chunk has all its values. */
 static uint64_t load_on_gpu(const gm_chunk_run *run, gm_copy *copy, uint32_t first,
                             gm_column *pieces) {
     bool has_gaps = copy->rows.selection.picks.data && !copy->numbers;
     copy->extents = run->on_device.extents + first;
+    take_dictionaries(run, run->chunk.queue, copy, first);
     for (uint32_t f = 0; f < copy->rows.field_count; f++) {
-        gm_extent extent = run->on_host.extents[first + f];
-        if (extent.seen & GM_SEEN_PROBLEMS)
-            return extent.seen & GM_SEEN_PROBLEMS;
-        extent.seen |= has_gaps ? GM_SEEN_GAP : 0;
-        pieces[first + f] = copy->targets[f] = new_piece(run, copy, extent);
+        gm_column piece = outline_of_piece(copy, run->on_host.extents[first + f]);
+        if (piece.seen & GM_SEEN_PROBLEMS)
+            return piece.seen & GM_SEEN_PROBLEMS;
+        if (copy->dictionaries[f] &&
+            !gm_dictionary_return(dictionary_for(run, first + f), copy->dictionaries[f], &piece))
+            copy->dictionaries[f] = NULL;
+        piece.seen = (piece.seen & ~(uint64_t)GM_SEEN_FULL) | (has_gaps ? GM_SEEN_GAP : 0);
+        place_piece(run, &piece);
+        pieces[first + f] = copy->targets[f] = piece;
     }
     GM_INVOKE(run->chunk.queue, store, copy);
     return 0;
 }
 
+/* False if a dictionary had no room. A table is for one thread. */
+static bool copy_with_room(const gm_chunk_run *run, gm_heap *heap, gm_copy *copy, uint32_t first,
+                           gm_column *roomy, gm_column *outlines, uint64_t *problems) {
+    const gm_queue one_thread = gm_worker_queue(run->host->call);
+    const gm_queue *queue = dictionary_for(run, 0) ? &one_thread : run->chunk.queue;
+    gm_guess guesses[GM_MAX_FIELDS];
+    bool had_room = true;
+    gm_loader_guess(run->pipeline->loader, guesses, copy->rows.field_count);
+    take_dictionaries(run, queue, copy, first);
+    *problems = gm_copy_unmeasured(queue, heap, *copy, guesses, roomy);
+    gm_loader_learn(run->pipeline->loader, guesses, copy->rows.field_count);
+    for (uint32_t f = 0; f < copy->rows.field_count; f++) {
+        outlines[f] = outline_of_piece(copy, (gm_extent){roomy[f].seen, roomy[f].arena_bytes});
+        if (copy->dictionaries[f])
+            had_room &= gm_dictionary_return(dictionary_for(run, first + f), copy->dictionaries[f],
+                                             &outlines[f]);
+    }
+    return had_room || !gm_ok(queue->call);
+}
+
 static uint64_t load_on_cpu(const gm_chunk_run *run, gm_copy *copy, uint32_t first,
                             gm_column *pieces) {
-    const gm_queue *queue = run->chunk.queue;
     gm_heap heap = {0};
-    gm_guess guesses[GM_MAX_FIELDS];
     gm_column roomy[GM_MAX_FIELDS];
-    gm_loader_guess(run->pipeline->loader, guesses, copy->rows.field_count);
-    uint64_t problems = gm_copy_unmeasured(queue, &heap, *copy, guesses, roomy);
-    gm_loader_learn(run->pipeline->loader, guesses, copy->rows.field_count);
+    uint64_t problems;
+    while (!copy_with_room(run, &heap, copy, first, roomy, pieces + first, &problems))
+        gm_heap_free(&heap);
     for (uint32_t f = 0; f < copy->rows.field_count && !problems; f++) {
-        pieces[first + f] =
-            new_piece(run, copy, (gm_extent){.seen = roomy[f].seen, .bytes = roomy[f].arena_bytes});
-        gm_column_append(queue, &pieces[first + f], 0, 0, &roomy[f]);
+        roomy[f].kinds = copy->dictionaries[f] ? NULL : roomy[f].kinds;
+        place_piece(run, &pieces[first + f]);
+        gm_column_append(run->chunk.queue, &pieces[first + f], 0, 0, &roomy[f]);
     }
     gm_heap_free(&heap);
     return problems;

@@ -18,6 +18,7 @@ enum {
     GM_CPU_ROWS_PER_CODE = 16,
     GM_GPU_ROWS_PER_CODE = 4096,
     GM_MOST_CODE_PLACES = 1 << 22, /* in an array that has one for each code, or each combination */
+    GM_MOST_DICTIONARY_VALUES = 1 << 16, /* that one table takes while a column is loaded */
 
     /* The CPU back end. */
     GM_CPU_GRAIN = 32768,          /* elements that a thread takes at a time */
@@ -33,9 +34,9 @@ enum {
 
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
-    GM_TILE_THREADS = 512,       /* at most, in a block that runs a program */
-    GM_ROWS_PER_THREAD = 4,      /* of a tile */
-    GM_THREAD_TEXT_BYTES = 1024, /* for what a thread's operations make of those rows */
+    GM_TILE_THREADS = 1024,      /* at most, in a block that runs a program */
+    GM_PAGE_TILE_THREADS = 128,  /* the same on pages */
+    GM_THREAD_TEXT_BYTES = 1024, /* for what a thread's operations make of its rows of a tile */
     GM_PARTITION_THREADS = 512,
     GM_PARTITION_ITEMS = 8,              /* a thread's keys in a partition pass */
     GM_SECTIONED_BUILD_BYTES = 10 << 20, /* a hash table this large is built in sections, */

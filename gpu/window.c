@@ -3,7 +3,7 @@
 
 bool gm_map_has_windows(const gm_map *map) {
     return map->device == GM_CPU && gm_only_integers(map->view.column.seen) &&
-           !map->view.hashtable.double_hashing;
+           !map->view.key_set.words && !map->view.hashtable.double_hashing;
 }
 
 gm_map_view gm_map_window(const gm_queue *queue, gm_heap *heap, const gm_map *map, uint64_t first,

@@ -234,10 +234,15 @@ void entry_use(cache_entry *e) {
     process_unlock();
 }
 
-bool entry_is_wanted(cache_entry *e, bool starts_again) {
+void entry_count_read(cache_entry *e, bool starts_again) {
     process_lock();
     e->reads = starts_again ? 1 : e->reads + 1;
-    bool is_wanted = e->reads >> e->tries > 1;
+    process_unlock();
+}
+
+bool entry_is_wanted(cache_entry *e, uint32_t more_reads) {
+    process_lock();
+    bool is_wanted = (e->reads + more_reads) >> e->tries > 1;
     process_unlock();
     return is_wanted;
 }

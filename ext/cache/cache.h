@@ -64,10 +64,11 @@ void entry_clear(cache_entry *e, const entry_contents *peeked);
 /* Counts a use of the entry's set. */
 void entry_use(cache_entry *e);
 
-/* For an entry with no set: counts a read that one would have saved, the first if it
- * `starts_again`. Returns whether there have been enough to make one. Each try at that doubles the
- * number, and every few uses of the set halve it again. */
-bool entry_is_wanted(cache_entry *e, bool starts_again);
+/* For an entry with no set. The first counts a read that one would have saved, as the first if it
+ * `starts_again`. The second says whether, with so many more, there have been enough to make one.
+ * Each try at that doubles the number, and every few uses of the set halve it again. */
+void entry_count_read(cache_entry *e, bool starts_again);
+bool entry_is_wanted(cache_entry *e, uint32_t more_reads);
 void entry_count_try(cache_entry *e);
 
 typedef struct entry_facts {

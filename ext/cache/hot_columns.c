@@ -1,18 +1,23 @@
 /*
  * Keeps the columns that pipelines go on reading, decoded, on the device that runs them.
  *
- * A column's entry first has only the version of its pages. When it has been read whole again with
- * no change to those, it is loaded. It has all the b-tree's rows whatever the pipeline's
- * conditions, and is never changed: rows that are appended are read from their pages, after it.
+ * A column's entry first has only the version of its pages. It is loaded when it is read again with
+ * no change to those: in place of that read, or after it if its rows go to SQLite, which may want
+ * only the first few. It has all the b-tree's rows whatever the pipeline's conditions, and is never
+ * changed: rows that are appended are read from their pages, after it.
  */
 #include "set_recipe.h"
 
-/* Fewer rows are read from pages in about the time that it takes to pipeline a statement. */
-enum { LEAST_ROWS = 50000 };
+enum {
+    LEAST_ROWS =
+        50000, /* fewer are read from pages in about the time that a statement takes to plan */
+    LEAVES_PER_OVERFLOW_PAGE = 8, /* at least, since those are slow to prove unchanged */
+};
 
 typedef struct hot_column {
     cache_entry *entry;
     entry_contents contents;
+    bool is_wanted;
 } hot_column;
 
 typedef struct hot_columns {
@@ -20,6 +25,7 @@ typedef struct hot_columns {
     read_request request;
     gm_device device;
     int count;
+    bool has_loaded;
     resident_rows resident;
     gm_column *values;
     hot_column each[];
@@ -27,7 +33,7 @@ typedef struct hot_columns {
 
 static void close_columns(column_keeper *base) {
     hot_columns *h = (hot_columns *)base;
-    bool was_used = false;
+    bool was_used = h->has_loaded;
     for (hot_column *col = h->each; col < h->each + h->count; col++) {
         was_used |= col->contents.set != NULL;
         contents_free(&col->contents);
@@ -39,84 +45,60 @@ static void close_columns(column_keeper *base) {
         cache_trim();
 }
 
-/* Columns that were loaded at different times may have different numbers of the table's rows. */
-static const resident_rows *find(call *c, column_keeper *base, uint32_t root) {
-    hot_columns *h = (hot_columns *)base;
-    const source *s = h->request.source;
-    int shortest = 0;
-    for (int i = 0; i < h->count; i++)
-        h->each[i].entry = entry_of_column(c, s->base, root, &s->stored[i], h->device);
-    for (int i = 0; i < h->count; i++) {
-        hot_column *col = &h->each[i];
-        entry_current(c, col->entry, s->base, &col->contents);
-        if (!col->contents.set)
-            return NULL;
-        h->values[i] = col->contents.set->columns->column;
-        shortest = h->values[i].rows < h->values[shortest].rows ? i : shortest;
-    }
-    for (int i = 0; i < h->count; i++)
-        entry_use(h->each[i].entry);
-    h->resident = (resident_rows){.version = h->each[shortest].contents.version,
-                                  .device = h->device,
-                                  .columns = h->values,
-                                  .count = h->values[shortest].rows};
-    return &h->resident;
-}
-
 /* ---- Loading ---- */
 
-static void store_column(call *c, hot_column *col, gm_device device, gm_rowset *rows,
-                         const page_version *read) {
-    map_set *set = map_set_new(c, 0);
-    uint64_t seed;
-    sqlite3_randomness(sizeof seed, &seed);
-    gm_encode(gm_queue_on(&c->engine, device), rows, seed);
-    if (ok(c)) {
-        *set->columns = *rows;
-        *rows = (gm_rowset){0};
-        entry_store(col->entry, set, read, (double)set->columns->column.rows);
-    }
-    col->contents.set = set;
+static uint64_t most_overflow_pages(const tree_pages *pages) {
+    return pages->entry_count / LEAVES_PER_OVERFLOW_PAGE;
 }
 
-/* Loads the columns that the fields name. A value that overflows its page ties a column to more
- * pages than its neighbours, and is slow to read again, so then none is kept. */
-static void load(call *c, hot_columns *h, uint32_t root, const gm_field *fields, int count) {
-    read_request request = {.source = h->request.source,
-                            .column_count = h->request.column_count,
-                            .root = root,
-                            .wants_page_version = true};
+/* A limit of the connection's must leave room for what its statements need. */
+static bool may_keep(call *c, const hot_columns *h, double rows) {
+    const uint64_t limit = c->connection->caller.budgets[h->device].limit;
+    const uint64_t room = gm_min(cache_limit(h->device), limit ? limit / 8 : UINT64_MAX);
+    return !is_being_written(c->db, h->request.source->base->schema) &&
+           rows * sizeof(uint64_t) * h->count <= (double)room;
+}
+
+static void store_column(call *c, hot_column *col, gm_rowset *rows, const page_version *read) {
+    map_set *set = map_set_new(c, 0);
+    if (!set)
+        return;
+    *set->columns = *rows;
+    *rows = (gm_rowset){0};
+    entry_store(col->entry, set, read, (double)set->columns->column.rows);
+    map_set_release(&set);
+}
+
+/* Loads the columns that the fields name, from a b-tree that has had these pages. */
+static void load(call *c, hot_columns *h, const tree_pages *pages, const gm_field *fields,
+                 int count) {
+    const read_request request = {.source = h->request.source,
+                                  .column_count = h->request.column_count,
+                                  .most_overflow_pages = most_overflow_pages(pages) + 1,
+                                  .root = pages->root,
+                                  .wants_page_version = true};
     gm_rowset *sets = allocate(c, count * sizeof *sets);
     reader *r = sets ? read_source(c, request) : NULL;
     read_report report = {0};
     const table *t = request.source->base;
     if (r && r->root)
-        load_by_pipeline(
-            c, r, &(gm_pipeline){.device = h->device, .numbered = !t->rowid || root != t->root},
-            fields, count, sets, &report);
+        load_by_pipeline(c, r,
+                         &(gm_pipeline){.device = h->device,
+                                        .numbered = !t->rowid || pages->root != t->root,
+                                        .encodes = true},
+                         fields, count, sets, &report);
     else
         reader_close(r);
     for (int i = 0; sets && i < count; i++) {
-        if (report.read.pages && !report.read.pages->has_overflow && ok(c))
-            store_column(c, &h->each[fields[i].column], h->device, &sets[i], &report.read);
+        if (report.read.pages && ok(c))
+            store_column(c, &h->each[fields[i].column], &sets[i], &report.read);
         gm_rowset_free(&sets[i]);
     }
     page_version_free(&report.read);
     sqlite3_free(sets);
-    /* The statement has its rows without them. */
+    /* The statement can do without them. */
     if (!ok(c) && !c->error_code && !failed_with(c, GM_INTERRUPTED))
         forget_failure(c);
-}
-
-/* Whether a column that is not resident has now been read often enough. */
-static bool count_read(call *c, hot_columns *h, hot_column *col, const page_version *read) {
-    contents_free(&col->contents);
-    page_state state = entry_current(c, col->entry, h->request.source->base, &col->contents);
-    if (col->contents.set)
-        return true;
-    entry_store(col->entry, NULL, read, 0);
-    return gm_prefers("loading a column after this read",
-                      entry_is_wanted(col->entry, state > MORE_ROWS));
 }
 
 static bool is_repeated(const hot_columns *h, int i) {
@@ -126,40 +108,103 @@ static bool is_repeated(const hot_columns *h, int i) {
     return false;
 }
 
-/* A limit of the connection's must leave room for what its statements need. */
-static uint64_t room_for_columns(const connection *owner, gm_device device) {
-    uint64_t limit = owner->caller.budgets[device].limit;
-    return gm_min(cache_limit(device), limit ? limit / 8 : UINT64_MAX);
+/* Loads all the columns that are not resident, if each is wanted and no other thread is at it. */
+static bool load_missing(call *c, hot_columns *h, const tree_pages *pages) {
+    gm_field missing[GM_MAX_FIELDS];
+    int count = 0, turns = 0;
+    for (int i = 0; i < h->count; i++) {
+        if (h->each[i].contents.set || is_repeated(h, i))
+            continue;
+        if (!h->each[i].is_wanted)
+            return false;
+        missing[count++] = field_of_stored(h->request.source, i);
+    }
+    while (turns < count && turn_take(c, entry_turn(h->each[missing[turns].column].entry), 0))
+        turns++;
+    const bool loads = count && turns == count;
+    for (int i = 0; loads && i < count; i++)
+        entry_count_try(h->each[missing[i].column].entry);
+    h->has_loaded |= loads;
+    if (loads)
+        load(c, h, pages, missing, count);
+    while (turns)
+        turn_end(entry_turn(h->each[missing[--turns].column].entry));
+    return loads;
+}
+
+/* ---- What a reader calls ---- */
+
+static page_state refresh(call *c, const hot_columns *h, hot_column *col) {
+    contents_free(&col->contents);
+    return entry_current(c, col->entry, h->request.source->base, &col->contents);
+}
+
+/* Finds each column's contents, and gives the first that is not resident. It stops at one that has
+ * not been read before. */
+static const hot_column *first_missing(call *c, hot_columns *h) {
+    const hot_column *missing = NULL;
+    for (hot_column *col = h->each; col < h->each + h->count; col++) {
+        col->is_wanted = refresh(c, h, col) <= MORE_ROWS && entry_is_wanted(col->entry, 1);
+        if (!col->contents.set && !col->is_wanted)
+            return col;
+        if (!col->contents.set && !missing)
+            missing = col;
+    }
+    return missing;
+}
+
+/* Columns that were loaded at different times may have different numbers of the table's rows, and
+ * different overflow pages. No one version then says where they all came from. */
+static const resident_rows *find(call *c, column_keeper *base, uint32_t root) {
+    hot_columns *h = (hot_columns *)base;
+    const source *s = h->request.source;
+    for (int i = 0; i < h->count; i++)
+        h->each[i].entry = entry_of_column(c, s->base, root, &s->stored[i], h->device);
+    const hot_column *missing = first_missing(c, h), *shortest = h->each;
+    if (missing && missing->is_wanted &&
+        gm_prefers("loading columns in place of a read", !h->request.streams) &&
+        may_keep(c, h, estimate_rows(c, s)) && load_missing(c, h, missing->contents.version.pages))
+        missing = first_missing(c, h);
+    if (missing)
+        return NULL;
+    for (int i = 0; i < h->count; i++) {
+        h->values[i] = h->each[i].contents.set->columns->column;
+        shortest = h->values[i].rows < h->values[shortest - h->each].rows ? &h->each[i] : shortest;
+    }
+    for (int i = 0; h->request.wants_page_version && i < h->count; i++) {
+        const tree_pages *pages = h->each[i].contents.version.pages;
+        if (pages->overflow_count && pages != shortest->contents.version.pages)
+            return NULL;
+    }
+    for (int i = 0; i < h->count; i++)
+        entry_use(h->each[i].entry);
+    h->resident = (resident_rows){.version = shortest->contents.version,
+                                  .device = h->device,
+                                  .columns = h->values,
+                                  .count = h->values[shortest - h->each].rows};
+    return &h->resident;
 }
 
 static void pages_were_read(call *c, column_keeper *base, const page_version *read, uint64_t rows) {
     hot_columns *h = (hot_columns *)base;
-    if (!rows || read->pages->has_overflow ||
-        is_being_written(c->db, h->request.source->base->schema) ||
-        rows * sizeof(uint64_t) * h->count > room_for_columns(c->connection, h->device) ||
+    if (!rows || read->pages->overflow_count > most_overflow_pages(read->pages) ||
+        !may_keep(c, h, (double)rows) ||
         !gm_prefers("resident columns",
                     rows >= LEAST_ROWS || c->connection->rewrite == REWRITE_ALWAYS))
         return;
-    gm_field *missing = allocate(c, h->count * sizeof *missing);
-    int count = 0, turns = 0;
-    bool is_wanted = missing;
     for (int i = 0; i < h->count && ok(c); i++) {
-        if (is_repeated(h, i))
+        hot_column *col = &h->each[i];
+        const page_state state = refresh(c, h, col);
+        col->is_wanted = false;
+        if (!col->entry || col->contents.set || is_repeated(h, i))
             continue;
-        is_wanted &= h->each[i].entry && count_read(c, h, &h->each[i], read);
-        if (!h->each[i].contents.set)
-            missing[count++] = field_of_stored(h->request.source, i);
+        entry_store(col->entry, NULL, read, 0);
+        entry_count_read(col->entry, state > MORE_ROWS);
+        col->is_wanted =
+            gm_prefers("loading a column after this read", entry_is_wanted(col->entry, 0));
     }
-    while (is_wanted && turns < count &&
-           turn_take(c, entry_turn(h->each[missing[turns].column].entry), 0))
-        turns++;
-    for (int i = 0; turns == count && i < count; i++)
-        entry_count_try(h->each[missing[i].column].entry);
-    if (count && turns == count)
-        load(c, h, read->pages->root, missing, count);
-    while (turns)
-        turn_end(entry_turn(h->each[missing[--turns].column].entry));
-    sqlite3_free(missing);
+    if (ok(c))
+        load_missing(c, h, read->pages);
 }
 
 reader *read_hot_source(call *c, read_request request, gm_device device) {

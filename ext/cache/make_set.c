@@ -99,7 +99,7 @@ static page_state look_up(call *c, cache_entry *e, const recipe *r, entry_conten
 
 /* Whether the set only says which keys there are, and the recipe needs their rows. */
 static bool lacks_rows(const map_set *set, const recipe *r) {
-    return set && !r->only_memberships && map_set_any(set)->view.key_set;
+    return set && !r->only_memberships && map_with_key_set(set);
 }
 
 /* The set of some contents, which it takes over, if it will do as it is. */
@@ -115,13 +115,15 @@ static map_set *complete(call *c, cache_entry *e, const recipe *r, entry_content
     map_set *set = map_set_new(c, old.set->column_count);
     if (set) {
         set->options = old.set->options;
-        set->maps[AS_STORED][GM_CPU] = gm_map_copy_with_rows(host(c), map_set_any(old.set));
+        const gm_map *map = map_with_key_set(old.set);
+        set->maps[AS_STORED][map->device] =
+            gm_map_copy_with_rows(gm_queue_on(&c->engine, map->device), map);
     }
     if (set && ok(c))
         store(c, e, r, set, &old.version);
     else
         map_set_release(&set);
-    if (failed_with(c, GM_NO_MEMORY))
+    if (failed_with(c, GM_NO_MEMORY) || failed_with(c, GM_NO_GPU_MEMORY))
         forget_failure(c);
     contents_free(&old);
     return set;

@@ -64,6 +64,14 @@ static inline const gm_map *map_set_any(const map_set *set) {
     return on_host ? on_host : map_in(set, AS_STORED, GM_GPU);
 }
 
+/* An AS_STORED map that only says which keys there are, or NULL. */
+static inline const gm_map *map_with_key_set(const map_set *set) {
+    for (gm_device device = 0; device < GM_DEVICES; device++)
+        if (map_in(set, AS_STORED, device) && map_in(set, AS_STORED, device)->view.key_set.words)
+            return map_in(set, AS_STORED, device);
+    return NULL;
+}
+
 /* A map of the set, which is copied or derived from another if need be. The first is `grouped` if
  * it has repeated keys. NULL after a failure. */
 const gm_map *map_set_grouped(call *c, map_set *set, variant v, gm_device device);

@@ -197,9 +197,10 @@ truth_value lookup_answer(call *c, lookup *l, const gm_value *keys) {
     /* Some versions do not convert a row value that has a NULL. */
     if (m->kind == BY_IN && has_null && is_converted)
         return ASK_SQLITE;
-    bool found = !has_null && (m->width > 1          ? gm_map_has_tuple(map, row)
-                               : kinds[0] == GM_NULL ? l->has_null
-                                                     : gm_map_has(map, gm_row_get(row, 0)));
+    bool found =
+        !has_null && (m->width > 1          ? gm_map_find_tuple(map, row) != GM_NONE
+                      : kinds[0] == GM_NULL ? l->has_null
+                                            : gm_map_find(map, gm_row_get(row, 0)) != GM_NONE);
     if (!found && m->kind == BY_IN && (l->has_null || (has_null && l->map->distinct)) &&
         (m->width == 1 || may_equal_a_tuple(c, map, row)))
         return IS_UNKNOWN;

@@ -62,7 +62,7 @@ static void add_map(call *c, gm_rowset *cells, const named_map *m) {
     static const gm_map unbuilt;
     entry_contents kept = entry_peek(m->own_set ? NULL : m->entry);
     const map_set *set = m->own_set ? m->own_set : kept.set;
-    if (set && map_set_any(set)->view.key_set) /* a plain statement's, which it cannot use yet */
+    if (set && map_with_key_set(set)) /* a plain statement's, which it cannot use yet */
         set = NULL;
     const gm_map *map = !set                                ? &unbuilt
                         : map_in(set, AS_STORED, m->device) ? map_in(set, AS_STORED, m->device)

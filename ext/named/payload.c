@@ -134,7 +134,7 @@ static void load_fetched_columns(call *c, use *u, uint64_t wanted) {
     if (count && ok(c))
         load_payloads(c, u, numbers, count, wanted);
     bool no_room = failed_with(c, GM_NO_MEMORY);
-    if (no_room || c->error_code == SQLITE_TOOBIG) {
+    if (no_room || failed_with(c, GM_OVER_CAPACITY)) {
         forget_failure(c);
         set_note(c, u,
                  no_room

@@ -1,46 +1,33 @@
-/* Decodes the rows that the engine cannot: those that overflow their page, or need a default. */
+/* Decodes the rows that the engine cannot: those that need a default, and some that overflow their
+ * page. */
 #include "page_reader.h"
 
 typedef struct decoder {
     page_reader *reader;
     int *order;    /* the columns, by their positions in a record */
     bool *is_used; /* of each column, if the rows that the engine decoded are to be left out */
-    uint8_t *overflow_page;
-    gm_scratch payload;
+    bool engine_follows; /* records onto their overflow pages, if they are not too long */
+    gm_overflow overflow;
 } decoder;
 
-/* Makes `whole` a copy of a cell with at least `needed` bytes of its payload in one place. */
-static bool follow_overflow(call *c, decoder *d, const gm_cell *cell, uint32_t needed,
-                            gm_cell *whole) {
-    pager *p = &d->reader->pager;
-    assert(cell->local < needed && needed <= cell->size);
-    uint32_t next = gm_be32(cell->payload + cell->local);
-    if (needed / p->page_size > p->pages)
-        return fail_for_page(&c->engine, next);
-    uint8_t *bytes = gm_scratch_get(host(c), &d->payload,
-                                    (uint64_t)needed + p->page_size + GM_PAGE_PADDING, false);
-    if (!bytes)
+static bool read_overflow_page(gm_call *engine, void *context, uint32_t number, uint8_t *to) {
+    page_reader *r = context;
+    if (!pager_allows(&r->pager, number) || !pager_read(engine, &r->pager, number, 1, to))
         return false;
-    *whole = *cell;
-    whole->payload = memcpy(bytes, cell->payload, cell->local);
-    for (; whole->local < needed; next = gm_be32(d->overflow_page)) {
-        if (++d->reader->overflow_pages == d->reader->request.most_overflow_pages)
-            return fail_with(c, SQLITE_TOOBIG, "too many overflow pages");
-        if (next == 1)
-            return fail_for_page(&c->engine, next);
-        if (!not_interrupted(c) || !pager_allows(p, next) ||
-            !pager_read(&c->engine, p, next, 1, d->overflow_page))
-            return false;
-        if (d->reader->pages)
-            tree_pages_add_overflow(d->reader->pages, p, next, d->overflow_page);
-        uint32_t size = (uint32_t)gm_min(p->page_size - 4, whole->size - whole->local);
-        memcpy(bytes + whole->local, d->overflow_page + 4, size);
-        whole->local += size;
-    }
-    if ((whole->local == whole->size) != !next)
-        return fail_for_page(&c->engine, next);
-    memset(bytes + whole->local, 0, GM_PAGE_PADDING);
-    return true;
+    pthread_mutex_lock(&r->overflow_lock);
+    if (++r->overflow_pages == r->request.most_overflow_pages)
+        gm_fail(engine, GM_OVER_CAPACITY, "too many overflow pages");
+    if (r->pages)
+        tree_pages_add_overflow(r->pages, &r->pager, number, to);
+    pthread_mutex_unlock(&r->overflow_lock);
+    return gm_ok(engine);
+}
+
+gm_overflow_pages overflow_pages_of(page_reader *r) {
+    return (gm_overflow_pages){.read = read_overflow_page,
+                               .context = r,
+                               .page_size = r->pager.page_size,
+                               .file_bytes = (uint64_t)r->pager.pages * r->pager.page_size};
 }
 
 /* Asks SQL for one row that is older than the column. All such rows have the same value. */
@@ -88,20 +75,19 @@ static bool decode_row(call *c, decoder *d, const gm_pages *pages, uint32_t row,
     gm_cell cell;
     if (!gm_find_cell(pages, gm_segment_of(pages, row), row, &cell))
         return fail_for_page(&c->engine, r->tree.root);
-    if (d->is_used && engine_decoded(d, &cell))
+    const bool engine_followed = d->engine_follows && cell.size <= GM_FOLLOWED_BYTES;
+    if (d->is_used && !engine_followed && engine_decoded(d, &cell))
         return true;
-    gm_cell whole = cell;
-    gm_record record = gm_open_record(&whole);
+    gm_heap_free(&d->overflow.copies);
+    if (!gm_follow_overflow(&d->overflow, &cell, r->places[d->order[r->width - 1]].position))
+        return false;
+    if (d->is_used && engine_followed && engine_decoded(d, &cell))
+        return true;
+    gm_record record = gm_open_record(&cell);
     for (int k = 0; k < r->width && ok(c); k++) {
         int i = d->order[k];
         gm_value value = {0};
-        gm_decoded decoded;
-        while ((decoded = gm_read_field(&whole, &record, r->places[i].position, &value)) ==
-               GM_BEYOND) {
-            if (!follow_overflow(c, d, &cell, value.size, &whole))
-                return false;
-            record = gm_open_record(&whole);
-        }
+        const gm_decoded decoded = gm_read_field(&cell, &record, r->places[i].position, &value);
         if (decoded == GM_ABSENT && r->places[i].default_row == GM_DEFAULT_UNKNOWN)
             learn_default(c, r, i, r->tree.has_rowids ? cell.rowid : (int64_t)(r->records + row));
         if (decoded != GM_DECODED &&
@@ -131,9 +117,11 @@ bool decode_on_host(call *c, page_reader *r, stream *s, const gm_partial *chunk)
                       .segments = segments,
                       .segment_count = chunk->entries,
                       .page_size = page_size};
-    decoder d = {.reader = r};
+    decoder d = {.reader = r,
+                 .engine_follows = s->pipeline.device == GM_CPU && pages_of(r).overflow.read,
+                 .overflow = {.pages = overflow_pages_of(r), .host = host(c)}};
     d.order = gm_allocate(host(c), &heap, r->width * sizeof *d.order);
-    d.overflow_page = gm_allocate(host(c), &heap, page_size);
+
     d.is_used = s->pipeline.groups[0] ? gm_allocate(host(c), &heap, r->width) : NULL;
     for (int i = 0; d.is_used && i < r->width; i++)
         d.is_used[i] = is_used(&s->pipeline, i);
@@ -145,7 +133,7 @@ bool decode_on_host(call *c, page_reader *r, stream *s, const gm_partial *chunk)
         decoded = decode_row(c, &d, &pages, row, sets);
     for (int i = 0; !decoded && sets && i < r->width; i++)
         gm_rowset_empty(&sets[i]);
-    gm_heap_free(&d.payload.heap);
+    gm_heap_free(&d.overflow.copies);
     gm_heap_free(&heap);
     return decoded;
 }

@@ -20,21 +20,28 @@ typedef struct page_reader {
     const resident_rows *resident;
     reader *first;
 
-    uint64_t next_entry, records; /* how far it has read, */
-    int64_t rowid;                /* and the last record's rowid */
-    int64_t last_rowid;           /* the table's, when reading began */
-    uint64_t overflow_pages;      /* that it has read */
-    reader *rest;                 /* which takes over if the pages can no longer be read */
+    uint64_t next_entry, records;  /* how far it has read, */
+    int64_t rowid;                 /* and the last record's rowid */
+    int64_t last_rowid;            /* the table's, when reading began */
+    uint64_t overflow_pages;       /* that it has read, */
+    pthread_mutex_t overflow_lock; /* which is held to count one and to add it to `pages` */
+    reader *rest;                  /* which takes over if the pages can no longer be read */
 } page_reader;
 
-static inline gm_page_list pages_of(const page_reader *r) {
+/* Reads an overflow page, or has the pager refuse it: host_decode.c. */
+gm_overflow_pages overflow_pages_of(page_reader *r);
+
+/* Workers read overflow pages only if none can be refused. */
+static inline gm_page_list pages_of(page_reader *r) {
     return (gm_page_list){.entries = r->tree.entry_count,
                           .page_size = r->pager.page_size,
                           .places = r->places,
                           .defaults = r->defaults.column,
                           .parallel = r->pager.parallel,
                           .read = tree_read,
-                          .context = &r->tree};
+                          .context = &r->tree,
+                          .overflow = pager_allows_all(&r->pager) ? overflow_pages_of(r)
+                                                                  : (gm_overflow_pages){0}};
 }
 
 /* Chooses a b-tree for the request, and lists what is to be read of it; or refuses through the

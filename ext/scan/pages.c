@@ -209,6 +209,7 @@ reader *read_source(call *c, read_request request) {
                                 .source = s,
                                 .gives_base = true,
                                 .numbered = !s->table->rowid},
+                       .overflow_lock = PTHREAD_MUTEX_INITIALIZER,
                        .request = request,
                        .width = stored_columns_read(&request),
                        .last_rowid = request.streams && s->base->rowid ? last_rowid_of(c, s->base)

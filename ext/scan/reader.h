@@ -68,7 +68,7 @@ typedef struct read_request {
     row_order order;
     bool streams;     /* SQLite may get control, and write, between reads */
     bool rowids_last; /* a virtual table's rows are numbered, and its rowids are one more column */
-    uint64_t most_overflow_pages; /* if not 0, reading more fails with SQLITE_TOOBIG */
+    uint64_t most_overflow_pages; /* if not 0, reading more fails with GM_OVER_CAPACITY */
 
     /* These are optional, and only for reading pages. */
     uint32_t root;           /* the b-tree to read */

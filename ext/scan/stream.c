@@ -109,6 +109,11 @@ bool load_by_pipeline(call *c, reader *r, gm_pipeline *pipeline, const gm_field 
     pipeline->outputs = fields;
     pipeline->output_count = count;
     pipeline->loader = &loader;
+    if (pipeline->encodes) {
+        uint64_t seed;
+        sqlite3_randomness(sizeof seed, &seed);
+        gm_loader_encode(&c->engine, &loader, pipeline, seed);
+    }
     stream_open(c, &s, r, pipeline, false);
     for (gm_partial partial; stream_next(c, &s, &partial); gm_heap_free(&partial.heap))
         gm_loader_add(&c->engine, &loader, pipeline, &partial);

@@ -14,7 +14,7 @@ void tree_pages_add_overflow(tree_pages *pages, const pager *p, uint32_t number,
     if (pages->has_digests && !part_with_page(pages, number))
         pages->body_digest += digest_page(p, number, page);
     add_page(pages, number, IN_BODY);
-    pages->has_overflow = true;
+    pages->overflow_count++;
 }
 
 /* Returns how many cells it has; 0 after a failure. */
@@ -36,9 +36,9 @@ tree_pages *tree_pages_of(call *c, const tree *t, const tree_pages *earlier) {
                           .page_size = p->page_size,
                           .entry_count = t->entry_count,
                           .page_count = p->pages,
-                          .has_overflow = earlier && earlier->has_overflow,
+                          .overflow_count = earlier ? earlier->overflow_count : 0,
                           .last_leaf = pages->parts + part_bytes};
-    for (size_t i = 0; pages->has_overflow && i < gm_min(part_bytes, earlier->page_count / 4 + 1);
+    for (size_t i = 0; pages->overflow_count && i < gm_min(part_bytes, earlier->page_count / 4 + 1);
          i++)
         pages->parts[i] = earlier->parts[i] & 0x55 * IN_BODY;
     gm_cell last;

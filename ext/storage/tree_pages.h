@@ -12,8 +12,7 @@ enum { IN_BODY = 1, IN_EDGE = 2 };
 typedef struct tree_pages {
     uint64_t references; /* atomic */
     uint32_t root, page_size;
-    uint64_t entry_count, page_count;
-    bool has_overflow;
+    uint64_t entry_count, page_count, overflow_count;
 
     /* The sums of digest_page for each part. They are taken only under WAL. */
     bool has_digests;

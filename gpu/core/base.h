@@ -109,6 +109,13 @@ GM_FN uint64_t gm_load(const uint8_t *p, uint32_t size) {
 #endif
 }
 
+/* Starts to fetch memory that is soon to be written. The GPU has other threads to run meanwhile. */
+GM_FN void gm_prefetch(const void *p) {
+#ifndef __CUDA_ARCH__
+    __builtin_prefetch(p, 1);
+#endif
+}
+
 /* An array of 32-bit or 64-bit words. */
 typedef struct gm_array {
     void *data;
@@ -152,15 +159,17 @@ GM_FN uint64_t gm_atomic_add(uint64_t *p, uint64_t n) {
 #endif
 }
 
+GM_FN uint64_t gm_atomic_or(uint64_t *p, uint64_t bits) {
+#ifdef __CUDA_ARCH__
+    return atomicOr((unsigned long long *)p, bits);
+#else
+    return __atomic_fetch_or(p, bits, __ATOMIC_RELAXED);
+#endif
+}
+
 /* Sets bits, and says whether any was clear. It looks first, so that repeats do not contend. */
 GM_FN bool gm_atomic_set_bits(uint64_t *p, uint64_t bits) {
-    if (!(bits & ~gm_atomic_load(p)))
-        return false;
-#ifdef __CUDA_ARCH__
-    return bits & ~atomicOr((unsigned long long *)p, bits);
-#else
-    return bits & ~__atomic_fetch_or(p, bits, __ATOMIC_RELAXED);
-#endif
+    return bits & ~gm_atomic_load(p) && bits & ~gm_atomic_or(p, bits);
 }
 
 /* A read of a word that other threads may be changing. It may be stale. */

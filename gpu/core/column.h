@@ -51,7 +51,7 @@ GM_FN uint32_t gm_kinds_kept_by(uint32_t conversion) {
     }
 }
 
-/* How a resident column is stored, if not as any other: see gm_encode. */
+/* How a resident column is stored, if not as any other: see gm_loader_encode. */
 typedef enum gm_encoding {
     GM_PLAIN,
     GM_ONLY_REALS, /* it has no kinds */
@@ -67,6 +67,13 @@ typedef struct gm_codes {
     uint8_t encoding;
     const struct gm_column *values; /* a dictionary's, in order, on the host */
 } gm_codes;
+
+/* Codes of GM_OFFSETS, as narrow as so many allow, that are yet to be given memory. */
+GM_FN gm_codes gm_codes_for(int64_t least, uint32_t count) {
+    gm_codes codes = {NULL, least, count, 4, GM_OFFSETS, NULL};
+    codes.bytes = count <= 1 << 8 ? 1 : count <= 1 << 16 ? 2 : 4;
+    return codes;
+}
 
 GM_FN uint32_t gm_code_at(const gm_codes *codes, uint64_t row) {
     return codes->bytes == 1   ? ((const uint8_t *)codes->data)[row]
@@ -169,10 +176,19 @@ GM_FN void gm_write_bytes(uint32_t *to, gm_value value, gm_kind kind) {
     }
 }
 
-/* Stores all of a row but its bytes. */
+/* Stores all of a row but its bytes. If the column has codes, they are GM_OFFSETS. */
 GM_FN void gm_column_set(const gm_column *column, uint64_t row, gm_kind kind, uint64_t word,
                          int64_t rowid) {
-    column->words[row] = word;
+    const gm_codes *codes = &column->codes;
+    const uint64_t code = word - (uint64_t)codes->least;
+    if (!codes->bytes)
+        column->words[row] = word;
+    else if (codes->bytes == 1)
+        ((uint8_t *)codes->data)[row] = (uint8_t)code;
+    else if (codes->bytes == 2)
+        ((uint16_t *)codes->data)[row] = (uint16_t)code;
+    else
+        ((uint32_t *)codes->data)[row] = (uint32_t)code;
     if (column->kinds)
         column->kinds[row] = (uint8_t)kind;
     if (column->rowids.data && column->rowids.data != column->words)

@@ -24,6 +24,12 @@ typedef struct gm_copy {
      * fills in `seen` too, and bytes_stored tells whether the arena was enough. */
     bool unmeasured;
     struct gm_shared_texts *shared[GM_MAX_FIELDS]; /* optional then, for one thread */
+
+    /* Optional: a table of one key, whose number for each value is stored in place of the value. If
+     * it has no room, the field's extent has GM_SEEN_FULL. On the CPU it starts a gm_owned_table,
+     * which grows on this queue. */
+    gm_group_table *dictionaries[GM_MAX_FIELDS];
+    const struct gm_queue *queue;
 } gm_copy;
 
 GM_FN gm_kind gm_stored_kind(const gm_copy *copy, gm_value value) {

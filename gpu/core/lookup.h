@@ -5,6 +5,7 @@
 #include "buckets.h"
 #include "column.h"
 #include "compare.h"
+#include "key_set.h"
 
 /* Some of a hash table's buckets, copied in order: those from `first`, and as many after as
  * searches that start in the `span` can reach. It says only whether a key is present. */
@@ -69,8 +70,8 @@ typedef struct gm_map_view {
     /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
-    const struct gm_key_set *key_set; /* on the host, optional: in place of the hash table */
-    struct gm_packing *packing;       /* of tuples, if they have a key set */
+    gm_key_set key_set;               /* if it has words, they are in place of the hash table */
+    const struct gm_packing *packing; /* of tuples, if they have a key set */
     gm_bloom bloom;                   /* optional, and only on the host */
     gm_tuples tuples; /* if they have a width they are the keys, and `column` is their first */
     gm_window window; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
@@ -105,11 +106,13 @@ GM_FN bool gm_confirm(const gm_map_view *map, gm_value value, uint64_t slot) {
                        map->collation);
 }
 
-/* The value's slot, or GM_NONE. */
+/* The value's slot, or GM_NONE. A key set or a window has no slots, and gives 0 for any key. */
 GM_FN uint64_t gm_map_find(const gm_map_view *map, gm_value value) {
     uint64_t word;
     if (!gm_probe_word(map, value, &word))
         return GM_NONE;
+    if (map->key_set.words)
+        return gm_key_set_has(&map->key_set, word) ? 0 : GM_NONE;
     if (map->window.span)
         return gm_window_has(&map->window, &map->hashtable, word) ? 0 : GM_NONE;
     uint64_t slot = gm_hashtable_find(&map->hashtable, word);

@@ -18,6 +18,7 @@ typedef struct gm_program {
     uint32_t most_bytes;  /* as a gm_context has it */
     uint32_t most_groups; /* that table 0 can come to have, if that is known; or else 0 */
     bool makes_text;
+    bool has_bytes;   /* in some register, perhaps */
     bool counts_rows; /* it has GM_COUNT_ROWS. If not, the source's rows are those it accepts */
 } gm_program;
 

@@ -188,6 +188,7 @@ typedef struct gm_pages {
     const gm_segment *segments; /* and one more, to end the last */
     uint32_t segment_count;
     uint32_t page_size;
+    struct gm_overflow *overflow; /* optional, on the host */
 } gm_pages;
 
 /* The segment that holds a row. */

@@ -6,28 +6,31 @@
 #define GM_STEPS_H
 
 #include "aggregates.h"
+#include "digits.h"
 #include "tuple.h"
 
 /* clang-format off */
 #define GM_STEPS(X) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
     X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
-    X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(find_range) X(encode) \
+    X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(find_range) X(add_keys) X(pack) \
     X(add_to_bloom) X(join)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
 typedef enum gm_step { GM_STEPS(GM_STEP_ID) } gm_step;
 
-/* Copies rows into a larger column, whose arena holds a copy of theirs at `arena_offset`. */
+/* Copies rows into a larger column, whose arena holds a copy of theirs at `arena_offset`. They are
+ * GM_PLAIN, or have a dictionary. */
 typedef struct gm_append_args {
     gm_column from, to;
     uint64_t first_row, arena_offset;
 } gm_append_args;
 
 GM_FN void gm_append_step(const gm_append_args *a, uint64_t i) {
-    gm_kind kind = a->from.kinds ? (gm_kind)a->from.kinds[i] : GM_INTEGER;
-    uint64_t word = a->from.words[i] + (gm_has_bytes(kind) ? a->arena_offset : 0);
+    const uint64_t place = a->from.codes.bytes ? gm_code_at(&a->from.codes, i) : i;
+    gm_kind kind = a->from.kinds ? (gm_kind)a->from.kinds[place] : GM_INTEGER;
+    uint64_t word = a->from.words[place] + (gm_has_bytes(kind) ? a->arena_offset : 0);
     gm_column_set(&a->to, a->first_row + i, kind, word, gm_column_rowid(&a->from, i));
 }
 
@@ -176,46 +179,61 @@ GM_FN void gm_list_groups_step(const gm_list_groups_args *a, uint64_t i) {
     gm_atomic_set_bits(a->seen, seen | 1U << value.kind);
 }
 
-/* Raises two words, which start as zeros, for the least and the greatest of some integers. Each
- * element takes GM_RANGE_ROWS of them. */
+/* Raises two words, which start as zeros, for the least and the greatest of a column's integers. It
+ * may have NULLs too. Each element takes GM_RANGE_ROWS rows. */
 enum { GM_RANGE_ROWS = 64 };
 
 typedef struct gm_find_range_args {
-    const uint64_t *words;
-    uint64_t count, *best;
+    gm_column column;
+    uint64_t *best;
 } gm_find_range_args;
 
 GM_FN void gm_find_range_step(const gm_find_range_args *a, uint64_t i) {
+    const uint64_t end = gm_min((i + 1) * GM_RANGE_ROWS, a->column.rows);
     uint64_t least = 0, greatest = 0;
-    for (uint64_t at = i * GM_RANGE_ROWS; at < gm_min((i + 1) * GM_RANGE_ROWS, a->count); at++) {
-        least = gm_max(least, ~(a->words[at] ^ GM_SIGN_BIT));
-        greatest = gm_max(greatest, a->words[at] ^ GM_SIGN_BIT);
-    }
+    for (uint64_t row = i * GM_RANGE_ROWS; row < end; row++)
+        if (!a->column.kinds || a->column.kinds[row]) {
+            least = gm_max(least, ~(a->column.words[row] ^ GM_SIGN_BIT));
+            greatest = gm_max(greatest, a->column.words[row] ^ GM_SIGN_BIT);
+        }
     gm_atomic_max(a->best, least);
     gm_atomic_max(a->best + 1, greatest);
 }
 
-/* Writes each row's code. A dictionary is given as a map, and starts with any NULL that it has. */
-typedef struct gm_encode_args {
-    gm_column plain;
-    gm_map_view dictionary;
-    gm_codes codes;
-} gm_encode_args;
+/* Adds such a column to a key set. Each element takes GM_ADDED_KEYS rows. */
+enum { GM_ADDED_KEYS = 8 };
 
-GM_FN void gm_encode_step(const gm_encode_args *a, uint64_t i) {
-    const gm_value value = gm_value_at(&a->plain, i);
-    uint64_t code = value.word - (uint64_t)a->codes.least, word;
-    if (a->codes.encoding == GM_DICTIONARY)
-        code =
-            gm_probe_word(&a->dictionary, value, &word)
-                ? gm_first_row_at(&a->dictionary, gm_hashtable_find(&a->dictionary.hashtable, word))
-                : 0;
-    if (a->codes.bytes == 1)
-        ((uint8_t *)a->codes.data)[i] = (uint8_t)code;
-    else if (a->codes.bytes == 2)
-        ((uint16_t *)a->codes.data)[i] = (uint16_t)code;
-    else
-        ((uint32_t *)a->codes.data)[i] = (uint32_t)code;
+typedef struct gm_add_keys_args {
+    gm_key_set set;
+    gm_column column;
+    gm_added_keys *added;
+} gm_add_keys_args;
+
+GM_FN void gm_add_keys_step(const gm_add_keys_args *a, uint64_t i) {
+    gm_add_keys(&a->set, &a->column, i * GM_ADDED_KEYS,
+                gm_min((i + 1) * GM_ADDED_KEYS, a->column.rows), a->added);
+}
+
+/* Packs tuples from `first_row` on, and flags any that does not fit. New texts join the packing. */
+typedef struct gm_pack_args {
+    const gm_packing *packing;
+    gm_tuples keys;
+    uint64_t first_row;
+    uint64_t *words, *flag;
+} gm_pack_args;
+
+GM_FN void gm_pack_step(const gm_pack_args *a, uint64_t i) {
+    uint64_t word = 0;
+    for (uint32_t k = 0; k < a->keys.width; k++) {
+        const gm_digits digits = a->packing->columns[k];
+        const gm_value value = gm_value_at(&a->keys.columns[k].values, a->first_row + i);
+        uint64_t digit = gm_digit(digits, value);
+        if (digit == GM_NONE &&
+            (gm_atomic_load(a->flag) || (digit = gm_new_digit(digits, value)) == GM_NONE))
+            gm_atomic_set_bits(a->flag, 1);
+        word = word * digits.radix + digit;
+    }
+    a->words[i] = word;
 }
 
 typedef struct gm_number_args {

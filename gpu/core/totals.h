@@ -78,6 +78,18 @@ GM_FN void gm_add_to_word(gm_words words, uint32_t k, uint64_t n) {
     gm_table_add(word, n);
 }
 
+/* The same for a limb, which may instead take only the low half, and return the rest for the next.
+ */
+GM_FN uint64_t gm_add_to_limb(gm_words words, uint32_t k, uint64_t n) {
+    uint64_t *word = words.first + (size_t)k * words.stride;
+#ifdef __CUDA_ARCH__
+    if (__isShared(word))
+        return (n + atomicAdd((uint32_t *)word, (uint32_t)n)) >> 32;
+#endif
+    gm_table_add(word, n);
+    return 0;
+}
+
 GM_FN void gm_raise_word(gm_words words, uint32_t k, uint64_t to) {
     uint64_t *word = words.first + (size_t)k * words.stride;
 #ifdef __CUDA_ARCH__
@@ -106,9 +118,9 @@ GM_FN bool gm_add_real(gm_words words, uint32_t limbs, uint64_t bits, uint64_t w
     const uint64_t sign = 0 - (bits >> 63);
     const int64_t whole = (int64_t)((mantissa ^ sign) - sign), rest = whole >> (32 - shift % 32);
     const uint32_t limb = GM_SUM_LIMBS + shift / 32;
-    gm_add_to_word(words, limb, ((uint32_t)whole << shift % 32) * weight);
-    gm_add_to_word(words, limb + 1, (uint32_t)rest * weight);
-    gm_add_to_word(words, limb + 2, (uint64_t)(rest >> 32) * weight);
+    uint64_t carry = gm_add_to_limb(words, limb, ((uint32_t)whole << shift % 32) * weight);
+    carry = gm_add_to_limb(words, limb + 1, (uint32_t)rest * weight + carry);
+    gm_add_to_word(words, limb + 2, (uint64_t)(rest >> 32) * weight + carry);
     return true;
 }
 

@@ -3,8 +3,7 @@
 #ifndef GM_TUPLE_H
 #define GM_TUPLE_H
 
-#include "lookup.h"
-#include "rows.h"
+#include "digits.h"
 
 /* A tuple's word starts as the seed, and takes in each of its values in turn. */
 GM_FN uint64_t gm_extend_word(uint64_t word, gm_value value, gm_collation collation,
@@ -12,39 +11,32 @@ GM_FN uint64_t gm_extend_word(uint64_t word, gm_value value, gm_collation collat
     return gm_mix64(word ^ (value.kind == GM_NULL ? ~seed : gm_key_word(value, collation, seed)));
 }
 
-/* The word for the fields of a row from `first` on. */
-GM_FN uint64_t gm_tuple_word(const gm_map_view *map, gm_row row, uint32_t first) {
+/* The word for a row's first fields. */
+GM_FN uint64_t gm_tuple_word(const gm_map_view *map, gm_row row) {
     uint64_t word = map->seed;
     for (uint32_t k = 0; k < map->tuples.width; k++)
-        word = gm_extend_word(word, gm_row_get(row, first + k), map->tuples.columns[k].collation,
-                              map->seed);
+        word =
+            gm_extend_word(word, gm_row_get(row, k), map->tuples.columns[k].collation, map->seed);
     return word;
 }
 
 /* Whether the key in the slot that has the fields' word is those fields. */
-GM_FN bool gm_confirm_tuple(const gm_map_view *map, gm_row row, uint32_t first, uint64_t slot) {
+GM_FN bool gm_confirm_tuple(const gm_map_view *map, gm_row row, uint64_t slot) {
     uint64_t at = gm_first_row_at(map, slot);
     for (uint32_t k = 0; k < map->tuples.width; k++) {
         const gm_key_column *key = &map->tuples.columns[k];
-        if (gm_compare(gm_column_value(&key->values, at), gm_row_get(row, first + k),
-                       key->collation))
+        if (gm_compare(gm_column_value(&key->values, at), gm_row_get(row, k), key->collation))
             return false;
     }
     return true;
 }
 
-/* Whether a field is NULL, besides those whose bits are in `ignored`. */
-GM_FN bool gm_tuple_has_null(const gm_map_view *map, gm_row row, uint32_t first, uint32_t ignored) {
-    uint32_t nulls = 0;
-    for (uint32_t k = 0; k < map->tuples.width; k++)
-        nulls |= (uint32_t)(gm_row_get(row, first + k).kind == GM_NULL) << k;
-    return nulls & ~ignored;
-}
-
-/* The fields' slot, or GM_NONE. */
-GM_FN uint64_t gm_map_find_tuple(const gm_map_view *map, gm_row row, uint32_t first) {
-    uint64_t slot = gm_hashtable_find(&map->hashtable, gm_tuple_word(map, row, first));
-    return slot != GM_NONE && gm_confirm_tuple(map, row, first, slot) ? slot : GM_NONE;
+/* As gm_map_find, for the tuple that is a row's first fields. */
+GM_FN uint64_t gm_map_find_tuple(const gm_map_view *map, gm_row row) {
+    if (map->key_set.words)
+        return gm_has_packed(map, row) ? 0 : GM_NONE;
+    uint64_t slot = gm_hashtable_find(&map->hashtable, gm_tuple_word(map, row));
+    return slot != GM_NONE && gm_confirm_tuple(map, row, slot) ? slot : GM_NONE;
 }
 
 #endif

@@ -32,6 +32,10 @@ struct own_row {
     }
 };
 
+__noinline__ __device__ uint32_t number_in(const gm_group_table *dictionary, gm_value value) {
+    return gm_group_of(dictionary, &value);
+}
+
 /* The arguments are indexed by field. Unless they are __grid_constant__, that makes every thread
  * copy all of them. */
 __global__ void measure_kernel(const __grid_constant__ gm_copy copy) {
@@ -45,6 +49,9 @@ __global__ void measure_kernel(const __grid_constant__ gm_copy copy) {
         gm_extent extent = {problems};
         if (measured)
             gm_measure_value(&copy, i, gm_row_get(row, f), row.rowid, &extent);
+        if (measured && copy.dictionaries[f] &&
+            number_in(copy.dictionaries[f], gm_row_get(row, f)) == GM_NO_GROUP)
+            extent.seen |= GM_SEEN_FULL;
         extent = reduce(storage).Reduce(extent, add_extents());
         if (threadIdx.x == 0)
             gm_publish_extent(&copy.extents[f], extent);
@@ -64,6 +71,8 @@ __global__ void store_kernel(const __grid_constant__ gm_copy copy) {
         gm_read_row(&copy.rows, i, row, &row.rowid);
     for (uint32_t f = 0; f < copy.rows.field_count; f++) {
         gm_value value = gm_row_get(row, f);
+        if (stored && copy.dictionaries[f])
+            value = gm_integer(number_in(copy.dictionaries[f], value));
         gm_kind kind = gm_stored_kind(&copy, value);
         uint64_t offset = 0, total;
         if (copy.targets[f].arena_bytes) {

@@ -3,6 +3,7 @@
 #define GM_HOST_COPYING_H
 
 #include "reading.h"
+#include "tile.h"
 
 /* ---- Measuring ---- */
 
@@ -172,7 +173,7 @@ static void store_shared_text(const gm_copy *copy, gm_sheet *sheet, uint32_t f, 
             continue;
         }
         if (slot < GM_TEXT_SLOTS) {
-            gm_add_text(&shared->texts, gm_padded_short_text(text), slot);
+            shared->texts.slots[slot] = gm_padded_short_text(text);
             shared->offsets[slot] = (uint32_t)stored;
         }
         shared->has_failed |= slot == GM_TEXT_SLOTS;
@@ -189,6 +190,18 @@ static bool may_share_text(const gm_copy *copy, const gm_sheet *sheet, uint32_t 
            !(sheet->seen[f] & ~(GM_SEEN_NULL | 1U << GM_TEXT));
 }
 
+static void store_numbers(const gm_copy *copy, gm_sheet *sheet, uint32_t f, uint64_t first) {
+    const gm_keyed_rows rows = {copy->queue, (gm_owned_table *)copy->dictionaries[f], sheet,
+                                &(uint8_t){(uint8_t)f}};
+    uint64_t numbers[GM_CPU_BATCH];
+    if (copy->extents[f].seen & GM_SEEN_FULL || !GM_FOR_ISA(gm_find_by_keys)(&rows, numbers)) {
+        copy->extents[f].seen |= GM_SEEN_FULL;
+        return;
+    }
+    memcpy(gm_field_of(sheet, f).words, numbers, sheet->count * sizeof *numbers);
+    store_words(copy, sheet, f, first);
+}
+
 static void store(void *context, uint64_t first, uint64_t end) {
     const gm_copy *copy = context;
     gm_sheet sheet;
@@ -198,7 +211,8 @@ static void store(void *context, uint64_t first, uint64_t end) {
         if (copy->unmeasured)
             publish_seen(copy, &sheet, first);
         for (uint32_t f = 0; f < copy->rows.field_count; f++)
-            (!has_bytes(&sheet, f)             ? store_words
+            (copy->dictionaries[f]             ? store_numbers
+             : !has_bytes(&sheet, f)           ? store_words
              : may_share_text(copy, &sheet, f) ? store_shared_text
              : is_plain_text(copy, &sheet, f)  ? store_plain_text
                                                : store_with_bytes)(copy, &sheet, f, first);

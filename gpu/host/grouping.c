@@ -33,11 +33,12 @@ static void add_keys(key_batch *restrict batch, uint32_t k, gm_sheet *sheet, uin
         for (uint32_t i = 0; i < count; i++)
             keys[i] =
                 (gm_key){values.kinds[i] ? values.words[i] : 0, (uint64_t)values.kinds[i] << 56};
-    else if (gm_is_padded_text(sheet, field) && longest <= GM_KEY_BYTES)
+    else if (gm_pad_nulls(sheet, field, batch->first, count) && longest <= GM_KEY_BYTES)
         for (uint32_t i = 0; i < count; i++) {
             const gm_value text = gm_sheet_value(values, i);
             keys[i] =
                 gm_short_key(gm_padded_word(text, 0), gm_padded_word(text, 8), GM_TEXT, text.size);
+            keys[i].high &= 0 - (uint64_t)(text.kind != GM_NULL);
         }
     else
         for (uint32_t i = 0; i < count; i++)
@@ -78,54 +79,53 @@ GM_FN void check_guesses(const gm_group_table table, const key_batch *batch, con
     }
 }
 
-static bool settle_group(gm_tile *tile, const gm_operation *op, const key_batch *batch, uint32_t i,
+static bool settle_group(const gm_keyed_rows *rows, const key_batch *batch, uint32_t i,
                          uint64_t *group) {
     gm_key keys[GM_MAX_GROUP_KEYS];
     gm_value values[GM_MAX_GROUP_KEYS];
-    for (uint32_t k = 0; k < op->count; k++) {
+    gm_owned_table *owned = rows->table;
+    for (uint32_t k = 0; k < owned->table.key_count; k++) {
         keys[k] = batch->keys[k][i];
         if (batch->may_be_long)
-            values[k] =
-                gm_sheet_value(gm_field_of(&tile->sheet, op->operands[k]), batch->first + i);
+            values[k] = gm_sheet_value(gm_field_of(rows->sheet, rows->fields[k]), batch->first + i);
     }
-    gm_owned_table *owned = tile->tables[op->number];
     *group = gm_find_group(&owned->table, batch->hashes[i], keys, values);
-    if (*group == GM_NO_GROUP && gm_grow_table(&tile->queue, tile->pass->groups[op->number], owned))
-        *group = gm_find_or_grow(&tile->queue, tile->pass->groups[op->number], owned,
-                                 batch->hashes[i], keys, values);
+    if (*group == GM_NO_GROUP && gm_grow_table(rows->queue, owned))
+        *group = gm_find_or_grow(rows->queue, owned, batch->hashes[i], keys, values);
     return *group != GM_NO_GROUP;
 }
 
 /* Most rows' guesses are right, and checking them takes no branch. A long key's never pass, as its
  * record says where its bytes are. */
-static bool find_batch(gm_tile *tile, const gm_operation *op, key_batch *batch, uint64_t *groups) {
-    const gm_owned_table *owned = tile->tables[op->number];
+static bool find_batch(const gm_keyed_rows *rows, key_batch *batch, uint64_t *groups) {
+    const gm_owned_table *owned = rows->table;
+    const uint32_t width = owned->table.key_count;
     uint8_t is_wrong[BATCH];
     row_list wrong;
     batch->may_be_long = false;
-    for (uint32_t k = 0; k < op->count; k++)
-        add_keys(batch, k, &tile->sheet, op->operands[k], owned->table.seed);
+    for (uint32_t k = 0; k < width; k++)
+        add_keys(batch, k, rows->sheet, rows->fields[k], owned->table.seed);
     guess_groups(owned->table, batch, groups);
     if (!owned->counts.groups)
         memset(is_wrong, true, sizeof is_wrong);
-    else if (op->count == 1)
+    else if (width == 1)
         check_guesses(owned->table, batch, groups, 1, is_wrong);
-    else if (op->count == 2)
+    else if (width == 2)
         check_guesses(owned->table, batch, groups, 2, is_wrong);
     else
-        check_guesses(owned->table, batch, groups, op->count, is_wrong);
+        check_guesses(owned->table, batch, groups, width, is_wrong);
     list_places(is_wrong, batch->count, true, &wrong);
     for (const uint16_t *i = wrong.rows; i < wrong.rows + wrong.count; i++)
-        if (!settle_group(tile, op, batch, *i, groups + *i))
+        if (!settle_group(rows, batch, *i, groups + *i))
             return false;
     return true;
 }
 
-static bool find_by_keys(gm_tile *tile, const gm_operation *op, uint64_t *groups) {
+bool GM_FOR_ISA(gm_find_by_keys)(const gm_keyed_rows *rows, uint64_t *groups) {
     key_batch batch;
-    for (batch.first = 0; batch.first < tile->sheet.count; batch.first += batch.count) {
-        batch.count = (uint32_t)gm_min(BATCH, tile->sheet.count - batch.first);
-        if (!find_batch(tile, op, &batch, groups + batch.first))
+    for (batch.first = 0; batch.first < rows->sheet->count; batch.first += batch.count) {
+        batch.count = (uint32_t)gm_min(BATCH, rows->sheet->count - batch.first);
+        if (!find_batch(rows, &batch, groups + batch.first))
             return false;
     }
     return true;
@@ -138,7 +138,7 @@ static uint32_t group_of_inputs(gm_tile *tile, const gm_operation *op, uint32_t 
     uint32_t group;
     while ((group = gm_group_of_inputs(&owned->table, op, tile->pass->program.inputs,
                                        gm_row_in_inputs(tile, i))) == GM_NO_GROUP &&
-           gm_grow_table(&tile->queue, tile->pass->groups[op->number], owned))
+           gm_grow_table(&tile->queue, owned))
         continue;
     return group;
 }
@@ -169,7 +169,9 @@ static bool find_by_codes(gm_tile *tile, const gm_operation *op, uint64_t *restr
 
 void GM_FOR_ISA(gm_find_groups)(gm_tile *tile, const gm_operation *op, uint32_t result) {
     uint64_t *groups = gm_field_of(&tile->sheet, result).words;
-    if (!(op->code == GM_GROUP ? find_by_keys : find_by_codes)(tile, op, groups))
+    const gm_keyed_rows rows = {&tile->queue, tile->tables[op->number], &tile->sheet, op->operands};
+    if (!(op->code == GM_GROUP ? GM_FOR_ISA(gm_find_by_keys)(&rows, groups)
+                               : find_by_codes(tile, op, groups)))
         run_out_of_room(tile);
     gm_set_kinds(&tile->sheet, result, GM_INTEGER);
 }
@@ -193,8 +195,8 @@ GM_FN void add_each(gm_tile *tile, const addition a, const gm_total t, const gm_
         const gm_value value = gm_value_of_kind(a.values, (uint32_t)i, kind);
         if (!gm_add_to_total((gm_words){first + a.groups[i] * record_words, 1}, t, value,
                              kind ? 1 : a.extras[i], &seen, &magnitudes))
-            seen |= gm_keep_or_grow(&tile->queue, tile->pass->groups[0], owned,
-                                    (uint32_t)a.groups[i], t, value, (int64_t)a.extras[i]);
+            seen |= gm_keep_or_grow(&tile->queue, owned, (uint32_t)a.groups[i], t, value,
+                                    (int64_t)a.extras[i]);
     }
     tile->tally.seen |= seen;
     tile->tally.magnitudes |= magnitudes;

@@ -2,8 +2,7 @@
 #ifndef GM_HOST_KEY_SETS_H
 #define GM_HOST_KEY_SETS_H
 
-#include "../key_set.h"
-#include "../packing.h"
+#include "../core/digits.h"
 #include "sheet.h"
 
 GM_FN bool bucket_has(const uint64_t *slots, uint64_t key) {
@@ -82,7 +81,7 @@ GM_FN void add_digit(key_list *keys, uint32_t k, uint64_t radix, uint64_t digit)
     keys->has_word[k] &= digit != GM_NONE;
 }
 
-/* As gm_pack_row does for one field of a row. */
+/* As gm_has_packed does for one field of a row. */
 static void add_digits(const gm_digits digits, gm_sheet *sheet, uint32_t field,
                        key_list *restrict keys) {
     const gm_row values = gm_sheet_row(sheet, sheet->stride, field, 0);
@@ -111,13 +110,13 @@ static void find_keys(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fi
     memset(keys.words, 0, sizeof keys.words);
     if (map->packing) {
         memset(keys.has_word, true, count);
-        for (uint32_t k = 0; k < map->packing->width; k++)
+        for (uint32_t k = 0; k < map->tuples.width; k++)
             add_digits(map->packing->columns[k], sheet, fields[k], &keys);
     } else {
         for (uint32_t k = 0; k < count; k++)
             keys.has_word[k] = gm_integral(gm_sheet_value(values, k), (int64_t *)&keys.words[k]);
     }
-    search_key_set(*map->key_set, keys.words, count, found);
+    search_key_set(map->key_set, keys.words, count, found);
     for (uint32_t k = 0; k < count; k++)
         found[k] &= keys.has_word[k];
 }

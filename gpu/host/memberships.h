@@ -212,7 +212,7 @@ static void find_in_key_set(const gm_map_view *map, gm_sheet *sheet, const uint8
     bool found[GM_CPU_BATCH];
     const uint32_t count = sheet->count;
     if (sheet->seen[*fields] == GM_SEEN_INTEGER && !map->tuples.width)
-        search_key_set(*map->key_set, gm_field_of(sheet, *fields).words, count, found);
+        search_key_set(map->key_set, gm_field_of(sheet, *fields).words, count, found);
     else
         find_keys(map, sheet, fields, found);
     for (uint32_t i = 0; i < count; i++)
@@ -249,7 +249,7 @@ static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     const uint32_t count = sheet->count, flags = op->flags;
     gm_lookups lookups;
     bool is_null[GM_CPU_BATCH];
-    if (map->key_set)
+    if (map->key_set.words)
         find_in_key_set(map, sheet, op->operands, lookups.slots);
     else
         find_in_hashtable(tile, op, &lookups);

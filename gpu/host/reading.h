@@ -2,6 +2,7 @@
 #ifndef GM_HOST_READING_H
 #define GM_HOST_READING_H
 
+#include "../overflow.h"
 #include "sheet.h"
 #include "short_records.h"
 
@@ -76,6 +77,10 @@ static void gm_decode_row(gm_sheet *sheet, const gm_rows *rows, const gm_segment
     gm_cell cell;
     gm_row row = gm_sheet_row(sheet, sheet->stride, 0, i);
     bool found = gm_find_cell(&rows->pages, segment, place, &cell);
+    if (found && cell.local < cell.size && cell.size <= GM_FOLLOWED_BYTES && rows->pages.overflow &&
+        rows->field_count)
+        gm_follow_overflow(rows->pages.overflow, &cell,
+                           rows->layout.places[rows->field_count - 1].position);
     const uint32_t problems = gm_decode_fields(found ? &cell : NULL, &rows->layout,
                                                rows->field_count, &rows->defaults, row);
     if (problems && !sheet->problems)

@@ -2,7 +2,7 @@
 #ifndef GM_SHEET_H
 #define GM_SHEET_H
 
-#include "../text_table.h"
+#include "../core/text_table.h"
 #include "row_lists.h"
 
 enum { GM_SHEET_VALUES = 8 * GM_CPU_BATCH }; /* so a sheet of many fields has fewer rows */
@@ -55,6 +55,20 @@ GM_FN void gm_set_kinds(gm_sheet *sheet, uint32_t field, gm_kind kind) {
 /* Whether a field is all text that gm_padded_word may read. */
 GM_FN bool gm_is_padded_text(const gm_sheet *sheet, uint32_t field) {
     return sheet->is_padded && sheet->seen[field] == 1U << GM_TEXT;
+}
+
+/* The same, if it may also have NULLs. So many of those from `first` are given no bytes to read. */
+GM_FN bool gm_pad_nulls(gm_sheet *sheet, uint32_t field, uint32_t first, uint32_t count) {
+    static const uint8_t no_bytes[16];
+    const gm_row values = gm_field_of(sheet, field);
+    if (!sheet->is_padded || sheet->seen[field] != (1U << GM_TEXT | GM_SEEN_NULL))
+        return gm_is_padded_text(sheet, field);
+    for (size_t i = first; i < first + count; i++) {
+        const uint64_t is_text = 0 - (uint64_t)(values.kinds[i] != GM_NULL);
+        values.words[i] = (values.words[i] & is_text) | ((uintptr_t)no_bytes & ~is_text);
+        values.sizes[i] &= (uint32_t)is_text;
+    }
+    return true;
 }
 
 /* As gm_word_at up to the value's end, with no branch. The sheet is_padded, and `at` is 0 or 8. */

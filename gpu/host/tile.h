@@ -66,6 +66,17 @@ void GM_FOR_ISA(gm_apply_scalar)(gm_tile *tile, const gm_operation *op, uint32_t
 void GM_FOR_ISA(gm_find_groups)(gm_tile *tile, const gm_operation *op, uint32_t result);
 void GM_FOR_ISA(gm_add_to_totals)(gm_tile *tile, const gm_operation *op);
 
+/* A sheet's rows, a table of groups, and the fields that are its keys. */
+typedef struct gm_keyed_rows {
+    const gm_queue *queue;
+    gm_owned_table *table;
+    gm_sheet *sheet;
+    const uint8_t *fields;
+} gm_keyed_rows;
+
+/* Gives the number of each row's group. False if the table has no more room. */
+bool GM_FOR_ISA(gm_find_by_keys)(const gm_keyed_rows *rows, uint64_t *groups);
+
 /* Gives the codes of the sheet's rows in an input. */
 #define GM_READ_CODES(type)                                                                        \
     do {                                                                                           \

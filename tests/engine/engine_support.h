@@ -60,6 +60,9 @@ gm_column column_of(const gm_value *values, uint64_t count);
 /* Such a column on the device under test, as GM_LOAD leaves it. The test must free it. */
 gm_rowset loaded(const gm_column *column);
 
+/* The same, in a few pieces, as a resident column is loaded. */
+gm_rowset encoded(const gm_column *column);
+
 /* All of a column on that device, in `here`. */
 gm_column gathered(const gm_column *column);
 

@@ -309,7 +309,7 @@ static void keys_with_codes_find_their_groups_by_those(void **state) {
     force_choice("finding groups by their codes", true);
     assert_int_equal(code_places_of(BY(NAME)), names);
     assert_int_equal(code_places_of(BY(DAY, NAME)), days * names);
-    assert_int_equal(code_places_of(BY(NAME, MIXED)), 0);
+    assert_int_equal(code_places_of(BY(NAME, MIXED)), names * coded_columns[MIXED].codes.count);
 
     grouping g = {0};
     query *q = &g.query;

@@ -56,9 +56,9 @@ static void a_tuple_with_the_same_word_misses(void **state) {
     uint32_t sizes[2] = {0};
     uint8_t kinds[2] = {GM_INTEGER, GM_INTEGER};
     const gm_row key = {zeros, sizes, kinds, 1}, other = {others, sizes, kinds, 1};
-    assert_int_equal(gm_tuple_word(&map->view, key, 0), gm_tuple_word(&map->view, other, 0));
-    assert_int_not_equal(gm_map_find_tuple(&map->view, key, 0), GM_NONE);
-    assert_int_equal(gm_map_find_tuple(&map->view, other, 0), GM_NONE);
+    assert_int_equal(gm_tuple_word(&map->view, key), gm_tuple_word(&map->view, other));
+    assert_int_not_equal(gm_map_find_tuple(&map->view, key), GM_NONE);
+    assert_int_equal(gm_map_find_tuple(&map->view, other), GM_NONE);
     gm_map_release(map);
 }
 
@@ -198,23 +198,6 @@ static void windows_share_out_every_key(void **state) {
     }
 }
 
-/* In runs of 100, keys in order would be found only after several buckets. */
-static void a_key_set_keeps_the_order_of_even_keys_alone(void **state) {
-    (void)state;
-    enum { KEYS = 100000 };
-    for (uint64_t run = 1; run <= 100; run *= 100) {
-        gm_rowset rows = {0};
-        for (int64_t i = 0; i < KEYS; i++)
-            gm_rowset_add(host, &rows, gm_word_value(GM_INTEGER, i / run << 22 | i % run), i);
-        rows.column.kinds = NULL;
-        gm_map *map = gm_map_build(host, &rows, &(gm_map_options){.only_memberships = true});
-        assert_ok();
-        assert_int_equal(map->distinct, KEYS);
-        assert_int_equal(map->key_set.scale != 0, run == 1);
-        gm_map_release(map);
-    }
-}
-
 /* The keys are the even multiples of a stride, in order or not. Some are appended later. */
 static void small_maps_take_every_form(void **state) {
     (void)state;
@@ -261,7 +244,6 @@ int main(void) {
         ENGINE_TEST(only_hex_digits_in_one_case_pack),
         ENGINE_TEST(hex_keys_take_half_the_room),
         ENGINE_TEST(windows_share_out_every_key),
-        ENGINE_TEST(a_key_set_keeps_the_order_of_even_keys_alone),
         ENGINE_TEST(small_maps_take_every_form),
     };
     return cmocka_run_group_tests_name("map", tests, NULL, NULL);

@@ -125,23 +125,39 @@ gm_column column_of(const gm_value *values, uint64_t count) {
     return column;
 }
 
-gm_rowset loaded(const gm_column *column) {
+static gm_rowset load(const gm_column *column, uint64_t piece_rows, bool encodes) {
     gm_loader loader = GM_EMPTY_LOADER;
     const gm_pipeline pipeline = {.device = queue->device,
                                   .sink = GM_LOAD,
                                   .output_count = 1,
                                   .outputs = &(gm_field){.column = 0},
+                                  .encodes = encodes,
                                   .loader = &loader};
-    gm_partial partial;
     gm_rowset set;
-    gm_run_columns(&call, &pipeline,
-                   &(gm_columns){.each = column, .device = GM_CPU, .count = column->rows},
-                   &partial);
-    gm_loader_add(&call, &loader, &pipeline, &partial);
-    gm_heap_free(&partial.heap);
+    if (encodes)
+        gm_loader_encode(&call, &loader, &pipeline, random_word());
+    for (uint64_t first = 0; !first || first < column->rows; first += piece_rows) {
+        gm_partial partial;
+        gm_run_columns(&call, &pipeline,
+                       &(gm_columns){.each = column,
+                                     .device = GM_CPU,
+                                     .first = first,
+                                     .count = gm_min(piece_rows, column->rows - first)},
+                       &partial);
+        gm_loader_add(&call, &loader, &pipeline, &partial);
+        gm_heap_free(&partial.heap);
+    }
     gm_loader_finish(&call, &loader, &pipeline, &set);
     assert_ok();
     return set;
+}
+
+gm_rowset loaded(const gm_column *column) {
+    return load(column, UINT64_MAX, false);
+}
+
+gm_rowset encoded(const gm_column *column) {
+    return load(column, column->rows / 3 + 1, true);
 }
 
 gm_column gathered(const gm_column *column) {

@@ -143,11 +143,26 @@ TEST(rowids_of_a_resident_probe) {
     }
 }
 
-TEST(a_column_that_overflows_is_not_kept) {
+TEST(a_column_is_kept_only_if_it_seldom_overflows) {
     make_scene("WAL");
-    run("INSERT INTO probes VALUES (zeroblob(5000), 1)");
+    run("INSERT INTO probes VALUES (zeroblob(1500), 1)");
+    check_thrice(MEMBERS);
+    assert_int_equal(cached("kind = 'column'"), 2);
+    run("INSERT INTO probes SELECT zeroblob(5000), 1 FROM %s; DELETE FROM probes WHERE rowid = 1",
+        series(20));
     check_thrice(MEMBERS);
     assert_int_equal(cached("kind = 'column'"), 0);
+}
+
+/* SQLite overwrites a value of the same size in place, and writes only the pages that differ. */
+TEST(a_change_to_an_overflow_page_alone_is_seen) {
+    static const char question[] = "SELECT count(*), sum(v) FROM probes WHERE k LIKE '%b'";
+    make_scene("WAL");
+    run("INSERT INTO probes VALUES (printf('%%.4500c', 'a'), 1)");
+    check_thrice(question);
+    assert_int_equal(cached("kind = 'column'"), 2);
+    run("UPDATE probes SET k = printf('%%.4499cb', 'a') WHERE length(k) = 4500");
+    check_thrice(question);
 }
 
 TEST(few_distinct_values_that_are_aggregated_or_need_sqlite) {
@@ -183,6 +198,7 @@ SUITE(CACHE_CASE(the_third_run_reads_next_to_nothing),
       CACHE_CASE(values_of_each_kind), CACHE_CASE(awkward_values_under_each_affinity),
       CACHE_CASE(a_change_is_seen), CACHE_CASE(columns_that_were_loaded_at_different_lengths),
       CACHE_CASE(without_rowid_and_from_a_covering_index), CACHE_CASE(rowids_of_a_resident_probe),
-      CACHE_CASE(a_column_that_overflows_is_not_kept),
+      CACHE_CASE(a_column_is_kept_only_if_it_seldom_overflows),
+      CACHE_CASE(a_change_to_an_overflow_page_alone_is_seen),
       CACHE_CASE(few_distinct_values_that_are_aggregated_or_need_sqlite),
       CACHE_CASE(groups_with_the_same_hash))

@@ -118,7 +118,7 @@ TEST(what_is_read_through_sql_is_not_shared) {
     make_scene("DELETE");
     run("CREATE TEMP TABLE t AS SELECT * FROM keys");
     check_plain("SELECT sum(v) FROM probes WHERE k IN (SELECT k FROM t)");
-    check_plain("SELECT sum(v) FROM probes WHERE k IN (SELECT abs(k) FROM keys)");
+    check_plain("SELECT sum(v) FROM probes WHERE k IN (SELECT max(k) FROM keys GROUP BY k % 9)");
     assert_int_equal(cached("kind = 'map'"), 0);
 }
 

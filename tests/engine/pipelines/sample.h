@@ -44,7 +44,7 @@ void make_btree(btree *tree, bool is_index);
 typedef enum source {
     HOST_COLUMNS,
     DEVICE_COLUMNS, /* as GM_LOAD left them, a slice at a time */
-    CODED_COLUMNS,  /* as gm_encode left those, several slices at a time */
+    CODED_COLUMNS,  /* the same, encoded, several slices at a time */
     TABLE_PAGES,
     SERIAL_PAGES, /* the same, read by one worker, which so uses its buffers again */
     INDEX_PAGES,

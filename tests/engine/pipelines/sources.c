@@ -87,7 +87,8 @@ void make_columns(void) {
         host_columns[c] = host_column(c);
         gm_rowset set = loaded(&host_columns[c]);
         device_columns[c] = gm_column_duplicate(queue, &there, queue->device, &set.column);
-        gm_encode(queue, &set, random_word());
+        gm_rowset_free(&set);
+        set = encoded(&host_columns[c]);
         coded_columns[c] = set.column;
         gm_heap_adopt(&there, &set.heap);
         gm_heap_adopt(&here, &set.values);

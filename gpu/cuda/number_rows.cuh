@@ -1,0 +1,243 @@
+/*
+ * The commonest operations, on numbers and codes, for all of a thread's rows at once. Rows that
+ * have been dropped are worked on too where that spares a branch. Each returns false, having done
+ * nothing, if the rows are not its kind.
+ */
+#pragma once
+
+#include "thread_rows.cuh"
+
+namespace gm {
+namespace {
+
+#define EACH_ROW(r) _Pragma("unroll") for (uint32_t r = 0; r < rows_per_thread; r++)
+
+/* One for each row, aligned so as to be loaded together. */
+template <class T> struct alignas(sizeof(T) < 8 ? rows_per_thread * sizeof(T) : 16) for_rows {
+    T of[rows_per_thread];
+};
+
+/* The kinds are a byte each. */
+struct numbers {
+    for_rows<uint64_t> words;
+    uint32_t kinds;
+};
+
+constexpr uint32_t each_byte = 0x01010101;
+
+struct number_rows : thread_rows {
+    using thread_rows::thread_rows;
+
+    __device__ ulonglong2 &pair(uint32_t at, uint32_t r) const {
+        return *reinterpret_cast<ulonglong2 *>(row(r).words + at * w.stride);
+    }
+
+    __device__ uint32_t &kinds_in(uint32_t at) const {
+        return *reinterpret_cast<uint32_t *>(row(0).kinds + at * w.stride);
+    }
+
+    __device__ numbers get(uint32_t from) const {
+        if (from >= GM_MAX_REGISTERS) {
+            const gm_value *constant = w.pass.program.constants + (from - GM_MAX_REGISTERS);
+            const uint64_t word = constant->word;
+            return {{word, word, word, word}, constant->kind * each_byte};
+        }
+        const ulonglong2 low = pair(from, 0), high = pair(from, 2);
+        return {{low.x, low.y, high.x, high.y}, kinds_in(from)};
+    }
+
+    __device__ void put(const gm_operation &op, const numbers &values) {
+        const uint64_t *words = values.words.of;
+        if (op.keeps)
+            EACH_ROW(r) live &= ~(uint32_t(!words[r]) << r);
+        if (op.result == GM_NO_REGISTER)
+            return;
+        pair(op.result, 0) = {words[0], words[1]};
+        pair(op.result, 2) = {words[2], words[3]};
+        kinds_in(op.result) = values.kinds;
+    }
+
+    /* Whether each row that is still there has this kind. The product spreads bits into bytes. */
+    __device__ bool are_all(const numbers &values, gm_kind kind) const {
+        return !((values.kinds ^ kind * each_byte) & (live * 0x204081 & each_byte) * 0xFF);
+    }
+
+    /* ---- Reading ---- */
+
+    /* The rows' elements of an input's array. They must all exist, and lie together. */
+    template <class T, class To> __device__ bool load(const void *array, for_rows<To> &to) const {
+        const gm_selection &all = w.pass.rows.selection;
+        const T *from = static_cast<const T *>(array) + all.first + first;
+        if (all.gap || first + rows_per_thread > all.count ||
+            uintptr_t(from) % alignof(for_rows<T>))
+            return false;
+        __builtin_assume(__isGlobal(from));
+        const for_rows<T> loaded = *reinterpret_cast<const for_rows<T> *>(from);
+        EACH_ROW(r) to.of[r] = loaded.of[r];
+        return true;
+    }
+
+    __device__ bool load_codes(const gm_codes &from, for_rows<uint32_t> &codes) const {
+        return from.bytes == 1   ? load<uint8_t>(from.data, codes)
+               : from.bytes == 2 ? load<uint16_t>(from.data, codes)
+                                 : load<uint32_t>(from.data, codes);
+    }
+
+    __device__ bool read(const gm_operation &op) {
+        const gm_column &input = w.pass.program.inputs[op.number];
+        const uint32_t of_all = input.seen & GM_SEEN_KINDS, encoding = input.codes.encoding;
+        const bool is_mixed = input.kinds && of_all != GM_SEEN_INTEGER && of_all != 1U << GM_REAL;
+        for_rows<uint32_t> codes, kinds;
+        numbers values;
+        if (!gm_only_numbers(of_all) ||
+            !(encoding < GM_OFFSETS ? load<uint64_t>(input.words, values.words) &&
+                                          (!is_mixed || load<uint8_t>(input.kinds, kinds))
+                                    : load_codes(input.codes, codes)))
+            return false;
+        if (encoding == GM_OFFSETS)
+            EACH_ROW(r) values.words.of[r] = uint64_t(input.codes.least) + codes.of[r];
+        if (encoding == GM_DICTIONARY)
+            EACH_ROW(r) values.words.of[r] = __ldg(input.words + codes.of[r]);
+        values.kinds = is_mixed ? 0 : (of_all == 1U << GM_REAL ? GM_REAL : GM_INTEGER) * each_byte;
+        if (is_mixed)
+            EACH_ROW(r)
+        values.kinds |= (encoding == GM_DICTIONARY ? __ldg(input.kinds + codes.of[r]) : kinds.of[r])
+                        << 8 * r;
+        put(op, values);
+        return true;
+    }
+
+    __device__ bool test_codes(const gm_operation &op) {
+        for_rows<uint32_t> codes;
+        if (!load_codes(w.pass.program.inputs[op.number].codes, codes))
+            return false;
+        EACH_ROW(r) live &= ~(uint32_t(!gm_has_code(&op, codes.of[r])) << r);
+        return true;
+    }
+
+    /* ---- Scalar operations. With constant kinds, each is a few instructions ---- */
+
+    template <gm_kind OfA, gm_kind OfB, class Scalar>
+    __device__ bool apply_to(const gm_operation &op, const numbers &a, const numbers &b,
+                             Scalar scalar) {
+        gm_context x = {op.flags};
+        numbers results = {};
+        if (!are_all(a, OfA) || !are_all(b, OfB))
+            return false;
+        EACH_ROW(r) {
+            const gm_value value =
+                scalar(&x, gm_word_value(OfA, a.words.of[r]), gm_word_value(OfB, b.words.of[r]));
+            results.words.of[r] = value.word;
+            results.kinds |= value.kind << 8 * r;
+        }
+        put(op, results);
+        return true;
+    }
+
+    /* The operation never declines numbers. */
+    template <class Scalar> __device__ bool apply_scalar(const gm_operation &op, Scalar scalar) {
+        const numbers a = get(op.operands[0]), b = get(op.operands[1]);
+        return apply_to<GM_REAL, GM_REAL>(op, a, b, scalar) ||
+               apply_to<GM_INTEGER, GM_INTEGER>(op, a, b, scalar) ||
+               apply_to<GM_INTEGER, GM_REAL>(op, a, b, scalar) ||
+               apply_to<GM_REAL, GM_INTEGER>(op, a, b, scalar);
+    }
+
+    /* ---- Maps and groups ---- */
+
+    __device__ bool look_up(const gm_operation &op) {
+        const gm_map_view &map = w.pass.maps[op.number];
+        const bool is_bitmap = gm_is_bitmap(&map.key_set);
+        numbers values = get(op.operands[0]);
+        if (!are_all(values, GM_INTEGER) || !gm_words_are_keys(&map) || map.window.span ||
+            (!is_bitmap && (map.key_set.words || !gm_hashtable_is_usual(&map.hashtable))))
+            return false;
+        uint64_t *words = values.words.of;
+        const gm_hashtable table = gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
+        if (is_bitmap)
+            EACH_ROW(r) words[r] = uint64_t(gm_bitmap_has(&map.key_set, words[r])) - 1;
+        else
+            EACH_ROW(r) words[r] = is_live(r) ? gm_hashtable_find(&table, words[r]) : GM_NONE;
+        EACH_ROW(r) words[r] = gm_lookup_answer(op.flags, false, words[r]);
+        seen |= GM_SEEN_INTEGER;
+        put(op, values);
+        return true;
+    }
+
+    /* Operands that are chosen at run time are read from memory, so that `op` stays in registers.
+     */
+    __device__ bool find_groups(const gm_operation &op, const gm_operation *in_memory) {
+        for_rows<uint32_t> places = {}, codes;
+        for (uint32_t k = 0; k < op.count; k++) {
+            const gm_codes &from = w.pass.program.inputs[in_memory->operands[k]].codes;
+            if (op.first >> k & 1)
+                continue;
+            if (!load_codes(from, codes))
+                return false;
+            EACH_ROW(r) places.of[r] = places.of[r] * from.count + codes.of[r];
+        }
+        numbers groups = {{}, GM_INTEGER * each_byte};
+        bool are_known = true;
+        EACH_ROW(r) {
+            const uint32_t known = __ldca(w.tables[op.number].by_codes + places.of[r]);
+            groups.words.of[r] = known - 1;
+            are_known &= known || !is_live(r);
+        }
+        if (are_known)
+            put(op, groups);
+        return are_known;
+    }
+
+    template <gm_total_kind Total, gm_kind Kind>
+    __device__ bool add_each(gm_total t, const numbers &groups, const numbers &values) {
+        if (t.kind != Total || !are_all(values, Kind) ||
+            (Kind == GM_REAL && t.limbs != GM_USUAL_LIMBS))
+            return false;
+        t.kind = Total;
+        t.limbs = Kind == GM_REAL ? uint8_t(GM_USUAL_LIMBS) : t.limbs;
+        EACH_ROW(r)
+        if (is_live(r)) add_to_total(own_words(groups.words.of[r], t.word), t,
+                                     gm_word_value(Kind, values.words.of[r]), 1);
+        return true;
+    }
+
+    /* Each row must have a weight of 1, and a group that the block has totals for. */
+    __device__ bool add_to_totals(const gm_operation &op) {
+        const gm_total t = gm_total_in(&op);
+        const numbers groups = get(op.operands[0]), values = get(op.operands[1]);
+        bool is_plain = op.operands[2] >= GM_MAX_REGISTERS && get(op.operands[2]).words.of[0] == 1;
+        EACH_ROW(r) is_plain &= uint32_t(groups.words.of[r]) < w.own.groups || !is_live(r);
+        return is_plain && (add_each<GM_SUM_TOTAL, GM_REAL>(t, groups, values) ||
+                            add_each<GM_SUM_TOTAL, GM_INTEGER>(t, groups, values) ||
+                            add_each<GM_COUNT_TOTAL, GM_INTEGER>(t, groups, values));
+    }
+
+    __device__ bool apply(const gm_operation *in_memory) {
+        const gm_operation op = *in_memory;
+#define ON_NUMBERS(name)                                                                           \
+    case GM_OP_##name:                                                                             \
+        return apply_scalar(                                                                       \
+            op, [](gm_context *x, gm_value a, gm_value b) { return gm_##name(x, a, b, b); })
+        switch (op.code) {
+            ON_NUMBERS(comparison);
+            ON_NUMBERS(add);
+            ON_NUMBERS(subtract);
+            ON_NUMBERS(multiply);
+        case GM_READ:
+            return read(op);
+        case GM_TEST_CODE:
+            return test_codes(op);
+        case GM_LOOK_UP:
+            return look_up(op);
+        case GM_GROUP_BY_CODES:
+            return find_groups(op, in_memory);
+        case GM_ADD_TO_TOTAL:
+            return add_to_totals(op);
+        default:
+            return false;
+        }
+    }
+};
+
+} // namespace
+} // namespace gm
