@@ -7,9 +7,12 @@ static const char *const row_terms_names[ROW_TERMS] = {"as a set", "in index ord
                                                        "in table order", "one at a time"};
 static const char whole_answer[] = ", whole";
 
+static const char read_only[] = ", read only";
+
 const char *with_terms(call *c, analysis *a, fragment_terms terms, const char *select) {
-    return analysis_format(c, a, "%s%s, hints %d, optional %d: %s", row_terms_names[terms.rows],
-                           terms.is_whole_answer ? whole_answer : "", terms.hints, terms.optional,
+    return analysis_format(c, a, "%s%s%s, hints %d, optional %d: %s", row_terms_names[terms.rows],
+                           terms.is_whole_answer ? whole_answer : "",
+                           terms.needs_read_only ? read_only : "", terms.hints, terms.optional,
                            select);
 }
 
@@ -28,6 +31,8 @@ const char *read_terms(const char *text, fragment_terms *terms) {
     text += strcspn(text, ",");
     terms->is_whole_answer = starts_with(text, whole_answer);
     text += terms->is_whole_answer ? strlen(whole_answer) : 0;
+    terms->needs_read_only = starts_with(text, read_only);
+    text += terms->needs_read_only ? strlen(read_only) : 0;
     terms->hints = take_count(&text, ", hints ");
     terms->optional = take_count(&text, ", optional ");
     return *text == ':' ? text + 1 : "";

@@ -97,7 +97,8 @@ static const char *grouping_clauses(call *c, const fragment_rows *r) {
     return ok(c) ? analysis_format(c, a, "%s%s", keys, descends ? order : "") : NULL;
 }
 
-/* With a top, the rows that the statement skips are wanted too. */
+/* With a top, the rows that the statement skips are wanted too. Each plus keeps SQLite from an
+ * index, in which ties would have another order. */
 static const char *later_clauses(call *c, const fragment_rows *r) {
     fragment *f = r->fragment;
     const query *q = f->query;
@@ -108,7 +109,7 @@ static const char *later_clauses(call *c, const fragment_rows *r) {
     const span limit = q->limit->text, offset = q->offset ? q->offset->text : span_of("0");
     const char *terms = "";
     for (const node *term = q->order_by; term; term = term->next)
-        terms = analysis_format(c, &f->analysis, "%s%s(%.*s)%s NULLS %s", terms,
+        terms = analysis_format(c, &f->analysis, "%s%s+(%.*s)%s NULLS %s", terms,
                                 term == q->order_by ? " ORDER BY " : ", ", term->text.size,
                                 term->text.text, term->descends ? " DESC" : "",
                                 term->has_nulls_first ? "FIRST" : "LAST");

@@ -46,6 +46,7 @@ typedef struct extraction {
     int moved_count, emptied_count;
 
     row_terms terms;
+    bool needs_read_only;      /* as writes could otherwise come between its groups */
     const char *fragment_from; /* the outer table, and any index that gives that order */
     const plan_line *loop;     /* in the original, unless the terms are AS_A_SET */
 
@@ -133,20 +134,28 @@ const char *reason_sqlite_wins(call *c, rewriter *w, const extraction *x, const 
 /* A plan says SEARCH for a lone min or max, even where that goes through the whole table. */
 bool is_scan_for_extreme(const plan_line *loop);
 
-/* Each sets the extraction's terms and returns NULL, or else says why it is to be left to SQLite. */
+/* Each sets the extraction's terms and returns NULL, or else says why it is to be left to SQLite.
+ */
 const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation *g);
 const char *choose_terms_of_set(call *c, rewriter *w, extraction *x, bool is_whole);
 
-/* Whether SQLite may find the extraction's rows afresh after a write, as in a correlated subquery. */
+/* Whether SQLite may find the extraction's rows afresh after a write, as in a correlated subquery.
+ */
 bool may_be_read_after_write(call *c, rewriter *w, const extraction *x);
 
 /* SQLite may be left to find the rows after all, and must then give them on the same terms. */
 bool fragment_keeps_terms(call *c, rewriter *w, const extraction *x, query_plan plan);
 
+/* ---- extraction_index.c ---- */
+
+/* Why SQLite is to keep a GROUP BY that it does by the extraction's loop, with no sort; or NULL. */
+const char *why_index_keeps_groups(call *c, rewriter *w, const extraction *x);
+
 /* ---- extraction_edits.c. Each takes the fragment, and says whether it made its edits ---- */
 
 /* Unless it can be totalled, the function gives rows. */
-bool replace_table(call *c, rewriter *w, const extraction *x, const char *text, const aggregation *g);
+bool replace_table(call *c, rewriter *w, const extraction *x, const char *text,
+                   const aggregation *g);
 
 /* Tests the table's rowid, or else its primary key, against those of the fragment's rows. */
 bool test_identity(call *c, rewriter *w, const extraction *x, const char *text, const char *rowid,

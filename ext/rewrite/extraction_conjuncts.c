@@ -115,8 +115,10 @@ static bool is_hint(const extraction *x, int i) {
 }
 
 fragment_terms terms_of_extraction(const extraction *x) {
-    fragment_terms terms = {
-        .rows = x->terms, .is_whole_answer = x->is_whole_answer, .optional = x->optional_count};
+    fragment_terms terms = {.rows = x->terms,
+                            .is_whole_answer = x->is_whole_answer,
+                            .needs_read_only = x->needs_read_only,
+                            .optional = x->optional_count};
     for (int i = 0; i < x->conjuncts.count; i++)
         terms.hints += is_hint(x, i);
     return terms;

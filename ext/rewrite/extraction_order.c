@@ -39,7 +39,7 @@ static query_plan plan_of_item(call *c, analysis *a, const extraction *x) {
 
 /* A view is listed by the name of the table under it, which may be another item's name too. */
 static bool is_outer_tables_loop(call *c, rewriter *w, const extraction *x, query_plan plan,
-                             const plan_line *loop) {
+                                 const plan_line *loop) {
     if (is_schema_table(c, x->at.query, x->item))
         return loop == only_loop_over(plan, qualifier_of(x->item));
     query_plan alone = plan_of_item(c, &w->analysis, x);
@@ -66,7 +66,8 @@ static const char *why_not_resumable(call *c, const extraction *x, query_plan pl
                : NULL;
 }
 
-static const char *with_index_choice(call *c, analysis *a, const extraction *x, const char *choice) {
+static const char *with_index_choice(call *c, analysis *a, const extraction *x,
+                                     const char *choice) {
     const from_item *item = x->item;
     token name = outer_name(x);
     return analysis_format(c, a, "%.*s AS %.*s %s", item->table.size, item->table.text, name.size,
@@ -136,36 +137,15 @@ static const char *keep_table_order(call *c, rewriter *w, extraction *x, const a
     return NULL;
 }
 
-/* Whether the index that SQLite groups by has the keys in their order, ascending. Then it would
- * serve for an ORDER BY of them too. */
-static bool index_has_groups_in_order(call *c, rewriter *w, const extraction *x) {
-    analysis *a = &w->analysis;
-    const char *keys = "";
-    for (int i = 0; i < x->bound->keys.count; i++) {
-        const expression *key = x->bound->keys.each[i];
-        key = key->stands_for && !key->input ? key->stands_for : key;
-        if (!key->input)
-            return false;
-        keys = analysis_format(c, a, "%s%s%.*s.\"%w\"", keys, i ? ", " : "", outer_name(x).size,
-                               outer_name(x).text, key->column);
-    }
-    const char *select =
-        fragment_for(c, w, x, keys, span_of(analysis_format(c, a, "ORDER BY %s", keys)));
-    const query_plan plan = plan_of(c, a, select);
-    const plan_line *loop = first_loop(plan, 0);
-    const span index = loop ? index_of_loop(loop) : (span){0}, wanted = index_of_loop(x->loop);
-    return index.text && index.size == wanted.size &&
-           !memcmp(index.text, wanted.text, index.size) &&
-           !find_child(plan, 0, "USE TEMP B-TREE FOR *") &&
-           !facts_of_program(c, w, select).goes_backwards;
-}
-
 /* When it runs, a fragment finds out whether the order of the rows shows in their totals. If so,
  * and that is not the table's, SQLite runs it by the original's loop. */
-static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x, const aggregation *g) {
+static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x,
+                                          const aggregation *g) {
     analysis *a = &w->analysis;
     const span index = index_of_loop(x->loop);
-    if (x->at.is_interleaved)
+    x->needs_read_only = x->at.is_interleaved && !x->memberships && !w->facts.is_volatile &&
+                         !w->facts.may_fail_in_call && is_read_only_table(c, &x->outer);
+    if (x->at.is_interleaved && !x->needs_read_only)
         return "SQLite gives each group as it comes to it, and the connection may write meanwhile";
     x->terms = index.text ? IN_INDEX_ORDER : IN_TABLE_ORDER;
     if (w->facts.goes_backwards ||
@@ -179,14 +159,12 @@ static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x, c
     /* A partial index cannot be named without its condition. */
     if (!is_accepted(c, a, stand_alone(c, a, x->at.query, "SELECT 1 FROM %s", x->fragment_from)))
         return OTHER_ORDER;
-    /* Whether SQLite heeds a view's ORDER BY depends on the clauses around it. */
-    if (!is_one_table(&x->outer) && g->clauses != g->grouping &&
+    /* Where its loop cannot be named, SQLite may choose another once the later clauses are gone. */
+    if (x->fragment_from == x->outer.from && g->clauses != g->grouping &&
         !fragment_keeps_terms(
             c, w, x, plan_of(c, a, fragment_for(c, w, x, g->results, span_of(g->grouping)))))
         return OTHER_ORDER;
-    return g->is_sorted || !x->at.arm->group_by || index_has_groups_in_order(c, w, x)
-               ? NULL
-               : "SQLite finds its groups in an order of their own, with no sort";
+    return g->is_sorted || !x->at.arm->group_by ? NULL : why_index_keeps_groups(c, w, x);
 }
 
 const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation *g) {

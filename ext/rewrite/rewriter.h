@@ -259,6 +259,9 @@ bool has_same_plan(call *c, rewriter *w, query_plan rewritten);
 /* Whether each of gpumap's tables in a plan is read just once. */
 bool reads_fragments_once(query_plan plan);
 
+/* Whether it is a table in a file that the connection cannot write: extraction_index.c. */
+bool is_read_only_table(call *c, const relation *of);
+
 /* ---- check.c ---- */
 
 /* Edited text, with any check that it needs; NULL if there is no place for one. */
@@ -285,6 +288,9 @@ bool conditions_may_change_compound(call *c, analysis *a, const query *q, int wi
 
 /* Whether its tables can be read now, with no snapshot begun or lock kept sooner for that. */
 bool may_read_ahead(call *c, rewriter *w);
+
+/* Whether part of the statement can be run now, to see how many rows it has. */
+bool may_try(call *c, rewriter *w);
 
 /* Whether a statement comes to few rows; or may, if it searches for them and cannot be tried. */
 bool is_quick_statement(call *c, rewriter *w);

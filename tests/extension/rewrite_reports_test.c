@@ -161,6 +161,39 @@ TEST(rewritten_text_runs_under_any_memory_limit) {
     sqlite3_finalize(statement);
 }
 
+TEST(groups_from_an_index_are_taken_if_large_and_safe_from_writes) {
+    const char *facet = "SELECT status, count(*) FROM sale GROUP BY status";
+    make_sales(36000);
+    set_scene("CREATE INDEX by_time ON sale(at)");
+    check_level(facet, 0);
+    reopen("file:test.db?mode=ro");
+    expect_on_device(facet, TOTALS);
+    check_level("SELECT at, count(*) FROM sale GROUP BY at", 0);
+    check_level("SELECT at, sum(qty) FROM sale GROUP BY at ORDER BY 2", 0);
+    sqlite3_stmt *statement = prepare_rewritten(facet);
+    run("CREATE TEMP TABLE sale(id INTEGER PRIMARY KEY, customer INT, status TEXT, country TEXT,"
+        " at TEXT, qty INT, price NUMERIC, note TEXT); CREATE INDEX temp.by_status ON "
+        "sale(status)");
+    assert_non_null(strstr(rows_of(statement), "can now be written"));
+    sqlite3_finalize(statement);
+}
+
+/* SQLite goes by the LIMIT's value in choosing between a sort and an index. */
+TEST(a_top_that_gives_way_keeps_the_order_of_ties) {
+    const char *sql = "SELECT * FROM t ORDER BY k, label, label LIMIT 1, 4";
+    clear_scene();
+    set_scene(
+        "CREATE TABLE t(id INTEGER PRIMARY KEY, k, label, a, b, c, d, e) WITHOUT ROWID;"
+        "INSERT INTO t(id, k) SELECT i, i %% 12 FROM %s; CREATE INDEX by_k ON t(k DESC); ANALYZE",
+        series(800));
+    rewrite_always();
+    sqlite3_stmt *statement;
+    assert_int_equal(gpumap_prepare(db, sql, -1, &statement, NULL), SQLITE_OK);
+    run("SELECT gpumap_config('rewrite', 'never')");
+    expect_text(rows_of(statement), rows("%s", sql), sql);
+    sqlite3_finalize(statement);
+}
+
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
     make_sales(50);
     rewrite_always();
@@ -182,6 +215,8 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
 
 SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(a_top_that_gives_way_keeps_the_order_of_ties),
+      CASE(groups_from_an_index_are_taken_if_large_and_safe_from_writes),
       CASE(a_views_order_may_be_heeded_only_without_the_statements),
       CASE(rewritten_text_runs_under_any_memory_limit),
       CASE(a_condition_on_a_key_may_split_a_group),

@@ -140,19 +140,24 @@ void make_ledger(int rows) {
     clear_scene();
     current = (database){.size = rows > 2000 ? rows : 0};
     set_up_files();
-    if (one_in(25))
-        replace_builtin(PICK(replaceable));
     set_scene("BEGIN");
     create_ledger(rows);
     create_others();
     set_scene("COMMIT");
     if (one_in(3))
         set_scene("ANALYZE");
+    const bool is_read_only = one_in(5);
+    if (is_read_only) {
+        reopen("file:test.db?mode=ro");
+        set_scene("-- Here the file is opened again, read-only.\n");
+    }
+    if (one_in(25))
+        replace_builtin(PICK(replaceable));
     if (one_in(50))
         set_scene("PRAGMA reverse_unordered_selects = ON");
     if (one_in(12))
         set_scene("%s", vary("SELECT gpumap_config('memory_limit', {3000|100000|300000|1000000})"));
-    if (one_in(12))
+    if (!is_read_only && one_in(12))
         set_scene("BEGIN; UPDATE ledger SET qty = 3 WHERE id %% 4 = 1");
 }
 
