@@ -149,6 +149,10 @@ TEST(a_views_order_may_be_heeded_only_without_the_statements) {
     set_scene("CREATE VIEW latest AS SELECT * FROM sale ORDER BY id DESC");
     rewrite_always();
     check("SELECT status, at, count(*) FROM latest GROUP BY 1 ORDER BY 3, 2 LIMIT 9", NULL);
+    check(
+        "SELECT DISTINCT -qty, customer FROM (SELECT * FROM sale AS s ORDER BY customer DESC) AS s "
+        "GROUP BY 1 ORDER BY 1, 2",
+        NULL);
 }
 
 TEST(rewritten_text_runs_under_any_memory_limit) {

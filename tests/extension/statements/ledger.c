@@ -140,6 +140,9 @@ void make_ledger(int rows) {
     clear_scene();
     current = (database){.size = rows > 2000 ? rows : 0};
     set_up_files();
+    const char *replaced = one_in(25) ? PICK(replaceable) : NULL;
+    if (replaced)
+        replace_builtin(replaced);
     set_scene("BEGIN");
     create_ledger(rows);
     create_others();
@@ -151,8 +154,8 @@ void make_ledger(int rows) {
         reopen("file:test.db?mode=ro");
         set_scene("-- Here the file is opened again, read-only.\n");
     }
-    if (one_in(25))
-        replace_builtin(PICK(replaceable));
+    if (is_read_only && replaced)
+        replace_builtin(replaced);
     if (one_in(50))
         set_scene("PRAGMA reverse_unordered_selects = ON");
     if (one_in(12))
