@@ -88,7 +88,8 @@ bool leave_to_sqlite(call *c) {
     if (!c->malloc_failed && !failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_IO_ERROR) &&
         !(failed_with(c, GM_GPU_FAILED) && c->connection->device == ON_GPU) &&
         (code == SQLITE_OK || code == SQLITE_ERROR || code == SQLITE_AUTH ||
-         code == SQLITE_TOOBIG || code == SQLITE_CORRUPT || code == SQLITE_BUSY)) {
+         code == SQLITE_TOOBIG || code == SQLITE_MISMATCH || code == SQLITE_CORRUPT ||
+         code == SQLITE_BUSY)) {
         gm_call_leave_gpu(&c->engine);
         forget_failure(c);
     }

@@ -221,7 +221,7 @@ static bool may_stream(call *c, const fragment_rows *r) {
 }
 
 static void find_rows(call *c, fragment_rows *r) {
-    bool streams = !is_set_operation(r) && !r->top && may_stream(c, r);
+    bool streams = !is_set_operation(r) && !r->fragment->query->limit && may_stream(c, r);
     if (!open_stream(c, r, streams))
         return;
     streams &= !r->stream.reader->must_drain;

@@ -48,8 +48,8 @@ struct fragment_rows {
     gm_partial current; /* has the rows that are being handed out */
     uint64_t taken;     /* of those. The last that was taken is the present row */
     uint64_t repeats_left;
-    uint64_t given; /* in all */
-    int failures;   /* of `by_sqlite`, as group_errors.c counts them */
+    uint64_t given;                                                        /* in all */
+    enum { AS_WRITTEN, MARKING_OVERFLOWS, MARKING_THE_REST } group_errors; /* in `by_sqlite` */
     resumption resumption;
 };
 

@@ -4,13 +4,6 @@
 #include "bind/aggregate_functions.h"
 #include "fragment_rows.h"
 
-/* The SELECT starts again with the next of these each time that it fails. */
-enum {
-    AS_WRITTEN,
-    MARKING_OVERFLOWS,
-    MARKING_THE_REST, /* as failed. The rewriter has seen to it that none of them can be skipped */
-};
-
 static const aggregate_function *function_that_may_fail(call *c, fragment *f, const node *n) {
     return is_aggregate(c, &f->analysis, n) && may_be_error(n) ? aggregate_function_named(n->name)
                                                                : NULL;
@@ -25,8 +18,9 @@ static const char *sum_or_message(call *c, analysis *a, const node *sum) {
                            rest.size, rest.text, rest.size, rest.text, rest.size, rest.text);
 }
 
-/* NULL if the statement would not notice the message. */
-static const char *outputs_after(call *c, const fragment_rows *r, const char *message) {
+/* The outputs, with the message of an overflow in place of its sum; or with another in place of
+ * every aggregate. NULL if the statement would notice no such message. */
+static const char *outputs_with(call *c, const fragment_rows *r, const char *message) {
     fragment *f = r->fragment;
     analysis *a = &f->analysis;
     const token table_name = qualifier_of(f->arm->from);
@@ -37,47 +31,84 @@ static const char *outputs_after(call *c, const fragment_rows *r, const char *me
                                   table_name.text, r->request.columns[i]);
     for (const result_column *col = f->arm->columns; col; col = col->next) {
         const aggregate_function *known = function_that_may_fail(c, f, col->value);
+        const bool is_marked = known && (message || known->function == GM_SUM_OF);
         const char *text = analysis_copy(c, a, col->text);
-        if (r->failures == MARKING_THE_REST && col == f->arm->columns)
+        if (message && col == f->arm->columns)
             text = analysis_format(c, a, "CASE WHEN count(*) >= 0 THEN %Q END", message);
-        else if (r->failures == MARKING_THE_REST && known)
-            text = analysis_format(c, a, "%Q", message);
-        else if (known && known->function == GM_SUM_OF)
-            text = sum_or_message(c, a, col->value);
+        else if (is_marked)
+            text =
+                message ? analysis_format(c, a, "%Q", message) : sum_or_message(c, a, col->value);
         outputs = analysis_format(c, a, "%s%s%s", outputs, text, col->next ? ", " : "");
-        is_noticed |= known != NULL;
+        is_noticed |= is_marked;
     }
     return is_noticed ? outputs : NULL;
 }
 
-/* If it cannot, the call has failed again. */
-static bool start_again(call *c, fragment_rows *r) {
-    if (c->error_code != SQLITE_ERROR || !c->error_is_sqlites || r->failures == MARKING_THE_REST)
+/* The statement then reads them one at a time, so a write may have come since the first, and the
+ * SELECT cannot start again. Otherwise it reads them all before it gives a row. */
+static bool is_in_final_order(const fragment_rows *r) {
+    return r->request.group_order_count;
+}
+
+/* Returns whether there is a sum to mark. */
+static bool mark_overflows(call *c, fragment_rows *r) {
+    const char *outputs = outputs_with(c, r, NULL);
+    r->outputs = outputs ? outputs : r->outputs;
+    r->group_errors = MARKING_OVERFLOWS;
+    return outputs;
+}
+
+/* One more group, whose keys are no other's, tells the statement that the last is complete. */
+static void give_failed_group(call *c, fragment_rows *r, const char *message) {
+    const char *values = "";
+    for (int i = 0; i < r->output_count; i++)
+        values = analysis_format(c, &r->fragment->analysis, "%s%s%s", values, i ? ", " : "",
+                                 i < r->request.column_count ? "randomblob(16)" : "m");
+    r->given = 0;
+    r->by_sqlite =
+        sql_prepare(c, "SELECT %s FROM (SELECT %Q AS m UNION ALL SELECT " RAISE_FUNCTION "(%Q))",
+                    values, message, message);
+}
+
+/* Puts another SELECT in the place of one that has failed. If it cannot, the call fails as before.
+ * The rewriter has seen to it that the statement cannot skip a group whose function fails. */
+static bool go_on_after_error(call *c, fragment_rows *r) {
+    if (c->error_code != SQLITE_ERROR || !c->error_is_sqlites ||
+        r->group_errors == MARKING_THE_REST)
         return false;
     char *message = format(c, "%s", c->error);
     if (!message)
         return false;
     forget_failure(c);
-    r->failures = r->failures == AS_WRITTEN && !strcmp(message, OVERFLOW_MESSAGE)
-                      ? MARKING_OVERFLOWS
-                      : MARKING_THE_REST;
-    const char *outputs = outputs_after(c, r, message);
-    if (!outputs && ok(c)) {
-        fail(c, "%s", message);
-        c->error_is_sqlites = true;
-    }
-    sqlite3_free(message);
-    if (!ok(c))
-        return false;
-    r->outputs = outputs;
     sqlite3_finalize(r->by_sqlite);
     r->by_sqlite = NULL;
-    return give_way(c, r);
+    const char *marked = outputs_with(c, r, message);
+    if (r->group_errors == AS_WRITTEN && !strcmp(message, OVERFLOW_MESSAGE) &&
+        mark_overflows(c, r)) {
+        give_way(c, r);
+    } else if (!marked || (is_in_final_order(r) && !r->given)) {
+        c->error_is_sqlites = ok(c);
+        fail(c, "%s", message);
+    } else {
+        r->group_errors = MARKING_THE_REST;
+        r->outputs = marked;
+        if (is_in_final_order(r))
+            give_failed_group(c, r, message);
+        else
+            give_way(c, r);
+    }
+    sqlite3_free(message);
+    return ok(c);
 }
 
 bool next_group_by_sqlite(call *c, fragment_rows *r) {
+    if (r->group_errors == AS_WRITTEN && is_in_final_order(r) && mark_overflows(c, r)) {
+        sqlite3_finalize(r->by_sqlite);
+        r->by_sqlite = NULL;
+        give_way(c, r);
+    }
     bool has_row = sql_row(c, r->by_sqlite);
-    while (!ok(c) && start_again(c, r))
+    while (!ok(c) && go_on_after_error(c, r))
         for (uint64_t i = 0; i <= r->given && (has_row = sql_row(c, r->by_sqlite)); i++)
             continue;
     r->given += has_row;

@@ -231,7 +231,9 @@ static bool may_skip_error(const search *s) {
     bool has_computed_key = s->x->columns.has_computed;
     for (int i = 0; i < bound->keys.count; i++)
         has_computed_key |= !without_wrappers(bound->keys.each[i])->input;
-    return may_test_keys_first(s) ||
+    const bool may_drop_order =
+        bound->order.count && !bound->limit && bound->query != s->w->analysis.syntax.body;
+    return may_test_keys_first(s) || may_drop_order ||
            (!s->sorts_results && (s->found.is_sorted ? has_computed_key && order_turns_groups(bound)
                                                      : s->x->at.may_stop || bound->limit));
 }
@@ -292,8 +294,8 @@ static void find_distinct_rows(search *s) {
         give_up(s, "");
     for (int i = 0; i < bound->results.count; i++) {
         const expression *result = without_wrappers(bound->results.each[i]);
-        if (result->inputs && may_be_lowered(result) && !(result->has & HAS_JSON) &&
-            can_copy(s, result) && !s->x->at.is_interleaved)
+        if (result->inputs && is_utf8(s->c) && may_be_lowered(result) &&
+            !(result->has & HAS_JSON) && can_copy(s, result) && !s->x->at.is_interleaved)
             add_expression(s->c, &s->w->analysis, &s->keys, result);
     }
     for (int i = 0; i < bound->results.count; i++)
@@ -358,6 +360,8 @@ aggregation find_aggregates(call *c, rewriter *w, const extraction *x) {
     if ((s.found.aggregates || bound->arm->distinct.text) && x->columns.has_computed &&
         has_star(bound->arm))
         give_up(&s, "it has a star, over columns that are computed");
+    else if (s.found.aggregates && !is_utf8(c))
+        give_up(&s, "its text is in UTF-16, which has another order");
     else if (s.found.aggregates && has_rest)
         give_up(&s, "SQLite must test one of its conditions");
     else if (s.found.aggregates && !has_own_aggregates(c, &w->analysis))

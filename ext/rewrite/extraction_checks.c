@@ -70,11 +70,13 @@ const char *why_columns_must_stay(const rewriter *w, const extraction *x, const 
                : NULL;
 }
 
+/* Text that is computed in UTF-16 may not be valid, and so not come back from UTF-8 as it was. */
 bool can_replace_table(call *c, rewriter *w, const extraction *x) {
     analysis *a = &w->analysis;
     const query *q = x->at.query;
     if (w->caution >= KEEP_TABLES || is_change(w, x->at) || !x->columns.types ||
-        shows_rowid_column(x) || has_computed_column(w, x))
+        (x->columns.has_computed && !is_utf8(c)) || shows_rowid_column(x) ||
+        has_computed_column(w, x))
         return false;
     /* Unlike a function's column, a rowid has no collation, and lets a later arm's apply. */
     for (const arm *later = x->at.arm->next; later && has_rowid_column(x); later = later->next)
@@ -204,8 +206,10 @@ static bool has_loop(query_plan plan, const plan_line *loop) {
     return false;
 }
 
-/* For an extraction with no membership. Handing a row over costs more than SQLite takes to scan it. */
-static const char *reason_for_report(call *c, rewriter *w, const extraction *x, const aggregation *g) {
+/* For an extraction with no membership. Handing a row over costs more than SQLite takes to scan it.
+ */
+static const char *reason_for_report(call *c, rewriter *w, const extraction *x,
+                                     const aggregation *g) {
     const query_plan plan = plan_of_arm(c, w, x->at);
     const plan_line *loop = first_loop(plan, 0);
     /* SQLite makes a GROUP BY of a DISTINCT whose rows are to be sorted. */

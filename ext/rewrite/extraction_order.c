@@ -177,11 +177,19 @@ static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x,
     return g->is_sorted || !x->at.arm->group_by ? NULL : why_index_keeps_groups(c, w, x);
 }
 
+static bool sorts_by_itself(call *c, rewriter *w, const extraction *x, const aggregation *g) {
+    const char *select = fragment_for(c, w, x, g->results, span_of(g->grouping));
+    return find_child(plan_of(c, &w->analysis, select), 0, "USE TEMP B-TREE FOR GROUP BY");
+}
+
 const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation *g) {
     const bool is_table = is_schema_table(c, x->at.query, x->item);
     const bool has_totals = g->can_total && g->aggregates;
-    if (has_totals && x->at.arm->group_by && g->is_sorted)
+    if (has_totals && x->at.arm->group_by && g->is_sorted) {
+        if (x->at.is_interleaved && !sorts_by_itself(c, w, x, g))
+            return "SQLite sorts its groups, and would not for gpumap, so a write might show";
         x->at.is_interleaved = w->facts.may_write;
+    }
     if (!x->at.is_interleaved && !(has_totals && x->at.arm->group_by && !g->is_sorted) &&
         (!x->at.order_shows || (is_table && is_fully_sorted(x))))
         return NULL;

@@ -86,8 +86,8 @@ TEST(middling_tables) {
 }
 
 TEST(large_tables_on_default_settings) {
-    const counts all = try_reports(15000, 3, 10, leave_defaults);
-    expect_percent(totals_on_device, 10);
+    const counts all = try_reports(15000, 6, 8, leave_defaults);
+    expect_percent(totals_on_device, 6);
 }
 
 SUITE(CASE(small_tables), CASE(middling_tables), CASE(large_tables_on_default_settings))

@@ -100,6 +100,10 @@ TEST(an_error_comes_only_with_its_group) {
             assert_int_equal(v.has_error, c->fails);
             assert_true(v.levels == TOTALS || aggregate > aggregates);
         }
+    const verdict after_write =
+        compare_with_sqlite((trial){"SELECT g, max(note ->> 'n') FROM t GROUP BY g", "SELECT 1",
+                                    .between_rows = {{1, "DELETE FROM t"}}});
+    assert_true(after_write.has_error && !after_write.differs && after_write.levels == TOTALS);
     /* Whether a real after an overflow forgives it depends on SQLite's version. */
     set_scene("INSERT INTO t(g, v) VALUES (2, 0.5), (3, 0.25), (4, 1 << 62), (4, 1 << 62)");
     check_level("SELECT g, sum(v) FROM t GROUP BY g", TOTALS);
@@ -198,6 +202,35 @@ TEST(a_top_that_gives_way_keeps_the_order_of_ties) {
     sqlite3_finalize(statement);
 }
 
+TEST(groups_that_sqlite_sorts_do_not_show_a_write) {
+    make_sales(100);
+    set_scene("UPDATE sale SET qty = 1 << 56");
+    rewrite_always();
+    assert_false(compare_with_sqlite((trial){"SELECT status, sum(qty) FROM sale GROUP BY 1, NULL",
+                                             "SELECT 1", .between_rows = {{1, "DELETE FROM sale"}}})
+                     .differs);
+}
+
+TEST(a_limit_that_is_no_number_fails_only_if_it_is_reached) {
+    make_sales(10);
+    set_scene("CREATE TABLE empty(k)");
+    rewrite_always();
+    assert_false(check("SELECT * FROM empty WHERE k NOT IN (SELECT id FROM sale LIMIT 0.5)", NULL)
+                     .has_error);
+}
+
+/* A late row needs SQLite, which would sort the rows that it takes over. */
+TEST(rows_with_no_limit_after_all_are_not_skipped_in_another_order) {
+    make_sales(12000);
+    set_scene("UPDATE sale SET at = '2023-06-01 10:00+02:00' WHERE id = 11990;"
+              "SELECT gpumap_config('threads', 1)");
+    rewrite_always();
+    for (int round = 0; round < 4; round++) {
+        check("SELECT id FROM sale WHERE date(at) > '2' ORDER BY -id LIMIT 3 OFFSET -1", NULL);
+        overrule_choices(2);
+    }
+}
+
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
     make_sales(50);
     rewrite_always();
@@ -219,6 +252,9 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
 
 SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(rows_with_no_limit_after_all_are_not_skipped_in_another_order),
+      CASE(groups_that_sqlite_sorts_do_not_show_a_write),
+      CASE(a_limit_that_is_no_number_fails_only_if_it_is_reached),
       CASE(a_top_that_gives_way_keeps_the_order_of_ties),
       CASE(groups_from_an_index_are_taken_if_large_and_safe_from_writes),
       CASE(a_views_order_may_be_heeded_only_without_the_statements),
