@@ -123,6 +123,10 @@ void read_totals(call *c, fragment_rows *r) {
         add_value(c, r, bind_column(c, in, NULL, block->inputs, r->request.columns[i]));
     for (int i = 0; i < block->results.count; i++)
         add_value(c, r, block->results.each[i]);
+    /* With no key there would be a group even if there were no rows. */
+    const expression *constant = all->is_distinct && !all->key_count ? bind_text(c, in, "0") : NULL;
+    if (constant)
+        add_key(c, r, constant, GM_BINARY);
     if (r->resumption.width && !r->resumption.is_rowid)
         fail(c, "its rows may have to be taken up again, and have no rowid");
     if (all->is_distinct && r->fragment->terms.rows != AS_A_SET &&

@@ -231,6 +231,14 @@ TEST(rows_with_no_limit_after_all_are_not_skipped_in_another_order) {
     }
 }
 
+TEST(distinct_constants_need_a_row) {
+    make_sales(10);
+    rewrite_always();
+    expect_on_device("SELECT count(*) FROM (SELECT DISTINCT 1 FROM sale WHERE qty < 0)", TOTALS);
+    expect_on_device("SELECT count(*) FROM (SELECT DISTINCT 1 FROM sale WHERE qty > 0)", TOTALS);
+    expect_on_device("SELECT n, count(*) FROM (SELECT -qty AS n FROM sale WHERE id = qty)", TOTALS);
+}
+
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
     make_sales(50);
     rewrite_always();
@@ -252,6 +260,7 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
 
 SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(distinct_constants_need_a_row),
       CASE(rows_with_no_limit_after_all_are_not_skipped_in_another_order),
       CASE(groups_that_sqlite_sorts_do_not_show_a_write),
       CASE(a_limit_that_is_no_number_fails_only_if_it_is_reached),

@@ -139,7 +139,7 @@ static const char *groups(report *r) {
 
 static const char *distinct_rows(report *r) {
     for (int i = 1 + one_in(3) + one_in(8); i; i--)
-        add_result(r, one_in(2) ? report_column() : report_value());
+        add_result(r, one_in(2) ? report_column() : one_in(8) ? "'same'" : report_value());
     const char *input = from_and_where(false);
     return text("SELECT DISTINCT %s %s%s", r->results, input, any_ending(r, report_value));
 }
