@@ -69,14 +69,25 @@ static bool has_set_operation(const plans *p, const plan_line *top) {
     return false;
 }
 
+/* Views and subqueries that SQLite merges into one join are listed by their tables' names, so two
+ * of its loops may not be told apart. */
+static bool has_namesake(query_plan plan, const plan_line *loop) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (line != loop && line->parent == loop->parent && is_loop(line) &&
+            same_name(table_of_line(line), table_of_line(loop)))
+            return true;
+    return false;
+}
+
 /* Whether a loop gives a fragment's rows in place of the first loop under `parent`. */
 static bool stands_in(const plans *p, const plan_line *loop, int parent) {
     stand_in_kind kind = is_function(loop) ? ROWS_FUNCTION : IDENTITY_TEST;
     const plan_line *original = first_loop(p->original, parent);
     for (const stand_in *s = NULL; is_loop(loop) && (s = stand_in_for(p, loop, kind, s));)
-        if (!s->loop || (original && is_same_line(original, s->loop) &&
-                         first_loop(p->rewritten, loop->parent) == loop &&
-                         (kind == ROWS_FUNCTION || is_in_table_order(loop))))
+        if (!s->loop ||
+            (original && is_same_line(original, s->loop) && !has_namesake(p->original, original) &&
+             first_loop(p->rewritten, loop->parent) == loop &&
+             (kind == ROWS_FUNCTION || is_in_table_order(loop))))
             return true;
     return false;
 }

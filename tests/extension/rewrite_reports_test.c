@@ -239,6 +239,15 @@ TEST(distinct_constants_need_a_row) {
     expect_on_device("SELECT n, count(*) FROM (SELECT -qty AS n FROM sale WHERE id = qty)", TOTALS);
 }
 
+TEST(two_loops_over_one_table_keep_their_order) {
+    make_sales(60);
+    set_scene("CREATE VIEW every AS SELECT * FROM sale");
+    rewrite_always();
+    check("CREATE TABLE made AS WITH w AS (SELECT * FROM sale WHERE qty NOTNULL) SELECT every.id, "
+          "w.id FROM every, w WHERE w.qty = +every.qty AND every.qty IN (SELECT id FROM sale)",
+          "SELECT * FROM made");
+}
+
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
     make_sales(50);
     rewrite_always();
@@ -260,7 +269,7 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
 
 SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
-      CASE(distinct_constants_need_a_row),
+      CASE(two_loops_over_one_table_keep_their_order), CASE(distinct_constants_need_a_row),
       CASE(rows_with_no_limit_after_all_are_not_skipped_in_another_order),
       CASE(groups_that_sqlite_sorts_do_not_show_a_write),
       CASE(a_limit_that_is_no_number_fails_only_if_it_is_reached),
