@@ -23,6 +23,9 @@
  */
 #define NOW_FUNCTION "gpumap_now"
 
+/* SQLite takes its first argument, and the device its second: the same constant, from earlier. */
+#define AFRESH_FUNCTION "gpumap_afresh"
+
 /* What an expression has anywhere in it. */
 enum {
     HAS_NAME = 1,  /* of a column or a result; with none, it means the same by itself */

@@ -107,6 +107,8 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         return NULL;
     if (n->kind == NODE_NAME)
         return bind_name(c, in, n);
+    if (n->kind == NODE_CALL && n->list && n->list->next && token_names(n->name, AFRESH_FUNCTION))
+        return bind_expression(c, in, n->list->next);
     /* An operation never takes a row's 'now' for a time, and nor does its helper. A constant is
      * SQLite's to work out, and keeps its guard. */
     expression *time = n->kind == NODE_CALL && token_names(n->name, NOW_FUNCTION)

@@ -30,7 +30,8 @@ void keys_final(sqlite3_context *context);
 
 /* rewriting.c */
 sql_function rewrite_function, took_function, parameters_function, parameter_function,
-    member_function, member_parameter_function, check_function, in_time_function, now_function;
+    member_function, member_parameter_function, check_function, in_time_function, now_function,
+    afresh_function;
 
 /* raising.c */
 sql_function raise_function, integer_sum_step;

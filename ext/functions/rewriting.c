@@ -73,6 +73,11 @@ void now_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call_end_function(c, context);
 }
 
+void afresh_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc;
+    sqlite3_result_value(context, argv[0]);
+}
+
 void in_time_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
     call frame, *c = begin_function(&frame, context);

@@ -106,6 +106,10 @@ bool is_in_table_order(const plan_line *loop) {
                                                     starts_with(method, " USING PRIMARY KEY ("));
 }
 
+bool is_scan_for_extreme(const plan_line *loop) {
+    return line_says(loop, "SEARCH *") && !*method_of(loop);
+}
+
 span index_of_loop(const plan_line *loop) {
     const char *method = method_of(loop);
     if (!starts_with(method, " USING INDEX ") && !starts_with(method, " USING COVERING INDEX "))

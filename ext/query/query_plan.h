@@ -44,7 +44,10 @@ const plan_line *outer_loop_over(query_plan plan, token table_name);
 /* Whether a loop goes through its table's own b-tree. It takes NULL. */
 bool is_in_table_order(const plan_line *loop);
 
-/* The name of the index that it goes through instead, if any. */
+/* A plan says SEARCH for a lone min or max, even where that goes through the whole table. */
+bool is_scan_for_extreme(const plan_line *loop);
+
+/* The name of the index that a loop goes through, if any. */
 span index_of_loop(const plan_line *loop);
 
 /* Whether two lines are for the same work, in two statements. */

@@ -109,8 +109,7 @@ static void check_fragment(call *c, fragment *f, const char *function) {
          (!total_count && !tells_rows_apart(c, f, now.list)) || !has_only_anti_joins(c, f)))
         fail_for_schema(c, "a table has gone or its columns have changed");
     if (f->terms.rows >= IN_TABLE_ORDER && (!total_count || f->arm->distinct.text) &&
-        !is_scanned_in_table_order(
-            c, a, &f->outer, f->block->order.count ? text_of_list(c, a, f->block->order) : "1"))
+        !is_scanned_in_table_order(c, a, &f->outer, f->block->order))
         fail_for_schema(c, "a table has a new index");
     if (f->terms.needs_read_only && !is_read_only_table(c, &f->outer))
         fail_for_schema(c, "a table can now be written");

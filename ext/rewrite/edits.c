@@ -199,8 +199,14 @@ fragment_call call_for(call *c, rewriter *w, site at, fragment_terms terms,
     cursor = fragment_text;
     for (token t; ok(c) && (t = next_token(&cursor)).kind != TOKEN_END;)
         if (t.kind == TOKEN_PARAMETER) {
-            sqlite3_str_appendf(out, "%.*s?%d", (int)(t.text - fragment_text), fragment_text,
-                                numbers[place_of(t)]);
+            const struct parameter *p =
+                at.clock == ONLY_CLOCK ? &w->spelling.parameters[place_of(t) - 1] : NULL;
+            sqlite3_str_append(out, fragment_text, (int)(t.text - fragment_text));
+            if (p && p->is_clock)
+                sqlite3_str_appendf(out, AFRESH_FUNCTION "(%.*s, ?%d)", p->written.size,
+                                    p->written.text, numbers[place_of(t)]);
+            else
+                sqlite3_str_appendf(out, "?%d", numbers[place_of(t)]);
             fragment_text = cursor;
         }
     sqlite3_str_appendall(out, fragment_text);

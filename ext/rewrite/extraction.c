@@ -103,6 +103,7 @@ static bool hand_over(call *c, rewriter *w, extraction *x, const aggregation *g)
                           ? "the statement's own changes may show in a subquery"
                       : w->is_auto ? reason_sqlite_wins(c, w, x, g)
                                    : NULL;
+    why = may_outlast_moment(w, x, g) ? SPLITS_CLOCK : why;
     if (why || (why = why_columns_must_stay(w, x, g)) || (why = choose_terms(c, w, x, g)))
         return leave_alone(c, w, x->item->text, why);
     const char *results = g->can_total ? g->results : rowid ? rowid : key ? key : "1";
@@ -122,8 +123,8 @@ static bool has_distinct(const query *scope, const from_item *item) {
     return q && q->arms->distinct.text;
 }
 
-/* Notes why an extraction has no membership to hand over, and returns false. An arm may be tried around
- * several tables, so only the last try under `auto` leaves a note. */
+/* Notes why an extraction has no membership to hand over, and returns false. An arm may be tried
+ * around several tables, so only the last try under `auto` leaves a note. */
 static bool leave_arm(call *c, rewriter *w, const extraction *x) {
     if (!w->is_auto || !x->is_outer_loop || x->must_be_alone)
         return false;
@@ -331,9 +332,9 @@ bool extract_fragment(call *c, rewriter *w, site at) {
     /* It is best if one table's join takes in the other. */
     for (int alone = tables == 2; alone >= 0; alone--) {
         if (first &&
-            try_table(
-                c, w,
-                (extraction){.at = at, .item = first, .is_outer_loop = true, .must_be_alone = alone}))
+            try_table(c, w,
+                      (extraction){
+                          .at = at, .item = first, .is_outer_loop = true, .must_be_alone = alone}))
             return true;
         for (const from_item *item = of->from; item && (alone || !w->is_auto); item = item->next)
             if (item != first &&

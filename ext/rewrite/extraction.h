@@ -114,6 +114,9 @@ const char *with_clock_guards(call *c, rewriter *w, const char *text);
 /* Whether 'now' might be two times, if part of the statement were in the extraction's fragment. */
 bool may_split_clock(const rewriter *w, site at, program_facts of_part);
 
+/* Whether it might be, between the rows that SQLite gives if it runs the fragment. */
+bool may_outlast_moment(const rewriter *w, const extraction *x, const aggregation *g);
+
 /* Why that part might not mean the same there; or NULL. */
 const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part);
 
@@ -130,9 +133,6 @@ bool may_see_own_changes(call *c, rewriter *w, const extraction *x);
 const char *reason_sqlite_wins(call *c, rewriter *w, const extraction *x, const aggregation *g);
 
 /* ---- extraction_order.c ---- */
-
-/* A plan says SEARCH for a lone min or max, even where that goes through the whole table. */
-bool is_scan_for_extreme(const plan_line *loop);
 
 /* Each sets the extraction's terms and returns NULL, or else says why it is to be left to SQLite.
  */

@@ -5,7 +5,12 @@
  *
  *     date(day, '+1 day')    becomes    date(gpumap_now(day, ?N), '+1 day')
  *
- * A view's text cannot be changed. Its date functions must be the only ones in the statement.
+ * A view's text cannot be changed, so its date functions must be the only ones in the statement,
+ * but for constants that the WHERE compares with. The device takes those from the statement, and
+ * gives way if it meets a 'now'. SQLite then works them out again, at the same moment as the
+ * view's:
+ *
+ *     day > date('now')      becomes    day > gpumap_afresh(date('now'), ?N)
  */
 #include "extraction.h"
 
@@ -47,10 +52,37 @@ static int count_views(call *c, rewriter *w) {
     return v.count;
 }
 
-static bool has_date_function(const rewriter *w) {
+static int count_clock_parameters(const rewriter *w) {
+    int count = 0;
     for (int i = 0; i < w->spelling.parameter_count; i++)
-        if (w->spelling.parameters[i].is_clock)
-            return true;
+        count += w->spelling.parameters[i].is_clock;
+    return count;
+}
+
+static bool is_clock_operand(const rewriter *w, const expression *e) {
+    if (!e || !is_kind(e, NODE_PARAMETER))
+        return false;
+    span text = e->node->text;
+    const struct parameter *p = &w->spelling.parameters[place_of(next_parameter(&text)) - 1];
+    const char *cursor = p->written.text, *end = cursor + p->written.size;
+    token t;
+    while ((t = next_token(&cursor)).text < end && !token_is_parameter(t))
+        continue;
+    return p->is_clock && t.text >= end;
+}
+
+/* Whether the statement has a date function that could not go with the view's. With no membership,
+ * a fragment has all the conditions or is not made. */
+static bool has_other_date_function(const rewriter *w, const extraction *x) {
+    int constants = count_clock_parameters(w);
+    for (int i = 0; i < x->conjuncts.count && !has_subquery(x->at.arm->where); i++) {
+        const expression *e = x->conjuncts.each[i];
+        for (int k = 0; k < MAX_OPERANDS; k++)
+            constants -= (is_kind(e, NODE_COMPARE) || is_kind(e, NODE_BETWEEN)) &&
+                         is_clock_operand(w, e->operands[k]);
+    }
+    if (constants)
+        return true;
     const char *cursor = w->spelling.text;
     for (token t, last = {0}; (t = next_token(&cursor)).kind != TOKEN_END; last = t)
         if (token_is(t, "(") && is_date_function(last))
@@ -76,8 +108,8 @@ void choose_clock(call *c, rewriter *w, extraction *x) {
     const int views = is_alone && is_one_table(&x->outer) ? 0 : count_views(c, w);
     if (!views || (is_alone && !x->facts.date_calls))
         x->at.clock = may_guard(c, w) ? GUARDED_CLOCK : ANY_CLOCK;
-    else if (views == 1 && x->facts.date_calls && !of->from->next && !has_date_function(w) &&
-             w->analysis.syntax.kind <= CREATES)
+    else if (views == 1 && x->facts.date_calls && !of->from->next &&
+             !has_other_date_function(w, x) && w->analysis.syntax.kind <= CREATES)
         x->at.clock = ONLY_CLOCK;
 }
 
@@ -92,6 +124,13 @@ const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part
     if (!of_part.is_repeatable && !(of_part.only_reads_clock && at.clock == GUARDED_CLOCK))
         return NOT_REPEATABLE;
     return may_split_clock(w, at, of_part) ? SPLITS_CLOCK : NULL;
+}
+
+/* SQLite has one moment for each row that it gives, so all the conditions must come before the
+ * first. */
+bool may_outlast_moment(const rewriter *w, const extraction *x, const aggregation *g) {
+    return x->at.clock == ONLY_CLOCK && count_clock_parameters(w) &&
+           !(g->can_total && g->aggregates && (g->is_sorted || !x->at.arm->group_by));
 }
 
 /* A date function's call that has begun and not ended. */

@@ -1,10 +1,6 @@
 /* Chooses the terms on which an extraction's fragment gives its rows, by the original's plan. */
 #include "extraction.h"
 
-bool is_scan_for_extreme(const plan_line *loop) {
-    return line_says(loop, "SEARCH *") && !line_says(loop, "* USING *");
-}
-
 static bool may_be_searched_with(const node *n) {
     const node *test = membership_in(n);
     return !test || (test->kind != NODE_EXISTS && !is_negated_membership(n));
@@ -136,9 +132,7 @@ static const char *keep_table_order(call *c, rewriter *w, extraction *x, const a
         x->fragment_from = with_index_choice(c, a, x, "NOT INDEXED");
         return NULL;
     }
-    const char *terms = "1";
-    for (int i = 0; g->has_top && i < x->bound->order.count; i++)
-        terms = analysis_format(c, a, "%s, %s", terms, spelt_out(c, w, x, x->bound->order.each[i]));
+    const expression_list terms = g->has_top ? x->bound->order : (expression_list){0};
     if (!x->replaces_table && columns_in_key(c, x) > 1)
         return "the order of its rows can show, and a search for their keys might have another";
     if (!is_scanned_in_table_order(c, a, &x->outer, terms) ||

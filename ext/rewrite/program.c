@@ -9,10 +9,27 @@ bool is_simple_table(call *c, rewriter *w, const relation *of) {
            !line_says(plan.lines, "* CONSTANT ROW*");
 }
 
+typedef struct column_names {
+    call *c;
+    analysis *a;
+    const bound_input *of;
+    const char *list;
+} column_names;
+
+static bool add_column_name(const expression *e, void *context) {
+    column_names *names = context;
+    if (e->input && e->input == names->of)
+        names->list = analysis_format(names->c, names->a, "%s, \"%w\"", names->list, e->column);
+    return !e->input && any_expression(e->stands_for, add_column_name, names);
+}
+
 /* If no index covers this, none covers a SELECT of more. A view may have an ORDER BY that takes it
  * backwards, which SQLite heeds or not according to the query around it. */
-bool is_scanned_in_table_order(call *c, analysis *a, const relation *of, const char *sure_results) {
-    const char *select = stand_alone(c, a, of->scope, "SELECT %s FROM %s", sure_results, of->from);
+bool is_scanned_in_table_order(call *c, analysis *a, const relation *of, expression_list read) {
+    column_names names = {c, a, of->input, "1"};
+    for (int i = 0; i < read.count; i++)
+        any_expression(read.each[i], add_column_name, &names);
+    const char *select = stand_alone(c, a, of->scope, "SELECT %s FROM %s", names.list, of->from);
     query_plan plan = plan_of(c, a, select);
     bool is = plan.count == 1 && line_says(plan.lines, "SCAN *") && is_in_table_order(plan.lines);
     sqlite3_stmt *program = is && !is_one_table(of) ? try_prepare(c, a, "EXPLAIN", select) : NULL;

@@ -134,7 +134,7 @@ static bool has_our_names(const char *sql) {
     static const char *const patterns[] = {
         "%gpumap_fragment%", "%gpumap_parameters%", "%gpumap_total%",  "%gpumap_member%",
         "%gpumap_outer%",    "%gpumap_rows%",       "%gpumap_values%", "%gpumap_check%",
-        "%gpumap_unused%",   "%gpumap_now%"};
+        "%gpumap_unused%",   "%gpumap_now%",        "%gpumap_afresh%"};
     for (int i = 0; i < COUNT_OF(patterns); i++)
         if (!sqlite3_strlike(patterns[i], sql, 0))
             return true;

@@ -214,8 +214,9 @@ bool may_copy_common_table(const rewriter *w, const common_table *t);
  */
 bool is_simple_table(call *c, rewriter *w, const relation *of);
 
-/* Whether that is the table's own b-tree, whichever columns are asked for besides some results. */
-bool is_scanned_in_table_order(call *c, analysis *a, const relation *of, const char *sure_results);
+/* Whether that is the table's own b-tree, whichever columns are asked for besides those in some
+ * expressions. */
+bool is_scanned_in_table_order(call *c, analysis *a, const relation *of, expression_list read);
 
 /* The function_facts of a node; none if it is no call. */
 unsigned facts_of_call(call *c, analysis *a, const node *n);

@@ -246,8 +246,9 @@ TEST(a_report_obeys_interrupts_and_the_memory_limit) {
         assert_int_equal(digest_rows(*sql, &got), SQLITE_INTERRUPT);
         assert_true(withdraw());
         assert_in_range(usage.bytes_read_late, 0, 8 * MB);
-        for (int64_t limit = 20000; limit<30 * MB; limit *= scaled(1)> 1 ? 2 : 12) {
-            run("SELECT gpumap_config('memory_limit', %lld)", limit);
+        const int growth = scaled(1) > 1 ? 2 : 12;
+        for (int limit = 20000; limit < 30 * MB; limit *= growth) {
+            run("SELECT gpumap_config('memory_limit', %d)", limit);
             assert_int_equal(digest_rows(*sql, &got), SQLITE_OK);
             assert_int_equal(got, right);
         }

@@ -55,7 +55,8 @@ static counts try_reports(int most_rows, int databases, int statements, void (*c
     return all;
 }
 
-#define expect_percent(count, least) assert_in_range(100LL * all.count / all.cases, least, 100)
+#define expect_percent(count, least)                                                               \
+    assert_in_range(100LL * all.count, 1LL * (least)*all.cases, 100LL * all.cases)
 
 static void overrule(void) {
     if (!one_in(6))

@@ -277,6 +277,8 @@ TEST(now_from_a_column_is_that_time_too) {
         {"SELECT k FROM t WHERE date(day) = date('now') AND date(day) NOT IN chosen", ROW_BY_ROW},
         {"SELECT today || '' = date('now') FROM from_column WHERE k IN chosen", ROW_BY_ROW},
         {"SELECT today || '' = date('now') FROM from_clock WHERE k IN chosen", ROW_BY_ROW},
+        {"SELECT count(*), sum(k) FROM dated WHERE day = date('now')", TOTALS},
+        {"SELECT count(*), max(day) = date('now') FROM dated", 0},
         /* With one call there is no other moment to differ from. */
         {"SELECT count(*) FROM chosen WHERE k IN (SELECT k FROM t WHERE date(day) > '1')", TOTALS},
     };
@@ -286,6 +288,7 @@ TEST(now_from_a_column_is_that_time_too) {
               "INSERT INTO t VALUES (1, 'now'), (2, '2026-01-01'), (3, 'NOW');"
               "CREATE VIEW from_column AS SELECT k, CAST(date(day) AS BLOB) AS today FROM t;"
               "CREATE VIEW from_clock AS SELECT k, CAST(date('now') AS BLOB) AS today FROM t;"
+              "CREATE VIEW dated AS SELECT k, date(day) AS day FROM t;"
               "CREATE TABLE log(k, day DEFAULT CURRENT_DATE)");
     rewrite_always();
     EACH (c, cases)

@@ -31,6 +31,8 @@ TEST(everyday_reports_run_on_the_device) {
         {"SELECT country, count(*), sum(amount) FROM billed WHERE day >= '2023' GROUP BY country",
          TOTALS},
         {"SELECT day, sum(amount) FROM billed GROUP BY day ORDER BY day DESC LIMIT 30", TOTALS},
+        {"SELECT country, sum(amount) FROM billed WHERE day < date('now', '-3 days') GROUP BY 1",
+         TOTALS},
         {"SELECT * FROM billed ORDER BY amount DESC LIMIT 10", ROWS},
         {"SELECT n, count(*) FROM parsed GROUP BY n", TOTALS},
         {"SELECT n, count(*) FROM (SELECT count(*) AS n FROM sale GROUP BY customer) GROUP BY n "
@@ -157,6 +159,8 @@ TEST(a_views_order_may_be_heeded_only_without_the_statements) {
         "SELECT DISTINCT -qty, customer FROM (SELECT * FROM sale AS s ORDER BY customer DESC) AS s "
         "GROUP BY 1 ORDER BY 1, 2",
         NULL);
+    check_level("SELECT id FROM (SELECT * FROM sale ORDER BY id) ORDER BY note > date() LIMIT 2",
+                ROWS);
 }
 
 TEST(rewritten_text_runs_under_any_memory_limit) {

@@ -128,9 +128,9 @@ const char *report_condition(void) {
         return vary("{k {> 0|= 0|= 1|< 9|IN (0, 1, 2)}|label {= 'paid'|> 'a'}|qty > 1|id > 5|"
                     "id BETWEEN 3 AND 4000}");
     case 6:
-        return filled("@", any_number, NULL);
+        return filled("@", any_number, any_constant);
     default:
-        return filled("{(@ OR @)|(@ OR @)|(@ AND @)|NOT (@)}", report_condition, NULL);
+        return filled("{(@ OR @)|(@ OR @)|(@ AND @)|NOT (@)}", report_condition, any_constant);
     }
 }
 
@@ -139,11 +139,11 @@ static const char *any_summand(void) {
 }
 
 const char *report_aggregate(void) {
-    const char *call =
-        one_in(4)   ? vary("{count(*)|count(*)|COUNT(*)|count(1)|count()}")
-        : one_in(2) ? filled("{sum|sum|SUM|avg|total}({|||||DISTINCT }@)", any_summand, NULL)
-        : one_in(40)
-            ? filled("group_concat(@)", report_column, NULL)
-            : filled("{count({|DISTINCT }@)|{min|max}({||||DISTINCT }@)}", report_key, NULL);
+    const char *call = one_in(4)    ? vary("{count(*)|count(*)|COUNT(*)|count(1)|count()}")
+                       : one_in(2)  ? filled("{sum|sum|SUM|avg|total}({|||||DISTINCT }@)",
+                                             any_summand, any_constant)
+                       : one_in(40) ? filled("group_concat(@)", report_column, any_constant)
+                                    : filled("{count({|DISTINCT }@)|{min|max}({||||DISTINCT }@)}",
+                                             report_key, any_constant);
     return one_in(8) ? text("%s FILTER (WHERE %s)", call, report_condition()) : call;
 }
