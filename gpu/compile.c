@@ -247,6 +247,13 @@ static place place_of(compiler *c, gm_operand value) {
 
 /* Clears the byte of each code that fails a filter. False if it cannot tell which those are. */
 static bool apply_to_codes(compiler *c, gm_operand filter, const gm_codes *codes, uint8_t *passes) {
+    const gm_operation *op = operation_at(c, filter), *other = operation_at(c, op->operands[1]);
+    if (op->code == GM_OP_comparison && op->collation == GM_BINARY && other->code == GM_CONSTANT &&
+        other->list->kind != GM_NULL &&
+        operation_at(c, without_idle_conversions(c, op->operands[0]))->code == GM_READ) {
+        gm_compare_codes(codes, op->flags, *other->list, passes);
+        return c->is_tested[filter] = true;
+    }
     gm_rowset truths = {0};
     c->is_tested[filter] = gm_evaluate_for_codes(c->call, c->pipeline, filter, codes, &truths);
     for (uint32_t code = 0; c->is_tested[filter] && code < codes->count; code++)

@@ -41,6 +41,34 @@ static uint32_t list_needed(const gm_operations *list, gm_operand value, gm_oper
     return count;
 }
 
+static gm_value value_of_code(const gm_codes *codes, uint32_t code) {
+    return codes->values ? gm_value_at(codes->values, code)
+                         : gm_word_value(GM_INTEGER, (uint64_t)codes->least + code);
+}
+
+/* How many of the values are before this one; or if `order` is 0, are not after it. */
+static uint32_t count_up_to(const gm_codes *codes, gm_value value, int order) {
+    uint32_t low = 0;
+    for (uint32_t high = codes->count; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (gm_compare(value_of_code(codes, middle), value, GM_BINARY) <= order)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void gm_compare_codes(const gm_codes *codes, uint32_t orders, gm_value constant, uint8_t *passes) {
+    const uint32_t ends[] = {count_up_to(codes, gm_null(), 0), count_up_to(codes, constant, -1),
+                             count_up_to(codes, constant, 0), codes->count};
+    assert(constant.kind != GM_NULL);
+    memset(passes, 0, ends[0]);
+    for (uint32_t k = 0; k < 3; k++)
+        if (!(orders >> k & 1))
+            memset(passes + ends[k], 0, ends[k + 1] - ends[k]);
+}
+
 bool gm_evaluate_for_codes(gm_call *call, const gm_pipeline *pipeline, gm_operand value,
                            const gm_codes *codes, gm_rowset *values) {
     enum { CODES_PER_POLL = 4096 };
@@ -62,8 +90,7 @@ bool gm_evaluate_for_codes(gm_call *call, const gm_pipeline *pipeline, gm_operan
                 op->code == GM_CONSTANT ? *op->list
                 : op->code != GM_READ
                     ? gm_evaluate_fully(&call->host, &heap, pipeline->helper, &x, op, operands)
-                : codes->values ? gm_value_at(codes->values, code)
-                                : gm_word_value(GM_INTEGER, (uint64_t)codes->least + code);
+                    : value_of_code(codes, code);
         }
         if (!x.has_declined)
             gm_rowset_add(&call->host, values, results[value], code);

@@ -185,10 +185,12 @@ static void copy_through_buffer(void *context, uint64_t first, uint64_t end) {
     gm_backends[GM_GPU]->return_buffer(buffer);
 }
 
-bool gm_transfer(gm_call *call, gm_device to_device, void *to, gm_device from_device,
-                 const void *from, uint64_t bytes) {
-    const gm_queue *queue = gm_queue_on(call, to_device == GM_GPU ? GM_GPU : from_device);
-    if (to_device == from_device || !gm_prefers("a staged copy", bytes >= GM_STAGED_COPY_BYTES)) {
+/* A buffer's queue is a worker's, which must not start more. */
+static bool transfer(const gm_queue *queue, gm_device to_device, void *to, gm_device from_device,
+                     const void *from, uint64_t bytes) {
+    gm_call *call = queue->call;
+    if (to_device == from_device || queue != &call->gpu ||
+        !gm_prefers("a staged copy", bytes >= GM_STAGED_COPY_BYTES)) {
         if (bytes)
             GM_INVOKE(queue, copy, to, from, bytes);
     } else if (gm_wait(queue)) {
@@ -200,14 +202,26 @@ bool gm_transfer(gm_call *call, gm_device to_device, void *to, gm_device from_de
     return gm_wait(queue);
 }
 
+bool gm_transfer(gm_call *call, gm_device to_device, void *to, gm_device from_device,
+                 const void *from, uint64_t bytes) {
+    return transfer(gm_queue_on(call, to_device == GM_GPU ? GM_GPU : from_device), to_device, to,
+                    from_device, from, bytes);
+}
+
+bool gm_fetch(const gm_queue *queue, void *to, const void *from, uint64_t bytes) {
+    return transfer(queue, GM_CPU, to, queue->device, from, bytes);
+}
+
 void *gm_duplicate(const gm_queue *queue, gm_heap *heap, gm_device from_device, const void *from,
                    uint64_t bytes) {
     void *to = gm_allocate(queue, heap, bytes);
-    return gm_transfer(queue->call, queue->device, to, from_device, from, bytes) ? to : NULL;
+    const gm_queue *copier =
+        queue->device == GM_GPU ? queue : gm_queue_on(queue->call, from_device);
+    return transfer(copier, queue->device, to, from_device, from, bytes) ? to : NULL;
 }
 
 uint64_t gm_read_word(const gm_queue *queue, const uint64_t *word) {
     uint64_t value = 0;
-    gm_transfer(queue->call, GM_CPU, &value, queue->device, word, sizeof value);
+    gm_fetch(queue, &value, word, sizeof value);
     return value;
 }

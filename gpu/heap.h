@@ -53,6 +53,9 @@ void *gm_scratch_get(const gm_queue *queue, gm_scratch *scratch, uint64_t bytes,
  */
 bool gm_transfer(gm_call *call, gm_device to_device, void *to, gm_device from_device,
                  const void *from, uint64_t bytes);
+
+/* The same from a queue's device to the host, after that queue's work. It may be a buffer's. */
+bool gm_fetch(const gm_queue *queue, void *to, const void *from, uint64_t bytes);
 void *gm_duplicate(const gm_queue *queue, gm_heap *heap, gm_device from_device, const void *from,
                    uint64_t bytes);
 uint64_t gm_read_word(const gm_queue *queue, const uint64_t *word);

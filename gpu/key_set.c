@@ -38,7 +38,7 @@ gm_key_range gm_range_of(const gm_queue *queue, const gm_column *column) {
     uint64_t *there = gm_allocate_zeros(queue, &heap, sizeof best);
     GM_EACH(queue, find_range, gm_ceil_div(column->rows, GM_RANGE_ROWS), .column = *column,
             .best = there);
-    gm_transfer(queue->call, GM_CPU, best, queue->device, there, sizeof best);
+    gm_fetch(queue, best, there, sizeof best);
     gm_heap_free(&heap);
     const uint64_t least = ~best[0], greatest = best[1];
     return least > greatest ? (gm_key_range){0}
@@ -60,7 +60,7 @@ bool gm_key_set_add(const gm_queue *queue, gm_key_set *set, const gm_column *col
         gm_heap heap = {0};
         args.added = gm_duplicate(queue, &heap, GM_CPU, &added, sizeof added);
         GM_INVOKE(queue, step, GM_STEP_add_keys, &args, gm_ceil_div(column->rows, GM_ADDED_KEYS));
-        gm_transfer(queue->call, GM_CPU, &added, queue->device, args.added, sizeof added);
+        gm_fetch(queue, &added, args.added, sizeof added);
         gm_heap_free(&heap);
     } else if (gm_ok(queue->call)) {
         gm_for_about(queue, column->rows, GM_CPU_GRAIN, add_range, &args);

@@ -266,7 +266,7 @@ uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *h
         copy->extents = is_there ? extents : gm_allocate_zeros(queue, &temporary, sizeof extents);
         GM_INVOKE(queue, measure, copy);
         if (!is_there)
-            gm_transfer(queue->call, GM_CPU, extents, queue->device, copy->extents, sizeof extents);
+            gm_fetch(queue, extents, copy->extents, sizeof extents);
     }
     for (uint32_t f = 0; f < count; f++) {
         problems |= extents[f].seen & GM_SEEN_PROBLEMS;
@@ -274,9 +274,14 @@ uint64_t gm_copy_to_host(const gm_queue *queue, const gm_queue *host, gm_heap *h
     }
     if (!problems)
         GM_INVOKE(queue, store, copy);
-    for (uint32_t f = 0; f < count && !problems; f++)
-        columns[f] = is_there ? copy->targets[f]
-                              : gm_column_duplicate(host, heap, queue->device, &copy->targets[f]);
+    for (uint32_t f = 0; f < count && !problems; f++) {
+        const uint64_t bytes = gm_column_bytes(&copy->targets[f]);
+        columns[f] = copy->targets[f];
+        if (is_there)
+            continue;
+        gm_column_place(&columns[f], gm_allocate(host, heap, bytes));
+        gm_fetch(queue, columns[f].words, copy->targets[f].words, bytes);
+    }
     gm_heap_free(&temporary);
     copy->extents = NULL;
     return problems;

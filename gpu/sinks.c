@@ -71,7 +71,7 @@ static void pick_accepted(const gm_chunk_run *run, uint32_t *picks, uint64_t cou
     gm_heap heap = {0};
     uint32_t *there = gm_allocate(queue, &heap, gm_pick_bytes(run->chunk.count));
     GM_INVOKE(queue, pick, run->on_device.results.verdicts, run->chunk.count, there);
-    gm_transfer(queue->call, GM_CPU, picks, queue->device, there, count * sizeof *picks);
+    gm_fetch(queue, picks, there, count * sizeof *picks);
     gm_heap_free(&heap);
 }
 

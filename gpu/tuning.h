@@ -35,6 +35,7 @@ enum {
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
     GM_TILE_THREADS = 1024,      /* at most, in a block that runs a program */
+    GM_ROWS_PER_THREAD = 4,      /* of a tile: a multiple of 4 */
     GM_PAGE_TILE_THREADS = 128,  /* the same on pages */
     GM_THREAD_TEXT_BYTES = 1024, /* for what a thread's operations make of its rows of a tile */
     GM_PARTITION_THREADS = 512,

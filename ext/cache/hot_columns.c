@@ -85,7 +85,7 @@ static void load(call *c, hot_columns *h, const tree_pages *pages, const gm_fiel
         load_by_pipeline(c, r,
                          &(gm_pipeline){.device = h->device,
                                         .numbered = !t->rowid || pages->root != t->root,
-                                        .encodes = true},
+                                        .encodes = gm_prefers("an encoded column", true)},
                          fields, count, sets, &report);
     else
         reader_close(r);

@@ -62,7 +62,7 @@ unsigned function_facts(call *c, function_list *list, const char *name) {
         memcpy(&bits, entries + at, sizeof bits);
         const char *listed = entries + at + sizeof bits;
         at += (int)(sizeof bits + strlen(listed) + 1);
-        if (sqlite3_stricmp(listed, name) != 0)
+        if ((*listed ^ *name) & ~0x20 || sqlite3_stricmp(listed, name) != 0)
             continue;
         facts |= bits & (FACTS | WAS_ASKED);
         arguments = (int)gm_max(arguments, bits >> ARGUMENTS_SHIFT);

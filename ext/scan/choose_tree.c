@@ -131,6 +131,7 @@ static bool first_leaf_needs_sqlite(call *c, page_reader *r) {
     pipeline.outputs = outputs;
     gm_page_list list = pages_of(r);
     list.entries = 1;
+    list.overflow = (gm_overflow_pages){0};
     gm_partial partial = {0};
     if (ok(c))
         gm_run_pages(&c->engine, &pipeline, &list, 0, &partial, 1, UINT64_MAX);

@@ -106,7 +106,7 @@ GM_FN bool gm_add_real(gm_words words, uint32_t limbs, uint64_t bits, uint64_t w
     const uint32_t exponent = bits >> 52 & 0x7FF, most_shift = 32 * (limbs - 2);
     uint64_t mantissa = (bits & ((1ULL << 52) - 1)) | 1ULL << 52;
     uint32_t shift = exponent + 32 * gm_limb_of_ones(limbs) - 1075;
-    if (__builtin_expect(shift >= most_shift || !exponent, 0)) {
+    if (__builtin_expect(shift >= most_shift || (limbs == GM_ALL_LIMBS && !exponent), 0)) {
         if (!(bits << 1))
             return true;
         mantissa = exponent ? mantissa : (mantissa ^ 1ULL << 52) << 1;
@@ -116,7 +116,7 @@ GM_FN bool gm_add_real(gm_words words, uint32_t limbs, uint64_t bits, uint64_t w
             return false;
     }
     const uint64_t sign = 0 - (bits >> 63);
-    const int64_t whole = (int64_t)((mantissa ^ sign) - sign), rest = whole >> (32 - shift % 32);
+    const int64_t whole = (int64_t)((mantissa ^ sign) - sign), rest = whole >> 1 >> (~shift & 31);
     const uint32_t limb = GM_SUM_LIMBS + shift / 32;
     uint64_t carry = gm_add_to_limb(words, limb, ((uint32_t)whole << shift % 32) * weight);
     carry = gm_add_to_limb(words, limb + 1, (uint32_t)rest * weight + carry);

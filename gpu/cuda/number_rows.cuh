@@ -11,55 +11,84 @@ namespace gm {
 namespace {
 
 #define EACH_ROW(r) _Pragma("unroll") for (uint32_t r = 0; r < rows_per_thread; r++)
+#define EACH_FOUR_ROWS(k) _Pragma("unroll") for (uint32_t k = 0; k < rows_per_thread / 4; k++)
 
 /* One for each row, aligned so as to be loaded together. */
-template <class T> struct alignas(sizeof(T) < 8 ? rows_per_thread * sizeof(T) : 16) for_rows {
+template <class T>
+struct alignas(rows_per_thread * sizeof(T) < 16 ? rows_per_thread * sizeof(T) : 16) for_rows {
     T of[rows_per_thread];
 };
 
 /* The kinds are a byte each. */
 struct numbers {
     for_rows<uint64_t> words;
-    uint32_t kinds;
-};
+    struct alignas(rows_per_thread) packed_kinds {
+        uint32_t of_four[rows_per_thread / 4];
+    } kinds;
 
-constexpr uint32_t each_byte = 0x01010101;
+    __device__ void set_kinds(uint32_t kind) {
+        EACH_FOUR_ROWS(k) kinds.of_four[k] = kind * 0x01010101;
+    }
+
+    /* The row's kind has been GM_NULL. */
+    __device__ void set_kind(uint32_t r, uint32_t kind) {
+        kinds.of_four[r / 4] |= kind << 8 * (r % 4);
+    }
+};
 
 struct number_rows : thread_rows {
     using thread_rows::thread_rows;
+    uint32_t counted = 0; /* by GM_COUNT_ROWS */
 
     __device__ ulonglong2 &pair(uint32_t at, uint32_t r) const {
-        return *reinterpret_cast<ulonglong2 *>(row(r).words + at * w.stride);
+        return *reinterpret_cast<ulonglong2 *>(words.at<uint64_t>(r * blockDim.x + at * w.stride));
     }
 
-    __device__ uint32_t &kinds_in(uint32_t at) const {
-        return *reinterpret_cast<uint32_t *>(row(0).kinds + at * w.stride);
+    __device__ numbers::packed_kinds &kinds_in(uint32_t at) const {
+        return *reinterpret_cast<numbers::packed_kinds *>(kinds.at<uint8_t>(at * w.stride));
+    }
+
+    __device__ numbers get_register(uint32_t from) const {
+        numbers values;
+        EACH_ROW(r) if (r % 2 == 0) {
+            const ulonglong2 two = pair(from, r);
+            values.words.of[r] = two.x;
+            values.words.of[r + 1] = two.y;
+        }
+        values.kinds = kinds_in(from);
+        return values;
+    }
+
+    __device__ const gm_value &constant(uint32_t from) const {
+        return w.pass.program.constants[from - GM_MAX_REGISTERS];
     }
 
     __device__ numbers get(uint32_t from) const {
-        if (from >= GM_MAX_REGISTERS) {
-            const gm_value *constant = w.pass.program.constants + (from - GM_MAX_REGISTERS);
-            const uint64_t word = constant->word;
-            return {{word, word, word, word}, constant->kind * each_byte};
-        }
-        const ulonglong2 low = pair(from, 0), high = pair(from, 2);
-        return {{low.x, low.y, high.x, high.y}, kinds_in(from)};
+        if (from < GM_MAX_REGISTERS)
+            return get_register(from);
+        numbers values;
+        EACH_ROW(r) values.words.of[r] = constant(from).word;
+        values.set_kinds(constant(from).kind);
+        return values;
     }
 
     __device__ void put(const gm_operation &op, const numbers &values) {
-        const uint64_t *words = values.words.of;
+        const uint64_t *each = values.words.of;
         if (op.keeps)
-            EACH_ROW(r) live &= ~(uint32_t(!words[r]) << r);
+            EACH_ROW(r) live &= each[r] ? ~0U : ~(1U << r);
         if (op.result == GM_NO_REGISTER)
             return;
-        pair(op.result, 0) = {words[0], words[1]};
-        pair(op.result, 2) = {words[2], words[3]};
+        EACH_ROW(r) if (r % 2 == 0) pair(op.result, r) = {each[r], each[r + 1]};
         kinds_in(op.result) = values.kinds;
     }
 
     /* Whether each row that is still there has this kind. The product spreads bits into bytes. */
     __device__ bool are_all(const numbers &values, gm_kind kind) const {
-        return !((values.kinds ^ kind * each_byte) & (live * 0x204081 & each_byte) * 0xFF);
+        uint32_t differences = 0;
+        EACH_FOUR_ROWS(k)
+        differences |= (values.kinds.of_four[k] ^ kind * 0x01010101) &
+                       ((live >> 4 * k & 15) * 0x204081 & 0x01010101) * 0xFF;
+        return !differences;
     }
 
     /* ---- Reading ---- */
@@ -87,22 +116,22 @@ struct number_rows : thread_rows {
         const gm_column &input = w.pass.program.inputs[op.number];
         const uint32_t of_all = input.seen & GM_SEEN_KINDS, encoding = input.codes.encoding;
         const bool is_mixed = input.kinds && of_all != GM_SEEN_INTEGER && of_all != 1U << GM_REAL;
-        for_rows<uint32_t> codes, kinds;
+        for_rows<uint32_t> codes, own_kinds;
         numbers values;
         if (!gm_only_numbers(of_all) ||
             !(encoding < GM_OFFSETS ? load<uint64_t>(input.words, values.words) &&
-                                          (!is_mixed || load<uint8_t>(input.kinds, kinds))
+                                          (!is_mixed || load<uint8_t>(input.kinds, own_kinds))
                                     : load_codes(input.codes, codes)))
             return false;
         if (encoding == GM_OFFSETS)
             EACH_ROW(r) values.words.of[r] = uint64_t(input.codes.least) + codes.of[r];
         if (encoding == GM_DICTIONARY)
             EACH_ROW(r) values.words.of[r] = __ldg(input.words + codes.of[r]);
-        values.kinds = is_mixed ? 0 : (of_all == 1U << GM_REAL ? GM_REAL : GM_INTEGER) * each_byte;
+        values.set_kinds(is_mixed ? GM_NULL : of_all == 1U << GM_REAL ? GM_REAL : GM_INTEGER);
+        if (is_mixed && encoding == GM_DICTIONARY)
+            EACH_ROW(r) own_kinds.of[r] = __ldg(input.kinds + codes.of[r]);
         if (is_mixed)
-            EACH_ROW(r)
-        values.kinds |= (encoding == GM_DICTIONARY ? __ldg(input.kinds + codes.of[r]) : kinds.of[r])
-                        << 8 * r;
+            EACH_ROW(r) values.set_kind(r, own_kinds.of[r]);
         put(op, values);
         return true;
     }
@@ -111,7 +140,12 @@ struct number_rows : thread_rows {
         for_rows<uint32_t> codes;
         if (!load_codes(w.pass.program.inputs[op.number].codes, codes))
             return false;
-        EACH_ROW(r) live &= ~(uint32_t(!gm_has_code(&op, codes.of[r])) << r);
+        uint32_t passing = 0;
+        if (op.bytes)
+            EACH_ROW(r) passing |= __ldg(op.bytes + codes.of[r]) << r;
+        else
+            EACH_ROW(r) passing |= gm_has_code(&op, codes.of[r]) ? 1U << r : 0;
+        live &= passing;
         return true;
     }
 
@@ -128,7 +162,7 @@ struct number_rows : thread_rows {
             const gm_value value =
                 scalar(&x, gm_word_value(OfA, a.words.of[r]), gm_word_value(OfB, b.words.of[r]));
             results.words.of[r] = value.word;
-            results.kinds |= value.kind << 8 * r;
+            results.set_kind(r, value.kind);
         }
         put(op, results);
         return true;
@@ -148,17 +182,17 @@ struct number_rows : thread_rows {
     __device__ bool look_up(const gm_operation &op) {
         const gm_map_view &map = w.pass.maps[op.number];
         const bool is_bitmap = gm_is_bitmap(&map.key_set);
-        numbers values = get(op.operands[0]);
+        numbers values = get_register(op.operands[0]);
         if (!are_all(values, GM_INTEGER) || !gm_words_are_keys(&map) || map.window.span ||
             (!is_bitmap && (map.key_set.words || !gm_hashtable_is_usual(&map.hashtable))))
             return false;
-        uint64_t *words = values.words.of;
+        uint64_t *each = values.words.of;
         const gm_hashtable table = gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
         if (is_bitmap)
-            EACH_ROW(r) words[r] = uint64_t(gm_bitmap_has(&map.key_set, words[r])) - 1;
+            EACH_ROW(r) each[r] = uint64_t(gm_bitmap_has(&map.key_set, each[r])) - 1;
         else
-            EACH_ROW(r) words[r] = is_live(r) ? gm_hashtable_find(&table, words[r]) : GM_NONE;
-        EACH_ROW(r) words[r] = gm_lookup_answer(op.flags, false, words[r]);
+            EACH_ROW(r) each[r] = is_live(r) ? gm_hashtable_find(&table, each[r]) : GM_NONE;
+        EACH_ROW(r) each[r] = gm_lookup_answer(op.flags, false, each[r]);
         seen |= GM_SEEN_INTEGER;
         put(op, values);
         return true;
@@ -176,7 +210,8 @@ struct number_rows : thread_rows {
                 return false;
             EACH_ROW(r) places.of[r] = places.of[r] * from.count + codes.of[r];
         }
-        numbers groups = {{}, GM_INTEGER * each_byte};
+        numbers groups;
+        groups.set_kinds(GM_INTEGER);
         bool are_known = true;
         EACH_ROW(r) {
             const uint32_t known = __ldca(w.tables[op.number].by_codes + places.of[r]);
@@ -196,8 +231,9 @@ struct number_rows : thread_rows {
         t.kind = Total;
         t.limbs = Kind == GM_REAL ? uint8_t(GM_USUAL_LIMBS) : t.limbs;
         EACH_ROW(r)
-        if (is_live(r)) add_to_total(own_words(groups.words.of[r], t.word), t,
-                                     gm_word_value(Kind, values.words.of[r]), 1);
+        if (is_live(r))
+            add_to_total(own_words(groups.words.of[r], t.word), t,
+                         gm_word_value(Kind, values.words.of[r]), 1);
         return true;
     }
 
@@ -205,7 +241,7 @@ struct number_rows : thread_rows {
     __device__ bool add_to_totals(const gm_operation &op) {
         const gm_total t = gm_total_in(&op);
         const numbers groups = get(op.operands[0]), values = get(op.operands[1]);
-        bool is_plain = op.operands[2] >= GM_MAX_REGISTERS && get(op.operands[2]).words.of[0] == 1;
+        bool is_plain = op.operands[2] >= GM_MAX_REGISTERS && constant(op.operands[2]).word == 1;
         EACH_ROW(r) is_plain &= uint32_t(groups.words.of[r]) < w.own.groups || !is_live(r);
         return is_plain && (add_each<GM_SUM_TOTAL, GM_REAL>(t, groups, values) ||
                             add_each<GM_SUM_TOTAL, GM_INTEGER>(t, groups, values) ||
@@ -213,7 +249,10 @@ struct number_rows : thread_rows {
     }
 
     __device__ bool apply(const gm_operation *in_memory) {
+        __builtin_assume(__isGlobal(in_memory));
         const gm_operation op = *in_memory;
+        if (!live)
+            return true;
 #define ON_NUMBERS(name)                                                                           \
     case GM_OP_##name:                                                                             \
         return apply_scalar(                                                                       \
@@ -223,6 +262,10 @@ struct number_rows : thread_rows {
             ON_NUMBERS(add);
             ON_NUMBERS(subtract);
             ON_NUMBERS(multiply);
+        case GM_COUNT_ROWS:
+            counted += __popc(live);
+            give_verdict(GM_REJECTED);
+            return true;
         case GM_READ:
             return read(op);
         case GM_TEST_CODE:

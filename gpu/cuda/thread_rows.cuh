@@ -10,7 +10,7 @@
 namespace gm {
 namespace {
 
-constexpr uint32_t rows_per_thread = 4, warp_threads = 32;
+constexpr uint32_t rows_per_thread = GM_ROWS_PER_THREAD, warp_threads = 32;
 
 /* The block's own totals: `copies` of each word of the first `groups`, side by side. */
 struct own_totals {
@@ -39,9 +39,20 @@ static_assert(sizeof(work) <= 4096, "a kernel's arguments must fit in 4 KB");
 extern __shared__ __align__(16) uint8_t shared_bytes[];
 __shared__ gm_tally block_tally;
 
-template <class T> __device__ T *shared_at(uint32_t offset) {
-    return reinterpret_cast<T *>(shared_bytes + offset);
-}
+/* A place in shared memory. It hides how it was worked out, or the compiler would do that again at
+ * each use to save a register. */
+struct shared_place {
+    uint32_t address;
+
+    __device__ explicit shared_place(uint32_t offset)
+        : address(__cvta_generic_to_shared(shared_bytes + offset)) {
+        asm volatile("" : "+r"(address));
+    }
+
+    template <class T> __device__ T *at(uint32_t i) const {
+        return static_cast<T *>(__cvta_shared_to_generic(address + i * uint32_t(sizeof(T))));
+    }
+};
 
 /* What operations change. It is small enough to go to a function and back in hardware registers. */
 struct progress {
@@ -51,10 +62,13 @@ struct progress {
 
 struct thread_rows : progress {
     const work &w;
-    uint64_t first; /* its first row's number in the pass */
+    uint64_t first;                          /* its first row's number in the pass */
+    const shared_place words, kinds, totals; /* its own first of each */
 
     __device__ thread_rows(const work &all, uint64_t first_row, progress so_far)
-        : progress(so_far), w(all), first(first_row) {
+        : progress(so_far), w(all), first(first_row), words(2 * sizeof(uint64_t) * threadIdx.x),
+          kinds(w.kinds_at + rows_per_thread * threadIdx.x),
+          totals(w.own_totals_at + sizeof(uint64_t) * (threadIdx.x & (w.own.copies - 1))) {
     }
 
     __device__ bool is_live(uint32_t r) const {
@@ -67,17 +81,14 @@ struct thread_rows : progress {
 
     /* Words lie in pairs, since a warp's loads of 16 bytes then meet no clash between banks. */
     __device__ gm_row row(uint32_t r) const {
-        const uint32_t at = rows_per_thread * threadIdx.x + r;
-        return {shared_at<uint64_t>(0) + 2 * (r / 2 * blockDim.x + threadIdx.x) + r % 2,
-                shared_at<uint32_t>(w.sizes_at) + at, shared_at<uint8_t>(w.kinds_at) + at,
-                w.stride};
+        return {words.at<uint64_t>(r / 2 * 2 * blockDim.x + r % 2),
+                reinterpret_cast<uint32_t *>(shared_bytes + w.sizes_at) +
+                    rows_per_thread * threadIdx.x + r,
+                kinds.at<uint8_t>(r), w.stride};
     }
 
     __device__ gm_words own_words(uint32_t group, uint32_t word) const {
-        const own_totals &own = w.own;
-        return {shared_at<uint64_t>(w.own_totals_at) + (group * own.words + word) * own.copies +
-                    (threadIdx.x & (own.copies - 1)),
-                own.copies};
+        return {totals.at<uint64_t>((group * w.own.words + word) * w.own.copies), w.own.copies};
     }
 
     /* As gm_add_to_total. */

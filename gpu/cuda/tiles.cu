@@ -11,28 +11,24 @@
 namespace gm {
 namespace {
 
-/* Returns how many rows came to GM_COUNT_ROWS. */
-__device__ uint32_t run_tile(number_rows &t) {
+__device__ void run_tile(number_rows &t) {
     const gm_program &program = t.w.pass.program;
     const uint64_t count = t.w.pass.rows.selection.count;
     progress &so_far = t;
-    uint32_t counted = 0;
     t.live = t.first >= count ? 0 : (1U << gm_min(count - t.first, rows_per_thread)) - 1;
     t.room_used = 0;
     t.give_verdict(GM_SKIPPED);
     if (!program.inputs)
         so_far = decode_rows(t.w, t.first, so_far);
-    for (uint32_t i = 0; i < program.count && __any_sync(~0U, t.live); i++) {
-        const gm_operation *op = program.operations + i;
-        if (op->code == GM_COUNT_ROWS) {
-            counted += __popc(t.live);
-            t.give_verdict(GM_REJECTED);
-        } else if (t.live && !t.apply(op)) {
+    for (const gm_operation *op = program.operations, *end = op + program.count;
+         op < end && __any_sync(~0U, t.live); op++)
+        if (!t.apply(op))
             so_far = apply_to_any(t.w, t.first, so_far, op);
-        }
-    }
     t.give_verdict(GM_ACCEPTED);
-    return counted;
+}
+
+__device__ uint64_t *own_words_of_block(const work &w) {
+    return reinterpret_cast<uint64_t *>(shared_bytes + w.own_totals_at);
 }
 
 __device__ void merge_own_totals(const work &w) {
@@ -43,7 +39,7 @@ __device__ void merge_own_totals(const work &w) {
         uint64_t all = 0;
         for (uint32_t k = 0; k < own.copies; k++) {
             const uint64_t one =
-                shared_at<uint64_t>(w.own_totals_at)[i * own.copies + ((k + i) & (own.copies - 1))];
+                own_words_of_block(w)[i * own.copies + ((k + i) & (own.copies - 1))];
             all = is_raised ? gm_max(all, one) : all + one;
         }
         uint64_t *to = gm_totals_of(w.tables, i / own.words) + word;
@@ -67,15 +63,15 @@ __global__ void __launch_bounds__(GM_TILE_THREADS, 1) tiles_kernel(const __grid_
     __shared__ reduce::TempStorage storage[GM_TILE_THREADS / warp_threads];
     gm_tally *tally = w.pass.results.tally;
     for (uint32_t i = threadIdx.x; i < w.own.size(); i += blockDim.x)
-        shared_at<uint64_t>(w.own_totals_at)[i] = 0;
+        own_words_of_block(w)[i] = 0;
     if (!threadIdx.x)
         block_tally = {};
     __syncthreads();
     number_rows t(w, rows_per_thread * first_item(), {});
-    uint32_t tiles = 0, counted = 0, accepted = 0;
+    uint32_t tiles = 0, accepted = 0;
     for (; __any_sync(~0U, t.first < w.pass.rows.selection.count);
          t.first += rows_per_thread * grid_stride()) {
-        counted += run_tile(t);
+        run_tile(t);
         accepted += __popc(t.live);
         const uint32_t others = ++tiles % tiles_per_look ? 0 : gm_atomic_load(&tally->seen);
         if (t.seen & GM_SEEN_SETBACKS)
@@ -83,7 +79,7 @@ __global__ void __launch_bounds__(GM_TILE_THREADS, 1) tiles_kernel(const __grid_
         if (__any_sync(~0U, (t.seen | others) & GM_SEEN_SETBACKS))
             break;
     }
-    const gm_tally own = {w.pass.program.counts_rows ? counted : accepted, accepted, t.nulls,
+    const gm_tally own = {w.pass.program.counts_rows ? t.counted : accepted, accepted, t.nulls,
                           t.seen};
     const gm_tally of_warp = reduce(storage[threadIdx.x / warp_threads]).Reduce(own, add_tallies());
     if (threadIdx.x % warp_threads == 0) {
@@ -115,8 +111,7 @@ own_totals own_totals_for(const gm_pass *pass, size_t bytes) {
     own.groups = gm_min(gm_min(fitting / own.copies, groups->tables->table.capacity),
                         most ? most : UINT32_MAX);
     for (const gm_total *t = groups->totals; t < groups->totals + groups->total_count; t++)
-        for (uint32_t word = t->word; gm_is_extreme(t->kind) && word < t->word + GM_BEST_WORDS;
-             word++)
+        for (int word = t->word; gm_is_extreme(t->kind) && word < t->word + GM_BEST_WORDS; word++)
             own.raised[word / 64] |= 1ULL << word % 64;
     return own;
 }

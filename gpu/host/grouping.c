@@ -1,5 +1,5 @@
 /* Finds the groups of a tile's rows, and adds to their totals. */
-#include "tile.h"
+#include "real_sums.h"
 
 /* A row with no group stops the run. */
 static void run_out_of_room(gm_tile *tile) {
@@ -208,8 +208,38 @@ GM_FN gm_total restated(gm_total t, const gm_total_kind kind, const uint8_t limb
     return t;
 }
 
+/* Says whether it has added to a sum with reals, in a table of few groups. The weights are 1. Any
+ * other values are added singly. */
+static bool add_to_few_sums(gm_tile *tile, const addition a, gm_total t, uint32_t seen) {
+    const gm_owned_table *owned = tile->tables[0];
+    const uint32_t count = tile->sheet.count;
+    if (owned->counts.groups > GM_FEW_GROUPS ||
+        !gm_prefers("adding reals in parts", count >= 8 * owned->counts.groups))
+        return false;
+    if (seen == 1U << GM_REAL)
+        return gm_add_reals_in_parts(tile, t, a.groups, a.values.words);
+    uint64_t reals[GM_CPU_BATCH] = {0};
+    uint8_t is_other[GM_CPU_BATCH];
+    row_list others;
+    for (uint32_t i = 0; i < count; i++) {
+        is_other[i] = a.values.kinds[i] != GM_REAL;
+        reals[i] = a.values.words[i] & (is_other[i] - 1ULL);
+    }
+    if (!gm_add_reals_in_parts(tile, t, a.groups, reals))
+        return false;
+    list_places(is_other, count, true, &others);
+    for (const uint16_t *i = others.rows; i < others.rows + others.count; i++)
+        tile->tally.seen |= gm_add_to_sum(
+            (gm_words){gm_totals_of(&owned->table, (uint32_t)a.groups[*i]) + t.word, 1}, t.limbs,
+            gm_sheet_value(a.values, *i), 1, &tile->tally.magnitudes);
+    return true;
+}
+
 /* Says whether it has done one of the commonest cases, whose weights are 1. */
 static bool add_plainly(gm_tile *tile, const addition a, gm_total t, uint32_t seen) {
+    if (t.kind == GM_SUM_TOTAL && t.limbs && seen & 1U << GM_REAL &&
+        add_to_few_sums(tile, a, t, seen))
+        return true;
     if (t.kind == GM_COUNT_TOTAL && !(seen & GM_SEEN_NULL))
         add_each(tile, a, restated(t, GM_COUNT_TOTAL, 0), GM_INTEGER);
     else if (t.kind == GM_SUM_TOTAL && seen == GM_SEEN_INTEGER)

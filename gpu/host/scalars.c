@@ -168,21 +168,50 @@ static void compare_with_text(const fields f, gm_value constant, uint32_t flags)
 
 /* ---- Any operation ---- */
 
+static void pass_on_nulls(gm_sheet *sheet, uint32_t operand, uint32_t result) {
+    const uint8_t *restrict kinds = gm_field_of(sheet, operand).kinds;
+    const gm_row results = gm_field_of(sheet, result);
+    for (uint32_t i = 0, count = sheet->count; i < count; i++) {
+        results.words[i] &= 0 - (uint64_t)(kinds[i] != GM_NULL);
+        results.kinds[i] = kinds[i] == GM_NULL ? GM_NULL : GM_INTEGER;
+    }
+    sheet->seen[result] |= GM_SEEN_NULL;
+}
+
+/* A REAL column stores its whole numbers as integers, in no order that a branch could predict. */
+static void make_reals(gm_sheet *sheet, uint32_t field) {
+    const gm_row values = gm_field_of(sheet, field);
+    const uint32_t count = sheet->count;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t word = values.words[i],
+                       is_integer = 0 - (uint64_t)(values.kinds[i] == GM_INTEGER);
+        values.words[i] = word ^ ((word ^ gm_real((double)(int64_t)word).word) & is_integer);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        values.kinds[i] = values.kinds[i] == GM_INTEGER ? GM_REAL : values.kinds[i];
+    sheet->seen[field] = (sheet->seen[field] & ~GM_SEEN_INTEGER) | 1U << GM_REAL;
+}
+
 /* Says whether it has done an operation by some quicker way than its own loop. */
 static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result) {
     gm_sheet *sheet = &tile->sheet;
     const uint32_t a = op->operands[0];
-    if (op->code == GM_OP_apply_affinity && a == result)
+    if (op->code == GM_OP_apply_affinity && a == result) {
+        if (op->flags == GM_WHOLE_AS_REAL && sheet->seen[a] & GM_SEEN_INTEGER)
+            make_reals(sheet, a);
         return !(sheet->seen[a] & ~gm_kinds_kept_by(op->flags));
+    }
     const gm_value *constant = gm_constant_at(tile, op->operands[1]);
     if (op->code != GM_OP_comparison || op->collation != GM_BINARY || a >= GM_MAX_REGISTERS ||
-        !constant || constant->kind != GM_TEXT || !gm_is_padded_text(sheet, a))
+        !constant || constant->kind != GM_TEXT || !gm_pad_nulls(sheet, a, 0, sheet->count))
         return false;
     compare_with_text((fields){.a = gm_field_of(sheet, a),
                                .result = gm_field_of(sheet, result),
                                .count = sheet->count},
                       *constant, op->flags);
     gm_set_kinds(sheet, result, GM_INTEGER);
+    if (sheet->seen[a] & GM_SEEN_NULL)
+        pass_on_nulls(sheet, a, result);
     return true;
 }
 

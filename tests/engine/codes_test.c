@@ -195,9 +195,8 @@ static void a_value_of_one_column_is_read_by_its_codes(void **state) {
 static void a_code_that_is_declined_matters_only_if_a_row_needs_it(void **state) {
     (void)state;
     query q = {0};
-    const gm_operand parity =
-        binary(&q, GM_OP_remainder, 0, column(&q, ID), constant(&q, gm_integer(2)));
-    keep_if(&q, compared(&q, parity, GM_GREATER, gm_integer(2)));
+    const gm_operand rest = binary(&q, GM_OP_remainder, 0, column(&q, ID), column(&q, DAY));
+    keep_if(&q, compared(&q, rest, GM_GREATER, gm_integer(99999)));
     keep_if(&q,
             compared(&q, unary(&q, GM_OP_length, 0, column(&q, PRICE)), GM_LESS, gm_integer(2)));
     assert_int_equal(check_coded(&q, (program_facts){.scalars = 4}), 0);

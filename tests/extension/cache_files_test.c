@@ -109,7 +109,8 @@ TEST(a_cursor_goes_on_after_writes_to_another_table_and_its_own) {
         const char *got[2];
         const char *queries[] = {"SELECT key FROM gpumap_anti('m', 'probes', 'k')",
                                  "SELECT k FROM probes WHERE k NOT IN (SELECT k FROM keys)"};
-        run("UPDATE probes SET v = zeroblob(400)");
+        /* The function has read one chunk by its first row, and must not have reached the last. */
+        run("UPDATE probes SET v = zeroblob(900)");
         for (int i = 0; i < 2; i++) {
             sqlite3_str *out = sqlite3_str_new(NULL);
             sqlite3_stmt *select = prepare("%s", queries[i]);

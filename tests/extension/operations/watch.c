@@ -24,7 +24,12 @@ void read_from(row_source source, const char *columns) {
     run("SELECT gpumap_config('rewrite', 'always'), gpumap_config('cache_limit', 0)");
     if (source != PAGES) {
         run("SELECT gpumap_config('cache_limit', 'auto')");
-        watch(text("SELECT count(*) FROM t WHERE coalesce(%s, 0) IS NULL", columns));
+        const char *device = text("%s", rows("SELECT gpumap_config('device')"));
+        /* What a GPU declines is run again on the CPU, which has its own columns. */
+        for (int on_cpu = 1; on_cpu >= 0; on_cpu--) {
+            run("SELECT gpumap_config('device', %s)", on_cpu ? "'cpu'" : device);
+            watch(text("SELECT count(*) FROM t WHERE coalesce(%s, 0) IS NULL", columns));
+        }
     }
     context = text("%s, from %s", context ? context : "t", names[source]);
 }
