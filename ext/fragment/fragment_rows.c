@@ -56,6 +56,10 @@ static void find_outputs(call *c, fragment_rows *r) {
 static void find_inputs(call *c, fragment_rows *r) {
     fragment *f = r->fragment;
     const expression_list position = r->resumption.parts;
+    if (position.count != r->resumption.width)
+        fail(c, "gpumap cannot read the key that its rows are kept in order of");
+    if (!ok(c))
+        return;
     r->top = is_set_operation(r) ? NULL : read_top(c, r);
     if (r->request.as_totals) {
         read_totals(c, r);

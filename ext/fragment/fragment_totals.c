@@ -72,7 +72,7 @@ static void add_value(call *c, fragment_rows *r, const expression *e) {
     group_value v = {.value = e, .function = GM_FIRST_OF, .key = -1};
     if (!e)
         fail_for_schema(c, "a column has gone");
-    if (!ok(c))
+    if (!e || !ok(c))
         return;
     if (is_aggregate(c, &r->fragment->analysis, e->node))
         v = aggregate_of(c, r, e);

@@ -247,6 +247,7 @@ static void find_groups(search *s) {
         const expression *key = bound->keys.each[i], *plain = without_wrappers(key);
         const int number =
             plain->input ? column_named(s->x->columns.list, word_of(plain->column)) : 0;
+        s->found.has_constant_key |= is_constant_key(key);
         if (is_constant_key(key))
             continue;
         if (!key->inputs || !can_move(s, key) || key->collation == OTHER_COLLATION)

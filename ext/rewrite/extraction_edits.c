@@ -35,7 +35,8 @@ static void commit_edits(call *c, rewriter *w, const extraction *x, int at, cons
     w->has_interleaved_part |= x->terms == ONE_AT_A_TIME;
 }
 
-bool replace_table(call *c, rewriter *w, const extraction *x, const char *text, const aggregation *g) {
+bool replace_table(call *c, rewriter *w, const extraction *x, const char *text,
+                   const aggregation *g) {
     const int total_count = g->can_total ? g->total_count : 0;
     analysis *a = &w->analysis;
     const char *function = shape_function(

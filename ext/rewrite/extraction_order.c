@@ -180,8 +180,8 @@ const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation 
     const bool is_table = is_schema_table(c, x->at.query, x->item);
     const bool has_totals = g->can_total && g->aggregates;
     if (has_totals && x->at.arm->group_by && g->is_sorted) {
-        if (x->at.is_interleaved && !sorts_by_itself(c, w, x, g))
-            return "SQLite sorts its groups, and would not for gpumap, so a write might show";
+        if ((x->at.is_interleaved || g->has_constant_key) && !sorts_by_itself(c, w, x, g))
+            return "SQLite sorts its groups, and would take the fragment's from an index";
         x->at.is_interleaved = w->facts.may_write;
     }
     if (!x->at.is_interleaved && !(has_totals && x->at.arm->group_by && !g->is_sorted) &&

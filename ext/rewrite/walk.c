@@ -152,10 +152,11 @@ static void walk_query(call *c, rewriter *w, const query *q, site within) {
     int tables = 0;
     for (const common_table *t = q->common_tables; t; t = t->next)
         tables++;
-    if (!tables || tables > MOST_COMMON_TABLES || keeps_common_tables(w, q, within))
+    const query *reader = q->arms ? q : w->analysis.syntax.body;
+    if (!tables || tables > MOST_COMMON_TABLES || !reader->arms ||
+        keeps_common_tables(w, q, within))
         return;
     /* A common table may be read anywhere in its query. */
-    const query *reader = q->arms ? q : w->analysis.syntax.body;
     within.may_stop |= reader->limit != NULL;
     within.order_shows = within.may_get_conditions = true;
     within.is_late |= reader->arms->next || any_in_arm(reader, reader->arms, may_be_subquery, NULL);

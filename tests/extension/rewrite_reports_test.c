@@ -252,6 +252,16 @@ TEST(two_loops_over_one_table_keep_their_order) {
           "SELECT * FROM made");
 }
 
+TEST(rows_that_cannot_be_resumed_are_explained) {
+    const char *sql = "SELECT k FROM t WHERE k + 0 = 1";
+    clear_scene();
+    set_scene(
+        "CREATE TABLE t(n, k, PRIMARY KEY (n DESC)) WITHOUT ROWID; INSERT INTO t VALUES (1, 1)");
+    rewrite_always();
+    gives("1", "SELECT count(*) FROM gpumap_explain(%Q) WHERE detail LIKE '%%key descends%%'", sql);
+    check_level(sql, ROWS);
+}
+
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
     make_sales(50);
     rewrite_always();
@@ -269,10 +279,12 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
     rewrite_always();
     check("SELECT max(x) FROM t", NULL);
     check("SELECT min(y), x FROM t", NULL);
+    check("SELECT x, count(*), NULL FROM t INDEXED BY by_x GROUP BY 1, 3 ORDER BY 2 DESC, 1", NULL);
 }
 
 SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(rows_that_cannot_be_resumed_are_explained),
       CASE(two_loops_over_one_table_keep_their_order), CASE(distinct_constants_need_a_row),
       CASE(rows_with_no_limit_after_all_are_not_skipped_in_another_order),
       CASE(groups_that_sqlite_sorts_do_not_show_a_write),
