@@ -90,7 +90,8 @@ uint64_t gm_merge_tables(gm_call *call, gm_groups *groups) {
     while (all >> m.bits > GROUPS_IN_A_RANGE && m.bits < MOST_RANGE_BITS)
         m.bits++;
     m.bits = groups->key_count ? (uint32_t)gm_choose("ranges of groups to merge", m.bits, 3) : 0;
-    m.capacity = largest >> m.bits;
+    m.capacity =
+        gm_choose_size("room for merged groups", gm_min(all, 2 * largest + 1) >> m.bits | 1);
     groups->tables = NULL;
     gm_for(&call->host, 1ULL << m.bits, 1, merge_ranges, &m);
     for (; old; old = old->next)

@@ -5,7 +5,7 @@
 
 enum {
     FIRST_CAPACITY = 256,
-    MOST_QUADRUPLED = 1 << 16, /* a larger table only doubles */
+    MOST_QUADRUPLED = 1 << 18, /* a larger table only doubles */
     MOST_CAPACITY = 1 << 30,
     GPU_ARENA_BYTES = 48, /* for each group */
 };
@@ -73,7 +73,8 @@ gm_owned_table *gm_new_table(const gm_queue *queue, gm_groups *groups, uint64_t 
         .counts = &owned->counts,
         .seed = groups->seed};
     table->slots = new_slots(queue, owned, table->capacity);
-    table->records = gm_allocate_zeros(queue, &owned->heap, record_bytes(table, table->capacity));
+    table->records = gm_allocate(queue, &owned->heap, record_bytes(table, table->capacity));
+    GM_INVOKE(queue, fill, table->records, 0, record_bytes(table, 1));
     if (queue->device == GM_GPU) {
         table->arena_room = 8 + capacity * GPU_ARENA_BYTES;
         table->arena = gm_allocate(queue, &owned->heap, table->arena_room);
@@ -157,7 +158,7 @@ static bool grow_records(const gm_queue *host, gm_owned_table *owned) {
         !(larger.records =
               moved(host, &owned->heap, larger.records, old_bytes, growth * old_bytes)))
         return false;
-    memset((uint8_t *)larger.records + old_bytes, 0, (growth - 1) * old_bytes);
+
     for (const uint64_t *slot = owned->table.slots;
          slot < owned->table.slots + 2ULL * owned->table.capacity; slot++) {
         uint32_t at = gm_home_slot(&larger, *slot);

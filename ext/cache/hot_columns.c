@@ -209,6 +209,7 @@ static void pages_were_read(call *c, column_keeper *base, const page_version *re
 
 reader *read_hot_source(call *c, read_request request, gm_device device) {
     int count = request.source->base ? stored_columns_read(&request) : 0;
+    gm_queue_on(&c->engine, device); /* a GPU has no limit for the cache until it has started */
     if (!count || count > GM_MAX_FIELDS || !cache_limit(device))
         return read_source(c, request);
     hot_columns *h = allocate(c, sizeof *h + count * sizeof *h->each);

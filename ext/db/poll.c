@@ -9,7 +9,7 @@
 #include "connection.h"
 
 /* A short call never polls. */
-enum { FIRST_POLL_MS = 2, LATER_POLL_MS = 8 };
+enum { POLL_MS = 8 };
 
 /* One row in each thousand passes. It names no table, function or recursion, so an authorizer has
  * nothing to refuse. */
@@ -24,8 +24,8 @@ static void end_statement(connection *owner) {
     owner->poll.statement = NULL;
 }
 
-static void schedule(connection *owner, int interval_ms) {
-    owner->caller.poll_due_ms = gm_now_ms() + interval_ms;
+static void schedule(connection *owner) {
+    owner->caller.poll_due_ms = gm_now_ms() + POLL_MS;
 }
 
 bool poll_application(gm_caller *caller) {
@@ -37,7 +37,7 @@ bool poll_application(gm_caller *caller) {
         code = sqlite3_step(owner->poll.statement);
     if (code != SQLITE_ROW || !owner->poll.users)
         end_statement(owner);
-    schedule(owner, LATER_POLL_MS);
+    schedule(owner);
     return code == SQLITE_INTERRUPT;
 }
 
@@ -57,7 +57,7 @@ bool poll_is_urgent(gm_caller *caller) {
 void poll_retain(connection *owner) {
     if (owner->poll.users++)
         return;
-    schedule(owner, FIRST_POLL_MS);
+    schedule(owner);
     owner->caller.gpu_generation = gm_generation(GM_GPU);
 }
 

@@ -173,6 +173,9 @@ GM_FN uint32_t gm_make_group(const gm_group_table *groups, uint64_t hash, const 
         return GM_NO_GROUP;
     uint64_t *record = gm_record_of(groups, (uint32_t)group);
     record[0] = hash;
+    for (uint32_t k = 1 + 2 * groups->key_count; k < groups->record_words; k++)
+        record[k] = 0;
+
     for (uint32_t k = 0; k < groups->key_count; k++) {
         record[1 + 2 * k] = keys[k].low;
         record[2 + 2 * k] = keys[k].high;

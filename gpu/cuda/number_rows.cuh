@@ -93,7 +93,9 @@ struct number_rows : thread_rows {
 
     /* ---- Reading ---- */
 
-    /* The rows' elements of an input's array. They must all exist, and lie together. */
+    /* The rows' elements of an input's array. They must all exist, and lie together. Each
+     * operation waits for the one before, so the codes of the thread's next rows are sent for now.
+     */
     template <class T, class To> __device__ bool load(const void *array, for_rows<To> &to) const {
         const gm_selection &all = w.pass.rows.selection;
         const T *from = static_cast<const T *>(array) + all.first + first;
@@ -103,6 +105,12 @@ struct number_rows : thread_rows {
         __builtin_assume(__isGlobal(from));
         const for_rows<T> loaded = *reinterpret_cast<const for_rows<T> *>(from);
         EACH_ROW(r) to.of[r] = loaded.of[r];
+        const uint32_t to_next_tile = gridDim.x * w.stride;
+        if (sizeof(T) < sizeof(uint64_t) && first + to_next_tile < all.count)
+            asm volatile("prefetch.global.L2 [%0];"
+                         :
+                         : "l"(__cvta_generic_to_global(from + to_next_tile)));
+
         return true;
     }
 
