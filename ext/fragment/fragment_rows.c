@@ -117,12 +117,11 @@ static const char *later_clauses(call *c, const fragment_rows *r) {
                                 term == q->order_by ? " ORDER BY " : ", ", term->text.size,
                                 term->text.text, term->descends ? " DESC" : "",
                                 term->has_nulls_first ? "FIRST" : "LAST");
-    return analysis_format(
-        c, &f->analysis,
-        "%s LIMIT CASE WHEN (%.*s) + 0 BETWEEN 0 AND 1e9 AND (%.*s) + 0 BETWEEN 0 AND 1e9 THEN "
-        "CAST((%.*s) + (%.*s) AS INTEGER) ELSE -1 END",
-        terms, limit.size, limit.text, offset.size, offset.text, limit.size, limit.text,
-        offset.size, offset.text);
+    return analysis_format(c, &f->analysis,
+                           "%s LIMIT (SELECT CASE WHEN typeof(n) || typeof(m) = 'integerinteger' "
+                           "AND n BETWEEN 0 AND 1e9 AND m BETWEEN 0 AND 1e9 THEN n + m ELSE -1 END "
+                           "FROM (SELECT (%.*s) AS n, (%.*s) AS m))",
+                           terms, limit.size, limit.text, offset.size, offset.text);
 }
 
 static const char *select_with(call *c, fragment_rows *r, const char *results, const char *rest) {
@@ -278,7 +277,7 @@ static bool plan_sides(call *c, fragment_rows *r) {
     r->fields = statement_allocate(c, &a->syntax, r->output_count * sizeof *r->fields);
     find_inputs(c, r);
     r->outer = ok(c) ? open_outer_side(c, r->fragment, r->inputs) : NULL;
-    if (!ok(c))
+    if (!r->outer || !ok(c))
         return false;
     if (r->fragment->terms.rows == ONE_AT_A_TIME)
         find_copied_sides(c, r);

@@ -221,6 +221,8 @@ TEST(a_limit_that_is_no_number_fails_only_if_it_is_reached) {
     rewrite_always();
     assert_false(check("SELECT * FROM empty WHERE k NOT IN (SELECT id FROM sale LIMIT 0.5)", NULL)
                      .has_error);
+    set_scene("SELECT gpumap_config('memory_limit', 1)");
+    check("SELECT EXISTS (SELECT 1 FROM sale ORDER BY qty LIMIT 'any')", NULL);
 }
 
 /* A late row needs SQLite, which would sort the rows that it takes over. */
