@@ -6,7 +6,7 @@
 #ifndef GM_BITMAP_H
 #define GM_BITMAP_H
 
-#include "key_set.h"
+#include "key_set_build.h"
 
 GM_BEGIN_C
 

@@ -3,7 +3,7 @@
 
 #include "chunk.h"
 #include "dictionary.h"
-#include "key_set.h"
+#include "key_set_build.h"
 
 enum { MAX_SLAB_BYTES = 256 << 20, DISCARDED_BYTES = 64 << 20, PARTIALS_AT_ONCE = 64 };
 

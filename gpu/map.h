@@ -11,7 +11,7 @@
 #include "bitmap.h"
 #include "core/tuple.h"
 #include "hashtable.h"
-#include "key_set.h"
+#include "key_set_build.h"
 #include "packing.h"
 #include "rowset.h"
 

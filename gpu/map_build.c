@@ -197,32 +197,23 @@ static gm_column integers_for_keys(const gm_queue *queue, gm_heap *heap, const g
                        .kinds = view->column.kinds ? view->column.kinds + first_row : NULL};
 }
 
-static bool add_integers(const gm_queue *queue, gm_map *map, const gm_column *integers) {
-    const bool fits = gm_key_set_add(queue, &map->view.key_set, integers, &map->distinct);
-    map->repeats = map->distinct < map->view.column.rows;
-    return fits;
-}
-
 /* On the GPU, the hash table has narrower slots than the buckets, and is filled and searched in
  * bins. So buckets gain there only for tuples, which they spare a look at the keys' columns. */
 static bool build_key_set(const gm_queue *queue, gm_map *map, const gm_column *integers) {
     enum { SMALL_BITS_PER_ROW = 8 }; /* for so small a bitmap, the keys are not worth counting */
-    gm_key_set *set = &map->view.key_set;
-    const bool takes_buckets = queue->device == GM_CPU || map->view.packing;
-    const gm_key_range range = gm_range_of(queue, integers);
-    uint64_t keys = integers->rows;
+    gm_key_set_options options = {.range = gm_range_of(queue, integers),
+                                  .keys = integers->rows,
+                                  .seed = map->view.seed,
+                                  .prefers_buckets = queue->device == GM_CPU || map->view.packing};
     if (!gm_prefers("a key set sized by its rows",
-                    range.span / SMALL_BITS_PER_ROW < keys || !takes_buckets))
-        keys = expected_keys(queue, &map->view, (gm_array){integers->words, true}, &map->options);
-    if (gm_suits_bitmap(range.span, keys))
-        *set = gm_bitmap_for(range);
-    else if (gm_prefers("a key set of buckets", takes_buckets))
-        *set = gm_buckets_for(keys, map->view.seed);
-    else
-        return false;
-    set->words = gm_allocate_zeros(queue, &map->heap, gm_key_set_bytes(set));
-    map->distinct = 0;
-    return add_integers(queue, map, integers);
+                    options.range.span / SMALL_BITS_PER_ROW < options.keys ||
+                        !options.prefers_buckets))
+        options.keys =
+            expected_keys(queue, &map->view, (gm_array){integers->words, true}, &map->options);
+    const bool fits =
+        gm_key_set_build(queue, &map->heap, &map->view.key_set, integers, options, &map->distinct);
+    map->repeats = map->distinct < map->view.column.rows;
+    return fits;
 }
 
 static void drop_search_structures(gm_map *map) {
@@ -407,7 +398,8 @@ static bool add_to_key_set(const gm_queue *queue, gm_map *map, gm_device device,
     append_keys(queue, &heap, map, device, added, beside);
     if (gm_ok(queue->call))
         integers = integers_for_keys(queue, &heap, &map->view, first_row);
-    bool fits = integers.words && add_integers(queue, map, &integers);
+    bool fits =
+        integers.words && gm_key_set_add(queue, &map->view.key_set, &integers, &map->distinct);
     gm_heap_free(&heap);
     if (!fits)
         make_searchable(queue, map);

@@ -2,7 +2,7 @@
 #include "packing.h"
 
 #include "backend.h"
-#include "key_set.h"
+#include "key_set_build.h"
 
 /* Integers have digits on each side of their range, for appended ids. */
 enum { SPARE_SHARE = 8, SPARE_DIGITS = 64 };

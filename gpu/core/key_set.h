@@ -2,11 +2,12 @@
  * A key set says only whether an integer is present, which is all that IN and EXISTS ask. It stands
  * in for a map's hash table, at under half the memory and work.
  *
- * Keys that lie close together are bits of a bitmap. Others are hashed to buckets of one cache
- * line, which fill from the front and overflow into the next.
+ * Keys that lie close together are bits of a bitmap. Others are in buckets of one cache line, which
+ * fill from the front and overflow into the next. Keys that ascend and are evenly spread keep their
+ * order there, so that neighbouring rows go to neighbouring memory; the rest are hashed.
  */
-#ifndef GM_CORE_KEY_SET_H
-#define GM_CORE_KEY_SET_H
+#ifndef GM_KEY_SET_H
+#define GM_KEY_SET_H
 
 #include "column.h"
 #include "hash.h"
@@ -17,6 +18,7 @@ typedef struct gm_key_set {
     uint64_t *words;
     uint64_t least, bits; /* of a bitmap; or else */
     uint64_t buckets, seed;
+    uint64_t scale; /* if the keys keep their order: buckets for each 2^64 above `least` */
     uint32_t reach; /* no key is further than this from its home */
     bool has_zero;  /* free slots hold 0, so that key is kept apart */
 } gm_key_set;
@@ -32,7 +34,8 @@ GM_FN bool gm_bitmap_has(const gm_key_set *set, uint64_t key) {
 }
 
 GM_FN uint64_t gm_key_set_home(const gm_key_set *set, uint64_t key) {
-    return gm_mul_high(gm_mix64(key ^ set->seed), set->buckets);
+    return set->scale ? gm_min(gm_mul_high(key - set->least, set->scale), set->buckets - 1)
+                      : gm_mul_high(gm_mix64(key ^ set->seed), set->buckets);
 }
 
 GM_FN uint64_t gm_key_set_next(const gm_key_set *set, uint64_t bucket) {
@@ -63,6 +66,7 @@ GM_FN bool gm_key_set_has(const gm_key_set *set, uint64_t key) {
 /* What they have done between them. Each word is atomic, and starts as 0. */
 typedef struct gm_added_keys {
     uint64_t count, reach, has_zero, overflowed;
+    uint64_t steps; /* from their homes, of all the keys */
 } gm_added_keys;
 
 /* Returns how many of the bits were clear. */
@@ -92,12 +96,12 @@ GM_FN void gm_add_to_bitmap(const gm_key_set set, const gm_column keys, uint64_t
     gm_atomic_add(&all->count, added + gm_set_key_bits(set.words + word, bits));
 }
 
-/* Returns 1 for a new key, 0 for a repeat, and -1 if there is no room. It raises `reach` to the
- * key's. Slots are counted and not searched, as a branch on how full a bucket is could not be
- * predicted. */
-GM_FN int gm_insert_key(const gm_key_set *set, uint64_t bucket, uint64_t key, uint64_t *reach) {
-    enum { MOST_STEPS = 256 };
-    for (uint64_t steps = 0; steps < MOST_STEPS;) {
+/* Returns 1 for a new key, 0 for a repeat, and -1 if there is no room. It counts the full buckets
+ * that it passes. Slots are counted and not searched, as a branch on how full a bucket is could not
+ * be predicted. */
+GM_FN int gm_insert_key(const gm_key_set *set, uint64_t bucket, uint64_t key, uint64_t *steps) {
+    enum { MOST_STEPS = 256, MOST_ORDERED_STEPS = 20 };
+    while (*steps < (set->scale ? MOST_ORDERED_STEPS : MOST_STEPS)) {
         const gm_array slots = {set->words + bucket * GM_KEYS_PER_BUCKET, true};
         uint64_t taken = 0, matches = 0;
         GM_UNROLL(8)
@@ -110,7 +114,7 @@ GM_FN int gm_insert_key(const gm_key_set *set, uint64_t bucket, uint64_t key, ui
             return 0;
         if (taken == GM_KEYS_PER_BUCKET) {
             bucket = gm_key_set_next(set, bucket);
-            *reach = gm_max(*reach, ++steps);
+            ++*steps;
         } else if (!gm_atomic_compare_swap(slots, taken, 0, key)) {
             return 1;
         }
@@ -121,7 +125,7 @@ GM_FN int gm_insert_key(const gm_key_set *set, uint64_t bucket, uint64_t key, ui
 GM_FN void gm_add_to_buckets(const gm_key_set set, const gm_column keys, uint64_t first,
                              uint64_t end, gm_added_keys *all) {
     enum { AHEAD = 16 };
-    uint64_t added = 0, reach = 0;
+    uint64_t added = 0, reach = 0, all_steps = 0;
     for (uint64_t row = first; row < end; row++) {
         const uint64_t key = keys.words[row];
         if (row + AHEAD < end)
@@ -129,15 +133,19 @@ GM_FN void gm_add_to_buckets(const gm_key_set set, const gm_column keys, uint64_
                         gm_key_set_home(&set, keys.words[row + AHEAD]) * GM_KEYS_PER_BUCKET);
         if (keys.kinds && !keys.kinds[row])
             continue;
-        const int is_new = key ? gm_insert_key(&set, gm_key_set_home(&set, key), key, &reach)
-                                : gm_atomic_set_bits(&all->has_zero, 1);
+        uint64_t steps = 0;
+        const int is_new = key ? gm_insert_key(&set, gm_key_set_home(&set, key), key, &steps)
+                               : gm_atomic_set_bits(&all->has_zero, 1);
         if (is_new < 0) {
             gm_atomic_set_bits(&all->overflowed, 1);
             return;
         }
         added += (uint64_t)is_new;
+        all_steps += steps;
+        reach = gm_max(reach, steps);
     }
     gm_atomic_add(&all->count, added);
+    gm_atomic_add(&all->steps, all_steps);
     gm_atomic_max(&all->reach, reach);
 }
 

@@ -158,6 +158,25 @@ static void find_any_values(const gm_map_view *map, gm_row values, uint32_t coun
         lookups->slots[i] |= has_word[i] ? 0 : GM_NONE;
 }
 
+/* ---- Any map ---- */
+
+/* A key set has no slots, so a row that is found there is given slot 0. */
+static void give_slots(const bool *found, uint32_t count, uint64_t *restrict slots) {
+    for (uint32_t i = 0; i < count; i++)
+        slots[i] = (uint64_t)found[i] - 1;
+}
+
+static void find_integers(const gm_map_view *map, const uint64_t *words, uint32_t count,
+                          gm_lookups *lookups) {
+    bool found[GM_CPU_BATCH];
+    if (!map->key_set.words) {
+        find_slots(map, words, count, lookups);
+        return;
+    }
+    search_key_set(map->key_set, words, count, found);
+    give_slots(found, count, lookups->slots);
+}
+
 /* Looks up only the integers that a Bloom filter does not turn away. If that is most of them, it
  * returns for how many tiles the filter should be rested. */
 static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words, uint32_t count,
@@ -170,7 +189,7 @@ static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words,
     list_places(may_have, count, true, &left);
     for (uint32_t k = 0; k < left.count; k++)
         lookups->keys[k] = words[left.rows[k]];
-    find_slots(map, lookups->keys, left.count, lookups);
+    find_integers(map, lookups->keys, left.count, lookups);
     memcpy(lookups->keys, lookups->slots, left.count * sizeof *lookups->slots);
     memset(lookups->slots, 0xFF, count * sizeof *lookups->slots);
     for (uint32_t k = 0; k < left.count; k++)
@@ -178,9 +197,7 @@ static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words,
     return gm_prefers("resting a Bloom filter", left.count > count / 2) ? TILES_OF_REST : 0;
 }
 
-/* ---- Any map ---- */
-
-static void find_in_hashtable(gm_tile *tile, const gm_operation *op, gm_lookups *lookups) {
+static void find_in_map(gm_tile *tile, const gm_operation *op, gm_lookups *lookups) {
     const gm_map_view *map = &tile->pass->maps[op->number];
     gm_sheet *sheet = &tile->sheet;
     const gm_row values = gm_field_of(sheet, op->operands[0]);
@@ -189,6 +206,10 @@ static void find_in_hashtable(gm_tile *tile, const gm_operation *op, gm_lookups 
     if (map->window.span) {
         for (uint32_t i = 0; i < count; i++)
             lookups->slots[i] = gm_map_find(map, gm_sheet_value(values, i));
+    } else if (map->key_set.words && (map->tuples.width || kinds != GM_SEEN_INTEGER)) {
+        bool found[GM_CPU_BATCH];
+        find_keys(map, sheet, op->operands, found);
+        give_slots(found, count, lookups->slots);
     } else if (map->tuples.width) {
         find_tuple_words(map, sheet, op->operands, lookups->keys);
         find_slots(map, lookups->keys, count, lookups);
@@ -196,27 +217,14 @@ static void find_in_hashtable(gm_tile *tile, const gm_operation *op, gm_lookups 
         *rest = find_through_bloom(map, values.words, count, lookups);
     } else if (kinds == GM_SEEN_INTEGER) {
         *rest -= *rest > 0;
-        find_slots(map, values.words, count, lookups);
+        find_integers(map, values.words, count, lookups);
     } else if (kinds == 1U << GM_TEXT && map->collation == GM_BINARY && !gm_words_are_keys(map)) {
         GM_SPECIALISE(find_texts, map->hashtable, values, map->seed, count, lookups);
     } else {
         find_any_values(map, values, count, lookups);
     }
-    if (!gm_words_are_keys(map))
+    if (!gm_words_are_keys(map) && !map->key_set.words)
         confirm(map, sheet, op->operands, lookups->slots);
-}
-
-/* A key set has no slots, so a row that is found there is given slot 0. */
-static void find_in_key_set(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields,
-                            uint64_t *restrict slots) {
-    bool found[GM_CPU_BATCH];
-    const uint32_t count = sheet->count;
-    if (sheet->seen[*fields] == GM_SEEN_INTEGER && !map->tuples.width)
-        search_key_set(map->key_set, gm_field_of(sheet, *fields).words, count, found);
-    else
-        find_keys(map, sheet, fields, found);
-    for (uint32_t i = 0; i < count; i++)
-        slots[i] = (uint64_t)found[i] - 1;
 }
 
 /* Marks the rows that have a NULL that equals nothing, and says whether there may be any. */
@@ -249,10 +257,7 @@ static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     const uint32_t count = sheet->count, flags = op->flags;
     gm_lookups lookups;
     bool is_null[GM_CPU_BATCH];
-    if (map->key_set.words)
-        find_in_key_set(map, sheet, op->operands, lookups.slots);
-    else
-        find_in_hashtable(tile, op, &lookups);
+    find_in_map(tile, op, &lookups);
     tile->tally.seen |= map->tuples.width ? GM_SEEN_BLOB : kinds_in(sheet, op->operands[0]);
     if (find_nulls(sheet, op, is_null))
         for (uint32_t i = 0; i < count; i++) {

@@ -168,6 +168,14 @@ static void compare_with_text(const fields f, gm_value constant, uint32_t flags)
 
 /* ---- Any operation ---- */
 
+static void copy_field(gm_sheet *sheet, uint32_t to_field, uint32_t from_field) {
+    const gm_row to = gm_field_of(sheet, to_field), from = gm_field_of(sheet, from_field);
+    memcpy(to.words, from.words, sheet->count * sizeof *to.words);
+    memcpy(to.kinds, from.kinds, sheet->count);
+    if (!gm_only_numbers(sheet->seen[to_field] = sheet->seen[from_field]))
+        memcpy(to.sizes, from.sizes, sheet->count * sizeof *to.sizes);
+}
+
 static void pass_on_nulls(gm_sheet *sheet, uint32_t operand, uint32_t result) {
     const uint8_t *restrict kinds = gm_field_of(sheet, operand).kinds;
     const gm_row results = gm_field_of(sheet, result);
@@ -196,10 +204,15 @@ static void make_reals(gm_sheet *sheet, uint32_t field) {
 static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result) {
     gm_sheet *sheet = &tile->sheet;
     const uint32_t a = op->operands[0];
-    if (op->code == GM_OP_apply_affinity && a == result) {
-        if (op->flags == GM_WHOLE_AS_REAL && sheet->seen[a] & GM_SEEN_INTEGER)
-            make_reals(sheet, a);
-        return !(sheet->seen[a] & ~gm_kinds_kept_by(op->flags));
+    if (op->code == GM_OP_apply_affinity && a < GM_MAX_REGISTERS) {
+        const bool has_work = sheet->seen[a] & ~gm_kinds_kept_by(op->flags);
+        if (has_work && op->flags != GM_WHOLE_AS_REAL)
+            return false;
+        if (a != result)
+            copy_field(sheet, result, a);
+        if (has_work)
+            make_reals(sheet, result);
+        return true;
     }
     const gm_value *constant = gm_constant_at(tile, op->operands[1]);
     if (op->code != GM_OP_comparison || op->collation != GM_BINARY || a >= GM_MAX_REGISTERS ||
@@ -239,11 +252,7 @@ void GM_FOR_ISA(gm_apply_scalar)(gm_tile *tile, const gm_operation *op, uint32_t
                                                       number_kind(sheet->seen[second]));
     if (x->has_declined)
         seen = apply_with_help(tile, op, operands, f.result);
-    if (is_in_place) {
-        memcpy(f.a.words, f.result.words, f.count * sizeof *f.a.words);
-        memcpy(f.a.kinds, f.result.kinds, f.count);
-        if (!gm_only_numbers(seen))
-            memcpy(f.a.sizes, f.result.sizes, f.count * sizeof *f.a.sizes);
-    }
-    sheet->seen[result] = seen;
+    sheet->seen[is_in_place ? spare : result] = seen;
+    if (is_in_place)
+        copy_field(sheet, result, spare);
 }

@@ -232,6 +232,23 @@ static void small_maps_take_every_form(void **state) {
     }
 }
 
+/* In runs of 100, keys in order would be found only after several buckets. */
+static void a_key_set_keeps_the_order_of_even_keys_alone(void **state) {
+    (void)state;
+    enum { KEYS = 100000 };
+    for (uint64_t run = 1; run <= 100; run *= 100) {
+        gm_rowset rows = {0};
+        for (int64_t i = 0; i < KEYS; i++)
+            gm_rowset_add(host, &rows, gm_word_value(GM_INTEGER, i / run << 22 | i % run), i);
+        rows.column.kinds = NULL;
+        gm_map *map = gm_map_build(host, &rows, &(gm_map_options){.only_memberships = true});
+        assert_ok();
+        assert_int_equal(map->distinct, KEYS);
+        assert_int_equal(map->view.key_set.scale != 0, run == 1);
+        gm_map_release(map);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_probe_with_the_same_word_misses),
@@ -245,6 +262,7 @@ int main(void) {
         ENGINE_TEST(hex_keys_take_half_the_room),
         ENGINE_TEST(windows_share_out_every_key),
         ENGINE_TEST(small_maps_take_every_form),
+        ENGINE_TEST(a_key_set_keeps_the_order_of_even_keys_alone),
     };
     return cmocka_run_group_tests_name("map", tests, NULL, NULL);
 }

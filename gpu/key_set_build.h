@@ -1,6 +1,6 @@
 /* Making and filling key sets, on either device: see core/key_set.h. */
-#ifndef GM_KEY_SET_H
-#define GM_KEY_SET_H
+#ifndef GM_KEY_SET_BUILD_H
+#define GM_KEY_SET_BUILD_H
 
 #include "core/key_set.h"
 #include "heap.h"
@@ -15,14 +15,25 @@ typedef struct gm_key_range {
 /* Whether a bitmap takes less room than buckets would for so many keys. */
 bool gm_suits_bitmap(uint64_t span, uint64_t keys);
 
-/* Sets with room to append more, that are yet to be given their words; and the bytes of those. */
+/* A bitmap with room to append more, that is yet to be given its words; and the bytes of any set's.
+ */
 gm_key_set gm_bitmap_for(gm_key_range range);
-gm_key_set gm_buckets_for(uint64_t keys, uint64_t seed);
 uint64_t gm_key_set_bytes(const gm_key_set *set);
 
-/* These two take a column of integers and NULLs, on the queue's device. */
+/* These take a column of integers and NULLs, on the queue's device. */
 
 gm_key_range gm_range_of(const gm_queue *queue, const gm_column *column);
+
+/* Makes a set of a column that has about so many distinct `keys`, with room to append more, and
+ * gives their `count`. False if they do not fit, or are better left to a hash table. */
+typedef struct gm_key_set_options {
+    gm_key_range range;
+    uint64_t keys, seed;
+    bool prefers_buckets; /* to a hash table */
+} gm_key_set_options;
+
+bool gm_key_set_build(const gm_queue *queue, gm_heap *heap, gm_key_set *set,
+                      const gm_column *column, gm_key_set_options options, uint64_t *count);
 
 /* Raises `count`, which is that of the set's keys. False if they do not all fit, and then the set
  * is of no use. */
