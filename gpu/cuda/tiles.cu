@@ -125,6 +125,9 @@ void run(const gm_queue *queue, const gm_pass *pass) {
     const size_t allowed = shared_bytes_allowed() - static_bytes;
     const size_t value_bytes = sizeof(uint64_t) + 1 + (program.has_bytes ? sizeof(uint32_t) : 0);
     const size_t thread_bytes = program.registers * rows_per_thread * value_bytes;
+    if (warp_threads * thread_bytes > allowed)
+        return gm_fail(queue->call, GM_NO_GPU_MEMORY,
+                       "its columns and expressions do not fit in this GPU's shared memory");
     work w = {*pass};
     for (uint32_t i = 0; i < GM_MAX_GROUPINGS && pass->groups[i]; i++)
         w.tables[i] = pass->groups[i]->tables->table;
