@@ -43,7 +43,15 @@ void wait_for_locks_again(call *c, int timeout);
 bool sql_is_masked(call *c, const char *schema, const char *table, const char *column);
 
 /* The columns of EXPLAIN's rows. */
-enum { EXPLAIN_ADDRESS, EXPLAIN_OPCODE, EXPLAIN_P1, EXPLAIN_P2, EXPLAIN_P3, EXPLAIN_P4 };
+enum {
+    EXPLAIN_ADDRESS,
+    EXPLAIN_OPCODE,
+    EXPLAIN_P1,
+    EXPLAIN_P2,
+    EXPLAIN_P3,
+    EXPLAIN_P4,
+    EXPLAIN_P5
+};
 
 /* Whether an opcode is in a list that has a space before and after each. */
 bool opcode_is(const char *opcode, const char *spaced_list);

@@ -371,7 +371,7 @@ aggregation find_aggregates(call *c, rewriter *w, const extraction *x) {
         find_groups(&s);
     else if (bound->arm->distinct.text)
         find_distinct_rows(&s);
-    else if (!has_rest && !x->at.is_interleaved && !w->facts.is_volatile && s.sorts_results)
+    else if (!has_rest && !w->facts.is_volatile && s.sorts_results)
         s.found.has_top = add_top(&s);
     s.found.can_total = (s.found.aggregates || bound->arm->distinct.text) && !s.why_not;
     s.found.why_not = s.found.aggregates ? s.why_not : NULL;

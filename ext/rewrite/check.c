@@ -2,17 +2,17 @@
  * Makes rewritten text fail before any row or effect, once it no longer does what the original
  * would. The WHERE of its first arm starts with
  *
- *     gpumap_check(digest, original, has_late_part, function, fragment, ...) IS NULL
+ *     gpumap_check(digest, original, as_given, has_late_part, function, fragment, ...) IS NULL
  *
  * which SQLite tests once, before that arm's loops. The digest is of the original's plan, and is 0
- * if nothing depends on that. Each fragment comes with the name of the function that reads it. If
- * one may start after the first row, what the original's names mean is noted for
- * gpumap_check_names.
+ * if nothing depends on that. If the original has views opened, `as_given` is it without. Each
+ * fragment comes with the name of the function that reads it. If one may start after the first row,
+ * what the original's names mean is noted for gpumap_check_names.
  */
 #include "rewrite.h"
 #include "rewriter.h"
 
-enum { DIGEST, ORIGINAL, HAS_LATE_PART, FIRST_FUNCTION };
+enum { DIGEST, ORIGINAL, AS_GIVEN, HAS_LATE_PART, FIRST_FUNCTION };
 
 /* An INSERT's is negative, as it also stands for the pragmas that let it write other tables. */
 static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
@@ -31,9 +31,9 @@ static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
 static const char *check_call(call *c, rewriter *w) {
     analysis *a = &w->analysis;
     int64_t digest = w->depends_on_plan ? digest_of_plan(c, w->plan, a->syntax.kind == INSERTS) : 0;
-    const char *text =
-        analysis_format(c, a, "%lld, %Q, %d", digest, digest || w->has_late_part ? w->select : "",
-                        w->has_late_part);
+    const char *text = analysis_format(
+        c, a, "%lld, %Q, %Q, %d", digest, digest || w->has_late_part ? w->select : "",
+        w->select_as_given ? w->select_as_given : "", w->has_late_part);
     for (const part *p = w->parts; p; p = p->next)
         if (p->function)
             text = analysis_format(c, a, "%s, %Q, %Q", text, p->function, p->detail);
@@ -47,12 +47,30 @@ static bool needs_check(const rewriter *w) {
     return p || w->depends_on_plan;
 }
 
+/* A WHERE would keep SQLite from merging an arm with a subquery that has a LIMIT. If that is all
+ * that the arm reads, and is sure to be run, its own WHERE comes just as early. */
+static const arm *arm_for_check(const statement *s) {
+    const arm *first = s->body->arms;
+    if (s->kind >= UPDATES || !first || first->where || first->having || !first->from ||
+        first->from->next)
+        return first;
+    const common_table *t =
+        first->from->name.kind == TOKEN_END ? NULL : common_table_of(s->body, first->from);
+    const query *q = t ? t->query : first->from->query;
+    const bool takes_some =
+        q && q->limit && q->limit->kind == NODE_LITERAL &&
+        strtol(q->limit->text.text, NULL, 10) > 0 &&
+        strspn(q->limit->text.text, "0123456789") == (size_t)q->limit->text.size;
+    return takes_some && !q->arms->next && q->arms->from && !q->arms->having ? q->arms : first;
+}
+
 const char *with_check(call *c, rewriter *w, const char *text) {
     if (!needs_check(w) || !ok(c))
         return text;
     statement s;
     edit_list edits = {0};
-    const arm *first = recognise_statement(c, text, &s) && !s.unknown.text ? s.body->arms : NULL;
+    const arm *first =
+        recognise_statement(c, text, &s) && !s.unknown.text ? arm_for_check(&s) : NULL;
     const char *test = check_call(c, w);
     if (first && first->where) {
         add_insertion(c, &edits, first->where->text.text,
@@ -119,16 +137,18 @@ static void check_fragment(call *c, fragment *f, const char *function) {
         fail_for_schema(c, "an aggregate function has been replaced");
 }
 
-static void check_plan(call *c, int64_t digest, const char *original) {
+static void check_plan(call *c, int64_t digest, const char *original, const char *as_given) {
     analysis a = {.bytes_left = UINT32_MAX};
-    if (digest_of_plan(c, plan_of(c, &a, original), digest < 0) != digest)
+    if (*as_given && !views_are_unchanged(c, as_given, original))
+        fail_for_schema(c, "a view has changed");
+    else if (digest_of_plan(c, plan_of(c, &a, original), digest < 0) != digest)
         fail_for_schema(c, "SQLite's plan for it has changed");
     analysis_close(&a);
 }
 
-/* Whatever changes a plan makes SQLite prepare the statement again. So the plan of one that has run
- * before need not be looked at, if that has not happened since. */
-static void check_plan_once(call *c, int64_t digest, const char *original) {
+/* Whatever changes a plan or a view makes SQLite prepare the statement again. So the plan of one
+ * that has run before need not be looked at, if that has not happened since. */
+static void check_plan_once(call *c, int64_t digest, const char *original, const char *as_given) {
     connection *owner = c->connection;
     sqlite3_stmt *running = owner->depth ? NULL : starting_statement(c->db);
     struct checked_statement *last =
@@ -138,7 +158,7 @@ static void check_plan_once(call *c, int64_t digest, const char *original) {
         last->statement == running && last->digest == digest &&
         last->times_prepared == times_prepared)
         return;
-    check_plan(c, digest, original);
+    check_plan(c, digest, original, as_given);
     *last = (struct checked_statement){ok(c) ? running : NULL, digest, times_prepared};
 }
 
@@ -146,9 +166,10 @@ bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names) 
     if (argc < FIRST_FUNCTION || (argc - FIRST_FUNCTION) % 2)
         return fail(c, "gpumap_check is only for text from gpumap_rewrite");
     int64_t digest = sqlite3_value_int64(argv[DIGEST]);
-    const char *original = name_from(c, argv[ORIGINAL], "statement");
-    if (digest && original)
-        check_plan_once(c, digest, original);
+    const char *original = name_from(c, argv[ORIGINAL], "statement"),
+               *as_given = name_from(c, argv[AS_GIVEN], "statement");
+    if (digest && original && as_given)
+        check_plan_once(c, digest, original, as_given);
     int timeout = argc > FIRST_FUNCTION ? stop_waiting_for_locks(c) : 0;
     for (int i = FIRST_FUNCTION; i < argc && ok(c); i += 2) {
         const char *function = name_from(c, argv[i], "function"),

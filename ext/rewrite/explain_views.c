@@ -1,4 +1,4 @@
-/* Finds a membership or a join inside a view, where rewriting cannot reach it, so as to say so. */
+/* Finds a membership, a join or totals inside a view that has not been opened, so as to say so. */
 #include "plan/membership.h"
 #include "rewriter.h"
 #include "storage/table.h"
@@ -10,18 +10,19 @@ typedef struct view_search {
     gm_rowset *steps;
     const table *view; /* whose text is being searched; NULL for the statement's own */
     int views_left;
+    analysis analysis; /* for its list of functions */
 } view_search;
 
 /* Each of these returns whether the step has been added, which ends the search. */
 static bool search_arm(const query *q, const arm *of, void *search);
 
-/* Takes a membership or a join that has been found. The statement's own are explained elsewhere. */
-static bool report(const view_search *s) {
+/* Takes what has been found. The statement's own parts are explained elsewhere. */
+static bool report(const view_search *s, const char *what) {
     if (s->view)
         add_step(s->c, s->steps,
-                 "SQLite keeps the view %s: gpumap cannot rewrite an IN, EXISTS, join, EXCEPT or "
-                 "INTERSECT inside a view; write the view's SELECT into the statement",
-                 s->view->name);
+                 "SQLite keeps the view %s: gpumap cannot rewrite %s; write the view's SELECT into "
+                 "the statement",
+                 s->view->name, what);
     return s->view;
 }
 
@@ -61,7 +62,12 @@ static bool search_view(view_search *s, const query *scope, const from_item *ite
 static bool search_arm(const query *q, const arm *of, void *search) {
     if ((of->joined_by >= EXCEPT_ARM || (of->from && of->from->next) ||
          any_in_arm(q, of, is_membership, NULL)) &&
-        report(search))
+        report(search, "an IN, EXISTS, join, EXCEPT or INTERSECT inside a view"))
+        return true;
+    view_search *s = search;
+    if (is_report(s->c, &s->analysis, q, of) &&
+        report(s, "its totals or its top, as it is named twice, with its schema or in an UPDATE or "
+                  "a DELETE, or its text might not mean the same outside it"))
         return true;
     for (const from_item *item = of->from; item; item = item->next)
         if (search_view(search, q, item))
@@ -75,4 +81,5 @@ void explain_views(call *c, const char *sql, gm_rowset *steps) {
     if (recognise_statement(c, sql, &syntax) && !syntax.unknown.text)
         any_arm_of_statement(&syntax, search_arm, &s);
     statement_free(&syntax);
+    analysis_close(&s.analysis);
 }

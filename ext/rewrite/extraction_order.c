@@ -184,6 +184,8 @@ const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation 
             return "SQLite sorts its groups, and would take the fragment's from an index";
         x->at.is_interleaved = w->facts.may_write;
     }
+    /* SQLite sorts all the rows before it gives the first of their top, even in a subquery. */
+    x->at.is_interleaved &= g->aggregates || !g->has_top;
     if (!x->at.is_interleaved && !(has_totals && x->at.arm->group_by && !g->is_sorted) &&
         (!x->at.order_shows || (is_table && is_fully_sorted(x))))
         return NULL;

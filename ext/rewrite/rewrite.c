@@ -88,7 +88,8 @@ static void start_afresh(rewriter *w) {
     w->parts = NULL;
     w->last_part = &w->parts;
     w->stand_ins = NULL;
-    w->depends_on_plan = w->has_interleaved_part = w->has_late_part = w->is_whole_answer = false;
+    w->depends_on_plan = w->select_as_given != NULL;
+    w->has_interleaved_part = w->has_late_part = w->is_whole_answer = false;
 }
 
 static void look_at_original(call *c, rewriter *w) {
@@ -153,34 +154,63 @@ typedef struct request {
     outcome outcome;
 } request;
 
-/* An explanation also says what would be done if SQLite were not so quick. */
+/* False if the text is not understood. Close the rewriter either way. */
+static bool rewriter_open(call *c, rewriter *w, const request *r, const char *sql) {
+    *w = (rewriter){.is_auto = c->connection->rewrite == REWRITE_AUTO,
+                    .was_slow = r->was_slow,
+                    .runs_at_once = r->runs_at_once,
+                    .last_part = &w->parts};
+    if (!has_our_names(sql) && respell(c, sql, &w->spelling) &&
+        analysis_open(c, &w->analysis, w->spelling.text) && !w->analysis.syntax.unknown.text) {
+        look_at_original(c, w);
+        return true;
+    }
+    if (w->spelling.parameter_count > MOST_PARAMETERS)
+        leave_alone(c, w, span_of("its memberships"), "it has over 2,000 parameters");
+    else if (w->analysis.syntax.unknown.text)
+        leave_alone(c, w, w->analysis.syntax.unknown, "gpumap does not know it");
+    return false;
+}
+
+static void rewriter_close(rewriter *w) {
+    sqlite3_free(w->edits.each);
+    analysis_close(&w->analysis);
+    spelling_free(&w->spelling);
+}
+
+/* The statement is tried with its views opened, and then as it was given. An explanation also says
+ * what would be done if SQLite were not so quick. */
 static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *r) {
     const char *sql = sqlite3_sql(original);
-    rewriter w = {.is_auto = c->connection->rewrite == REWRITE_AUTO,
-                  .was_slow = r->was_slow,
-                  .runs_at_once = r->runs_at_once,
-                  .last_part = &w.parts};
+    rewriter given, opened = {0};
+    const rewriter *explained = &given;
     sqlite3_stmt *rewritten = NULL;
-    bool is_quick = false;
-    if (!has_our_names(sql) && respell(c, sql, &w.spelling) &&
-        analysis_open(c, &w.analysis, w.spelling.text) && !w.analysis.syntax.unknown.text) {
-        look_at_original(c, &w);
-        is_quick = w.is_auto && is_quick_statement(c, &w);
-        rewritten = is_quick && !r->steps ? NULL : try_each_caution(c, &w, original);
-    } else if (w.spelling.parameter_count > MOST_PARAMETERS) {
-        leave_alone(c, &w, span_of("its memberships"), "it has over 2,000 parameters");
-    } else if (w.analysis.syntax.unknown.text) {
-        leave_alone(c, &w, w.analysis.syntax.unknown, "gpumap does not know it");
+    const bool is_understood = rewriter_open(c, &given, r, sql);
+    const bool is_quick = is_understood && given.is_auto && is_quick_statement(c, &given);
+    const bool is_wanted = is_understood && (!is_quick || r->steps);
+    char *text = is_wanted ? with_views_opened(c, &given, sql, r->runs_at_once || r->steps) : NULL;
+    if (text && rewriter_open(c, &opened, r, text)) {
+        opened.select_as_given = given.select;
+        opened.cost_ns = given.cost_ns;
+        opened.has_only_large_table = given.has_only_large_table;
+        rewritten = try_each_caution(c, &opened, original);
+        explained = &opened;
     }
-    if (ok(c) && r->steps)
-        explain_parts(c, &w, r->steps);
+    if (is_wanted && !rewritten && (rewritten = try_each_caution(c, &given, original)))
+        explained = &given;
+    if (ok(c) && r->steps) {
+        explain_parts(c, explained, r->steps);
+        explain_views(c, explained == &opened ? text : sql, r->steps);
+    }
     if (is_quick && rewritten)
         add_step(c, r->steps,
                  "For now SQLite runs the statement as it is, since it may come to few rows");
-    r->outcome = rewritten ? REWRITTEN : w.has_seen_sizes ? LEFT_FOR_ITS_SIZE : LEFT_FOR_GOOD;
-    sqlite3_free(w.edits.each);
-    analysis_close(&w.analysis);
-    spelling_free(&w.spelling);
+    r->outcome = rewritten                                       ? REWRITTEN
+                 : given.has_seen_sizes || opened.has_seen_sizes ? LEFT_FOR_ITS_SIZE
+                                                                 : LEFT_FOR_GOOD;
+    rewriter_close(&opened);
+    rewriter_close(&given);
+    sqlite3_free(text);
     return rewritten;
 }
 
@@ -196,7 +226,7 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
         why = "the setting rewrite is never";
     else if (c->connection->has_met_damage)
         why = "gpumap has found a file to be damaged; run PRAGMA integrity_check";
-    else if ((is_wanted = may_gain(r->sql)) && !r->original &&
+    else if ((is_wanted = may_gain(r->sql) || may_read_view(c, r->sql)) && !r->original &&
              sqlite3_prepare_v2(c->db, r->sql, -1, &own, &r->tail) != SQLITE_OK)
         why = error = format(c, "it has an error: %s", sqlite3_errmsg(c->db));
     if (error && sqlite3_errcode(c->db) == SQLITE_INTERRUPT)
@@ -218,7 +248,7 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
     } else if (has_history && !error) {
         history_note(c->connection, r->outcome);
     }
-    if (r->steps && !error && c->connection->rewrite != REWRITE_NEVER)
+    if (r->steps && !is_wanted && c->connection->rewrite != REWRITE_NEVER)
         explain_views(c, r->sql, r->steps);
     /* SQLite can still run the text, unless a failure inside it has ended the user's transaction.
      */

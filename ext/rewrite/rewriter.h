@@ -97,6 +97,7 @@ typedef struct rewriter {
 
     /* The original; or if it writes, the SELECT that finds its rows. */
     const char *select;
+    const char *select_as_given; /* if that has views opened, the same without; otherwise NULL */
     query_plan plan;
     program_facts facts;
     bool knows_plan; /* that holds for any values of its parameters, and its scans go forwards */
@@ -302,6 +303,21 @@ bool may_copy_few_rows(call *c, rewriter *w, const query *q);
 /* Whether an arm's loops come to few rows; or may, if that cannot be tried. */
 bool may_have_few_rows(call *c, rewriter *w, site at, const plan_line *loop);
 
+/* ---- Views that total their rows: views.c ---- */
+
+/* Whether an arm totals the rows of one table, or finds the distinct ones or their top. */
+bool is_report(call *c, analysis *a, const query *q, const arm *of);
+
+/* Whether a look at the first statement's names shows that one may be such a view. */
+bool may_read_view(call *c, const char *sql);
+
+/* The statement `sql`, which the rewriter has looked at, with a common table in place of each, for
+ * the caller to free. NULL if there is none. Only if it `may_lock` does it keep a file locked. */
+char *with_views_opened(call *c, const rewriter *w, const char *sql, bool may_lock);
+
+/* Whether opening those of a SELECT that is running would still give the same text. */
+bool views_are_unchanged(call *c, const char *given, const char *opened);
+
 /* ---- walk.c ---- */
 
 void walk_statement(call *c, rewriter *w, site whole);
@@ -321,7 +337,8 @@ void explain_parts(call *c, const rewriter *w, gm_rowset *steps);
 
 /* ---- explain_views.c ---- */
 
-/* Adds a step for the first view under a statement that has a membership or a join in its text. */
+/* Adds a step for the first view under a statement that has a membership, a join or totals in its
+ * text. */
 void explain_views(call *c, const char *sql, gm_rowset *steps);
 
 #endif

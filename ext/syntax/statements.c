@@ -50,6 +50,14 @@ bool may_gain(const char *sql) {
     return (has_select && has_from && has_word && is_known_kind(sql)) || may_have_membership(sql);
 }
 
+bool has_select_from(const char *sql) {
+    recogniser r = recogniser_of(NULL, sql);
+    bool has_select = false;
+    while (r.next.kind != TOKEN_END && !(has_select && token_is(r.next, "FROM")))
+        has_select |= token_is(take_token(&r), "SELECT");
+    return r.next.kind != TOKEN_END && is_known_kind(sql);
+}
+
 static void recognise_target(recogniser *r, from_item *target) {
     recognise_table_name(r, target);
     if (accept_token(r, "AS"))

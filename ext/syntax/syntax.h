@@ -161,6 +161,9 @@ bool may_have_membership(const char *sql);
 /* The same for that, or a SELECT that filters, totals or limits its rows. */
 bool may_gain(const char *sql);
 
+/* The same for any SELECT that has a FROM. */
+bool has_select_from(const char *sql);
+
 /* Each recognises the start of a text, which must outlast the statement: the first a SELECT,
  * INSERT, UPDATE, DELETE or CREATE TABLE AS; the second the SELECT in a CREATE VIEW. Free the
  * statement even after a failure. */

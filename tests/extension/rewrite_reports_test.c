@@ -284,7 +284,130 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
     check("SELECT x, count(*), NULL FROM t INDEXED BY by_x GROUP BY 1, 3 ORDER BY 2 DESC, 1", NULL);
 }
 
-SUITE(CASE(everyday_reports_run_on_the_device), CASE(giving_way_is_noticed),
+#define PER_COUNTRY "SELECT country, count(*) n, sum(qty) FROM sale GROUP BY country"
+
+TEST(a_view_that_totals_runs_on_the_device) {
+    static const shop_query cases[] = {
+        {"SELECT * FROM per_country", TOTALS},
+        {"SELECT * FROM per_country WHERE n > ? ORDER BY n DESC LIMIT 5", TOTALS},
+        {"SELECT (SELECT max(p.n) FROM per_country AS p)", TOTALS},
+        {"WITH least(m) AS (SELECT 3) SELECT * FROM busy, least WHERE busy.n > m", TOTALS},
+        {"SELECT * FROM daily", TOTALS},
+        {"SELECT * FROM overall", TOTALS},
+        {"SELECT count(*) FROM kinds", TOTALS},
+        {"SELECT * FROM dearest", ROWS},
+        {"SELECT * FROM dearest WHERE id > 3", ROWS},
+    };
+    make_sales(12000);
+    set_scene("CREATE VIEW per_country AS " PER_COUNTRY " -- by country\n;"
+              "CREATE VIEW busy AS SELECT * FROM per_country WHERE n > 3;"
+              "CREATE TEMP VIEW daily(d, most) AS SELECT day, max(amount) FROM billed GROUP BY 1;"
+              "CREATE VIEW overall AS SELECT sum(qty) FROM sale WHERE at < date('now');"
+              "CREATE VIEW kinds AS SELECT DISTINCT country, qty FROM sale;"
+              "CREATE VIEW dearest AS SELECT id, price FROM sale ORDER BY price DESC LIMIT 5;"
+              "CREATE VIEW spent AS SELECT customer, sum(qty) FROM sale GROUP BY customer");
+    rewrite_whatever_the_size();
+    EACH (c, cases)
+        expect_on_device(c->sql, c->level);
+    assert_int_equal(check("CREATE TABLE made AS SELECT * FROM per_country",
+                           "SELECT * FROM made; SELECT sql FROM sqlite_master")
+                         .levels,
+                     TOTALS);
+    check_level("SELECT * FROM spent WHERE customer = 5 ORDER BY 2", 0);
+    check_level("SELECT * FROM per_country a, per_country b", 0);
+    gives("1", "SELECT count(*) FROM gpumap_explain('SELECT * FROM main.per_country') WHERE detail "
+               "LIKE 'SQLite keeps the view per_country: %%'");
+    gives("0", "SELECT count(*) FROM gpumap_explain('SELECT * FROM busy') WHERE detail LIKE "
+               "'SQLite keeps%%'");
+}
+
+TEST(a_views_names_keep_their_meanings) {
+    make_sales(50);
+    set_scene("CREATE VIEW per_country AS " PER_COUNTRY ";"
+              "CREATE TEMP VIEW anywhere AS " PER_COUNTRY);
+    rewrite_always();
+    check("WITH sale(country, qty) AS (SELECT 1, 2) SELECT * FROM per_country", NULL);
+    check("WITH sale(country, qty) AS (SELECT 1, 2) SELECT * FROM anywhere", NULL);
+    set_scene("CREATE TEMP TABLE sale AS SELECT 'x' AS country, 1 AS qty");
+    check_level("SELECT * FROM per_country", TOTALS);
+    check("SELECT * FROM anywhere", NULL);
+}
+
+TEST(text_fails_once_its_view_has_changed) {
+#define MARKED(mark) "VIEW v AS SELECT country, count(*), " mark " AS m FROM sale GROUP BY 1"
+    static const char *const changes[] = {
+        "DROP VIEW v",
+        "DROP VIEW v; CREATE " MARKED("x'0002'"),
+        "CREATE TEMP " MARKED("x'0002'"),
+        "CREATE TEMP TABLE v(country, n, m)",
+    };
+    make_sales(50);
+    set_scene("CREATE " MARKED("x'0001'") "; CREATE TABLE copy(a, b, c)");
+    rewrite_always();
+    EACH (change, changes) {
+        sqlite3_stmt *read = prepare_rewritten("SELECT * FROM v"),
+                     *write = prepare_rewritten("INSERT INTO copy SELECT * FROM v");
+        for (int i = 0; i < 2; i++)
+            expect_text(rows_of(read), rows("SELECT * FROM v"), *change);
+        run("BEGIN; %s", *change);
+        assert_int_equal(sqlite3_step(read), SQLITE_ERROR);
+        assert_non_null(strstr(sqlite3_errmsg(db), "a view has changed; rewrite the statement"));
+        assert_non_null(strstr(rows_of(write), "a view has changed; rewrite the statement"));
+        gives("0", "SELECT count(*) FROM copy");
+        sqlite3_finalize(read);
+        sqlite3_finalize(write);
+        run("ROLLBACK");
+    }
+}
+
+typedef struct quantity_rule {
+    bool is_in_view;
+    int answer;
+} quantity_rule;
+
+static int guard_quantity(void *data, int action, const char *table, const char *column,
+                          const char *schema, const char *view) {
+    (void)schema;
+    const quantity_rule *rule = data;
+    return action == SQLITE_READ && !strcmp(table, "sale") && !strcmp(column, "qty") &&
+                   (view != NULL) == rule->is_in_view
+               ? rule->answer
+               : SQLITE_OK;
+}
+
+TEST(the_authorizer_may_tell_a_view_from_its_text) {
+    static quantity_rule rules[] = {
+        {true, SQLITE_IGNORE}, {false, SQLITE_IGNORE}, {false, SQLITE_DENY}};
+    const char *sql = "SELECT * FROM per_country";
+    make_sales(50);
+    set_scene("CREATE VIEW per_country AS " PER_COUNTRY);
+    rewrite_always();
+    EACH (rule, rules) {
+        sqlite3_stmt *earlier = prepare_rewritten(sql);
+        sqlite3_set_authorizer(db, guard_quantity, rule);
+        check_level(sql, 0);
+        assert_int_not_equal(sqlite3_step(earlier), SQLITE_ROW);
+        sqlite3_finalize(earlier);
+        sqlite3_set_authorizer(db, NULL, NULL);
+    }
+}
+
+TEST(a_view_is_not_read_before_its_transaction_begins) {
+    make_sales(50);
+    set_scene("CREATE VIEW per_country AS " PER_COUNTRY);
+    rewrite_always();
+    run("BEGIN");
+    rewritten("SELECT * FROM per_country");
+    assert_int_equal(sqlite3_txn_state(db, "main"), SQLITE_TXN_NONE);
+    run("SELECT 1 FROM sale");
+    check_level("SELECT * FROM per_country", TOTALS);
+    run("COMMIT");
+}
+
+SUITE(CASE(everyday_reports_run_on_the_device), CASE(a_view_that_totals_runs_on_the_device),
+      CASE(a_views_names_keep_their_meanings), CASE(text_fails_once_its_view_has_changed),
+      CASE(the_authorizer_may_tell_a_view_from_its_text),
+      CASE(a_view_is_not_read_before_its_transaction_begins), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
       CASE(rows_that_cannot_be_resumed_are_explained),
       CASE(two_loops_over_one_table_keep_their_order), CASE(distinct_constants_need_a_row),

@@ -22,7 +22,6 @@ OPAQUE = re.compile(f"{QUOTED}|{COMMENT}", re.DOTALL)
 MEMBERSHIP_WORD = re.compile(
     r"in\b(?<!begin)|intersect|except|exists(?<!if exists)(?<!if not exists)"
 )
-REPORT_WORD = re.compile(r"\b(?:where|group|distinct|limit|sum|total|avg|count|min|max)\b")
 TRIGGER_START = re.compile(r"(explain (query plan )?)?create (temp |temporary )?trigger ")
 COMMON_VERBS = ("select", "insert", "update", "delete")
 SCHEMA_VERBS = frozenset(["create", "drop", "alter", "attach", "detach", "analyze"])
@@ -41,7 +40,7 @@ def first_word(sql: str) -> str:
 
 def _has_telling_words(text: str) -> bool:
     after_from = text.partition("from")[2]
-    is_report = after_from and "select" in text and REPORT_WORD.search(text)
+    is_report = after_from and "select" in text  # Its totals may be in a view.
     return bool(is_report or "," in after_from or MEMBERSHIP_WORD.search(text))
 
 

@@ -117,6 +117,28 @@ static void create_ledger(int rows) {
                        "(k) WHERE qty > 1|(lower(label))|(qty, price, mixed)}"));
 }
 
+/* Views that have the totals, the distinct rows or the top themselves. */
+static void create_summaries(void) {
+    for (int i = 1; i <= SUMMARIES; i++) {
+        const char *select = vary(
+            "{SELECT {k|label|mixed|lower(label)|date(day)|k %% 3} AS c1, {count(*)|max(mixed)|"
+            "min(price)|count(DISTINCT qty)} AS c2 FROM @ GROUP BY {1|c1}{|| HAVING c2 > 1}{|| "
+            "ORDER "
+            "BY 2 DESC{| LIMIT 4}}|SELECT label AS c1, qty AS c2 FROM @ GROUP BY k|SELECT "
+            "max(label) "
+            "AS c1, count(*) AS c2 FROM @|SELECT DISTINCT {k|label|mixed} AS c1, qty > 2 AS c2 "
+            "FROM @|"
+            "SELECT {id|label} AS c1, price AS c2 FROM @ ORDER BY {price|qty DESC} LIMIT 5}");
+        const char *from =
+            vary("{ledger|ledger|ledger|kept|computed}{|| WHERE qty > 1| WHERE day < "
+                 "date('now')| WHERE k IN (SELECT k FROM chosen)}");
+        if (i > 1 && one_in(4))
+            select = vary("SELECT * FROM summary1{| WHERE c2 > 0}");
+        set_scene("%s", vary("CREATE {|||TEMP }VIEW summary%d{|(c1, c2)} AS %s", i,
+                             around(select, from)));
+    }
+}
+
 static void create_others(void) {
     set_scene("CREATE VIEW kept AS SELECT * FROM ledger%s",
               vary("{| WHERE qty > 0| WHERE label <> 'due'| WHERE k %% 3 AND day NOTNULL|"
@@ -127,6 +149,7 @@ static void create_others(void) {
                    "{price * qty|round(price, 1)|CAST(price AS REAL)}, {date(day)|day}, note"),
               vary("{| WHERE label IS NOT 'due'}"));
     set_scene("%s", vary("CREATE VIEW stacked AS SELECT * FROM {kept|computed} WHERE id %% 5"));
+    create_summaries();
     set_scene("%s",
               vary("CREATE TABLE chosen(k {INTEGER|INTEGER|INTEGER UNIQUE}, label TEXT);"
                    "INSERT OR IGNORE INTO chosen SELECT k, label FROM ledger WHERE k %% 3 < 2 AND "

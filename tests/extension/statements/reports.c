@@ -163,11 +163,18 @@ static const char *any_kind(report *r) {
 
 /* ---- What a report may be part of ---- */
 
+static const char *any_summary(report *r) {
+    r->count = 2;
+    return text("summary%d", 1 + (int)below(SUMMARIES));
+}
+
 /* Those that compare c1 depend on its affinity and its collation. */
 static const char *inside_select(void) {
     report r = {.names_all = true};
-    const char *select = any_kind(&r), *last = text("c%d", r.count);
-    const char *from = one_in(3) ? add_cte("", select) : text("(%s)", select);
+    const char *from = one_in(3)   ? any_summary(&r)
+                       : one_in(3) ? add_cte("", any_kind(&r))
+                                   : text("(%s)", any_kind(&r));
+    const char *last = text("c%d", r.count);
     const char *test = vary(
         "{c1|c1|%s} {> 1|= '1'|= 'PAID'|<> 2|NOTNULL|>= ?|< 'n'|= 0|LIKE '_'|= CAST(1 AS TEXT)}",
         last);
@@ -218,7 +225,7 @@ static const char *with_common_tables(const char *select) {
 
 static trial inside_write(void) {
     report r = {.names_all = one_in(2)};
-    const char *select = any_kind(&r);
+    const char *select = one_in(6) ? text("SELECT * FROM %s", any_summary(&r)) : any_kind(&r);
     if (r.names_all)
         return (trial){
             with_common_tables(around("{DELETE FROM ledger|UPDATE ledger SET qty = 0} WHERE "

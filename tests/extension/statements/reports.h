@@ -17,8 +17,10 @@
  *     label   a few texts, alike but for case    day     times, as text or as numbers
  *     mixed   any kind, some equal to others     note    longer text, which may be JSON
  *
- * Memberships go to chosen(k, label), and writes to sink(a, b, c).
+ * Memberships go to chosen(k, label), and writes to sink(a, b, c). The views from summary1 on are
+ * reports, with the columns c1 and c2.
  */
+enum { SUMMARIES = 3 };
 void make_ledger(int rows);
 
 const char *ledger_value(void); /* a literal that is like the table's values */
