@@ -3,6 +3,7 @@
  * a question for the host's SQLite. See lower.h.
  */
 #include <limits.h>
+#include <stdlib.h>
 
 #include "lower.h"
 #include "scan/helper.h"
@@ -119,11 +120,49 @@ static bool is_start_of_iso(const char *format) {
     return starts_with(GM_ISO_FORMAT, format) && strlen(format) % 3 == 2;
 }
 
-/* The operation knows a first modifier that says that the time is Unix's, and one that goes back to
- * the start of a day, a month or a year. */
+/* Gives a modifier as the operations take it; or returns false if they do not know it. */
+static bool read_modifier(const char *text, int64_t *out) {
+    enum { MOST_DIGITS = 9 };
+    static const char *const starts[] = {"start of day", "start of month", "start of year", NULL};
+    static const char *const units[] = {"second", "seconds", "minute", "minutes", "hour",
+                                        "hours",  "day",     "days",   "month",   "months",
+                                        "year",   "years",   NULL};
+    static const struct {
+        gm_modifier_kind kind;
+        int size;
+    } steps[] = {{GM_ADD_SECONDS, 1},    {GM_ADD_SECONDS, 60},
+                 {GM_ADD_SECONDS, 3600}, {GM_ADD_SECONDS, GM_DAY_SECONDS},
+                 {GM_ADD_MONTHS, 1},     {GM_ADD_MONTHS, 12}};
+    const char *number = text + (*text == '+' || *text == '-');
+    const size_t digits = strspn(number, "0123456789");
+    const int start = place_in_list(text, starts);
+    const int unit = digits && digits <= MOST_DIGITS && number[digits] == ' '
+                         ? place_in_list(number + digits + 1, units)
+                         : -1;
+    if (start >= 0)
+        *out = gm_modifier((gm_modifier_kind)start, 0);
+    else if (unit >= 0)
+        *out = gm_modifier(steps[unit / 2].kind, strtoll(text, NULL, 10) * steps[unit / 2].size);
+    else if (!sqlite3_strglob("weekday [0-6]", text))
+        *out = gm_modifier(GM_NEXT_WEEKDAY, text[strlen(text) - 1] - '0');
+    else
+        return false;
+    return true;
+}
+
+/* The flags for how the host rounds a second's fraction, as far as this function can show that. */
+static uint8_t rounding_of(call *c, const builtin *f, bool has_format) {
+    const char *format = has_format ? "'%s', " : "";
+    return (uint8_t)sql_integer(
+        c,
+        "SELECT %d * (%s(%s'2000-01-01 00:00:00.0006') <> %s(%s'2000-01-01')) + "
+        "%d * (%s(%s'2000-01-01 23:59:59.9996', '+0 days') = %s(%s'2000-01-02'))",
+        GM_ROUNDS_FRACTION, f->name, format, f->name, format, GM_ROUNDS_INTO_SECOND, f->name,
+        format, f->name, format);
+}
+
+/* Older SQLites may lose a millisecond over a month or a weekday, which only a Julian day shows. */
 static gm_operand lower_date(call *c, lowering *l, const expression *e, const builtin *f) {
-    static const char *const modifiers[] = {"unixepoch", "start of day", "start of month",
-                                            "start of year", NULL};
     const bool has_format = f->code == GM_OP_format_time && !f->last;
     const expression *time = has_format && e->list ? e->list->next : e->list;
     const char *format = has_format && time ? constant_text(c, l, e->list) : f->last;
@@ -132,13 +171,18 @@ static gm_operand lower_date(call *c, lowering *l, const expression *e, const bu
         return ask_sqlite(c, l, e);
     gm_operation op = {.code = is_seconds ? GM_OP_unix_time : f->code};
     const char *rest = "";
+    int64_t modifiers[GM_MAX_OPERANDS];
+    uint32_t count = 0;
     for (const expression *modifier = time->next; modifier; modifier = modifier->next) {
-        const int which = place_in_list(constant_text(c, l, modifier), modifiers);
-        if (which < 0 || op.flags > (which ? GM_FROM_UNIX_TIME : 0))
+        const char *text = constant_text(c, l, modifier);
+        if (text && modifier == time->next && !sqlite3_stricmp(text, "unixepoch"))
+            op.flags |= GM_FROM_UNIX_TIME;
+        else if (!text || count == COUNT_OF(modifiers) || !read_modifier(text, &modifiers[count]) ||
+                 ((uint8_t)modifiers[count++] >= GM_ADD_MONTHS && op.code == GM_OP_julian_day))
             return ask_sqlite(c, l, e);
-        op.flags |= 1U << which;
-        rest = arena_format(c, l->memory, "%s, %Q", rest, modifiers[which]);
+        rest = arena_format(c, l->memory, "%s, %Q", rest, text);
     }
+    op.flags |= op.flags & GM_FROM_UNIX_TIME ? 0 : rounding_of(c, f, has_format);
     op.sql = is_seconds ? arena_format(c, l->memory, "CAST(strftime('%%s', ?1%s) AS INTEGER)", rest)
                         : arena_format(c, l->memory, "%s(%s?1%s)", f->name,
                                        has_format ? "?2, " : "", rest);
@@ -147,6 +191,10 @@ static gm_operand lower_date(call *c, lowering *l, const expression *e, const bu
         op.flags |= is_start_of_iso(format) ? GM_AS_IN_ISO : 0;
         op.operands[op.count++] = add_constant(c, l, text_value(format));
     }
+    const uint32_t bytes = count * sizeof *modifiers;
+    const void *kept = count ? arena_copy(c, l->memory, modifiers, bytes) : NULL;
+    op.operands[op.count++] =
+        add_constant(c, l, kept ? gm_bytes_value(GM_BLOB, kept, bytes) : gm_null());
     const gm_operand value = add_operation(l, e, op);
     return is_seconds ? add_operation(l, e,
                                       (gm_operation){.code = GM_OP_to_text,

@@ -247,16 +247,22 @@ TEST(dates) {
         "strftime('%Y-%m', a)", "strftime('%j %w %W', a)", "strftime('%d at %H:%M:%S', a)",
         "date(a, 'start of month')", "datetime(a, 'start of day')", "unixepoch(a, 'start of year')",
         "date(a) || strftime('%Y-%m-%d', a)", "strftime('%Y', a)", "strftime('%Y-%m-%d %H', a)",
-        "strftime('%Y-%m-%d %H:%M', a)", "strftime('%Y-%m-%d ', a)", NULL,
+        "strftime('%Y-%m-%d %H:%M', a)", "strftime('%Y-%m-%d ', a)", "datetime(a, '+1 month')",
+        "datetime(a, 'weekday 0', '-6 days')", "julianday(a, '90 Minutes')", "time(a, '-1 second')",
+        "date(a, 'start of month', '-13 months', '-1 day')", "unixepoch(a, '+3 years', '+8 hours')",
+        NULL,
     };
     static expressions of_seconds = {
         "date(a, 'unixepoch')", "datetime(a, 'unixepoch')", "julianday(a, 'unixepoch')",
         "strftime('%s', a, 'unixepoch')", "strftime('%Y %j %w %W', a, 'UnixEpoch')",
-        "unixepoch(a, 'unixepoch', 'start of month')", NULL,
+        "unixepoch(a, 'unixepoch', 'start of month')",
+        "datetime(a, 'unixepoch', '-5 hours', 'weekday 6')", NULL,
     };
     static expressions for_sqlite = {
-        "strftime('%F %f %%', a)", "strftime('', a)", "strftime(b, a)", "date(a, '+1 month')",
-        "date(a, 'weekday 0')", "date(a, 'start of day', 'unixepoch')", "datetime(a, 'auto')",
+        "strftime('%F %f %%', a)", "strftime('', a)", "strftime(b, a)", "date(a, '+1.5 months')",
+        "date(a, 'weekday 7')", "julianday(a, '+1 day', '+1 month')", "date(a, '+999999999 years')",
+        "date(a, '-999999999 days')", "date(a, '+1 week')", "date(a, '+ 1 day')", "time(a, 'localtime')",
+        "date(a, 'start of day', 'unixepoch')", "datetime(a, 'auto')",
         "date(a, NULL)", NULL,
     };
     check_edges(of_text, FAMILIES(times, times, times, times, reals, anything), FAMILIES(counts),

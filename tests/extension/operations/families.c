@@ -94,8 +94,10 @@ const char *unix_times(void) {
         0, 951782400, 1709251200, 4107542400, INT32_MAX, -30610224000, -62167219200, -210866760000,
         253402300800,
     };
-    return text("%lld", below(2) ? PICK(edges) + between(-1, 1) * (below(2) ? 1 : 86400)
-                                 : between(-40000000000, 260000000000));
+    static const char *const fractions[] = {".0", ".5", ".0005", ".9994", ".9995", ".99951", ".123456"};
+    return text("%lld%s", below(2) ? PICK(edges) + between(-1, 1) * (below(2) ? 1 : 86400)
+                                   : between(-40000000000, 260000000000),
+                below(2) ? "" : PICK(fractions));
 }
 
 const char *times(void) {
@@ -112,13 +114,17 @@ const char *times(void) {
     };
     static const char *const fractions[] = {
         ".", ".0", ".5", ".001", ".999", ".9994", ".9995", ".9999", ".999999999", ".9999999999999999",
+        ".0005", ".0006", ".007", ".123456", ".9985",
     };
     static const char *const gaps[] = {" ", " ", " ", "T", "T", "  ", "t", ""};
-    static const char *const zones[] = {"Z", "Z", "z", " Z", "+01:00", "-14:30", " ", "~", "x"};
+    static const char *const zones[] = {
+        "Z", "Z", "z", " Z", "+01:00", "-14:30", " ", "~", "x", "+00:00", "-00:01", "+14:59", "+15:00",
+        "-01:60", "+0100", " +01:00", "Z+01:00", "+01:00Z",
+    };
     const char *year = below(2) ? PICK(years) : text("%04lld", between(0, 9999));
     const char *day = below(2) ? PICK(days) : text("%02lld-%02lld", between(1, 12), between(1, 31));
     const char *clock = text("%s%s%s", PICK(clocks), below(2) ? "" : PICK(fractions),
-                             below(4) ? "" : PICK(zones));
+                             below(2) ? "" : PICK(zones));
     return as_text(below(20) == 0 ? clock
                    : below(4)     ? text("%s-%s%s%s", year, day, PICK(gaps), clock)
                                   : text("%s-%s", year, day));
@@ -146,7 +152,7 @@ const char *usual_counts(void) {
 }
 
 const char *usual_unix_times(void) {
-    return or_null(text("%lld", between(-2000000000, 4000000000)));
+    return or_null(text("%lld%s", between(-2000000000, 4000000000), below(2) ? "" : ".123456"));
 }
 
 const char *usual_reals(void) {
@@ -164,7 +170,13 @@ const char *usual_patterns(void) {
 }
 
 const char *usual_times(void) {
-    static const char *const formats[] = {"%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S",
-                                          "%Y-%m-%dT%H:%M:%SZ"};
+    static const char *const formats[] = {"%Y-%m-%d",
+                                          "%Y-%m-%d %H:%M",
+                                          "%Y-%m-%d %H:%M:%S",
+                                          "%Y-%m-%dT%H:%M:%SZ",
+                                          "%Y-%m-%d %H:%M:%S.%j%j",
+                                          "%Y-%m-%dT%H:%M:%S.%j+05:30",
+                                          "%Y-%m-%d %H:%M+00:00",
+                                          "%Y-%m-%d %H:%M-08:00"};
     return or_null(text("strftime(%Q, %lld, 'unixepoch')", PICK(formats), between(0, 4000000000)));
 }
