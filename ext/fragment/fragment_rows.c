@@ -286,9 +286,7 @@ static bool plan_sides(call *c, fragment_rows *r) {
     select->order = format(c, "%s", order_clause(c, r));
     side_measure(c, a, r->outer, INFINITY);
     return ok(c) && (c->connection->rewrite == REWRITE_ALWAYS ||
-                     !sqlite_is_quicker(c, a, r->outer,
-                                        r->fragment->arm->group_by &&
-                                            r->fragment->terms.rows != IN_INDEX_ORDER));
+                     !sqlite_is_quicker(c, a, r->outer, saves_sort(r)));
 }
 
 /* False if SQLite's way is chosen, or after a failure. */
@@ -380,11 +378,13 @@ void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps) 
             add_step(c, steps,
                      "SQLite tries first, by an index, and finishes if it finds few rows");
     } else {
-        char *why =
-            format(c, "%s",
-                   ok(c) || !c->error
-                       ? "the tables are so small, or its indexes so useful, that it is the quicker"
-                       : c->error);
+        const bool needs_sql = r && r->outer && r->outer->rows && !r->outer->reads_pages;
+        char *why = format(
+            c, "%s",
+            !ok(c) && c->error ? c->error
+            : needs_sql
+                ? why_not_from_pages(r->outer)
+                : "the tables are so small, or its indexes so useful, that it is the quicker");
         if (leave_to_sqlite(c))
             add_step(c, steps, "SQLite finds those rows after all: %s", why);
         sqlite3_free(why);

@@ -35,6 +35,7 @@ struct fragment_rows {
 
     side *outer;
     gm_device device;
+    bool is_search_slow; /* as index_finds_few has seen */
     gm_field *fields;
 
     /* The rows come from one of these. */
@@ -78,6 +79,9 @@ void drop_maps_not_needed(fragment_rows *r);
 
 /* A reader of the outer side, for the caller to close; or NULL after a failure. */
 reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams);
+
+/* Whether SQLite would sort the rows into groups. */
+bool saves_sort(const fragment_rows *r);
 
 /* Adds an expression to the side's outputs, and gives its place. It fails if given NULL. */
 int input_for(call *c, fragment_rows *r, const expression *e);

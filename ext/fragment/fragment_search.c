@@ -58,8 +58,9 @@ bool index_finds_few(call *c, fragment_rows *r) {
     const double guess = reading_ns(c->connection, r->outer),
                  ns = last->digest == digest ? fmin(last->ms * 1e6, MOST_TIMES_GUESS * guess)
                                              : guess;
-    return gm_prefers("SQLite for a report on a few rows of an index",
-                      search_takes_under(c, a, f->query, f->arm, ns));
+    r->is_search_slow = !gm_prefers("SQLite for a report on a few rows of an index",
+                                    search_takes_under(c, a, f->query, f->arm, ns));
+    return !r->is_search_slow;
 }
 
 /* ---- Trials ---- */

@@ -1,6 +1,10 @@
 /* What every way of finding a fragment's rows does with its outputs, side and found rows. */
 #include "fragment_rows.h"
 
+bool saves_sort(const fragment_rows *r) {
+    return r->fragment->arm->group_by && r->fragment->terms.rows != IN_INDEX_ORDER;
+}
+
 const char *all_outputs(call *c, const fragment_rows *r) {
     const resumption *m = &r->resumption;
     return analysis_format(c, &r->fragment->analysis, "%s%s%s", r->outputs,
@@ -15,11 +19,24 @@ int input_for(call *c, fragment_rows *r, const expression *e) {
     return r->inputs.count - 1;
 }
 
+/* With no map to look rows up in, all that gpumap saves is their reading and any sort into groups.
+ */
 reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams) {
     const source *s = r->outer->source;
-    const read_request request = {
-        .source = s, .column_count = s->column_count, .order = order, .streams = streams};
-    return ok(c) ? read_hot_source(c, request, r->device) : NULL;
+    const read_request request = {.source = s,
+                                  .column_count = s->column_count,
+                                  .order = order,
+                                  .streams = streams,
+                                  .is_search_slow = r->is_search_slow,
+                                  .is_optional = c->connection->rewrite == REWRITE_AUTO &&
+                                                 !r->outer->lookup_count};
+    reader *from = ok(c) ? read_hot_source(c, request, r->device) : NULL;
+    if (!from || from->gives_base || !request.is_optional ||
+        gm_prefers("SQL for rows that are to be grouped", saves_sort(r)))
+        return from;
+    reader_close(from);
+    fail(c, "SQLite would have to read its rows for gpumap");
+    return NULL;
 }
 
 void drop_maps_not_needed(fragment_rows *r) {

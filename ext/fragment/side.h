@@ -26,6 +26,7 @@ typedef struct lookup {
     bool suits_bitmap;  /* a guess, on the CPU: see lookup_measure */
     bool is_costly;     /* SQLite must read its inner side, and that may take any time, */
     double most_ms;     /* of which it is given this much, unless it is an IN's */
+    double read_ms;     /* that SQLite has taken over that side, if it had to read it */
     bool is_copied;     /* SQLite would copy that side, and see no later write to it */
 } lookup;
 
@@ -130,6 +131,7 @@ gm_device side_device(connection *owner, const side *s);
 
 /* ---- side_explain.c ---- */
 
+const char *why_not_from_pages(const side *s);
 void side_explain(call *c, const side *s, gm_device device, gm_rowset *steps);
 void lookup_explain(call *c, const lookup *l, gm_device device, gm_rowset *steps);
 

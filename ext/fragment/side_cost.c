@@ -168,8 +168,10 @@ static double fewest_keys(call *c, analysis *a, const side *s, double most) {
 }
 
 uint64_t rows_worth_searching_for(call *c, analysis *a, const side *s) {
-    double ns = reading_ns(c->connection, s) + building_ns(c->connection, s),
-           rows = ns / SQLITE_FETCH_NS;
+    double ns = reading_ns(c->connection, s) + building_ns(c->connection, s);
+    for (int i = 0; i < s->lookup_count; i++)
+        ns -= s->lookups[i].read_ms * 1e6; /* which SQLite would spend again */
+    const double rows = ns / SQLITE_FETCH_NS;
     bool pays = ns > SLACK_NS && fewest_keys(c, a, s, rows) < rows && !sqlite_rescans(c, a, s);
     return gm_choose("the rows that SQLite may find by an index", pays ? (uint64_t)rows : 0,
                      (uint64_t)s->rows + 1);

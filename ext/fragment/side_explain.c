@@ -16,6 +16,16 @@ void add_step(call *c, gm_rowset *steps, const char *format, ...) {
     sqlite3_free(sentence);
 }
 
+const char *why_not_from_pages(const side *s) {
+    const source *from = s->source;
+    if (from->note || !from->base)
+        return from->note ? from->note : "it does more than pick and filter rows";
+    const char *why = reason_not_to_decode(from, from->stored_count);
+    return why ? why
+               : "its pages cannot be read, as it is not in a plain file or has changes that are "
+                 "not committed";
+}
+
 static void explain_reading(call *c, const side *s, gm_device device, gm_rowset *steps) {
     const source *from = s->source;
     const char *name = s->relation.from ? s->relation.from : "the subquery";
@@ -25,10 +35,7 @@ static void explain_reading(call *c, const side *s, gm_device device, gm_rowset 
                  has_conditions(from) ? " and tests its conditions" : "", device_names[device]);
     else
         add_step(c, steps, "SQLite reads the rows of %s for gpumap: %s", name,
-                 from->note   ? from->note
-                 : from->base ? "its pages cannot be read, as it is not in a plain file or has "
-                                "changes that are not committed"
-                              : "it does more than pick and filter rows");
+                 why_not_from_pages(s));
 }
 
 void lookup_explain(call *c, const lookup *l, gm_device device, gm_rowset *steps) {

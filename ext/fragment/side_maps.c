@@ -166,11 +166,15 @@ void lookup_find(call *c, lookup *l) {
         take_map(l, map_set_any(l->set));
 }
 
-/* A SELECT that SQLite is to run may have memberships of its own. The rewriter is a later layer,
- * and is reached through its function. */
-static void rewrite_select(call *c, table *select) {
-    enum { MOST_DEPTH = 8 };
-    if (c->connection->depth > MOST_DEPTH || !may_have_membership(select->sql))
+/* A SELECT that SQLite is to run may have totals or memberships of its own. The rewriter is a later
+ * layer, and is reached through its function. */
+static void rewrite_select(call *c, const side *s) {
+    enum { MOST_DEPTH = 8, LEAST_REPORTED_ROWS = 30000 };
+    table *select = s->source->table;
+    const bool may_report = !s->relation.from && gm_prefers("a look for reports in an inner side",
+                                                            s->rows >= LEAST_REPORTED_ROWS);
+    if (c->connection->depth > MOST_DEPTH ||
+        !(may_report ? may_gain : may_have_membership)(select->sql))
         return;
     sqlite3_stmt *rewritten = sql_prepare(c, "SELECT gpumap_rewrite(%Q)", select->sql);
     c->connection->is_rewriting_inner_side = true;
@@ -207,7 +211,7 @@ static void make_inner_set(call *c, lookup *l, gm_device device) {
     if (side_build(c, l->inner, device) != device)
         fail(c, "two gpumap tables have their maps on different devices");
     if (ok(c) && !l->inner->source->base)
-        rewrite_select(c, l->inner->source->table);
+        rewrite_select(c, l->inner);
     if (!ok(c))
         return;
     recipe r = recipe_for(l, device);
@@ -219,7 +223,9 @@ static void make_inner_set(call *c, lookup *l, gm_device device) {
         limit.most_ms = (double)gm_choose("the time for a costly side", (uint64_t)l->most_ms, 1);
         c->connection->build_limit = &limit;
     }
+    const double started_ms = gm_now_ms();
     l->set = make_set(c, l->entry, &r, device, &report);
+    l->read_ms = l->inner->source->base ? 0 : gm_now_ms() - started_ms;
     c->connection->build_limit = limit.outer;
     check_nulls(c, l->inner, report.tally);
 }

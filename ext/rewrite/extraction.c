@@ -37,6 +37,7 @@ static bool begin_extraction(call *c, rewriter *w, extraction *x) {
         return false;
     x->has_stored_columns = is_stored && !x->facts.has_calls;
     x->columns = columns_to_declare(c, a, &x->outer);
+    x->uses_generated_column = may_use_generated_column(c, w, x);
     choose_clock(c, w, x);
     x->replaces_table = can_replace_table(c, w, x);
     if (!x->replaces_table && x->at.clock == ONLY_CLOCK)
@@ -131,6 +132,8 @@ static bool leave_arm(call *c, rewriter *w, const extraction *x) {
     if (has_distinct(x->at.query, x->item) &&
         (x->at.arm->from->next || has_subquery(x->at.arm->where)))
         return leave_alone(c, w, x->item->text, HAS_DISTINCT);
+    if (x->uses_generated_column && !x->other_tables)
+        return leave_alone(c, w, x->item->text, "a column is computed; make it STORED");
     if (!x->kept_join)
         return false;
     span other = x->kept_join->text;

@@ -22,9 +22,10 @@ typedef struct extraction {
     relation outer;
     bound_block *bound; /* the arm */
     table_columns columns;
-    program_facts facts;     /* of a SELECT of all those */
-    bool has_stored_columns; /* it is a table, and none of its columns calls a function */
-    bool replaces_table;     /* if not, its rowid is tested */
+    program_facts facts;        /* of a SELECT of all those */
+    bool has_stored_columns;    /* it is a table, and none of its columns calls a function */
+    bool uses_generated_column; /* perhaps, that a function could not give as it is */
+    bool replaces_table;        /* if not, its rowid is tested */
 
     expression_list conjuncts;
     fate *fates;
@@ -126,6 +127,7 @@ const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part
 /* The outer table's rowid, by a name that the query uses, or else by any. NULL if there is none. */
 const char *outer_rowid(call *c, analysis *a, const extraction *x, bool must_be_used);
 
+bool may_use_generated_column(call *c, rewriter *w, const extraction *x);
 bool can_replace_table(call *c, rewriter *w, const extraction *x);
 const char *why_columns_must_stay(const rewriter *w, const extraction *x, const aggregation *g);
 bool may_see_own_changes(call *c, rewriter *w, const extraction *x);

@@ -42,11 +42,26 @@ static bool shows_rowid_column(const extraction *x) {
     return false;
 }
 
-/* A generated column's value may have a subtype, as JSON does, which a function's column would
- * lose. A view's may read the clock. */
+/* A function's column cannot stand for one that is generated as it is read. That may have a
+ * subtype, as JSON does; and if it is a whole real, SQLite sorts and stores it as an integer. A
+ * function is told which of only its first columns are used. */
+bool may_use_generated_column(call *c, rewriter *w, const extraction *x) {
+    enum { TOLD_COLUMNS = 63 };
+    const query *q = x->at.query;
+    if (!x->facts.generates_by_call && !x->facts.may_generate_real)
+        return false;
+    const program_facts used =
+        facts_of_program(c, w, stand_alone(c, &w->analysis, q, "%.*s", q->text.size, q->text.text));
+    return !used.is_accepted || x->columns.list.count > TOLD_COLUMNS ||
+           (used.generates_by_call && x->facts.generates_by_call) ||
+           (used.may_generate_real && x->facts.may_generate_real);
+}
+
+/* A view's column may read the clock. */
 static bool has_computed_column(const rewriter *w, const extraction *x) {
-    return is_one_table(&x->outer) ? !x->has_stored_columns
-                                   : why_not_repeatable(w, x->at, x->facts) != NULL;
+    return x->uses_generated_column ||
+           (is_one_table(&x->outer) ? !x->has_stored_columns && !x->facts.generates_by_call
+                                    : why_not_repeatable(w, x->at, x->facts) != NULL);
 }
 
 static bool may_notice_json(const rewriter *w) {

@@ -177,6 +177,10 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.sorts |= opcode_is(opcode, " SorterOpen ");
         found.goes_backwards |= opcode_is(opcode, " Prev ");
         found.has_limit |= opcode_is(opcode, " DecrJumpZero IfNotZero OffsetLimit ");
+        found.generates_by_call |= opcode_is(opcode, " PureFunc ");
+        found.may_generate_real |= opcode_is(opcode, " TypeCheck ") ||
+                                   (opcode_is(opcode, " Affinity ") &&
+                                    *sql_text(c, program, EXPLAIN_P4) == '@' + AFFINITY_REAL);
         found.has_copy |= opcode_is(opcode, " Copy ");
         found.has_filter |= opcode_is(opcode, " Filter ");
         found.has_rtrim |= !opcode_is(opcode, " String8 ") &&

@@ -59,6 +59,8 @@ typedef struct program_facts {
     bool may_fail;         /* for some rows, */
     bool may_fail_in_call; /* and not only as a sum overflows */
     bool has_calls, has_limit, goes_backwards;
+    bool generates_by_call;     /* a column of a table; */
+    bool may_generate_real;     /* or one that is REAL, with or without a call */
     bool sorts;                 /* for an ORDER BY or a GROUP BY */
     bool has_count;             /* of a whole b-tree, which takes no look at its rows */
     bool has_copy;              /* of a value from one register to another */

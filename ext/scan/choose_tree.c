@@ -90,7 +90,7 @@ static const table_index *index_for_view(call *c, page_reader *r) {
     const table *t = s->base;
     const table_index *index = NULL;
     char *select = select_text(c, s->table, s->columns, s->column_count, NULL);
-    if (has_conditions(s) && sql_is_quicker(c, r, select)) {
+    if (has_conditions(s) && !r->request.is_search_slow && sql_is_quicker(c, r, select)) {
         pager_refuse(&r->pager, "an index of the table finds the view's few rows sooner");
     } else if (r->request.order == ANY_ORDER) {
         index = smaller_index(c, r);

@@ -1,11 +1,13 @@
 /* See helper.h. */
 #include "helper.h"
 
+#include "gpu/choice.h"
+
 enum { SLOTS = 1 << 16, MOST_BYTES = 4 << 20 };
 
 bool means_now(gm_value value) {
     static const char *const words[] = {"now", "subsec", "subsecond"};
-    if (value.kind != GM_TEXT && value.kind != GM_BLOB)
+    if ((value.kind != GM_TEXT && value.kind != GM_BLOB) || !value.size || *value.bytes <= '9')
         return false;
     value.kind = GM_TEXT;
     value.size = gm_collated_size(value, GM_NOCASE);
@@ -65,6 +67,16 @@ static bool has_answer(const helper *h, uint32_t slot, const gm_operation *op,
     return has;
 }
 
+/* A question costs several times what the same call does within a statement. Answers that have been
+ * used again suggest that later rows will need fewer. What comes before the first row is about a
+ * dictionary's values, and is not counted. */
+static bool is_asked_too_often(helper *h) {
+    h->questions += h->base.rows != 0;
+    return h->most_questions && h->questions >= h->most_questions &&
+           gm_prefers("SQLite for what it is asked of most rows",
+                      h->questions > h->base.rows / 2 + h->repeats / 4);
+}
+
 static gm_value evaluate(gm_helper *base, const gm_operation *op, const gm_value *operands) {
     helper *h = (helper *)base;
     call *c = h->call;
@@ -75,7 +87,11 @@ static gm_value evaluate(gm_helper *base, const gm_operation *op, const gm_value
     for (uint32_t k = 0; k < op->count; k++)
         hash = gm_extend_word(hash, operands[k], GM_BINARY, GM_XXH_P1);
     uint32_t *slot = &h->slots[hash % SLOTS];
-    if (!has_answer(h, *slot, op, operands)) {
+    if (has_answer(h, *slot, op, operands)) {
+        h->repeats++;
+    } else {
+        if (is_asked_too_often(h))
+            fail(c, "SQLite has to work out a value for most rows, and is quicker at that alone");
         if (answers->arena_bytes + answers->rows * sizeof(gm_value) > MOST_BYTES) {
             gm_rowset_empty(&h->answers);
             memset(h->slots, 0, SLOTS * sizeof *h->slots);

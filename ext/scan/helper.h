@@ -9,6 +9,9 @@
 typedef struct helper {
     gm_helper base;
     call *call; /* whoever runs the pipeline sets this first */
+    /* If not 0, it fails once it has asked this often, if that was for most of the rows so far. */
+    uint64_t most_questions;
+    uint64_t questions, repeats;
     converter converter;
     struct helper_statement {
         const char *sql;

@@ -23,8 +23,8 @@ double estimate_size(call *c, const source *s, bool *from_pages) {
     tree_size size = s->base && pager_open(c, &p, s->base) ? tree_estimate(c, &p, s->base->root)
                                                            : (tree_size){0};
     pager_close(&p);
-    *from_pages = size.leaves > 0;
-    return *from_pages ? size.rows : rows_by_file_size(c, underlying_table(s));
+    *from_pages = size.leaves > 0 && !reason_not_to_decode(s, s->stored_count);
+    return size.leaves > 0 ? size.rows : rows_by_file_size(c, underlying_table(s));
 }
 
 /* Drops the stream's partial results from `kept` on, and leaves their rows and the rest to SQL. */
@@ -171,7 +171,7 @@ static void close_pages(reader *base) {
     sqlite3_free(r);
 }
 
-static const char *reason_not_to_decode(const source *s, int width) {
+const char *reason_not_to_decode(const source *s, int width) {
     for (int i = 0; i < width; i++)
         if (s->stored[i].masked || s->stored[i].position == NO_POSITION)
             return s->stored[i].masked ? "the authorizer hides the column"
@@ -226,6 +226,7 @@ reader *read_source(call *c, read_request request) {
         chosen->version = table_version_now(c, s->base, &r->pager);
         chosen->has_rowids = !readable || (s->base->rowid && chosen->root == s->base->root);
         chosen->note = r->pager.refusal;
+        chosen->is_optional = request.is_optional;
         chosen->rows = readable ? r->tree.rows : estimate_rows(c, s);
         /* An index's records have no rowid to go on from after a write. */
         chosen->must_drain = readable && r->tree.entry_count && !r->tree.has_rowids;

@@ -26,6 +26,7 @@ struct reader {
     const char *note; /* why it is not reading pages; it lasts as long as the source */
     double rows;      /* a guess at how many it will look at */
     bool must_drain;  /* its rows can be had only while SQLite is kept waiting */
+    bool is_optional; /* as its request has it */
 
     /* What a pipeline for it must allow for. */
     const source *source; /* NULL for a batch or a column */
@@ -68,6 +69,8 @@ typedef struct read_request {
     row_order order;
     bool streams;     /* SQLite may get control, and write, between reads */
     bool rowids_last; /* a virtual table's rows are numbered, and its rowids are one more column */
+    bool is_optional; /* after a failure, SQLite's own plan would take no longer than a scan */
+    bool is_search_slow;          /* an index has been tried for the view's conditions */
     uint64_t most_overflow_pages; /* if not 0, reading more fails with GM_OVER_CAPACITY */
 
     /* These are optional, and only for reading pages. */
@@ -99,9 +102,12 @@ static inline void reader_close(reader *r) {
 /* A guess at the rows that reading a held source would look at. */
 double estimate_rows(call *c, const source *s);
 
-/* The same. `from_pages` says that the guess is from its pages, and not just from the file's size.
- */
+/* The same. `from_pages` says that they would be read from pages. If not, the guess may be just
+ * from the file's size. */
 double estimate_size(call *c, const source *s, bool *from_pages);
+
+/* Why the first so many of a source's stored columns cannot be read from any pages; or NULL. */
+const char *reason_not_to_decode(const source *s, int width);
 
 /* The root of the b-tree in whose order SQL gives a simple view's rows; 0 if there is none. */
 uint32_t root_in_sql_order(call *c, const source *s);

@@ -13,6 +13,9 @@ enum {
     SLICE_BYTES = 16 << 20,
 };
 
+/* So many questions add under a tenth to SQLite's time, if it has to take over. */
+enum { FEW_QUESTIONS = 1000, ROWS_PER_QUESTION = 32 };
+
 void pipeline_begin(gm_pipeline *pipeline, const reader *r, gm_device device) {
     const gm_operations *start = r->gives_base ? r->source->operations : NULL;
     memset(pipeline, 0, offsetof(gm_pipeline, operations.each));
@@ -62,6 +65,8 @@ bool stream_open(call *c, stream *s, reader *r, const gm_pipeline *pipeline, boo
     memcpy(&s->pipeline, pipeline,
            offsetof(gm_pipeline, operations) + gm_operations_bytes(&pipeline->operations));
     s->pipeline.helper = helper_open(&s->helper);
+    if (r && r->is_optional)
+        s->helper.most_questions = FEW_QUESTIONS + (uint64_t)r->rows / ROWS_PER_QUESTION;
     s->pipeline.is_helped = c->connection->helps_pipelines && pipeline->device == GM_CPU;
     return ok(c);
 }

@@ -87,6 +87,7 @@ typedef struct gm_helper {
      */
     gm_value (*evaluate)(struct gm_helper *helper, const gm_operation *op,
                          const gm_value *operands);
+    uint64_t rows; /* that the passes which had it have come to so far */
 } gm_helper;
 
 typedef struct gm_pass {

@@ -250,6 +250,8 @@ static void run_tiles(gm_tile *tile, uint64_t end) {
     for (; tile->first < end && !(tile->tally.seen & GM_SEEN_SETBACKS) && gm_ok(tile->queue.call);
          tile->first += tile->size) {
         sheet->count = tile->size = (uint32_t)gm_min(sheet->stride, end - tile->first);
+        if (tile->pass->helper)
+            tile->pass->helper->rows += tile->size;
         give_verdict(tile, GM_SKIPPED);
         reuse_room(tile, &fresh);
         if (!pass->program.inputs)

@@ -404,8 +404,82 @@ TEST(a_view_is_not_read_before_its_transaction_begins) {
     run("COMMIT");
 }
 
-SUITE(CASE(everyday_reports_run_on_the_device), CASE(a_view_that_totals_runs_on_the_device),
-      CASE(a_views_names_keep_their_meanings), CASE(text_fails_once_its_view_has_changed),
+/* SQLite sorts and stores a whole real from such a column as an integer. */
+TEST(a_generated_column_is_left_to_sqlite_only_if_it_is_used) {
+    static const char *const endings[] = {"", "STRICT"};
+    static const char *const uses[] = {
+        "SELECT hours FROM @ WHERE n = 60 ORDER BY k",
+        "SELECT * FROM @ ORDER BY k LIMIT 9",
+        "SELECT hours FROM @ WHERE +n IN (SELECT k FROM t) ORDER BY k",
+        "INSERT INTO copied SELECT hours FROM @ WHERE n = 60",
+        "SELECT json_array(j) FROM @ WHERE n = 60",
+    };
+    EACH (ending, endings) {
+        clear_scene();
+        set_scene(
+            "DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS copied; DROP VIEW IF EXISTS v;"
+            "CREATE TABLE t(n INT, k INT, hours REAL AS (n / 60.0), j TEXT AS (json_array(n)))"
+            " %s; INSERT INTO t SELECT i %% 4 * 30, 99 - i FROM %s; CREATE TABLE copied(a);"
+            "CREATE VIEW v AS SELECT * FROM t WHERE k > 0",
+            *ending, series(90));
+        rewrite_always();
+        EACH (use, uses) {
+            assert_true(check(with_table(*use, "t"), "SELECT * FROM copied").has_rows);
+            assert_true(check(with_table(*use, "v"), "SELECT * FROM copied").has_rows);
+        }
+        expect_on_device("SELECT n, sum(k) FROM t GROUP BY n", TOTALS);
+        expect_on_device("SELECT n, sum(k) FROM v GROUP BY n", TOTALS);
+        expect_on_device("SELECT n FROM t ORDER BY k LIMIT 9", ROWS);
+    }
+}
+
+static int pages_fetched_by(sqlite3_stmt *statement) {
+    int hits, misses, unused;
+    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_HIT, &hits, &unused, true);
+    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_MISS, &misses, &unused, true);
+    rows_of(statement);
+    sqlite3_finalize(statement);
+    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_HIT, &hits, &unused, false);
+    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_MISS, &misses, &unused, false);
+    return hits + misses;
+}
+
+TEST(sqlite_does_not_do_the_work_as_well) {
+    static const char *const reports[] = {
+        "SELECT count(*) FROM sale WHERE customer > 5 AND qty = 3 AND price = 1.2",
+        "SELECT count(*) FROM sale WHERE +qty IN (SELECT qty FROM sale GROUP BY 1 HAVING sum(id) % "
+        "2)",
+    };
+    make_sales(36000);
+    EACH (sql, reports) {
+        sqlite3_stmt *plain;
+        assert_int_equal(sqlite3_prepare_v2(db, *sql, -1, &plain, NULL), SQLITE_OK);
+        const int theirs = pages_fetched_by(plain);
+        expect_on_device(*sql, TOTALS);
+        assert_in_range(pages_fetched_by(prepare_rewritten(*sql)), 0, theirs / 3);
+    }
+}
+
+TEST(sqlite_keeps_what_it_would_be_asked_for_each_row) {
+    make_sales(36000);
+    set_scene("ALTER TABLE sale ADD COLUMN doubled AS (2 * qty)");
+    rewrite_whatever_the_size();
+    assert_true(
+        check("SELECT date(at, 'localtime'), count(*) FROM sale GROUP BY 1", NULL).gave_way);
+    assert_true(check("SELECT * FROM sale ORDER BY price LIMIT 5", NULL).gave_way);
+    assert_non_null(
+        strstr(rows("SELECT detail FROM gpumap_explain(%Q)", "SELECT sum(doubled) FROM sale"),
+               "make it STORED"));
+    expect_on_device("SELECT round(price), count(*) FROM sale GROUP BY 1", TOTALS);
+    expect_on_device("SELECT max(date(at, 'localtime')) FROM sale WHERE qty = 3", TOTALS);
+}
+
+SUITE(CASE(everyday_reports_run_on_the_device),
+      CASE(a_generated_column_is_left_to_sqlite_only_if_it_is_used),
+      CASE(sqlite_does_not_do_the_work_as_well),
+      CASE(sqlite_keeps_what_it_would_be_asked_for_each_row),
+      CASE(a_view_that_totals_runs_on_the_device), CASE(a_views_names_keep_their_meanings),
+      CASE(text_fails_once_its_view_has_changed),
       CASE(the_authorizer_may_tell_a_view_from_its_text),
       CASE(a_view_is_not_read_before_its_transaction_begins), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
