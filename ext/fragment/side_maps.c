@@ -266,7 +266,7 @@ void lookup_build(call *c, lookup *l, gm_device device, bool on_host) {
         take_named_map(c, l, 0, on_host);
     else if (l->inner && ok(c))
         build_map(c, l, device);
-    if (device == GM_CPU && start_helping(c)) {
+    if (l->inner && device == GM_CPU && start_helping(c)) {
         build_map(c, l, device);
         stop_helping(c);
     }

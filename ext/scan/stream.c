@@ -89,6 +89,7 @@ bool stream_next(call *c, stream *s, gm_partial *out) {
         gm_heap_free(&s->partials[s->next++].heap);
     if (s->next == s->count)
         return false;
+    assert(s->partials);
     *out = s->partials[s->next++];
     gm_merge(&s->pipeline, &s->tally, out);
     return true;
@@ -131,6 +132,7 @@ bool load_by_pipeline(call *c, reader *r, gm_pipeline *pipeline, const gm_field 
                                 .numbered = pipeline->numbered};
     stream_close(&s);
     gm_loader_finish(&c->engine, &loader, pipeline, sets);
+    pipeline->loader = NULL;
     return ok(c);
 }
 

@@ -228,13 +228,13 @@ static void find_in_map(gm_tile *tile, const gm_operation *op, gm_lookups *looku
 }
 
 /* Marks the rows that have a NULL that equals nothing, and says whether there may be any. */
-static bool find_nulls(gm_sheet *sheet, const gm_operation *op, bool *is_null) {
+static bool find_nulls(gm_sheet *sheet, const gm_operation *op, uint32_t count, bool *is_null) {
     bool may_have = false;
     for (uint32_t k = 0; k < op->count; k++) {
         const uint8_t *kinds = gm_field_of(sheet, op->operands[k]).kinds;
         if (op->first >> k & 1 || !(sheet->seen[op->operands[k]] & GM_SEEN_NULL))
             continue;
-        for (uint32_t i = 0, count = sheet->count; i < count; i++)
+        for (uint32_t i = 0; i < count; i++)
             is_null[i] = (may_have && is_null[i]) | (kinds[i] == GM_NULL);
         may_have = true;
     }
@@ -259,7 +259,7 @@ static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     bool is_null[GM_CPU_BATCH];
     find_in_map(tile, op, &lookups);
     tile->tally.seen |= map->tuples.width ? GM_SEEN_BLOB : kinds_in(sheet, op->operands[0]);
-    if (find_nulls(sheet, op, is_null))
+    if (find_nulls(sheet, op, count, is_null))
         for (uint32_t i = 0; i < count; i++) {
             answers[i] =
                 gm_lookup_answer(flags, is_null[i], is_null[i] ? GM_NONE : lookups.slots[i]);
