@@ -370,10 +370,11 @@ static void give_registers(compiler *c, gm_program *program) {
 }
 
 static void note_if_only_counts(compiler *c) {
-    const gm_operation *lookup = &c->steps[2].op;
-    if (!c->columns || c->step_count != 3 || c->steps[0].op.code != GM_COUNT_ROWS ||
-        c->steps[1].op.code != GM_READ || lookup->code != GM_LOOK_UP || !lookup->keeps ||
-        lookup->number || c->inputs->codes.encoding != GM_PLAIN ||
+    const uint32_t first = c->step_count && c->steps[0].op.code == GM_COUNT_ROWS;
+    const gm_operation *lookup = &c->steps[first + 1].op;
+    if (!c->columns || c->step_count != first + 2 || c->steps[first].op.code != GM_READ ||
+        lookup->code != GM_LOOK_UP || !lookup->keeps || lookup->number ||
+        c->inputs->codes.encoding != GM_PLAIN ||
         (c->inputs->seen & GM_SEEN_KINDS) != GM_SEEN_INTEGER)
         return;
     c->out->counted = *c->inputs;

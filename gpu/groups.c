@@ -102,6 +102,13 @@ void gm_groups_prepare(const gm_queue *queue, gm_groups *groups, uint64_t code_p
         make_code_places(queue, groups, groups->tables);
 }
 
+void gm_set_only_count(gm_call *call, gm_groups *groups, gm_total total, uint64_t count) {
+    assert(!groups->key_count && total.kind == GM_COUNT_TOTAL);
+    if (count && (groups->tables || gm_new_table(gm_queue_on(call, groups->device), groups, 0)))
+        gm_transfer(call, groups->device, gm_totals_of(&groups->tables->table, 0) + total.word,
+                    GM_CPU, &count, sizeof count);
+}
+
 gm_owned_table *gm_take_table(const gm_queue *host, gm_groups *groups) {
     pthread_mutex_lock(&groups->lock);
     gm_owned_table *owned = groups->tables;

@@ -48,6 +48,9 @@ gm_total gm_groups_add_total(gm_groups *groups, gm_total total);
 gm_operation gm_adding_to(gm_total total, gm_operand group, gm_operand value,
                           gm_operand weight_or_rowid);
 
+/* Sets a count that no operation adds to, in groups that have no keys. */
+void gm_set_only_count(gm_call *call, gm_groups *groups, gm_total total, uint64_t count);
+
 /* A column for each key and then for each aggregate, with the groups in no order. */
 typedef struct gm_group_list {
     gm_device device; /* the groups', unless they are few; then the host */

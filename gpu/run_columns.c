@@ -20,10 +20,12 @@ static bool count_words(const gm_chunk_run *run, gm_partial *partial) {
                     .total = gm_allocate_zeros(chunk->queue, &heap, sizeof *bulk.total)};
     gm_hashtable_run(chunk->queue, &hashtable, &bulk, &scratch);
     const uint64_t found = gm_read_word(chunk->queue, bulk.total);
-    partial->tally = (gm_tally){.rows = chunk->count,
-                                .accepted = (flags & GM_FALSE_IF_FOUND ? 0 : found) +
-                                            (flags & GM_TRUE_IF_MISSING ? chunk->count - found : 0),
-                                .seen = GM_SEEN_INTEGER};
+    const uint64_t accepted = (flags & GM_FALSE_IF_FOUND ? 0 : found) +
+                              (flags & GM_TRUE_IF_MISSING ? chunk->count - found : 0);
+    partial->tally =
+        (gm_tally){.rows = run->compiled->program.counts_rows ? chunk->count : accepted,
+                   .accepted = accepted,
+                   .seen = GM_SEEN_INTEGER};
     gm_heap_free(&scratch.heap);
     gm_heap_free(&heap);
     return true;

@@ -92,7 +92,7 @@ void watch_for_writes(call *c, fragment_rows *r) {
         fail(c, "its maps would not fit within memory_limit, as they must after a write");
     note_meanings(c, r->fragment->text, &r->resumption.meanings);
     if (is_not_aborted(c, r))
-        watch_open(c, &r->resumption.watch);
+        watch_open(c, &r->resumption.watch, r->fragment->text);
 }
 
 /* ---- After a write ---- */

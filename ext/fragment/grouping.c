@@ -42,6 +42,8 @@ typedef struct attempt {
     gm_aggregate aggregates[GM_MAX_TOTALS];
     int *columns;
     adder adders[GM_MAX_GROUPINGS];
+    bool has_tallied_count; /* a count of all the rows, which is taken from the tally */
+    gm_total tallied_count;
     bool knows_order; /* the rows' rowids are in SQLite's order */
     gm_tally tally;
     gm_pipeline pipelines[GM_MAX_GROUPINGS];
@@ -81,7 +83,15 @@ static gm_total total_for(call *c, attempt *a, adder *to, gm_total wanted, gm_op
         return wanted;
     to->each[to->count].value = value;
     const gm_total total = to->each[to->count++].total = gm_groups_add_total(a->groups, wanted);
-    gm_add_operation(to->list, gm_adding_to(total, to->group, value, extra));
+    const gm_operand one = gm_add_constant(to->list, &gm_one_constant);
+    if (to == a->adders && !a->report->key_count && total.kind == GM_COUNT_TOTAL && value == one &&
+        extra == one) {
+        a->has_tallied_count = true;
+        a->tallied_count = total;
+    } else {
+        gm_add_operation(to->list, gm_adding_to(total, to->group, value, extra));
+    }
+
     return total;
 }
 
@@ -320,6 +330,8 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
         fail(c, "the order of its rows can show, and they have no rowids");
     make_pipelines(c, a, from);
     bool is_done = run_pipeline(c, a, from, a->pipelines) && check_nulls(c, r->outer, a->tally);
+    if (is_done && a->has_tallied_count)
+        gm_set_only_count(&c->engine, a->groups, a->tallied_count, a->tally.accepted);
     for (int i = 1; is_done && i <= a->distinct_count; i++)
         is_done = add_distinct_values(c, a, i, next);
     is_done = is_done && gm_list_groups(&c->engine, a->groups, a->aggregates, a->aggregate_count,

@@ -152,7 +152,7 @@ static void advance(call *c, row_lookup *l, int key_count) {
     if (l->state == PLANNED && is_due(l)) {
         lookup_build(c, only, GM_CPU, true);
         if (l->needs_watch)
-            watch_open(c, &l->watch);
+            watch_open(c, &l->watch, l->fragment.text);
         l->state = BUILT;
         c->connection->has_done_work |= ok(c);
     }

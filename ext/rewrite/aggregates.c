@@ -88,6 +88,19 @@ static void replace_key(search *s, const expression *e) {
                             hidden_column_for(s, e)));
 }
 
+/* SQLite does not work out a subquery's aggregate that nothing uses, as under EXISTS. */
+static bool may_fail_unused(const search *s, const expression *e) {
+    analysis *a = &s->w->analysis;
+    bool has_call = e->operands[0] && e->operands[0]->has & (HAS_CALL | HAS_JSON);
+    for (const expression *item = e->list; item; item = item->next)
+        has_call |= (item->has & (HAS_CALL | HAS_JSON)) != 0;
+    return s->x->at.query != a->syntax.body && (has_call || s->x->columns.has_computed) &&
+           facts_of_program(s->c, s->w,
+                            stand_alone(s->c, a, s->x->at.query, "SELECT %s FROM %s",
+                                        text_for(s, e), s->x->outer.from))
+               .may_fail_in_call;
+}
+
 static void replace_aggregate(search *s, const expression *e) {
     analysis *a = &s->w->analysis;
     const aggregate_function *known = aggregate_function_named(e->node->name);
@@ -95,6 +108,8 @@ static void replace_aggregate(search *s, const expression *e) {
         give_up(s, "it has an aggregate that gpumap does not know");
         return;
     }
+    if (may_fail_unused(s, e))
+        give_up(s, "an aggregate may fail, and SQLite may have no need of it");
     s->has_extreme |= known->picks_value;
     const char *value = hidden_column_for(s, e);
     const char *error = known->picks_value ? "gpumap_total0" : value;
@@ -217,6 +232,15 @@ static bool has_term_without_aggregate(const expression *e) {
                                       : !(e->has & HAS_AGGREGATE));
 }
 
+/* SQLite tests such a term of a HAVING before it adds up a group, whose sum then cannot overflow.
+ * It would not once the parameter was shared, as that takes a subquery. */
+static bool tests_key_by_parameter(const expression *e) {
+    return e &&
+           (is_kind(e, NODE_AND)
+                ? tests_key_by_parameter(e->operands[0]) || tests_key_by_parameter(e->operands[1])
+                : !(e->has & HAS_AGGREGATE) && e->node && has_parameter(e->node->text));
+}
+
 static bool may_test_keys_first(const search *s) {
     return s->x->at.may_get_conditions || has_term_without_aggregate(s->x->bound->having);
 }
@@ -231,6 +255,7 @@ static bool may_skip_error(const search *s) {
     bool has_computed_key = s->x->columns.has_computed;
     for (int i = 0; i < bound->keys.count; i++)
         has_computed_key |= !without_wrappers(bound->keys.each[i])->input;
+
     const bool may_drop_order =
         bound->order.count && !bound->limit && bound->query != s->w->analysis.syntax.body;
     return may_test_keys_first(s) || may_drop_order ||
@@ -263,7 +288,7 @@ static void find_groups(search *s) {
     if (bound->keys.count && ok(s->c) && !*s->found.clauses)
         give_up(s, "its keys are constant");
     s->found.grouping = s->found.clauses;
-    if (may_skip_error(s))
+    if (may_skip_error(s) || (s->w->facts.may_fail && tests_key_by_parameter(bound->having)))
         give_up(s, "a function may fail for a group that SQLite would not come to");
     /* Of several min and max, the last says which row a column is from. This is SQLite's order. */
     for (int i = 0; i < bound->results.count; i++)

@@ -48,7 +48,11 @@ static bool begin_extraction(call *c, rewriter *w, extraction *x) {
 /* SQLite's plan is that of the fragment with no optional memberships. */
 static bool check_fragment(call *c, rewriter *w, const extraction *x, const char *text,
                            const char *for_sqlite) {
-    const char *why = why_not_repeatable(w, x->at, facts_of_program(c, w, text));
+    const program_facts facts = facts_of_program(c, w, text);
+    const char *why = facts.may_fail_in_call && !w->facts.may_fail_in_call
+                          ? "a part of it may fail, and SQLite has no need of that part"
+                          : why_not_repeatable(w, x->at, facts);
+
     if (why)
         return leave_alone(c, w, x->item->text, why);
     if (may_share_common_table(w, text))
@@ -105,7 +109,7 @@ static bool hand_over(call *c, rewriter *w, extraction *x, const aggregation *g)
                       : w->is_auto ? reason_sqlite_wins(c, w, x, g)
                                    : NULL;
     why = may_outlast_moment(w, x, g) ? SPLITS_CLOCK : why;
-    if (why || (why = why_columns_must_stay(w, x, g)) || (why = choose_terms(c, w, x, g)))
+    if (why || (why = why_columns_must_stay(c, w, x, g)) || (why = choose_terms(c, w, x, g)))
         return leave_alone(c, w, x->item->text, why);
     const char *results = g->can_total ? g->results : rowid ? rowid : key ? key : "1";
     const char *text = whole_fragment_for(c, w, x, results, span_of(g->clauses));

@@ -129,7 +129,7 @@ const char *outer_rowid(call *c, analysis *a, const extraction *x, bool must_be_
 
 bool may_use_generated_column(call *c, rewriter *w, const extraction *x);
 bool can_replace_table(call *c, rewriter *w, const extraction *x);
-const char *why_columns_must_stay(const rewriter *w, const extraction *x, const aggregation *g);
+const char *why_columns_must_stay(call *c, rewriter *w, const extraction *x, const aggregation *g);
 bool may_see_own_changes(call *c, rewriter *w, const extraction *x);
 
 /* Why SQLite's own way is likely to be quicker whatever the sizes are; or NULL. */

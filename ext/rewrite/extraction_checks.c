@@ -74,10 +74,34 @@ static bool may_notice_json(const rewriter *w) {
     return false;
 }
 
+static bool has_column_outside_aggregates(call *c, analysis *a, const expression *e) {
+    if (!e || (e->node && is_aggregate(c, a, e->node)))
+        return false;
+    bool has_one = e->input || (e->block && e->inputs);
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        has_one |= has_column_outside_aggregates(c, a, e->operands[i]);
+    for (const expression *item = e->list; item; item = item->next)
+        has_one |= has_column_outside_aggregates(c, a, item);
+    return has_one;
+}
+
+/* Aggregates over no rows give one row, for which SQLite computes a view's columns from NULLs. */
+static bool may_compute_from_nulls(call *c, rewriter *w, const bound_block *bound) {
+    bool may =
+        !bound->result_names || has_column_outside_aggregates(c, &w->analysis, bound->having);
+    for (int i = 0; i < bound->results.count; i++)
+        may |= has_column_outside_aggregates(c, &w->analysis, bound->results.each[i]);
+    return may && !bound->keys.count;
+}
+
 /* SQLite works out a view's column only where it is used, and a fragment does so for every row. So
  * if that may fail, as JSON may, it must be used only in keys and aggregates. Nor may anything be
  * able to tell that it was JSON. */
-const char *why_columns_must_stay(const rewriter *w, const extraction *x, const aggregation *g) {
+const char *why_columns_must_stay(call *c, rewriter *w, const extraction *x, const aggregation *g) {
+    if (x->replaces_table && x->columns.has_computed && g->aggregates && !g->can_total &&
+        may_compute_from_nulls(c, w, x->bound))
+        return "a column that it computes is used beside aggregates, and there may be no rows";
+
     return x->replaces_table && x->columns.has_computed && x->facts.may_fail_in_call &&
                    (!g->can_total || !g->aggregates || g->has_bare_column || may_notice_json(w) ||
                     w->facts.has_foreign_call)

@@ -37,12 +37,21 @@ static int pages_fetched(sqlite3 *db) {
                  count_of(db, SQLITE_DBSTATUS_CACHE_MISS));
 }
 
-static void list_schemas(call *c, write_watch *w) {
+/* Looking for a table begins a transaction on `temp`, which is slow to watch and mostly empty. */
+static bool may_be_read(call *c, const char *schema, const char *select) {
+    return sqlite3_txn_state(c->db, schema) != SQLITE_TXN_NONE &&
+           (!sqlite3_strlike("%sqlite%master%", select, 0) ||
+            !sqlite3_strlike("%sqlite%schema%", select, 0) ||
+            !sqlite3_strlike("%pragma%", select, 0) ||
+            sql_integer(c, "SELECT 1 FROM \"%w\".sqlite_master", schema));
+}
+
+static void list_schemas(call *c, write_watch *w, const char *select) {
     enum { NAME = 1 };
     sqlite3_stmt *list = sql_pragma(c, "main", "database_list", NULL);
     while (sql_row(c, list)) {
         const char *name = sql_text(c, list, NAME);
-        if (sqlite3_txn_state(c->db, name) != SQLITE_TXN_NONE &&
+        if (may_be_read(c, name, select) &&
             grow(c, &w->schemas, w->schema_count, sizeof *w->schemas))
             w->schemas[w->schema_count++] =
                 (struct watched_schema){format(c, "%s", name), handle_to_watch(c->db, name)};
@@ -75,11 +84,11 @@ static void open_cursor(call *c, write_watch *w) {
 
 /* Inside a writing statement, pages are fetched all the time. But then only its triggers, foreign
  * keys and functions can write, and they are counted. */
-void watch_open(call *c, write_watch *w) {
+void watch_open(call *c, write_watch *w, const char *select) {
     *w = (write_watch){.db = c->db, .changes = sqlite3_total_changes64(c->db)};
     if (next_running_writer(c->db, NULL))
         return;
-    list_schemas(c, w);
+    list_schemas(c, w, select);
     if (sqlite3_txn_state(c->db, NULL) == SQLITE_TXN_WRITE)
         open_cursor(c, w);
     w->counts = ok(c) ? sum_of_counts(w) : 0;

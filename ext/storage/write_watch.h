@@ -35,8 +35,8 @@ typedef struct write_watch {
  * temp, and as a write transaction begins or ends. */
 uint64_t stamp_of_writes(sqlite3 *db);
 
-/* Close it even after a failure. */
-void watch_open(call *c, write_watch *w);
+/* For what a SELECT reads. Close it even after a failure. */
+void watch_open(call *c, write_watch *w, const char *select);
 void watch_close(write_watch *w);
 
 /* It fails as SQLite would, if a rollback has undone a change to the schema. */

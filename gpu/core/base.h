@@ -109,9 +109,11 @@ GM_FN uint64_t gm_load(const uint8_t *p, uint32_t size) {
 #endif
 }
 
-/* Starts to fetch memory that is soon to be written. The GPU has other threads to run meanwhile. */
+/* Starts to fetch memory that is soon to be used. On a GPU it is not shared memory. */
 GM_FN void gm_prefetch(const void *p) {
-#ifndef __CUDA_ARCH__
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(p)));
+#else
     __builtin_prefetch(p, 1);
 #endif
 }

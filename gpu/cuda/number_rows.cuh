@@ -93,9 +93,7 @@ struct number_rows : thread_rows {
 
     /* ---- Reading ---- */
 
-    /* The rows' elements of an input's array. They must all exist, and lie together. Each
-     * operation waits for the one before, so the codes of the thread's next rows are sent for now.
-     */
+    /* The rows' elements of an input's array. They must all exist, and lie together. */
     template <class T, class To> __device__ bool load(const void *array, for_rows<To> &to) const {
         const gm_selection &all = w.pass.rows.selection;
         const T *from = static_cast<const T *>(array) + all.first + first;
@@ -105,12 +103,6 @@ struct number_rows : thread_rows {
         __builtin_assume(__isGlobal(from));
         const for_rows<T> loaded = *reinterpret_cast<const for_rows<T> *>(from);
         EACH_ROW(r) to.of[r] = loaded.of[r];
-        const uint32_t to_next_tile = gridDim.x * w.stride;
-        if (sizeof(T) < sizeof(uint64_t) && first + to_next_tile < all.count)
-            asm volatile("prefetch.global.L2 [%0];"
-                         :
-                         : "l"(__cvta_generic_to_global(from + to_next_tile)));
-
         return true;
     }
 
@@ -196,6 +188,11 @@ struct number_rows : thread_rows {
             return false;
         uint64_t *each = values.words.of;
         const gm_hashtable table = gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
+        /* Each search waits for memory, so the rows' first buckets are all sent for before any. */
+        EACH_ROW(r)
+        if (!is_bitmap && is_live(r))
+            gm_prefetch(static_cast<const uint8_t *>(table.keys.data) +
+                        gm_home(&table, each[r]) * GM_BUCKET_BYTES);
         if (is_bitmap)
             EACH_ROW(r) each[r] = uint64_t(gm_bitmap_has(&map.key_set, each[r])) - 1;
         else

@@ -240,9 +240,7 @@ static bool add_plainly(gm_tile *tile, const addition a, gm_total t, uint32_t se
     if (t.kind == GM_SUM_TOTAL && t.limbs && seen & 1U << GM_REAL &&
         add_to_few_sums(tile, a, t, seen))
         return true;
-    if (t.kind == GM_COUNT_TOTAL && !(seen & GM_SEEN_NULL) && !tile->tables[0]->table.key_count)
-        gm_totals_of(&tile->tables[0]->table, 0)[t.word] += tile->sheet.count;
-    else if (t.kind == GM_COUNT_TOTAL && !(seen & GM_SEEN_NULL))
+    if (t.kind == GM_COUNT_TOTAL && !(seen & GM_SEEN_NULL))
 
         add_each(tile, a, restated(t, GM_COUNT_TOTAL, 0), GM_INTEGER);
     else if (t.kind == GM_SUM_TOTAL && seen == GM_SEEN_INTEGER)

@@ -284,6 +284,32 @@ TEST(an_index_that_is_read_backwards_picks_another_of_equal_values) {
     check("SELECT x, count(*), NULL FROM t INDEXED BY by_x GROUP BY 1, 3 ORDER BY 2 DESC, 1", NULL);
 }
 
+TEST(a_views_column_is_computed_from_nulls_if_there_are_no_rows) {
+    make_sales(50);
+    set_scene(
+        "CREATE VIEW named AS SELECT id, qty, coalesce(country, 'none') AS country FROM sale");
+    rewrite_always();
+    check("SELECT min(id), country FROM named WHERE qty < 0", NULL);
+    check("SELECT group_concat(id), country FROM named WHERE qty IN (SELECT -id FROM sale)", NULL);
+    check_level("SELECT count(country) FROM named WHERE qty IN (SELECT id FROM sale)", TOTALS);
+}
+
+TEST(an_aggregate_that_sqlite_leaves_out_does_not_fail) {
+    make_sales(50);
+    set_scene("UPDATE sale SET note = '{', customer = 9223372036854775807 WHERE qty = 1");
+    rewrite_always();
+    check("SELECT EXISTS (SELECT count(*) FROM sale GROUP BY qty ORDER BY total(note ->> 'n') "
+          "LIMIT 1, 4)",
+          NULL);
+    check("SELECT EXISTS (SELECT count(*) FROM sale ORDER BY total(note ->> 'n') LIMIT 1)", NULL);
+    check("SELECT abs(a) FROM (SELECT min(id) AS a, total(note ->> 'n') FROM sale GROUP BY qty)",
+          NULL);
+    assert_false(compare_with_sqlite((trial){"SELECT qty, sum(customer) FROM sale GROUP BY 1 "
+                                             "HAVING qty >= ? ORDER BY count(*) LIMIT 3",
+                                             .next_value = three})
+                     .differs);
+}
+
 #define PER_COUNTRY "SELECT country, count(*) n, sum(qty) FROM sale GROUP BY country"
 
 TEST(a_view_that_totals_runs_on_the_device) {
@@ -478,6 +504,8 @@ SUITE(CASE(everyday_reports_run_on_the_device),
       CASE(a_generated_column_is_left_to_sqlite_only_if_it_is_used),
       CASE(sqlite_does_not_do_the_work_as_well),
       CASE(sqlite_keeps_what_it_would_be_asked_for_each_row),
+      CASE(a_views_column_is_computed_from_nulls_if_there_are_no_rows),
+      CASE(an_aggregate_that_sqlite_leaves_out_does_not_fail),
       CASE(a_view_that_totals_runs_on_the_device), CASE(a_views_names_keep_their_meanings),
       CASE(text_fails_once_its_view_has_changed),
       CASE(the_authorizer_may_tell_a_view_from_its_text),
