@@ -4,6 +4,7 @@
 #   NVCC=           build the CPU back end alone
 #   CUDA_ARCHS=90   compile kernels for these GPUs only; the first also gets PTX, for any later one
 #   SANITIZE=...    what -fsanitize gets; use it with a BUILD folder of its own
+#   ASSERTIONS=1    give the library the assertions that the suites have, and compile it only once
 #   V=1             show each command in full
 
 BUILD ?= build
@@ -45,6 +46,13 @@ endif
 
 include gpu/cuda/cuda.mk
 
+# The suites and fuzzers link with objects that have their assertions. The CUDA files have none.
+CUDA_OBJECTS := $(filter $(BUILD)/gpu/cuda/%,$(ENGINE))
+CHECKED_HOST := $(patsubst $(BUILD)/%,$(BUILD)/checked/%,$(filter-out $(CUDA_OBJECTS),$(ENGINE)))
+CHECKED_ENGINE := $(CHECKED_HOST) $(CUDA_OBJECTS)
+CHECKED_EXTENSION := $(patsubst $(BUILD)/%,$(BUILD)/checked/%,$(EXTENSION))
+LIBRARY := $(if $(ASSERTIONS),$(CHECKED_EXTENSION) $(CHECKED_ENGINE),$(EXTENSION) $(ENGINE))
+
 # Copied, so that the one at the top is always the last built.
 gpumap.so: $(BUILD)/gpumap.so FORCE
 	@cmp -s $< $@ || install $< $@
@@ -57,7 +65,7 @@ demo test test-gpu: gpumap.so
 endif
 
 # CUDA cannot be unloaded, hence nodelete. With -Bsymbolic, each copy in a process runs its own code.
-$(BUILD)/gpumap.so: $(EXTENSION) $(ENGINE) ext/exports.map $(BUILD)/nvcc
+$(BUILD)/gpumap.so: $(LIBRARY) ext/exports.map $(BUILD)/nvcc
 	@$(WITHOUT_NVCC)
 	$(call show,LINK,$@)
 	$(LINK) -shared -o $@ $(filter %.o,$^) $(LIBS) -Wl,--version-script=ext/exports.map,-z,nodelete,-Bsymbolic
@@ -77,7 +85,7 @@ endef
 $(eval $(call C_RULES,$(BUILD)/checked,))
 $(eval $(call C_RULES,$(BUILD),-DNDEBUG))
 
-$(EXTENSION): | need-sqlite-headers
+$(EXTENSION) $(CHECKED_EXTENSION): | need-sqlite-headers
 
 include ext/shell/shell.mk tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk \
     .ci/lint.mk

@@ -9,13 +9,6 @@
 
 FUZZ_SECONDS ?= 5
 
-# The suites and fuzzers link with objects that have their assertions. The CUDA files have none.
-CUDA_OBJECTS := $(filter $(BUILD)/gpu/cuda/%,$(ENGINE))
-CHECKED_HOST := $(patsubst $(BUILD)/%,$(BUILD)/checked/%,$(filter-out $(CUDA_OBJECTS),$(ENGINE)))
-CHECKED_ENGINE := $(CHECKED_HOST) $(CUDA_OBJECTS)
-CHECKED_EXTENSION := $(patsubst $(BUILD)/%,$(BUILD)/checked/%,$(EXTENSION))
-$(CHECKED_EXTENSION): | need-sqlite-headers
-
 ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c)) \
     $(if $(NVCC),$(patsubst %.cu,$(BUILD)/%,$(wildcard tests/engine/*_test.cu)))
 EXTENSION_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/extension/*_test.c))
