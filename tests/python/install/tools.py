@@ -28,9 +28,13 @@ def run(*command, **options):
 
 
 def install(folder, *requirements):
-    """Returns the Python of a new environment that has the requirements."""
+    """Returns the Python of a new environment that has the requirements.
+
+    What pip builds here is not optimised, which saves most of the time. The wheel of `build` is.
+    """
     run(sys.executable, "-m", "venv", folder / "venv")
-    run(folder / "venv/bin/pip", "install", "--no-cache-dir", *requirements, env=ENVIRONMENT)
+    settings = ENVIRONMENT | {"CFLAGS": "-O0"}
+    run(folder / "venv/bin/pip", "install", "--no-cache-dir", *requirements, env=settings)
     return folder / "venv/bin/python"
 
 
