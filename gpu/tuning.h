@@ -34,9 +34,9 @@ enum {
 
     /* The CUDA back end. */
     GM_BLOCK_THREADS = 256,
-    GM_TILE_THREADS = 512,      /* at most, in a block that runs a program */
-    GM_ROWS_PER_THREAD = 8, /* of a tile: 4, 8 or 16 */
-    GM_PAGE_TILE_THREADS = 64,  /* the same on pages */
+    GM_TILE_THREADS = 512,       /* at most, in a block that runs a program */
+    GM_ROWS_PER_THREAD = 8,      /* of a tile: 4, 8 or 16 */
+    GM_PAGE_TILE_THREADS = 64,   /* the same on pages */
     GM_THREAD_TEXT_BYTES = 2048, /* for what a thread's operations make of its rows of a tile */
     GM_PARTITION_THREADS = 512,
     GM_PARTITION_ITEMS = 8,              /* a thread's keys in a partition pass */

@@ -189,7 +189,7 @@ expression *bind_name(call *c, name_scope in, const node *n) {
             return bind_alias(c, in, n, result);
     }
     const bool is_truth = token_is(n->name, "TRUE") || token_is(n->name, "FALSE");
-    const bool is_string = *n->name.text == '"' && !outermost->query->outer;
+    const bool is_string = *n->name.text == '"' && outermost && !outermost->query->outer;
     return new_expression(c, in,
                           (is_truth || is_string) && !s.is_unsure && !n->qualified
                               ? (expression){.node = n,

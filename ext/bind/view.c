@@ -100,7 +100,7 @@ static bool find_base(call *c, resolver *r, const bound_input *in) {
 static bool descend(call *c, resolver *r, const table *view, const bound_block *block) {
     source *s = r->source;
     r->is_distinct = block->arm && block->arm->distinct.text;
-    if (excess_of(block, view).text)
+    if (!block->arm || excess_of(block, view).text)
         return decline_text(r, excess_of(block, view));
 
     /* NOT INDEXED, for one, changes nothing but the order of the rows. */
