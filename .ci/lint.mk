@@ -4,19 +4,25 @@
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 CLANG_FORMAT ?= clang-format
 CLANG_TIDY ?= clang-tidy
+# The files are compiled as for the suites, so a build in this folder need not compile them again.
+LINT_BUILD ?= $(BUILD)/lint
 
 LINT_NATIVE = $(filter %.c %.h %.cu %.cuh,$(FILES))
 LINT_LIBRARY = $(filter-out ext/shell/%,$(filter ext/%.c gpu/%.c,$(FILES)))
 LINT_SHELL = $(filter ext/shell/%.c,$(FILES))
+LINT_C = $(filter %.c,$(FILES))
+LINT_AVX2 = $(filter $(ENGINE:$(BUILD)/%=%),$(LINT_C:.c=-avx2.o))
+LINT_OBJECTS = $(addprefix checked/,$(LINT_LIBRARY:.c=.o) $(LINT_AVX2)) \
+    $(patsubst %.c,%.o,$(filter-out $(LINT_LIBRARY),$(LINT_C)))
 LINT_PYTHON = $(filter %.py,$(FILES))
 LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 
 lint:
 	@$(MAKE) --silent --keep-going --output-sync --no-print-directory \
 	    $(if $(LINT_NATIVE),lint-format) $(if $(filter ext/% gpu/% %.h %.cuh,$(LINT_NATIVE)),lint-layers) \
-	    $(if $(LINT_LIBRARY)$(LINT_SHELL),lint-calls) \
+	    $(if $(LINT_C),lint-cc) $(if $(LINT_LIBRARY)$(LINT_SHELL),lint-calls) \
 	    $(if $(LINT_PYTHON),lint-ruff) $(if $(LINT_TYPED),lint-mypy) \
-	    $(foreach tool,cc tidy,$(addsuffix .lint-$(tool),$(filter %.c,$(FILES)))) FORCE
+	    $(LINT_C:=.lint-tidy) FORCE
 
 lint-format:
 	$(CLANG_FORMAT) --dry-run --Werror $(LINT_NATIVE)
@@ -26,9 +32,9 @@ lint-layers:
 	.ci/layers
 
 # Among FILES alone, as only those are compiled. The shell is a program of its own.
-lint-calls: $(addsuffix .lint-cc,$(LINT_LIBRARY) $(LINT_SHELL))
-	$(if $(LINT_LIBRARY),.ci/calls $(BUILD)/lint $(LINT_LIBRARY))
-	$(if $(LINT_SHELL),.ci/calls $(BUILD)/lint $(LINT_SHELL))
+lint-calls: lint-cc
+	$(if $(LINT_LIBRARY),.ci/calls $(LINT_BUILD)/checked $(LINT_LIBRARY))
+	$(if $(LINT_SHELL),.ci/calls $(LINT_BUILD) $(LINT_SHELL))
 
 lint-ruff: | need-python-tools
 	$(VENV)/bin/ruff check --quiet $(LINT_PYTHON)
@@ -38,12 +44,16 @@ lint-mypy: | need-python-tools
 	$(VENV)/bin/mypy --no-error-summary $(LINT_TYPED)
 
 # Optimised, since that is when the compiler finds overflows and uninitialised values.
-%.c.lint-cc: FORCE | need-sqlite-headers need-cmocka need-xxhash
-	mkdir -p $(BUILD)/lint/$(*D)
-	$(CC) $(C_OPTIONS) -Werror -O2 -c -o $(BUILD)/lint/$*.o $*.c
+lint-cc: | need-sqlite-headers need-cmocka need-xxhash
+	$(MAKE) --always-make BUILD=$(LINT_BUILD) CFLAGS='-O2 -g1 -Werror' \
+	    $(addprefix $(LINT_BUILD)/,$(LINT_OBJECTS))
 
 %.c.lint-tidy: FORCE | need-sqlite-headers need-cmocka need-xxhash
 	$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) -fno-caret-diagnostics
-	$(if $(filter $(BUILD)/$*-avx2.o,$(ENGINE)),$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) $(AVX2) -fno-caret-diagnostics)
+	$(if $(filter $*-avx2.o,$(LINT_AVX2)),$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) $(AVX2) -fno-caret-diagnostics)
 
-.PHONY: lint lint-format lint-layers lint-calls lint-ruff lint-mypy
+# Whether all that includes SQLite's headers compiles with those that DEPS_CFLAGS names.
+check-headers: | need-sqlite-headers need-xxhash
+	$(CC) $(C_OPTIONS) -Werror -fsyntax-only $(wildcard ext/*.c ext/*/*.c)
+
+.PHONY: check-headers lint lint-format lint-layers lint-cc lint-calls lint-ruff lint-mypy
