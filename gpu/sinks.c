@@ -208,6 +208,7 @@ static bool copy_with_room(const gm_chunk_run *run, gm_heap *heap, gm_copy *copy
             had_room &= gm_dictionary_return(dictionary_for(run, first + f), copy->dictionaries[f],
                                              &outlines[f]);
     }
+    copy->queue = run->chunk.queue;
     return had_room || !gm_ok(queue->call);
 }
 

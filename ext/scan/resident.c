@@ -92,7 +92,7 @@ static bool read_slices(call *c, reader *base, stream *s) {
         r->rows_read += gm_needs_sqlite(each) ? help(c, r, s, each) : each->records;
     /* Few rows may have come back, and then few more will from a far longer slice. */
     const bool gave_few = s->count && s->partials->tally.accepted < rows / FEW_IN;
-    s->slice_rows = gave_few ? gm_min(FEW_IN * s->slice_rows, 4 * GPU_SLICE_ROWS)
+    s->slice_rows = gave_few ? gm_min(FEW_IN * s->slice_rows, 4ULL * GPU_SLICE_ROWS)
                              : gm_min(4 * s->slice_rows, GPU_SLICE_ROWS);
     return r->rows_read < r->rows;
 }

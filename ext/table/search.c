@@ -34,9 +34,9 @@ static bool goes_to_source(call *c, cursor *cur, double lookups, bool on_host) {
 
 /* Lists the rows that were found, each once. Those with no rowid yet are told apart by key. */
 static void list_found(call *c, cursor *cur) {
-    if (!ok(c))
-        return;
     host_rows *rows = cur->copied;
+    if (!ok(c) || !rows)
+        return;
     const gm_column *found = cur->keys = &rows->found.column;
     gm_collation collation = key_collation(cur->use);
     gm_column identity = *found;

@@ -102,6 +102,7 @@ static bool find_batch(const gm_keyed_rows *rows, key_batch *batch, uint64_t *gr
     const uint32_t width = owned->table.key_count;
     uint8_t is_wrong[BATCH];
     row_list wrong;
+    assert(width);
     batch->may_be_long = false;
     for (uint32_t k = 0; k < width; k++)
         add_keys(batch, k, rows->sheet, rows->fields[k], owned->table.seed);
@@ -148,12 +149,13 @@ static bool find_by_codes(gm_tile *tile, const gm_operation *op, uint64_t *restr
     const uint32_t count = tile->sheet.count;
     uint32_t *const known = tile->tables[op->number]->table.by_codes;
     uint32_t places[GM_CPU_BATCH], more[GM_CPU_BATCH];
-    for (uint32_t k = 0; k < op->count; k++) {
+    gm_read_codes(tile, &tile->pass->program.inputs[op->operands[0]].codes, places);
+    for (uint32_t k = 1; k < op->count; k++) {
         const gm_codes *codes = &tile->pass->program.inputs[op->operands[k]].codes;
         if (op->first >> k & 1)
             continue;
-        gm_read_codes(tile, codes, k ? more : places);
-        for (uint32_t i = 0, radix = codes->count; k && i < count; i++)
+        gm_read_codes(tile, codes, more);
+        for (uint32_t i = 0, radix = codes->count; i < count; i++)
             places[i] = places[i] * radix + more[i];
     }
     uint64_t any_unknown = 0;
@@ -220,7 +222,7 @@ static bool add_to_few_sums(gm_tile *tile, const addition a, gm_total t, uint32_
         return gm_add_reals_in_parts(tile, t, a.groups, a.values.words);
     uint64_t reals[GM_CPU_BATCH] = {0};
     uint8_t is_other[GM_CPU_BATCH];
-    row_list others;
+    row_list others = {0};
     for (uint32_t i = 0; i < count; i++) {
         is_other[i] = a.values.kinds[i] != GM_REAL;
         reals[i] = a.values.words[i] & (is_other[i] - 1ULL);
