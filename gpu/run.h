@@ -2,8 +2,9 @@
  * Running a pipeline (pipeline.h) on rows, a chunk at a time.
  *
  * Running a chunk changes nothing but its own partial result, and any groups. So chunks run on any
- * thread in any order, and one that needs SQLite's help is thrown away and run again. The partial
- * results are then merged in the order of their rows.
+ * thread in any order. One that needs SQLite's help is run again: all of it, or if its other rows
+ * are already in groups, just the rows that need that. The partial results are then merged in the
+ * order of their rows.
  */
 #ifndef GM_RUN_H
 #define GM_RUN_H

@@ -26,6 +26,9 @@
 /* SQLite takes its first argument, and the device its second: the same constant, from earlier. */
 #define AFRESH_FUNCTION "gpumap_afresh"
 
+/* Names a fragment's table, if the statement gives it no name. */
+#define OUTER_ALIAS "gpumap_outer"
+
 /* What an expression has anywhere in it. */
 enum {
     HAS_NAME = 1,  /* of a column or a result; with none, it means the same by itself */
@@ -73,7 +76,8 @@ typedef struct bound_input {
 typedef struct expression {
     const node *node; /* which has its operator and its text; NULL for one of a star's */
     struct expression *operands[MAX_OPERANDS], *list, *next;
-    struct bound_block *block; /* of a subquery */
+    struct bound_block *block; /* of a subquery, */
+    const gm_value *value;     /* and its value, if that has been worked out */
 
     /* A name is of a column of an input, or stands for another expression, or both. */
     const bound_input *input;
@@ -152,6 +156,10 @@ static inline bool is_only_of(const expression *e, uint64_t inputs) {
 
 /* As it was written; or for a column that was not, its quoted name. It belongs to the analysis. */
 const char *text_of_expression(call *c, analysis *a, const expression *e);
+
+/* Part of a fragment for a message, without the calls that rewriting has put in it. The caller
+ * frees it: messages.c. */
+char *text_for_message(call *c, span text);
 
 /* Those of a list, with commas between. */
 const char *text_of_list(call *c, analysis *a, expression_list list);

@@ -34,8 +34,9 @@ static void add_values(call *c, lowering *l, const expression *first, bool is_li
     for (const expression *e = first; e; e = is_list ? e->next : NULL) {
         gm_value value;
         l->may_go_stale |= (e->has & HAS_CALL) != 0;
-        if (read_literal(e->node, &value))
-            add_row(c, values, convert(c, &l->converter, value, conversion), 0);
+        if (e->value || read_literal(e->node, &value))
+            add_row(c, values, convert(c, &l->converter, e->value ? *e->value : value, conversion),
+                    0);
         else
             sqlite3_str_appendf(text, "%s(%.*s)", sqlite3_str_length(text) ? ", " : "VALUES ",
                                 e->node->text.size, e->node->text.text);

@@ -64,7 +64,7 @@ gm_operand lower_converted(call *c, lowering *l, const expression *e, gm_convers
         field.as_used = conversion;
         return gm_add_field(l->operations, field);
     }
-    if (is_constant(e))
+    if (is_constant(e) || e->value)
         return gm_add_constant(l->operations, evaluate(c, l, e, conversion));
     const gm_operand value = lower_computed(c, l, e);
     return conversion == GM_AS_IS ? value
@@ -120,7 +120,7 @@ uint8_t collation_of_arguments(call *c, lowering *l, const expression *e) {
 static gm_operand compare(call *c, lowering *l, const expression *e, gm_opcode code,
                           unsigned orders, const expression *left, const expression *right) {
     const gm_conversion conversion = comparison_conversion(left->affinity, right->affinity);
-    const bool swaps = is_constant(left);
+    const bool swaps = is_constant(left) || left->value;
     const unsigned swapped = (orders & GM_EQUAL) | (orders & GM_LESS ? GM_GREATER : 0) |
                              (orders & GM_GREATER ? GM_LESS : 0);
     gm_operation op = {.code = code,
@@ -258,8 +258,14 @@ static gm_operand lower_operator(call *c, lowering *l, const expression *e) {
     return lower_call(c, l, e);
 }
 
+static bool has_value(const expression *e, void *unused) {
+    (void)unused;
+    return e->value;
+}
+
 static gm_operand lower_computed(call *c, lowering *l, const expression *e) {
-    if (!e->node || e->has & (HAS_SUBQUERY | HAS_UNKNOWN | HAS_FOREIGN_CALL))
+    if (!e->node || e->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL) ||
+        (e->has & HAS_SUBQUERY && !any_expression(e, has_value, NULL)))
         return decline(l, e);
     const node *n = e->node;
     const expression *const *operands = (const expression *const *)e->operands;

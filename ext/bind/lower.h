@@ -43,7 +43,7 @@ static inline bool has_lowered(call *c, const lowering *l) {
 /* Whether an expression has one value for a whole statement, which SQLite can work out alone. */
 bool is_constant(const expression *e);
 
-/* Such a one's value, in the lowering's memory. */
+/* The value of such a one, or of a subquery that has been given one, in the lowering's memory. */
 const gm_value *evaluate(call *c, lowering *l, const expression *e, gm_conversion conversion);
 
 /* Whether there is nothing in it that is known to be declined. */

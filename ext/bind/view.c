@@ -258,11 +258,9 @@ static void digest_base(call *c, source *s) {
         s->layout = gm_mix64(s->layout + s->stored[i].layout);
 }
 
-static char *why_not_simple(call *c, const resolver *r) {
-    const span part = shortened(r->declined);
-    const char *more = part.size < r->declined.size ? "..." : "";
-    if (!part.text)
-        return format(c, "the authorizer hides part of the view, or the table under it");
+static char *blame_part(call *c, const resolver *r, span whole) {
+    const span part = shortened(whole);
+    const char *more = part.size < whole.size ? "..." : "";
     if (r->source->table->is_select)
         return r->is_distinct
                    ? format(c, HAS_DISTINCT)
@@ -271,6 +269,14 @@ static char *why_not_simple(call *c, const resolver *r) {
                   "the view does more than pick and filter one table's rows; copy its rows to a "
                   "table, or simplify this part: %.*s%s",
                   part.size, part.text, more);
+}
+
+static char *why_not_simple(call *c, const resolver *r) {
+    if (!r->declined.text)
+        return format(c, "the authorizer hides part of the view, or the table under it");
+    char *part = text_for_message(c, r->declined), *why = blame_part(c, r, span_of(part));
+    sqlite3_free(part);
+    return why;
 }
 
 /* Gives a source a base, or a note that says why not; or else closes it. With no input, it is of a

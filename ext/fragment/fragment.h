@@ -1,7 +1,7 @@
 /*
  * A fragment is the part of a user's statement that rewritten text hands to gpumap, as a SELECT
- * that stands alone. It is planned each time that it runs. So it stays right whatever has changed,
- * and SQLite can run it instead whenever gpumap cannot, or would be slower.
+ * that stands alone. It is bound afresh each time that it runs. So it stays right whatever has
+ * changed, and SQLite can run it instead whenever gpumap cannot, or would be slower.
  *
  *     SELECT results FROM outer [[LEFT] JOIN inner ON ...]... WHERE conditions and memberships
  *         [GROUP BY keys [HAVING condition]] [ORDER BY terms LIMIT count [OFFSET skipped]]
@@ -70,6 +70,10 @@ const char *from_and_where(call *c, fragment *f);
 
 /* Whether each LEFT JOIN still keeps just the rows that it does not match: side.c. */
 bool has_only_anti_joins(call *c, fragment *f);
+
+/* Whether a condition has subqueries, and all are scalar, cheap and the same for every row:
+ * scalar_subqueries.c. */
+bool has_only_fixed_subqueries(call *c, analysis *a, const expression *e);
 
 /* Fails as rewritten text must when the schema no longer suits it. */
 bool fail_for_schema(call *c, const char *why);

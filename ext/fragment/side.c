@@ -163,11 +163,16 @@ static void take_memberships(call *c, binder *b, side *s, int depth) {
             add_expression(c, b->analysis, &s->relation.conditions, all.each[i]);
 }
 
-static void open_source(call *c, binder *b, side *s, expression_list outputs) {
+static expression_list columns_of_source(call *c, binder *b, side *s, expression_list outputs) {
     expression_list columns = columns_of_side(c, s, outputs);
     if (!columns.count)
         add_expression(c, b->analysis, &columns,
                        bind_text(c, (name_scope){b, (bound_block *)s->relation.block}, "1"));
+    return columns;
+}
+
+static void open_source(call *c, binder *b, side *s, expression_list outputs) {
+    const expression_list columns = columns_of_source(c, b, s, outputs);
     const char *select = select_for(c, s, columns, NULL);
     if (!select)
         fail(c, "it is too long to look into");
@@ -263,6 +268,9 @@ side *open_outer_side(call *c, fragment *f, expression_list outputs) {
         if (any_node(s->relation.conditions.each[i]->node, is_membership, NULL))
             fail(c, "no membership here is one that a map can answer, as happens with the "
                     "application's own collations");
+    if (!s->lookup_count && has_any_subquery(s->relation.conditions))
+        work_out_subqueries(c, f, s->relation.conditions,
+                            columns_of_source(c, &f->binder, s, outputs));
     open_source(c, &f->binder, s, outputs);
     return s;
 }

@@ -54,7 +54,15 @@ void side_close(side *s);
 bool lookup_open(call *c, binder *b, lookup *l);
 void lookup_close(lookup *l);
 
+/* Gives a `value` to each subquery in the conditions of a fragment's outer side, if the device can
+ * then test them all and give the outputs: scalar_subqueries.c. */
+void work_out_subqueries(call *c, fragment *f, expression_list conditions, expression_list outputs);
+
 /* ---- Maps and pipelines: side_maps.c ---- */
+
+/* The text to run at once in place of a SELECT whose order cannot show, for the caller to free; or
+ * NULL. */
+char *rewritten_select(call *c, const char *select);
 
 /* Gives a lookup the set that the cache has for it, if that is current as it is. Any lookups of its
  * inner side have been given theirs. */

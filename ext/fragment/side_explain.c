@@ -28,7 +28,10 @@ const char *why_not_from_pages(const side *s) {
 
 static void explain_reading(call *c, const side *s, gm_device device, gm_rowset *steps) {
     const source *from = s->source;
-    const char *name = s->relation.from ? s->relation.from : "the subquery";
+    const relation *rows = &s->relation;
+    char *name =
+        text_for_message(c, is_one_table(rows) ? rows->input->item->table
+                                               : span_of(rows->from ? rows->from : "the subquery"));
     if (s->reads_pages)
         add_step(c, steps, "gpumap reads about %lld rows of %s from its pages%s on the %s",
                  (int64_t)s->rows, from->base->name,
@@ -36,6 +39,7 @@ static void explain_reading(call *c, const side *s, gm_device device, gm_rowset 
     else
         add_step(c, steps, "SQLite reads the rows of %s for gpumap: %s", name,
                  why_not_from_pages(s));
+    sqlite3_free(name);
 }
 
 void lookup_explain(call *c, const lookup *l, gm_device device, gm_rowset *steps) {
@@ -57,9 +61,12 @@ void side_explain(call *c, const side *s, gm_device device, gm_rowset *steps) {
     for (int i = 0; i < s->lookup_count; i++)
         lookup_explain(c, &s->lookups[i], device, steps);
     explain_reading(c, s, device, steps);
-    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++)
-        add_step(c, steps, "gpumap keeps the rows whose %s%s is%s in %s",
-                 text_of_expression(c, s->analysis, l->membership.keys->outer),
+    for (const lookup *l = s->lookups; l < s->lookups + s->lookup_count; l++) {
+        char *key = text_for_message(
+            c, span_of(text_of_expression(c, s->analysis, l->membership.keys->outer)));
+        add_step(c, steps, "gpumap keeps the rows whose %s%s is%s in %s", key,
                  l->membership.width > 1 ? ", with the rest of its key," : "",
                  l->membership.negated ? " not" : "", s->lookup_count > 1 ? "its map" : "the map");
+        sqlite3_free(key);
+    }
 }

@@ -26,7 +26,7 @@ bool check_nulls(call *c, const side *s, gm_tally totals) {
     return totals.nulls && side_fears_nulls(s) ? fail_for_nulls(c) : ok(c);
 }
 
-/* ---- Plans ---- */
+/* ---- Pipelines ---- */
 
 static gm_operation operation_for(const lookup *l) {
     const membership *m = &l->membership;
@@ -117,8 +117,8 @@ static void check_nulls_come_first(call *c, const lookup *l) {
             fail(c, "a key is NULL, which SQLite may overlook in a descending index");
 }
 
-static void begin_inner_plan(call *c, const void *inner, const reader *r, gm_device device,
-                             gm_pipeline *pipeline) {
+static void begin_inner_pipeline(call *c, const void *inner, const reader *r, gm_device device,
+                                 gm_pipeline *pipeline) {
     side_begin_pipeline(c, inner, r, device, pipeline);
 }
 
@@ -136,7 +136,7 @@ static recipe recipe_for(const lookup *l, gm_device device) {
                     .unique = width == 1 && first && first->unique[l->comparisons->collation]},
         .only_memberships = !counts_matches(l) || is_rowid(from, 0), /* which never repeats */
         .is_private = side_fears_nulls(s),
-        .begin_pipeline = s->lookup_count ? begin_inner_plan : NULL,
+        .begin_pipeline = s->lookup_count ? begin_inner_pipeline : NULL,
         .context = s,
         .input_device = device};
     for (int k = 0; k < width; k++) {
@@ -166,28 +166,36 @@ void lookup_find(call *c, lookup *l) {
         take_map(l, map_set_any(l->set));
 }
 
-/* A SELECT that SQLite is to run may have totals or memberships of its own. The rewriter is a later
- * layer, and is reached through its function. */
-static void rewrite_select(call *c, const side *s) {
-    enum { MOST_DEPTH = 8, LEAST_REPORTED_ROWS = 30000 };
-    table *select = s->source->table;
-    const bool may_report = !s->relation.from && gm_prefers("a look for reports in an inner side",
-                                                            s->rows >= LEAST_REPORTED_ROWS);
-    if (c->connection->depth > MOST_DEPTH ||
-        !(may_report ? may_gain : may_have_membership)(select->sql))
-        return;
-    sqlite3_stmt *rewritten = sql_prepare(c, "SELECT gpumap_rewrite(%Q)", select->sql);
+/* The rewriter is a later layer, and is reached through its function. */
+char *rewritten_select(call *c, const char *select) {
+    enum { MOST_DEPTH = 8 };
+    if (c->connection->depth > MOST_DEPTH)
+        return NULL;
+    sqlite3_stmt *rewritten = sql_prepare(c, "SELECT gpumap_rewrite(%Q)", select);
     c->connection->is_rewriting_inner_side = true;
     char *text = sql_row(c, rewritten) && sqlite3_column_type(rewritten, 0) == SQLITE_TEXT
                      ? format(c, "%s", sql_text(c, rewritten, 0))
                      : NULL;
     c->connection->is_rewriting_inner_side = false;
     sqlite3_finalize(rewritten);
-    if (forget_rejection(c) && text) {
+    if (forget_rejection(c))
+        return text;
+    sqlite3_free(text);
+    return NULL;
+}
+
+/* A SELECT that SQLite is to run may have totals or memberships of its own. */
+static void rewrite_select(call *c, const side *s) {
+    enum { LEAST_REPORTED_ROWS = 30000 };
+    table *select = s->source->table;
+    const bool may_report = !s->relation.from && gm_prefers("a look for reports in an inner side",
+                                                            s->rows >= LEAST_REPORTED_ROWS);
+    char *text = (may_report ? may_gain : may_have_membership)(select->sql)
+                     ? rewritten_select(c, select->sql)
+                     : NULL;
+    if (text) {
         sqlite3_free(select->sql);
         select->sql = text;
-    } else {
-        sqlite3_free(text);
     }
 }
 

@@ -173,7 +173,9 @@ static bool rewrite_around(call *c, rewriter *w, extraction *x) {
     x->replaces_table &= x->is_outer_loop || !x->other_tables || x->moved_count;
     aggregation g = find_aggregates(c, w, x);
     bool rewritten = (x->memberships || has_work_of_its_own(c, w, x, &g)) && hand_over(c, w, x, &g);
-    if (g.why_not)
+    if (!x->memberships && x->why_condition_stays)
+        leave_alone(c, w, x->item->text, x->why_condition_stays);
+    else if (g.why_not)
         leave_alone(c, w, span_of("its totals"), g.why_not);
     sqlite3_free(g.edits.each);
     return rewritten;
@@ -296,9 +298,8 @@ static bool may_report(site at) {
     bool has_call = false;
     for (const result_column *col = at.arm->columns; col; col = col->next)
         has_call |= has_kind(col->value, NODE_CALL);
-    return !has_subquery(at.arm->where) &&
-           (has_call || at.arm->where || at.arm->group_by || at.arm->distinct.text ||
-            (at.query->order_by && at.query->limit));
+    return has_call || (at.arm->where && !has_subquery(at.arm->where)) || at.arm->group_by ||
+           at.arm->distinct.text || (at.query->order_by && at.query->limit);
 }
 
 static bool try_table(call *c, rewriter *w, extraction x) {

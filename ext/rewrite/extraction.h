@@ -29,6 +29,7 @@ typedef struct extraction {
 
     expression_list conjuncts;
     fate *fates;
+    const char *why_condition_stays; /* if one might not mean the same in the fragment */
     int memberships;
     bool has_correlation, has_costly_in;
     bool keeps_few; /* a membership is negated or has conditions, and so is likely to drop most rows
@@ -78,7 +79,7 @@ aggregation find_aggregates(call *c, rewriter *w, const extraction *x);
 /* The name that the outer table's columns are qualified with, here and in the fragment. */
 static inline token outer_name(const extraction *x) {
     token name = qualifier_of(x->item);
-    return name.kind != TOKEN_END ? name : word_of("gpumap_outer");
+    return name.kind != TOKEN_END ? name : word_of(OUTER_ALIAS);
 }
 
 /* Takes the joins that are memberships of the outer table: extraction_joins.c. */

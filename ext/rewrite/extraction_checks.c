@@ -262,6 +262,8 @@ static const char *reason_for_report(call *c, rewriter *w, const extraction *x,
          (!has_totals ||
           (!sorts && !line_says(loop, "* USING INDEX *") && !line_says(loop, "*(rowid[<>]*")))))
         return "SQLite finds the answer in an index";
+    if (!reads_whole_table(x, loop) && has_any_subquery(x->conjuncts))
+        return "SQLite searches an index, and may find few rows";
     if ((x->at.may_stop || x->at.query->limit) && !sorts && (!has_totals || x->at.arm->group_by))
         return "SQLite may stop after a few rows";
     if (!g->can_total && !g->has_top && !is_selective(x->at.arm->where))

@@ -84,21 +84,31 @@ static program_facts facts_of_condition(call *c, rewriter *w, const extraction *
                                         e->node->text.size, e->node->text.text));
 }
 
+/* A fragment works out a scalar subquery before any row, which pays only for totals or a top. */
+static bool may_take_subqueries(call *c, rewriter *w, const extraction *x, const expression *e) {
+    return !x->memberships && (!x->at.is_interleaved || x->at.arm->group_by) &&
+           has_only_fixed_subqueries(c, &w->analysis, e);
+}
+
 void take_conditions(call *c, rewriter *w, extraction *x, condition_choice choice) {
     for (int i = 0; i < x->conjuncts.count; i++) {
         const expression *e = standing_alone(c, w, x, x->conjuncts.each[i]);
         const node *n = e->node;
+        const bool takes_subqueries = may_take_subqueries(c, w, x, e);
         bool may_move =
-            choice == ALL_CONDITIONS ||
-            (!has_subquery(n) && (w->caution < KEEP_PARAMETERS || !has_parameter(n->text)));
+            choice == ALL_CONDITIONS || ((!has_subquery(n) || takes_subqueries) &&
+                                         (w->caution < KEEP_PARAMETERS || !has_parameter(n->text)));
         if (x->fates[i] != STAYS || !may_move)
             continue;
         const program_facts facts = facts_of_condition(c, w, x, e);
-        if (!why_not_repeatable(w, x->at, facts) &&
-            (choice != DEVICE_CONDITIONS || may_be_lowered(e)))
+        const char *why = why_not_repeatable(w, x->at, facts);
+        if (!why && (choice != DEVICE_CONDITIONS || may_be_lowered(e) || takes_subqueries))
             x->fates[i] = MOVES_AS_CONDITION;
+        else if (facts.is_accepted)
+            x->why_condition_stays = why;
         x->hints[i] = x->fates[i] == STAYS && w->is_auto && facts.is_repeatable &&
-                      !facts.may_fail && !facts.date_calls && !has_parameter(n->text);
+                      !takes_subqueries && !facts.may_fail && !facts.date_calls &&
+                      !has_parameter(n->text);
     }
 }
 

@@ -148,7 +148,8 @@ static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x,
     analysis *a = &w->analysis;
     const span index = index_of_loop(x->loop);
     x->needs_read_only = x->at.is_interleaved && !x->memberships && !w->facts.is_volatile &&
-                         !w->facts.may_fail_in_call && is_read_only_table(c, &x->outer);
+                         !w->facts.may_fail_in_call && !has_any_subquery(x->conjuncts) &&
+                         is_read_only_table(c, &x->outer);
     if (x->at.is_interleaved && !x->needs_read_only)
         return "SQLite gives each group as it comes to it, and the connection may write meanwhile";
     x->terms = index.text ? IN_INDEX_ORDER : IN_TABLE_ORDER;

@@ -115,8 +115,10 @@ static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *origin
          w->caution++) {
         start_afresh(w);
         walk_statement(c, w, whole);
-        if (!w->rewritten_parts)
+        if (!w->rewritten_parts && (w->parts || w->caution == NO_CAUTION))
             return NULL;
+        if (!w->rewritten_parts)
+            break;
         rewritten = checked_statement(c, w, original);
     }
     if (!rewritten) {

@@ -1,5 +1,5 @@
-/* Rewrites a statement so that gpumap answers its memberships. docs/architecture.md has the forms.
- */
+/* Rewrites a statement so that gpumap takes over its filters, totals and memberships.
+ * docs/architecture.md has the forms. */
 #ifndef GPUMAP_REWRITE_H
 #define GPUMAP_REWRITE_H
 

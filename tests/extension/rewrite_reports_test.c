@@ -102,6 +102,10 @@ TEST(an_error_comes_only_with_its_group) {
             assert_int_equal(v.has_error, c->fails);
             assert_true(v.levels == TOTALS || aggregate > aggregates);
         }
+    check("SELECT EXISTS (SELECT count(DISTINCT v) FROM t GROUP BY g ORDER BY min(abs(least)) "
+          "LIMIT 2 OFFSET 9)",
+          NULL);
+    check("SELECT EXISTS (SELECT count(DISTINCT v) FROM t ORDER BY min(abs(least)))", NULL);
     const verdict after_write =
         compare_with_sqlite((trial){"SELECT g, max(note ->> 'n') FROM t GROUP BY g", "SELECT 1",
                                     .between_rows = {{1, "DELETE FROM t"}}});
@@ -500,12 +504,65 @@ TEST(sqlite_keeps_what_it_would_be_asked_for_each_row) {
     expect_on_device("SELECT max(date(at, 'localtime')) FROM sale WHERE qty = 3", TOTALS);
 }
 
+static void expect_step(const char *pattern, const char *sql) {
+    gives("1", "SELECT count(*) FROM gpumap_explain(%Q) WHERE detail GLOB %Q", sql, pattern);
+}
+
+TEST(a_scalar_subquery_is_a_constant) {
+    static const shop_query cases[] = {
+        {"SELECT country, sum(qty) FROM sale WHERE price > (SELECT 3) GROUP BY 1", TOTALS},
+        {"SELECT count(*) FROM sale WHERE qty > (SELECT avg(qty) FROM sale) + ?", TOTALS},
+        {"SELECT count(*) FROM sale WHERE qty || '' = (SELECT qty FROM sale)", TOTALS},
+        {"WITH m AS (SELECT max(qty) q FROM sale) SELECT id FROM sale WHERE qty < (SELECT max(q) "
+         "FROM m) ORDER BY price DESC LIMIT 3",
+         ROWS},
+    };
+    make_sales(12000);
+    rewrite_whatever_the_size();
+    EACH (c, cases) {
+        expect_on_device(c->sql, c->level);
+        expect_step("gpumap reads * of sale from its pages and tests its conditions*", c->sql);
+    }
+    check_level("SELECT count(*) FROM sale s WHERE qty > (SELECT s.price)", 0);
+    check_level("SELECT id FROM sale WHERE qty = (SELECT 3)", 0);
+}
+
+TEST(a_scalar_subquery_is_run_only_if_a_row_needs_it) {
+    make_sales(50);
+    rewrite_always();
+    assert_false(
+        check("SELECT count(*) FROM sale WHERE qty < 0 AND price > (SELECT sum(1 << 62) FROM sale)",
+              NULL)
+            .has_error);
+    assert_true(
+        check("SELECT count(*) FROM sale WHERE qty > 0 AND price > (SELECT sum(1 << 62) FROM sale)",
+              NULL)
+            .has_error);
+    check("WITH endless(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM endless) SELECT count(*) FROM "
+          "sale WHERE qty < 0 AND price > (SELECT max(n) FROM endless)",
+          NULL);
+}
+
+TEST(explanations_give_the_cause_in_the_users_words) {
+    make_sales(50000);
+    rewrite_whatever_the_size();
+    expect_step(
+        "gpumap keeps the rows whose date(at) is in the map",
+        "SELECT count(*) FROM sale WHERE date(at) IN (SELECT date(at, '+1 day') FROM sale)");
+    expect_step("SQLite finds those rows after all: the device cannot work out (at, qty + [?])",
+                "SELECT sum(price) FROM sale WHERE (at, qty + ?) = (1, 2)");
+    expect_step("SQLite keeps sale: it gives a column to a date function*",
+                "SELECT * FROM sale WHERE date(at) = '2023-01-02'");
+}
+
 SUITE(CASE(everyday_reports_run_on_the_device),
       CASE(a_generated_column_is_left_to_sqlite_only_if_it_is_used),
       CASE(sqlite_does_not_do_the_work_as_well),
       CASE(sqlite_keeps_what_it_would_be_asked_for_each_row),
       CASE(a_views_column_is_computed_from_nulls_if_there_are_no_rows),
       CASE(an_aggregate_that_sqlite_leaves_out_does_not_fail),
+      CASE(a_scalar_subquery_is_a_constant), CASE(a_scalar_subquery_is_run_only_if_a_row_needs_it),
+      CASE(explanations_give_the_cause_in_the_users_words),
       CASE(a_view_that_totals_runs_on_the_device), CASE(a_views_names_keep_their_meanings),
       CASE(text_fails_once_its_view_has_changed),
       CASE(the_authorizer_may_tell_a_view_from_its_text),

@@ -108,8 +108,10 @@ static void create_ledger(int rows) {
                    "day {TEXT|DATETIME|}, note TEXT)%s",
                    has_rowid && one_in(3) ? "" : "PRIMARY KEY", has_rowid ? "" : " WITHOUT ROWID"));
     set_scene("INSERT INTO ledger %s", contents(rows));
-    if (one_in(10))
-        set_scene("%s", vary("ALTER TABLE ledger ADD extra INT {DEFAULT 5|AS (k + 1)}"));
+    if (one_in(7))
+        set_scene(
+            "%s",
+            vary("ALTER TABLE ledger ADD extra INT {DEFAULT 5|AS (k + 1)|AS (length(label))}"));
     for (int i = one_in(3) ? 0 : 1 + (int)below(4); i; i--)
         set_scene("CREATE INDEX i%d ON ledger%s", i,
                   vary("{(k)|(k)|(label)|(label)|(day)|(mixed)|(price)|(k, label)|(label, qty)|"

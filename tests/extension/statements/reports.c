@@ -52,10 +52,35 @@ static const char *any_membership(void) {
                 "{NOT |}EXISTS (SELECT 1 FROM chosen c WHERE c.label = r.label)}");
 }
 
+/* A condition with a scalar subquery, which is seldom correlated. */
+static const char *any_scalar_test(void) {
+    const char *subquery =
+        one_in(4)
+            ? text("(SELECT %s FROM ledger AS r WHERE %s)", report_value(), report_condition())
+            : vary("(SELECT {3|'1'|NULL|?|{k|label} FROM (SELECT k, label FROM "
+                   "chosen)|{k|label|max(k)|"
+                   "min(label)|count(*)} FROM chosen{|| WHERE k > 1| WHERE 0| WHERE k = r.k| GROUP "
+                   "BY k}|"
+                   "{{min|max}({qty|price|label|day})|count(DISTINCT k)} FROM {ledger|kept}|"
+                   "{mixed|price|day|qty} FROM ledger{| ORDER BY label DESC LIMIT 1 OFFSET 2}|c1 "
+                   "FROM summary1})");
+    const char *operand =
+        around("{@|@|@|(@ + 1)|coalesce(@, 2)|lower(@)|(@ COLLATE NOCASE)}", subquery);
+    return one_in(5) ? vary("%s {<|<>|IS NOT} %s", operand, report_value())
+           : one_in(4)
+               ? text("%s %s", report_column(),
+                      around("{BETWEEN 0 AND @|NOT IN (1, @)|"
+                             "NOTNULL AND (@ OR qty > 2)}",
+                             operand))
+               : vary("%s {=|<>|<>|<|<=|>|>=|>=|IS NOT|NOT LIKE} %s", report_column(), operand);
+}
+
 static const char *from_and_where(bool needs_condition) {
     const char *source = any_source(), *where = NULL;
     for (int i = needs_condition + (int)below(2) + one_in(8); i; i--) {
-        const char *next = one_in(5) ? any_membership() : report_condition();
+        const char *next = one_in(5)   ? any_membership()
+                           : one_in(8) ? any_scalar_test()
+                                       : report_condition();
         where = where ? text("%s AND %s", where, next) : next;
     }
     if (one_in(20))
