@@ -6,13 +6,8 @@
 # coverage    the branches of ext/ and the CPU engine that the C suites take, file by file
 #
 #   TESTS=...   only these source files
-#   TEST_ARCHS=75  compile the suites' own kernels for these GPUs, in place of CUDA_ARCHS
 
 FUZZ_SECONDS ?= 5
-
-ifdef TEST_ARCHS
-$(BUILD)/tests/%.o: private override CUDA_ARCHS := $(TEST_ARCHS)
-endif
 
 ENGINE_SUITES := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/engine/*_test.c)) \
     $(if $(NVCC),$(patsubst %.cu,$(BUILD)/%,$(wildcard tests/engine/*_test.cu)))
