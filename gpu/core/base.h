@@ -109,11 +109,10 @@ GM_FN uint64_t gm_load(const uint8_t *p, uint32_t size) {
 #endif
 }
 
-/* Starts to fetch memory that is soon to be used. On a GPU it is not shared memory. */
+/* Starts to fetch memory that is soon to be written. A GPU has other threads to run meanwhile. */
 GM_FN void gm_prefetch(const void *p) {
-#ifdef __CUDA_ARCH__
-    asm volatile("prefetch.global.L2 [%0];" : : "l"(__cvta_generic_to_global(p)));
-#else
+#ifndef __CUDA_ARCH__
+
     __builtin_prefetch(p, 1);
 #endif
 }

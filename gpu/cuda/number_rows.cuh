@@ -188,11 +188,6 @@ struct number_rows : thread_rows {
             return false;
         uint64_t *each = values.words.of;
         const gm_hashtable table = gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
-        /* Each search waits for memory, so the rows' first buckets are all sent for before any. */
-        EACH_ROW(r)
-        if (!is_bitmap && is_live(r))
-            gm_prefetch(static_cast<const uint8_t *>(table.keys.data) +
-                        gm_home(&table, each[r]) * GM_BUCKET_BYTES);
         if (is_bitmap)
             EACH_ROW(r) each[r] = uint64_t(gm_bitmap_has(&map.key_set, each[r])) - 1;
         else
