@@ -176,6 +176,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.has_count |= opcode_is(opcode, " Count ");
         found.sorts |= opcode_is(opcode, " SorterOpen ");
         found.goes_backwards |= opcode_is(opcode, " Prev ");
+        found.has_aggregate |= opcode_is(opcode, " AggStep AggStep1 ");
         found.has_limit |= opcode_is(opcode, " DecrJumpZero IfNotZero OffsetLimit ");
         found.generates_by_call |= opcode_is(opcode, " PureFunc ");
         found.may_generate_real |= opcode_is(opcode, " TypeCheck ") ||

@@ -200,6 +200,63 @@ static bool may_limit_other_rows(const query *q, const arm *of, void *context) {
     return false;
 }
 
+static const plan_line *next_loop(query_plan plan, const plan_line *loop) {
+    for (const plan_line *line = loop + 1; line < plan.lines + plan.count; line++)
+        if (line->parent == loop->parent && is_loop(line))
+            return line;
+    return NULL;
+}
+
+static bool has_loops_in_turn(query_plan plan, const plan_line *outer, const plan_line *inner) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (is_same_line(line, outer) && next_loop(plan, line) &&
+            is_same_line(next_loop(plan, line), inner))
+            return true;
+    return false;
+}
+
+/* Whether a SELECT's rows may depend on the order of a join that it makes otherwise by itself. */
+static bool joins_otherwise_alone(const search *s, const char *select) {
+    const query_plan alone = plan_of(s->c, &s->w->analysis, select);
+    for (const plan_line *loop = alone.lines; loop < alone.lines + alone.count; loop++)
+        if (is_loop(loop) && next_loop(alone, loop) &&
+            !has_loops_in_turn(s->w->plan, loop, next_loop(alone, loop))) {
+            const program_facts facts = facts_of_program(s->c, s->w, select);
+            return facts.has_limit || facts.has_aggregate;
+        }
+    return false;
+}
+
+static bool is_in_table_joined_otherwise(const node *n, void *context) {
+    return n->kind == NODE_IN_TABLE &&
+           joins_otherwise_alone(context, select_in(context, "*", n->words));
+}
+
+/* SQLite plans a subquery's joins by how many rows the query around it has. A map's rows are read
+ * with no query around them. */
+static bool may_join_in_other_order(const query *q, const arm *of, void *context) {
+    const search *s = now_at(context, q, of);
+    analysis *a = &s->w->analysis;
+    bool may_join = of->from && of->from->next;
+    for (const from_item *item = of->from; item; item = item->next)
+        may_join |= !is_schema_table(s->c, q, item);
+    if (!s->w->facts.has_limit && !s->w->facts.has_aggregate)
+        return false;
+    if (any_in_arm(q, of, is_in_table_joined_otherwise, context))
+        return true;
+    if (!may_join)
+        return false;
+    if (q != a->syntax.body)
+        return joins_otherwise_alone(
+            s, stand_alone(s->c, a, q->outer, "%.*s", q->text.size, q->text.text));
+    for (const from_item *item = of->from; item && (of->from->next || q->arms->next);
+         item = item->next)
+        if (!is_schema_table(s->c, q, item) &&
+            joins_otherwise_alone(s, select_in(s, "*", item->table)))
+            return true;
+    return false;
+}
+
 /* Older versions may flatten a UNION ALL whose arms differ in affinity, and each then compares by
  * its own. */
 static bool may_flatten_compound(const query *q, const arm *of, void *context) {
@@ -264,6 +321,7 @@ const char *quirk_in_statement(call *c, rewriter *w) {
                               "its columns in another order"},
         {may_limit_other_rows,
          "which rows a LIMIT in it keeps may depend on the index that SQLite scans"},
+        {may_join_in_other_order, "a subquery's rows may depend on the order of its joins"},
         {may_flatten_compound, "this SQLite may compare each arm of a UNION ALL in its own way"},
         {may_lose_affinity, "a correlated subquery in FROM may read another subquery's columns"},
     };

@@ -58,7 +58,7 @@ typedef struct program_facts {
     bool may_write;        /* and is the application's */
     bool may_fail;         /* for some rows, */
     bool may_fail_in_call; /* and not only as a sum overflows */
-    bool has_calls, has_limit, goes_backwards;
+    bool has_calls, has_limit, has_aggregate, goes_backwards;
     bool generates_by_call;     /* a column of a table; */
     bool may_generate_real;     /* or one that is REAL, with or without a call */
     bool sorts;                 /* for an ORDER BY or a GROUP BY */

@@ -555,7 +555,28 @@ TEST(explanations_give_the_cause_in_the_users_words) {
                 "SELECT * FROM sale WHERE date(at) = '2023-01-02'");
 }
 
+/* Inside an IN, SQLite takes these tables in another order than it would alone. */
+TEST(a_limit_keeps_the_rows_that_its_join_gives_first) {
+    static const char *const subqueries[] = {
+        "SELECT m FROM (SELECT m, q FROM t JOIN few USING (k) ORDER BY q LIMIT 3)",
+        "SELECT m FROM t JOIN few USING (k) LIMIT 3",
+        "SELECT m FROM (SELECT m, count(*) FROM t JOIN few USING (k) GROUP BY q)",
+        "SELECT m FROM first_three"};
+    clear_scene();
+    set_scene("CREATE TABLE t AS SELECT i %% 7 AS k, i AS m, i %% 2 AS q FROM %s;"
+              "CREATE TABLE few AS SELECT 7 - i AS k FROM %s; ANALYZE;"
+              "CREATE VIEW first_three AS SELECT m FROM t JOIN few USING (k) LIMIT 3",
+              series(200), series(20));
+    rewrite_always();
+    EACH (subquery, subqueries)
+        check(text("SELECT m FROM t WHERE m IN (%s)", *subquery), NULL);
+    check("SELECT m FROM t WHERE m IN first_three", NULL);
+    check("SELECT m FROM t WHERE EXISTS (SELECT 1 FROM first_three f WHERE f.m = t.m)", NULL);
+    check("SELECT count(*), sum(t.m) FROM t JOIN first_three USING (m)", NULL);
+}
+
 SUITE(CASE(everyday_reports_run_on_the_device),
+      CASE(a_limit_keeps_the_rows_that_its_join_gives_first),
       CASE(a_generated_column_is_left_to_sqlite_only_if_it_is_used),
       CASE(sqlite_does_not_do_the_work_as_well),
       CASE(sqlite_keeps_what_it_would_be_asked_for_each_row),
