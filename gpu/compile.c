@@ -322,8 +322,8 @@ static void add_all_steps(compiler *c) {
         if (gm_has_effect(op->code) || (op->keeps && !c->is_tested[i]))
             place_of(c, (gm_operand)i);
     }
-    for (const gm_field *out = pipeline->outputs; out < pipeline->outputs + pipeline->output_count;
-         out++)
+    for (const gm_field *out = pipeline->outputs;
+         out && out < pipeline->outputs + pipeline->output_count; out++)
         if (out->column >= GM_COMPUTED && has_room(c, c->out->computed_count, GM_MAX_COMPUTED))
             add_step(c, (step){.op = {.code = GM_OUTPUT,
                                       .count = 1,

@@ -16,7 +16,8 @@ typedef struct merging {
 static uint32_t merge_totals(const merging *m, gm_owned_table *to, uint32_t group,
                              const gm_group_table *from, const uint64_t *totals) {
     uint32_t seen = 0;
-    for (const gm_total *t = m->groups->totals; t < m->groups->totals + m->groups->total_count; t++)
+    for (const gm_total *t = m->groups->totals; t && t < m->groups->totals + m->groups->total_count;
+         t++)
         for (uint32_t k = 0; k < gm_total_words(*t); k++) {
             uint64_t *own = gm_totals_of(&to->table, group) + t->word + k;
             const uint64_t word = totals[t->word + k];

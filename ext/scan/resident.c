@@ -88,7 +88,7 @@ static bool read_slices(call *c, reader *base, stream *s) {
         return false;
     s->count =
         gm_run_slices(&c->engine, pipeline, &rest, rows, s->partials, most, MAX_WAITING_BYTES);
-    for (gm_partial *each = s->partials; each < s->partials + s->count && ok(c); each++)
+    for (gm_partial *each = s->partials; each && each < s->partials + s->count && ok(c); each++)
         r->rows_read += gm_needs_sqlite(each) ? help(c, r, s, each) : each->records;
     /* Few rows may have come back, and then few more will from a far longer slice. */
     const bool gave_few = s->count && s->partials->tally.accepted < rows / FEW_IN;
