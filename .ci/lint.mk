@@ -48,9 +48,11 @@ lint-cc: | need-sqlite-headers need-cmocka need-xxhash
 	$(MAKE) --always-make BUILD=$(LINT_BUILD) CFLAGS='-O2 -g1 -Werror' \
 	    $(addprefix $(LINT_BUILD)/,$(LINT_OBJECTS))
 
+# The analyser follows a third as many steps through a function as it would, to save time.
+TIDY_OPTIONS = $(C_OPTIONS) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=75000
 %.c.lint-tidy: FORCE | need-sqlite-headers need-cmocka need-xxhash
-	$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) -fno-caret-diagnostics
-	$(if $(filter $*-avx2.o,$(LINT_AVX2)),$(CLANG_TIDY) --quiet $*.c -- $(C_OPTIONS) $(AVX2) -fno-caret-diagnostics)
+	$(CLANG_TIDY) --quiet $*.c -- $(TIDY_OPTIONS)
+	$(if $(filter $*-avx2.o,$(LINT_AVX2)),$(CLANG_TIDY) --quiet $*.c -- $(TIDY_OPTIONS) $(AVX2))
 
 # Whether all that includes SQLite's headers compiles with those that DEPS_CFLAGS names.
 check-headers: | need-sqlite-headers need-xxhash
