@@ -88,8 +88,9 @@ static bool read_slices(call *c, reader *base, stream *s) {
         return false;
     s->count =
         gm_run_slices(&c->engine, pipeline, &rest, rows, s->partials, most, MAX_WAITING_BYTES);
-    for (gm_partial *each = s->partials; each && each < s->partials + s->count && ok(c); each++)
-        r->rows_read += gm_needs_sqlite(each) ? help(c, r, s, each) : each->records;
+    for (uint32_t i = 0; i < s->count && ok(c); i++)
+        r->rows_read += gm_needs_sqlite(&s->partials[i]) ? help(c, r, s, &s->partials[i])
+                                                         : s->partials[i].records;
     /* Few rows may have come back, and then few more will from a far longer slice. */
     const bool gave_few = s->count && s->partials->tally.accepted < rows / FEW_IN;
     s->slice_rows = gave_few ? gm_min(FEW_IN * s->slice_rows, 4ULL * GPU_SLICE_ROWS)

@@ -101,7 +101,7 @@ static bool find_batch(const gm_keyed_rows *rows, key_batch *batch, uint64_t *gr
     const gm_owned_table *owned = rows->table;
     const uint32_t width = owned->table.key_count;
     uint8_t is_wrong[BATCH];
-    row_list wrong;
+    row_list wrong = {0};
     assert(width);
     batch->may_be_long = false;
     for (uint32_t k = 0; k < width; k++)
@@ -116,8 +116,8 @@ static bool find_batch(const gm_keyed_rows *rows, key_batch *batch, uint64_t *gr
     else
         check_guesses(owned->table, batch, groups, width, is_wrong);
     list_places(is_wrong, batch->count, true, &wrong);
-    for (const uint16_t *i = wrong.rows; i < wrong.rows + wrong.count; i++)
-        if (!settle_group(rows, batch, *i, groups + *i))
+    for (uint32_t k = 0; k < wrong.count; k++)
+        if (!settle_group(rows, batch, wrong.rows[k], groups + wrong.rows[k]))
             return false;
     return true;
 }
