@@ -293,8 +293,14 @@ static bool has_bare_rowid(span text) {
     return false;
 }
 
-/* Whether a look at an arm shows that it might filter, total or sort its rows. */
+/* Whether a look at an arm shows that it might filter, total or sort its rows. SQLite's own tables
+ * are small, and the shell's dot commands read them. */
 static bool may_report(site at) {
+    const token name = at.arm->from->name;
+    if (name.kind != TOKEN_END &&
+        !sqlite3_strnicmp(name.text + (name.kind == TOKEN_QUOTED), "sqlite_", 7))
+        return false;
+
     bool has_call = false;
     for (const result_column *col = at.arm->columns; col; col = col->next)
         has_call |= has_kind(col->value, NODE_CALL);
