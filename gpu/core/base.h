@@ -15,7 +15,11 @@
 #define GM_FN static __host__ __device__ __forceinline__
 #define GM_UNROLL(times)
 #else
+#ifdef __OPTIMIZE__
 #define GM_FN static inline __attribute__((always_inline, unused))
+#else /* GCC could not then inline one that is passed to another */
+#define GM_FN static inline __attribute__((unused))
+#endif
 #define GM_PRAGMA(text) _Pragma(#text)
 #define GM_UNROLL(times) GM_PRAGMA(GCC unroll times) /* nvcc needs no telling */
 #endif
