@@ -103,14 +103,14 @@ gm_array gm_map_first_rows(gm_call *call, gm_heap *heap, const gm_map *map);
 uint64_t *gm_map_allocate_marks(gm_call *call, gm_heap *heap, const gm_map *map);
 uint64_t gm_map_count_marks(gm_call *call, const gm_map *map, uint64_t *marks);
 
-/* ---- Windows, for a map on the host that is too large for the GPU: window.c ---- */
+/* ---- Partitions, for a map on the host that is too large for the GPU: map_partition.c ---- */
 
-bool gm_map_has_windows(const gm_map *map);
+bool gm_map_has_partitions(const gm_map *map);
 
 /* The keys whose homes are in `span` buckets from `first`, on the queue's device. Every key is in
- * just one of the windows that cover the map. */
-gm_map_view gm_map_window(const gm_queue *queue, gm_heap *heap, const gm_map *map, uint64_t first,
-                          uint64_t span);
+ * just one of the partitions that cover the map. */
+gm_map_view gm_map_partition(const gm_queue *queue, gm_heap *heap, const gm_map *map,
+                             uint64_t first, uint64_t span);
 
 GM_END_C
 

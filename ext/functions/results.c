@@ -103,7 +103,7 @@ void results_free(void *state) {
         gm_heap_free(&r->portions[i].partial.heap);
     sqlite3_free(r->portions);
     gm_heap_free(&r->heap);
-    gm_heap_free(&r->window_heap);
+    gm_heap_free(&r->later_heap);
     probe_close(&r->probe);
     use_release(r->use);
     arguments_free(&r->map_name);

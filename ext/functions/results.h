@@ -40,7 +40,7 @@ typedef struct results {
     uint64_t dropped; /* portions that were freed after use, to bound memory */
     uint64_t bytes;
     bool keep_all, complete;
-    gm_heap heap, window_heap;
+    gm_heap heap, later_heap;
     row_place *by_rowid; /* sorted; made when first needed */
 } results;
 

@@ -2,7 +2,7 @@
 #include "results.h"
 
 enum { PROBE_ROWID, KEY, MAP_ROWID, VALUE, MATCHES };
-enum { WINDOW_ROWS = 1 << 16 };
+enum { FETCHED_ROWS = 1 << 16 };
 
 static const function_column columns[] = {{"probe_rowid", AFFINITY_INTEGER},
                                           {"key", AFFINITY_BLOB},
@@ -19,8 +19,8 @@ typedef struct rows_cursor {
     uint64_t row;
     uint64_t match; /* which of a joined row's */
     /* A join's matches after each row's first, fetched many at a time. */
-    matched_rows window;
-    uint64_t in_window;
+    matched_rows later;
+    uint64_t in_later;
 } rows_cursor;
 
 static void go_to_portion(rows_cursor *cur, portion *p, uint64_t row) {
@@ -69,29 +69,29 @@ static void *start(call *c, function_cursor *base, void *earlier, bool again,
 }
 
 /* Fetches the later matches of this row and, unless it is seeking, of those after it. */
-static void fill_window(call *c, rows_cursor *cur) {
+static void fetch_later_matches(call *c, rows_cursor *cur) {
     results *r = cur->base.work.state;
     const gm_partial *partial = &cur->portion->partial;
     const gm_match *matches = partial->matches;
     bool seeks = cur->base.work.access.exact;
     uint64_t count = 0, end = seeks ? cur->row + 1 : partial->tally.accepted;
-    uint64_t most = seeks ? gm_min(matches[cur->row].count, WINDOW_ROWS) : WINDOW_ROWS;
-    uint64_t room = 1 + gm_choose("matches in a window", most - 1, most - 1);
-    gm_heap_free(&r->window_heap);
-    uint64_t *places = gm_allocate(host(c), &r->window_heap, room * sizeof *places);
+    uint64_t most = seeks ? gm_min(matches[cur->row].count, FETCHED_ROWS) : FETCHED_ROWS;
+    uint64_t room = 1 + gm_choose("matches fetched at once", most - 1, most - 1);
+    gm_heap_free(&r->later_heap);
+    uint64_t *places = gm_allocate(host(c), &r->later_heap, room * sizeof *places);
     for (uint64_t row = cur->row, k = cur->match; places && row < end && count < room; row++, k = 1)
         for (; k < matches[row].count && count < room; k++)
             places[count++] = matches[row].start + k;
-    cur->window = fetch_matched(c, r, &r->window_heap, places, count);
-    cur->in_window = 0;
+    cur->later = fetch_matched(c, r, &r->later_heap, places, count);
+    cur->in_later = 0;
 }
 
 static void next(call *c, function_cursor *base) {
     rows_cursor *cur = (rows_cursor *)base;
     const gm_partial *partial = &cur->portion->partial;
     if (cur->joins && ++cur->match < partial->matches[cur->row].count) {
-        if (++cur->in_window >= cur->window.rows.rows)
-            fill_window(c, cur);
+        if (++cur->in_later >= cur->later.rows.rows)
+            fetch_later_matches(c, cur);
         return;
     }
     cur->match = 0;
@@ -111,12 +111,12 @@ static gm_value value_of_match(call *c, rows_cursor *cur, int i) {
         return gm_word_value(GM_INTEGER, matches);
     if (!matches || (i == MAP_ROWID ? r->rowid_access : r->value_access) != ALLOWED)
         return (gm_value){0};
-    matched_rows *matched = cur->match ? &cur->window : &p->firsts;
-    uint64_t at = cur->match ? cur->in_window : p->ranks ? p->ranks[cur->row] : cur->row;
+    matched_rows *matched = cur->match ? &cur->later : &p->firsts;
+    uint64_t at = cur->match ? cur->in_later : p->ranks ? p->ranks[cur->row] : cur->row;
     if (i == MAP_ROWID)
         return gm_word_value(GM_INTEGER,
                              public_rowid(r->probe.set, gm_column_rowid(&matched->rows, at)));
-    return matched_payload(c, r, cur->match ? &r->window_heap : &p->partial.heap, matched, at);
+    return matched_payload(c, r, cur->match ? &r->later_heap : &p->partial.heap, matched, at);
 }
 
 static gm_value value_of(call *c, void *cursor, int i) {

@@ -2,16 +2,17 @@
 #include "probe.h"
 
 /* The probe's own pipeline, on the GPU and against some of the map's buckets. */
-static gm_tally count_in_window(call *c, const probe *p, uint64_t first, uint64_t span) {
+static gm_tally count_in_partition(call *c, const probe *p, uint64_t first, uint64_t span) {
     gm_heap heap = {0};
-    gm_map_view window = gm_map_window(gm_queue_on(&c->engine, GM_GPU), &heap, p->map, first, span);
+    gm_map_view partition =
+        gm_map_partition(gm_queue_on(&c->engine, GM_GPU), &heap, p->map, first, span);
     reader *r =
         read_source(c, (read_request){.source = p->source, .column_count = 1, .order = ANY_ORDER});
     stream s = {0};
     if (r) {
         gm_pipeline pipeline;
         pipeline_begin(&pipeline, r, GM_GPU);
-        pipeline_add_membership(&pipeline, reader_value(&pipeline, r, 0, p->conversion), &window,
+        pipeline_add_membership(&pipeline, reader_value(&pipeline, r, 0, p->conversion), &partition,
                                 true, false);
         stream_open(c, &s, r, &pipeline, false);
     }
@@ -27,7 +28,7 @@ bool count_in_partitions(call *c, probe *p, uint64_t *count) {
     const reader *r = p->stream.reader;
     assert(p->options.sink == GM_TALLY && !p->stream.tally.rows);
     if (!p->set || !p->use->named->too_big_for_gpu || !r->source || r->note ||
-        !gm_map_has_windows(p->map))
+        !gm_map_has_partitions(p->map))
         return false;
     uint64_t buckets = p->map->view.hashtable.buckets,
              room = gpu_room(c->connection) / GM_BUCKET_BYTES;
@@ -39,7 +40,7 @@ bool count_in_partitions(call *c, probe *p, uint64_t *count) {
     *count = 0;
     for (uint64_t first = 0, span = gm_ceil_div(buckets, parts); first < buckets && ok(c);
          first += span) {
-        totals = count_in_window(c, p, first, gm_min(span, buckets - first));
+        totals = count_in_partition(c, p, first, gm_min(span, buckets - first));
         *count += totals.accepted;
     }
     if (failed_with(c, GM_NO_GPU_MEMORY) || failed_with(c, GM_GPU_FAILED)) {

@@ -9,17 +9,18 @@
 
 /* Some of a hash table's buckets, copied in order: those from `first`, and as many after as
  * searches that start in the `span` can reach. It says only whether a key is present. */
-typedef struct gm_window {
+typedef struct gm_partition {
     uint64_t first, span, count;
-    uint32_t reserved; /* a bit for each reserved key that this window answers for */
-} gm_window;
+    uint32_t reserved; /* a bit for each reserved key that this partition answers for */
+} gm_partition;
 
-GM_FN bool gm_window_has(const gm_window *window, const gm_hashtable *hashtable, uint64_t key) {
+GM_FN bool gm_partition_has(const gm_partition *partition, const gm_hashtable *hashtable,
+                            uint64_t key) {
     if (!gm_ordinary_key(hashtable, key))
         return key <= gm_empty_key(hashtable) &&
-               window->reserved >> (key - gm_erased_key(hashtable)) & 1;
-    uint64_t at = gm_home(hashtable, key) - window->first;
-    for (uint64_t end = at < window->span ? window->count : 0; at < end; at++) {
+               partition->reserved >> (key - gm_erased_key(hashtable)) & 1;
+    uint64_t at = gm_home(hashtable, key) - partition->first;
+    for (uint64_t end = at < partition->span ? partition->count : 0; at < end; at++) {
         gm_bucket_scan seen = gm_scan_bucket(hashtable, at, key);
         if (seen.matches || seen.last == gm_empty_key(hashtable))
             return seen.matches;
@@ -74,7 +75,8 @@ typedef struct gm_map_view {
     const struct gm_packing *packing; /* of tuples, if they have a key set */
     gm_bloom bloom;                   /* optional, and only on the host */
     gm_tuples tuples; /* if they have a width they are the keys, and `column` is their first */
-    gm_window window; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
+    gm_partition
+        partition; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
 } gm_map_view;
 
 /* The rows that match a value, as a run of `members`, or of the column if there are none. */
@@ -106,15 +108,15 @@ GM_FN bool gm_confirm(const gm_map_view *map, gm_value value, uint64_t slot) {
                        map->collation);
 }
 
-/* The value's slot, or GM_NONE. A key set or a window has no slots, and gives 0 for any key. */
+/* The value's slot, or GM_NONE. A key set or a partition has no slots, and gives 0 for any key. */
 GM_FN uint64_t gm_map_find(const gm_map_view *map, gm_value value) {
     uint64_t word;
     if (!gm_probe_word(map, value, &word))
         return GM_NONE;
     if (map->key_set.words)
         return gm_key_set_has(&map->key_set, word) ? 0 : GM_NONE;
-    if (map->window.span)
-        return gm_window_has(&map->window, &map->hashtable, word) ? 0 : GM_NONE;
+    if (map->partition.span)
+        return gm_partition_has(&map->partition, &map->hashtable, word) ? 0 : GM_NONE;
     uint64_t slot = gm_hashtable_find(&map->hashtable, word);
     return slot != GM_NONE && gm_confirm(map, value, slot) ? slot : GM_NONE;
 }

@@ -183,7 +183,7 @@ struct number_rows : thread_rows {
         const gm_map_view &map = w.pass.maps[op.number];
         const bool is_bitmap = gm_is_bitmap(&map.key_set);
         numbers values = get_register(op.operands[0]);
-        if (!are_all(values, GM_INTEGER) || !gm_words_are_keys(&map) || map.window.span ||
+        if (!are_all(values, GM_INTEGER) || !gm_words_are_keys(&map) || map.partition.span ||
             (!is_bitmap && (map.key_set.words || !gm_hashtable_is_usual(&map.hashtable))))
             return false;
         uint64_t *each = values.words.of;

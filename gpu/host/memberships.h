@@ -203,7 +203,7 @@ static void find_in_map(gm_tile *tile, const gm_operation *op, gm_lookups *looku
     const gm_row values = gm_field_of(sheet, op->operands[0]);
     const uint32_t count = sheet->count, kinds = sheet->seen[op->operands[0]];
     uint8_t *rest = &tile->bloom_rests[op->number];
-    if (map->window.span) {
+    if (map->partition.span) {
         for (uint32_t i = 0; i < count; i++)
             lookups->slots[i] = gm_map_find(map, gm_sheet_value(values, i));
     } else if (map->key_set.words && (map->tuples.width || kinds != GM_SEEN_INTEGER)) {

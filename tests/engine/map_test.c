@@ -168,7 +168,7 @@ static void hex_keys_take_half_the_room(void **state) {
     gm_rowset_free(&rows);
 }
 
-static void windows_share_out_every_key(void **state) {
+static void partitions_share_out_every_key(void **state) {
     (void)state;
     enum { KEYS = 3000 };
     for (int wide = 0; wide <= 1; wide++) {
@@ -187,9 +187,9 @@ static void windows_share_out_every_key(void **state) {
         for (size_t i = 0; i < COUNT(spans); i++) {
             uint64_t hits = 0;
             for (uint64_t first = 0; first < buckets; first += spans[i]) {
-                gm_map_view window =
-                    gm_map_window(queue, &there, map, first, gm_min(spans[i], buckets - first));
-                hits += count_hits(&window, &probes.column);
+                gm_map_view partition =
+                    gm_map_partition(queue, &there, map, first, gm_min(spans[i], buckets - first));
+                hits += count_hits(&partition, &probes.column);
             }
             assert_int_equal(hits, KEYS);
         }
@@ -260,7 +260,7 @@ int main(void) {
         ENGINE_TEST(a_large_map_takes_appended_keys),
         ENGINE_TEST(only_hex_digits_in_one_case_pack),
         ENGINE_TEST(hex_keys_take_half_the_room),
-        ENGINE_TEST(windows_share_out_every_key),
+        ENGINE_TEST(partitions_share_out_every_key),
         ENGINE_TEST(small_maps_take_every_form),
         ENGINE_TEST(a_key_set_keeps_the_order_of_even_keys_alone),
     };
