@@ -74,6 +74,7 @@ typedef struct gm_backend {
                              gm_scratch *scratch);
     void (*sort)(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
                  gm_scratch *scratch);
+    /* Sorts each run by comparing its rows. The runs are listed. */
     void (*break_ties)(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch);
     void (*scan)(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch);
 } gm_backend;

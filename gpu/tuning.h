@@ -20,6 +20,11 @@ enum {
     GM_MOST_CODE_PLACES = 1 << 22, /* in an array that has one for each code, or each combination */
     GM_MOST_DICTIONARY_VALUES = 1 << 16, /* that one table takes while a column is loaded */
 
+    /* A sort compares its rows after this many rounds, and two for each key; or on the CPU, once
+     * its runs of ties average fewer rows than the second. */
+    GM_SPARE_SORT_ROUNDS = 4,
+    GM_CPU_SHORT_RUN = 3,
+
     /* The CPU back end. */
     GM_CPU_GRAIN = 32768,          /* elements that a thread takes at a time */
     GM_CPU_BATCH = 512,            /* keys looked up together */

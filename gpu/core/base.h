@@ -79,6 +79,15 @@ GM_FN int gm_leading_zeros(uint64_t x) {
 #endif
 }
 
+/* Nor here. */
+GM_FN int gm_trailing_zeros(uint64_t x) {
+#ifdef __CUDA_ARCH__
+    return __ffsll((long long)x) - 1;
+#else
+    return __builtin_ctzll(x);
+#endif
+}
+
 GM_FN int gm_count_ones(uint64_t x) {
 #ifdef __CUDA_ARCH__
     return __popcll(x);

@@ -1,4 +1,4 @@
-/* SQLite's order and equality of values, and the words that stand for them in maps and sorts. */
+/* SQLite's order and equality of values, and the words that stand for them in maps. */
 #ifndef GM_COMPARE_H
 #define GM_COMPARE_H
 
@@ -104,20 +104,6 @@ GM_FN uint64_t gm_key_word(gm_value value, gm_collation collation, uint64_t seed
         h = gm_fold_product(gm_collated_word_at(value, collation, at, at + 8) ^ salt, h);
     return at < size ? gm_fold_product(gm_collated_word_at(value, collation, at, size) ^ salt, h)
                      : h;
-}
-
-/* A signed word that never orders two values against gm_compare, though it may tie them. The
- * first `skip` bytes of text or a blob, a multiple of 8, are known to be the same in all. */
-GM_FN uint64_t gm_sort_word(gm_value value, gm_collation collation, uint32_t skip) {
-    uint64_t word = 0;
-    if (gm_has_bytes(value.kind)) {
-        uint32_t size = gm_collated_size(value, collation);
-        word = size > skip ? gm_swap_bytes(gm_collated_word_at(value, collation, skip, size)) : 0;
-    } else if (value.kind != GM_NULL) {
-        gm_convert(&value, GM_AS_REAL);
-        word = value.real < 0 ? ~value.word : value.word | GM_SIGN_BIT;
-    }
-    return ((uint64_t)gm_rank(value.kind) << 62 | word >> 2) ^ GM_SIGN_BIT;
 }
 
 #endif

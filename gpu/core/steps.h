@@ -7,18 +7,28 @@
 
 #include "aggregates.h"
 #include "digits.h"
+#include "sort_words.h"
 #include "tuple.h"
 
 /* clang-format off */
+#define GM_STRETCH_STEPS(X) /* whose elements are stretches: see runs.h */ \
+    X(split_runs) X(split_words) X(count_runs) X(list_runs) X(survey_key) X(find_disorder)
 #define GM_STEPS(X) \
-    X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) X(shared_prefix) \
-    X(sort_words) X(find_inversion) X(permute) X(spread) X(find_overflow) X(find_present) \
+    GM_STRETCH_STEPS(X) X(rank_places) X(find_unlike_tie) X(select_values) X(pack_key) \
+    X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) \
+    X(permute) X(spread) X(find_overflow) X(find_present) \
     X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(find_range) X(add_keys) X(pack) \
     X(add_to_bloom) X(join)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
 typedef enum gm_step { GM_STEPS(GM_STEP_ID) } gm_step;
+
+/* The rows in one of a step's elements, for sharing those among threads. */
+GM_FN uint32_t gm_step_rows(gm_step step) {
+#define GM_IS_STEP(name) step == GM_STEP_##name ||
+    return GM_STRETCH_STEPS(GM_IS_STEP) false ? GM_STRETCH : 1;
+}
 
 /* Copies rows into a larger column, whose arena holds a copy of theirs at `arena_offset`. They are
  * GM_PLAIN, or have a dictionary. */
@@ -258,68 +268,6 @@ GM_FN void gm_bound_runs_step(const gm_bound_runs_args *a, uint64_t i) {
         gm_set(a->starts, first_row_of_key, i);
     if (i + 1 == a->count || gm_get(a->first_rows, i + 1) != first_row_of_key)
         gm_set(a->ends, first_row_of_key, i + 1);
-}
-
-/* Sets bit k of `differs` if some row's bytes first differ from row 0's in their kth word. */
-typedef struct gm_shared_prefix_args {
-    gm_column column;
-    gm_collation collation;
-    uint64_t *differs;
-} gm_shared_prefix_args;
-
-GM_FN void gm_shared_prefix_step(const gm_shared_prefix_args *a, uint64_t i) {
-    gm_value x = gm_column_value(&a->column, 0), y = gm_column_value(&a->column, i);
-    if (!gm_has_bytes(y.kind))
-        return;
-    uint32_t at = 0, end = (uint32_t)gm_min(gm_collated_size(x, a->collation),
-                                            gm_collated_size(y, a->collation));
-    while (at + 8 <= end && at < 8 * 63 &&
-           gm_collated_word_at(x, a->collation, at, end) ==
-               gm_collated_word_at(y, a->collation, at, end))
-        at += 8;
-    gm_atomic_set_bits(a->differs, 1ULL << at / 8);
-}
-
-typedef struct gm_sort_words_args {
-    gm_column column;
-    gm_collation collation;
-    uint32_t skip;
-    uint64_t *words;
-} gm_sort_words_args;
-
-GM_FN void gm_sort_words_step(const gm_sort_words_args *a, uint64_t i) {
-    a->words[i] = gm_sort_word(gm_column_value(&a->column, i), a->collation, a->skip);
-}
-
-/* Rows sorted by their sort words, which may have left some ties in the wrong order. */
-typedef struct gm_ties {
-    gm_column column;
-    gm_collation collation;
-    uint64_t *words;
-    gm_array rows;
-} gm_ties;
-
-/* By key, then by row. */
-GM_FN int gm_compare_rows(const gm_ties *ties, uint64_t a, uint64_t b) {
-    int order = gm_compare(gm_column_value(&ties->column, a), gm_column_value(&ties->column, b),
-                           ties->collation);
-    return order ? order : GM_ORDER_OF(a, b);
-}
-
-/* Whether row i should come before its predecessor. */
-GM_FN bool gm_inverted(const gm_ties *ties, uint64_t i) {
-    return i && ties->words[i - 1] == ties->words[i] &&
-           gm_compare_rows(ties, gm_get(ties->rows, i - 1), gm_get(ties->rows, i)) > 0;
-}
-
-typedef struct gm_find_inversion_args {
-    gm_ties ties;
-    uint64_t *flag;
-} gm_find_inversion_args;
-
-GM_FN void gm_find_inversion_step(const gm_find_inversion_args *a, uint64_t i) {
-    if (!gm_atomic_load(a->flag) && gm_inverted(&a->ties, i))
-        gm_atomic_set_bits(a->flag, 1);
 }
 
 typedef struct gm_permute_args {

@@ -7,11 +7,10 @@ namespace gm {
 namespace {
 
 struct ranked {
-    int64_t word;
-    uint64_t row;
+    uint64_t run, row;
 };
 
-/* Out of line, as the merge sort unrolls its comparisons and most end at the words. */
+/* Out of line, as the merge sort unrolls its comparisons and most end at the runs. */
 __device__ __noinline__ bool row_precedes(const gm_ties ties, uint64_t a, uint64_t b) {
     return gm_compare_rows(&ties, a, b) < 0;
 }
@@ -20,26 +19,26 @@ struct precedes {
     gm_ties ties;
     __device__ bool operator()(const ranked &a, const ranked &b) const {
         /* CUB may compare the padding of a partial tile, and discards the result. */
-        return a.word != b.word
-                   ? a.word < b.word
-                   : gm_max(a.row, b.row) < ties.column.rows && row_precedes(ties, a.row, b.row);
+        return a.run != b.run
+                   ? a.run < b.run
+                   : gm_max(a.row, b.row) < ties.runs.rows && row_precedes(ties, a.row, b.row);
     }
 };
 
 __global__ void pair_kernel(const gm_ties ties, ranked *pairs) {
-    for (uint64_t i = first_item(); i < ties.column.rows; i += grid_stride())
-        pairs[i] = {int64_t(ties.words[i]), gm_get(ties.rows, i)};
+    for (uint64_t i = first_item(); i < ties.runs.rows; i += grid_stride())
+        pairs[i] = {gm_run_at(&ties.runs, i), gm_get(ties.order, i)};
 }
 
 __global__ void unpair_kernel(const gm_ties ties, const ranked *pairs) {
-    for (uint64_t i = first_item(); i < ties.column.rows; i += grid_stride())
-        gm_set(ties.rows, i, pairs[i].row);
+    for (uint64_t i = first_item(); i < ties.runs.rows; i += grid_stride())
+        gm_set(ties.order, i, pairs[i].row);
 }
 
 } // namespace
 
 void break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch) {
-    uint64_t rows = ties->column.rows;
+    uint64_t rows = ties->runs.rows;
     run_cub(queue, scratch, rows * sizeof(ranked), [&](void *storage, size_t &bytes) {
         auto *pairs = static_cast<ranked *>(scratch->data);
         if (storage)

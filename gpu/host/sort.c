@@ -101,8 +101,9 @@ typedef struct merging {
 } merging;
 
 static void merge(const merging *m, uint64_t first, uint64_t middle, uint64_t end) {
-    gm_array rows = m->ties->rows;
-    if (middle >= end || !gm_inverted(m->ties, middle))
+    gm_array rows = m->ties->order;
+    if (middle >= end ||
+        gm_compare_rows(m->ties, gm_get(rows, middle - 1), gm_get(rows, middle)) < 0)
         return;
     for (uint64_t i = first; i < middle; i++)
         gm_set(m->spare, i, gm_get(rows, i));
@@ -123,22 +124,13 @@ static void merge_sort(const merging *m, uint64_t first, uint64_t end) {
     merge(m, first, middle, end);
 }
 
-static uint64_t end_of_run(const gm_ties *ties, uint64_t start) {
-    uint64_t end = start + 1;
-    while (end < ties->column.rows && ties->words[end] == ties->words[start])
-        end++;
-    return end;
-}
-
-/* Sorts each short run that starts in the range. */
-static void sort_short_runs(void *context, uint64_t first, uint64_t end) {
+static void sort_short_runs(void *context, uint64_t first_run, uint64_t end_run) {
     const merging *m = context;
-    for (uint64_t start = first; start < end; start++) {
-        if (start && m->ties->words[start - 1] == m->ties->words[start])
-            continue;
-        uint64_t stop = end_of_run(m->ties, start);
-        if (stop - start < m->long_run)
-            merge_sort(m, start, stop);
+    for (uint64_t run = first_run; run < end_run; run++) {
+        const gm_array firsts = m->ties->runs.firsts;
+        const uint64_t first = gm_get(firsts, run), end = gm_get(firsts, run + 1);
+        if (end - first < m->long_run)
+            merge_sort(m, first, end);
     }
 }
 
@@ -164,15 +156,28 @@ static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
     }
 }
 
+/* Sorts each short run that starts in the range. */
+static void sort_short_runs_in(void *context, uint64_t first, uint64_t end) {
+    const gm_runs *runs = &((const merging *)context)->ties->runs;
+    sort_short_runs(context, first ? gm_run_at(runs, first - 1) + 1 : 0,
+                    gm_run_at(runs, end - 1) + 1);
+}
+
 void gm_host_break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch) {
-    uint64_t rows = ties->column.rows;
+    const gm_runs *runs = &ties->runs;
     merging m = {.ties = ties,
-                 .spare.wide = ties->rows.wide,
-                 .long_run = gm_choose("rows in a long run of ties", LONG_RUN, rows)};
-    if (!(m.spare.data = gm_scratch_get(queue, scratch, rows * gm_width(m.spare.wide), false)))
+                 .spare.wide = ties->order.wide,
+                 .long_run = gm_choose("rows in a long run of ties", LONG_RUN, runs->rows)};
+    m.spare.data = gm_scratch_get(queue, scratch, runs->rows * gm_width(m.spare.wide), false);
+    if (!m.spare.data)
         return;
-    gm_for_about(queue, rows, GM_CPU_GRAIN, sort_short_runs, &m);
-    for (uint64_t end; m.start < rows && gm_ok(queue->call); m.start = end)
-        if ((end = end_of_run(ties, m.start)) - m.start >= m.long_run)
+    gm_for_about(queue, runs->rows, GM_CPU_GRAIN, sort_short_runs_in, &m);
+    /* A long run cannot lie between two places that are so near. */
+    for (uint64_t place = 0, end; place < runs->rows && gm_ok(queue->call);
+         place = gm_max(end, place + m.long_run)) {
+        m.start = gm_first_of_run(runs, place);
+        end = gm_end_of_run(runs, place);
+        if (end - m.start >= m.long_run)
             sort_long_run(*queue, m, end - m.start);
+    }
 }
