@@ -19,6 +19,7 @@ typedef struct step {
     gm_operation op;
     place operands[GM_MAX_OPERANDS];
     uint16_t last_use;
+    bool gathers_bytes;
 } step;
 
 typedef struct compiler {
@@ -231,6 +232,12 @@ static place add_steps_for(compiler *c, gm_operand value) {
         place_operands(c, &s);
     if (gm_has_list(s.op.code))
         s.op.list = send_values(c, s.op.list, s.op.size);
+    if (s.op.code == GM_FIND)
+        s.op.map = send_bytes(c, s.op.map, sizeof *s.op.map);
+    if (s.op.code == GM_GATHER) {
+        s.gathers_bytes = !gm_only_numbers(s.op.column->seen);
+        s.op.column = send_bytes(c, s.op.column, sizeof *s.op.column);
+    }
     /* A chunk that has added to groups cannot be run again. */
     if (gm_is_scalar(s.op.code) && c->pipeline->groups[0])
         s.op.number = 0;
@@ -362,7 +369,8 @@ static void give_registers(compiler *c, gm_program *program) {
             program->registers = (uint32_t)gm_max(program->registers, op->result + 1);
         }
         op->live = live;
-        program->has_bytes |= !gives_only_numbers(c, op);
+        program->gathers_bytes |= c->steps[i].gathers_bytes;
+        program->has_bytes |= c->steps[i].gathers_bytes || !gives_only_numbers(c, op);
         program->makes_text |= gm_may_make_text(op->code);
         program->counts_rows |= op->code == GM_COUNT_ROWS;
         c->out->uses_helper |= op->code == GM_ASK_SQLITE;

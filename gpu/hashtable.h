@@ -22,7 +22,7 @@ gm_hashtable gm_hashtable_duplicate(const gm_queue *queue, gm_heap *heap, gm_dev
                                     const gm_hashtable *hashtable);
 void gm_hashtable_clear(const gm_queue *queue, gm_hashtable *hashtable);
 
-/* The scratch may be NULL for GM_FIND and GM_LOCATE. */
+/* The scratch may be NULL for GM_RETRIEVE and GM_LOCATE. */
 void gm_hashtable_run(const gm_queue *queue, gm_hashtable *hashtable, const gm_bulk *bulk,
                       gm_scratch *scratch);
 

@@ -27,6 +27,7 @@ typedef struct gm_map_options {
     gm_collation collations[GM_MAX_KEY_COLUMNS]; /* under these */
     bool unique;                                 /* the caller knows that no key repeats */
     bool only_memberships; /* no key's rows will be asked for, so a key set may do */
+    bool for_joins;        /* it will not be changed, so it may be made to fit its keys */
     uint64_t seed;
 } gm_map_options;
 

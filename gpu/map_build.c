@@ -86,7 +86,7 @@ static gm_array find_first_rows(const gm_queue *queue, gm_heap *heap, const gm_m
                                 gm_array words, const gm_column *column) {
     gm_hashtable hashtable = view->hashtable;
     gm_bulk bulk = {
-        .op = GM_FIND, .count = column->rows, .keys = words, .mask = key_mask(view, column)};
+        .op = GM_RETRIEVE, .count = column->rows, .keys = words, .mask = key_mask(view, column)};
     bulk.values = gm_allocate_array(queue, heap, column->rows, hashtable.values.wide);
     gm_hashtable_run(queue, &hashtable, &bulk, NULL);
     return bulk.values;

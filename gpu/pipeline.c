@@ -12,6 +12,9 @@ static bool give_same_value(const gm_operation *a, const gm_operation *b) {
         a->collation != b->collation || a->number != b->number || a->count != b->count ||
         a->size != b->size || memcmp(a->operands, b->operands, a->count) != 0)
         return false;
+    if (a->code == GM_FIND || a->code == GM_GATHER)
+        return a->code == GM_FIND ? a->map == b->map && a->first == b->first
+                                  : a->column == b->column;
     for (uint32_t i = 0; gm_has_list(a->code) && i < a->size; i++)
         if (!gm_are_identical(a->list[i], b->list[i]))
             return false;
@@ -53,7 +56,8 @@ gm_operand gm_add_field(gm_operations *list, gm_field field) {
 
 void gm_add_filter(gm_operations *list, gm_operand truth) {
     gm_operation *op = &list->each[truth];
-    if (truth + 1U == list->count && (gm_is_scalar(op->code) || op->code == GM_LOOK_UP))
+    if (truth + 1U == list->count &&
+        (gm_is_scalar(op->code) || op->code == GM_LOOK_UP || op->code == GM_FIND))
         op->keeps = true;
     else
         gm_add_operation(

@@ -43,7 +43,7 @@ gm_operand gm_add_constant(gm_operations *list, const gm_value *value);
 /* A column of the source's, after its conversions. */
 gm_operand gm_add_field(gm_operations *list, gm_field field);
 
-/* Only the rows for which a value is 1 go on. It is 1, 0 or NULL; or a lookup's. */
+/* Only the rows for which a value is 1 go on. It is 1, 0 or NULL; or GM_LOOK_UP's or GM_FIND's. */
 void gm_add_filter(gm_operations *list, gm_operand truth);
 
 extern const gm_value gm_null_constant, gm_zero_constant, gm_one_constant;

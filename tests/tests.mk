@@ -63,7 +63,7 @@ $(ENGINE_SUITES): %: %.o $(BUILD)/tests/engine/support.o $(CHECKED_ENGINE) $(BUI
 	$(LINK_TEST) $(SUITE_LIBS) -lcmocka -lxxhash $(LIBS)
 
 PIPELINE_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/engine/pipelines/*.c))
-$(patsubst %,$(BUILD)/tests/engine/%_test,pipeline codes groups): $(PIPELINE_PARTS)
+$(patsubst %,$(BUILD)/tests/engine/%_test,pipeline codes groups joins): $(PIPELINE_PARTS)
 
 # It also loads the library, as an application that uses CUDA would.
 $(BUILD)/tests/engine/device_test: SUITE_LIBS := -lsqlite3

@@ -90,7 +90,7 @@ static bool right(bench *b, void *context) {
     p.found = t->bulk.found;
     if (t->bulk.op == GM_CONTAINS)
         return !run_pass(b, p, WRONG_FOUND);
-    gm_bulk find = {.op = GM_FIND,
+    gm_bulk find = {.op = GM_RETRIEVE,
                     .count = p.count,
                     .keys = p.a,
                     .values = gm_allocate_array(b->queue, &b->heap, p.count, p.a.wide)};

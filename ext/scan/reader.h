@@ -3,6 +3,7 @@
 #ifndef GPUMAP_READER_H
 #define GPUMAP_READER_H
 
+#include "gpu/map.h"
 #include "source.h"
 #include "storage/page_version.h"
 #include "storage/version.h"
@@ -93,6 +94,12 @@ reader *read_column(call *c, gm_device device, const gm_column *values);
 
 /* The first rows of several, likewise. They must be on the pipeline's device. */
 reader *read_columns(call *c, gm_device device, const gm_column *columns, int count, uint64_t rows);
+
+/* The pairs that a join makes, in order of their left rows and then their right. Its two columns
+ * have those rows' numbers, from 1, and its `rows` is exact. A left row with no match comes once if
+ * it `keeps_unmatched`, with the right row 0. gm_count_pairs describes the rest. */
+reader *read_pairs(call *c, gm_device device, const gm_column *found, const gm_map *grouped,
+                   uint64_t all_rows, bool keeps_unmatched);
 
 static inline void reader_close(reader *r) {
     if (r)

@@ -263,7 +263,7 @@ typedef enum gm_bulk_op {
     GM_INSERT,   /* keys[i] with values[i]; with no `values`, with first_value + i */
     GM_CONTAINS, /* found[i] = 0 or 1. No SQL uses it: it serves the benchmarks of `contains` */
     GM_COUNT,    /* *total += the keys present */
-    GM_FIND,     /* values[i] = the key's value, or all ones */
+    GM_RETRIEVE, /* values[i] = the key's value, or all ones */
     GM_LOCATE,   /* slots[i] = the key's slot, or GM_NONE */
     GM_ERASE,    /* the keys, from the slots that GM_LOCATE gave */
 } gm_bulk_op;
@@ -305,7 +305,7 @@ GM_FN void gm_bulk_answer(const gm_hashtable *hashtable, const gm_bulk *bulk, ui
                           uint64_t slot) {
     if (bulk->op == GM_CONTAINS)
         bulk->found[i] = slot != GM_NONE;
-    else if (bulk->op == GM_FIND)
+    else if (bulk->op == GM_RETRIEVE)
         gm_set(bulk->values, i, slot == GM_NONE ? GM_NONE : gm_get(hashtable->values, slot));
     else if (bulk->op == GM_LOCATE)
         bulk->slots[i] = slot;

@@ -121,6 +121,12 @@ GM_FN uint64_t gm_map_find(const gm_map_view *map, gm_value value) {
     return slot != GM_NONE && gm_confirm(map, value, slot) ? slot : GM_NONE;
 }
 
+/* The number, from 1, of the first row that has a slot's key; or 0 for GM_NONE. A key set has no
+ * rows, and gives 1 for any key. */
+GM_FN uint64_t gm_found_row(const gm_map_view *map, uint64_t slot) {
+    return 1 + (slot == GM_NONE || map->key_set.words ? slot : gm_first_row_at(map, slot));
+}
+
 /* The map must be grouped if it has repeated keys. */
 GM_FN gm_match gm_match_at(const gm_map_view *map, uint64_t slot) {
     gm_match match = {0, 0};

@@ -10,6 +10,7 @@
 #include "column.h"
 #include "dates.h"
 #include "logic.h"
+#include "lookup.h"
 #include "patterns.h"
 #include "text.h"
 
@@ -29,6 +30,8 @@ typedef enum gm_opcode {
 
     /* These give one that depends on the row, or on a map. */
     GM_READ,        /* the source's column `number`; in a program, that input */
+    GM_FIND,        /* the first row of `map` that has the operands as its key: see gm_found_row */
+    GM_GATHER,      /* what `column` has in the row with that number, from 1; or NULL for no row */
     GM_ROWID,       /* or the row's number, if it is from a column that has no rowids */
     GM_TEST_CODE,   /* 1 or 0: whether input `number` has one of some codes */
     GM_LOOK_UP,     /* the operands in map `number`: see gm_lookup_answer */
@@ -65,6 +68,9 @@ typedef struct gm_operation {
         const gm_value *list; /* of `size` values. A constant's is just itself */
         const uint8_t *bytes; /* for GM_TEST_CODE: one for each code; or else `size` from `first` */
         const char *sql;      /* if it may decline: what it is to SQLite, with `?1` and so on */
+        /* In a pipeline these two are on the host, and describe what is on its device. */
+        const gm_map_view *map;
+        const gm_column *column;
     };
 } gm_operation;
 
@@ -103,7 +109,13 @@ GM_FN void gm_begin_operation(gm_context *x, const gm_operation *op) {
     x->list_size = op->size;
 }
 
-/* GM_LOOK_UP's flags. For tuples, its `first` has a bit for each key in which NULL equals NULL. */
+/* Whether GM_GATHER's operand is the number of one of so many rows. 0 and NULL are no row. */
+GM_FN bool gm_names_row(gm_value number, uint64_t rows) {
+    return (number.kind == GM_INTEGER) & (number.word - 1 < rows);
+}
+
+/* GM_LOOK_UP's flags. For tuples, its `first` has a bit for each key in which NULL equals NULL, and
+ * so has GM_FIND's. */
 enum {
     GM_TRUE_IF_MISSING = 1,
     GM_TRUE_IF_NULL = 2, /* for a key that is NULL, or has one that equals nothing */

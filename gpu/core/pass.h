@@ -6,7 +6,7 @@
 #include "totals.h"
 #include "tuple.h"
 
-enum { GM_MAX_MAPS = 4, GM_MAX_GROUPINGS = 4, GM_MAX_COMPUTED = 16 };
+enum { GM_MAX_MAPS = 4, GM_MAX_GROUPINGS = 4, GM_MAX_COMPUTED = 32 };
 
 /* Operations with their registers. If there are no inputs, the rows are in pages, and a tile starts
  * with their fields in its first registers. */
@@ -18,7 +18,8 @@ typedef struct gm_program {
     uint32_t most_bytes;  /* as a gm_context has it */
     uint32_t most_groups; /* that table 0 can come to have, if that is known; or else 0 */
     bool makes_text;
-    bool has_bytes;   /* in some register, perhaps */
+    bool has_bytes; /* in some register, perhaps */
+    bool gathers_bytes;
     bool counts_rows; /* it has GM_COUNT_ROWS. If not, the source's rows are those it accepts */
 } gm_program;
 

@@ -7,6 +7,8 @@
 
 #include "aggregates.h"
 #include "digits.h"
+#include "pairs.h"
+#include "prefix_sums.h"
 #include "sort_words.h"
 #include "tuple.h"
 
@@ -18,7 +20,7 @@
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) \
     X(permute) X(spread) X(find_overflow) X(find_present) \
     X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(find_range) X(add_keys) X(pack) \
-    X(add_to_bloom) X(join)
+    X(add_to_bloom) X(join) X(count_pairs) X(list_pairs) X(sum_runs) X(sum_within_runs)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,

@@ -88,8 +88,14 @@ struct any_rows : thread_rows {
 
     /* ---- Maps ---- */
 
-    __device__ uint64_t find(const gm_operation &op, uint32_t r) const {
-        const gm_map_view *map = &w.pass.maps[op.number];
+    __device__ bool equals_nothing(const gm_operation &op, uint32_t r) const {
+        bool is_null = false;
+        for (uint32_t k = 0; k < op.count; k++)
+            is_null |= !(op.first >> k & 1) && get(op.operands[k], r).kind == GM_NULL;
+        return is_null;
+    }
+
+    __device__ uint64_t find(const gm_operation &op, const gm_map_view *map, uint32_t r) const {
         uint64_t words[GM_MAX_KEY_COLUMNS];
         uint32_t sizes[GM_MAX_KEY_COLUMNS];
         uint8_t kinds[GM_MAX_KEY_COLUMNS];
@@ -102,15 +108,26 @@ struct any_rows : thread_rows {
     }
 
     __device__ void look_up(const gm_operation &op) {
+        const gm_map_view *map = op.code == GM_FIND ? op.map : &w.pass.maps[op.number];
         EACH_LIVE_ROW(r) {
-            bool is_null = false;
-            for (uint32_t k = 0; k < op.count; k++)
-                is_null |= !(op.first >> k & 1) && get(op.operands[k], r).kind == GM_NULL;
-            seen |=
-                1U << (w.pass.maps[op.number].tuples.width ? GM_BLOB : get(op.operands[0], r).kind);
+            const bool is_null = equals_nothing(op, r);
+            const uint64_t slot = is_null ? GM_NONE : find(op, map, r);
+            if (op.code == GM_FIND) {
+                put(op, r, gm_integer(gm_found_row(map, slot)));
+                continue;
+            }
+            seen |= 1U << (map->tuples.width ? GM_BLOB : get(op.operands[0], r).kind);
             nulls += is_null;
+            put(op, r, gm_integer(gm_lookup_answer(op.flags, is_null, slot)));
+        }
+    }
+
+    __device__ void gather(const gm_operation &op) {
+        EACH_LIVE_ROW(r) {
+            const gm_value number = get(op.operands[0], r);
             put(op, r,
-                gm_integer(gm_lookup_answer(op.flags, is_null, is_null ? GM_NONE : find(op, r))));
+                gm_names_row(number, op.column->rows) ? gm_column_value(op.column, number.word - 1)
+                                                      : gm_null());
         }
     }
 
@@ -199,6 +216,9 @@ struct any_rows : thread_rows {
             EACH_LIVE_ROW(r)
             live ^= !gm_has_code(&op, gm_code_at(&inputs[op.number].codes, in_inputs(r))) << r;
             return;
+        case GM_GATHER:
+            return gather(op);
+        case GM_FIND:
         case GM_LOOK_UP:
             return look_up(op);
         case GM_MATCH_COUNT:

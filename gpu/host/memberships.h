@@ -197,12 +197,13 @@ static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words,
     return gm_prefers("resting a Bloom filter", left.count > count / 2) ? TILES_OF_REST : 0;
 }
 
-static void find_in_map(gm_tile *tile, const gm_operation *op, gm_lookups *lookups) {
-    const gm_map_view *map = &tile->pass->maps[op->number];
+static void find_in_map(gm_tile *tile, const gm_operation *op, const gm_map_view *map,
+                        gm_lookups *lookups) {
     gm_sheet *sheet = &tile->sheet;
     const gm_row values = gm_field_of(sheet, op->operands[0]);
     const uint32_t count = sheet->count, kinds = sheet->seen[op->operands[0]];
-    uint8_t *rest = &tile->bloom_rests[op->number];
+    uint8_t *rest = &tile->bloom_rests[(size_t)(op - tile->pass->program.operations) %
+                                       sizeof tile->bloom_rests];
     if (map->partition.span) {
         for (uint32_t i = 0; i < count; i++)
             lookups->slots[i] = gm_map_find(map, gm_sheet_value(values, i));
@@ -257,7 +258,7 @@ static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     const uint32_t count = sheet->count, flags = op->flags;
     gm_lookups lookups;
     bool is_null[GM_CPU_BATCH];
-    find_in_map(tile, op, &lookups);
+    find_in_map(tile, op, map, &lookups);
     tile->tally.seen |= map->tuples.width ? GM_SEEN_BLOB : kinds_in(sheet, op->operands[0]);
     if (find_nulls(sheet, op, count, is_null))
         for (uint32_t i = 0; i < count; i++) {
@@ -268,6 +269,22 @@ static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     else
         for (uint32_t i = 0; i < count; i++)
             answers[i] = gm_lookup_answer(flags, false, lookups.slots[i]);
+    gm_set_kinds(sheet, result, GM_INTEGER);
+}
+
+static void find_rows(gm_tile *tile, const gm_operation *op, uint32_t result) {
+    const gm_map_view map = *op->map;
+    gm_sheet *sheet = &tile->sheet;
+    uint64_t *restrict rows = gm_field_of(sheet, result).words;
+    const uint32_t count = sheet->count;
+    gm_lookups lookups;
+    bool is_null[GM_CPU_BATCH];
+    find_in_map(tile, op, op->map, &lookups);
+    if (find_nulls(sheet, op, count, is_null))
+        for (uint32_t i = 0; i < count; i++)
+            lookups.slots[i] |= 0 - (uint64_t)is_null[i];
+    for (uint32_t i = 0; i < count; i++)
+        rows[i] = gm_found_row(&map, lookups.slots[i]);
     gm_set_kinds(sheet, result, GM_INTEGER);
 }
 

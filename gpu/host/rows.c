@@ -1,5 +1,6 @@
 /* The CPU's loops over rows: running a program, a tile at a time, and copying. */
 #include "copying.h"
+#include "gathering.h"
 #include "memberships.h"
 
 /* ---- Filters ---- */
@@ -184,6 +185,12 @@ static void apply(gm_tile *tile, const gm_operation *op) {
     case GM_READ:
         read_input(tile, &program->inputs[op->number], result);
         break;
+    case GM_FIND:
+        find_rows(tile, op, result);
+        break;
+    case GM_GATHER:
+        gather(tile, op, result);
+        break;
     case GM_ROWID:
         read_rowids(tile, op, result);
         break;
@@ -272,7 +279,7 @@ static void run(void *context, uint64_t first, uint64_t end) {
     tile.queue = queued->queue;
     tile.first = first;
     tile.sheet.stride = gm_sheet_rows(pass->program.registers + GM_SPARE_FIELDS);
-    tile.sheet.is_padded = gm_gives_padded_bytes(&pass->rows);
+    tile.sheet.is_padded = gm_gives_padded_bytes(&pass->rows) && !pass->program.gathers_bytes;
     for (uint32_t i = 0; i < GM_MAX_GROUPINGS && pass->groups[i]; i++)
         tile.tables[i] = gm_take_table(&tile.queue, pass->groups[i]);
     run_tiles(&tile, end);

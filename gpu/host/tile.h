@@ -19,8 +19,8 @@ typedef struct gm_tile {
     gm_context context;
     gm_heap texts; /* the context's room */
     gm_owned_table *tables[GM_MAX_GROUPINGS];
-    uint8_t bloom_rests[GM_MAX_MAPS]; /* the tiles for which a map's Bloom filter is not asked */
-    gm_sheet sheet;                   /* its fields are the registers */
+    uint8_t bloom_rests[64]; /* the tiles for which an operation does not ask its Bloom filter */
+    gm_sheet sheet;          /* its fields are the registers */
 } gm_tile;
 
 GM_FN bool gm_is_whole(const gm_tile *tile) {

@@ -63,7 +63,7 @@ static void check_lookups(model *m, uint64_t count) {
                     .mask = upload(mask, count),
                     .found = gm_allocate(queue, &there, count),
                     .total = gm_allocate_zeros(queue, &there, 8)};
-    for (; bulk.op <= GM_FIND; bulk.op++)
+    for (; bulk.op <= GM_RETRIEVE; bulk.op++)
         run(m, bulk);
     const uint8_t *found = download(bulk.found, count);
     const uint64_t *values = download(bulk.values.data, count * 8);

@@ -95,6 +95,11 @@ static gm_value apply(visit *v, const gm_operation *op, gm_value a, gm_value b) 
         return *op->list;
     case GM_READ:
         return table[v->row][op->number];
+    case GM_FIND:
+        return gm_integer(1 + find(v->query->keys[op->number].values,
+                                   v->query->keys[op->number].count, a, GM_BINARY));
+    case GM_GATHER:
+        return has_null || !a.integer ? gm_null() : table[a.integer - 1][op->number];
     case GM_LOOK_UP:
         return look_up(v, op, a);
     case GM_OP_apply_affinity:

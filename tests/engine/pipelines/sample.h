@@ -51,7 +51,7 @@ typedef enum source {
     SOURCES
 } source;
 
-extern gm_column coded_columns[COLUMNS];
+extern gm_column device_columns[COLUMNS], coded_columns[COLUMNS];
 void make_columns(void);
 
 enum { MOST_CHUNKS = 128 };

@@ -3,8 +3,8 @@
 
 enum { CHUNKS_AT_ONCE = 5, SLICE_ROWS = 9001 };
 
-static gm_column host_columns[COLUMNS], device_columns[COLUMNS];
-gm_column coded_columns[COLUMNS];
+static gm_column host_columns[COLUMNS];
+gm_column device_columns[COLUMNS], coded_columns[COLUMNS];
 
 static void run_columns(const gm_pipeline *pipeline, source from, chunk_list *chunks) {
     bool sliced = from == DEVICE_COLUMNS;
