@@ -78,7 +78,7 @@ $(EXTENSION_SUITES): %: %.o $(addprefix $(BUILD)/tests/extension/,support.o orac
 	$(LINK_TEST) -lsqlite3 -lcmocka -lxxhash $(LIBS)
 
 STATEMENT_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/statements/*.c))
-$(filter $(BUILD)/tests/extension/rewrite_% %/statements_test %/reports_test,$(EXTENSION_SUITES)): $(STATEMENT_PARTS)
+$(filter $(BUILD)/tests/extension/rewrite_% %/statements_test %/reports_test %/queries_test,$(EXTENSION_SUITES)): $(STATEMENT_PARTS)
 
 CACHE_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/cache/*.c)) $(STATEMENT_PARTS)
 $(filter $(BUILD)/tests/extension/cache_% %/wal_writes_test,$(EXTENSION_SUITES)): $(CACHE_PARTS)

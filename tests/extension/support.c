@@ -281,9 +281,13 @@ int scaled(int rounds) {
     return rounds * setting("GPUMAP_TEST_SCALE");
 }
 
+int seed_of_round(int round) {
+    return setting("GPUMAP_TEST_SEED") + round;
+}
+
 /* Round r of seed s is round 0 of seed s + r, so a failure can be repeated at once. */
 void seed_round(int round) {
-    random_state = setting("GPUMAP_TEST_SEED") + round;
+    random_state = seed_of_round(round);
     random_state = below(UINT64_MAX);
 }
 

@@ -82,6 +82,7 @@ bool plan_has(const char *words, const char *sql);
 bool on_gpu(void);
 const char *widest_join(void); /* FULL JOIN, or LEFT JOIN where SQLite is too old for it */
 int scaled(int rounds);
+int seed_of_round(int round); /* the GPUMAP_TEST_SEED that makes it the first */
 void seed_round(int round);
 uint64_t below(uint64_t limit);
 

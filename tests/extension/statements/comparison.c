@@ -5,25 +5,10 @@
 
 #include "gpumap.h"
 
-static char *scene;
-
-void set_scene(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    char *sql = sqlite3_vmprintf(format, arguments);
-    va_end(arguments);
-    run("%s", sql);
-    scene = sqlite3_mprintf("%z%z;\n", scene, sql);
-}
-
-void clear_scene(void) {
-    sqlite3_free(scene);
-    scene = NULL;
-}
-
 int levels_of(const char *sql) {
     return (strstr(sql, "gpumap_totals_") ? TOTALS : 0) | (strstr(sql, "gpumap_rows_") ? ROWS : 0) |
-           (strstr(sql, "gpumap_member(") ? ROW_BY_ROW : 0);
+           (strstr(sql, "gpumap_member(") ? ROW_BY_ROW : 0) |
+           (strstr(sql, "gpumap_answer_") ? WHOLE : 0);
 }
 
 /* ---- What one run shows ---- */
@@ -111,6 +96,8 @@ static outcome observe(sqlite3_stmt *statement, const trial *t, int most_steps) 
     describe(summary, statement);
     bool is_idle = sqlite3_get_autocommit(db);
     sqlite3_str_appendall(summary, t->effects && is_idle ? ", ends the transaction" : "");
+    if (t->new_table && !o.has_error)
+        o.has_rows = number("SELECT EXISTS (SELECT 1 FROM %s)", t->new_table);
     if (t->effects)
         take_effects(lines, t->effects);
     if (t->effects && !is_idle)
@@ -192,9 +179,8 @@ static outcome with_sums_as_promised(const trial *t, const char *const *literals
     return are_alike(got, &exact) ? exact : plain;
 }
 
-/* It goes straight to stderr, as cmocka cuts its messages short. */
-static void report(const trial *t, const char *bindings, const char *rewritten, const outcome *ours,
-                   const outcome *plain) {
+static const char *script_of(const trial *t, const char *bindings, const char *rewritten,
+                             const outcome *ours, const outcome *plain) {
     size_t same = 0;
     for (size_t at = 0; ours->rows[at] && ours->rows[at] == plain->rows[at]; at++)
         same = ours->rows[at] == '\n' ? at + 1 : same;
@@ -202,12 +188,11 @@ static void report(const trial *t, const char *bindings, const char *rewritten, 
     EACH (write, t->between_rows)
         if (write->sql)
             bindings = text("%s-- After row %d: %s\n", bindings, write->after_rows, write->sql);
-    (void)fprintf(stderr,
-                  "-- A difference in %s, on SQLite %s. For the shell, in an empty folder:\n"
-                  ".load gpumap\n%s%s-- As given:\n%s\n;\n-- As rewritten:\n%s\n;\n"
-                  "/* SQLite, from byte %zu of its rows: %s\n%.200s\ngpumap: %s\n%.200s\n*/\n",
-                  what, sqlite3_libversion(), scene ? scene : "", bindings, t->sql, rewritten, same,
-                  plain->summary, plain->rows + same, ours->summary, ours->rows + same);
+    return text("-- A difference in %s, on SQLite %s. For the shell, in an empty folder:\n"
+                ".load gpumap\n%s%s-- As given:\n%s\n;\n-- As rewritten:\n%s\n;\n"
+                "/* SQLite, from byte %d of its rows: %s\n%.200s\ngpumap: %s\n%.200s\n*/\n",
+                what, sqlite3_libversion(), scene_script(), bindings, t->sql, rewritten, (int)same,
+                plain->summary, plain->rows + same, ours->summary, ours->rows + same);
 }
 
 typedef int preparer(sqlite3 *, const char *, int, sqlite3_stmt **, const char **);
@@ -244,7 +229,7 @@ verdict compare_with_sqlite(trial t) {
             break;
         got = observe_ours(ours, &t);
         v.gave_way |= got.gave_way;
-        if (v.levels & TOTALS)
+        if (v.levels & (TOTALS | WHOLE))
             expected = with_sums_as_promised(&t, literals, &got, as_given);
         if ((v.is_refused_as_given = t.may_be_refused && expected.is_refused && !got.has_error))
             break;
@@ -253,7 +238,10 @@ verdict compare_with_sqlite(trial t) {
         v.differs = !are_alike(&got, &expected);
     }
     if (v.differs)
-        report(&t, bindings, ours ? sqlite3_sql(ours) : "", &got, &expected);
+        v.script = script_of(&t, bindings, ours ? sqlite3_sql(ours) : "", &got, &expected);
+    /* It goes straight to stderr, as cmocka cuts its messages short. */
+    if (v.differs && !t.is_quiet)
+        (void)fputs(v.script, stderr);
     free(literals);
     sqlite3_finalize(ours);
     sqlite3_finalize(plain);

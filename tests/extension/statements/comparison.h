@@ -7,7 +7,7 @@
 
 /* ---- comparison.c ---- */
 
-enum { TOTALS = 1, ROWS = 2, ROW_BY_ROW = 4 };
+enum { TOTALS = 1, ROWS = 2, ROW_BY_ROW = 4, WHOLE = 8 };
 
 /* The levels that some rewritten text uses, as those bits. */
 int levels_of(const char *sql);
@@ -27,8 +27,10 @@ typedef struct trial {
     const char *(*next_value)(void);
     int more_runs;                                 /* after the first */
     interruption between_rows[MOST_INTERRUPTIONS]; /* these need `effects` too */
-    int most_steps;      /* if not 0, it is not compared if SQLite takes more, in thousands */
-    bool may_be_refused; /* as given, by a gpumap table, which leaves no answer to compare with */
+    int most_steps;        /* if not 0, it is not compared if SQLite takes more, in thousands */
+    bool may_be_refused;   /* as given, by a gpumap table, which leaves no answer to compare with */
+    const char *new_table; /* that it creates, whose rows count as its own */
+    bool is_quiet;         /* a difference is not printed */
 } trial;
 
 typedef struct verdict {
@@ -40,15 +42,33 @@ typedef struct verdict {
     bool is_refused_as_given; /* but not as rewritten */
     bool spoils_transaction;  /* SQLite's own run did, and so no more can be compared in that */
     bool gave_way;            /* in some run, SQLite found a fragment's rows after all */
-    bool differs;             /* and a script that shows how has been printed */
+    bool differs;
+    const char *script; /* that shows how it differs */
 } verdict;
 
 /* Any write is undone. */
 verdict compare_with_sqlite(trial t);
 
+/* ---- scene.c ---- */
+
 /* Runs SQL, and keeps it for the script that is printed with a difference. */
 void set_scene(const char *format, ...);
+void try_to_set_scene(const char *sql); /* keeps it only if it succeeds */
+void reopen_read_only(void);
 void clear_scene(void);
+const char *scene_script(void);
+
+/* Takes the same steps on new files. False if one fails. */
+bool replay_scene(void);
+
+/* Drops each step without which a replay still shows the difference. */
+void shrink_scene(bool (*still_differs)(void));
+
+/* ---- shrinking.c ---- */
+
+/* Offers `differs` valid statements with some words left out, and goes on from any that it takes.
+ */
+void shrink_statement(const char *sql, bool (*differs)(const char *sql));
 
 /* ---- exact_sums.c ---- */
 

@@ -96,6 +96,7 @@ extern statement_draft draft;
 
 const char *table_name(const table *t);
 const char *add_cte(const char *columns, const char *select); /* gives its name */
+const char *with_common_tables(const char *sql);              /* puts those before it */
 term stored_term(const table *t);                             /* as the target of a write */
 term any_term(const table *t);                                /* perhaps a CTE or a subquery */
 const table *any_table(void);

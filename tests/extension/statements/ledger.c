@@ -175,10 +175,8 @@ void make_ledger(int rows) {
     if (one_in(3))
         set_scene("ANALYZE");
     const bool is_read_only = one_in(5);
-    if (is_read_only) {
-        reopen("file:test.db?mode=ro");
-        set_scene("-- Here the file is opened again, read-only.\n");
-    }
+    if (is_read_only)
+        reopen_read_only();
     if (is_read_only && replaced)
         replace_builtin(replaced);
     if (one_in(50))

@@ -244,10 +244,6 @@ static const char *as_operand(void) {
                           : text("SELECT EXISTS (%s)", select);
 }
 
-static const char *with_common_tables(const char *select) {
-    return draft.ctes ? text("WITH %s %s", draft.ctes, select) : select;
-}
-
 static trial inside_write(void) {
     report r = {.names_all = one_in(2)};
     const char *select = one_in(6) ? text("SELECT * FROM %s", any_summary(&r)) : any_kind(&r);

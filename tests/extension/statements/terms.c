@@ -82,3 +82,7 @@ term any_term(const table *t) {
         from.text = around("{@ NOT INDEXED|(@)}", from.text);
     return from;
 }
+
+const char *with_common_tables(const char *sql) {
+    return draft.ctes ? text("WITH %s %s", draft.ctes, sql) : sql;
+}
