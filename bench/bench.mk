@@ -12,10 +12,11 @@ BENCH_PYTHON ?= $(shell python3 -c 'import sqlite3; sqlite3.Connection.load_exte
 
 RUN_BENCH = $(BENCH_PYTHON) bench/run.py --extension $(BUILD)/gpumap.so --shell '$(SQLITE3)' \
     --generator $(BUILD)/bench/generate --driver $(BUILD)/bench/driver \
-    --package $(BUILD)/bench/python --data $(BUILD)/bench/data --csv $(BENCH_CSV) $(BENCH)
+    --star $(BUILD)/bench/star --package $(BUILD)/bench/python --data $(BUILD)/bench/data \
+    --csv $(BENCH_CSV) $(BENCH)
 DRAW_CHART = $(BENCH_PYTHON) bench/chart.py $(BENCH_CSV) > $(BENCH_SVG)
 
-BENCH_PROGRAMS := $(BUILD)/bench/generate $(BUILD)/bench/driver
+BENCH_PROGRAMS := $(BUILD)/bench/generate $(BUILD)/bench/star $(BUILD)/bench/driver
 
 $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/*.c)): | need-sqlite-headers
 

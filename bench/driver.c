@@ -7,6 +7,7 @@
  *
  *   run    The text is a script. It prepares and steps every statement, and reads every column.
  *   keep   The same, and afterwards it prints the values.
+ *   trace  As keep, and it also finds out whether gpumap did the work that it took.
  *   lines  Each line is a script of its own.
  *   bind   The first line is a statement, and each later line an integer to run it with. The time
  *          leaves out preparing it, and a first run.
@@ -14,10 +15,11 @@
  *
  * A request is interrupted once it has run for SECONDS, unless that is 0. It is answered by a line:
  *
- *   ok MILLISECONDS ROWS DIGEST REWRITTEN VALUE...       or       error MESSAGE
+ *   ok MILLISECONDS ROWS DIGEST WAY VALUE...       or       error MESSAGE
  *
  * The digest covers the values, their types and their order. A value is SQLite's number for its
- * type, and then an integer in decimal, a real as printf's %a has it, or bytes in hex.
+ * type, and then an integer in decimal, a real as printf's %a has it, or bytes in hex. WAY is a
+ * number from the enumeration below.
  */
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -34,10 +36,16 @@
 
 typedef int prepare_function(sqlite3 *, const char *, int, sqlite3_stmt **, const char **);
 
+/* Only `trace` tells the last two from REWRITTEN. */
+enum { LEFT_ALONE, REWRITTEN, RAN_WHOLE, GAVE_WAY };
+
+/* gpumap ends a statement with this comment when it gives that statement's work back. */
+#define GIVES_WAY_MARK "/* left to SQLite */"
+
 typedef struct {
     double started;
     uint64_t rows, digest;
-    bool rewritten, keeps;
+    bool rewritten, keeps, traces, handed_over, gave_way;
     sqlite3_value **values;
     size_t value_count, value_room;
 } outcome;
@@ -99,6 +107,20 @@ static void print_value(sqlite3_value *value) {
     }
 }
 
+static int note_statement(unsigned event, void *context, void *statement, void *text) {
+    (void)event, (void)text;
+    outcome *out = context;
+    const char *sql = sqlite3_sql(statement);
+    out->gave_way |= sql && strstr(sql, GIVES_WAY_MARK);
+    return 0;
+}
+
+static int way_of(const outcome *out) {
+    if (!out->rewritten)
+        return LEFT_ALONE;
+    return out->gave_way ? GAVE_WAY : out->handed_over ? RAN_WHOLE : REWRITTEN;
+}
+
 static void read_rows(sqlite3_stmt *statement, outcome *out) {
     for (; statement && sqlite3_step(statement) == SQLITE_ROW; out->rows++)
         for (int i = 0, count = sqlite3_column_count(statement); i < count; i++)
@@ -114,6 +136,10 @@ static bool prepare_next(const char **sql, sqlite3_stmt **statement, outcome *ou
     if (prepare(db, start, -1, statement, sql) != SQLITE_OK)
         return false;
     out->rewritten |= *statement && strncmp(sqlite3_sql(*statement), start, *sql - start) != 0;
+    if (out->rewritten && out->traces && *statement) {
+        const char *text = sqlite3_sql(*statement);
+        out->handed_over |= strstr(text, "gpumap_answer_") || strstr(text, "gpumap_totals_");
+    }
     return true;
 }
 
@@ -181,6 +207,13 @@ static bool serve(const char *verb, char *text, outcome *out) {
         return run_lines(text, out);
     if (!strcmp(verb, "bind"))
         return run_bound(text, out);
+    if (!strcmp(verb, "trace")) {
+        out->keeps = out->traces = true;
+        sqlite3_trace_v2(db, SQLITE_TRACE_STMT, note_statement, out);
+        bool done = run(text, out);
+        sqlite3_trace_v2(db, 0, NULL, NULL);
+        return done;
+    }
     out->keeps = !strcmp(verb, "keep");
     return run(text, out);
 }
@@ -198,7 +231,7 @@ static void answer(char *request) {
     alarm(0);
     const char *message = sqlite3_errmsg(db);
     if (done)
-        printf("ok %.6f %" PRIu64 " %" PRIx64 " %d", ms, out.rows, out.digest, out.rewritten);
+        printf("ok %.6f %" PRIu64 " %" PRIx64 " %d", ms, out.rows, out.digest, way_of(&out));
     else
         printf("error %.*s", (int)strcspn(message, "\n"), message);
     for (size_t i = 0; i < out.value_count; i++) {

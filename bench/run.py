@@ -67,6 +67,12 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--devices", nargs="+", choices=DEVICES, help="(default: all with a GPU, else cpu)")
     add("--no-duckdb", action="store_true", help="leave DuckDB out")
+    add(
+        "--no-sqlite",
+        action="store_true",
+        help="in tpch, ssb, everyday and reports, leave plain SQLite out;"
+        " an answer that DuckDB does not give either is then marked NOT CHECKED",
+    )
     add("--repeats", type=int, default=5, help="runs of each case (default: 5)")
     add("--seconds", type=float, default=5, help="repeat no case past this time (default: 5)")
     add(
@@ -80,20 +86,22 @@ def parse_arguments() -> argparse.Namespace:
         nargs="+",
         default=[],
         metavar="START",
-        help="in tpch, reports and small, only the statements whose names start with these words",
+        help="in tpch, ssb, everyday, reports and small, only the statements whose names start"
+        " with these words, such as Q3, Q2.1 or forum",
     )
     add(
         "--cutoff",
         type=int,
         default=20,
-        help="seconds that plain SQLite gets for a statement of tpch, if DuckDB can give the"
-        " answers instead (default: 20; 0 for no limit)",
+        help="seconds that plain SQLite gets for a statement of tpch or ssb, if DuckDB can give"
+        " the answers instead (default: 20; 0 for no limit)",
     )
-    add("--no-indexes", action="store_true", help="load tpch without indexes, which is quicker")
+    add("--no-indexes", action="store_true", help="load tpch and ssb sooner, without indexes")
     add("--timeout", type=float, help="seconds allowed for one group at one size")
     add("--generate-only", action="store_true", help="make the data files and stop")
     add("--extension", type=Path, default="build/gpumap.so")
     add("--generator", type=Path, default="build/bench/generate")
+    add("--star", type=Path, default="build/bench/star", help="the generator for ssb")
     add("--driver", type=Path, default="build/bench/driver")
     add("--package", type=Path, default="build/bench/python", help="the folder with gpumap/ in it")
     add("--shell", type=shlex.split, default="sqlite3", help="the command for the sqlite3 shell")
@@ -168,6 +176,7 @@ def main() -> int:
         data=arguments.data.resolve(),
         devices=[],
         duckdb=duck.installed() and not arguments.no_duckdb,
+        sqlite=not arguments.no_sqlite,
         repeats=arguments.repeats,
         seconds=arguments.seconds,
         sqlite_rows=0,
@@ -188,7 +197,8 @@ def main() -> int:
     }
 
     files = [file for name, rows in chosen for file in GROUPS[name].files(for_group[name], rows)]
-    good = make_all(files, options.data, Tools(arguments.generator.resolve(), options.shell))
+    tools = Tools(arguments.generator.resolve(), arguments.star.resolve(), options.shell)
+    good = make_all(files, options.data, tools)
     if not arguments.generate_only:
         if not hasattr(sqlite3.Connection, "load_extension"):
             sys.exit(f"{sys.executable} cannot load SQLite extensions; try the system's python3")

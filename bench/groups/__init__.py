@@ -3,6 +3,7 @@
 from . import (
     cache,
     compare,
+    everyday,
     hot,
     ids,
     limits,
@@ -13,6 +14,7 @@ from . import (
     shapes,
     shop,
     small,
+    ssb,
     tpch,
     views,
     writes,
@@ -20,6 +22,8 @@ from . import (
 
 GROUPS = {
     "tpch": tpch.TPCH,
+    "ssb": ssb.SSB,
+    "everyday": everyday.EVERYDAY,
     "reports": reports.REPORTS,
     "small": small.SMALL,
     "shop": shop.SHOP,

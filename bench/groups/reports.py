@@ -1,4 +1,4 @@
-"""Everyday reports on an application's indexed, skewed tables, which harness/store.py describes.
+"""Reports on one indexed, skewed table of the application that harness/store.py describes.
 
 The size is the number of sales.
 """
@@ -11,8 +11,9 @@ from harness.data import File, Store
 from harness.report import M, at_least
 from harness.session import Group, Options, Session
 from harness.store import COUNTRIES, WORDS
+from statements import Constants, Statement
 
-from .suite import Constants, Statement, time_suite
+from .suite import Goals, summarise, time_statements
 
 GAINS = [at_least(8, "cpu", M)]
 
@@ -86,7 +87,7 @@ STATEMENTS = [
 
 def reports(s: Session) -> None:
     statements = [each for each in STATEMENTS if s.options.wants(each.name)]
-    time_suite(s, statements, ["sale"], Store(s.rows))
+    summarise(s, time_statements(s, statements, Store(s.rows)), Goals())
 
 
 def files(options: Options, rows: int) -> Sequence[File]:

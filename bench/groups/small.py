@@ -70,6 +70,29 @@ STATEMENTS = [
         "artist",
     ),
     Statement(
+        "a page, joined",
+        "SELECT t.name, al.title, ar.name FROM track t JOIN album al ON al.id = t.album"
+        " LEFT JOIN artist ar ON ar.id = al.artist WHERE al.id = ? ORDER BY t.name LIMIT 20",
+        "album",
+    ),
+    Statement(
+        "a few groups, joined",
+        "SELECT t.genre, count(*), sum(t.seconds) FROM album al JOIN track t ON t.album = al.id"
+        " WHERE al.id = ? GROUP BY t.genre",
+        "album",
+    ),
+    Statement(
+        "a count for each of a few",
+        "SELECT title, (SELECT count(*) FROM track WHERE track.album = album.id) FROM album"
+        " WHERE id BETWEEN ?1 AND ?1 + 4",
+        "album",
+    ),
+    Statement(
+        "a small window",
+        "SELECT name, sum(seconds) OVER (ORDER BY id) FROM track WHERE album = ?",
+        "album",
+    ),
+    Statement(
         "range count", "SELECT count(*) FROM track WHERE album BETWEEN ?1 AND ?1 + 10", "album"
     ),
     Statement("small scan", "SELECT count(*) FROM artist WHERE name > 'M' AND +id < ?", "artist"),

@@ -17,18 +17,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from harness import dbgen
 from harness.report import M, progress, short
 
+BENCH = Path(__file__).resolve().parents[1]
+APPLICATIONS_SCRIPT = Path(__file__).with_name("applications.py")
 DUCK_SCRIPT = Path(__file__).with_name("duck.py")
+STAR_SCRIPT = Path(__file__).with_name("star.py")
 STORE_SCRIPT = Path(__file__).with_name("store.py")
 TPCH_SCRIPT = Path(__file__).with_name("dbgen.py")
 
-LINEITEM_ROWS = 6 * M  # At TPC-H's scale 1, nearly.
+# Nearly the rows of TPC-H's lineitem, and of the Star Schema Benchmark's lineorder.
+SCALE_1, SCALE_10 = 6 * M, 60 * M
+
+Form = Literal["indexed", "unindexed", "duckdb"]
 
 
 @dataclass(frozen=True)
 class Tools:
     generator: Path
+    star: Path
     shell: list[str]
 
 
@@ -125,24 +133,59 @@ class Store:
 
 
 @dataclass(frozen=True)
+class Application:
+    """Another application's tables, of which the largest has `rows`. See applications.py."""
+
+    rows: int
+    which: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.which}-{short(self.rows)}.db"
+
+    def command(self, tools: Tools, path: Path) -> list[str]:
+        return [sys.executable, str(APPLICATIONS_SCRIPT), str(path), self.which, str(self.rows)]
+
+
+def ending(form: Form) -> str:
+    return ".duckdb" if form == "duckdb" else f"-{form}.db"
+
+
+@dataclass(frozen=True)
 class Tpch:
     """Some of TPC-H's tables, at the scale where lineitem has about `rows`. See dbgen.py."""
 
     rows: int
     tables: tuple[str, ...]
-    form: Literal["indexed", "unindexed", "duckdb"]
+    form: Form
 
     @property
     def name(self) -> str:
-        ending = ".duckdb" if self.form == "duckdb" else f"-{self.form}.db"
-        return f"tpch-{short(self.rows)}-{'-'.join(self.tables)}{ending}"
+        tables = "all" if set(self.tables) == set(dbgen.TABLES) else "-".join(self.tables)
+        return f"tpch-{short(self.rows)}-{tables}{ending(self.form)}"
 
     def command(self, tools: Tools, path: Path) -> list[str]:
-        what = (self.form, str(self.rows / LINEITEM_ROWS), shlex.join(tools.shell), *self.tables)
+        what = (self.form, str(self.rows / SCALE_1), shlex.join(tools.shell), *self.tables)
         return [sys.executable, str(TPCH_SCRIPT), str(path), *what]
 
 
-File = Keys | Events | Duck | Shop | DuckShop | Store | Tpch
+@dataclass(frozen=True)
+class Star:
+    """The Star Schema Benchmark, at the scale where lineorder has about `rows`. See star.py."""
+
+    rows: int
+    form: Form
+
+    @property
+    def name(self) -> str:
+        return f"ssb-{short(self.rows)}{ending(self.form)}"
+
+    def command(self, tools: Tools, path: Path) -> list[str]:
+        what = (self.form, str(self.rows / SCALE_1), str(tools.star))
+        return [sys.executable, str(STAR_SCRIPT), str(path), *what]
+
+
+File = Keys | Events | Duck | Shop | DuckShop | Store | Application | Tpch | Star
 
 
 def pair(rows: int, spelling: str = "integer") -> tuple[Keys, Events]:
@@ -160,7 +203,10 @@ def make(file: File, folder: Path, tools: Tools) -> bool:
         started = time.perf_counter()
         partial = Path(f"{path}.partial")
         partial.unlink(missing_ok=True)
-        if subprocess.run(file.command(tools, partial), check=False).returncode:
+        # The scripts import the harness.
+        search = os.pathsep.join(filter(None, (str(BENCH), os.environ.get("PYTHONPATH"))))
+        environment = {**os.environ, "PYTHONPATH": search}
+        if subprocess.run(file.command(tools, partial), env=environment, check=False).returncode:
             progress(f"could not make {file.name}")
             return False
         partial.rename(path)

@@ -26,6 +26,9 @@ READERS: dict[str, Callable[[str], Value]] = {
     "5": lambda _: None,
 }
 
+# Who ran a request, by driver.c's number for it.
+WAYS = LEFT_ALONE, REWRITTEN, RAN_WHOLE, GAVE_WAY = "left alone", "rewritten", "whole", "gave way"
+
 
 class CutOff(RuntimeError):
     """A request ran for longer than it was allowed."""
@@ -37,19 +40,15 @@ class Answer(NamedTuple):
 
 
 class Driver:
-    """`ms`, `rewritten` and `values` describe the last request. `seconds` limits each, unless 0."""
+    """`ms`, `way` and `values` describe the last request. `seconds` limits each, unless 0."""
 
     def __init__(self, process: subprocess.Popen[str], seconds: int) -> None:
         self.process = process
         self.seconds = seconds
         self.version = self.read_line()
         self.ms = 0.0
-        self.rewritten = False
+        self.way = LEFT_ALONE
         self.values: list[Value] = []
-
-    @property
-    def way(self) -> str:
-        return "rewritten" if self.rewritten else "left alone"
 
     def read_line(self) -> str:
         assert self.process.stdout
@@ -64,16 +63,16 @@ class Driver:
         verdict, _, rest = self.read_line().partition(" ")
         if verdict != "ok":
             raise CutOff(rest) if "interrupted" in rest else RuntimeError(rest)
-        ms, rows, digest, rewritten, *values = rest.split()
-        self.ms, self.rewritten = float(ms), rewritten == "1"
+        ms, rows, digest, way, *values = rest.split()
+        self.ms, self.way = float(ms), WAYS[int(way)]
         self.values = [READERS[each[0]](each[1:]) for each in values]
         return Answer(int(rows), digest)
 
     def run(self, script: str) -> Answer:
         return self.ask("run", script)
 
-    def fetch(self, sql: str) -> Rows:
-        count = self.ask("keep", sql).rows
+    def fetch(self, sql: str, traced: bool = False) -> Rows:
+        count = self.ask("trace" if traced else "keep", sql).rows
         width = len(self.values) // max(count, 1)
         return [tuple(self.values[row * width : (row + 1) * width]) for row in range(count)]
 

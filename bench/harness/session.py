@@ -37,6 +37,7 @@ class Options:
     data: Path
     devices: list[str]
     duckdb: bool
+    sqlite: bool
     repeats: int
     seconds: float
     sqlite_rows: int
