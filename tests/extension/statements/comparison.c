@@ -96,8 +96,9 @@ static outcome observe(sqlite3_stmt *statement, const trial *t, int most_steps) 
     describe(summary, statement);
     bool is_idle = sqlite3_get_autocommit(db);
     sqlite3_str_appendall(summary, t->effects && is_idle ? ", ends the transaction" : "");
-    if (t->new_table && !o.has_error)
-        o.has_rows = number("SELECT EXISTS (SELECT 1 FROM %s)", t->new_table);
+    const char *row;
+    if (t->new_table)
+        o.has_rows = !attempt(text("SELECT 1 FROM %s LIMIT 1", t->new_table), &row) && *row;
     if (t->effects)
         take_effects(lines, t->effects);
     if (t->effects && !is_idle)

@@ -7,6 +7,7 @@ typedef struct selection {
     relation from;
     relation results; /* each is an expression, with its alias for a name */
     const char *list;
+    bool must_stand_alone; /* it has a star or may fail, and so cannot be an arm of a compound */
 } selection;
 
 /* ---- Results, ORDER BY and LIMIT ---- */
@@ -78,9 +79,20 @@ static const char *some_rows(selection *s, relation *others) {
     add_values(s, 1 + (int)below(4));
     for (int i = one_in(4) ? 1 + one_in(3) : 0; i; i--)
         add_result(s, window_of(&s->from));
+    const char *windows = "";
+    if (one_in(25)) {
+        add_result(
+            s, (field){vary("{row_number()|rank()|count(*)} OVER {win|(win)}"), IDS, s->from.rows});
+        add_result(s, (field){text("max(%s) OVER win", field_of(&s->from, ANY_DOMAIN).sql), OTHERS,
+                              s->from.rows});
+        const char *partition = field_of(&s->from, JOINABLE).sql;
+        windows = text(" WINDOW win AS (PARTITION BY %s ORDER BY %s)", partition,
+                       field_of(&s->from, ANY_DOMAIN).sql);
+    }
     *others = s->from;
     const bool has_star = !s->names_all && one_in(16);
-    return text("SELECT %s%s %s", s->list, has_star ? ", *" : "", filtered(&s->from));
+    s->must_stand_alone = has_star;
+    return text("SELECT %s%s %s%s", s->list, has_star ? ", *" : "", filtered(&s->from), windows);
 }
 
 static const char *distinct_rows(selection *s, relation *others) {
@@ -108,8 +120,10 @@ static void add_aggregates(selection *s, relation *group) {
         const field total = group->fields[group->count - 1];
         add_result(s, one_in(8) ? value_of(group, total.domain) : total);
     }
-    if (!s->names_all && is_odd() && one_in(3))
+    if (!s->names_all && is_odd() && one_in(3)) {
         add_result(s, sum_near_the_limit(&s->from));
+        s->must_stand_alone = true;
+    }
     if (is_odd() || one_in(16))
         add_result(s, field_of(&s->from, ANY_DOMAIN));
 }
@@ -185,7 +199,7 @@ static relation any_select_of(int tables, bool names_all) {
     relation others = {0};
     s.results.rows = s.from.rows;
     const char *sql = PICK(kinds)(&s, &others);
-    if (one_in(10) && !strstr(s.list, "4611686018427387904") && !strstr(sql, ", * FROM")) {
+    if (one_in(10) && !s.must_stand_alone) {
         for (int i = 1 + one_in(5); i; i--)
             sql = text("%s %s", sql, another_arm(&s.results));
         sql = vary("%s{|| ORDER BY 1{| DESC}{| LIMIT 7}}", sql);
@@ -196,9 +210,17 @@ static relation any_select_of(int tables, bool names_all) {
     return s.results;
 }
 
+static relation part_of_table(void) {
+    relation r = any_from(1);
+    r.sql = text("SELECT * %s", filtered(&r));
+    r.count -= !r.fields[r.count - 1].name; /* a star leaves out the rowid */
+    r.allows_bare_names = false;
+    return r;
+}
+
 relation any_derived(void) {
     draft.depth++;
-    const relation r = any_select_of(1 + one_in(2) + one_in(8), true);
+    const relation r = one_in(8) ? part_of_table() : any_select_of(1 + one_in(2) + one_in(8), true);
     draft.depth--;
     return r;
 }
@@ -210,11 +232,13 @@ static relation outermost_select(bool names_all) {
 
 /* ---- Writes ---- */
 
+/* From the sixth column of one name, SQLite tells them apart by a random number. */
 static trial create_table_as(void) {
     const char *select = with_common_tables(outermost_select(false).sql);
     return (trial){text("CREATE %sTABLE made AS %s",
                         warehouse.is_read_only || one_in(2) ? "TEMP " : "", select),
-                   "SELECT * FROM made; SELECT name, type FROM pragma_table_info('made')",
+                   "SELECT * FROM made; SELECT iif(name GLOB '*:[0-9][0-9]*', rtrim(name, "
+                   "'0123456789'), name), type FROM pragma_table_info('made')",
                    .new_table = "made"};
 }
 
@@ -236,6 +260,11 @@ static trial insert_select(void) {
                             with_table(columns, text("%d", n)), with_common_tables(r.sql)),
                        contents_of(&warehouse.tables[n])};
     }
+    if (one_in(8))
+        return (trial){vary("INSERT INTO sink(%.*s) SELECT * FROM (%s) WHERE 1 ON CONFLICT DO "
+                            "{NOTHING|UPDATE SET b = excluded.b}",
+                            3 * r.count - 2, "a, b, c", with_common_tables(r.sql)),
+                       "SELECT rowid, * FROM sink"};
     return (trial){vary("INSERT {|OR IGNORE |OR IGNORE |OR REPLACE }INTO sink(%.*s) %s",
                         3 * r.count - 2, "a, b, c", with_common_tables(r.sql)),
                    "SELECT rowid, * FROM sink"};

@@ -104,7 +104,9 @@ const char *both(const char *first, const char *second);
 
 /* ---- query_joins.c ---- */
 
-relation aliased(relation r);
+/* Now and then renames the columns of a view or a common table, and gives the list that says so. */
+const char *any_column_list(relation *r);
+
 relation any_from(int tables);
 
 /* Columns of the two sides that are worth comparing, and about how many pairs of rows match. */

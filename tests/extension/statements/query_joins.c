@@ -11,7 +11,7 @@ static double greatest(double a, double b) {
 
 /* ---- What may be joined ---- */
 
-relation aliased(relation r) {
+static relation aliased(relation r) {
     const char *alias = text("a%d", ++draft.names);
     r.sql = vary("%s {AS |}%s", r.sql, alias);
     for (field *f = r.fields; f < r.fields + r.count; f++)
@@ -19,6 +19,17 @@ relation aliased(relation r) {
     if (r.has_rowid && is_odd())
         add_field(&r, (field){text("%s.rowid", alias), IDS, 1});
     return r;
+}
+
+const char *any_column_list(relation *r) {
+    if (!one_in(6))
+        return "";
+    const char *list = NULL;
+    for (field *f = r->fields; f < r->fields + r->count; f++) {
+        f->name = text("%s_", f->name);
+        list = list ? text("%s, %s", list, f->name) : f->name;
+    }
+    return text("(%s)", list);
 }
 
 static relation one_column(const char *sql, const char *name, double rows) {
@@ -35,10 +46,14 @@ static relation recursive_table(void) {
     return one_column(name, "step", 7);
 }
 
+static relation named_select(void) {
+    relation r = any_derived();
+    r.sql = add_cte(any_column_list(&r), r.sql);
+    return r;
+}
+
 static relation common_table(void) {
-    relation r = one_in(10) ? recursive_table() : any_derived();
-    if (strchr(r.sql, ' '))
-        r.sql = add_cte("", r.sql);
+    const relation r = one_in(10) ? recursive_table() : named_select();
     if (query.common_count < MOST_COMMON_TABLES)
         query.common[query.common_count++] = r;
     return r;
@@ -158,8 +173,15 @@ static void take_fields(relation *left, const relation *right, key_pair keys) {
     left->rows = keys.rows;
 }
 
-static void join_another(relation *left, bool prefers_commas) {
-    const relation right = any_term_of_from(false);
+/* With two tables on its right, a join has those in parentheses. */
+static void join_another(relation *left, bool prefers_commas, int tables) {
+    relation right = any_term_of_from(false);
+    if (tables > 1) {
+        join_another(&right, false, 1);
+        right.sql = text("(%s)", right.sql);
+        right.is_stored = false;
+        left->where = both(left->where, right.where);
+    }
     key_pair keys = any_key_pair(left, &right);
     const bool is_outer = one_in(4), has_comma = !is_outer && (prefers_commas || one_in(12));
     const bool is_wide = is_outer && is_odd() && sqlite3_libversion_number() >= 3039000;
@@ -195,8 +217,10 @@ static void join_another(relation *left, bool prefers_commas) {
 relation any_from(int tables) {
     relation from = any_term_of_from(true);
     const bool prefers_commas = one_in(5);
-    for (int i = 1; i < tables; i++)
-        join_another(&from, prefers_commas);
+    for (int joined = 1, more; joined < tables; joined += more) {
+        more = tables - joined > 1 && is_odd() ? 2 : 1;
+        join_another(&from, prefers_commas, more);
+    }
     from.is_stored = from.has_rowid = false;
     from.allows_bare_names = true;
     return from;

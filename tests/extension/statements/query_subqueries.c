@@ -93,6 +93,10 @@ field scalar_subquery(const relation *outer) {
     }
     if (!one_in(4))
         correlate(&s);
+    if (is_odd() && one_in(2))
+        return (field){vary("(SELECT {count(*)|max(x)} FROM (SELECT %s AS x %s%s))", result.sql,
+                            close_subquery(&s), ending),
+                       OTHERS, outer->rows};
     return (field){text("(SELECT %s %s%s)", result.sql, close_subquery(&s), ending), result.domain,
                    outer->rows / 3 + 1};
 }

@@ -151,8 +151,8 @@ static void create_views(bool are_temporary) {
         start_query(true);
         relation view = any_derived();
         const char *name = text("v%d", warehouse.view_count);
-        set_scene("CREATE %sVIEW %s AS %s", are_temporary ? "TEMP " : "", name,
-                  with_common_tables(view.sql));
+        set_scene("CREATE %sVIEW %s%s AS %s", are_temporary ? "TEMP " : "", name,
+                  any_column_list(&view), with_common_tables(view.sql));
         view.sql = name;
         warehouse.views[warehouse.view_count++] = view;
     }
