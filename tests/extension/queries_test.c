@@ -109,12 +109,16 @@ static void count_case(counts *all, verdict v) {
 
 static void try_database(counts *all, int round, int queries) {
     /* Each query has a seed of its own, far from those of the rounds. */
-    enum { SEED_STEP = 10000019 };
-    for (int i = 1; i <= queries; i++) {
+    enum { SEED_STEP = 10000019, MOST_DRAWN = 60 };
+    for (int i = 1, last = all->cases + queries; all->cases < last; i++) {
         seed_round(round - i * SEED_STEP);
         now.trial = any_query();
+        /* A query with no rows shows little, so most of those are passed over. */
+        now.trial.needs_rows = !one_in(3) && i < MOST_DRAWN;
         now.seed = round + i * SEED_STEP;
         const verdict v = run_case(true);
+        if (v.lacks_rows)
+            continue;
         count_case(all, v);
         if (v.differs) {
             (void)fprintf(stderr,
@@ -126,6 +130,10 @@ static void try_database(counts *all, int round, int queries) {
         if (v.differs || v.spoils_transaction)
             return;
     }
+}
+
+static int percent(int part, int whole) {
+    return whole ? (int)(100LL * part / whole) : 0;
 }
 
 static counts try_queries(int most_rows, int databases, int queries, void (*configure)(void)) {
@@ -144,15 +152,14 @@ static counts try_queries(int most_rows, int databases, int queries, void (*conf
            "differences. %d%% were handed over whole, and %d%% of those given back; %d%% ran whole "
            "and had rows; %d%% were rewritten in part\n",
            all.cases, all.valid, all.with_rows, all.errors, all.too_slow, all.differences,
-           100 * all.whole / all.cases, all.whole ? 100 * all.given_back / all.whole : 0,
-           100 * all.run_whole / all.cases, 100 * all.in_part / all.cases);
+           percent(all.whole, all.cases), percent(all.given_back, all.whole),
+           percent(all.run_whole, all.cases), percent(all.in_part, all.cases));
     assert_int_equal(all.differences, 0);
     assert_in_range(all.spoiled, 0, 1 + all.cases / 1000);
     return all;
 }
 
-#define expect_percent(count, least)                                                               \
-    assert_in_range(100LL * all.count, 1LL * (least)*all.cases, 100LL * all.cases)
+#define expect_percent(count, least) assert_in_range(percent(all.count, all.cases), least, 100)
 
 static void rewrite_always(void) {
     set_scene("SELECT gpumap_config('rewrite', 'always')");
@@ -177,7 +184,7 @@ static void leave_defaults(void) {
 TEST(small_tables) {
     const counts all = try_queries(36, 30, 15, rewrite_always);
     expect_percent(valid, 92);
-    expect_percent(with_rows, 60);
+    expect_percent(with_rows, 70);
     expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE);
 }
 
@@ -188,13 +195,13 @@ TEST(small_tables_with_choices_overruled) {
 
 TEST(middling_tables_with_choices_overruled) {
     const counts all = try_queries(900, 6, 12, overrule);
-    expect_percent(with_rows, 45);
+    expect_percent(with_rows, 55);
     expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 2);
 }
 
 TEST(large_tables_on_default_settings) {
     const counts all = try_queries(16000, 3, 10, leave_defaults);
-    expect_percent(with_rows, 35);
+    expect_percent(with_rows, 40);
     expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 4);
 }
 

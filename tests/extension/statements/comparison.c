@@ -226,7 +226,8 @@ verdict compare_with_sqlite(trial t) {
         expected = as_given;
         v.is_too_slow = expected.is_too_slow;
         v.spoils_transaction = expected.spoils_transaction;
-        if (v.is_too_slow || v.spoils_transaction)
+        v.lacks_rows = t.needs_rows && !run && !expected.has_rows && !expected.has_error;
+        if (v.is_too_slow || v.spoils_transaction || v.lacks_rows)
             break;
         got = observe_ours(ours, &t);
         v.gave_way |= got.gave_way;

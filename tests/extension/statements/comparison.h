@@ -31,6 +31,7 @@ typedef struct trial {
     bool may_be_refused;   /* as given, by a gpumap table, which leaves no answer to compare with */
     const char *new_table; /* that it creates, whose rows count as its own */
     bool is_quiet;         /* a difference is not printed */
+    bool needs_rows;       /* it is not run through gpumap if SQLite gives or changes none */
 } trial;
 
 typedef struct verdict {
@@ -38,6 +39,7 @@ typedef struct verdict {
     bool is_valid;            /* SQLite could prepare it */
     bool has_rows;            /* it gave or changed some */
     bool has_error;           /* when it ran */
+    bool lacks_rows;          /* that it needs */
     bool is_too_slow;         /* for SQLite */
     bool is_refused_as_given; /* but not as rewritten */
     bool spoils_transaction;  /* SQLite's own run did, and so no more can be compared in that */
