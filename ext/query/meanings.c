@@ -10,7 +10,6 @@ typedef struct search {
     meanings *noted;
     statement syntax;   /* of the SELECT, or of a view under it */
     const char *schema; /* of that view, if it may read no other */
-    const query *scope;
 } search;
 
 static bool note_arm(const query *q, const arm *of, void *context);
@@ -38,10 +37,11 @@ static bool is_noted(const meanings *m, uint64_t digest) {
     return false;
 }
 
-static void note_item(const search *s, const from_item *item) {
+static bool note_table(const query *q, const from_item *item, void *context) {
+    const search *s = context;
     call *c = s->c;
-    if (item->name.kind == TOKEN_END || common_table_of(s->scope, item) || !ok(c))
-        return;
+    if (item->name.kind == TOKEN_END || common_table_of(q, item) || !ok(c))
+        return false;
     char *name = token_text(c, item->name);
     char *schema = item->schema.kind != TOKEN_END ? token_text(c, item->schema)
                    : s->schema                    ? format(c, "%s", s->schema)
@@ -67,22 +67,12 @@ static void note_item(const search *s, const from_item *item) {
     sqlite3_free(entry.sql);
     sqlite3_free(schema);
     sqlite3_free(name);
-}
-
-static bool note_in_table(const node *n, void *context) {
-    search *s = context;
-    const from_item *item = n->kind == NODE_IN_TABLE ? table_after_in(s->c, &s->syntax, n) : NULL;
-    if (item)
-        note_item(s, item);
     return false;
 }
 
 static bool note_arm(const query *q, const arm *of, void *context) {
     search *s = context;
-    s->scope = q;
-    for (const from_item *item = of->from; item; item = item->next)
-        note_item(s, item);
-    return any_in_arm(q, of, note_in_table, s);
+    return any_table_of_arm(s->c, &s->syntax, q, of, note_table, s);
 }
 
 void note_meanings(call *c, const char *select, meanings *out) {

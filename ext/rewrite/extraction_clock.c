@@ -17,32 +17,28 @@
 typedef struct view_count {
     call *c;
     rewriter *w;
-    const query *scope;
     int count;
 } view_count;
 
-static void count_if_view(view_count *v, const from_item *item) {
-    if (!item || item->name.kind == TOKEN_END)
-        return;
-    const common_table *t = common_table_of(v->scope, item);
+static bool count_if_view(const query *q, const from_item *item, void *context) {
+    view_count *v = context;
+    if (item->name.kind == TOKEN_END)
+        return false;
+    const common_table *t = common_table_of(q, item);
     const bool may_repeat = t && count_table_mentions(v->w->analysis.syntax.text, t->name) > 2;
-    v->count += t ? 2 * may_repeat : !is_schema_table(v->c, v->scope, item);
+    v->count += t ? 2 * may_repeat : !is_schema_table(v->c, q, item);
+    return false;
 }
 
-static bool count_views_in(const node *n, void *context) {
-    view_count *v = context;
-    if (n->kind == NODE_IN_TABLE)
-        count_if_view(v, table_after_in(v->c, &v->w->analysis.syntax, n));
-    v->count += 2 * (n->kind == NODE_UNKNOWN && has_subquery(n));
-    return false;
+static bool is_unknown(const node *n, void *unused) {
+    (void)unused;
+    return n->kind == NODE_UNKNOWN;
 }
 
 static bool count_views_of_arm(const query *q, const arm *of, void *context) {
     view_count *v = context;
-    v->scope = q;
-    for (const from_item *item = of->from; item; item = item->next)
-        count_if_view(v, item);
-    return any_in_arm(q, of, count_views_in, v);
+    v->count += 2 * any_in_arm(q, of, is_unknown, NULL);
+    return any_table_of_arm(v->c, &v->w->analysis.syntax, q, of, count_if_view, v);
 }
 
 /* How many times the statement reads a view. Where it cannot tell, it gives more than 1. */

@@ -25,6 +25,10 @@ static const char *select_in(const search *s, const char *result, span from) {
                        from.text);
 }
 
+static bool any_table(search *s, const query *q, const arm *of, table_test *test) {
+    return any_table_of_arm(s->c, &s->w->analysis.syntax, q, of, test, now_at(s, q, of));
+}
+
 /* ---- min and max ---- */
 
 /* SQLite stops at the first row in order for any aggregate that has one of these names. */
@@ -97,21 +101,14 @@ static bool may_lose_collation(const query *q, const arm *of, void *context) {
            any_node(of->having, collates_joined_column, context);
 }
 
-static bool is_view(const search *s, const from_item *item) {
-    return item && item->name.kind != TOKEN_END && !common_table_of(s->scope, item) &&
-           !is_schema_table(s->c, s->scope, item);
-}
-
-static bool is_in_view(const node *n, void *context) {
+static bool is_view(const query *q, const from_item *item, void *context) {
     const search *s = context;
-    return n->kind == NODE_IN_TABLE && is_view(s, table_after_in(s->c, &s->w->analysis.syntax, n));
+    return item->name.kind != TOKEN_END && !common_table_of(q, item) &&
+           !is_schema_table(s->c, q, item);
 }
 
 static bool reads_view(const query *q, const arm *of, void *context) {
-    for (const from_item *item = of->from; item; item = item->next)
-        if (is_view(now_at(context, q, of), item))
-            return true;
-    return any_in_arm(q, of, is_in_view, now_at(context, q, of));
+    return any_table(context, q, of, is_view);
 }
 
 static bool renames_column(const query *q, const arm *of, void *context) {
@@ -177,9 +174,12 @@ static bool may_swap_affinities(const query *q, const arm *of, void *context) {
            any_in_arm(q, of, swaps_affinities, now_at(context, q, of));
 }
 
-/* ---- Views and subqueries in FROM ---- */
+/* ---- Views and subqueries, in FROM or after IN ---- */
 
-static bool has_limit_over_index(const search *s, const from_item *item) {
+static bool has_limit_over_index(const query *q, const from_item *item, void *context) {
+    const search *s = context;
+    if (is_schema_table(s->c, q, item))
+        return false;
     const char *bare = select_in(s, "1", item->table);
     if (!facts_of_program(s->c, s->w, bare).has_limit ||
         have_same_loops(plan_of(s->c, &s->w->analysis, bare),
@@ -193,11 +193,7 @@ static bool has_limit_over_index(const search *s, const from_item *item) {
 /* Which rows a LIMIT keeps depends on the index that is scanned, and so on the columns that are
  * asked for. A map asks only for its keys. */
 static bool may_limit_other_rows(const query *q, const arm *of, void *context) {
-    const search *s = now_at(context, q, of);
-    for (const from_item *item = of->from; item; item = item->next)
-        if (!is_schema_table(s->c, q, item) && has_limit_over_index(s, item))
-            return true;
-    return false;
+    return any_table(context, q, of, has_limit_over_index);
 }
 
 static const plan_line *next_loop(query_plan plan, const plan_line *loop) {
@@ -257,17 +253,17 @@ static bool may_join_in_other_order(const query *q, const arm *of, void *context
     return false;
 }
 
+static bool has_union_all(const query *q, const from_item *item, void *context) {
+    const search *s = context;
+    return !is_schema_table(s->c, q, item) &&
+           find_line(plan_of(s->c, &s->w->analysis, select_in(s, "*", item->table)), "UNION ALL");
+}
+
 /* Older versions may flatten a UNION ALL whose arms differ in affinity, and each then compares by
  * its own. */
 static bool may_flatten_compound(const query *q, const arm *of, void *context) {
-    const search *s = now_at(context, q, of);
-    if (sqlite3_libversion_number() >= KNOWN_GOOD_FOR_COMPOUNDS)
-        return false;
-    for (const from_item *item = of->from; item; item = item->next)
-        if (!is_schema_table(s->c, q, item) &&
-            find_line(plan_of(s->c, &s->w->analysis, select_in(s, "*", item->table)), "UNION ALL"))
-            return true;
-    return false;
+    return sqlite3_libversion_number() < KNOWN_GOOD_FOR_COMPOUNDS &&
+           any_table(context, q, of, has_union_all);
 }
 
 /* ---- A subquery in FROM that reads the columns of another ---- */
@@ -277,8 +273,10 @@ static bool is_derived(const query *scope, const from_item *item) {
     return item->name.kind == TOKEN_END || common_table_of(scope, item);
 }
 
-static bool is_correlated(const search *s, span from) {
-    return !is_accepted(s->c, &s->w->analysis, select_in(s, "1", from));
+static bool is_correlated(const query *q, const from_item *item, void *context) {
+    const search *s = context;
+    return is_derived(q, item) &&
+           !is_accepted(s->c, &s->w->analysis, select_in(s, "1", item->table));
 }
 
 static bool reads_correlated_table(const node *n, void *context) {
@@ -286,15 +284,11 @@ static bool reads_correlated_table(const node *n, void *context) {
     if (n->kind == NODE_UNKNOWN)
         return mentions(n->text, word_of("SELECT"));
     if (n->kind == NODE_IN_TABLE)
-        return is_correlated(&s, n->words);
-    s.scope = n->query;
-    for (const arm *of = n->query ? n->query->arms : NULL; of; of = of->next) {
-        for (const from_item *item = of->from; item; item = item->next)
-            if (is_derived(s.scope, item) && is_correlated(&s, item->table))
-                return true;
-        if (any_in_arm(s.scope, of, reads_correlated_table, &s))
+        return !is_accepted(s.c, &s.w->analysis, select_in(&s, "1", n->words));
+    for (const arm *of = n->query ? n->query->arms : NULL; of; of = of->next)
+        if (any_table(&s, n->query, of, is_correlated) ||
+            any_in_arm(n->query, of, reads_correlated_table, &s))
             return true;
-    }
     return false;
 }
 

@@ -191,7 +191,25 @@ const query *query_after_in(call *c, statement *s, const node *in, const query *
     return spelled->query;
 }
 
-const from_item *table_after_in(call *c, statement *s, const node *in) {
-    const query *q = query_after_in(c, s, in, NULL);
-    return q ? q->arms->from : NULL;
+typedef struct table_search {
+    call *c;
+    statement *statement;
+    const query *scope;
+    table_test *test;
+    void *context;
+} table_search;
+
+static bool holds_for_table_after_in(const node *n, void *search) {
+    const table_search *s = search;
+    const query *q =
+        n->kind == NODE_IN_TABLE ? query_after_in(s->c, s->statement, n, s->scope) : NULL;
+    return q && s->test(s->scope, q->arms->from, s->context);
+}
+
+bool any_table_of_arm(call *c, statement *s, const query *q, const arm *of, table_test *test,
+                      void *context) {
+    for (const from_item *item = of->from; item; item = item->next)
+        if (test(q, item, context))
+            return true;
+    return any_in_arm(q, of, holds_for_table_after_in, &(table_search){c, s, q, test, context});
 }

@@ -177,10 +177,13 @@ void statement_free(statement *s);
 #define statement_format(c, s, ...) arena_format(c, &(s)->memory, __VA_ARGS__)
 const node *recognise_more(call *c, statement *s, const char *expression);
 
-/* The subquery that the table of a NODE_IN_TABLE in some query stands for; and that table, as an
- * item of its FROM. NULL after a failure. */
+/* The subquery that the table of a NODE_IN_TABLE in some query stands for. NULL after a failure. */
 const query *query_after_in(call *c, statement *s, const node *in, const query *outer);
-const from_item *table_after_in(call *c, statement *s, const node *in);
+
+/* Whether a test holds for any table that an arm itself names, in its FROM or after IN. */
+typedef bool table_test(const query *q, const from_item *item, void *context);
+bool any_table_of_arm(call *c, statement *s, const query *q, const arm *of, table_test *test,
+                      void *context);
 
 /* Whether a test holds for a node or any under it, short of those in subqueries. It takes NULL. */
 bool any_node(const node *n, bool (*test)(const node *n, void *context), void *context);
