@@ -54,7 +54,8 @@ static bool is_given_no_time(const instruction *call_in) {
 static bool calls_the_clock(const program *p) {
     static const char *const words[] = {"now", "subsec", "subsecond", NULL};
     bool has_word = false, has_call = false;
-    for (const instruction *in = p->each; in < p->each + p->count; in++) {
+    for (int i = 0; i < p->count; i++) {
+        const instruction *in = &p->each[i];
         has_word |= in->p4 && has_opcode(in, "String8") && place_in_list(in->p4, words) >= 0;
         if (!calls(in, " date time datetime julianday unixepoch strftime timediff current_date "
                        "current_time current_timestamp "))

@@ -157,9 +157,11 @@ static bool trigger_compares_with_text(call *c, const computed_column *col, cons
 /* Each trigger's program starts with a comment that names it. */
 static bool may_fire(const program *p, const char *trigger) {
     static const char comment[] = "-- TRIGGER ";
-    for (const instruction *in = p->each + p->own_count; in < p->each + p->count; in++)
-        if (in->p4 && starts_with(in->p4, comment) && !strcmp(in->p4 + strlen(comment), trigger))
+    for (int i = p->own_count; i < p->count; i++) {
+        const char *p4 = p->each[i].p4;
+        if (p4 && starts_with(p4, comment) && !strcmp(p4 + strlen(comment), trigger))
             return true;
+    }
     return false;
 }
 

@@ -309,10 +309,12 @@ static bool looks_up_after_write(call *c, const program *p, const first_read *re
 }
 
 static bool uses_column(const program *p, const sqlite3_vtab *table, int column_number) {
-    for (const instruction *in = p->each; in < p->each + p->own_count; in++)
+    for (int i = 0; i < p->own_count; i++) {
+        const instruction *in = &p->each[i];
         if (has_opcode(in, "VColumn") && in->p2 == column_number &&
             is_on_table(opening_of(p, in, in->p1), table))
             return true;
+    }
     return false;
 }
 

@@ -38,7 +38,8 @@ static bool is_assigned(const char *cursor, const char *column_name) {
 }
 
 static bool reads_position(const program *reader, const instruction *write_opening, int position) {
-    for (const instruction *in = reader->each; in < reader->each + reader->count; in++) {
+    for (int i = 0; i < reader->count; i++) {
+        const instruction *in = &reader->each[i];
         const instruction *opening =
             has_opcode(in, "Column") && in->p2 == position ? opening_of(reader, in, in->p1) : NULL;
         if (opening && opening->p2 == write_opening->p2 && opening->p3 == write_opening->p3)
@@ -68,8 +69,9 @@ static bool sets_what_is_read(call *c, const char *after_update, const instructi
 bool update_changes_what_is_read(call *c, const char *after_update, const program *update,
                                  const program *reader) {
     enum { ONLY_FOR_HOOK = 0x40 }; /* in P2 of a Delete */
-    for (const instruction *in = update->each; in < update->each + update->count; in++) {
-        if (in >= update->each + update->own_count) {
+    for (int i = 0; i < update->count; i++) {
+        const instruction *in = &update->each[i];
+        if (i >= update->own_count) {
             instruction cleared = {.p2 = in->p1, .p3 = in->p2};
             if (has_opcode(in, "Clear") ? writes_what_is_read(&cleared, reader)
                                         : opcode_is(in->opcode, " OpenWrite VUpdate ") &&

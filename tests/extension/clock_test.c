@@ -73,14 +73,6 @@ TEST(one_now_is_as_in_a_view) {
     check_query("m", "v", "SELECT at < julianday('now') FROM @");
 }
 
-static const char *rewritten(const char *query, const char *reader) {
-    sqlite3_stmt *ask = prepare("SELECT gpumap_rewrite(%Q)", with_table(query, reader));
-    assert_int_equal(sqlite3_step(ask), SQLITE_ROW);
-    const char *sql = text("%s", sqlite3_column_text(ask, 0));
-    sqlite3_finalize(ask);
-    return sql;
-}
-
 TEST(rewritten_text_has_one_now_too) {
     static const char *const queries[] = {
         "SELECT k FROM t WHERE k IN (SELECT k FROM @)",
@@ -93,8 +85,9 @@ TEST(rewritten_text_has_one_now_too) {
         "julianday('now'); SELECT gpumap_config('rewrite', 'always')");
     EACH (reader, readers)
         EACH (query, queries) {
-            agree(rewritten(*query, *reader), with_table(*query, "v"));
-            refuses("'now'", "%s", rewritten(text("SELECT date(), %s", *query + 7), *reader));
+            agree(rewritten(with_table(*query, *reader)), with_table(*query, "v"));
+            refuses("'now'", "%s",
+                    rewritten(with_table(text("SELECT date(), %s", *query + 7), *reader)));
         }
 }
 

@@ -370,7 +370,7 @@ TEST(a_call_that_the_authorizer_ignores_is_null) {
         EACH (form, forms) {
             const char *sql = with_table(*form, call->expression);
             sqlite3_set_authorizer(db, ignore_function, call->name);
-            agree(rewritten_text(sql), sql);
+            agree(rewritten(sql), sql);
             sqlite3_set_authorizer(db, NULL, NULL);
         }
 }
@@ -383,7 +383,7 @@ TEST(functions_that_are_one_operation_do_not_share_a_map) {
     run("SELECT gpumap_config('rewrite', 'always')");
     EACH (key, keys) {
         const char *sql = text("SELECT sum(v) FROM probes WHERE k IN (SELECT %s FROM days)", *key);
-        agree(rewritten_text(sql), sql);
+        agree(rewritten(sql), sql);
     }
 }
 

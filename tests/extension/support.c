@@ -193,6 +193,14 @@ const char *rows(const char *format, ...) {
     return succeed(sql);
 }
 
+const char *rewritten(const char *sql) {
+    sqlite3_stmt *statement = prepare("SELECT gpumap_rewrite(%Q)", sql);
+    assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
+    const char *result = text("%s", sqlite3_column_text(statement, 0));
+    sqlite3_finalize(statement);
+    return result;
+}
+
 int64_t number(const char *format, ...) {
     FORMATTED(sql);
     const char *result = succeed(sql);

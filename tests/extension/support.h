@@ -57,6 +57,7 @@ void run(const char *format, ...);
 const char *rows(const char *format, ...);
 int64_t number(const char *format, ...);
 void run_on(sqlite3 *other, const char *sql);
+const char *rewritten(const char *sql); /* by gpumap_rewrite */
 
 /* Fills a new table(k, v) from expressions of i, which goes from 1 to `count`. */
 void make_table(const char *name, const char *type, int count, const char *k, const char *v);

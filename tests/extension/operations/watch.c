@@ -50,25 +50,17 @@ static int note_statement(unsigned event, void *context_of_trace, void *statemen
     return 0;
 }
 
-const char *rewritten_text(const char *sql) {
-    sqlite3_stmt *rewriting = prepare("SELECT gpumap_rewrite(%Q)", sql);
-    assert_int_equal(sqlite3_step(rewriting), SQLITE_ROW);
-    const char *rewritten = text("%s", sqlite3_column_text(rewriting, 0));
-    sqlite3_finalize(rewriting);
-    return rewritten;
-}
-
 watched watch(const char *sql) {
     enum { LEAST_ROWS = 100 };
-    const char *rewritten = rewritten_text(sql);
+    const char *ours = rewritten(sql);
     const int64_t uses = uses_of_columns();
     sightings seen = {0};
     watched w;
     sqlite3_trace_v2(db, SQLITE_TRACE_PROFILE, note_statement, &seen);
-    w.has_failed = attempt(rewritten, &w.result);
+    w.has_failed = attempt(ours, &w.result);
     sqlite3_trace_v2(db, 0, NULL, NULL);
     w.questions = seen.questions;
-    w.detour = !strstr(rewritten, "gpumap_totals_")              ? "was not rewritten"
+    w.detour = !strstr(ours, "gpumap_totals_")                   ? "was not rewritten"
                : seen.longest_scan >= LEAST_ROWS                 ? "had SQLite scan the table"
                : (uses_of_columns() > uses) != (chosen != PAGES) ? "read from another source"
                                                                  : NULL;

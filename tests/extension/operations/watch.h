@@ -15,8 +15,6 @@ typedef enum row_source {
 /* From now on, statements that read only these columns of `t` get them from that source. */
 void read_from(row_source source, const char *columns);
 
-const char *rewritten_text(const char *sql);
-
 typedef struct watched {
     const char *result; /* the rows, or an error's message */
     bool has_failed;

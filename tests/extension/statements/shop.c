@@ -43,14 +43,6 @@ void make_shop(int size) {
     rewrite_always();
 }
 
-const char *rewritten(const char *sql) {
-    sqlite3_stmt *statement = prepare("SELECT gpumap_rewrite(%Q)", sql);
-    assert_int_equal(sqlite3_step(statement), SQLITE_ROW);
-    const char *result = text("%s", sqlite3_column_text(statement, 0));
-    sqlite3_finalize(statement);
-    return result;
-}
-
 sqlite3_stmt *prepare_rewritten(const char *sql) {
     sqlite3_stmt *statement;
     assert_int_equal(gpumap_prepare(db, sql, -1, &statement, NULL), SQLITE_OK);

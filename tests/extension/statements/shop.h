@@ -23,7 +23,6 @@ extern const char *const writes[SHOP_WRITES];
 void make_shop(int size);
 void rewrite_always(void); /* as make_shop does */
 
-const char *rewritten(const char *sql);
 sqlite3_stmt *prepare_rewritten(const char *sql); /* which must not be left alone */
 
 /* Runs a statement to its end. Shows its rows as `rows` does, and then any error. */
