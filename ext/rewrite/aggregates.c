@@ -226,23 +226,22 @@ static bool is_constant_key(const expression *key) {
     return !key->inputs && !(key->has & ~(HAS_CALL | HAS_JSON | HAS_NAME | HAS_ALIAS));
 }
 
-static bool has_term_without_aggregate(const expression *e) {
-    return e && (is_kind(e, NODE_AND) ? has_term_without_aggregate(e->operands[0]) ||
-                                            has_term_without_aggregate(e->operands[1])
-                                      : !(e->has & HAS_AGGREGATE));
+/* Whether a HAVING has a term with no aggregate, which SQLite moves to the WHERE. */
+static bool has_moved_term(const expression *e, bool with_parameter) {
+    if (e && is_kind(e, NODE_AND))
+        return has_moved_term(e->operands[0], with_parameter) ||
+               has_moved_term(e->operands[1], with_parameter);
+    return e && !(e->has & HAS_AGGREGATE) &&
+           (!with_parameter || (e->node && has_parameter(e->node->text)));
 }
 
-/* SQLite tests such a term of a HAVING before it adds up a group, whose sum then cannot overflow.
- * It would not once the parameter was shared, as that takes a subquery. */
-static bool tests_key_by_parameter(const expression *e) {
-    return e &&
-           (is_kind(e, NODE_AND)
-                ? tests_key_by_parameter(e->operands[0]) || tests_key_by_parameter(e->operands[1])
-                : !(e->has & HAS_AGGREGATE) && e->node && has_parameter(e->node->text));
+bool having_may_fail_first(const rewriter *w, const extraction *x) {
+    return w->facts.may_fail_in_call && x->bound->keys.count &&
+           (x->memberships || x->conjuncts.count) && has_moved_term(x->bound->having, false);
 }
 
 static bool may_test_keys_first(const search *s) {
-    return s->x->at.may_get_conditions || has_term_without_aggregate(s->x->bound->having);
+    return s->x->at.may_get_conditions || has_moved_term(s->x->bound->having, false);
 }
 
 /* If a function fails, a fragment cannot go on to the groups after that one. So SQLite must not be
@@ -288,7 +287,9 @@ static void find_groups(search *s) {
     if (bound->keys.count && ok(s->c) && !*s->found.clauses)
         give_up(s, "its keys are constant");
     s->found.grouping = s->found.clauses;
-    if (may_skip_error(s) || (s->w->facts.may_fail && tests_key_by_parameter(bound->having)))
+    /* SQLite does not add up a group that a moved term drops, so its sum cannot overflow. It would
+     * not move the term once its parameter was shared, as that takes a subquery. */
+    if (may_skip_error(s) || (s->w->facts.may_fail && has_moved_term(bound->having, true)))
         give_up(s, "a function may fail for a group that SQLite would not come to");
     /* Of several min and max, the last says which row a column is from. This is SQLite's order. */
     for (int i = 0; i < bound->results.count; i++)

@@ -109,6 +109,7 @@ static bool hand_over(call *c, rewriter *w, extraction *x, const aggregation *g)
                       : w->is_auto ? reason_sqlite_wins(c, w, x, g)
                                    : NULL;
     why = may_outlast_moment(w, x, g) ? SPLITS_CLOCK : why;
+    why = having_may_fail_first(w, x) ? "its HAVING may fail for a row that its WHERE drops" : why;
     if (why || (why = why_columns_must_stay(c, w, x, g)) || (why = choose_terms(c, w, x, g)))
         return leave_alone(c, w, x->item->text, why);
     const char *results = g->can_total ? g->results : rowid ? rowid : key ? key : "1";

@@ -76,6 +76,10 @@ typedef struct aggregation {
 /* The extraction's conjuncts have been sorted: aggregates.c. */
 aggregation find_aggregates(call *c, rewriter *w, const extraction *x);
 
+/* Whether SQLite may test a term of the HAVING, and fail, for a row that the fragment would drop.
+ */
+bool having_may_fail_first(const rewriter *w, const extraction *x);
+
 /* The name that the outer table's columns are qualified with, here and in the fragment. */
 static inline token outer_name(const extraction *x) {
     token name = qualifier_of(x->item);

@@ -279,8 +279,23 @@ TEST(text_that_is_not_from_gpumap_rewrite) {
     gives("5", "SELECT count(*) FROM o");
 }
 
-SUITE(CASE(conditions_and_keys), CASE(totals_and_orders), CASE(joins_and_compounds),
-      CASE(very_many_parts), CASE(a_gpumap_table_that_is_not_the_inner_side_itself),
+/* SQLite tests such a term before a correlated subquery or a join. */
+TEST(a_having_that_fails_for_a_row_that_is_dropped) {
+    static const char *const filters[] = {"WHERE EXISTS (SELECT 1 FROM i WHERE k = n)",
+                                          "CROSS JOIN i ON k = n"};
+    make_tables();
+    set_scene("UPDATE o SET g = iif(n = 5, '{', n)");
+    EACH (filter, filters)
+        assert_true(
+            check(text("SELECT g, count(*) FROM o %s GROUP BY g HAVING json_extract(g, '$')",
+                       *filter),
+                  NULL)
+                .has_error);
+}
+
+SUITE(CASE(a_having_that_fails_for_a_row_that_is_dropped), CASE(conditions_and_keys),
+      CASE(totals_and_orders), CASE(joins_and_compounds), CASE(very_many_parts),
+      CASE(a_gpumap_table_that_is_not_the_inner_side_itself),
       CASE(writes_between_the_rows_of_rarer_tables),
       CASE(old_text_whose_join_is_no_longer_a_membership),
       CASE(a_row_value_with_a_null_among_many_rows), CASE(a_table_that_is_created_in_a_named_file),
