@@ -69,7 +69,7 @@ static const struct {
     {"gpumap_check", -1, -1, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, check_function},
     {"gpumap_check_names", 0, 0, SQLITE_DIRECTONLY, 0, check_function},
     {"gpumap_fail", 1, 1, SQLITE_DIRECTONLY, 0, fail_function},
-    {"gpumap_now", 2, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, now_function},
+    {"gpumap_now", 1, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, now_function},
     {"gpumap_afresh", 2, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, afresh_function},
     {"gpumap_raise", 1, 1, SQLITE_DIRECTONLY, 0, raise_function},
     {"gpumap_integer_sum", 1, 1, SQLITE_DIRECTONLY, 0, integer_sum_step, integer_sum_final},

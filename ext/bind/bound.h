@@ -19,11 +19,15 @@
 /* Stands for a statement's parameter in a fragment, and so is a constant. */
 #define PARAMETER_FUNCTION "gpumap_parameter"
 
-/* Gives its first argument, which goes to a date function; but for 'now', the time in its second.
- */
+/* Gives its first argument, which goes to a date function; but for a word for the present, the time
+ * in its second. With no second, it says whether that word is 'subsec' or 'subsecond'. */
 #define NOW_FUNCTION "gpumap_now"
 
-/* SQLite takes its first argument, and the device its second: the same constant, from earlier. */
+static inline bool knows_subsec(void) {
+    return sqlite3_libversion_number() >= 3042000;
+}
+
+/* SQLite takes its first argument, and the device its second, which is a constant. */
 #define AFRESH_FUNCTION "gpumap_afresh"
 
 /* Names a fragment's table, if the statement gives it no name. */

@@ -10,10 +10,10 @@ static const char whole_answer[] = ", whole";
 static const char read_only[] = ", read only";
 
 const char *with_terms(call *c, analysis *a, fragment_terms terms, const char *select) {
-    return analysis_format(c, a, "%s%s%s, hints %d, optional %d: %s", row_terms_names[terms.rows],
-                           terms.is_whole_answer ? whole_answer : "",
+    return analysis_format(c, a, "%s%s%s, hints %d, optional %d, clock %d: %s",
+                           row_terms_names[terms.rows], terms.is_whole_answer ? whole_answer : "",
                            terms.needs_read_only ? read_only : "", terms.hints, terms.optional,
-                           select);
+                           terms.clock, select);
 }
 
 /* The number after some words, which it moves past; or 0. */
@@ -35,6 +35,7 @@ const char *read_terms(const char *text, fragment_terms *terms) {
     text += terms->needs_read_only ? strlen(read_only) : 0;
     terms->hints = take_count(&text, ", hints ");
     terms->optional = take_count(&text, ", optional ");
+    terms->clock = take_count(&text, ", clock ");
     return *text == ':' ? text + 1 : "";
 }
 

@@ -30,8 +30,17 @@ typedef enum row_terms {
     ROW_TERMS,
 } row_terms;
 
+/* Which moment 'now' stands for. SQLite takes a new one for each row that a SELECT gives. */
+typedef enum clock_terms {
+    STATEMENTS_MOMENT,     /* which the fragment is given, if it has a date function */
+    MOMENT_FOR_EACH_GROUP, /* a view reads the clock itself, so SQL must not give its rows one by
+                              one */
+    ONE_MOMENT,            /* nor its groups */
+} clock_terms;
+
 typedef struct fragment_terms {
     row_terms rows;
+    clock_terms clock;
     bool is_whole_answer; /* a set operation's rows are to be sorted, and to have no repeats */
     bool needs_read_only; /* its table must be in a file that the connection cannot write */
     /* The WHERE ends with so many conditions and then so many memberships that may be left out, as

@@ -31,8 +31,10 @@ reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams
                                   .is_optional = c->connection->rewrite == REWRITE_AUTO &&
                                                  !r->outer->lookup_count};
     reader *from = ok(c) ? read_hot_source(c, request, r->device) : NULL;
-    if (!from || from->gives_base || !request.is_optional ||
-        gm_prefers("SQL for rows that are to be grouped", saves_sort(r)))
+    if (!from || from->gives_base ||
+        (r->fragment->terms.clock == STATEMENTS_MOMENT &&
+         (!request.is_optional ||
+          gm_prefers("SQL for rows that are to be grouped", saves_sort(r)))))
         return from;
     reader_close(from);
     fail(c, "SQLite would have to read its rows for gpumap");

@@ -323,8 +323,6 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
     reader *from = read_outer_side(c, r, a->assumed.needs_order ? STABLE_ORDER : ANY_ORDER, false);
     if (!from)
         return false;
-    if (!from->gives_base && strstr(r->fragment->text, AFRESH_FUNCTION))
-        fail(c, "it reads the clock, and SQL would give each row a moment of its own");
     a->knows_order = a->assumed.needs_order && reads_in_order(c, r, from);
     if (a->report->is_distinct && a->assumed.needs_order && !a->knows_order)
         fail(c, "the order of its rows can show, and they have no rowids");

@@ -64,12 +64,15 @@ void parameter_function(sqlite3_context *context, int argc, sqlite3_value **argv
     call_end_function(c, context);
 }
 
-/* The other words for the present also change how it is shown, which no time can. */
 void now_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
-    (void)argc;
     call frame, *c = begin_function(&frame, context);
     const gm_value given = value_from(c, argv[0]);
-    sqlite3_result_value(context, argv[means_now(given) && (*given.bytes | ' ') == 'n']);
+    const bool is_now = means_now(given) && (*given.bytes | ' ') == 'n';
+    const bool is_subsec = means_now(given) && !is_now && knows_subsec();
+    if (argc == 1)
+        sqlite3_result_int(context, is_subsec);
+    else
+        sqlite3_result_value(context, argv[is_now || is_subsec]);
     call_end_function(c, context);
 }
 

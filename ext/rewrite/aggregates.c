@@ -174,8 +174,8 @@ static void add_clause(search *s, const char *words, const char *text) {
 static bool can_copy(const search *s, const expression *e) {
     return !e || (can_move(s, e) && may_be_lowered(e) &&
                   (s->w->caution < KEEP_PARAMETERS || !e->node || !has_parameter(e->node->text)) &&
-                  !(s->w->facts.date_calls > 1 && s->x->at.clock == ANY_CLOCK &&
-                    e->has & HAS_CALL && e->has & HAS_NAME));
+                  !(s->w->facts.date_calls && s->x->at.clock == ANY_CLOCK && e->has & HAS_CALL &&
+                    e->has & HAS_NAME));
 }
 
 static bool add_top(search *s) {
@@ -399,6 +399,9 @@ aggregation find_aggregates(call *c, rewriter *w, const extraction *x) {
         find_distinct_rows(&s);
     else if (!has_rest && !w->facts.is_volatile && s.sorts_results)
         s.found.has_top = add_top(&s);
+    s.found.may_skip_rows =
+        (bound->keys.count || !s.found.aggregates) &&
+        (may_test_keys_first(&s) || (!s.sorts_results && (x->at.may_stop || bound->limit)));
     s.found.can_total = (s.found.aggregates || bound->arm->distinct.text) && !s.why_not;
     s.found.why_not = s.found.aggregates ? s.why_not : NULL;
     s.found.clauses = s.why_not ? "" : s.found.clauses;

@@ -66,6 +66,7 @@ typedef struct aggregation {
     bool is_sorted;         /* SQLite sorts the rows into groups, and does not follow an index */
     bool has_bare_column;   /* that is neither a key nor in an aggregate */
     bool has_constant_key;  /* which the fragment has not, and may be why SQLite sorts */
+    bool may_skip_rows;     /* SQLite may not come to all its groups, or with none, its rows */
     bool has_top;           /* only those that come first under an ORDER BY are wanted */
     const char *clauses;    /* for the fragment, after its WHERE */
     const char *grouping;   /* the first of those, which is all that SQLite would be given */

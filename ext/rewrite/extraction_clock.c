@@ -5,6 +5,9 @@
  *
  *     date(day, '+1 day')    becomes    date(gpumap_now(day, ?N), '+1 day')
  *
+ * 'subsec' is that time too, but shown with its fraction. Where that can show, the call is the ELSE
+ * of a CASE that tests for the word. Only SQLite heeds the test, as a device gives way at the word.
+ *
  * A view's text cannot be changed, so its date functions must be the only ones in the statement,
  * but for constants that the WHERE compares with. The device takes those from the statement, and
  * gives way if it meets a 'now'. SQLite then works them out again, at the same moment as the
@@ -97,8 +100,7 @@ static bool may_guard(call *c, rewriter *w) {
  */
 void choose_clock(call *c, rewriter *w, extraction *x) {
     const arm *of = x->at.arm;
-    if (x->is_set_operation || (x->at.is_interleaved && !of->group_by) || !w->facts.date_calls ||
-        !(w->facts.only_reads_clock || may_split_clock(w, x->at, w->facts)))
+    if (x->is_set_operation || (x->at.is_interleaved && !of->group_by) || !w->facts.date_calls)
         return;
     const bool is_alone = !of->from->next && !has_subquery(of->where);
     const int views = is_alone && is_one_table(&x->outer) ? 0 : count_views(c, w);
@@ -109,11 +111,10 @@ void choose_clock(call *c, rewriter *w, extraction *x) {
         x->at.clock = ONLY_CLOCK;
 }
 
-/* The triggers and defaults of a write may read the clock too, and rows that go on after a write
- * come from another statement. */
+/* Even a statement's only date function may, as each row that a fragment gets from SQL has a moment
+ * of its own. */
 bool may_split_clock(const rewriter *w, site at, program_facts of_part) {
-    return of_part.date_calls && w->facts.date_calls && at.clock == ANY_CLOCK &&
-           (w->facts.date_calls > 1 || w->analysis.syntax.kind != READS || at.is_interleaved);
+    return of_part.date_calls && w->facts.date_calls && at.clock == ANY_CLOCK;
 }
 
 const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part) {
@@ -123,20 +124,57 @@ const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part
 }
 
 /* SQLite has one moment for each row that it gives, so all the conditions must come before the
- * first. */
+ * first. To keep to one moment it finds all of a fragment's rows at once, so none may be one that
+ * would fail and that the statement might not come to. */
 bool may_outlast_moment(const rewriter *w, const extraction *x, const aggregation *g) {
-    return x->at.clock == ONLY_CLOCK && count_clock_parameters(w) &&
-           !(g->can_total && g->aggregates && (g->is_sorted || !x->at.arm->group_by));
+    if (x->at.clock != ONLY_CLOCK)
+        return false;
+    return x->at.is_interleaved ? !g->can_total || (count_clock_parameters(w) && !g->is_sorted)
+                                : w->facts.may_fail && g->may_skip_rows;
 }
 
 /* A date function's call that has begun and not ended. */
 typedef struct open_call {
     int depth, argument;
     int first_time, last_time; /* the arguments that are times */
+    token name;
+    const char *arguments; /* where they start */
+    span time;             /* the last of those that has ended */
 } open_call;
 
 static bool is_at_time(const open_call *in) {
     return in->argument >= in->first_time && in->argument <= in->last_time;
+}
+
+/* Whether a call whose time is 'subsec' would give other than for 'now'. */
+static bool may_show_fraction(const open_call *in) {
+    if (!knows_subsec() || in->argument < in->first_time)
+        return false;
+    if (!token_names(in->name, "strftime"))
+        return token_names(in->name, "datetime") || token_names(in->name, "time") ||
+               token_names(in->name, "unixepoch");
+    const char *cursor = in->arguments;
+    const token pattern = next_token(&cursor);
+    return *pattern.text != '\'' || !token_is(next_token(&cursor), ",") ||
+           memmem(pattern.text, pattern.size, "%s", 2);
+}
+
+static const char *guarded_between(call *c, rewriter *w, const char *start, const char *end) {
+    const char *text = analysis_copy(c, &w->analysis, span_between(start, end));
+    return text ? with_clock_guards(c, w, text) : NULL;
+}
+
+static void add_test_for_subsec(call *c, rewriter *w, edit_list *edits, const open_call *in,
+                                token closing) {
+    add_insertion(
+        c, edits, in->name.text,
+        analysis_format(c, &w->analysis,
+                        " CASE WHEN " AFRESH_FUNCTION "(" NOW_FUNCTION
+                        "(%.*s), 0) THEN " AFRESH_FUNCTION "(%.*s(%s ?%d%s, 'subsec'), NULL) ELSE ",
+                        in->time.size, in->time.text, in->name.size, in->name.text,
+                        guarded_between(c, w, in->arguments, in->time.text), place_of_moment(w),
+                        guarded_between(c, w, span_end(in->time), closing.text)));
+    add_insertion(c, edits, closing.text + closing.size, " END ");
 }
 
 const char *with_clock_guards(call *c, rewriter *w, const char *text) {
@@ -149,8 +187,12 @@ const char *with_clock_guards(call *c, rewriter *w, const char *text) {
     for (token t, last = {0}; ok(c) && (t = next_token(&cursor)).kind != TOKEN_END; last = t) {
         open_call *in = count && calls[count - 1].depth == depth ? &calls[count - 1] : NULL;
         const bool closes = in && token_is(t, ")"), goes_on = in && token_is(t, ",");
-        if ((closes || goes_on) && is_at_time(in))
+        if ((closes || goes_on) && is_at_time(in)) {
+            in->time = span_between(in->time.text, t.text);
             add_insertion(c, &edits, t.text, end);
+        }
+        if (closes && may_show_fraction(in))
+            add_test_for_subsec(c, w, &edits, in, t);
         /* With only a format, strftime reads the clock. */
         if (closes && in->argument < in->first_time)
             add_insertion(c, &edits, t.text,
@@ -162,12 +204,15 @@ const char *with_clock_guards(call *c, rewriter *w, const char *text) {
             fail(c, "its date functions are nested too deeply");
         } else if (opens) {
             const int first = token_names(last, "strftime");
-            calls[count++] = (open_call){depth, 0, first, first + token_names(last, "timediff")};
+            calls[count++] =
+                (open_call){depth, 0, first, first + token_names(last, "timediff"), last, cursor};
         } else if (goes_on) {
             in->argument++;
         }
-        if ((opens || goes_on) && is_at_time(&calls[count - 1]))
+        if ((opens || goes_on) && is_at_time(&calls[count - 1])) {
+            calls[count - 1].time.text = cursor;
             add_insertion(c, &edits, cursor, NOW_FUNCTION "(");
+        }
     }
     const char *guarded = edited(c, w, &edits, span_of(text));
     sqlite3_free(edits.each);

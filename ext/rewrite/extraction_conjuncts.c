@@ -126,6 +126,9 @@ static bool is_hint(const extraction *x, int i) {
 
 fragment_terms terms_of_extraction(const extraction *x) {
     fragment_terms terms = {.rows = x->terms,
+                            .clock = x->at.clock != ONLY_CLOCK ? STATEMENTS_MOMENT
+                                     : x->at.is_interleaved    ? MOMENT_FOR_EACH_GROUP
+                                                               : ONE_MOMENT,
                             .is_whole_answer = x->is_whole_answer,
                             .needs_read_only = x->needs_read_only,
                             .optional = x->optional_count};

@@ -104,12 +104,12 @@ static bool gives_parameter_to_date(const char *text) {
 /* It is listed as "name(arguments)". NULL for any other instruction, and for gpumap's own calls. */
 static const char *function_called(call *c, analysis *a, sqlite3_stmt *program,
                                    const char *opcode) {
+    static const char *const own[] = {PARAMETER_FUNCTION, NOW_FUNCTION, AFRESH_FUNCTION, NULL};
     if (!opcode_is(opcode, " Function PureFunc AggStep "))
         return NULL;
     const char *listed = sql_text(c, program, EXPLAIN_P4), *end = strrchr(listed, '(');
     const char *name = analysis_format(c, a, "%.*s", end ? (int)(end - listed) : 0, listed);
-    return name && strcmp(name, PARAMETER_FUNCTION) != 0 && strcmp(name, NOW_FUNCTION) != 0 ? name
-                                                                                            : NULL;
+    return name && place_in_list(name, own) < 0 ? name : NULL;
 }
 
 /* A comparison lists its collation as "name-8", and a key its own as "k(2,name,-name)", where B or

@@ -279,7 +279,6 @@ TEST(now_from_a_column_is_that_time_too) {
         {"SELECT today || '' = date('now') FROM from_clock WHERE k IN chosen", ROW_BY_ROW},
         {"SELECT count(*), sum(k) FROM dated WHERE day = date('now')", TOTALS},
         {"SELECT count(*), max(day) = date('now') FROM dated", 0},
-        /* With one call there is no other moment to differ from. */
         {"SELECT count(*) FROM chosen WHERE k IN (SELECT k FROM t WHERE date(day) > '1')", TOTALS},
     };
     start_fast_clock();
@@ -295,6 +294,51 @@ TEST(now_from_a_column_is_that_time_too) {
         check_level(c->sql, c->level);
     check("INSERT INTO log(k) SELECT today || '' FROM from_column WHERE k IN chosen",
           "SELECT k = day FROM log");
+    stop_fast_clock();
+}
+
+/* SQLite takes a new moment for each row that a SELECT gives, as a fragment's would. */
+TEST(a_lone_date_function_has_one_time_for_all_rows) {
+    static const shop_query cases[] = {
+        {"SELECT count(*) FROM (SELECT date(day), count(*) FROM t GROUP BY 1)", TOTALS},
+        {"SELECT count(DISTINCT m) FROM (SELECT max(date(day)) AS m FROM t GROUP BY k)", TOTALS},
+        {"SELECT count(*) FROM (SELECT day, count(*) FROM dated GROUP BY 1)", TOTALS},
+        {"SELECT count(DISTINCT m) FROM (SELECT max(day) AS m FROM dated GROUP BY k)", TOTALS},
+        {"SELECT count(DISTINCT day) FROM dated WHERE k IN (SELECT k FROM t)", TOTALS},
+        {"SELECT json_array_length(json_group_array(DISTINCT day)) FROM dated WHERE k IN (SELECT k "
+         "FROM t)",
+         ROWS}};
+    start_fast_clock();
+    clear_scene();
+    set_scene("CREATE TABLE t(k, day); INSERT INTO t SELECT i %% 3, 'now' FROM %s;"
+              "CREATE VIEW dated AS SELECT k, date(day) AS day FROM t",
+              series(9));
+    rewrite_always();
+    EACH (c, cases)
+        check_level(c->sql, c->level);
+    stop_fast_clock();
+}
+
+/* Before SQLite 3.42 the word is no time, and each call gives NULL. */
+TEST(subsec_from_a_column_is_the_statements_time) {
+    static const char *const calls[] = {"date(@)",
+                                        "julianday(@)",
+                                        "datetime(@)",
+                                        "time(@, '+1.5 seconds')",
+                                        "unixepoch(@)",
+                                        "strftime('%s', @)",
+                                        "strftime('%j %f', @)",
+                                        "strftime('%' || 's', @, '+1 day')",
+                                        "datetime(datetime(@), unixepoch(@) % 2 || ' days')"};
+    start_fast_clock();
+    clear_scene();
+    set_scene("CREATE TABLE t(day); INSERT INTO t VALUES ('subsec'), ('SubSecond'), ('now'), "
+              "('2026-01-01'), (NULL)");
+    rewrite_always();
+    EACH (call, calls)
+        check_level(text("SELECT count(*), sum(rowid) FROM t WHERE %s IS %s",
+                         with_table(*call, "day"), with_table(*call, "'subsec'")),
+                    TOTALS);
     stop_fast_clock();
 }
 
@@ -422,7 +466,9 @@ SUITE(CASE(few_keys_that_find_many_rows_through_an_index), CASE(the_order_of_an_
       CASE(a_blob_parameter_keeps_its_meaning_in_utf16),
       CASE(old_text_fails_before_any_row_or_effect),
       CASE(a_statement_notices_that_its_plan_has_changed), CASE(now_is_one_time_in_a_statement),
-      CASE(now_from_a_column_is_that_time_too), CASE(text_is_read_as_sqlite_reads_it),
+      CASE(now_from_a_column_is_that_time_too),
+      CASE(a_lone_date_function_has_one_time_for_all_rows),
+      CASE(subsec_from_a_column_is_the_statements_time), CASE(text_is_read_as_sqlite_reads_it),
       CASE(an_inner_side_is_read_no_further_than_pays),
       CASE(a_statement_with_very_many_parameters_is_left_alone),
       CASE(an_attached_file_is_read_while_main_is_locked),
