@@ -334,6 +334,23 @@ static program reader_for(call *c, const program *update, const first_read *read
     return reader;
 }
 
+static void fail_for_update(call *c, const char *name) {
+    fail(c,
+         "the UPDATE may change what it later reads from %s, which would not show that; read "
+         "an ordinary table, or use UPDATE ... FROM for the old values",
+         name);
+}
+
+bool check_update_of_stored(call *c, const sqlite3_vtab *table, const char *name) {
+    for (sqlite3_stmt *s = NULL; ok(c) && (s = next_running_writer(c->db, s));) {
+        program writer = program_of(c, sqlite3_sql(s));
+        if (update_rereads_virtual_table(&writer, table))
+            fail_for_update(c, name);
+        program_free(&writer);
+    }
+    return ok(c);
+}
+
 /* Inside a statement of ours, the read is on behalf of some other table. */
 static void check_update(call *c, const program *update, const char *after_update,
                          const first_read *read) {
@@ -342,10 +359,7 @@ static void check_update(call *c, const program *update, const char *after_updat
         return;
     program reader = reader_for(c, update, read, is_for_other);
     if (!reader.count || update_changes_what_is_read(c, after_update, update, &reader))
-        fail(c,
-             "the UPDATE may change what it later reads from %s, which would not show that; read "
-             "the table itself, or use UPDATE ... FROM for the old values",
-             read->name);
+        fail_for_update(c, read->name);
     program_free(&reader);
 }
 

@@ -29,4 +29,7 @@ typedef struct first_read {
  * to them. */
 bool check_no_early_write(call *c, first_read read);
 
+/* The same for an UPDATE of a stored table, which is to be asked once that has a second cursor. */
+bool check_update_of_stored(call *c, const sqlite3_vtab *table, const char *name);
+
 #endif

@@ -90,3 +90,68 @@ bool update_changes_what_is_read(call *c, const char *after_update, const progra
     }
     return false;
 }
+
+/* ---- An UPDATE of a virtual table, which finds all its new rows before it writes any ---- */
+
+/* The loop that finds them. Jumps are counted from `first`, as a trigger has its own addresses. */
+typedef struct row_loop {
+    const instruction *first, *filter, *next;
+} row_loop;
+
+static bool is_unchanged(const row_loop *loop, int column_number) {
+    enum { NO_CHANGE = 1 }; /* in P5 of a VColumn */
+    for (const instruction *in = loop->filter; in < loop->next; in++)
+        if (has_opcode(in, "VColumn") && in->p1 == loop->next->p1 && in->p2 == column_number &&
+            in->p5 & NO_CHANGE)
+            return true;
+    return false;
+}
+
+/* A new key may also remove another row. */
+static bool reads_changed_column(const row_loop *loop, const instruction *opening) {
+    for (const instruction *in = opening; in < loop->next; in++)
+        if (has_opcode(in, "VColumn") && in->p1 == opening->p1 && !is_unchanged(loop, in->p2))
+            return true;
+    return !is_unchanged(loop, 0);
+}
+
+/* From 3.45, SQLite tests a WHERE that has a subquery for all rows before it changes any. */
+static bool precedes_changes(const row_loop *loop, const instruction *opening) {
+    for (const instruction *in = loop->filter; in < opening; in++)
+        if (has_opcode(in, "Once") && loop->first + in->p2 > opening)
+            return true;
+    for (const instruction *in = opening; in < loop->next; in++)
+        if (opcode_is(in->opcode,
+                      " If IfNot Eq Ne Lt Le Gt Ge IsNull NotNull Found NotFound Goto ") &&
+            loop->first + in->p2 == loop->next)
+            return sqlite3_libversion_number() >= 3045000;
+    return false;
+}
+
+static bool loop_rereads(const row_loop *loop, const sqlite3_vtab *own) {
+    if (has_operand(loop->filter, "key lookup") || has_operand(loop->filter, "rowid lookup"))
+        return false;
+    for (const instruction *in = loop->filter; in < loop->next; in++)
+        if (has_opcode(in, "VOpen") && is_on_table(in, own) && !precedes_changes(loop, in) &&
+            reads_changed_column(loop, in))
+            return true;
+    return false;
+}
+
+bool update_rereads_virtual_table(const program *p, const sqlite3_vtab *own) {
+    row_loop loop = {0};
+    for (int i = 0; i < p->count; i++) {
+        const instruction *in = &p->each[i];
+        if (has_opcode(in, "Init"))
+            loop = (row_loop){.first = in};
+        if (has_opcode(in, "VNext") && loop.first && is_on_table(opening_of(p, in, in->p1), own)) {
+            loop.filter = loop.first + in->p2 - 1;
+            loop.next = in;
+        }
+        /* An INSERT's has a P1, and a DELETE's has one argument. */
+        if (has_opcode(in, "VUpdate") && is_on_table(in, own) && !in->p1 && in->p2 > 1 &&
+            loop.next && loop_rereads(&loop, own))
+            return true;
+    }
+    return false;
+}

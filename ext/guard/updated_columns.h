@@ -9,4 +9,8 @@
 bool update_changes_what_is_read(call *c, const char *after_update, const program *update,
                                  const program *reader);
 
+/* Whether an UPDATE of a virtual table, in a statement or its triggers, has a correlated subquery
+ * on that table that would see its changes if the table were an ordinary one. */
+bool update_rereads_virtual_table(const program *p, const sqlite3_vtab *own);
+
 #endif

@@ -94,6 +94,8 @@ static use *new_use(call *c, named_map *m, use_kind kind) {
         map_set_release(&u->set); /* its first lookup decides what it sees */
         check_is_in_time(c, u, kind);
     }
+    if (kind == FOR_TABLE && is_stored(m) && u->next)
+        check_update_of_stored(c, m->table, m->name);
     if (ok(c))
         return u;
     use_release(u);

@@ -33,7 +33,7 @@ static void forget_rows(cursor *cur) {
     cur->order.data = NULL;
     cur->key.kind = GM_NULL;
     cur->position = cur->sort_after = cur->order_wanted = 0;
-    cur->reads_joined = false;
+    cur->reads_joined = cur->may_gain_rows = false;
     cur->search.words = NULL;
     cur->next = cur->end = 0;
 }
@@ -278,15 +278,17 @@ static bool row_is_gone(call *c, cursor *cur) {
 static void advance_after_write(call *c, cursor *cur) {
     if (cur->order_wanted)
         change_from_sort(c, cur);
+    else if (cur->may_gain_rows)
+        search_on_in_source(c, cur, key_of(cur), rowid_of(c, cur));
     do
         advance(c, cur);
     while (ok(c) && !cur->at_end && !cur->statement &&
            source_table(cur->use)->kind == ROWID_TABLE && row_is_gone(c, cur));
 }
 
-/* SQL's rows are never stale, and a key that does not repeat has no more. */
+/* SQL's rows are never stale, and a key that cannot repeat has no more. */
 static bool may_have_stale_rows(const cursor *cur) {
-    return !cur->statement && (!cur->map || cur->map->repeats);
+    return !cur->statement && (cur->may_gain_rows || !cur->map || cur->map->repeats);
 }
 
 int cursor_next(sqlite3_vtab_cursor *base) {

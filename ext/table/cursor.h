@@ -36,6 +36,8 @@ typedef struct cursor {
     bool at_end;
     int64_t changes; /* use_changes, when its rows were found */
     number_search search;
+    bool may_gain_rows; /* it has one key's, in the order of their rowids, and a write may add more
+                         */
 
     /* Rows come from a statement on the source, */
     sqlite3_stmt *statement;
@@ -105,6 +107,11 @@ bool search_key(call *c, cursor *cur, sqlite3_value *argument, const char *words
                 bool other_collation);
 bool search_keys(call *c, cursor *cur, sqlite3_value *list, const char *words,
                  bool other_collation);
+
+/* After a write, has SQL find a key's rows beyond a rowid, if SQLite's own search would see that
+ * write. The key's bytes must last as long as the cursor's rows. */
+void search_on_in_source(call *c, cursor *cur, gm_value key, int64_t rowid);
+
 void search_batch(call *c, cursor *cur, sqlite3_value *batch);
 void search_rowid(call *c, cursor *cur, sqlite3_value *argument);
 

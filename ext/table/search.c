@@ -172,6 +172,8 @@ bool search_key(call *c, cursor *cur, sqlite3_value *argument, const char *words
         return key.kind == GM_NULL;
     variant v = variant_for(cur, key);
     const gm_map *map = ready_host_map(cur->use, v);
+    cur->may_gain_rows = v == AS_STORED && source_table(cur->use)->kind == ROWID_TABLE &&
+                         !source_of(cur->use)->columns->unique[key_collation(cur->use)];
     if (needs_two_lookups(cur, key)) {
         gm_rowset wanted[VARIANTS] = {0};
         want(c, cur, wanted, key);
@@ -186,6 +188,23 @@ bool search_key(call *c, cursor *cur, sqlite3_value *argument, const char *words
         find_in_map(cur, map, v, key);
     }
     return true;
+}
+
+void search_on_in_source(call *c, cursor *cur, gm_value key, int64_t rowid) {
+    const use *u = cur->use;
+    const table *t = source_table(u);
+    const column *stored = source_of(u)->columns;
+    cur->may_gain_rows = false;
+    /* SQL would not convert the keys. With no index, a join searches a copy. */
+    if (stored->masked || key_affinity(cur) != stored->affinity ||
+        (!has_source_index(u) && is_read_in_loop(c, cur->base.pVtab)))
+        return;
+    char *where = format(c, " WHERE t.\"%w\" = ?1 COLLATE %s AND t.%s > ?2 ORDER BY t.%s",
+                         stored->name, collation_names[key_collation(u)], t->rowid, t->rowid);
+    cur->statement = select_source(c, u, cur->used | 1, where);
+    bind_value(c, cur->statement, 1, key);
+    bind_value(c, cur->statement, 2, gm_word_value(GM_INTEGER, rowid));
+    sqlite3_free(where);
 }
 
 bool search_keys(call *c, cursor *cur, sqlite3_value *list, const char *words,

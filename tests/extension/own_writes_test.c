@@ -205,6 +205,7 @@ static void check_loop(const char *ours, const char *query, const char *write) {
 
 TEST(writes_between_two_rows) {
     static const char *const modes[] = {"DELETE", "WAL"};
+    const char *more = "INSERT INTO t SELECT k, v + 30 FROM t WHERE v = %d AND v < 70";
     const char *insert = "INSERT INTO t VALUES (%d, 0)",
                *missing =
                    "SELECT k FROM probes p WHERE NOT EXISTS (SELECT 1 FROM @ o WHERE o.k = p.k)";
@@ -216,12 +217,16 @@ TEST(writes_between_two_rows) {
         run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)");
         check_loop("m", missing, insert);
         check_loop("m", "SELECT v FROM @", "DELETE FROM t WHERE v = %d + 1");
+        check_loop("m", "SELECT v FROM @ WHERE k = 3", more);
         run("CREATE INDEX by_key ON t(k)");
         for (int round = 0; round < 8; round++) {
             overrule_choices(round ? 1 : 0);
             check_loop("m", missing, insert);
             check_loop("m", "SELECT p.k FROM probes p LEFT JOIN @ o ON o.k = p.k WHERE o.k IS NULL",
                        insert);
+            check_loop("m", "SELECT v FROM @ WHERE k = 3", more);
+            check_loop("m", "SELECT v FROM @ WHERE k = 3", "UPDATE t SET k = 3 WHERE v = %d + 4");
+            check_loop("m", "SELECT o.v FROM probes p CROSS JOIN @ o ON o.k = p.k", more);
             check_loop("m", "SELECT v FROM @ WHERE k = 3", "DELETE FROM t WHERE v = %d + 10");
             check_loop("m", "SELECT v FROM @ WHERE k IN (3, 4) AND v > 10",
                        "UPDATE t SET k = 0 WHERE v = %d + 1");
@@ -383,8 +388,40 @@ TEST(a_delete_between_the_rows_of_a_join_on_a_payload) {
     }
 }
 
-SUITE(CASE(a_write_before_the_first_read_is_refused), CASE(other_writes_are_as_sqlites),
-      CASE(an_update_that_would_miss_its_own_changes_is_refused),
+/* SQLite finds all of a virtual table's new rows first, and an ordinary table's one by one. */
+TEST(an_update_of_a_stored_table_from_itself) {
+#define BEFORE(column) "(SELECT " column " FROM @ o WHERE o.id = @.id - 1)"
+    static const char *const refused[] = {"UPDATE @ SET n = n + " BEFORE("n") " WHERE id > 1",
+                                          "UPDATE @ SET n = n + " BEFORE("n") " WHERE id IN (2, 3)",
+                                          "UPDATE @ SET id = id + 10, other = " BEFORE("count(*)"),
+                                          "INSERT INTO fire VALUES (1)"};
+    static const char *const allowed[] = {
+        "UPDATE @ SET n = n + " BEFORE("n") " WHERE id = 3",
+        "UPDATE @ SET other = " BEFORE("n"),
+        "UPDATE @ SET n = (SELECT sum(n) FROM @)",
+        "UPDATE @ SET n = 7 WHERE EXISTS " BEFORE("1"),
+        "UPDATE @ SET n = @.n + o.n FROM @ o WHERE o.id = @.id - 1",
+        "INSERT INTO @ SELECT id + 4, " BEFORE("n") ", 0 FROM @",
+        "DELETE FROM @ WHERE " BEFORE("n")};
+    static const char undone[] = "BEGIN; %s; SELECT * FROM @ ORDER BY id; ROLLBACK";
+    const char *in_where = "UPDATE @ SET n = 0 WHERE " BEFORE("n") " = 1";
+    run("CREATE TABLE u(id INTEGER NOT NULL UNIQUE, n, other); INSERT INTO u SELECT i, 1, 1 FROM "
+        "%s;"
+        "CREATE VIRTUAL TABLE s USING gpumap(id INTEGER, n, other); INSERT INTO s SELECT * FROM u;"
+        "CREATE TABLE fire(x); CREATE TRIGGER fired AFTER INSERT ON fire BEGIN %s; END",
+        series(4), with_table(*refused, "s"));
+    EACH (update, refused)
+        refuses("UPDATE may change", "%s", with_table(*update, "s"));
+    EACH (update, allowed)
+        check_query("s", "u", text(undone, *update));
+    if (sqlite3_libversion_number() >= 3045000)
+        check_query("s", "u", text(undone, in_where));
+    else
+        refuses("UPDATE may change", "%s", with_table(in_where, "s"));
+}
+
+SUITE(CASE(an_update_of_a_stored_table_from_itself), CASE(a_write_before_the_first_read_is_refused),
+      CASE(other_writes_are_as_sqlites), CASE(an_update_that_would_miss_its_own_changes_is_refused),
       CASE(other_updates_are_as_sqlites), CASE(returning_on_a_stored_table),
       CASE(writes_between_two_rows), CASE(a_write_once_the_map_gives_the_order),
       CASE(a_late_call_is_known_however_it_names_the_table),
