@@ -184,7 +184,24 @@ TEST(a_cache_that_is_listed_while_the_file_is_locked) {
     check_both();
 }
 
-SUITE(CACHE_CASE(a_file_that_is_moved_once_its_map_is_built),
+/* With no wait, the file's times often stay the same. Its change counter does not, and that is all
+ * that SQLite goes by. */
+TEST(a_copy_of_the_same_size_at_once) {
+    make_scene("DELETE");
+    copy_file("test.db", "0.db");
+    run(CHANGE_KEYS);
+    copy_file("test.db", "1.db");
+    for (int round = 0; round < 20; round++) {
+        copy_file(text("%d.db", round % 2), "test.db");
+        if (round % 4 < 2)
+            check_map();
+        else
+            check_plain(MEMBERS);
+    }
+}
+
+SUITE(CACHE_CASE(a_copy_of_the_same_size_at_once),
+      CACHE_CASE(a_file_that_is_moved_once_its_map_is_built),
       CACHE_CASE(a_file_whose_methods_the_application_wraps_later),
       CACHE_CASE(a_header_that_is_not_sqlites), CACHE_CASE(a_file_with_nothing_committed),
       CACHE_CASE(a_file_that_is_cut_short_within_a_transaction),
