@@ -83,13 +83,16 @@ static map_set *append_rows(call *c, cache_entry *e, const recipe *r, entry_cont
 
 /* ---- Finding ---- */
 
-/* Rows that were read from an index are in its order, and have no rowids. */
+/* Rows that were read from an index are in its order, and have no rowids. Nor does a write take
+ * them where it would have read the table, as the index may be damaged. */
 static page_state look_up(call *c, cache_entry *e, const recipe *r, entry_contents *found) {
     const table *t = r->request.source->base;
     page_state state = entry_current(c, e, t, found);
     bool needs_table_order = r->request.order == STABLE_ORDER ||
                              (r->request.order == SQL_ORDER && t == r->request.source->table);
     uint32_t root = found->set ? found->version.pages->root : 0;
+    if (root && root != t->root && r->request.order == ANY_ORDER)
+        needs_table_order = writer_is_active(c->db);
     if (root && (root == t->root ||
                  (!needs_table_order && found->set->positions == positions_in_tree(r, root))))
         return state;

@@ -110,6 +110,7 @@ static bool hand_over(call *c, rewriter *w, extraction *x, const aggregation *g)
                                    : NULL;
     why = may_outlast_moment(w, x, g) ? SPLITS_CLOCK : why;
     why = having_may_fail_first(w, x) ? "its HAVING may fail for a row that its WHERE drops" : why;
+    why = x->tests_again && !is_change(w, x->at) ? CHANGES_BY_INDEX : why;
     if (why || (why = why_columns_must_stay(c, w, x, g)) || (why = choose_terms(c, w, x, g)))
         return leave_alone(c, w, x->item->text, why);
     const char *results = g->can_total ? g->results : rowid ? rowid : key ? key : "1";
@@ -158,14 +159,13 @@ static bool has_work_of_its_own(call *c, rewriter *w, const extraction *x, const
 }
 
 static bool rewrite_around(call *c, rewriter *w, extraction *x) {
-    analysis *a = &w->analysis;
     if (!begin_extraction(c, w, x))
         return leave_arm(c, w, x);
     if (!is_change(w, x->at))
         take_joins(c, w, x);
     if (x->must_be_alone && x->other_tables)
         return false;
-    take_memberships(c, a, x);
+    take_memberships(c, w, x);
     if (!x->memberships && (x->at.arm->from->next || !x->replaces_table))
         return leave_arm(c, w, x);
     if (!sort_conditions(c, w, x))
@@ -327,6 +327,8 @@ bool extract_fragment(call *c, rewriter *w, site at) {
         return false;
     if (w->why_no_tables)
         return leave_alone(c, w, of->from->text, w->why_no_tables);
+    if (changes_rows_by_index(w) && !is_change(w, at))
+        return leave_alone(c, w, of->from->text, CHANGES_BY_INDEX);
     if (of == at.query->arms && of->next && of->next->joined_by >= EXCEPT_ARM) {
         extraction x = {.at = at, .item = of->from, .is_set_operation = true};
         bool rewritten = rewrite_set_operation(c, w, &x);

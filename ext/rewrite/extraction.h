@@ -32,6 +32,8 @@ typedef struct extraction {
     const char *why_condition_stays; /* if one might not mean the same in the fragment */
     int memberships;
     bool has_correlation, has_costly_in;
+    bool
+        tests_again; /* SQLite is to run its subqueries too, for the rows that the fragment finds */
     bool keeps_few; /* a membership is negated or has conditions, and so is likely to drop most rows
                      */
     bool *hints;    /* for each conjunct that stays, whether the fragment has it too */
@@ -95,7 +97,7 @@ void take_joins(call *c, rewriter *w, extraction *x);
 /* An expression's text for the fragment, which has none of the arm's results to name. */
 const char *spelt_out(call *c, rewriter *w, const extraction *x, const expression *e);
 
-void take_memberships(call *c, analysis *a, extraction *x);
+void take_memberships(call *c, rewriter *w, extraction *x);
 
 /* Which of the conjuncts that are of the outer table alone are to move. */
 typedef enum condition_choice {

@@ -55,7 +55,9 @@ static bool is_only_subquery(const extraction *x, int at) {
 
 /* SQLite makes the rows of an IN only once an outer row has passed all that comes before it. So one
  * that may be costly stays behind the others. */
-void take_memberships(call *c, analysis *a, extraction *x) {
+void take_memberships(call *c, rewriter *w, extraction *x) {
+    analysis *a = &w->analysis;
+    x->tests_again = changes_rows_by_index(w);
     for (int i = 0; i < x->conjuncts.count && x->memberships < GM_MAX_MAPS; i++) {
         membership m;
         if (x->fates[i] != STAYS || !read_membership(c, a, &x->outer, x->conjuncts.each[i], &m))
@@ -64,6 +66,7 @@ void take_memberships(call *c, analysis *a, extraction *x) {
         if (is_costly && !is_only_subquery(x, i))
             continue;
         x->has_costly_in |= is_costly;
+        x->tests_again |= may_change_rows_by_index(c, w, &m);
         x->fates[i] = MOVES_AS_MEMBERSHIP;
         x->memberships++;
         x->has_correlation |= m.kind == BY_EXISTS;

@@ -26,9 +26,17 @@ static int first_moved(const extraction *x, bool with_parameter) {
 static void commit_edits(call *c, rewriter *w, const extraction *x, int at, const char *text) {
     for (int i = 0; i < x->edits.count; i++)
         add_edit(c, &w->edits, x->edits.each[i].old, x->edits.each[i].text);
-    for (int i = 0; i < x->conjuncts.count; i++)
-        if (x->fates[i] != STAYS)
-            add_edit(c, &w->edits, x->conjuncts.each[i]->node->text, i == at ? text : "1");
+    for (int i = 0; i < x->conjuncts.count; i++) {
+        const node *n = x->conjuncts.each[i]->node;
+        const char *left = i == at ? text : "1";
+        if (x->fates[i] == STAYS)
+            continue;
+        /* Inside a CASE, it leaves the fragment to lead SQLite to the rows. */
+        if (x->tests_again && has_subquery(n))
+            left = analysis_format(c, &w->analysis, "%s AND CASE WHEN %.*s THEN 1 END", left,
+                                   n->text.size, n->text.text);
+        add_edit(c, &w->edits, n->text, left);
+    }
     for (int i = 0; i < x->emptied_count; i++)
         add_stand_in(c, w, EMPTY_TABLE, x->emptied_joins[i], NULL);
     w->depends_on_plan |= x->terms != AS_A_SET;

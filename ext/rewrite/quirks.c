@@ -338,6 +338,32 @@ const char *quirk_in_statement(call *c, rewriter *w) {
     return NULL;
 }
 
+/* ---- An index that disagrees with its table ---- */
+
+static bool uses_index(query_plan plan, const plan_line *but) {
+    for (int i = 0; i < plan.count; i++)
+        if (&plan.lines[i] != but && (line_says(&plan.lines[i], "*USING INDEX *") ||
+                                      line_says(&plan.lines[i], "*USING COVERING INDEX *")))
+            return true;
+    return false;
+}
+
+/* The changed table's own indexes do not count. SQLite fails as it deletes a row that one lacks. */
+bool changes_rows_by_index(const rewriter *w) {
+    return w->analysis.syntax.kind >= UPDATES &&
+           (!w->plan.count || uses_index(w->plan, first_loop(w->plan, 0)));
+}
+
+/* In a write, gpumap reads only tables' pages. But a map's rows may come through SQL. */
+bool may_change_rows_by_index(call *c, rewriter *w, const membership *m) {
+    analysis *a = &w->analysis;
+    if (a->syntax.kind < UPDATES)
+        return false;
+    const char *select =
+        m->whole ? m->whole : select_from(c, a, &m->inner, key_list(c, a, m, true), NULL);
+    return changes_rows_by_index(w) || uses_index(plan_of(c, a, select), NULL);
+}
+
 /* ---- Conditions on groups ---- */
 
 /* SQLite tests a condition on a group's keys before it groups the rows. That may keep only some of

@@ -279,6 +279,12 @@ bool keeps_check(call *c, rewriter *w, const char *select);
 /* Why it may for the statement; or NULL. */
 const char *quirk_in_statement(call *c, rewriter *w);
 
+/* In a damaged file an index and its table may disagree. These say whether an UPDATE or a DELETE
+ * might then choose other rows with a map than without: for a subquery of it, or a membership. */
+bool changes_rows_by_index(const rewriter *w);
+bool may_change_rows_by_index(call *c, rewriter *w, const membership *m);
+#define CHANGES_BY_INDEX "it chooses rows to change by an index, which may disagree with its table"
+
 /* Whether an arm has a condition on a subquery in its FROM that is not on that one's aggregates. */
 bool may_move_condition(call *c, rewriter *w, site at, const from_item *item);
 

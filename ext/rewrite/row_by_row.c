@@ -146,6 +146,8 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     if (w->facts.may_convert_group)
         return leave_alone(c, w, n->text,
                            "SQLite's own test may change the type of a group's column");
+    if (may_change_rows_by_index(c, w, &m))
+        return leave_alone(c, w, n->text, CHANGES_BY_INDEX);
     if (may_share_common_table(w, text))
         return leave_alone(c, w, n->text, SHARES_COMMON_TABLE);
     const char *why = why_plan_may_change(c, w, at, n, &m);

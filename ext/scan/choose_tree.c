@@ -18,13 +18,14 @@ static bool can_read(const page_reader *r, const table_index *index) {
     return index->root != r->pager.table->root && pager_allows_all(&r->pager);
 }
 
-/* An index that is far less to read than the table, or NULL. */
+/* An index that is far less to read than the table, or NULL. A write takes none, as one that was
+ * damaged would have it change rows that SQLite leaves alone. */
 static const table_index *smaller_index(call *c, page_reader *r) {
     const table *t = r->pager.table;
     const table_index *best = NULL;
     double most = -1;
     for (int i = 0; i < t->index_count; i++) {
-        if (!can_read(r, &t->indexes[i]))
+        if (!can_read(r, &t->indexes[i]) || writer_is_active(c->db))
             continue;
         if (most < 0)
             most = tree_estimate(c, &r->pager, t->root).leaves / 2;

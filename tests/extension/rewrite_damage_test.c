@@ -152,4 +152,55 @@ TEST(random_damage) {
     sqlite3_free(image);
 }
 
-SUITE(CASE(random_damage))
+/* The index is hidden while its table changes, so each has keys that the other lacks. */
+static void make_stale_index(void) {
+    start_afresh();
+    run("CREATE TABLE users(id INTEGER PRIMARY KEY, code INT, filler); CREATE TABLE events(k INT, "
+        "v);"
+        "INSERT INTO users SELECT 2 * i, 2 * i, zeroblob(300) FROM %s; INSERT INTO events SELECT "
+        "i, 1 FROM %s;"
+        "CREATE INDEX stale ON users(code); CREATE TABLE hidden AS SELECT * FROM sqlite_master "
+        "WHERE name = 'stale';"
+        "PRAGMA writable_schema = ON; DELETE FROM sqlite_master WHERE name = 'stale'",
+        series(100), series(200));
+    reopen("test.db");
+    run("UPDATE users SET id = id + 1, code = code + 1 WHERE id %% 10 = 0;"
+        "PRAGMA writable_schema = ON; INSERT INTO sqlite_master SELECT * FROM hidden");
+    reopen("test.db");
+    rewrite_always();
+}
+
+/* Whichever of the two SQLite goes by, a row that it leaves alone is left alone. */
+TEST(an_index_that_disagrees_with_its_table) {
+    static const char *const columns[] = {"id", "code"};
+    static const char *const changes[] = {"DELETE FROM events", "UPDATE events SET v = 0"};
+    static const char *const conditions[] = {"k IN (SELECT @ FROM users)",
+                                             "k NOT IN (SELECT @ FROM users)",
+                                             "k NOT IN (SELECT @ FROM users NOT INDEXED)",
+                                             "k NOT IN (SELECT @ + 0 FROM users)",
+                                             "NOT EXISTS (SELECT 1 FROM users WHERE @ = k)",
+                                             "k = 1 OR k NOT IN (SELECT @ FROM users)",
+                                             "k NOT IN (SELECT max(@) FROM users GROUP BY @ / 2)"};
+    make_stale_index();
+    for (int round = 0; round < 4; round++) {
+        overrule_choices(round % 2);
+        EACH (condition, conditions) {
+            const char *where = with_table(*condition, columns[round / 2]);
+            run("%s", rewritten(text("SELECT count(*) FROM events WHERE %s", where)));
+            EACH (change, changes) {
+                const char *sql = context = text("%s WHERE %s", *change, where);
+                run("BEGIN; %s", sql);
+                const char *kept = rows("SELECT json_group_array(k) FROM events WHERE v");
+                run("ROLLBACK; BEGIN; %s", rewritten(sql));
+                gives("", "SELECT value FROM json_each(%s) EXCEPT SELECT k FROM events WHERE v",
+                      kept);
+                run("ROLLBACK");
+            }
+        }
+    }
+    overrule_choices(0);
+    assert_int_equal(
+        levels_of(rewritten("DELETE FROM events WHERE k NOT IN (SELECT code FROM users)")), ROWS);
+}
+
+SUITE(CASE(an_index_that_disagrees_with_its_table), CASE(random_damage))
