@@ -61,6 +61,7 @@ int cursor_close(sqlite3_vtab_cursor *base) {
     cur->joined = (payload_join){0};
     cur->copied = NULL;
     cur->use = NULL;
+    cur->searches_copy = false;
     if (t->spare)
         sqlite3_free(cur);
     else

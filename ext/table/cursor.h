@@ -38,6 +38,7 @@ typedef struct cursor {
     number_search search;
     bool may_gain_rows; /* it has one key's, in the order of their rowids, and a write may add more
                          */
+    bool searches_copy; /* SQLite would, as it does in a join with no index, and so gain none */
 
     /* Rows come from a statement on the source, */
     sqlite3_stmt *statement;

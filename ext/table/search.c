@@ -6,6 +6,7 @@
  */
 #include "cursor.h"
 #include "gpu/order.h"
+#include "guard/program.h"
 
 static affinity key_affinity(const cursor *cur) {
     return key_of_map(cur->use->named)->affinity;
@@ -195,9 +196,10 @@ void search_on_in_source(call *c, cursor *cur, gm_value key, int64_t rowid) {
     const table *t = source_table(u);
     const column *stored = source_of(u)->columns;
     cur->may_gain_rows = false;
-    /* SQL would not convert the keys. With no index, a join searches a copy. */
-    if (stored->masked || key_affinity(cur) != stored->affinity ||
-        (!has_source_index(u) && is_read_in_loop(c, cur->base.pVtab)))
+    cur->searches_copy =
+        cur->searches_copy || (!has_source_index(u) && is_read_in_loop(c, cur->base.pVtab));
+    /* SQL would not convert the keys. */
+    if (cur->searches_copy || stored->masked || key_affinity(cur) != stored->affinity)
         return;
     char *where = format(c, " WHERE t.\"%w\" = ?1 COLLATE %s AND t.%s > ?2 ORDER BY t.%s",
                          stored->name, collation_names[key_collation(u)], t->rowid, t->rowid);
