@@ -130,7 +130,7 @@ bool may_outlast_moment(const rewriter *w, const extraction *x, const aggregatio
     if (x->at.clock != ONLY_CLOCK)
         return false;
     return x->at.is_interleaved ? !g->can_total || (count_clock_parameters(w) && !g->is_sorted)
-                                : w->facts.may_fail && g->may_skip_rows;
+                                : w->facts.may_fail_in_call && g->may_skip_rows;
 }
 
 /* A date function's call that has begun and not ended. */
