@@ -293,9 +293,18 @@ TEST(a_having_that_fails_for_a_row_that_is_dropped) {
                 .has_error);
 }
 
-SUITE(CASE(a_having_that_fails_for_a_row_that_is_dropped), CASE(conditions_and_keys),
-      CASE(totals_and_orders), CASE(joins_and_compounds), CASE(very_many_parts),
-      CASE(a_gpumap_table_that_is_not_the_inner_side_itself),
+/* The view's rows are the index's first or the table's, according to the columns that are used. */
+TEST(a_limit_over_an_index_after_in) {
+    make_tables();
+    set_scene("CREATE INDEX by_a ON o(a); CREATE VIEW few AS SELECT a, g FROM o LIMIT 2");
+    check_level("SELECT count(*) FROM o WHERE (a, g) IN few", 0);
+    check_level("WITH some AS (SELECT a, g FROM o LIMIT 2) SELECT n FROM o WHERE (a, g) IN some",
+                0);
+}
+
+SUITE(CASE(a_limit_over_an_index_after_in), CASE(a_having_that_fails_for_a_row_that_is_dropped),
+      CASE(conditions_and_keys), CASE(totals_and_orders), CASE(joins_and_compounds),
+      CASE(very_many_parts), CASE(a_gpumap_table_that_is_not_the_inner_side_itself),
       CASE(writes_between_the_rows_of_rarer_tables),
       CASE(old_text_whose_join_is_no_longer_a_membership),
       CASE(a_row_value_with_a_null_among_many_rows), CASE(a_table_that_is_created_in_a_named_file),
