@@ -298,8 +298,8 @@ TEST(a_limit_over_an_index_after_in) {
     make_tables();
     set_scene("CREATE INDEX by_a ON o(a); CREATE VIEW few AS SELECT a, g FROM o LIMIT 2");
     check_level("SELECT count(*) FROM o WHERE (a, g) IN few", 0);
-    check_level("WITH some AS (SELECT a, g FROM o LIMIT 2) SELECT n FROM o WHERE (a, g) IN some",
-                0);
+    check_level(
+        "WITH some AS (SELECT a, g FROM o LIMIT 2) SELECT count(*) FROM o WHERE (a, g) IN some", 0);
 }
 
 SUITE(CASE(a_limit_over_an_index_after_in), CASE(a_having_that_fails_for_a_row_that_is_dropped),
