@@ -136,10 +136,12 @@ static void prepare_by_sqlite(call *c, fragment_rows *r) {
             ? r->fragment->text
             : select_with(c, r, r->output_count > r->resumption.width ? r->outputs : "1",
                           later_clauses(c, r));
+    /* Without the join, SQLite 3.38 would still make each row only when it was wanted. */
     if (select && r->fragment->terms.clock == ONE_MOMENT)
-        select = analysis_format(
-            c, &r->fragment->analysis,
-            "WITH gpumap_rows AS MATERIALIZED (%s\n) SELECT * FROM gpumap_rows", select);
+        select = analysis_format(c, &r->fragment->analysis,
+                                 "WITH gpumap_rows AS MATERIALIZED (%s\n) "
+                                 "SELECT gpumap_rows.* FROM (SELECT 1) CROSS JOIN gpumap_rows",
+                                 select);
     if (!select)
         fail_for_schema(c, "the statement is too long to look into");
     if (!ok(c) || (r->by_sqlite = sql_prepare(c, "%s\n" GIVES_WAY_MARK, select)) ||
