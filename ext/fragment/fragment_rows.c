@@ -136,10 +136,11 @@ static void prepare_by_sqlite(call *c, fragment_rows *r) {
             ? r->fragment->text
             : select_with(c, r, r->output_count > r->resumption.width ? r->outputs : "1",
                           later_clauses(c, r));
-    /* Without the join, SQLite 3.38 would still make each row only when it was wanted. */
+    /* Without the join and the LIMIT, older versions would make each row only when it was wanted.
+     */
     if (select && r->fragment->terms.clock == ONE_MOMENT)
         select = analysis_format(c, &r->fragment->analysis,
-                                 "WITH gpumap_rows AS MATERIALIZED (%s\n) "
+                                 "WITH gpumap_rows AS MATERIALIZED (SELECT * FROM (%s\n) LIMIT -1) "
                                  "SELECT gpumap_rows.* FROM (SELECT 1) CROSS JOIN gpumap_rows",
                                  select);
     if (!select)
