@@ -174,6 +174,47 @@ static bool may_swap_affinities(const query *q, const arm *of, void *context) {
            any_in_arm(q, of, swaps_affinities, now_at(context, q, of));
 }
 
+/* Whether a column may be from the row that has another's min or max. */
+static bool may_have_bare_column(const arm *of) {
+    for (const result_column *col = of->columns; col; col = col->next) {
+        const node *key = of->group_by;
+        if (!col->value)
+            return true;
+        while (key && !(col->value->kind == NODE_NAME && key->kind == NODE_NAME &&
+                        same_name(key->name, col->value->name)))
+            key = key->next;
+        if (!key && !(col->value->kind == NODE_CALL && aggregate_function_named(col->value->name)))
+            return true;
+    }
+    return false;
+}
+
+static bool needs_all_columns(const node *n, void *context) {
+    const search *s = context;
+    if ((n->kind != NODE_IN_QUERY && n->kind != NODE_IN_TABLE) || n->operands[0]->kind != NODE_ROW)
+        return false;
+    analysis *a = &s->w->analysis;
+    const query *q = n->query;
+    const program_facts facts =
+        facts_of_program(s->c, s->w,
+                         q ? stand_alone(s->c, a, s->scope, "%.*s", q->text.size, q->text.text)
+                           : select_in(s, "*", n->words));
+    if (!q || q->arms->next)
+        return q || facts.has_limit;
+    return q->limit || facts.has_limit || (facts.has_aggregate && may_have_bare_column(q->arms));
+}
+
+/* If an index has only some of a row value's columns, SQLite runs the subquery once with those
+ * alone and once with all. It may have other rows without the rest. */
+static bool may_drop_columns(const query *q, const arm *of, void *context) {
+    const query_plan plan = ((const search *)context)->w->plan;
+    int lists = 0;
+    for (int i = 0; i < plan.count; i++)
+        lists += line_says(&plan.lines[i], "*LIST SUBQUERY *");
+    return lists > 1 && find_line(plan, "SEARCH *") &&
+           any_in_arm(q, of, needs_all_columns, now_at(context, q, of));
+}
+
 /* ---- Views and subqueries, in FROM or after IN ---- */
 
 static bool has_limit_over_index(const query *q, const from_item *item, void *context) {
@@ -313,6 +354,8 @@ const char *quirk_in_statement(call *c, rewriter *w) {
          "a column of a join is also tested with COLLATE, which this SQLite may drop"},
         {may_swap_affinities, "this SQLite may mix up the types of a row value, as an index has "
                               "its columns in another order"},
+        {may_drop_columns, "SQLite may search an index with part of a row value, and its subquery "
+                           "may then have other rows"},
         {may_limit_other_rows,
          "which rows a LIMIT in it keeps may depend on the index that SQLite scans"},
         {may_join_in_other_order, "a subquery's rows may depend on the order of its joins"},

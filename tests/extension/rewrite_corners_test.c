@@ -300,6 +300,14 @@ TEST(a_limit_over_an_index_after_in) {
     check_level("SELECT count(*) FROM o WHERE (a, g) IN few", 0);
     check_level(
         "WITH some AS (SELECT a, g FROM o LIMIT 2) SELECT count(*) FROM o WHERE (a, g) IN some", 0);
+    /* SQLite searches the index with the subquery's first column alone. */
+    static const char *const subqueries[] = {"SELECT DISTINCT a, g FROM o LIMIT 2",
+                                             "SELECT a, max(g) FROM o",
+                                             "SELECT a, g FROM o EXCEPT SELECT k, t FROM i"};
+    EACH (subquery, subqueries)
+        check(text("SELECT count(*) FROM o WHERE (a, g) IN (%s)", *subquery), NULL);
+    check_level("SELECT count(*) FROM o WHERE (a, g) IN (SELECT a, max(g) FROM o GROUP BY a)",
+                TOTALS);
 }
 
 SUITE(CASE(a_limit_over_an_index_after_in), CASE(a_having_that_fails_for_a_row_that_is_dropped),
