@@ -17,7 +17,7 @@ enum { MOST_CHOICES = 512, LONGEST_NAME = 80, MOST_FORCED = 4, LOW = 1, HIGH = 2
 /* Workers make choices too, so `ways` and `was_met` are written through atomics. */
 static struct choice {
     char name[LONGEST_NAME];
-    bool is_excused; /* as only a GPU or the engine's suites come to it */
+    bool is_excused; /* as only other hardware or the engine's suites come to it */
     bool was_met;    /* by the present run */
     int ways;        /* that have been taken */
     int forced;      /* the way that it must go, or 0 */
@@ -44,6 +44,15 @@ static bool is_out_of_reach(const char *name) {
     return false;
 }
 
+/* Without it, short records have no decoder of their own. */
+static bool has_avx2(void) {
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2");
+#else
+    return false;
+#endif
+}
+
 /* Takes the literals in a call's first argument. */
 static void list_names(const char *argument, const char *path) {
     while (*(argument += strcspn(argument, "\",;")) == '"') {
@@ -53,7 +62,8 @@ static void list_names(const char *argument, const char *path) {
         if (!choice_named(name)) {
             memcpy(choices[choice_count].name, name, size);
             choices[choice_count++].is_excused =
-                strstr(path, "gpu/cuda/") || strstr(name, "GPU") || is_out_of_reach(name);
+                strstr(path, "gpu/cuda/") || strstr(name, "GPU") || is_out_of_reach(name) ||
+                (strstr(path, "gpu/host/reading.h") && !has_avx2());
         }
         argument += size + 1;
     }
@@ -130,7 +140,7 @@ static void compare(const work *w) {
 }
 
 static void explore(const work *w, int forced_count) {
-    bool was_met[MOST_CHOICES];
+    bool was_met[MOST_CHOICES] = {0};
     for (int i = 0; i < choice_count; i++)
         choices[i].was_met = false;
     compare(w);
