@@ -5,7 +5,12 @@
  * no change to those: in place of that read, or after it if its rows go to SQLite, which may want
  * only the first few. It has all the b-tree's rows whatever the pipeline's conditions, and is never
  * changed: rows that are appended are read from their pages, after it.
+ *
+ * A run loads only as many columns as leave it about as quick as SQLite. So a wide row takes
+ * several runs, and a column of long values is loaded only for a statement that SQLite is slow at.
  */
+#include <math.h>
+
 #include "set_recipe.h"
 
 enum {
@@ -25,7 +30,7 @@ typedef struct hot_columns {
     read_request request;
     gm_device device;
     int count;
-    bool has_loaded;
+    bool has_loaded, has_weighed_load;
     resident_rows resident;
     gm_column *values;
     hot_column each[];
@@ -108,8 +113,63 @@ static bool is_repeated(const hot_columns *h, int i) {
     return false;
 }
 
-/* Loads all the columns that are not resident, if each is wanted and no other thread is at it. */
-static bool load_missing(call *c, hot_columns *h, const tree_pages *pages) {
+/* Nanoseconds on one thread of the CPU. */
+#define READ_ROW_NS 12.0
+#define READ_BYTE_NS 0.2 /* of a page */
+#define SQLITE_BYTE_NS 0.42
+#define LOAD_VALUE_NS 19.0
+#define LOAD_TEXT_NS 35.0 /* more, for a value that is longer than a word */
+#define LOAD_BYTE_NS 0.9  /* of text or a blob; more threads are no help with it */
+#define MOST_TIMES_SQLITE 1.2
+
+/* The bytes of a column's text and blobs for each row, going by the first rows. */
+static double bytes_in_row(call *c, const table *t, const column *col) {
+    enum { SAMPLE = 64 };
+    sqlite3_stmt *values =
+        sql_prepare(c, "SELECT t.\"%w\" FROM %s%s", col->name, t->from, t->order);
+    double bytes = 0, rows = 0;
+    for (; rows < SAMPLE && sql_row(c, values); rows++) {
+        const gm_value value = column_value(c, values, 0);
+        bytes += gm_has_bytes(value.kind) ? value.size : 0;
+    }
+    sqlite3_finalize(values);
+    forget_rejection(c);
+    return bytes / fmax(rows, 1);
+}
+
+/* How many of the first fields a run has time to load. None, if one of them would never fit. Unless
+ * it loads them all `in_place` of reading the pages, it reads those twice. */
+static int count_affordable(call *c, const hot_columns *h, const tree_pages *pages, double rows,
+                            const gm_field *fields, int count, bool in_place) {
+    if (!h->request.sqlite_row_ns || h->device != GM_CPU)
+        return count;
+    const source *s = h->request.source;
+    const double threads = c->connection->caller.threads,
+                 row_bytes = (double)pages->entry_count * pages->page_size / fmax(rows, 1),
+                 read_ns = (READ_ROW_NS + READ_BYTE_NS * row_bytes) / threads,
+                 spare_ns =
+                     MOST_TIMES_SQLITE * (h->request.sqlite_row_ns + SQLITE_BYTE_NS * row_bytes) -
+                     read_ns;
+    double all_ns = 0, most_ns = 0;
+    int beside_read = 1;
+    for (int i = 0; i < count; i++) {
+        const double bytes =
+                         fmin(bytes_in_row(c, s->base, &s->stored[fields[i].column]), row_bytes),
+                     ns =
+                         (LOAD_VALUE_NS + (bytes > sizeof(uint64_t) ? LOAD_TEXT_NS : 0)) / threads +
+                         LOAD_BYTE_NS * bytes;
+        all_ns += ns;
+        most_ns = fmax(most_ns, ns);
+        beside_read = all_ns + read_ns <= spare_ns ? i + 1 : beside_read;
+    }
+    if (gm_prefers("loading all columns in one run", in_place && all_ns <= spare_ns))
+        return count;
+    return gm_prefers("leaving long values in their pages", most_ns > spare_ns) ? 0 : beside_read;
+}
+
+/* Loads columns that are not resident, if each is wanted and no other thread is at it. */
+static bool load_missing(call *c, hot_columns *h, const tree_pages *pages, double rows,
+                         bool in_place) {
     gm_field missing[GM_MAX_FIELDS];
     int count = 0, turns = 0;
     for (int i = 0; i < h->count; i++) {
@@ -119,6 +179,10 @@ static bool load_missing(call *c, hot_columns *h, const tree_pages *pages) {
             return false;
         missing[count++] = field_of_stored(h->request.source, i);
     }
+    if (!count || h->has_weighed_load)
+        return false;
+    h->has_weighed_load = true;
+    count = count_affordable(c, h, pages, rows, missing, count, in_place);
     while (turns < count && turn_take(c, entry_turn(h->each[missing[turns].column].entry), 0))
         turns++;
     const bool loads = count && turns == count;
@@ -162,9 +226,11 @@ static const resident_rows *find(call *c, column_keeper *base, uint32_t root) {
         h->each[i].entry = entry_of_column(c, s->base, root, &s->stored[i], h->device);
     const hot_column *missing = first_missing(c, h), *shortest = h->each;
     if (missing && missing->is_wanted &&
-        gm_prefers("loading columns in place of a read", !h->request.streams) &&
-        may_keep(c, h, estimate_rows(c, s)) && load_missing(c, h, missing->contents.version.pages))
-        missing = first_missing(c, h);
+        gm_prefers("loading columns in place of a read", !h->request.streams)) {
+        const double rows = estimate_rows(c, s);
+        if (may_keep(c, h, rows) && load_missing(c, h, missing->contents.version.pages, rows, true))
+            missing = first_missing(c, h);
+    }
     if (missing)
         return NULL;
     for (int i = 0; i < h->count; i++) {
@@ -204,7 +270,7 @@ static void pages_were_read(call *c, column_keeper *base, const page_version *re
             gm_prefers("loading a column after this read", entry_is_wanted(col->entry, 0));
     }
     if (ok(c))
-        load_missing(c, h, read->pages);
+        load_missing(c, h, read->pages, (double)rows, false);
 }
 
 reader *read_hot_source(call *c, read_request request, gm_device device) {

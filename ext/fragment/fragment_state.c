@@ -19,6 +19,15 @@ int input_for(call *c, fragment_rows *r, const expression *e) {
     return r->inputs.count - 1;
 }
 
+/* Besides reading it. It is 0 if gpumap is not to heed that. */
+static double sqlite_row_ns(const connection *owner, const fragment_rows *r) {
+    enum { STEP_NS = 65, TOTALLED_COLUMN_NS = 25, LOOKUP_NS = 250, SORT_NS = 250 };
+    if (owner->rewrite != REWRITE_AUTO)
+        return 0;
+    return STEP_NS + (r->report ? TOTALLED_COLUMN_NS * r->outer->source->stored_count : 0) +
+           LOOKUP_NS * r->outer->lookup_count + (saves_sort(r) ? SORT_NS : 0);
+}
+
 /* With no map to look rows up in, all that gpumap saves is their reading and any sort into groups.
  */
 reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams) {
@@ -27,6 +36,7 @@ reader *read_outer_side(call *c, fragment_rows *r, row_order order, bool streams
                                   .column_count = s->column_count,
                                   .order = order,
                                   .streams = streams,
+                                  .sqlite_row_ns = sqlite_row_ns(c->connection, r),
                                   .is_search_slow = r->is_search_slow,
                                   .is_optional = c->connection->rewrite == REWRITE_AUTO &&
                                                  !r->outer->lookup_count};

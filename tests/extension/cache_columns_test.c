@@ -38,6 +38,26 @@ TEST(a_small_column_is_not_kept_unless_all_is_rewritten) {
     assert_int_equal(cached("kind = 'column'"), 0);
 }
 
+TEST(a_run_loads_no_more_than_sqlite_leaves_time_for) {
+    static const char wide[] = "SELECT a, b, c, d, e, f, g FROM wide ORDER BY a DESC LIMIT 5";
+    make_scene("DELETE");
+    run("CREATE TABLE notes AS SELECT scramble(i) AS k, printf('%%0200d', i) AS body FROM %s;"
+        "CREATE TABLE wide AS SELECT k AS a, 1 b, 2 c, 3 d, 4 e, 5 f, 6 g FROM notes;"
+        "SELECT gpumap_config('rewrite', 'auto'), gpumap_config('threads', 1),"
+        "gpumap_config('device', 'cpu')",
+        series(60000));
+    settle("test.db");
+    check_thrice("SELECT k, body FROM notes ORDER BY k DESC LIMIT 5");
+    assert_int_equal(cached("kind = 'column' AND name = 'notes'"), 0);
+    check_thrice("SELECT k FROM notes ORDER BY k DESC LIMIT 5");
+    assert_int_equal(cached("kind = 'column' AND name = 'notes'"), 1);
+    bytes_to_answer(wide);
+    bytes_to_answer(wide);
+    assert_in_range(cached("kind = 'column' AND name = 'wide'"), 1, 6);
+    check_thrice(wide);
+    assert_int_equal(cached("kind = 'column' AND name = 'wide'"), 7);
+}
+
 TEST(values_of_each_kind) {
     static const char *const kinds[] = {
         "'day ' || (i % 31)",
@@ -195,8 +215,9 @@ TEST(groups_with_the_same_hash) {
 
 SUITE(CACHE_CASE(the_third_run_reads_next_to_nothing),
       CACHE_CASE(a_small_column_is_not_kept_unless_all_is_rewritten),
-      CACHE_CASE(values_of_each_kind), CACHE_CASE(awkward_values_under_each_affinity),
-      CACHE_CASE(a_change_is_seen), CACHE_CASE(columns_that_were_loaded_at_different_lengths),
+      CACHE_CASE(a_run_loads_no_more_than_sqlite_leaves_time_for), CACHE_CASE(values_of_each_kind),
+      CACHE_CASE(awkward_values_under_each_affinity), CACHE_CASE(a_change_is_seen),
+      CACHE_CASE(columns_that_were_loaded_at_different_lengths),
       CACHE_CASE(without_rowid_and_from_a_covering_index), CACHE_CASE(rowids_of_a_resident_probe),
       CACHE_CASE(a_column_is_kept_only_if_it_seldom_overflows),
       CACHE_CASE(a_change_to_an_overflow_page_alone_is_seen),
