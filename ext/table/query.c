@@ -226,7 +226,7 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     call frame, *c = call_begin(&frame, t->connection);
     count_plan(c, info);
     if (!t->is_checking)
-        kept_forget(t);
+        kept_begin_generation(t);
     int scans, chosen = join_index_constraint(c, info, declared_affinity, t->shape, &scans);
     if (chosen >= 0) {
         info->aConstraintUsage[chosen].argvIndex = 1;

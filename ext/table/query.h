@@ -18,10 +18,20 @@ typedef struct query_tables query_tables;
 query_tables *query_tables_new(call *c);
 void query_tables_free(void *tables);
 
-/* All of this is since a statement on the table was last prepared. */
-typedef struct kept_select {
-    uint64_t generation;     /* counts those times */
+/* A statement that the table keeps, and the application may finalize. */
+typedef struct kept_statement {
     sqlite3_stmt *statement; /* or NULL */
+    uint64_t digest;         /* of its text */
+} kept_statement;
+
+typedef struct kept_select {
+    /* It reads nothing, but is prepared again whenever the SELECT would be. It dates from when the
+     * SELECT last passed its checks. */
+    kept_statement witness;
+
+    /* The rest is since a statement on the table was last prepared. */
+    uint64_t generation; /* counts those times */
+    kept_statement select;
 
     /* A bit for each of the first computed columns that has been checked, for the running
      * statements that have this digest. */
@@ -79,12 +89,20 @@ void shape_release(query_shape *shape); /* takes NULL */
 
 /* ---- A SELECT that is kept from one run to the next: query_kept.c ---- */
 
+/* The first is for when a statement on the table is prepared, and leaves the witness. */
+void kept_begin_generation(query_table *t);
 void kept_forget(query_table *t);
 
 /* The first takes one that was run as it is and passed its checks, with the generation in which it
- * was prepared, and keeps it or finalizes it. The second gives NULL unless that will still do. */
+ * was prepared, and keeps it or finalizes it. The second gives that one, or one that `is_new`; or
+ * NULL, unless SQLite is still to run the SELECT as it is. */
 void kept_put(query_table *t, sqlite3_stmt *select, uint64_t generation);
-sqlite3_stmt *kept_take(query_table *t);
+sqlite3_stmt *kept_take(call *c, query_table *t, bool *is_new);
+
+/* The first is for just after the checks. The second says whether they hold for a new statement,
+ * which has been stepped. */
+void kept_note_checks(call *c, query_table *t);
+bool kept_checks_hold(query_table *t);
 
 /* Of the texts of the statements that are running. */
 uint64_t digest_of_readers(sqlite3 *db);

@@ -112,16 +112,21 @@ static void start_select(call *c, query_cursor *cur) {
     check_shape(c, t);
     cur->may_keep = ok(c) && cur->statement && !is_rewritten && !cur->work.reads_clock &&
                     !was_prepared_again(cur->statement);
+    if (cur->may_keep)
+        kept_note_checks(c, t);
 }
 
 /* The same with a SELECT that the table has kept. False if it has none that will do. */
 static bool start_kept_select(call *c, query_cursor *cur) {
     query_table *t = table_of(cur);
-    if (!(cur->statement = kept_take(t)))
+    bool is_new = false;
+    if (!(cur->statement = kept_take(c, t, &is_new)))
         return false;
     note_start(c, cur);
     step(c, cur);
-    if ((cur->may_keep = !was_prepared_again(cur->statement)) || !ok(c))
+    cur->may_keep =
+        ok(c) && !was_prepared_again(cur->statement) && (!is_new || kept_checks_hold(t));
+    if (cur->may_keep || !ok(c))
         return true;
     kept_forget(t);
     check_shape(c, t);

@@ -476,7 +476,24 @@ TEST(a_kept_select_is_no_older_than_the_statement_that_reads_it) {
     check("SELECT * FROM @");
 }
 
+TEST(a_statement_that_is_prepared_afresh_repeats_no_check) {
+    int actions = 0;
+    define_small("SELECT amount FROM some WHERE user_id > 3");
+    sqlite3_set_authorizer(db, count_action, &actions);
+    run("SELECT * FROM q");
+    const int at_first = actions;
+    run("SELECT * FROM q; SELECT * FROM q; SELECT * FROM q");
+    actions = 0;
+    run("SELECT * FROM q");
+    assert_in_range(actions, 1, at_first / 2);
+    check("SELECT * FROM @");
+    run("DROP VIEW some; CREATE VIEW some AS SELECT user_id, day AS amount FROM events");
+    for (int runs = 0; runs < 3; runs++)
+        refuses("the columns of its SELECT have changed", "SELECT * FROM q");
+}
+
 SUITE(CASE(a_kept_select_follows_each_change),
+      CASE(a_statement_that_is_prepared_afresh_repeats_no_check),
       CASE(a_kept_select_is_no_older_than_the_statement_that_reads_it),
       CASE(it_has_a_view_s_names_types_and_rows), CASE(its_columns_compare_as_a_view_s),
       CASE(the_select_does_not_run_for_each_outer_row), CASE(a_statement_may_write_what_it_reads),
