@@ -15,6 +15,7 @@ CACHE_SIZE = 1 << 21  # In characters.
 ENTRY_SIZE = 200  # What an entry counts for besides its text.
 SLOW_SECONDS = 0.005  # The extension has no use for a shorter time.
 SURELY_SLOW_SECONDS = 0.05  # A shorter one may be a wait for another thread, or for a disk.
+TIMED_AFTER_SLOW = 200  # New texts, any of which may differ from a slow one only in its literals.
 MANY_CHANGES = 10_000  # So many changed rows may have made a small table large.
 
 # Blobs, since text would go through the connection's text_factory. The first shows the database's
@@ -111,6 +112,11 @@ class Rewriter:
         self.size = 0
         self.has_change_to_tell = False
 
+        # The extension knows a statement by its form, so it is told of one's time before it is asked
+        # about the next text.
+        self.last_timed: str | None = None
+        self.texts_to_time = 0
+
         # The statements that have no entry. A cursor runs these itself, and calls `note_run` if one
         # is slow or takes the connection's total_changes past `last_change`.
         self.quick: set[str] = set()
@@ -126,19 +132,33 @@ class Rewriter:
         self._forget()
         self.has_change_to_tell = True
 
+    def _tell_last_time(self, connection: sqlite3.Connection) -> None:
+        sql, self.last_timed = self.last_timed, None
+        if sql and (entry := self.entries.get(sql)) and should_ask_again(connection, sql, entry):
+            self.entries.pop(sql, None)
+
+    def _note_slow(self, sql: str, seconds: float | None) -> None:
+        """With no time, the next runs are to be timed more carefully."""
+        self.quick.discard(sql)
+        self.entries[sql] = Entry(seconds=seconds)
+        self.last_timed = sql
+        self.texts_to_time = TIMED_AFTER_SLOW
+
     def ask_about(self, connection: sqlite3.Connection, sql: str) -> Entry | None:
         """Give a statement an entry, or add it to those that are quick."""
-        rewritten = None
+        rewritten, is_timed = None, False
         if may_gain(sql):
             if self.has_change_to_tell:
                 self.has_change_to_tell = False
                 _ask(connection, TELL_CHANGE, ())
+            self._tell_last_time(connection)
             rewritten = rewrite(connection, sql)
+            self.texts_to_time -= (is_timed := self.texts_to_time > 0)
         if self.size > CACHE_SIZE:
             self._forget()
         self.size += ENTRY_SIZE + len(sql)
         clears_cache = may_change_rewriting(sql)
-        if not rewritten and not clears_cache:
+        if not (rewritten or clears_cache or is_timed):
             self.quick.add(sql)
             return None
         self.size += len(rewritten or "")
@@ -147,8 +167,7 @@ class Rewriter:
 
     def note_run(self, connection: sqlite3.Connection, sql: str, seconds: float) -> None:
         if seconds >= SLOW_SECONDS and may_gain(sql):
-            self.quick.discard(sql)
-            self.entries[sql] = Entry(seconds=seconds if seconds >= SURELY_SLOW_SECONDS else None)
+            self._note_slow(sql, seconds if seconds >= SURELY_SLOW_SECONDS else None)
         self.note_changes(connection)
 
     def note_changes(self, connection: sqlite3.Connection) -> None:
@@ -174,14 +193,13 @@ class Rewriter:
         result = execute(text)
         seconds = perf_counter() - started
         if entry.rewritten:
-            entry.seconds = seconds
+            entry.seconds, self.last_timed = seconds, sql
         elif (
             seconds >= SLOW_SECONDS
             and not entry.clears_cache
             and ((seconds := min(seconds, thread_time() - started_working)) >= SLOW_SECONDS)
         ):
-            self.quick.discard(sql)
-            self.entries[sql] = Entry(seconds=seconds)
+            self._note_slow(sql, seconds)
         elif self.entries.pop(sql, None):
             self.quick.add(sql)
         return result

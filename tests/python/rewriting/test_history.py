@@ -82,6 +82,15 @@ def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, workin
     assert [is_rewritten(db, REPORT, RARE) for _ in range(3)] == [True, False, False]
 
 
+@pytest.mark.parametrize(("seconds", "runs"), [(1, 1), (0.01, 2)])
+def test_a_slow_run_counts_for_other_literals(db, wall, working, seconds, runs):
+    texts = (REPORT.replace("k = ?", f"k = ? AND v < {limit}") for limit in itertools.count(90))
+    wall.step = working.step = seconds
+    assert not any(is_rewritten(db, next(texts), COMMON) for _ in range(runs))
+    wall.step = working.step = 0
+    assert is_rewritten(db, next(texts), COMMON)
+
+
 def test_waiting_is_not_slowness(db, wall):
     wall.step = 0.01
     assert not any(is_rewritten(db, REPORT, COMMON) for _ in range(4))
