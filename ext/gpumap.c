@@ -1,4 +1,5 @@
 /* The entry point: registers every function and table with a connection. */
+#include "db/function_list.h"
 #include "db/settings.h"
 #include "functions/functions.h"
 #include "guard/confinement.h"
@@ -154,6 +155,7 @@ static void connection_release(void *pointer) {
     while (owner->maps)
         map_close(owner->maps);
     history_clear(owner);
+    function_list_free(&owner->shared.functions);
     process_lock();
     *link_to(owner->db) = owner->next;
     bool is_last = !--connection_count;

@@ -15,7 +15,7 @@ typedef struct aggregate_function {
 /* NULL if it is none of them. */
 const aggregate_function *aggregate_function_named(token name);
 
-/* Whether SQLite's own functions have all their names. */
+/* Whether those that the text may name are SQLite's own, and those that rewriting adds. */
 bool has_own_aggregates(call *c, analysis *a);
 
 #endif

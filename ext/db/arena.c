@@ -39,6 +39,13 @@ void *arena_copy(call *c, arena *memory, const void *bytes, size_t size) {
 char *arena_format(call *c, arena *memory, const char *format, ...) {
     va_list args;
     va_start(args, format);
+    /* Many calls only copy their text. */
+    if (!strcmp(format, "%s")) {
+        const char *given = va_arg(args, const char *);
+        va_end(args);
+        return given ? arena_copy(c, memory, given, strlen(given) + 1)
+                     : arena_allocate(c, memory, 1);
+    }
     char *text = sqlite3_vmprintf(format, args);
     va_end(args);
     if (!text)

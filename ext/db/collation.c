@@ -16,7 +16,12 @@ static const char *const pairs[][2] = {
 /* clang-format on */
 
 bool is_utf8(call *c) {
-    return sql_integer(c, "SELECT CAST('a' AS BLOB) = x'61'");
+    connection *owner = c->connection;
+    if (!owner->shared.users || !owner->shared.knows_encoding) {
+        owner->shared.is_utf8 = sql_integer(c, "SELECT CAST('a' AS BLOB) = x'61'");
+        owner->shared.knows_encoding = owner->shared.users && ok(c);
+    }
+    return owner->shared.is_utf8 && ok(c);
 }
 
 bool collation_is_replaced(call *c, gm_collation collation) {

@@ -38,6 +38,14 @@ typedef struct wal_samples {
     bool idle;                 /* and no transaction was open */
 } wal_samples;
 
+/* See function_list.h. It starts as zeros, and is filled when it is first asked. It does not count
+ * against memory_limit, as SQLite must be able to run a statement whatever that is. */
+typedef struct function_list {
+    struct listed_function *each;
+    int count, builtin_count;
+    bool is_current;
+} function_list;
+
 typedef struct connection {
     gm_caller caller; /* first, so that the engine's callbacks can find the rest */
     sqlite3 *db;
@@ -56,9 +64,11 @@ typedef struct connection {
         int users;
     } poll;
     struct {
-        sqlite3_str *names;
         int users;
-    } functions; /* see share_function_list */
+        function_list functions;
+        bool knows_encoding, is_utf8;
+    } shared;                  /* see share_function_list */
+    uint64_t possible_reloads; /* of a schema, by a statement of ours */
 
     /* ext/storage */
     wal_samples samples[8];
@@ -94,6 +104,7 @@ typedef struct connection {
         uint64_t digest; /* of its results and its table */
         double ms;
     } timed_reports[16];
+    bool has_skipped_check; /* the last gpumap_check did */
     bool is_rewriting_inner_side;
     bool has_done_work;  /* and not left it all to SQLite, since the history last looked */
     bool has_met_damage; /* in some file, so that nothing more is rewritten */
@@ -109,6 +120,12 @@ typedef struct connection {
         int64_t digest;
         int times_prepared;
     } checked[16];
+    struct {
+        sqlite3_stmt *statement; /* which may have been finalized since */
+        uint64_t digest;         /* of its text */
+        uint64_t shapes_planned; /* by then */
+    } fresh;                     /* see note_fresh_statement */
+    uint64_t shapes_planned;
 } connection;
 
 /* ---- Interrupts and the progress handler: poll.c ---- */

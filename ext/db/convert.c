@@ -3,21 +3,30 @@
 
 const char *const affinity_names[] = {"", "BLOB", "TEXT", "NUMERIC", "INTEGER", "REAL"};
 
-static bool type_has(const char *type, const char *pattern) {
-    return !sqlite3_strlike(pattern, type, 0);
+/* Whether text starts with a word in capitals, in any letter case. */
+static bool starts_as(const char *text, const char *word) {
+    while (*word && (*text & ~' ') == *word)
+        text++, word++;
+    return !*word;
+}
+
+static bool type_has(const char *type, const char *word) {
+    while (*type && !starts_as(type, word))
+        type++;
+    return *type;
 }
 
 /* https://www.sqlite.org/datatype3.html#determination_of_column_affinity */
 affinity affinity_of_type(const char *type) {
     if (!type)
         return AFFINITY_BLOB;
-    if (type_has(type, "%INT%"))
+    if (type_has(type, "INT"))
         return AFFINITY_INTEGER;
-    if (type_has(type, "%CHAR%") || type_has(type, "%CLOB%") || type_has(type, "%TEXT%"))
+    if (type_has(type, "CHAR") || type_has(type, "CLOB") || type_has(type, "TEXT"))
         return AFFINITY_TEXT;
-    if (type_has(type, "%BLOB%"))
+    if (type_has(type, "BLOB"))
         return AFFINITY_BLOB;
-    bool real = type_has(type, "%REAL%") || type_has(type, "%FLOA%") || type_has(type, "%DOUB%");
+    bool real = type_has(type, "REAL") || type_has(type, "FLOA") || type_has(type, "DOUB");
     return real ? AFFINITY_REAL : AFFINITY_NUMERIC;
 }
 

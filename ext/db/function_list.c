@@ -1,39 +1,46 @@
 /* See function_list.h. */
 #include "function_list.h"
 
-/* An entry of the list also has these: a number of arguments that the function takes, or that the
- * authorizer has been asked about it. */
-enum { FACTS = 0xFF, WAS_ASKED = 1 << 8, ARGUMENTS_SHIFT = 16 };
+struct listed_function {
+    uint64_t name; /* a digest */
+    unsigned facts;
+    int arguments; /* a number of them that it takes */
+    enum { NOT_ASKED, IS_ALLOWED, IS_IGNORED } by_authorizer;
+};
 
-/* An entry is those bits, and then a name that ends with a zero. */
-static void add_entry(call *c, sqlite3_str *names, const char *name, uint32_t bits) {
-    sqlite3_str_append(names, (const char *)&bits, sizeof bits);
-    sqlite3_str_append(names, name, (int)strlen(name) + 1);
-    if (sqlite3_str_errcode(names))
-        fail_for_memory(c);
+/* It is the same in any letter case. */
+static uint64_t digest_of_name(const char *name) {
+    uint64_t digest = 0;
+    for (; *name; name++)
+        digest = gm_mix64(digest + (uint8_t)(*name >= 'A' && *name <= 'Z' ? *name | ' ' : *name));
+    return digest;
 }
 
-static void free_entries(sqlite3_str **names) {
-    if (*names)
-        sqlite3_free(sqlite3_str_finish(*names));
-    *names = NULL;
-}
-
-static void read_list(call *c, sqlite3_str **names) {
+/* SQLite lists its own functions first. They never change, so a list that has them keeps them. */
+static void read_list(call *c, function_list *list) {
     enum { NAME, BUILTIN, TYPE, ARGUMENTS = 4, FLAGS };
     sqlite3_stmt *rows = sql_optional_pragma(c, "main", "function_list", NULL);
-    *names = sqlite3_str_new(NULL);
+    list->count = list->builtin_count = rows ? list->builtin_count : 0;
+    const bool has_builtins = list->count;
+    for (int i = 0; i < list->count; i++)
+        list->each[i].by_authorizer = NOT_ASKED;
     while (sql_row(c, rows)) {
+        const bool is_builtin = sqlite3_column_int(rows, BUILTIN);
+        if ((is_builtin && has_builtins) || !grow(c, &list->each, list->count, sizeof *list->each))
+            continue;
         const int arguments = sqlite3_column_int(rows, ARGUMENTS);
-        unsigned facts = *sql_text(c, rows, TYPE) != 's' ? IS_AGGREGATE
-                         : sqlite3_column_int(rows, FLAGS) & SQLITE_DETERMINISTIC
-                             ? IS_SCALAR
-                             : IS_SCALAR | IS_VOLATILE;
-        facts |= sqlite3_column_int(rows, BUILTIN) ? 0 : IS_REPLACED;
-        add_entry(c, *names, sql_text(c, rows, NAME),
-                  facts | (uint32_t)(arguments < 0 ? 2 : arguments) << ARGUMENTS_SHIFT);
+        const unsigned kind = *sql_text(c, rows, TYPE) != 's' ? IS_AGGREGATE
+                              : sqlite3_column_int(rows, FLAGS) & SQLITE_DETERMINISTIC
+                                  ? IS_SCALAR
+                                  : IS_SCALAR | IS_VOLATILE;
+        list->builtin_count += is_builtin && list->builtin_count == list->count;
+        list->each[list->count++] =
+            (struct listed_function){.name = digest_of_name(sql_text(c, rows, NAME)),
+                                     .facts = kind | (is_builtin ? 0 : IS_REPLACED),
+                                     .arguments = arguments < 0 ? 2 : arguments};
     }
     sqlite3_finalize(rows);
+    list->is_current = true;
 }
 
 /* An authorizer may turn each call of a function into NULL, and then its arguments are not read. */
@@ -50,45 +57,41 @@ static bool is_ignored(call *c, const char *name, int arguments) {
 }
 
 unsigned function_facts(call *c, function_list *list, const char *name) {
-    connection *owner = c->connection;
-    sqlite3_str **names = owner->functions.users ? &owner->functions.names : &list->names;
+    if (c->connection->shared.users)
+        list = &c->connection->shared.functions;
+    if (!list->is_current)
+        read_list(c, list);
+    const uint64_t digest = digest_of_name(name);
+    struct listed_function *widest = NULL;
     unsigned facts = 0;
-    int arguments = 0;
-    if (!*names)
-        read_list(c, names);
-    const char *entries = sqlite3_str_value(*names);
-    for (int at = 0; at < sqlite3_str_length(*names) && ok(c);) {
-        uint32_t bits;
-        memcpy(&bits, entries + at, sizeof bits);
-        const char *listed = entries + at + sizeof bits;
-        at += (int)(sizeof bits + strlen(listed) + 1);
-        if ((*listed ^ *name) & ~0x20 || sqlite3_stricmp(listed, name) != 0)
+    for (int i = 0; i < list->count; i++) {
+        if (list->each[i].name != digest)
             continue;
-        facts |= bits & (FACTS | WAS_ASKED);
-        arguments = (int)gm_max(arguments, bits >> ARGUMENTS_SHIFT);
+        facts |= list->each[i].facts;
+        widest = widest && widest->arguments >= list->each[i].arguments ? widest : &list->each[i];
     }
-    if (arguments && !(facts & (WAS_ASKED | IS_REPLACED)) && ok(c)) {
-        facts |= is_ignored(c, name, arguments) ? IS_REPLACED : 0;
-        add_entry(c, *names, name, facts | WAS_ASKED);
-    }
+    if (widest && widest->arguments && !widest->by_authorizer && !(facts & IS_REPLACED))
+        widest->by_authorizer = is_ignored(c, name, widest->arguments) ? IS_IGNORED : IS_ALLOWED;
+    facts |= widest && widest->by_authorizer == IS_IGNORED ? IS_REPLACED : 0;
     if (!ok(c))
-        free_entries(names);
-    return facts ? facts & FACTS : IS_SCALAR | IS_AGGREGATE | IS_REPLACED | IS_VOLATILE;
+        function_list_free(list);
+    return facts && ok(c) ? facts : IS_SCALAR | IS_AGGREGATE | IS_REPLACED | IS_VOLATILE;
 }
 
 void share_function_list(connection *owner) {
-    owner->functions.users++;
+    owner->shared.users++;
 }
 
 void stop_sharing_function_list(connection *owner) {
-    assert(owner->functions.users > 0);
-    owner->functions.users--;
+    assert(owner->shared.users > 0);
+    owner->shared.users--;
 }
 
 void forget_function_list(connection *owner) {
-    free_entries(&owner->functions.names);
+    owner->shared.functions.is_current = owner->shared.knows_encoding = false;
 }
 
 void function_list_free(function_list *list) {
-    free_entries(&list->names);
+    sqlite3_free(list->each);
+    *list = (function_list){0};
 }

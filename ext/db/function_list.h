@@ -4,12 +4,6 @@
 
 #include "convert.h"
 
-/* It starts as zeros, and is filled when it is first asked. It does not count against
- * memory_limit, as SQLite must be able to run a statement whatever that is. */
-typedef struct function_list {
-    sqlite3_str *names; /* with their facts */
-} function_list;
-
 void function_list_free(function_list *list);
 
 /* Each says that some function of the name is so. */
@@ -23,9 +17,9 @@ enum {
 /* A name that is not listed, as when the authorizer refuses the list, has them all. */
 unsigned function_facts(call *c, function_list *list, const char *name);
 
-/* SQLite takes long to list them, and gives no sign of a change. So between the first two of these,
- * which may nest, all lists are the connection's. That one is kept until the third is called, as it
- * must be before a statement is rewritten or checked, and by the time that it ends. */
+/* SQLite takes long to list them, and gives no sign of a new one. So between the first two of
+ * these, which may nest, all lists are the connection's, and is_utf8 asks just once. The answers
+ * are kept until the third is called, as it must be before a statement is rewritten or checked. */
 void share_function_list(connection *owner);
 void stop_sharing_function_list(connection *owner);
 void forget_function_list(connection *owner);

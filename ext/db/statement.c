@@ -16,6 +16,7 @@ static sqlite3_stmt *prepare(call *c, const char *format, va_list args) {
     char *sql = finish_text(c, text);
     if (sql && sqlite3_prepare_v2(c->db, sql, -1, &statement, NULL) != SQLITE_OK)
         fail_as_sqlite_did(c);
+    c->connection->possible_reloads += !statement;
     sqlite3_free(sql);
     return statement;
 }
@@ -39,6 +40,8 @@ bool sql_row(call *c, sqlite3_stmt *statement) {
         c->connection->depth++;
         int code = sqlite3_step(statement);
         c->connection->depth--;
+        c->connection->possible_reloads +=
+            sqlite3_stmt_status(statement, SQLITE_STMTSTATUS_REPREPARE, false);
         if (code == SQLITE_ROW)
             return true;
         if (code != SQLITE_DONE)
@@ -69,8 +72,9 @@ int64_t sql_integer(call *c, const char *format, ...) {
 }
 
 const char *sql_text(call *c, sqlite3_stmt *statement, int column) {
-    bool null = sqlite3_column_type(statement, column) == SQLITE_NULL;
-    const char *text = (const char *)sqlite3_column_text(statement, column);
+    sqlite3_value *value = sqlite3_column_value(statement, column);
+    const bool null = sqlite3_value_type(value) == SQLITE_NULL;
+    const char *text = (const char *)sqlite3_value_text(value);
     if (!text && !null)
         fail_for_memory(c);
     return text ? text : "";
@@ -142,10 +146,12 @@ bool sql_is_masked(call *c, const char *schema, const char *table, const char *c
 }
 
 bool opcode_is(const char *opcode, const char *spaced_list) {
-    const char *at = spaced_list;
-    size_t size = strlen(opcode);
-    while (size && (at = strstr(at + 1, opcode)))
-        if (at[-1] == ' ' && at[size] == ' ')
+    for (const char *at = spaced_list; *opcode && (at = strchr(at + 1, *opcode));) {
+        int same = 1;
+        while (opcode[same] && at[same] == opcode[same])
+            same++;
+        if (!opcode[same] && at[-1] == ' ' && at[same] == ' ')
             return true;
+    }
     return false;
 }

@@ -42,6 +42,7 @@ const char *read_terms(const char *text, fragment_terms *terms) {
 bool fragment_open(call *c, fragment *f, const char *text, gm_value parameters, bool will_read) {
     analysis *a = &f->analysis;
     *f = (fragment){.parameters = parameters_open(c, parameters),
+                    .is_unchecked = c->connection->has_skipped_check,
                     .binder = {.analysis = a, .opens_views = will_read}};
     if (!f->parameters ||
         !(f->text = with_parameters(c, read_terms(text, &f->terms), f->parameters)) ||

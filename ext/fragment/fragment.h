@@ -54,6 +54,7 @@ const char *read_terms(const char *text, fragment_terms *terms);
 
 typedef struct fragment {
     fragment_terms terms;
+    bool is_unchecked; /* gpumap_check may have taken its statement on trust */
     struct parameter_list *parameters;
     char *text; /* its SELECT, which reads those */
     analysis analysis;

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "bind/aggregate_functions.h"
+
 /* ---- The outputs ---- */
 
 static bool is_set_operation(const fragment_rows *r) {
@@ -130,7 +132,18 @@ static const char *select_with(call *c, fragment_rows *r, const char *results, c
                        from_and_where(c, f), rest);
 }
 
+/* A statement that needed no check may be older than a function that SQLite would now call. */
+static void check_aggregates(call *c, fragment_rows *r) {
+    fragment *f = r->fragment;
+    if (!f->is_unchecked || !r->request.as_totals || f->arm->distinct.text)
+        return;
+    forget_function_list(c->connection);
+    if (!has_own_aggregates(c, &f->analysis))
+        fail_for_schema(c, "an aggregate function has been replaced");
+}
+
 static void prepare_by_sqlite(call *c, fragment_rows *r) {
+    check_aggregates(c, r);
     const char *select =
         is_set_operation(r)
             ? r->fragment->text

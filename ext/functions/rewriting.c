@@ -128,7 +128,7 @@ void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
         check_meanings(c, &all->names);
         sqlite3_result_int(context, true);
     } else if (all && !all->is_checked) {
-        forget_function_list(all->owner = c->connection);
+        all->owner = c->connection;
         share_function_list(c->connection);
         all->is_checked = check_is_current(c, argc, argv, &all->names);
         stop_sharing_function_list(c->connection);

@@ -4,17 +4,19 @@
 query_plan plan_of(call *c, analysis *a, const char *select) {
     enum { ID, PARENT, DETAIL = 3, MOST_LINES = 200 };
     sqlite3_stmt *rows = try_prepare(c, a, "EXPLAIN QUERY PLAN", select);
-    query_plan plan = {
-        .lines = rows ? statement_allocate(c, &a->syntax, MOST_LINES * sizeof *plan.lines) : NULL};
+    plan_line lines[MOST_LINES];
+    query_plan plan = {0};
     for (int i = 1; i <= sqlite3_bind_parameter_count(rows); i++)
         sqlite3_bind_null(rows, i);
-    while (sql_row(c, rows) && plan.lines && plan.count < MOST_LINES)
-        plan.lines[plan.count++] =
+    while (sql_row(c, rows) && plan.count < MOST_LINES)
+        lines[plan.count++] =
             (plan_line){.id = sqlite3_column_int(rows, ID),
                         .parent = sqlite3_column_int(rows, PARENT),
                         .detail = analysis_format(c, a, "%s", sql_text(c, rows, DETAIL))};
     plan.heeds_parameters = rows && sqlite3_stmt_status(rows, SQLITE_STMTSTATUS_REPREPARE, 0);
     sqlite3_finalize(rows);
+    if (rows && (plan.lines = statement_allocate(c, &a->syntax, (plan.count + 1) * sizeof *lines)))
+        memcpy(plan.lines, lines, plan.count * sizeof *lines);
     return ok(c) && plan.count < MOST_LINES ? plan : (query_plan){0};
 }
 

@@ -20,10 +20,14 @@ static bool is_large_table(size_search *s, const query *q, const from_item *item
         return true;
     if (!s->most_rows)
         return false;
-    int64_t rows = sql_integer(s->c, "SELECT count(*) FROM (SELECT 1 FROM %.*s LIMIT %lld)",
-                               item->table.size, item->table.text, s->most_rows);
+    /* SQLite passes over rows for an OFFSET sooner than it counts them. */
+    if (sql_integer(s->c, "SELECT 1 FROM %.*s LIMIT 1 OFFSET %lld", item->table.size,
+                    item->table.text, s->most_rows - 1))
+        return true;
+    int64_t rows =
+        sql_integer(s->c, "SELECT count(*) FROM %.*s", item->table.size, item->table.text);
     s->pairs *= (double)gm_max(rows, 1);
-    return rows == s->most_rows || s->pairs > s->most_pairs || !ok(s->c);
+    return s->pairs > s->most_pairs || !ok(s->c);
 }
 
 static bool is_large(size_search *s, const query *q) {

@@ -64,6 +64,20 @@ static const arm *arm_for_check(const statement *s) {
     return takes_some && !q->arms->next && q->arms->from && !q->arms->having ? q->arms : first;
 }
 
+/* Whether the statement only reads one of gpumap's functions, and all its conditions have gone to
+ * that. SQLite then has nothing that it could find to be false. */
+static bool has_no_conditions(const statement *s, const arm *first) {
+    if (first != s->body->arms || first->next || first->having || !first->from ||
+        first->from->next || !is_shape_function(first->from->table.text))
+        return false;
+    const span where = first->where ? first->where->text : span_of("");
+    const char *cursor = where.text;
+    for (token t; (t = next_token(&cursor)).text < span_end(where);)
+        if (!token_is(t, "1") && !token_is(t, "AND") && !token_is(t, "(") && !token_is(t, ")"))
+            return false;
+    return true;
+}
+
 const char *with_check(call *c, rewriter *w, const char *text) {
     if (!needs_check(w) || !ok(c))
         return text;
@@ -72,6 +86,7 @@ const char *with_check(call *c, rewriter *w, const char *text) {
     const arm *first =
         recognise_statement(c, text, &s) && !s.unknown.text ? arm_for_check(&s) : NULL;
     const char *test = check_call(c, w);
+    w->is_check_sure = first && has_no_conditions(&s, first);
     if (first && first->where) {
         add_insertion(c, &edits, first->where->text.text,
                       analysis_format(c, &w->analysis, "%s AND (", test));
@@ -87,13 +102,46 @@ const char *with_check(call *c, rewriter *w, const char *text) {
 }
 
 bool keeps_check(call *c, rewriter *w, const char *select) {
-    bool is_kept = !needs_check(w);
+    bool is_kept = !needs_check(w) || w->is_check_sure;
     sqlite3_stmt *program = is_kept ? NULL : try_prepare(c, &w->analysis, "EXPLAIN", select);
     while (!is_kept && sql_row(c, program))
         is_kept = opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " Function ") &&
                   !sqlite3_strglob("gpumap_check(*", sql_text(c, program, EXPLAIN_P4));
     sqlite3_finalize(program);
     return is_kept;
+}
+
+/* ---- A statement that needs none ----
+ *
+ * One that gpumap has itself prepared was right at that moment. It stays so until SQLite prepares
+ * it again, as that follows any change to a schema that it reads, to a plan or to the authorizer. A
+ * new function may come with no such sign. The original would not call it, so that matters only
+ * where SQLite runs part of a fragment: in a subquery, or in the whole's place, which looks first.
+ *
+ * Another statement may come to have the same address. But with the same text it would have its
+ * function planned, and those times are counted. */
+
+static uint64_t digest_of_text(sqlite3_stmt *s) {
+    return digest_value(0, text_value(sqlite3_sql(s)));
+}
+
+/* A table in an attached file can be hidden by one in a file that the statement does not read. */
+bool may_be_fresh(const rewriter *w) {
+    enum { MAIN_AND_TEMP = 3 };
+    return w->is_check_sure && w->facts.schemas <= MAIN_AND_TEMP &&
+           !find_line(w->plan, "*SUBQUERY*");
+}
+
+void note_fresh_statement(connection *owner, sqlite3_stmt *rewritten) {
+    owner->fresh.statement = rewritten;
+    owner->fresh.digest = digest_of_text(rewritten);
+    owner->fresh.shapes_planned = owner->shapes_planned;
+}
+
+static bool is_fresh(const connection *owner) {
+    sqlite3_stmt *s = owner->fresh.statement;
+    return s && !owner->depth && owner->fresh.shapes_planned == owner->shapes_planned &&
+           starting_statement(owner->db) == s && digest_of_text(s) == owner->fresh.digest;
 }
 
 /* ---- Running it ---- */
@@ -165,6 +213,11 @@ static void check_plan_once(call *c, int64_t digest, const char *original, const
 bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names) {
     if (argc < FIRST_FUNCTION || (argc - FIRST_FUNCTION) % 2)
         return fail(c, "gpumap_check is only for text from gpumap_rewrite");
+    c->connection->has_skipped_check =
+        !sqlite3_value_int(argv[HAS_LATE_PART]) && is_fresh(c->connection);
+    if (c->connection->has_skipped_check)
+        return true;
+    forget_function_list(c->connection);
     int64_t digest = sqlite3_value_int64(argv[DIGEST]);
     const char *original = name_from(c, argv[ORIGINAL], "statement"),
                *as_given = name_from(c, argv[AS_GIVEN], "statement");

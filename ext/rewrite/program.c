@@ -49,6 +49,24 @@ unsigned facts_of_call(call *c, analysis *a, const node *n) {
     return is_scalar ? facts & ~IS_AGGREGATE : facts;
 }
 
+/* A row of EXPLAIN. */
+typedef struct instruction {
+    int address, p1, p2, p3;
+    const char *opcode, *p4;
+} instruction;
+
+static bool next_instruction(call *c, sqlite3_stmt *program, instruction *i) {
+    if (!sql_row(c, program))
+        return false;
+    *i = (instruction){.address = i->address + 1,
+                       .opcode = sql_text(c, program, EXPLAIN_OPCODE),
+                       .p1 = sqlite3_column_int(program, EXPLAIN_P1),
+                       .p2 = sqlite3_column_int(program, EXPLAIN_P2),
+                       .p3 = sqlite3_column_int(program, EXPLAIN_P3),
+                       .p4 = sql_text(c, program, EXPLAIN_P4)};
+    return true;
+}
+
 static bool is_our_function(const char *name) {
     return !sqlite3_strglob("gpumap_*", name);
 }
@@ -61,7 +79,7 @@ static bool has_errors(const char *builtin) {
 static int count_json_tables(const char *text) {
     int count = 0;
     for (token t; (t = next_token(&text)).kind != TOKEN_END;)
-        count += (token_names(t, "json_each") || token_names(t, "json_tree")) && *text == '(';
+        count += *text == '(' && (token_names(t, "json_each") || token_names(t, "json_tree"));
     return count;
 }
 
@@ -73,19 +91,17 @@ typedef struct clock_search {
     bool has_now, has_constant_call;
 } clock_search;
 
-static void look_for_clock(call *c, clock_search *s, sqlite3_stmt *program, const char *opcode,
-                           const char *function) {
+static void look_for_clock(clock_search *s, const instruction *i, const char *function) {
     static const char *const times[] = {"now", "subsec", "subsecond", NULL};
-    if (opcode_is(opcode, " Once "))
-        s->once_until = sqlite3_column_int(program, EXPLAIN_P2);
-    else if (opcode_is(opcode, " Column VColumn Rowid IdxRowid OpenRead OpenEphemeral Yield "))
+    if (opcode_is(i->opcode, " Once "))
+        s->once_until = i->p2;
+    else if (opcode_is(i->opcode, " Column VColumn Rowid IdxRowid OpenRead OpenEphemeral Yield "))
         s->once_until = 0;
-    s->has_now |= opcode_is(opcode, " String8 ") &&
-                  place_in_list(sql_text(c, program, EXPLAIN_P4), times) >= 0;
+    s->has_now |= opcode_is(i->opcode, " String8 ") && place_in_list(i->p4, times) >= 0;
     if (function && is_date_function(word_of(function))) {
         /* In an index or a generated column, 'now' is an error. */
-        s->date_calls += !opcode_is(opcode, " PureFunc ");
-        s->has_constant_call |= sqlite3_column_int(program, EXPLAIN_ADDRESS) < s->once_until;
+        s->date_calls += !opcode_is(i->opcode, " PureFunc ");
+        s->has_constant_call |= i->address < s->once_until;
     }
 }
 
@@ -102,23 +118,22 @@ static bool gives_parameter_to_date(const char *text) {
 }
 
 /* It is listed as "name(arguments)". NULL for any other instruction, and for gpumap's own calls. */
-static const char *function_called(call *c, analysis *a, sqlite3_stmt *program,
-                                   const char *opcode) {
+static const char *function_called(call *c, analysis *a, const instruction *i) {
     static const char *const own[] = {PARAMETER_FUNCTION, NOW_FUNCTION, AFRESH_FUNCTION, NULL};
-    if (!opcode_is(opcode, " Function PureFunc AggStep "))
+    if (!opcode_is(i->opcode, " Function PureFunc AggStep "))
         return NULL;
-    const char *listed = sql_text(c, program, EXPLAIN_P4), *end = strrchr(listed, '(');
+    const char *listed = i->p4, *end = strrchr(listed, '(');
     const char *name = analysis_format(c, a, "%.*s", end ? (int)(end - listed) : 0, listed);
     return name && place_in_list(name, own) < 0 ? name : NULL;
 }
 
 /* A comparison lists its collation as "name-8", and a key its own as "k(2,name,-name)", where B or
  * nothing stands for BINARY. */
-static bool names_collation(call *c, sqlite3_stmt *program, const char *opcode) {
-    const char *operand = sql_text(c, program, EXPLAIN_P4);
-    if (opcode_is(opcode, " Eq Ne Lt Le Gt Ge "))
+static bool names_collation(const instruction *i) {
+    const char *operand = i->p4;
+    if (opcode_is(i->opcode, " Eq Ne Lt Le Gt Ge "))
         return *operand && !starts_with(operand, "BINARY-");
-    return starts_with(operand, "k(") && !opcode_is(opcode, " String8 ") &&
+    return starts_with(operand, "k(") && !opcode_is(i->opcode, " String8 ") &&
            operand[1 + strspn(operand + 1, "(0123456789,-N.B)")];
 }
 
@@ -134,16 +149,14 @@ typedef struct register_search {
     int count;
 } register_search;
 
-static void look_at_registers(call *c, register_search *s, sqlite3_stmt *program,
-                              const char *opcode) {
-    int p1 = sqlite3_column_int(program, EXPLAIN_P1), p3 = sqlite3_column_int(program, EXPLAIN_P3);
+static void look_at_registers(call *c, register_search *s, const instruction *i) {
     struct register_use use;
-    if (opcode_is(opcode, " Affinity ") && *sql_text(c, program, EXPLAIN_P4) > '@' + AFFINITY_BLOB)
-        use = (struct register_use){IS_CONVERTED, p1, p1};
-    else if (opcode_is(opcode, " AggFinal "))
-        use = (struct register_use){HOLDS_AGGREGATE, p1, p1};
-    else if (opcode_is(opcode, " Null ") && p3)
-        use = (struct register_use){IS_CLEARED, sqlite3_column_int(program, EXPLAIN_P2), p3};
+    if (opcode_is(i->opcode, " Affinity ") && *i->p4 > '@' + AFFINITY_BLOB)
+        use = (struct register_use){IS_CONVERTED, i->p1, i->p1};
+    else if (opcode_is(i->opcode, " AggFinal "))
+        use = (struct register_use){HOLDS_AGGREGATE, i->p1, i->p1};
+    else if (opcode_is(i->opcode, " Null ") && i->p3)
+        use = (struct register_use){IS_CLEARED, i->p2, i->p3};
     else
         return;
     if (grow(c, &s->each, s->count, sizeof *s->each))
@@ -159,38 +172,59 @@ static bool converts_register(const register_search *s, register_role role) {
     return false;
 }
 
+static void follow_cursor(tree_cursor *t, const instruction *i) {
+    if (t->exit == i->p2 && opcode_is(i->opcode, " IdxGE IdxGT IdxLE IdxLT Ge Gt Le Lt "))
+        t->exit = 0;
+    else if (t->number == i->p1 && opcode_is(i->opcode, " Rewind Last "))
+        t->exit = i->p2;
+    else if (t->number == i->p1 && opcode_is(i->opcode, t->exit ? " Next Prev Count " : " Count "))
+        t->is_scanned = true;
+}
+
+/* The plan does not show all scans: an IN may go through its table or only search it. Nor does it
+ * say which tables an alias stands for. */
+static void look_at_cursors(program_facts *found, const instruction *i) {
+    for (int k = 0; k < found->cursor_count; k++)
+        follow_cursor(&found->cursors[k], i);
+    if (found->cursor_count < MOST_CURSORS && opcode_is(i->opcode, " OpenRead ReopenIdx "))
+        found->cursors[found->cursor_count++] =
+            (tree_cursor){.number = i->p1, .root = i->p2, .schema = i->p3};
+}
+
 program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     analysis *a = &w->analysis;
     sqlite3_stmt *program = try_prepare(c, a, "EXPLAIN", select);
     if (!program)
         return (program_facts){0};
-    program_facts found = {.is_accepted = true};
+    program_facts found = {
+        .is_accepted = true,
+        .cursors = statement_allocate(c, &a->syntax, MOST_CURSORS * sizeof(tree_cursor))};
     clock_search clock = {0};
     register_search registers = {0};
     unsigned all = 0;
     int virtual_tables = 0;
-    while (sql_row(c, program)) {
-        const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
-        const char *name = function_called(c, a, program, opcode);
-        virtual_tables += opcode_is(opcode, " VOpen ");
-        found.has_count |= opcode_is(opcode, " Count ");
-        found.sorts |= opcode_is(opcode, " SorterOpen ");
-        found.goes_backwards |= opcode_is(opcode, " Prev ");
-        found.has_aggregate |= opcode_is(opcode, " AggStep AggStep1 ");
-        found.has_limit |= opcode_is(opcode, " DecrJumpZero IfNotZero OffsetLimit ");
-        found.generates_by_call |= opcode_is(opcode, " PureFunc ");
-        found.may_generate_real |= opcode_is(opcode, " TypeCheck ") ||
-                                   (opcode_is(opcode, " Affinity ") &&
-                                    *sql_text(c, program, EXPLAIN_P4) == '@' + AFFINITY_REAL);
-        found.has_copy |= opcode_is(opcode, " Copy ");
-        found.has_filter |= opcode_is(opcode, " Filter ");
-        found.has_rtrim |= !opcode_is(opcode, " String8 ") &&
-                           !sqlite3_strlike("%RTRIM%", sql_text(c, program, EXPLAIN_P4), 0);
-        if (opcode_is(opcode, " Transaction "))
-            found.schemas |= 1ULL << gm_min(sqlite3_column_int(program, EXPLAIN_P1), 63);
-        found.has_collation |= names_collation(c, program, opcode);
-        look_at_registers(c, &registers, program, opcode);
-        look_for_clock(c, &clock, program, opcode, name);
+    for (instruction each = {.address = -1}, *i = &each; next_instruction(c, program, i);) {
+        const char *name = function_called(c, a, i);
+        virtual_tables += opcode_is(i->opcode, " VOpen ");
+        found.has_count |= opcode_is(i->opcode, " Count ");
+        found.sorts |= opcode_is(i->opcode, " SorterOpen ");
+        found.goes_backwards |= opcode_is(i->opcode, " Prev ");
+        found.has_aggregate |= opcode_is(i->opcode, " AggStep AggStep1 ");
+        found.has_limit |= opcode_is(i->opcode, " DecrJumpZero IfNotZero OffsetLimit ");
+        found.generates_by_call |= opcode_is(i->opcode, " PureFunc ");
+        found.may_generate_real |=
+            opcode_is(i->opcode, " TypeCheck ") ||
+            (opcode_is(i->opcode, " Affinity ") && *i->p4 == '@' + AFFINITY_REAL);
+        found.has_copy |= opcode_is(i->opcode, " Copy ");
+        found.has_filter |= opcode_is(i->opcode, " Filter ");
+        found.has_rtrim |=
+            *i->p4 && !opcode_is(i->opcode, " String8 ") && !sqlite3_strlike("%RTRIM%", i->p4, 0);
+        if (opcode_is(i->opcode, " Transaction "))
+            found.schemas |= 1ULL << gm_min(i->p1, 63);
+        found.has_collation |= names_collation(i);
+        look_at_registers(c, &registers, i);
+        look_at_cursors(&found, i);
+        look_for_clock(&clock, i, name);
         if (!name)
             continue;
         unsigned facts = function_facts(c, &a->functions, name);
@@ -207,7 +241,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     bool reads_clock = clock.has_constant_call ||
                        (clock.date_calls && (clock.has_now || gives_parameter_to_date(select)));
     found.date_calls = clock.date_calls;
-    found.has_virtual_table = virtual_tables > count_json_tables(select);
+    const int json_tables = strcasestr(select, "json_") ? count_json_tables(select) : 0;
+    found.has_virtual_table = virtual_tables > json_tables;
     /* A copy of a parameter is no pointer, and as a blob it is read in the database's encoding. */
     bool needs_own_parameter = has_parameter(span_of(select)) &&
                                (all & IS_REPLACED || found.has_virtual_table || !is_utf8(c));
@@ -216,7 +251,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     const bool is_deterministic = ok(c) && !found.is_volatile && !needs_own_parameter;
     found.is_repeatable = is_deterministic && !reads_clock;
     found.only_reads_clock = is_deterministic && reads_clock;
-    found.may_fail_in_call |= all & IS_REPLACED || count_json_tables(select);
+    found.may_fail_in_call |= all & IS_REPLACED || json_tables;
     found.may_fail |= found.may_fail_in_call;
     return found;
 }

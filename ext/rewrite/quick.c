@@ -66,43 +66,6 @@ static int few_scanned_rows(const rewriter *w) {
 
 /* ---- Scans ---- */
 
-enum { MOST_CURSORS = 32 };
-
-/* A b-tree that the program reads. */
-typedef struct tree_cursor {
-    int number, root, schema;
-    int exit; /* of a loop that starts at one end of it, with no bound found so far; or 0 */
-    bool is_scanned;
-} tree_cursor;
-
-static void follow_cursor(tree_cursor *t, const char *opcode, int p1, int p2) {
-    if (t->exit == p2 && opcode_is(opcode, " IdxGE IdxGT IdxLE IdxLT Ge Gt Le Lt "))
-        t->exit = 0;
-    else if (t->number == p1 && opcode_is(opcode, " Rewind Last "))
-        t->exit = p2;
-    else if (t->number == p1 && opcode_is(opcode, t->exit ? " Next Prev Count " : " Count "))
-        t->is_scanned = true;
-}
-
-/* Returns how many there are, or -1 if that is not known. The plan does not show all scans: an IN
- * may go through its table or only search it. Nor does it say which tables an alias stands for. */
-static int find_cursors(call *c, rewriter *w, tree_cursor *cursors) {
-    sqlite3_stmt *program = try_prepare(c, &w->analysis, "EXPLAIN", w->select);
-    int count = 0;
-    while (count < MOST_CURSORS && sql_row(c, program)) {
-        const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
-        const int p1 = sqlite3_column_int(program, EXPLAIN_P1),
-                  p2 = sqlite3_column_int(program, EXPLAIN_P2);
-        for (int i = 0; i < count; i++)
-            follow_cursor(&cursors[i], opcode, p1, p2);
-        if (opcode_is(opcode, " OpenRead ReopenIdx "))
-            cursors[count++] = (tree_cursor){
-                .number = p1, .root = p2, .schema = sqlite3_column_int(program, EXPLAIN_P3)};
-    }
-    sqlite3_finalize(program);
-    return program && count < MOST_CURSORS ? count : -1;
-}
-
 /* About how many rows a FROM clause gives, up to `most`; and `most` if they cannot be read. SQLite
  * passes over rows for an OFFSET sooner than it counts them. */
 static int rows_up_to(call *c, rewriter *w, const query *scope, const char *from, int most) {
@@ -149,34 +112,35 @@ static int size_by_rowids(call *c, rewriter *w, const char *name, int most) {
     return leave_to_sqlite(c) && rows <= most ? (int)rows : -1;
 }
 
-/* The table that a cursor's b-tree belongs to, for a FROM clause; NULL if it cannot be told. */
-static const char *table_of_cursor(call *c, rewriter *w, const tree_cursor *t, bool *has_rowid) {
+/* The table that a cursor's b-tree belongs to, for a FROM clause; NULL if it cannot be told. The
+ * caller finalizes `*entry`, which keeps the file locked meanwhile. */
+static const char *table_of_cursor(call *c, rewriter *w, const tree_cursor *t, bool *has_rowid,
+                                   sqlite3_stmt **entry) {
     analysis *a = &w->analysis;
     const char *schema = schema_numbered(c, w, t->schema), *name = NULL;
     if (!schema || t->root == 1)
         return schema ? analysis_format(c, a, "\"%w\".sqlite_master", schema) : NULL;
-    sqlite3_stmt *entry = sql_prepare(
-        c, "SELECT tbl_name FROM \"%w\".sqlite_master WHERE rootpage = %d", schema, t->root);
-    if (sql_row(c, entry)) {
-        name = analysis_format(c, a, "\"%w\".\"%w\"", schema, sql_text(c, entry, 0));
+    *entry = sql_prepare(c, "SELECT tbl_name FROM \"%w\".sqlite_master WHERE rootpage = %d", schema,
+                         t->root);
+    if (sql_row(c, *entry)) {
+        name = analysis_format(c, a, "\"%w\".\"%w\"", schema, sql_text(c, *entry, 0));
         int is_key = false;
-        *has_rowid = sqlite3_table_column_metadata(c->db, schema, sql_text(c, entry, 0), "_rowid_",
+        *has_rowid = sqlite3_table_column_metadata(c->db, schema, sql_text(c, *entry, 0), "_rowid_",
                                                    NULL, NULL, NULL, &is_key, NULL) == SQLITE_OK &&
                      is_key;
     }
-    sqlite3_finalize(entry);
     return leave_to_sqlite(c) ? name : NULL;
 }
 
 /* Up to `most`; and that many if it cannot be told. */
 static int size_of_tree(call *c, rewriter *w, const tree_cursor *t, int most) {
     bool has_rowid = false;
-    const char *name = may_read_ahead(c, w) ? table_of_cursor(c, w, t, &has_rowid) : NULL;
-    if (!name)
-        return most;
-    int rows = has_rowid ? size_by_rowids(c, w, name, most) : -1;
+    sqlite3_stmt *entry = NULL;
+    const char *name = may_read_ahead(c, w) ? table_of_cursor(c, w, t, &has_rowid, &entry) : NULL;
+    int rows = !name ? most : has_rowid ? size_by_rowids(c, w, name, most) : -1;
     rows = rows < 0 ? rows_up_to(c, w, NULL, name, most) : rows;
-    rows = rows ? rows : (int)sql_integer(c, "SELECT 1 FROM %s", name);
+    rows = rows || !name ? rows : (int)sql_integer(c, "SELECT 1 FROM %s", name);
+    sqlite3_finalize(entry);
     return leave_to_sqlite(c) ? rows : most;
 }
 
@@ -204,9 +168,9 @@ static bool any_line(query_plan plan, bool (*test)(const plan_line *)) {
 static int scanned_rows(call *c, rewriter *w, int most) {
     if (!any_line(w->plan, may_scan))
         return 0;
-    tree_cursor cursors[MOST_CURSORS];
-    const int count = find_cursors(c, w, cursors);
-    int64_t sum = count < 0 ? most : 0, product = 1;
+    const tree_cursor *cursors = w->facts.cursors;
+    const int count = w->facts.cursor_count;
+    int64_t sum = w->facts.is_accepted && count < MOST_CURSORS ? 0 : most, product = 1;
     int scans = 0;
     for (int i = 0; i < count && sum < most; i++) {
         if (!cursors[i].is_scanned)

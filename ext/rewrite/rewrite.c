@@ -49,6 +49,7 @@ static sqlite3_stmt *checked_statement(call *c, rewriter *w, sqlite3_stmt *origi
                 has_same_interface(original, rewritten) && is_planned_alike(c, w, text) &&
                 may_call_functions(c);
     sqlite3_free(text);
+    c->connection->possible_reloads += !rewritten;
     if (good)
         return rewritten;
     sqlite3_finalize(rewritten);
@@ -89,7 +90,7 @@ static void start_afresh(rewriter *w) {
     w->last_part = &w->parts;
     w->stand_ins = NULL;
     w->depends_on_plan = w->select_as_given != NULL;
-    w->has_interleaved_part = w->has_late_part = w->is_whole_answer = false;
+    w->has_interleaved_part = w->has_late_part = w->is_whole_answer = w->is_check_sure = false;
 }
 
 static void look_at_original(call *c, rewriter *w) {
@@ -154,6 +155,7 @@ typedef struct request {
     bool was_slow;
     const char *tail; /* of `sql`, if the rewriter has prepared it */
     outcome outcome;
+    bool is_fresh; /* the caller will run the statement that was checked, which needs no more */
 } request;
 
 /* False if the text is not understood. Close the rewriter either way. */
@@ -184,6 +186,7 @@ static void rewriter_close(rewriter *w) {
  * what would be done if SQLite were not so quick. */
 static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *r) {
     const char *sql = sqlite3_sql(original);
+    const uint64_t reloads = c->connection->possible_reloads;
     rewriter given, opened = {0};
     const rewriter *explained = &given;
     sqlite3_stmt *rewritten = NULL;
@@ -207,6 +210,8 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
     if (is_quick && rewritten)
         add_step(c, r->steps,
                  "For now SQLite runs the statement as it is, since it may come to few rows");
+    r->is_fresh = r->original && rewritten && !text && may_be_fresh(&given) &&
+                  reloads == c->connection->possible_reloads;
     r->outcome = rewritten                                       ? REWRITTEN
                  : given.has_seen_sizes || opened.has_seen_sizes ? LEFT_FOR_ITS_SIZE
                                                                  : LEFT_FOR_GOOD;
@@ -240,7 +245,10 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
         share_function_list(c->connection);
         rewritten = rewrite_prepared(c, own ? own : r->original, r);
         stop_sharing_function_list(c->connection);
-        forget_function_list(c->connection);
+        if (r->is_fresh)
+            note_fresh_statement(c->connection, rewritten);
+        else
+            forget_function_list(c->connection);
         wait_for_locks_again(c, timeout);
     }
     sqlite3_finalize(own);

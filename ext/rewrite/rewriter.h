@@ -46,6 +46,15 @@ typedef struct stand_in {
     enum { NOT_GROUPED, BY_SORTING, BY_INDEX } grouping; /* in the original, if it gives groups */
 } stand_in;
 
+enum { MOST_CURSORS = 32 };
+
+/* A b-tree that a program reads. */
+typedef struct tree_cursor {
+    int number, root, schema;
+    int exit; /* of a loop that starts at one end of it, with no bound found so far; or 0 */
+    bool is_scanned;
+} tree_cursor;
+
 /* What a SELECT's program shows. */
 typedef struct program_facts {
     bool is_accepted;
@@ -73,6 +82,8 @@ typedef struct program_facts {
     bool has_virtual_table; /* other than for JSON */
     uint64_t
         schemas; /* a bit for each that it reads, by its number; the last is for all the rest */
+    tree_cursor *cursors; /* the first MOST_CURSORS */
+    int cursor_count;
 } program_facts;
 
 /* If rewritten text turns out to differ from the original, the next of these is tried. */
@@ -115,6 +126,7 @@ typedef struct rewriter {
     bool depends_on_plan, has_interleaved_part;
     bool has_late_part;      /* a fragment may start after the application has had a row */
     bool is_whole_answer;    /* a fragment gives all the statement's rows, as they are */
+    bool is_check_sure;      /* SQLite cannot drop its gpumap_check */
     int copies_in_fragments; /* as count_copies has them */
 } rewriter;
 
@@ -273,6 +285,11 @@ const char *with_check(call *c, rewriter *w, const char *text);
 
 /* SQLite drops a WHERE that it can see is false, and any check with it. */
 bool keeps_check(call *c, rewriter *w, const char *select);
+
+/* Whether a statement that has just been rewritten could do without its check, if no schema was
+ * reloaded meanwhile. The second says that it can, and that the function list is of its time. */
+bool may_be_fresh(const rewriter *w);
+void note_fresh_statement(connection *owner, sqlite3_stmt *rewritten);
 
 /* ---- Where SQLite's answer depends on its plan: quirks.c ---- */
 

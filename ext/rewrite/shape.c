@@ -13,10 +13,21 @@ static bool can_be_declared(const char *declared, value_type type) {
            (type.collation != NO_COLLATION || type.affinity == AFFINITY_INTEGER);
 }
 
-/* The schema has the types of a table's columns, but for which is its rowid, and what ANY means. */
+static bool observe_column(call *c, analysis *a, const relation *of, const char *name,
+                           value_type *type) {
+    const value_type *seen = observe_types(
+        c, a, of->scope, analysis_format(c, a, "SELECT \"%w\" FROM %s", name, of->from), 1);
+    if (seen)
+        *type = *seen;
+    return seen;
+}
+
+/* The schema has the types of a table's columns, but for what ANY means, and for whether a primary
+ * key of one INTEGER is the rowid. */
 static const value_type *types_in_schema(call *c, analysis *a, const relation *of,
                                          column_list list) {
     value_type *types = statement_allocate(c, &a->syntax, list.count * sizeof *types);
+    int keys = 0, integer_key = -1;
     for (int i = 0; types && i < list.count; i++) {
         const char *type, *collation;
         int is_key;
@@ -26,15 +37,14 @@ static const value_type *types_in_schema(call *c, analysis *a, const relation *o
         types[i] = (value_type){.affinity = affinity_of_type(type),
                                 .collation = collation_named(collation),
                                 .collation_name = analysis_format(c, a, "%s", collation)};
-        if (sqlite3_stricmp(type, "ANY") != 0 && !(is_key && !sqlite3_stricmp(type, "INTEGER")))
-            continue;
-        const value_type *seen = observe_types(
-            c, a, of->scope,
-            analysis_format(c, a, "SELECT \"%w\" FROM %s", list.names[i], of->from), 1);
-        if (!seen)
+        keys += is_key;
+        integer_key = is_key && !sqlite3_stricmp(type, "INTEGER") ? i : integer_key;
+        if (!sqlite3_stricmp(type, "ANY") && !observe_column(c, a, of, list.names[i], &types[i]))
             return NULL;
-        types[i] = *seen;
     }
+    if (keys == 1 && integer_key >= 0 &&
+        !observe_column(c, a, of, list.names[integer_key], &types[integer_key]))
+        return NULL;
     return ok(c) ? types : NULL;
 }
 
@@ -160,15 +170,20 @@ static void register_shape(call *c, const char *name, shape s) {
 }
 
 #define TOTALS_FUNCTION "gpumap_totals_"
+#define ROWS_FUNCTION "gpumap_rows_"
 
 static const char *name_of(call *c, analysis *a, shape s) {
-    return analysis_format(c, a, "%s%016llx", s.total_count ? TOTALS_FUNCTION : "gpumap_rows_",
+    return analysis_format(c, a, "%s%016llx", s.total_count ? TOTALS_FUNCTION : ROWS_FUNCTION,
                            digest_value(s.is_grouped, text_value(s.declaration)));
 }
 
 bool is_function_of(call *c, analysis *a, shape s, const char *function) {
     const char *name = ok(c) ? name_of(c, a, s) : NULL;
     return name && !strcmp(name, function);
+}
+
+bool is_shape_function(const char *text) {
+    return gives_totals(text) || starts_with(text, ROWS_FUNCTION);
 }
 
 bool gives_totals(const char *function) {

@@ -55,6 +55,7 @@ const char *shape_function(call *c, analysis *a, shape s);
 /* Whether a name that shape_function gave is this shape's; and whether it is one of totals. */
 bool is_function_of(call *c, analysis *a, shape s, const char *function);
 bool gives_totals(const char *function);
+bool is_shape_function(const char *text); /* whether it starts with any shape's name */
 
 extern const sqlite3_module shape_module; /* shape_table.c. Its client data is a shape */
 

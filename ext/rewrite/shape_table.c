@@ -63,6 +63,7 @@ static char *order_of_keys(const shape *s, const sqlite3_index_info *info) {
 /* It is priced as a large table with no index, so that SQLite makes it the outer loop. */
 static int best_index(sqlite3_vtab *base, sqlite3_index_info *info) {
     const shape *s = ((shape_table *)base)->shape;
+    s->connection->shapes_planned++;
     unsigned given = 0, usable = 0;
     for (int i = 0; i < info->nConstraint; i++) {
         int hidden = info->aConstraint[i].iColumn - s->column_count;

@@ -125,6 +125,86 @@ TEST(old_text_notices_an_inner_side_of_another_width) {
         }
 }
 
+/* ---- Statements from gpumap_prepare, which may skip their check ---- */
+
+#define REPORT "SELECT day, sum(amount), count(*) FROM events WHERE amount > 7 GROUP BY day"
+
+static int count_lists(void *count, int action, const char *name, const char *argument,
+                       const char *schema, const char *trigger) {
+    (void)argument, (void)schema, (void)trigger;
+    *(int *)count += action == SQLITE_PRAGMA && !strcmp(name, "function_list");
+    return SQLITE_OK;
+}
+
+static void expect_rows_or_refusal(sqlite3_stmt *ours, sqlite3_stmt *plain) {
+    const char *got = rows_of(ours), *expected = rows_of(plain);
+    if (!strstr(got, "rewrite the statement again") && !strstr(expected, "no such "))
+        expect_text(got, expected, sqlite3_sql(ours));
+    sqlite3_finalize(ours);
+    sqlite3_finalize(plain);
+}
+
+/* The first rewriting registers a function, and SQLite rejects a statement on the way. */
+static sqlite3_stmt *fresh_report(void) {
+    sqlite3_finalize(prepare_rewritten(REPORT));
+    return prepare_rewritten(REPORT);
+}
+
+TEST(a_fresh_statement_lists_the_functions_once) {
+    int lists = 0;
+    make_shop(100);
+    sqlite3_set_authorizer(db, count_lists, &lists);
+    sqlite3_stmt *ours = fresh_report();
+    lists = 0;
+    expect_text(rows_of(ours), rows(REPORT), REPORT);
+    assert_int_equal(lists, 0);
+    sqlite3_finalize(ours);
+    sqlite3_set_authorizer(db, NULL, NULL);
+}
+
+/* A statement that is prepared from the same text is likely to have the same address. */
+TEST(a_fresh_statement_notices_a_schema_change) {
+    EACH (change, schema_changes)
+        for (int is_copied = 0; is_copied < 2; is_copied++) {
+            start_afresh();
+            make_shop(100);
+            sqlite3_stmt *ours = fresh_report(), *plain = prepare(REPORT);
+            const char *old = text("%s", sqlite3_sql(ours));
+            run("%s", context = *change);
+            if (is_copied) {
+                sqlite3_finalize(ours);
+                sqlite3_prepare_v2(db, old, -1, &ours, NULL);
+            }
+            if (ours)
+                expect_rows_or_refusal(ours, plain);
+            else
+                sqlite3_finalize(plain);
+        }
+}
+
+static void ignore_row(sqlite3_context *result, int argc, sqlite3_value **argv) {
+    (void)result, (void)argc, (void)argv;
+}
+
+static void give_minus_one(sqlite3_context *result) {
+    sqlite3_result_int(result, -1);
+}
+
+/* With any number of arguments, it makes SQLite prepare nothing again. */
+TEST(a_fresh_statement_notices_a_new_function) {
+    for (int way = 0; way < 4; way++) {
+        start_afresh();
+        make_shop(100);
+        sqlite3_stmt *ours = fresh_report(), *plain = prepare(REPORT);
+        sqlite3_create_function(db, "sum", way & 1 ? -1 : 1, SQLITE_UTF8, NULL, NULL, ignore_row,
+                                give_minus_one);
+        if (way & 2)
+            run("SELECT gpumap_config('rewrite', 'never')");
+        expect_rows_or_refusal(ours, plain);
+        check(REPORT, NULL);
+    }
+}
+
 TEST(a_statement_takes_new_parameters) {
     static const char *const statements[] = {
         "SELECT count(*), :low FROM events WHERE amount > :low AND user_id IN "
@@ -172,6 +252,8 @@ TEST(a_choice_for_an_empty_table_is_made_again) {
 }
 
 SUITE(CASE(old_text_follows_the_data), CASE(old_text_is_right_or_says_so_after_a_schema_change),
-      CASE(old_text_notices_a_lost_constraint),
+      CASE(old_text_notices_a_lost_constraint), CASE(a_fresh_statement_lists_the_functions_once),
+      CASE(a_fresh_statement_notices_a_schema_change),
+      CASE(a_fresh_statement_notices_a_new_function),
       CASE(old_text_notices_an_inner_side_of_another_width), CASE(a_statement_takes_new_parameters),
       CASE(a_choice_for_an_empty_table_is_made_again))
