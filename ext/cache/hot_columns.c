@@ -162,9 +162,7 @@ static int count_affordable(call *c, const hot_columns *h, const tree_pages *pag
         most_ns = fmax(most_ns, ns);
         beside_read = all_ns + read_ns <= spare_ns ? i + 1 : beside_read;
     }
-    if (gm_prefers("loading all columns in one run", in_place && all_ns <= spare_ns))
-        return count;
-    return gm_prefers("leaving long values in their pages", most_ns > spare_ns) ? 0 : beside_read;
+    return in_place && all_ns <= spare_ns ? count : most_ns > spare_ns ? 0 : beside_read;
 }
 
 /* Loads columns that are not resident, if each is wanted and no other thread is at it. */
@@ -182,7 +180,9 @@ static bool load_missing(call *c, hot_columns *h, const tree_pages *pages, doubl
     if (!count || h->has_weighed_load)
         return false;
     h->has_weighed_load = true;
-    count = count_affordable(c, h, pages, rows, missing, count, in_place);
+    const int affordable = count_affordable(c, h, pages, rows, missing, count, in_place);
+    if (!gm_prefers("loading all missing columns in one run", affordable == count))
+        count = (int)gm_min(affordable, count - 1);
     while (turns < count && turn_take(c, entry_turn(h->each[missing[turns].column].entry), 0))
         turns++;
     const bool loads = count && turns == count;

@@ -118,9 +118,9 @@ typedef struct rewriter {
     const char *why_no_tables; /* if it may have no table-valued function */
 
     /* The present try. */
-    caution caution;
     edit_list edits;
     part *parts, **last_part;
+    caution caution;
     int rewritten_parts;
     stand_in *stand_ins;
     bool depends_on_plan, has_interleaved_part;
