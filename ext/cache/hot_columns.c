@@ -127,7 +127,8 @@ static double bytes_in_row(call *c, const table *t, const column *col) {
     enum { SAMPLE = 64 };
     sqlite3_stmt *values =
         sql_prepare(c, "SELECT t.\"%w\" FROM %s%s", col->name, t->from, t->order);
-    double bytes = 0, rows = 0;
+    double bytes = 0;
+    int rows = 0;
     for (; rows < SAMPLE && sql_row(c, values); rows++) {
         const gm_value value = column_value(c, values, 0);
         bytes += gm_has_bytes(value.kind) ? value.size : 0;

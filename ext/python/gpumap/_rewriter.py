@@ -112,8 +112,8 @@ class Rewriter:
         self.size = 0
         self.has_change_to_tell = False
 
-        # The extension knows a statement by its form, so it is told of one's time before it is asked
-        # about the next text.
+        # The extension knows a statement by its form, so it is told of one's time before it is
+        # asked about the next text.
         self.last_timed: str | None = None
         self.texts_to_time = 0
 
