@@ -114,7 +114,7 @@ static void start_with_arena(gm_chunk_run *run, uint64_t arena_room) {
 
 void gm_chunk_start(gm_chunk_run *run) {
     enum { BYTES_PER_VALUE = 40 };
-    const uint64_t values = run->compiled->computed_count * run->chunk.count;
+    const uint64_t values = run->compiled->computed_texts * run->chunk.count;
     assert(run->chunk.queue->device == run->pipeline->device);
     start_with_arena(
         run, values ? gm_choose_size("room for computed text", values * BYTES_PER_VALUE) : 0);

@@ -119,9 +119,9 @@ uint64_t gm_copy_unmeasured(const gm_queue *host, gm_heap *heap, gm_copy copy, g
 /* Memory for a piece, on the queue's device. Any thread may call it. */
 void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes);
 
-/* The first copies the loader's guesses, and the second replaces them with how they turned out. Any
- * thread may call these too. */
-void gm_loader_guess(const gm_loader *loader, gm_guess *guesses, uint32_t count);
-void gm_loader_learn(gm_loader *loader, const gm_guess *guesses, uint32_t count);
+/* The first copies the loader's guesses for the outputs from `first`, and the second replaces them
+ * with how they turned out. Any thread may call these too. */
+void gm_loader_guess(const gm_loader *loader, uint32_t first, gm_guess *guesses, uint32_t count);
+void gm_loader_learn(gm_loader *loader, uint32_t first, const gm_guess *guesses, uint32_t count);
 
 #endif

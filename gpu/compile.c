@@ -339,7 +339,10 @@ static void add_all_steps(compiler *c) {
                                    c, place_of(c, (gm_operand)(out->column - GM_COMPUTED)))}});
 }
 
-static bool gives_only_numbers(const compiler *c, const gm_operation *op) {
+static bool gives_only_numbers(const compiler *c, const step *s) {
+    const gm_operation *op = &s->op;
+    if (op->code == GM_GATHER)
+        return !s->gathers_bytes;
     if (op->code == GM_READ)
         return c->columns && gm_only_numbers(c->inputs[op->number].seen);
     return !gm_is_scalar(op->code) || op->code == GM_OP_comparison || op->code == GM_OP_add ||
@@ -370,7 +373,9 @@ static void give_registers(compiler *c, gm_program *program) {
         }
         op->live = live;
         program->gathers_bytes |= c->steps[i].gathers_bytes;
-        program->has_bytes |= c->steps[i].gathers_bytes || !gives_only_numbers(c, op);
+        program->has_bytes |= !gives_only_numbers(c, &c->steps[i]);
+        c->out->computed_texts +=
+            op->code == GM_OUTPUT && !gives_only_numbers(c, &c->steps[c->steps[i].operands[0]]);
         program->makes_text |= gm_may_make_text(op->code);
         program->counts_rows |= op->code == GM_COUNT_ROWS;
         c->out->uses_helper |= op->code == GM_ASK_SQLITE;

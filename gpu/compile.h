@@ -24,6 +24,7 @@ typedef struct gm_compiled {
     uint32_t field_count;
     gm_field fields[GM_MAX_FIELDS];
     uint32_t computed_count; /* of the outputs */
+    uint32_t computed_texts; /* how many of those may have bytes */
     gm_heap here, there;
 } gm_compiled;
 

@@ -30,16 +30,18 @@ uint64_t gm_key_set_bytes(const gm_key_set *set) {
 }
 
 gm_key_range gm_range_of(const gm_queue *queue, const gm_column *column) {
-    uint64_t best[2] = {0};
+    uint64_t best[3] = {0};
     gm_heap heap = {0};
     uint64_t *there = gm_allocate_zeros(queue, &heap, sizeof best);
-    GM_EACH(queue, find_range, gm_ceil_div(column->rows, GM_RANGE_ROWS), .column = *column,
-            .best = there);
+    GM_EACH(queue, find_range, gm_stretches(column->rows), .column = *column, .best = there);
     gm_fetch(queue, best, there, sizeof best);
     gm_heap_free(&heap);
     const uint64_t least = ~best[0], greatest = best[1];
     return least > greatest ? (gm_key_range){0}
-                            : (gm_key_range){least ^ GM_SIGN_BIT, greatest - least};
+                            : (gm_key_range){.least = least ^ GM_SIGN_BIT,
+                                             .span = greatest - least,
+                                             .is_in_order = !(best[2] & GM_OUT_OF_ORDER),
+                                             .has_equal_neighbours = best[2] & GM_EQUAL_NEIGHBOURS};
 }
 
 /* ---- Adding ---- */
@@ -158,7 +160,7 @@ bool gm_key_set_build(const gm_queue *queue, gm_heap *heap, gm_key_set *set,
                       const gm_column *column, gm_key_set_options options, uint64_t *count) {
     const gm_key_range range = options.range;
     const uint64_t buckets = (uint64_t)((double)(options.keys + SPARE_KEYS) / LOAD);
-    if (gm_suits_bitmap(range.span, options.keys)) {
+    if (options.takes_bitmap || gm_suits_bitmap(range.span, options.keys)) {
         *set = gm_bitmap_for(range);
         return fill(queue, heap, set, column, count);
     }

@@ -10,6 +10,8 @@ GM_BEGIN_C
 /* The least of a column's integers, and how far above it the greatest is. */
 typedef struct gm_key_range {
     uint64_t least, span;
+    bool is_in_order;          /* it has no NULL, and no integer is less than the one before */
+    bool has_equal_neighbours; /* if so */
 } gm_key_range;
 
 /* Whether a bitmap takes less room than buckets would for so many keys. */
@@ -29,6 +31,7 @@ gm_key_range gm_range_of(const gm_queue *queue, const gm_column *column);
 typedef struct gm_key_set_options {
     gm_key_range range;
     uint64_t keys, seed;
+    bool takes_bitmap;    /* even if that is the larger */
     bool prefers_buckets; /* to a hash table */
 } gm_key_set_options;
 

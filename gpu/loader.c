@@ -32,11 +32,11 @@ void *gm_loader_take(const gm_queue *queue, gm_loader *loader, uint64_t bytes) {
 }
 
 /* Pieces differ a little. One with a huge value says nothing of the next. */
-void gm_loader_guess(const gm_loader *loader, gm_guess *guesses, uint32_t count) {
+void gm_loader_guess(const gm_loader *loader, uint32_t first, gm_guess *guesses, uint32_t count) {
     for (uint32_t f = 0; f < count; f++) {
-        __atomic_load(&loader->guesses[f].arena_bytes, &guesses[f].arena_bytes, __ATOMIC_RELAXED);
-        __atomic_load(&loader->guesses[f].seldom_repeats, &guesses[f].seldom_repeats,
-                      __ATOMIC_RELAXED);
+        const gm_guess *kept = &loader->guesses[(first + f) % GM_GUESSES];
+        __atomic_load(&kept->arena_bytes, &guesses[f].arena_bytes, __ATOMIC_RELAXED);
+        __atomic_load(&kept->seldom_repeats, &guesses[f].seldom_repeats, __ATOMIC_RELAXED);
         guesses[f].arena_bytes = gm_choose(
             "bytes guessed for a piece", gm_min(guesses[f].arena_bytes * 3 / 2, MOST_GUESSED_BYTES),
             MOST_GUESSED_BYTES);
@@ -45,11 +45,11 @@ void gm_loader_guess(const gm_loader *loader, gm_guess *guesses, uint32_t count)
     }
 }
 
-void gm_loader_learn(gm_loader *loader, const gm_guess *guesses, uint32_t count) {
+void gm_loader_learn(gm_loader *loader, uint32_t first, const gm_guess *guesses, uint32_t count) {
     for (uint32_t f = 0; f < count; f++) {
-        __atomic_store_n(&loader->guesses[f].arena_bytes, guesses[f].arena_bytes, __ATOMIC_RELAXED);
-        __atomic_store_n(&loader->guesses[f].seldom_repeats, guesses[f].seldom_repeats,
-                         __ATOMIC_RELAXED);
+        gm_guess *kept = &loader->guesses[(first + f) % GM_GUESSES];
+        __atomic_store_n(&kept->arena_bytes, guesses[f].arena_bytes, __ATOMIC_RELAXED);
+        __atomic_store_n(&kept->seldom_repeats, guesses[f].seldom_repeats, __ATOMIC_RELAXED);
     }
 }
 

@@ -21,6 +21,7 @@ gm_map *gm_map_new_like(gm_call *call, const gm_map *map, gm_device device) {
                    .view = map->view,
                    .distinct = map->distinct,
                    .repeats = map->repeats,
+                   .is_in_order = map->is_in_order,
                    .patched = map->patched,
                    .options = map->options,
                    .slot_room = map->slot_room};
@@ -69,7 +70,9 @@ bool gm_map_has_null(const gm_map *map) {
 /* ---- Marks ---- */
 
 static uint64_t mark_words(const gm_map *map) {
-    return gm_ceil_div(gm_hashtable_slots(&map->view.hashtable) + GM_RESERVED_KEYS, 64);
+    const uint64_t slots =
+        map->view.ranks.size ? map->distinct : gm_hashtable_slots(&map->view.hashtable);
+    return gm_ceil_div(slots + GM_RESERVED_KEYS, 64);
 }
 
 uint64_t *gm_map_allocate_marks(gm_call *call, gm_heap *heap, const gm_map *map) {

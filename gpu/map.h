@@ -27,7 +27,7 @@ typedef struct gm_map_options {
     gm_collation collations[GM_MAX_KEY_COLUMNS]; /* under these */
     bool unique;                                 /* the caller knows that no key repeats */
     bool only_memberships; /* no key's rows will be asked for, so a key set may do */
-    bool for_joins;        /* it will not be changed, so it may be made to fit its keys */
+    bool for_joins; /* it will not be changed, so it may be made to fit its keys, of any encoding */
     uint64_t seed;
 } gm_map_options;
 
@@ -36,8 +36,9 @@ typedef struct gm_map {
     gm_map_view view; /* what kernels take */
     gm_map_options options;
     uint64_t distinct;
-    bool repeats; /* it has fewer keys than rows */
-    bool patched; /* its column has dead rows, and is not in rowid order */
+    bool repeats;     /* it has fewer keys than rows */
+    bool is_in_order; /* it is known that each key's rows lie together */
+    bool patched;     /* its column has dead rows, and is not in rowid order */
 
     uint64_t references;                /* atomic */
     uint64_t slot_room;                 /* keys that may still be inserted */

@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "map_parts.h"
+#include "order.h"
+#include "ranks.h"
 
 enum {
     SKETCHED_ROWS = 1 << 16, /* fewer are not worth counting before the hash table is sized */
@@ -21,6 +23,8 @@ static gm_array key_words(const gm_queue *queue, gm_heap *heap, const gm_map_vie
                           const gm_column *column) {
     if (!view->tuples.width && gm_only_integers(column->seen))
         return (gm_array){column->words, true};
+    if (view->packing)
+        return (gm_array){gm_pack(queue, heap, view, view->column.rows - column->rows).words, true};
     gm_array words = gm_allocate_array(queue, heap, column->rows, true);
     if (view->tuples.width)
         GM_EACH(queue, tuple_words, column->rows, .tuples = view->tuples, .seed = view->seed,
@@ -88,7 +92,11 @@ static gm_array find_first_rows(const gm_queue *queue, gm_heap *heap, const gm_m
     gm_bulk bulk = {
         .op = GM_RETRIEVE, .count = column->rows, .keys = words, .mask = key_mask(view, column)};
     bulk.values = gm_allocate_array(queue, heap, column->rows, hashtable.values.wide);
-    gm_hashtable_run(queue, &hashtable, &bulk, NULL);
+    if (view->ranks.size)
+        GM_EACH(queue, find_ranked, column->rows, .ranks = view->ranks, .first_rows = bulk.values,
+                .keys = {.words = words.data, .kinds = (uint8_t *)bulk.mask});
+    else
+        gm_hashtable_run(queue, &hashtable, &bulk, NULL);
     return bulk.values;
 }
 
@@ -105,7 +113,7 @@ gm_array gm_map_first_rows(gm_call *call, gm_heap *heap, const gm_map *map) {
 /* Whether any of these rows, which start at `first_row`, shares its word with another key. */
 static bool collides(const gm_queue *queue, const gm_map_view *view, gm_array words,
                      const gm_column *rows, uint64_t first_row) {
-    if (gm_words_are_keys(view))
+    if (gm_words_are_keys(view) || view->packing)
         return false;
     gm_heap heap = {0};
     gm_array first_rows = find_first_rows(queue, &heap, view, words, rows);
@@ -121,19 +129,22 @@ static bool collides(const gm_queue *queue, const gm_map_view *view, gm_array wo
     return collided;
 }
 
-/* Builds the hash table under the current seed, and says whether that one will do. */
-static bool try_seed(const gm_queue *queue, gm_map *map) {
+/* Builds the hash table under the current seed, and says whether that one will do. The keys'
+ * integers have been worked out already, if they have any. */
+static bool try_seed(const gm_queue *queue, gm_map *map, const gm_column *integers) {
     const gm_map_options *options = &map->options;
     gm_map_view *view = &map->view;
     const gm_column *column = &view->column;
     gm_heap temporary = {0};
-    gm_array words = key_words(queue, &temporary, view, column);
+    gm_array words = integers->words ? (gm_array){integers->words, true}
+                                     : key_words(queue, &temporary, view, column);
     uint64_t expected = expected_keys(queue, view, words, options);
     uint64_t slots = gm_max((uint64_t)ceil((double)expected / options->occupancy), MIN_SLOTS);
     view->hashtable = gm_hashtable_create(
         queue, &map->heap, slots,
         &(gm_hashtable_options){
-            .wide_keys = !gm_words_are_keys(view) || column->seen & GM_SEEN_WIDE,
+            .wide_keys = integers->words ? integers->seen & GM_SEEN_WIDE
+                                         : !gm_words_are_keys(view) || column->seen & GM_SEEN_WIDE,
             .wide_values = column->rows > GM_NARROW_ROWS,
             .hasher = options->hasher,
             .double_hashing = options->double_hashing,
@@ -169,6 +180,7 @@ static void make_bloom(const gm_queue *queue, gm_map *map) {
     gm_map_view *view = &map->view;
     view->bloom = (gm_bloom){0};
     if (queue->device != GM_CPU || !gm_words_are_keys(view) || gm_is_bitmap(&view->key_set) ||
+        view->ranks.size ||
         !gm_prefers("a Bloom filter", map->distinct >= GM_BLOOM_LEAST_KEYS &&
                                           view->column.rows <= GM_BLOOM_MOST_ROWS))
         return;
@@ -199,15 +211,17 @@ static gm_column integers_for_keys(const gm_queue *queue, gm_heap *heap, const g
 
 /* On the GPU, the hash table has narrower slots than the buckets, and is filled and searched in
  * bins. So buckets gain there only for tuples, which they spare a look at the keys' columns. */
-static bool build_key_set(const gm_queue *queue, gm_map *map, const gm_column *integers) {
+static bool build_key_set(const gm_queue *queue, gm_map *map, const gm_column *integers,
+                          gm_key_range range, bool takes_bitmap) {
     enum { SMALL_BITS_PER_ROW = 8 }; /* for so small a bitmap, the keys are not worth counting */
-    gm_key_set_options options = {.range = gm_range_of(queue, integers),
+    gm_key_set_options options = {.range = range,
+                                  .takes_bitmap = takes_bitmap,
                                   .keys = integers->rows,
                                   .seed = map->view.seed,
                                   .prefers_buckets = queue->device == GM_CPU || map->view.packing};
     if (!gm_prefers("a key set sized by its rows",
                     options.range.span / SMALL_BITS_PER_ROW < options.keys ||
-                        !options.prefers_buckets))
+                        !options.prefers_buckets || takes_bitmap))
         options.keys =
             expected_keys(queue, &map->view, (gm_array){integers->words, true}, &map->options);
     const bool fits =
@@ -219,39 +233,65 @@ static bool build_key_set(const gm_queue *queue, gm_map *map, const gm_column *i
 static void drop_search_structures(gm_map *map) {
     gm_heap_free(&map->heap);
     map->view.key_set = (gm_key_set){0};
+    map->view.ranks = (gm_ranks){0};
     map->view.packing = NULL;
 }
 
-/* Builds a key set if one will do, and says whether it has. */
-static bool try_key_set(const gm_queue *queue, gm_map *map) {
+/* The integers for all the keys, if the map may take a form that needs those. Tuples get a packing.
+ */
+static gm_column choose_integers(const gm_queue *queue, gm_heap *heap, gm_map *map) {
     gm_map_view *view = &map->view;
     gm_key_column keys[GM_MAX_KEY_COLUMNS];
-    gm_heap temporary = {0};
-    if (!map->options.only_memberships || !view->column.rows || !gm_ok(queue->call) ||
-        !gm_prefers(view->tuples.width ? "packed keys" : "a key set", true))
-        return false;
+    if (!(map->options.only_memberships || map->options.for_joins) || !view->column.rows ||
+        !gm_ok(queue->call) || !gm_prefers(view->tuples.width ? "packed keys" : "a key set", true))
+        return (gm_column){0};
     list_keys(map, keys);
     if (view->tuples.width)
-        view->packing = gm_packing_create(queue, &map->heap, keys, view->tuples.width);
-    const gm_column integers = integers_for_keys(queue, &temporary, view, 0);
-    const bool fits = integers.words && build_key_set(queue, map, &integers);
-    gm_heap_free(&temporary);
-    if (!fits)
-        drop_search_structures(map);
-    return fits;
+        view->packing =
+            gm_packing_create(queue, &map->heap, keys, view->tuples.width, !map->options.for_joins);
+    return integers_for_keys(queue, heap, view, 0);
 }
 
-/* Builds all that finds the map's keys, in place of any that it has. */
+/* Builds a key set or ranks if those will do, and says whether it has. */
+static bool try_without_hashtable(const gm_queue *queue, gm_map *map, gm_column *integers) {
+    const gm_key_range range = gm_range_of(queue, integers);
+    const bool are_close = map->options.for_joins && gm_suits_ranks(range, integers->rows);
+    integers->seen |=
+        (range.least | range.span | (range.least + range.span)) >> 32 ? GM_SEEN_WIDE : 0;
+    map->is_in_order = map->options.for_joins && range.is_in_order;
+    if (map->options.only_memberships) {
+        if (build_key_set(queue, map, integers, range, are_close))
+            return true;
+        map->view.key_set = (gm_key_set){0};
+    }
+    if (!are_close)
+        return false;
+    map->view.ranks = gm_ranks_build(queue, &map->heap, integers, range, &map->distinct);
+    map->repeats = map->distinct < integers->rows;
+    return true;
+}
+
+/* Builds all that finds the map's keys, in place of any that it has. A hash table that may be added
+ * to cannot depend on a packing. */
 static void make_searchable(const gm_queue *queue, gm_map *map) {
+    gm_heap temporary = {0};
     drop_search_structures(map);
-    bool has_key_set = try_key_set(queue, map);
-    for (int attempt = 1; !has_key_set && gm_ok(queue->call) && !try_seed(queue, map); attempt++) {
+    gm_column integers = choose_integers(queue, &temporary, map);
+    const bool is_built = integers.words && try_without_hashtable(queue, map, &integers);
+    if (!is_built && !(integers.words && map->options.for_joins)) {
+        drop_search_structures(map);
+        gm_heap_free(&temporary);
+        integers = (gm_column){0};
+    }
+    for (int attempt = 1; !is_built && gm_ok(queue->call) && !try_seed(queue, map, &integers);
+         attempt++) {
         if (attempt == ATTEMPTS)
             gm_fail(queue->call, GM_ERROR, "too many distinct keys for 64-bit fingerprints");
-        gm_heap_free(&map->heap);
+        gm_release(&map->heap, map->view.hashtable.state);
         map->view.seed = gm_mix64(map->view.seed + GM_XXH_P1);
     }
     make_bloom(queue, map);
+    gm_heap_free(&temporary);
 }
 
 /* Points the map's view at its keys as they now are. */
@@ -284,6 +324,10 @@ gm_map *gm_map_build(const gm_queue *queue, gm_rowset *rows, const gm_map_option
     }
     if (!map)
         return NULL;
+    for (gm_rowset *key = map->keys; key < map->keys + gm_map_width(map); key++)
+        if (key->column.codes.encoding != GM_PLAIN)
+            key->column = gm_column_in_order(queue, &key->heap, &key->column,
+                                             (gm_selection){.count = key->column.rows});
     show_keys(queue, map);
     make_searchable(queue, map);
     return gm_map_finish(queue, map);
@@ -317,7 +361,7 @@ static gm_map *copy_map(const gm_queue *queue, const gm_map *map, bool only_memb
                                                          &map->keys[k].column);
     show_keys(queue, copy);
     copy->options.only_memberships = only_memberships;
-    if (map->view.key_set.words) {
+    if (map->view.key_set.words || map->options.for_joins) {
         make_searchable(queue, copy);
     } else {
         copy->view.hashtable =
@@ -348,7 +392,7 @@ static bool hashtable_has_room(const gm_map *map, const gm_column *added) {
 /* Whether the map can take these rows in place. If so, its memory becomes the call's. */
 static bool take_over(gm_call *call, gm_map *map, const gm_column *added) {
     if (__atomic_load_n(&map->references, __ATOMIC_ACQUIRE) > 1 || map->base ||
-        !(map->view.key_set.words || hashtable_has_room(map, added)))
+        map->options.for_joins || !(map->view.key_set.words || hashtable_has_room(map, added)))
         return false;
     gm_heap_charge(&map->heap, call->caller);
     for (uint32_t k = 0; k < gm_map_width(map); k++)

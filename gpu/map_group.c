@@ -14,7 +14,12 @@ gm_map *gm_map_group(gm_call *call, const gm_map *map) {
     gm_heap *heap = &grouped->heap;
     uint64_t rows = view->column.rows;
     gm_array first_rows = gm_map_first_rows(call, heap, map);
-    view->members = gm_sort_rows(queue, heap, &first_rows, rows);
+    if (map->is_in_order) {
+        view->members = gm_allocate_array(queue, heap, rows, first_rows.wide);
+        GM_EACH(queue, number, rows, .numbers = view->members);
+    } else {
+        view->members = gm_sort_rows(queue, heap, &first_rows, rows);
+    }
     view->starts = gm_allocate_array(queue, heap, rows, view->members.wide);
     view->ends = gm_allocate_array(queue, heap, rows, view->members.wide);
     GM_EACH(queue, bound_runs, rows, .first_rows = first_rows, .starts = view->starts,

@@ -3,7 +3,8 @@
 
 bool gm_map_has_partitions(const gm_map *map) {
     return map->device == GM_CPU && gm_only_integers(map->view.column.seen) &&
-           !map->view.key_set.words && !map->view.hashtable.double_hashing;
+           !map->view.key_set.words && !map->options.for_joins &&
+           !map->view.hashtable.double_hashing;
 }
 
 gm_map_view gm_map_partition(const gm_queue *queue, gm_heap *heap, const gm_map *map,

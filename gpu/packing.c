@@ -13,7 +13,7 @@ static bool is_binary_text(const gm_key_column *key) {
 }
 
 gm_packing *gm_packing_create(const gm_queue *queue, gm_heap *heap, const gm_key_column *keys,
-                              uint32_t width) {
+                              uint32_t width, bool leaves_room) {
     gm_packing packing = {0};
     uint64_t words = 1;
     for (uint32_t k = 0; k < width; k++) {
@@ -23,9 +23,9 @@ gm_packing *gm_packing_create(const gm_queue *queue, gm_heap *heap, const gm_key
             gm_key_range range = gm_range_of(queue, &key->values);
             if (range.span >> 62)
                 return NULL;
-            uint64_t spare = range.span / SPARE_SHARE + SPARE_DIGITS;
+            const uint64_t spare = leaves_room ? range.span / SPARE_SHARE + SPARE_DIGITS : 0;
             digits->least = range.least - spare;
-            digits->radix = range.span + 2 * spare;
+            digits->radix = range.span + 2 * spare + 2;
         } else if (is_binary_text(key)) {
             digits->texts = gm_allocate_zeros(queue, heap, sizeof *digits->texts);
             digits->radix = GM_TEXT_SLOTS + 1;

@@ -4,13 +4,13 @@
 #include "backend.h"
 
 static void sum_prefixes(const gm_queue *queue, gm_heap *heap, uint64_t *words, uint64_t count) {
-    const uint64_t runs = gm_ceil_div(count, GM_SUMMED_RUN);
-    uint64_t *sums = runs > 1 ? gm_allocate(queue, heap, runs * sizeof *sums) : NULL;
+    const uint64_t stretches = gm_stretches(count);
+    uint64_t *sums = stretches > 1 ? gm_allocate(queue, heap, stretches * sizeof *sums) : NULL;
     if (sums) {
-        GM_EACH(queue, sum_runs, runs, .words = words, .count = count, .sums = sums);
-        sum_prefixes(queue, heap, sums, runs);
+        GM_EACH(queue, sum_stretches, stretches, .words = words, .count = count, .sums = sums);
+        sum_prefixes(queue, heap, sums, stretches);
     }
-    GM_EACH(queue, sum_within_runs, runs, .words = words, .count = count, .sums = sums);
+    GM_EACH(queue, sum_within_stretches, stretches, .words = words, .count = count, .sums = sums);
 }
 
 uint64_t gm_sum_prefixes(const gm_queue *queue, uint64_t *words, uint64_t count) {

@@ -92,7 +92,7 @@ uint32_t gm_run_pages(gm_call *call, const gm_pipeline *pipeline, const gm_page_
 
 /* ---- Joining partial results into whole columns: loader.c ---- */
 
-enum { GM_OPEN_SLABS = 16 };
+enum { GM_OPEN_SLABS = 16, GM_GUESSES = 64 };
 
 /* What a column's next piece is expected to be like. */
 typedef struct gm_guess {
@@ -102,8 +102,8 @@ typedef struct gm_guess {
 
 /* Memory for pieces of columns whose whole size is not known, and a list of them in order. */
 typedef struct gm_loader {
-    pthread_mutex_t lock;            /* for workers to take from the slabs */
-    gm_guess guesses[GM_MAX_FIELDS]; /* atomic; on the CPU. Any later outputs use them again */
+    pthread_mutex_t lock;         /* for workers to take from the slabs */
+    gm_guess guesses[GM_GUESSES]; /* atomic; on the CPU. Any later outputs use them again */
     gm_heap slabs;
     /* The CPU's pieces go to several slabs in turn. Threads that touch the same fresh huge page at
      * once would each clear one. */

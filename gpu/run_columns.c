@@ -8,7 +8,7 @@ static bool count_words(const gm_chunk_run *run, gm_partial *partial) {
     const gm_chunk *chunk = &run->chunk;
     const uint32_t flags = run->compiled->lookup_flags;
     if (!run->compiled->counted.words || run->pipeline->sink != GM_TALLY || chunk->gap ||
-        map->partition.span || map->key_set.words || !gm_words_are_keys(map) ||
+        map->partition.span || map->key_set.words || map->ranks.size || !gm_words_are_keys(map) ||
         !gm_prefers("a count by the hash table alone", true))
         return false;
     gm_heap heap = {0};

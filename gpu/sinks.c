@@ -198,10 +198,10 @@ static bool copy_with_room(const gm_chunk_run *run, gm_heap *heap, gm_copy *copy
     const gm_queue *queue = dictionary_for(run, 0) ? &one_thread : run->chunk.queue;
     gm_guess guesses[GM_MAX_FIELDS];
     bool had_room = true;
-    gm_loader_guess(run->pipeline->loader, guesses, copy->rows.field_count);
+    gm_loader_guess(run->pipeline->loader, first, guesses, copy->rows.field_count);
     take_dictionaries(run, queue, copy, first);
     *problems = gm_copy_unmeasured(queue, heap, *copy, guesses, roomy);
-    gm_loader_learn(run->pipeline->loader, guesses, copy->rows.field_count);
+    gm_loader_learn(run->pipeline->loader, first, guesses, copy->rows.field_count);
     for (uint32_t f = 0; f < copy->rows.field_count; f++) {
         outlines[f] = outline_of_piece(copy, (gm_extent){roomy[f].seen, roomy[f].arena_bytes});
         if (copy->dictionaries[f])

@@ -25,6 +25,10 @@ enum {
     GM_SPARE_SORT_ROUNDS = 4,
     GM_CPU_SHORT_RUN = 3,
 
+    /* A join's keys are ranked if they span no more than this for each row, with some to spare. */
+    GM_RANKED_SPAN_PER_ROW = 256,
+    GM_RANKED_SPARE_ROWS = 2048,
+
     /* The CPU back end. */
     GM_CPU_GRAIN = 32768,          /* elements that a thread takes at a time */
     GM_CPU_BATCH = 512,            /* keys looked up together */

@@ -91,6 +91,10 @@ GM_FN int gm_trailing_zeros(uint64_t x) {
 GM_FN int gm_count_ones(uint64_t x) {
 #ifdef __CUDA_ARCH__
     return __popcll(x);
+#elif defined(__x86_64__) && !defined(__POPCNT__) /* where the built-in would be a call */
+    x -= x >> 1 & 0x5555555555555555;
+    x = (x & 0x3333333333333333) + (x >> 2 & 0x3333333333333333);
+    return (int)(((x + (x >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
 #else
     return __builtin_popcountll(x);
 #endif

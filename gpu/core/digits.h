@@ -1,5 +1,5 @@
 /*
- * A tuple of integers and short texts often fits in one word, which a key set can then hold. Each
+ * A tuple of integers and short texts often fits in one word, which then stands for it. Each
  * value is a digit of that word, and each column has its own radix. Digit 0 is NULL.
  */
 #ifndef GM_DIGITS_H
@@ -47,16 +47,16 @@ GM_FN uint64_t gm_new_digit(gm_digits digits, gm_value value) {
     return slot < GM_TEXT_SLOTS ? slot + 1 : GM_NONE;
 }
 
-/* Whether a map with a key set has the tuple that is a row's first fields. */
-GM_FN bool gm_has_packed(const gm_map_view *map, gm_row row) {
+/* As gm_map_find, in a map with a packing, for the tuple that is a row's first fields. */
+GM_FN uint64_t gm_find_packed(const gm_map_view *map, gm_row row) {
     uint64_t word = 0;
     for (uint32_t k = 0; k < map->tuples.width; k++) {
         const uint64_t digit = gm_digit(map->packing->columns[k], gm_row_get(row, k));
         if (digit == GM_NONE)
-            return false;
+            return GM_NONE;
         word = word * map->packing->columns[k].radix + digit;
     }
-    return gm_key_set_has(&map->key_set, word);
+    return gm_find_word(map, word);
 }
 
 #endif

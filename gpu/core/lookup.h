@@ -6,6 +6,7 @@
 #include "column.h"
 #include "compare.h"
 #include "key_set.h"
+#include "ranks.h"
 
 /* Some of a hash table's buckets, copied in order: those from `first`, and as many after as
  * searches that start in the `span` can reach. It says only whether a key is present. */
@@ -71,9 +72,11 @@ typedef struct gm_map_view {
     /* Only for repeated keys, once grouped: all rows, with each key's together and ascending; and
      * at each key's first row, where its run in `members` starts and ends. */
     gm_array members, starts, ends;
-    gm_key_set key_set;               /* if it has words, they are in place of the hash table */
-    const struct gm_packing *packing; /* of tuples, if they have a key set */
-    gm_bloom bloom;                   /* optional, and only on the host */
+    gm_key_set key_set; /* if it has words, they are in place of the hash table */
+    gm_ranks ranks;     /* likewise, if they have a size */
+    const struct gm_packing
+        *packing;     /* optional, of tuples: then their words are as good as keys */
+    gm_bloom bloom;   /* optional, and only on the host */
     gm_tuples tuples; /* if they have a width they are the keys, and `column` is their first */
     gm_partition
         partition; /* if it has a span, hashtable.keys are its buckets, and slots mean nothing */
@@ -97,8 +100,12 @@ GM_FN bool gm_probe_word(const gm_map_view *map, gm_value value, uint64_t *word)
     return value.kind != GM_NULL;
 }
 
+GM_FN gm_array gm_first_rows_of(const gm_map_view *map) {
+    return map->ranks.size ? map->ranks.first_rows : map->hashtable.values;
+}
+
 GM_FN uint64_t gm_first_row_at(const gm_map_view *map, uint64_t slot) {
-    return gm_get(map->hashtable.values, slot);
+    return gm_row_at(gm_first_rows_of(map), slot);
 }
 
 /* Whether the key in the slot that has the value's word is that value. */
@@ -108,16 +115,20 @@ GM_FN bool gm_confirm(const gm_map_view *map, gm_value value, uint64_t slot) {
                        map->collation);
 }
 
-/* The value's slot, or GM_NONE. A key set or a partition has no slots, and gives 0 for any key. */
-GM_FN uint64_t gm_map_find(const gm_map_view *map, gm_value value) {
-    uint64_t word;
-    if (!gm_probe_word(map, value, &word))
-        return GM_NONE;
+/* A word's slot, or GM_NONE. A key set or a partition has no slots, and gives 0 for any key. */
+GM_FN uint64_t gm_find_word(const gm_map_view *map, uint64_t word) {
     if (map->key_set.words)
         return gm_key_set_has(&map->key_set, word) ? 0 : GM_NONE;
     if (map->partition.span)
         return gm_partition_has(&map->partition, &map->hashtable, word) ? 0 : GM_NONE;
-    uint64_t slot = gm_hashtable_find(&map->hashtable, word);
+    return map->ranks.size ? gm_rank_of(&map->ranks, word)
+                           : gm_hashtable_find(&map->hashtable, word);
+}
+
+/* The same for a value. */
+GM_FN uint64_t gm_map_find(const gm_map_view *map, gm_value value) {
+    uint64_t word;
+    const uint64_t slot = gm_probe_word(map, value, &word) ? gm_find_word(map, word) : GM_NONE;
     return slot != GM_NONE && gm_confirm(map, value, slot) ? slot : GM_NONE;
 }
 

@@ -14,13 +14,15 @@
 
 /* clang-format off */
 #define GM_STRETCH_STEPS(X) /* whose elements are stretches: see runs.h */ \
-    X(split_runs) X(split_words) X(count_runs) X(list_runs) X(survey_key) X(find_disorder)
+    X(split_runs) X(split_words) X(count_runs) X(list_runs) X(survey_key) X(find_disorder) \
+    X(sum_stretches) X(sum_within_stretches) X(set_ranked_bits) X(count_ranked) X(note_ranks) \
+    X(find_range)
 #define GM_STEPS(X) \
     GM_STRETCH_STEPS(X) X(rank_places) X(find_unlike_tie) X(select_values) X(pack_key) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) \
     X(permute) X(spread) X(find_overflow) X(find_present) \
-    X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(find_range) X(add_keys) X(pack) \
-    X(add_to_bloom) X(join) X(count_pairs) X(list_pairs) X(sum_runs) X(sum_within_runs)
+    X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(add_keys) X(pack) \
+    X(add_to_bloom) X(join) X(count_pairs) X(list_pairs) X(note_first_rows) X(find_ranked)
 /* clang-format on */
 
 #define GM_STEP_ID(name) GM_STEP_##name,
@@ -192,24 +194,33 @@ GM_FN void gm_list_groups_step(const gm_list_groups_args *a, uint64_t i) {
 }
 
 /* Raises two words, which start as zeros, for the least and the greatest of a column's integers. It
- * may have NULLs too. Each element takes GM_RANGE_ROWS rows. */
-enum { GM_RANGE_ROWS = 64 };
+ * may have NULLs too. A third word is given these bits. */
+enum { GM_OUT_OF_ORDER = 1 /* or NULL */, GM_EQUAL_NEIGHBOURS = 2 };
 
 typedef struct gm_find_range_args {
     gm_column column;
     uint64_t *best;
 } gm_find_range_args;
 
-GM_FN void gm_find_range_step(const gm_find_range_args *a, uint64_t i) {
-    const uint64_t end = gm_min((i + 1) * GM_RANGE_ROWS, a->column.rows);
-    uint64_t least = 0, greatest = 0;
-    for (uint64_t row = i * GM_RANGE_ROWS; row < end; row++)
-        if (!a->column.kinds || a->column.kinds[row]) {
-            least = gm_max(least, ~(a->column.words[row] ^ GM_SIGN_BIT));
-            greatest = gm_max(greatest, a->column.words[row] ^ GM_SIGN_BIT);
+GM_FN void gm_find_range_step(const gm_find_range_args *a, uint64_t stretch) {
+    const uint64_t first = stretch * GM_STRETCH, end = gm_stretch_end(stretch, a->column.rows);
+    const uint64_t *words = a->column.words;
+    uint64_t least = 0, greatest = 0, falls = 0, stays = 0;
+    for (uint64_t row = first; row < end; row++) {
+        if (a->column.kinds && !a->column.kinds[row]) {
+            falls = 1;
+            continue;
         }
+        least = gm_max(least, ~(words[row] ^ GM_SIGN_BIT));
+        greatest = gm_max(greatest, words[row] ^ GM_SIGN_BIT);
+    }
+    for (uint64_t row = gm_max(first, 1); row < end && !falls; row++) {
+        falls |= (int64_t)words[row] < (int64_t)words[row - 1];
+        stays |= words[row] == words[row - 1];
+    }
     gm_atomic_max(a->best, least);
     gm_atomic_max(a->best + 1, greatest);
+    gm_atomic_set_bits(a->best + 2, falls * GM_OUT_OF_ORDER | stays * GM_EQUAL_NEIGHBOURS);
 }
 
 /* Adds such a column to a key set. Each element takes GM_ADDED_KEYS rows. */

@@ -33,8 +33,8 @@ GM_FN bool gm_confirm_tuple(const gm_map_view *map, gm_row row, uint64_t slot) {
 
 /* As gm_map_find, for the tuple that is a row's first fields. */
 GM_FN uint64_t gm_map_find_tuple(const gm_map_view *map, gm_row row) {
-    if (map->key_set.words)
-        return gm_has_packed(map, row) ? 0 : GM_NONE;
+    if (map->packing)
+        return gm_find_packed(map, row);
     uint64_t slot = gm_hashtable_find(&map->hashtable, gm_tuple_word(map, row));
     return slot != GM_NONE && gm_confirm_tuple(map, row, slot) ? slot : GM_NONE;
 }

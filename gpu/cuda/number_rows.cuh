@@ -136,6 +136,60 @@ struct number_rows : thread_rows {
         return true;
     }
 
+    /* Each load is made for all the rows before the next, which depends on it. */
+    __device__ bool gather(const gm_operation &op) {
+        const gm_column &column = *op.column;
+        const gm_codes codes = column.codes;
+        const uint64_t rows = column.rows, *from = column.words;
+        const uint8_t *own_kinds = column.kinds;
+        numbers values = get_register(op.operands[0]);
+        uint64_t *each = values.words.of;
+        if (!gm_only_numbers(column.seen) || !are_all(values, GM_INTEGER))
+            return false;
+        uint32_t present = 0;
+        EACH_ROW(r) present |= uint32_t(--each[r] < rows) << r;
+        present &= live;
+        if (codes.encoding >= GM_OFFSETS)
+            EACH_ROW(r) each[r] = present >> r & 1 ? gm_code_at(&codes, each[r]) : 0;
+        const uint8_t usual_kind = codes.encoding == GM_ONLY_REALS ? GM_REAL : GM_INTEGER;
+        values.set_kinds(GM_NULL);
+        EACH_ROW(r)
+        values.set_kind(r, !(present >> r & 1) ? 0
+                           : own_kinds         ? __ldg(own_kinds + each[r])
+                                               : usual_kind);
+        if (codes.encoding == GM_OFFSETS)
+            EACH_ROW(r) each[r] = present >> r & 1 ? uint64_t(codes.least) + each[r] : 0;
+        else
+            EACH_ROW(r) each[r] = present >> r & 1 ? __ldg(from + each[r]) : 0;
+        put(op, values);
+        return true;
+    }
+
+    __device__ bool read_rowids(const gm_operation &op) {
+        const gm_column *inputs = w.pass.program.inputs;
+        if (!inputs || inputs[op.number].rowids.data)
+            return false;
+        numbers values;
+        EACH_ROW(r) values.words.of[r] = uint64_t(inputs[op.number].first_rowid) + in_inputs(r);
+        values.set_kinds(GM_INTEGER);
+        put(op, values);
+        return true;
+    }
+
+    __device__ bool store_output(const gm_operation &op) const {
+        const gm_computed &to = w.pass.results.computed;
+        const numbers values = get_register(op.operands[0]);
+        const bool are_integers = are_all(values, GM_INTEGER);
+        if (!are_integers && !are_all(values, GM_REAL))
+            return false;
+        const uint64_t at = op.number * w.pass.rows.selection.count + first;
+        EACH_ROW(r) if (is_live(r)) {
+            to.words[at + r] = values.words.of[r];
+            to.kinds[at + r] = are_integers ? GM_INTEGER : GM_REAL;
+        }
+        return true;
+    }
+
     __device__ bool test_codes(const gm_operation &op) {
         for_rows<uint32_t> codes;
         if (!load_codes(w.pass.program.inputs[op.number].codes, codes))
@@ -179,21 +233,40 @@ struct number_rows : thread_rows {
 
     /* ---- Maps and groups ---- */
 
-    __device__ bool look_up(const gm_operation &op) {
-        const gm_map_view &map = w.pass.maps[op.number];
-        const bool is_bitmap = gm_is_bitmap(&map.key_set);
-        numbers values = get_register(op.operands[0]);
-        if (!are_all(values, GM_INTEGER) || !gm_words_are_keys(&map) || map.partition.span ||
-            (!is_bitmap && (map.key_set.words || !gm_hashtable_is_usual(&map.hashtable))))
-            return false;
+    /* Replaces integers with their slots. */
+    __device__ bool find_slots(const gm_map_view &map, numbers &values) const {
         uint64_t *each = values.words.of;
-        const gm_hashtable table = gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
-        if (is_bitmap)
+        if (!are_all(values, GM_INTEGER) || !gm_words_are_keys(&map) || map.partition.span)
+            return false;
+        if (map.ranks.size) {
+            const gm_ranks ranks = map.ranks;
+            EACH_ROW(r) each[r] = is_live(r) ? gm_rank_of(&ranks, each[r]) : GM_NONE;
+        } else if (gm_is_bitmap(&map.key_set)) {
             EACH_ROW(r) each[r] = uint64_t(gm_bitmap_has(&map.key_set, each[r])) - 1;
-        else
+        } else if (!map.key_set.words && gm_hashtable_is_usual(&map.hashtable)) {
+            const gm_hashtable table =
+                gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
             EACH_ROW(r) each[r] = is_live(r) ? gm_hashtable_find(&table, each[r]) : GM_NONE;
-        EACH_ROW(r) each[r] = gm_lookup_answer(op.flags, false, each[r]);
-        seen |= GM_SEEN_INTEGER;
+        } else {
+            return false;
+        }
+        return true;
+    }
+
+    /* For GM_LOOK_UP and GM_FIND. */
+    __device__ bool look_up(const gm_operation &op) {
+        const gm_map_view &map = op.code == GM_FIND ? *op.map : w.pass.maps[op.number];
+        numbers values = get_register(op.operands[0]);
+        uint64_t *each = values.words.of;
+        if (!find_slots(map, values))
+            return false;
+        if (op.code == GM_FIND) {
+            const gm_array first_rows = map.key_set.words ? gm_array{} : gm_first_rows_of(&map);
+            EACH_ROW(r) each[r] = each[r] == GM_NONE ? 0 : gm_row_at(first_rows, each[r]) + 1;
+        } else {
+            EACH_ROW(r) each[r] = gm_lookup_answer(op.flags, false, each[r]);
+            seen |= GM_SEEN_INTEGER;
+        }
         put(op, values);
         return true;
     }
@@ -270,6 +343,13 @@ struct number_rows : thread_rows {
             return read(op);
         case GM_TEST_CODE:
             return test_codes(op);
+        case GM_GATHER:
+            return gather(op);
+        case GM_ROWID:
+            return read_rowids(op);
+        case GM_OUTPUT:
+            return store_output(op);
+        case GM_FIND:
         case GM_LOOK_UP:
             return look_up(op);
         case GM_GROUP_BY_CODES:

@@ -1,4 +1,4 @@
-/* Looks the rows of a sheet up in a key set. */
+/* Works out the integers for a sheet's keys, and looks those up in a key set. */
 #ifndef GM_HOST_KEY_SETS_H
 #define GM_HOST_KEY_SETS_H
 
@@ -81,7 +81,7 @@ GM_FN void add_digit(key_list *keys, uint32_t k, uint64_t radix, uint64_t digit)
     keys->has_word[k] &= digit != GM_NONE;
 }
 
-/* As gm_has_packed does for one field of a row. */
+/* As gm_find_packed does for one field of a row. */
 static void add_digits(const gm_digits digits, gm_sheet *sheet, uint32_t field,
                        key_list *restrict keys) {
     const gm_row values = gm_sheet_row(sheet, sheet->stride, field, 0);
@@ -102,23 +102,25 @@ static void add_digits(const gm_digits digits, gm_sheet *sheet, uint32_t field,
             add_digit(keys, k, digits.radix, gm_digit(digits, gm_sheet_value(values, k)));
 }
 
-/* For any keys, which are in these fields. */
-static void find_keys(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields, bool *found) {
+/* For any keys, which are in these fields, and a map that has a packing or only integers. */
+static void list_keys(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields,
+                      key_list *restrict keys) {
     const gm_row values = gm_sheet_row(sheet, sheet->stride, *fields, 0);
     const uint32_t count = sheet->count;
-    key_list keys;
-    memset(keys.words, 0, sizeof keys.words);
     if (map->packing) {
-        memset(keys.has_word, true, count);
+        memset(keys->words, 0, count * sizeof *keys->words);
+        memset(keys->has_word, true, count);
         for (uint32_t k = 0; k < map->tuples.width; k++)
-            add_digits(map->packing->columns[k], sheet, fields[k], &keys);
+            add_digits(map->packing->columns[k], sheet, fields[k], keys);
+    } else if (gm_only_integers(sheet->seen[*fields])) {
+        for (size_t k = 0; k < count; k++) {
+            keys->has_word[k] = values.kinds[k] != GM_NULL;
+            keys->words[k] = values.words[k] & (0 - (uint64_t)(values.kinds[k] != GM_NULL));
+        }
     } else {
         for (uint32_t k = 0; k < count; k++)
-            keys.has_word[k] = gm_integral(gm_sheet_value(values, k), (int64_t *)&keys.words[k]);
+            keys->has_word[k] = gm_integral(gm_sheet_value(values, k), (int64_t *)&keys->words[k]);
     }
-    search_key_set(map->key_set, keys.words, count, found);
-    for (uint32_t k = 0; k < count; k++)
-        found[k] &= keys.has_word[k];
 }
 
 #endif

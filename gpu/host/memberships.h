@@ -2,6 +2,7 @@
 #ifndef GM_HOST_MEMBERSHIPS_H
 #define GM_HOST_MEMBERSHIPS_H
 
+#include "gathering.h"
 #include "key_sets.h"
 #include "lookups.h"
 #include "tile.h"
@@ -166,15 +167,26 @@ static void give_slots(const bool *found, uint32_t count, uint64_t *restrict slo
         slots[i] = (uint64_t)found[i] - 1;
 }
 
+/* The loops are alike, but each is compiled for its own case. */
+static void find_ranks(const gm_ranks ranks, const uint64_t *words, uint32_t count,
+                       uint64_t *restrict slots) {
+    for (size_t i = 0; !ranks.words && i < count; i++)
+        slots[i] = gm_rank_of(&(gm_ranks){ranks.least, ranks.size}, words[i]);
+    for (size_t i = 0; ranks.words && i < count; i++)
+        slots[i] = gm_rank_of(&ranks, words[i]);
+}
+
 static void find_integers(const gm_map_view *map, const uint64_t *words, uint32_t count,
                           gm_lookups *lookups) {
     bool found[GM_CPU_BATCH];
-    if (!map->key_set.words) {
+    if (map->ranks.size) {
+        find_ranks(map->ranks, words, count, lookups->slots);
+    } else if (map->key_set.words) {
+        search_key_set(map->key_set, words, count, found);
+        give_slots(found, count, lookups->slots);
+    } else {
         find_slots(map, words, count, lookups);
-        return;
     }
-    search_key_set(map->key_set, words, count, found);
-    give_slots(found, count, lookups->slots);
 }
 
 /* Looks up only the integers that a Bloom filter does not turn away. If that is most of them, it
@@ -207,10 +219,12 @@ static void find_in_map(gm_tile *tile, const gm_operation *op, const gm_map_view
     if (map->partition.span) {
         for (uint32_t i = 0; i < count; i++)
             lookups->slots[i] = gm_map_find(map, gm_sheet_value(values, i));
-    } else if (map->key_set.words && (map->tuples.width || kinds != GM_SEEN_INTEGER)) {
-        bool found[GM_CPU_BATCH];
-        find_keys(map, sheet, op->operands, found);
-        give_slots(found, count, lookups->slots);
+    } else if (map->packing || (gm_words_are_keys(map) && kinds != GM_SEEN_INTEGER)) {
+        key_list keys;
+        list_keys(map, sheet, op->operands, &keys);
+        find_integers(map, keys.words, count, lookups);
+        for (size_t i = 0; i < count; i++)
+            lookups->slots[i] |= (uint64_t)keys.has_word[i] - 1;
     } else if (map->tuples.width) {
         find_tuple_words(map, sheet, op->operands, lookups->keys);
         find_slots(map, lookups->keys, count, lookups);
@@ -219,12 +233,12 @@ static void find_in_map(gm_tile *tile, const gm_operation *op, const gm_map_view
     } else if (kinds == GM_SEEN_INTEGER) {
         *rest -= *rest > 0;
         find_integers(map, values.words, count, lookups);
-    } else if (kinds == 1U << GM_TEXT && map->collation == GM_BINARY && !gm_words_are_keys(map)) {
+    } else if (kinds == 1U << GM_TEXT && map->collation == GM_BINARY) {
         GM_SPECIALISE(find_texts, map->hashtable, values, map->seed, count, lookups);
     } else {
         find_any_values(map, values, count, lookups);
     }
-    if (!gm_words_are_keys(map) && !map->key_set.words)
+    if (!gm_words_are_keys(map) && !map->packing)
         confirm(map, sheet, op->operands, lookups->slots);
 }
 
@@ -244,11 +258,8 @@ static bool find_nulls(gm_sheet *sheet, const gm_operation *op, uint32_t count, 
 
 /* A field's `seen` may have the kinds of rows that have since been dropped. */
 static uint32_t kinds_in(gm_sheet *sheet, uint32_t field) {
-    uint32_t seen = sheet->seen[field];
-    if (seen & (seen - 1))
-        for (uint32_t i = seen = 0; i < sheet->count; i++)
-            seen |= 1U << gm_field_of(sheet, field).kinds[i];
-    return seen;
+    const uint32_t seen = sheet->seen[field];
+    return seen & (seen - 1) ? gm_kinds_among(gm_field_of(sheet, field).kinds, sheet->count) : seen;
 }
 
 static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
@@ -272,8 +283,9 @@ static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
     gm_set_kinds(sheet, result, GM_INTEGER);
 }
 
+/* As gm_found_row, with no branch on what is found. */
 static void find_rows(gm_tile *tile, const gm_operation *op, uint32_t result) {
-    const gm_map_view map = *op->map;
+    const gm_array first_rows = gm_first_rows_of(op->map);
     gm_sheet *sheet = &tile->sheet;
     uint64_t *restrict rows = gm_field_of(sheet, result).words;
     const uint32_t count = sheet->count;
@@ -283,8 +295,14 @@ static void find_rows(gm_tile *tile, const gm_operation *op, uint32_t result) {
     if (find_nulls(sheet, op, count, is_null))
         for (uint32_t i = 0; i < count; i++)
             lookups.slots[i] |= 0 - (uint64_t)is_null[i];
-    for (uint32_t i = 0; i < count; i++)
-        rows[i] = gm_found_row(&map, lookups.slots[i]);
+    if (!first_rows.data || op->map->key_set.words)
+        for (size_t i = 0; i < count; i++)
+            rows[i] = lookups.slots[i] + 1;
+    else
+        for (size_t i = 0; i < count; i++) {
+            const uint64_t found = 0 - (uint64_t)(lookups.slots[i] != GM_NONE);
+            rows[i] = (gm_get(first_rows, lookups.slots[i] & found) + 1) & found;
+        }
     gm_set_kinds(sheet, result, GM_INTEGER);
 }
 

@@ -3,7 +3,7 @@
 #define GM_HOST_READING_H
 
 #include "../overflow.h"
-#include "sheet.h"
+#include "gathering.h"
 #include "short_records.h"
 
 /* Some rows of a sheet that are on one page: from `first` to `end`, at these cells. */
@@ -256,38 +256,6 @@ static void gm_read_pages(gm_sheet *sheet, const gm_rows *rows, uint64_t first, 
     gm_decode_any_sheet(sheet, rows, places);
 }
 
-/* Rows that are picked lie anywhere, so each step to them is prefetched for the whole sheet. It
- * must be inlined, or GCC drops it as having no effect. */
-GM_FN void gm_prefetch_rows(const gm_column *column, const uint64_t *places, uint32_t count) {
-    for (uint32_t i = 0; i < count; i++)
-        __builtin_prefetch(column->words + places[i]);
-    for (uint32_t i = 0; column->arena_bytes && column->kinds && i < count; i++)
-        __builtin_prefetch(column->arena + gm_min(column->words[places[i]], column->arena_bytes));
-}
-
-/* The rows are at `places`; or if that is NULL, from `first` on. Returns their kinds. */
-static uint32_t gm_read_column(const gm_column column, const uint64_t *places, uint64_t first,
-                               uint32_t count, const gm_row values) {
-    uint32_t seen = 0;
-    if (column.kinds || column.codes.encoding) {
-        if (places && !column.codes.data)
-            gm_prefetch_rows(&column, places, count);
-        for (uint32_t i = 0; i < count; i++) {
-            gm_value value = gm_column_value(&column, places ? places[i] : first + i);
-            gm_row_set(values, i, value);
-            seen |= 1U << value.kind;
-        }
-        return seen;
-    }
-    if (!places)
-        memcpy(values.words, column.words + first, count * sizeof *values.words);
-    for (uint32_t i = 0; places && i < count; i++)
-        values.words[i] = column.words[places[i]];
-    memset(values.sizes, 0, count * sizeof *values.sizes);
-    memset(values.kinds, GM_INTEGER, count);
-    return GM_SEEN_INTEGER;
-}
-
 static void gm_read_columns(gm_sheet *sheet, const gm_rows *rows, uint64_t first) {
     const gm_selection selection = rows->selection;
     const uint32_t count = sheet->count;
@@ -297,7 +265,7 @@ static void gm_read_columns(gm_sheet *sheet, const gm_rows *rows, uint64_t first
         places[i] = gm_selected(&selection, first + i);
     for (uint32_t f = 0; f < rows->field_count; f++)
         sheet->seen[f] =
-            gm_read_column(rows->columns[f], is_picked ? places : NULL, selection.first + first,
+            gm_read_column(&rows->columns[f], is_picked ? places : NULL, selection.first + first,
                            count, gm_sheet_row(sheet, 1, f * sheet->stride, 0));
     for (uint32_t i = 0; rows->field_count && i < count; i++)
         sheet->rowids[i] = gm_column_rowid(rows->columns, places[i]);

@@ -1,6 +1,5 @@
 /* The CPU's loops over rows: running a program, a tile at a time, and copying. */
 #include "copying.h"
-#include "gathering.h"
 #include "memberships.h"
 
 /* ---- Filters ---- */
@@ -73,49 +72,46 @@ static void test_codes(gm_tile *tile, const gm_operation *op) {
 
 /* ---- Reading ---- */
 
-static void read_by_codes(gm_tile *tile, const gm_column input, uint32_t field, gm_kind only) {
-    const gm_row values = gm_field_of(&tile->sheet, field);
-    const uint32_t count = tile->sheet.count;
-    uint32_t codes[GM_CPU_BATCH];
-    gm_read_codes(tile, &input.codes, codes);
-    if (input.codes.encoding == GM_OFFSETS)
-        for (uint32_t i = 0; i < count; i++)
-            values.words[i] = (uint64_t)input.codes.least + codes[i];
-    else if (only)
-        for (uint32_t i = 0; i < count; i++)
-            values.words[i] = input.words[codes[i]];
-    else
-        for (uint32_t i = 0; i < count; i++)
-            gm_row_set(values, i, gm_value_at(&input, codes[i]));
-}
-
 static void read_input(gm_tile *tile, const gm_column *input, uint32_t field) {
     gm_sheet *sheet = &tile->sheet;
-    const gm_row values = gm_field_of(sheet, field);
-    const uint32_t count = sheet->count, seen = input->seen & GM_SEEN_KINDS;
-    const gm_kind only = seen == GM_SEEN_INTEGER ? GM_INTEGER
-                         : seen == 1U << GM_REAL ? GM_REAL
-                                                 : GM_NULL;
-    const uint64_t first = tile->pass->rows.selection.first + tile->first;
+    const uint64_t first = gm_row_in_inputs(tile, 0), stride = 1 + tile->pass->rows.selection.gap;
+    const uint32_t count = sheet->count, skipped = gm_is_whole(tile) ? 0 : tile->kept.rows[0];
     uint64_t places[GM_CPU_BATCH];
-    sheet->seen[field] = seen;
-    if (input->codes.data) {
-        read_by_codes(tile, *input, field, only);
-    } else if (!only || tile->pass->rows.selection.gap) {
-        const bool is_picked = !gm_is_whole(tile) || tile->pass->rows.selection.gap;
-        for (uint32_t i = 0; is_picked && i < count; i++)
-            places[i] = gm_row_in_inputs(tile, i);
-        sheet->seen[field] =
-            gm_read_column(*input, is_picked ? places : NULL, first, count, values);
-    } else if (gm_is_whole(tile)) {
-        memcpy(values.words, input->words + first, count * sizeof *values.words);
-    } else {
-        const uint64_t *from = input->words + first;
+    if (stride > 1)
         for (uint32_t i = 0; i < count; i++)
-            values.words[i] = from[tile->kept.rows[i]];
+            places[i] = gm_row_in_inputs(tile, i);
+    else if (!gm_is_whole(tile))
+        for (size_t i = 0; i < count; i++)
+            places[i] = first - skipped + tile->kept.rows[i];
+    sheet->seen[field] = gm_read_column(input, gm_is_whole(tile) && stride == 1 ? NULL : places,
+                                        first, count, gm_field_of(sheet, field));
+}
+
+/* A row that is missing reads the first, and is then made NULL. */
+static void gather(gm_tile *tile, const gm_operation *op, uint32_t result) {
+    gm_sheet *sheet = &tile->sheet;
+    const gm_row numbers = gm_field_of(sheet, op->operands[0]), values = gm_field_of(sheet, result);
+    const uint64_t rows = op->column->rows;
+    const uint32_t count = sheet->count;
+    uint64_t places[GM_CPU_BATCH], may_lack = sheet->seen[op->operands[0]] != GM_SEEN_INTEGER;
+    uint8_t is_there[GM_CPU_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        places[i] = numbers.words[i] - 1;
+        may_lack |= (places[i] | (rows - numbers.words[i])) >> 63;
     }
-    if (only)
-        gm_set_kinds(sheet, field, only);
+    for (uint32_t i = 0; may_lack && i < count; i++) {
+        is_there[i] = gm_names_row(gm_sheet_value(numbers, i), rows);
+        places[i] &= 0 - (uint64_t)is_there[i];
+    }
+    if (rows)
+        sheet->seen[result] = gm_read_column(op->column, places, 0, count, values);
+    if (!may_lack)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        values.words[i] &= 0 - (uint64_t)is_there[i];
+        values.kinds[i] &= (uint8_t)(0 - is_there[i]);
+    }
+    sheet->seen[result] = gm_kinds_among(values.kinds, count);
 }
 
 static void read_rowids(gm_tile *tile, const gm_operation *op, uint32_t field) {
@@ -157,10 +153,30 @@ static void use_slots(gm_tile *tile, const gm_operation *op, uint32_t result) {
     gm_set_kinds(&tile->sheet, result, GM_INTEGER);
 }
 
+/* The arrays have a place for each of the rows that the tile began with. */
+static void store_numbers_at(const gm_tile *tile, gm_row values, uint64_t *restrict words,
+                             uint8_t *restrict kinds) {
+    const uint32_t count = tile->sheet.count;
+    if (gm_is_whole(tile)) {
+        memcpy(words, values.words, count * sizeof *words);
+        memcpy(kinds, values.kinds, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        words[tile->kept.rows[i]] = values.words[i];
+        kinds[tile->kept.rows[i]] = values.kinds[i];
+    }
+}
+
 static void store_output(gm_tile *tile, const gm_operation *op) {
     const gm_computed to = tile->pass->results.computed;
     const gm_row values = gm_field_of(&tile->sheet, op->operands[0]);
     const uint64_t first = op->number * tile->pass->rows.selection.count;
+    if (gm_only_numbers(tile->sheet.seen[op->operands[0]])) {
+        store_numbers_at(tile, values, to.words + first + tile->first,
+                         to.kinds + first + tile->first);
+        return;
+    }
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < tile->sheet.count; i++)
         bytes += gm_plain_entry_bytes(gm_sheet_value(values, i));

@@ -144,7 +144,7 @@ static const gm_map *map_of_side(const side *right, gm_map_options options) {
     gm_rowset keys[MOST_WIDTH];
     for (uint32_t k = 0; k < right->width; k++) {
         const gm_column column = column_of(right->values[k], right->rows);
-        keys[k] = loaded(&column);
+        keys[k] = options.for_joins && random_word() % 4 == 0 ? encoded(&column) : loaded(&column);
     }
     const gm_map *map = gm_map_build(queue, keys, &options), *grouped = map;
     assert_ok();
@@ -243,6 +243,22 @@ static void joins_give_the_pairs_of_nested_loops(void **state) {
     check_random_joins(300);
 }
 
+static uint64_t bytes_beside_keys(spread how) {
+    const side right = random_side(1000, 1, &how, 1000, 1, false);
+    for (uint32_t row = 0; row < right.rows; row++)
+        right.values[0][row] = random_key(how, row, 1000, 1, 0, false);
+    const gm_map *map = map_of_side(&right, (gm_map_options){.occupancy = 0.5, .for_joins = true});
+    const uint64_t bytes = map->heap.bytes;
+    gm_map_release(map);
+    return bytes;
+}
+
+static void ids_that_ascend_take_two_bits_each_or_none(void **state) {
+    (void)state;
+    assert_int_equal(bytes_beside_keys(RUN), 0);
+    assert_in_range(bytes_beside_keys(ASCENDING), 3000 / 4, 3000 / 4 + 64);
+}
+
 /* Every third left row has no match. */
 static void a_cross_join_has_more_pairs_than_32_bits_can_count(void **state) {
     (void)state;
@@ -275,6 +291,7 @@ int main(void) {
         TABLE_TEST(a_gathered_value_may_be_a_key_or_a_row),
         TABLE_TEST(a_load_of_no_rows_makes_empty_columns_and_maps),
         ENGINE_TEST(joins_give_the_pairs_of_nested_loops),
+        ENGINE_TEST(ids_that_ascend_take_two_bits_each_or_none),
         ENGINE_TEST(a_cross_join_has_more_pairs_than_32_bits_can_count),
     };
     return cmocka_run_group_tests_name("joins", tests, NULL, NULL);
