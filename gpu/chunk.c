@@ -103,7 +103,6 @@ static void start_with_arena(gm_chunk_run *run, uint64_t arena_room) {
                         .room = &run->room,
                         .results = run->on_device.results,
                         .helper = compiled->uses_helper ? pipeline->helper : NULL};
-        memcpy(pass.maps, pipeline->maps, sizeof pass.maps);
         memcpy(pass.groups, pipeline->groups, sizeof pass.groups);
         gm_chunk_rows(&run->chunk, compiled->fields, compiled->field_count, &pass.rows);
         GM_INVOKE(queue, run, &pass);

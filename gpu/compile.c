@@ -19,7 +19,6 @@ typedef struct step {
     gm_operation op;
     place operands[GM_MAX_OPERANDS];
     uint16_t last_use;
-    bool gathers_bytes;
 } step;
 
 typedef struct compiler {
@@ -76,6 +75,13 @@ static void *send(const compiler *c, parcel p) {
     if (p.here != p.there && p.bytes)
         GM_INVOKE(c->queue, copy, p.there, p.here, p.bytes);
     return p.there;
+}
+
+/* Puts some bytes after those that are `used`, and returns where they will be sent. */
+static const void *add_to_parcel(parcel p, uint64_t *used, const void *bytes, size_t size) {
+    memcpy(p.here + *used, bytes, size);
+    *used += size;
+    return p.there + *used - size;
 }
 
 static void *send_bytes(compiler *c, const void *bytes, uint64_t size) {
@@ -232,12 +238,8 @@ static place add_steps_for(compiler *c, gm_operand value) {
         place_operands(c, &s);
     if (gm_has_list(s.op.code))
         s.op.list = send_values(c, s.op.list, s.op.size);
-    if (s.op.code == GM_FIND)
-        s.op.map = send_bytes(c, s.op.map, sizeof *s.op.map);
-    if (s.op.code == GM_GATHER) {
-        s.gathers_bytes = !gm_only_numbers(s.op.column->seen);
-        s.op.column = send_bytes(c, s.op.column, sizeof *s.op.column);
-    }
+    if (gm_uses_numbered_map(s.op.code))
+        s.op.map = &c->pipeline->maps[s.op.number];
     /* A chunk that has added to groups cannot be run again. */
     if (gm_is_scalar(s.op.code) && c->pipeline->groups[0])
         s.op.number = 0;
@@ -339,10 +341,9 @@ static void add_all_steps(compiler *c) {
                                    c, place_of(c, (gm_operand)(out->column - GM_COMPUTED)))}});
 }
 
-static bool gives_only_numbers(const compiler *c, const step *s) {
-    const gm_operation *op = &s->op;
+static bool gives_only_numbers(const compiler *c, const gm_operation *op) {
     if (op->code == GM_GATHER)
-        return !s->gathers_bytes;
+        return gm_only_numbers(op->column->seen);
     if (op->code == GM_READ)
         return c->columns && gm_only_numbers(c->inputs[op->number].seen);
     return !gm_is_scalar(op->code) || op->code == GM_OP_comparison || op->code == GM_OP_add ||
@@ -372,10 +373,10 @@ static void give_registers(compiler *c, gm_program *program) {
             program->registers = (uint32_t)gm_max(program->registers, op->result + 1);
         }
         op->live = live;
-        program->gathers_bytes |= c->steps[i].gathers_bytes;
-        program->has_bytes |= !gives_only_numbers(c, &c->steps[i]);
+        program->gathers_bytes |= op->code == GM_GATHER && !gives_only_numbers(c, op);
+        program->has_bytes |= !gives_only_numbers(c, op);
         c->out->computed_texts +=
-            op->code == GM_OUTPUT && !gives_only_numbers(c, &c->steps[c->steps[i].operands[0]]);
+            op->code == GM_OUTPUT && !gives_only_numbers(c, &c->steps[c->steps[i].operands[0]].op);
         program->makes_text |= gm_may_make_text(op->code);
         program->counts_rows |= op->code == GM_COUNT_ROWS;
         c->out->uses_helper |= op->code == GM_ASK_SQLITE;
@@ -394,6 +395,13 @@ static void note_if_only_counts(compiler *c) {
     c->out->lookup_flags = lookup->flags;
 }
 
+/* The size of the map's view or the column that an operation points to, if it has one. */
+static size_t view_bytes(const gm_operation *op) {
+    return op->code == GM_GATHER                                    ? sizeof *op->column
+           : op->code == GM_FIND || gm_uses_numbered_map(op->code) ? sizeof *op->map
+                                                                    : 0;
+}
+
 /* Each of the source's columns has the rowids, so the first becomes one more input. */
 static void send_program(compiler *c, gm_program *program) {
     const uint32_t first = c->out->field_count;
@@ -401,12 +409,19 @@ static void send_program(compiler *c, gm_program *program) {
     if (c->columns && has_room(c, c->input_count, MOST_INPUTS))
         c->inputs[c->input_count++] = c->columns[0];
     const uint64_t operation_bytes = program->count * sizeof(gm_operation);
-    const parcel p = new_parcel(c, operation_bytes + c->input_count * sizeof *c->inputs);
+    uint64_t used = operation_bytes + c->input_count * sizeof *c->inputs, bytes = used;
+    for (uint32_t i = first; i < c->step_count; i++)
+        bytes += view_bytes(&c->steps[i].op);
+    const parcel p = new_parcel(c, bytes);
     if (!gm_ok(c->call))
         return;
     for (uint32_t i = 0; i < program->count; i++) {
         gm_operation *op = memcpy(p.here + i * sizeof *op, &c->steps[first + i].op, sizeof *op);
         op->number = op->code == GM_ROWID ? (uint16_t)(c->input_count - 1) : op->number;
+        if (op->code == GM_GATHER)
+            op->column = add_to_parcel(p, &used, op->column, view_bytes(op));
+        else if (view_bytes(op))
+            op->map = add_to_parcel(p, &used, op->map, view_bytes(op));
     }
     memcpy(p.here + operation_bytes, c->inputs, c->input_count * sizeof *c->inputs);
     program->operations = send(c, p);

@@ -68,7 +68,8 @@ typedef struct gm_operation {
         const gm_value *list; /* of `size` values. A constant's is just itself */
         const uint8_t *bytes; /* for GM_TEST_CODE: one for each code; or else `size` from `first` */
         const char *sql;      /* if it may decline: what it is to SQLite, with `?1` and so on */
-        /* In a pipeline these two are on the host, and describe what is on its device. */
+        /* In a pipeline these two are on the host, and describe what is on its device. In a
+         * program, an operation on the pipeline's map `number` has that here too. */
         const gm_map_view *map;
         const gm_column *column;
     };
@@ -80,6 +81,10 @@ GM_FN bool gm_is_scalar(uint32_t code) {
 
 GM_FN bool gm_has_effect(uint32_t code) {
     return code >= GM_COUNT_ROWS;
+}
+
+GM_FN bool gm_uses_numbered_map(uint32_t code) {
+    return code == GM_LOOK_UP || code == GM_MATCH_COUNT || code == GM_MARK || code == GM_NOTE_MATCH;
 }
 
 GM_FN bool gm_may_make_text(uint32_t code) {

@@ -94,7 +94,6 @@ typedef struct gm_helper {
 typedef struct gm_pass {
     gm_program program;
     gm_rows rows; /* whose fields have no conversions. With inputs, only the selection counts */
-    gm_map_view maps[GM_MAX_MAPS];
     /* Setting a bit again changes nothing, so a chunk that marks can be run again like any other.
      */
     uint64_t *marks;

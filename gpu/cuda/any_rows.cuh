@@ -108,7 +108,7 @@ struct any_rows : thread_rows {
     }
 
     __device__ void look_up(const gm_operation &op) {
-        const gm_map_view *map = op.code == GM_FIND ? op.map : &w.pass.maps[op.number];
+        const gm_map_view *map = op.map;
         EACH_LIVE_ROW(r) {
             const bool is_null = equals_nothing(op, r);
             const uint64_t slot = is_null ? GM_NONE : find(op, map, r);
@@ -135,9 +135,9 @@ struct any_rows : thread_rows {
         EACH_LIVE_ROW(r) {
             const uint64_t slot = get(op.operands[0], r).word - 1;
             if (op.code == GM_MATCH_COUNT)
-                put(op, r, gm_integer(gm_match_at(&w.pass.maps[op.number], slot).count));
+                put(op, r, gm_integer(gm_match_at(op.map, slot).count));
             else if (op.code == GM_NOTE_MATCH)
-                w.pass.results.matches[first + r] = gm_match_at(&w.pass.maps[op.number], slot);
+                w.pass.results.matches[first + r] = gm_match_at(op.map, slot);
             else if (slot != GM_NONE)
                 gm_atomic_set_bits(w.pass.marks + slot / 64, 1ULL << slot % 64);
         }

@@ -242,7 +242,8 @@ struct number_rows : thread_rows {
             const gm_ranks ranks = map.ranks;
             EACH_ROW(r) each[r] = is_live(r) ? gm_rank_of(&ranks, each[r]) : GM_NONE;
         } else if (gm_is_bitmap(&map.key_set)) {
-            EACH_ROW(r) each[r] = uint64_t(gm_bitmap_has(&map.key_set, each[r])) - 1;
+            const gm_key_set set = map.key_set;
+            EACH_ROW(r) each[r] = uint64_t(gm_bitmap_has(&set, each[r])) - 1;
         } else if (!map.key_set.words && gm_hashtable_is_usual(&map.hashtable)) {
             const gm_hashtable table =
                 gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
@@ -255,7 +256,7 @@ struct number_rows : thread_rows {
 
     /* For GM_LOOK_UP and GM_FIND. */
     __device__ bool look_up(const gm_operation &op) {
-        const gm_map_view &map = op.code == GM_FIND ? *op.map : w.pass.maps[op.number];
+        const gm_map_view &map = *op.map;
         numbers values = get_register(op.operands[0]);
         uint64_t *each = values.words.of;
         if (!find_slots(map, values))

@@ -189,6 +189,17 @@ static void find_integers(const gm_map_view *map, const uint64_t *words, uint32_
     }
 }
 
+static void find_as_integers(const gm_map_view *map, gm_sheet *sheet, const uint8_t *fields,
+                             gm_lookups *lookups) {
+    const uint32_t count = sheet->count;
+    key_list keys;
+    keys.words[0] = 0; /* GCC cannot tell that there are rows */
+    list_keys(map, sheet, fields, &keys);
+    find_integers(map, keys.words, count, lookups);
+    for (size_t i = 0; i < count; i++)
+        lookups->slots[i] |= (uint64_t)keys.has_word[i] - 1;
+}
+
 /* Looks up only the integers that a Bloom filter does not turn away. If that is most of them, it
  * returns for how many tiles the filter should be rested. */
 static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words, uint32_t count,
@@ -209,8 +220,8 @@ static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words,
     return gm_prefers("resting a Bloom filter", left.count > count / 2) ? TILES_OF_REST : 0;
 }
 
-static void find_in_map(gm_tile *tile, const gm_operation *op, const gm_map_view *map,
-                        gm_lookups *lookups) {
+static void find_in_map(gm_tile *tile, const gm_operation *op, gm_lookups *lookups) {
+    const gm_map_view *map = op->map;
     gm_sheet *sheet = &tile->sheet;
     const gm_row values = gm_field_of(sheet, op->operands[0]);
     const uint32_t count = sheet->count, kinds = sheet->seen[op->operands[0]];
@@ -220,11 +231,7 @@ static void find_in_map(gm_tile *tile, const gm_operation *op, const gm_map_view
         for (uint32_t i = 0; i < count; i++)
             lookups->slots[i] = gm_map_find(map, gm_sheet_value(values, i));
     } else if (map->packing || (gm_words_are_keys(map) && kinds != GM_SEEN_INTEGER)) {
-        key_list keys;
-        list_keys(map, sheet, op->operands, &keys);
-        find_integers(map, keys.words, count, lookups);
-        for (size_t i = 0; i < count; i++)
-            lookups->slots[i] |= (uint64_t)keys.has_word[i] - 1;
+        find_as_integers(map, sheet, op->operands, lookups);
     } else if (map->tuples.width) {
         find_tuple_words(map, sheet, op->operands, lookups->keys);
         find_slots(map, lookups->keys, count, lookups);
@@ -263,13 +270,13 @@ static uint32_t kinds_in(gm_sheet *sheet, uint32_t field) {
 }
 
 static void look_up(gm_tile *tile, const gm_operation *op, uint32_t result) {
-    const gm_map_view *map = &tile->pass->maps[op->number];
+    const gm_map_view *map = op->map;
     gm_sheet *sheet = &tile->sheet;
     uint64_t *restrict answers = gm_field_of(sheet, result).words;
     const uint32_t count = sheet->count, flags = op->flags;
     gm_lookups lookups;
     bool is_null[GM_CPU_BATCH];
-    find_in_map(tile, op, map, &lookups);
+    find_in_map(tile, op, &lookups);
     tile->tally.seen |= map->tuples.width ? GM_SEEN_BLOB : kinds_in(sheet, op->operands[0]);
     if (find_nulls(sheet, op, count, is_null))
         for (uint32_t i = 0; i < count; i++) {
@@ -291,7 +298,7 @@ static void find_rows(gm_tile *tile, const gm_operation *op, uint32_t result) {
     const uint32_t count = sheet->count;
     gm_lookups lookups;
     bool is_null[GM_CPU_BATCH];
-    find_in_map(tile, op, op->map, &lookups);
+    find_in_map(tile, op, &lookups);
     if (find_nulls(sheet, op, count, is_null))
         for (uint32_t i = 0; i < count; i++)
             lookups.slots[i] |= 0 - (uint64_t)is_null[i];

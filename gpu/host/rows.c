@@ -138,7 +138,7 @@ static void give_verdict(const gm_tile *tile, gm_verdict verdict) {
 /* The first operand is what a lookup gave. */
 static void use_slots(gm_tile *tile, const gm_operation *op, uint32_t result) {
     const gm_pass *pass = tile->pass;
-    const gm_map_view map = pass->maps[op->number];
+    const gm_map_view map = *op->map;
     const uint64_t *answers = gm_field_of(&tile->sheet, op->operands[0]).words;
     uint64_t *counts = gm_field_of(&tile->sheet, result).words;
     for (uint32_t i = 0, count = tile->sheet.count; i < count; i++) {
