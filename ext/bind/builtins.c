@@ -326,6 +326,11 @@ static bool sees_more_than_values(const expression *e) {
     return is_kind(e, NODE_CALL) && token_names(e->node->name, "sqlite_offset");
 }
 
+bool needs_sqlite(call *c, analysis *a, const expression *e) {
+    return is_json_operator(e) ||
+           (is_kind(e, NODE_CALL) && !builtin_for(e) && !is_aggregate(c, a, e->node));
+}
+
 gm_operand lower_call(call *c, lowering *l, const expression *e) {
     const builtin *f = builtin_for(e);
     l->may_go_stale = true;

@@ -55,6 +55,11 @@ static void add_values(call *c, lowering *l, const expression *first, bool is_li
         decline(l, first);
 }
 
+void give_value(call *c, analysis *a, const expression *e, gm_value value) {
+    value = kept(c, &(lowering){.memory = &a->syntax.memory}, value);
+    ((expression *)e)->value = arena_copy(c, &a->syntax.memory, &value, sizeof value);
+}
+
 const gm_value *evaluate(call *c, lowering *l, const expression *e, gm_conversion conversion) {
     gm_rowset values = {0};
     add_values(c, l, e, false, conversion, &values);

@@ -258,14 +258,8 @@ static gm_operand lower_operator(call *c, lowering *l, const expression *e) {
     return lower_call(c, l, e);
 }
 
-static bool has_value(const expression *e, void *unused) {
-    (void)unused;
-    return e->value;
-}
-
 static gm_operand lower_computed(call *c, lowering *l, const expression *e) {
-    if (!e->node || e->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL) ||
-        (e->has & HAS_SUBQUERY && !any_expression(e, has_value, NULL)))
+    if (!e->node || e->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL))
         return decline(l, e);
     const node *n = e->node;
     const expression *const *operands = (const expression *const *)e->operands;

@@ -49,6 +49,12 @@ const gm_value *evaluate(call *c, lowering *l, const expression *e, gm_conversio
 /* Whether there is nothing in it that is known to be declined. */
 bool may_be_lowered(const expression *e);
 
+/* Whether it is itself a call that has no operation, so that SQLite is asked for each value. */
+bool needs_sqlite(call *c, analysis *a, const expression *e);
+
+/* Makes a constant of a subquery, or fixes the value of one that may read the clock. */
+void give_value(call *c, analysis *a, const expression *e, gm_value value);
+
 /* ---- Between the files that lower ---- */
 
 static inline gm_operand decline(lowering *l, const expression *e) {

@@ -53,6 +53,14 @@ static bool authorizer_agrees(call *c, const table *view, const bound_block *blo
            ok(c);
 }
 
+bool is_read_as_its_text(call *c, const table *view, const bound_block *block) {
+    const span text = block->query->text;
+    return digest_reads(c, sql_prepare(c, "EXPLAIN SELECT * FROM %s", view->from)) ==
+               digest_reads(
+                   c, sql_prepare(c, "EXPLAIN SELECT * FROM (%.*s\n)", text.size, text.text)) &&
+           ok(c);
+}
+
 /* ---- Going down to the table ---- */
 
 static span rest_from(const query *q, const char *start) {

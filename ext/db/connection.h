@@ -23,6 +23,15 @@ typedef enum device_choice {
 
 typedef enum rewrite_choice { REWRITE_AUTO, REWRITE_NEVER, REWRITE_ALWAYS } rewrite_choice;
 
+/* Whose text gpumap_rewrite has been given. Any but the first is gpumap's own, and is run at once.
+ */
+typedef enum rewriting_purpose {
+    FOR_USER,
+    FOR_INNER_SIDE,   /* whose order cannot show */
+    IN_PARTS,         /* a query that could not be run whole */
+    IN_PARTS_AS_A_SET /* both */
+} rewriting_purpose;
+
 /* A commit in a WAL. Its checksum covers all the frames up to its last. See storage/wal.c. */
 typedef struct wal_point {
     uint32_t salts[2], frame, checksum[2];
@@ -105,7 +114,7 @@ typedef struct connection {
         double ms;
     } timed_reports[16];
     bool has_skipped_check; /* the last gpumap_check did */
-    bool is_rewriting_inner_side;
+    rewriting_purpose rewrites_for;
     bool has_done_work;  /* and not left it all to SQLite, since the history last looked */
     bool has_met_damage; /* in some file, so that nothing more is rewritten */
 

@@ -156,3 +156,15 @@ void converter_close(converter *v) {
     sqlite3_value_free(v->held);
     *v = (converter){0};
 }
+
+void add_step(call *c, gm_rowset *steps, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    char *sentence = sqlite3_vmprintf(format, args);
+    va_end(args);
+    if (sentence)
+        add_row(c, steps, text_value(sentence), 0);
+    else
+        fail_for_memory(c);
+    sqlite3_free(sentence);
+}

@@ -63,6 +63,9 @@ static inline bool add_row(call *c, gm_rowset *set, gm_value value, int64_t rowi
     return gm_rowset_add(host(c), set, value, rowid);
 }
 
+/* Adds a sentence for gpumap_explain. */
+void add_step(call *c, gm_rowset *steps, const char *format, ...);
+
 /* An argument that names something, or NULL and a failure if it is not text. */
 const char *name_from(call *c, sqlite3_value *argument, const char *what);
 

@@ -97,3 +97,21 @@ bool leave_to_sqlite(call *c) {
     }
     return ok(c);
 }
+
+/* The rewriter is a later layer, and is reached through its function. */
+char *rewritten_select(call *c, const char *select, rewriting_purpose purpose) {
+    enum { MOST_DEPTH = 8 };
+    if (c->connection->depth > MOST_DEPTH)
+        return NULL;
+    sqlite3_stmt *rewritten = sql_prepare(c, "SELECT gpumap_rewrite(%Q)", select);
+    c->connection->rewrites_for = purpose;
+    char *text = sql_row(c, rewritten) && sqlite3_column_type(rewritten, 0) == SQLITE_TEXT
+                     ? format(c, "%s", sql_text(c, rewritten, 0))
+                     : NULL;
+    c->connection->rewrites_for = FOR_USER;
+    sqlite3_finalize(rewritten);
+    if (forget_rejection(c))
+        return text;
+    sqlite3_free(text);
+    return NULL;
+}

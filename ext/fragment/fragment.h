@@ -93,6 +93,9 @@ static inline bool failed_for_damage(const call *c) {
     return failed_with(c, GM_CORRUPT) || (c->error_code & 0xFF) == SQLITE_CORRUPT;
 }
 
+/* The text to run at once in place of a SELECT, for the caller to free; or NULL. */
+char *rewritten_select(call *c, const char *select, rewriting_purpose purpose);
+
 /* Forgets a failure after which SQLite may as well try, and returns ok(c). */
 bool leave_to_sqlite(call *c);
 
@@ -154,9 +157,6 @@ void row_lookup_explain(call *c, fragment *f, gm_rowset *steps);
 /* Whether a side that SQLite is reading for a map may go on: side_maps.c. */
 #define IN_TIME_FUNCTION "gpumap_in_time"
 bool build_is_in_time(connection *owner);
-
-/* Adds a sentence for gpumap_explain. */
-void add_step(call *c, gm_rowset *steps, const char *format, ...);
 
 /* ---- Trials of how long SQLite would take: fragment_search.c ---- */
 

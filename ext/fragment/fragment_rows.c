@@ -54,6 +54,26 @@ static void find_outputs(call *c, fragment_rows *r) {
                                      r->output_count++ ? ", " : "", col->text.size, col->text.text);
 }
 
+static void read_top(call *c, fragment_rows *r) {
+    analysis *a = &r->fragment->analysis;
+    const bound_block *block = r->fragment->block;
+    const node *term = block->query->order_by;
+    row_range wanted;
+    if (!block->limit || block->order.count >= MOST_TOP_TERMS || r->request.ordered_by >= 0 ||
+        !is_utf8(c) || !read_limit(c, a, block, &wanted))
+        return;
+    ordering top = {0};
+    for (int i = 0; i < block->order.count; i++, term = term->next) {
+        const int collation = collation_of(c, a, block->order.each[i]);
+        if (collation < 0)
+            return;
+        add_sort_term(c, a, &top,
+                      term_as_written(term, block->order.each[i], (gm_collation)collation));
+    }
+    r->top = top;
+    r->top_rows = wanted.end;
+}
+
 /* What the side is to give. Rows are the outputs themselves, after which come a top's terms. */
 static void find_inputs(call *c, fragment_rows *r) {
     fragment *f = r->fragment;
@@ -62,7 +82,8 @@ static void find_inputs(call *c, fragment_rows *r) {
         fail(c, "gpumap cannot read the key that its rows are kept in order of");
     if (!ok(c))
         return;
-    r->top = is_set_operation(r) ? NULL : read_top(c, r);
+    if (!is_set_operation(r))
+        read_top(c, r);
     if (r->request.as_totals) {
         read_totals(c, r);
         return;
@@ -74,8 +95,8 @@ static void find_inputs(call *c, fragment_rows *r) {
                                                     r->request.columns[i]));
     for (int i = 0; i < position.count; i++)
         input_for(c, r, position.each[i]);
-    for (int i = 0; r->top && i < r->top->count; i++)
-        r->top->terms[i].input = input_for(c, r, r->top->terms[i].value);
+    for (int i = 0; i < r->top.count; i++)
+        input_for(c, r, r->top.terms[i].value);
 }
 
 static const char *order_clause(call *c, const fragment_rows *r) {
@@ -174,7 +195,7 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
                        ? rows_worth_searching_for(c, &r->fragment->analysis, r->outer)
                        : 0,
              found = 0;
-    if (few && (r->report || r->top)) {
+    if (few && (r->report || r->top.count)) {
         const char *rows =
             select_with(c, r, "1", analysis_format(c, &r->fragment->analysis, " LIMIT %llu", few));
         if (rows && (uint64_t)sql_integer(c, "SELECT count(*) FROM (%s)", rows) < few) {
@@ -206,6 +227,21 @@ static bool sqlite_finds_few(call *c, fragment_rows *r) {
 
 /* ---- gpumap's way ---- */
 
+/* Rows that SQLite would find in the table's order have their ties settled by rowid. */
+static void keep_top_rows(call *c, fragment_rows *r, reader *from, gm_pipeline *pipeline) {
+    analysis *a = &r->fragment->analysis;
+    ordering by = r->top;
+    gm_operand values[MOST_TOP_TERMS];
+    for (int i = 0; i < by.count; i++)
+        values[i] = reader_value(pipeline, from, r->output_count + i, GM_AS_IS);
+    if (from->gives_base && from->has_rowids && r->fragment->terms.rows == IN_TABLE_ORDER) {
+        values[by.count] =
+            gm_add_operation(&pipeline->operations, (gm_operation){.code = GM_ROWID});
+        add_sort_term(c, a, &by, (sort_term){0});
+    }
+    keep_top(c, a, from, pipeline, by, values, r->top_rows);
+}
+
 static bool open_stream(call *c, fragment_rows *r, bool streams) {
     reader *from = read_outer_side(c, r, STABLE_ORDER, streams);
     if (!from)
@@ -214,13 +250,8 @@ static bool open_stream(call *c, fragment_rows *r, bool streams) {
     const repeats join = side_begin_pipeline(c, r->outer, from, r->device, &pipeline);
     pipeline.sink = GM_ROWS;
     pipeline.numbered = false;
-    if (r->top) {
-        gm_operand values[GM_MAX_OPERANDS];
-        for (int i = 0; i < r->top->count; i++)
-            values[i] = reader_value(&pipeline, from, r->top->terms[i].input, GM_AS_IS);
-        keep_top(c, r, from, &pipeline, values,
-                 from->gives_base && from->has_rowids && r->fragment->terms.rows == IN_TABLE_ORDER);
-    }
+    if (r->top.count)
+        keep_top_rows(c, r, from, &pipeline);
     if (join.are_possible) {
         pipeline.sink = GM_MATCHES;
         gm_add_operation(&pipeline.operations, (gm_operation){.code = GM_NOTE_MATCH,
@@ -391,7 +422,7 @@ void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps) 
         double savings = c->connection->gpu_savings_ms;
         side_explain(c, r->outer, side_device(c->connection, r->outer), steps);
         c->connection->gpu_savings_ms = savings;
-        if (r->top)
+        if (r->top.count)
             add_step(c, steps, "gpumap leaves out most of those that LIMIT would");
         if (c->connection->rewrite == REWRITE_AUTO &&
             rows_worth_searching_for(c, &f->analysis, r->outer))

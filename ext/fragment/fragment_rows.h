@@ -3,6 +3,8 @@
 #define GPUMAP_FRAGMENT_ROWS_H
 
 #include "bind/lower.h"
+#include "execute/report.h"
+#include "execute/top.h"
 #include "query/meanings.h"
 #include "side.h"
 #include "storage/write_watch.h"
@@ -29,8 +31,9 @@ struct fragment_rows {
     int *places;      /* of the request's columns among those */
 
     /* For totals or a top, the side's outputs are what those are worked out from. */
-    struct report *report;
-    struct top *top;
+    report *report;
+    ordering top;      /* its ORDER BY, if gpumap can use that to find just the first */
+    uint64_t top_rows; /* so many */
     expression_list inputs;
 
     side *outer;
@@ -137,26 +140,5 @@ bool index_finds_few(call *c, fragment_rows *r);
 
 /* Takes how long gpumap took over one. */
 void note_time_of_report(connection *owner, const fragment_rows *r, double ms);
-
-/* ---- fragment_top.c ---- */
-
-/* A fragment's ORDER BY and LIMIT. */
-typedef struct top {
-    uint64_t rows; /* with those that are skipped */
-    int count;
-    struct top_term {
-        const expression *value;
-        gm_collation collation;
-        int input;
-    } terms[];
-} top;
-
-/* NULL if it has none that gpumap can use. */
-top *read_top(call *c, fragment_rows *r);
-
-/* Has a pipeline leave out most of the rows that cannot be in the top, by a sample of the reader's.
- * There is a value for each term. If `goes_by_rowid`, so do ties. */
-void keep_top(call *c, fragment_rows *r, reader *from, gm_pipeline *pipeline,
-              const gm_operand *values, bool goes_by_rowid);
 
 #endif

@@ -1,149 +1,120 @@
 /* Reads what a fragment of totals asks for, and gives SQLite a row for each group that it may want.
  */
-#include "bind/aggregate_functions.h"
+#include "bind/walk.h"
+#include "fragment_rows.h"
 #include "gpu/order.h"
-#include "report.h"
 
 /* ---- Reading the fragment ---- */
 
-static const expression *without_collates(const expression *e) {
-    while (is_kind(e, NODE_COLLATE))
-        e = e->operands[0];
-    return e;
+typedef struct value_search {
+    call *c;
+    report *report;
+} value_search;
+
+static bool add_if_new(const expression *e, void *context) {
+    const value_search *s = context;
+    const bool is_value = is_value_of_group(s->c, s->report, e);
+    if (is_value && place_of_value(s->report, e) < 0)
+        add_group_value(s->c, s->report, e);
+    return is_value;
 }
 
-static gm_collation usable_collation(call *c, fragment_rows *r, const expression *e) {
-    const int collation = collation_of(c, &r->fragment->analysis, e);
-    if (collation < 0)
-        fail(c, "it groups or compares by the application's collation");
-    return collation < 0 ? GM_BINARY : (gm_collation)collation;
-}
-
-static int add_key(call *c, fragment_rows *r, const expression *e, gm_collation collation) {
-    report *all = r->report;
-    e = without_collates(e);
-    if (all->key_count == GM_MAX_GROUP_KEYS)
-        return fail(c, "it has over %d keys", GM_MAX_GROUP_KEYS);
-    all->keys[all->key_count] = (group_key){e, input_for(c, r, e), collation};
-    return all->key_count++;
-}
-
-/* A FILTER makes NULL of the rows that it leaves out. Aggregates of one expression share its input.
- */
-static group_value aggregate_of(call *c, fragment_rows *r, const expression *e) {
-    const aggregate_function *known = aggregate_function_named(e->node->name);
-    analysis *a = &r->fragment->analysis;
-    const expression *argument = e->list, *filter = e->operands[0];
-    group_value v = {.value = e, .input = NO_INPUT, .is_distinct = e->node->distinct, .key = -1};
-    if (!known || (!argument && (known->function != GM_COUNT_OF || v.is_distinct))) {
-        fail(c, "this is no text from gpumap_rewrite");
-        return v;
-    }
-    v.function = known->function;
-    v.is_distinct &= !known->picks_value;
-    v.affinity = argument ? argument->affinity : AFFINITY_INTEGER;
-    if (argument && (v.is_distinct || known->picks_value))
-        v.collation = usable_collation(c, r, argument);
-    for (const group_value *other = r->report->values;
-         other < r->report->values + r->report->value_count; other++)
-        if (other->function != GM_FIRST_OF && other->value &&
-            is_same_expression(other->value->list, argument) &&
-            is_same_expression(other->value->operands[0], filter))
-            v.input = other->input;
-    if (v.input == NO_INPUT && filter)
-        argument = bind_text(c, scope_of_fragment(r->fragment),
-                             analysis_format(c, a, "CASE WHEN %s THEN %s END",
-                                             text_of_expression(c, a, filter),
-                                             argument ? text_of_expression(c, a, argument) : "1"));
-    if (v.input == NO_INPUT && argument)
-        v.input = input_for(c, r, argument);
-    return v;
-}
-
-static int key_for(const report *all, const expression *e) {
-    int key = all->key_count;
-    while (key-- && !is_same_expression(all->keys[key].value, e))
-        continue;
-    return key;
-}
-
-static void add_value(call *c, fragment_rows *r, const expression *e) {
-    report *all = r->report;
-    group_value v = {.value = e, .function = GM_FIRST_OF, .key = -1};
-    if (!e)
-        fail_for_schema(c, "a column has gone");
-    if (!e || !ok(c))
-        return;
-    if (is_aggregate(c, &r->fragment->analysis, e->node))
-        v = aggregate_of(c, r, e);
-    else if ((v.key = key_for(all, e)) < 0 && all->is_distinct && e->inputs)
-        v.key = add_key(c, r, e, GM_BINARY);
-    if (v.function == GM_FIRST_OF)
-        v.input = v.key >= 0 ? all->keys[v.key].input : input_for(c, r, e);
-    if (grow(c, &all->values, all->value_count, sizeof *all->values))
-        all->values[all->value_count++] = v;
-}
-
-/* The place among the report's values of an expression; or -1. */
-static int place_of_value(const report *all, const expression *e) {
-    int place = all->value_count;
-    while (place-- &&
-           !(all->values[place].value && is_same_expression(all->values[place].value, e)))
-        continue;
-    return place;
-}
-
-/* Adds the aggregates, keys and columns that an expression after the grouping reads. */
-static void add_values_in(call *c, fragment_rows *r, const expression *e) {
-    if (!e || !ok(c) || place_of_value(r->report, e) >= 0)
-        return;
-    if (e->input || key_for(r->report, e) >= 0 ||
-        is_aggregate(c, &r->fragment->analysis, e->node)) {
-        add_value(c, r, e);
-        return;
-    }
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        add_values_in(c, r, e->operands[i]);
-    for (const expression *item = e->list; item; item = item->next)
-        add_values_in(c, r, item);
-}
-
+/* First come the values that are handed over, and then any that HAVING and ORDER BY need. */
 void read_totals(call *c, fragment_rows *r) {
+    analysis *a = &r->fragment->analysis;
     const bound_block *block = r->fragment->block;
     const name_scope in = scope_of_fragment(r->fragment);
-    report *all = r->report = statement_allocate(c, &r->fragment->analysis.syntax, sizeof *all);
+    report *all = r->report = statement_allocate(c, &a->syntax, sizeof *all);
     if (!all)
         return;
-    all->is_distinct = block->arm->distinct.text;
+    *all = (report){.analysis = a, .is_distinct = block->arm->distinct.text};
     if (!is_utf8(c) && !all->is_distinct)
         fail(c, "its text is in UTF-16, which has another order");
     for (int i = 0; i < block->keys.count; i++)
-        add_key(c, r, block->keys.each[i], usable_collation(c, r, block->keys.each[i]));
-    for (int i = 0; i < r->request.column_count; i++)
-        add_value(c, r, bind_column(c, in, NULL, block->inputs, r->request.columns[i]));
+        add_group_key(c, all, block->keys.each[i], usable_collation(c, a, block->keys.each[i]));
+    for (int i = 0; i < r->request.column_count; i++) {
+        const expression *e = bind_column(c, in, NULL, block->inputs, r->request.columns[i]);
+        if (!e)
+            fail_for_schema(c, "a column has gone");
+        add_group_value(c, all, e);
+    }
     for (int i = 0; i < block->results.count; i++)
-        add_value(c, r, block->results.each[i]);
+        add_group_value(c, all, block->results.each[i]);
     /* With no key there would be a group even if there were no rows. */
     const expression *constant = all->is_distinct && !all->key_count ? bind_text(c, in, "0") : NULL;
     if (constant)
-        add_key(c, r, constant, GM_BINARY);
+        add_group_key(c, all, constant, GM_BINARY);
     if (r->resumption.width && !r->resumption.is_rowid)
         fail(c, "its rows may have to be taken up again, and have no rowid");
-    if (all->is_distinct && r->fragment->terms.rows != AS_A_SET &&
-        grow(c, &all->values, all->value_count, sizeof *all->values))
-        all->values[all->value_count++] = (group_value){
-            .function = GM_MIN_OF,
-            .input = r->resumption.width ? input_for(c, r, *r->resumption.parts.each) : NO_INPUT,
-            .key = -1};
-    add_values_in(c, r, block->having);
-    for (int i = 0; r->top && i < r->top->count; i++)
-        add_values_in(c, r, r->top->terms[i].value);
+    if (all->is_distinct && r->fragment->terms.rows != AS_A_SET)
+        add_first_position(c, all, r->resumption.width ? *r->resumption.parts.each : NULL);
+    walk_values(block->having, add_if_new, &(value_search){c, all});
+    for (int i = 0; i < r->top.count; i++)
+        walk_values(r->top.terms[i].value, add_if_new, &(value_search){c, all});
+    r->inputs = all->inputs;
 }
 
 void forget_totals(fragment_rows *r) {
     if (r->report)
-        sqlite3_free(r->report->values);
+        report_free(r->report);
     r->report = NULL;
+}
+
+/* ---- From the side's rows to groups ---- */
+
+/* SQL gives a table's rows in its order only if it is told to, which a view cannot be. */
+static bool reads_in_order(call *c, const fragment_rows *r, const reader *from) {
+    return r->fragment->terms.rows >= IN_TABLE_ORDER && from->has_rowids &&
+           (from->gives_base || r->report->is_distinct ||
+            is_schema_table(c, r->fragment->query, r->fragment->arm->from));
+}
+
+static reader *read_rows(call *c, void *context, bool in_order, gm_pipeline *pipeline,
+                         report_operands *out) {
+    fragment_rows *r = context;
+    reader *from = read_outer_side(c, r, in_order ? STABLE_ORDER : ANY_ORDER, false);
+    if (!from)
+        return NULL;
+    out->knows_order = in_order && reads_in_order(c, r, from);
+    if (r->report->is_distinct && in_order && !out->knows_order)
+        fail(c, "the order of its rows can show, and they have no rowids");
+    const repeats join = side_begin_pipeline(c, r->outer, from, r->device, pipeline);
+    const gm_operation matches = {
+        .code = GM_MATCH_COUNT, .number = join.map, .count = 1, .operands = {join.answer}};
+    out->weight = join.are_possible ? gm_add_operation(&pipeline->operations, matches)
+                                    : gm_add_constant(&pipeline->operations, &gm_one_constant);
+    for (int i = 0; i < r->inputs.count; i++)
+        out->inputs[i] = reader_value(pipeline, from, i, GM_AS_IS);
+    return from;
+}
+
+/* Columns that no key determines, and keys under a collation, are likely to depend on the order. */
+static bool order_is_likely_to_show(const report *all) {
+    bool shows = all->is_distinct;
+    for (const group_value *v = all->values; v < all->values + all->value_count; v++)
+        shows |=
+            v->function == GM_FIRST_OF && (v->key < 0 || all->keys[v->key].collation != GM_BINARY);
+    return shows;
+}
+
+static bool has_bare_expression(const fragment_rows *r) {
+    const report *all = r->report;
+    for (int i = 0; i < all->value_count && !all->key_count && !all->is_distinct; i++)
+        if (all->values[i].function == GM_FIRST_OF && !is_one_table(&r->fragment->outer))
+            return true;
+    return false;
+}
+
+static bool group_side(call *c, fragment_rows *r, found_groups *out) {
+    const rows_to_group rows = {.device = r->device,
+                                .order = r->fragment->terms.rows < IN_TABLE_ORDER ? NO_ORDER
+                                         : order_is_likely_to_show(r->report)     ? ORDER_AT_ONCE
+                                                                                  : ORDER_IF_NEEDED,
+                                .read = read_rows,
+                                .context = r};
+    if (find_groups(c, r->report, rows, out) && !out->tally.accepted && has_bare_expression(r))
+        fail(c, "it has no rows, and a column that may be computed from their NULLs");
+    return check_nulls(c, r->outer, out->tally);
 }
 
 /* ---- From groups to rows ---- */
@@ -179,10 +150,10 @@ static void keep_wanted_groups(call *c, fragment_rows *r, const found_groups *gr
         r->fragment->block->having ? lower_truth(c, &l, r->fragment->block->having) : 0;
     if (r->fragment->block->having && has_lowered(c, &l))
         gm_add_filter(l.operations, truth);
-    for (int i = 0; r->top && i < r->top->count; i++)
-        values[i] = lower_value(c, &l, r->top->terms[i].value);
-    if (r->top && has_lowered(c, &l))
-        keep_top(c, r, from, pipeline, values, false);
+    for (int i = 0; i < r->top.count; i++)
+        values[i] = lower_value(c, &l, r->top.terms[i].value);
+    if (has_lowered(c, &l))
+        keep_top(c, a, from, pipeline, r->top, values, r->top_rows);
     converter_close(&l.converter);
 }
 
@@ -218,9 +189,10 @@ static void sort_groups(call *c, fragment_rows *r, bool by_position) {
         keys[count++] = (gm_sort_key){.column = &r->sets[r->set_count - 1].column};
     for (int i = 0; i < r->request.group_order_count; i++) {
         const struct group_order term = r->request.group_order[i];
-        keys[count++] = (gm_sort_key){&r->sets[term.column].column,
-                                      usable_collation(c, r, r->report->values[term.column].value),
-                                      term.descends};
+        keys[count++] = (gm_sort_key){
+            &r->sets[term.column].column,
+            usable_collation(c, &r->fragment->analysis, r->report->values[term.column].value),
+            term.descends};
     }
     if (!count || !ok(c) || r->sets->column.rows < 2)
         return;
@@ -234,7 +206,7 @@ void give_groups(call *c, fragment_rows *r) {
     const bool by_position = r->report->is_distinct && r->fragment->terms.rows != AS_A_SET;
     const int count = r->output_count - r->resumption.width + by_position;
     found_groups groups = {0};
-    if (find_groups(c, r, &groups)) {
+    if (group_side(c, r, &groups)) {
         drop_maps_not_needed(r);
         pick_groups(c, r, &groups, count);
     }

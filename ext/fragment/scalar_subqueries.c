@@ -52,14 +52,10 @@ static bool work_out(const expression *e, void *context) {
     const span text = e->node->text;
     const char *select =
         stand_alone(c, a, e->block->outer->query, "SELECT %.*s", text.size, text.text);
-    char *rewritten = select ? rewritten_select(c, select) : NULL;
+    char *rewritten = select ? rewritten_select(c, select, FOR_INNER_SIDE) : NULL;
     sqlite3_stmt *row = select ? sql_prepare(c, "%s", rewritten ? rewritten : select) : NULL;
-    if (sql_row(c, row)) {
-        gm_value value = column_value(c, row, 0);
-        if (gm_has_bytes(value.kind))
-            value.bytes = arena_copy(c, &a->syntax.memory, value.bytes, value.size);
-        ((expression *)e)->value = arena_copy(c, &a->syntax.memory, &value, sizeof value);
-    }
+    if (sql_row(c, row))
+        give_value(c, a, e, column_value(c, row, 0));
     sqlite3_finalize(row);
     sqlite3_free(rewritten);
     return !ok(c);

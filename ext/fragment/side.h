@@ -60,10 +60,6 @@ void work_out_subqueries(call *c, fragment *f, expression_list conditions, expre
 
 /* ---- Maps and pipelines: side_maps.c ---- */
 
-/* The text to run at once in place of a SELECT whose order cannot show, for the caller to free; or
- * NULL. */
-char *rewritten_select(call *c, const char *select);
-
 /* Gives a lookup the set that the cache has for it, if that is current as it is. Any lookups of its
  * inner side have been given theirs. */
 void lookup_find(call *c, lookup *l);
@@ -94,11 +90,6 @@ bool has_no_rows(call *c, analysis *a, const side *s);
 
 /* Whether it, or any side inside it, has an operation that only SQLite can work out. */
 bool side_asks_sqlite(const side *s);
-
-/* If the call has failed for want of a helper, forgets that, and has pipelines helped until
- * stop_helping. Says whether it has. */
-bool start_helping(call *c);
-void stop_helping(call *c);
 
 /* Whether the pipeline cannot tell what becomes of a row with a NULL among its keys, */
 bool side_fears_nulls(const side *s);

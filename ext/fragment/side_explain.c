@@ -1,20 +1,6 @@
 /* Says in plain words how a side would be read. */
-#include <stdarg.h>
-
 #include "db/settings.h"
 #include "side.h"
-
-void add_step(call *c, gm_rowset *steps, const char *format, ...) {
-    va_list args;
-    va_start(args, format);
-    char *sentence = sqlite3_vmprintf(format, args);
-    va_end(args);
-    if (sentence)
-        add_row(c, steps, text_value(sentence), 0);
-    else
-        fail_for_memory(c);
-    sqlite3_free(sentence);
-}
 
 const char *why_not_from_pages(const side *s) {
     const source *from = s->source;

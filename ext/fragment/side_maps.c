@@ -86,18 +86,6 @@ bool side_asks_sqlite(const side *s) {
     return asks;
 }
 
-bool start_helping(call *c) {
-    if (!failed_with(c, GM_NEEDS_HELPER) || c->connection->helps_pipelines)
-        return false;
-    gm_call_leave_gpu(&c->engine);
-    forget_failure(c);
-    return c->connection->helps_pipelines = true;
-}
-
-void stop_helping(call *c) {
-    c->connection->helps_pipelines = false;
-}
-
 /* ---- Maps ---- */
 
 /* The real -2^63 equals the least rowid when SQLite scans, and not when it seeks. */
@@ -166,24 +154,6 @@ void lookup_find(call *c, lookup *l) {
         take_map(l, map_set_any(l->set));
 }
 
-/* The rewriter is a later layer, and is reached through its function. */
-char *rewritten_select(call *c, const char *select) {
-    enum { MOST_DEPTH = 8 };
-    if (c->connection->depth > MOST_DEPTH)
-        return NULL;
-    sqlite3_stmt *rewritten = sql_prepare(c, "SELECT gpumap_rewrite(%Q)", select);
-    c->connection->is_rewriting_inner_side = true;
-    char *text = sql_row(c, rewritten) && sqlite3_column_type(rewritten, 0) == SQLITE_TEXT
-                     ? format(c, "%s", sql_text(c, rewritten, 0))
-                     : NULL;
-    c->connection->is_rewriting_inner_side = false;
-    sqlite3_finalize(rewritten);
-    if (forget_rejection(c))
-        return text;
-    sqlite3_free(text);
-    return NULL;
-}
-
 /* A SELECT that SQLite is to run may have totals or memberships of its own. */
 static void rewrite_select(call *c, const side *s) {
     enum { LEAST_REPORTED_ROWS = 30000 };
@@ -191,7 +161,7 @@ static void rewrite_select(call *c, const side *s) {
     const bool may_report = !s->relation.from && gm_prefers("a look for reports in an inner side",
                                                             s->rows >= LEAST_REPORTED_ROWS);
     char *text = (may_report ? may_gain : may_have_membership)(select->sql)
-                     ? rewritten_select(c, select->sql)
+                     ? rewritten_select(c, select->sql, FOR_INNER_SIDE)
                      : NULL;
     if (text) {
         sqlite3_free(select->sql);

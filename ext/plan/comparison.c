@@ -7,7 +7,7 @@ static bool rounds_integers(affinity a, affinity b) {
 }
 
 /* A set operator converts nothing, and takes the collation of its left arm's column. */
-static bool compare_key(call *c, analysis *a, const membership *m, key_pair key, comparison *out) {
+bool compare_key(call *c, analysis *a, const membership *m, key_pair key, comparison *out) {
     const int collation = m->kind == BY_SET   ? collation_of(c, a, key.outer)
                           : key.inner_is_left ? collation_between(c, a, key.inner, key.outer)
                                               : collation_between(c, a, key.outer, key.inner);

@@ -74,6 +74,9 @@ typedef struct comparison {
     gm_collation collation;
 } comparison;
 
+/* Of the membership, this needs only its kind and width. */
+bool compare_key(call *c, analysis *a, const membership *m, key_pair key, comparison *out);
+
 /* Fills in one for each key. It may turn the inner side into a `whole` one. */
 bool compare_keys(call *c, analysis *a, membership *m, comparison *out);
 

@@ -2,12 +2,16 @@
 #include "query_plan.h"
 
 query_plan plan_of(call *c, analysis *a, const char *select) {
-    enum { ID, PARENT, DETAIL = 3, MOST_LINES = 200 };
     sqlite3_stmt *rows = try_prepare(c, a, "EXPLAIN QUERY PLAN", select);
-    plan_line lines[MOST_LINES];
-    query_plan plan = {0};
     for (int i = 1; i <= sqlite3_bind_parameter_count(rows); i++)
         sqlite3_bind_null(rows, i);
+    return read_plan(c, a, rows);
+}
+
+query_plan read_plan(call *c, analysis *a, sqlite3_stmt *rows) {
+    enum { ID, PARENT, DETAIL = 3, MOST_LINES = 200 };
+    plan_line lines[MOST_LINES];
+    query_plan plan = {0};
     while (sql_row(c, rows) && plan.count < MOST_LINES)
         lines[plan.count++] =
             (plan_line){.id = sqlite3_column_int(rows, ID),
@@ -52,6 +56,15 @@ bool is_loop(const plan_line *line) {
            line_says(line, "MULTI-INDEX *");
 }
 
+int count_loops(query_plan plan) {
+    int loops = 0;
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++) {
+        const plan_line *parent = parent_of(plan, line);
+        loops += is_loop(line) && !(parent && line_says(parent, "INDEX *"));
+    }
+    return loops;
+}
+
 token table_of_line(const plan_line *line) {
     static const char *const befores[] = {"BLOOM FILTER ON ", "SCAN ", "SEARCH ", "MATERIALIZE ",
                                           "CO-ROUTINE "};
@@ -92,6 +105,14 @@ const plan_line *outer_loop_over(query_plan plan, token table_name) {
             return first_loop(plan, line->parent) == line ? line : NULL;
     }
     return NULL;
+}
+
+bool is_over_subquery(query_plan plan, const plan_line *loop) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if ((line_says(line, "CO-ROUTINE *") || line_says(line, "MATERIALIZE *")) &&
+            is_about(line, table_of_line(loop)))
+            return true;
+    return false;
 }
 
 /* What a loop's line says after its table's name. */

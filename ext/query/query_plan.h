@@ -19,6 +19,9 @@ typedef struct query_plan {
 
 query_plan plan_of(call *c, analysis *a, const char *select);
 
+/* The same from a statement that is an EXPLAIN QUERY PLAN, or NULL, which it finalizes. */
+query_plan read_plan(call *c, analysis *a, sqlite3_stmt *rows);
+
 /* Whether a line matches a GLOB pattern; and the first that does, or NULL. */
 bool line_says(const plan_line *line, const char *pattern);
 const plan_line *find_line(query_plan plan, const char *pattern);
@@ -31,6 +34,9 @@ const plan_line *parent_of(query_plan plan, const plan_line *line);
 
 bool is_loop(const plan_line *line);
 
+/* The searches for the arms of an OR count as one. */
+int count_loops(query_plan plan);
+
 /* The name that a line gives its table: an alias, or else the table's own after any schema. */
 token table_of_line(const plan_line *line);
 bool is_about(const plan_line *line, token table_name);
@@ -40,6 +46,10 @@ const plan_line *first_loop(query_plan plan, int parent);
 
 /* The line for a table that has no loop around it in its own query, or NULL. */
 const plan_line *outer_loop_over(query_plan plan, token table_name);
+
+/* Whether it goes through a subquery's rows. SQLite may keep one apart in one statement and not in
+ * another, as for its ORDER BY. */
+bool is_over_subquery(query_plan plan, const plan_line *loop);
 
 /* Whether a loop goes through its table's own b-tree. It takes NULL. */
 bool is_in_table_order(const plan_line *loop);

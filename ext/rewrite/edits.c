@@ -1,9 +1,6 @@
 /* Collects edits to a statement, and makes text of them. */
 #include "rewriter.h"
 
-/* SQLite allows at least 100, and older versions can parse only some 20 calls inside each other. */
-enum { ARGUMENTS_IN_A_CALL = 99 };
-
 void add_edit(call *c, edit_list *list, span old, const char *text) {
     if (!text || !grow(c, &list->each, list->count, sizeof *list->each))
         return;

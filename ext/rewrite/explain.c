@@ -1,4 +1,5 @@
 /* Says in plain words what becomes of each part of a statement. */
+#include "fragment/answer.h"
 #include "rewriter.h"
 
 static void explain_fragment(call *c, const part *p, gm_rowset *steps) {
@@ -25,6 +26,7 @@ static char *quotation_of(call *c, const rewriter *w, span text) {
 
 void explain_parts(call *c, const rewriter *w, gm_rowset *steps) {
     static const char *const sentences[] = {
+        [WHOLE] = "Whole: gpumap finds the rows of %s",
         [TOTALS] = "Totals: gpumap finds the rows of %s, and gives SQLite each group's totals",
         [ROWS] = "Rows: gpumap finds the rows of %s",
         [ROW_BY_ROW] = "Row by row: SQLite asks a map on the cpu about each row, for %s",
@@ -35,7 +37,9 @@ void explain_parts(call *c, const rewriter *w, gm_rowset *steps) {
         char *quotation = quotation_of(c, w, p->text);
         add_step(c, steps, sentences[p->level], quotation, p->detail);
         sqlite3_free(quotation);
-        if (p->level != LEFT_ALONE)
+        if (p->level == WHOLE)
+            answer_explain(c, p->detail, steps);
+        else if (p->level != LEFT_ALONE)
             explain_fragment(c, p, steps);
         any |= p->level != LEFT_ALONE;
     }

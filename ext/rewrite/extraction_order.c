@@ -33,15 +33,6 @@ static query_plan plan_of_item(call *c, analysis *a, const extraction *x) {
     return plan_of(c, a, stand_alone(c, a, x->at.query, "SELECT 1 FROM %s", x->outer.from));
 }
 
-/* SQLite may keep a subquery apart in one statement and not in another, as for its ORDER BY. */
-static bool is_over_subquery(query_plan plan, const plan_line *loop) {
-    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
-        if ((line_says(line, "CO-ROUTINE *") || line_says(line, "MATERIALIZE *")) &&
-            is_about(line, table_of_line(loop)))
-            return true;
-    return false;
-}
-
 /* A view is listed by the name of the table under it, which may be another item's name too. */
 static bool is_outer_tables_loop(call *c, rewriter *w, const extraction *x, query_plan plan,
                                  const plan_line *loop) {

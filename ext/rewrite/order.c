@@ -59,7 +59,8 @@ static bool is_plan_for_any_values(call *c, rewriter *w) {
 
 site site_of_statement(call *c, rewriter *w) {
     const statement *s = &w->analysis.syntax;
-    bool is_set = c->connection->is_rewriting_inner_side;
+    const rewriting_purpose purpose = c->connection->rewrites_for;
+    const bool is_set = purpose == FOR_INNER_SIDE || purpose == IN_PARTS_AS_A_SET;
     w->knows_plan = is_plan_for_any_values(c, w) && !scans_backwards(c);
     w->may_interleave = w->facts.may_write || (s->kind == READS && !is_set) ||
                         (s->kind == INSERTS && insert_may_write_more(c, s));

@@ -227,15 +227,6 @@ static bool count_rows_of_subquery(const node *n, void *context) {
     return n->query && any_arm(n->query, count_rows_of_arm, context);
 }
 
-static int count_loops(query_plan plan) {
-    int loops = 0;
-    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++) {
-        const plan_line *parent = parent_of(plan, line);
-        loops += is_loop(line) && !(parent && line_says(parent, "INDEX *"));
-    }
-    return loops;
-}
-
 /* A loop that is not counted, as in a view, could take any time. */
 static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
     analysis *a = &w->analysis;

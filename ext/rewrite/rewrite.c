@@ -34,18 +34,16 @@ static bool is_planned_alike(call *c, rewriter *w, const char *text) {
                              : NULL;
     statement_free(&s);
     query_plan plan = plan_of(c, &w->analysis, select);
+    w->leaves_loops = !w->is_whole_answer && has_own_loops(w, plan);
     return select && (w->is_whole_answer || has_same_plan(c, w, plan)) &&
            reads_fragments_once(plan) && keeps_check(c, w, select);
 }
 
-/* The edited statement, if SQLite takes it as it does the original. */
-static sqlite3_stmt *checked_statement(call *c, rewriter *w, sqlite3_stmt *original) {
-    const char *respelled = with_check(c, w, edited(c, w, &w->edits, span_of(w->spelling.text)));
-    if (!respelled || !ok(c) || !keeps_parameters(&w->spelling, respelled))
-        return NULL;
-    char *text = as_runnable(c, &w->spelling, respelled);
+/* Rewritten text, which it frees, if SQLite takes that as it does the original. */
+static sqlite3_stmt *checked_text(call *c, rewriter *w, sqlite3_stmt *original, char *text) {
     sqlite3_stmt *rewritten = NULL;
-    bool good = ok(c) && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
+    bool good = text && ok(c) &&
+                sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
                 has_same_interface(original, rewritten) && is_planned_alike(c, w, text) &&
                 may_call_functions(c);
     sqlite3_free(text);
@@ -54,6 +52,13 @@ static sqlite3_stmt *checked_statement(call *c, rewriter *w, sqlite3_stmt *origi
         return rewritten;
     sqlite3_finalize(rewritten);
     return NULL;
+}
+
+static sqlite3_stmt *checked_statement(call *c, rewriter *w, sqlite3_stmt *original) {
+    const char *respelled = with_check(c, w, edited(c, w, &w->edits, span_of(w->spelling.text)));
+    return respelled && ok(c) && keeps_parameters(&w->spelling, respelled)
+               ? checked_text(c, w, original, as_runnable(c, &w->spelling, respelled))
+               : NULL;
 }
 
 static bool reads_main(program_facts facts) {
@@ -102,14 +107,20 @@ static void look_at_original(call *c, rewriter *w) {
     w->facts = facts_of_program(c, w, w->select);
 }
 
+/* False if nothing in it may be rewritten. */
+static bool look_for_obstacles(call *c, rewriter *w) {
+    if (!w->has_seen_obstacles && !(w->quirk = quirk_in_statement(c, w)))
+        w->why_no_tables = why_no_tables(c, w);
+    w->has_seen_obstacles = true;
+    return !w->quirk;
+}
+
 static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     const statement *s = &w->analysis.syntax;
-    const char *quirk = quirk_in_statement(c, w);
-    if (quirk) {
-        leave_alone(c, w, s->text, quirk);
+    if (!look_for_obstacles(c, w)) {
+        leave_alone(c, w, s->text, w->quirk);
         return NULL;
     }
-    w->why_no_tables = why_no_tables(c, w);
     site whole = site_of_statement(c, w);
     sqlite3_stmt *rewritten = NULL;
     for (w->caution = NO_CAUTION; !rewritten && ok(c) && w->caution <= ONLY_ROW_BY_ROW;
@@ -129,6 +140,25 @@ static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *origin
                     "authorizer refuses it");
     }
     return rewritten;
+}
+
+/* A query of one table is rewritten in parts, if at all. Those that a try made are kept if this
+ * makes none. */
+static sqlite3_stmt *try_whole(call *c, rewriter *w, sqlite3_stmt *original) {
+    const rewriting_purpose purpose = c->connection->rewrites_for;
+    if (purpose == IN_PARTS || purpose == IN_PARTS_AS_A_SET || count_loops(w->plan) < 2 ||
+        w->analysis.syntax.kind >= UPDATES || !look_for_obstacles(c, w))
+        return NULL;
+    part *earlier = w->parts, **last = w->last_part;
+    start_afresh(w);
+    sqlite3_stmt *rewritten =
+        checked_text(c, w, original, whole_statement(c, w, site_of_statement(c, w)));
+    if (rewritten)
+        return rewritten;
+    part *reason = w->parts && w->parts->level == LEFT_ALONE ? w->parts : NULL;
+    w->parts = earlier;
+    *last = reason;
+    return NULL;
 }
 
 /* ---- A statement ---- */
@@ -182,6 +212,14 @@ static void rewriter_close(rewriter *w) {
     spelling_free(&w->spelling);
 }
 
+/* Whether SQLite would still have work to do for each of many rows. */
+static bool is_partial(const rewriter *w) {
+    bool is = w->leaves_loops;
+    for (const part *p = w->parts; p; p = p->next)
+        is |= p->level == ROW_BY_ROW || (p->level == ROWS && find_line(w->plan, "CO-ROUTINE *"));
+    return is;
+}
+
 /* The statement is tried with its views opened, and then as it was given. An explanation also says
  * what would be done if SQLite were not so quick. */
 static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *r) {
@@ -203,9 +241,17 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
     }
     if (is_wanted && !rewritten && (rewritten = try_each_caution(c, &given, original)))
         explained = &given;
+    sqlite3_stmt *whole =
+        is_wanted && (!rewritten || is_partial(explained)) ? try_whole(c, &given, original) : NULL;
+    if (whole) {
+        sqlite3_finalize(rewritten);
+        rewritten = whole;
+        explained = &given;
+    }
     if (ok(c) && r->steps) {
         explain_parts(c, explained, r->steps);
-        explain_views(c, explained == &opened ? text : sql, r->steps);
+        if (!whole)
+            explain_views(c, explained == &opened ? text : sql, r->steps);
     }
     if (is_quick && rewritten)
         add_step(c, r->steps,
@@ -284,7 +330,7 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
 static sqlite3_stmt *rewrite(call *c, request *r) {
     connection *owner = c->connection;
     const bool has_history =
-        owner->rewrite == REWRITE_AUTO && !r->steps && !owner->is_rewriting_inner_side;
+        owner->rewrite == REWRITE_AUTO && !r->steps && owner->rewrites_for == FOR_USER;
     const advice given = has_history ? history_advise(owner, r->sql) : LOOK;
     r->was_slow = given == LOOK_AS_SLOW;
     return given == LEAVE_ALONE ? NULL : look_at(c, r, has_history);

@@ -19,7 +19,7 @@ typedef struct edit_list {
     int count;
 } edit_list;
 
-typedef enum level { TOTALS, ROWS, ROW_BY_ROW, LEFT_ALONE } level;
+typedef enum level { WHOLE, TOTALS, ROWS, ROW_BY_ROW, LEFT_ALONE } level;
 
 /* What became of part of the statement, for gpumap_explain. */
 typedef struct part {
@@ -115,6 +115,8 @@ typedef struct rewriter {
     program_facts facts;
     bool knows_plan; /* that holds for any values of its parameters, and its scans go forwards */
     bool may_interleave;       /* the connection may write while it runs */
+    bool has_seen_obstacles;   /* which are these two: */
+    const char *quirk;         /* why its answer may depend on its plan, if so */
     const char *why_no_tables; /* if it may have no table-valued function */
 
     /* The present try. */
@@ -127,6 +129,7 @@ typedef struct rewriter {
     bool has_late_part;      /* a fragment may start after the application has had a row */
     bool is_whole_answer;    /* a fragment gives all the statement's rows, as they are */
     bool is_check_sure;      /* SQLite cannot drop its gpumap_check */
+    bool leaves_loops;       /* SQLite still has some of the original's */
     int copies_in_fragments; /* as count_copies has them */
 } rewriter;
 
@@ -192,6 +195,9 @@ static inline bool leave_alone(call *c, rewriter *w, span text, const char *why)
     add_part(c, w, (part){.level = LEFT_ALONE, .text = text, .detail = why});
     return false;
 }
+
+/* SQLite allows at least 100, and older versions can parse only some 20 calls inside each other. */
+enum { ARGUMENTS_IN_A_CALL = 99 };
 
 /* A fragment as the arguments of a function. */
 typedef struct fragment_call {
@@ -272,6 +278,9 @@ query_plan plan_of_arm(call *c, rewriter *w, site at);
 void add_stand_in(call *c, rewriter *w, stand_in_kind kind, token name, const plan_line *loop);
 bool has_same_plan(call *c, rewriter *w, query_plan rewritten);
 
+/* Whether a rewritten plan has loops over any tables but gpumap's. */
+bool has_own_loops(const rewriter *w, query_plan rewritten);
+
 /* Whether each of gpumap's tables in a plan is read just once. */
 bool reads_fragments_once(query_plan plan);
 
@@ -279,6 +288,9 @@ bool reads_fragments_once(query_plan plan);
 bool is_read_only_table(call *c, const relation *of);
 
 /* ---- check.c ---- */
+
+/* The condition that does the checking. */
+const char *check_call(call *c, rewriter *w);
 
 /* Edited text, with any check that it needs; NULL if there is no place for one. */
 const char *with_check(call *c, rewriter *w, const char *text);
@@ -347,7 +359,12 @@ bool views_are_unchanged(call *c, const char *given, const char *opened);
 
 void walk_statement(call *c, rewriter *w, site whole);
 
-/* ---- The three levels. Each returns whether it made edits ---- */
+/* ---- whole.c ---- */
+
+/* The statement with its query handed over whole, for the caller to free; or NULL. */
+char *whole_statement(call *c, rewriter *w, site at);
+
+/* ---- The other levels. Each returns whether it made edits ---- */
 
 /* Totals or Rows, for the memberships that are ANDed into an arm, or come after it: extraction.c.
  */

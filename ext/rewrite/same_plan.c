@@ -174,6 +174,20 @@ bool has_same_plan(call *c, rewriter *w, query_plan rewritten) {
            (!w->has_interleaved_part || makes_same_copies(&p));
 }
 
+bool has_own_loops(const rewriter *w, query_plan rewritten) {
+    const plans p = {.w = w, .rewritten = rewritten};
+    for (const plan_line *line = rewritten.lines; line < rewritten.lines + rewritten.count;
+         line++) {
+        const plan_line *above = line;
+        while (above && !is_added(&p, above))
+            above = parent_of(rewritten, above);
+        if (!above && is_loop(line) && !is_function(line) &&
+            !line_says(line, "SCAN CONSTANT ROW") && !is_over_subquery(rewritten, line))
+            return true;
+    }
+    return false;
+}
+
 /* A subquery that is not correlated runs once, wherever it is. */
 bool reads_fragments_once(query_plan plan) {
     for (int i = 0; i < plan.count; i++) {

@@ -100,6 +100,18 @@ shape shape_of(call *c, analysis *a, table_columns columns, int total_count, boo
     return s;
 }
 
+shape shape_of_answer(call *c, analysis *a, const char **types, int count) {
+    const char **names = statement_allocate(c, &a->syntax, count * sizeof *names);
+    value_type *plain = statement_allocate(c, &a->syntax, count * sizeof *plain);
+    for (int i = 0; i < count && ok(c); i++) {
+        names[i] = analysis_format(c, a, "c%d", i);
+        plain[i] = (value_type){.affinity = AFFINITY_BLOB, .collation_name = "BINARY"};
+    }
+    shape s = shape_of(c, a, (table_columns){{ok(c) ? count : 0, names, types}, plain}, 0, false);
+    s.is_answer = true;
+    return s;
+}
+
 /* A plus takes away an affinity and a COLLATE keeps it, and neither has a declared type. */
 const char *with_computed_columns(call *c, analysis *a, table_columns columns, int total_count,
                                   const char *function, token name) {
@@ -173,7 +185,10 @@ static void register_shape(call *c, const char *name, shape s) {
 #define ROWS_FUNCTION "gpumap_rows_"
 
 static const char *name_of(call *c, analysis *a, shape s) {
-    return analysis_format(c, a, "%s%016llx", s.total_count ? TOTALS_FUNCTION : ROWS_FUNCTION,
+    return analysis_format(c, a, "%s%016llx",
+                           s.is_answer     ? "gpumap_answer_"
+                           : s.total_count ? TOTALS_FUNCTION
+                                           : ROWS_FUNCTION,
                            digest_value(s.is_grouped, text_value(s.declaration)));
 }
 

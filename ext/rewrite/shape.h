@@ -18,6 +18,7 @@
 typedef struct shape {
     connection *connection;
     int column_count, total_count;
+    bool is_answer;   /* it gives a whole query's rows, and stands for no table */
     bool is_grouped;  /* it has totals, and the statement's GROUP BY is the fragment's */
     int rowid_column; /* an INTEGER PRIMARY KEY, or -1 */
     const char *declaration;
@@ -35,6 +36,9 @@ table_columns columns_to_declare(call *c, analysis *a, const relation *of);
 
 /* It belongs to the analysis. With no columns, the function gives only rowids. */
 shape shape_of(call *c, analysis *a, table_columns columns, int total_count, bool is_grouped);
+
+/* For an answer. Its columns are c0 and so on, with declared types of which any may be NULL. */
+shape shape_of_answer(call *c, analysis *a, const char **types, int count);
 
 /* A subquery over a call of its function, whose columns are in all ways like the view's. A star
  * would show its totals too. */

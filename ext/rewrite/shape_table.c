@@ -1,4 +1,5 @@
-/* The table-valued function that gives a fragment's rows in one shape. */
+/* The table-valued function that gives a fragment's rows, or an answer's, in one shape. */
+#include "fragment/answer.h"
 #include "shape.h"
 #include "storage/pager.h"
 
@@ -15,7 +16,8 @@ typedef struct shape_cursor {
     const shape *shape;
     call call; /* begun once for all its methods */
     fragment fragment;
-    fragment_rows *rows;
+    fragment_rows *rows; /* it has these, */
+    answer *answer;      /* or this */
     bool at_end;
     int64_t position;
     int rowid_place, places[]; /* of each column among those that the rows have; or -1 */
@@ -107,8 +109,10 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out) {
 }
 
 static void close_rows(shape_cursor *cur) {
-    if (cur->rows)
+    if (cur->rows || cur->answer)
         poll_release(cur->shape->connection);
+    answer_close(cur->answer);
+    cur->answer = NULL;
     rows_close(cur->rows);
     cur->rows = NULL;
     fragment_close(&cur->fragment);
@@ -158,7 +162,8 @@ static rows_request request_for(call *c, shape_cursor *cur, const char *words, i
 static int next(sqlite3_vtab_cursor *base) {
     shape_cursor *cur = (shape_cursor *)base;
     cur->position++;
-    cur->at_end = !cur->rows || !rows_next(&cur->call, cur->rows);
+    cur->at_end = cur->answer ? !answer_next(&cur->call, cur->answer)
+                              : !cur->rows || !rows_next(&cur->call, cur->rows);
     return call_end_method(&cur->call, base->pVtab);
 }
 
@@ -171,16 +176,18 @@ static int filter_rows(sqlite3_vtab_cursor *base, int order, const char *words, 
     int timeout = stop_waiting_for_locks(c);
     share_function_list(c->connection);
     const char *text = name_from(c, argv[FRAGMENT], "fragment");
-    if (text &&
-        fragment_open(c, &cur->fragment, text,
-                      argc > PARAMETERS ? value_from(c, argv[PARAMETERS]) : (gm_value){0}, true)) {
+    const gm_value parameters = argc > PARAMETERS ? value_from(c, argv[PARAMETERS]) : (gm_value){0};
+    if (text && cur->shape->is_answer) {
+        cur->rowid_place = -1;
+        cur->answer = answer_open(c, text, parameters);
+    } else if (text && fragment_open(c, &cur->fragment, text, parameters, true)) {
         rows_request request = request_for(c, cur, words + strlen(SHAPE_INDEX_WORD), order);
         cur->rows = ok(c) ? rows_open(c, &cur->fragment, request) : NULL;
     }
     stop_sharing_function_list(c->connection);
     forget_function_list(c->connection);
     wait_for_locks_again(c, timeout);
-    if (!cur->rows)
+    if (!cur->rows && !cur->answer)
         poll_release(c->connection);
     cur->position = 0;
     return next(base);
@@ -194,7 +201,9 @@ static int read_column_at(sqlite3_vtab_cursor *base, sqlite3_context *context, i
     shape_cursor *cur = (shape_cursor *)base;
     call *c = &cur->call;
     int hidden = i - cur->shape->column_count;
-    if (hidden < 0 && cur->places[i] >= 0)
+    if (hidden < 0 && cur->answer)
+        result_value(c, context, answer_column(c, cur->answer, i));
+    else if (hidden < 0 && cur->places[i] >= 0)
         result_value(c, context, rows_column(c, cur->rows, cur->places[i]));
     else if (hidden >= FIRST_TOTAL)
         result_value(c, context, rows_total(c, cur->rows, hidden - FIRST_TOTAL));

@@ -37,17 +37,6 @@ static bool accepts_as_names(call *c, const char *sql, const char *only) {
     return prepared;
 }
 
-const char *const date_functions[] = {
-    "date",     "time",         "datetime",     "julianday",         "unixepoch", "strftime",
-    "timediff", "current_date", "current_time", "current_timestamp", NULL};
-
-bool is_date_function(token name) {
-    const char *const *known = date_functions;
-    while (*known && !token_names(name, *known))
-        known++;
-    return *known;
-}
-
 static bool is_clock_word(token t) {
     return t.kind == TOKEN_WORD && is_date_function(t) && !sqlite3_strnicmp(t.text, "current_", 8);
 }

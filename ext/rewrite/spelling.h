@@ -43,10 +43,6 @@ bool has_parameter(span text);
 /* The next parameter in a span, whose start it moves past; TOKEN_END if there are no more. */
 token next_parameter(span *text);
 
-/* Whether it is the name of a function that may read the clock; the list ends with NULL. */
-extern const char *const date_functions[];
-bool is_date_function(token name);
-
 /* A parameter token's N. */
 int place_of(token t);
 

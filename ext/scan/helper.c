@@ -120,3 +120,15 @@ void helper_close(helper *h) {
     converter_close(&h->converter);
     *h = (helper){0};
 }
+
+bool start_helping(call *c) {
+    if (!failed_with(c, GM_NEEDS_HELPER) || c->connection->helps_pipelines)
+        return false;
+    gm_call_leave_gpu(&c->engine);
+    forget_failure(c);
+    return c->connection->helps_pipelines = true;
+}
+
+void stop_helping(call *c) {
+    c->connection->helps_pipelines = false;
+}

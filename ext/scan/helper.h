@@ -28,6 +28,11 @@ typedef struct helper {
 gm_helper *helper_open(helper *h);
 void helper_close(helper *h);
 
+/* If the call has failed for want of a helper, forgets that, and has pipelines helped until
+ * stop_helping. Says whether it has. */
+bool start_helping(call *c);
+void stop_helping(call *c);
+
 /* An operation has this flag, or else is one of GM_DATES, if the text 'now' would make it read the
  * clock. */
 enum { MAY_READ_CLOCK = 1 };

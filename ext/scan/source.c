@@ -3,32 +3,44 @@
 
 #include "storage/pager.h"
 
-source *source_describe(call *c, const char *schema, const char *name, int column_count,
-                        const char *const *column_names) {
-    assert(column_count > 0);
+source *source_describe_table(call *c, const char *schema, const char *name, const char *a_column) {
     source *s = allocate(c, sizeof *s);
-    if (!s)
-        return NULL;
-    s->table = table_open(c, schema, name, column_names[0]);
-    s->columns = allocate(c, column_count * sizeof *s->columns);
-    s->reusable = ok(c) && has_pages(s->table);
-    for (; s->column_count < column_count && ok(c); s->column_count++) {
-        column *col = &s->columns[s->column_count];
-        column_describe(c, s->table, column_names[s->column_count], col);
-        s->layout = gm_mix64(s->layout + col->layout);
-        /* Removing an authorizer expires no statement, so nothing would show that it has gone. */
-        s->reusable &= !col->masked;
-    }
-    if (!ok(c)) {
-        source_close(s);
-        return NULL;
-    }
-    if (has_pages(s->table)) {
+    if (s && (s->table = table_open(c, schema, name, a_column)) && has_pages(s->table)) {
         s->base = s->table;
+        s->reusable = true;
+    }
+    if (ok(c))
+        return s;
+    source_close(s);
+    return NULL;
+}
+
+bool source_add_column(call *c, source *s, const char *name) {
+    if (!grow(c, &s->columns, s->column_count, sizeof *s->columns))
+        return false;
+    column *col = &s->columns[s->column_count++];
+    *col = (column){0};
+    column_describe(c, s->table, name, col);
+    s->layout = gm_mix64(s->layout + col->layout);
+    /* Removing an authorizer expires no statement, so nothing would show that it has gone. */
+    s->reusable &= !col->masked;
+    if (s->base) {
         s->stored = s->columns;
         s->stored_count = s->column_count;
     }
-    return s;
+    return ok(c);
+}
+
+source *source_describe(call *c, const char *schema, const char *name, int column_count,
+                        const char *const *column_names) {
+    assert(column_count > 0);
+    source *s = source_describe_table(c, schema, name, column_names[0]);
+    for (int i = 0; i < column_count && ok(c); i++)
+        source_add_column(c, s, column_names[i]);
+    if (ok(c))
+        return s;
+    source_close(s);
+    return NULL;
 }
 
 source *source_describe_select(call *c, const char *select, int column_count) {

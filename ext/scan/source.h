@@ -37,6 +37,11 @@ typedef struct source {
 source *source_describe(call *c, const char *schema, const char *name, int column_count,
                         const char *const *column_names);
 
+/* The same in steps. The first has no columns yet, though the authorizer is asked about one if that
+ * is given. No reader may be open during the second. */
+source *source_describe_table(call *c, const char *schema, const char *name, const char *a_column);
+bool source_add_column(call *c, source *s, const char *name);
+
 /* The columns of a SELECT, which have only their numbers. Nothing is held. */
 source *source_describe_select(call *c, const char *select, int column_count);
 

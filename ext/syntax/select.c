@@ -179,9 +179,11 @@ static void recognise_arm(call *c, recogniser *r, arm *a) {
 
 void recognise_arms(call *c, recogniser *r) {
     compound joined_by = FIRST_ARM;
+    bool keeps_repeats = false;
     for (arm **link = &r->query->arms, *a;
          (a = *link = statement_allocate(c, r->statement, sizeof *a)); link = &a->next) {
         a->joined_by = joined_by;
+        a->keeps_repeats = keeps_repeats;
         recognise_arm(c, r, a);
         joined_by = accept_token(r, "UNION")       ? UNION_ARM
                     : accept_token(r, "EXCEPT")    ? EXCEPT_ARM
@@ -189,7 +191,7 @@ void recognise_arms(call *c, recogniser *r) {
                                                    : FIRST_ARM;
         if (joined_by == FIRST_ARM)
             break;
-        accept_token(r, "ALL");
+        keeps_repeats = accept_token(r, "ALL");
     }
 }
 

@@ -35,8 +35,8 @@ bool may_have_membership(const char *sql) {
 }
 
 bool may_gain(const char *sql) {
-    static const char *const words[] = {"WHERE", "GROUP", "DISTINCT", "LIMIT", "sum",
-                                        "total", "avg",   "count",    "min",   "max"};
+    static const char *const words[] = {"WHERE", "GROUP", "DISTINCT", "LIMIT", "sum",  "total",
+                                        "avg",   "count", "min",      "max",   "OVER", "UNION"};
     recogniser r = recogniser_of(NULL, sql);
     const bool changes = token_is(r.next, "UPDATE") || token_is(r.next, "DELETE");
     bool has_select = false, has_from = false, has_word = false;

@@ -133,3 +133,14 @@ static bool may_be_subquery(const node *n, void *unused) {
 bool has_subquery(const node *n) {
     return any_node(n, may_be_subquery, NULL);
 }
+
+const char *const date_functions[] = {
+    "date",     "time",         "datetime",     "julianday",         "unixepoch", "strftime",
+    "timediff", "current_date", "current_time", "current_timestamp", NULL};
+
+bool is_date_function(token name) {
+    const char *const *known = date_functions;
+    while (*known && !token_names(name, *known))
+        known++;
+    return *known;
+}

@@ -113,6 +113,7 @@ typedef enum compound { FIRST_ARM, UNION_ARM, EXCEPT_ARM, INTERSECT_ARM } compou
 typedef struct arm {
     struct arm *next;
     compound joined_by;
+    bool keeps_repeats; /* that is UNION ALL */
     span text;
     span distinct; /* the word, if it is there */
     result_column *columns;
@@ -205,6 +206,10 @@ const node *without_collate(const node *n);
 
 /* Whether it has a subquery, or a part that may hide one. */
 bool has_subquery(const node *n);
+
+/* Whether it is the name of a function that may read the clock; the list ends with NULL. */
+extern const char *const date_functions[];
+bool is_date_function(token name);
 
 /* ---- Between the recogniser's files ---- */
 

@@ -1,52 +1,53 @@
-/*
- * Leaves out rows that ORDER BY and LIMIT would. If a sample has as many rows as are wanted, its
- * last such row is a bound: no row that sorts after it can be wanted. That bound is an ordinary
- * filter, so it serves either device, and SQLite sorts the few rows that pass.
- */
+/* See top.h. */
+#include "top.h"
+
 #include <math.h>
 
-#include "fragment_rows.h"
+#include "bind/lower.h"
 #include "gpu/order.h"
 
-/* Returns false for what SQLite would refuse, or take for no limit. */
-static bool read_count(call *c, lowering *l, const expression *e, uint64_t *sum) {
-    enum { MOST_ROWS = 1 << 30 };
-    const gm_value *count = !e               ? &gm_zero_constant
-                            : is_constant(e) ? evaluate(c, l, e, GM_AS_NUMERIC)
-                                             : &gm_null_constant;
-    *sum += count->word;
-    return count->kind == GM_INTEGER && count->word < MOST_ROWS;
+void add_sort_term(call *c, analysis *a, ordering *o, sort_term term) {
+    sort_term *terms = statement_allocate(c, &a->syntax, (o->count + 1) * sizeof *terms);
+    if (!terms)
+        return;
+    if (o->count)
+        memcpy(terms, o->terms, o->count * sizeof *terms);
+    (o->terms = terms)[o->count++] = term;
 }
 
-top *read_top(call *c, fragment_rows *r) {
-    analysis *a = &r->fragment->analysis;
-    const bound_block *block = r->fragment->block;
-    if (!block->limit || block->order.count >= GM_MAX_OPERANDS || r->request.ordered_by >= 0 ||
-        !is_utf8(c))
-        return NULL;
-    top *t = statement_allocate(c, &a->syntax, sizeof *t + block->order.count * sizeof *t->terms);
+sort_term term_as_written(const node *written, const expression *value, gm_collation collation) {
+    return (sort_term){value, collation, written->descends,
+                       written->has_nulls_first == written->descends};
+}
+
+static bool read_count(call *c, lowering *l, const expression *e, int64_t *count) {
+    const gm_value *value = !e               ? NULL
+                            : is_constant(e) ? evaluate(c, l, e, GM_AS_NUMERIC)
+                                             : &gm_null_constant;
+    *count = value ? value->integer : -1;
+    return !value || value->kind == GM_INTEGER;
+}
+
+bool read_limit(call *c, analysis *a, const bound_block *block, row_range *out) {
     lowering l = {.analysis = a, .memory = &a->syntax.memory};
-    bool is_known = t && read_count(c, &l, block->limit, &t->rows) &&
-                    read_count(c, &l, block->offset, &t->rows) && t->rows;
+    int64_t limit = 0, offset = 0;
+    const bool is_known =
+        read_count(c, &l, block->limit, &limit) && read_count(c, &l, block->offset, &offset);
     converter_close(&l.converter);
-    for (; is_known && t->count < block->order.count; t->count++) {
-        const int collation = collation_of(c, a, block->order.each[t->count]);
-        t->terms[t->count] =
-            (struct top_term){block->order.each[t->count], (gm_collation)collation};
-        is_known = collation >= 0;
-    }
-    return is_known && t->count ? t : NULL;
+    out->first = offset < 0 ? 0 : (uint64_t)offset;
+    out->end = limit < 0 ? UINT64_MAX : out->first + (uint64_t)limit;
+    return is_known && ok(c) && !l.declined;
 }
 
 /* The terms as operations. NULL is the least value, so a term that puts it elsewhere has one more
  * before it. */
-typedef struct ordering {
+typedef struct sort_operands {
     uint32_t count;
-    gm_operand values[2 * GM_MAX_OPERANDS];
-    gm_sort_key keys[2 * GM_MAX_OPERANDS];
-} ordering;
+    gm_operand values[2 * MOST_TOP_TERMS];
+    gm_sort_key keys[2 * MOST_TOP_TERMS];
+} sort_operands;
 
-static void add_term(ordering *o, gm_operand value, gm_collation collation, bool descends) {
+static void add_term(sort_operands *o, gm_operand value, gm_collation collation, bool descends) {
     o->values[o->count] = value;
     o->keys[o->count++] = (gm_sort_key){.collation = collation, .descends = descends};
 }
@@ -59,25 +60,22 @@ static gm_operand add_binary(gm_operations *list, gm_opcode code, uint8_t orders
             .code = code, .flags = orders, .collation = collation, .count = 2, .operands = {a, b}});
 }
 
-static ordering ordering_of(const fragment_rows *r, gm_operations *list, const gm_operand *values,
-                            bool goes_by_rowid) {
-    ordering o = {0};
-    const node *term = r->fragment->query->order_by;
-    for (int i = 0; i < r->top->count; i++, term = term->next) {
-        if (term->has_nulls_first == term->descends)
+static sort_operands operands_for(gm_operations *list, ordering by, const gm_operand *values) {
+    sort_operands o = {0};
+    for (int i = 0; i < by.count && i < MOST_TOP_TERMS; i++) {
+        const sort_term *term = &by.terms[i];
+        if (term->nulls_are_greatest)
             add_term(&o,
                      add_binary(list, GM_OP_is, GM_EQUAL, GM_BINARY, values[i],
                                 gm_add_constant(list, &gm_null_constant)),
-                     GM_BINARY, term->has_nulls_first);
-        add_term(&o, values[i], r->top->terms[i].collation, term->descends);
+                     GM_BINARY, term->descends);
+        add_term(&o, values[i], term->collation, term->descends);
     }
-    if (goes_by_rowid)
-        add_term(&o, gm_add_operation(list, (gm_operation){.code = GM_ROWID}), GM_BINARY, false);
     return o;
 }
 
 /* A row goes on if it does not sort after the bound. Most are settled by the first term alone. */
-static void keep_up_to(gm_operations *list, const ordering *o, const gm_value *bound) {
+static void keep_up_to(gm_operations *list, const sort_operands *o, const gm_value *bound) {
     gm_operand ties_pass = 0;
     for (uint32_t k = 0; k < o->count; k++) {
         const uint32_t i = k ? o->count - k : 0;
@@ -104,9 +102,9 @@ static void keep_up_to(gm_operations *list, const ordering *o, const gm_value *b
 }
 
 /* The values of the sample's last row that is wanted, in the analysis; or NULL. */
-static const gm_value *bound_in(call *c, fragment_rows *r, ordering *o, const gm_rowset *sample) {
-    arena *memory = &r->fragment->analysis.syntax.memory;
-    if (sample->column.rows < r->top->rows)
+static const gm_value *bound_in(call *c, arena *memory, sort_operands *o, const gm_rowset *sample,
+                                uint64_t wanted) {
+    if (sample->column.rows < wanted)
         return NULL;
     gm_heap heap = {0};
     for (uint32_t i = 0; i < o->count; i++)
@@ -114,7 +112,7 @@ static const gm_value *bound_in(call *c, fragment_rows *r, ordering *o, const gm
     const gm_array order = gm_order_by(host(c), &heap, o->keys, o->count);
     gm_value *bound = arena_allocate(c, memory, o->count * sizeof *bound);
     for (uint32_t i = 0; i < o->count && ok(c); i++) {
-        bound[i] = gm_column_value(&sample[i].column, gm_get(order, r->top->rows - 1));
+        bound[i] = gm_column_value(&sample[i].column, gm_get(order, wanted - 1));
         if (gm_has_bytes(bound[i].kind))
             bound[i].bytes = arena_copy(c, memory, bound[i].bytes, bound[i].size);
     }
@@ -123,14 +121,14 @@ static const gm_value *bound_in(call *c, fragment_rows *r, ordering *o, const gm
 }
 
 /* A larger sample gives a tighter bound. About rows * wanted / sample rows will pass it, and each
- * of those costs SQLite several times what a row of the sample costs here. */
-void keep_top(call *c, fragment_rows *r, reader *from, gm_pipeline *pipeline,
-              const gm_operand *values, bool goes_by_rowid) {
-    enum { SAMPLE_FACTOR = 2, ROWS_PER_WANTED_ROW = 8 };
-    const double wanted = (double)r->top->rows;
-    if (!gm_prefers("a sample for a top", from->rows > ROWS_PER_WANTED_ROW * wanted + 256))
+ * of those costs several times what a row of the sample does. */
+void keep_top(call *c, analysis *a, reader *from, gm_pipeline *pipeline, ordering by,
+              const gm_operand *values, uint64_t wanted) {
+    enum { SAMPLE_FACTOR = 2, ROWS_PER_WANTED_ROW = 8, MOST_WANTED = 1 << 30 };
+    if (!by.count || !wanted || wanted > MOST_WANTED ||
+        !gm_prefers("a sample for a top", from->rows > ROWS_PER_WANTED_ROW * (double)wanted + 256))
         return;
-    ordering o = ordering_of(r, &pipeline->operations, values, goes_by_rowid);
+    sort_operands o = operands_for(&pipeline->operations, by, values);
     gm_field outputs[COUNT_OF(o.values)];
     gm_rowset sample[COUNT_OF(o.values)] = {0};
     for (uint32_t i = 0; i < o.count; i++)
@@ -139,11 +137,11 @@ void keep_top(call *c, fragment_rows *r, reader *from, gm_pipeline *pipeline,
     pipeline->output_count = o.count;
     load_sample(c, from, pipeline,
                 gm_choose_size("the rows in a sample",
-                               (uint64_t)(SAMPLE_FACTOR * sqrt(from->rows * wanted)) + 1),
+                               (uint64_t)(SAMPLE_FACTOR * sqrt(from->rows * (double)wanted)) + 1),
                 sample);
     pipeline->outputs = NULL;
     pipeline->output_count = 0;
-    const gm_value *bound = ok(c) ? bound_in(c, r, &o, sample) : NULL;
+    const gm_value *bound = ok(c) ? bound_in(c, &a->syntax.memory, &o, sample, wanted) : NULL;
     if (bound)
         keep_up_to(&pipeline->operations, &o, bound);
     for (uint32_t i = 0; i < o.count; i++)

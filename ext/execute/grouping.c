@@ -1,5 +1,5 @@
 /*
- * Groups a side's rows and works out their totals.
+ * Groups some rows and works out their totals.
  *
  * A try assumes the usual: that a column of integers has no reals, that equal keys are identical,
  * that the groups fit. If its rows show otherwise, the next try starts afresh without that
@@ -16,7 +16,7 @@ enum { MOST_DISTINCT = GM_MAX_GROUPINGS - 1, FIRST_GPU_BYTES = 32 << 20 };
 typedef struct assumptions {
     int limbs_tried;  /* how often sums have needed more */
     bool has_twins;   /* some keys are equal but not the same, as 1 and 1.0 are */
-    bool needs_order; /* so the rows must be read from the table, and not an index */
+    bool needs_order; /* of the rows, as SQLite has them */
     uint64_t gpu_bytes;
 } assumptions;
 
@@ -32,7 +32,7 @@ typedef struct adder {
 } adder;
 
 typedef struct attempt {
-    fragment_rows *rows;
+    rows_to_group rows;
     const report *report;
     assumptions assumed;
     gm_groups groups[GM_MAX_GROUPINGS];
@@ -44,9 +44,10 @@ typedef struct attempt {
     adder adders[GM_MAX_GROUPINGS];
     bool has_tallied_count; /* a count of all the rows, which is taken from the tally */
     gm_total tallied_count;
-    bool knows_order; /* the rows' rowids are in SQLite's order */
+    report_operands operands;
     gm_tally tally;
     gm_pipeline pipelines[GM_MAX_GROUPINGS];
+    stream stream;
 } attempt;
 
 /* ---- Making the pipeline ---- */
@@ -119,20 +120,40 @@ static gm_aggregate aggregate_for(call *c, attempt *a, adder *to, const group_va
                                .word;
     } else if (wanted.kind != GM_COUNT_TOTAL) {
         wanted.collation = v->collation;
-        extra = a->knows_order ? gm_add_operation(to->list, (gm_operation){.code = GM_ROWID})
-                               : gm_add_constant(to->list, &gm_one_constant);
+        extra = a->operands.knows_order
+                    ? gm_add_operation(to->list, (gm_operation){.code = GM_ROWID})
+                    : gm_add_constant(to->list, &gm_one_constant);
     }
     result.total = total_for(c, a, to, wanted, value, extra);
     return result;
 }
 
+/* A FILTER makes NULL of the rows that it leaves out. */
+static gm_operand argument_of(attempt *a, const group_value *v) {
+    gm_operations *list = &a->pipelines->operations;
+    const gm_operand *inputs = a->operands.inputs;
+    const gm_operand value = v->input != NO_INPUT ? inputs[v->input]
+                             : v->function == GM_COUNT_OF
+                                 ? gm_add_constant(list, &gm_one_constant)
+                                 : gm_add_operation(list, (gm_operation){.code = GM_ROWID});
+    if (v->filter == NO_INPUT)
+        return value;
+    const gm_operation test = {
+        .code = GM_OP_truth, .count = 1, .operands = {inputs[v->filter]}, .sql = "NOT NOT ?1"};
+    gm_operation choice = {.code = GM_OP_if_else, .count = 3};
+    choice.operands[0] = gm_add_operation(list, test);
+    choice.operands[1] = value;
+    choice.operands[2] = gm_add_constant(list, &gm_null_constant);
+    return gm_add_operation(list, choice);
+}
+
 /* The number of the grouping that has a value's distinct arguments, which is added if need be. Its
  * rows are the groups of the first pipeline's that has the same number. */
-static int grouping_for(call *c, attempt *a, reader *from, const gm_operand *keys,
-                        const group_value *v) {
+static int grouping_for(call *c, attempt *a, const gm_operand *keys, const group_value *v) {
     const int key_count = a->report->key_count;
     int i = 0;
-    while (i < a->distinct_count && a->distinct[i]->input != v->input)
+    while (i < a->distinct_count &&
+           (a->distinct[i]->input != v->input || a->distinct[i]->filter != v->filter))
         i++;
     if (v->function != GM_COUNT_OF && (a->assumed.has_twins || v->collation != GM_BINARY))
         return fail(c, "a sum has DISTINCT, and some of its values may be equal but not the same");
@@ -143,8 +164,7 @@ static int grouping_for(call *c, attempt *a, reader *from, const gm_operand *key
     a->distinct[a->distinct_count++] = v;
     gm_operand finer[GM_MAX_GROUP_KEYS];
     memcpy(finer, keys, key_count);
-    finer[key_count] = as_key(a, &a->pipelines->operations,
-                              reader_value(a->pipelines, from, v->input, GM_AS_IS), v->collation);
+    finer[key_count] = as_key(a, &a->pipelines->operations, argument_of(a, v), v->collation);
     add_grouping(&a->pipelines->operations, (uint16_t)i, finer, key_count + 1);
     a->groups[i] = gm_groups_of(a->groups->device, key_count + 1, UINT64_MAX, a->groups->seed);
     a->pipelines->groups[i] = &a->groups[i];
@@ -164,15 +184,13 @@ static bool is_own_key(const attempt *a, const group_value *v) {
     return v->key >= 0 && !a->assumed.has_twins && a->report->keys[v->key].collation == GM_BINARY;
 }
 
-static void add_value_to_pipeline(call *c, attempt *a, reader *from, const gm_operand *keys,
-                                  int i) {
+static void add_value_to_pipeline(call *c, attempt *a, const gm_operand *keys, int i) {
     const group_value *v = &a->report->values[i];
-    gm_pipeline *pipeline = a->pipelines;
     if (is_own_key(a, v)) {
         a->columns[i] = v->key;
         return;
     }
-    const int grouping = v->is_distinct ? grouping_for(c, a, from, keys, v) : 0;
+    const int grouping = v->is_distinct ? grouping_for(c, a, keys, v) : 0;
     adder *to = &a->adders[grouping];
     if (a->aggregate_count == GM_MAX_TOTALS)
         fail(c, "it has too many aggregates");
@@ -180,9 +198,7 @@ static void add_value_to_pipeline(call *c, attempt *a, reader *from, const gm_op
         return;
     const gm_operand value =
         grouping ? gm_add_field(to->list, (gm_field){.column = (uint16_t)a->report->key_count})
-        : v->input != NO_INPUT       ? reader_value(pipeline, from, v->input, GM_AS_IS)
-        : v->function == GM_COUNT_OF ? gm_add_constant(to->list, &gm_one_constant)
-                                     : gm_add_operation(to->list, (gm_operation){.code = GM_ROWID});
+                 : argument_of(a, v);
     a->columns[i] = a->report->key_count + a->aggregate_count;
     a->aggregates[a->aggregate_count++] = aggregate_for(c, a, to, v, value);
 }
@@ -198,38 +214,31 @@ static void size_tables(attempt *a, double rows) {
     }
 }
 
-static void make_pipelines(call *c, attempt *a, reader *from) {
-    fragment_rows *r = a->rows;
+static void make_pipelines(call *c, attempt *a, double rows) {
     gm_pipeline *pipeline = a->pipelines;
     gm_operations *list = &pipeline->operations;
-    const repeats join = side_begin_pipeline(c, r->outer, from, r->device, pipeline);
     uint64_t seed;
     sqlite3_randomness(sizeof seed, &seed);
-    a->groups[0] = gm_groups_of(r->device, a->report->key_count, UINT64_MAX, seed);
+    a->groups[0] = gm_groups_of(a->rows.device, a->report->key_count, UINT64_MAX, seed);
     pipeline->groups[0] = a->groups;
     list->most_bytes = list->most_bytes ? list->most_bytes : INT32_MAX;
     gm_operand keys[GM_MAX_GROUP_KEYS];
     for (int k = 0; k < a->report->key_count; k++)
-        keys[k] = as_key(a, list, reader_value(pipeline, from, a->report->keys[k].input, GM_AS_IS),
+        keys[k] = as_key(a, list, a->operands.inputs[a->report->keys[k].input],
                          a->report->keys[k].collation);
     a->adders->list = list;
-    a->adders->weight = join.are_possible
-                            ? gm_add_operation(list, (gm_operation){.code = GM_MATCH_COUNT,
-                                                                    .number = join.map,
-                                                                    .count = 1,
-                                                                    .operands = {join.answer}})
-                            : gm_add_constant(list, &gm_one_constant);
+    a->adders->weight = a->operands.weight;
     a->adders->group = add_grouping(list, 0, keys, a->report->key_count);
     for (int i = 0; i < a->report->value_count && ok(c); i++)
-        add_value_to_pipeline(c, a, from, keys, i);
-    size_tables(a, from->rows);
+        add_value_to_pipeline(c, a, keys, i);
+    size_tables(a, rows);
 }
 
 /* ---- Running ---- */
 
 /* It takes over the reader. False if the run met a setback, or after a failure. */
 static bool run_pipeline(call *c, attempt *a, reader *from, const gm_pipeline *pipeline) {
-    stream *s = &a->rows->stream;
+    stream *s = &a->stream;
     if (!from)
         return false;
     stream_open(c, s, from, pipeline, false);
@@ -274,31 +283,21 @@ static bool takes_first_rows(const attempt *a) {
     return !has_first || !has_extreme;
 }
 
-static bool has_bare_expression(const attempt *a) {
-    const report *all = a->report;
-    for (int i = 0; i < all->value_count && !all->key_count && !all->is_distinct; i++)
-        if (all->values[i].function == GM_FIRST_OF && !is_one_table(&a->rows->fragment->outer))
-            return true;
-    return false;
-}
-
 /* Whether the groups are SQLite's. If not, it changes the assumptions, or fails. */
-static bool is_right(call *c, const attempt *a, const gm_group_list *list, assumptions *next) {
+static bool is_right(call *c, const attempt *a, found_groups *out, assumptions *next) {
+    const gm_group_list *list = &out->list;
     uint64_t seen = a->tally.seen;
     for (uint32_t i = 0; i < list->width; i++)
         seen |= list->columns[i].seen;
     if ((next->has_twins |= may_have_twins(a, list, a->report->key_count)) != a->assumed.has_twins)
         return false;
-    if (!a->tally.accepted && has_bare_expression(a))
-        return fail(c, "it has no rows, and a column that may be computed from their NULLs");
     if (seen & GM_SEEN_UNSURE)
         return fail(c, "a sum may overflow, or a min or a max depends on the order of the rows");
-    if (!(seen & GM_SEEN_ORDER) || (a->knows_order && takes_first_rows(a)))
+    if (!(seen & GM_SEEN_ORDER) || (a->operands.knows_order && takes_first_rows(a)))
         return true;
-    if (a->assumed.needs_order || a->rows->fragment->terms.rows < IN_TABLE_ORDER ||
-        !takes_first_rows(a))
-        return fail(c, "its totals depend on an order of the rows that only SQLite knows");
-    next->needs_order = true;
+    out->needs_order = next->needs_order = takes_first_rows(a);
+    if (a->assumed.needs_order || a->rows.order == NO_ORDER || !next->needs_order)
+        fail(c, "its totals depend on an order of the rows that only SQLite knows");
     return false;
 }
 
@@ -311,23 +310,14 @@ static void note_setbacks(call *c, const attempt *a, assumptions *next) {
         fail(c, "it has too many groups");
 }
 
-/* SQL gives a table's rows in its order only if it is told to, which a view cannot be. */
-static bool reads_in_order(call *c, const fragment_rows *r, const reader *from) {
-    return r->fragment->terms.rows >= IN_TABLE_ORDER && from->has_rowids &&
-           (from->gives_base || r->report->is_distinct ||
-            is_schema_table(c, r->fragment->query, r->fragment->arm->from));
-}
-
 static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) {
-    fragment_rows *r = a->rows;
-    reader *from = read_outer_side(c, r, a->assumed.needs_order ? STABLE_ORDER : ANY_ORDER, false);
-    if (!from)
-        return false;
-    a->knows_order = a->assumed.needs_order && reads_in_order(c, r, from);
-    if (a->report->is_distinct && a->assumed.needs_order && !a->knows_order)
-        fail(c, "the order of its rows can show, and they have no rowids");
-    make_pipelines(c, a, from);
-    bool is_done = run_pipeline(c, a, from, a->pipelines) && check_nulls(c, r->outer, a->tally);
+    reader *from =
+        a->rows.read(c, a->rows.context, a->assumed.needs_order, a->pipelines, &a->operands);
+    if (from && ok(c))
+        make_pipelines(c, a, from->rows);
+    bool is_done = run_pipeline(c, a, from, a->pipelines);
+    out->tally = a->tally;
+    out->has_twins = a->assumed.has_twins;
     if (is_done && a->has_tallied_count)
         gm_set_only_count(&c->engine, a->groups, a->tallied_count, a->tally.accepted);
     for (int i = 1; is_done && i <= a->distinct_count; i++)
@@ -335,30 +325,22 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
     is_done = is_done && gm_list_groups(&c->engine, a->groups, a->aggregates, a->aggregate_count,
                                         &a->tally, &out->list);
     note_setbacks(c, a, next);
-    return is_done && ok(c) && is_right(c, a, &out->list, next);
+    return is_done && ok(c) && is_right(c, a, out, next);
 }
 
-/* Columns that no key determines, and keys under a collation, are likely to depend on the order. */
-static bool order_is_likely_to_show(const fragment_rows *r) {
-    const report *all = r->report;
-    bool shows = all->is_distinct;
-    for (const group_value *v = all->values; v < all->values + all->value_count; v++)
-        shows |=
-            v->function == GM_FIRST_OF && (v->key < 0 || all->keys[v->key].collation != GM_BINARY);
-    return shows && r->fragment->terms.rows >= IN_TABLE_ORDER;
-}
-
-bool find_groups(call *c, fragment_rows *r, found_groups *out) {
-    assumptions assumed = {.needs_order = order_is_likely_to_show(r),
+bool find_groups(call *c, const report *r, rows_to_group rows, found_groups *out) {
+    assumptions assumed = {.needs_order = rows.order == ORDER_AT_ONCE,
                            .gpu_bytes = gm_choose_size("room for a GPU's groups", FIRST_GPU_BYTES)};
+    statement *memory = &r->analysis->syntax;
     gm_heap heap = {0};
     attempt *a = gm_allocate(host(c), &heap, sizeof *a);
-    out->columns = statement_allocate(c, &r->fragment->analysis.syntax,
-                                      r->report->value_count * sizeof *out->columns);
+    gm_operand *inputs = statement_allocate(c, memory, r->inputs.count);
+    out->columns = statement_allocate(c, memory, r->value_count * sizeof *out->columns);
     for (bool is_done = false; !is_done && ok(c);) {
         memset(a, 0, offsetof(attempt, pipelines));
-        a->rows = r;
-        a->report = r->report;
+        a->rows = rows;
+        a->report = r;
+        a->operands.inputs = inputs;
         a->assumed = assumed;
         a->columns = out->columns;
         gm_group_list_free(&out->list);

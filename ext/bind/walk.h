@@ -1,0 +1,35 @@
+/* Walks over bound expressions, for the values that they are worked out from. */
+#ifndef GPUMAP_WALK_H
+#define GPUMAP_WALK_H
+
+#include "bound.h"
+
+/* It returns true if it has no interest in the parts of the expression. */
+typedef bool value_visitor(const expression *e, void *context);
+
+/* Visits an expression, which may be NULL, and then its parts and whatever its names stand for. Of
+ * a subquery it visits only the columns that are from outside it. */
+void walk_values(const expression *e, value_visitor *visit, void *context);
+void walk_list(expression_list list, value_visitor *visit, void *context);
+
+/* Calls a function for each of the whole expressions in a block's clauses. */
+void each_clause(const bound_block *block, void (*use)(const expression *e, void *context),
+                 void *context);
+
+static inline bool is_correlated_block(const bound_block *first) {
+    while (first && !(first->reads & ~first->input_bits))
+        first = first->next;
+    return first;
+}
+
+static inline bool is_aggregate_block(const bound_block *block) {
+    return block->keys.count || block->has & HAS_AGGREGATE;
+}
+
+/* The expression under any COLLATE, and under any name of a result. */
+const expression *plain_value(const expression *e);
+
+/* A column of no input, for values that gpumap adds to some rows. It is the same as no other. */
+expression *new_column(call *c, analysis *a);
+
+#endif

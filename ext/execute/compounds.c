@@ -1,0 +1,214 @@
+/* Runs the arms of a compound in turn, and puts their rows together. */
+#include "report.h"
+#include "select.h"
+#include "sorting.h"
+
+typedef struct compound_rows {
+    stage *stage;
+    const bound_block *first;
+    expression_list columns; /* with their collations */
+    loaded_rows *rows;       /* so far */
+    bool is_in_order;
+    bool is_unsorted; /* they are distinct, and SQLite would have them in ascending order */
+} compound_rows;
+
+/* A column has the collation of the first arm that gives it one. */
+static void make_columns(call *c, compound_rows *all) {
+    analysis *a = analysis_of(all->stage->x);
+    for (int i = 0; i < all->first->results.count && ok(c); i++) {
+        expression *made = new_column(c, a);
+        for (const bound_block *part = all->first; part && made; part = part->next) {
+            const expression *result = part->results.each[i];
+            if (made->collation == NO_COLLATION ||
+                (made->may_lack_collation && result->collation == NO_COLLATION))
+                made->may_lack_collation |= result->may_lack_collation;
+            else if (made->may_lack_collation && result->collation != made->collation)
+                made->collation = OTHER_COLLATION;
+            made->collation = made->collation == NO_COLLATION ? result->collation : made->collation;
+        }
+        add_expression(c, a, &all->columns, made);
+    }
+}
+
+static ordering all_columns(call *c, const compound_rows *all) {
+    analysis *a = analysis_of(all->stage->x);
+    ordering order = {.is_total = true};
+    for (int i = 0; i < all->columns.count; i++)
+        add_sort_term(
+            c, a, &order,
+            (sort_term){all->columns.each[i], usable_collation(c, a, all->columns.each[i])});
+    return order;
+}
+
+static loaded_rows *labelled(const compound_rows *all, loaded_rows *rows) {
+    for (int i = 0; rows && i < rows->width; i++)
+        rows->attributes[i] = (attribute){.value = all->columns.each[i]};
+    return rows;
+}
+
+static void start_over_rows(call *c, compound_rows *all, const loaded_rows *rows) {
+    stage_over(c, all->stage, rows);
+    all->stage->needs = all->columns;
+}
+
+static void append_rows(call *c, compound_rows *all, const loaded_rows *more) {
+    execution *x = all->stage->x;
+    const loaded_rows *const both[] = {all->rows, more};
+    loaded_rows *rows = new_loaded_rows(c, x, x->device, more->width);
+    if (!rows || !(rows->memory = new_resource(c, x)))
+        return;
+    const gm_queue *queue = gm_queue_on(&c->engine, x->device);
+    rows->count = all->rows->count + more->count;
+    for (int i = 0; i < rows->width; i++) {
+        gm_rowset set = {0};
+        for (int k = 0; k < COUNT_OF(both); k++) {
+            gm_column piece = both[k]->columns[i];
+            piece.first_rowid = (int64_t)set.column.rows + 1;
+            if (piece.rows)
+                gm_rowset_append(queue, &set, &piece);
+        }
+        set_column(rows, i, (attribute){.value = all->columns.each[i]}, set.column);
+        gm_heap_adopt(&rows->memory->heap, &set.heap);
+    }
+    all->rows = rows;
+}
+
+/* Which of some rows that are equal but not the same SQLite keeps is not known, so that fails. */
+static void keep_distinct(call *c, compound_rows *all) {
+    grouping g = {.keys = all_columns(c, all), .is_distinct = true};
+    group_stage(c, all->stage, &g);
+    all->rows = ok(c) ? project(c, all->stage, all->columns) : NULL;
+    move_rows(c, all->stage->x, all->rows, all->stage->x->device);
+    all->is_unsorted = true;
+}
+
+static void keep_by_set(call *c, compound_rows *all, const loaded_rows *other, bool if_found) {
+    stage *s = all->stage;
+    const ordering columns = all_columns(c, all);
+    join_keys keys = {0};
+    if (columns.count > GM_MAX_KEY_COLUMNS)
+        fail(c, "a compound has over %d columns", GM_MAX_KEY_COLUMNS);
+    for (; keys.count < columns.count && ok(c); keys.count++) {
+        const sort_term *term = &columns.terms[keys.count];
+        keys.pairs[keys.count] = (key_pair){term->value, term->value, .nulls_match = true};
+        keys.by[keys.count].collation = term->collation;
+    }
+    start_over_rows(c, all, other);
+    const build b = build_stage(c, s, &keys, NULL);
+    start_over_rows(c, all, all->rows);
+    const gm_operand row = find_row(c, s, &b);
+    gm_add_filter(&s->operations, stage_choice(s, row, stage_integer(c, s, if_found),
+                                               stage_integer(c, s, !if_found)));
+    keep_distinct(c, all);
+}
+
+static void sort_distinct(call *c, compound_rows *all) {
+    start_over_rows(c, all, all->rows);
+    sort_stage(c, all->stage, all_columns(c, all), UINT64_MAX);
+    all->rows = ok(c) ? project(c, all->stage, all->columns) : NULL;
+    all->is_in_order = true;
+}
+
+static bool keeps_repeats_from(const bound_block *part) {
+    while (part && (part->arm->joined_by == FIRST_ARM || part->arm->keeps_repeats))
+        part = part->next;
+    return !part;
+}
+
+/* An arm's own order shows only if no later operator sorts it, and no ORDER BY merges it. */
+static void add_arm(call *c, compound_rows *all, const bound_block *part, bool order_shows) {
+    execution *x = all->stage->x;
+    const bool keeps_order = order_shows && keeps_repeats_from(part) && !part->query->order_by;
+    const select_request request = {.role = AS_ARM,
+                                    .order = keeps_order ? ORDER_IF_KNOWN : ORDER_IS_HIDDEN};
+    bool is_in_order;
+    loaded_rows *rows = labelled(all, load_query(c, x, part, request, &is_in_order));
+    move_rows(c, x, rows, x->device);
+    if (!ok(c))
+        return;
+    if (!all->rows) {
+        all->rows = rows;
+        all->is_in_order = is_in_order;
+    } else if (part->arm->joined_by != UNION_ARM) {
+        keep_by_set(c, all, rows, part->arm->joined_by == INTERSECT_ARM);
+    } else {
+        if (all->is_unsorted && keeps_order)
+            sort_distinct(c, all);
+        if (ok(c))
+            append_rows(c, all, rows);
+        all->is_in_order &= is_in_order;
+        all->is_unsorted = false;
+        start_over_rows(c, all, all->rows);
+        if (!part->arm->keeps_repeats && ok(c))
+            keep_distinct(c, all);
+    }
+}
+
+/* The column that a term of the ORDER BY names by its number, or by a name that just one of the
+ * first arm's has; or -1. */
+static int column_for_term(const bound_block *first, const node *n) {
+    char *end = NULL;
+    const long number = n->kind == NODE_LITERAL ? strtol(n->text.text, &end, 10) : 0;
+    int found = -1, count = 0;
+    if (end == span_end(n->text) && number > 0 && number <= first->results.count)
+        return (int)number - 1;
+    for (int i = 0; n->kind == NODE_NAME && !n->qualified && i < first->results.count; i++)
+        if (token_names(n->name, first->result_names[i]) && ++count)
+            found = i;
+    return count == 1 ? found : -1;
+}
+
+static ordering written_order(call *c, const compound_rows *all) {
+    analysis *a = analysis_of(all->stage->x);
+    ordering order = {0};
+    for (const node *term = all->first->query->order_by; term && ok(c); term = term->next) {
+        const int place = column_for_term(all->first, term);
+        if (place < 0)
+            fail(c, "gpumap cannot tell which column of a compound its ORDER BY names");
+        else
+            add_sort_term(c, a, &order,
+                          term_as_written(term, all->columns.each[place],
+                                          usable_collation(c, a, all->columns.each[place])));
+    }
+    return order;
+}
+
+static selected select_compound(call *c, stage *s, const bound_block *first,
+                                select_request request) {
+    analysis *a = analysis_of(s->x);
+    compound_rows all = {.stage = s, .first = first};
+    const bound_block *last = first;
+    row_range range = ALL_ROWS;
+    for (const bound_block *part = first; part; last = part, part = part->next)
+        plan_block(c, s->x, part, AS_ARM);
+    if (ok(c) && !read_limit(c, a, last, &range))
+        fail(c, "its LIMIT is not a constant integer");
+    make_columns(c, &all);
+    const bool order_shows = request.order != ORDER_IS_HIDDEN || last->limit;
+    for (const bound_block *part = first; part && ok(c); part = part->next)
+        add_arm(c, &all, part, order_shows);
+    if (!ok(c))
+        return (selected){0};
+
+    /* SQLite may drop an ORDER BY that has no LIMIT, or give a subquery one from outside. */
+    const bool is_sure = request.role == AT_TOP || last->limit;
+    ordering implicit = all.is_unsorted ? all_columns(c, &all) : (ordering){0};
+    start_over_rows(c, &all, all.rows);
+    if (!all.is_unsorted && all.is_in_order) {
+        implicit = (ordering){.is_total = true};
+        add_sort_term(c, a, &implicit, (sort_term){new_column(c, a)});
+        if (ok(c))
+            know_position(c, s, implicit.terms->value);
+    }
+    const ordering by = !is_sure && first->query->order_by
+                            ? (ordering){0}
+                            : ordering_after(c, a, written_order(c, &all), implicit);
+    return finish_rows(c, s, (selected){.results = all.columns}, by, range, request.order,
+                       &(bool){false});
+}
+
+selected select_query(call *c, stage *s, const bound_block *first, select_request request) {
+    return !ok(c) ? (selected){0}
+                  : (first->next && request.role != AS_ARM ? select_compound
+                                                           : select_block)(c, s, first, request);
+}

@@ -1,0 +1,270 @@
+/*
+ * Guesses how long a query would take: SQLite, by the loops in its plan and the rows that each
+ * would come to; and gpumap, which reads every table whole. In doubt SQLite is taken to be quick.
+ */
+#include <math.h>
+
+#include "execute.h"
+#include "select.h"
+
+/* SQLite's nanoseconds, for each row or search. */
+#define SCAN_NS 50.0
+#define SEARCH_NS 200.0
+#define FETCH_NS 400.0 /* of a row that an index leads to */
+#define SORT_NS 300.0  /* or to put one in an automatic index */
+
+/* gpumap's, on one thread. */
+#define READ_NS 10.0
+#define COLUMN_NS 4.0
+#define BUILD_NS 30.0
+#define PAIR_NS 15.0
+#define SQL_READ_NS 150.0 /* these three are the same on any number */
+#define QUESTION_NS 500.0
+#define TABLE_NS 150e3
+#define MOST_USEFUL_THREADS 8
+
+#define GROUPS_PER_ROW 0.1
+#define SUBQUERY_SHARE 0.5
+
+typedef struct estimate {
+    call *c;
+    execution *x;
+    bool samples;
+    query_costs sum;
+} estimate;
+
+/* How often SQLite runs a query, and how many of its rows it wants each time. */
+typedef struct demand {
+    block_role role;
+    double runs, wanted;
+    double outer_rows; /* of the largest table around it */
+} demand;
+
+static double estimate_query(estimate *t, const bound_block *first, demand d);
+
+static void add_own_ns(estimate *t, double ns) {
+    t->sum.own_ms += ns / 1e6 / fmin(t->c->connection->caller.threads, MOST_USEFUL_THREADS);
+}
+
+/* ---- Subqueries and calls ---- */
+
+typedef struct expression_use {
+    estimate *estimate;
+    double times, outer_rows;
+    double in_rows; /* that the last IN that is not correlated has */
+} expression_use;
+
+static bool estimate_part(const expression *e, void *context) {
+    expression_use *use = context;
+    estimate *t = use->estimate;
+    if (e->input || is_constant(e))
+        return !e->input || !e->input->block || is_aggregate_block(e->input->block);
+    if (needs_sqlite(t->c, analysis_of(t->x), e)) {
+        t->sum.own_ms += use->times * QUESTION_NS / 1e6;
+        t->sum.sqlite_ms += use->times * QUESTION_NS / 2e6;
+        t->sum.asks_sqlite |= use->times > 1e4;
+    }
+    if (!e->block)
+        return false;
+    const bool is_in = !is_kind(e, NODE_EXISTS) && !is_kind(e, NODE_SUBQUERY);
+    const bool is_correlated = is_correlated_block(e->block);
+    const double rows = estimate_query(t, e->block,
+                                       (demand){.role = is_in ? AS_SET : AS_SCALAR,
+                                                .runs = is_correlated ? use->times : 1,
+                                                .wanted = is_in ? INFINITY : 1,
+                                                .outer_rows = use->outer_rows});
+    use->in_rows = is_in && !is_correlated ? rows : use->in_rows;
+    t->sum.sqlite_ms += is_in ? use->times * SEARCH_NS / 1e6 : 0;
+    return true;
+}
+
+static double estimate_uses(estimate *t, const block_plan *p, const expression *e, double times) {
+    expression_use use = {t, times, 1, INFINITY};
+    EACH_VERTEX (v, p, UINT64_MAX)
+        use.outer_rows = fmax(use.outer_rows, rows_of(p, v)->count);
+    walk_values(e, estimate_part, &use);
+    return use.in_rows;
+}
+
+/* ---- Loops ---- */
+
+typedef struct loop_state {
+    uint64_t joined;
+    double rows, ns; /* in one run */
+    double once_ns;
+} loop_state;
+
+/* The keys whose columns a loop's line has. With no line, those that have an index. */
+static join_keys searched_keys(const block_plan *p, const vertex *v, const plan_line *loop,
+                               const join_keys *all) {
+    join_keys searched = {0};
+    for (int k = 0; k < all->count; k++) {
+        const column *stored = column_in(p, v, all->pairs[k].inner);
+        const char *name = stored && stored->position == GM_ROWID_POSITION ? "rowid"
+                           : stored                                        ? stored->name
+                                                                           : "";
+        if (loop ? strstr(strchr(loop->detail, '(') ? strchr(loop->detail, '(') : "", name) != NULL
+                 : stored && stored->searchable[all->by[k].collation]) {
+            searched.pairs[searched.count] = all->pairs[k];
+            searched.by[searched.count++] = all->by[k];
+        }
+    }
+    return searched;
+}
+
+/* An IN of so many rows is taken to be of keys that each have a few. */
+static double share_of_subqueries(estimate *t, const block_plan *p, const vertex *v,
+                                  uint64_t joined, double rows) {
+    enum { ROWS_PER_KEY = 4 };
+    double share = 1;
+    EACH_CONDITION (each, p) {
+        if (!(each->reads & v->bit) || each->reads & ~joined)
+            continue;
+        const double keys = estimate_uses(t, p, each->test, rows * share);
+        if (each->has_subquery && t->samples)
+            share *= is_kind(each->test, NODE_IN_QUERY) && !each->test->node->negated
+                         ? fmin(SUBQUERY_SHARE, ROWS_PER_KEY * keys / fmax(1, rows_of(p, v)->count))
+                         : SUBQUERY_SHARE;
+    }
+    return share;
+}
+
+static void add_loop(estimate *t, const block_plan *p, const vertex *v, const plan_line *loop,
+                     double runs, loop_state *at) {
+    const vertex_rows *rows = rows_of(p, v);
+    const join_keys keys = keys_between(p, at->joined, v->bit, v->is_left ? v : NULL);
+    const join_keys searched = searched_keys(p, v, loop, &keys);
+    const bool is_scan = loop ? line_says(loop, "SCAN *") : !searched.count;
+    const bool is_automatic = loop && makes_copy(loop);
+    const bool fetches =
+        !loop || index_of_loop(loop).text ? !loop || !line_says(loop, "* COVERING *") : false;
+    const double matches = (keys.count ? matches_for(p, v, &keys) : rows->count) * rows->share;
+    at->joined |= v->bit;
+    const double share = share_of_subqueries(t, p, v, at->joined, runs * at->rows * matches);
+    const double visited = is_scan          ? rows->count
+                           : searched.count ? matches_for(p, v, &searched)
+                                            : rows->count * rows->share * share;
+    at->once_ns += is_automatic ? rows->count * (SCAN_NS + rows->share * SORT_NS) : 0;
+    at->ns += at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * (fetches ? FETCH_NS : SCAN_NS));
+    at->rows *= v->is_left ? fmax(1, matches * share) : matches * share;
+    if (keys.count ? matches > 1 : at->joined != (v->bit | OUTER_ROWS))
+        add_own_ns(t, at->rows * PAIR_NS);
+}
+
+static loop_state estimate_loops(estimate *t, const block_plan *p, double runs) {
+    loop_state at = {.joined = OUTER_ROWS, .rows = 1};
+    for (const plan_line *loop = NULL; p->parent >= 0 && (loop = next_loop_of(t->x, p, loop));) {
+        const vertex *v = vertex_of_loop(t->x, p, loop);
+        if (v)
+            add_loop(t, p, v, loop, runs, &at);
+    }
+    EACH_VERTEX (v, p, ~at.joined)
+        add_loop(t, p, v, NULL, runs, &at);
+    return at;
+}
+
+/* ---- Blocks ---- */
+
+static void add_own_reading(estimate *t, block_plan *p) {
+    double largest = 0, all = 0;
+    EACH_VERTEX (v, p, own_vertices(&p->graph)) {
+        vertex_rows *rows = rows_of(p, v);
+        if (!rows->table) {
+            rows->count = estimate_query(t, v->input->block, (demand){IN_FROM, 1, INFINITY, 1});
+        } else if (rows->has_pages) {
+            add_own_ns(t, rows->count * (READ_NS + COLUMN_NS * v->columns.count));
+            t->sum.read_rows += rows->count * fmax(1, v->columns.count / 3.0);
+        } else {
+            t->sum.own_ms += rows->count * SQL_READ_NS / 1e6;
+        }
+        t->sum.own_ms += TABLE_NS / 1e6;
+        largest = fmax(largest, kept_rows(p, v));
+        all += kept_rows(p, v);
+    }
+    t->sum.built_rows += all - largest;
+    add_own_ns(t, (all - largest) * BUILD_NS);
+}
+
+/* SQLite finds a lone min or max at one end of an index, and counts a table by its pages. */
+static bool has_shortcut(const estimate *t, const block_plan *p) {
+    const bound_block *block = p->graph.block;
+    const node *result = block->results.count == 1 ? block->results.each[0]->node : NULL;
+    const plan_line *loop = p->parent >= 0 ? next_loop_of(t->x, p, NULL) : NULL;
+    if (!result || result->kind != NODE_CALL || block->keys.count || p->graph.vertex_count != 2)
+        return false;
+    if (token_names(result->name, "count"))
+        return !result->list && !p->graph.condition_count;
+    const column *stored = block->results.each[0]->list
+                               ? column_in(p, p->graph.vertices + 1, block->results.each[0]->list)
+                               : NULL;
+    return (token_names(result->name, "min") || token_names(result->name, "max")) && stored &&
+           (!loop || line_says(loop, "SEARCH *")) &&
+           (stored->searchable[GM_BINARY] || (loop && line_says(loop, "* COVERING INDEX *")));
+}
+
+static double estimate_block(estimate *t, const bound_block *block, demand d) {
+    enum { RESULTS_PER_TOP_ROW = 10 };
+    call *c = t->c;
+    block_plan *p = plan_block(c, t->x, block, d.role);
+    row_range range = ALL_ROWS;
+    if (!p)
+        return 0;
+    if (t->samples)
+        sample_tables(c, t->x, p);
+    if (d.role != AS_ARM && read_limit(c, analysis_of(t->x), block, &range))
+        d.wanted = fmin(d.wanted, (double)range.end);
+    p->rows->count = d.outer_rows;
+    add_own_reading(t, p);
+
+    const double sqlite_before = t->sum.sqlite_ms;
+    const loop_state at = estimate_loops(t, p, d.runs);
+    const bool sorts_groups = sqlite_sorts_for(t->x, p, "GROUP BY"),
+               sorts = sqlite_sorts_for(t->x, p, "ORDER BY"),
+               is_aggregate = is_aggregate_block(block);
+    const double rows = block->keys.count || block->arm->distinct.text
+                            ? fmax(1, at.rows * GROUPS_PER_ROW)
+                        : is_aggregate ? 1
+                                       : at.rows;
+    const double needed = has_shortcut(t, p)      ? 1 / fmax(1, at.rows)
+                          : sorts || sorts_groups ? 1
+                                                  : fmin(1, d.wanted / fmax(rows, 1));
+    const double sorted = (sorts_groups || sqlite_sorts_for(t->x, p, "DISTINCT") ? at.rows : 0) +
+                          (sorts && d.wanted > rows ? rows : 0);
+    t->sum.sqlite_ms += d.runs * (at.ns + sorted * SORT_NS + at.rows * SCAN_NS) / 1e6;
+    t->sum.sqlite_ms =
+        sqlite_before + (t->sum.sqlite_ms - sqlite_before) * needed + at.once_ns / 1e6;
+
+    const double results = d.runs * fmin(rows * needed, RESULTS_PER_TOP_ROW * d.wanted);
+    for (int i = 0; i < block->keys.count; i++)
+        estimate_uses(t, p, block->keys.each[i], d.runs * at.rows * needed);
+    for (int i = 0; i < block->order.count; i++)
+        estimate_uses(t, p, block->order.each[i], d.runs * rows * needed);
+    estimate_uses(t, p, block->having, d.runs * rows * needed);
+    for (int i = 0; i < block->results.count; i++)
+        estimate_uses(t, p, block->results.each[i], results);
+    return fmin(rows, d.wanted);
+}
+
+static double estimate_query(estimate *t, const bound_block *first, demand d) {
+    double rows = 0;
+    if (!first->next)
+        return estimate_block(t, first, d);
+    const bound_block *last = first;
+    bool sorts = first->query->order_by;
+    for (; last->next; last = last->next)
+        sorts |= !last->next->arm || !last->next->arm->keeps_repeats;
+    d.role = AS_ARM;
+    d.wanted = last->limit && !sorts ? 1 : sorts ? INFINITY : d.wanted;
+    for (const bound_block *part = first; part; part = part->next)
+        rows += estimate_block(t, part, d);
+    t->sum.sqlite_ms += sorts ? d.runs * rows * SORT_NS / 1e6 : 0;
+    add_own_ns(t, rows * BUILD_NS);
+    return rows;
+}
+
+query_costs estimate_costs(call *c, execution *x, const bound_block *first, bool samples) {
+    estimate t = {c, x, samples};
+    const double rows = estimate_query(&t, first, (demand){AT_TOP, 1, INFINITY, 1});
+    t.sum.own_ms += rows * SQL_READ_NS / 1e6;
+    return t.sum;
+}

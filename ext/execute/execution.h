@@ -1,0 +1,62 @@
+/*
+ * An execution finds all the rows of one query, with its joins and subqueries, in SQLite's order.
+ *
+ * Whatever it cannot do is a failure like any other, after which SQLite runs the query instead. So
+ * nothing here has a second way of doing anything.
+ */
+#ifndef GPUMAP_EXECUTION_H
+#define GPUMAP_EXECUTION_H
+
+#include "bind/walk.h"
+#include "gpu/map.h"
+#include "query/query_plan.h"
+#include "scan/stream.h"
+
+/* What lasts until the block that made it has been run. Any part may be missing. */
+typedef struct resource {
+    struct resource *older;
+    gm_heap heap;
+    const gm_map *map;
+    reader *reader;
+} resource;
+
+/* How long it should take each to run the query, and what gpumap's work would be. */
+typedef struct query_costs {
+    double sqlite_ms, own_ms;
+    double read_rows, built_rows; /* as a workload has them */
+    bool asks_sqlite;             /* for many rows, so that a GPU is of no use */
+} query_costs;
+
+/* It starts with only its first four fields. */
+typedef struct execution {
+    binder *binder;  /* whose analysis has the query, with a constant for each parameter */
+    const char *sql; /* the same as it was written, */
+    const gm_value *parameters; /* and the values of those */
+    int parameter_count;
+
+    query_plan plan; /* SQLite's */
+    gm_device device;
+    double pairs_left; /* that joins may yet make, before SQLite would have been the quicker */
+    resource *resources;
+    struct block_plan *blocks;
+    struct scan_directions *directions;
+} execution;
+
+static inline analysis *analysis_of(const execution *x) {
+    return x->binder->analysis;
+}
+
+/* Zeroed memory that lasts as long as the analysis. */
+#define execution_allocate(c, x, bytes) statement_allocate(c, &analysis_of(x)->syntax, bytes)
+
+/* ---- execution.c ---- */
+
+/* The query as it was written, between two texts, with its parameters bound. */
+sqlite3_stmt *prepare_query(call *c, const execution *x, const char *before, const char *after);
+
+resource *new_resource(call *c, execution *x);
+
+/* Frees all that are newer than `mark`, except one that is `kept`. Either may be NULL. */
+void release_since(execution *x, const resource *mark, resource *kept);
+
+#endif

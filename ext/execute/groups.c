@@ -1,0 +1,175 @@
+/*
+ * Groups a stage's rows. Where the keys determine a link, the groups are by that link, and what it
+ * leads to is gathered only for the groups that are wanted in the end.
+ */
+#include "report.h"
+#include "select.h"
+
+typedef struct stage_report {
+    call *c;
+    stage *stage;
+    report report;
+    int attribute_count;         /* that the stage had at first */
+    const expression **as_links; /* for each of those that the keys determine: its row's number */
+} stage_report;
+
+/* ---- Links that the keys determine ---- */
+
+static bool are_same_column(const expression *a, const expression *b) {
+    for (; a; a = a->stands_for)
+        for (const expression *other = b; other; other = other->stands_for)
+            if (is_same_expression(a, other))
+                return true;
+    return false;
+}
+
+typedef struct link_search {
+    const stage_report *r;
+    bool has_link, has_other;
+} link_search;
+
+static bool look_for_link(const expression *e, void *context) {
+    link_search *search = context;
+    const stage_report *r = search->r;
+    const attribute *has = attribute_for(r->stage, e);
+    const long place = has ? has - r->stage->attributes : 0;
+    const bool is_link = has && place < r->attribute_count && r->as_links[place];
+    search->has_link |= is_link;
+    search->has_other |= has ? !is_link : e->has & HAS_AGGREGATE || e->block;
+    return has;
+}
+
+/* Whether an expression is worked out only from links that the keys determine. */
+static bool is_of_links(const stage_report *r, const expression *e) {
+    link_search search = {r};
+    walk_values(e, look_for_link, &search);
+    return search.has_link && !search.has_other;
+}
+
+static bool is_determined(const stage_report *r, ordering keys, const expression *e) {
+    for (int k = 0; k < keys.count; k++)
+        if (keys.terms[k].collation == GM_BINARY && are_same_column(keys.terms[k].value, e))
+            return true;
+    return is_of_links(r, e);
+}
+
+static bool is_link_determined(const stage_report *r, ordering keys, const attribute *link) {
+    for (int way = 0; way < COUNT_OF(link->determined_by); way++) {
+        bool is = link->determined_by[way].count;
+        for (int k = 0; is && k < link->determined_by[way].count; k++)
+            is = is_determined(r, keys, link->determined_by[way].each[k]);
+        if (is)
+            return true;
+    }
+    return link->link->row_id && is_determined(r, keys, link->link->row_id);
+}
+
+/* A link is determined only by earlier ones. */
+static void add_keys(call *c, stage_report *r, ordering keys) {
+    stage *s = r->stage;
+    const int spare = GM_MAX_GROUP_KEYS / 2;
+    for (int i = 0; i < r->attribute_count && r->report.key_count < spare && ok(c); i++) {
+        const attribute link = s->attributes[i];
+        if (!link.link || !is_link_determined(r, keys, &link) ||
+            !gm_prefers("grouping by a row's number", true))
+            continue;
+        r->as_links[i] = new_column(c, analysis_of(s->x));
+        add_attribute(c, s, (attribute){.value = r->as_links[i], .field = link.field});
+        if (ok(c))
+            add_group_key(c, &r->report, r->as_links[i], GM_BINARY);
+    }
+    for (int k = 0; k < r->report.key_count; k++)
+        add_group_value(c, &r->report, r->report.keys[k].value);
+    for (int k = 0; k < keys.count; k++)
+        if (!is_of_links(r, keys.terms[k].value))
+            add_group_key(c, &r->report, keys.terms[k].value, keys.terms[k].collation);
+}
+
+/* ---- Running ---- */
+
+static bool add_if_value(const expression *e, void *context) {
+    stage_report *r = context;
+    if (is_constant(e) || is_of_links(r, e))
+        return true;
+    const bool is_value = attribute_for(r->stage, e) || place_of_key(&r->report, e) >= 0 ||
+                          (!e->input && is_value_of_group(r->c, &r->report, e));
+    if (is_value && place_of_value(&r->report, e) < 0)
+        add_group_value(r->c, &r->report, e);
+    return is_value;
+}
+
+static reader *read_stage(call *c, void *context, bool in_order, gm_pipeline *pipeline,
+                          report_operands *out) {
+    const stage_report *r = context;
+    stage *s = r->stage;
+    for (int i = 0; i < r->report.inputs.count; i++)
+        out->inputs[i] = stage_value(c, s, r->report.inputs.each[i], GM_AS_IS);
+    out->weight = stage_integer(c, s, 1);
+    out->knows_order = in_order;
+    stage_pipeline(s, pipeline);
+    return take_reader(c, s);
+}
+
+/* With no rows, a column is NULL, and what is computed from it depends on SQLite's plan. */
+static bool has_bare_value(const report *r) {
+    for (int i = 0; i < r->value_count; i++)
+        if (r->values[i].function == GM_FIRST_OF)
+            return true;
+    return false;
+}
+
+static loaded_rows *keep_groups(call *c, stage_report *r, const grouping *g, found_groups *found) {
+    stage *s = r->stage;
+    gm_group_list *list = &found->list;
+    loaded_rows *rows = new_loaded_rows(c, s->x, list->device, r->report.value_count);
+    resource *here = new_resource(c, s->x), *there = new_resource(c, s->x);
+    if (!ok(c))
+        return NULL;
+    gm_heap_adopt(&here->heap, &list->here);
+    gm_heap_adopt(&there->heap, &list->there);
+    rows->count = list->rows;
+    for (int i = 0; i < rows->width; i++) {
+        const expression *value = r->report.values[i].value;
+        gm_column values = list->columns[found->columns[i]];
+        values.seen &= GM_SEEN_KINDS;
+        values.seen |= GM_SEEN_WIDE;
+        set_column(rows, i, (attribute){.value = value ? value : g->position}, values);
+    }
+    int place = 0;
+    for (int i = 0; i < r->attribute_count; i++)
+        if (r->as_links[i])
+            rows->attributes[place++] = (attribute){.link = s->attributes[i].link};
+    if (place)
+        move_rows(c, s->x, rows, s->device);
+    return rows;
+}
+
+void group_stage(call *c, stage *s, grouping *g) {
+    analysis *a = analysis_of(s->x);
+    stage_report r = {.c = c,
+                      .stage = s,
+                      .report = {.analysis = a, .has_no_aggregates = g->is_distinct},
+                      .attribute_count = s->count,
+                      .as_links = execution_allocate(c, s->x, s->count * sizeof(expression *))};
+    if (!ok(c))
+        return;
+    add_keys(c, &r, g->keys);
+    walk_list(s->needs, add_if_value, &r);
+    if (g->position || !r.report.value_count)
+        add_first_position(c, &r.report, NULL);
+    const rows_to_group rows = {s->device, g->position ? ORDER_AT_ONCE : NO_ORDER, read_stage, &r};
+    found_groups found = {0};
+    if (ok(c) && !find_groups(c, &r.report, rows, &found) && s->device == GM_CPU &&
+        start_helping(c)) {
+        find_groups(c, &r.report, rows, &found);
+        stop_helping(c);
+    }
+    g->needs_order = found.needs_order;
+    g->has_twins = found.has_twins;
+    if (ok(c) && !g->keys.count && !found.tally.accepted && has_bare_value(&r.report))
+        fail(c, "it has no rows, and a column that is outside any aggregate");
+    if (ok(c))
+        stage_over(c, s, keep_groups(c, &r, g, &found));
+    gm_group_list_free(&found.list);
+    report_free(&r.report);
+}

@@ -1,0 +1,184 @@
+/* See answer.h. */
+#include "answer.h"
+
+#include "execute/execute.h"
+
+struct answer {
+    parameter_list *parameters;
+    char *sql, *bound_sql; /* as it was written; and with a call for each parameter */
+    bool order_shows;
+    analysis analysis;
+    binder binder;
+    execution execution;
+
+    /* The rows come from one of these. */
+    const loaded_rows *rows;
+    sqlite3_stmt *by_sqlite;
+    uint64_t taken;
+};
+
+/* ---- Terms ---- */
+
+#define AS_A_SET_TERM ", as a set"
+
+static uint64_t digest_of_columns(sqlite3_stmt *prepared) {
+    uint64_t digest = 0;
+    for (int i = 0; i < sqlite3_column_count(prepared); i++) {
+        const char *const texts[] = {sqlite3_column_name(prepared, i),
+                                     sqlite3_column_decltype(prepared, i)};
+        for (int k = 0; k < COUNT_OF(texts); k++)
+            digest = digest_value(digest, texts[k] ? text_value(texts[k]) : gm_null());
+    }
+    return digest;
+}
+
+const char *with_answer_terms(call *c, analysis *a, sqlite3_stmt *prepared, bool order_shows) {
+    return analysis_format(c, a, "%llx%s:%s", digest_of_columns(prepared),
+                           order_shows ? "" : AS_A_SET_TERM, sqlite3_sql(prepared));
+}
+
+/* ---- Opening ---- */
+
+/* A bare `?` takes the number after the greatest so far. Parameters with identical values become
+ * one, so that the expressions that have them are seen to be the same. */
+static char *with_numbers(call *c, const char *sql, sqlite3_stmt *prepared,
+                          const parameter_list *list) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    const char *cursor = sql;
+    int greatest = 0;
+    for (token t; ok(c) && (t = next_token(&cursor)).kind != TOKEN_END;) {
+        if (!token_is_parameter(t))
+            continue;
+        char *name = format(c, "%.*s", t.size, t.text);
+        const int number = t.size == 1      ? greatest + 1
+                           : *t.text == '?' ? (int)strtol(t.text + 1, NULL, 10)
+                                            : sqlite3_bind_parameter_index(prepared, name);
+        int first = 1;
+        while (first < number && first <= list->count &&
+               !gm_are_identical(parameter_at(list, first), parameter_at(list, number)))
+            first++;
+        sqlite3_str_appendf(out, "%.*s ?%d ", (int)(t.text - sql), sql, first);
+        greatest = (int)gm_max(greatest, number);
+        sql = cursor;
+        sqlite3_free(name);
+    }
+    sqlite3_str_appendall(out, sql);
+    return finish_text(c, out);
+}
+
+static void check_columns(call *c, sqlite3_stmt *prepared, uint64_t digest) {
+    if (prepared && (digest_of_columns(prepared) != digest || !sqlite3_stmt_readonly(prepared))) {
+        fail_for_schema(c, "its columns have changed");
+    } else if (c->error_code == SQLITE_ERROR && !c->malloc_failed) {
+        char *why = format(c, "%s", c->error);
+        forget_failure(c);
+        fail_for_schema(c, why);
+        sqlite3_free(why);
+    }
+}
+
+static answer *new_answer(call *c, const char *text, gm_value parameters) {
+    char *rest;
+    const uint64_t digest = strtoull(text, &rest, 16);
+    answer *r = allocate(c, sizeof *r);
+    if (!r)
+        return NULL;
+    r->order_shows = !starts_with(rest, AS_A_SET_TERM);
+    rest += r->order_shows ? 0 : strlen(AS_A_SET_TERM);
+    r->sql = format(c, "%s", rest + (*rest == ':'));
+    r->parameters = parameters_open(c, parameters);
+    r->binder = (binder){.analysis = &r->analysis, .opens_views = true};
+    if (!ok(c))
+        return r;
+    r->execution = (execution){.binder = &r->binder,
+                               .sql = r->sql,
+                               .parameters = r->parameters->values,
+                               .parameter_count = (int)r->parameters->count};
+    r->by_sqlite = prepare_query(c, &r->execution, "", GIVES_WAY_MARK);
+    check_columns(c, r->by_sqlite, digest);
+    return r;
+}
+
+static const bound_block *plan_answer(call *c, answer *r, bool *is_quick) {
+    char *numbered = with_numbers(c, r->sql, r->by_sqlite, r->parameters);
+    r->bound_sql = ok(c) ? with_parameters(c, numbered, r->parameters) : NULL;
+    sqlite3_free(numbered);
+    if (c->connection->rewrite == REWRITE_NEVER)
+        fail(c, "the setting rewrite is never");
+    return ok(c) && analysis_open(c, &r->analysis, r->bound_sql)
+               ? execution_open(c, &r->execution, is_quick)
+               : NULL;
+}
+
+/* SQLite may still have gpumap's help with parts of the query. */
+static void rewrite_parts(call *c, answer *r) {
+    char *text = rewritten_select(c, r->sql, r->order_shows ? IN_PARTS : IN_PARTS_AS_A_SET);
+    if (text && strcmp(text, r->sql) != 0) {
+        r->execution.sql = text;
+        sqlite3_finalize(r->by_sqlite);
+        r->by_sqlite = prepare_query(c, &r->execution, "", GIVES_WAY_MARK);
+    }
+    sqlite3_free(text);
+}
+
+answer *answer_open(call *c, const char *text, gm_value parameters) {
+    answer *r = new_answer(c, text, parameters);
+    if (ok(c)) {
+        bool is_quick = false;
+        const bound_block *first = plan_answer(c, r, &is_quick);
+        r->rows = first ? execute_query(c, &r->execution, first, r->order_shows) : NULL;
+        if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
+            fail(c, "the schema has changed");
+        c->connection->has_done_work |= ok(c);
+        if (!ok(c) && leave_to_sqlite(c)) {
+            r->rows = NULL;
+            execution_close(&r->execution);
+            if (!is_quick)
+                rewrite_parts(c, r);
+        }
+        binder_let_go(&r->binder);
+    }
+    if (ok(c))
+        return r;
+    answer_close(r);
+    return NULL;
+}
+
+void answer_close(answer *r) {
+    if (!r)
+        return;
+    sqlite3_finalize(r->by_sqlite);
+    execution_close(&r->execution);
+    binder_close(&r->binder);
+    analysis_close(&r->analysis);
+    sqlite3_free(r->bound_sql);
+    sqlite3_free(r->sql);
+    parameters_close(r->parameters);
+    sqlite3_free(r);
+}
+
+/* ---- Rows ---- */
+
+bool answer_next(call *c, answer *r) {
+    return r->rows ? r->taken++ < r->rows->count : sql_row(c, r->by_sqlite);
+}
+
+gm_value answer_column(call *c, const answer *r, int i) {
+    return r->rows ? (i < r->rows->width ? gm_column_value(&r->rows->columns[i], r->taken - 1)
+                                         : gm_null())
+                   : column_value(c, r->by_sqlite, i);
+}
+
+void answer_explain(call *c, const char *text, gm_rowset *steps) {
+    const double savings = c->connection->gpu_savings_ms;
+    answer *r = new_answer(c, text, (gm_value){0});
+    const bound_block *first = ok(c) ? plan_answer(c, r, &(bool){false}) : NULL;
+    if (first)
+        explain_query(c, &r->execution, first, steps);
+    c->connection->gpu_savings_ms = savings;
+    char *why = ok(c) ? NULL : format(c, "%s", c->error ? c->error : c->engine.message);
+    if (why && leave_to_sqlite(c))
+        add_step(c, steps, "SQLite finds those rows after all: %s", why);
+    sqlite3_free(why);
+    answer_close(r);
+}

@@ -1,0 +1,226 @@
+/*
+ * Hands a statement's query to gpumap whole, as an answer (fragment/answer.h):
+ *
+ *     SELECT c0 AS "name", c1 AS "sum(price)" FROM gpumap_answer_...('its text', parameters)
+ */
+#include "bind/walk.h"
+#include "fragment/answer.h"
+#include "rewriter.h"
+
+/* ---- Whether it may be ---- */
+
+static bool is_expression_subquery(const plan_line *line) {
+    return line_says(line, "*SCALAR SUBQUERY *") || line_says(line, "*LIST SUBQUERY *") ||
+           line_says(line, "REUSE *") || line_says(line, "* FOR IN-OPERATOR");
+}
+
+static const plan_line *last_child(query_plan plan, int parent) {
+    const plan_line *line = plan.lines + plan.count;
+    while (line-- > plan.lines)
+        if (line->parent == parent)
+            return line;
+    return NULL;
+}
+
+/* Whether SQLite reads all that the query under a line needs before it gives a row. The lines are
+ * in the order of the program, so a subquery after a sort is run for each row as that is given. */
+static bool reads_all_first(query_plan plan, int parent) {
+    const plan_line *last = last_child(plan, parent), *made = NULL;
+    bool has_sorted = false, reads_late = false;
+    if (!last || find_child(plan, parent, "USE TEMP B-TREE FOR ORDER BY"))
+        return last;
+    if (line_says(last, "COMPOUND QUERY"))
+        return line_says(last_child(plan, last->id), "* USING TEMP B-TREE");
+    for (const plan_line *line = plan.lines; line <= last; line++) {
+        if (line->parent != parent)
+            continue;
+        if (line_says(line, "USE TEMP B-TREE FOR GROUP BY"))
+            has_sorted = true, reads_late = false;
+        else if (line_says(line, "MATERIALIZE *") || line_says(line, "CO-ROUTINE *") ||
+                 line_says(line, "MERGE *") || line_says(line, "LEFT") || line_says(line, "RIGHT"))
+            reads_late |=
+                !line_says(made = line, "MATERIALIZE *") && !reads_all_first(plan, line->id);
+        else if (is_loop(line))
+            reads_late |= !made || !same_name(table_of_line(line), table_of_line(made));
+        else
+            reads_late |= is_expression_subquery(line);
+    }
+    return (has_sorted || made) && !reads_late;
+}
+
+typedef struct fitness {
+    call *c;
+    analysis *a;
+    const char *why_not;
+} fitness;
+
+static bool has_other_aggregate(const expression *e, void *context) {
+    const fitness *f = context;
+    return e->has & HAS_AGGREGATE && is_aggregate(f->c, f->a, e->node) &&
+           !aggregate_function_named(e->node->name);
+}
+
+static void look_at_clause(const expression *e, void *context) {
+    fitness *f = context;
+    if (any_expression(e, has_other_aggregate, f))
+        f->why_not = "it has an aggregate that gpumap does not know";
+}
+
+/* Views are opened only when it runs, so they may yet send it back to SQLite. */
+static const char *why_not_understood(call *c, rewriter *w, const bound_block *first) {
+    fitness f = {c, &w->analysis};
+    for (const bound_block *block = first; block; block = block->next) {
+        if (block->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL))
+            return "it has an expression that gpumap does not know";
+        for (const bound_input *in = block->inputs; in; in = in->next)
+            if (in->item->join == OTHER_JOIN)
+                return "it has a NATURAL, RIGHT or FULL join";
+        each_clause(block, look_at_clause, &f);
+    }
+    return f.why_not;
+}
+
+static bool gives_one_row(const bound_block *block) {
+    return !block->next && is_aggregate_block(block) && !block->keys.count;
+}
+
+/* An INSERT's triggers and defaults may read the clock too. */
+static const char *why_not_whole(call *c, rewriter *w, const bound_block *first) {
+    const statement *s = &w->analysis.syntax;
+    if (w->why_no_tables)
+        return w->why_no_tables;
+    if (s->top != s->body && s->top->with.size && span_end(s->body->text) < span_end(s->text))
+        return "its common tables may be read after its SELECT";
+    if (!is_utf8(c))
+        return "its text is in UTF-16, which has another order";
+    if (w->facts.has_virtual_table || find_line(w->plan, "RECURSIVE STEP"))
+        return "it reads a virtual or a recursive table";
+    if (!w->facts.is_repeatable && !w->facts.only_reads_clock)
+        return NOT_REPEATABLE;
+    if (s->kind == INSERTS && w->facts.date_calls)
+        return SPLITS_CLOCK;
+    if (w->may_interleave && !gives_one_row(first) &&
+        !(w->knows_plan && reads_all_first(w->plan, 0)))
+        return "SQLite gives each row as it comes to it, and the connection may write meanwhile";
+    if (w->is_auto && w->facts.has_limit && w->plan.count && !w->facts.sorts &&
+        !w->facts.has_aggregate && !find_line(w->plan, "USE TEMP B-TREE FOR *") && first->limit)
+        return "its LIMIT may end it early";
+    return why_not_understood(c, w, first);
+}
+
+/* ---- Its text ---- */
+
+/* A new table's column takes its type from its result's affinity, and its name from under any
+ * COLLATE. */
+static const char **types_to_create(call *c, rewriter *w, const bound_block *block, int count) {
+    static const char *const types[] = {[AFFINITY_TEXT] = "TEXT",
+                                        [AFFINITY_NUMERIC] = "NUMERIC",
+                                        [AFFINITY_INTEGER] = "INTEGER",
+                                        [AFFINITY_REAL] = "REAL"};
+    const char **found = statement_allocate(c, &w->analysis.syntax, count * sizeof *found);
+    for (const result_column *col = block->arm->columns; col; col = col->next)
+        if (col->value && col->value->kind == NODE_COLLATE && col->alias.kind == TOKEN_END)
+            return NULL;
+    if (!found || block->next || block->results.count != count)
+        return NULL;
+    for (int i = 0; i < count; i++)
+        found[i] = types[block->results.each[i]->affinity];
+    return found;
+}
+
+/* Older versions make a real of any integer that a function gives in a REAL column. */
+static const char **types_to_declare(call *c, rewriter *w, const bound_block *first,
+                                     sqlite3_stmt *prepared) {
+    const statement *s = &w->analysis.syntax;
+    const int count = sqlite3_column_count(prepared);
+    if (s->kind == CREATES)
+        return types_to_create(c, w, first, count);
+    const char **types = statement_allocate(c, &w->analysis.syntax, count * sizeof *types);
+    const bool may_mix = (find_line(w->plan, "COMPOUND QUERY") || find_line(w->plan, "MERGE *")) &&
+                         sqlite3_libversion_number() < 3040001;
+    for (int i = 0; types && s->kind == READS && i < count; i++) {
+        types[i] = sqlite3_column_decltype(prepared, i);
+        if (types[i] && (!sqlite3_strlike("%HIDDEN%", types[i], 0) ||
+                         (may_mix && affinity_of_type(types[i]) == AFFINITY_REAL)))
+            return NULL;
+    }
+    return types;
+}
+
+/* The parameters keep their names and numbers. The copy of the query is never run, and is there for
+ * the reasons that mention_of_tables gives; to compare with it makes SQLite compile all of it. */
+static const char *arguments_for(call *c, rewriter *w, sqlite3_stmt *prepared, const char *text) {
+    analysis *a = &w->analysis;
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    const int count = sqlite3_bind_parameter_count(prepared);
+    sqlite3_str_appendf(out, "%Q, ", text);
+    for (int i = 0; i == 0 || i < count; i += ARGUMENTS_IN_A_CALL)
+        sqlite3_str_appendall(out, "gpumap_parameters(");
+    sqlite3_str_appendall(out, "CASE WHEN gpumap_version() IS NULL THEN (SELECT (0");
+    for (int i = 1; i < sqlite3_column_count(prepared); i++)
+        sqlite3_str_appendall(out, ", 0");
+    sqlite3_str_appendf(out, ") = (%s\n) FROM (SELECT 1) AS " UNUSED_TABLE ") END",
+                        without_parameters(c, w, edited_select(c, w, &(edit_list){0})));
+    for (int i = 0; i < count; i++) {
+        const char *name = sqlite3_bind_parameter_name(prepared, i + 1);
+        sqlite3_str_appendf(out, "%s, %s", i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "",
+                            name ? name : "?");
+    }
+    char *arguments = finish_text(c, out), *kept = analysis_format(c, a, "%s)", arguments);
+    sqlite3_free(arguments);
+    return kept;
+}
+
+static const char *select_of_answer(call *c, rewriter *w, sqlite3_stmt *prepared,
+                                    const char *function, const char *text) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    for (int i = 0; i < sqlite3_column_count(prepared); i++)
+        sqlite3_str_appendf(out, "%sc%d AS \"%w\"", i ? ", " : "SELECT ", i,
+                            sqlite3_column_name(prepared, i));
+    sqlite3_str_appendf(out, " FROM %s(%s) WHERE %s", function, arguments_for(c, w, prepared, text),
+                        check_call(c, w));
+    char *select = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s", select);
+    sqlite3_free(select);
+    return kept;
+}
+
+static char *with_select(call *c, rewriter *w, const char *select) {
+    const statement *s = &w->analysis.syntax;
+    const char *all = w->spelling.text,
+               *start = s->top != s->body && s->top->with.size ? span_end(s->top->with) : all;
+    char *before = as_written(c, &w->spelling, span_between(start, s->body->text.text)),
+         *after = as_written(c, &w->spelling, span_of(span_end(s->body->text))),
+         *text = format(c, "%s%s%s %s", start == all ? "" : "WITH gpumap_unused AS (SELECT 1) ",
+                        before, select, after);
+    sqlite3_free(before);
+    sqlite3_free(after);
+    return text;
+}
+
+char *whole_statement(call *c, rewriter *w, site at) {
+    analysis *a = &w->analysis;
+    const statement *s = &a->syntax;
+    const span text = s->body->text;
+    const bound_block *first = bind_subquery(c, &(binder){.analysis = a}, s->body, NULL, NULL);
+    const char *why = first ? why_not_whole(c, w, first) : NULL;
+    if (!first || why) {
+        leave_alone(c, w, span_of("the query as a whole"), why);
+        return NULL;
+    }
+    sqlite3_stmt *prepared = NULL;
+    char *rewritten = NULL;
+    if (sqlite3_prepare_v2(c->db, w->select, -1, &prepared, NULL) == SQLITE_OK && prepared) {
+        const char **types = types_to_declare(c, w, first, prepared);
+        const char *function =
+            types
+                ? shape_function(c, a, shape_of_answer(c, a, types, sqlite3_column_count(prepared)))
+                : NULL;
+        const char *terms = with_answer_terms(c, a, prepared, at.order_shows);
+        w->depends_on_plan = w->is_whole_answer = true;
+        if (function && ok(c))
+            rewritten = with_select(c, w, select_of_answer(c, w, prepared, function, terms));
+        add_part(c, w, (part){.level = WHOLE, .text = text, .detail = terms});
+    }
+    sqlite3_finalize(prepared);
+    return rewritten;
+}
