@@ -112,7 +112,7 @@ build build_outer_keys(call *c, stage *s, const join_keys *keys) {
         turned.pairs[k].inner = keys->pairs[k].outer;
         turned.pairs[k].outer = keys->pairs[k].inner;
     }
-    const loaded_rows *rows = settle(c, s);
+    const loaded_rows *rows = settle_stage(c, s);
     const build b = build_stage(c, s, &turned, NULL);
     stage_over(c, s, rows);
     return b;

@@ -70,7 +70,7 @@ static void settle_if_long(call *c, const joining *j, stage *s) {
                     s->operations.count > GM_MAX_OPERATIONS / 2))
         return;
     s->needs = needs_now(c, j);
-    settle(c, s);
+    settle_stage(c, s);
 }
 
 /* Tests all that it can, with any subqueries last. Unless this `is_last`, one that has more rows
@@ -251,7 +251,7 @@ static void join_left_by_position(call *c, joining *j, stage *s, const vertex *v
     analysis *a = analysis_of(s->x);
     const expression *position = new_column(c, a);
     const expression_list later = j->later;
-    const loaded_rows *left = settle(c, s);
+    const loaded_rows *left = settle_stage(c, s);
     if (!left)
         return;
     j->later = (expression_list){0};

@@ -151,7 +151,7 @@ static bool is_as_loaded(const stage *s) {
     return s->loaded && !s->operations.count && s->is_empty == !s->loaded->count;
 }
 
-const loaded_rows *settle(call *c, stage *s) {
+const loaded_rows *settle_stage(call *c, stage *s) {
     if (!is_as_loaded(s))
         stage_over(c, s, load_stage(c, s, s->needs, NULL, 0, NULL));
     return ok(c) ? s->loaded : NULL;

@@ -117,7 +117,7 @@ loaded_rows *load_stage(call *c, stage *s, expression_list needs, const gm_field
                         int more_count, gm_rowset *sets);
 
 /* Loads its rows with its own needs, and starts it afresh over those. */
-const loaded_rows *settle(call *c, stage *s);
+const loaded_rows *settle_stage(call *c, stage *s);
 
 /* Loads a column for each of some expressions, in their order. They have a `memory`. */
 loaded_rows *project(call *c, stage *s, expression_list values);

@@ -68,7 +68,7 @@ static correlation correlate(call *c, stage *s, const expression *e, const block
         return by;
     }
     const vertex *outer = p->graph.vertices;
-    const loaded_rows *rows = settle(c, s);
+    const loaded_rows *rows = settle_stage(c, s);
     by = (correlation){.keys = {.count = 1, .pairs = {{outer->position, outer->position}}},
                        .outer_rows = outer->columns.count
                                          ? project(c, s, outer->columns)
@@ -125,7 +125,7 @@ static void work_out_constant(call *c, stage *s, subquery *q) {
     const bool is_exists = is_kind(q->e, NODE_EXISTS);
     run_inner(c, s, q, is_exists ? ORDER_IS_HIDDEN : ORDER_SHOWS);
     const loaded_rows *rows =
-        is_exists ? settle(c, q->inner) : project(c, q->inner, q->rows.results);
+        is_exists ? settle_stage(c, q->inner) : project(c, q->inner, q->rows.results);
     if (!rows)
         return;
     gm_heap heap = {0};
@@ -265,7 +265,7 @@ static gm_operand join_in(call *c, stage *s, subquery *q, bool only_truth) {
         return decline_subquery(c, q->e, "a map cannot compare as SQLite would");
     if (is_exact && q->rows.results.count > 1)
         return decline_subquery(c, q->e, "a row value may be unknown");
-    const loaded_rows *rows = is_exact && q->plan ? settle(c, q->inner) : NULL;
+    const loaded_rows *rows = is_exact && q->plan ? settle_stage(c, q->inner) : NULL;
     const build all = build_stage(c, q->inner, &q->keys, NULL);
     const gm_operand row = find_own_row(c, s, q, &all);
     if (only_truth && !is_negated && !q->plan)
