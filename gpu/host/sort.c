@@ -1,7 +1,17 @@
-/* The CPU's sorts: least-significant-digit radix, and a merge sort for what that leaves tied. */
+/*
+ * The CPU's radix sort, which takes the most significant digit first. So after one pass over memory
+ * each part fits in a cache, and it stops at the digits that tell the keys apart.
+ *
+ * Each pass moves a part between the arrays and their spares. It ends in the arrays.
+ */
 #include "host.h"
 
-enum { RANGE = 1 << 18, DIGITS = 1 << GM_CPU_RADIX_BITS };
+enum {
+    DIGITS = 1 << GM_CPU_RADIX_BITS,
+    LEAST_RANGE = 1 << 15, /* of the keys that one thread takes at a time */
+    MOST_RANGE = 1 << 18,
+    FEW_KEYS = 16, /* are sorted by insertion */
+};
 
 typedef struct survey {
     gm_array keys;
@@ -20,164 +30,259 @@ uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t cou
                               gm_scratch *scratch) {
     (void)scratch;
     survey s = {keys, 0};
-    gm_for_about(queue, count, RANGE, survey_range, &s);
+    gm_for_about(queue, count, MOST_RANGE, survey_range, &s);
     return s.bits;
 }
 
-typedef struct pass {
-    gm_sort sort;
+/* Some keys that are to be sorted among themselves. */
+typedef struct part {
+    const gm_sort *sort;
+    uint64_t first, end;
+    bool is_in_spares;
+} part;
+
+/* What a loop needs of a sort, where no store can change it. */
+typedef struct arrays {
+    gm_array keys, values;
+    uint64_t sign, flipped_if_negative;
+} arrays;
+
+GM_FN arrays arrays_of(const gm_sort *sort, bool spares) {
+    return (arrays){.keys = {spares ? sort->spare_keys : sort->keys.data, sort->keys.wide},
+                    .values = {spares && sort->values.data ? sort->spare_values : sort->values.data,
+                               sort->values.wide},
+                    .sign = gm_ones(sort->keys.wide) / 2 + 1,
+                    .flipped_if_negative = sort->real ? UINT64_MAX : 0};
+}
+
+GM_FN uint64_t as_unsigned(arrays a, uint64_t key) {
+    return key ^ (a.sign | (a.flipped_if_negative & (0 - (key >> 63))));
+}
+
+typedef struct digit {
     int shift;
-    uint64_t mask, grain;
-    uint64_t (*places)[DIGITS]; /* for each range: its count of each digit, then where they go */
-} pass;
+    uint32_t mask;
+} digit;
 
-GM_FN uint64_t digit_of(const pass *p, uint64_t key) {
-    uint64_t sign = gm_ones(p->sort.keys.wide) / 2 + 1;
-    return (p->sort.real && key & sign ? ~key : key ^ sign) >> p->shift & p->mask;
+/* At most `bits` of the highest that vary. */
+static digit highest_digit(uint64_t varying, int bits) {
+    const int end = 64 - gm_leading_zeros(varying), first = gm_trailing_zeros(varying);
+    const int shift = end - bits > first ? end - bits : first;
+    return (digit){shift, (1U << (end - shift)) - 1};
 }
 
-static void count_range(void *context, uint64_t first, uint64_t end) {
-    const pass p = *(const pass *)context;
-    uint64_t *counts = memset(p.places[first / p.grain], 0, sizeof *p.places);
-    for (uint64_t i = first; i < end; i++)
-        counts[digit_of(&p, gm_get(p.sort.keys, i))]++;
+static bool is_last_digit(digit d, uint64_t varying) {
+    return d.shift == gm_trailing_zeros(varying);
 }
 
-static void scatter_range(void *context, uint64_t first, uint64_t end) {
-    const pass p = *(const pass *)context;
-    gm_array keys = {p.sort.spare_keys, p.sort.keys.wide},
-             values = {p.sort.spare_values, p.sort.values.wide};
-    uint64_t *places = p.places[first / p.grain];
-    for (uint64_t i = first; i < end; i++) {
-        uint64_t key = gm_get(p.sort.keys, i), to = places[digit_of(&p, key)]++;
-        gm_set(keys, to, key);
-        if (p.sort.values.data)
-            gm_set(values, to, gm_get(p.sort.values, i));
+GM_FN uint32_t digit_at(arrays a, digit d, uint64_t i) {
+    return as_unsigned(a, gm_get(a.keys, i)) >> d.shift & d.mask;
+}
+
+static void count_digits(part p, digit d, uint64_t *counts) {
+    const arrays from = arrays_of(p.sort, p.is_in_spares);
+    memset(counts, 0, (d.mask + 1) * sizeof *counts);
+    for (uint64_t i = p.first; i < p.end; i++)
+        counts[digit_at(from, d, i)]++;
+}
+
+/* `places` has where the first key with each digit goes. */
+static void scatter(part p, digit d, uint64_t *places) {
+    const arrays from = arrays_of(p.sort, p.is_in_spares), to = arrays_of(p.sort, !p.is_in_spares);
+    for (uint64_t i = p.first; i < p.end; i++) {
+        const uint64_t key = gm_get(from.keys, i), place = places[digit_at(from, d, i)]++;
+        gm_set(to.keys, place, key);
+        if (from.values.data)
+            gm_set(to.values, place, gm_get(from.values, i));
     }
 }
 
-static void exchange(void **a, void **b) {
-    void *was = *a;
-    *a = *b;
-    *b = was;
+/* ---- On one thread ---- */
+
+static void copy_words(gm_array to, gm_array from, uint64_t first, uint64_t end) {
+    const uint64_t width = gm_width(to.wide);
+    if (to.data != from.data)
+        memcpy((uint8_t *)to.data + first * width, (uint8_t *)from.data + first * width,
+               (end - first) * width);
+}
+
+/* Puts a part that is in order back in the arrays. */
+static void put_back(part p) {
+    const arrays from = arrays_of(p.sort, p.is_in_spares);
+    copy_words(p.sort->keys, from.keys, p.first, p.end);
+    copy_words(p.sort->values, from.values, p.first, p.end);
+}
+
+/* The same for one whose keys are each near their places. */
+static void insert_each(part p) {
+    const arrays from = arrays_of(p.sort, p.is_in_spares), to = arrays_of(p.sort, false);
+    for (uint64_t i = p.first, at; i < p.end; i++) {
+        const uint64_t key = gm_get(from.keys, i),
+                       value = to.values.data ? gm_get(from.values, i) : 0;
+        for (at = i;
+             at > p.first && as_unsigned(to, gm_get(to.keys, at - 1)) > as_unsigned(to, key);
+             at--) {
+            gm_set(to.keys, at, gm_get(to.keys, at - 1));
+            if (to.values.data)
+                gm_set(to.values, at, gm_get(to.values, at - 1));
+        }
+        gm_set(to.keys, at, key);
+        if (to.values.data)
+            gm_set(to.values, at, value);
+    }
+}
+
+/* It is out of line so that a recursion does not keep its counts on the stack. */
+__attribute__((noinline)) static void sort_by_digit(part p, digit d) {
+    uint64_t places[DIGITS];
+    count_digits(p, d, places);
+    for (uint64_t k = 0, place = p.first; k <= d.mask; k++) {
+        const uint64_t count = places[k];
+        places[k] = place;
+        place += count;
+    }
+    scatter(p, d, places);
+}
+
+static void sort_alone(part p) {
+    const uint64_t count = p.end - p.first;
+    if (count <= FEW_KEYS) {
+        insert_each(p);
+        return;
+    }
+    arrays a = arrays_of(p.sort, p.is_in_spares);
+    uint64_t varying = 0;
+    for (uint64_t i = p.first; i < p.end; i++)
+        varying |= gm_get(a.keys, i) ^ gm_get(a.keys, p.first);
+    if (!varying) {
+        put_back(p);
+        return;
+    }
+    const digit d =
+        highest_digit(varying, (int)gm_min(GM_CPU_RADIX_BITS, 65 - gm_leading_zeros(count)));
+    sort_by_digit(p, d);
+    p.is_in_spares = !p.is_in_spares;
+    if (is_last_digit(d, varying)) {
+        put_back(p);
+        return;
+    }
+    /* A digit that many keys have is a part of its own. What lies between those is nearly sorted.
+     */
+    a = arrays_of(p.sort, p.is_in_spares);
+    for (uint64_t i = p.first; i + FEW_KEYS < p.end;) {
+        const uint32_t own = digit_at(a, d, i);
+        if (digit_at(a, d, i + FEW_KEYS) != own) {
+            i++;
+            continue;
+        }
+        part many = {p.sort, i, i + FEW_KEYS, p.is_in_spares};
+        while (many.end < p.end && digit_at(a, d, many.end) == own)
+            many.end++;
+        insert_each((part){p.sort, p.first, i, p.is_in_spares});
+        sort_alone(many);
+        p.first = i = many.end;
+    }
+    insert_each(p);
+}
+
+/* ---- On all threads ---- */
+
+typedef struct pass {
+    part whole;
+    digit digit;
+    uint64_t grain, most_alone;
+    uint64_t (*places)[DIGITS]; /* for each range: its count of each digit, then where they go */
+    uint64_t *firsts;           /* of the keys with each digit, and then their end */
+} pass;
+
+static part range_of(const pass *p, uint64_t first, uint64_t end) {
+    return (part){p->whole.sort, p->whole.first + first, p->whole.first + end,
+                  p->whole.is_in_spares};
+}
+
+static void count_range(void *context, uint64_t first, uint64_t end) {
+    const pass *p = context;
+    count_digits(range_of(p, first, end), p->digit, p->places[first / p->grain]);
+}
+
+static void scatter_range(void *context, uint64_t first, uint64_t end) {
+    const pass *p = context;
+    scatter(range_of(p, first, end), p->digit, p->places[first / p->grain]);
+}
+
+static void put_range_back(void *context, uint64_t first, uint64_t end) {
+    put_back(range_of(context, first, end));
+}
+
+static part part_with_digit(const pass *p, uint64_t k) {
+    return (part){p->whole.sort, p->firsts[k], p->firsts[k + 1], p->whole.is_in_spares};
+}
+
+/* Sorts each part that starts in the range, if it is small enough for one thread. */
+static void sort_small_parts(void *context, uint64_t first, uint64_t end) {
+    const pass *p = context;
+    const part range = range_of(p, first, end);
+    for (uint64_t k = 0; k <= p->digit.mask && p->firsts[k] < range.end; k++)
+        if (p->firsts[k] >= range.first && p->firsts[k + 1] - p->firsts[k] <= p->most_alone)
+            sort_alone(part_with_digit(p, k));
+}
+
+static void scatter_together(const gm_queue *queue, pass *p, gm_scratch *scratch) {
+    const uint64_t count = p->whole.end - p->whole.first, ranges = gm_ceil_div(count, p->grain);
+    if (!(p->places = gm_scratch_get(queue, scratch, ranges * sizeof *p->places, false)))
+        return;
+    gm_for(queue, count, p->grain, count_range, p);
+    for (uint64_t k = 0, place = p->whole.first; k <= p->digit.mask && gm_ok(queue->call); k++) {
+        p->firsts[k] = place;
+        for (uint64_t range = 0; range < ranges; range++) {
+            const uint64_t in_range = p->places[range][k];
+            p->places[range][k] = place;
+            place += in_range;
+        }
+    }
+    p->firsts[p->digit.mask + 1] = p->whole.end;
+    if (gm_ok(queue->call))
+        gm_for(queue, count, p->grain, scatter_range, p);
+    p->whole.is_in_spares = !p->whole.is_in_spares;
+}
+
+static void sort_together(const gm_queue *queue, part whole, uint64_t varying, uint64_t most_alone,
+                          gm_scratch *scratch) {
+    const uint64_t count = whole.end - whole.first;
+    gm_heap heap = {0};
+    pass p = {.whole = whole,
+              .grain = gm_grain(count, gm_min(gm_max(count / 64, LEAST_RANGE), MOST_RANGE)),
+              .most_alone = most_alone};
+    if (varying && (p.firsts = gm_allocate(queue, &heap, (DIGITS + 1) * sizeof *p.firsts))) {
+        p.digit = highest_digit(varying, GM_CPU_RADIX_BITS);
+        scatter_together(queue, &p, scratch);
+    }
+    const bool is_sorted = !varying || is_last_digit(p.digit, varying);
+    if (gm_ok(queue->call))
+        gm_for(queue, count, p.grain, is_sorted ? put_range_back : sort_small_parts, &p);
+    for (uint64_t k = 0; !is_sorted && p.firsts && k <= p.digit.mask && gm_ok(queue->call); k++) {
+        const part large = part_with_digit(&p, k);
+        if (large.end - large.first <= most_alone)
+            continue;
+        gm_array keys = arrays_of(large.sort, large.is_in_spares).keys;
+        keys.data = (uint8_t *)keys.data + large.first * gm_width(keys.wide);
+        sort_together(queue, large,
+                      gm_host_varying_bits(queue, keys, large.end - large.first, scratch),
+                      most_alone, scratch);
+    }
+    gm_heap_free(&heap);
 }
 
 void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,
                   gm_scratch *scratch) {
-    const uint64_t grain = gm_grain(sort->count, RANGE), ranges = gm_ceil_div(sort->count, grain);
-    int bits =
-        (int)gm_ceil_div(end_bit - first_bit, gm_ceil_div(end_bit - first_bit, GM_CPU_RADIX_BITS));
-    pass p = {.mask = (1U << bits) - 1,
-              .grain = grain,
-              .places = gm_scratch_get(queue, scratch, ranges * sizeof *p.places, false)};
-    for (p.shift = first_bit; p.places && p.shift < end_bit; p.shift += bits) {
-        p.sort = *sort;
-        gm_for(queue, sort->count, grain, count_range, &p);
-        if (!gm_ok(queue->call))
-            return;
-        for (uint64_t digit = 0, place = 0; digit <= p.mask; digit++)
-            for (uint64_t range = 0; range < ranges; range++) {
-                uint64_t count = p.places[range][digit];
-                p.places[range][digit] = place;
-                place += count;
-            }
-        gm_for(queue, sort->count, grain, scatter_range, &p);
-        exchange(&sort->keys.data, &sort->spare_keys);
-        if (sort->values.data)
-            exchange(&sort->values.data, &sort->spare_values);
-    }
-}
-
-/* A run of tied words is sorted by one thread, unless it is long. Then the threads sort ranges of
- * it and merge those in rounds, until a merge would keep the caller too long from polling. */
-enum { LONG_RUN = 1 << 17, RUN_RANGE = 1 << 13, LONG_MERGE = 1 << 21 };
-
-typedef struct merging {
-    const gm_ties *ties;
-    gm_array spare;
-    uint64_t long_run;      /* the fewest rows in one */
-    uint64_t start, width;  /* of a long run, and of its ranges that are sorted so far */
-    const gm_queue *polled; /* set where the calling thread merges alone */
-} merging;
-
-static void merge(const merging *m, uint64_t first, uint64_t middle, uint64_t end) {
-    gm_array rows = m->ties->order;
-    if (middle >= end ||
-        gm_compare_rows(m->ties, gm_get(rows, middle - 1), gm_get(rows, middle)) < 0)
-        return;
-    for (uint64_t i = first; i < middle; i++)
-        gm_set(m->spare, i, gm_get(rows, i));
-    for (uint64_t a = first, b = middle, to = first; a < middle; to++) {
-        bool left = b == end || gm_compare_rows(m->ties, gm_get(m->spare, a), gm_get(rows, b)) < 0;
-        gm_set(rows, to, left ? gm_get(m->spare, a++) : gm_get(rows, b++));
-        if (m->polled && to % GM_CPU_GRAIN == 0 && !gm_poll(m->polled))
-            return;
-    }
-}
-
-static void merge_sort(const merging *m, uint64_t first, uint64_t end) {
-    uint64_t middle = first + (end - first) / 2;
-    if (end - first < 2)
-        return;
-    merge_sort(m, first, middle);
-    merge_sort(m, middle, end);
-    merge(m, first, middle, end);
-}
-
-static void sort_short_runs(void *context, uint64_t first_run, uint64_t end_run) {
-    const merging *m = context;
-    for (uint64_t run = first_run; run < end_run; run++) {
-        const gm_array firsts = m->ties->runs.firsts;
-        const uint64_t first = gm_get(firsts, run), end = gm_get(firsts, run + 1);
-        if (end - first < m->long_run)
-            merge_sort(m, first, end);
-    }
-}
-
-static void sort_range(void *context, uint64_t first, uint64_t end) {
-    const merging *m = context;
-    merge_sort(m, m->start + first, m->start + end);
-}
-
-static void merge_ranges(void *context, uint64_t first, uint64_t end) {
-    const merging *m = context;
-    merge(m, m->start + first, m->start + first + m->width, m->start + end);
-}
-
-static void sort_long_run(gm_queue queue, merging m, uint64_t rows) {
-    m.width = gm_grain(rows, RUN_RANGE);
-    gm_for(&queue, rows, m.width, sort_range, &m);
-    for (; m.width < rows && gm_ok(queue.call); m.width *= 2) {
-        if (m.width >= LONG_MERGE || !gm_prefers("merging runs on threads", true)) {
-            queue.threads = 1;
-            m.polled = &queue;
-        }
-        gm_for(&queue, rows, 2 * m.width, merge_ranges, &m);
-    }
-}
-
-/* Sorts each short run that starts in the range. */
-static void sort_short_runs_in(void *context, uint64_t first, uint64_t end) {
-    const gm_runs *runs = &((const merging *)context)->ties->runs;
-    sort_short_runs(context, first ? gm_run_at(runs, first - 1) + 1 : 0,
-                    gm_run_at(runs, end - 1) + 1);
-}
-
-void gm_host_break_ties(const gm_queue *queue, const gm_ties *ties, gm_scratch *scratch) {
-    const gm_runs *runs = &ties->runs;
-    merging m = {.ties = ties,
-                 .spare.wide = ties->order.wide,
-                 .long_run = gm_choose("rows in a long run of ties", LONG_RUN, runs->rows)};
-    m.spare.data = gm_scratch_get(queue, scratch, runs->rows * gm_width(m.spare.wide), false);
-    if (!m.spare.data)
-        return;
-    gm_for_about(queue, runs->rows, GM_CPU_GRAIN, sort_short_runs_in, &m);
-    /* A long run cannot lie between two places that are so near. */
-    for (uint64_t place = 0, end; place < runs->rows && gm_ok(queue->call);
-         place = gm_max(end, place + m.long_run)) {
-        m.start = gm_first_of_run(runs, place);
-        end = gm_end_of_run(runs, place);
-        if (end - m.start >= m.long_run)
-            sort_long_run(*queue, m, end - m.start);
-    }
+    const part whole = {.sort = sort, .end = sort->count};
+    /* Parts that are sorted alone must be short enough to share out, and to let the caller poll. */
+    const uint64_t most_alone = gm_choose(
+        "keys that one thread sorts",
+        gm_min(gm_max(sort->count / 8, 2ULL * LEAST_RANGE), 4ULL * MOST_RANGE), sort->count);
+    if (sort->count <= most_alone)
+        sort_alone(whole);
+    else
+        sort_together(queue, whole, UINT64_MAX >> (64 - end_bit + first_bit) << first_bit,
+                      gm_max(most_alone, 1), scratch);
 }
