@@ -207,10 +207,16 @@ static void sort_by_words(sorter *s, const packed_keys *packed) {
     sort->keys =
         gm_allocate_array(queue, &words, sort->count, packed->bits > 31 || sort->values.wide);
     sort->spare_keys = gm_allocate_array(queue, &words, sort->count, sort->keys.wide).data;
+    /* Keys are read in the order in which they lie, and only their words in that of the rows. */
+    const gm_array of_rows = {s->ties.order.data ? sort->spare_keys : sort->keys.data,
+                              sort->keys.wide};
     for (uint32_t i = 0; i < packed->count; i++)
         GM_EACH(queue, pack_key, sort->count, .key = s->keys[packed->keys[i]],
-                .fields = packed->fields[i], .runs = i ? (gm_runs){0} : s->ties.runs,
-                .order = s->ties.order, .words = sort->keys);
+                .fields = packed->fields[i], .is_first = !i, .words = of_rows);
+    if (s->ties.order.data)
+        GM_EACH(queue, place_words, sort->count, .runs = s->ties.runs, .order = s->ties.order,
+                .of_rows = of_rows, .of_places = sort->keys,
+                .bits = packed->bits - bits_in(s->ties.runs.count - 1));
     number_rows(s);
     GM_INVOKE(queue, sort, sort, 0, (int)packed->bits, &s->scratch);
     s->ties.order = sort->values;

@@ -37,17 +37,12 @@ void gm_split_runs(const gm_queue *queue, const gm_runs *runs, const gm_sort_key
 
 void gm_count_runs(const gm_queue *queue, gm_runs *runs) {
     const uint64_t count = gm_stretches(runs->rows);
-    gm_heap work = {0};
     gm_scratch scratch = {0};
-    const gm_scan sums = {.count = count,
-                          .keys = gm_allocate_zeros(queue, &work, count * 8),
-                          .in = runs->up_to,
-                          .out = runs->up_to};
+    const gm_scan sums = {.count = count, .in = runs->up_to, .out = runs->up_to};
     GM_EACH(queue, count_runs, count, .runs = *runs);
     gm_scan_run(queue, &sums, &scratch);
     runs->count = gm_ok(queue->call) ? gm_read_word(queue, (uint64_t *)runs->up_to + count - 1) : 0;
     gm_heap_free(&scratch.heap);
-    gm_heap_free(&work);
 }
 
 void gm_list_runs(const gm_queue *queue, gm_heap *heap, gm_runs *runs) {

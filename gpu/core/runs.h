@@ -22,6 +22,38 @@ GM_FN uint64_t gm_row_at(gm_array order, uint64_t place) {
     return order.data ? gm_get(order, place) : place;
 }
 
+/* The places of a stretch that there are, as bits. */
+GM_FN uint64_t gm_places_in_stretch(uint64_t stretch, uint64_t rows) {
+    return UINT64_MAX >> ((stretch + 1) * GM_STRETCH - gm_stretch_end(stretch, rows));
+}
+
+/* Starts to fetch the values at `first` plus each of some bits, so that a CPU waits for all at
+ * once.
+ */
+GM_FN void gm_prefetch_values(const gm_column *values, gm_array order, uint64_t first,
+                              uint64_t bits) {
+#ifndef __CUDA_ARCH__
+    if (!order.data || values->codes.encoding >= GM_OFFSETS)
+        return;
+    for (uint64_t rest = bits; rest; rest &= rest - 1) {
+        const uint64_t row = gm_get(order, first + gm_trailing_zeros(rest));
+        __builtin_prefetch(values->words + row);
+        if (values->kinds)
+            __builtin_prefetch(values->kinds + row);
+    }
+    for (uint64_t rest = values->arena_bytes && values->kinds ? bits : 0; rest; rest &= rest - 1) {
+        const uint64_t row = gm_get(order, first + gm_trailing_zeros(rest));
+        if (gm_has_bytes((gm_kind)values->kinds[row]))
+            __builtin_prefetch(values->arena + values->words[row]);
+    }
+#endif
+}
+
+/* A quick sign that two of one column's values are equal. Rows often share their bytes. */
+GM_FN bool gm_share_a_value(gm_value a, gm_value b) {
+    return a.kind == b.kind && a.word == b.word;
+}
+
 typedef struct gm_runs {
     uint64_t rows;
     uint64_t *starts; /* for each stretch, a bit for each place that is the first of its run */
@@ -64,12 +96,12 @@ GM_FN void gm_split_runs_step(const gm_split_runs_args *a, uint64_t stretch) {
     uint64_t starts = a->runs.starts[stretch];
     if (starts == UINT64_MAX)
         return;
+    gm_prefetch_values(&a->column, a->order, first, gm_places_in_stretch(stretch, a->runs.rows));
     gm_value last = gm_column_value(&a->column, gm_row_at(a->order, first ? first - 1 : 0));
     for (uint64_t place = first; place < end; place++) {
         const gm_value value = gm_column_value(&a->column, gm_row_at(a->order, place));
-        /* Rows often share their bytes. */
-        const bool is_same = value.kind == last.kind && value.word == last.word;
-        starts |= (uint64_t)(!is_same && gm_compare(value, last, a->collation)) << (place - first);
+        if (!gm_share_a_value(value, last) && gm_compare(value, last, a->collation))
+            starts |= 1ULL << (place - first);
         last = value;
     }
     a->runs.starts[stretch] = starts;

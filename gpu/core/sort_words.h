@@ -145,18 +145,17 @@ GM_FN uint64_t gm_add_fields(uint64_t packed, const gm_key_fields *fields, uint3
     return packed;
 }
 
-/* Adds a key's fields to the low end of each place's word. If there are runs, the word starts as
- * the number of the place's. */
+/* Adds a key's fields to the low end of each row's word. */
 typedef struct gm_pack_key_args {
     gm_sort_column key;
     gm_key_fields fields;
-    gm_runs runs;
-    gm_array order, words;
+    bool is_first;
+    gm_array words;
 } gm_pack_key_args;
 
-GM_FN void gm_pack_key_step(const gm_pack_key_args *a, uint64_t place) {
+GM_FN void gm_pack_key_step(const gm_pack_key_args *a, uint64_t row) {
     const gm_key_fields *fields = &a->fields;
-    const gm_value value = gm_column_value(&a->key.values, gm_row_at(a->order, place));
+    const gm_value value = gm_column_value(&a->key.values, row);
     const uint32_t count = fields->ends[GM_SURVEYED_PARTS - 1];
     uint64_t packed = gm_add_fields(0, fields, GM_CLASS_PART, gm_class_part(&a->key, value.kind));
     packed = gm_add_fields(packed, fields, GM_NUMBER_PART,
@@ -173,10 +172,19 @@ GM_FN void gm_pack_key_step(const gm_pack_key_args *a, uint64_t place) {
     }
     if (a->key.descends)
         packed ^= (1ULL << fields->bits) - 1;
-    const uint64_t high = !a->runs.starts      ? gm_get(a->words, place)
-                          : a->runs.count == 1 ? 0
-                                               : gm_run_at(&a->runs, place);
-    gm_set(a->words, place, high << fields->bits | packed);
+    gm_set(a->words, row, (a->is_first ? 0 : gm_get(a->words, row) << fields->bits) | packed);
+}
+
+/* Gives each place the number of its run, and then the `bits` of its row's word. */
+typedef struct gm_place_words_args {
+    gm_runs runs;
+    gm_array order, of_rows, of_places;
+    uint32_t bits;
+} gm_place_words_args;
+
+GM_FN void gm_place_words_step(const gm_place_words_args *a, uint64_t place) {
+    gm_set(a->of_places, place,
+           gm_run_at(&a->runs, place) << a->bits | gm_get(a->of_rows, gm_get(a->order, place)));
 }
 
 /* ---- Rows whose words are tied ---- */
@@ -239,22 +247,28 @@ typedef struct gm_find_disorder_args {
 
 GM_FN void gm_find_disorder_step(const gm_find_disorder_args *a, uint64_t stretch) {
     const gm_ties *ties = &a->ties;
+    const uint64_t first = stretch * GM_STRETCH;
     uint64_t first_part = ~gm_atomic_load(&a->disorder->not_first_part);
     bool is_found = gm_atomic_load(&a->disorder->is_found);
-    for (uint64_t place = stretch * GM_STRETCH, end = gm_stretch_end(stretch, ties->runs.rows);
-         place < end && !(is_found && first_part <= a->next_part); place++) {
-        int order = gm_is_first_of_run(&ties->runs, place);
-        for (uint32_t k = 0; !order && k < ties->key_count; k++) {
-            const gm_sort_column *key = &ties->keys[k];
-            const gm_value before =
-                gm_column_value(&key->values, gm_row_at(ties->order, place - 1));
-            const gm_value value = gm_column_value(&key->values, gm_row_at(ties->order, place));
-            order = gm_compare_under(key, before, value);
+    /* The places whose rows are equal to the ones before them, in the keys so far. */
+    uint64_t tied = ~ties->runs.starts[stretch] & gm_places_in_stretch(stretch, ties->runs.rows);
+    for (uint32_t k = 0; k < ties->key_count && tied; k++) {
+        const gm_sort_column key = ties->keys[k];
+        const uint64_t wanted_part = gm_max(a->next_part, gm_key_part(k, 0));
+        if (is_found && first_part <= wanted_part)
+            break;
+        gm_prefetch_values(&key.values, ties->order, first, tied | tied >> 1);
+        for (uint64_t rest = tied; rest; rest &= rest - 1) {
+            const uint64_t place = first + gm_trailing_zeros(rest);
+            const gm_value before = gm_column_value(&key.values, gm_row_at(ties->order, place - 1));
+            const gm_value value = gm_column_value(&key.values, gm_row_at(ties->order, place));
+            const int order =
+                gm_share_a_value(before, value) ? 0 : gm_compare_under(&key, before, value);
             is_found |= order > 0;
-            if (order && first_part > gm_max(a->next_part, gm_key_part(k, 0)))
-                first_part =
-                    gm_min(first_part,
-                           gm_key_part(k, gm_first_unlike_part(before, value, key->collation)));
+            tied ^= order ? rest & (0 - rest) : 0;
+            if (order && first_part > wanted_part)
+                first_part = gm_min(
+                    first_part, gm_key_part(k, gm_first_unlike_part(before, value, key.collation)));
         }
     }
     gm_atomic_set_bits(&a->disorder->is_found, is_found);

@@ -11,14 +11,17 @@
 #include "prefix_sums.h"
 #include "sort_words.h"
 #include "tuple.h"
+#include "window_functions.h"
 
 /* clang-format off */
 #define GM_STRETCH_STEPS(X) /* whose elements are stretches: see runs.h */ \
     X(split_runs) X(split_words) X(count_runs) X(list_runs) X(survey_key) X(find_disorder) \
+    X(survey_summands) X(sum_frames) X(best_of_frames) \
     X(sum_stretches) X(sum_within_stretches) X(set_ranked_bits) X(count_ranked) X(note_ranks) \
     X(find_range)
 #define GM_STEPS(X) \
     GM_STRETCH_STEPS(X) X(rank_places) X(find_unlike_tie) X(select_values) X(pack_key) \
+    X(place_words) X(rank_in_window) X(pick_in_window) X(write_summands) X(best_of_nodes) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) \
     X(permute) X(spread) X(find_overflow) X(find_present) \
     X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(add_keys) X(pack) \
@@ -304,7 +307,8 @@ GM_FN int64_t gm_identity(gm_operator op) {
 }
 
 /* A scan by key: `out` is the running `op` of `in` over each run of equal `keys`. An exclusive one
- * starts each run from `initial`; an inclusive one does not use it. */
+ * starts each run from `initial`; an inclusive one does not use it. With no keys, all is one run.
+ * `out` may be `in`. */
 typedef struct gm_scan {
     uint64_t count;
     const uint64_t *keys;
@@ -315,7 +319,7 @@ typedef struct gm_scan {
 } gm_scan;
 
 GM_FN bool gm_starts_run(const gm_scan *scan, uint64_t i) {
-    return i == 0 || scan->keys[i - 1] != scan->keys[i];
+    return i == 0 || (scan->keys && scan->keys[i - 1] != scan->keys[i]);
 }
 
 /* Fills a scan's input from a column of integers and NULLs, or with 1 for each that is not NULL.

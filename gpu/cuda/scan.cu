@@ -26,6 +26,14 @@ void scan(const gm_queue *queue, const gm_scan *scan, gm_scratch *scratch) {
     if (CUB_VERSION < 200800 && scan->count > INT32_MAX)
         return gm_fail(queue->call, GM_ERROR, "a scan of over 2^31 rows needs CUDA 12.9 or later");
     run_cub(queue, scratch, 0, [&](void *storage, size_t &bytes) {
+        if (!scan->keys)
+            return scan->exclusive
+                       ? cub::DeviceScan::ExclusiveScan(storage, bytes, scan->in, scan->out,
+                                                        combine{scan->op}, scan->initial,
+                                                        scan->count, stream_of(queue))
+                       : cub::DeviceScan::InclusiveScan(storage, bytes, scan->in, scan->out,
+                                                        combine{scan->op}, scan->count,
+                                                        stream_of(queue));
         return scan->exclusive
                    ? cub::DeviceScan::ExclusiveScanByKey(
                          storage, bytes, scan->keys, scan->in, scan->out, combine{scan->op},

@@ -63,7 +63,7 @@ static void check_scans(uint64_t count, uint64_t length) {
         in[i] = (int32_t)random_word();
     }
     gm_scan scan = {.count = count,
-                    .keys = upload(keys, count * 8),
+                    .keys = length || count % 2 ? upload(keys, count * 8) : NULL,
                     .in = upload(in, count * 8),
                     .out = gm_allocate(queue, &there, count * 8)};
     for (int form = 0; form < 6; form++) {
