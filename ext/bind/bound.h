@@ -46,6 +46,7 @@ enum {
     HAS_OUTER_AGGREGATE = 256, /* of only an outer query's columns, and so that query's */
     HAS_UNKNOWN_NAME = 512,    /* so that it may read more than its `inputs` */
     HAS_QUOTED_STRING = 1024, /* in double quotes, which is one only where no column has its name */
+    HAS_WINDOW = 2048,        /* a window function of its own block's */
 };
 
 typedef struct expression_list {
@@ -80,8 +81,9 @@ typedef struct bound_input {
 typedef struct expression {
     const node *node; /* which has its operator and its text; NULL for one of a star's */
     struct expression *operands[MAX_OPERANDS], *list, *next;
-    struct bound_block *block; /* of a subquery, */
-    const gm_value *value;     /* and its value, if that has been worked out */
+    const struct bound_window *window; /* of a window function that is known: window_calls.h */
+    struct bound_block *block;         /* of a subquery, */
+    const gm_value *value;             /* and its value, if that has been worked out */
 
     /* A name is of a column of an input, or stands for another expression, or both. */
     const bound_input *input;
@@ -113,10 +115,11 @@ typedef struct bound_block {
     uint64_t reads; /* and all their inputs */
 } bound_block;
 
-/* It starts with only its first two fields. What it binds belongs to the analysis. */
+/* It starts with only its first three fields. What it binds belongs to the analysis. */
 typedef struct binder {
     analysis *analysis;
     bool opens_views;        /* which reads their text, and so holds their files */
+    bool binds_windows;      /* or else each window function is HAS_UNKNOWN */
     int opened_count, depth; /* of views and common tables; of queries */
     struct opened_view *views;
     /* It has relied on a name's being in no earlier schema, which can change with no statement
@@ -154,8 +157,8 @@ expression *bind_column(call *c, name_scope in, const node *n, const bound_input
 /* Whether an expression reads no columns but those of some inputs, and would mean the same in the
  * WHERE of a SELECT that had only those. */
 static inline bool is_only_of(const expression *e, uint64_t inputs) {
-    return !(e->inputs & ~inputs) &&
-           !(e->has & (HAS_UNKNOWN_NAME | HAS_ALIAS | HAS_AGGREGATE | HAS_QUOTED_STRING));
+    return !(e->inputs & ~inputs) && !(e->has & (HAS_UNKNOWN_NAME | HAS_ALIAS | HAS_AGGREGATE |
+                                                 HAS_WINDOW | HAS_QUOTED_STRING));
 }
 
 /* As it was written; or for a column that was not, its quoted name. It belongs to the analysis. */
@@ -208,6 +211,7 @@ static inline expression *new_expression(call *c, name_scope in, expression cont
 
 expression *bind_name(call *c, name_scope in, const node *n);
 expression *bind_alias(call *c, name_scope in, const node *n, const expression *result);
+expression *bind_window(call *c, name_scope in, const node *n); /* NULL if it is not known */
 void bind_inputs(call *c, binder *b, bound_block *block);
 
 /* The first of a query's arms. */

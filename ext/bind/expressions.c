@@ -41,6 +41,8 @@ static unsigned has_of_node(call *c, analysis *a, const node *n) {
     switch (n->kind) {
     case NODE_UNKNOWN:
         return HAS_UNKNOWN | (n->operands[1] ? 0 : HAS_UNKNOWN_NAME);
+    case NODE_WINDOW:
+        return HAS_UNKNOWN | HAS_UNKNOWN_NAME | HAS_WINDOW;
     case NODE_CLOCK:
     case NODE_PARAMETER:
         return HAS_CALL;
@@ -107,6 +109,10 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         return NULL;
     if (n->kind == NODE_NAME)
         return bind_name(c, in, n);
+    expression *window =
+        n->kind == NODE_WINDOW && in.binder->binds_windows ? bind_window(c, in, n) : NULL;
+    if (window)
+        return window;
     if (n->kind == NODE_CALL && n->list && n->list->next && token_names(n->name, AFRESH_FUNCTION))
         return bind_expression(c, in, n->list->next);
     /* An operation never takes a row's 'now' for a time, and nor does its helper. A constant is
@@ -133,6 +139,12 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         return NULL;
     if (is_aggregate_call && e.inputs && !(e.inputs & in.block->input_bits))
         e.has |= HAS_OUTER_AGGREGATE;
+    /* SQLite gives a window its groups as the rows of a subquery, whose columns have collations. */
+    if (is_aggregate_call && in.binder->binds_windows && in.block->query->has_window &&
+        !e.collates) {
+        e.collation = GM_BINARY;
+        e.may_lack_collation = true;
+    }
     /* A FILTER's is not the call's. */
     if (n->kind == NODE_CALL && e.operands[0] && e.operands[0]->collates)
         e.collation = OTHER_COLLATION;
@@ -217,7 +229,7 @@ bool is_same_expression(const expression *a, const expression *b) {
     if (a->input || b->input)
         return a->input == b->input && !sqlite3_stricmp(a->column, b->column);
     if ((a->has | b->has) & (HAS_UNKNOWN | HAS_SUBQUERY | HAS_FOREIGN_CALL) ||
-        !is_same_operator(a->node, b->node))
+        a->window != b->window || !is_same_operator(a->node, b->node))
         return false;
     for (int i = 0; i < MAX_OPERANDS; i++)
         if (!is_same_expression(a->operands[i], b->operands[i]))

@@ -82,6 +82,7 @@ static span excess_of(const bound_block *block, bool is_stored) {
     for (int i = 0; i < block->results.count; i++) {
         const expression *result = block->results.each[i];
         if (result->node && (result->has & HAS_AGGREGATE || has_kind(result->node, NODE_UNKNOWN) ||
+                             has_kind(result->node, NODE_WINDOW) ||
                              (result->has & HAS_SUBQUERY && result->has & HAS_UNKNOWN)))
             return result->node->text;
     }

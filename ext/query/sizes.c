@@ -10,8 +10,7 @@ typedef struct size_search {
 static bool is_large(size_search *s, const query *q);
 
 static bool has_large_subquery(const node *n, void *search) {
-    return n->kind == NODE_IN_TABLE || n->kind == NODE_UNKNOWN ||
-           (n->query && is_large(search, n->query));
+    return n->kind == NODE_IN_TABLE || is_opaque(n) || (n->query && is_large(search, n->query));
 }
 
 /* Counting a view's rows could take any time. */

@@ -35,7 +35,7 @@ static bool count_if_view(const query *q, const from_item *item, void *context) 
 
 static bool is_unknown(const node *n, void *unused) {
     (void)unused;
-    return n->kind == NODE_UNKNOWN;
+    return is_opaque(n);
 }
 
 static bool count_views_of_arm(const query *q, const arm *of, void *context) {

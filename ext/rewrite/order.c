@@ -81,7 +81,7 @@ typedef struct results {
 static void look_at(results *r, const node *n) {
     if (!n)
         return;
-    r->has_unknown |= n->kind == NODE_UNKNOWN;
+    r->has_unknown |= is_opaque(n);
     unsigned facts = facts_of_call(r->c, r->a, n);
     if (facts & IS_AGGREGATE) {
         r->has_aggregate = true;

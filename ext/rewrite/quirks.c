@@ -322,7 +322,7 @@ static bool is_correlated(const query *q, const from_item *item, void *context) 
 
 static bool reads_correlated_table(const node *n, void *context) {
     search s = *(const search *)context;
-    if (n->kind == NODE_UNKNOWN)
+    if (is_opaque(n))
         return mentions(n->text, word_of("SELECT"));
     if (n->kind == NODE_IN_TABLE)
         return !is_accepted(s.c, &s.w->analysis, select_in(&s, "1", n->words));

@@ -52,7 +52,7 @@ bool is_report(call *c, analysis *a, const query *q, const arm *of) {
 
 static bool may_hide_table(const node *n, void *unused) {
     (void)unused;
-    return n->kind == NODE_IN_TABLE || n->kind == NODE_UNKNOWN;
+    return n->kind == NODE_IN_TABLE || is_opaque(n);
 }
 
 static bool define_view(opening *o, const from_item *item, const view_text *reader);

@@ -109,19 +109,14 @@ static void recognise_parenthesised(call *c, recogniser *r, node *n) {
     }
 }
 
-/* With nothing that suits after it, FILTER or OVER is an alias. */
-static bool take_filter_or_window(recogniser *r) {
+/* Passes over a FILTER that follows a call which is not known. With nothing that suits after it,
+ * the word is an alias. */
+static void skip_filter(recogniser *r) {
     recogniser ahead = *r;
-    bool is_window = accept_token(&ahead, "OVER");
-    if (!is_window && !accept_token(&ahead, "FILTER"))
-        return false;
-    token next = take_token(&ahead);
-    if (token_is(next, "("))
+    if (accept_token(&ahead, "FILTER") && accept_token(&ahead, "(")) {
         skip_to_close(&ahead);
-    else if (!is_window || !token_is_name(next) || starts_clause(next))
-        return false;
-    *r = ahead;
-    return true;
+        *r = ahead;
+    }
 }
 
 static node *recognise_call(call *c, recogniser *r, token name) {
@@ -141,9 +136,16 @@ static node *recognise_call(call *c, recogniser *r, token name) {
         if (!accept_token(r, ")"))
             give_up_from(r, name.text);
     }
-    while (take_filter_or_window(r))
-        called = (node){.kind = NODE_UNKNOWN};
-    return new_node(c, r, name.text, called);
+    if (called.kind == NODE_UNKNOWN)
+        skip_filter(r);
+    node *n = new_node(c, r, name.text, called);
+    window_clause *over = recognise_over(c, r);
+    if (!over)
+        return n;
+    over->call = n;
+    if (r->query)
+        r->query->has_window = true;
+    return new_node(c, r, name.text, (node){.kind = NODE_WINDOW, .window = over});
 }
 
 static node *recognise_cast(call *c, recogniser *r, const char *start) {

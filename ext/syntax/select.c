@@ -137,15 +137,6 @@ from_item *recognise_from(call *c, recogniser *r) {
     return first;
 }
 
-static void skip_windows(recogniser *r) {
-    do {
-        take_token(r);
-        expect_token(r, "AS");
-        expect_token(r, "(");
-        skip_to_close(r);
-    } while (accept_token(r, ","));
-}
-
 static void recognise_arm(call *c, recogniser *r, arm *a) {
     const char *start = r->next.text;
     if (accept_token(r, "VALUES")) {
@@ -173,7 +164,7 @@ static void recognise_arm(call *c, recogniser *r, arm *a) {
     if (accept_token(r, "HAVING"))
         a->having = recognise_expression(c, r);
     if (accept_token(r, "WINDOW"))
-        skip_windows(r);
+        a->windows = recognise_windows(c, r);
     a->text = taken_since(r, start);
 }
 
@@ -233,7 +224,7 @@ query *begin_query(call *c, recogniser *r) {
     return ok(c) ? q : NULL;
 }
 
-static node *recognise_ordering(call *c, recogniser *r) {
+node *recognise_ordering(call *c, recogniser *r) {
     node *first = NULL, **link = &first;
     do {
         if (!(*link = recognise_expression(c, r)))

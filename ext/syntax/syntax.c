@@ -127,7 +127,7 @@ const node *without_collate(const node *n) {
 
 static bool may_be_subquery(const node *n, void *unused) {
     (void)unused;
-    return n->query || n->kind == NODE_IN_TABLE || n->kind == NODE_UNKNOWN;
+    return n->query || n->kind == NODE_IN_TABLE || is_opaque(n);
 }
 
 bool has_subquery(const node *n) {

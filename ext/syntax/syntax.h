@@ -33,7 +33,7 @@ static inline span span_of(const char *text) {
 span shortened(span s);
 
 typedef enum node_kind {
-    NODE_UNKNOWN, /* it has only its text: a window function, REGEXP, and so on */
+    NODE_UNKNOWN, /* it has only its text: REGEXP, and so on */
     NODE_LITERAL, /* also NULL */
     NODE_CLOCK,   /* CURRENT_TIME and the like */
     NODE_PARAMETER,
@@ -59,6 +59,7 @@ typedef enum node_kind {
     NODE_IN_QUERY, /* this and the next two have a `query` */
     NODE_EXISTS,
     NODE_SUBQUERY,
+    NODE_WINDOW, /* a call with OVER. Its parts are all in `window`, where no walk goes */
 } node_kind;
 
 enum { MAX_OPERANDS = 3 };
@@ -69,6 +70,7 @@ typedef struct node {
     struct node *operands[MAX_OPERANDS];
     struct node *list, *next; /* the first of its list; and the next in the list that it is in */
     struct query *query;
+    const struct window_clause *window;
     token name, table, schema;
     span words;
     int orders;   /* of GM_LESS, GM_EQUAL and GM_GREATER */
@@ -77,6 +79,35 @@ typedef struct node {
     bool qualified, distinct;
     bool descends, has_nulls_first; /* as a term of ORDER BY */
 } node;
+
+/* Whether a walk sees nothing but its text, in which there may be anything. */
+static inline bool is_opaque(const node *n) {
+    return n->kind == NODE_UNKNOWN || n->kind == NODE_WINDOW;
+}
+
+typedef enum frame_unit { FRAME_RANGE, FRAME_ROWS, FRAME_GROUPS } frame_unit;
+
+/* UNBOUNDED has a direction and no offset, and CURRENT ROW has neither. */
+typedef struct frame_bound {
+    int direction; /* -1 for PRECEDING, 1 for FOLLOWING */
+    const node *offset;
+} frame_bound;
+
+typedef struct frame_clause {
+    frame_unit unit;
+    frame_bound from, to;
+} frame_clause;
+
+/* `call OVER (base PARTITION BY … ORDER BY … frame)`, `call OVER base`, or `name AS (…)`. */
+typedef struct window_clause {
+    struct window_clause *next; /* the one before it in a WINDOW clause */
+    const node *call;
+    token name, base;
+    bool is_only_base;
+    bool is_unknown; /* it has EXCLUDE, say */
+    const node *partition_by, *order_by;
+    frame_clause frame; /* the default, if none is written */
+} window_clause;
 
 typedef struct result_column {
     struct result_column *next;
@@ -119,7 +150,8 @@ typedef struct arm {
     result_column *columns;
     from_item *from;
     const node *where, *group_by, *having;
-    const char *after_where; /* where any later clause starts */
+    const window_clause *windows; /* the last of its WINDOW clause */
+    const char *after_where;      /* where any later clause starts */
 } arm;
 
 /* Why SQLite reads a subquery or a common table whose arm has that word. */
@@ -140,6 +172,7 @@ typedef struct query {
     arm *arms;
     const node *order_by, *limit, *offset;
     const struct query *outer; /* whose text holds this one */
+    bool has_window;           /* in an arm or its ORDER BY */
 } query;
 
 typedef enum statement_kind { READS, CREATES, INSERTS, UPDATES, DELETES } statement_kind;
@@ -246,7 +279,13 @@ void give_up_from(recogniser *r, const char *start);
 /* Those that return a part return NULL only after a failure. */
 node *recognise_expression(call *c, recogniser *r);
 node *recognise_expressions(call *c, recogniser *r); /* with commas between */
+node *recognise_ordering(call *c, recogniser *r);    /* the same, with ASC or DESC and NULLS */
 query *recognise_query(call *c, recogniser *r);
+
+/* window_clauses.c. The first takes any OVER after a call, and gives NULL if there is none. The
+ * second takes what follows WINDOW. */
+window_clause *recognise_over(call *c, recogniser *r);
+window_clause *recognise_windows(call *c, recogniser *r);
 
 /* The parts of a query, for the statements that write. */
 query *begin_query(call *c, recogniser *r); /* takes any WITH */
