@@ -26,6 +26,7 @@ struct cache_entry {
     double rows_read, base_worth;
     uint64_t uses;
     unsigned reads, tries;
+    uint64_t last_run; /* that counted a read */
 };
 
 static struct {
@@ -234,15 +235,16 @@ void entry_use(cache_entry *e) {
     process_unlock();
 }
 
-void entry_count_read(cache_entry *e, bool starts_again) {
+void entry_count_read(cache_entry *e, bool starts_again, uint64_t run) {
     process_lock();
-    e->reads = starts_again ? 1 : e->reads + 1;
+    e->reads = starts_again ? 1 : e->reads + (!run || run != e->last_run);
+    e->last_run = run;
     process_unlock();
 }
 
-bool entry_is_wanted(cache_entry *e, uint32_t more_reads) {
+bool entry_is_wanted(cache_entry *e, uint32_t more_reads, uint64_t run) {
     process_lock();
-    bool is_wanted = (e->reads + more_reads) >> e->tries > 1;
+    bool is_wanted = (e->reads + (run && run == e->last_run ? 0 : more_reads)) >> e->tries > 1;
     process_unlock();
     return is_wanted;
 }

@@ -66,9 +66,10 @@ void entry_use(cache_entry *e);
 
 /* For an entry with no set. The first counts a read that one would have saved, as the first if it
  * `starts_again`. The second says whether, with so many more, there have been enough to make one.
- * Each try at that doubles the number, and every few uses of the set halve it again. */
-void entry_count_read(cache_entry *e, bool starts_again);
-bool entry_is_wanted(cache_entry *e, uint32_t more_reads);
+ * Each try at that doubles the number, and every few uses of the set halve it again. A `run`
+ * other than 0 is counted only once. */
+void entry_count_read(cache_entry *e, bool starts_again, uint64_t run);
+bool entry_is_wanted(cache_entry *e, uint32_t more_reads, uint64_t run);
 void entry_count_try(cache_entry *e);
 
 typedef struct entry_facts {

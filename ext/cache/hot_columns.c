@@ -209,7 +209,8 @@ static page_state refresh(call *c, const hot_columns *h, hot_column *col) {
 static const hot_column *first_missing(call *c, hot_columns *h) {
     const hot_column *missing = NULL;
     for (hot_column *col = h->each; col < h->each + h->count; col++) {
-        col->is_wanted = refresh(c, h, col) <= MORE_ROWS && entry_is_wanted(col->entry, 1);
+        col->is_wanted =
+            refresh(c, h, col) <= MORE_ROWS && entry_is_wanted(col->entry, 1, h->request.run);
         if (!col->contents.set && !col->is_wanted)
             return col;
         if (!col->contents.set && !missing)
@@ -266,9 +267,9 @@ static void pages_were_read(call *c, column_keeper *base, const page_version *re
         if (!col->entry || col->contents.set || is_repeated(h, i))
             continue;
         entry_store(col->entry, NULL, read, 0);
-        entry_count_read(col->entry, state > MORE_ROWS);
+        entry_count_read(col->entry, state > MORE_ROWS, h->request.run);
         col->is_wanted =
-            gm_prefers("loading a column after this read", entry_is_wanted(col->entry, 0));
+            gm_prefers("loading a column after this read", entry_is_wanted(col->entry, 0, 0));
     }
     if (ok(c))
         load_missing(c, h, read->pages, (double)rows, false);

@@ -78,7 +78,7 @@ void stage_over_vertex(call *c, stage *s, block_plan *p, const vertex *v) {
         stage_over(c, s, rows->loaded);
         know_position(c, s, v->position);
     }
-    s->rows = rows->count;
+    s->table_rows = s->rows = rows->count;
 }
 
 /* ---- A block ---- */
@@ -180,14 +180,41 @@ static double share_in_sample(call *c, stage *s, gm_operand truth, double rows) 
     return share;
 }
 
+/* Whether an OR of conditions on several vertices says anything of just some, which it then gives.
+ */
+static bool lower_implied(call *c, stage *s, const graph *g, const expression *e, uint64_t joined,
+                          gm_operand *truth) {
+    if (!is_kind(e, NODE_AND) && !is_kind(e, NODE_OR)) {
+        const uint64_t reads = vertices_read(g, e);
+        if (reads && !(reads & ~joined))
+            *truth = stage_truth(c, s, e);
+        return reads && !(reads & ~joined);
+    }
+    gm_operation op = {.code = is_kind(e, NODE_OR) ? GM_OP_disjunction : GM_OP_conjunction};
+    for (int i = 0; i < 2; i++)
+        op.count += lower_implied(c, s, g, e->operands[i], joined, &op.operands[op.count]);
+    *truth = op.count == 2 ? gm_add_operation(&s->operations, op) : op.operands[0];
+    return op.count > is_kind(e, NODE_OR);
+}
+
+bool lower_if_implied(call *c, stage *s, const block_plan *p, const condition *each,
+                      const vertex *v, gm_operand *truth) {
+    return is_kind(each->test, NODE_OR) && each->reads & v->bit && each->reads != v->bit &&
+           !v->is_left && !each->of_left && !each->has_subquery &&
+           s->operations.count < GM_MAX_OPERATIONS / 4 &&
+           lower_implied(c, s, &p->graph, each->test, v->bit, truth);
+}
+
 static void sample_table(call *c, stage *s, block_plan *p, const vertex *v) {
     gm_operand all = 0;
     int count = 0;
     stage_over_vertex(c, s, p, v);
     EACH_CONDITION (each, p) {
-        if (!is_own_condition(each, v) || each->has_subquery)
+        gm_operand truth = 0;
+        if (is_own_condition(each, v) && !each->has_subquery)
+            truth = stage_truth(c, s, each->test);
+        else if (!lower_if_implied(c, s, p, each, v, &truth))
             continue;
-        const gm_operand truth = stage_truth(c, s, each->test);
         all = count++ ? stage_choice(s, all, truth, all) : truth;
     }
     if (count && ok(c))

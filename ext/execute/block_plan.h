@@ -67,6 +67,11 @@ static inline bool is_own_condition(const condition *each, const vertex *v) {
     return each->reads == v->bit && each->of_left == (v->is_left ? v : NULL);
 }
 
+/* Whether a condition on several vertices is an OR that says something of just one, which it then
+ * lowers in a stage over that. */
+bool lower_if_implied(call *c, stage *s, const block_plan *p, const condition *each,
+                      const vertex *v, gm_operand *truth);
+
 /* Guesses each table's `share`, from a sample of its rows. */
 void sample_tables(call *c, execution *x, block_plan *p);
 

@@ -15,6 +15,17 @@ static gm_map_options options_for(const join_keys *keys, bool has_rows) {
     return options;
 }
 
+static const gm_column *copy_if_few(call *c, const stage *s, gm_heap *heap, const gm_rowset *sets,
+                                    int count) {
+    enum { MOST_KEYS = 200000 };
+    gm_column *copies = s->device == GM_CPU && sets->column.rows <= MOST_KEYS
+                            ? gm_allocate(host(c), heap, count * sizeof *copies)
+                            : NULL;
+    for (int k = 0; copies && k < count; k++)
+        copies[k] = gm_column_duplicate(host(c), heap, GM_CPU, &sets[k].column);
+    return copies;
+}
+
 build build_stage(call *c, stage *s, const join_keys *keys, const expression_list *needs) {
     gm_field fields[GM_MAX_KEY_COLUMNS];
     gm_rowset sets[GM_MAX_KEY_COLUMNS] = {0};
@@ -26,6 +37,7 @@ build build_stage(call *c, stage *s, const join_keys *keys, const expression_lis
     resource *holder = b.count && keys->count ? new_resource(c, s->x) : NULL;
     if (holder) {
         const gm_map_options options = options_for(keys, needs);
+        b.few_keys = copy_if_few(c, s, &holder->heap, sets, keys->count);
         b.map = holder->map = gm_map_build(gm_queue_on(&c->engine, s->device), sets, &options);
     }
     for (int k = 0; k < keys->count; k++)

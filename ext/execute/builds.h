@@ -10,6 +10,7 @@ typedef struct build {
     const gm_map *map; /* NULL if there are no keys, and so every row matches */
     uint64_t count;
     join_keys keys;
+    const gm_column *few_keys; /* a copy of each key's column, if they are few and on the CPU */
 } build;
 
 /* Runs a stage, with the inner keys. Rows are kept only if `needs` is given. */
@@ -31,5 +32,9 @@ build build_outer_keys(call *c, stage *s, const join_keys *keys);
 
 /* Whether that is worth making, for so many inner rows. */
 bool pays_to_narrow(const stage *s, double inner_rows);
+
+/* Tells a stage that it will keep only rows that a build has, so that its table may be searched for
+ * those. `share` is a guess at how many of them that is, or 0: searching.c. */
+void offer_keys(call *c, stage *s, const build *b, double share);
 
 #endif

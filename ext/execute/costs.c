@@ -1,27 +1,18 @@
 /*
  * Guesses how long a query would take: SQLite, by the loops in its plan and the rows that each
- * would come to; and gpumap, which reads every table whole. In doubt SQLite is taken to be quick.
+ * would come to; and gpumap, which reads each table whole unless a search would find few rows. In
+ * doubt SQLite is taken to be quick.
  */
-#include <math.h>
+#include "costs.h"
 
-#include "execute.h"
 #include "select.h"
 
-/* SQLite's nanoseconds, for each row or search. */
-#define SCAN_NS 50.0
-#define SEARCH_NS 200.0
-#define FETCH_NS 400.0 /* of a row that an index leads to */
-#define SORT_NS 300.0  /* or to put one in an automatic index */
-
-/* gpumap's, on one thread. */
-#define READ_NS 10.0
-#define COLUMN_NS 4.0
+/* gpumap's nanoseconds, on one thread. */
 #define BUILD_NS 30.0
 #define PAIR_NS 15.0
 #define SQL_READ_NS 150.0 /* these three are the same on any number */
 #define QUESTION_NS 500.0
 #define TABLE_NS 150e3
-#define MOST_USEFUL_THREADS 8
 
 #define GROUPS_PER_ROW 0.1
 #define SUBQUERY_SHARE 0.5
@@ -31,6 +22,8 @@ typedef struct estimate {
     execution *x;
     bool samples;
     query_costs sum;
+    int query_count;
+    const query *queries[16]; /* in FROM, so far */
 } estimate;
 
 /* How often SQLite runs a query, and how many of its rows it wants each time. */
@@ -43,7 +36,7 @@ typedef struct demand {
 static double estimate_query(estimate *t, const bound_block *first, demand d);
 
 static void add_own_ns(estimate *t, double ns) {
-    t->sum.own_ms += ns / 1e6 / fmin(t->c->connection->caller.threads, MOST_USEFUL_THREADS);
+    t->sum.own_ms += ns / 1e6 / useful_threads(t->c->connection);
 }
 
 /* ---- Subqueries and calls ---- */
@@ -92,6 +85,7 @@ typedef struct loop_state {
     uint64_t joined;
     double rows, ns; /* in one run */
     double once_ns;
+    double built; /* the rows that gpumap would keep of all its tables */
 } loop_state;
 
 /* The keys whose columns a loop's line has. With no line, those that have an index. */
@@ -129,6 +123,22 @@ static double share_of_subqueries(estimate *t, const block_plan *p, const vertex
     return share;
 }
 
+/* gpumap takes SQLite's search to be open to it too, at a greater cost for each row. */
+static void add_own_reading(estimate *t, const block_plan *p, const vertex *v,
+                            double searching_ns) {
+    const vertex_rows *rows = rows_of(p, v);
+    const double ns = !rows->table ? 0
+                      : rows->has_pages
+                          ? scanning_ns(t->c->connection, rows->count, v->columns.count)
+                          : rows->count * SQL_READ_NS;
+    const bool searches = 2 * searching_ns < ns && !writer_is_active(t->c->db);
+    t->sum.own_ms += ((searches ? searching_ns : ns) + TABLE_NS) / 1e6;
+    if (rows->has_pages && !searches) {
+        t->sum.table_rows += rows->count;
+        t->sum.read_rows += rows->count * fmax(1, v->columns.count / 3.0);
+    }
+}
+
 static void add_loop(estimate *t, const block_plan *p, const vertex *v, const plan_line *loop,
                      double runs, loop_state *at) {
     const vertex_rows *rows = rows_of(p, v);
@@ -139,11 +149,19 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
     const bool fetches =
         !loop || index_of_loop(loop).text ? !loop || !line_says(loop, "* COVERING *") : false;
     const double matches = (keys.count ? matches_for(p, v, &keys) : rows->count) * rows->share;
+    at->built += runs * at->rows * matches < rows->count * rows->share / 4
+                     ? runs * at->rows * matches
+                     : kept_rows(p, v);
     at->joined |= v->bit;
     const double share = share_of_subqueries(t, p, v, at->joined, runs * at->rows * matches);
     const double visited = is_scan          ? rows->count
                            : searched.count ? matches_for(p, v, &searched)
                                             : rows->count * rows->share * share;
+    const bool has_keys = !is_scan && !is_automatic && (searched.count || share < SUBQUERY_SHARE);
+    add_own_reading(t, p, v,
+                    has_keys
+                        ? runs * at->rows * (SEARCH_NS + visited * found_row_ns(v->columns.count))
+                        : INFINITY);
     at->once_ns += is_automatic ? rows->count * (SCAN_NS + rows->share * SORT_NS) : 0;
     at->ns += at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * (fetches ? FETCH_NS : SCAN_NS));
     at->rows *= v->is_left ? fmax(1, matches * share) : matches * share;
@@ -165,24 +183,31 @@ static loop_state estimate_loops(estimate *t, const block_plan *p, double runs) 
 
 /* ---- Blocks ---- */
 
-static void add_own_reading(estimate *t, block_plan *p) {
-    double largest = 0, all = 0;
+/* A common table that is read again costs nothing more. */
+static void estimate_inner_queries(estimate *t, block_plan *p) {
     EACH_VERTEX (v, p, own_vertices(&p->graph)) {
-        vertex_rows *rows = rows_of(p, v);
-        if (!rows->table) {
-            rows->count = estimate_query(t, v->input->block, (demand){IN_FROM, 1, INFINITY, 1});
-        } else if (rows->has_pages) {
-            add_own_ns(t, rows->count * (READ_NS + COLUMN_NS * v->columns.count));
-            t->sum.read_rows += rows->count * fmax(1, v->columns.count / 3.0);
-        } else {
-            t->sum.own_ms += rows->count * SQL_READ_NS / 1e6;
-        }
-        t->sum.own_ms += TABLE_NS / 1e6;
-        largest = fmax(largest, kept_rows(p, v));
-        all += kept_rows(p, v);
+        const query_costs before = t->sum;
+        if (rows_of(p, v)->table || !v->input->block)
+            continue;
+        rows_of(p, v)->count =
+            estimate_query(t, v->input->block, (demand){IN_FROM, 1, INFINITY, 1});
+        bool is_new = true;
+        for (int i = 0; i < t->query_count; i++)
+            is_new &= t->queries[i] != v->input->block->query;
+        if (!is_new)
+            t->sum = before;
+        else if (t->query_count < COUNT_OF(t->queries))
+            t->queries[t->query_count++] = v->input->block->query;
     }
-    t->sum.built_rows += all - largest;
-    add_own_ns(t, (all - largest) * BUILD_NS);
+}
+
+/* The largest table streams, and the others are built. */
+static void add_own_building(estimate *t, const block_plan *p, double built) {
+    double largest = 0;
+    EACH_VERTEX (v, p, own_vertices(&p->graph))
+        largest = fmax(largest, v->is_left ? 0 : kept_rows(p, v));
+    t->sum.built_rows += fmax(0, built - largest);
+    add_own_ns(t, fmax(0, built - largest) * BUILD_NS);
 }
 
 /* SQLite finds a lone min or max at one end of an index, and counts a table by its pages. */
@@ -214,10 +239,11 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
     if (d.role != AS_ARM && read_limit(c, analysis_of(t->x), block, &range))
         d.wanted = fmin(d.wanted, (double)range.end);
     p->rows->count = d.outer_rows;
-    add_own_reading(t, p);
+    estimate_inner_queries(t, p);
 
     const double sqlite_before = t->sum.sqlite_ms;
     const loop_state at = estimate_loops(t, p, d.runs);
+    add_own_building(t, p, at.built);
     const bool sorts_groups = sqlite_sorts_for(t->x, p, "GROUP BY"),
                sorts = sqlite_sorts_for(t->x, p, "ORDER BY"),
                is_aggregate = is_aggregate_block(block);
@@ -265,6 +291,6 @@ static double estimate_query(estimate *t, const bound_block *first, demand d) {
 query_costs estimate_costs(call *c, execution *x, const bound_block *first, bool samples) {
     estimate t = {c, x, samples};
     const double rows = estimate_query(&t, first, (demand){AT_TOP, 1, INFINITY, 1});
-    t.sum.own_ms += rows * SQL_READ_NS / 1e6;
+    t.sum.own_ms += rows * SCAN_NS / 1e6;
     return t.sum;
 }

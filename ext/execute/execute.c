@@ -5,6 +5,7 @@
 
 #include "bind/aggregate_functions.h"
 #include "cache/device_cost.h"
+#include "costs.h"
 #include "select.h"
 
 /* ---- One clock ---- */
@@ -71,10 +72,12 @@ static void choose_device(call *c, execution *x, const bound_block *first, bool 
     connection *owner = c->connection;
     query_costs costs = estimate_costs(c, x, first, false);
     x->pairs_left = INFINITY;
+    sqlite3_randomness(sizeof x->run, &x->run);
     if (owner->rewrite == REWRITE_AUTO) {
         costs = is_slower(costs) && !costs.asks_sqlite ? costs : estimate_costs(c, x, first, true);
         *is_quick = costs.sqlite_ms < QUICK_MS;
         x->pairs_left = costs.sqlite_ms * PAIRS_PER_MS;
+        x->sqlite_row_ns = 1e6 * costs.sqlite_ms / fmax(costs.table_rows, 1) - SCAN_NS;
         if (gm_prefers("SQLite for a whole query", is_slower(costs)))
             fail(c, "its tables are so small, or its indexes so useful, that it is the quicker");
     }

@@ -4,11 +4,6 @@
 
 #include "stage.h"
 
-/* ---- costs.c ---- */
-
-/* Without `samples`, it is sooner done, and takes conditions to keep all the rows. */
-query_costs estimate_costs(call *c, execution *x, const bound_block *first, bool samples);
-
 /* ---- execute.c ---- */
 
 /* Binds the analysis's query, reads SQLite's plan, and chooses a device. It fails if SQLite would

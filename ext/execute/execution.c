@@ -19,8 +19,9 @@ resource *new_resource(call *c, execution *x) {
 
 void release_since(execution *x, const resource *mark, resource *kept) {
     resource **link = &x->resources;
+    x->common_tables = mark ? x->common_tables : NULL;
     for (resource *r; (r = *link) != mark;) {
-        if (r == kept) {
+        if (r == kept || (r->is_shared && mark)) {
             link = &r->older;
             continue;
         }

@@ -18,11 +18,13 @@ typedef struct resource {
     gm_heap heap;
     const gm_map *map;
     reader *reader;
+    bool is_shared; /* it lasts for the whole execution */
 } resource;
 
 /* How long it should take each to run the query, and what gpumap's work would be. */
 typedef struct query_costs {
     double sqlite_ms, own_ms;
+    double table_rows;            /* that gpumap would read from pages */
     double read_rows, built_rows; /* as a workload has them */
     bool asks_sqlite;             /* for many rows, so that a GPU is of no use */
 } query_costs;
@@ -36,8 +38,11 @@ typedef struct execution {
 
     query_plan plan; /* SQLite's */
     gm_device device;
-    double pairs_left; /* that joins may yet make, before SQLite would have been the quicker */
+    double pairs_left;    /* that joins may yet make, before SQLite would have been the quicker */
+    double sqlite_row_ns; /* these two as a read_request has them */
+    uint64_t run;
     resource *resources;
+    struct common_rows *common_tables;
     struct block_plan *blocks;
     struct scan_directions *directions;
 } execution;
@@ -56,7 +61,8 @@ sqlite3_stmt *prepare_query(call *c, const execution *x, const char *before, con
 
 resource *new_resource(call *c, execution *x);
 
-/* Frees all that are newer than `mark`, except one that is `kept`. Either may be NULL. */
+/* Frees all that are newer than `mark`, except one that is `kept` and any that are shared; or
+ * with no mark, those too. */
 void release_since(execution *x, const resource *mark, resource *kept);
 
 #endif

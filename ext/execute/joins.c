@@ -37,33 +37,6 @@ static expression_list needs_now(call *c, const joining *j) {
 
 /* ---- Conditions ---- */
 
-/* Whether an OR of conditions on several vertices says anything of just some, which it then gives.
- */
-static bool lower_implied(call *c, stage *s, const graph *g, const expression *e, uint64_t joined,
-                          gm_operand *truth) {
-    if (!is_kind(e, NODE_AND) && !is_kind(e, NODE_OR)) {
-        const uint64_t reads = vertices_read(g, e);
-        if (reads && !(reads & ~joined))
-            *truth = stage_truth(c, s, e);
-        return reads && !(reads & ~joined);
-    }
-    gm_operation op = {.code = is_kind(e, NODE_OR) ? GM_OP_disjunction : GM_OP_conjunction};
-    for (int i = 0; i < 2; i++)
-        op.count += lower_implied(c, s, g, e->operands[i], joined, &op.operands[op.count]);
-    *truth = op.count == 2 ? gm_add_operation(&s->operations, op) : op.operands[0];
-    return op.count > is_kind(e, NODE_OR);
-}
-
-static void keep_implied(call *c, const joining *j, stage *s, const vertex *v) {
-    gm_operand truth;
-    EACH_CONDITION (each, v->is_left ? &(block_plan){0} : j->plan)
-        if (is_kind(each->test, NODE_OR) && each->reads & v->bit && each->reads != v->bit &&
-            !each->of_left && !each->has_subquery && !*tested_flag(j, each) &&
-            s->operations.count < GM_MAX_OPERATIONS / 4 &&
-            lower_implied(c, s, &j->plan->graph, each->test, v->bit, &truth))
-            gm_add_filter(&s->operations, truth);
-}
-
 /* Leaves room for more operations, and for the columns that those read. */
 static void settle_if_long(call *c, const joining *j, stage *s) {
     if (!gm_prefers("loading rows between two operations",
@@ -98,6 +71,7 @@ static void keep_found(call *c, stage *s, const build *keys) {
         return;
     gm_add_filter(&s->operations, find_row(c, s, keys));
     s->is_empty |= !keys->count;
+    offer_keys(c, s, keys, 0);
 }
 
 static void narrow_by_correlation(call *c, joining *j, stage *s, uint64_t joined) {
@@ -222,7 +196,8 @@ static build build_branch(call *c, joining *j, stage *s, const branch *b, const 
     const block_plan *p = j->plan;
     build outer_keys;
     const bool narrows = reads_only(&p->graph, keys, b->head->bit) &&
-                         (s->is_empty || pays_to_narrow(s, kept_rows(p, b->head)));
+                         (s->is_empty || pays_to_narrow(s, fmax(kept_rows(p, b->head),
+                                                                rows_of(p, b->head)->count / 16)));
     s->needs = needs_now(c, j);
     need_keys(c, s, keys);
     if (narrows)
@@ -285,6 +260,8 @@ static void join_branch(call *c, joining *j, stage *s, const branch *b, uint64_t
         return;
     }
     const gm_operand row = find_row(c, s, &built);
+    if (!b->head->is_left)
+        offer_keys(c, s, &built, (double)built.count / fmax(1, rows_of(j->plan, b->head)->count));
     s->needs = needs_now(c, j);
     join_build(c, s, &built, row, b->head->is_left);
 }
@@ -303,8 +280,11 @@ static void join_from(call *c, joining *j, stage *s, vertex *root, uint64_t all,
     for (uint64_t joined = root->bit; ok(c); count--) {
         narrow_by_correlation(c, j, s, joined);
         test_conditions(c, j, s, joined, NULL, false);
-        if (joined == root->bit)
-            keep_implied(c, j, s, root);
+        gm_operand truth;
+        EACH_CONDITION (each, p)
+            if (joined == root->bit && !*tested_flag(j, each) &&
+                lower_if_implied(c, s, p, each, root, &truth))
+                gm_add_filter(&s->operations, truth);
         if (!count)
             break;
         int next = 0;

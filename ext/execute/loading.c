@@ -10,15 +10,27 @@ static reader *read_no_rows(call *c, const stage *s) {
     return columns ? read_columns(c, s->device, columns, width, 0) : NULL;
 }
 
-static reader *open_reader(call *c, const stage *s) {
+static reader *read_table(call *c, stage *s) {
+    const execution *x = s->x;
+    s->found = s->found ? s->found : search_table(c, s);
+    if (s->found)
+        return read_columns(c, GM_CPU, s->found->columns, s->found->width, s->found->count);
+    return ok(c) ? read_hot_source(c,
+                                   (read_request){.source = s->table,
+                                                  .column_count = s->table->column_count,
+                                                  .run = x->run,
+                                                  .sqlite_row_ns = x->sqlite_row_ns},
+                                   s->device)
+                 : NULL;
+}
+
+static reader *open_reader(call *c, stage *s) {
     if (s->is_empty)
         return read_no_rows(c, s);
     if (s->loaded)
         return read_columns(c, s->device, s->loaded->columns, s->loaded->width, s->loaded->count);
     if (s->table)
-        return read_hot_source(
-            c, (read_request){.source = s->table, .column_count = s->table->column_count},
-            s->device);
+        return read_table(c, s);
     return read_pairs(c, s->device, s->pairs.found, s->pairs.map, s->pairs.all_rows,
                       s->pairs.keeps_unmatched);
 }

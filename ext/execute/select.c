@@ -54,45 +54,6 @@ static expression_list needs_of_results(call *c, const selection *t, ordering im
     return needs;
 }
 
-/* ---- Subqueries in FROM ---- */
-
-/* SQLite converts a subquery's values to its columns' affinities if it copies them, and compares
- * each arm of a UNION ALL by its own if it does not. */
-static bool has_sure_types(const expression *used, int place) {
-    for (const bound_block *part = used->input->block; part; part = part->next) {
-        const expression *result = part->results.each[place];
-        const int collation = result->collation == NO_COLLATION ? GM_BINARY : result->collation;
-        if (result->has & HAS_JSON && (part->next || part != used->input->block))
-            return false;
-        if (result->affinity != used->affinity || collation != used->collation ||
-            (result->affinity == AFFINITY_NUMERIC &&
-             is_kind(plain_value(meaning_of(result)), NODE_CAST)))
-            return false;
-    }
-    return !(used->has & HAS_UNKNOWN);
-}
-
-static void load_vertex(call *c, execution *x, block_plan *p, const vertex *v, bool in_order) {
-    vertex_rows *rows = rows_of(p, v);
-    const bound_input *in = v->input;
-    const select_request request = {.role = IN_FROM,
-                                    .order = in_order ? ORDER_IF_KNOWN : ORDER_IS_HIDDEN};
-    loaded_rows *loaded = rows->loaded = load_query(c, x, in->block, request, &rows->is_in_order);
-    if (loaded && loaded->width != in->column_count)
-        fail(c, "the schema has changed");
-    move_rows(c, x, loaded, x->device);
-    for (int i = 0; i < in->column_count && ok(c); i++) {
-        loaded->attributes[i] = (attribute){0};
-        for (int k = 0; k < v->columns.count; k++)
-            if (!sqlite3_stricmp(v->columns.each[k]->column, in->column_names[i]))
-                loaded->attributes[i].value = v->columns.each[k];
-        if (loaded->attributes[i].value && !has_sure_types(loaded->attributes[i].value, i))
-            fail(c, "the type of a subquery's column %s depends on SQLite's plan",
-                 in->column_names[i]);
-    }
-    rows->count = loaded ? (double)loaded->count : 0;
-}
-
 /* ---- The rows of FROM and WHERE ---- */
 
 /* Keys that the outer rows take for equal are made identical. */

@@ -70,6 +70,11 @@ typedef struct grouping {
  * `position` is then that of each group's first row. */
 void group_stage(call *c, stage *s, grouping *g);
 
+/* ---- inner_queries.c ---- */
+
+/* Loads a vertex that is no table; if asked, in SQLite's order as far as that can be had. */
+void load_vertex(call *c, execution *x, block_plan *p, const vertex *v, bool in_order);
+
 /* ---- joins.c ---- */
 
 /* Starts a stage over the rows that pass a block's FROM and WHERE. */

@@ -16,6 +16,8 @@ void clear_stage(stage *s, gm_device device) {
     s->device = device;
     s->table = NULL;
     s->loaded = NULL;
+    s->search = NULL;
+    s->found = NULL;
     s->row_id = NULL;
     s->is_empty = false;
     s->count = 0;

@@ -46,6 +46,11 @@ typedef struct stage {
     } pairs; /* as read_pairs has them */
     resource *reading;
 
+    /* For a table. If SQLite's search finds few enough rows, they stand for all of it. */
+    double table_rows;
+    const struct key_search *search;
+    const loaded_rows *found;
+
     bool is_empty; /* it is known to keep no row */
     double rows;   /* a guess at how many it keeps */
     const expression *row_id;
@@ -96,6 +101,9 @@ static inline gm_operand stage_null(stage *s) {
 
 /* A value that some rows have, in the one whose number is given. */
 gm_operand gather_value(stage *s, const loaded_rows *rows, gm_operand row, const expression *e);
+
+/* searching.c: the rows that its `search` finds; or NULL, if it has none or they are too many. */
+const loaded_rows *search_table(call *c, stage *s);
 
 /* ---- Running: loading.c ---- */
 

@@ -81,6 +81,12 @@ static correlation correlate(call *c, stage *s, const expression *e, const block
 
 /* ---- One subquery ---- */
 
+typedef enum value_use {
+    ITS_VALUE,
+    ITS_TRUTH,   /* an unknown may be given as false */
+    AS_A_FILTER, /* and rows for which it is not true are dropped */
+} value_use;
+
 typedef struct subquery {
     const expression *e;
     const block_plan *plan; /* if it is correlated */
@@ -113,6 +119,13 @@ static gm_operand find_own_row(call *c, stage *s, const subquery *q, const build
         if (each->reads == OUTER_ROWS)
             row = stage_choice(s, stage_truth(c, s, each->test), row, stage_integer(c, s, 0));
     return row;
+}
+
+static void expect_only_found(call *c, stage *s, const build *b) {
+    enum { MOST_ROWS_PER_KEY = 10 };
+    s->rows = fmin(s->rows / 2, MOST_ROWS_PER_KEY * (double)b->count);
+    s->is_empty |= !b->count;
+    offer_keys(c, s, b, 0);
 }
 
 static gm_operand as_truth(call *c, stage *s, gm_operand row, bool is_negated) {
@@ -257,9 +270,8 @@ static gm_operand value_for_missing(call *c, stage *s, subquery *q, const loaded
     return stage_choice(s, is_unknown, stage_null(s), no);
 }
 
-/* If `only_truth` matters, an unknown may be given as false. */
-static gm_operand join_in(call *c, stage *s, subquery *q, bool only_truth) {
-    const bool is_negated = q->e->node->negated, is_exact = is_negated || !only_truth;
+static gm_operand join_in(call *c, stage *s, subquery *q, value_use use) {
+    const bool is_negated = q->e->node->negated, is_exact = is_negated || use == ITS_VALUE;
     run_inner(c, s, q, ORDER_IS_HIDDEN);
     if (!ok(c) || !add_tested_keys(c, analysis_of(s->x), q))
         return decline_subquery(c, q->e, "a map cannot compare as SQLite would");
@@ -268,14 +280,14 @@ static gm_operand join_in(call *c, stage *s, subquery *q, bool only_truth) {
     const loaded_rows *rows = is_exact && q->plan ? settle_stage(c, q->inner) : NULL;
     const build all = build_stage(c, q->inner, &q->keys, NULL);
     const gm_operand row = find_own_row(c, s, q, &all);
-    if (only_truth && !is_negated && !q->plan)
-        s->rows = fmin(s->rows / 2, 10 * (double)all.count);
+    if (use == AS_A_FILTER && !is_negated)
+        expect_only_found(c, s, &all);
     return is_exact && ok(c) ? stage_choice(s, row, stage_integer(c, s, !is_negated),
                                             value_for_missing(c, s, q, rows, &all))
                              : as_truth(c, s, row, false);
 }
 
-static void join_subquery(call *c, stage *s, const expression *e, bool only_truth) {
+static void join_subquery(call *c, stage *s, const expression *e, value_use use) {
     subquery q = {.e = e, .inner = new_stage(c, s->x)};
     if (e->has & (HAS_UNKNOWN | HAS_JSON) ||
         (is_kind(e, NODE_SUBQUERY) && (e->block->next || e->block->results.count > 1)))
@@ -288,13 +300,15 @@ static void join_subquery(call *c, stage *s, const expression *e, bool only_trut
         q.correlation = correlate(c, s, e, q.plan);
     }
     if (role_of(e) == AS_SET) {
-        know_value(c, s, e, join_in(c, s, &q, only_truth));
+        know_value(c, s, e, join_in(c, s, &q, use));
     } else if (!q.plan) {
         work_out_constant(c, s, &q);
     } else if (is_kind(e, NODE_EXISTS)) {
         run_inner(c, s, &q, ORDER_IS_HIDDEN);
         const build b = build_stage(c, q.inner, &q.keys, NULL);
         know_value(c, s, e, as_truth(c, s, find_own_row(c, s, &q, &b), false));
+        if (use == AS_A_FILTER)
+            expect_only_found(c, s, &b);
     } else {
         know_value(c, s, e, join_scalar(c, s, &q));
     }
@@ -313,7 +327,7 @@ static bool join_if_subquery(const expression *e, void *context) {
         return true;
     if (e->block) {
         walk_values(e->operands[0], join_if_subquery, context);
-        join_subquery(search->c, search->stage, e, false);
+        join_subquery(search->c, search->stage, e, ITS_VALUE);
     }
     return e->block;
 }
@@ -323,21 +337,22 @@ void join_subqueries(call *c, stage *s, const expression *e) {
 }
 
 /* A subquery that may be given as false for unknown has that value only for this test. */
-static void join_for_truth(call *c, stage *s, const expression *e) {
+static void join_for_truth(call *c, stage *s, const expression *e, value_use use) {
+    if (e->value || attribute_for(s, e))
+        return;
     if (is_kind(e, NODE_AND) || is_kind(e, NODE_OR)) {
-        join_for_truth(c, s, e->operands[0]);
-        join_for_truth(c, s, e->operands[1]);
-    } else if (e->block && role_of(e) == AS_SET && !attribute_for(s, e)) {
+        for (int i = 0; i < 2; i++)
+            join_for_truth(c, s, e->operands[i], is_kind(e, NODE_OR) ? ITS_TRUTH : use);
+    } else if (e->block) {
         join_subqueries(c, s, e->operands[0]);
-        join_subquery(c, s, e, true);
+        join_subquery(c, s, e, use);
     } else {
         join_subqueries(c, s, e);
     }
 }
 
 void keep_where(call *c, stage *s, const expression *test) {
-    if (!attribute_for(s, test))
-        join_for_truth(c, s, test);
+    join_for_truth(c, s, test, AS_A_FILTER);
     const gm_operand truth = stage_truth(c, s, test);
     if (ok(c))
         gm_add_filter(&s->operations, truth);

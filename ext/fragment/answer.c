@@ -21,14 +21,19 @@ struct answer {
 
 #define AS_A_SET_TERM ", as a set"
 
+/* A name that is an expression's text may go on into any comment that is put after the query. */
+static gm_value first_line(const char *text) {
+    size_t size = text ? strcspn(text, "\n") : 0;
+    while (size && (uint8_t)text[size - 1] <= ' ')
+        size--;
+    return text ? gm_bytes_value(GM_TEXT, text, size) : gm_null();
+}
+
 static uint64_t digest_of_columns(sqlite3_stmt *prepared) {
     uint64_t digest = 0;
-    for (int i = 0; i < sqlite3_column_count(prepared); i++) {
-        const char *const texts[] = {sqlite3_column_name(prepared, i),
-                                     sqlite3_column_decltype(prepared, i)};
-        for (int k = 0; k < COUNT_OF(texts); k++)
-            digest = digest_value(digest, texts[k] ? text_value(texts[k]) : gm_null());
-    }
+    for (int i = 0; i < sqlite3_column_count(prepared); i++)
+        digest = digest_value(digest_value(digest, first_line(sqlite3_column_name(prepared, i))),
+                              first_line(sqlite3_column_decltype(prepared, i)));
     return digest;
 }
 

@@ -324,6 +324,8 @@ static void find_distinct_rows(search *s) {
         if (result->inputs && is_utf8(s->c) && may_be_lowered(result) &&
             !(result->has & HAS_JSON) && can_copy(s, result) && !s->x->at.is_interleaved)
             add_expression(s->c, &s->w->analysis, &s->keys, result);
+        else if (s->w->is_auto && result->inputs && !result->input)
+            give_up(s, ""); /* its columns may have far more values than it has */
     }
     for (int i = 0; i < bound->results.count; i++)
         replace_parts(s, bound->results.each[i], false);

@@ -147,7 +147,8 @@ static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *origin
 static sqlite3_stmt *try_whole(call *c, rewriter *w, sqlite3_stmt *original) {
     const rewriting_purpose purpose = c->connection->rewrites_for;
     if (purpose == IN_PARTS || purpose == IN_PARTS_AS_A_SET || count_loops(w->plan) < 2 ||
-        w->analysis.syntax.kind >= UPDATES || !look_for_obstacles(c, w))
+        w->analysis.syntax.kind >= UPDATES || !gm_prefers("a query whole", true) ||
+        !look_for_obstacles(c, w))
         return NULL;
     part *earlier = w->parts, **last = w->last_part;
     start_afresh(w);
@@ -215,6 +216,12 @@ static void rewriter_close(rewriter *w) {
 /* Whether SQLite would still have work to do for each of many rows. */
 static bool is_partial(const rewriter *w) {
     bool is = w->leaves_loops;
+    /* A fragment has SQLite read an inner side that joins, and may repeat its rows only once. */
+    for (int i = 0, joins = 0; i < w->plan.count; i++) {
+        const plan_line *line = &w->plan.lines[i], *parent = parent_of(w->plan, line);
+        if (is_loop(line) && line != first_loop(w->plan, line->parent))
+            is |= (parent && line_says(parent, "*SUBQUERY *")) || ++joins > 1;
+    }
     for (const part *p = w->parts; p; p = p->next)
         is |= p->level == ROW_BY_ROW || (p->level == ROWS && find_line(w->plan, "CO-ROUTINE *"));
     return is;

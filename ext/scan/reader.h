@@ -73,6 +73,7 @@ typedef struct read_request {
     bool is_optional; /* after a failure, SQLite's own plan would take no longer than a scan */
     bool is_search_slow;          /* an index has been tried for the view's conditions */
     uint64_t most_overflow_pages; /* if not 0, reading more fails with GM_OVER_CAPACITY */
+    uint64_t run;         /* if not 0, all the reads that have it count as one towards residence */
     double sqlite_row_ns; /* if not 0, about what SQLite would spend on a row once it had read it */
 
     /* These are optional, and only for reading pages. */

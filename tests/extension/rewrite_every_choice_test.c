@@ -204,6 +204,16 @@ static const work works[] = {
     {"always", "SELECT s FROM t EXCEPT SELECT s FROM keys WHERE k < 50"},
     {"always", COUNT_WHERE "k IN (SELECT k FROM keys)",
      .before = "BEGIN; INSERT INTO other VALUES (1)"},
+    {"always", "SELECT keys.id, keys.s, sum(t.r), max(i.g) FROM t JOIN keys ON keys.id = t.k "
+               "JOIN twin ON twin.k = keys.k JOIN indexed i ON i.k = t.k "
+               "WHERE keys.even < 9e7 GROUP BY 1 ORDER BY 1"},
+    {"always", "SELECT count(*), sum(a.r), max(b.s) FROM t a JOIN t b ON a.k / 4 = b.k / 4 "
+               "WHERE a.r < (SELECT avg(r) FROM indexed i WHERE i.g = a.g)"},
+    {"always",
+     "SELECT sum(i.r), max(keys.s) FROM keys JOIN indexed i ON i.k = keys.k WHERE id < 40",
+     .preferred = {"+a search for a few keys"}},
+    {"auto", "SELECT keys.s, sum(t.r) FROM t JOIN keys ON id = t.k GROUP BY 1 ORDER BY 2, 1",
+     .preferred = {AS_IF_LARGE}},
     {"auto", COUNT_WHERE "k IN (SELECT k FROM keys)"},
     {"auto", "SELECT sum(r) FROM indexed WHERE k < 50",
      .preferred = {AS_IF_LARGE, "-SQLite's search of the inner side"}},

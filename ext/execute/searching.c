@@ -1,0 +1,137 @@
+/*
+ * Has SQLite search a table's index for a few keys, where that is quicker than reading all its
+ * pages. The stage still tests every row that is found, so the search need only lose none.
+ */
+#include <math.h>
+
+#include "builds.h"
+#include "costs.h"
+#include "gpu/order.h"
+
+enum { KEYS_AT_ONCE = 32 };
+
+typedef struct key_search {
+    int column; /* of the table's source */
+    gm_collation collation;
+    const gm_column *keys; /* on the host. They may repeat */
+    double rows, most_rows;
+} key_search;
+
+/* ---- Offering keys ---- */
+
+/* SQLite gives a key the column's affinity, and compares it with what is stored. That must be what
+ * the map does, and no two keys may come to the same. */
+static bool compares_as_stored(const column *stored, comparison by, uint64_t key_kinds) {
+    return is_numeric(stored->affinity) ? by.conversion != GM_AS_TEXT && !(key_kinds & GM_SEEN_TEXT)
+           : stored->affinity == AFFINITY_TEXT
+               ? by.conversion != GM_AS_NUMBER && !(key_kinds & GM_SEEN_NUMBER)
+               : by.conversion == GM_AS_IS;
+}
+
+static int column_for_key(const stage *s, const expression *e) {
+    for (; e; e = e->stands_for) {
+        const attribute *has = attribute_for(s, e);
+        if (has)
+            return has->value && has->field.column < GM_COMPUTED ? has->field.column : -1;
+    }
+    return -1;
+}
+
+/* A write takes no index that SQLite's own plan might not, as one may be damaged. */
+void offer_keys(call *c, stage *s, const build *b, double share) {
+    enum { USUAL_ROWS_PER_KEY = 4 };
+    if (!s->table || !b->few_keys || s->reading->reader || writer_is_active(c->db))
+        return;
+    for (int k = 0; k < b->keys.count; k++) {
+        const int place = column_for_key(s, b->keys.pairs[k].outer);
+        const column *stored = place < 0 ? NULL : &s->table->columns[place];
+        const comparison by = b->keys.by[k];
+        if (!stored || !stored->searchable[by.collation] || b->keys.pairs[k].nulls_match ||
+            !compares_as_stored(stored, by, b->few_keys[k].seen))
+            continue;
+        const double keys = (double)b->map->distinct, rows = stored->unique[by.collation] ? keys
+                                                             : share > 0
+                                                                 ? fmax(keys, share * s->table_rows)
+                                                                 : keys * USUAL_ROWS_PER_KEY;
+        const int width = s->table->column_count;
+        const double most_rows =
+            (scanning_ns(c->connection, s->table_rows, width) / 2 - keys * SEARCH_NS) /
+            found_row_ns(width);
+        const key_search offer = {place, by.collation, &b->few_keys[k], rows, most_rows};
+        if (gm_prefers("a search for a few keys",
+                       rows < most_rows && (!s->search || rows < s->search->rows)))
+            s->search = arena_copy(c, &analysis_of(s->x)->syntax.memory, &offer, sizeof offer);
+    }
+}
+
+/* ---- Searching ---- */
+
+static sqlite3_stmt *prepare_search(call *c, const source *s, const key_search *search) {
+    sqlite3_str *text = sqlite3_str_new(NULL);
+    for (int i = 0; i < s->column_count; i++)
+        sqlite3_str_appendf(text, "%st.\"%w\"", i ? ", " : "SELECT ", s->columns[i].name);
+    for (int i = 0; i < KEYS_AT_ONCE; i++)
+        sqlite3_str_appendall(text, i ? ", (?)" : " FROM (VALUES (?)");
+    char *start = finish_text(c, text);
+    sqlite3_stmt *rows = sql_prepare(
+        c, "%s) AS k CROSS JOIN %s WHERE t.\"%w\" = k.column1 COLLATE %s", start, s->base->from,
+        s->columns[search->column].name, collation_names[search->collation]);
+    sqlite3_free(start);
+    return rows;
+}
+
+/* Binds the next distinct keys from a place in their order, and returns the place after those. */
+static uint64_t bind_keys(call *c, sqlite3_stmt *rows, const key_search *search, gm_array order,
+                          uint64_t place) {
+    int bound = 0;
+    sqlite3_clear_bindings(rows);
+    for (; place < search->keys->rows && bound < KEYS_AT_ONCE; place++) {
+        const gm_value key = gm_column_value(search->keys, gm_get(order, place));
+        if (!place || gm_compare(gm_column_value(search->keys, gm_get(order, place - 1)), key,
+                                 search->collation))
+            bind_value(c, rows, ++bound, key);
+    }
+    return place;
+}
+
+/* It gives up once the keys so far show that all would find too many rows. */
+static bool search_into(call *c, const stage *s, gm_rowset *sets) {
+    const key_search *search = s->search;
+    const double most_rows =
+        (double)gm_choose("the rows that a search may find", (uint64_t)fmax(search->most_rows, 0),
+                          (uint64_t)s->table_rows + 1);
+    gm_heap heap = {0};
+    const gm_array order = gm_order_rows(host(c), &heap, search->keys, search->collation);
+    sqlite3_stmt *rows = prepare_search(c, s->table, search);
+    bool is_few = true;
+    for (uint64_t place = 0; place < search->keys->rows && is_few && not_interrupted(c);) {
+        place = bind_keys(c, rows, search, order, place);
+        const double allowed =
+            most_rows * fmin(1, 0.25 + (double)place / (double)search->keys->rows);
+        while (sql_row(c, rows) && (is_few = (double)sets->column.rows < allowed))
+            for (int i = 0; i < s->table->column_count; i++)
+                add_row(c, &sets[i], column_value(c, rows, i), (int64_t)sets[i].column.rows + 1);
+    }
+    sqlite3_finalize(rows);
+    gm_heap_free(&heap);
+    return is_few && ok(c);
+}
+
+const loaded_rows *search_table(call *c, stage *s) {
+    const int width = s->table->column_count;
+    gm_rowset *sets = s->search ? allocate(c, width * sizeof *sets) : NULL;
+    loaded_rows *rows =
+        sets && search_into(c, s, sets) ? new_loaded_rows(c, s->x, GM_CPU, width) : NULL;
+    resource *memory = rows ? new_resource(c, s->x) : NULL;
+    for (int i = 0; sets && i < width; i++) {
+        if (memory) {
+            rows->count = sets[i].column.rows;
+            set_column(rows, i, (attribute){0}, sets[i].column);
+            gm_heap_adopt(&memory->heap, &sets[i].heap);
+        }
+        gm_rowset_free(&sets[i]);
+    }
+    sqlite3_free(sets);
+    s->search = NULL;
+    return memory ? rows : NULL;
+}
