@@ -10,10 +10,12 @@
 /* gpumap's nanoseconds, on one thread. */
 #define BUILD_NS 30.0
 #define PAIR_NS 15.0
-#define SQL_READ_NS 150.0 /* these three are the same on any number */
+#define SQL_ROW_NS 100.0 /* these four are the same on any number */
+#define SQL_COLUMN_NS 50.0
 #define QUESTION_NS 500.0
 #define TABLE_NS 150e3
 
+#define FEW_ROWS 10.0
 #define GROUPS_PER_ROW 0.1
 #define SUBQUERY_SHARE 0.5
 
@@ -88,22 +90,55 @@ typedef struct loop_state {
     double built; /* the rows that gpumap would keep of all its tables */
 } loop_state;
 
+static bool is_searched_by(const plan_line *loop, const column *stored) {
+    const char *search = strchr(loop->detail, '(');
+    const char *name = stored && stored->position == GM_ROWID_POSITION ? "rowid"
+                       : stored                                        ? stored->name
+                                                                       : "<expr>";
+    return search && strstr(search, name);
+}
+
 /* The keys whose columns a loop's line has. With no line, those that have an index. */
 static join_keys searched_keys(const block_plan *p, const vertex *v, const plan_line *loop,
                                const join_keys *all) {
     join_keys searched = {0};
     for (int k = 0; k < all->count; k++) {
         const column *stored = column_in(p, v, all->pairs[k].inner);
-        const char *name = stored && stored->position == GM_ROWID_POSITION ? "rowid"
-                           : stored                                        ? stored->name
-                                                                           : "";
-        if (loop ? strstr(strchr(loop->detail, '(') ? strchr(loop->detail, '(') : "", name) != NULL
+        if (loop ? !rows_of(p, v)->table || is_searched_by(loop, stored)
                  : stored && stored->searchable[all->by[k].collation]) {
             searched.pairs[searched.count] = all->pairs[k];
             searched.by[searched.count++] = all->by[k];
         }
     }
     return searched;
+}
+
+typedef struct search_reason {
+    const block_plan *plan;
+    const vertex *vertex;
+    const plan_line *loop;
+    bool is_found;
+} search_reason;
+
+static bool look_for_reason(const expression *e, void *context) {
+    search_reason *r = context;
+    r->is_found |= e->input == r->vertex->input &&
+                   (is_searched_by(r->loop, column_in(r->plan, r->vertex, e)) ||
+                    is_searched_by(r->loop, NULL));
+    return e->input == r->vertex->input;
+}
+
+/* SQLite may search with a condition that it has taken from the query around a block, or inferred.
+ */
+static bool searches_for_own_reason(const block_plan *p, const vertex *v, const plan_line *loop,
+                                    uint64_t joined) {
+    search_reason reason = {p, v, loop};
+    if (!loop || !line_says(loop, "SEARCH * (*") || makes_copy(loop))
+        return false;
+    EACH_CONDITION (each, p)
+        if (!(each->reads & ~(joined | v->bit)))
+            walk_values(each->test, look_for_reason, &reason);
+    return !reason.is_found;
 }
 
 /* An IN of so many rows is taken to be of keys that each have a few. */
@@ -130,7 +165,7 @@ static void add_own_reading(estimate *t, const block_plan *p, const vertex *v,
     const double ns = !rows->table ? 0
                       : rows->has_pages
                           ? scanning_ns(t->c->connection, rows->count, v->columns.count)
-                          : rows->count * SQL_READ_NS;
+                          : rows->count * (SQL_ROW_NS + SQL_COLUMN_NS * v->columns.count);
     const bool searches = 2 * searching_ns < ns && !writer_is_active(t->c->db);
     t->sum.own_ms += ((searches ? searching_ns : ns) + TABLE_NS) / 1e6;
     if (rows->has_pages && !searches) {
@@ -148,7 +183,9 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
     const bool is_automatic = loop && makes_copy(loop);
     const bool fetches =
         !loop || index_of_loop(loop).text ? !loop || !line_says(loop, "* COVERING *") : false;
-    const double matches = (keys.count ? matches_for(p, v, &keys) : rows->count) * rows->share;
+    const double count =
+        searches_for_own_reason(p, v, loop, at->joined) ? fmin(rows->count, FEW_ROWS) : rows->count;
+    const double matches = (keys.count ? matches_for(p, v, &keys) : count) * rows->share;
     at->built += runs * at->rows * matches < rows->count * rows->share / 4
                      ? runs * at->rows * matches
                      : kept_rows(p, v);
@@ -156,14 +193,15 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
     const double share = share_of_subqueries(t, p, v, at->joined, runs * at->rows * matches);
     const double visited = is_scan          ? rows->count
                            : searched.count ? matches_for(p, v, &searched)
-                                            : rows->count * rows->share * share;
+                                            : count * rows->share * share;
     const bool has_keys = !is_scan && !is_automatic && (searched.count || share < SUBQUERY_SHARE);
     add_own_reading(t, p, v,
-                    has_keys
-                        ? runs * at->rows * (SEARCH_NS + visited * found_row_ns(v->columns.count))
-                        : INFINITY);
+                    has_keys ? runs * at->rows *
+                                   (SEARCH_NS + visited * found_row_ns(t->x, v->columns.count))
+                             : INFINITY);
     at->once_ns += is_automatic ? rows->count * (SCAN_NS + rows->share * SORT_NS) : 0;
-    at->ns += at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * (fetches ? FETCH_NS : SCAN_NS));
+    at->ns +=
+        at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * (fetches ? fetching_ns(t->x) : SCAN_NS));
     at->rows *= v->is_left ? fmax(1, matches * share) : matches * share;
     if (keys.count ? matches > 1 : at->joined != (v->bit | OUTER_ROWS))
         add_own_ns(t, at->rows * PAIR_NS);
@@ -251,9 +289,10 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
                             ? fmax(1, at.rows * GROUPS_PER_ROW)
                         : is_aggregate ? 1
                                        : at.rows;
-    const double needed = has_shortcut(t, p)      ? 1 / fmax(1, at.rows)
-                          : sorts || sorts_groups ? 1
-                                                  : fmin(1, d.wanted / fmax(rows, 1));
+    const double needed = has_shortcut(t, p) ? 1 / fmax(1, at.rows)
+                          : sorts || sorts_groups || (!t->samples && p->graph.condition_count)
+                              ? 1
+                              : fmin(1, d.wanted / fmax(rows, 1));
     const double sorted = (sorts_groups || sqlite_sorts_for(t->x, p, "DISTINCT") ? at.rows : 0) +
                           (sorts && d.wanted > rows ? rows : 0);
     t->sum.sqlite_ms += d.runs * (at.ns + sorted * SORT_NS + at.rows * SCAN_NS) / 1e6;

@@ -9,8 +9,7 @@
 /* SQLite's nanoseconds, for each row or search. */
 #define SCAN_NS 50.0
 #define SEARCH_NS 250.0
-#define FETCH_NS 400.0 /* of a row that an index leads to */
-#define SORT_NS 300.0  /* or to put one in an automatic index */
+#define SORT_NS 300.0 /* or to put one in an automatic index */
 
 static inline double useful_threads(const connection *owner) {
     enum { MOST_USEFUL_THREADS = 8 };
@@ -23,13 +22,19 @@ static inline double scanning_ns(const connection *owner, double rows, int width
     return rows * (ROW_NS + COLUMN_NS * width) / useful_threads(owner);
 }
 
-/* For SQLite to fetch a row that a search has found, and hand it to gpumap. */
-static inline double found_row_ns(int width) {
-    enum { COLUMN_NS = 40 };
-    return FETCH_NS + COLUMN_NS * width;
+/* For SQLite to fetch a row that an index leads to. Unless the file is mapped, a page that is not
+ * in its cache takes a system call. */
+static inline double fetching_ns(const execution *x) {
+    return x->is_mapped ? 400 : 1000;
 }
 
-/* Without `samples`, it is sooner done, and takes conditions to keep all the rows. */
+/* To do that and hand the row to gpumap. */
+static inline double found_row_ns(const execution *x, int width) {
+    enum { COLUMN_NS = 40 };
+    return fetching_ns(x) + COLUMN_NS * width;
+}
+
+/* Without `samples` it is sooner done, and gives the most that SQLite might take. */
 query_costs estimate_costs(call *c, execution *x, const bound_block *first, bool samples);
 
 #endif

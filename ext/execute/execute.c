@@ -68,13 +68,15 @@ static bool is_slower(query_costs costs) {
 }
 
 static void choose_device(call *c, execution *x, const bound_block *first, bool *is_quick) {
-    enum { QUICK_MS = 20, PAIRS_PER_MS = 100000 };
+    enum { SAMPLING_MS = 3, QUICK_MS = 20, PAIRS_PER_MS = 100000 };
     connection *owner = c->connection;
+    x->is_mapped = sql_pragma_integer(c, "main", "mmap_size") > 0;
     query_costs costs = estimate_costs(c, x, first, false);
     x->pairs_left = INFINITY;
     sqlite3_randomness(sizeof x->run, &x->run);
     if (owner->rewrite == REWRITE_AUTO) {
-        costs = is_slower(costs) && !costs.asks_sqlite ? costs : estimate_costs(c, x, first, true);
+        if (gm_prefers("samples for the cost of a query", costs.sqlite_ms > SAMPLING_MS))
+            costs = estimate_costs(c, x, first, true);
         *is_quick = costs.sqlite_ms < QUICK_MS;
         x->pairs_left = costs.sqlite_ms * PAIRS_PER_MS;
         x->sqlite_row_ns = 1e6 * costs.sqlite_ms / fmax(costs.table_rows, 1) - SCAN_NS;

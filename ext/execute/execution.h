@@ -37,6 +37,7 @@ typedef struct execution {
     int parameter_count;
 
     query_plan plan; /* SQLite's */
+    bool is_mapped;  /* SQLite reads main through mmap */
     gm_device device;
     double pairs_left;    /* that joins may yet make, before SQLite would have been the quicker */
     double sqlite_row_ns; /* these two as a read_request has them */
@@ -44,7 +45,7 @@ typedef struct execution {
     resource *resources;
     struct common_rows *common_tables;
     struct block_plan *blocks;
-    struct scan_directions *directions;
+    struct cursor_facts *cursors;
 } execution;
 
 static inline analysis *analysis_of(const execution *x) {

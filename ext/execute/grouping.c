@@ -120,8 +120,8 @@ static gm_aggregate aggregate_for(call *c, attempt *a, adder *to, const group_va
                                .word;
     } else if (wanted.kind != GM_COUNT_TOTAL) {
         wanted.collation = v->collation;
-        extra = a->operands.knows_order
-                    ? gm_add_operation(to->list, (gm_operation){.code = GM_ROWID})
+        extra = a->operands.knows_order && to == a->adders
+                    ? a->operands.position
                     : gm_add_constant(to->list, &gm_one_constant);
     }
     result.total = total_for(c, a, to, wanted, value, extra);
@@ -132,10 +132,9 @@ static gm_aggregate aggregate_for(call *c, attempt *a, adder *to, const group_va
 static gm_operand argument_of(attempt *a, const group_value *v) {
     gm_operations *list = &a->pipelines->operations;
     const gm_operand *inputs = a->operands.inputs;
-    const gm_operand value = v->input != NO_INPUT ? inputs[v->input]
-                             : v->function == GM_COUNT_OF
-                                 ? gm_add_constant(list, &gm_one_constant)
-                                 : gm_add_operation(list, (gm_operation){.code = GM_ROWID});
+    const gm_operand value = v->input != NO_INPUT         ? inputs[v->input]
+                             : v->function == GM_COUNT_OF ? gm_add_constant(list, &gm_one_constant)
+                                                          : a->operands.position;
     if (v->filter == NO_INPUT)
         return value;
     const gm_operation test = {

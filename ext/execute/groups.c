@@ -9,6 +9,7 @@ typedef struct stage_report {
     call *c;
     stage *stage;
     report report;
+    const expression *position;
     int attribute_count;         /* that the stage had at first */
     const expression **as_links; /* for each of those that the keys determine: its row's number */
 } stage_report;
@@ -106,6 +107,7 @@ static reader *read_stage(call *c, void *context, bool in_order, gm_pipeline *pi
         out->inputs[i] = stage_value(c, s, r->report.inputs.each[i], GM_AS_IS);
     out->weight = stage_integer(c, s, 1);
     out->knows_order = in_order;
+    out->position = r->position ? stage_value(c, s, r->position, GM_AS_IS) : out->weight;
     stage_pipeline(s, pipeline);
     return take_reader(c, s);
 }
@@ -133,7 +135,7 @@ static loaded_rows *keep_groups(call *c, stage_report *r, const grouping *g, fou
         gm_column values = list->columns[found->columns[i]];
         values.seen &= GM_SEEN_KINDS;
         values.seen |= GM_SEEN_WIDE;
-        set_column(rows, i, (attribute){.value = value ? value : g->position}, values);
+        set_column(rows, i, (attribute){.value = value ? value : g->first_position}, values);
     }
     int place = 0;
     for (int i = 0; i < r->attribute_count; i++)
@@ -149,10 +151,12 @@ void group_stage(call *c, stage *s, grouping *g) {
     stage_report r = {.c = c,
                       .stage = s,
                       .report = {.analysis = a, .has_no_aggregates = g->is_distinct},
+                      .position = g->position,
                       .attribute_count = s->count,
                       .as_links = execution_allocate(c, s->x, s->count * sizeof(expression *))};
     if (!ok(c))
         return;
+    g->first_position = g->position ? new_column(c, a) : NULL;
     add_keys(c, &r, g->keys);
     walk_list(s->needs, add_if_value, &r);
     if (g->position || !r.report.value_count)

@@ -192,6 +192,46 @@ static bool reads_only(const graph *g, const join_keys *keys, uint64_t vertices)
     return keys->count;
 }
 
+typedef struct branch_values {
+    call *c;
+    const graph *graph;
+    const branch *branch;
+    stage *stage;
+    bool has_text, is_unfit;
+} branch_values;
+
+static bool look_at_part(const expression *e, void *context) {
+    branch_values *b = context;
+    b->has_text |= e->input && e->affinity == AFFINITY_TEXT;
+    b->is_unfit |= e->block ||
+                   e->has & (HAS_AGGREGATE | HAS_UNKNOWN | HAS_FOREIGN_CALL | HAS_JSON) ||
+                   (!is_constant(e) && needs_sqlite(b->c, b->graph->analysis, e));
+    return b->is_unfit || attribute_for(b->stage, e);
+}
+
+/* Under a LEFT JOIN it must give NULL for a missing row, as one that is gathered does. */
+static bool is_test_of_column(const expression *e, bool is_left) {
+    return e->node &&
+           (e->node->kind == NODE_COMPARE || e->node->kind == NODE_LIKE ||
+            e->node->kind == NODE_GLOB || (e->node->kind == NODE_IN && e->list)) &&
+           (!is_left || e->operands[0]->input);
+}
+
+/* A test of a branch's text takes less room than the text, and is made once for each of its rows.
+ */
+static bool know_if_test(const expression *e, void *context) {
+    branch_values b = *(const branch_values *)context;
+    if (e->block || attribute_for(b.stage, e))
+        return true;
+    if (!is_test_of_column(e, b.branch->head->is_left) ||
+        vertices_read(b.graph, e) & ~b.branch->vertices)
+        return false;
+    walk_values(e, look_at_part, &b);
+    if (b.has_text && !b.is_unfit && b.stage->operations.count < GM_MAX_OPERATIONS / 2)
+        know_value(b.c, b.stage, e, stage_value(b.c, b.stage, e, GM_AS_IS));
+    return true;
+}
+
 static build build_branch(call *c, joining *j, stage *s, const branch *b, const join_keys *keys) {
     const block_plan *p = j->plan;
     build outer_keys;
@@ -213,6 +253,7 @@ static build build_branch(call *c, joining *j, stage *s, const branch *b, const 
         test_conditions(c, j, inner, b->vertices, b->head, true);
     j->later.count = later_count;
     const expression_list needs = needs_now(c, j);
+    walk_list(needs, know_if_test, &(branch_values){c, &p->graph, b, inner});
     const build built = build_stage(c, inner, keys, &needs);
     if (!narrows && !b->head->is_left && built.map && !has_repeats(&built))
         s->rows *= fmin(1, (double)built.count / fmax(1, rows_of(p, b->head)->count));

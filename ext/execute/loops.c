@@ -3,6 +3,7 @@
  * outermost first. Where a loop is not understood the order stops, and is right as far as it goes.
  */
 #include "block_plan.h"
+#include "cursors.h"
 
 /* ---- Which lines are a block's ---- */
 
@@ -114,59 +115,6 @@ bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *claus
     return p->parent >= 0 && find_child(x->plan, p->parent, pattern);
 }
 
-/* ---- Which way a loop goes ---- */
-
-/* The plan does not say, so it is read from the program, for each b-tree. */
-typedef struct scan_directions {
-    bool any_goes_back;
-    int count;
-    struct tree_scan {
-        int cursor, root;
-        bool goes_on, goes_back;
-    } trees[256];
-} scan_directions;
-
-static void read_instruction(call *c, scan_directions *d, sqlite3_stmt *program) {
-    const char *opcode = sql_text(c, program, EXPLAIN_OPCODE);
-    const int cursor = sqlite3_column_int(program, EXPLAIN_P1);
-    const bool goes_back = opcode_is(opcode, " Prev ");
-    d->any_goes_back |= goes_back;
-    if (opcode_is(opcode, " OpenRead ReopenIdx ") &&
-        (d->count < COUNT_OF(d->trees) || fail(c, "SQLite's program reads too many b-trees")))
-        d->trees[d->count++] = (struct tree_scan){cursor, sqlite3_column_int(program, EXPLAIN_P2)};
-    for (int i = 0; (goes_back || opcode_is(opcode, " Next ")) && i < d->count; i++)
-        if (d->trees[i].cursor == cursor)
-            *(goes_back ? &d->trees[i].goes_back : &d->trees[i].goes_on) = true;
-}
-
-static const scan_directions *directions_in(call *c, execution *x) {
-    if (x->directions || !(x->directions = execution_allocate(c, x, sizeof *x->directions)))
-        return x->directions;
-    sqlite3_stmt *program = prepare_query(c, x, "EXPLAIN", "");
-    while (sql_row(c, program))
-        read_instruction(c, x->directions, program);
-    sqlite3_finalize(program);
-    return x->directions;
-}
-
-typedef enum direction { FORWARDS, BACKWARDS, EITHER_WAY } direction;
-
-static direction direction_of_tree(call *c, const scan_directions *d, const table *t,
-                                   const char *index) {
-    const int64_t root =
-        !index ? t->root
-               : sql_integer(c,
-                             "SELECT rootpage FROM \"%w\".sqlite_master WHERE name = %Q AND "
-                             "type = 'index'",
-                             t->schema, index);
-    bool goes_on = false, goes_back = false;
-    for (const struct tree_scan *scan = d->trees; scan < d->trees + d->count; scan++) {
-        goes_on |= scan->root == root && scan->goes_on;
-        goes_back |= scan->root == root && scan->goes_back;
-    }
-    return !root || (goes_on && goes_back) ? EITHER_WAY : goes_back ? BACKWARDS : FORWARDS;
-}
-
 /* ---- One loop's terms ---- */
 
 typedef struct loop_reading {
@@ -221,6 +169,51 @@ static bool add_index_terms(call *c, loop_reading *r, const char *index, const c
     return is_known && count;
 }
 
+/* An automatic index has the columns that it is searched by, then all the others that are used,
+ * under BINARY, and then the rowid. */
+static bool add_automatic_terms(call *c, loop_reading *r, const plan_line *loop) {
+    const table *t = rows_of(r->p, r->v)->table->base;
+    const automatic_index *index = automatic_index_of(r->x, loop);
+    const char *search = strstr(loop->detail, " INDEX (");
+    bool is_known = index && search && !r->x->cursors->copy_goes_back && t->kind == ROWID_TABLE &&
+                    index->positions[index->count - 1] == GM_ROWID_POSITION,
+         is_fixed = true;
+    search += is_known ? strlen(" INDEX (") : 0;
+    for (int i = 0; is_known && i < index->count; i++) {
+        const char *name = NULL;
+        for (int k = 0; k < t->column_count; k++)
+            name = t->columns[k].position == index->positions[i] ? t->columns[k].name : name;
+        is_fixed = is_fixed && name && take_equality(&search, name);
+        is_known =
+            is_fixed || (*search == ')' && add_term(c, r,
+                                                    index->positions[i] == GM_ROWID_POSITION
+                                                        ? rowid_of_vertex(c, r->x, r->p, r->v)
+                                                        : column_of_vertex(c, r->x, r->v, name),
+                                                    GM_BINARY, false));
+    }
+    return is_known;
+}
+
+/* A search of a subquery's rows needs no terms if it cannot find more than one. */
+static bool add_terms_of_query(call *c, loop_reading *r, const plan_line *loop, uint64_t outer) {
+    const vertex_rows *rows = rows_of(r->p, r->v);
+    if (rows->loaded && rows->loaded->count < 2)
+        return true;
+    if (line_says(loop, "SCAN *"))
+        return rows->is_in_order && !r->x->cursors->copy_goes_back &&
+               add_term(c, r, r->v->position, GM_BINARY, false);
+    const join_keys keys = keys_between(r->p, outer, r->v->bit, r->v->is_left ? r->v : NULL);
+    const resource *mark = r->x->resources;
+    stage *s = keys.count && rows->loaded ? new_stage(c, r->x) : NULL;
+    if (!s)
+        return false;
+    stage_over(c, s, rows->loaded);
+    const build b = build_stage(c, s, &keys, &(expression_list){0});
+    const bool is_unique = ok(c) && !has_repeats(&b);
+    release_since(r->x, mark, NULL);
+    return is_unique;
+}
+
 static bool may_make_list(const node *n, void *unused) {
     (void)unused;
     return n->kind == NODE_OR || n->kind == NODE_IN || n->kind == NODE_IN_QUERY ||
@@ -255,13 +248,13 @@ static bool add_terms_of_table(call *c, loop_reading *r, const plan_line *loop) 
     const char *index = name.text ? analysis_copy(c, analysis_of(r->x), name) : NULL;
     const char *search = strstr(name.text ? span_end(name) : loop->detail, " (");
     const search_kinds kinds = searches_of(r->p, r->v);
-    const scan_directions *d = directions_in(c, r->x);
+    const cursor_facts *cursors = r->x->cursors;
     search = search && line_says(loop, "SEARCH *") ? search + strlen(" (") : "";
     r->may_search_list = kinds.has_list && strstr(search, "=?");
     if (!ok(c) || (!index && !is_in_table_order(loop)) || (kinds.has_row_value && *search) ||
-        (line_says(loop, "SEARCH *") && !*search) || (d->any_goes_back && r->may_search_list))
+        (line_says(loop, "SEARCH *") && !*search) || (cursors->any_goes_back && r->may_search_list))
         return false;
-    const direction way = d->any_goes_back ? direction_of_tree(c, d, t, index) : FORWARDS;
+    const direction way = direction_of_tree(c, cursors, t, index);
     r->goes_back = way == BACKWARDS;
     if (way == EITHER_WAY)
         return false;
@@ -275,14 +268,12 @@ static bool add_terms_of_table(call *c, loop_reading *r, const plan_line *loop) 
 ordering order_of_loops(call *c, execution *x, block_plan *p) {
     ordering order = {0};
     uint64_t unseen = own_vertices(&p->graph);
-    bool is_known = p->parent >= 0;
+    bool is_known = p->parent >= 0 && cursors_of(c, x);
     for (const plan_line *loop = NULL; is_known && (loop = next_loop_of(x, p, loop));) {
         loop_reading r = {.x = x, .p = p, .v = vertex_of_loop(x, p, loop), .order = &order};
-        is_known = r.v && (rows_of(p, r.v)->table
-                               ? add_terms_of_table(c, &r, loop)
-                               : rows_of(p, r.v)->is_in_order && line_says(loop, "SCAN *") &&
-                                     directions_in(c, x) && !x->directions->any_goes_back &&
-                                     add_term(c, &r, r.v->position, GM_BINARY, false));
+        is_known = r.v && (!rows_of(p, r.v)->table ? add_terms_of_query(c, &r, loop, ~unseen)
+                           : makes_copy(loop)      ? add_automatic_terms(c, &r, loop)
+                                                   : add_terms_of_table(c, &r, loop));
         unseen &= r.v ? ~r.v->bit : UINT64_MAX;
     }
     order.is_total = (is_known || !own_vertices(&p->graph)) && !unseen;

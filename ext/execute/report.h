@@ -49,7 +49,7 @@ int add_group_key(call *c, report *r, const expression *e, gm_collation collatio
 void add_group_value(call *c, report *r, const expression *e);
 
 /* Adds the least of an integer that says where each row is in some order; or, given NULL, of the
- * rowids that the reader gives. */
+ * pipeline's `position`. */
 void add_first_position(call *c, report *r, const expression *position);
 
 /* Where an expression is among the keys, and among the values; or -1. */
@@ -63,9 +63,10 @@ bool is_value_of_group(call *c, const report *r, const expression *e);
 
 /* What a pipeline has for a report. */
 typedef struct report_operands {
-    gm_operand *inputs; /* room for each of the report's */
-    gm_operand weight;  /* how many rows each stands for */
-    bool knows_order;   /* the rows' rowids are in SQLite's order */
+    gm_operand *inputs;  /* room for each of the report's */
+    gm_operand weight;   /* how many rows each stands for */
+    bool knows_order;    /* and so has */
+    gm_operand position; /* an integer that ascends in SQLite's order */
 } report_operands;
 
 typedef struct rows_to_group {

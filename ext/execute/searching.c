@@ -14,7 +14,7 @@ typedef struct key_search {
     int column; /* of the table's source */
     gm_collation collation;
     const gm_column *keys; /* on the host. They may repeat */
-    double rows, most_rows;
+    double ns;             /* a guess */
 } key_search;
 
 /* ---- Offering keys ---- */
@@ -26,6 +26,10 @@ static bool compares_as_stored(const column *stored, comparison by, uint64_t key
            : stored->affinity == AFFINITY_TEXT
                ? by.conversion != GM_AS_NUMBER && !(key_kinds & GM_SEEN_NUMBER)
                : by.conversion == GM_AS_IS;
+}
+
+static double time_for_search_ns(call *c, const stage *s) {
+    return scanning_ns(c->connection, s->table_rows, s->table->column_count) / 2;
 }
 
 static int column_for_key(const stage *s, const expression *e) {
@@ -53,13 +57,11 @@ void offer_keys(call *c, stage *s, const build *b, double share) {
                                                              : share > 0
                                                                  ? fmax(keys, share * s->table_rows)
                                                                  : keys * USUAL_ROWS_PER_KEY;
-        const int width = s->table->column_count;
-        const double most_rows =
-            (scanning_ns(c->connection, s->table_rows, width) / 2 - keys * SEARCH_NS) /
-            found_row_ns(width);
-        const key_search offer = {place, by.collation, &b->few_keys[k], rows, most_rows};
+        const key_search offer = {place, by.collation, &b->few_keys[k],
+                                  keys * SEARCH_NS +
+                                      rows * found_row_ns(s->x, s->table->column_count)};
         if (gm_prefers("a search for a few keys",
-                       rows < most_rows && (!s->search || rows < s->search->rows)))
+                       offer.ns < (s->search ? s->search->ns : time_for_search_ns(c, s))))
             s->search = arena_copy(c, &analysis_of(s->x)->syntax.memory, &offer, sizeof offer);
     }
 }
@@ -94,21 +96,22 @@ static uint64_t bind_keys(call *c, sqlite3_stmt *rows, const key_search *search,
     return place;
 }
 
-/* It gives up once the keys so far show that all would find too many rows. */
+/* It gives up once the keys so far show that all would take too long. */
 static bool search_into(call *c, const stage *s, gm_rowset *sets) {
+    enum { ROWS_PER_LOOK = 256 };
     const key_search *search = s->search;
-    const double most_rows =
-        (double)gm_choose("the rows that a search may find", (uint64_t)fmax(search->most_rows, 0),
-                          (uint64_t)s->table_rows + 1);
+    const double started_ms = gm_now_ms(), most_ms = 2 * time_for_search_ns(c, s) / 1e6;
     gm_heap heap = {0};
     const gm_array order = gm_order_rows(host(c), &heap, search->keys, search->collation);
     sqlite3_stmt *rows = prepare_search(c, s->table, search);
     bool is_few = true;
     for (uint64_t place = 0; place < search->keys->rows && is_few && not_interrupted(c);) {
         place = bind_keys(c, rows, search, order, place);
-        const double allowed =
-            most_rows * fmin(1, 0.25 + (double)place / (double)search->keys->rows);
-        while (sql_row(c, rows) && (is_few = (double)sets->column.rows < allowed))
+        const double end_ms =
+            started_ms + most_ms * fmin(1, 0.25 + (double)place / (double)search->keys->rows);
+        while (sql_row(c, rows) &&
+               (sets->column.rows % ROWS_PER_LOOK ||
+                (is_few = gm_prefers("going on with a search", gm_now_ms() < end_ms))))
             for (int i = 0; i < s->table->column_count; i++)
                 add_row(c, &sets[i], column_value(c, rows, i), (int64_t)sets[i].column.rows + 1);
     }

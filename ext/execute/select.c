@@ -175,12 +175,26 @@ static bool may_test_keys_first(const selection *t, const grouping *g) {
            (t->block->having || t->request.role == IN_FROM || t->request.role == AS_ARM);
 }
 
+/* Rows that are in order of one table's rowid need no sort to have positions. */
+static bool is_by_rowid(const selection *t) {
+    const ordering order = t->implicit;
+    bool is = false;
+    EACH_VERTEX (v, t->plan,
+                 order.is_total && order.count == 1 && !order.terms->descends ? UINT64_MAX : 0) {
+        const column *stored = v->is_left ? NULL : column_in(t->plan, v, order.terms->value);
+        is |= stored && stored->position == GM_ROWID_POSITION;
+    }
+    return is;
+}
+
 /* `later` is all that is needed of the groups, but for their order. */
 static void group_rows(call *c, selection *t, grouping *g, expression_list later, ordering order) {
     analysis *a = analysis_in(t);
     stage *s = t->stage;
     g->keys = ordering_after(c, a, ascending(c, a, t->rows.keys), g->keys);
-    if (t->sorts_first) {
+    if (t->sorts_first && is_by_rowid(t)) {
+        g->position = t->implicit.terms->value;
+    } else if (t->sorts_first) {
         input_search inputs = {c, s};
         add_terms(c, a, &s->needs, g->keys);
         walk_list(later, list_input, &inputs);
@@ -188,7 +202,7 @@ static void group_rows(call *c, selection *t, grouping *g, expression_list later
             walk_values(g->keys.terms[k].value, list_input, &inputs);
         sort_strictly(c, s, ordering_after(c, a, ascending(c, a, t->rows.keys), t->implicit),
                       inputs.found);
-        g->position = new_column(c, a);
+        know_position(c, s, g->position = new_column(c, a));
     }
     s->needs = later;
     add_terms(c, a, &s->needs, order);
@@ -222,7 +236,7 @@ static void find_groups_of_block(call *c, selection *t) {
                : is_sorted ? order_of_sorted_groups(c, t)
                            : order_of_unsorted_groups(c, t, g.keys));
     if (is_known && !is_sorted && g.position)
-        t->implicit = order_by_position(c, a, g.position);
+        t->implicit = order_by_position(c, a, g.first_position);
     s->needs = needs_of_results(c, t, t->implicit);
     add_expression(c, a, &s->needs, block->having);
 }
@@ -238,7 +252,7 @@ static void find_distinct_rows(call *c, selection *t) {
         join_subqueries(c, s, t->written.terms[i].value);
     group_rows(c, t, &g, needs_of_results(c, t, (ordering){0}), (ordering){0});
     if (g.position)
-        t->implicit = order_by_position(c, a, g.position);
+        t->implicit = order_by_position(c, a, g.first_position);
     s->needs = needs_of_results(c, t, t->implicit);
 }
 

@@ -60,14 +60,18 @@ selected select_query(call *c, stage *s, const bound_block *first, select_reques
 /* ---- groups.c ---- */
 
 typedef struct grouping {
-    ordering keys;              /* with their collations */
-    const expression *position; /* if set, the rows are in SQLite's order, and this is each one's */
-    bool is_distinct;           /* an aggregate is a value like any other, which the rows have */
-    bool needs_order, has_twins; /* as found_groups has them, once it has run */
+    ordering keys; /* with their collations */
+    const expression
+        *position;    /* optional: an integer that ascends in SQLite's order of the rows */
+    bool is_distinct; /* an aggregate is a value like any other, which the rows have */
+
+    /* Once it has run. */
+    const expression *first_position; /* of each group's rows, if those have positions */
+    bool needs_order, has_twins;      /* as found_groups has them */
 } grouping;
 
 /* Starts a stage afresh over the groups of its rows, with all that its needs are worked out from.
- * `position` is then that of each group's first row. */
+ */
 void group_stage(call *c, stage *s, grouping *g);
 
 /* ---- inner_queries.c ---- */

@@ -83,6 +83,7 @@ static reader *read_rows(call *c, void *context, bool in_order, gm_pipeline *pip
         .code = GM_MATCH_COUNT, .number = join.map, .count = 1, .operands = {join.answer}};
     out->weight = join.are_possible ? gm_add_operation(&pipeline->operations, matches)
                                     : gm_add_constant(&pipeline->operations, &gm_one_constant);
+    out->position = gm_add_operation(&pipeline->operations, (gm_operation){.code = GM_ROWID});
     for (int i = 0; i < r->inputs.count; i++)
         out->inputs[i] = reader_value(pipeline, from, i, GM_AS_IS);
     return from;

@@ -223,7 +223,8 @@ static bool is_partial(const rewriter *w) {
             is |= (parent && line_says(parent, "*SUBQUERY *")) || ++joins > 1;
     }
     for (const part *p = w->parts; p; p = p->next)
-        is |= p->level == ROW_BY_ROW || (p->level == ROWS && find_line(w->plan, "CO-ROUTINE *"));
+        is |= p->level == ROW_BY_ROW ||
+              (p->level == ROWS && (w->facts.has_aggregate || find_line(w->plan, "CO-ROUTINE *")));
     return is;
 }
 
