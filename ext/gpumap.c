@@ -1,6 +1,7 @@
 /* The entry point: registers every function and table with a connection. */
 #include "db/function_list.h"
 #include "db/settings.h"
+#include "execute/group_table.h"
 #include "functions/functions.h"
 #include "guard/confinement.h"
 #include "rewrite/history.h"
@@ -87,7 +88,7 @@ static const struct {
     {"gpumap_find", &rows_module, FIND},   {"gpumap_join", &rows_module, JOIN},
     {"gpumap_running", &running_module},   {"gpumap_devices", &info_module, DEVICES},
     {"gpumap_stats", &info_module, STATS}, {"gpumap_explain", &info_module, EXPLAIN},
-    {"gpumap_cache", &info_module, CACHE},
+    {"gpumap_cache", &info_module, CACHE}, {GROUP_TABLE, &group_table_module},
 };
 
 enum { CONNECTION_LISTS = 1024 };

@@ -32,7 +32,14 @@ static void add_result(call *c, analysis *a, bound_block *block, const expressio
     (block->result_names = names)[count] = name;
 }
 
-/* False if it cannot tell which columns those are. */
+static bool is_in_using(const from_item *item, const char *column_name) {
+    const node *name = item->using_names;
+    while (name && !token_names(name->name, column_name))
+        name = name->next;
+    return name;
+}
+
+/* False if it cannot tell which columns those are. A bare star has those of a USING just once. */
 static bool add_star(call *c, name_scope in, token table_name) {
     analysis *a = in.binder->analysis;
     for (const bound_input *each = in.block->inputs; each; each = each->next) {
@@ -40,15 +47,14 @@ static bool add_star(call *c, name_scope in, token table_name) {
         if (table_name.kind != TOKEN_END &&
             !same_name(table_name, item->alias.kind == TOKEN_END ? item->name : item->alias))
             continue;
-        const column_list columns =
-            each->is_table
-                ? columns_of(c, a, NULL, named_in_from(c, a, each))
-                : (column_list){.count = each->column_count, .names = each->column_names};
-        if (!columns.count || item->using_names || item->join == OTHER_JOIN)
+        const column_list columns = columns_of_input(c, a, each);
+        if (!columns.count || (item->using_names && !in.binder->is_for_execution) ||
+            item->join == OTHER_JOIN)
             return false;
         for (int i = 0; i < columns.count; i++)
-            add_result(c, a, in.block, bind_column(c, in, NULL, each, columns.names[i]),
-                       columns.names[i]);
+            if (table_name.kind != TOKEN_END || !is_in_using(item, columns.names[i]))
+                add_result(c, a, in.block, bind_column(c, in, NULL, each, columns.names[i]),
+                           columns.names[i]);
     }
     return true;
 }
@@ -96,7 +102,7 @@ static const expression *result_for_term(name_scope in, const node *n, bool is_o
              is_order && n->kind == NODE_NAME && !n->qualified ? block->arm->columns : NULL;
          col; col = col->next)
         for (int i = 0; same_name(col->alias, n->name) && i < block->results.count; i++)
-            if (block->results.each[i]->node == col->value)
+            if (is_result_of(block->results.each[i], col))
                 return block->results.each[i];
     /* The columns of a star count as named too. */
     for (int i = 0; is_order && n->kind == NODE_NAME && !n->qualified && block->result_names &&
@@ -116,7 +122,7 @@ static expression *bind_term(call *c, name_scope in, const node *n, bool is_orde
         (inner->kind == NODE_LITERAL && strchr("'Nn", *inner->text.text)))
         return whole;
     const expression *alias = result ? bind_alias(c, in, inner, result) : NULL;
-    for (; e->node != inner; e = e->operands[0]) {
+    for (; is_kind(e, NODE_COLLATE); e = e->operands[0]) {
         e->has = alias ? alias->has : HAS_UNKNOWN;
         e->affinity = alias ? alias->affinity : AFFINITY_NONE;
         e->inputs = alias ? alias->inputs : 0;

@@ -42,7 +42,7 @@ enum {
     HAS_UNKNOWN = 16,      /* a part whose meaning or type is not known */
     HAS_FOREIGN_CALL = 32, /* of the application's function, or of one that is not deterministic */
     HAS_CALL = 64,         /* of any function, or the clock */
-    HAS_JSON = 128,        /* whose values are marked as such for other functions to see */
+    HAS_JSON = 128,        /* whose values are marked for other functions to see; or may be so */
     HAS_OUTER_AGGREGATE = 256, /* of only an outer query's columns, and so that query's */
     HAS_UNKNOWN_NAME = 512,    /* so that it may read more than its `inputs` */
     HAS_QUOTED_STRING = 1024, /* in double quotes, which is one only where no column has its name */
@@ -71,6 +71,7 @@ typedef struct bound_input {
     const char **column_names;
     bool is_unknown;        /* so it has none listed */
     bool may_be_correlated; /* it may read an outer query's columns */
+    bool is_sqlites;        /* only SQLite can make its rows, and can by themselves */
 
     /* If SQLite has been asked for those: their types; and the FROM clause in which it was asked,
      * with what comes before a column's name there. */
@@ -94,6 +95,7 @@ typedef struct expression {
     int collation;           /* a gm_collation, NO_COLLATION or OTHER_COLLATION */
     bool collates;           /* that is from a COLLATE, which outranks a column's */
     bool may_lack_collation; /* so that another operand's would apply */
+    bool is_applications;    /* it is a call of the application's function, and is not foreign */
     unsigned has;
     uint64_t inputs; /* whose columns it reads, other than those of its own subqueries */
 } expression;
@@ -115,11 +117,14 @@ typedef struct bound_block {
     uint64_t reads; /* and all their inputs */
 } bound_block;
 
-/* It starts with only its first three fields. What it binds belongs to the analysis. */
+/* It starts with only its first four fields. What it binds belongs to the analysis. */
 typedef struct binder {
     analysis *analysis;
-    bool opens_views;        /* which reads their text, and so holds their files */
-    bool binds_windows;      /* or else each window function is HAS_UNKNOWN */
+    bool opens_views;   /* which reads their text, and so holds their files */
+    bool binds_windows; /* or else each window function is HAS_UNKNOWN */
+    /* It binds what only a whole query's execution can run. Then a deterministic function of the
+     * application's is not foreign. */
+    bool is_for_execution;
     int opened_count, depth; /* of views and common tables; of queries */
     struct opened_view *views;
     /* It has relied on a name's being in no earlier schema, which can change with no statement
@@ -202,6 +207,21 @@ int collation_of(call *c, analysis *a, const expression *e);
 int collation_between(call *c, analysis *a, const expression *left, const expression *right);
 
 /* ---- Between the binder's files ---- */
+
+/* equivalents.c. The first gives REGEXP, a comparison of rows or a hint in plainer terms, with the
+ * same text; and any other node as it is. The second gives a NATURAL join a USING, if it can. */
+const node *equivalent_of(call *c, analysis *a, const node *n);
+void spell_out_natural_join(call *c, analysis *a, const bound_block *block, bound_input *in);
+
+/* Those that a star gives for an input; none if they are not known. */
+column_list columns_of_input(call *c, analysis *a, const bound_input *in);
+
+/* builtins.c: whether a function of this name may be an operation. */
+bool has_operation(token name);
+
+static inline bool is_result_of(const expression *e, const result_column *col) {
+    return e->node && e->node->text.text == col->value->text.text;
+}
 
 static inline expression *new_expression(call *c, name_scope in, expression contents) {
     in.block->has |= contents.has;

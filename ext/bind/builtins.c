@@ -254,6 +254,13 @@ static const builtin *builtin_for(const expression *e) {
     return NULL;
 }
 
+bool has_operation(token name) {
+    for (const builtin *f = builtins; f < builtins + COUNT_OF(builtins); f++)
+        if (token_names(name, f->name))
+            return true;
+    return false;
+}
+
 /* ---- Questions for SQLite ---- */
 
 static bool is_json_operator(const expression *e) {
@@ -262,10 +269,18 @@ static bool is_json_operator(const expression *e) {
 }
 
 static bool may_see_json(const expression *e) {
-    return is_json_operator(e) ||
+    return is_json_operator(e) || e->is_applications ||
            !sqlite3_strnicmp(e->node->name.text + (e->node->name.kind == TOKEN_QUOTED), "json",
                              4) ||
            token_names(e->node->name, "subtype");
+}
+
+/* An operator makes a new value. */
+bool may_see_mark(const expression *of, const expression *argument) {
+    const expression *e = meaning_of(argument);
+    const bool is_new = e->node && e->node->kind >= NODE_OPERATOR && e->node->kind <= NODE_EXISTS &&
+                        !is_json_operator(e);
+    return argument->has & HAS_JSON && !is_new && may_see_json(of);
 }
 
 static void spell_call(call *c, lowering *l, const expression *e, sqlite3_str *text,
@@ -275,7 +290,7 @@ static void spell_call(call *c, lowering *l, const expression *e, sqlite3_str *t
  * the same question, and no operation may come between them. */
 static void spell_argument(call *c, lowering *l, const expression *of, const expression *e,
                            sqlite3_str *text, gm_operation *op) {
-    if (e->has & HAS_JSON && may_see_json(of)) {
+    if (may_see_mark(of, e)) {
         if (is_json_operator(e) ||
             (is_kind(e, NODE_CALL) && may_see_json(e) && !is_aggregate(c, l->analysis, e->node)))
             spell_call(c, l, e, text, op);
@@ -329,6 +344,10 @@ static bool sees_more_than_values(const expression *e) {
 bool needs_sqlite(call *c, analysis *a, const expression *e) {
     return is_json_operator(e) ||
            (is_kind(e, NODE_CALL) && !builtin_for(e) && !is_aggregate(c, a, e->node));
+}
+
+bool is_only_of_values(call *c, analysis *a, const expression *e) {
+    return needs_sqlite(c, a, e) && !sees_more_than_values(e) && !is_date_function(e->node->name);
 }
 
 gm_operand lower_call(call *c, lowering *l, const expression *e) {

@@ -63,7 +63,7 @@ static bool type_other_column(expression *e) {
     }
     e->may_lack_collation |= e->collation == NO_COLLATION;
     e->collation = e->collation == NO_COLLATION ? GM_BINARY : e->collation;
-    e->has |= result ? result->has & HAS_JSON : 0;
+    e->has |= result ? result->has & HAS_JSON : of->is_sqlites ? HAS_JSON : 0;
     return true;
 }
 
@@ -167,7 +167,7 @@ expression *bind_alias(call *c, name_scope in, const node *n, const expression *
 static const expression *result_named(const bound_block *block, token name) {
     for (const result_column *col = block->arm->columns; col; col = col->next)
         for (int i = 0; same_name(col->alias, name) && i < block->results.count; i++)
-            if (block->results.each[i]->node == col->value)
+            if (is_result_of(block->results.each[i], col))
                 return block->results.each[i];
     return NULL;
 }

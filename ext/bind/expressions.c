@@ -1,5 +1,6 @@
 /* Binds an expression, with SQLite's rules for affinity and collation
  * (https://www.sqlite.org/datatype3.html). See bound.h. */
+#include "aggregate_functions.h"
 #include "bound.h"
 
 /* ---- Calls ---- */
@@ -35,6 +36,24 @@ static unsigned has_of_call(call *c, analysis *a, const node *n) {
                                                            : has_of_function(c, a, name);
     sqlite3_free(name);
     return has | (is_aggregate(c, a, n) ? HAS_AGGREGATE : 0);
+}
+
+static bool is_allowed(call *c, analysis *a, const node *n) {
+    int count = 0;
+    for (const node *argument = n->list; argument; argument = argument->next)
+        count++;
+    return is_call_allowed(c, text_of_token(c, a, n->name), count);
+}
+
+/* Whether SQLite can be asked for a call's value apart from the statement, though the function is
+ * not its own. One that shares a name with an operation may still be SQLite's, for other arguments.
+ */
+static bool is_askable(call *c, analysis *a, const node *n) {
+    const unsigned facts = facts_of_function(c, a, n);
+    const char *name = text_of_token(c, a, n->name);
+    return (facts == (IS_REPLACED | IS_SCALAR) || facts == (IS_REPLACED | IS_AGGREGATE)) && name &&
+           sqlite3_strlike("gpumap_%", name, 0) && !has_operation(n->name) &&
+           !aggregate_function_named(n->name) && is_allowed(c, a, n);
 }
 
 static unsigned has_of_node(call *c, analysis *a, const node *n) {
@@ -107,6 +126,8 @@ static void bind_own_query(call *c, name_scope in, expression *e) {
 expression *bind_expression(call *c, name_scope in, const node *n) {
     if (!n || !ok(c))
         return NULL;
+    if (in.binder->is_for_execution)
+        n = equivalent_of(c, in.binder->analysis, n);
     if (n->kind == NODE_NAME)
         return bind_name(c, in, n);
     expression *window =
@@ -125,6 +146,11 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
     expression e = {
         .node = n, .collation = NO_COLLATION, .has = has_of_node(c, in.binder->analysis, n)};
     const bool is_aggregate_call = e.has & HAS_AGGREGATE;
+    e.is_applications = in.binder->is_for_execution && n->kind == NODE_CALL &&
+                        e.has & HAS_FOREIGN_CALL && is_askable(c, in.binder->analysis, n);
+    if (e.is_applications)
+        e.has = (e.has & ~HAS_FOREIGN_CALL) | HAS_JSON;
+    const bool is_foreign_call = n->kind == NODE_CALL && e.has & HAS_FOREIGN_CALL;
     for (int i = 0; i < MAX_OPERANDS; i++)
         take_in(&e, e.operands[i] = bind_expression(c, in, n->operands[i]));
     expression **link = &e.list;
@@ -137,6 +163,10 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         bind_own_query(c, in, &e);
     if (!ok(c))
         return NULL;
+    /* If the authorizer ignores a call, SQLite never sees the aggregates in it. */
+    if (is_foreign_call && !is_aggregate_call && e.has & HAS_AGGREGATE &&
+        !is_allowed(c, in.binder->analysis, n))
+        e.has |= HAS_UNKNOWN | HAS_UNKNOWN_NAME;
     if (is_aggregate_call && e.inputs && !(e.inputs & in.block->input_bits))
         e.has |= HAS_OUTER_AGGREGATE;
     /* SQLite gives a window its groups as the rows of a subquery, whose columns have collations. */

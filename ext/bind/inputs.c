@@ -127,6 +127,49 @@ static bool ask_for_columns(call *c, analysis *a, const bound_block *block, boun
                    analysis_format(c, a, "%.*s.", alias.size, alias.text)));
 }
 
+/* ---- Inputs that only SQLite can make ---- */
+
+static bool is_recursive(const common_table *common) {
+    for (const arm *of = common->query->arms; of; of = of->next)
+        for (const from_item *item = of->from; item; item = item->next)
+            if (item->name.kind != TOKEN_END && common_table_of(common->query, item) == common)
+                return true;
+    return false;
+}
+
+/* Its values have no affinity or collation, in which its rows might differ. */
+static bool is_plain_values(const query *q) {
+    return !q->arms->columns && !q->arms->next && !mentions(q->text, word_of("SELECT")) &&
+           !mentions(q->text, word_of("CAST")) && !mentions(q->text, word_of("COLLATE"));
+}
+
+/* The name of a table-valued function whose rows are known to depend only on its arguments; or
+ * TOKEN_END. */
+static token known_function_of(const from_item *item) {
+    const char *cursor = item->table.text;
+    const token name = next_token(&cursor);
+    const bool is_known = token_names(name, "json_each") || token_names(name, "json_tree") ||
+                          token_names(name, "generate_series");
+    return is_known && token_is(next_token(&cursor), "(") ? name : (token){.kind = TOKEN_END};
+}
+
+/* With no alias, a function's columns are qualified by its name. */
+static bool ask_if_sqlites(call *c, analysis *a, const bound_block *block, bound_input *in,
+                           const common_table *common) {
+    from_item item = *in->item;
+    const query *q = common ? common->query : item.query;
+    const token function = known_function_of(&item);
+    if (block->schema ||
+        !(q ? is_plain_values(q) || (common && is_recursive(common))
+            : function.kind != TOKEN_END) ||
+        !ask_in(c, a, block->query, in, analysis_copy(c, a, item.text), ""))
+        return false;
+    item.alias = q || item.alias.kind != TOKEN_END ? item.alias : function;
+    const from_item *copy = arena_copy(c, &a->syntax.memory, &item, sizeof item);
+    in->item = copy ? copy : in->item;
+    return in->is_sqlites = true;
+}
+
 /* ---- An input ---- */
 
 static void find_meaning(call *c, binder *b, const bound_block *block, bound_input *in,
@@ -156,6 +199,8 @@ static void bind_input(call *c, binder *b, bound_block *block, bound_input *in) 
     analysis *a = b->analysis;
     const common_table *common =
         in->item->name.kind == TOKEN_END ? NULL : common_table_of(block->query, in->item);
+    if (b->is_for_execution && ask_if_sqlites(c, a, block, in, common))
+        return;
     find_meaning(c, b, block, in, common);
     if (in->is_table || !ok(c))
         return;
@@ -188,5 +233,7 @@ void bind_inputs(call *c, binder *b, bound_block *block) {
             bind_input(c, b, block, *link);
         else
             (*link)->is_unknown = (*link)->may_be_correlated = true;
+        if (b->is_for_execution && ok(c))
+            spell_out_natural_join(c, b->analysis, block, *link);
     }
 }

@@ -52,6 +52,12 @@ bool may_be_lowered(const expression *e);
 /* Whether it is itself a call that has no operation, so that SQLite is asked for each value. */
 bool needs_sqlite(call *c, analysis *a, const expression *e);
 
+/* Whether it is that, and gives the same in any statement for the same values. */
+bool is_only_of_values(call *c, analysis *a, const expression *e);
+
+/* Whether a call may see a mark on an argument, such as JSON has, which no operation keeps. */
+bool may_see_mark(const expression *of, const expression *argument);
+
 /* Makes a constant of a subquery, or fixes the value of one that may read the clock. */
 void give_value(call *c, analysis *a, const expression *e, gm_value value);
 

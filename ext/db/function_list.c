@@ -1,6 +1,8 @@
 /* See function_list.h. */
 #include "function_list.h"
 
+enum { MOST_ASKED_ARGUMENTS = 8 };
+
 struct listed_function {
     uint64_t name; /* a digest */
     unsigned facts;
@@ -45,7 +47,7 @@ static void read_list(call *c, function_list *list) {
 
 /* An authorizer may turn each call of a function into NULL, and then its arguments are not read. */
 static bool is_ignored(call *c, const char *name, int arguments) {
-    static const char parameters[] = "?,?,?,?,?,?,?,?";
+    static const char parameters[2 * MOST_ASKED_ARGUMENTS] = "?,?,?,?,?,?,?,?";
     sqlite3_stmt *program =
         sql_prepare(c, "EXPLAIN SELECT \"%w\"(%.*s)", name, 2 * arguments - 1, parameters);
     bool reads_none = program;
@@ -54,6 +56,10 @@ static bool is_ignored(call *c, const char *name, int arguments) {
     sqlite3_finalize(program);
     forget_rejection(c);
     return reads_none;
+}
+
+bool is_call_allowed(call *c, const char *name, int arguments) {
+    return arguments > 0 && arguments <= MOST_ASKED_ARGUMENTS && !is_ignored(c, name, arguments);
 }
 
 unsigned function_facts(call *c, function_list *list, const char *name) {

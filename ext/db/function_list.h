@@ -17,6 +17,9 @@ enum {
 /* A name that is not listed, as when the authorizer refuses the list, has them all. */
 unsigned function_facts(call *c, function_list *list, const char *name);
 
+/* Whether the authorizer is known to let a call with so many arguments be made. */
+bool is_call_allowed(call *c, const char *name, int arguments);
+
 /* SQLite takes long to list them, and gives no sign of a new one. So between the first two of
  * these, which may nest, all lists are the connection's, and is_utf8 asks just once. The answers
  * are kept until the third is called, as it must be before a statement is rewritten or checked. */

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "bind/view.h"
+#include "inputs.h"
 
 /* ---- Tables ---- */
 
@@ -122,6 +123,8 @@ block_plan *plan_block(call *c, execution *x, const bound_block *block, block_ro
         rows_of(p, v)->share = 1;
         if (v->input->is_table)
             measure_table(c, x, p, v);
+        else if (v->input->is_sqlites)
+            rows_of(p, v)->count = SQLITES_INPUT_ROWS;
         else if (v->input->block)
             rows_of(p, v)->count = largest_table(c, x, v->input->block, IN_FROM);
         else

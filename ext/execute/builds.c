@@ -26,6 +26,18 @@ static const gm_column *copy_if_few(call *c, const stage *s, gm_heap *heap, cons
     return copies;
 }
 
+join_keys keys_for_terms(call *c, ordering terms) {
+    join_keys keys = {0};
+    if (terms.count > GM_MAX_KEY_COLUMNS)
+        fail(c, "it compares rows of over %d columns", GM_MAX_KEY_COLUMNS);
+    for (; keys.count < terms.count && ok(c); keys.count++) {
+        const sort_term *term = &terms.terms[keys.count];
+        keys.pairs[keys.count] = (key_pair){term->value, term->value, .nulls_match = true};
+        keys.by[keys.count].collation = term->collation;
+    }
+    return keys;
+}
+
 build build_stage(call *c, stage *s, const join_keys *keys, const expression_list *needs) {
     gm_field fields[GM_MAX_KEY_COLUMNS];
     gm_rowset sets[GM_MAX_KEY_COLUMNS] = {0};

@@ -4,6 +4,7 @@
 
 #include "plan/graph.h"
 #include "stage.h"
+#include "top.h"
 
 typedef struct build {
     loaded_rows *rows; /* NULL if it can only say whether it has a key */
@@ -12,6 +13,9 @@ typedef struct build {
     join_keys keys;
     const gm_column *few_keys; /* a copy of each key's column, if they are few and on the CPU */
 } build;
+
+/* Keys that match rows which would be in one group. It fails if there are too many. */
+join_keys keys_for_terms(call *c, ordering terms);
 
 /* Runs a stage, with the inner keys. Rows are kept only if `needs` is given. */
 build build_stage(call *c, stage *s, const join_keys *keys, const expression_list *needs);

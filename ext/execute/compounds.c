@@ -84,15 +84,7 @@ static void keep_distinct(call *c, compound_rows *all) {
 
 static void keep_by_set(call *c, compound_rows *all, const loaded_rows *other, bool if_found) {
     stage *s = all->stage;
-    const ordering columns = all_columns(c, all);
-    join_keys keys = {0};
-    if (columns.count > GM_MAX_KEY_COLUMNS)
-        fail(c, "a compound has over %d columns", GM_MAX_KEY_COLUMNS);
-    for (; keys.count < columns.count && ok(c); keys.count++) {
-        const sort_term *term = &columns.terms[keys.count];
-        keys.pairs[keys.count] = (key_pair){term->value, term->value, .nulls_match = true};
-        keys.by[keys.count].collation = term->collation;
-    }
+    const join_keys keys = keys_for_terms(c, all_columns(c, all));
     start_over_rows(c, all, other);
     const build b = build_stage(c, s, &keys, NULL);
     start_over_rows(c, all, all->rows);
@@ -144,9 +136,19 @@ static void add_arm(call *c, compound_rows *all, const bound_block *part, bool o
     }
 }
 
-/* The column that a term of the ORDER BY names by its number, or by a name that just one of the
- * first arm's has; or -1. */
-static int column_for_term(const bound_block *first, const node *n) {
+/* The first of the first arm's results that is the same as an expression; or -1. */
+static int column_for_expression(call *c, execution *x, const bound_block *first, const node *n) {
+    bound_block scope = *first;
+    const expression *e = bind_expression(c, (name_scope){x->binder, &scope}, n);
+    for (int i = 0; e && e->inputs && i < first->results.count; i++)
+        if (is_same_expression(first->results.each[i], e))
+            return i;
+    return -1;
+}
+
+/* The column that a term of the ORDER BY names by its number, by a name that just one of the first
+ * arm's has, or by its expression there; or -1. */
+static int column_for_term(call *c, execution *x, const bound_block *first, const node *n) {
     char *end = NULL;
     const long number = n->kind == NODE_LITERAL ? strtol(n->text.text, &end, 10) : 0;
     int found = -1, count = 0;
@@ -155,20 +157,26 @@ static int column_for_term(const bound_block *first, const node *n) {
     for (int i = 0; n->kind == NODE_NAME && !n->qualified && i < first->results.count; i++)
         if (token_names(n->name, first->result_names[i]) && ++count)
             found = i;
-    return count == 1 ? found : -1;
+    return count == 1 ? found : count ? -1 : column_for_expression(c, x, first, n);
 }
 
 static ordering written_order(call *c, const compound_rows *all) {
     analysis *a = analysis_of(all->stage->x);
     ordering order = {0};
     for (const node *term = all->first->query->order_by; term && ok(c); term = term->next) {
-        const int place = column_for_term(all->first, term);
-        if (place < 0)
-            fail(c, "gpumap cannot tell which column of a compound its ORDER BY names");
-        else
-            add_sort_term(c, a, &order,
-                          term_as_written(term, all->columns.each[place],
-                                          usable_collation(c, a, all->columns.each[place])));
+        /* A COLLATE also changes which rows are taken for repeats. */
+        const node *named = keeps_repeats_from(all->first) ? without_collate(term) : term;
+        const int place =
+            named->kind == NODE_COLLATE ? -1 : column_for_term(c, all->stage->x, all->first, named);
+        const char *collation = named == term ? NULL : text_of_token(c, a, term->name);
+        if (place < 0 &&
+            !fail(c, "gpumap cannot tell which column of a compound its ORDER BY names"))
+            break;
+        expression collated = *all->columns.each[place];
+        collated.collation = collation ? collation_named(collation) : collated.collation;
+        add_sort_term(
+            c, a, &order,
+            term_as_written(term, all->columns.each[place], usable_collation(c, a, &collated)));
     }
     return order;
 }

@@ -5,14 +5,18 @@
  */
 #include "costs.h"
 
+#include "members.h"
 #include "select.h"
 
 /* gpumap's nanoseconds, on one thread. */
 #define BUILD_NS 30.0
 #define PAIR_NS 15.0
-#define SQL_ROW_NS 100.0 /* these four are the same on any number */
+#define MEMBER_SORT_NS 150.0 /* to keep a row of a group, and put it in order */
+#define SQL_ROW_NS 100.0     /* from here on, they are the same on any number */
 #define SQL_COLUMN_NS 50.0
 #define QUESTION_NS 500.0
+#define APPLICATION_NS 2000.0 /* for a call of its function, which may be in any language */
+#define MEMBER_NS 100.0       /* to hand SQLite a row for its aggregate */
 #define TABLE_NS 150e3
 
 #define FEW_ROWS 10.0
@@ -54,6 +58,8 @@ static bool estimate_part(const expression *e, void *context) {
     estimate *t = use->estimate;
     if (e->input || is_constant(e))
         return !e->input || !e->input->block || is_aggregate_block(e->input->block);
+    if (is_sqlites_aggregate(t->c, analysis_of(t->x), e))
+        return true;
     if (needs_sqlite(t->c, analysis_of(t->x), e)) {
         t->sum.own_ms += use->times * QUESTION_NS / 1e6;
         t->sum.sqlite_ms += use->times * QUESTION_NS / 2e6;
@@ -174,6 +180,20 @@ static void add_own_reading(estimate *t, const block_plan *p, const vertex *v,
     }
 }
 
+static bool count_applications_calls(const expression *e, void *count) {
+    *(int *)count += e->is_applications && !is_constant(e);
+    return false;
+}
+
+/* gpumap tests a table's own conditions on all its rows, where SQLite may come to few. */
+static void add_extra_calls(estimate *t, const block_plan *p, const vertex *v, double visits) {
+    int calls = 0;
+    EACH_CONDITION (each, p)
+        if (each->reads & v->bit)
+            walk_values(each->test, count_applications_calls, &calls);
+    t->sum.own_ms += calls * fmax(0, rows_of(p, v)->count - visits) * APPLICATION_NS / 1e6;
+}
+
 static void add_loop(estimate *t, const block_plan *p, const vertex *v, const plan_line *loop,
                      double runs, loop_state *at) {
     const vertex_rows *rows = rows_of(p, v);
@@ -199,6 +219,7 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
                     has_keys ? runs * at->rows *
                                    (SEARCH_NS + visited * found_row_ns(t->x, v->columns.count))
                              : INFINITY);
+    add_extra_calls(t, p, v, runs * at->rows * visited);
     at->once_ns += is_automatic ? rows->count * (SCAN_NS + rows->share * SORT_NS) : 0;
     at->ns +=
         at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * (fetches ? fetching_ns(t->x) : SCAN_NS));
@@ -265,6 +286,24 @@ static bool has_shortcut(const estimate *t, const block_plan *p) {
            (stored->searchable[GM_BINARY] || (loop && line_says(loop, "* COVERING INDEX *")));
 }
 
+/* SQLite steps its own aggregates either way, for all of so many rows or only for some. */
+static void add_members(estimate *t, const block_plan *p, double rows, double share_wanted) {
+    const group_members m = members_needed(t->c, p, true);
+    expression_list inputs = {0};
+    if (needs_members(&m))
+        add_own_ns(t, rows * 2 * BUILD_NS);
+    if (!m.calls.count)
+        return;
+    spell_aggregates(t->c, analysis_of(t->x), m.calls, &inputs);
+    for (int i = 0; i < m.calls.count; i++)
+        share_wanted = m.calls.each[i]->is_applications ? 1 : share_wanted;
+    add_own_ns(t, rows * share_wanted * MEMBER_SORT_NS);
+    t->sum.own_ms += rows * share_wanted * MEMBER_NS / 1e6;
+    t->sum.sqlite_ms += rows * SCAN_NS / 1e6;
+    for (int i = 0; i < inputs.count; i++)
+        estimate_uses(t, p, inputs.each[i], rows * share_wanted);
+}
+
 static double estimate_block(estimate *t, const bound_block *block, demand d) {
     enum { RESULTS_PER_TOP_ROW = 10 };
     call *c = t->c;
@@ -300,6 +339,7 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
         sqlite_before + (t->sum.sqlite_ms - sqlite_before) * needed + at.once_ns / 1e6;
 
     const double results = d.runs * fmin(rows * needed, RESULTS_PER_TOP_ROW * d.wanted);
+    add_members(t, p, d.runs * at.rows, fmin(1, RESULTS_PER_TOP_ROW * d.wanted / fmax(rows, 1)));
     for (int i = 0; i < block->keys.count; i++)
         estimate_uses(t, p, block->keys.each[i], d.runs * at.rows * needed);
     for (int i = 0; i < block->order.count; i++)

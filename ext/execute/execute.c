@@ -18,13 +18,6 @@ typedef struct clock_search {
     expression_list constants;
 } clock_search;
 
-static bool mentions_date_function(span text) {
-    for (const char *const *name = date_functions; *name; name++)
-        if (mentions(text, word_of(*name)))
-            return true;
-    return false;
-}
-
 static void search_blocks(clock_search *s, const bound_block *block);
 
 static void search_expression(const expression *e, void *context) {
@@ -51,7 +44,7 @@ static void search_blocks(clock_search *s, const bound_block *block) {
     }
 }
 
-static void read_clock_once(call *c, analysis *a, const bound_block *first) {
+static expression_list read_clock_once(call *c, analysis *a, const bound_block *first) {
     clock_search s = {c, a};
     search_blocks(&s, first);
     sqlite3_stmt *row =
@@ -59,6 +52,7 @@ static void read_clock_once(call *c, analysis *a, const bound_block *first) {
     for (int i = 0, count = sql_row(c, row) ? s.constants.count : 0; i < count; i++)
         give_value(c, a, s.constants.each[i], column_value(c, row, i));
     sqlite3_finalize(row);
+    return s.constants;
 }
 
 /* ---- Whether and where ---- */
@@ -100,7 +94,7 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
         ok(c) ? bind_subquery(c, x->binder, a->syntax.body, NULL, NULL) : NULL;
     x->plan = read_plan(c, a, prepare_query(c, x, "EXPLAIN QUERY PLAN", ""));
     if (ok(c))
-        read_clock_once(c, a, first);
+        x->clock_constants = read_clock_once(c, a, first);
     if (ok(c))
         choose_device(c, x, first, is_quick);
     return ok(c) ? first : NULL;

@@ -8,6 +8,13 @@ sqlite3_stmt *prepare_query(call *c, const execution *x, const char *before, con
     return prepared;
 }
 
+bool mentions_date_function(span text) {
+    for (const char *const *name = date_functions; *name; name++)
+        if (mentions(text, word_of(*name)))
+            return true;
+    return false;
+}
+
 resource *new_resource(call *c, execution *x) {
     resource *r = execution_allocate(c, x, sizeof *r);
     if (r) {

@@ -42,6 +42,8 @@ typedef struct execution {
     double pairs_left;    /* that joins may yet make, before SQLite would have been the quicker */
     double sqlite_row_ns; /* these two as a read_request has them */
     uint64_t run;
+    expression_list clock_constants; /* that may read the clock, and have been given values */
+    uint64_t dated_rows;             /* a digest of an input that may have read it too; or 0 */
     resource *resources;
     struct common_rows *common_tables;
     struct block_plan *blocks;
@@ -59,6 +61,8 @@ static inline analysis *analysis_of(const execution *x) {
 
 /* The query as it was written, between two texts, with its parameters bound. */
 sqlite3_stmt *prepare_query(call *c, const execution *x, const char *before, const char *after);
+
+bool mentions_date_function(span text);
 
 resource *new_resource(call *c, execution *x);
 

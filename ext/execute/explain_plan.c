@@ -1,6 +1,7 @@
 /* Says in plain words how a query would be run, as a tree. */
 #include "db/settings.h"
 #include "execute.h"
+#include "members.h"
 #include "select.h"
 
 typedef struct explanation {
@@ -17,6 +18,13 @@ static void add_line(const explanation *e, const char *line) {
 }
 
 #define SAY(e, ...) add_line(e, analysis_format((e)->c, analysis_of((e)->x), __VA_ARGS__))
+
+static const char *shown(call *c, analysis *a, span part) {
+    char *text = text_for_message(c, part);
+    const char *kept = analysis_format(c, a, "%s", text);
+    sqlite3_free(text);
+    return kept;
+}
 
 static explanation deeper(explanation e) {
     e.depth++;
@@ -42,6 +50,11 @@ static void explain_vertex(explanation e, const block_plan *p, const vertex *v) 
     const vertex_rows *rows = rows_of(p, v);
     const from_item *item = v->input->item;
     const char *verb = p->graph.vertex_count == 2 ? "reads" : v->is_left ? "left-joins" : "joins";
+    if (v->input->is_sqlites) {
+        const span text = shortened(item->table);
+        SAY(&e, "%s %s, whose rows SQLite makes", verb, shown(e.c, analysis_of(e.x), text));
+        return;
+    }
     if (!rows->table) {
         const token name = qualifier_of(item);
         SAY(&e, "%s %s%.*s", verb, name.size ? "" : "a subquery", name.size, name.text);
@@ -66,6 +79,10 @@ static void explain_block(explanation e, const bound_block *block, block_role ro
         walk_values(each->test, explain_if_subquery, &e);
     if (is_aggregate_block(block))
         SAY(&e, block->keys.count ? "groups the rows" : "totals the rows");
+    const expression_list calls = members_needed(e.c, p, true).calls;
+    for (int i = 0; i < calls.count; i++)
+        SAY(&e, "puts the rows in order for SQLite to work out %s",
+            shown(e.c, analysis_of(e.x), shortened(calls.each[i]->node->text)));
     walk_values(block->having, explain_if_subquery, &e);
     walk_list(block->results, explain_if_subquery, &e);
     if (block->arm->distinct.text)

@@ -4,12 +4,14 @@
  */
 #include "report.h"
 #include "select.h"
+#include "sorting.h"
 
 typedef struct stage_report {
     call *c;
     stage *stage;
     report report;
     const expression *position;
+    expression_list left_out;
     int attribute_count;         /* that the stage had at first */
     const expression **as_links; /* for each of those that the keys determine: its row's number */
 } stage_report;
@@ -90,6 +92,9 @@ static void add_keys(call *c, stage_report *r, ordering keys) {
 
 static bool add_if_value(const expression *e, void *context) {
     stage_report *r = context;
+    for (int i = 0; i < r->left_out.count; i++)
+        if (is_same_expression(r->left_out.each[i], e))
+            return true;
     if (is_constant(e) || is_of_links(r, e))
         return true;
     const bool is_value = attribute_for(r->stage, e) || place_of_key(&r->report, e) >= 0 ||
@@ -146,18 +151,47 @@ static loaded_rows *keep_groups(call *c, stage_report *r, const grouping *g, fou
     return rows;
 }
 
+/* While there are too many keys, the last few give way to the number of the first row that has
+ * their values. */
+static ordering with_few_keys(call *c, stage *s, const grouping *g) {
+    ordering keys = g->keys;
+    analysis *a = analysis_of(s->x);
+    const expression_list needs = s->needs;
+    while (keys.count > GM_MAX_GROUP_KEYS && ok(c)) {
+        s->needs = (expression_list){0};
+        add_expression(c, a, &s->needs, g->position);
+        for (int i = 0; i < needs.count + keys.count; i++)
+            add_expression(c, a, &s->needs,
+                           i < needs.count ? needs.each[i] : keys.terms[i - needs.count].value);
+        const int kept = keys.count - GM_MAX_KEY_COLUMNS;
+        const join_keys last = keys_for_terms(c, (ordering){keys.terms + kept, GM_MAX_KEY_COLUMNS});
+        const loaded_rows *rows = settle_stage(c, s);
+        const build firsts = build_stage(c, s, &last, &(expression_list){0});
+        const expression *number = new_column(c, a);
+        stage_over(c, s, rows);
+        know_value(c, s, number, find_row(c, s, &firsts));
+        keys =
+            ordering_after(c, a, ordering_after(c, a, (ordering){0}, (ordering){keys.terms, kept}),
+                           (ordering){&(sort_term){number}, 1});
+    }
+    s->needs = needs;
+    return keys;
+}
+
 void group_stage(call *c, stage *s, grouping *g) {
     analysis *a = analysis_of(s->x);
+    const ordering keys = with_few_keys(c, s, g);
     stage_report r = {.c = c,
                       .stage = s,
                       .report = {.analysis = a, .has_no_aggregates = g->is_distinct},
                       .position = g->position,
+                      .left_out = g->left_out,
                       .attribute_count = s->count,
                       .as_links = execution_allocate(c, s->x, s->count * sizeof(expression *))};
     if (!ok(c))
         return;
     g->first_position = g->position ? new_column(c, a) : NULL;
-    add_keys(c, &r, g->keys);
+    add_keys(c, &r, keys);
     walk_list(s->needs, add_if_value, &r);
     if (g->position || !r.report.value_count)
         add_first_position(c, &r.report, NULL);
@@ -169,7 +203,7 @@ void group_stage(call *c, stage *s, grouping *g) {
         stop_helping(c);
     }
     g->needs_order = found.needs_order;
-    g->has_twins = found.has_twins;
+    g->has_twins = found.has_twins || keys.count < g->keys.count;
     if (ok(c) && !g->keys.count && !found.tally.accepted && has_bare_value(&r.report))
         fail(c, "it has no rows, and a column that is outside any aggregate");
     if (ok(c))

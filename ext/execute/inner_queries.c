@@ -1,21 +1,6 @@
 /* Loads the rows of the views, common tables and subqueries in a FROM that are not merged. */
+#include "inputs.h"
 #include "select.h"
-
-/* SQLite converts a subquery's values to its columns' affinities if it copies them, and compares
- * each arm of a UNION ALL by its own if it does not. */
-static bool has_sure_types(const expression *used, int place) {
-    for (const bound_block *part = used->input->block; part; part = part->next) {
-        const expression *result = part->results.each[place];
-        const int collation = result->collation == NO_COLLATION ? GM_BINARY : result->collation;
-        if (result->has & HAS_JSON && (part->next || part != used->input->block))
-            return false;
-        if (result->affinity != used->affinity || collation != used->collation ||
-            (result->affinity == AFFINITY_NUMERIC &&
-             is_kind(plain_value(meaning_of(result)), NODE_CAST)))
-            return false;
-    }
-    return !(used->has & HAS_UNKNOWN);
-}
 
 /* The rows of a common table, for any other part of the query that reads it. */
 typedef struct common_rows {
@@ -57,7 +42,10 @@ static loaded_rows *load_input(call *c, execution *x, const bound_input *in, boo
 void load_vertex(call *c, execution *x, block_plan *p, const vertex *v, bool in_order) {
     vertex_rows *rows = rows_of(p, v);
     const bound_input *in = v->input;
-    loaded_rows *loaded = rows->loaded = load_input(c, x, in, in_order, &rows->is_in_order);
+    rows->is_in_order = true;
+    loaded_rows *loaded = rows->loaded = in->is_sqlites
+                                             ? load_sqlites_input(c, x, v)
+                                             : load_input(c, x, in, in_order, &rows->is_in_order);
     if (loaded && loaded->width != in->column_count)
         fail(c, "the schema has changed");
     for (int i = 0; i < in->column_count && ok(c); i++) {
@@ -65,7 +53,7 @@ void load_vertex(call *c, execution *x, block_plan *p, const vertex *v, bool in_
         for (int k = 0; k < v->columns.count; k++)
             if (!sqlite3_stricmp(v->columns.each[k]->column, in->column_names[i]))
                 loaded->attributes[i].value = v->columns.each[k];
-        if (loaded->attributes[i].value && !has_sure_types(loaded->attributes[i].value, i))
+        if (loaded->attributes[i].value && !has_sure_type(c, p, v, i))
             fail(c, "the type of a subquery's column %s depends on SQLite's plan",
                  in->column_names[i]);
     }

@@ -40,6 +40,7 @@ vertex *vertex_of_loop(const execution *x, const block_plan *p, const plan_line 
     if (vertices != 1 || loops != 1)
         return NULL;
     return found->input->is_table || is_unnamed_subquery(loop) ||
+                   (found->input->is_sqlites && line_says(loop, "* VIRTUAL TABLE *")) ||
                    line_that_makes(x->plan, found->input)
                ? found
                : NULL;

@@ -1,6 +1,7 @@
 /* See select.h. */
 #include "select.h"
 
+#include "members.h"
 #include "report.h"
 #include "sorting.h"
 
@@ -19,6 +20,7 @@ typedef struct selection {
     ordering written;  /* its ORDER BY, as far as SQLite is sure to heed that */
     ordering implicit; /* the order that the stage's rows would be in without that */
     selected rows;
+    group_members members;
 } selection;
 
 static analysis *analysis_in(const selection *t) {
@@ -219,6 +221,18 @@ static ordering order_by_position(call *c, analysis *a, const expression *positi
     return order;
 }
 
+/* The rows are kept, and the keys will lead from their groups back to them. */
+static void keep_members(call *c, selection *t, grouping *g, expression_list *later) {
+    analysis *a = analysis_in(t);
+    group_members *m = &t->members;
+    m->keys = ordering_after(c, a, ascending(c, a, t->rows.keys), g->keys);
+    m->order = t->implicit;
+    m->rows = settle_stage(c, t->stage);
+    add_terms(c, a, later, m->keys);
+    add_all(c, a, &g->left_out, m->calls);
+    add_all(c, a, &g->left_out, m->columns);
+}
+
 static void find_groups_of_block(call *c, selection *t) {
     analysis *a = analysis_in(t);
     stage *s = t->stage;
@@ -231,6 +245,8 @@ static void find_groups_of_block(call *c, selection *t) {
     walk_list(later, join_in_aggregate, &(input_search){c, s});
     for (int k = 0; k < block->keys.count; k++)
         join_subqueries(c, s, block->keys.each[k]);
+    if (needs_members(&t->members))
+        keep_members(c, t, &g, &later);
     group_rows(c, t, &g, later,
                !is_known   ? (ordering){.is_total = !block->keys.count}
                : is_sorted ? order_of_sorted_groups(c, t)
@@ -239,6 +255,9 @@ static void find_groups_of_block(call *c, selection *t) {
         t->implicit = order_by_position(c, a, g.first_position);
     s->needs = needs_of_results(c, t, t->implicit);
     add_expression(c, a, &s->needs, block->having);
+    add_terms(c, a, &s->needs, t->members.keys);
+    if (t->members.columns.count && ok(c))
+        add_columns_of_extreme(c, s, &t->members);
 }
 
 /* Distinct rows come as their first does. */
@@ -365,8 +384,40 @@ static void move_for_help(call *c, stage *s) {
         move_stage(c, s, GM_CPU);
 }
 
-static void try_block(call *c, selection *t) {
+static ordering final_order(call *c, const selection *t) {
     analysis *a = analysis_in(t);
+    return ordering_after(c, a, ordering_after(c, a, ascending(c, a, t->rows.keys), t->written),
+                          t->implicit);
+}
+
+/* SQLite works out its aggregates only for the groups that HAVING and LIMIT keep, unless those need
+ * them. The application's are given every group, in the order of the keys. */
+static void add_aggregates_when_due(call *c, selection *t, bool is_after_having) {
+    analysis *a = analysis_in(t);
+    stage *s = t->stage;
+    group_members *m = &t->members;
+    bool has_applications = false, is_ordered_by_them = false;
+    for (int i = 0; i < m->calls.count; i++)
+        has_applications |= m->calls.each[i]->is_applications;
+    if (!m->calls.count || !ok(c) ||
+        !(is_after_having || has_applications || has_sqlites_aggregate(c, a, t->block->having)))
+        return;
+    for (int i = 0; i < t->written.count; i++)
+        is_ordered_by_them |= has_sqlites_aggregate(c, a, t->written.terms[i].value);
+    if (has_applications) {
+        sort_stage(c, s, m->keys, UINT64_MAX);
+    } else if (is_after_having && !is_ordered_by_them && t->range.end < UINT64_MAX &&
+               !t->block->arm->distinct.text && !(t->block->has & HAS_WINDOW)) {
+        for (int i = 0; i < t->written.count; i++)
+            join_subqueries(c, s, t->written.terms[i].value);
+        sort_stage(c, s, final_order(c, t), t->range.end);
+    }
+    add_sqlites_aggregates(c, s, m);
+    m->calls.count = 0;
+    move_for_help(c, s);
+}
+
+static void try_block(call *c, selection *t) {
     stage *s = t->stage;
     const bound_block *block = t->block;
     read_needs(c, t);
@@ -374,19 +425,23 @@ static void try_block(call *c, selection *t) {
     const bool is_distinct = block->arm->distinct.text && t->rows.results.count &&
                              (t->request.role != AS_SET || block->limit);
     t->sorts_first |= is_distinct && t->order_shows && !t->written.count;
-    find_joined_rows(c, t, t->sorts_first || (t->order_shows && !is_aggregate && !is_distinct));
+    t->members = members_needed(c, t->plan, !t->request.wants_no_results);
+    find_joined_rows(c, t,
+                     t->sorts_first || needs_members(&t->members) ||
+                         (t->order_shows && !is_aggregate && !is_distinct));
     if (is_aggregate && ok(c))
         find_groups_of_block(c, t);
     if (is_aggregate || !t->order_shows || !block->limit)
         move_for_help(c, s);
+    add_aggregates_when_due(c, t, false);
     if (block->having && ok(c))
         keep_where(c, s, block->having);
+    add_aggregates_when_due(c, t, true);
     if (is_distinct && ok(c))
         find_distinct_rows(c, t);
     if (!ok(c))
         return;
-    const ordering by = ordering_after(
-        c, a, ordering_after(c, a, ascending(c, a, t->rows.keys), t->written), t->implicit);
+    const ordering by = final_order(c, t);
     bool has_ties = false;
     t->rows = finish_rows(c, s, t->rows, by, t->range, t->request.order, &has_ties);
     t->needs_order = has_ties && (is_aggregate || is_distinct);

@@ -62,8 +62,9 @@ selected select_query(call *c, stage *s, const bound_block *first, select_reques
 typedef struct grouping {
     ordering keys; /* with their collations */
     const expression
-        *position;    /* optional: an integer that ascends in SQLite's order of the rows */
-    bool is_distinct; /* an aggregate is a value like any other, which the rows have */
+        *position;            /* optional: an integer that ascends in SQLite's order of the rows */
+    bool is_distinct;         /* an aggregate is a value like any other, which the rows have */
+    expression_list left_out; /* values that are needed, and that the caller will add */
 
     /* Once it has run. */
     const expression *first_position; /* of each group's rows, if those have positions */

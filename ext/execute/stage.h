@@ -130,6 +130,10 @@ const loaded_rows *settle_stage(call *c, stage *s);
 /* Loads a column for each of some expressions, in their order. They have a `memory`. */
 loaded_rows *project(call *c, stage *s, expression_list values);
 
+/* statement_rows.c: loads a SELECT's rows on the host, and finalizes it. It takes NULL. It fails
+ * once SQLite has run so many instructions, or given as many words. */
+loaded_rows *load_statement(call *c, execution *x, sqlite3_stmt *select, uint64_t most_steps);
+
 /* Moves rows that have no links. */
 void move_rows(call *c, execution *x, loaded_rows *rows, gm_device device);
 

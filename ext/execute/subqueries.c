@@ -5,6 +5,7 @@
  */
 #include <math.h>
 
+#include "members.h"
 #include "select.h"
 
 static block_role role_of(const expression *e) {
@@ -164,7 +165,8 @@ static bool know_if_aggregate(const expression *e, void *context) {
     if (e->input || !is_aggregate(c, analysis_of(s->x), e->node))
         return e->input;
     know_value(c, s, e,
-               token_names(e->node->name, "count")   ? stage_integer(c, s, 0)
+               is_sqlites_aggregate(c, analysis_of(s->x), e) ? aggregate_of_nothing(c, s, e)
+               : token_names(e->node->name, "count")         ? stage_integer(c, s, 0)
                : token_names(e->node->name, "total") ? gm_add_constant(&s->operations, &no_total)
                                                      : stage_null(s));
     return true;
@@ -289,7 +291,7 @@ static gm_operand join_in(call *c, stage *s, subquery *q, value_use use) {
 
 static void join_subquery(call *c, stage *s, const expression *e, value_use use) {
     subquery q = {.e = e, .inner = new_stage(c, s->x)};
-    if (e->has & (HAS_UNKNOWN | HAS_JSON) ||
+    if (e->has & HAS_UNKNOWN ||
         (is_kind(e, NODE_SUBQUERY) && (e->block->next || e->block->results.count > 1)))
         decline_subquery(c, e, "gpumap is not sure of a subquery's type");
     if (!ok(c))

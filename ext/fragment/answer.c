@@ -92,7 +92,7 @@ static answer *new_answer(call *c, const char *text, gm_value parameters) {
     rest += r->order_shows ? 0 : strlen(AS_A_SET_TERM);
     r->sql = format(c, "%s", rest + (*rest == ':'));
     r->parameters = parameters_open(c, parameters);
-    r->binder = (binder){.analysis = &r->analysis, .opens_views = true};
+    r->binder = (binder){.analysis = &r->analysis, .opens_views = true, .is_for_execution = true};
     if (!ok(c))
         return r;
     r->execution = (execution){.binder = &r->binder,

@@ -76,10 +76,12 @@ static bool has_errors(const char *builtin) {
     return place_in_list(builtin, names) >= 0 || !sqlite3_strnicmp(builtin, "json", 4);
 }
 
-static int count_json_tables(const char *text) {
+static int count_calls(const char *text, const char *name) {
     int count = 0;
+    if (!strcasestr(text, name))
+        return 0;
     for (token t; (t = next_token(&text)).kind != TOKEN_END;)
-        count += *text == '(' && (token_names(t, "json_each") || token_names(t, "json_tree"));
+        count += *text == '(' && token_names(t, name);
     return count;
 }
 
@@ -241,8 +243,11 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     bool reads_clock = clock.has_constant_call ||
                        (clock.date_calls && (clock.has_now || gives_parameter_to_date(select)));
     found.date_calls = clock.date_calls;
-    const int json_tables = strcasestr(select, "json_") ? count_json_tables(select) : 0;
+    const int json_tables =
+        virtual_tables ? count_calls(select, "json_each") + count_calls(select, "json_tree") : 0;
     found.has_virtual_table = virtual_tables > json_tables;
+    found.has_unknown_table = found.has_virtual_table &&
+                              virtual_tables > json_tables + count_calls(select, "generate_series");
     /* A copy of a parameter is no pointer, and as a blob it is read in the database's encoding. */
     bool needs_own_parameter = has_parameter(span_of(select)) &&
                                (all & IS_REPLACED || found.has_virtual_table || !is_utf8(c));

@@ -80,6 +80,7 @@ typedef struct program_facts {
     bool converts_aggregate, may_convert_group;
     int date_calls;
     bool has_virtual_table; /* other than for JSON */
+    bool has_unknown_table; /* or generate_series */
     uint64_t
         schemas; /* a bit for each that it reads, by its number; the last is for all the rest */
     tree_cursor *cursors; /* the first MOST_CURSORS */

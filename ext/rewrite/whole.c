@@ -48,36 +48,34 @@ static bool reads_all_first(query_plan plan, int parent) {
     return (has_sorted || made) && !reads_late;
 }
 
-typedef struct fitness {
-    call *c;
-    analysis *a;
-    const char *why_not;
-} fitness;
-
-static bool has_other_aggregate(const expression *e, void *context) {
-    const fitness *f = context;
-    return e->has & HAS_AGGREGATE && is_aggregate(f->c, f->a, e->node) &&
-           !aggregate_function_named(e->node->name);
-}
-
-static void look_at_clause(const expression *e, void *context) {
-    fitness *f = context;
-    if (any_expression(e, has_other_aggregate, f))
-        f->why_not = "it has an aggregate that gpumap does not know";
-}
-
 /* Views are opened only when it runs, so they may yet send it back to SQLite. */
-static const char *why_not_understood(call *c, rewriter *w, const bound_block *first) {
-    fitness f = {c, &w->analysis};
+static const char *why_not_understood(const bound_block *first) {
     for (const bound_block *block = first; block; block = block->next) {
         if (block->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL))
             return "it has an expression that gpumap does not know";
         for (const bound_input *in = block->inputs; in; in = in->next)
             if (in->item->join == OTHER_JOIN)
-                return "it has a NATURAL, RIGHT or FULL join";
-        each_clause(block, look_at_clause, &f);
+                return "it has a RIGHT or FULL join, or one in parentheses";
     }
-    return f.why_not;
+    return NULL;
+}
+
+/* A parameter may be a pointer, which a copy of its value is not. No function is given one that is
+ * the right operand of an operator, or in the list of an IN. */
+static bool may_pass_pointer(const char *text) {
+    static const char *const operators[] = {"=",       "<",   "/",     "%",      "LIKE", "GLOB",
+                                            "BETWEEN", "AND", "LIMIT", "OFFSET", ">"};
+    bool is_in_list = false;
+    for (token t, last = {0}; (t = next_token(&text)).kind != TOKEN_END; last = t) {
+        bool is_operand = is_in_list;
+        for (int i = 0; i < COUNT_OF(operators); i++)
+            is_operand |= token_is(last, operators[i]);
+        if (token_is_parameter(t) && !is_operand)
+            return true;
+        is_in_list = token_is(t, "(") ? token_is(last, "IN")
+                                      : is_in_list && (token_is_parameter(t) || token_is(t, ","));
+    }
+    return false;
 }
 
 static bool gives_one_row(const bound_block *block) {
@@ -93,9 +91,10 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
         return "its common tables may be read after its SELECT";
     if (!is_utf8(c))
         return "its text is in UTF-16, which has another order";
-    if (w->facts.has_virtual_table || find_line(w->plan, "RECURSIVE STEP"))
-        return "it reads a virtual or a recursive table";
-    if (!w->facts.is_repeatable && !w->facts.only_reads_clock)
+    if (w->facts.has_unknown_table)
+        return "it reads a virtual table";
+    if (!w->facts.is_accepted || w->facts.is_volatile ||
+        (w->facts.has_foreign_call && may_pass_pointer(w->select)))
         return NOT_REPEATABLE;
     if (s->kind == INSERTS && w->facts.date_calls)
         return SPLITS_CLOCK;
@@ -105,7 +104,7 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
     if (w->is_auto && w->facts.has_limit && w->plan.count && !w->facts.sorts &&
         !w->facts.has_aggregate && !find_line(w->plan, "USE TEMP B-TREE FOR *") && first->limit)
         return "its LIMIT may end it early";
-    return why_not_understood(c, w, first);
+    return why_not_understood(first);
 }
 
 /* ---- Its text ---- */
@@ -201,7 +200,8 @@ char *whole_statement(call *c, rewriter *w, site at) {
     analysis *a = &w->analysis;
     const statement *s = &a->syntax;
     const span text = s->body->text;
-    const bound_block *first = bind_subquery(c, &(binder){.analysis = a}, s->body, NULL, NULL);
+    const bound_block *first =
+        bind_subquery(c, &(binder){.is_for_execution = true, .analysis = a}, s->body, NULL, NULL);
     const char *why = first ? why_not_whole(c, w, first) : NULL;
     if (!first || why) {
         leave_alone(c, w, span_of("the query as a whole"), why);

@@ -282,6 +282,8 @@ static bool take_predicate(call *c, recogniser *r, node *n) {
         n->kind = token_is(word, "LIKE")   ? NODE_LIKE
                   : token_is(word, "GLOB") ? NODE_GLOB
                                            : NODE_UNKNOWN;
+        if (n->kind == NODE_UNKNOWN)
+            n->words = (span){word.text, word.size};
         n->operands[1] = recognise(c, r, OF_EQUALITY);
         if (accept_token(r, "ESCAPE"))
             n->operands[2] = recognise(c, r, OF_EQUALITY);

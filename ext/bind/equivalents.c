@@ -1,0 +1,140 @@
+/* Spells some of SQL's rarer forms in the common ones that they are defined by. See bound.h. */
+#include "bound.h"
+#include "gpu/core/logic.h"
+
+/* ---- Expressions ---- */
+
+static const char *comparison_operator(int orders) {
+    static const char *const texts[] = {[GM_LESS] = "<",
+                                        [GM_LESS | GM_EQUAL] = "<=",
+                                        [GM_GREATER] = ">",
+                                        [GM_GREATER | GM_EQUAL] = ">=",
+                                        [GM_EQUAL] = "="};
+    return texts[orders];
+}
+
+static const char *compared(call *c, analysis *a, const node *left, int orders, const node *right) {
+    return analysis_format(c, a, "(%.*s) %s (%.*s)", left->text.size, left->text.text,
+                           comparison_operator(orders), right->text.size, right->text.text);
+}
+
+/* Two lists of the same length are ordered by the first pair that differs. */
+static const char *compared_lists(call *c, analysis *a, const node *left, int orders,
+                                  const node *right) {
+    if (!left->next)
+        return compared(c, a, left, orders, right);
+    const char *rest = compared_lists(c, a, left->next, orders, right->next);
+    const char *ties =
+        analysis_format(c, a, "%s AND (%s)", compared(c, a, left, GM_EQUAL, right), rest);
+    return orders == GM_EQUAL
+               ? ties
+               : analysis_format(c, a, "%s OR %s", compared(c, a, left, orders & ~GM_EQUAL, right),
+                                 ties);
+}
+
+static bool is_short_row(const node *n) {
+    enum { MOST_VALUES = 16 };
+    int count = 0;
+    for (const node *item = n->kind == NODE_ROW ? n->list : NULL; item; item = item->next)
+        count++;
+    return count && count <= MOST_VALUES;
+}
+
+static const char *text_for_rows(call *c, analysis *a, const node *n) {
+    node *const *rows = n->operands;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (rows[i] && !is_short_row(rows[i]))
+            return NULL;
+    if (n->kind == NODE_COMPARE && n->orders == (GM_LESS | GM_GREATER))
+        return analysis_format(c, a, "NOT (%s)",
+                               compared_lists(c, a, rows[0]->list, GM_EQUAL, rows[1]->list));
+    if (n->kind == NODE_COMPARE)
+        return compared_lists(c, a, rows[0]->list, n->orders, rows[1]->list);
+    return analysis_format(
+        c, a, "%s((%s) AND (%s))", n->negated ? "NOT " : "",
+        compared_lists(c, a, rows[0]->list, GM_GREATER | GM_EQUAL, rows[1]->list),
+        compared_lists(c, a, rows[0]->list, GM_LESS | GM_EQUAL, rows[2]->list));
+}
+
+static const char *text_for_regexp(call *c, analysis *a, const node *n) {
+    const span tested = n->operands[0]->text, pattern = n->operands[1]->text;
+    return analysis_format(c, a, "%sregexp(%.*s, %.*s)", n->negated ? "NOT " : "", pattern.size,
+                           pattern.text, tested.size, tested.text);
+}
+
+/* A condition has no affinity for a hint to pass on. */
+static bool is_hinted_condition(call *c, analysis *a, const node *n) {
+    static const char *const hints[] = {"likely", "unlikely", "likelihood"};
+    for (int i = 0; i < COUNT_OF(hints) && n->kind == NODE_CALL && n->list; i++)
+        if (token_names(n->name, hints[i]))
+            return n->list->kind >= NODE_NOT && n->list->kind <= NODE_EXISTS &&
+                   !(function_facts(c, &a->functions, hints[i]) & IS_REPLACED);
+    return false;
+}
+
+/* A subquery that was recognised again would lose the common tables around it. */
+static const char *equivalent_text(call *c, analysis *a, const node *n) {
+    const bool is_regexp = n->kind == NODE_UNKNOWN && n->words.size && !n->operands[2] &&
+                           !sqlite3_strnicmp(n->words.text, "REGEXP", n->words.size);
+    if (!is_regexp &&
+        ((n->kind != NODE_COMPARE && n->kind != NODE_BETWEEN) || n->operands[0]->kind != NODE_ROW))
+        return NULL;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        if (has_subquery(n->operands[i]))
+            return NULL;
+    return is_regexp ? text_for_regexp(c, a, n) : text_for_rows(c, a, n);
+}
+
+const node *equivalent_of(call *c, analysis *a, const node *n) {
+    const char *text = equivalent_text(c, a, n);
+    const node *plain = is_hinted_condition(c, a, n) ? n->list
+                        : text && analysis_spend(a, strlen(text))
+                            ? recognise_more(c, &a->syntax, text)
+                            : NULL;
+    node *copy = plain ? arena_copy(c, &a->syntax.memory, plain, sizeof *plain) : NULL;
+    if (copy)
+        copy->text = n->text;
+    return copy ? copy : n;
+}
+
+/* ---- NATURAL ---- */
+
+column_list columns_of_input(call *c, analysis *a, const bound_input *in) {
+    return in->is_table ? columns_of(c, a, NULL, named_in_from(c, a, in))
+                        : (column_list){.count = in->column_count, .names = in->column_names};
+}
+
+/* False if some input's columns are not known. */
+static bool find_shared_names(call *c, analysis *a, const bound_block *block,
+                              const bound_input *right, const node **names) {
+    const column_list own = columns_of_input(c, a, right);
+    bool *is_shared = statement_allocate(c, &a->syntax, own.count);
+    for (const bound_input *left = block->inputs; left != right && ok(c); left = left->next) {
+        const column_list other = columns_of_input(c, a, left);
+        if (!own.count || !other.count)
+            return false;
+        for (int i = 0; i < own.count; i++)
+            is_shared[i] |= column_named(other, word_of(own.names[i])) >= 0;
+    }
+    for (int i = own.count; i-- && ok(c);) {
+        const char *quoted = is_shared[i] ? analysis_format(c, a, "\"%w\"", own.names[i]) : NULL;
+        node *name = quoted ? (node *)recognise_more(c, &a->syntax, quoted) : NULL;
+        if (name) {
+            name->next = (node *)*names;
+            *names = name;
+        }
+    }
+    return ok(c);
+}
+
+void spell_out_natural_join(call *c, analysis *a, const bound_block *block, bound_input *in) {
+    from_item item = *in->item;
+    const span words = span_between(item.whole.text, item.text.text);
+    if (item.join != OTHER_JOIN || (*item.table.text == '(' && !item.query) ||
+        mentions(words, word_of("RIGHT")) || mentions(words, word_of("FULL")) ||
+        !find_shared_names(c, a, block, in, &item.using_names))
+        return;
+    item.join = mentions(words, word_of("LEFT")) ? LEFT_JOIN : INNER_JOIN;
+    const from_item *copy = arena_copy(c, &a->syntax.memory, &item, sizeof item);
+    in->item = copy ? copy : in->item;
+}
