@@ -203,7 +203,7 @@ class Trial:
     def run_gpumap(self, device: str, runs: range) -> tuple[list[float], str]:
         """The times of these runs in one new process, and what is to be said of them."""
         texts = [self.statement.text(run) for run in runs]
-        with drive(self.s, device, self.file) as db:
+        with drive(self.s, device, self.file, tuned=True) as db:
             times = [self.run_checked(db, sql) for sql in texts]
         if not all(sql in self.answers for sql in texts):
             return times, f"{db.way}; NOT CHECKED"

@@ -257,8 +257,8 @@ static void pages_were_read(call *c, column_keeper *base, const page_version *re
     hot_columns *h = (hot_columns *)base;
     if (!rows || read->pages->overflow_count > most_overflow_pages(read->pages) ||
         !may_keep(c, h, (double)rows) ||
-        !gm_prefers("resident columns",
-                    rows >= LEAST_ROWS || c->connection->rewrite == REWRITE_ALWAYS))
+        !gm_prefers("resident columns", rows >= LEAST_ROWS || h->device == GM_GPU ||
+                                            c->connection->rewrite == REWRITE_ALWAYS))
         return;
     for (int i = 0; i < h->count && ok(c); i++) {
         hot_column *col = &h->each[i];

@@ -157,7 +157,7 @@ double largest_table(call *c, execution *x, const bound_block *first, block_role
 
 /* The share of a sample's rows for which a stage has a value that is true. */
 static double share_in_sample(call *c, stage *s, gm_operand truth, double rows) {
-    enum { LEAST_SAMPLE = 1000, MOST_SAMPLE = 8000, ROWS_PER_SAMPLED = 200 };
+    enum { LEAST_SAMPLE = 1000, MOST_SAMPLE = 3000, ROWS_PER_SAMPLED = 500 };
     const gm_field output = computed_field(truth);
     gm_rowset truths = {0};
     gm_pipeline pipeline;
@@ -166,12 +166,13 @@ static double share_in_sample(call *c, stage *s, gm_operand truth, double rows) 
     pipeline.sink = GM_ROWS;
     pipeline.outputs = &output;
     pipeline.output_count = 1;
-    reader *from =
-        read_source(c, (read_request){.source = s->table, .column_count = s->table->column_count});
+    const read_request request = {
+        .source = s->table,
+        .column_count = s->table->column_count,
+        .sample_rows = (uint64_t)fmin(fmax(rows / ROWS_PER_SAMPLED, LEAST_SAMPLE), MOST_SAMPLE)};
+    reader *from = read_source(c, request);
     if (from)
-        load_sample(c, from, &pipeline,
-                    (uint64_t)fmin(fmax(rows / ROWS_PER_SAMPLED, LEAST_SAMPLE), MOST_SAMPLE),
-                    &truths);
+        load_sample(c, from, &pipeline, request.sample_rows, &truths);
     reader_close(from);
     if (failed_with(c, GM_NEEDS_HELPER))
         forget_failure(c);

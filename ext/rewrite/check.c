@@ -28,7 +28,13 @@ static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
 
 /* ---- Adding it ---- */
 
-const char *check_call(call *c, rewriter *w) {
+const char *check_of_plan(call *c, rewriter *w) {
+    return analysis_format(c, &w->analysis, "gpumap_check(%lld, %Q, '', 0) IS NULL",
+                           digest_of_plan(c, w->plan, w->analysis.syntax.kind == INSERTS),
+                           w->select);
+}
+
+static const char *check_call(call *c, rewriter *w) {
     analysis *a = &w->analysis;
     int64_t digest = w->depends_on_plan ? digest_of_plan(c, w->plan, a->syntax.kind == INSERTS) : 0;
     const char *text = analysis_format(

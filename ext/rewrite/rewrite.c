@@ -39,16 +39,11 @@ static bool is_planned_alike(call *c, rewriter *w, const char *text) {
            reads_fragments_once(plan) && keeps_check(c, w, select);
 }
 
-/* Rewritten text, which it frees, if SQLite takes that as it does the original. */
-static sqlite3_stmt *checked_text(call *c, rewriter *w, sqlite3_stmt *original, char *text) {
+/* Rewritten text, which may be NULL, if SQLite takes that as it does the original. */
+static sqlite3_stmt *prepared_alike(call *c, sqlite3_stmt *original, const char *text) {
     sqlite3_stmt *rewritten = NULL;
-    bool good = text && ok(c) &&
-                sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
-                has_same_interface(original, rewritten) && is_planned_alike(c, w, text) &&
-                may_call_functions(c);
-    sqlite3_free(text);
-    c->connection->possible_reloads += !rewritten;
-    if (good)
+    if (text && ok(c) && sqlite3_prepare_v2(c->db, text, -1, &rewritten, NULL) == SQLITE_OK &&
+        has_same_interface(original, rewritten) && may_call_functions(c))
         return rewritten;
     sqlite3_finalize(rewritten);
     return NULL;
@@ -56,9 +51,16 @@ static sqlite3_stmt *checked_text(call *c, rewriter *w, sqlite3_stmt *original, 
 
 static sqlite3_stmt *checked_statement(call *c, rewriter *w, sqlite3_stmt *original) {
     const char *respelled = with_check(c, w, edited(c, w, &w->edits, span_of(w->spelling.text)));
-    return respelled && ok(c) && keeps_parameters(&w->spelling, respelled)
-               ? checked_text(c, w, original, as_runnable(c, &w->spelling, respelled))
-               : NULL;
+    if (!respelled || !ok(c) || !keeps_parameters(&w->spelling, respelled))
+        return NULL;
+    char *text = as_runnable(c, &w->spelling, respelled);
+    sqlite3_stmt *rewritten = prepared_alike(c, original, text);
+    const bool is_good = rewritten && is_planned_alike(c, w, text);
+    sqlite3_free(text);
+    if (is_good)
+        return rewritten;
+    sqlite3_finalize(rewritten);
+    return NULL;
 }
 
 static bool reads_main(program_facts facts) {
@@ -142,24 +144,24 @@ static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *origin
     return rewritten;
 }
 
-/* A query of one table is rewritten in parts, if at all. Those that a try made are kept if this
- * makes none. */
+/* A query of one table is rewritten in parts, if at all. It is tried only once, and any parts are
+ * kept if it fails. */
 static sqlite3_stmt *try_whole(call *c, rewriter *w, sqlite3_stmt *original) {
     const rewriting_purpose purpose = c->connection->rewrites_for;
-    if (purpose == IN_PARTS || purpose == IN_PARTS_AS_A_SET || count_loops(w->plan) < 2 ||
-        w->analysis.syntax.kind >= UPDATES || !gm_prefers("a query whole", true) ||
-        !look_for_obstacles(c, w))
+    if (w->has_tried_whole || purpose == IN_PARTS || purpose == IN_PARTS_AS_A_SET ||
+        count_loops(w->plan) < 2 || w->analysis.syntax.kind >= UPDATES ||
+        !gm_prefers("a query whole", true) || !look_for_obstacles(c, w))
         return NULL;
-    part *earlier = w->parts, **last = w->last_part;
-    start_afresh(w);
-    sqlite3_stmt *rewritten =
-        checked_text(c, w, original, whole_statement(c, w, site_of_statement(c, w)));
-    if (rewritten)
-        return rewritten;
-    part *reason = w->parts && w->parts->level == LEFT_ALONE ? w->parts : NULL;
-    w->parts = earlier;
-    *last = reason;
-    return NULL;
+    w->has_tried_whole = true;
+    part whole = {.level = WHOLE, .text = w->analysis.syntax.body->text};
+    char *text = whole_statement(c, w, site_of_statement(c, w), &whole.detail);
+    sqlite3_stmt *rewritten = prepared_alike(c, original, text);
+    sqlite3_free(text);
+    if (rewritten) {
+        start_afresh(w);
+        add_part(c, w, whole);
+    }
+    return rewritten;
 }
 
 /* ---- A statement ---- */
@@ -213,23 +215,29 @@ static void rewriter_close(rewriter *w) {
     spelling_free(&w->spelling);
 }
 
+/* A fragment has SQLite read an inner side that joins, and may repeat its rows only once. */
+static bool has_too_many_joins_for_parts(query_plan plan) {
+    for (int i = 0, joins = 0; i < plan.count; i++) {
+        const plan_line *line = &plan.lines[i], *parent = parent_of(plan, line);
+        if (is_loop(line) && line != first_loop(plan, line->parent) &&
+            ((parent && line_says(parent, "*SUBQUERY *")) || ++joins > 1))
+            return true;
+    }
+    return false;
+}
+
 /* Whether SQLite would still have work to do for each of many rows. */
 static bool is_partial(const rewriter *w) {
     bool is = w->leaves_loops;
-    /* A fragment has SQLite read an inner side that joins, and may repeat its rows only once. */
-    for (int i = 0, joins = 0; i < w->plan.count; i++) {
-        const plan_line *line = &w->plan.lines[i], *parent = parent_of(w->plan, line);
-        if (is_loop(line) && line != first_loop(w->plan, line->parent))
-            is |= (parent && line_says(parent, "*SUBQUERY *")) || ++joins > 1;
-    }
     for (const part *p = w->parts; p; p = p->next)
         is |= p->level == ROW_BY_ROW ||
               (p->level == ROWS && (w->facts.has_aggregate || find_line(w->plan, "CO-ROUTINE *")));
     return is;
 }
 
-/* The statement is tried with its views opened, and then as it was given. An explanation also says
- * what would be done if SQLite were not so quick. */
+/* The statement is tried in parts, with its views opened and then as it was given; and whole,
+ * unless those do all its work. An explanation also says what would be done if SQLite were not so
+ * quick. */
 static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *r) {
     const char *sql = sqlite3_sql(original);
     const uint64_t reloads = c->connection->possible_reloads;
@@ -239,7 +247,12 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
     const bool is_understood = rewriter_open(c, &given, r, sql);
     const bool is_quick = is_understood && given.is_auto && is_quick_statement(c, &given);
     const bool is_wanted = is_understood && (!is_quick || r->steps);
-    char *text = is_wanted ? with_views_opened(c, &given, sql, r->runs_at_once || r->steps) : NULL;
+    sqlite3_stmt *whole = is_wanted && has_too_many_joins_for_parts(given.plan)
+                              ? try_whole(c, &given, original)
+                              : NULL;
+    const bool tries_parts = is_wanted && !whole;
+    char *text =
+        tries_parts ? with_views_opened(c, &given, sql, r->runs_at_once || r->steps) : NULL;
     if (text && rewriter_open(c, &opened, r, text)) {
         opened.select_as_given = given.select;
         opened.cost_ns = given.cost_ns;
@@ -247,10 +260,10 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
         rewritten = try_each_caution(c, &opened, original);
         explained = &opened;
     }
-    if (is_wanted && !rewritten && (rewritten = try_each_caution(c, &given, original)))
+    if (tries_parts && !rewritten && (rewritten = try_each_caution(c, &given, original)))
         explained = &given;
-    sqlite3_stmt *whole =
-        is_wanted && (!rewritten || is_partial(explained)) ? try_whole(c, &given, original) : NULL;
+    if (tries_parts && (!rewritten || is_partial(explained)))
+        whole = try_whole(c, &given, original);
     if (whole) {
         sqlite3_finalize(rewritten);
         rewritten = whole;
@@ -258,6 +271,8 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
     }
     if (ok(c) && r->steps) {
         explain_parts(c, explained, r->steps);
+        if (given.why_not_whole)
+            add_step(c, r->steps, "SQLite keeps the query as a whole: %s", given.why_not_whole);
         if (!whole)
             explain_views(c, explained == &opened ? text : sql, r->steps);
     }

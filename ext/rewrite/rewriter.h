@@ -120,6 +120,9 @@ typedef struct rewriter {
     const char *quirk;         /* why its answer may depend on its plan, if so */
     const char *why_no_tables; /* if it may have no table-valued function */
 
+    bool has_tried_whole;
+    const char *why_not_whole;
+
     /* The present try. */
     edit_list edits;
     part *parts, **last_part;
@@ -290,8 +293,8 @@ bool is_read_only_table(call *c, const relation *of);
 
 /* ---- check.c ---- */
 
-/* The condition that does the checking. */
-const char *check_call(call *c, rewriter *w);
+/* A condition that checks only the plan, for text that has no fragments. */
+const char *check_of_plan(call *c, rewriter *w);
 
 /* Edited text, with any check that it needs; NULL if there is no place for one. */
 const char *with_check(call *c, rewriter *w, const char *text);
@@ -362,8 +365,9 @@ void walk_statement(call *c, rewriter *w, site whole);
 
 /* ---- whole.c ---- */
 
-/* The statement with its query handed over whole, for the caller to free; or NULL. */
-char *whole_statement(call *c, rewriter *w, site at);
+/* The statement with its query handed over whole, for the caller to free; or NULL. It also gives
+ * the answer's text. */
+char *whole_statement(call *c, rewriter *w, site at, const char **answer_text);
 
 /* ---- The other levels. Each returns whether it made edits ---- */
 

@@ -177,7 +177,7 @@ static const char *select_of_answer(call *c, rewriter *w, sqlite3_stmt *prepared
         sqlite3_str_appendf(out, "%sc%d AS \"%w\"", i ? ", " : "SELECT ", i,
                             sqlite3_column_name(prepared, i));
     sqlite3_str_appendf(out, " FROM %s(%s) WHERE %s", function, arguments_for(c, w, prepared, text),
-                        check_call(c, w));
+                        check_of_plan(c, w));
     char *select = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s", select);
     sqlite3_free(select);
     return kept;
@@ -196,15 +196,14 @@ static char *with_select(call *c, rewriter *w, const char *select) {
     return text;
 }
 
-char *whole_statement(call *c, rewriter *w, site at) {
+char *whole_statement(call *c, rewriter *w, site at, const char **answer_text) {
     analysis *a = &w->analysis;
     const statement *s = &a->syntax;
-    const span text = s->body->text;
     const bound_block *first =
         bind_subquery(c, &(binder){.is_for_execution = true, .analysis = a}, s->body, NULL, NULL);
     const char *why = first ? why_not_whole(c, w, first) : NULL;
     if (!first || why) {
-        leave_alone(c, w, span_of("the query as a whole"), why);
+        w->why_not_whole = why;
         return NULL;
     }
     sqlite3_stmt *prepared = NULL;
@@ -215,11 +214,9 @@ char *whole_statement(call *c, rewriter *w, site at) {
             types
                 ? shape_function(c, a, shape_of_answer(c, a, types, sqlite3_column_count(prepared)))
                 : NULL;
-        const char *terms = with_answer_terms(c, a, prepared, at.order_shows);
-        w->depends_on_plan = w->is_whole_answer = true;
+        *answer_text = with_answer_terms(c, a, prepared, at.order_shows);
         if (function && ok(c))
-            rewritten = with_select(c, w, select_of_answer(c, w, prepared, function, terms));
-        add_part(c, w, (part){.level = WHOLE, .text = text, .detail = terms});
+            rewritten = with_select(c, w, select_of_answer(c, w, prepared, function, *answer_text));
     }
     sqlite3_finalize(prepared);
     return rewritten;

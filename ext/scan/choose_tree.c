@@ -153,7 +153,9 @@ static const table_index *choose_index(call *c, page_reader *r) {
 /* Lists the tree, less the rows that are resident or are to be left out. */
 static bool list_unread(call *c, page_reader *r, bool has_rowids) {
     const tree_pages *earlier = r->resident ? r->resident->version.pages : r->request.after;
-    if (!tree_list(c, &r->tree, &r->pager, r->base.root))
+    const uint64_t sample = r->request.sample_rows;
+    if (sample ? !tree_list_sample(c, &r->tree, &r->pager, r->base.root, sample)
+               : !tree_list(c, &r->tree, &r->pager, r->base.root))
         return false;
     if (r->tree.has_rowids != has_rowids || (earlier && earlier->entry_count > r->tree.entry_count))
         return fail_for_page(&c->engine, r->base.root);

@@ -77,6 +77,7 @@ typedef struct read_request {
     double sqlite_row_ns; /* if not 0, about what SQLite would spend on a row once it had read it */
 
     /* These are optional, and only for reading pages. */
+    uint64_t sample_rows;    /* if not 0, it will only be asked for a sample of about so many */
     uint32_t root;           /* the b-tree to read */
     const tree_pages *after; /* its first rows, which are left out */
     bool wants_page_version;

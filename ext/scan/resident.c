@@ -21,12 +21,26 @@ typedef struct column_reader {
     gm_column columns[];
 } column_reader;
 
+/* A load keeps its rows on the GPU, but needs room there for each output of each row of a slice. */
+static uint32_t load_slice_rows(const stream *s) {
+    enum { SHARE_OF_ROOM = 16, OUTPUT_BYTES = 16 };
+    const uint64_t limit = s->helper.call->connection->caller.budgets[GM_GPU].limit;
+    const uint64_t room = gm_min(limit ? limit : UINT64_MAX, gm_free_bytes(GM_GPU)) / SHARE_OF_ROOM;
+    return (uint32_t)gm_min(gm_max(room / OUTPUT_BYTES / s->pipeline.output_count, s->slice_rows),
+                            1 << 30);
+}
+
 static uint32_t slice_rows(const column_reader *r, const stream *s) {
     const gm_pipeline *pipeline = &s->pipeline;
     const bool gives_little = pipeline->until == GM_UNTIL_END && !pipeline->output_count;
     if (pipeline->device == GM_CPU)
         return gives_little ? CPU_SLICE_ROWS : (uint32_t)gm_min(s->slice_rows, CPU_SLICE_ROWS);
-    return gives_little && !r->needed_help ? INT32_MAX : (uint32_t)s->slice_rows;
+    if (r->needed_help)
+        return (uint32_t)s->slice_rows;
+    return gives_little                                            ? INT32_MAX
+           : pipeline->sink == GM_LOAD && r->rows > GPU_SLICE_ROWS ? load_slice_rows(s)
+           : pipeline->sink == GM_LOAD                             ? GPU_SLICE_ROWS
+                                                                   : (uint32_t)s->slice_rows;
 }
 
 /* Runs some of the next rows again with SQLite's help, and returns how many. */

@@ -207,6 +207,40 @@ bool tree_list(call *c, tree *t, pager *p, uint32_t root) {
     return listed;
 }
 
+/* Lists about so many of the leaves under a page, from all over. */
+static bool walk_spread(call *c, tree *t, uint32_t number, int height, double wanted,
+                        int64_t most_rowid) {
+    if (!height)
+        return add_leaf(c, t, number, most_rowid);
+    pager *p = t->pager;
+    uint8_t *page = allocate(c, p->page_size + GM_PAGE_PADDING);
+    node n;
+    bool listed = read_node(c, p, number, page, &n) &&
+                  ((!n.leaf && of_table(&n) == t->has_rowids) || fail_for_page(&c->engine, number));
+    const uint32_t children = listed ? n.cells + 1 : 0,
+                   count = (uint32_t)gm_min(children, (uint64_t)wanted + 1);
+    for (uint32_t k = 0; listed && k < count; k++) {
+        const uint32_t i = (uint32_t)((2ULL * k + 1) * children / (2ULL * count));
+        int64_t key = most_rowid;
+        listed = (!t->has_rowids || i == n.cells || key_of(p, &n, i, &key) ||
+                  fail_for_page(&c->engine, number)) &&
+                 walk_spread(c, t, child_of(p, &n, i), height - 1, wanted / count, key);
+    }
+    sqlite3_free(page);
+    return listed;
+}
+
+bool tree_list_sample(call *c, tree *t, pager *p, uint32_t root, uint64_t rows) {
+    tree_size size;
+    *t = (tree){.pager = p, .root = root};
+    const int depth = descend(c, p, root, &size, &t->has_rowids);
+    const double per_leaf = depth ? (size.rows + 1) / size.leaves : 1;
+    const bool listed =
+        depth && walk_spread(c, t, root, depth - 1, (double)rows / per_leaf, INT64_MAX);
+    t->rows = (double)t->entry_count * per_leaf;
+    return listed;
+}
+
 void tree_skip(tree *t, uint64_t entries, uint32_t cells) {
     assert(t->has_rowids && entries < t->entry_count && !t->skipped_cells);
     t->entry_count -= entries;

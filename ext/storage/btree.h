@@ -35,6 +35,9 @@ typedef struct tree {
 
 /* False on a refusal or a failure. Free it either way. The pager must outlast it. */
 bool tree_list(call *c, tree *t, pager *p, uint32_t root);
+
+/* The same for only enough leaves to have about so many rows. Reading those gives just a sample. */
+bool tree_list_sample(call *c, tree *t, pager *p, uint32_t root, uint64_t rows);
 void tree_free(tree *t);
 
 /* Leaves out a table's first entries, and the first cells of the one after them. */
