@@ -52,12 +52,21 @@ static void check_least_rowid(call *c, const source *s) {
         fail(c, "a table has the least rowid, which SQLite compares in two ways");
 }
 
+/* Such a column may have a subtype; and if it is a whole real, SQLite sorts it as an integer. */
+static void check_generated_columns(call *c, const source *s) {
+    for (int i = 0; i < s->column_count; i++)
+        if (stored_for(s, i) && stored_for(s, i)->position == NO_POSITION)
+            fail(c, "the column %s is generated as it is read", stored_for(s, i)->name);
+}
+
 static void measure_table(call *c, execution *x, block_plan *p, vertex *v) {
     vertex_rows *rows = rows_of(p, v);
     open_table(c, v, rows);
     if (!ok(c))
         return;
     check_least_rowid(c, rows->table);
+    if (v->columns.count)
+        check_generated_columns(c, rows->table);
     if (!v->columns.count) {
         const expression *any = rowid_of_vertex(c, x, p, v);
         any = any ? any : column_of_vertex(c, x, v, rows->table->base->columns->name);

@@ -94,6 +94,8 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
         ok(c) ? bind_subquery(c, x->binder, a->syntax.body, NULL, NULL) : NULL;
     x->plan = read_plan(c, a, prepare_query(c, x, "EXPLAIN QUERY PLAN", ""));
     if (ok(c))
+        check_collations(c, x, first);
+    if (ok(c))
         x->clock_constants = read_clock_once(c, a, first);
     if (ok(c))
         choose_device(c, x, first, is_quick);

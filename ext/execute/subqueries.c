@@ -289,7 +289,7 @@ static gm_operand join_in(call *c, stage *s, subquery *q, value_use use) {
                              : as_truth(c, s, row, false);
 }
 
-static void join_subquery(call *c, stage *s, const expression *e, value_use use) {
+static void run_subquery(call *c, stage *s, const expression *e, value_use use) {
     subquery q = {.e = e, .inner = new_stage(c, s->x)};
     if (e->has & HAS_UNKNOWN ||
         (is_kind(e, NODE_SUBQUERY) && (e->block->next || e->block->results.count > 1)))
@@ -314,6 +314,21 @@ static void join_subquery(call *c, stage *s, const expression *e, value_use use)
     } else {
         know_value(c, s, e, join_scalar(c, s, &q));
     }
+}
+
+/* SQLite may stop at a subquery's first row, or never come to it. So however long that seems to
+ * take, its joins may make only so many pairs for each row of the query's tables. */
+static void join_subquery(call *c, stage *s, const expression *e, value_use use) {
+    enum { FREE_PAIRS = 1 << 20, PAIRS_PER_ROW = 64 };
+    execution *x = s->x;
+    const double left = x->pairs_left;
+    double allowed = FREE_PAIRS;
+    for (const block_plan *p = x->blocks; p; p = p->next)
+        EACH_VERTEX (v, p, p->rows ? own_vertices(&p->graph) : 0)
+            allowed += rows_of(p, v)->table ? PAIRS_PER_ROW * rows_of(p, v)->count : 0;
+    x->pairs_left = allowed = fmin(allowed, left);
+    run_subquery(c, s, e, use);
+    x->pairs_left = left - (allowed - x->pairs_left);
 }
 
 /* ---- An expression ---- */

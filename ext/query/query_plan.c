@@ -56,6 +56,13 @@ bool is_loop(const plan_line *line) {
            line_says(line, "MULTI-INDEX *");
 }
 
+bool has_join(query_plan plan) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (is_loop(line) && line != first_loop(plan, line->parent))
+            return true;
+    return !plan.count;
+}
+
 int count_loops(query_plan plan) {
     int loops = 0;
     for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++) {

@@ -36,6 +36,7 @@ bool is_loop(const plan_line *line);
 
 /* The searches for the arms of an OR count as one. */
 int count_loops(query_plan plan);
+bool has_join(query_plan plan); /* or may have, if it has no lines */
 
 /* The name that a line gives its table: an alias, or else the table's own after any schema. */
 token table_of_line(const plan_line *line);

@@ -226,8 +226,7 @@ static bool is_constant_key(const expression *key) {
     return !key->inputs && !(key->has & ~(HAS_CALL | HAS_JSON | HAS_NAME | HAS_ALIAS));
 }
 
-/* Whether a HAVING has a term with no aggregate, which SQLite moves to the WHERE. */
-static bool has_moved_term(const expression *e, bool with_parameter) {
+bool has_moved_term(const expression *e, bool with_parameter) {
     if (e && is_kind(e, NODE_AND))
         return has_moved_term(e->operands[0], with_parameter) ||
                has_moved_term(e->operands[1], with_parameter);

@@ -122,13 +122,6 @@ static bool renames_column(const query *q, const arm *of, void *context) {
     return false;
 }
 
-static bool has_join(query_plan plan) {
-    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
-        if (is_loop(line) && line != first_loop(plan, line->parent))
-            return true;
-    return !plan.count;
-}
-
 /* The COLLATE and the join may be in a view, whose text could not be read without locking its file;
  * or they may know the column by two names. Then only the program shows that there are both. */
 static bool may_lose_hidden_collation(call *c, rewriter *w) {

@@ -388,4 +388,9 @@ void explain_parts(call *c, const rewriter *w, gm_rowset *steps);
  * text. */
 void explain_views(call *c, const char *sql, gm_rowset *steps);
 
+/* ---- aggregates.c ---- */
+
+/* Whether a HAVING has a term with no aggregate, which SQLite moves to the WHERE. */
+bool has_moved_term(const expression *e, bool with_parameter);
+
 #endif

@@ -48,6 +48,17 @@ static bool reads_all_first(query_plan plan, int parent) {
     return (has_sorted || made) && !reads_late;
 }
 
+/* Whether SQLite moves a term of a HAVING to the WHERE, in a query or any in its FROM. */
+static bool moves_having(const bound_block *first) {
+    bool moves = false;
+    for (const bound_block *block = first; block && !moves; block = block->next) {
+        moves = block->keys.count && has_moved_term(block->having, false);
+        for (const bound_input *in = block->inputs; in && !moves; in = in->next)
+            moves = moves_having(in->block);
+    }
+    return moves;
+}
+
 /* Views are opened only when it runs, so they may yet send it back to SQLite. */
 static const char *why_not_understood(const bound_block *first) {
     for (const bound_block *block = first; block; block = block->next) {
@@ -104,6 +115,8 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
     if (w->is_auto && w->facts.has_limit && w->plan.count && !w->facts.sorts &&
         !w->facts.has_aggregate && !find_line(w->plan, "USE TEMP B-TREE FOR *") && first->limit)
         return "its LIMIT may end it early";
+    if (w->facts.may_fail_in_call && moves_having(first))
+        return "its HAVING may fail for a row that its WHERE drops";
     return why_not_understood(first);
 }
 

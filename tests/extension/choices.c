@@ -64,6 +64,23 @@ void rewrite_whatever_the_size(void) {
     gm_overrule = choose_at_random;
 }
 
+static uint64_t (*choose_the_rest)(const char *name, uint64_t by_cost, uint64_t most);
+
+static uint64_t choose_parts(const char *name, uint64_t by_cost, uint64_t most) {
+    return !strcmp(name, "a query whole") ? false
+           : choose_the_rest              ? choose_the_rest(name, by_cost, most)
+                                          : by_cost;
+}
+
+void rewrite_in_parts(bool only) {
+    if (only && gm_overrule != choose_parts) {
+        choose_the_rest = gm_overrule;
+        gm_overrule = choose_parts;
+    } else if (!only && gm_overrule == choose_parts) {
+        gm_overrule = choose_the_rest;
+    }
+}
+
 int choices_made_one_way(void) {
     int count = 0;
     for (struct record *r = records; r < records + MOST_NAMES && r->name; r++) {

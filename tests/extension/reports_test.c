@@ -16,7 +16,7 @@ static void try_report(counts *all) {
     trial t = any_report();
     t.more_runs = 2;
     t.most_steps = 2000 + current.size / 2;
-    const verdict v = compare_with_sqlite(t);
+    const verdict v = compare_in_parts_too(t);
     const bool is_on_device = v.has_rows && !v.gave_way;
     all->cases++;
     all->valid += v.is_valid;

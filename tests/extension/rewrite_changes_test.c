@@ -80,7 +80,7 @@ TEST(writes_between_rows_that_change_a_not_in) {
     make_shop(100);
     set_scene("CREATE INDEX by_both ON imports(user_id, day)");
     EACH (test, tests) {
-        verdict v = compare_with_sqlite(
+        verdict v = compare_in_parts_too(
             (trial){text("SELECT * FROM events WHERE %s", *test), .effects = ALL_TABLES,
                     .between_rows = {
                         {1, "DELETE FROM imports WHERE rowid % 2; DELETE FROM users WHERE id % 2"},
@@ -99,7 +99,7 @@ TEST(writes_between_the_rows_of_a_join) {
     };
     make_shop(100);
     EACH (sql, statements) {
-        verdict v = compare_with_sqlite((trial){
+        verdict v = compare_in_parts_too((trial){
             *sql, .effects = ALL_TABLES,
             .between_rows = {
                 {2, "DELETE FROM imports; DELETE FROM users WHERE id % 2"},

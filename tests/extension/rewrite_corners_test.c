@@ -21,7 +21,7 @@ static void check_all(const char *const *statements, size_t count) {
     for (int limit = 0; limit < 2; limit++) {
         set_scene("SELECT gpumap_config('memory_limit', %d)", limit);
         for (const char *const *sql = statements; sql < statements + count; sql++) {
-            verdict v = compare_with_sqlite((trial){*sql, .effects = "SELECT * FROM o"});
+            verdict v = compare_in_parts_too((trial){*sql, .effects = "SELECT * FROM o"});
             if (!v.has_rows || v.has_error || v.differs) {
                 print_error("%s\n  has no rows, fails or differs\n", *sql);
                 faults++;
@@ -189,7 +189,7 @@ TEST(writes_between_the_rows_of_rarer_tables) {
     set_scene(
         "CREATE TABLE shadowed(a, rowid, _rowid_, oid); INSERT INTO shadowed(a) SELECT a FROM o");
     EACH (sql, statements) {
-        verdict v = compare_with_sqlite((trial){
+        verdict v = compare_in_parts_too((trial){
             *sql, .effects = "SELECT * FROM i",
             .between_rows = {{1, "DELETE FROM i WHERE k = 1; DELETE FROM shadowed WHERE a = 2"}}});
         assert_true(v.has_rows && !v.differs);

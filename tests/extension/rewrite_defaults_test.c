@@ -110,7 +110,7 @@ TEST(a_plan_may_depend_on_a_parameter) {
     set_scene("CREATE INDEX by_name ON t(name); CREATE INDEX some ON t(k, twin) WHERE twin = 2");
     EACH (each, cases) {
         the_value = (*each)[1];
-        verdict v = compare_with_sqlite((trial){(*each)[0], .next_value = give_the_value});
+        verdict v = compare_in_parts_too((trial){(*each)[0], .next_value = give_the_value});
         assert_true(v.has_rows && !v.differs);
     }
 }
@@ -122,8 +122,8 @@ TEST(a_blob_parameter_keeps_its_meaning_in_utf16) {
     rewrite_always();
     the_value = "x'37'";
     verdict v =
-        compare_with_sqlite((trial){"SELECT k FROM t WHERE k IN (SELECT k FROM u WHERE n = ? + 1)",
-                                    .next_value = give_the_value});
+        compare_in_parts_too((trial){"SELECT k FROM t WHERE k IN (SELECT k FROM u WHERE n = ? + 1)",
+                                     .next_value = give_the_value});
     assert_true(v.has_rows && !v.differs);
 }
 
@@ -147,6 +147,7 @@ TEST(old_text_fails_before_any_row_or_effect) {
         "SELECT n FROM few WHERE 0 UNION ALL " BOTH_ARMS,
         "VALUES (1) UNION ALL " BOTH_ARMS,
     };
+    rewrite_in_parts(true);
     for (int attached = 0; attached < 2; attached++)
         EACH (change, changes) {
             start_afresh();
@@ -363,7 +364,7 @@ TEST(text_is_read_as_sqlite_reads_it) {
     make_shop(500);
     the_value = "7";
     EACH (sql, statements) {
-        verdict v = compare_with_sqlite((trial){*sql, .next_value = give_the_value});
+        verdict v = compare_in_parts_too((trial){*sql, .next_value = give_the_value});
         assert_true(v.is_valid && !v.differs);
         assert_true(v.levels || strstr(*sql, "LIMIT 1, "));
     }
@@ -404,7 +405,7 @@ TEST(an_inner_side_is_read_no_further_than_pays) {
     rewrite_whatever_the_size();
     for (int always = 0; always < 2; always++) {
         EACH (sql, statements) {
-            verdict v = compare_with_sqlite((trial){*sql, .most_steps = 2000});
+            verdict v = compare_in_parts_too((trial){*sql, .most_steps = 2000});
             if (!v.is_valid || v.is_too_slow || v.differs)
                 fail_msg("%s is wrong, or is not one that SQLite finishes", *sql);
         }

@@ -36,8 +36,7 @@ static struct choice *choice_named(const char *name) {
 /* Besides those that name the GPU or are in its back end. The test fails if it meets one of these.
  */
 static bool is_out_of_reach(const char *name) {
-    static const char *const names[] = {"listing groups on the host", "a staged copy",
-                                        "the pairs that are listed at once"};
+    static const char *const names[] = {"listing groups on the host", "a staged copy"};
     EACH (each, names)
         if (!strcmp(*each, name))
             return true;
@@ -199,7 +198,12 @@ static const work works[] = {
     {"always", COUNT_WHERE "k IN (SELECT k FROM indexed)"},
     {"always", COUNT_WHERE "g = 1 OR EXISTS (SELECT 1 FROM keys WHERE id = t.k)"},
     {"always",
-     COUNT_WHERE "EXISTS (SELECT 1 FROM keys a, keys b WHERE a.k = t.k AND b.id = a.k + 1)"},
+     COUNT_WHERE "EXISTS (SELECT 1 FROM keys a, keys b WHERE a.k = t.k AND b.id = a.k + 1)",
+     .preferred = {"-a query whole"}},
+    {"always", "SELECT keys.s, sum(t.r), max(i.s) FROM t JOIN keys ON keys.id = t.k JOIN indexed i "
+               "ON i.rowid = keys.k GROUP BY keys.id ORDER BY keys.id"},
+    {"always", "SELECT count(*), sum(a.r), max(b.s), max(c.s) FROM t a JOIN t b ON a.k = b.g JOIN "
+               "keys c ON c.id = b.k"},
     {"always", "SELECT t.k, keys.s FROM t JOIN keys ON id = t.k WHERE keys.far % 9 = 0"},
     {"always", "SELECT s FROM t EXCEPT SELECT s FROM keys WHERE k < 50"},
     {"always", COUNT_WHERE "k IN (SELECT k FROM keys)",

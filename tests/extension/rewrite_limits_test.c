@@ -134,7 +134,7 @@ static const char *next_number(void) {
 TEST(parameters) {
     make_wide_pair();
     for (int count = 64; count <= 130; count += 33) {
-        verdict v = compare_with_sqlite(
+        verdict v = compare_in_parts_too(
             (trial){text("SELECT c1 FROM a WHERE c1 IN (SELECT c1 FROM b WHERE c2 NOT IN (%s))",
                          repeated("? * 3", ", ", count)),
                     .next_value = next_number, .more_runs = 1});

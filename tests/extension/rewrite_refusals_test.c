@@ -15,7 +15,7 @@ enum { ANY_LEVEL = TOTALS | ROWS | ROW_BY_ROW };
 static void check_refusals(const refusal *cases, size_t count) {
     int faults = 0;
     for (const refusal *r = cases; r < cases + count; r++) {
-        verdict v = compare_with_sqlite((trial){
+        verdict v = compare_in_parts_too((trial){
             r->sql, .effects = "SELECT * FROM o; SELECT * FROM i; SELECT sql FROM sqlite_master",
             .between_rows = {{r->write != NULL, r->write}}});
         bool is_barred = v.levels & r->barred_levels &&

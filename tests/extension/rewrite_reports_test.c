@@ -21,7 +21,7 @@ static const char *three(void) {
 }
 
 static void expect_on_device(const char *sql, int level) {
-    const verdict v = compare_with_sqlite((trial){sql, .next_value = three, .more_runs = 2});
+    const verdict v = compare_in_parts_too((trial){sql, .next_value = three, .more_runs = 2});
     if (v.differs || !v.has_rows || v.levels != level || v.gave_way)
         fail_msg("%s\n  differs, has no rows, has the levels %d or gave way", sql, v.levels);
 }
@@ -107,8 +107,8 @@ TEST(an_error_comes_only_with_its_group) {
           NULL);
     check("SELECT EXISTS (SELECT count(DISTINCT v) FROM t ORDER BY min(abs(least)))", NULL);
     const verdict after_write =
-        compare_with_sqlite((trial){"SELECT g, max(note ->> 'n') FROM t GROUP BY g", "SELECT 1",
-                                    .between_rows = {{1, "DELETE FROM t"}}});
+        compare_in_parts_too((trial){"SELECT g, max(note ->> 'n') FROM t GROUP BY g", "SELECT 1",
+                                     .between_rows = {{1, "DELETE FROM t"}}});
     assert_true(after_write.has_error && !after_write.differs && after_write.levels == TOTALS);
     /* Whether a real after an overflow forgives it depends on SQLite's version. */
     set_scene("INSERT INTO t(g, v) VALUES (2, 0.5), (3, 0.25), (4, 1 << 62), (4, 1 << 62)");
@@ -214,9 +214,10 @@ TEST(groups_that_sqlite_sorts_do_not_show_a_write) {
     make_sales(100);
     set_scene("UPDATE sale SET qty = 1 << 56");
     rewrite_always();
-    assert_false(compare_with_sqlite((trial){"SELECT status, sum(qty) FROM sale GROUP BY 1, NULL",
-                                             "SELECT 1", .between_rows = {{1, "DELETE FROM sale"}}})
-                     .differs);
+    assert_false(
+        compare_in_parts_too((trial){"SELECT status, sum(qty) FROM sale GROUP BY 1, NULL",
+                                     "SELECT 1", .between_rows = {{1, "DELETE FROM sale"}}})
+            .differs);
 }
 
 TEST(a_limit_that_is_no_number_fails_only_if_it_is_reached) {
@@ -271,7 +272,7 @@ TEST(rows_that_cannot_be_resumed_are_explained) {
 TEST(a_result_keeps_its_name_when_its_parameter_is_shared) {
     make_sales(50);
     rewrite_always();
-    const verdict v = compare_with_sqlite(
+    const verdict v = compare_in_parts_too(
         (trial){"CREATE TABLE made AS SELECT qty + ?, count(*) FROM sale GROUP BY qty HAVING "
                 "count(*) > ?",
                 "SELECT sql FROM sqlite_master", three});
@@ -308,9 +309,9 @@ TEST(an_aggregate_that_sqlite_leaves_out_does_not_fail) {
     check("SELECT EXISTS (SELECT count(*) FROM sale ORDER BY total(note ->> 'n') LIMIT 1)", NULL);
     check("SELECT abs(a) FROM (SELECT min(id) AS a, total(note ->> 'n') FROM sale GROUP BY qty)",
           NULL);
-    assert_false(compare_with_sqlite((trial){"SELECT qty, sum(customer) FROM sale GROUP BY 1 "
-                                             "HAVING qty >= ? ORDER BY count(*) LIMIT 3",
-                                             .next_value = three})
+    assert_false(compare_in_parts_too((trial){"SELECT qty, sum(customer) FROM sale GROUP BY 1 "
+                                              "HAVING qty >= ? ORDER BY count(*) LIMIT 3",
+                                              .next_value = three})
                      .differs);
 }
 
@@ -521,7 +522,9 @@ TEST(a_scalar_subquery_is_a_constant) {
     rewrite_whatever_the_size();
     EACH (c, cases) {
         expect_on_device(c->sql, c->level);
+        rewrite_in_parts(true);
         expect_step("gpumap reads * of sale from its pages and tests its conditions*", c->sql);
+        rewrite_in_parts(false);
     }
     check_level("SELECT count(*) FROM sale s WHERE qty > (SELECT s.price)", 0);
     check_level("SELECT id FROM sale WHERE qty = (SELECT 3)", 0);

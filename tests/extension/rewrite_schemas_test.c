@@ -69,7 +69,7 @@ TEST(primary_keys_of_several_columns) {
         set_scene("DROP TABLE IF EXISTS keyed; " KEYED, *key);
         verdict v = check("DELETE FROM keyed WHERE " ORPHAN, "SELECT * FROM keyed");
         assert_true(v.has_rows && v.levels == ROWS);
-        v = compare_with_sqlite(
+        v = compare_in_parts_too(
             (trial){"SELECT * FROM keyed WHERE " KNOWN, .effects = "SELECT * FROM keyed",
                     .between_rows = {{3, "DELETE FROM keyed WHERE amount % 3 = 0"},
                                      {9, "DELETE FROM users WHERE id % 2"}}});
@@ -239,7 +239,7 @@ TEST(places_for_parameters) {
     make_shop(100);
     EACH (c, cases) {
         verdict v =
-            compare_with_sqlite((trial){c->sql, .next_value = next_small_number, .more_runs = 8});
+            compare_in_parts_too((trial){c->sql, .next_value = next_small_number, .more_runs = 8});
         if (v.differs || !v.has_rows || v.levels != c->level)
             fail_msg("%s\n  differs, has no rows, or has the levels %d", c->sql, v.levels);
     }

@@ -178,6 +178,7 @@ TEST(explain_says_why_a_join_is_left_alone) {
     static const char *const join =
         "SELECT day, country FROM events e JOIN users u ON id = user_id";
     make_shop_under_auto();
+    rewrite_in_parts(true);
     explains(1, "SQLite keeps the join with users u: *no condition on that table*", join);
     explains(1, "Rows:*", text("%s WHERE " KNOWN " ORDER BY 1", join));
     explains(0, "SQLite keeps*", text("%s WHERE " KNOWN " ORDER BY 1", join));
@@ -342,7 +343,7 @@ TEST(rare_statements) {
     for (int limit = 0; limit < 2; limit++) {
         set_scene("SELECT gpumap_config('memory_limit', %d)", limit);
         EACH (sql, statements) {
-            verdict v = compare_with_sqlite((trial){
+            verdict v = compare_in_parts_too((trial){
                 *sql,
                 .effects = "SELECT * FROM i; SELECT * FROM o; SELECT sql FROM sqlite_master"});
             assert_true(v.is_valid);
@@ -395,8 +396,11 @@ TEST(a_whole_set_operation_is_sorted_without_sqlite) {
         EACH (list, columns) {
             const char *sql = text(*form, *list, *list);
             assert_int_equal(check(sql, NULL).levels, ROWS);
+            rewrite_in_parts(true);
             assert_int_equal(has_operator(rewritten(sql)), **list == '*');
+            rewrite_in_parts(false);
         }
+    rewrite_in_parts(true);
     assert_true(has_operator(rewritten("SELECT n FROM t EXCEPT SELECT n FROM u ORDER BY 1 DESC")));
     assert_true(has_operator(rewritten("SELECT * FROM (SELECT n FROM t EXCEPT SELECT n FROM u)")));
 }

@@ -12,7 +12,7 @@ static struct {
 } counts;
 
 static void try(trial t) {
-    verdict v = compare_with_sqlite(t);
+    verdict v = compare_in_parts_too(t);
     counts.cases++;
     counts.valid += v.is_valid;
     counts.with_rows += v.has_rows;

@@ -96,6 +96,9 @@ void overrule_choices(int one_in);
  * as if its tables had shrunk since. */
 void rewrite_whatever_the_size(void);
 
+/* Until either of those is next called or the test ends, no query is handed over whole. */
+void rewrite_in_parts(bool only);
+
 /* Prints how the choices have gone since it was last called, and counts those that went only one
  * way. */
 int choices_made_one_way(void);

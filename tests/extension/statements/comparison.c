@@ -249,3 +249,13 @@ verdict compare_with_sqlite(trial t) {
     sqlite3_finalize(plain);
     return v;
 }
+
+verdict compare_in_parts_too(trial t) {
+    const verdict whole = compare_with_sqlite(t);
+    if (!(whole.levels & WHOLE) || whole.differs || whole.is_too_slow || whole.spoils_transaction)
+        return whole;
+    rewrite_in_parts(true);
+    const verdict in_parts = compare_with_sqlite(t);
+    rewrite_in_parts(false);
+    return in_parts;
+}

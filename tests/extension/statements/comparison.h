@@ -51,6 +51,10 @@ typedef struct verdict {
 /* Any write is undone. */
 verdict compare_with_sqlite(trial t);
 
+/* A query that is handed over whole is compared again as it is rewritten in parts, which is what
+ * SQLite falls back on. The verdict is the second, unless the first differs. */
+verdict compare_in_parts_too(trial t);
+
 /* ---- scene.c ---- */
 
 /* Runs SQL, and keeps it for the script that is printed with a difference. */

@@ -63,7 +63,7 @@ const char *rows_of(sqlite3_stmt *statement) {
 }
 
 verdict check(const char *sql, const char *effects) {
-    verdict v = compare_with_sqlite((trial){sql, .effects = effects});
+    verdict v = compare_in_parts_too((trial){sql, .effects = effects});
     assert_false(v.differs);
     return v;
 }

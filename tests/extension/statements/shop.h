@@ -28,7 +28,8 @@ sqlite3_stmt *prepare_rewritten(const char *sql); /* which must not be left alon
 /* Runs a statement to its end. Shows its rows as `rows` does, and then any error. */
 const char *rows_of(sqlite3_stmt *statement);
 
-/* These check that gpumap_prepare changes nothing that can be seen. */
+/* These check that gpumap_prepare changes nothing that can be seen. The levels are those that a
+ * statement has when it is rewritten in parts. */
 verdict check(const char *sql, const char *effects);
 void check_level(const char *sql, int level);
 void check_levels(void);  /* of `shop` */
