@@ -58,6 +58,7 @@ static void check_loop(loop l) {
 }
 
 #define IS_NEW "NOT EXISTS (SELECT 1 FROM known k WHERE k.address = i.address)"
+#define FOLDED "SELECT DISTINCT lower(address), note FROM incoming i WHERE " IS_NEW
 #define ALWAYS "SELECT gpumap_config('rewrite', 'always');"
 
 /* SQLite sees the new addresses where it searches `known` itself, and not where it has a copy. */
@@ -68,7 +69,8 @@ TEST(a_loop_that_inserts_what_is_new) {
     } forms[] = {
         {"SELECT address FROM incoming i WHERE " IS_NEW, ROWS},
         {"SELECT address FROM keyed i WHERE " IS_NEW, ROWS},
-        {"SELECT DISTINCT lower(address), note FROM incoming i WHERE " IS_NEW, TOTALS},
+        {"SELECT DISTINCT address, note FROM incoming i WHERE " IS_NEW, TOTALS},
+        {FOLDED, ROWS},
         {"SELECT address FROM incoming WHERE address NOT IN (SELECT address FROM known)", ROWS},
         {"SELECT i.address FROM incoming i LEFT JOIN known k USING (address) WHERE k.rowid IS NULL",
          ROWS},
@@ -88,6 +90,7 @@ TEST(a_loop_that_inserts_what_is_new) {
     EACH (form, forms)
         EACH (setting, settings)
             check_loop((loop){*setting, form->sql, run_for_each_row, **setting ? 0 : form->level});
+    check_loop((loop){ALWAYS, FOLDED, run_for_each_row, TOTALS});
 }
 
 TEST(a_loop_that_changes_later_rows) {
