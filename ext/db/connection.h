@@ -113,6 +113,11 @@ typedef struct connection {
         uint64_t digest; /* of its results and its table */
         double ms;
     } timed_reports[16];
+    struct given_back {
+        uint64_t digest;     /* of a query's text */
+        int runs, runs_left; /* for which SQLite is to keep it */
+        bool was_quick;
+    } given_back[16];
     bool has_skipped_check; /* the last gpumap_check did */
     rewriting_purpose rewrites_for;
     bool has_done_work;  /* and not left it all to SQLite, since the history last looked */

@@ -88,6 +88,74 @@ static void add_keys(call *c, stage_report *r, ordering keys) {
             add_group_key(c, &r->report, keys.terms[k].value, keys.terms[k].collation);
 }
 
+/* ---- Keys of text ---- */
+
+/* Short text is as quick to group by as a number. */
+static bool are_long_texts(const loaded_rows *rows) {
+    enum { SHORT_BYTES = 20 };
+    uint64_t seen = 0, bytes = 0;
+    for (int i = 0; i < rows->width; i++) {
+        seen |= rows->columns[i].seen & GM_SEEN_KINDS;
+        bytes = gm_max(bytes, rows->columns[i].arena_bytes);
+    }
+    return !(seen & ~(uint64_t)(GM_SEEN_TEXT | GM_SEEN_INTEGER)) &&
+           gm_prefers("numbers in place of long keys", bytes > SHORT_BYTES * rows->count);
+}
+
+/* Many rows share each of a link's, and a number is quicker to group by than text. So the keys that
+ * are gathered there get a link of their own, to the first of its rows that has their values. They
+ * must have no NULL, which a missing row has too. */
+static void link_to_first_with_keys(call *c, stage *s, attribute link, ordering keys) {
+    enum { LEAST_ROWS = 100000, LEAST_SHARING = 8 };
+    analysis *a = analysis_of(s->x);
+    ordering own = {0};
+    expression_list values = {0};
+    for (int k = 0; k < keys.count; k++) {
+        const expression *e = keys.terms[k].value;
+        while (e && !attribute_for(s, e))
+            e = e->stands_for;
+        if (!e || attribute_for(s, e)->link != link.link || keys.terms[k].collation != GM_BINARY)
+            continue;
+        add_sort_term(c, a, &own, (sort_term){e});
+        add_expression(c, a, &values, e);
+    }
+    bool has_text = false;
+    for (int k = 0; k < values.count; k++)
+        has_text |= !is_numeric(values.each[k]->affinity);
+    stage *inner =
+        has_text && gm_prefers("a look at keys of text",
+                               s->rows > LEAST_ROWS + LEAST_SHARING * (double)link.link->count)
+            ? new_stage(c, s->x)
+            : NULL;
+    if (!inner)
+        return;
+    stage_over(c, inner, link.link);
+    loaded_rows *rows = project(c, inner, values);
+    if (!rows || !are_long_texts(rows))
+        return;
+    const join_keys by = keys_for_terms(c, own);
+    const expression *first = new_column(c, a);
+    stage_over(c, inner, rows);
+    const build firsts = build_stage(c, inner, &by, &(expression_list){0});
+    stage_over(c, inner, rows);
+    know_value(c, inner, first, find_row(c, inner, &firsts));
+    const loaded_rows *numbers = ok(c) ? project(c, inner, (expression_list){&first, 1}) : NULL;
+    if (numbers)
+        add_attribute(
+            c, s,
+            (attribute){.link = rows,
+                        .determined_by = {values},
+                        .field = computed_field(gather_value(
+                            s, numbers, gm_add_field(&s->operations, link.field), first))});
+}
+
+static void number_keys_of_text(call *c, stage *s, ordering keys) {
+    const stage_report none = {.stage = s};
+    for (int i = 0, count = s->count; i < count && ok(c); i++)
+        if (s->attributes[i].link && !is_link_determined(&none, keys, &s->attributes[i]))
+            link_to_first_with_keys(c, s, s->attributes[i], keys);
+}
+
 /* ---- Running ---- */
 
 static bool add_if_value(const expression *e, void *context) {
@@ -181,6 +249,7 @@ static ordering with_few_keys(call *c, stage *s, const grouping *g) {
 void group_stage(call *c, stage *s, grouping *g) {
     analysis *a = analysis_of(s->x);
     const ordering keys = with_few_keys(c, s, g);
+    number_keys_of_text(c, s, keys);
     stage_report r = {.c = c,
                       .stage = s,
                       .report = {.analysis = a, .has_no_aggregates = g->is_distinct},

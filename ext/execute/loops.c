@@ -112,7 +112,7 @@ int find_parent_line(const execution *x, const block_plan *p) {
 
 bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *clause) {
     char pattern[64];
-    sqlite3_snprintf(sizeof pattern, pattern, "USE TEMP B-TREE FOR *%s", clause);
+    sqlite3_snprintf(sizeof pattern, pattern, "USE TEMP B-TREE *%s", clause);
     return p->parent >= 0 && find_child(x->plan, p->parent, pattern);
 }
 

@@ -329,6 +329,14 @@ selected finish_rows(call *c, stage *s, selected rows, ordering by, row_range ra
 
 /* ---- A block ---- */
 
+/* To put NULLs at the other end with no sort, SQLite goes through an index in two passes. */
+static bool may_pass_twice(const selection *t) {
+    const node *term = t->block->order.count ? t->block->query->order_by : NULL;
+    while (term && term->has_nulls_first != term->descends)
+        term = term->next;
+    return term && !sqlite_sorts_for(t->stage->x, t->plan, "FOR ORDER BY");
+}
+
 /* With no LIMIT, SQLite may drop the ORDER BY of a subquery in FROM. If its plan sorts, it has not.
  * If the plan sorts for no ORDER BY of the block's, it is for some other block. */
 static void read_order(call *c, selection *t) {
@@ -336,9 +344,11 @@ static void read_order(call *c, selection *t) {
     const bound_block *block = t->block;
     const bool sorts = sqlite_sorts_for(t->stage->x, t->plan, "ORDER BY");
     const node *term = block->query->order_by;
-    if (sorts && !block->order.count)
+    const bool is_sure = t->request.role != IN_FROM || block->limit || sorts;
+    if ((sorts && !block->order.count) ||
+        (may_pass_twice(t) && (!is_sure || block->arm->distinct.text || is_aggregate_block(block))))
         t->plan->parent = -1;
-    if (!t->order_shows || (t->request.role == IN_FROM && !block->limit && !sorts))
+    if (!t->order_shows || !is_sure)
         return;
     for (int i = 0; i < block->order.count; i++, term = term->next)
         add_sort_term(c, a, &t->written,

@@ -126,14 +126,42 @@ static void rewrite_parts(call *c, answer *r) {
     sqlite3_free(text);
 }
 
+/* After a query has been given back, it is not tried for a few runs, and then for twice as many. */
+static struct given_back *record_of(connection *owner, const char *sql) {
+    const uint64_t digest = digest_value(0, text_value(sql));
+    struct given_back *record = &owner->given_back[digest % COUNT_OF(owner->given_back)];
+    if (record->digest != digest)
+        *record = (struct given_back){.digest = digest};
+    return record;
+}
+
+static void find_rows(call *c, answer *r, bool *is_quick) {
+    enum { FIRST_RUNS = 4, MOST_RUNS = 256 };
+    struct given_back *record = record_of(c->connection, r->sql);
+    if (c->connection->rewrite == REWRITE_AUTO &&
+        gm_prefers("SQLite for a query that it was given lately", record->runs_left)) {
+        record->runs_left -= record->runs_left > 0;
+        *is_quick = record->was_quick;
+        fail(c, "it was given back lately");
+        return;
+    }
+    const bound_block *first = plan_answer(c, r, is_quick);
+    r->rows = first ? execute_query(c, &r->execution, first, r->order_shows) : NULL;
+    if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
+        fail(c, "the schema has changed");
+    record = record_of(c->connection, r->sql);
+    record->was_quick = *is_quick;
+    record->runs_left = record->runs =
+        ok(c) || failed_with(c, GM_INTERRUPTED)
+            ? 0
+            : (int)gm_min(gm_max(2 * record->runs, FIRST_RUNS), MOST_RUNS);
+}
+
 answer *answer_open(call *c, const char *text, gm_value parameters) {
     answer *r = new_answer(c, text, parameters);
     if (ok(c)) {
         bool is_quick = false;
-        const bound_block *first = plan_answer(c, r, &is_quick);
-        r->rows = first ? execute_query(c, &r->execution, first, r->order_shows) : NULL;
-        if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
-            fail(c, "the schema has changed");
+        find_rows(c, r, &is_quick);
         c->connection->has_done_work |= ok(c);
         if (!ok(c) && leave_to_sqlite(c)) {
             r->rows = NULL;

@@ -119,26 +119,30 @@ static void add_using(call *c, graph *g, name_scope in, const bound_input *right
         fail(c, "gpumap cannot tell which columns USING (%.*s) joins", text.size, text.text);
 }
 
+/* That of a merged input is its one table's. */
 static const vertex *left_vertex_of(const graph *g, const bound_input *in) {
-    for (const vertex *v = g->vertices; v < g->vertices + g->vertex_count; v++)
-        if (v->input == in && v->is_left)
-            return v;
-    return NULL;
+    if (in->item->join != LEFT_JOIN)
+        return NULL;
+    const bound_input *own = is_merged(g, in) ? in->block->inputs : in;
+    const vertex *v = g->vertices;
+    while (v->input != own)
+        v++;
+    return v;
 }
 
-static void add_conditions(call *c, graph *g, const bound_block *block) {
+static void add_conditions(call *c, graph *g, const bound_block *block, const vertex *within) {
     const name_scope scope = {&(binder){.analysis = g->analysis}, (bound_block *)block};
     for (const bound_input *in = block->inputs; in && ok(c); in = in->next) {
         const vertex *of_left = left_vertex_of(g, in);
         if (is_merged(g, in))
-            add_conditions(c, g, in->block);
+            add_conditions(c, g, in->block, of_left);
         for (int i = 0; i < in->terms.count; i++)
             add_condition(c, g, in->terms.each[i], of_left);
         for (const node *name = in->item->using_names; name; name = name->next)
             add_using(c, g, scope, in, name, of_left);
     }
     for (int i = 0; i < block->conjuncts.count; i++)
-        add_condition(c, g, block->conjuncts.each[i], NULL);
+        add_condition(c, g, block->conjuncts.each[i], within);
 }
 
 /* ---- LEFT JOIN ---- */
@@ -205,12 +209,21 @@ const plan_line *line_that_makes(query_plan plan, const bound_input *in) {
     return NULL;
 }
 
+/* On the right of a LEFT JOIN, its results must be NULL where it has no row. */
+static bool only_picks_from_table(const bound_block *block) {
+    bool picks = block->inputs->is_table && !block->inputs->next;
+    for (int i = 0; i < block->results.count; i++)
+        picks &= block->results.each[i]->input == block->inputs;
+    return picks;
+}
+
 static bool can_merge(const bound_input *in, query_plan plan) {
     const bound_block *block = in->block;
     return block && block->arm && block->arm->from && !block->next && block->result_names &&
            block->results.count == in->column_count && !is_aggregate_block(block) &&
            !(block->has & HAS_UNKNOWN) && !block->arm->distinct.text && !block->query->order_by &&
-           !block->limit && in->item->join == INNER_JOIN && !line_that_makes(plan, in);
+           !block->limit && (in->item->join == INNER_JOIN || only_picks_from_table(block)) &&
+           !line_that_makes(plan, in);
 }
 
 static void add_vertices(call *c, graph *g, const bound_block *block, query_plan plan) {
@@ -222,6 +235,7 @@ static void add_vertices(call *c, graph *g, const bound_block *block, query_plan
             if (grow(c, &g->merged, g->merged_count, sizeof(bound_input *)))
                 g->merged[g->merged_count++] = in;
             add_vertices(c, g, in->block, plan);
+            g->vertices[g->vertex_count - 1].is_left |= in->item->join == LEFT_JOIN;
         } else if (g->vertex_count == MOST_VERTICES) {
             fail(c, "it joins over %d tables", MOST_VERTICES - 1);
         } else if (grow(c, &g->vertices, g->vertex_count, sizeof *g->vertices)) {
@@ -243,7 +257,7 @@ bool graph_open(call *c, analysis *a, const bound_block *block, query_plan plan,
     g->vertices[g->vertex_count++] = (vertex){.bit = OUTER_ROWS, .position = new_column(c, a)};
     add_vertices(c, g, block, plan);
     if (ok(c))
-        add_conditions(c, g, block);
+        add_conditions(c, g, block, NULL);
     settle_left_joins(c, g);
     return ok(c);
 }

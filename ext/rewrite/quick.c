@@ -223,6 +223,15 @@ static bool count_rows_of_arm(const query *q, const arm *of, void *context) {
     return false;
 }
 
+static void leave_out_parameters(trial *t, const node *n) {
+    if (n && n->kind == NODE_AND) {
+        leave_out_parameters(t, n->operands[0]);
+        leave_out_parameters(t, n->operands[1]);
+    } else if (n && has_parameter(n->text)) {
+        add_edit(t->c, &t->edits, n->text, "1");
+    }
+}
+
 static bool count_rows_of_subquery(const node *n, void *context) {
     return n->query && any_arm(n->query, count_rows_of_arm, context);
 }
@@ -237,6 +246,7 @@ static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
     trial t = {.c = c, .w = w};
     const char *counters = counters_for(&t, of);
     any_node(of->where, count_rows_of_subquery, &t);
+    leave_out_parameters(&t, of->where);
     const char *select =
         stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %s(%s) LIMIT 1 OFFSET %d",
                     from_text(c, a, of->from), counters,
@@ -247,9 +257,26 @@ static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
                        (struct trial_budget){w->cost_ns / FETCH_NS + more_rows, 1, 1});
 }
 
+/* Whether all of an arm's parameters are in bounds that only filter its rows, as `day >= ?` does if
+ * no index has that. Its loops come to as many rows whatever those are, or not many fewer. */
+static bool only_filters_by_parameters(const rewriter *w, const node *n) {
+    if (!n || !has_parameter(n->text))
+        return true;
+    if (n->kind == NODE_AND)
+        return only_filters_by_parameters(w, n->operands[0]) &&
+               only_filters_by_parameters(w, n->operands[1]);
+    return (n->kind == NODE_BETWEEN || (n->kind == NODE_COMPARE && n->orders != GM_EQUAL)) &&
+           !has_subquery(n) && !find_line(w->plan, "SEARCH *[<>][?]*");
+}
+
 static bool may_search_few_rows(call *c, rewriter *w, site at, int more_rows) {
     const arm *of = at.arm;
-    return !of->from || has_parameter(span_between(of->from->whole.text, of->after_where)) ||
+    if (!of->from)
+        return true;
+    const char *end_of_from = of->where ? of->where->text.text : of->after_where;
+    const bool can_try = count_loops(w->plan) > 1 ? only_filters_by_parameters(w, of->where)
+                                                  : !of->where || !has_parameter(of->where->text);
+    return has_parameter(span_between(of->from->whole.text, end_of_from)) || !can_try ||
            !may_try(c, w) || has_few_rows(c, w, at, more_rows);
 }
 

@@ -100,6 +100,8 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
         return w->why_no_tables;
     if (s->top != s->body && s->top->with.size && span_end(s->body->text) < span_end(s->text))
         return "its common tables may be read after its SELECT";
+    if (w->facts.may_convert_group)
+        return "SQLite's IN may change the type of a group's column";
     if (!is_utf8(c))
         return "its text is in UTF-16, which has another order";
     if (w->facts.has_unknown_table)
