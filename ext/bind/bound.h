@@ -209,7 +209,8 @@ int collation_between(call *c, analysis *a, const expression *left, const expres
 /* ---- Between the binder's files ---- */
 
 /* equivalents.c. The first gives REGEXP, a comparison of rows or a hint in plainer terms, with the
- * same text; and any other node as it is. The second gives a NATURAL join a USING, if it can. */
+ * same text; and any other node as it is. An aggregate with ORDER BY becomes a call whose last so
+ * many `orders` of arguments are the terms. The second gives a NATURAL join a USING, if it can. */
 const node *equivalent_of(call *c, analysis *a, const node *n);
 void spell_out_natural_join(call *c, analysis *a, const bound_block *block, bound_input *in);
 

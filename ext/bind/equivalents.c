@@ -85,15 +85,63 @@ static const char *equivalent_text(call *c, analysis *a, const node *n) {
     return is_regexp ? text_for_regexp(c, a, n) : text_for_rows(c, a, n);
 }
 
+/* Where a call of one of SQLite's aggregates that gpumap lacks has ORDER BY, up to its last term.
+ */
+static span order_in_call(const node *n) {
+    static const char *const names[] = {"group_concat",      "string_agg",
+                                        "json_group_array",  "json_group_object",
+                                        "jsonb_group_array", "jsonb_group_object"};
+    const char *cursor = n->text.text, *start = NULL;
+    const token name = next_token(&cursor);
+    bool is_listed = false;
+    for (int i = 0; i < COUNT_OF(names); i++)
+        is_listed |= token_names(name, names[i]);
+    int depth = 0;
+    for (token t; is_listed && (t = next_token(&cursor)).text < span_end(n->text);) {
+        depth += token_is(t, "(") - token_is(t, ")");
+        start = depth == 1 && token_is(t, "ORDER") ? t.text : start;
+        if (!depth)
+            return start ? span_between(start, t.text) : (span){0};
+    }
+    return (span){0};
+}
+
+/* Its terms come after its arguments, and are also its `words`. */
+static const node *call_with_order(call *c, analysis *a, const node *n) {
+    const span order = n->kind == NODE_UNKNOWN && !n->operands[0] ? order_in_call(n) : (span){0};
+    if (!order.text)
+        return NULL;
+    const span before = span_between(n->text.text, order.text),
+               after = span_between(span_end(order), span_end(n->text));
+    node *plain = (node *)recognise_more(
+        c, &a->syntax,
+        analysis_format(c, a, "%.*s%.*s", before.size, before.text, after.size, after.text));
+    const node *sorting = recognise_more(
+        c, &a->syntax, analysis_format(c, a, "(SELECT 1 %.*s)", order.size, order.text));
+    if (!ok(c) || plain->kind != NODE_CALL || !plain->list || !sorting->query)
+        return NULL;
+    node *last = plain->list;
+    while (last->next)
+        last = last->next;
+    last->next = (node *)sorting->query->order_by;
+    plain->words = order;
+    for (const node *term = last->next; term; term = term->next)
+        plain->orders++;
+    return has_subquery(plain) ? NULL : plain;
+}
+
 const node *equivalent_of(call *c, analysis *a, const node *n) {
     const char *text = equivalent_text(c, a, n);
     const node *plain = is_hinted_condition(c, a, n) ? n->list
                         : text && analysis_spend(a, strlen(text))
                             ? recognise_more(c, &a->syntax, text)
-                            : NULL;
+                            : call_with_order(c, a, n);
     node *copy = plain ? arena_copy(c, &a->syntax.memory, plain, sizeof *plain) : NULL;
-    if (copy)
+    if (copy) {
         copy->text = n->text;
+        copy->descends = n->descends;
+        copy->has_nulls_first = n->has_nulls_first;
+    }
     return copy ? copy : n;
 }
 

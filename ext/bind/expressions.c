@@ -146,7 +146,7 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
     expression e = {
         .node = n, .collation = NO_COLLATION, .has = has_of_node(c, in.binder->analysis, n)};
     const bool is_aggregate_call = e.has & HAS_AGGREGATE;
-    e.is_applications = in.binder->is_for_execution && n->kind == NODE_CALL &&
+    e.is_applications = in.binder->is_for_execution && n->kind == NODE_CALL && !n->orders &&
                         e.has & HAS_FOREIGN_CALL && is_askable(c, in.binder->analysis, n);
     if (e.is_applications)
         e.has = (e.has & ~HAS_FOREIGN_CALL) | HAS_JSON;
@@ -175,8 +175,9 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         e.collation = GM_BINARY;
         e.may_lack_collation = true;
     }
-    /* A FILTER's is not the call's. */
-    if (n->kind == NODE_CALL && e.operands[0] && e.operands[0]->collates)
+    /* A FILTER's is not the call's, and nor is that of an ORDER BY. */
+    if (n->kind == NODE_CALL &&
+        ((e.operands[0] && e.operands[0]->collates) || (n->orders && e.collates)))
         e.collation = OTHER_COLLATION;
     if (n->kind == NODE_COLLATE) {
         char *name = token_text(c, n->name);

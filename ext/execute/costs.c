@@ -28,6 +28,7 @@ typedef struct estimate {
     execution *x;
     bool samples;
     query_costs sum;
+    double grouped_rows; /* of the block whose results are being looked at */
     int query_count;
     const query *queries[16]; /* in FROM, so far */
 } estimate;
@@ -60,6 +61,12 @@ static bool estimate_part(const expression *e, void *context) {
         return !e->input || !e->input->block || is_aggregate_block(e->input->block);
     if (is_sqlites_aggregate(t->c, analysis_of(t->x), e))
         return true;
+    if (e->has & HAS_AGGREGATE && is_aggregate(t->c, analysis_of(t->x), e->node)) {
+        expression_use for_each_row = {t, t->grouped_rows, use->outer_rows};
+        walk_values(e->list, estimate_part, &for_each_row);
+        walk_values(e->operands[0], estimate_part, &for_each_row);
+        return true;
+    }
     if (needs_sqlite(t->c, analysis_of(t->x), e)) {
         t->sum.own_ms += use->times * QUESTION_NS / 1e6;
         t->sum.sqlite_ms += use->times * QUESTION_NS / 2e6;
@@ -292,6 +299,7 @@ static void add_members(estimate *t, const block_plan *p, double rows, double sh
     expression_list inputs = {0};
     if (needs_members(&m))
         add_own_ns(t, rows * 2 * BUILD_NS);
+    add_own_ns(t, rows * m.totals.count * BUILD_NS);
     if (!m.calls.count)
         return;
     spell_aggregates(t->c, analysis_of(t->x), m.calls, &inputs);
@@ -339,6 +347,8 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
         sqlite_before + (t->sum.sqlite_ms - sqlite_before) * needed + at.once_ns / 1e6;
 
     const double results = d.runs * fmin(rows * needed, RESULTS_PER_TOP_ROW * d.wanted);
+    const double outer_grouped_rows = t->grouped_rows;
+    t->grouped_rows = d.runs * at.rows * needed;
     add_members(t, p, d.runs * at.rows, fmin(1, RESULTS_PER_TOP_ROW * d.wanted / fmax(rows, 1)));
     for (int i = 0; i < block->keys.count; i++)
         estimate_uses(t, p, block->keys.each[i], d.runs * at.rows * needed);
@@ -347,6 +357,7 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
     estimate_uses(t, p, block->having, d.runs * rows * needed);
     for (int i = 0; i < block->results.count; i++)
         estimate_uses(t, p, block->results.each[i], results);
+    t->grouped_rows = outer_grouped_rows;
     return fmin(rows, d.wanted);
 }
 

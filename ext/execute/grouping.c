@@ -11,7 +11,7 @@
 #include "gpu/core/steps.h"
 #include "report.h"
 
-enum { MOST_DISTINCT = GM_MAX_GROUPINGS - 1, FIRST_GPU_BYTES = 32 << 20 };
+enum { FIRST_GPU_BYTES = 32 << 20 };
 
 typedef struct assumptions {
     int limbs_tried;  /* how often sums have needed more */

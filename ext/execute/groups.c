@@ -219,10 +219,42 @@ static loaded_rows *keep_groups(call *c, stage_report *r, const grouping *g, fou
     return rows;
 }
 
+static bool is_row_id(const attribute *all, int count, const expression *e) {
+    for (const attribute *each = all; each < all + count; each++)
+        if (each->link && (is_same_expression(each->link->row_id, e) ||
+                           is_row_id(each->link->attributes, each->link->width, e)))
+            return true;
+    return false;
+}
+
+/* A table's rowid determines its other columns. */
+static ordering without_determined_keys(call *c, stage *s, ordering keys) {
+    expression_list row_ids = {0};
+    ordering kept = {0};
+    for (int k = 0; k < keys.count; k++) {
+        const expression *key = meaning_of(keys.terms[k].value);
+        if (is_same_expression(s->row_id, key) || is_row_id(s->attributes, s->count, key))
+            add_expression(c, analysis_of(s->x), &row_ids, key);
+    }
+    for (int k = 0; k < keys.count; k++) {
+        const expression *key = meaning_of(keys.terms[k].value);
+        bool is_determined = false;
+        for (int i = 0; i < row_ids.count; i++)
+            if (row_ids.each[i]->input == key->input) {
+                is_determined = !is_same_expression(row_ids.each[i], key);
+                break;
+            }
+        if (!is_determined)
+            add_sort_term(c, analysis_of(s->x), &kept, keys.terms[k]);
+    }
+    return kept;
+}
+
 /* While there are too many keys, the last few give way to the number of the first row that has
  * their values. */
 static ordering with_few_keys(call *c, stage *s, const grouping *g) {
-    ordering keys = g->keys;
+    ordering keys =
+        g->keys.count > GM_MAX_GROUP_KEYS ? without_determined_keys(c, s, g->keys) : g->keys;
     analysis *a = analysis_of(s->x);
     const expression_list needs = s->needs;
     while (keys.count > GM_MAX_GROUP_KEYS && ok(c)) {

@@ -3,6 +3,7 @@
 
 #include "bind/aggregate_functions.h"
 #include "report.h"
+#include "select.h"
 #include "sorting.h"
 
 /* ---- What a block needs ---- */
@@ -10,7 +11,7 @@
 typedef struct member_search {
     call *c;
     const block_plan *plan;
-    expression_list calls, extremes, columns;
+    expression_list calls, extremes, columns, distinct;
 } member_search;
 
 static bool is_listed(expression_list list, const expression *e) {
@@ -31,6 +32,7 @@ static bool sort_out_value(const expression *e, void *context) {
     expression_list *list = e->input             ? &s->columns
                             : !known             ? &s->calls
                             : known->picks_value ? &s->extremes
+                            : e->node->distinct  ? &s->distinct
                                                  : NULL;
     if (list && !is_listed(*list, e))
         add_expression(s->c, a, list, e);
@@ -68,6 +70,9 @@ group_members members_needed(call *c, const block_plan *p, bool wants_results) {
     walk_values(block->having, sort_out_value, &s);
     walk_list(block->order, sort_out_value, &s);
     group_members m = {.calls = s.calls};
+    if (s.distinct.count > MOST_DISTINCT)
+        m.totals =
+            (expression_list){s.distinct.each + MOST_DISTINCT, s.distinct.count - MOST_DISTINCT};
     if (!extreme || s.extremes.count > 1 || extreme->operands[0] || extreme->node->distinct)
         return m;
     const uint64_t determined = s.columns.count ? determined_vertices(p) : 0;
@@ -111,7 +116,7 @@ static ordering by_group(call *c, analysis *a, const member_rows *members, order
     return ordering_after(c, a, order, then);
 }
 
-static void link_by_position(call *c, stage *s, loaded_rows *values, gm_operand row) {
+static void add_link(call *c, stage *s, loaded_rows *values, gm_operand row) {
     if (ok(c))
         add_attribute(c, s, (attribute){.link = values, .field = computed_field(row)});
 }
@@ -135,7 +140,35 @@ void add_sqlites_aggregates(call *c, stage *s, const group_members *m) {
     if (answers && answers->count != members.groups->count)
         fail(c, "SQLite has found other groups");
     move_rows(c, s->x, answers, s->device);
-    link_by_position(c, s, answers, stage_value(c, s, members.group, GM_AS_IS));
+    add_link(c, s, answers, stage_value(c, s, members.group, GM_AS_IS));
+}
+
+/* Each few take another grouping. With no keys, there is a group even if there are no rows. */
+void add_more_totals(call *c, stage *s, const group_members *m) {
+    analysis *a = analysis_of(s->x);
+    const member_rows members = find_members(c, s, m);
+    if (!ok(c))
+        return;
+    stage *again = members.stage;
+    const ordering by = m->keys.count ? by_group(c, a, &members, (ordering){0}) : (ordering){0};
+    const join_keys keys = keys_for_terms(c, by);
+    add_expression(c, a, &again->needs, members.group);
+    for (int i = 0; i < m->totals.count; i++)
+        add_expression(c, a, &again->needs, m->totals.each[i]);
+    const loaded_rows *rows = settle_stage(c, again);
+    for (int first = 0; first < m->totals.count && ok(c); first += MOST_DISTINCT) {
+        const expression_list totals = {m->totals.each + first,
+                                        (int)gm_min(m->totals.count - first, MOST_DISTINCT)};
+        stage_over(c, again, rows);
+        again->needs = (expression_list){0};
+        add_expression(c, a, &again->needs, by.count ? members.group : NULL);
+        for (int i = 0; i < totals.count; i++)
+            add_expression(c, a, &again->needs, totals.each[i]);
+        group_stage(c, again, &(grouping){.keys = by});
+        move_stage(c, again, s->device);
+        const build groups = build_stage(c, again, &keys, &totals);
+        add_link(c, s, groups.rows, find_row(c, s, &groups));
+    }
 }
 
 /* ---- Beside a min or a max ---- */
@@ -177,5 +210,5 @@ void add_columns_of_extreme(call *c, stage *s, const group_members *m) {
     stage_over(c, rows, sorted);
     const join_keys by_position = {.count = 1, .pairs = {{members.group, members.group}}};
     const build firsts = build_stage(c, rows, &by_position, &columns);
-    link_by_position(c, s, firsts.rows, find_row(c, s, &firsts));
+    add_link(c, s, firsts.rows, find_row(c, s, &firsts));
 }

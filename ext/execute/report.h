@@ -7,6 +7,7 @@
 #include "scan/stream.h"
 
 enum { NO_INPUT = -1 };
+enum { MOST_DISTINCT = GM_MAX_GROUPINGS - 1 }; /* arguments of aggregates with that word */
 
 typedef struct group_key {
     const expression *value;

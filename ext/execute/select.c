@@ -13,8 +13,9 @@ typedef struct selection {
     block_plan *plan;
     select_request request;
     row_range range;
-    bool sorts_first; /* rows are put in SQLite's order before they are grouped */
-    bool needs_order; /* it has failed for want of that */
+    row_range range_for_each; /* of the outer rows, if it is correlated */
+    bool sorts_first;         /* rows are put in SQLite's order before they are grouped */
+    bool needs_order;         /* it has failed for want of that */
 
     bool order_shows;
     ordering written;  /* its ORDER BY, as far as SQLite is sure to heed that */
@@ -230,6 +231,7 @@ static void keep_members(call *c, selection *t, grouping *g, expression_list *la
     m->rows = settle_stage(c, t->stage);
     add_terms(c, a, later, m->keys);
     add_all(c, a, &g->left_out, m->calls);
+    add_all(c, a, &g->left_out, m->totals);
     add_all(c, a, &g->left_out, m->columns);
 }
 
@@ -256,6 +258,8 @@ static void find_groups_of_block(call *c, selection *t) {
     s->needs = needs_of_results(c, t, t->implicit);
     add_expression(c, a, &s->needs, block->having);
     add_terms(c, a, &s->needs, t->members.keys);
+    if (t->members.totals.count && ok(c))
+        add_more_totals(c, s, &t->members);
     if (t->members.columns.count && ok(c))
         add_columns_of_extreme(c, s, &t->members);
 }
@@ -368,8 +372,12 @@ static void read_needs(call *c, selection *t) {
     if (request->wants_no_results && (t->range.first || !t->range.end))
         fail(c, "a subquery of EXISTS has an offset, or a limit of 0");
     t->range = request->wants_no_results ? ALL_ROWS : t->range;
-    t->order_shows =
-        request->order != ORDER_IS_HIDDEN || t->range.first || t->range.end < UINT64_MAX;
+    t->range_for_each = ALL_ROWS;
+    if (request->correlation && read_limit(c, a, block, &t->range_for_each) &&
+        request->wants_one_row)
+        t->range_for_each.end = t->range_for_each.first ? t->range_for_each.first + 1 : UINT64_MAX;
+    t->order_shows = request->order != ORDER_IS_HIDDEN || leaves_rows_out(t->range) ||
+                     leaves_rows_out(t->range_for_each);
     t->rows.results = request->wants_no_results ? (expression_list){0} : block->results;
     for (int k = 0; request->correlation && k < request->correlation->keys.count; k++)
         add_expression(c, a, &t->rows.keys, new_column(c, a));
@@ -453,6 +461,8 @@ static void try_block(call *c, selection *t) {
         return;
     const ordering by = final_order(c, t);
     bool has_ties = false;
+    if (leaves_rows_out(t->range_for_each))
+        keep_range_for_each(c, s, t->rows, by, t->range_for_each);
     t->rows = finish_rows(c, s, t->rows, by, t->range, t->request.order, &has_ties);
     t->needs_order = has_ties && (is_aggregate || is_distinct);
 }

@@ -30,7 +30,7 @@ typedef struct select_request {
     block_role role;
     order_need order;
     bool wants_one_row, wants_no_results;
-    const correlation *correlation; /* if set, any LIMIT is ignored */
+    const correlation *correlation; /* if set, any LIMIT is for each outer row */
 } select_request;
 
 /* What to ask a stage for. It may have filters yet to run. */
@@ -61,6 +61,11 @@ void check_collations(call *c, const execution *x, const bound_block *first);
 
 /* As select_block, for a query that may have several. */
 selected select_query(call *c, stage *s, const bound_block *first, select_request request);
+
+/* ---- limits.c ---- */
+
+/* Keeps a range of the rows that have each of their keys, in an order that starts with those. */
+void keep_range_for_each(call *c, stage *s, selected rows, ordering by, row_range range);
 
 /* ---- groups.c ---- */
 

@@ -78,16 +78,44 @@ static void spell_arguments(call *c, call_spelling *s, const expression *of) {
     spell_argument(c, s, of, of->operands[1]);
 }
 
+static void spell_collation(call *c, call_spelling *s, const expression *e) {
+    sqlite3_str_appendf(s->text, " COLLATE %s", collation_names[usable_collation(c, s->a, e)]);
+}
+
+/* SQLite drops repeats in another way if it sorts by the same expression. */
+static void spell_order(call *c, call_spelling *s, const expression *of, const expression *first) {
+    if (of->node->distinct && (first->next || !is_same_expression(of->list, first)))
+        fail(c, "an aggregate has DISTINCT, and is sorted by something else");
+    for (const expression *term = first; term; term = term->next) {
+        sqlite3_str_appendall(s->text, term == first ? " ORDER BY " : ", ");
+        if (of->node->distinct)
+            spell_argument(c, s, of, of->list);
+        else
+            spell_input(c, s, term);
+        spell_collation(c, s, term);
+        sqlite3_str_appendf(s->text, " %s NULLS %s", term->node->descends ? "DESC" : "ASC",
+                            term->node->has_nulls_first ? "FIRST" : "LAST");
+    }
+}
+
 static void spell_aggregate(call *c, call_spelling *s, const expression *e) {
     const node *n = e->node;
+    const expression *argument = e->list;
+    int count = -n->orders;
     if (e->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL | HAS_OUTER_AGGREGATE))
         fail(c, "gpumap does not know all of a call of %.*s", n->name.size, n->name.text);
+    for (const expression *item = e->list; item; item = item->next)
+        count++;
     sqlite3_str_appendf(s->text, "%.*s(%s", n->name.size, n->name.text,
                         n->distinct ? "DISTINCT " : "");
-    spell_arguments(c, s, e);
-    if (n->distinct && e->list)
-        sqlite3_str_appendf(s->text, " COLLATE %s",
-                            collation_names[usable_collation(c, s->a, e->list)]);
+    for (int i = 0; i < count; i++, argument = argument->next) {
+        sqlite3_str_appendall(s->text, i ? ", " : "");
+        spell_argument(c, s, e, argument);
+        if (n->distinct)
+            spell_collation(c, s, argument);
+    }
+    if (argument)
+        spell_order(c, s, e, argument);
     if (e->operands[0]) {
         sqlite3_str_appendall(s->text, ") FILTER (WHERE ");
         spell_input(c, s, e->operands[0]);

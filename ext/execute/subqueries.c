@@ -25,16 +25,15 @@ static bool is_one_row(const bound_block *block) {
     return is_aggregate_block(block) && !block->keys.count;
 }
 
-/* A LIMIT would be for each outer row, and changes nothing for the first. */
 static bool can_be_correlated(call *c, execution *x, const expression *e) {
     const bound_block *block = e->block;
     row_range range;
     if (block->next || block->has & HAS_OUTER_AGGREGATE)
         return decline_subquery(c, e,
                                 "a correlated subquery is compound, or has an outer aggregate");
-    if (!read_limit(c, analysis_of(x), block, &range) || range.first || !range.end ||
-        (block->limit && role_of(e) == AS_SET))
-        return decline_subquery(c, e, "a correlated subquery has a limit");
+    if (!read_limit(c, analysis_of(x), block, &range) || range.first >= range.end ||
+        (range.first && (is_one_row(block) || is_kind(e, NODE_EXISTS))))
+        return decline_subquery(c, e, "a correlated subquery has a limit that gpumap cannot apply");
     if (is_one_row(block) && (block->having || !is_kind(e, NODE_SUBQUERY)))
         return decline_subquery(c, e, "a correlated subquery tests one row of totals");
     return true;

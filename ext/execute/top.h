@@ -32,6 +32,10 @@ typedef struct row_range {
 
 #define ALL_ROWS ((row_range){0, UINT64_MAX})
 
+static inline bool leaves_rows_out(row_range range) {
+    return range.first || range.end < UINT64_MAX;
+}
+
 /* The rows that a block's LIMIT and OFFSET keep. False if those are not constants, or if SQLite
  * would refuse them. */
 bool read_limit(call *c, analysis *a, const bound_block *block, row_range *out);

@@ -162,6 +162,38 @@ TEST(aggregates_that_only_sqlite_has) {
     gives("0", "SELECT count(*) FROM gpumap_grouped(1)");
 }
 
+TEST(aggregates_with_an_order_of_their_own) {
+    static const char *const queries[] = {
+        "SELECT band, group_concat(s.id ORDER BY qty DESC, city), group_concat(s.id ORDER BY qty, "
+        "city)" SALES "GROUP BY band",
+        "SELECT band, string_agg(name, '/' ORDER BY note NULLS LAST) FILTER (WHERE qty)" SALES
+        "GROUP BY band",
+        "SELECT qty, group_concat(DISTINCT city ORDER BY city DESC)" SALES "GROUP BY qty",
+        "SELECT band, json_group_array(json_array(day) ORDER BY city COLLATE BINARY, 2)" SALES
+        "GROUP BY band",
+    };
+    make_shop();
+    if (sqlite3_libversion_number() >= 3044000)
+        EXPECT_WHOLE(queries);
+    else
+        fails_with(SQLITE_ERROR, "%s", rewritten(*queries));
+}
+
+TEST(a_limit_for_each_outer_row) {
+    static const char *const queries[] = {
+        "SELECT name, (SELECT id FROM sales WHERE user = u.id ORDER BY price DESC LIMIT 1 OFFSET "
+        "2) FROM users AS u ORDER BY band",
+        "SELECT name, (SELECT DISTINCT qty % 3 FROM sales WHERE user = u.id ORDER BY 1 LIMIT 5 "
+        "OFFSET 1) FROM users AS u ORDER BY band",
+        "SELECT name, s.id" SALES "WHERE s.id IN (SELECT id FROM sales AS t WHERE t.user = u.id "
+        "ORDER BY t.qty LIMIT 3) ORDER BY name",
+        "SELECT name, band NOT IN (SELECT qty FROM sales WHERE user < u.id GROUP BY qty ORDER BY "
+        "count(*), qty LIMIT 1, 2) FROM users AS u ORDER BY name",
+    };
+    make_shop();
+    EXPECT_WHOLE(queries);
+}
+
 TEST(the_applications_functions) {
     static const char *const queries[] = {
         "SELECT twice(band), sum(twice(qty))" SALES "WHERE twice(s.id) > 50 GROUP BY 1",
@@ -177,7 +209,7 @@ TEST(the_applications_functions) {
     make_shop();
     EXPECT_WHOLE(queries);
     runs_whole("SELECT sum(mark_of(coalesce(marked(qty), 1)))" SALES);
-    runs_whole("SELECT sum(fussy(qty))" SALES);
+    runs_whole("SELECT sum(fussy(qty)), max(name)" SALES);
     runs_whole("SELECT sum(CASE WHEN qty <> 3 THEN fussy(qty) END)" SALES);
     assert_false(runs_whole("SELECT sum(ticket(1) * 0)" SALES));
 }
@@ -276,6 +308,11 @@ TEST(rarer_spellings) {
         "SELECT count(*), sum(qty)" SALES
         "GROUP BY city, band, qty % 2, qty > 4, qty > 6, price > 3, "
         "price > 6, day > '2024-01-09', typeof(note)",
+        "SELECT city, count(DISTINCT qty), count(DISTINCT day), sum(DISTINCT band), count(DISTINCT "
+        "name), count(DISTINCT price), avg(DISTINCT qty), count(DISTINCT user), count(DISTINCT qty "
+        "% 2)" SALES "GROUP BY city",
+        "SELECT count(DISTINCT qty), count(DISTINCT day), count(DISTINCT band), count(DISTINCT "
+        "name)" SALES "WHERE qty > 99",
         "SELECT * FROM users NATURAL JOIN bands ORDER BY id, label",
         "SELECT label, count(*) FROM bands NATURAL LEFT JOIN users GROUP BY 1",
         "SELECT *, b.* FROM users LEFT JOIN bands AS b USING (band) ORDER BY id, label",
@@ -311,7 +348,8 @@ TEST(arms_that_differ_in_affinity) {
         "ALL SELECT qty + 0 FROM sales) GROUP BY 1");
 }
 
-SUITE(CASE(aggregates_that_only_sqlite_has), CASE(the_applications_functions),
+SUITE(CASE(aggregates_that_only_sqlite_has), CASE(aggregates_with_an_order_of_their_own),
+      CASE(a_limit_for_each_outer_row), CASE(the_applications_functions),
       CASE(a_pointer_reaches_the_applications_function), CASE(what_the_authorizer_ignores_is_null),
       CASE(inputs_that_only_sqlite_can_make), CASE(a_column_beside_a_min_or_a_max),
       CASE(rarer_spellings), CASE(arms_that_differ_in_affinity))
