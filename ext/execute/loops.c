@@ -232,11 +232,27 @@ static bool look_at_search(const expression *e, void *context) {
     return false;
 }
 
-/* SQLite may also search with what a query around the block asks of its results. */
+static bool equates_columns(const expression *e) {
+    return e->node && is_equality(e->node) && e->operands[1] &&
+           meaning_of(plain_value(e->operands[0]))->input &&
+           meaning_of(plain_value(e->operands[1]))->input;
+}
+
+/* Some vertices, and all that a chain of equalities between columns leads to. */
+static uint64_t with_equated(const block_plan *p, uint64_t vertices) {
+    uint64_t more = vertices;
+    EACH_CONDITION (each, p)
+        more |= each->reads & vertices && equates_columns(each->test) ? each->reads : 0;
+    return more == vertices ? more : with_equated(p, more);
+}
+
+/* SQLite may also search with a condition on a column that one of the vertex's equals, and with
+ * what a query around the block asks of its results. */
 static search_kinds searches_of(const block_plan *p, const vertex *v) {
     search_kinds found = {.has_list = p->role == IN_FROM || p->role == AS_ARM};
+    const uint64_t equated = with_equated(p, v->bit);
     EACH_CONDITION (each, p)
-        if (each->reads & v->bit)
+        if (each->reads & equated)
             walk_values(each->test, look_at_search, &found);
     walk_values(p->graph.block->having, look_at_search, &found);
     return found;

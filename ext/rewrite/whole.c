@@ -161,8 +161,25 @@ static const char **types_to_declare(call *c, rewriter *w, const bound_block *fi
     return types;
 }
 
-/* The parameters keep their names and numbers. The copy of the query is never run, and is there for
- * the reasons that mention_of_tables gives; to compare with it makes SQLite compile all of it. */
+/* The copy of the query is never run, and is there for the reasons that mention_of_tables gives. To
+ * compare with it makes SQLite compile all of it. A star may come to stand for more columns, and
+ * the copy must still compile then, so that the error is gpumap's. */
+static void append_copy(call *c, rewriter *w, sqlite3_str *out, int width) {
+    const char *copy = without_parameters(c, w, edited_select(c, w, &(edit_list){0}));
+    bool may_widen = false;
+    for (const result_column *col = w->analysis.syntax.body->arms->columns; col; col = col->next)
+        may_widen |= !col->value;
+    if (may_widen) {
+        sqlite3_str_appendf(out, "(SELECT max(1) FROM (SELECT DISTINCT * FROM (%s\n) LIMIT 1))",
+                            copy);
+        return;
+    }
+    for (int i = 0; i < width; i++)
+        sqlite3_str_appendall(out, i ? ", 0" : "(0");
+    sqlite3_str_appendf(out, ") = (%s\n)", copy);
+}
+
+/* The parameters keep their names and numbers. */
 static const char *arguments_for(call *c, rewriter *w, sqlite3_stmt *prepared, const char *text) {
     analysis *a = &w->analysis;
     sqlite3_str *out = sqlite3_str_new(NULL);
@@ -170,11 +187,9 @@ static const char *arguments_for(call *c, rewriter *w, sqlite3_stmt *prepared, c
     sqlite3_str_appendf(out, "%Q, ", text);
     for (int i = 0; i == 0 || i < count; i += ARGUMENTS_IN_A_CALL)
         sqlite3_str_appendall(out, "gpumap_parameters(");
-    sqlite3_str_appendall(out, "CASE WHEN gpumap_version() IS NULL THEN (SELECT (0");
-    for (int i = 1; i < sqlite3_column_count(prepared); i++)
-        sqlite3_str_appendall(out, ", 0");
-    sqlite3_str_appendf(out, ") = (%s\n) FROM (SELECT 1) AS " UNUSED_TABLE ") END",
-                        without_parameters(c, w, edited_select(c, w, &(edit_list){0})));
+    sqlite3_str_appendall(out, "CASE WHEN gpumap_version() IS NULL THEN (SELECT ");
+    append_copy(c, w, out, sqlite3_column_count(prepared));
+    sqlite3_str_appendall(out, " FROM (SELECT 1) AS " UNUSED_TABLE ") END");
     for (int i = 0; i < count; i++) {
         const char *name = sqlite3_bind_parameter_name(prepared, i + 1);
         sqlite3_str_appendf(out, "%s, %s", i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "",

@@ -200,6 +200,83 @@ TEST(an_interrupt_at_each_back_end_call) {
     try_scenarios((fault){BACKEND_CALL, .interrupted = db}, sampling(1));
 }
 
+/* ---- Whole queries ---- */
+
+#define KEYS_AND_MANY "FROM keys a JOIN many b ON b.k = a.v"
+
+/* Between them they take each step of an execution. */
+static const char *const whole_queries[] = {
+    "SELECT a.k, b.v, c.v FROM keys a JOIN keys c ON c.k = a.k LEFT JOIN many b ON b.k = a.v AND "
+    "b.k > c.v ORDER BY 2 DESC LIMIT 9",
+    "SELECT b.k, b.v, count(DISTINCT a.k), sum(c.k) " KEYS_AND_MANY
+    ", clustered c WHERE c.k < 2 GROUP BY 1, 2 HAVING max(a.v) > 3 ORDER BY 3, 1",
+    "SELECT b.v, (SELECT count(*) FROM keys o WHERE o.v < b.k), (SELECT max(v) FROM keys o WHERE "
+    "o.k = a.k) " KEYS_AND_MANY " WHERE a.v NOT IN (SELECT k FROM seen WHERE k > a.k) AND a.v > "
+                                "(SELECT min(k) FROM many) ORDER BY 1",
+    "WITH t AS (SELECT k, sum(v) AS s FROM keys GROUP BY 1) SELECT DISTINCT x.s FROM t x JOIN t y "
+    "ON y.s > x.s UNION SELECT b.v " KEYS_AND_MANY " WHERE printf('%d', a.v) < date('now')",
+    "SELECT a.k, group_concat(b.v) " KEYS_AND_MANY
+    " JOIN json_each('[1, 2, 4]') j ON j.value = a.k GROUP BY 1",
+    "INSERT INTO probes SELECT b.v, a.k " KEYS_AND_MANY " JOIN clustered c ON c.k = a.v",
+};
+
+static int notice_giving_way(unsigned kind, void *gave_way, void *statement, void *unused) {
+    (void)kind, (void)unused;
+    const char *sql = sqlite3_sql(statement);
+    *(bool *)gave_way |= sql && strstr(sql, "/* left to SQLite */");
+    return 0;
+}
+
+static uint64_t digest_of_whole_query(const char *sql) {
+    bool gave_way = false;
+    uint64_t digest;
+    assert_non_null(strstr(rewritten(sql), "gpumap_answer_"));
+    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, notice_giving_way, &gave_way);
+    assert_int_equal(digest_rows(sql, &digest), SQLITE_OK);
+    sqlite3_trace_v2(db, 0, NULL, NULL);
+    if (gave_way)
+        fail_msg("%s\n  was left to SQLite", sql);
+    return digest;
+}
+
+TEST(faults_in_whole_queries) {
+    enum { USUAL_POINTS = 12 };
+    const fault faults[] = {{OWN_ALLOCATION},    {OWN_ALLOCATION, .lasting = true},
+                            {SQLITE_ALLOCATION}, {READ},
+                            {BACKEND_CALL},      {BACKEND_CALL, .interrupted = db}};
+    make_file("DELETE");
+    EACH (sql, whole_queries)
+        EACH (planned, faults) {
+            const scenario s = {REWRITE, *sql};
+            begin(&s);
+            inject((fault){planned->event});
+            digest_of_whole_query(*sql);
+            withdraw();
+            try_every_point(&s, *planned, sampling(1 + (int)(usage.events / USUAL_POINTS)));
+        }
+}
+
+/* With too little memory at any step, SQLite does the work. */
+TEST(whole_queries_under_each_memory_limit) {
+    make_file("DELETE");
+    EACH (sql, whole_queries) {
+        uint64_t right, got;
+        begin(&(scenario){"SAVEPOINT start"});
+        assert_int_equal(digest_rows(*sql, &right), SQLITE_OK);
+        const char *done = rows("SELECT * FROM probes; ROLLBACK TO start");
+        run(REWRITE);
+        assert_int_equal(digest_of_whole_query(*sql), right);
+        for (int limit = 1000; limit < 30 * MB; limit += limit / (scaled(1) > 1 ? 20 : 1)) {
+            run("ROLLBACK TO start; SELECT gpumap_config('memory_limit', %d)", limit);
+            assert_int_equal(digest_rows(*sql, &got), SQLITE_OK);
+            assert_int_equal(got, right);
+            gives(done, "SELECT * FROM probes");
+        }
+    }
+}
+
+/* ---- Large tables ---- */
+
 /* `big` is about 40 MB. */
 static void make_large_file(void) {
     make_table("big", "", 200000, "scramble(i)", "zeroblob(180)");
@@ -231,6 +308,8 @@ static const char *const large_reports[] = {
     "SELECT k % 5000, count(*), total(k % 64 / 4.0) FROM big GROUP BY 1 ORDER BY 3 LIMIT 9",
     "SELECT count(DISTINCT k) FROM big",
     "SELECT k FROM big ORDER BY k % 1000, k LIMIT 9",
+    "SELECT f.v % 7, count(*), max(b.k) FROM big b JOIN few f ON f.rowid = b.k % 999 JOIN few g ON "
+    "g.rowid = f.v GROUP BY 1",
 };
 
 /* With too little memory SQLite does the work, and an interrupt is never such a reason. */
@@ -420,6 +499,7 @@ TEST(a_resident_probe_too_large_for_the_gpu_stays_on_the_cpu) {
 SUITE(CASE(each_of_its_own_allocations), CASE(all_of_its_own_allocations_from_one_on),
       CASE(each_allocation_of_sqlite), CASE(each_read), CASE(each_read_of_a_wal_or_journal),
       CASE(each_back_end_call), CASE(an_interrupt_at_each_back_end_call),
+      CASE(faults_in_whole_queries), CASE(whole_queries_under_each_memory_limit),
       CASE(an_interrupt_stops_a_long_call), CASE(a_report_obeys_interrupts_and_the_memory_limit),
       CASE(faults_among_several_workers), CASE(it_reads_no_more_than_it_needs),
       CASE(work_and_memory_grow_with_the_rows),

@@ -9,8 +9,9 @@
 #include "statements/queries.h"
 
 /* Of the small cases, at least so many in a hundred must be handed over whole, have rows, and never
- * be given back. Larger cases are fewer, so half as many will do. */
-enum { LEAST_PERCENT_RUN_WHOLE = 0 };
+ * be given back. An overruled choice often gives one back, and larger cases are few, so fewer
+ * of those will do. */
+enum { LEAST_PERCENT_RUN_WHOLE = 25 };
 
 /* Only the first few differences are worth the time that it takes to shrink them. */
 enum { MOST_SHOWN = 10 };
@@ -190,19 +191,19 @@ TEST(small_tables) {
 
 TEST(small_tables_with_choices_overruled) {
     const counts all = try_queries(40, 20, 15, overrule);
-    expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 2);
+    expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 3);
 }
 
 TEST(middling_tables_with_choices_overruled) {
     const counts all = try_queries(900, 6, 12, overrule);
     expect_percent(with_rows, 55);
-    expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 2);
+    expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 3);
 }
 
 TEST(large_tables_on_default_settings) {
     const counts all = try_queries(16000, 3, 10, leave_defaults);
     expect_percent(with_rows, 40);
-    expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 4);
+    expect_percent(run_whole, LEAST_PERCENT_RUN_WHOLE / 8);
 }
 
 /* On default settings, only so large a table has resident columns. */
