@@ -15,6 +15,12 @@ const loaded_rows *execute_query(call *c, execution *x, const bound_block *first
 
 void execution_close(execution *x);
 
+/* ---- index_check.c ---- */
+
+/* Whether SQLite's plan may read an index. The second fails unless each agrees with its table. */
+bool goes_by_index(const execution *x);
+void check_indexes(call *c, const execution *x);
+
 /* ---- explain_plan.c ---- */
 
 /* Adds a sentence for each block and each table, indented by its depth. */

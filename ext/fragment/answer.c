@@ -6,7 +6,7 @@
 struct answer {
     parameter_list *parameters;
     char *sql, *bound_sql; /* as it was written; and with a call for each parameter */
-    bool order_shows;
+    answer_terms terms;
     analysis analysis;
     binder binder;
     execution execution;
@@ -20,6 +20,9 @@ struct answer {
 /* ---- Terms ---- */
 
 #define AS_A_SET_TERM ", as a set"
+#define CHOOSES_ROWS_TERM ", to change"
+#define KEY_TERM ", the last by "
+#define FAILS_EARLY_TERM ", ahead of changes"
 
 /* A name that is an expression's text may go on into any comment that is put after the query. */
 static gm_value first_line(const char *text) {
@@ -37,9 +40,31 @@ static uint64_t digest_of_columns(sqlite3_stmt *prepared) {
     return digest;
 }
 
-const char *with_answer_terms(call *c, analysis *a, sqlite3_stmt *prepared, bool order_shows) {
-    return analysis_format(c, a, "%llx%s:%s", digest_of_columns(prepared),
-                           order_shows ? "" : AS_A_SET_TERM, sqlite3_sql(prepared));
+const char *with_answer_terms(call *c, analysis *a, sqlite3_stmt *prepared, answer_terms terms) {
+    return analysis_format(
+        c, a, "%llx%s%s%s%s:%s", digest_of_columns(prepared),
+        terms.order_shows ? "" : AS_A_SET_TERM, terms.chooses_rows ? CHOOSES_ROWS_TERM : "",
+        terms.fails_early ? FAILS_EARLY_TERM : "",
+        terms.key_width ? analysis_format(c, a, KEY_TERM "%d", terms.key_width) : "",
+        sqlite3_sql(prepared));
+}
+
+static bool take_term(char **text, const char *term) {
+    const bool has = starts_with(*text, term);
+    *text += has ? strlen(term) : 0;
+    return has;
+}
+
+const char *query_of_answer(const char *text) {
+    const char *end = strchr(text, ':');
+    return end ? end + 1 : text;
+}
+
+bool fail_for_write(call *c, const char *why) {
+    struct write_memory *known = &c->connection->writes;
+    if (ok(c))
+        known->left_alone[known->count++ % COUNT_OF(known->left_alone)] = known->running;
+    return fail_for_schema(c, why);
 }
 
 /* ---- Opening ---- */
@@ -88,8 +113,10 @@ static answer *new_answer(call *c, const char *text, gm_value parameters) {
     answer *r = allocate(c, sizeof *r);
     if (!r)
         return NULL;
-    r->order_shows = !starts_with(rest, AS_A_SET_TERM);
-    rest += r->order_shows ? 0 : strlen(AS_A_SET_TERM);
+    r->terms.order_shows = !take_term(&rest, AS_A_SET_TERM);
+    r->terms.chooses_rows = take_term(&rest, CHOOSES_ROWS_TERM);
+    r->terms.fails_early = take_term(&rest, FAILS_EARLY_TERM);
+    r->terms.key_width = take_term(&rest, KEY_TERM) ? (int)strtol(rest, &rest, 10) : 0;
     r->sql = format(c, "%s", rest + (*rest == ':'));
     r->parameters = parameters_open(c, parameters);
     r->binder = (binder){.analysis = &r->analysis, .opens_views = true, .is_for_execution = true};
@@ -117,13 +144,51 @@ static const bound_block *plan_answer(call *c, answer *r, bool *is_quick) {
 
 /* SQLite may still have gpumap's help with parts of the query. */
 static void rewrite_parts(call *c, answer *r) {
-    char *text = rewritten_select(c, r->sql, r->order_shows ? IN_PARTS : IN_PARTS_AS_A_SET);
+    char *text = rewritten_select(c, r->sql, r->terms.order_shows ? IN_PARTS : IN_PARTS_AS_A_SET);
     if (text && strcmp(text, r->sql) != 0) {
         r->execution.sql = text;
         sqlite3_finalize(r->by_sqlite);
         r->by_sqlite = prepare_query(c, &r->execution, "", GIVES_WAY_MARK);
     }
     sqlite3_free(text);
+}
+
+/* It goes by digests, and so may take two keys for one. */
+static bool may_repeat_key(call *c, const loaded_rows *rows, int width) {
+    uint64_t size = 2;
+    while (size < 2 * rows->count)
+        size *= 2;
+    uint64_t *seen = sqlite3_malloc64(size * sizeof *seen);
+    bool repeats = !seen || width > rows->width;
+    if (seen)
+        memset(seen, 0, size * sizeof *seen);
+    for (uint64_t row = 0; row < rows->count && !repeats; row++) {
+        uint64_t digest = 0;
+        for (int i = 0; i < width; i++)
+            digest = digest_value(digest, gm_column_value(&rows->columns[i], row));
+        uint64_t at = digest >> 1 & (size - 1);
+        while (seen[at] && seen[at] != (digest | 1))
+            at = (at + 1) & (size - 1);
+        repeats = seen[at];
+        seen[at] = digest | 1;
+    }
+    sqlite3_free(seen);
+    return not_interrupted(c) && repeats;
+}
+
+static const loaded_rows *execute_answer(call *c, answer *r, const bound_block *first) {
+    execution *x = &r->execution;
+    const int key_width = r->terms.key_width;
+    const double pairs_left = x->pairs_left;
+    if (r->terms.chooses_rows)
+        check_indexes(c, x);
+    const loaded_rows *rows =
+        ok(c) ? execute_query(c, x, first, r->terms.order_shows && !key_width) : NULL;
+    if (!rows || !key_width || !may_repeat_key(c, rows, key_width))
+        return rows;
+    execution_close(x);
+    x->pairs_left = pairs_left;
+    return execute_query(c, x, first, true);
 }
 
 /* After a query has been given back, it is not tried for a few runs, and then for twice as many. */
@@ -146,7 +211,7 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
         return;
     }
     const bound_block *first = plan_answer(c, r, is_quick);
-    r->rows = first ? execute_query(c, &r->execution, first, r->order_shows) : NULL;
+    r->rows = first ? execute_answer(c, r, first) : NULL;
     if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
         fail(c, "the schema has changed");
     record = record_of(c->connection, r->sql);
@@ -157,21 +222,34 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
             : (int)gm_min(gm_max(2 * record->runs, FIRST_RUNS), MOST_RUNS);
 }
 
-answer *answer_open(call *c, const char *text, gm_value parameters) {
+static answer *open_answer(call *c, const char *text, gm_value parameters, bool may_use_parts) {
     answer *r = new_answer(c, text, parameters);
     if (ok(c)) {
         bool is_quick = false;
         find_rows(c, r, &is_quick);
+        may_use_parts &= !r->terms.chooses_rows || !goes_by_index(&r->execution);
         c->connection->has_done_work |= ok(c);
         if (!ok(c) && leave_to_sqlite(c)) {
             r->rows = NULL;
             execution_close(&r->execution);
-            if (!is_quick)
+            if (!is_quick && may_use_parts)
                 rewrite_parts(c, r);
         }
         binder_let_go(&r->binder);
     }
     if (ok(c))
+        return r;
+    answer_close(r);
+    return NULL;
+}
+
+answer *answer_open(call *c, const char *text, gm_value parameters) {
+    return open_answer(c, text, parameters, true);
+}
+
+answer *answer_try(call *c, const char *text, gm_value parameters) {
+    answer *r = open_answer(c, text, parameters, false);
+    if (r && r->rows)
         return r;
     answer_close(r);
     return NULL;
@@ -193,7 +271,32 @@ void answer_close(answer *r) {
 /* ---- Rows ---- */
 
 bool answer_next(call *c, answer *r) {
-    return r->rows ? r->taken++ < r->rows->count : sql_row(c, r->by_sqlite);
+    const bool has_row = r->rows ? r->taken++ < r->rows->count : sql_row(c, r->by_sqlite);
+    if (r->terms.fails_early && c->error_is_sqlites && c->error_code == SQLITE_ERROR) {
+        char *why = format(c, "%s, which may come after some rows have changed", c->error);
+        forget_failure(c);
+        fail_for_write(c, why);
+        sqlite3_free(why);
+    }
+    return has_row;
+}
+
+static int64_t key_at(const answer *r, uint64_t row) {
+    return gm_column_value(r->rows->columns, row).integer;
+}
+
+bool answer_seek(answer *r, int64_t key) {
+    const uint64_t count = r->rows->count;
+    uint64_t low = r->taken < count && key_at(r, r->taken) == key ? r->taken : 0;
+    for (uint64_t high = low ? low : count; low < high;) {
+        const uint64_t middle = low + (high - low) / 2;
+        if (key_at(r, middle) < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    r->taken = low + 1;
+    return low < count && key_at(r, low) == key;
 }
 
 gm_value answer_column(call *c, const answer *r, int i) {

@@ -33,6 +33,13 @@ sql_function rewrite_function, took_function, parameters_function, parameter_fun
     member_function, member_parameter_function, check_function, in_time_function, now_function,
     afresh_function;
 
+/* The bytes of gpumap_parameters, for the caller to free. */
+char *list_of_arguments(call *c, int argc, sqlite3_value **argv, int *size);
+
+/* writing.c */
+sql_function parameters_step, keep_step, kept_step;
+void held_value_final(sqlite3_context *context);
+
 /* raising.c */
 sql_function raise_function, integer_sum_step;
 void integer_sum_final(sqlite3_context *context);

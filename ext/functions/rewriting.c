@@ -40,18 +40,24 @@ void took_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
 
 /* ---- What rewritten text calls ---- */
 
-void parameters_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
-    call frame, *c = begin_function(&frame, context);
+char *list_of_arguments(call *c, int argc, sqlite3_value **argv, int *size) {
     sqlite3_str *list = sqlite3_str_new(NULL);
     gm_value earlier = argc ? value_from(c, argv[0]) : (gm_value){0};
     if (earlier.kind == GM_BLOB)
         sqlite3_str_append(list, (const char *)earlier.bytes, (int)earlier.size);
     for (int i = 1; i < argc; i++)
         append_parameter(list, value_from(c, argv[i]));
-    int size = sqlite3_str_length(list);
+    *size = sqlite3_str_length(list);
     if (sqlite3_str_errcode(list))
         fail_for_memory(c);
-    sqlite3_result_blob(context, sqlite3_str_finish(list), size, sqlite3_free);
+    return sqlite3_str_finish(list);
+}
+
+void parameters_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    call frame, *c = begin_function(&frame, context);
+    int size;
+    char *list = list_of_arguments(c, argc, argv, &size);
+    sqlite3_result_blob(context, list, size, sqlite3_free);
     call_end_function(c, context);
 }
 

@@ -2,17 +2,19 @@
  * Makes rewritten text fail before any row or effect, once it no longer does what the original
  * would. The WHERE of its first arm starts with
  *
- *     gpumap_check(digest, original, as_given, has_late_part, function, fragment, ...) IS NULL
+ *     gpumap_check(digest, original, as_given, has_late_part, write, needs, function, fragment,
+ * ...) IS NULL
  *
  * which SQLite tests once, before that arm's loops. The digest is of the original's plan, and is 0
  * if nothing depends on that. If the original has views opened, `as_given` is it without. Each
  * fragment comes with the name of the function that reads it. If one may start after the first row,
- * what the original's names mean is noted for gpumap_check_names.
+ * what the original's names mean is noted for gpumap_check_names. write_checks.c has what a write
+ * needs.
  */
 #include "rewrite.h"
-#include "rewriter.h"
+#include "writes.h"
 
-enum { DIGEST, ORIGINAL, AS_GIVEN, HAS_LATE_PART, FIRST_FUNCTION };
+enum { DIGEST, ORIGINAL, AS_GIVEN, HAS_LATE_PART, WRITE, NEEDS, FIRST_FUNCTION };
 
 /* An INSERT's is negative, as it also stands for the pragmas that let it write other tables. */
 static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
@@ -29,28 +31,32 @@ static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
 /* ---- Adding it ---- */
 
 const char *check_of_plan(call *c, rewriter *w) {
-    return analysis_format(c, &w->analysis, "gpumap_check(%lld, %Q, '', 0) IS NULL",
+    return analysis_format(c, &w->analysis, "gpumap_check(%lld, %Q, '', 0, '', 0) IS NULL",
                            digest_of_plan(c, w->plan, w->analysis.syntax.kind == INSERTS),
                            w->select);
 }
 
-static const char *check_call(call *c, rewriter *w) {
+const char *check_arguments(call *c, rewriter *w) {
     analysis *a = &w->analysis;
     int64_t digest = w->depends_on_plan ? digest_of_plan(c, w->plan, a->syntax.kind == INSERTS) : 0;
     const char *text = analysis_format(
-        c, a, "%lld, %Q, %Q, %d", digest, digest || w->has_late_part ? w->select : "",
-        w->select_as_given ? w->select_as_given : "", w->has_late_part);
+        c, a, "%lld, %Q, %Q, %d, %s", digest, digest || w->has_late_part ? w->select : "",
+        w->select_as_given ? w->select_as_given : "", w->has_late_part, write_arguments(c, w));
     for (const part *p = w->parts; p; p = p->next)
         if (p->function)
             text = analysis_format(c, a, "%s, %Q, %Q", text, p->function, p->detail);
-    return analysis_format(c, a, "gpumap_check(%s) IS NULL", text);
+    return text;
+}
+
+static const char *check_call(call *c, rewriter *w) {
+    return analysis_format(c, &w->analysis, "gpumap_check(%s) IS NULL", check_arguments(c, w));
 }
 
 static bool needs_check(const rewriter *w) {
     const part *p = w->parts;
     while (p && !p->function)
         p = p->next;
-    return p || w->depends_on_plan;
+    return p || w->depends_on_plan || write_needs_check(w);
 }
 
 /* A WHERE would keep SQLite from merging an arm with a subquery that has a LIMIT. If that is all
@@ -219,6 +225,12 @@ static void check_plan_once(call *c, int64_t digest, const char *original, const
 bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names) {
     if (argc < FIRST_FUNCTION || (argc - FIRST_FUNCTION) % 2)
         return fail(c, "gpumap_check is only for text from gpumap_rewrite");
+    if (sqlite3_value_int64(argv[NEEDS])) {
+        const char *write = name_from(c, argv[WRITE], "statement"),
+                   *select = name_from(c, argv[ORIGINAL], "statement");
+        if (!ok(c) || !check_write(c, write, sqlite3_value_int64(argv[NEEDS]), select))
+            return false;
+    }
     c->connection->has_skipped_check =
         !sqlite3_value_int(argv[HAS_LATE_PART]) && is_fresh(c->connection);
     if (c->connection->has_skipped_check)

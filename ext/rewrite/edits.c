@@ -127,6 +127,10 @@ bool may_copy_common_table(const rewriter *w, const common_table *t) {
     "strftime('%%Y-%%m-%%d %%H:%%M:%%f1', " NOW ") || CASE julianday(" NOW                         \
     ", 'utc') WHEN julianday(" NOW ") THEN 'Z' ELSE '' END"
 
+const char *text_of_place(call *c, rewriter *w, int place) {
+    return analysis_format(c, &w->analysis, place == place_of_moment(w) ? MOMENT : "?%d", place);
+}
+
 /* Each call's first argument is the list that it adds to. */
 static const char *list_parameters(call *c, rewriter *w, const fragment_call *f, const char *null) {
     sqlite3_str *out = sqlite3_str_new(NULL);
@@ -134,8 +138,8 @@ static const char *list_parameters(call *c, rewriter *w, const fragment_call *f,
         sqlite3_str_appendall(out, "gpumap_parameters(");
     sqlite3_str_appendall(out, null ? null : "NULL");
     for (int i = 0; i < f->count; i++)
-        sqlite3_str_appendf(out, f->places[i] == place_of_moment(w) ? "%s, " MOMENT : "%s, ?%d",
-                            i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "", f->places[i]);
+        sqlite3_str_appendf(out, "%s, %s", i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "",
+                            text_of_place(c, w, f->places[i]));
     char *list = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s)", list);
     sqlite3_free(list);
     return kept;
@@ -143,7 +147,7 @@ static const char *list_parameters(call *c, rewriter *w, const fragment_call *f,
 
 /* A common table that goes into a fragment also stays in the statement, and a bare `?` cannot be in
  * both. So its parameters move to a table of one row just before it, which both read. */
-static const char *table_of_parameters(call *c, rewriter *w, span text) {
+const char *table_of_parameters(call *c, rewriter *w, span text) {
     const token first = next_parameter(&text);
     sqlite3_str *row = sqlite3_str_new(NULL);
     for (token p = first; p.size; p = next_parameter(&text)) {

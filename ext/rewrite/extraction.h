@@ -118,6 +118,9 @@ fragment_terms terms_of_extraction(const extraction *x);
 
 /* ---- extraction_clock.c ---- */
 
+/* Whether with_clock_guards would reach all of the statement's date functions. */
+bool may_guard_statement(call *c, rewriter *w);
+
 void choose_clock(call *c, rewriter *w, extraction *x);
 const char *with_clock_guards(call *c, rewriter *w, const char *text);
 

@@ -96,6 +96,10 @@ static bool may_guard(call *c, rewriter *w) {
              IS_REPLACED);
 }
 
+bool may_guard_statement(call *c, rewriter *w) {
+    return may_guard(c, w) && !count_views(c, w);
+}
+
 /* SQLite takes a new moment after each row that it gives, which rows that are found early cannot.
  */
 void choose_clock(call *c, rewriter *w, extraction *x) {

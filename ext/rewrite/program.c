@@ -208,6 +208,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     for (instruction each = {.address = -1}, *i = &each; next_instruction(c, program, i);) {
         const char *name = function_called(c, a, i);
         virtual_tables += opcode_is(i->opcode, " VOpen ");
+        found.calls_scalar |= opcode_is(i->opcode, " Function PureFunc ");
         found.has_count |= opcode_is(i->opcode, " Count ");
         found.sorts |= opcode_is(i->opcode, " SorterOpen ");
         found.goes_backwards |= opcode_is(i->opcode, " Prev ");

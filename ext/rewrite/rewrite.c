@@ -2,8 +2,8 @@
 #include "rewrite.h"
 
 #include "history.h"
-#include "rewriter.h"
 #include "storage/pager.h"
+#include "writes.h"
 
 /* ---- One try ---- */
 
@@ -144,15 +144,42 @@ static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *origin
     return rewritten;
 }
 
-/* A query of one table is rewritten in parts, if at all. It is tried only once, and any parts are
- * kept if it fails. */
-static sqlite3_stmt *try_whole(call *c, rewriter *w, sqlite3_stmt *original) {
+/* What has come of rewriting a statement in parts. */
+typedef enum parts_result { NO_PARTS, SOME_PARTS, UNUSABLE_PARTS } parts_result;
+
+/* A write is edited, as it is for parts. */
+static sqlite3_stmt *try_whole_write(call *c, rewriter *w, sqlite3_stmt *original,
+                                     parts_result so_far) {
+    part *earlier = w->parts, **last = w->last_part;
+    start_afresh(w);
+    const site at = site_of_statement(c, w);
+    char *text = w->analysis.syntax.kind == INSERTS ? whole_statement(c, w, at, NULL)
+                                                    : whole_change(c, w, so_far == SOME_PARTS);
+    sqlite3_stmt *rewritten = prepared_alike(c, original, text);
+    if (!rewritten || !is_planned_alike(c, w, text)) {
+        sqlite3_finalize(rewritten);
+        rewritten = NULL;
+        w->why_not_whole =
+            w->parts && w->parts->level == LEFT_ALONE ? w->parts->detail : w->why_not_whole;
+        start_afresh(w);
+        w->parts = earlier;
+        w->last_part = last;
+    }
+    sqlite3_free(text);
+    return rewritten;
+}
+
+/* A query of one table is rewritten in parts, if it can be. It is tried only once, and any parts
+ * are kept if it fails. */
+static sqlite3_stmt *try_whole(call *c, rewriter *w, sqlite3_stmt *original, parts_result so_far) {
     const rewriting_purpose purpose = c->connection->rewrites_for;
     if (w->has_tried_whole || purpose == IN_PARTS || purpose == IN_PARTS_AS_A_SET ||
-        count_loops(w->plan) < 2 || w->analysis.syntax.kind >= UPDATES ||
+        (count_loops(w->plan) < 2 && so_far != UNUSABLE_PARTS) ||
         !gm_prefers("a query whole", true) || !look_for_obstacles(c, w))
         return NULL;
     w->has_tried_whole = true;
+    if (w->analysis.syntax.kind >= INSERTS)
+        return try_whole_write(c, w, original, so_far);
     part whole = {.level = WHOLE, .text = w->analysis.syntax.body->text};
     char *text = whole_statement(c, w, site_of_statement(c, w), &whole.detail);
     sqlite3_stmt *rewritten = prepared_alike(c, original, text);
@@ -171,7 +198,8 @@ static bool has_our_names(const char *sql) {
     static const char *const patterns[] = {
         "%gpumap_fragment%", "%gpumap_parameters%", "%gpumap_total%",  "%gpumap_member%",
         "%gpumap_outer%",    "%gpumap_rows%",       "%gpumap_values%", "%gpumap_check%",
-        "%gpumap_unused%",   "%gpumap_now%",        "%gpumap_afresh%"};
+        "%gpumap_unused%",   "%gpumap_now%",        "%gpumap_afresh%", "%gpumap_found%",
+        "%gpumap_kept%",     "%gpumap_keep%"};
     for (int i = 0; i < COUNT_OF(patterns); i++)
         if (!sqlite3_strlike(patterns[i], sql, 0))
             return true;
@@ -228,7 +256,9 @@ static bool has_too_many_joins_for_parts(query_plan plan) {
 
 /* Whether SQLite would still have work to do for each of many rows. */
 static bool is_partial(const rewriter *w) {
-    bool is = w->leaves_loops;
+    bool is = w->analysis.syntax.kind < UPDATES
+                  ? w->leaves_loops
+                  : !has_moved_subqueries(w) || has_too_many_joins_for_parts(w->plan);
     for (const part *p = w->parts; p; p = p->next)
         is |= p->level == ROW_BY_ROW ||
               (p->level == ROWS && (w->facts.has_aggregate || find_line(w->plan, "CO-ROUTINE *")));
@@ -246,9 +276,11 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
     sqlite3_stmt *rewritten = NULL;
     const bool is_understood = rewriter_open(c, &given, r, sql);
     const bool is_quick = is_understood && given.is_auto && is_quick_statement(c, &given);
-    const bool is_wanted = is_understood && (!is_quick || r->steps);
-    sqlite3_stmt *whole = is_wanted && has_too_many_joins_for_parts(given.plan)
-                              ? try_whole(c, &given, original)
+    const bool is_wanted =
+        is_understood && (!is_quick || r->steps) && !is_write_left_alone(c, &given);
+    sqlite3_stmt *whole = is_wanted && given.analysis.syntax.kind < UPDATES &&
+                                  has_too_many_joins_for_parts(given.plan)
+                              ? try_whole(c, &given, original, NO_PARTS)
                               : NULL;
     const bool tries_parts = is_wanted && !whole;
     char *text =
@@ -262,8 +294,19 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
     }
     if (tries_parts && !rewritten && (rewritten = try_each_caution(c, &given, original)))
         explained = &given;
+    const parts_result so_far = !rewritten                          ? NO_PARTS
+                                : may_keep_rows_on_error(c, &given) ? UNUSABLE_PARTS
+                                                                    : SOME_PARTS;
+    if (so_far == UNUSABLE_PARTS) {
+        sqlite3_finalize(rewritten);
+        rewritten = NULL;
+        explained = &given;
+        start_afresh(&given);
+        leave_alone(c, &given, span_of("its parts"),
+                    "if it failed half way, SQLite might keep its earlier rows");
+    }
     if (tries_parts && (!rewritten || is_partial(explained)))
-        whole = try_whole(c, &given, original);
+        whole = try_whole(c, &given, original, so_far);
     if (whole) {
         sqlite3_finalize(rewritten);
         rewritten = whole;

@@ -25,4 +25,8 @@ sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original);
  * fragment may start late, it fills in `names`, which the caller frees. */
 bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names);
 
+/* Whether an UPDATE that is running would give its rows the values that a SELECT finds for their
+ * rowids before it has changed any. */
+bool may_find_values_first(call *c, const char *write, const char *select, bool order_shows);
+
 #endif

@@ -68,6 +68,7 @@ typedef struct program_facts {
     bool may_fail;         /* for some rows, */
     bool may_fail_in_call; /* and not only as a sum overflows */
     bool has_calls, has_limit, has_aggregate, goes_backwards;
+    bool calls_scalar;          /* function */
     bool generates_by_call;     /* a column of a table; */
     bool may_generate_real;     /* or one that is REAL, with or without a call */
     bool sorts;                 /* for an ORDER BY or a GROUP BY */
@@ -218,6 +219,12 @@ static inline int place_of_moment(const rewriter *w) {
     return w->spelling.parameter_count + 1;
 }
 
+/* What a list of parameters has for one of those places. */
+const char *text_of_place(call *c, rewriter *w, int place);
+
+/* Defines a common table that has some text's parameters, which may then be used again. */
+const char *table_of_parameters(call *c, rewriter *w, span text);
+
 /* `null` is optional: an expression for NULL that the parameters are to mention. */
 fragment_call call_for(call *c, rewriter *w, site at, fragment_terms terms,
                        const char *fragment_text, const char *null);
@@ -296,6 +303,9 @@ bool is_read_only_table(call *c, const relation *of);
 /* A condition that checks only the plan, for text that has no fragments. */
 const char *check_of_plan(call *c, rewriter *w);
 
+/* Those of the check that the present try needs. */
+const char *check_arguments(call *c, rewriter *w);
+
 /* Edited text, with any check that it needs; NULL if there is no place for one. */
 const char *with_check(call *c, rewriter *w, const char *text);
 
@@ -364,6 +374,9 @@ bool views_are_unchanged(call *c, const char *given, const char *opened);
 void walk_statement(call *c, rewriter *w, site whole);
 
 /* ---- whole.c ---- */
+
+/* Why no query that is made of the statement's text may be handed over; or NULL. */
+const char *why_no_answer(call *c, rewriter *w);
 
 /* The statement with its query handed over whole, for the caller to free; or NULL. It also gives
  * the answer's text. */

@@ -4,8 +4,8 @@
  *     SELECT c0 AS "name", c1 AS "sum(price)" FROM gpumap_answer_...('its text', parameters)
  */
 #include "bind/walk.h"
-#include "fragment/answer.h"
-#include "rewriter.h"
+#include "extraction.h"
+#include "writes.h"
 
 /* ---- Whether it may be ---- */
 
@@ -93,13 +93,10 @@ static bool gives_one_row(const bound_block *block) {
     return !block->next && is_aggregate_block(block) && !block->keys.count;
 }
 
-/* An INSERT's triggers and defaults may read the clock too. */
-static const char *why_not_whole(call *c, rewriter *w, const bound_block *first) {
-    const statement *s = &w->analysis.syntax;
+/* A write's triggers and defaults may read the clock too. */
+const char *why_no_answer(call *c, rewriter *w) {
     if (w->why_no_tables)
         return w->why_no_tables;
-    if (s->top != s->body && s->top->with.size && span_end(s->body->text) < span_end(s->text))
-        return "its common tables may be read after its SELECT";
     if (w->facts.may_convert_group)
         return "SQLite's IN may change the type of a group's column";
     if (!is_utf8(c))
@@ -109,8 +106,18 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
     if (!w->facts.is_accepted || w->facts.is_volatile ||
         (w->facts.has_foreign_call && may_pass_pointer(w->select)))
         return NOT_REPEATABLE;
-    if (s->kind == INSERTS && w->facts.date_calls)
-        return SPLITS_CLOCK;
+    return w->analysis.syntax.kind >= INSERTS && w->facts.date_calls && !may_guard_statement(c, w)
+               ? SPLITS_CLOCK
+               : NULL;
+}
+
+static const char *why_not_whole(call *c, rewriter *w, const bound_block *first) {
+    const statement *s = &w->analysis.syntax;
+    const char *why = why_no_answer(c, w);
+    if (why)
+        return why;
+    if (s->top != s->body && s->top->with.size && span_end(s->body->text) < span_end(s->text))
+        return "its common tables may be read after its SELECT";
     if (w->may_interleave && !gives_one_row(first) &&
         !(w->knows_plan && reads_all_first(w->plan, 0)))
         return "SQLite gives each row as it comes to it, and the connection may write meanwhile";
@@ -214,13 +221,10 @@ static const char *select_of_answer(call *c, rewriter *w, sqlite3_stmt *prepared
 }
 
 static char *with_select(call *c, rewriter *w, const char *select) {
-    const statement *s = &w->analysis.syntax;
-    const char *all = w->spelling.text,
-               *start = s->top != s->body && s->top->with.size ? span_end(s->top->with) : all;
-    char *before = as_written(c, &w->spelling, span_between(start, s->body->text.text)),
-         *after = as_written(c, &w->spelling, span_of(span_end(s->body->text))),
-         *text = format(c, "%s%s%s %s", start == all ? "" : "WITH gpumap_unused AS (SELECT 1) ",
-                        before, select, after);
+    const span body = w->analysis.syntax.body->text;
+    char *before = as_written(c, &w->spelling, span_between(w->spelling.text, body.text)),
+         *after = as_written(c, &w->spelling, span_of(span_end(body))),
+         *text = format(c, "%s%s %s", before, select, after);
     sqlite3_free(before);
     sqlite3_free(after);
     return text;
@@ -236,6 +240,8 @@ char *whole_statement(call *c, rewriter *w, site at, const char **answer_text) {
         w->why_not_whole = why;
         return NULL;
     }
+    if (s->kind == INSERTS)
+        return whole_insert(c, w);
     sqlite3_stmt *prepared = NULL;
     char *rewritten = NULL;
     if (sqlite3_prepare_v2(c->db, w->select, -1, &prepared, NULL) == SQLITE_OK && prepared) {
@@ -244,7 +250,7 @@ char *whole_statement(call *c, rewriter *w, site at, const char **answer_text) {
             types
                 ? shape_function(c, a, shape_of_answer(c, a, types, sqlite3_column_count(prepared)))
                 : NULL;
-        *answer_text = with_answer_terms(c, a, prepared, at.order_shows);
+        *answer_text = with_answer_terms(c, a, prepared, (answer_terms){at.order_shows});
         if (function && ok(c))
             rewritten = with_select(c, w, select_of_answer(c, w, prepared, function, *answer_text));
     }

@@ -38,7 +38,8 @@ bool may_gain(const char *sql) {
     static const char *const words[] = {"WHERE", "GROUP", "DISTINCT", "LIMIT", "sum",  "total",
                                         "avg",   "count", "min",      "max",   "OVER", "UNION"};
     recogniser r = recogniser_of(NULL, sql);
-    const bool changes = token_is(r.next, "UPDATE") || token_is(r.next, "DELETE");
+    const bool updates = token_is(r.next, "UPDATE");
+    const bool changes = updates || token_is(r.next, "DELETE");
     bool has_select = false, has_from = false, has_word = false;
     while (!changes && r.next.kind != TOKEN_END && !(has_select && has_from && has_word)) {
         const token t = take_token(&r);
@@ -47,6 +48,10 @@ bool may_gain(const char *sql) {
         for (int i = 0; i < COUNT_OF(words) && t.kind == TOKEN_WORD && !has_word; i++)
             has_word = token_is(t, words[i]);
     }
+    /* An UPDATE has FROM for a join or a subquery, and a DELETE has a second for a subquery. */
+    for (int wanted = updates ? 1 : 2; changes && r.next.kind != TOKEN_END;)
+        if (token_is(take_token(&r), "FROM") && !--wanted)
+            return true;
     return (has_select && has_from && has_word && is_known_kind(sql)) || may_have_membership(sql);
 }
 

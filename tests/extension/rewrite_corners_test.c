@@ -270,10 +270,10 @@ TEST(text_that_is_not_from_gpumap_rewrite) {
     static const char *const fragments[] = {"DELETE FROM o", "SELECT 1", "PRAGMA user_version"};
     make_tables();
     refuses("only for text from gpumap_rewrite", "SELECT gpumap_check(0)");
-    refuses("only for text from gpumap_rewrite", "SELECT gpumap_check(0, '', '', 0, 'f')");
+    refuses("only for text from gpumap_rewrite", "SELECT gpumap_check(0, '', '', 0, '', 0, 'f')");
     refuses("only for text from gpumap_rewrite", "SELECT gpumap_member_parameter(1, 1)");
     EACH (fragment, fragments)
-        refuses("no text from gpumap_rewrite", "SELECT gpumap_check(0, '', '', 0, 'f', %Q)",
+        refuses("no text from gpumap_rewrite", "SELECT gpumap_check(0, '', '', 0, '', 0, 'f', %Q)",
                 *fragment);
     gives("NULL", "SELECT gpumap_fail(1)");
     gives("5", "SELECT count(*) FROM o");

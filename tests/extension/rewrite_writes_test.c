@@ -301,8 +301,8 @@ TEST(a_statement_that_writes_what_it_reads) {
     static const char *const statements[] = {
         "INSERT INTO counts SELECT 1, address FROM incoming i WHERE " IS_NEW
         " ON CONFLICT DO UPDATE SET address = excluded.address",
-        "REPLACE INTO parents SELECT id + 1 FROM incoming i WHERE " IS_NEW,
-        "INSERT INTO parents SELECT id + 1 FROM incoming i WHERE " IS_NEW,
+        "REPLACE INTO parents(id) SELECT id + 1 FROM incoming i WHERE " IS_NEW,
+        "INSERT INTO parents(id) SELECT id + 1 FROM incoming i WHERE " IS_NEW,
         "SELECT sum(remember(address)) FROM incoming i WHERE " IS_NEW,
     };
     make_tables();
@@ -311,8 +311,8 @@ TEST(a_statement_that_writes_what_it_reads) {
     run("PRAGMA foreign_keys = ON; CREATE TABLE counts(n PRIMARY KEY, address);"
         "CREATE TRIGGER learn AFTER UPDATE ON counts BEGIN INSERT INTO known VALUES (new.address); "
         "END;"
-        "CREATE TABLE parents(id INTEGER PRIMARY KEY ON CONFLICT REPLACE);"
-        "INSERT INTO parents SELECT id FROM incoming;"
+        "CREATE TABLE parents(id INTEGER PRIMARY KEY ON CONFLICT REPLACE, n NOT NULL DEFAULT 0);"
+        "INSERT INTO parents(id) SELECT id FROM incoming;"
         "ALTER TABLE incoming ADD parent REFERENCES parents ON DELETE CASCADE;"
         "UPDATE incoming SET parent = id; CREATE INDEX by_parent ON incoming(parent)");
     EACH (sql, statements)

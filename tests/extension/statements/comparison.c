@@ -8,7 +8,7 @@
 int levels_of(const char *sql) {
     return (strstr(sql, "gpumap_totals_") ? TOTALS : 0) | (strstr(sql, "gpumap_rows_") ? ROWS : 0) |
            (strstr(sql, "gpumap_member(") ? ROW_BY_ROW : 0) |
-           (strstr(sql, "gpumap_answer_") ? WHOLE : 0);
+           (strstr(sql, "gpumap_answer_") || strstr(sql, "gpumap_keep(") ? WHOLE : 0);
 }
 
 /* ---- What one run shows ---- */
@@ -206,6 +206,12 @@ static outcome prepare_with(preparer *function, const char *sql, sqlite3_stmt **
                      .rows = ""};
 }
 
+/* Only running a write shows that it must be left alone. Drivers then prepare it again. */
+static bool asks_to_be_left_alone(const outcome *o) {
+    return o->is_refused && (strstr(o->summary, "its earlier rows; rewrite the statement again") ||
+                             strstr(o->summary, "rows have changed; rewrite the statement again"));
+}
+
 verdict compare_with_sqlite(trial t) {
     sqlite3_stmt *ours, *plain;
     outcome expected = prepare_with(sqlite3_prepare_v2, t.sql, &plain), as_given = expected;
@@ -230,6 +236,14 @@ verdict compare_with_sqlite(trial t) {
         if (v.is_too_slow || v.spoils_transaction || v.lacks_rows)
             break;
         got = observe_ours(ours, &t);
+        if (asks_to_be_left_alone(&got)) {
+            v.was_prepared_again = true;
+            sqlite3_finalize(ours);
+            prepare_with(gpumap_prepare, t.sql, &ours);
+            bind_literals(ours, literals);
+            got = observe_ours(ours, &t);
+            got.gave_way = true;
+        }
         v.gave_way |= got.gave_way;
         if (v.levels & (TOTALS | WHOLE))
             expected = with_sums_as_promised(&t, literals, &got, as_given);

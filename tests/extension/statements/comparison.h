@@ -44,6 +44,7 @@ typedef struct verdict {
     bool is_refused_as_given; /* but not as rewritten */
     bool spoils_transaction;  /* SQLite's own run did, and so no more can be compared in that */
     bool gave_way;            /* in some run, SQLite found a fragment's rows after all */
+    bool was_prepared_again;  /* as the write asked, and as a driver would */
     bool differs;
     const char *script; /* that shows how it differs */
 } verdict;

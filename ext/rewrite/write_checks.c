@@ -1,0 +1,255 @@
+/*
+ * Checks on a write's own program, with its triggers and foreign keys. To explain a write is to
+ * reset changes(), so they are made only as it runs, before any effect.
+ *
+ * Inside a transaction, a write that fails is undone only if its program has a statement journal,
+ * which a constraint or a scalar function gives it. Without one it may still fail, for a STRICT
+ * type, a rowid that is no integer, or a sum's overflow, and then keeps its earlier rows. Text that
+ * is rewritten in parts calls functions, and so must not stand for such a program.
+ */
+#include "guard/program.h"
+#include "rewrite.h"
+#include "writes.h"
+
+enum { FIRST_TO_JOURNAL_CALLS = 3039003 };
+
+/* ---- When it is rewritten ---- */
+
+static bool may_lack_journal(const rewriter *w) {
+    return w->analysis.syntax.kind >= INSERTS && !w->facts.calls_scalar &&
+           sqlite3_libversion_number() >= FIRST_TO_JOURNAL_CALLS;
+}
+
+/* PRAGMA table_list would connect every virtual table, and those may take locks. */
+static bool is_strict(call *c, analysis *a, const from_item *item) {
+    const span schema = span_between(item->table.text, item->name.text);
+    sqlite3_stmt *listing =
+        try_prepare(c, a, "EXPLAIN",
+                    analysis_format(c, a, "PRAGMA %.*s quick_check(%.*s)", schema.size, schema.text,
+                                    item->name.size, item->name.text));
+    bool is = false;
+    while (!is && sql_row(c, listing))
+        is = !sqlite3_strglob("non-* value in *", sql_text(c, listing, EXPLAIN_P4));
+    sqlite3_finalize(listing);
+    return is;
+}
+
+/* A rowid that is given must be unique too, which makes for a journal if a conflict aborts. */
+static bool may_not_abort(const statement *s) {
+    return (s->on_conflict.kind != TOKEN_END && !token_is(s->on_conflict, "ABORT")) ||
+           mentions(span_between(s->text.text, target_of(s)->table.text), word_of("REPLACE")) ||
+           mentions(span_between(span_end(s->body->text), span_end(s->text)), word_of("CONFLICT"));
+}
+
+/* If this is wrong, as for a column with its own ON CONFLICT, check_journal finds that out. */
+static bool aborts_for_null(call *c, analysis *a) {
+    const token choice = a->syntax.on_conflict;
+    return (choice.kind == TOKEN_END || token_is(choice, "ABORT") || token_is(choice, "REPLACE")) &&
+           has_not_null_column(c, a);
+}
+
+bool may_keep_rows_on_error(call *c, rewriter *w) {
+    analysis *a = &w->analysis;
+    const statement *s = &a->syntax;
+    if (!may_lack_journal(w) || s->kind == DELETES || !is_schema_table(c, NULL, target_of(s)))
+        return may_lack_journal(w) && w->facts.may_fail;
+    return (w->facts.may_fail || is_strict(c, a, target_of(s)) ||
+            (may_not_abort(s) && assigns_rowid(c, a))) &&
+           !aborts_for_null(c, a);
+}
+
+const char *text_of_write(call *c, rewriter *w) {
+    char *text = as_written(c, &w->spelling, w->analysis.syntax.text),
+         *kept = analysis_format(c, &w->analysis, "%s", text);
+    sqlite3_free(text);
+    return kept;
+}
+
+static uint64_t digest_of_write(const char *write) {
+    return digest_value(0, text_value(write ? write : "")) | 1;
+}
+
+bool is_write_left_alone(call *c, rewriter *w) {
+    const struct write_memory *known = &c->connection->writes;
+    const uint64_t digest = known->count && w->analysis.syntax.kind >= INSERTS
+                                ? digest_of_write(text_of_write(c, w))
+                                : 0;
+    for (int i = 0; digest && i < COUNT_OF(known->left_alone); i++)
+        if (known->left_alone[i] == digest)
+            return true;
+    return false;
+}
+
+/* What a check is asked, as one number. Above these is a digest of the table's row_identity. */
+enum { SAME_JOURNAL = 1, SAME_LOOPS = 2, SAME_IDENTITY = 4, NEED_BITS = 3 };
+
+static uint64_t digest_of_identity(call *c, analysis *a) {
+    const row_identity id = identity_of_target(c, a);
+    uint64_t digest = id.is_rowid;
+    for (int i = 0; i < id.count; i++)
+        digest = digest_value(digest, text_value(id.names[i]));
+    return digest >> (NEED_BITS + 1);
+}
+
+bool write_needs_check(const rewriter *w) {
+    return w->is_whole_answer ? w->analysis.syntax.kind >= UPDATES : may_lack_journal(w);
+}
+
+const char *write_arguments(call *c, rewriter *w) {
+    analysis *a = &w->analysis;
+    if (!write_needs_check(w))
+        return "'', 0";
+    const uint64_t needs = !w->is_whole_answer
+                               ? SAME_JOURNAL
+                               : digest_of_identity(c, a) << NEED_BITS | SAME_IDENTITY |
+                                     (target_of(&a->syntax)->next ? SAME_LOOPS : 0);
+    return analysis_format(c, a, "%Q, %llu", text_of_write(c, w), needs);
+}
+
+/* ---- When it runs ---- */
+
+static bool calls_changes(const char *text) {
+    for (token t, last = {0}; (t = next_token(&text)).kind != TOKEN_END; last = t) {
+        const char *ahead = text;
+        if (token_names(last, "changes") && token_is(t, "(") && token_is(next_token(&ahead), ")"))
+            return true;
+    }
+    return false;
+}
+
+/* A trigger or a default may yet ask for changes(). Those are in temp, or in a file that is being
+ * written. */
+static bool may_explain(call *c, const char *write) {
+    enum { SCHEMA_NAME = 1 };
+    if (!sqlite3_changes(c->db))
+        return true;
+    bool may = !calls_changes(write);
+    sqlite3_stmt *schemas = sql_optional_pragma(c, "main", "database_list", NULL);
+    while (may && sql_row(c, schemas)) {
+        const char *schema = sql_text(c, schemas, SCHEMA_NAME);
+        sqlite3_stmt *entries =
+            !strcmp(schema, "temp") || sqlite3_txn_state(c->db, schema) == SQLITE_TXN_WRITE
+                ? sql_prepare(c, "SELECT sql FROM \"%w\".sqlite_master", schema)
+                : NULL;
+        while (may && sql_row(c, entries)) {
+            const char *sql = sql_text(c, entries, 0);
+            may = !strcasestr(sql, "changes") || !calls_changes(sql);
+        }
+        sqlite3_finalize(entries);
+    }
+    sqlite3_finalize(schemas);
+    return forget_rejection(c) && may;
+}
+
+static bool needs_journal(const instruction *in) {
+    enum { ABORTS = 2 };
+    return opcode_is(in->opcode, " Function PureFunc VUpdate ") ||
+           (opcode_is(in->opcode, " Halt HaltIfNull ") && in->p1 && in->p2 == ABORTS) ||
+           (has_opcode(in, "FkCounter") && !in->p1 && in->p2 == 1);
+}
+
+static bool gives_rowid(const program *p, const instruction *in) {
+    if (!has_opcode(in, "MustBeInt") || in->p2)
+        return false;
+    for (const instruction *later = in; later < p->each + p->count; later++)
+        if (has_opcode(later, "Insert") && later->p3 == in->p1)
+            return true;
+    return false;
+}
+
+static bool keeps_rows_on_error(const program *p) {
+    bool may_fail = false;
+    for (const instruction *in = p->each; in < p->each + p->count; in++) {
+        if (needs_journal(in))
+            return false;
+        may_fail |= has_opcode(in, "TypeCheck") || gives_rowid(p, in) ||
+                    (has_opcode(in, "AggFinal") && has_operand(in, "sum(1)")) ||
+                    (has_opcode(in, "VFilter") && in >= p->each + p->own_count);
+    }
+    return may_fail;
+}
+
+/* Outside a transaction, a failure undoes everything. */
+static void check_journal(call *c, const char *write) {
+    if ((sqlite3_get_autocommit(c->db) &&
+         !next_running_writer(c->db, next_running_writer(c->db, NULL))) ||
+        !may_explain(c, write))
+        return;
+    program p = program_of(c, write);
+    if (keeps_rows_on_error(&p))
+        fail_for_write(c, "it may fail half way, and SQLite would then keep its earlier rows");
+    program_free(&p);
+}
+
+/* Whether a write has a SELECT's loops in their order: all, or those of its subqueries. Any others
+ * are for its foreign keys or its RETURNING. */
+static bool has_loops_of(query_plan write, query_plan select, bool with_outer) {
+    const plan_line *own = write.lines, *end = own + write.count;
+    for (const plan_line *line = select.lines; line < select.lines + select.count; line++) {
+        if (!is_loop(line) || (!line->parent && !with_outer))
+            continue;
+        while (own < end && !(is_same_line(own, line) && !own->parent == !line->parent))
+            own++;
+        if (own++ == end)
+            return false;
+    }
+    return select.count;
+}
+
+bool check_write(call *c, const char *write, uint64_t needs, const char *select) {
+    analysis a = {0};
+    c->connection->writes.running = digest_of_write(write);
+    if (needs & SAME_JOURNAL)
+        check_journal(c, write);
+    if (needs & SAME_IDENTITY && analysis_open(c, &a, write) &&
+        (a.syntax.kind < UPDATES || a.syntax.unknown.text ||
+         digest_of_identity(c, &a) != needs >> NEED_BITS))
+        fail_for_schema(c, "a table has gone or its columns have changed");
+    if (needs & SAME_LOOPS && ok(c) && may_explain(c, write) &&
+        !has_loops_of(plan_of(c, &a, write), plan_of(c, &a, select), true))
+        fail_for_write(c, "SQLite joins its tables in another order than a SELECT's");
+    analysis_close(&a);
+    return ok(c);
+}
+
+/* ---- Values that are found before an UPDATE starts ---- */
+
+/* Whether a write's triggers, foreign keys or functions may change what the reader reads. */
+static bool may_write_more(call *c, analysis *a, const program *p, const program *reader) {
+    for (const instruction *in = p->each; in < p->each + p->count; in++) {
+        const char *end = has_opcode(in, "Function") && in->p4 ? strrchr(in->p4, '(') : NULL;
+        const char *name = end ? analysis_copy(c, a, span_between(in->p4, end)) : NULL;
+        const unsigned facts = name ? function_facts(c, &a->functions, name) : 0;
+        if (opcode_is(in->opcode, " VUpdate Clear ") ||
+            (facts & IS_REPLACED && facts & IS_VOLATILE) ||
+            (in >= p->each + p->own_count && has_opcode(in, "OpenWrite") &&
+             writes_what_is_read(in, reader)))
+            return true;
+    }
+    return false;
+}
+
+static bool would_differ(call *c, analysis *a, const char *write, const char *select) {
+    program p = program_of(c, write), reader = program_of(c, select);
+    bool may = !p.count || !reader.count || may_write_more(c, a, &p, &reader);
+    program_free(&p);
+    program_free(&reader);
+    return may;
+}
+
+bool may_find_values_first(call *c, const char *write, const char *select, bool order_shows) {
+    analysis a = {0};
+    statement finder = {0};
+    bool may = analysis_open(c, &a, write) && a.syntax.kind == UPDATES && !a.syntax.unknown.text &&
+               recognise_statement(c, select, &finder) && finder.kind == READS &&
+               !finder.unknown.text && finder.body->arms->columns &&
+               finder.body->arms->columns->value;
+    const row_identity id = may ? identity_of_target(c, &a) : (row_identity){0};
+    may = id.is_rowid && token_names(finder.body->arms->columns->value->name, *id.names) &&
+          !assigns_rowid(c, &a) && !may_see_own_values(c, &a.syntax) && may_explain(c, write) &&
+          !would_differ(c, &a, write, select) &&
+          (!order_shows || has_loops_of(plan_of(c, &a, write), plan_of(c, &a, select), false));
+    statement_free(&finder);
+    analysis_close(&a);
+    return may && ok(c);
+}
