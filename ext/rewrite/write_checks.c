@@ -15,8 +15,21 @@ enum { FIRST_TO_JOURNAL_CALLS = 3039003 };
 
 /* ---- When it is rewritten ---- */
 
+static bool has_one_row_of_values(const statement *s) {
+    const char *cursor = s->body->text.text;
+    if (s->kind != INSERTS || !token_is(next_token(&cursor), "VALUES"))
+        return false;
+    int open = 0;
+    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;)
+        if (!(open += token_is(t, "(") - token_is(t, ")")))
+            break;
+    return cursor == span_end(s->body->text);
+}
+
+/* A write of one row has no earlier ones. */
 static bool may_lack_journal(const rewriter *w) {
-    return w->analysis.syntax.kind >= INSERTS && !w->facts.calls_scalar &&
+    const statement *s = &w->analysis.syntax;
+    return s->kind >= INSERTS && !w->facts.calls_scalar && !has_one_row_of_values(s) &&
            sqlite3_libversion_number() >= FIRST_TO_JOURNAL_CALLS;
 }
 
