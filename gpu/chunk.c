@@ -101,6 +101,7 @@ static void start_with_arena(gm_chunk_run *run, uint64_t arena_room) {
         gm_pass pass = {.program = compiled->program,
                         .marks = pipeline->marks,
                         .room = &run->room,
+                        .early_operations = compiled->early_operations,
                         .results = run->on_device.results,
                         .helper = compiled->uses_helper ? pipeline->helper : NULL};
         memcpy(pass.groups, pipeline->groups, sizeof pass.groups);

@@ -127,17 +127,22 @@ static place in_register(compiler *c, place value) {
                                                    .operands = {value, value}});
 }
 
-/* The operation under any conversions that would change none of a column's values. */
+/* The kinds that an operation's values may have. */
+static uint64_t kinds_given_by(const compiler *c, const gm_operation *op) {
+    return op->code == GM_READ && c->columns ? c->columns[op->number].seen & GM_SEEN_KINDS
+           : op->code == GM_GATHER           ? (op->column->seen & GM_SEEN_KINDS) | GM_SEEN_NULL
+           : op->code > GM_READ              ? GM_SEEN_INTEGER
+                                             : GM_SEEN_KINDS;
+}
+
+/* The operation under any conversions that would change none of its values. */
 static gm_operand without_idle_conversions(const compiler *c, gm_operand value) {
     const gm_operation *op = operation_at(c, value);
-    if (!c->columns || op->code != GM_OP_apply_affinity)
+    if (op->code != GM_OP_apply_affinity || op->keeps)
         return value;
     const gm_operand under = without_idle_conversions(c, op->operands[0]);
-    const gm_operation *read = operation_at(c, under);
-    return read->code == GM_READ &&
-                   !(c->columns[read->number].seen & GM_SEEN_KINDS & ~gm_kinds_kept_by(op->flags))
-               ? under
-               : value;
+    const uint64_t kinds = kinds_given_by(c, operation_at(c, under));
+    return kinds & ~(uint64_t)gm_kinds_kept_by(op->flags) ? value : under;
 }
 
 static bool is_of_codes(const compiler *c, gm_operand value) {
@@ -302,6 +307,7 @@ static void read_fields_first(compiler *c) {
     const gm_pipeline *pipeline = c->pipeline;
     const gm_operations *list = &pipeline->operations;
     bool is_needed[GM_MAX_OPERATIONS];
+    c->out->early_operations = gm_allocate_zeros(&c->call->host, &c->out->here, sizeof(uint64_t));
     gm_find_needed(pipeline, is_needed);
     for (uint32_t i = 0; i < list->count; i++) {
         const gm_operation *op = &list->each[i];
@@ -373,7 +379,6 @@ static void give_registers(compiler *c, gm_program *program) {
             program->registers = (uint32_t)gm_max(program->registers, op->result + 1);
         }
         op->live = live;
-        program->gathers_bytes |= op->code == GM_GATHER && !gives_only_numbers(c, op);
         program->has_bytes |= !gives_only_numbers(c, op);
         c->out->computed_texts +=
             op->code == GM_OUTPUT && !gives_only_numbers(c, &c->steps[c->steps[i].operands[0]].op);
@@ -397,9 +402,9 @@ static void note_if_only_counts(compiler *c) {
 
 /* The size of the map's view or the column that an operation points to, if it has one. */
 static size_t view_bytes(const gm_operation *op) {
-    return op->code == GM_GATHER                                    ? sizeof *op->column
+    return op->code == GM_GATHER                                   ? sizeof *op->column
            : op->code == GM_FIND || gm_uses_numbered_map(op->code) ? sizeof *op->map
-                                                                    : 0;
+                                                                   : 0;
 }
 
 /* Each of the source's columns has the rowids, so the first becomes one more input. */

@@ -23,8 +23,9 @@ typedef struct gm_compiled {
     /* For pages, the columns to decode. */
     uint32_t field_count;
     gm_field fields[GM_MAX_FIELDS];
-    uint32_t computed_count; /* of the outputs */
-    uint32_t computed_texts; /* how many of those may have bytes */
+    uint32_t computed_count;    /* of the outputs */
+    uint32_t computed_texts;    /* how many of those may have bytes */
+    uint64_t *early_operations; /* as a pass has it */
     gm_heap here, there;
 } gm_compiled;
 

@@ -18,8 +18,7 @@ typedef struct gm_program {
     uint32_t most_bytes;  /* as a gm_context has it */
     uint32_t most_groups; /* that table 0 can come to have, if that is known; or else 0 */
     bool makes_text;
-    bool has_bytes; /* in some register, perhaps */
-    bool gathers_bytes;
+    bool has_bytes;   /* in some register, perhaps */
     bool counts_rows; /* it has GM_COUNT_ROWS. If not, the source's rows are those it accepts */
 } gm_program;
 
@@ -102,7 +101,8 @@ typedef struct gm_pass {
     /* These are on the host. The helper is optional, and only for the CPU. */
     struct gm_groups *groups[GM_MAX_GROUPINGS];
     gm_helper *helper;
-    struct gm_scratch *room; /* for a GPU's threads to make text in */
+    uint64_t *early_operations; /* atomic: what the CPU's passes learn, in host/late_fields.h */
+    struct gm_scratch *room;    /* for a GPU's threads to make text in */
 } gm_pass;
 
 GM_FN gm_total gm_total_in(const gm_operation *op) {

@@ -6,7 +6,7 @@
 
 #include "host.h"
 
-enum { COPY_GRAIN = 2 * GM_HUGE_PAGE_BYTES };
+enum { COPY_GRAIN = 2 * GM_HUGE_PAGE_BYTES, PADDING_BYTES = 16 /* as sheet.h needs */ };
 
 #ifdef __x86_64__
 static bool has_avx2(void) {
@@ -28,7 +28,7 @@ static void *allocate(uint64_t bytes) {
     bool huge = bytes >= GM_HUGE_PAGE_BYTES;
     if (huge)
         bytes = gm_round_up(bytes, GM_HUGE_PAGE_BYTES);
-    if (posix_memalign(&data, huge ? GM_HUGE_PAGE_BYTES : 64, bytes))
+    if (posix_memalign(&data, huge ? GM_HUGE_PAGE_BYTES : 64, bytes + PADDING_BYTES))
         return NULL;
     if (huge)
         madvise(data, bytes, MADV_HUGEPAGE);

@@ -186,7 +186,7 @@ static void store_shared_text(const gm_copy *copy, gm_sheet *sheet, uint32_t f, 
 }
 
 static bool may_share_text(const gm_copy *copy, const gm_sheet *sheet, uint32_t f) {
-    return copy->shared[f] && !copy->shared[f]->has_failed && sheet->is_padded &&
+    return copy->shared[f] && !copy->shared[f]->has_failed &&
            !(sheet->seen[f] & ~(GM_SEEN_NULL | 1U << GM_TEXT));
 }
 

@@ -17,18 +17,6 @@
                 (to)[i] = from[i];                                                                 \
     } while (0)
 
-static inline uint32_t gm_kinds_among(const uint8_t *kinds, uint32_t count) {
-    uint8_t any = 0, all = UINT8_MAX;
-    for (size_t i = 0; i < count; i++) {
-        any |= kinds[i];
-        all &= kinds[i];
-    }
-    uint32_t seen = any == all ? 1U << any : 0;
-    for (size_t i = 0; any != all && i < count; i++)
-        seen |= 1U << kinds[i];
-    return seen;
-}
-
 /* Turns the offsets of any entries in an arena into values. */
 static inline void gm_find_entries(const uint8_t *arena, const gm_row values, uint32_t count) {
     for (size_t i = 0; i < count; i++)

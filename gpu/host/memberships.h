@@ -2,7 +2,6 @@
 #ifndef GM_HOST_MEMBERSHIPS_H
 #define GM_HOST_MEMBERSHIPS_H
 
-#include "gathering.h"
 #include "key_sets.h"
 #include "lookups.h"
 #include "tile.h"
@@ -33,13 +32,12 @@ GM_FN bool is_same_hex(gm_value text, gm_value packed) {
     return !differences;
 }
 
-/* Whether some text in a padded sheet is the text in an entry of a column's arena. */
+/* Whether some text in a sheet is the text in an entry of a column's arena. */
 GM_FN bool is_same_text(gm_value text, const gm_column *column, uint64_t row) {
-    const uint64_t offset = column->words[row];
     gm_value held = gm_value_at(column, row);
     if (gm_is_packed(held.kind))
         return is_same_hex(text, held);
-    if (held.kind != GM_TEXT || text.size > 16 || offset + 4 + 16 > column->arena_bytes)
+    if (held.kind != GM_TEXT || text.size > 16)
         return !gm_compare(held, text, GM_BINARY);
     return !((held.size ^ text.size) | (gm_padded_word(held, 0) ^ gm_padded_word(text, 0)) |
              (gm_padded_word(held, 8) ^ gm_padded_word(text, 8)));
@@ -200,11 +198,15 @@ static void find_as_integers(const gm_map_view *map, gm_sheet *sheet, const uint
         lookups->slots[i] |= (uint64_t)keys.has_word[i] - 1;
 }
 
+static uint8_t rest_after(uint32_t screened, uint32_t left) {
+    enum { TILES_OF_REST = 31 };
+    return gm_prefers("resting a screen of keys", left > screened / 2) ? TILES_OF_REST : 0;
+}
+
 /* Looks up only the integers that a Bloom filter does not turn away. If that is most of them, it
  * returns for how many tiles the filter should be rested. */
 static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words, uint32_t count,
                                   gm_lookups *lookups) {
-    enum { TILES_OF_REST = 31 };
     uint8_t may_have[GM_CPU_BATCH];
     row_list left;
     for (uint32_t i = 0; i < count; i++)
@@ -217,7 +219,7 @@ static uint8_t find_through_bloom(const gm_map_view *map, const uint64_t *words,
     memset(lookups->slots, 0xFF, count * sizeof *lookups->slots);
     for (uint32_t k = 0; k < left.count; k++)
         lookups->slots[left.rows[k]] = lookups->keys[k];
-    return gm_prefers("resting a Bloom filter", left.count > count / 2) ? TILES_OF_REST : 0;
+    return rest_after(count, left.count);
 }
 
 static void find_in_map(gm_tile *tile, const gm_operation *op, gm_lookups *lookups) {
@@ -225,8 +227,7 @@ static void find_in_map(gm_tile *tile, const gm_operation *op, gm_lookups *looku
     gm_sheet *sheet = &tile->sheet;
     const gm_row values = gm_field_of(sheet, op->operands[0]);
     const uint32_t count = sheet->count, kinds = sheet->seen[op->operands[0]];
-    uint8_t *rest = &tile->bloom_rests[(size_t)(op - tile->pass->program.operations) %
-                                       sizeof tile->bloom_rests];
+    uint8_t *rest = gm_rest_of(tile, op);
     if (map->partition.span) {
         for (uint32_t i = 0; i < count; i++)
             lookups->slots[i] = gm_map_find(map, gm_sheet_value(values, i));

@@ -36,8 +36,7 @@ GM_FN uint32_t gm_decode_plain_rows(gm_sheet *sheet, const gm_rows *rows, const 
             int position = is_rowid ? GM_ROWID_POSITION : layout.places[f].position;
             if (gm_read_field(&cell, &record, position, &value) != GM_DECODED)
                 break;
-            gm_row_set(gm_sheet_row(sheet, stride, 0, i), field_count == 1 ? 0 : layout.fields[f],
-                       value);
+            gm_row_set(gm_sheet_row(sheet, stride, 0, i), layout.fields[f], value);
             seen[f] |= 1U << value.kind;
         }
         if (f < field_count)
@@ -88,8 +87,8 @@ static void gm_decode_row(gm_sheet *sheet, const gm_rows *rows, const gm_segment
     sheet->is_decoded[i] = !problems;
     sheet->problems |= problems;
     sheet->rowids[i] = found ? cell.rowid : 0;
-    for (uint32_t f = 0; f < rows->field_count; f++)
-        sheet->seen[f] |= 1U << gm_row_get(row, f).kind;
+    for (const uint8_t *f = rows->layout.fields; f < rows->layout.fields + rows->field_count; f++)
+        sheet->seen[*f] |= 1U << gm_row_get(row, *f).kind;
 }
 
 /* The run of the sheet's rows that starts at row i. It moves `segment` on to that row's. */
@@ -142,7 +141,8 @@ static void gm_check_rowids(gm_sheet *sheet, const gm_rows *rows, uint32_t first
 static void gm_decode_any_sheet(gm_sheet *sheet, const gm_rows *rows, const uint32_t *places) {
     gm_plain_decoder *decode_plain_rows = gm_plain_decoder_for(rows);
     const gm_segment *segment = gm_segment_of(&rows->pages, places[0]);
-    memset(sheet->seen, 0, sizeof sheet->seen);
+    for (uint32_t k = 0; k < rows->field_count; k++)
+        sheet->seen[rows->layout.fields[k]] = 0;
     for (uint32_t i = 0, count = sheet->count; i < count;)
         for (gm_cell_run run = gm_next_run(rows, places, i, count, &segment); i < run.end; i++) {
             run.first = i;
@@ -244,7 +244,7 @@ static void gm_read_pages(gm_sheet *sheet, const gm_rows *rows, uint64_t first, 
     enum { SHEETS_OF_REST = 31 };
     const gm_selection selection = rows->selection;
     uint32_t places[GM_CPU_BATCH];
-    for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
+    for (uint32_t i = 0; !selection.picks.data && i < GM_CPU_BATCH; i++)
         places[i] = (uint32_t)(selection.first + first) + i;
     for (uint32_t i = 0, count = sheet->count; selection.picks.data && i < count; i++)
         places[i] = (uint32_t)gm_selected(&selection, first + i);
@@ -293,16 +293,11 @@ static inline uint32_t gm_sheet_rows(uint32_t fields) {
     return (uint32_t)gm_min(GM_CPU_BATCH, GM_SHEET_VALUES / gm_max(fields, 1)) / 64 * 64;
 }
 
-GM_FN bool gm_gives_padded_bytes(const gm_rows *rows) {
-    return rows->pages.bytes && !rows->defaults.rows;
-}
-
 /* Reads and converts rows from `first`: as many as fit, but none from `end` on. */
 static void gm_read_sheet(gm_sheet *sheet, const gm_rows *rows, uint64_t first, uint64_t end) {
     assert(first < end);
     sheet->stride = gm_sheet_rows(rows->field_count);
     sheet->count = (uint32_t)gm_min(sheet->stride, end - first);
-    sheet->is_padded = gm_gives_padded_bytes(rows);
     if (rows->pages.bytes)
         gm_read_pages(sheet, rows, first, true);
     else

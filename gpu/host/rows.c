@@ -1,5 +1,6 @@
 /* The CPU's loops over rows: running a program, a tile at a time, and copying. */
 #include "copying.h"
+#include "late_fields.h"
 #include "memberships.h"
 
 /* ---- Filters ---- */
@@ -18,7 +19,7 @@ static void keep_rows(gm_tile *tile, const row_list *restrict passing, uint32_t 
         memcpy(tile->kept.rows, passing->rows, count * sizeof *passing->rows);
     else
         CLOSE_UP(tile->kept.rows);
-    for (; live; live &= live - 1) {
+    for (live &= ~tile->unread; live; live &= live - 1) {
         const gm_row values = gm_field_of(sheet, __builtin_ctz(live));
         const uint32_t seen = sheet->seen[__builtin_ctz(live)];
         CLOSE_UP(values.words);
@@ -40,6 +41,23 @@ static void keep_true(gm_tile *tile, const uint64_t *truths, uint32_t live) {
     row_list passing;
     list_nonzero(truths, tile->sheet.count, &passing);
     keep_rows(tile, &passing, live);
+}
+
+/* Whether a key is ranked is known sooner than its rank, which then only the rows that are kept
+ * need.
+ */
+static void drop_absent_keys(gm_tile *tile, const gm_operation *op) {
+    const gm_ranks ranks = op->map->ranks;
+    const uint32_t field = op->operands[0], count = tile->sheet.count;
+    const uint64_t *keys = gm_field_of(&tile->sheet, field).words;
+    uint8_t *rest = gm_rest_of(tile, op), passes[GM_CPU_BATCH];
+    if (!op->keeps || !ranks.words || op->map->packing ||
+        tile->sheet.seen[field] != GM_SEEN_INTEGER || *rest)
+        return;
+    for (size_t i = 0; i < count; i++)
+        passes[i] = gm_is_ranked(&ranks, keys[i]);
+    keep_passing(tile, passes, op->live | 1U << field);
+    *rest = rest_after(count, tile->sheet.count);
 }
 
 /* Codes of one width are compared many at a time. */
@@ -202,7 +220,9 @@ static void apply(gm_tile *tile, const gm_operation *op) {
         read_input(tile, &program->inputs[op->number], result);
         break;
     case GM_FIND:
-        find_rows(tile, op, result);
+        drop_absent_keys(tile, op);
+        if (tile->sheet.count)
+            find_rows(tile, op, result);
         break;
     case GM_GATHER:
         gather(tile, op, result);
@@ -239,16 +259,35 @@ static void apply(gm_tile *tile, const gm_operation *op) {
         keep_true(tile, gm_field_of(&tile->sheet, result).words, op->live);
 }
 
-/* The rows that cannot be decoded go no further. */
-static void decode_tile(gm_tile *tile, bool keeps_rowids) {
-    const gm_rows *rows = &tile->pass->rows;
+/* The rows that could not be decoded go no further. */
+static void drop_undecoded(gm_tile *tile, uint32_t live) {
     gm_sheet *sheet = &tile->sheet;
-    gm_read_pages(sheet, rows, tile->first, keeps_rowids);
     tile->tally.seen |= sheet->problems;
     if (sheet->problems & GM_SEEN_CORRUPT)
         sheet->count = 0;
     else if (sheet->problems)
-        keep_passing(tile, (const uint8_t *)sheet->is_decoded, (1U << rows->field_count) - 1);
+        keep_passing(tile, (const uint8_t *)sheet->is_decoded, live);
+}
+
+static void run_tile(gm_tile *tile, gm_late_fields *late, bool keeps_rowids) {
+    const gm_program *program = &tile->pass->program;
+    gm_sheet *sheet = &tile->sheet;
+    tile->unread = late->fields;
+    if (!program->inputs) {
+        gm_read_pages(sheet, &late->early_rows, tile->first, keeps_rowids);
+        drop_undecoded(tile, (1U << tile->pass->rows.field_count) - 1);
+    }
+    for (uint32_t i = 0; i < program->count && sheet->count; i++) {
+        if (i <= late->most)
+            late->left[i] += sheet->count;
+        if (i == late->operations && tile->unread) {
+            gm_read_late_fields(tile, late, keeps_rowids);
+            tile->unread = 0;
+            drop_undecoded(tile, program->operations[i - 1].live);
+        }
+        if (sheet->count)
+            apply(tile, &program->operations[i]);
+    }
 }
 
 /* If a tile needed more room for text, the next is given all of that in one piece. */
@@ -267,7 +306,9 @@ static void run_tiles(gm_tile *tile, uint64_t end) {
     const gm_operation *first = pass->program.operations, *last = first + pass->program.count;
     gm_sheet *sheet = &tile->sheet;
     gm_context fresh = {.most_bytes = pass->program.most_bytes};
+    gm_late_fields late;
     bool keeps_rowids = false;
+    gm_plan_late_fields(&late, pass);
     for (const gm_operation *op = first; op < last; op++)
         keeps_rowids |= op->code == GM_ROWID;
     for (; tile->first < end && !(tile->tally.seen & GM_SEEN_SETBACKS) && gm_ok(tile->queue.call);
@@ -277,13 +318,11 @@ static void run_tiles(gm_tile *tile, uint64_t end) {
             tile->pass->helper->rows += tile->size;
         give_verdict(tile, GM_SKIPPED);
         reuse_room(tile, &fresh);
-        if (!pass->program.inputs)
-            decode_tile(tile, keeps_rowids);
-        for (const gm_operation *op = first; op < last && sheet->count; op++)
-            apply(tile, op);
+        run_tile(tile, &late, keeps_rowids);
         give_verdict(tile, GM_ACCEPTED);
         tile->tally.accepted += sheet->count;
     }
+    gm_learn_late_fields(&late, pass);
 }
 
 static void run(void *context, uint64_t first, uint64_t end) {
@@ -295,7 +334,6 @@ static void run(void *context, uint64_t first, uint64_t end) {
     tile.queue = queued->queue;
     tile.first = first;
     tile.sheet.stride = gm_sheet_rows(pass->program.registers + GM_SPARE_FIELDS);
-    tile.sheet.is_padded = gm_gives_padded_bytes(&pass->rows) && !pass->program.gathers_bytes;
     for (uint32_t i = 0; i < GM_MAX_GROUPINGS && pass->groups[i]; i++)
         tile.tables[i] = gm_take_table(&tile.queue, pass->groups[i]);
     run_tiles(&tile, end);

@@ -3,13 +3,7 @@
  * an operation on numbers is compiled again for each pair of kinds, which leaves a loop with no
  * branch.
  */
-#include "tile.h"
-
-/* An operation's fields. Those for operands that it does not have are its first's. */
-typedef struct fields {
-    gm_row a, b, c, result;
-    uint32_t count;
-} fields;
+#include "comparing.h"
 
 typedef gm_value scalar(gm_context *x, gm_value a, gm_value b, gm_value c);
 
@@ -100,72 +94,6 @@ static uint32_t apply_with_help(gm_tile *tile, const gm_operation *op, const uin
     return seen;
 }
 
-/* ---- Text against a constant, which is the commonest filter ---- */
-
-/* The first 16 bytes of some text, as two numbers that order as they do. */
-GM_FN gm_key leading_words(gm_value text) {
-    return (gm_key){gm_swap_bytes(gm_padded_word(text, 0)), gm_swap_bytes(gm_padded_word(text, 8))};
-}
-
-#ifdef __AVX2__
-/* The same for bytes that have been loaded, of which so many bits are the text's. The sign is
- * flipped, as lanes compare as signed. */
-GM_FN __m256i leading_lanes(__m256i words, __m256i bits) {
-    return (gm_swap_lane_bytes(words) & ~_mm256_srlv_epi64(gm_each_lane(UINT64_MAX), bits)) ^
-           gm_each_lane(GM_SIGN_BIT);
-}
-
-/* Does as many rows as it can GM_LANES at a time, and returns how many. Where the first 16 bytes
- * tie, the shorter text is the less; unless both are longer, which sets `is_unsettled`. */
-GM_FN uint32_t compare_in_lanes(const fields f, gm_value constant, uint32_t flags,
-                                bool *is_unsettled) {
-    const gm_key its = leading_words(constant);
-    const __m256i its_first = gm_each_lane(its.low ^ GM_SIGN_BIT),
-                  its_second = gm_each_lane(its.high ^ GM_SIGN_BIT),
-                  its_size = gm_each_lane(constant.size), eight = gm_each_lane(8);
-    __m256i any_tied = {0};
-    uint32_t i = 0;
-    for (; i + GM_LANES <= f.count; i += GM_LANES) {
-        const uint8_t *at[GM_LANES];
-        memcpy(at, f.a.words + i, sizeof at);
-        const gm_word_pairs own = gm_first_pairs(at);
-        const __m256i size = gm_widened_at(f.a.sizes + i);
-        const __m256i first = leading_lanes(own.low, _mm256_slli_epi64(size, 3));
-        const __m256i second =
-            leading_lanes(own.high, _mm256_slli_epi64(_mm256_max_epu32(size, eight) - eight, 3));
-        const __m256i starts_alike = _mm256_cmpeq_epi64(its_first, first);
-        const __m256i tied = starts_alike & _mm256_cmpeq_epi64(its_second, second);
-        const __m256i less = _mm256_cmpgt_epi64(its_first, first) |
-                             (starts_alike & _mm256_cmpgt_epi64(its_second, second)) |
-                             (tied & _mm256_cmpgt_epi64(its_size, size));
-        const __m256i equal = tied & _mm256_cmpeq_epi64(its_size, size);
-        any_tied |= tied;
-        gm_store_lanes(
-            f.result.words + i,
-            _mm256_srlv_epi64(gm_each_lane(flags), gm_each_lane(2) + less + less + equal) &
-                gm_each_lane(1));
-    }
-    *is_unsettled = constant.size > 16 && gm_lane_bits(any_tied);
-    return i;
-}
-#else
-#define compare_in_lanes(...) 0
-#endif
-
-static void compare_with_text(const fields f, gm_value constant, uint32_t flags) {
-    const gm_key its = leading_words(constant);
-    bool is_unsettled = false;
-    const uint32_t done = compare_in_lanes(f, constant, flags, &is_unsettled);
-    for (uint32_t i = is_unsettled ? 0 : done; i < f.count; i++) {
-        const gm_value text = gm_value_of_kind(f.a, i, GM_TEXT);
-        const gm_key own = leading_words(text);
-        const int order = own.low != its.low     ? GM_ORDER_OF(own.low, its.low)
-                          : own.high != its.high ? GM_ORDER_OF(own.high, its.high)
-                                                 : gm_compare_bytes(text, constant, GM_BINARY);
-        f.result.words[i] = gm_is_in_order(order, flags).word;
-    }
-}
-
 /* ---- Any operation ---- */
 
 static void copy_field(gm_sheet *sheet, uint32_t to_field, uint32_t from_field) {
@@ -177,11 +105,13 @@ static void copy_field(gm_sheet *sheet, uint32_t to_field, uint32_t from_field) 
 }
 
 static void pass_on_nulls(gm_sheet *sheet, uint32_t operand, uint32_t result) {
+    if (!(sheet->seen[operand] & GM_SEEN_NULL))
+        return;
     const uint8_t *restrict kinds = gm_field_of(sheet, operand).kinds;
     const gm_row results = gm_field_of(sheet, result);
     for (uint32_t i = 0, count = sheet->count; i < count; i++) {
         results.words[i] &= 0 - (uint64_t)(kinds[i] != GM_NULL);
-        results.kinds[i] = kinds[i] == GM_NULL ? GM_NULL : GM_INTEGER;
+        results.kinds[i] = kinds[i] == GM_NULL ? GM_NULL : results.kinds[i];
     }
     sheet->seen[result] |= GM_SEEN_NULL;
 }
@@ -200,6 +130,57 @@ static void make_reals(gm_sheet *sheet, uint32_t field) {
     sheet->seen[field] = (sheet->seen[field] & ~GM_SEEN_INTEGER) | 1U << GM_REAL;
 }
 
+/* As gm_if_else, with no branch on the test. */
+static void choose(gm_tile *tile, const gm_operation *op, uint32_t result) {
+    gm_sheet *sheet = &tile->sheet;
+    const uint32_t count = sheet->count;
+    const uint64_t *tests = gm_field_of(sheet, gm_operand_field(tile, op, 0)).words;
+    const gm_row b = gm_field_of(sheet, gm_operand_field(tile, op, 1)),
+                 c = gm_field_of(sheet, gm_operand_field(tile, op, 2));
+    uint64_t *restrict words = gm_field_of(sheet, result).words;
+    uint32_t *restrict sizes = gm_field_of(sheet, result).sizes;
+    uint8_t *restrict kinds = gm_field_of(sheet, result).kinds;
+    for (size_t i = 0; i < count; i++)
+        words[i] = c.words[i] ^ ((b.words[i] ^ c.words[i]) & (0 - (uint64_t)(tests[i] != 0)));
+    for (size_t i = 0; i < count; i++)
+        kinds[i] = c.kinds[i] ^ ((b.kinds[i] ^ c.kinds[i]) & (0 - (tests[i] != 0)));
+    if (!gm_only_numbers(sheet->seen[result] = gm_kinds_among(kinds, count)))
+        for (size_t i = 0; i < count; i++)
+            sizes[i] = c.sizes[i] ^ ((b.sizes[i] ^ c.sizes[i]) & (0 - (uint32_t)(tests[i] != 0)));
+}
+
+static bool is_binary_text(gm_tile *tile, const gm_operation *op, uint32_t k) {
+    const gm_value *constant = gm_constant_at(tile, op->operands[k]);
+    return op->collation == GM_BINARY &&
+           (constant ? constant->kind == GM_TEXT
+                     : gm_pad_nulls(&tile->sheet, op->operands[k], 0, tile->sheet.count));
+}
+
+/* Says whether it has done a comparison or an IN that comparing.h has a loop for. */
+static bool compare_quickly(gm_tile *tile, const gm_operation *op, uint32_t result) {
+    gm_sheet *sheet = &tile->sheet;
+    const uint32_t a = op->operands[0], b = op->operands[op->count > 1];
+    const fields f = {.a = gm_field_of(sheet, a),
+                      .b = gm_field_of(sheet, b < GM_MAX_REGISTERS ? b : a),
+                      .result = gm_field_of(sheet, result),
+                      .count = sheet->count};
+    const bool has_short_list =
+        op->code == GM_OP_in_list && op->size <= GM_SHORT_LIST && op->list->kind != GM_NULL;
+    if (op->code == GM_OP_comparison && is_binary_text(tile, op, 1) && is_binary_text(tile, op, 0))
+        compare_texts(f, gm_constant_at(tile, b), op->flags);
+    else if (has_short_list && is_binary_text(tile, op, 0))
+        find_texts_in_list(f, op->list, op->size);
+    else if (has_short_list && gm_only_integers(sheet->seen[a]))
+        find_integers_in_list(f, op->list, op->size);
+    else
+        return false;
+    gm_set_kinds(sheet, result, GM_INTEGER);
+    pass_on_nulls(sheet, a, result);
+    if (b != a && b < GM_MAX_REGISTERS)
+        pass_on_nulls(sheet, b, result);
+    return true;
+}
+
 /* Says whether it has done an operation by some quicker way than its own loop. */
 static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result) {
     gm_sheet *sheet = &tile->sheet;
@@ -214,18 +195,9 @@ static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result
             make_reals(sheet, result);
         return true;
     }
-    const gm_value *constant = gm_constant_at(tile, op->operands[1]);
-    if (op->code != GM_OP_comparison || op->collation != GM_BINARY || a >= GM_MAX_REGISTERS ||
-        !constant || constant->kind != GM_TEXT || !gm_pad_nulls(sheet, a, 0, sheet->count))
-        return false;
-    compare_with_text((fields){.a = gm_field_of(sheet, a),
-                               .result = gm_field_of(sheet, result),
-                               .count = sheet->count},
-                      *constant, op->flags);
-    gm_set_kinds(sheet, result, GM_INTEGER);
-    if (sheet->seen[a] & GM_SEEN_NULL)
-        pass_on_nulls(sheet, a, result);
-    return true;
+    if (op->code == GM_OP_if_else)
+        choose(tile, op, result);
+    return op->code == GM_OP_if_else || (a < GM_MAX_REGISTERS && compare_quickly(tile, op, result));
 }
 
 /* An operation that declines is begun again, so one that works in place goes by way of a spare. */

@@ -1,4 +1,5 @@
-/* A sheet has some rows on the CPU, with an array for each field, so that loops stay tight. */
+/* A sheet has some rows on the CPU, with an array for each field, so that loops stay tight. Its
+ * texts and blobs are *padded*: they lie in pages or in a heap, so 16 bytes of any may be read. */
 #ifndef GM_SHEET_H
 #define GM_SHEET_H
 
@@ -14,7 +15,6 @@ typedef struct gm_sheet {
     uint32_t count, stride;
     uint32_t problems;
     uint32_t long_sheets; /* how many more to take as having long records. The owner zeroes it */
-    bool is_padded;       /* 16 bytes may be read at the start of any text or blob */
     uint32_t seen[GM_MAX_REGISTERS + GM_SPARE_FIELDS]; /* the kinds in each field, or more */
     bool is_decoded[GM_CPU_BATCH]; /* from pages, and only if there are problems */
     int64_t rowids[GM_CPU_BATCH];
@@ -52,16 +52,29 @@ GM_FN void gm_set_kinds(gm_sheet *sheet, uint32_t field, gm_kind kind) {
     sheet->seen[field] = 1U << kind;
 }
 
+/* A bit for each of the kinds, of which there is at least one. */
+static inline uint32_t gm_kinds_among(const uint8_t *kinds, uint32_t count) {
+    uint8_t any = 0, all = UINT8_MAX;
+    for (size_t i = 0; i < count; i++) {
+        any |= kinds[i];
+        all &= kinds[i];
+    }
+    uint32_t seen = any == all ? 1U << any : 0;
+    for (size_t i = 0; any != all && i < count; i++)
+        seen |= 1U << kinds[i];
+    return seen;
+}
+
 /* Whether a field is all text that gm_padded_word may read. */
 GM_FN bool gm_is_padded_text(const gm_sheet *sheet, uint32_t field) {
-    return sheet->is_padded && sheet->seen[field] == 1U << GM_TEXT;
+    return sheet->seen[field] == 1U << GM_TEXT;
 }
 
 /* The same, if it may also have NULLs. So many of those from `first` are given no bytes to read. */
 GM_FN bool gm_pad_nulls(gm_sheet *sheet, uint32_t field, uint32_t first, uint32_t count) {
     static const uint8_t no_bytes[16];
     const gm_row values = gm_field_of(sheet, field);
-    if (!sheet->is_padded || sheet->seen[field] != (1U << GM_TEXT | GM_SEEN_NULL))
+    if (sheet->seen[field] != (1U << GM_TEXT | GM_SEEN_NULL))
         return gm_is_padded_text(sheet, field);
     for (size_t i = first; i < first + count; i++) {
         const uint64_t is_text = 0 - (uint64_t)(values.kinds[i] != GM_NULL);
@@ -71,7 +84,7 @@ GM_FN bool gm_pad_nulls(gm_sheet *sheet, uint32_t field, uint32_t first, uint32_
     return true;
 }
 
-/* As gm_word_at up to the value's end, with no branch. The sheet is_padded, and `at` is 0 or 8. */
+/* As gm_word_at up to the value's end, with no branch. `at` is 0 or 8. */
 GM_FN uint64_t gm_padded_word(gm_value value, uint32_t at) {
     static const uint64_t sixteen_ones[4] = {UINT64_MAX, UINT64_MAX};
     const uint8_t *mask = (const uint8_t *)sixteen_ones + 16 - gm_min(value.size, 16);

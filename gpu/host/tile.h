@@ -19,8 +19,9 @@ typedef struct gm_tile {
     gm_context context;
     gm_heap texts; /* the context's room */
     gm_owned_table *tables[GM_MAX_GROUPINGS];
-    uint8_t bloom_rests[64]; /* the tiles for which an operation does not ask its Bloom filter */
-    gm_sheet sheet;          /* its fields are the registers */
+    uint32_t unread;   /* a bit for each field that has yet to be decoded */
+    uint8_t rests[64]; /* see gm_rest_of */
+    gm_sheet sheet;    /* its fields are the registers */
 } gm_tile;
 
 GM_FN bool gm_is_whole(const gm_tile *tile) {
@@ -36,6 +37,11 @@ GM_FN uint64_t gm_row_in_pass(const gm_tile *tile, uint32_t i) {
 GM_FN uint64_t gm_row_in_inputs(const gm_tile *tile, uint32_t i) {
     const gm_selection *all = &tile->pass->rows.selection;
     return all->first + gm_row_in_pass(tile, i) * (1 + all->gap);
+}
+
+/* The tiles for which an operation is not to screen its keys, as that has been in vain. */
+GM_FN uint8_t *gm_rest_of(gm_tile *tile, const gm_operation *op) {
+    return &tile->rests[(size_t)(op - tile->pass->program.operations) % sizeof tile->rests];
 }
 
 GM_FN const gm_value *gm_constant_at(const gm_tile *tile, uint32_t operand) {
