@@ -34,7 +34,7 @@ typedef struct compiler {
     uint8_t heights[GM_MAX_OPERATIONS];
     place places[GM_MAX_OPERATIONS];
     uint8_t inputs_of[GM_MAX_OPERATIONS]; /* one more than the input that has its values; or 0 */
-    bool is_tested[GM_MAX_OPERATIONS];    /* by its codes, with an earlier filter */
+    bool is_tested[GM_MAX_OPERATIONS];    /* as a filter, by some other step */
 
     uint64_t code_places[GM_MAX_GROUPINGS];
     uint32_t step_count, input_count, constant_count;
@@ -300,6 +300,27 @@ static void test_codes(compiler *c, gm_operand filter) {
         add_step(c, (step){.op = test});
 }
 
+/* ---- Filters on what a map has ---- */
+
+static bool is_constant_truth(const compiler *c, gm_operand value, bool truth) {
+    const gm_operation *op = operation_at(c, value);
+    return op->code == GM_CONSTANT &&
+           (op->list->kind == GM_INTEGER ? op->list->word == truth : !op->list->kind && !truth);
+}
+
+/* If a filter only asks whether a GM_FIND that is yet to be done finds a row, that keeps the rows.
+ */
+static void keep_by_finding(compiler *c, gm_operand filter) {
+    gm_operand test = filter;
+    const gm_operation *op = operation_at(c, test);
+    while (op->code == GM_OP_truth ||
+           (op->code == GM_OP_if_else && is_constant_truth(c, op->operands[1], true) &&
+            is_constant_truth(c, op->operands[2], false)))
+        op = operation_at(c, test = op->operands[0]);
+    if (test != filter && op->code == GM_FIND && c->places[test] == NOWHERE)
+        c->is_tested[filter] = c->steps[place_of(c, test)].op.keeps = true;
+}
+
 /* ---- The whole ---- */
 
 /* From pages, a tile starts with all its fields. */
@@ -334,6 +355,8 @@ static void add_all_steps(compiler *c) {
         const gm_operation *op = &list->each[i];
         if (op->keeps && !c->is_tested[i] && is_of_codes(c, (gm_operand)i))
             test_codes(c, (gm_operand)i);
+        if (op->keeps && !c->is_tested[i])
+            keep_by_finding(c, (gm_operand)i);
         if (gm_has_effect(op->code) || (op->keeps && !c->is_tested[i]))
             place_of(c, (gm_operand)i);
     }

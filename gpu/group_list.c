@@ -6,12 +6,6 @@ enum {
     FEW_GROUPS = 4096
 }; /* are brought to the host, as that takes fewer trips than their columns */
 
-static uint64_t arena_bytes(const gm_owned_table *owned) {
-    return owned->counts.arena_bytes
-               ? gm_min(8 + owned->counts.arena_bytes, owned->table.arena_room)
-               : 0;
-}
-
 /* Reads the counts of a GPU's table, and brings all of it if it has few groups. */
 static gm_device fetch_table(gm_call *call, gm_owned_table *owned, gm_heap *here) {
     gm_group_table *table = &owned->table;
@@ -21,8 +15,8 @@ static gm_device fetch_table(gm_call *call, gm_owned_table *owned, gm_heap *here
         return GM_GPU;
     table->records = gm_duplicate(&call->host, here, GM_GPU, table->records,
                                   owned->counts.groups * table->record_words * sizeof(uint64_t));
-    if (arena_bytes(owned))
-        table->arena = gm_duplicate(&call->host, here, GM_GPU, table->arena, arena_bytes(owned));
+    if (gm_arena_bytes(owned))
+        table->arena = gm_duplicate(&call->host, here, GM_GPU, table->arena, gm_arena_bytes(owned));
     return GM_CPU;
 }
 
@@ -43,13 +37,12 @@ typedef struct listing {
     uint64_t *seen; /* for each column */
 } listing;
 
-static void list_parts(void *context, uint64_t first, uint64_t end) {
-    const listing *l = context;
-    for (const part *p = l->parts + first; p < l->parts + end; p++) {
+static void list_parts(const listing *l, uint64_t count) {
+    for (const part *p = l->parts; p < l->parts + count; p++) {
         const gm_group_table *table = &p->owned->table;
-        if (l->width && arena_bytes(p->owned))
+        if (l->width && gm_arena_bytes(p->owned))
             GM_INVOKE(l->queue, copy, l->list->columns->arena + p->arena_offset, table->arena,
-                      arena_bytes(p->owned));
+                      gm_arena_bytes(p->owned));
         for (uint32_t i = 0; i < l->width; i++) {
             const bool is_key = i < table->key_count;
             GM_EACH(l->queue, list_groups, p->owned->counts.groups, .table = *table,
@@ -72,7 +65,7 @@ static part *lay_out(gm_call *call, const gm_groups *groups, listing *l, gm_grou
     for (const gm_owned_table *owned = groups->tables; p && owned; owned = owned->next) {
         *p++ = (part){.owned = owned, .first_row = list->rows, .arena_offset = bytes};
         list->rows += owned->counts.groups;
-        bytes += arena_bytes(owned);
+        bytes += gm_arena_bytes(owned);
         short_keys |= owned->counts.short_keys;
     }
     for (uint32_t k = 0; k < groups->key_count; k++) {
@@ -97,7 +90,6 @@ static part *lay_out(gm_call *call, const gm_groups *groups, listing *l, gm_grou
 static const part *list_groups(gm_call *call, const gm_groups *groups,
                                const gm_aggregate *aggregates, uint32_t count, uint64_t magnitudes,
                                gm_group_list *list) {
-    const gm_queue one_thread = gm_worker_queue(call);
     listing l = {.queue = gm_queue_on(call, list->device),
                  .list = list,
                  .aggregates = aggregates,
@@ -105,10 +97,8 @@ static const part *list_groups(gm_call *call, const gm_groups *groups,
                  .magnitudes = magnitudes};
     uint64_t part_count = 0;
     list->width = l.width;
-    if ((l.parts = lay_out(call, groups, &l, list, &part_count)) && gm_ok(call)) {
-        l.queue = part_count > 1 ? &one_thread : l.queue;
-        gm_for(&call->host, part_count, 1, list_parts, &l);
-    }
+    if ((l.parts = lay_out(call, groups, &l, list, &part_count)) && gm_ok(call))
+        list_parts(&l, part_count);
     const uint64_t *seen =
         gm_duplicate(&call->host, &list->here, list->device, l.seen, l.width * sizeof *seen);
     for (uint32_t i = 0; seen && i < l.width; i++) {

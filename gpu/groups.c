@@ -69,7 +69,7 @@ gm_owned_table *gm_new_table(const gm_queue *queue, gm_groups *groups, uint64_t 
     *table = (gm_group_table){
         .capacity = groups->key_count ? 1U << (64 - gm_leading_zeros(gm_max(capacity, 2) - 1)) : 1,
         .key_count = (uint16_t)groups->key_count,
-        .record_words = (uint16_t)(1 + 2 * groups->key_count + groups->word_count),
+        .record_words = (uint16_t)(2 * groups->key_count + groups->word_count),
         .counts = &owned->counts,
         .seed = groups->seed};
     table->slots = new_slots(queue, owned, table->capacity);

@@ -19,12 +19,20 @@ typedef struct gm_owned_table {
     gm_group_table table;
     gm_group_counts counts; /* if it is on the host */
     gm_heap heap;
-    uint64_t most;   /* groups, as the list has it */
-    uint32_t number; /* of the tables that the list had before it */
-    uint64_t rows;   /* for whoever takes it to count */
+    uint64_t most;        /* groups, as the list has it */
+    uint32_t number;      /* of the tables that the list had before it */
+    uint64_t rows;        /* for whoever takes it to count */
+    uint64_t has_dropped; /* atomic: merging has left holes among its records */
     bool is_taken;
     struct gm_owned_table *next;
 } gm_owned_table;
+
+/* That are in use, from the arena's start. */
+static inline uint64_t gm_arena_bytes(const gm_owned_table *owned) {
+    return owned->counts.arena_bytes
+               ? gm_min(8 + owned->counts.arena_bytes, owned->table.arena_room)
+               : 0;
+}
 
 typedef struct gm_groups {
     gm_device device;
@@ -90,7 +98,8 @@ uint32_t gm_find_or_grow(const gm_queue *host, gm_owned_table *owned, uint64_t h
 uint32_t gm_keep_or_grow(const gm_queue *host, gm_owned_table *owned, uint32_t group, gm_total t,
                          gm_value value, int64_t rowid);
 
-/* group_merge.c: leaves the host's tables with no group in two of them. Returns what it has seen.
+/* group_merge.c: leaves the host's tables with no group in two of them, and fit only to be listed.
+ * Returns what it has seen.
  */
 uint64_t gm_merge_tables(gm_call *call, gm_groups *groups);
 

@@ -1,7 +1,7 @@
 /*
  * A table of groups, of fixed capacity. Rows share a group if their keys are identical.
  *
- * Each group has a record: its hash, two words for each key, and then its totals, which start as
+ * Each group has a record: two words for each key, and then its totals, which start as
  * zeros. Records are numbered as they are made. A GPU's threads share a table, and on the CPU each
  * thread has its own, which need not pay for atomics.
  */
@@ -27,8 +27,7 @@ typedef struct gm_group_table {
     uint64_t *slots, *records;
     uint32_t capacity; /* a power of 2 */
     uint16_t key_count, record_words;
-    uint32_t known_bits; /* at the top of a hash, which are the same in all of this table's */
-    uint8_t *arena;      /* for long keys and kept values. Its entries are laid out as a column's */
+    uint8_t *arena; /* for long keys and kept values. Its entries are laid out as a column's */
     uint64_t arena_room;
     gm_group_counts *counts;
     uint32_t *by_codes; /* optional: for each combination of codes, 0 or one more than its group */
@@ -40,7 +39,16 @@ GM_FN uint64_t *gm_record_of(const gm_group_table *groups, uint32_t group) {
 }
 
 GM_FN uint64_t *gm_totals_of(const gm_group_table *groups, uint32_t group) {
-    return gm_record_of(groups, group) + 1 + 2 * (size_t)groups->key_count;
+    return gm_record_of(groups, group) + 2 * (size_t)groups->key_count;
+}
+
+/* Starts to fetch all of a record. */
+GM_FN void gm_prefetch_record(const gm_group_table *groups, uint32_t group) {
+    enum { LINE_WORDS = 8 };
+    const uint64_t *record = gm_record_of(groups, group);
+    for (uint32_t word = 0; word < groups->record_words; word += LINE_WORDS)
+        gm_prefetch(record + word);
+    gm_prefetch(record + groups->record_words - 1);
 }
 
 /* Adds to a word of a table, and returns what it was. */
@@ -113,7 +121,7 @@ GM_FN bool gm_is_short_key(uint64_t high) {
 
 /* The value of key k in a record. */
 GM_FN gm_value gm_key_value(const gm_group_table *groups, const uint64_t *record, uint32_t k) {
-    const uint64_t *words = record + 1 + 2 * (size_t)k, high = words[1];
+    const uint64_t *words = record + 2 * (size_t)k, high = words[1];
     const gm_kind kind = (gm_kind)(high >> 56 & 7);
     return gm_is_short_key(high)  ? gm_bytes_value(kind, words, (uint32_t)(high >> 59) - 1)
            : gm_is_long_key(high) ? gm_read_entry(groups->arena + (high & ~GM_KEY_TAG), kind)
@@ -128,8 +136,7 @@ GM_FN uint64_t gm_extend_hash(uint64_t hash, gm_key key, uint64_t seed) {
 /* ---- Finding a group ---- */
 
 GM_FN uint32_t gm_home_slot(const gm_group_table *groups, uint64_t hash) {
-    return (uint32_t)((uint64_t)((uint32_t)(hash >> 32) << groups->known_bits) * groups->capacity >>
-                      31);
+    return (uint32_t)((hash >> 32) * groups->capacity >> 31);
 }
 
 GM_FN uint64_t gm_slot_for(uint64_t hash, uint32_t group) {
@@ -144,8 +151,8 @@ GM_FN uint64_t gm_slot_for(uint64_t hash, uint32_t group) {
 GM_FN bool gm_has_keys(const gm_group_table *groups, uint32_t group, const gm_key *keys,
                        const gm_value *values) {
     const uint64_t *record = gm_record_of(groups, group);
-    for (uint32_t k = 0; k < groups->key_count; k++) {
-        const uint64_t low = GM_FRESH(record[1 + 2 * k]), high = GM_FRESH(record[2 + 2 * k]);
+    for (size_t k = 0; k < groups->key_count; k++) {
+        const uint64_t low = GM_FRESH(record[2 * k]), high = GM_FRESH(record[2 * k + 1]);
         if (low != keys[k].low)
             return false;
         if (!gm_is_long_key(high) || (high & GM_KEY_TAG) != keys[k].high) {
@@ -156,13 +163,13 @@ GM_FN bool gm_has_keys(const gm_group_table *groups, uint32_t group, const gm_ke
 #ifdef __CUDA_ARCH__
         __threadfence();
 #endif
-        if (!gm_are_identical(gm_key_value(groups, record, k), values[k]))
+        if (!gm_are_identical(gm_key_value(groups, record, (uint32_t)k), values[k]))
             return false;
     }
     return true;
 }
 
-GM_FN uint32_t gm_make_group(const gm_group_table *groups, uint64_t hash, const gm_key *keys,
+GM_FN uint32_t gm_make_group(const gm_group_table *groups, const gm_key *keys,
                              const gm_value *values) {
     uint64_t bytes = 0, short_keys = 0;
     for (uint32_t k = 0; k < groups->key_count; k++)
@@ -172,16 +179,15 @@ GM_FN uint32_t gm_make_group(const gm_group_table *groups, uint64_t hash, const 
     if (group >= groups->capacity)
         return GM_NO_GROUP;
     uint64_t *record = gm_record_of(groups, (uint32_t)group);
-    record[0] = hash;
-    for (uint32_t k = 1 + 2 * groups->key_count; k < groups->record_words; k++)
+    for (uint32_t k = 2 * groups->key_count; k < groups->record_words; k++)
         record[k] = 0;
 
-    for (uint32_t k = 0; k < groups->key_count; k++) {
-        record[1 + 2 * k] = keys[k].low;
-        record[2 + 2 * k] = keys[k].high;
+    for (size_t k = 0; k < groups->key_count; k++) {
+        record[2 * k] = keys[k].low;
+        record[2 * k + 1] = keys[k].high;
         short_keys |= (uint64_t)gm_is_short_key(keys[k].high) << k;
         if (gm_is_long_key(keys[k].high)) {
-            record[2 + 2 * k] |= offset;
+            record[2 * k + 1] |= offset;
             gm_write_entry(groups->arena + offset, values[k]);
             offset += gm_plain_entry_bytes(values[k]);
         }
@@ -202,7 +208,7 @@ GM_FN uint32_t gm_find_group(const gm_group_table *groups, uint64_t hash, const 
             if (atomicCAS((unsigned long long *)groups->slots + at, 0,
                           gm_slot_for(hash, GM_PENDING_GROUP)))
                 continue;
-            group = gm_make_group(groups, hash, keys, values);
+            group = gm_make_group(groups, keys, values);
             __threadfence();
             atomicExch((unsigned long long *)groups->slots + at,
                        gm_slot_for(hash, group == GM_NO_GROUP ? GM_LOST_GROUP : group));
@@ -214,7 +220,7 @@ GM_FN uint32_t gm_find_group(const gm_group_table *groups, uint64_t hash, const 
             continue;
 #else
         if (!slot) {
-            if ((group = gm_make_group(groups, hash, keys, values)) != GM_NO_GROUP)
+            if ((group = gm_make_group(groups, keys, values)) != GM_NO_GROUP)
                 groups->slots[at] = gm_slot_for(hash, group);
             return group;
         }

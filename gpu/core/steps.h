@@ -183,7 +183,7 @@ GM_FN void gm_list_groups_step(const gm_list_groups_args *a, uint64_t i) {
                   : gm_aggregate_result(&a->table, (uint32_t)i, a->aggregate, a->magnitudes, &seen);
     uint64_t word = value.word;
     int64_t integer;
-    if (a->is_key && gm_is_short_key(record[2 + 2 * a->key])) {
+    if (a->is_key && gm_is_short_key(record[2 * a->key + 1])) {
         word = a->short_offset + row * GM_SHORT_ENTRY_BYTES;
         gm_write_entry(a->to.arena + word, value);
     } else if (gm_has_bytes(value.kind)) {

@@ -109,7 +109,11 @@ GM_STEPS(STEP_LOOP)
 static void step(const gm_queue *queue, gm_step which, const void *args, uint64_t count) {
 #define STEP_ENTRY(name) name##_range,
     static gm_range_work *const loops[] = {GM_STEPS(STEP_ENTRY)};
-    gm_for_about(queue, count, GM_CPU_GRAIN / gm_step_rows(which), loops[which], (void *)args);
+    gm_for_about(queue, count, GM_CPU_GRAIN / gm_step_rows(which),
+                 which == GM_STEP_append && gm_prefers("appending an array at a time", true)
+                     ? gm_host_append
+                     : loops[which],
+                 (void *)args);
 }
 
 static void run(const gm_queue *queue, const gm_pass *pass) {

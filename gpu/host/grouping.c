@@ -47,15 +47,6 @@ static void add_keys(key_batch *restrict batch, uint32_t k, gm_sheet *sheet, uin
         batch->hashes[i] = gm_extend_hash(k ? batch->hashes[i] : seed, keys[i], seed);
 }
 
-/* Its keys are about to be compared, and its totals added to. */
-GM_FN void prefetch_record(const gm_group_table *table, uint32_t group) {
-    enum { LINE_WORDS = 8 };
-    const uint64_t *record = gm_record_of(table, group);
-    for (uint32_t word = 1; word < table->record_words; word += LINE_WORDS)
-        __builtin_prefetch(record + word);
-    __builtin_prefetch(record + table->record_words - 1);
-}
-
 /* Gives each row the group in the first slot that has its hash, if there is one near its home, and
  * otherwise any group. A large table misses the cache at each step, so each is prefetched. */
 static void guess_groups(const gm_group_table table, const key_batch *batch,
@@ -71,7 +62,7 @@ static void guess_groups(const gm_group_table table, const key_batch *batch,
         const uint32_t held = (uint32_t)table.slots[(home + is_other) & last];
         groups[i] = held - (held != 0);
         if (is_large)
-            prefetch_record(&table, (uint32_t)groups[i]);
+            gm_prefetch_record(&table, (uint32_t)groups[i]);
     }
 }
 
@@ -79,7 +70,7 @@ static void guess_groups(const gm_group_table table, const key_batch *batch,
 GM_FN void check_guesses(const gm_group_table table, const key_batch *batch, const uint64_t *groups,
                          const uint32_t width, uint8_t *restrict is_wrong) {
     for (uint32_t i = 0, count = batch->count; i < count; i++) {
-        const uint64_t *keys = gm_record_of(&table, (uint32_t)groups[i]) + 1;
+        const uint64_t *keys = gm_record_of(&table, (uint32_t)groups[i]);
         uint64_t differences = 0;
         for (size_t k = 0; k < width; k++)
             differences |=

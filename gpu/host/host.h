@@ -69,6 +69,8 @@ int gm_usable_cores_under(const char *root);
 uint64_t gm_host_free_bytes(void);
 void gm_host_describe(gm_device_info *info);
 
+gm_range_work gm_host_append; /* of a gm_append_args */
+
 uint64_t gm_host_varying_bits(const gm_queue *queue, gm_array keys, uint64_t count,
                               gm_scratch *scratch);
 void gm_host_sort(const gm_queue *queue, gm_sort *sort, int first_bit, int end_bit,

@@ -4,6 +4,7 @@
  * branch.
  */
 #include "comparing.h"
+#include "screening.h"
 
 typedef gm_value scalar(gm_context *x, gm_value a, gm_value b, gm_value c);
 
@@ -181,6 +182,30 @@ static bool compare_quickly(gm_tile *tile, const gm_operation *op, uint32_t resu
     return true;
 }
 
+/* Likewise a pattern that screening.h can help with. */
+static bool match_quickly(gm_tile *tile, const gm_operation *op, uint32_t result) {
+    gm_sheet *sheet = &tile->sheet;
+    const uint32_t a = op->operands[0], count = sheet->count;
+    const gm_value *pattern = gm_constant_at(tile, op->operands[1]),
+                   *escape = gm_constant_at(tile, op->operands[2]);
+    const bool is_like = op->flags & GM_IS_LIKE;
+    if (a >= GM_MAX_REGISTERS || !pattern || !escape)
+        return false;
+    const gm_value literal = longest_literal(*pattern, is_like, escape->word);
+    if (literal.size < 2 || !gm_pad_nulls(sheet, a, 0, count))
+        return false;
+    const gm_row texts = gm_field_of(sheet, a);
+    uint64_t *restrict matches = gm_field_of(sheet, result).words;
+    for (uint32_t i = 0; i < count; i++) {
+        const gm_value text = gm_value_of_kind(texts, i, GM_TEXT);
+        matches[i] = may_contain(text, literal) &&
+                     gm_matches(text, *pattern, is_like, (uint32_t)escape->word);
+    }
+    gm_set_kinds(sheet, result, GM_INTEGER);
+    pass_on_nulls(sheet, a, result);
+    return true;
+}
+
 /* Says whether it has done an operation by some quicker way than its own loop. */
 static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result) {
     gm_sheet *sheet = &tile->sheet;
@@ -197,6 +222,8 @@ static bool take_shortcut(gm_tile *tile, const gm_operation *op, uint32_t result
     }
     if (op->code == GM_OP_if_else)
         choose(tile, op, result);
+    if (op->code == GM_OP_match_plain_pattern)
+        return match_quickly(tile, op, result);
     return op->code == GM_OP_if_else || (a < GM_MAX_REGISTERS && compare_quickly(tile, op, result));
 }
 

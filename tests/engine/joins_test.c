@@ -65,6 +65,39 @@ static void a_gathered_value_may_be_a_key_or_a_row(void **state) {
     assert_in_range(count_verdicts(check(&q), GM_ACCEPTED), 100, ROWS / 3);
 }
 
+/* The first filter is as IN has it. */
+static void any_of_the_filters_may_come_before_the_other_fields(void **state) {
+    (void)state;
+    query q = {0};
+    gm_operations *list = &q.pipeline.operations;
+    set_map(&q, 0, DAY, 0, 100);
+    gm_operation is_in = {
+        .code = GM_OP_if_else, .count = 3, .operands = {found(&q, column(&q, DAY), 0)}};
+    is_in.operands[1] = constant(&q, gm_integer(1));
+    is_in.operands[2] = constant(&q, gm_integer(0));
+    const gm_operand truth = gm_add_operation(list, is_in);
+    keep_if(&q, truth);
+    keep_if(&q, matched(&q, column(&q, ADDED), GM_IS_LIKE, "%NaMe%"));
+    keep_if(&q,
+            binary(&q, GM_OP_comparison, GM_LESS | GM_EQUAL, column(&q, NAME), column(&q, ADDED)));
+    const gm_field outputs[] = {
+        {GM_COMPUTED + gm_add_operation(list, (gm_operation){.code = GM_ROWID})},
+        {GM_COMPUTED + truth},
+        {GM_COMPUTED + column(&q, HEX)},
+        {GM_COMPUTED + column(&q, ADDED_LAST)}};
+    q.pipeline.outputs = outputs;
+    q.pipeline.output_count = COUNT(outputs);
+    const expected_row *expected = expect(&q);
+    const gm_pipeline pipeline = pipeline_for(&q, GM_ROWS);
+    assert_in_range(count_verdicts(expected, GM_ACCEPTED), ROWS / 10, ROWS / 3);
+    for (uint64_t early = 0; early <= 3; early++) {
+        force_choice("the operations that come before some fields", early);
+        chunk_list chunks = run(&pipeline, TABLE_PAGES);
+        check_chunks(&q, &pipeline, TABLE_PAGES, expected, &chunks);
+    }
+    release_maps(&q);
+}
+
 static void a_load_of_no_rows_makes_empty_columns_and_maps(void **state) {
     (void)state;
     query none = {.pipeline.numbered = true}, q = {0};
@@ -289,6 +322,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         TABLE_TEST(a_join_carries_columns_of_any_encoding),
         TABLE_TEST(a_gathered_value_may_be_a_key_or_a_row),
+        TABLE_TEST(any_of_the_filters_may_come_before_the_other_fields),
         TABLE_TEST(a_load_of_no_rows_makes_empty_columns_and_maps),
         ENGINE_TEST(joins_give_the_pairs_of_nested_loops),
         ENGINE_TEST(ids_that_ascend_take_two_bits_each_or_none),

@@ -88,6 +88,8 @@ static gm_value joined(gm_value a, gm_value b) {
     return gm_bytes_value(GM_TEXT, text, size);
 }
 
+static gm_value value_of(visit *v, gm_operand i);
+
 static gm_value apply(visit *v, const gm_operation *op, gm_value a, gm_value b) {
     const bool has_null = a.kind == GM_NULL || (op->count > 1 && b.kind == GM_NULL);
     switch (op->code) {
@@ -95,6 +97,10 @@ static gm_value apply(visit *v, const gm_operation *op, gm_value a, gm_value b) 
         return *op->list;
     case GM_READ:
         return table[v->row][op->number];
+    case GM_ROWID:
+        return gm_integer(rowid_of(v->row));
+    case GM_OP_if_else:
+        return a.word ? b : value_of(v, op->operands[2]);
     case GM_FIND:
         return gm_integer(1 + find(v->query->keys[op->number].values,
                                    v->query->keys[op->number].count, a, GM_BINARY));
