@@ -28,6 +28,10 @@ gm_array gm_order_by(const gm_queue *queue, gm_heap *heap, const gm_sort_key *ke
 gm_column gm_column_in_order(const gm_queue *queue, gm_heap *heap, const gm_column *column,
                              gm_selection rows);
 
+/* Moves the values of a plain column from their places in an order to those of their rows. The
+ * heap owns its words and kinds, and is given others for them. */
+void gm_undo_order(const gm_queue *queue, gm_heap *heap, gm_column *values, gm_array order);
+
 /* For each place in the order, the place of the first in its run of rows with equal keys. These
  * integers count from 1, as do their rowids. With no keys, all are 1. */
 gm_column gm_rank_rows(const gm_queue *queue, gm_heap *heap, const gm_sort_key *keys,

@@ -17,6 +17,17 @@ gm_column gm_column_in_order(const gm_queue *queue, gm_heap *heap, const gm_colu
     return gm_ok(queue->call) ? copy : (gm_column){0};
 }
 
+void gm_undo_order(const gm_queue *queue, gm_heap *heap, gm_column *values, gm_array order) {
+    if (!order.data)
+        return;
+    const gm_column from = *values;
+    values->words = gm_allocate(queue, heap, from.rows * 8);
+    values->kinds = from.kinds ? gm_allocate(queue, heap, from.rows) : NULL;
+    GM_EACH(queue, return_values, from.rows, .from = from, .to = *values, .order = order);
+    gm_release(heap, from.words);
+    gm_release(heap, from.kinds);
+}
+
 gm_runs gm_one_run(const gm_queue *queue, gm_heap *heap, uint64_t rows) {
     const uint64_t bytes = gm_stretches(rows) * 8;
     const gm_runs runs = {.rows = rows,

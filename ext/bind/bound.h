@@ -19,6 +19,11 @@
 /* Stands for a statement's parameter in a fragment, and so is a constant. */
 #define PARAMETER_FUNCTION "gpumap_parameter"
 
+static inline bool is_parameter(const node *n) {
+    return n->kind == NODE_PARAMETER ||
+           (n->kind == NODE_CALL && token_names(n->name, PARAMETER_FUNCTION));
+}
+
 /* Gives its first argument, which goes to a date function; but for a word for the present, the time
  * in its second. With no second, it says whether that word is 'subsec' or 'subsecond'. */
 #define NOW_FUNCTION "gpumap_now"
@@ -117,13 +122,12 @@ typedef struct bound_block {
     uint64_t reads; /* and all their inputs */
 } bound_block;
 
-/* It starts with only its first four fields. What it binds belongs to the analysis. */
+/* It starts with only its first three fields. What it binds belongs to the analysis. */
 typedef struct binder {
     analysis *analysis;
-    bool opens_views;   /* which reads their text, and so holds their files */
-    bool binds_windows; /* or else each window function is HAS_UNKNOWN */
-    /* It binds what only a whole query's execution can run. Then a deterministic function of the
-     * application's is not foreign. */
+    bool opens_views; /* which reads their text, and so holds their files */
+    /* It binds what only a whole query's execution can run. Then window functions are known, and a
+     * deterministic function of the application's is not foreign. */
     bool is_for_execution;
     int opened_count, depth; /* of views and common tables; of queries */
     struct opened_view *views;

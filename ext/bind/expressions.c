@@ -131,7 +131,7 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
     if (n->kind == NODE_NAME)
         return bind_name(c, in, n);
     expression *window =
-        n->kind == NODE_WINDOW && in.binder->binds_windows ? bind_window(c, in, n) : NULL;
+        n->kind == NODE_WINDOW && in.binder->is_for_execution ? bind_window(c, in, n) : NULL;
     if (window)
         return window;
     if (n->kind == NODE_CALL && n->list && n->list->next && token_names(n->name, AFRESH_FUNCTION))
@@ -170,7 +170,7 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
     if (is_aggregate_call && e.inputs && !(e.inputs & in.block->input_bits))
         e.has |= HAS_OUTER_AGGREGATE;
     /* SQLite gives a window its groups as the rows of a subquery, whose columns have collations. */
-    if (is_aggregate_call && in.binder->binds_windows && in.block->query->has_window &&
+    if (is_aggregate_call && in.binder->is_for_execution && in.block->query->has_window &&
         !e.collates) {
         e.collation = GM_BINARY;
         e.may_lack_collation = true;

@@ -104,8 +104,10 @@ static void bind_arguments(call *c, name_scope in, const node *n, expression *e,
     e->inputs |= w->filter ? w->filter->inputs : 0;
 }
 
-static bool is_constant_if_any(const expression *e) {
-    return !e || is_constant(e);
+/* SQLite takes most other offsets for NULL. A RANGE's is one of values, and not of places. */
+static bool is_known_bound(frame_unit unit, frame_bound bound) {
+    return !bound.offset || (unit != FRAME_RANGE &&
+                             (bound.offset->kind == NODE_LITERAL || is_parameter(bound.offset)));
 }
 
 expression *bind_window(call *c, name_scope in, const node *n) {
@@ -114,22 +116,21 @@ expression *bind_window(call *c, name_scope in, const node *n) {
     if (!resolve(in.block->arm->windows, &over))
         return NULL;
     bound_window w = {.order_by = over.order_by, .frame = over.frame};
-    if (!find_function(c, a, over.call, &w) ||
-        (w.frame.unit == FRAME_RANGE && (w.frame.from.offset || w.frame.to.offset)))
+    if (!find_function(c, a, over.call, &w) || !is_known_bound(w.frame.unit, w.frame.from) ||
+        !is_known_bound(w.frame.unit, w.frame.to))
         return NULL;
 
     expression e = {.node = n, .has = HAS_WINDOW | HAS_CALL};
     bind_arguments(c, in, over.call, &e, &w);
+    w.from_offset = add_parts(c, in, &e, w.frame.from.offset);
+    w.to_offset = add_parts(c, in, &e, w.frame.to.offset);
     const expression *first_term = add_parts(c, in, &e, over.partition_by);
     for (const expression *term = first_term; term; term = term->next)
         w.partition_count++;
     const expression *first_order = add_parts(c, in, &e, over.order_by);
     for (const expression *term = first_term ? first_term : first_order; term; term = term->next)
         add_expression(c, a, &w.terms, term);
-    w.from_offset = bind_expression(c, in, w.frame.from.offset);
-    w.to_offset = bind_expression(c, in, w.frame.to.offset);
-    if (!ok(c) || !is_constant_if_any(w.number) || !is_constant_if_any(w.from_offset) ||
-        !is_constant_if_any(w.to_offset))
+    if (!ok(c) || (w.number && !is_constant(w.number)))
         return NULL;
 
     /* If SQLite works it out in an earlier pass, it is a column of that one's. */
@@ -137,85 +138,4 @@ expression *bind_window(call *c, name_scope in, const node *n) {
     e.may_lack_collation = true;
     e.window = arena_copy(c, &a->syntax.memory, &w, sizeof w);
     return new_expression(c, in, e);
-}
-
-/* ---- Comparing ---- */
-
-typedef struct term_digest {
-    uint64_t sum;
-    bool has_parameter;
-} term_digest;
-
-static uint64_t digest_of_name(const char *name, size_t size) {
-    uint64_t digest = 0;
-    for (size_t i = 0; i < size; i++)
-        digest = gm_mix64(digest ^ (name[i] | 32));
-    return digest;
-}
-
-/* It takes in only what no other spelling of a term can change: its columns, its strings and the
- * names of its aggregates. A table's rowid has several names. */
-static bool add_to_digest(const expression *e, void *context) {
-    term_digest *digest = context;
-    const node *n = e->node;
-    if (e->input) {
-        const bool is_rowid =
-            e->input->is_table && (e->may_lack_collation || rowid_names_taken_by(e->column));
-        digest->sum +=
-            gm_mix64(e->input->bit) + (is_rowid ? 0 : digest_of_name(e->column, strlen(e->column)));
-    } else if (e->stands_for) {
-        any_expression(e->stands_for, add_to_digest, digest);
-    } else if ((n->kind == NODE_LITERAL || n->kind == NODE_NAME) && strchr("'\"", *n->text.text)) {
-        for (int i = 0; i < n->text.size; i++)
-            digest->sum += strchr("'\"", n->text.text[i]) ? 0 : digest_of_name(n->text.text + i, 1);
-    } else if (n->kind == NODE_CALL && aggregate_function_named(n->name)) {
-        digest->sum += gm_mix64(1 + aggregate_function_named(n->name)->function);
-    }
-    digest->has_parameter |=
-        n && (n->kind == NODE_PARAMETER ||
-              (n->kind == NODE_CALL && token_names(n->name, PARAMETER_FUNCTION)));
-    return false;
-}
-
-static window_likeness compare_terms(const expression *a, const expression *b) {
-    if (!a || !b)
-        return a == b ? SAME_WINDOW : OTHER_WINDOW;
-    term_digest x = {0}, y = {0};
-    any_expression(a, add_to_digest, &x);
-    any_expression(b, add_to_digest, &y);
-    if (x.sum != y.sum)
-        return OTHER_WINDOW;
-    return is_same_expression(a, b) && (!x.has_parameter || a->node == b->node) ? SAME_WINDOW
-                                                                                : MAYBE_SAME_WINDOW;
-}
-
-/* An offset of only digits is the same as no other number. */
-static window_likeness compare_offsets(const expression *a, const expression *b) {
-    const window_likeness likeness = compare_terms(a, b);
-    if (likeness != MAYBE_SAME_WINDOW)
-        return likeness;
-    char *a_end, *b_end;
-    return strtoll(a->node->text.text, &a_end, 10) != strtoll(b->node->text.text, &b_end, 10) &&
-                   a_end == span_end(a->node->text) && b_end == span_end(b->node->text)
-               ? OTHER_WINDOW
-               : likeness;
-}
-
-static window_likeness both(window_likeness a, window_likeness b) {
-    return a == SAME_WINDOW || b == OTHER_WINDOW ? b : a;
-}
-
-window_likeness compare_windows(const bound_window *a, const bound_window *b) {
-    if (a->frame.unit != b->frame.unit || a->frame.from.direction != b->frame.from.direction ||
-        a->frame.to.direction != b->frame.to.direction || a->terms.count != b->terms.count ||
-        a->partition_count != b->partition_count)
-        return OTHER_WINDOW;
-    for (const node *x = a->order_by, *y = b->order_by; x; x = x->next, y = y->next)
-        if (x->descends != y->descends || x->has_nulls_first != y->has_nulls_first)
-            return OTHER_WINDOW;
-    window_likeness likeness = both(compare_offsets(a->from_offset, b->from_offset),
-                                    compare_offsets(a->to_offset, b->to_offset));
-    for (int i = 0; i < a->terms.count; i++)
-        likeness = both(likeness, compare_terms(a->terms.each[i], b->terms.each[i]));
-    return likeness;
 }

@@ -3,8 +3,9 @@
  *
  *     lag(price, 2, 0) OVER (w ORDER BY day DESC) … WINDOW w AS (PARTITION BY shop)
  *
- * is an expression whose `list` has the three arguments and then the two terms, and whose operand
- * is any FILTER. So a walk finds all that it needs of a row. Its `window` says which is which.
+ * is an expression whose `list` has the three arguments, any offsets of a frame, and the two terms;
+ * and whose operand is any FILTER. So a walk finds all that it needs of a row. Its `window` says
+ * which is which.
  */
 #ifndef GPUMAP_WINDOW_CALLS_H
 #define GPUMAP_WINDOW_CALLS_H
@@ -26,10 +27,5 @@ typedef struct bound_window {
     const node *order_by;
     frame_clause frame; /* as SQLite has it: most functions replace the one that is written */
 } bound_window;
-
-/* Whether SQLite works out two functions in one pass over its rows, as their windows are the same.
- * That depends on how it has parsed their terms, which is not always known. */
-typedef enum window_likeness { OTHER_WINDOW, SAME_WINDOW, MAYBE_SAME_WINDOW } window_likeness;
-window_likeness compare_windows(const bound_window *a, const bound_window *b);
 
 #endif

@@ -140,7 +140,8 @@ block_plan *plan_block(call *c, execution *x, const bound_block *block, block_ro
             fail(c, "only SQLite can make the rows of %.*s", v->input->item->table.size,
                  v->input->item->table.text);
     }
-    p->parent = find_parent_line(x, p);
+    p->passes = passes_of_block(c, analysis_of(x), block);
+    find_parent_lines(x, p);
     return ok(c) ? p : NULL;
 }
 

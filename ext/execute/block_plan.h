@@ -4,6 +4,7 @@
 #define GPUMAP_BLOCK_PLAN_H
 
 #include "builds.h"
+#include "plan/window_passes.h"
 #include "top.h"
 
 /* What a block is to the query around it. */
@@ -28,6 +29,11 @@ typedef struct block_plan {
     bool is_sampled;
 
     int parent; /* of the lines that SQLite's plan has for it; or -1 if those cannot be told */
+
+    /* With windows, its loops and groups are under a line for each pass. Its DISTINCT and ORDER BY
+     * are under the line above those. Without, that is the same. */
+    window_passes passes;
+    int results_parent;
 } block_plan;
 
 static inline vertex_rows *rows_of(const block_plan *p, const vertex *v) {
@@ -89,7 +95,7 @@ join_keys keys_between(const block_plan *p, uint64_t outer, uint64_t inner, cons
 
 /* ---- SQLite's loops: loops.c ---- */
 
-int find_parent_line(const execution *x, const block_plan *p);
+void find_parent_lines(const execution *x, block_plan *p);
 
 /* The next loop after one, or NULL, of a block whose parent is known; and the vertex that it goes
  * through, or NULL if that cannot be told. */
@@ -98,6 +104,9 @@ vertex *vertex_of_loop(const execution *x, const block_plan *p, const plan_line 
 
 /* Whether SQLite sorts the block's rows for a clause, such as "GROUP BY". */
 bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *clause);
+
+/* Whether it sorts them for the first pass of the block's windows. */
+bool sqlite_sorts_for_window(const execution *x, const block_plan *p);
 
 /* The order of the rows that those loops give, as far as it is known. A vertex that is no table
  * must have been loaded. */

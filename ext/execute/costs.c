@@ -11,6 +11,7 @@
 /* gpumap's nanoseconds, on one thread. */
 #define BUILD_NS 30.0
 #define PAIR_NS 15.0
+#define PASS_NS 120.0
 #define MEMBER_SORT_NS 150.0 /* to keep a row of a group, and put it in order */
 #define SQL_ROW_NS 100.0     /* from here on, they are the same on any number */
 #define SQL_COLUMN_NS 50.0
@@ -337,11 +338,14 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
                         : is_aggregate ? 1
                                        : at.rows;
     const double needed = has_shortcut(t, p) ? 1 / fmax(1, at.rows)
-                          : sorts || sorts_groups || (!t->samples && p->graph.condition_count)
+                          : sorts || sorts_groups || sqlite_sorts_for_window(t->x, p) ||
+                                  (!t->samples && p->graph.condition_count)
                               ? 1
                               : fmin(1, d.wanted / fmax(rows, 1));
     const double sorted = (sorts_groups || sqlite_sorts_for(t->x, p, "DISTINCT") ? at.rows : 0) +
                           (sorts && d.wanted > rows ? rows : 0);
+    t->sum.sqlite_ms += d.runs * rows * p->passes.count * (SORT_NS + WINDOW_NS) / 1e6;
+    add_own_ns(t, rows * p->passes.count * PASS_NS);
     t->sum.sqlite_ms += d.runs * (at.ns + sorted * SORT_NS + at.rows * SCAN_NS) / 1e6;
     t->sum.sqlite_ms =
         sqlite_before + (t->sum.sqlite_ms - sqlite_before) * needed + at.once_ns / 1e6;

@@ -9,7 +9,8 @@
 /* SQLite's nanoseconds, for each row or search. */
 #define SCAN_NS 50.0
 #define SEARCH_NS 250.0
-#define SORT_NS 300.0 /* or to put one in an automatic index */
+#define SORT_NS 300.0   /* or to put one in an automatic index */
+#define WINDOW_NS 500.0 /* in one pass of window functions, beside its sort */
 
 static inline double useful_threads(const connection *owner) {
     enum { MOST_USEFUL_THREADS = 8 };

@@ -84,6 +84,11 @@ static void explain_block(explanation e, const bound_block *block, block_role ro
         SAY(&e, "puts the rows in order for SQLite to work out %s",
             shown(e.c, analysis_of(e.x), shortened(calls.each[i]->node->text)));
     walk_values(block->having, explain_if_subquery, &e);
+    for (int i = 0; i < p->passes.count; i++) {
+        const span text = shortened(p->passes.each[i].each[0]->node->text);
+        SAY(&e, "works out %.*s%s", text.size, text.text,
+            p->passes.each[i].count > 1 ? ", and the other functions of that window" : "");
+    }
     walk_list(block->results, explain_if_subquery, &e);
     if (block->arm->distinct.text)
         SAY(&e, "drops repeated rows");

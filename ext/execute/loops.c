@@ -78,42 +78,74 @@ static const plan_line *query_line_of(query_plan plan, const plan_line *loop) {
     return parent;
 }
 
+static bool may_be_for_window(const plan_line *line) {
+    return line && line_says(line, "CO-ROUTINE *") && is_unnamed_subquery(line);
+}
+
+static int line_under_passes(const execution *x, const block_plan *p) {
+    int id = x->plan.count ? 0 : -1;
+    for (int i = 0; i < p->passes.count && id >= 0; i++) {
+        const plan_line *line = find_child(x->plan, id, "CO-ROUTINE *");
+        id = may_be_for_window(line) ? line->id : -1;
+    }
+    return id;
+}
+
+static const plan_line *line_above_passes(const execution *x, const block_plan *p,
+                                          const plan_line *line) {
+    for (int i = 0; i < p->passes.count; i++)
+        line = may_be_for_window(line) ? parent_of(x->plan, line) : NULL;
+    return line;
+}
+
 /* A plan does not say which lines are whose. But one of the block's tables must have a loop, so if
  * all that could be that loop have the same lines around them, any will do. A block that SQLite may
  * have merged into another could be anywhere. */
-int find_parent_line(const execution *x, const block_plan *p) {
+void find_parent_lines(const execution *x, block_plan *p) {
     const bound_block *block = p->graph.block;
     const vertex *anchor = NULL;
+    p->parent = p->role == AT_TOP ? line_under_passes(x, p) : -1;
+    p->results_parent = p->parent < 0 ? -1 : 0;
     if (p->role == AT_TOP)
-        return x->plan.count ? 0 : -1;
+        return;
     EACH_VERTEX (v, p, own_vertices(&p->graph))
         if (!anchor && !v->is_left && (v->input->is_table || line_that_makes(x->plan, v->input)))
             anchor = v;
     const bool may_be_merged =
-        p->role == AS_ARM ||
-        (p->role == IN_FROM && !is_aggregate_block(block) && !block->arm->distinct.text);
-    int found = -1;
+        p->role == AS_ARM || (p->role == IN_FROM && !is_aggregate_block(block) &&
+                              !block->arm->distinct.text && !p->passes.count);
     for (const plan_line *loop = x->plan.lines; anchor && loop < x->plan.lines + x->plan.count;
          loop++) {
         if (!is_loop(loop) || !names_vertex(loop, anchor))
             continue;
-        const plan_line *parent = query_line_of(x->plan, loop);
-        if (!suits_role(parent, p->role)) {
-            if (may_be_merged)
-                return -1;
-        } else if (found >= 0 && !has_same_children(x->plan, found, parent->id)) {
-            return -1;
-        } else {
-            found = parent->id;
+        const plan_line *parent = query_line_of(x->plan, loop),
+                        *above = line_above_passes(x, p, parent);
+        if (!suits_role(above, p->role) && !may_be_merged)
+            continue;
+        if (!suits_role(above, p->role) ||
+            (p->parent >= 0 && !(has_same_children(x->plan, p->parent, parent->id) &&
+                                 has_same_children(x->plan, p->results_parent, above->id)))) {
+            p->parent = p->results_parent = -1;
+            return;
         }
+        p->parent = parent->id;
+        p->results_parent = above->id;
     }
-    return found;
+}
+
+static bool sorts_under(const execution *x, const block_plan *p, int parent, const char *clause) {
+    char pattern[64];
+    sqlite3_snprintf(sizeof pattern, pattern, "USE TEMP B-TREE *%s", clause);
+    return p->parent >= 0 && find_child(x->plan, parent, pattern);
 }
 
 bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *clause) {
-    char pattern[64];
-    sqlite3_snprintf(sizeof pattern, pattern, "USE TEMP B-TREE *%s", clause);
-    return p->parent >= 0 && find_child(x->plan, p->parent, pattern);
+    return sorts_under(x, p, strcmp(clause, "GROUP BY") != 0 ? p->results_parent : p->parent,
+                       clause);
+}
+
+bool sqlite_sorts_for_window(const execution *x, const block_plan *p) {
+    return p->passes.count && sorts_under(x, p, p->parent, "ORDER BY");
 }
 
 /* ---- One loop's terms ---- */

@@ -4,6 +4,7 @@
 #include "members.h"
 #include "report.h"
 #include "sorting.h"
+#include "windows.h"
 
 /* One try at a block. The first assumes that the order of the rows does not show in their groups.
  */
@@ -18,8 +19,9 @@ typedef struct selection {
     bool needs_order;         /* it has failed for want of that */
 
     bool order_shows;
-    ordering written;  /* its ORDER BY, as far as SQLite is sure to heed that */
-    ordering implicit; /* the order that the stage's rows would be in without that */
+    bool order_matters; /* it shows, or a window function goes by it */
+    ordering written;   /* its ORDER BY, as far as SQLite is sure to heed that */
+    ordering implicit;  /* the order that the stage's rows would be in without that */
     selected rows;
     group_members members;
 } selection;
@@ -131,12 +133,19 @@ static ordering order_of_unsorted_groups(call *c, selection *t, ordering keys) {
     return order;
 }
 
-/* If ORDER BY has as many terms as GROUP BY, SQLite sorts the groups in its directions. */
+/* If ORDER BY has as many terms as GROUP BY, SQLite sorts the groups in its directions. With
+ * windows, that is the ORDER BY of their first pass. */
 static ordering order_of_sorted_groups(call *c, const selection *t) {
     const bound_block *block = t->block;
     ordering order = ascending(c, analysis_in(t), block->keys);
     const node *term = block->query->order_by;
     order.is_total = true;
+    if (t->plan->passes.count) {
+        const ordering first = order_of_pass(c, analysis_in(t), *t->plan->passes.each);
+        for (int i = 0; first.count == order.count && i < order.count; i++)
+            order.terms[i].descends = first.terms[i].descends;
+        return order;
+    }
     for (int i = 0; block->order.count == order.count && i < order.count; i++, term = term->next) {
         if (term->descends && !t->written.count)
             return (ordering){0};
@@ -241,7 +250,7 @@ static void find_groups_of_block(call *c, selection *t) {
     const bound_block *block = t->block;
     grouping g = {.keys = ascending(c, a, block->keys)};
     const bool is_sorted = sqlite_sorts_for(s->x, t->plan, "GROUP BY");
-    const bool is_known = t->plan->parent >= 0 && block->keys.count && t->order_shows;
+    const bool is_known = t->plan->parent >= 0 && block->keys.count && t->order_matters;
     expression_list later = needs_of_results(c, t, (ordering){0});
     add_expression(c, a, &later, block->having);
     walk_list(later, join_in_aggregate, &(input_search){c, s});
@@ -262,6 +271,28 @@ static void find_groups_of_block(call *c, selection *t) {
         add_more_totals(c, s, &t->members);
     if (t->members.columns.count && ok(c))
         add_columns_of_extreme(c, s, &t->members);
+}
+
+/* Where SQLite's lines cannot be told, it may also sort the rows for a query around this one. */
+static void find_window_values(call *c, selection *t) {
+    stage *s = t->stage;
+    const block_plan *p = t->plan;
+    if (t->request.wants_no_results || (p->passes.has_one_for_order && p->role != AT_TOP))
+        fail(c, "SQLite may leave out one of a subquery's windows");
+    for (int i = 0; i < p->passes.count; i++)
+        for (int k = 0; k < p->passes.each[i].count; k++)
+            join_subqueries(c, s, p->passes.each[i].each[k]);
+    s->needs = needs_of_results(c, t, (ordering){0});
+    windowing w = {.passes = p->passes,
+                   .keys = ascending(c, analysis_in(t), t->rows.keys),
+                   .order = t->implicit,
+                   .wants_order = t->order_shows || t->sorts_first,
+                   .may_filter_partitions = p->role == IN_FROM || p->role == AS_ARM};
+    if (ok(c))
+        run_windows(c, s, &w);
+    t->needs_order = w.needs_order && is_aggregate_block(t->block);
+    t->implicit = p->parent >= 0 ? w.order : (ordering){0};
+    s->needs = needs_of_results(c, t, t->implicit);
 }
 
 /* Distinct rows come as their first does. */
@@ -378,6 +409,7 @@ static void read_needs(call *c, selection *t) {
         t->range_for_each.end = t->range_for_each.first ? t->range_for_each.first + 1 : UINT64_MAX;
     t->order_shows = request->order != ORDER_IS_HIDDEN || leaves_rows_out(t->range) ||
                      leaves_rows_out(t->range_for_each);
+    t->order_matters = t->order_shows || any_goes_by_order(t->plan->passes);
     t->rows.results = request->wants_no_results ? (expression_list){0} : block->results;
     for (int k = 0; request->correlation && k < request->correlation->keys.count; k++)
         add_expression(c, a, &t->rows.keys, new_column(c, a));
@@ -446,7 +478,8 @@ static void try_block(call *c, selection *t) {
     t->members = members_needed(c, t->plan, !t->request.wants_no_results);
     find_joined_rows(c, t,
                      t->sorts_first || needs_members(&t->members) ||
-                         (t->order_shows && !is_aggregate && !is_distinct));
+                         (!is_aggregate &&
+                          (is_distinct ? any_goes_by_order(t->plan->passes) : t->order_matters)));
     if (is_aggregate && ok(c))
         find_groups_of_block(c, t);
     if (is_aggregate || !t->order_shows || !block->limit)
@@ -455,6 +488,8 @@ static void try_block(call *c, selection *t) {
     if (block->having && ok(c))
         keep_where(c, s, block->having);
     add_aggregates_when_due(c, t, true);
+    if (t->plan->passes.count && ok(c))
+        find_window_values(c, t);
     if (is_distinct && ok(c))
         find_distinct_rows(c, t);
     if (!ok(c))

@@ -221,8 +221,9 @@ static bool can_merge(const bound_input *in, query_plan plan) {
     const bound_block *block = in->block;
     return block && block->arm && block->arm->from && !block->next && block->result_names &&
            block->results.count == in->column_count && !is_aggregate_block(block) &&
-           !(block->has & HAS_UNKNOWN) && !block->arm->distinct.text && !block->query->order_by &&
-           !block->limit && (in->item->join == INNER_JOIN || only_picks_from_table(block)) &&
+           !(block->has & (HAS_UNKNOWN | HAS_WINDOW)) && !block->arm->distinct.text &&
+           !block->query->order_by && !block->limit &&
+           (in->item->join == INNER_JOIN || only_picks_from_table(block)) &&
            !line_that_makes(plan, in);
 }
 

@@ -184,6 +184,15 @@ GM_FN void gm_copy_value(const gm_column *to, uint64_t to_row, const gm_column *
                                                                             : from->kinds[at];
 }
 
+typedef struct gm_return_values_args {
+    gm_column from, to;
+    gm_array order;
+} gm_return_values_args;
+
+GM_FN void gm_return_values_step(const gm_return_values_args *a, uint64_t place) {
+    gm_copy_value(&a->to, gm_get(a->order, place), &a->from, place);
+}
+
 typedef struct gm_select_values_args {
     gm_column from, to;
     gm_selection rows;

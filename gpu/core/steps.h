@@ -22,6 +22,7 @@
 #define GM_STEPS(X) \
     GM_STRETCH_STEPS(X) X(rank_places) X(find_unlike_tie) X(select_values) X(pack_key) \
     X(place_words) X(rank_in_window) X(pick_in_window) X(write_summands) X(best_of_nodes) \
+    X(return_values) \
     X(append) X(key_words) X(sketch) X(verify) X(number) X(bound_runs) \
     X(permute) X(spread) X(find_overflow) X(find_present) \
     X(count_bits) X(tuple_words) X(verify_tuples) X(list_groups) X(add_keys) X(pack) \
