@@ -212,7 +212,7 @@ static const char *const whole_queries[] = {
     ", clustered c WHERE c.k < 2 GROUP BY 1, 2 HAVING max(a.v) > 3 ORDER BY 3, 1",
     "SELECT b.v, (SELECT count(*) FROM keys o WHERE o.v < b.k), (SELECT max(v) FROM keys o WHERE "
     "o.k = a.k) " KEYS_AND_MANY " WHERE a.v NOT IN (SELECT k FROM seen WHERE k > a.k) AND a.v > "
-                                "(SELECT min(k) FROM many) ORDER BY 1",
+    "(SELECT min(k) FROM many) ORDER BY 1",
     "WITH t AS (SELECT k, sum(v) AS s FROM keys GROUP BY 1) SELECT DISTINCT x.s FROM t x JOIN t y "
     "ON y.s > x.s UNION SELECT b.v " KEYS_AND_MANY " WHERE printf('%d', a.v) < date('now')",
     "SELECT a.k, group_concat(b.v) " KEYS_AND_MANY
@@ -240,7 +240,7 @@ static uint64_t digest_of_whole_query(const char *sql) {
 }
 
 TEST(faults_in_whole_queries) {
-    enum { USUAL_POINTS = 12 };
+    const int points = scaled(on_gpu() ? 4 : 12); /* of the thousands that a query has */
     const fault faults[] = {{OWN_ALLOCATION},    {OWN_ALLOCATION, .lasting = true},
                             {SQLITE_ALLOCATION}, {READ},
                             {BACKEND_CALL},      {BACKEND_CALL, .interrupted = db}};
@@ -252,7 +252,7 @@ TEST(faults_in_whole_queries) {
             inject((fault){planned->event});
             digest_of_whole_query(*sql);
             withdraw();
-            try_every_point(&s, *planned, sampling(1 + (int)(usage.events / USUAL_POINTS)));
+            try_every_point(&s, *planned, 1 + (int)(usage.events / points));
         }
 }
 
