@@ -31,9 +31,9 @@ static int64_t digest_of_plan(call *c, query_plan plan, bool is_insert) {
 /* ---- Adding it ---- */
 
 const char *check_of_plan(call *c, rewriter *w) {
-    return analysis_format(c, &w->analysis, "gpumap_check(%lld, %Q, '', 0, '', 0) IS NULL",
+    return analysis_format(c, &w->analysis, "gpumap_check(%lld, %Q, '', 0, %s) IS NULL",
                            digest_of_plan(c, w->plan, w->analysis.syntax.kind == INSERTS),
-                           w->select);
+                           w->select, arguments_for_new_table(c, w));
 }
 
 const char *check_arguments(call *c, rewriter *w) {

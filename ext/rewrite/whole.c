@@ -142,7 +142,9 @@ static const char **types_to_create(call *c, rewriter *w, const bound_block *blo
     for (const result_column *col = block->arm->columns; col; col = col->next)
         if (col->value && col->value->kind == NODE_COLLATE && col->alias.kind == TOKEN_END)
             return NULL;
-    if (!found || block->next || block->results.count != count)
+    if (block->next)
+        return types_of_new_table(c, w, count);
+    if (!found || block->results.count != count)
         return NULL;
     for (int i = 0; i < count; i++)
         found[i] = types[block->results.each[i]->affinity];

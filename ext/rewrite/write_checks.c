@@ -93,8 +93,9 @@ bool is_write_left_alone(call *c, rewriter *w) {
     return false;
 }
 
-/* What a check is asked, as one number. Above these is a digest of the table's row_identity. */
-enum { SAME_JOURNAL = 1, SAME_LOOPS = 2, SAME_IDENTITY = 4, NEED_BITS = 3 };
+/* What a check is asked, as one number. Above these is a digest of the table's row_identity, or of
+ * a new one's definition. */
+enum { SAME_JOURNAL = 1, SAME_LOOPS = 2, SAME_IDENTITY = 4, SAME_DEFINITION = 8, NEED_BITS = 4 };
 
 static uint64_t digest_of_identity(call *c, analysis *a) {
     const row_identity id = identity_of_target(c, a);
@@ -102,6 +103,25 @@ static uint64_t digest_of_identity(call *c, analysis *a) {
     for (int i = 0; i < id.count; i++)
         digest = digest_value(digest, text_value(id.names[i]));
     return digest >> (NEED_BITS + 1);
+}
+
+/* Names are left out, as SQLite tells apart those that repeat by a random number. */
+static uint64_t digest_of_definition(call *c, analysis *a, const char *create) {
+    const char *cursor = definition_made_by(c, a, create);
+    uint64_t digest = 0;
+    for (token t, last = {0}; cursor && (t = next_token(&cursor)).kind != TOKEN_END; last = t)
+        if (!token_is(last, "(") && !token_is(last, ","))
+            digest = digest_bytes(digest, (const uint8_t *)t.text, t.size);
+    return digest >> (NEED_BITS + 1);
+}
+
+const char *arguments_for_new_table(call *c, rewriter *w) {
+    analysis *a = &w->analysis;
+    const char *create = a->syntax.kind == CREATES ? text_of_write(c, w) : NULL;
+    return create
+               ? analysis_format(c, a, "%Q, %llu", create,
+                                 digest_of_definition(c, a, create) << NEED_BITS | SAME_DEFINITION)
+               : "'', 0";
 }
 
 bool write_needs_check(const rewriter *w) {
@@ -218,6 +238,9 @@ bool check_write(call *c, const char *write, uint64_t needs, const char *select)
         (a.syntax.kind < UPDATES || a.syntax.unknown.text ||
          digest_of_identity(c, &a) != needs >> NEED_BITS))
         fail_for_schema(c, "a table has gone or its columns have changed");
+    if (needs & SAME_DEFINITION && !(needs & SAME_IDENTITY) && analysis_open(c, &a, write) &&
+        (a.syntax.kind != CREATES || digest_of_definition(c, &a, write) != needs >> NEED_BITS))
+        fail_for_schema(c, "the types of its columns have changed");
     if (needs & SAME_LOOPS && ok(c) && may_explain(c, write) &&
         !has_loops_of(plan_of(c, &a, write), plan_of(c, &a, select), true))
         fail_for_write(c, "SQLite joins its tables in another order than a SELECT's");

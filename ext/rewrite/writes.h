@@ -45,6 +45,12 @@ char *whole_change(call *c, rewriter *w, bool must_move_where);
 /* Whether the parts that have been rewritten leave SQLite no subquery to run for most rows. */
 bool has_moved_subqueries(const rewriter *w);
 
+/* ---- new_table.c ---- */
+
+/* The SQL that a CREATE TABLE AS would store; and the types in that. Either may be NULL. */
+const char *definition_made_by(call *c, analysis *a, const char *create);
+const char **types_of_new_table(call *c, rewriter *w, int count);
+
 /* ---- write_target.c ---- */
 
 /* The table that a write names. */
@@ -82,6 +88,7 @@ bool is_write_left_alone(call *c, rewriter *w);
 
 /* Two arguments of gpumap_check; whether they ask anything; and what it does with them. */
 const char *write_arguments(call *c, rewriter *w);
+const char *arguments_for_new_table(call *c, rewriter *w); /* of any text with no fragments */
 bool write_needs_check(const rewriter *w);
 bool check_write(call *c, const char *write, uint64_t needs, const char *select);
 

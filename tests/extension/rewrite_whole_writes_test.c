@@ -214,8 +214,22 @@ TEST(old_text_notices_that_the_rowid_is_hidden) {
     refuses("rewrite the statement again", "%s", where);
 }
 
-SUITE(CASE(the_rows_to_change), CASE(a_where_that_may_see_its_own_changes),
-      CASE(the_last_matching_row_wins), CASE(values_from_correlated_subqueries),
+TEST(a_new_table_from_a_compound) {
+    const char *sql = "CREATE TABLE made AS SELECT owner, kind, weight, born FROM pets JOIN owners "
+                      "ON id = owner UNION ALL SELECT k, a, v, 1.5 FROM typed, log";
+    make_tables();
+    run("INSERT INTO log VALUES (1, 2)");
+    const verdict v = compare_with_sqlite(
+        (trial){sql, "SELECT * FROM made; SELECT sql FROM sqlite_master", .new_table = "made"});
+    assert_true(v.levels == WHOLE && v.has_rows && !v.differs && !v.gave_way);
+    const char *old = rewritten(sql);
+    run("DROP TABLE pets; CREATE TABLE pets(owner TEXT, kind TEXT, weight, born)");
+    refuses("rewrite the statement again", "%s", old);
+}
+
+SUITE(CASE(a_new_table_from_a_compound), CASE(the_rows_to_change),
+      CASE(a_where_that_may_see_its_own_changes), CASE(the_last_matching_row_wins),
+      CASE(values_from_correlated_subqueries),
       CASE(values_that_a_trigger_or_a_foreign_key_may_change),
       CASE(an_insert_and_its_defaults_have_one_clock),
       CASE(a_write_with_no_journal_keeps_its_earlier_rows), CASE(what_only_running_a_write_shows),
