@@ -52,21 +52,35 @@ static span where_of(const change *x) {
     return x->arm->where ? x->arm->where->text : (span){0};
 }
 
+static bool names_common_table(const change *x, span text) {
+    const common_table *t = x->s->top->common_tables;
+    while (t && !mentions(text, t->name))
+        t = t->next;
+    return t;
+}
+
+static bool still_reads_common_table(const change *x, span moved) {
+    return x->s->top->with.size &&
+           (names_common_table(x, span_between(span_end(x->s->top->with), moved.text)) ||
+            names_common_table(x, span_between(span_end(moved), span_end(x->s->text))));
+}
+
+/* SQLite may copy its rows for the first to read it, and so before any change. */
+static bool splits_common_table(const change *x, span moved) {
+    return names_common_table(x, moved) && still_reads_common_table(x, moved);
+}
+
 /* Their parameters can then go to the answer, as each must come just once. */
 static void drop_common_tables(call *c, const change *x, span moved) {
-    const span with = x->s->top->with;
-    for (const common_table *t = x->s->top->common_tables; t; t = t->next)
-        if (mentions(span_between(span_end(with), moved.text), t->name) ||
-            mentions(span_between(span_end(moved), span_end(x->s->text)), t->name))
-            return;
-    if (has_parameter(with))
-        add_edit(c, &x->w->edits, with, NO_COMMON_TABLES);
+    if (has_parameter(x->s->top->with) && !still_reads_common_table(x, moved))
+        add_edit(c, &x->w->edits, x->s->top->with, NO_COMMON_TABLES);
 }
 
 static bool is_understood(const expression *e) {
     return e && !(e->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL));
 }
 
+#define SEES_OWN_CHANGES "the statement's own changes may show in a subquery"
 #define NOT_UNDERSTOOD "it has an expression that gpumap does not know"
 
 /* ---- WHERE ---- */
@@ -107,11 +121,16 @@ static const char *why_where_stays(call *c, const change *x) {
     for (int i = 0; i < conjuncts.count; i++)
         if (!is_understood(conjuncts.each[i]))
             return NOT_UNDERSTOOD;
+    if (splits_common_table(x, where_of(x)))
+        return SHARES_COMMON_TABLE;
     if (!has_one_pass(x))
         return NULL;
+    for (const result_column *col = x->arm->columns; col; col = col->next)
+        if (may_read_target(c, x->s, col->value))
+            return SEES_OWN_CHANGES;
     for (int i = 0; i < conjuncts.count; i++)
         if (!reads_target_first(c, x, conjuncts.each[i]->node))
-            return "the statement's own changes may show in a subquery";
+            return SEES_OWN_CHANGES;
     if (x->w->facts.may_fail_in_call)
         return "a function may fail once some rows have been changed";
     return x->s->kind == DELETES || is_in_rowid_order(x) ? NULL : UNKNOWN_ORDER;
@@ -138,11 +157,30 @@ static bool hand_over_where(call *c, const change *x) {
 
 /* ---- FROM ---- */
 
+/* A SELECT that joins a subquery drops its ORDER BY, and an UPDATE may not. */
+static bool may_have_order(call *c, analysis *a, const query *q, const from_item *item) {
+    const span name = item->table;
+    const query_plan alone =
+        plan_of(c, a, stand_alone(c, a, q, "SELECT * FROM %.*s", name.size, name.text));
+    const query_plan joined = plan_of(
+        c, a,
+        stand_alone(c, a, q, "SELECT * FROM %.*s CROSS JOIN (VALUES (1))", name.size, name.text));
+    for (const plan_line *line = alone.lines; line < alone.lines + alone.count; line++) {
+        const plan_line *other = joined.lines, *end = other + joined.count;
+        while (other < end && !is_same_line(line, other))
+            other++;
+        if (other == end && !line_says(line, "CO-ROUTINE *"))
+            return true;
+    }
+    return !alone.count;
+}
+
 /* An UPDATE has the tables of its FROM as one subquery, which may change the plan. */
 static bool is_planned_as_select(call *c, const change *x, const char *values) {
     const from_item *first = x->arm->from->next, *last = first;
-    while (last->next)
-        last = last->next;
+    for (const from_item *item = first; item; last = item, item = item->next)
+        if (!is_schema_table(c, x->s->body, item) && may_have_order(c, x->a, x->s->body, item))
+            return false;
     if (first == last)
         return true;
     const span target = x->arm->from->text;
@@ -162,6 +200,8 @@ static const char *why_from_stays(const change *x) {
     for (const result_column *col = x->arm->columns; col; col = col->next)
         if (!col->text.text && col->value->kind != NODE_ROW)
             return "it sets several columns from one subquery";
+    if (splits_common_table(x, x->arm->text))
+        return SHARES_COMMON_TABLE;
     return x->w->knows_plan ? NULL : UNKNOWN_ORDER;
 }
 
@@ -255,9 +295,9 @@ static bool hand_over_value(call *c, const change *x, const node *n) {
     const char *where = rows_to_set(c, x);
     const char *why =
         !x->identity.is_rowid || assigns_rowid(c, x->a) ? "its rows do not keep a rowid"
-        : may_see_own_values(c, x->s) ? "the statement's own changes may show in a subquery"
-        : !where || !w->knows_plan    ? "a parameter or a function may leave few rows to set"
-                                      : NULL;
+        : may_see_own_values(c, x->s)                   ? SEES_OWN_CHANGES
+        : !where || !w->knows_plan ? "a parameter or a function may leave few rows to set"
+                                   : NULL;
     if (why)
         return leave_alone(c, w, n->text, why);
     const char *select = select_rows(

@@ -146,19 +146,23 @@ typedef enum register_role { IS_CONVERTED, HOLDS_AGGREGATE, IS_CLEARED } registe
 typedef struct register_search {
     struct register_use {
         register_role role;
-        int first, last;
+        int first, last, address;
     } * each;
     int count;
 } register_search;
 
 static void look_at_registers(call *c, register_search *s, const instruction *i) {
     struct register_use use;
+    /* A skip-scan clears its keys too, and then has a Rewind, a Goto and this. */
+    s->count -= opcode_is(i->opcode, " SeekGT SeekLT ") && s->count &&
+                s->each[s->count - 1].role == IS_CLEARED &&
+                s->each[s->count - 1].address == i->address - 3;
     if (opcode_is(i->opcode, " Affinity ") && *i->p4 > '@' + AFFINITY_BLOB)
         use = (struct register_use){IS_CONVERTED, i->p1, i->p1};
     else if (opcode_is(i->opcode, " AggFinal "))
         use = (struct register_use){HOLDS_AGGREGATE, i->p1, i->p1};
     else if (opcode_is(i->opcode, " Null ") && i->p3)
-        use = (struct register_use){IS_CLEARED, i->p2, i->p3};
+        use = (struct register_use){IS_CLEARED, i->p2, i->p3, i->address};
     else
         return;
     if (grow(c, &s->each, s->count, sizeof *s->each))

@@ -203,4 +203,22 @@ TEST(an_index_that_disagrees_with_its_table) {
         levels_of(rewritten("DELETE FROM events WHERE k NOT IN (SELECT code FROM users)")), ROWS);
 }
 
-SUITE(CASE(an_index_that_disagrees_with_its_table), CASE(random_damage))
+/* An answer compares the index with its table, and leaves the rows to SQLite if they differ. */
+TEST(a_whole_write_goes_by_a_damaged_index) {
+    static const char *const changes[] = {
+        "DELETE FROM events WHERE (SELECT count(*) FROM users WHERE code = k) = 0",
+        "UPDATE events SET v = (SELECT count(*) FROM users WHERE code = k)",
+        "UPDATE events SET v = code FROM users WHERE code = k + 0"};
+    make_stale_index();
+    for (int is_mended = 0; is_mended < 2; is_mended++) {
+        EACH (sql, changes) {
+            const verdict v = compare_with_sqlite((trial){context = *sql, "SELECT * FROM events"});
+            assert_true(v.levels == WHOLE && v.has_rows && !v.differs &&
+                        !(is_mended && v.gave_way));
+        }
+        run("REINDEX");
+    }
+}
+
+SUITE(CASE(a_whole_write_goes_by_a_damaged_index), CASE(an_index_that_disagrees_with_its_table),
+      CASE(random_damage))

@@ -85,6 +85,9 @@ TEST(a_where_that_may_see_its_own_changes) {
     make_tables();
     assert_int_equal(compare(sql).levels, has_one_pass() ? 0 : WHOLE);
     compare("DELETE FROM owners WHERE id < 9 OR id = (SELECT min(id) + 9 FROM owners)");
+    compare("WITH w AS (SELECT n, id AS k FROM owners LIMIT 99) UPDATE owners SET n = 1 + (SELECT "
+            "CASE WHEN id > 2 THEN (SELECT sum(n) FROM w) ELSE 0 END) WHERE (SELECT count(*) FROM "
+            "w WHERE k > id)");
 }
 
 TEST(the_last_matching_row_wins) {
@@ -99,6 +102,9 @@ TEST(the_last_matching_row_wins) {
                     "1) WHERE owner = id");
         run("CREATE INDEX IF NOT EXISTS by_owner ON pets(owner, weight DESC)");
     }
+    run("CREATE VIEW sorted AS SELECT * FROM pets ORDER BY born DESC");
+    assert_false(
+        compare("UPDATE owners SET n = born FROM sorted WHERE owner = id").was_prepared_again);
 }
 
 TEST(values_from_correlated_subqueries) {

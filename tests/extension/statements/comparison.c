@@ -209,6 +209,7 @@ static outcome prepare_with(preparer *function, const char *sql, sqlite3_stmt **
 /* Only running a write shows that it must be left alone. Drivers then prepare it again. */
 static bool asks_to_be_left_alone(const outcome *o) {
     return o->is_refused && (strstr(o->summary, "its earlier rows; rewrite the statement again") ||
+                             strstr(o->summary, "a SELECT's; rewrite the statement again") ||
                              strstr(o->summary, "rows have changed; rewrite the statement again"));
 }
 
