@@ -163,6 +163,9 @@ expression *bind_using(call *c, name_scope in, const char *text, const bound_inp
 expression *bind_column(call *c, name_scope in, const node *n, const bound_input *of,
                         const char *name);
 
+/* Those that a star gives for an input; none if they are not known. */
+column_list columns_of_input(call *c, analysis *a, const bound_input *in);
+
 /* Whether an expression reads no columns but those of some inputs, and would mean the same in the
  * WHERE of a SELECT that had only those. */
 static inline bool is_only_of(const expression *e, uint64_t inputs) {
@@ -217,9 +220,6 @@ int collation_between(call *c, analysis *a, const expression *left, const expres
  * many `orders` of arguments are the terms. The second gives a NATURAL join a USING, if it can. */
 const node *equivalent_of(call *c, analysis *a, const node *n);
 void spell_out_natural_join(call *c, analysis *a, const bound_block *block, bound_input *in);
-
-/* Those that a star gives for an input; none if they are not known. */
-column_list columns_of_input(call *c, analysis *a, const bound_input *in);
 
 /* builtins.c: whether a function of this name may be an operation. */
 bool has_operation(token name);

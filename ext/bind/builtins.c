@@ -269,7 +269,7 @@ static bool is_json_operator(const expression *e) {
 }
 
 static bool may_see_json(const expression *e) {
-    return is_json_operator(e) || e->is_applications ||
+    return is_json_operator(e) || e->is_applications || e->has & HAS_FOREIGN_CALL ||
            !sqlite3_strnicmp(e->node->name.text + (e->node->name.kind == TOKEN_QUOTED), "json",
                              4) ||
            token_names(e->node->name, "subtype");

@@ -90,13 +90,14 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
         fail(c, "its text is in UTF-16, which has another order");
     if (!has_own_aggregates(c, a))
         fail(c, "the application has replaced an aggregate");
-    const bound_block *first =
-        ok(c) ? bind_subquery(c, x->binder, a->syntax.body, NULL, NULL) : NULL;
+    bound_block *first = ok(c) ? bind_subquery(c, x->binder, a->syntax.body, NULL, NULL) : NULL;
     x->plan = read_plan(c, a, prepare_query(c, x, "EXPLAIN QUERY PLAN", ""));
     if (ok(c))
         check_collations(c, x, first);
     if (ok(c))
         x->clock_constants = read_clock_once(c, a, first);
+    if (ok(c))
+        put_off_calls(c, x, first);
     if (ok(c))
         choose_device(c, x, first, is_quick);
     return ok(c) ? first : NULL;

@@ -2,7 +2,7 @@
 #ifndef GPUMAP_EXECUTE_H
 #define GPUMAP_EXECUTE_H
 
-#include "stage.h"
+#include "sqlites_calls.h"
 
 /* ---- execute.c ---- */
 

@@ -44,6 +44,7 @@ typedef struct execution {
     uint64_t run;
     expression_list clock_constants; /* that may read the clock, and have been given values */
     uint64_t dated_rows;             /* a digest of an input that may have read it too; or 0 */
+    const char *late_results;        /* see put_off_calls */
     resource *resources;
     struct common_rows *common_tables;
     struct block_plan *blocks;

@@ -106,4 +106,7 @@ static void explain_blocks(explanation e, const bound_block *first, block_role r
 void explain_query(call *c, execution *x, const bound_block *first, gm_rowset *steps) {
     add_step(c, steps, "On the %s, gpumap", device_names[x->device]);
     explain_blocks((explanation){c, x, steps, 1}, first, AT_TOP);
+    if (x->late_results)
+        add_step(c, steps,
+                 "SQLite makes the calls that are not deterministic, as it gives each row");
 }

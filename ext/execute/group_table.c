@@ -7,6 +7,7 @@ typedef struct group_cursor {
     sqlite3_vtab_cursor base;
     const grouped_rows *rows;
     uint64_t row;
+    call call; /* begun once for all the rows */
 } group_cursor;
 
 static int connect_table(sqlite3 *db, void *feature, int argc, const char *const *argv,
@@ -28,6 +29,7 @@ static int connect_table(sqlite3 *db, void *feature, int argc, const char *const
 }
 
 static int disconnect_table(sqlite3_vtab *table) {
+    sqlite3_free(table->zErrMsg);
     sqlite3_free(table);
     return SQLITE_OK;
 }
@@ -65,6 +67,8 @@ static int start_rows(sqlite3_vtab_cursor *base, int number, const char *words, 
     group_cursor *cur = (group_cursor *)base;
     cur->rows = argc ? sqlite3_value_pointer(argv[0], POINTER_TYPE) : NULL;
     cur->row = 0;
+    if (cur->rows)
+        call_begin(&cur->call, cur->rows->owner);
     return SQLITE_OK;
 }
 
@@ -79,10 +83,10 @@ static int is_at_end(sqlite3_vtab_cursor *base) {
 }
 
 static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int i) {
-    const group_cursor *cur = (group_cursor *)base;
+    group_cursor *cur = (group_cursor *)base;
     if (i < cur->rows->width)
-        result_value(cur->rows->call, context, gm_column_value(&cur->rows->columns[i], cur->row));
-    return ok(cur->rows->call) ? SQLITE_OK : SQLITE_ERROR;
+        result_value(&cur->call, context, gm_column_value(&cur->rows->columns[i], cur->row));
+    return call_end_method(&cur->call, base->pVtab);
 }
 
 static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid) {

@@ -3,8 +3,8 @@
  *
  *     SELECT group_concat(c1) FROM gpumap_grouped(?) GROUP BY c0
  *
- * The rows are in the order of their first column. They are given by a pointer, so that no other
- * SQL can have any.
+ * For that, the rows must be in the order of their first column. They are given by a pointer, so
+ * that no other SQL can have any.
  */
 #ifndef GPUMAP_GROUP_TABLE_H
 #define GPUMAP_GROUP_TABLE_H
@@ -16,7 +16,7 @@
 enum { GROUP_TABLE_COLUMNS = 48 };
 
 typedef struct grouped_rows {
-    call *call; /* that steps the statement */
+    connection *owner;
     const gm_column *columns;
     int width;
     uint64_t count;

@@ -9,6 +9,7 @@
 #define GPUMAP_MEMBERS_H
 
 #include "block_plan.h"
+#include "sqlites_calls.h"
 
 typedef struct group_members {
     expression_list calls;     /* of the aggregates that SQLite works out */
@@ -21,8 +22,6 @@ typedef struct group_members {
     ordering keys, order;
 } group_members;
 
-/* ---- members.c ---- */
-
 /* What a block needs of its groups' members, if anything. */
 group_members members_needed(call *c, const block_plan *p, bool wants_results);
 
@@ -34,23 +33,5 @@ static inline bool needs_members(const group_members *m) {
 void add_sqlites_aggregates(call *c, stage *s, const group_members *m);
 void add_more_totals(call *c, stage *s, const group_members *m);
 void add_columns_of_extreme(call *c, stage *s, const group_members *m);
-
-/* ---- sqlites_aggregates.c ---- */
-
-/* Whether an expression is itself the call of one, and whether it has any. */
-bool is_sqlites_aggregate(call *c, analysis *a, const expression *e);
-bool has_sqlites_aggregate(call *c, analysis *a, const expression *e);
-
-/* The results of a SELECT that makes some calls. What gpumap is to work out for that is added to
- * `inputs`, whose places are the numbers of its columns. */
-const char *spell_aggregates(call *c, analysis *a, expression_list calls, expression_list *inputs);
-
-/* Runs that SELECT on rows that have a column for each input, and the first for the number of their
- * group. With `is_one_group`, there may be no rows, or NULL for them. */
-loaded_rows *run_aggregates(call *c, execution *x, expression_list calls, const char *results,
-                            const loaded_rows *inputs, bool is_one_group);
-
-/* What one call gives for no rows. */
-gm_operand aggregate_of_nothing(call *c, stage *s, const expression *e);
 
 #endif

@@ -407,6 +407,8 @@ static void read_needs(call *c, selection *t) {
     if (request->correlation && read_limit(c, a, block, &t->range_for_each) &&
         request->wants_one_row)
         t->range_for_each.end = t->range_for_each.first ? t->range_for_each.first + 1 : UINT64_MAX;
+    if (request->wants_one_row && block->arm->distinct.text && block->offset)
+        fail(c, "older SQLites give a scalar subquery with DISTINCT a row that its OFFSET skips");
     t->order_shows = request->order != ORDER_IS_HIDDEN || leaves_rows_out(t->range) ||
                      leaves_rows_out(t->range_for_each);
     t->order_matters = t->order_shows || any_goes_by_order(t->plan->passes);

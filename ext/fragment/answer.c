@@ -142,6 +142,15 @@ static const bound_block *plan_answer(call *c, answer *r, bool *is_quick) {
                : NULL;
 }
 
+static void give_through_late_calls(call *c, answer *r) {
+    sqlite3_stmt *select = prepare_late_calls(c, &r->execution, r->rows);
+    if (select) {
+        sqlite3_finalize(r->by_sqlite);
+        r->by_sqlite = select;
+    }
+    r->rows = NULL;
+}
+
 /* SQLite may still have gpumap's help with parts of the query. */
 static void rewrite_parts(call *c, answer *r) {
     char *text = rewritten_select(c, r->sql, r->terms.order_shows ? IN_PARTS : IN_PARTS_AS_A_SET);
@@ -212,6 +221,8 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
     }
     const bound_block *first = plan_answer(c, r, is_quick);
     r->rows = first ? execute_answer(c, r, first) : NULL;
+    if (r->rows && r->execution.late_results)
+        give_through_late_calls(c, r);
     if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
         fail(c, "the schema has changed");
     record = record_of(c->connection, r->sql);

@@ -217,6 +217,11 @@ static bool only_picks_from_table(const bound_block *block) {
     return picks;
 }
 
+bool gives_rows_as_found(query_plan plan, const bound_block *first) {
+    return plan.count && !first->next && !first->arm->distinct.text && !(first->has & HAS_WINDOW) &&
+           !find_child(plan, 0, "USE TEMP B-TREE FOR *ORDER BY");
+}
+
 static bool can_merge(const bound_input *in, query_plan plan) {
     const bound_block *block = in->block;
     return block && block->arm && block->arm->from && !block->next && block->result_names &&

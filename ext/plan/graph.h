@@ -64,6 +64,10 @@ static inline uint64_t own_vertices(const graph *g) {
 /* The name that SQLite's plan has for a subquery or a view that it keeps apart. */
 const plan_line *line_that_makes(query_plan plan, const bound_input *in);
 
+/* Whether SQLite works out the results of a statement's query just for the rows that it gives, and
+ * as it gives each. */
+bool gives_rows_as_found(query_plan plan, const bound_block *first);
+
 /* ---- Keys ---- */
 
 typedef struct join_keys {

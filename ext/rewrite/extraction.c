@@ -316,6 +316,13 @@ static bool try_table(call *c, rewriter *w, extraction x) {
     return rewritten;
 }
 
+/* SQLite may take such an aggregate's term for its argument, if the two are at the same place in
+ * two tables. A function in a table's stead has other places. */
+static bool is_call_with_order(const node *n, void *unused) {
+    (void)unused;
+    return n->kind == NODE_UNKNOWN && mentions(n->text, word_of("ORDER"));
+}
+
 bool extract_fragment(call *c, rewriter *w, site at) {
     const arm *of = at.arm;
     int tables = 0;
@@ -323,6 +330,7 @@ bool extract_fragment(call *c, rewriter *w, site at) {
         if (item->join == OTHER_JOIN)
             return false;
     if (!tables || tables > MOST_TABLES || (tables > 1 && has_bare_rowid(at.query->text)) ||
+        (tables > 1 && any_in_arm(at.query, of, is_call_with_order, NULL)) ||
         w->caution == ONLY_ROW_BY_ROW)
         return false;
     if (w->why_no_tables)

@@ -236,6 +236,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
             continue;
         unsigned facts = function_facts(c, &a->functions, name);
         all |= facts;
+        found.volatile_calls += (facts & IS_VOLATILE) != 0;
         found.may_write |= facts & IS_REPLACED && facts & IS_VOLATILE && !is_our_function(name);
         found.may_fail |= !sqlite3_stricmp(name, "sum");
         found.may_fail_in_call |= has_errors(name);

@@ -79,7 +79,7 @@ typedef struct program_facts {
     /* It gives an affinity to an aggregate's result or a group's column itself, and not to a copy.
      */
     bool converts_aggregate, may_convert_group;
-    int date_calls;
+    int date_calls, volatile_calls;
     bool has_virtual_table; /* other than for JSON */
     bool has_unknown_table; /* or generate_series */
     uint64_t

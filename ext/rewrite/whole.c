@@ -5,6 +5,7 @@
  */
 #include "bind/walk.h"
 #include "extraction.h"
+#include "plan/graph.h"
 #include "writes.h"
 
 /* ---- Whether it may be ---- */
@@ -60,9 +61,9 @@ static bool moves_having(const bound_block *first) {
 }
 
 /* Views are opened only when it runs, so they may yet send it back to SQLite. */
-static const char *why_not_understood(const bound_block *first) {
+static const char *why_not_understood(const rewriter *w, const bound_block *first) {
     for (const bound_block *block = first; block; block = block->next) {
-        if (block->has & (HAS_UNKNOWN | HAS_FOREIGN_CALL))
+        if (block->has & (HAS_UNKNOWN | (w->facts.is_volatile ? 0 : HAS_FOREIGN_CALL)))
             return "it has an expression that gpumap does not know";
         for (const bound_input *in = block->inputs; in; in = in->next)
             if (in->item->join == OTHER_JOIN)
@@ -93,6 +94,30 @@ static bool gives_one_row(const bound_block *block) {
     return !block->next && is_aggregate_block(block) && !block->keys.count;
 }
 
+typedef struct call_count {
+    call *c;
+    analysis *a;
+    int count;
+} call_count;
+
+static bool count_if_volatile(const expression *e, void *context) {
+    call_count *calls = context;
+    calls->count += e->node && facts_of_call(calls->c, calls->a, e->node) & IS_VOLATILE;
+    return e->block;
+}
+
+/* Whether the functions that are not deterministic are all called as the rows are given, and once
+ * there is nothing left to read, since they may write. */
+static bool calls_only_at_end(call *c, rewriter *w, const bound_block *first) {
+    call_count calls = {c, &w->analysis};
+    for (int i = 0; i < first->results.count; i++)
+        if (any_expression(first->results.each[i], count_if_volatile, &calls))
+            return false;
+    return calls.count == w->facts.volatile_calls && !strcasestr(w->select, "gpumap_") &&
+           w->knows_plan && gives_rows_as_found(w->plan, first) &&
+           (gives_one_row(first) || reads_all_first(w->plan, 0));
+}
+
 /* A write's triggers and defaults may read the clock too. */
 const char *why_no_answer(call *c, rewriter *w) {
     if (w->why_no_tables)
@@ -103,7 +128,7 @@ const char *why_no_answer(call *c, rewriter *w) {
         return "its text is in UTF-16, which has another order";
     if (w->facts.has_unknown_table)
         return "it reads a virtual table";
-    if (!w->facts.is_accepted || w->facts.is_volatile ||
+    if (!w->facts.is_accepted || (w->facts.is_volatile && w->analysis.syntax.kind != READS) ||
         (w->facts.has_foreign_call && may_pass_pointer(w->select)))
         return NOT_REPEATABLE;
     return w->analysis.syntax.kind >= INSERTS && w->facts.date_calls && !may_guard_statement(c, w)
@@ -116,6 +141,8 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
     const char *why = why_no_answer(c, w);
     if (why)
         return why;
+    if (w->facts.is_volatile && !calls_only_at_end(c, w, first))
+        return NOT_REPEATABLE;
     if (s->top != s->body && s->top->with.size && span_end(s->body->text) < span_end(s->text))
         return "its common tables may be read after its SELECT";
     if (w->may_interleave && !gives_one_row(first) &&
@@ -126,7 +153,7 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
         return "its LIMIT may end it early";
     if (w->facts.may_fail_in_call && moves_having(first))
         return "its HAVING may fail for a row that its WHERE drops";
-    return why_not_understood(first);
+    return why_not_understood(w, first);
 }
 
 /* ---- Its text ---- */

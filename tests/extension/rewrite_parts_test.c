@@ -8,7 +8,7 @@ enum { MARK = 77 };
 
 /* ---- The application's functions ---- */
 
-static int calls_of_ticket;
+static int64_t tickets; /* a digest of its calls so far */
 
 static void twice(sqlite3_context *call, int argc, sqlite3_value **argv) {
     (void)argc;
@@ -16,8 +16,9 @@ static void twice(sqlite3_context *call, int argc, sqlite3_value **argv) {
 }
 
 static void ticket(sqlite3_context *call, int argc, sqlite3_value **argv) {
-    (void)argc, (void)argv;
-    sqlite3_result_int(call, ++calls_of_ticket % 3);
+    (void)argc;
+    tickets = (tickets * 31 + 1 + sqlite3_value_int(argv[0])) % 1000003;
+    sqlite3_result_int64(call, tickets);
 }
 
 static void marked(sqlite3_context *call, int argc, sqlite3_value **argv) {
@@ -173,18 +174,22 @@ TEST(aggregates_with_an_order_of_their_own) {
         "GROUP BY band",
     };
     make_shop();
-    if (sqlite3_libversion_number() >= 3044000)
-        EXPECT_WHOLE(queries);
-    else
+    if (sqlite3_libversion_number() < 3044000) {
         fails_with(SQLITE_ERROR, "%s", rewritten(*queries));
+        return;
+    }
+    EXPECT_WHOLE(queries);
+    runs_whole(
+        "SELECT band, group_concat(u.id ORDER BY s.id), group_concat(-name ORDER BY -user)" SALES
+        "GROUP BY band");
 }
 
 TEST(a_limit_for_each_outer_row) {
     static const char *const queries[] = {
         "SELECT name, (SELECT id FROM sales WHERE user = u.id ORDER BY price DESC LIMIT 1 OFFSET "
         "2) FROM users AS u ORDER BY band",
-        "SELECT name, (SELECT DISTINCT qty % 3 FROM sales WHERE user = u.id ORDER BY 1 LIMIT 5 "
-        "OFFSET 1) FROM users AS u ORDER BY band",
+        "SELECT name, 2 IN (SELECT DISTINCT qty % 3 FROM sales WHERE user = u.id ORDER BY 1 LIMIT "
+        "1 OFFSET 1) FROM users AS u ORDER BY band",
         "SELECT name, s.id" SALES "WHERE s.id IN (SELECT id FROM sales AS t WHERE t.user = u.id "
         "ORDER BY t.qty LIMIT 3) ORDER BY name",
         "SELECT name, band NOT IN (SELECT qty FROM sales WHERE user < u.id GROUP BY qty ORDER BY "
@@ -192,6 +197,10 @@ TEST(a_limit_for_each_outer_row) {
     };
     make_shop();
     EXPECT_WHOLE(queries);
+    runs_whole("SELECT (SELECT DISTINCT qty FROM sales WHERE user = u.id LIMIT 1 OFFSET 99) FROM "
+               "users AS u ORDER BY name");
+    runs_whole("SELECT name, (SELECT DISTINCT qty FROM sales LIMIT 1 OFFSET 99)" SALES
+               "ORDER BY name");
 }
 
 TEST(the_applications_functions) {
@@ -214,11 +223,54 @@ TEST(the_applications_functions) {
     assert_false(runs_whole("SELECT sum(ticket(1) * 0)" SALES));
 }
 
+static const char *calls_and_rows(const char *sql) {
+    sqlite3_str *shown = sqlite3_str_new(NULL);
+    sqlite3_stmt *select = prepare("%s", sql);
+    for (tickets = 0; sqlite3_step(select) == SQLITE_ROW;) {
+        sqlite3_str_appendf(shown, " %lld:", tickets);
+        for (int i = 0; i < sqlite3_column_count(select); i++)
+            show_value(shown, select, i);
+    }
+    sqlite3_str_appendf(shown, " %lld %s", tickets, sqlite3_errmsg(db));
+    sqlite3_finalize(select);
+    return keep(shown);
+}
+
+TEST(a_function_that_is_not_deterministic_is_called_as_sqlite_would) {
+    static const struct {
+        const char *sql;
+        bool is_late;
+    } cases[] = {
+        {"SELECT name, ticket(sum(qty)), ticket(1)" SALES "GROUP BY name", true},
+        {"SELECT twice(ticket(ticket(qty))), max(name)" SALES
+         "GROUP BY qty HAVING count(*) LIMIT 2, 2",
+         true},
+        {"SELECT fussy(ticket(qty) * 0 + qty), max(name)" SALES "GROUP BY qty", false},
+        {"SELECT ticket(fussy(qty)), max(name)" SALES "GROUP BY qty", true},
+        {"SELECT ticket(group_concat(band))" SALES, true},
+        {"SELECT ticket(sum(qty))" SALES "GROUP BY name ORDER BY sum(qty) LIMIT 3", false},
+        {"SELECT ticket(qty) AS t, max(name)" SALES "GROUP BY t", false},
+        {"SELECT ticket(qty) AS t, max(name)" SALES "GROUP BY qty HAVING t % 2", false},
+        {"SELECT DISTINCT ticket(qty) IS NULL, max(name)" SALES "GROUP BY qty", false},
+        {"SELECT sum(ticket(band))" SALES "GROUP BY name", false},
+    };
+    make_shop();
+    EACH (each, cases) {
+        expect_text(calls_and_rows(rewritten(each->sql)), calls_and_rows(each->sql), each->sql);
+        gives(
+            each->is_late ? "1" : "0",
+            "SELECT count(*) FROM gpumap_explain(%Q) WHERE detail LIKE '%%, as it gives each row'",
+            each->sql);
+    }
+    assert_true(
+        runs_whole("SELECT name, format('%.0s', random(), sum(qty))" SALES "GROUP BY name"));
+}
+
 TEST(a_pointer_reaches_the_applications_function) {
     make_shop();
     sqlite3_stmt *select =
         prepare("%s", rewritten("SELECT min(is_pointer(?, qty))" SALES "WHERE qty > 0"));
-    sqlite3_bind_pointer(select, 1, &calls_of_ticket, "test", NULL);
+    sqlite3_bind_pointer(select, 1, &tickets, "test", NULL);
     assert_int_equal(sqlite3_step(select), SQLITE_ROW);
     assert_int_equal(sqlite3_column_int(select, 0), 1);
     sqlite3_finalize(select);
@@ -350,6 +402,7 @@ TEST(arms_that_differ_in_affinity) {
 
 SUITE(CASE(aggregates_that_only_sqlite_has), CASE(aggregates_with_an_order_of_their_own),
       CASE(a_limit_for_each_outer_row), CASE(the_applications_functions),
+      CASE(a_function_that_is_not_deterministic_is_called_as_sqlite_would),
       CASE(a_pointer_reaches_the_applications_function), CASE(what_the_authorizer_ignores_is_null),
       CASE(inputs_that_only_sqlite_can_make), CASE(a_column_beside_a_min_or_a_max),
       CASE(rarer_spellings), CASE(arms_that_differ_in_affinity))
