@@ -52,8 +52,8 @@ GM_FN void gm_survey_summands_step(const gm_survey_summands_args *a, uint64_t st
             continue;
         const int lowest = scaled.exponent + gm_trailing_zeros(scaled.mantissa);
         const int highest = scaled.exponent + 64 - gm_leading_zeros(scaled.mantissa);
-        own.lowest = gm_max(own.lowest, (uint64_t)(GM_SCALE_BIAS - lowest));
-        own.highest = gm_max(own.highest, (uint64_t)(GM_SCALE_BIAS + highest));
+        own.lowest = gm_max(own.lowest, GM_SCALE_BIAS - lowest);
+        own.highest = gm_max(own.highest, GM_SCALE_BIAS + highest);
         if (value.kind == GM_INTEGER)
             own.largest_integer = gm_max(own.largest_integer, scaled.mantissa);
     }

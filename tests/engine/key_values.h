@@ -72,6 +72,7 @@ static inline gm_value *key_values(uint64_t rows, uint64_t distinct) {
     const uint64_t family = random_word() % FAMILIES;
     const uint64_t other = random_word() % 3 ? family : random_word() % FAMILIES;
     const bool has_nulls = random_word() % 3 == 0;
+    distinct = distinct ? distinct : 1;
     gm_value *values = gm_allocate(host, &here, rows * sizeof *values);
     for (uint64_t i = 0; i < rows; i++)
         values[i] = i >= distinct ? values[random_word() % distinct]

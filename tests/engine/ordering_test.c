@@ -111,6 +111,15 @@ static void check_column_in_order(gm_array order, const uint64_t *rows) {
     }
 }
 
+static void check_undoing(gm_array order) {
+    gm_column values = gm_column_in_order(queue, &there, sample.columns,
+                                          (gm_selection){.count = sample.rows, .order = order});
+    gm_undo_order(queue, &there, &values, order);
+    const gm_column by_row = gathered(&values);
+    for (uint64_t row = 0; row < sample.rows; row++)
+        assert_same_value(gm_column_value(&by_row, row), sample.values[0][row]);
+}
+
 static void check_sample(uint64_t rows, uint32_t count) {
     make_sample(rows, count);
     const gm_array order = gm_order_by(queue, &there, sample.keys, count);
@@ -118,6 +127,7 @@ static void check_sample(uint64_t rows, uint32_t count) {
     assert_memory_equal(download_words(order, rows), expected, rows * 8);
     check_ranks(order, expected);
     check_column_in_order(order, expected);
+    check_undoing(order);
     for (uint32_t k = 0; k < count; k++)
         gm_rowset_free(&sample.sets[k]);
     free_all();

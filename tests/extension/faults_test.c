@@ -217,6 +217,8 @@ static const char *const whole_queries[] = {
     "ON y.s > x.s UNION SELECT b.v " KEYS_AND_MANY " WHERE printf('%d', a.v) < date('now')",
     "SELECT a.k, group_concat(b.v) " KEYS_AND_MANY
     " JOIN json_each('[1, 2, 4]') j ON j.value = a.k GROUP BY 1",
+    "SELECT k, lag(k || v, 1, 'none') OVER (ORDER BY v), sum(v / 4.0) OVER (PARTITION BY v % 2 "
+    "ORDER BY k), min(k) OVER (ORDER BY v ROWS 2 PRECEDING) FROM keys",
     "INSERT INTO probes SELECT b.v, a.k " KEYS_AND_MANY " JOIN clustered c ON c.k = a.v",
 };
 
@@ -308,6 +310,7 @@ static const char *const large_reports[] = {
     "SELECT k % 5000, count(*), total(k % 64 / 4.0) FROM big GROUP BY 1 ORDER BY 3 LIMIT 9",
     "SELECT count(DISTINCT k) FROM big",
     "SELECT k FROM big ORDER BY k % 1000, k LIMIT 9",
+    "SELECT max(n) FROM (SELECT sum(k % 9) OVER (PARTITION BY k % 1000 ORDER BY k) AS n FROM big)",
     "SELECT f.v % 7, count(*), max(b.k) FROM big b JOIN few f ON f.rowid = b.k % 999 JOIN few g ON "
     "g.rowid = f.v GROUP BY 1",
 };

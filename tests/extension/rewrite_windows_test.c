@@ -190,7 +190,7 @@ static const char *any_use_of_one(void) {
 }
 
 TEST(random_windows) {
-    enum { STATEMENTS = 25, LEAST_PERCENT_WHOLE = 45 };
+    enum { STATEMENTS = 25, LEAST_PERCENT_WHOLE = 55 };
     int whole = 0, all = 0;
     for (int round = 0; round < scaled(16); round++) {
         seed_round(round);
@@ -210,7 +210,7 @@ TEST(random_windows) {
         }
     }
     printf("# %d of %d ran whole\n", whole, all);
-    assert_in_range(100 * whole / all, LEAST_PERCENT_WHOLE, 100);
+    assert_in_range(whole, all * LEAST_PERCENT_WHOLE / 100, all);
 }
 
 SUITE(CASE(each_function_and_frame_runs_whole), CASE(reports_run_whole),
