@@ -64,6 +64,8 @@ static const struct {
     {"gpumap_rewrite", 1, 1, SQLITE_DIRECTONLY, 0, rewrite_function},
     {"gpumap_took", 0, 0, SQLITE_DIRECTONLY, 0, took_function},
     {"gpumap_took", 3, 3, SQLITE_DIRECTONLY, 0, took_function},
+    {"gpumap_promise", 1, 1, SQLITE_DIRECTONLY, 0, promise_function},
+    {"gpumap_announce", 0, 0, SQLITE_DIRECTONLY, 0, announce_function},
     {"gpumap_parameters", -1, -1, PURE, 0, parameters_function},
     {"gpumap_parameter", 2, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, parameter_function},
     {"gpumap_member", -1, -1, SQLITE_DIRECTONLY, 0, member_function},

@@ -32,6 +32,15 @@ typedef enum rewriting_purpose {
     IN_PARTS_AS_A_SET /* both */
 } rewriting_purpose;
 
+/* What the connection's driver has promised of writes between a SELECT's rows: fragment/promise.h.
+ */
+typedef enum write_promise {
+    NO_PROMISE,
+    NO_WRITES,  /* and it takes all of a SELECT's rows */
+    ANNOUNCES,  /* it calls gpumap_announce as each statement starts, before any effect */
+    LENDS_TRACE /* it does not use sqlite3_trace, so gpumap may see them start for itself */
+} write_promise;
+
 /* A commit in a WAL. Its checksum covers all the frames up to its last. See storage/wal.c. */
 typedef struct wal_point {
     uint32_t salts[2], frame, checksum[2];
@@ -118,10 +127,12 @@ typedef struct connection {
         int runs, runs_left; /* for which SQLite is to keep it */
         bool was_quick;
     } given_back[16];
-    bool has_skipped_check; /* the last gpumap_check did */
+    struct write_listener *listeners;
+    write_promise promise;
     rewriting_purpose rewrites_for;
-    bool has_done_work;  /* and not left it all to SQLite, since the history last looked */
-    bool has_met_damage; /* in some file, so that nothing more is rewritten */
+    bool has_skipped_check; /* the last gpumap_check did */
+    bool has_done_work;     /* and not left it all to SQLite, since the history last looked */
+    bool has_met_damage;    /* in some file, so that nothing more is rewritten */
     struct write_memory {
         uint64_t running, left_alone[8]; /* digests of their texts: see fail_for_write */
         unsigned count;
@@ -158,6 +169,9 @@ void poll_retain(connection *owner);
 void poll_release(connection *owner);
 
 /* ---- The user's statements: running.c ---- */
+
+/* Whether it ends with SQL_MARK. It has text, as a blob's does not. */
+bool is_own_statement(sqlite3_stmt *s);
 
 /* The next that is running and may write, after this one or NULL. NULL if there are no more. */
 sqlite3_stmt *next_running_writer(sqlite3 *db, sqlite3_stmt *after);

@@ -2,7 +2,8 @@
 #include "connection.h"
 #include "gpu/core/hash.h"
 
-static bool is_ours(const char *sql) {
+bool is_own_statement(sqlite3_stmt *s) {
+    const char *sql = sqlite3_sql(s);
     size_t size = strlen(sql);
     return size >= strlen(SQL_MARK) && !strcmp(sql + size - strlen(SQL_MARK), SQL_MARK);
 }
@@ -12,7 +13,7 @@ static bool is_ours(const char *sql) {
 static sqlite3_stmt *next_active(sqlite3 *db, sqlite3_stmt *s) {
     do
         s = sqlite3_next_stmt(db, s);
-    while (s && !(sqlite3_stmt_busy(s) && sqlite3_sql(s) && !is_ours(sqlite3_sql(s))));
+    while (s && !(sqlite3_stmt_busy(s) && sqlite3_sql(s) && !is_own_statement(s)));
     return s;
 }
 

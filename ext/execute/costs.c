@@ -385,6 +385,13 @@ static double estimate_query(estimate *t, const bound_block *first, demand d) {
 query_costs estimate_costs(call *c, execution *x, const bound_block *first, bool samples) {
     estimate t = {c, x, samples};
     const double rows = estimate_query(&t, first, (demand){AT_TOP, 1, INFINITY, 1});
-    t.sum.own_ms += rows * SCAN_NS / 1e6;
+    const double kept_row_ns = SCAN_NS + SQL_ROW_NS + first->results.count * SQL_COLUMN_NS;
+    t.sum.own_ms += rows * (SCAN_NS + (x->is_streamed ? kept_row_ns : 0)) / 1e6;
     return t.sum;
+}
+
+double estimate_first_rows_ms(call *c, execution *x, const bound_block *first, double rows) {
+    estimate t = {c, x, true};
+    estimate_query(&t, first, (demand){AT_TOP, 1, rows, 1});
+    return t.sum.sqlite_ms;
 }

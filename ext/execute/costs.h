@@ -38,4 +38,7 @@ static inline double found_row_ns(const execution *x, int width) {
 /* Without `samples` it is sooner done, and gives the most that SQLite might take. */
 query_costs estimate_costs(call *c, execution *x, const bound_block *first, bool samples);
 
+/* How long SQLite should take to give so many of its rows. */
+double estimate_first_rows_ms(call *c, execution *x, const bound_block *first, double rows);
+
 #endif

@@ -29,12 +29,13 @@ typedef struct query_costs {
     bool asks_sqlite;             /* for many rows, so that a GPU is of no use */
 } query_costs;
 
-/* It starts with only its first four fields. */
+/* It starts with only its first five fields. */
 typedef struct execution {
     binder *binder;  /* whose analysis has the query, with a constant for each parameter */
     const char *sql; /* the same as it was written, */
     const gm_value *parameters; /* and the values of those */
     int parameter_count;
+    bool is_streamed; /* SQLite would give each row as it came to it, and keep none */
 
     query_plan plan; /* SQLite's */
     bool is_mapped;  /* SQLite reads main through mmap */
@@ -45,6 +46,7 @@ typedef struct execution {
     expression_list clock_constants; /* that may read the clock, and have been given values */
     uint64_t dated_rows;             /* a digest of an input that may have read it too; or 0 */
     const char *late_results;        /* see put_off_calls */
+    bool has_sum_of_reals;           /* or may have, which an older SQLite would round otherwise */
     resource *resources;
     struct common_rows *common_tables;
     struct block_plan *blocks;

@@ -42,6 +42,7 @@ typedef struct attempt {
     gm_aggregate aggregates[GM_MAX_TOTALS];
     int *columns;
     adder adders[GM_MAX_GROUPINGS];
+    bool has_limbs;         /* some sum has room for reals */
     bool has_tallied_count; /* a count of all the rows, which is taken from the tally */
     gm_total tallied_count;
     report_operands operands;
@@ -114,6 +115,7 @@ static gm_aggregate aggregate_for(call *c, attempt *a, adder *to, const group_va
     if (wanted.kind == GM_SUM_TOTAL) {
         wanted.limbs = limbs[a->assumed.limbs_tried +
                              (v->affinity != AFFINITY_INTEGER && !a->assumed.limbs_tried)];
+        a->has_limbs |= wanted.limbs != GM_NO_LIMBS;
         value = as_summand(c, to->list, v, value);
         result.rows_word = total_for(c, a, to, (gm_total){.kind = GM_COUNT_TOTAL},
                                      gm_add_constant(to->list, &gm_one_constant), extra)
@@ -317,6 +319,7 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
     bool is_done = run_pipeline(c, a, from, a->pipelines);
     out->tally = a->tally;
     out->has_twins = a->assumed.has_twins;
+    out->has_sum_of_reals = a->has_limbs;
     if (is_done && a->has_tallied_count)
         gm_set_only_count(&c->engine, a->groups, a->tallied_count, a->tally.accepted);
     for (int i = 1; is_done && i <= a->distinct_count; i++)

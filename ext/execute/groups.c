@@ -305,6 +305,7 @@ void group_stage(call *c, stage *s, grouping *g) {
     }
     g->needs_order = found.needs_order;
     g->has_twins = found.has_twins || keys.count < g->keys.count;
+    s->x->has_sum_of_reals |= found.has_sum_of_reals;
     if (ok(c) && !g->keys.count && !found.tally.accepted && has_bare_value(&r.report))
         fail(c, "it has no rows, and a column that is outside any aggregate");
     if (ok(c))

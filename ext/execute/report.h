@@ -85,8 +85,9 @@ typedef struct found_groups {
     gm_group_list list;
     int *columns;
     gm_tally tally;
-    bool has_twins;   /* some keys may be equal but not the same, as 1 and 1.0 are */
-    bool needs_order; /* it has failed, as a value depends on the order of the rows */
+    bool has_twins;        /* some keys may be equal but not the same, as 1 and 1.0 are */
+    bool needs_order;      /* it has failed, as a value depends on the order of the rows */
+    bool has_sum_of_reals; /* or may have */
 } found_groups;
 
 /* Free the list even after a failure. */

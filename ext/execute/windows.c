@@ -122,6 +122,7 @@ static held_call hold_call(window_run *r, const expression *function) {
     const bool is_sum =
         w->function == GM_FRAME_AGGREGATE && gm_total_kind_for(w->aggregate) == GM_SUM_TOTAL;
     held_call held = {function, .call = read_call(r->c, analysis_of(r->stage->x), w)};
+    r->stage->x->has_sum_of_reals |= is_sum;
     held.value = is_sum ? hold_summand(r, w->value) : hold_value(r, w->value);
     held.defaults = hold_value(r, w->defaults);
     if (w->filter)

@@ -2,6 +2,7 @@
 #include "answer.h"
 
 #include "execute/execute.h"
+#include "streaming.h"
 
 struct answer {
     parameter_list *parameters;
@@ -15,6 +16,7 @@ struct answer {
     const loaded_rows *rows;
     sqlite3_stmt *by_sqlite;
     uint64_t taken;
+    streaming *streaming; /* if there is one, it says which */
 };
 
 /* ---- Terms ---- */
@@ -23,6 +25,7 @@ struct answer {
 #define CHOOSES_ROWS_TERM ", to change"
 #define KEY_TERM ", the last by "
 #define FAILS_EARLY_TERM ", ahead of changes"
+#define STREAMED_TERM ", streamed"
 
 /* A name that is an expression's text may go on into any comment that is put after the query. */
 static gm_value first_line(const char *text) {
@@ -42,9 +45,9 @@ static uint64_t digest_of_columns(sqlite3_stmt *prepared) {
 
 const char *with_answer_terms(call *c, analysis *a, sqlite3_stmt *prepared, answer_terms terms) {
     return analysis_format(
-        c, a, "%llx%s%s%s%s:%s", digest_of_columns(prepared),
+        c, a, "%llx%s%s%s%s%s:%s", digest_of_columns(prepared),
         terms.order_shows ? "" : AS_A_SET_TERM, terms.chooses_rows ? CHOOSES_ROWS_TERM : "",
-        terms.fails_early ? FAILS_EARLY_TERM : "",
+        terms.fails_early ? FAILS_EARLY_TERM : "", terms.is_streamed ? STREAMED_TERM : "",
         terms.key_width ? analysis_format(c, a, KEY_TERM "%d", terms.key_width) : "",
         sqlite3_sql(prepared));
 }
@@ -107,6 +110,17 @@ static void check_columns(call *c, sqlite3_stmt *prepared, uint64_t digest) {
     }
 }
 
+static void start_plan(answer *r) {
+    r->bound_sql = NULL;
+    r->analysis = (analysis){0};
+    r->binder = (binder){.analysis = &r->analysis, .opens_views = true, .is_for_execution = true};
+    r->execution = (execution){.binder = &r->binder,
+                               .sql = r->sql,
+                               .parameters = r->parameters->values,
+                               .parameter_count = (int)r->parameters->count,
+                               .is_streamed = r->terms.is_streamed};
+}
+
 static answer *new_answer(call *c, const char *text, gm_value parameters) {
     char *rest;
     const uint64_t digest = strtoull(text, &rest, 16);
@@ -116,17 +130,15 @@ static answer *new_answer(call *c, const char *text, gm_value parameters) {
     r->terms.order_shows = !take_term(&rest, AS_A_SET_TERM);
     r->terms.chooses_rows = take_term(&rest, CHOOSES_ROWS_TERM);
     r->terms.fails_early = take_term(&rest, FAILS_EARLY_TERM);
+    r->terms.is_streamed = take_term(&rest, STREAMED_TERM);
     r->terms.key_width = take_term(&rest, KEY_TERM) ? (int)strtol(rest, &rest, 10) : 0;
     r->sql = format(c, "%s", rest + (*rest == ':'));
     r->parameters = parameters_open(c, parameters);
-    r->binder = (binder){.analysis = &r->analysis, .opens_views = true, .is_for_execution = true};
     if (!ok(c))
         return r;
-    r->execution = (execution){.binder = &r->binder,
-                               .sql = r->sql,
-                               .parameters = r->parameters->values,
-                               .parameter_count = (int)r->parameters->count};
-    r->by_sqlite = prepare_query(c, &r->execution, "", GIVES_WAY_MARK);
+    start_plan(r);
+    r->by_sqlite =
+        prepare_query(c, &r->execution, "", r->terms.is_streamed ? STREAMING_MARK : GIVES_WAY_MARK);
     check_columns(c, r->by_sqlite, digest);
     return r;
 }
@@ -209,6 +221,32 @@ static struct given_back *record_of(connection *owner, const char *sql) {
     return record;
 }
 
+static void drop_rows(answer *r) {
+    r->rows = NULL;
+    execution_close(&r->execution);
+}
+
+static void drop_plan(answer *r) {
+    drop_rows(r);
+    binder_close(&r->binder);
+    analysis_close(&r->analysis);
+    sqlite3_free(r->bound_sql);
+}
+
+/* Returns false if SQLite is to give its first rows before any are found. The plan is then dropped,
+ * so that nothing is held while the application has control. */
+static bool may_find_rows_now(call *c, answer *r, const bound_block *first, double gpu_savings_ms) {
+    if (!r->terms.is_streamed || r->streaming)
+        return true;
+    r->streaming = streaming_open(c, &r->execution, first, r->by_sqlite);
+    if (!r->streaming || streaming_wants_rows(c, r->streaming))
+        return ok(c);
+    drop_plan(r);
+    start_plan(r);
+    c->connection->gpu_savings_ms = gpu_savings_ms;
+    return false;
+}
+
 static void find_rows(call *c, answer *r, bool *is_quick) {
     enum { FIRST_RUNS = 4, MOST_RUNS = 256 };
     struct given_back *record = record_of(c->connection, r->sql);
@@ -219,12 +257,17 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
         fail(c, "it was given back lately");
         return;
     }
+    const double savings = c->connection->gpu_savings_ms;
     const bound_block *first = plan_answer(c, r, is_quick);
-    r->rows = first ? execute_answer(c, r, first) : NULL;
-    if (r->rows && r->execution.late_results)
+    r->rows = first && may_find_rows_now(c, r, first, savings) ? execute_answer(c, r, first) : NULL;
+    if (r->rows && r->execution.late_results && r->streaming)
+        fail(c, "a function in it is no longer deterministic");
+    else if (r->rows && r->execution.late_results)
         give_through_late_calls(c, r);
     if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
         fail(c, "the schema has changed");
+    if (ok(c) && r->streaming && !r->rows)
+        return;
     record = record_of(c->connection, r->sql);
     record->was_quick = *is_quick;
     record->runs_left = record->runs =
@@ -240,9 +283,14 @@ static answer *open_answer(call *c, const char *text, gm_value parameters, bool 
         find_rows(c, r, &is_quick);
         may_use_parts &= !r->terms.chooses_rows || !goes_by_index(&r->execution);
         c->connection->has_done_work |= ok(c);
+        if (r->streaming && r->rows && ok(c))
+            streaming_offer(c, r->streaming, &r->execution, r->rows);
         if (!ok(c) && leave_to_sqlite(c)) {
-            r->rows = NULL;
-            execution_close(&r->execution);
+            drop_rows(r);
+            streaming_close(r->streaming);
+            r->streaming = NULL;
+            if (r->terms.is_streamed)
+                trace_giving_way(c);
             if (!is_quick && may_use_parts)
                 rewrite_parts(c, r);
         }
@@ -269,11 +317,9 @@ answer *answer_try(call *c, const char *text, gm_value parameters) {
 void answer_close(answer *r) {
     if (!r)
         return;
+    streaming_close(r->streaming);
     sqlite3_finalize(r->by_sqlite);
-    execution_close(&r->execution);
-    binder_close(&r->binder);
-    analysis_close(&r->analysis);
-    sqlite3_free(r->bound_sql);
+    drop_plan(r);
     sqlite3_free(r->sql);
     parameters_close(r->parameters);
     sqlite3_free(r);
@@ -281,7 +327,32 @@ void answer_close(answer *r) {
 
 /* ---- Rows ---- */
 
+static void find_rows_late(call *c, answer *r) {
+    const int timeout = stop_waiting_for_locks(c);
+    share_function_list(c->connection);
+    find_rows(c, r, &(bool){false});
+    c->connection->has_done_work |= ok(c);
+    if (!ok(c) && leave_to_sqlite(c))
+        drop_rows(r);
+    binder_let_go(&r->binder);
+    stop_sharing_function_list(c->connection);
+    forget_function_list(c->connection);
+    wait_for_locks_again(c, timeout);
+    streaming_offer(c, r->streaming, &r->execution, ok(c) ? r->rows : NULL);
+}
+
+static bool next_streamed(call *c, answer *r) {
+    if (streaming_wants_rows(c, r->streaming))
+        find_rows_late(c, r);
+    if (r->rows && !streaming_uses_rows(r->streaming))
+        drop_rows(r);
+    r->taken++;
+    return streaming_next(c, r->streaming);
+}
+
 bool answer_next(call *c, answer *r) {
+    if (r->streaming)
+        return next_streamed(c, r);
     const bool has_row = r->rows ? r->taken++ < r->rows->count : sql_row(c, r->by_sqlite);
     if (r->terms.fails_early && c->error_is_sqlites && c->error_code == SQLITE_ERROR) {
         char *why = format(c, "%s, which may come after some rows have changed", c->error);

@@ -16,6 +16,7 @@ typedef struct answer_terms {
     bool order_shows;
     bool chooses_rows; /* to be changed, and so must heed even an index that is damaged */
     bool fails_early;  /* the original might change some rows before it came to an error in these */
+    bool is_streamed;  /* SQLite would give them one at a time: see streaming.h */
     /* If not 0, so many columns are a key, and order shows only among the rows that share one. */
     int key_width;
 } answer_terms;
@@ -26,8 +27,8 @@ const char *query_of_answer(const char *text);
 /* Fails as for a change to the schema. The running write is left alone from then on. */
 bool fail_for_write(call *c, const char *why);
 
-/* It starts before the first row. The parameters are those of the text, by their numbers. NULL
- * after a failure. */
+/* It starts before the first row. The parameters are those of the text, by their numbers. All
+ * that is done with it must be in the same call. NULL after a failure. */
 answer *answer_open(call *c, const char *text, gm_value parameters);
 void answer_close(answer *r); /* takes NULL */
 bool answer_next(call *c, answer *r);

@@ -7,13 +7,10 @@ static const char *const row_terms_names[ROW_TERMS] = {"as a set", "in index ord
                                                        "in table order", "one at a time"};
 static const char whole_answer[] = ", whole";
 
-static const char read_only[] = ", read only";
-
 const char *with_terms(call *c, analysis *a, fragment_terms terms, const char *select) {
-    return analysis_format(c, a, "%s%s%s, hints %d, optional %d, clock %d: %s",
+    return analysis_format(c, a, "%s%s, hints %d, optional %d, clock %d: %s",
                            row_terms_names[terms.rows], terms.is_whole_answer ? whole_answer : "",
-                           terms.needs_read_only ? read_only : "", terms.hints, terms.optional,
-                           terms.clock, select);
+                           terms.hints, terms.optional, terms.clock, select);
 }
 
 /* The number after some words, which it moves past; or 0. */
@@ -31,8 +28,6 @@ const char *read_terms(const char *text, fragment_terms *terms) {
     text += strcspn(text, ",");
     terms->is_whole_answer = starts_with(text, whole_answer);
     text += terms->is_whole_answer ? strlen(whole_answer) : 0;
-    terms->needs_read_only = starts_with(text, read_only);
-    text += terms->needs_read_only ? strlen(read_only) : 0;
     terms->hints = take_count(&text, ", hints ");
     terms->optional = take_count(&text, ", optional ");
     terms->clock = take_count(&text, ", clock ");

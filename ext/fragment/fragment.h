@@ -42,7 +42,6 @@ typedef struct fragment_terms {
     row_terms rows;
     clock_terms clock;
     bool is_whole_answer; /* a set operation's rows are to be sorted, and to have no repeats */
-    bool needs_read_only; /* its table must be in a file that the connection cannot write */
     /* The WHERE ends with so many conditions and then so many memberships that may be left out, as
      * the statement tests them again. SQLite, if it runs the fragment, is spared the second. */
     int hints, optional;

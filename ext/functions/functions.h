@@ -29,9 +29,9 @@ sql_function keys_step, array_function;
 void keys_final(sqlite3_context *context);
 
 /* rewriting.c */
-sql_function rewrite_function, took_function, parameters_function, parameter_function,
-    member_function, member_parameter_function, check_function, in_time_function, now_function,
-    afresh_function;
+sql_function rewrite_function, took_function, promise_function, announce_function,
+    parameters_function, parameter_function, member_function, member_parameter_function,
+    check_function, in_time_function, now_function, afresh_function;
 
 /* The bytes of gpumap_parameters, for the caller to free. */
 char *list_of_arguments(call *c, int argc, sqlite3_value **argv, int *size);

@@ -1,6 +1,7 @@
 /* gpumap_rewrite, and the scalar functions that rewritten text calls. */
 #include "fragment/fragment.h"
 #include "fragment/parameters.h"
+#include "fragment/promise.h"
 #include "functions.h"
 #include "guard/confinement.h"
 #include "rewrite/history.h"
@@ -36,6 +37,22 @@ void took_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
                            history_take_time(c->connection, sql, sqlite3_value_int(argv[1]),
                                              sqlite3_value_double(argv[2])));
     call_end_function(c, context);
+}
+
+/* For the same two: see fragment/promise.h. */
+void promise_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc;
+    call frame, *c = begin_function(&frame, context);
+    const int promise =
+        choose(c, "promise", (const char *)sqlite3_value_text(argv[0]), promise_names);
+    if (ok(c) && check_call_is_direct(c, "gpumap_promise"))
+        make_promise(c, (write_promise)promise);
+    call_end_function(c, context);
+}
+
+void announce_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
+    (void)argc, (void)argv;
+    announce_any_writer(((const feature *)sqlite3_user_data(context))->connection);
 }
 
 /* ---- What rewritten text calls ---- */

@@ -189,8 +189,6 @@ static void check_fragment(call *c, fragment *f, const char *function) {
     if (f->terms.rows >= IN_TABLE_ORDER && (!total_count || f->arm->distinct.text) &&
         !is_scanned_in_table_order(c, a, &f->outer, f->block->order))
         fail_for_schema(c, "a table has a new index");
-    if (f->terms.needs_read_only && !is_read_only_table(c, &f->outer))
-        fail_for_schema(c, "a table can now be written");
     if (!shape_function(c, a, s))
         fail_for_schema(c, "the authorizer now hides what gpumap gives");
     if (total_count && !f->arm->distinct.text && !has_own_aggregates(c, a))

@@ -50,7 +50,6 @@ typedef struct extraction {
     int moved_count, emptied_count;
 
     row_terms terms;
-    bool needs_read_only;      /* as writes could otherwise come between its groups */
     const char *fragment_from; /* the outer table, and any index that gives that order */
     const plan_line *loop;     /* in the original, unless the terms are AS_A_SET */
 

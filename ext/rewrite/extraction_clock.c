@@ -104,6 +104,8 @@ bool may_guard_statement(call *c, rewriter *w) {
  */
 void choose_clock(call *c, rewriter *w, extraction *x) {
     const arm *of = x->at.arm;
+    w->has_streamed_report |=
+        x->at.is_interleaved && w->facts.date_calls && of->where && !of->group_by;
     if (x->is_set_operation || (x->at.is_interleaved && !of->group_by) || !w->facts.date_calls)
         return;
     const bool is_alone = !of->from->next && !has_subquery(of->where);

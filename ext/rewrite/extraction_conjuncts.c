@@ -133,7 +133,6 @@ fragment_terms terms_of_extraction(const extraction *x) {
                                      : x->at.is_interleaved    ? MOMENT_FOR_EACH_GROUP
                                                                : ONE_MOMENT,
                             .is_whole_answer = x->is_whole_answer,
-                            .needs_read_only = x->needs_read_only,
                             .optional = x->optional_count};
     for (int i = 0; i < x->conjuncts.count; i++)
         terms.hints += is_hint(x, i);

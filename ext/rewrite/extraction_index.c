@@ -2,16 +2,17 @@
  * Groups that SQLite finds by going through an index, with no sort.
  *
  * It gives each as it comes to the first row of the next, and reads that row only afterwards. What
- * it then sees of a write depends on its cursors, so where one may come the groups are its own.
+ * it then sees of a write depends on its cursors, so where one may come the groups are left to
+ * an answer, which lets SQLite catch up.
  */
 #include "extraction.h"
-#include "storage/schema.h"
 
-/* The keys, with a qualifier; NULL unless all are columns. */
+/* The keys of its GROUP BY or its DISTINCT, with a qualifier; NULL unless all are columns. */
 static const char *list_keys(call *c, analysis *a, const extraction *x, token qualifier) {
     const char *keys = "";
-    for (int i = 0; i < x->bound->keys.count; i++) {
-        const expression *key = x->bound->keys.each[i];
+    const expression_list list = x->at.arm->group_by ? x->bound->keys : x->bound->results;
+    for (int i = 0; i < list.count; i++) {
+        const expression *key = list.each[i];
         key = key->stands_for && !key->input ? key->stands_for : key;
         if (!key->input)
             return NULL;
@@ -73,14 +74,4 @@ const char *why_index_keeps_groups(call *c, rewriter *w, const extraction *x) {
                               has_small_groups(c, w, x, keys))
                ? "its groups are small, and SQLite finds them in an index"
                : NULL;
-}
-
-bool is_read_only_table(call *c, const relation *of) {
-    if (!is_one_table(of))
-        return false;
-    char *found = of->input->schema ? NULL : find_schema(c, of->input->name);
-    const char *schema = found ? found : of->input->schema;
-    const bool is_read_only = schema && sqlite3_db_readonly(c->db, schema) == 1;
-    sqlite3_free(found);
-    return is_read_only;
 }

@@ -138,11 +138,15 @@ static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x,
                                           const aggregation *g) {
     analysis *a = &w->analysis;
     const span index = index_of_loop(x->loop);
-    x->needs_read_only = x->at.is_interleaved && !x->memberships && !w->facts.is_volatile &&
-                         !w->facts.may_fail_in_call && !has_any_subquery(x->conjuncts) &&
-                         is_read_only_table(c, &x->outer);
-    if (x->at.is_interleaved && !x->needs_read_only)
-        return "SQLite gives each group as it comes to it, and the connection may write meanwhile";
+    if (x->at.is_interleaved) {
+        const char *why = may_stream(c, w) && !g->is_sorted && x->at.arm->group_by
+                              ? why_index_keeps_groups(c, w, x)
+                              : NULL;
+        w->has_streamed_report |= !why;
+        return why ? why
+                   : "SQLite gives each group as it comes to it, and the connection may write "
+                     "meanwhile";
+    }
     x->terms = index.text ? IN_INDEX_ORDER : IN_TABLE_ORDER;
     if (w->facts.goes_backwards ||
         (!index.text && !is_in_table_order(x->loop) && !is_scan_for_extreme(x->loop)))
@@ -193,6 +197,9 @@ const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation 
         return OTHER_ORDER;
     if (has_totals)
         return choose_terms_of_totals(c, w, x, g);
+    if (x->at.is_interleaved && g->can_total && x->at.arm->distinct.text &&
+        index_of_loop(loop).text && !w->facts.seeks_past && may_stream(c, w))
+        w->has_streamed_report |= !why_index_keeps_groups(c, w, x);
     x->terms = x->at.is_interleaved ? ONE_AT_A_TIME : IN_TABLE_ORDER;
     const char *why = keep_table_order(c, w, x, g);
     return why || !x->at.is_interleaved ? why : why_not_resumable(c, x, plan);

@@ -320,6 +320,22 @@ bool may_copy_few_rows(call *c, rewriter *w, const query *q) {
            may_have_few_rows(c, w, (site){.query = q, .arm = q->arms}, plan.lines);
 }
 
+/* No trial runs a result's subquery. One that totals some rows of a table, for each of many outer
+ * rows, may well come to all of that table. A WHERE may leave few, so it takes more to begin with.
+ */
+static bool may_total_large_table(call *c, rewriter *w, int scanned, int few) {
+    enum { MANY_ROWS = 10, MANY_BEFORE_WHERE = 1000 };
+    const query *q = w->analysis.syntax.body;
+    const plan_line *subquery = find_child(w->plan, 0, "CORRELATED SCALAR SUBQUERY *");
+    if (!subquery || !w->facts.has_aggregate || q->limit ||
+        scanned < (q->arms->where ? MANY_BEFORE_WHERE : MANY_ROWS))
+        return false;
+    for (int i = 0; i < w->facts.cursor_count; i++)
+        if (!w->facts.cursors[i].is_scanned && size_of_tree(c, w, &w->facts.cursors[i], few) >= few)
+            return true;
+    return false;
+}
+
 bool is_quick_statement(call *c, rewriter *w) {
     w->cost_ns = cost_of_rewriting_ns(c, w);
     const int few = few_scanned_rows(w);
@@ -327,6 +343,6 @@ bool is_quick_statement(call *c, rewriter *w) {
                             ? few
                             : scanned_rows(c, w, few);
     return gm_prefers("SQLite for a statement with few rows",
-                      scanned < few &&
+                      scanned < few && !may_total_large_table(c, w, scanned, few) &&
                           (!any_line(w->plan, is_search) || searches_few_rows(c, w, scanned)));
 }

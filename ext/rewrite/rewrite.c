@@ -174,7 +174,7 @@ static sqlite3_stmt *try_whole_write(call *c, rewriter *w, sqlite3_stmt *origina
 static sqlite3_stmt *try_whole(call *c, rewriter *w, sqlite3_stmt *original, parts_result so_far) {
     const rewriting_purpose purpose = c->connection->rewrites_for;
     if (w->has_tried_whole || purpose == IN_PARTS || purpose == IN_PARTS_AS_A_SET ||
-        (count_loops(w->plan) < 2 && so_far != UNUSABLE_PARTS) ||
+        (count_loops(w->plan) < 2 && so_far != UNUSABLE_PARTS && !w->has_streamed_report) ||
         !gm_prefers("a query whole", true) || !look_for_obstacles(c, w))
         return NULL;
     w->has_tried_whole = true;
@@ -291,6 +291,7 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
         opened.has_only_large_table = given.has_only_large_table;
         rewritten = try_each_caution(c, &opened, original);
         explained = &opened;
+        given.has_streamed_report = opened.has_streamed_report;
     }
     if (tries_parts && !rewritten && (rewritten = try_each_caution(c, &given, original)))
         explained = &given;

@@ -73,6 +73,7 @@ typedef struct program_facts {
     bool may_generate_real;     /* or one that is REAL, with or without a call */
     bool sorts;                 /* for an ORDER BY or a GROUP BY */
     bool has_count;             /* of a whole b-tree, which takes no look at its rows */
+    bool seeks_past;            /* a key, as it may to skip the repeats for DISTINCT */
     bool has_copy;              /* of a value from one register to another */
     bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
     bool has_collation;         /* other than BINARY */
@@ -117,6 +118,7 @@ typedef struct rewriter {
     program_facts facts;
     bool knows_plan; /* that holds for any values of its parameters, and its scans go forwards */
     bool may_interleave;       /* the connection may write while it runs */
+    bool has_streamed_report;  /* of one table, which only that keeps from being a fragment */
     bool has_seen_obstacles;   /* which are these two: */
     const char *quirk;         /* why its answer may depend on its plan, if so */
     const char *why_no_tables; /* if it may have no table-valued function */
@@ -295,9 +297,6 @@ bool has_own_loops(const rewriter *w, query_plan rewritten);
 /* Whether each of gpumap's tables in a plan is read just once. */
 bool reads_fragments_once(query_plan plan);
 
-/* Whether it is a table in a file that the connection cannot write: extraction_index.c. */
-bool is_read_only_table(call *c, const relation *of);
-
 /* ---- check.c ---- */
 
 /* A condition that checks only the plan, for text that has no fragments. */
@@ -377,6 +376,9 @@ void walk_statement(call *c, rewriter *w, site whole);
 
 /* Why no query that is made of the statement's text may be handed over; or NULL. */
 const char *why_no_answer(call *c, rewriter *w);
+
+/* Whether its query may be handed over even if SQLite would give the rows one at a time. */
+bool may_stream(call *c, rewriter *w);
 
 /* The statement with its query handed over whole, for the caller to free; or NULL. It also gives
  * the answer's text. */

@@ -5,6 +5,7 @@
  */
 #include "bind/walk.h"
 #include "extraction.h"
+#include "fragment/promise.h"
 #include "plan/graph.h"
 #include "writes.h"
 
@@ -118,6 +119,19 @@ static bool calls_only_at_end(call *c, rewriter *w, const bound_block *first) {
            (gives_one_row(first) || reads_all_first(w->plan, 0));
 }
 
+static bool is_streamed(const rewriter *w, const bound_block *first) {
+    return w->may_interleave && !gives_one_row(first) &&
+           !(w->knows_plan && reads_all_first(w->plan, 0));
+}
+
+/* The driver's promise is for its own statements, and not for the SELECT of a gpumap_query. All
+ * this is looked at again when it runs. */
+bool may_stream(call *c, rewriter *w) {
+    return w->analysis.syntax.kind == READS && !w->facts.may_write &&
+           ((c->connection->promise != NO_PROMISE && !w->runs_at_once) ||
+            reads_only_read_only_files(c, try_prepare(c, &w->analysis, "EXPLAIN", w->select)));
+}
+
 /* A write's triggers and defaults may read the clock too. */
 const char *why_no_answer(call *c, rewriter *w) {
     if (w->why_no_tables)
@@ -145,9 +159,10 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
         return NOT_REPEATABLE;
     if (s->top != s->body && s->top->with.size && span_end(s->body->text) < span_end(s->text))
         return "its common tables may be read after its SELECT";
-    if (w->may_interleave && !gives_one_row(first) &&
-        !(w->knows_plan && reads_all_first(w->plan, 0)))
-        return "SQLite gives each row as it comes to it, and the connection may write meanwhile";
+    if (is_streamed(w, first) && !may_stream(c, w))
+        return MAY_WRITE_MEANWHILE;
+    if (is_streamed(w, first) && find_line(w->plan, "RECURSIVE STEP"))
+        return "SQLite gives each row as it comes to it, and its recursion may have no end";
     if (w->is_auto && w->facts.has_limit && w->plan.count && !w->facts.sorts &&
         !w->facts.has_aggregate && !find_line(w->plan, "USE TEMP B-TREE FOR *") && first->limit)
         return "its LIMIT may end it early";
@@ -197,6 +212,46 @@ static const char **types_to_declare(call *c, rewriter *w, const bound_block *fi
     return types;
 }
 
+/* Whether a name in double quotes has the text of a call, as a column with no alias does. */
+static bool may_name_call(const spelling *s, token written) {
+    const char *cursor = s->text;
+    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;)
+        if (*t.text == '"' && t.size == written.size + 2 &&
+            !sqlite3_strnicmp(t.text + 1, written.text, written.size))
+            return true;
+    return false;
+}
+
+/* A streamed answer may be run both by SQLite and by gpumap, and the two must have one 'now'. So
+ * its date functions of constants become parameters, which the statement works out. This gives the
+ * query with a parameter for each place in the spelling; or NULL if it has no such function, or if
+ * it might then be planned otherwise. */
+static sqlite3_stmt *with_clock_as_parameters(call *c, rewriter *w) {
+    analysis *a = &w->analysis;
+    edit_list edits = {0};
+    bool is_safe = w->knows_plan;
+    span rest = a->syntax.text;
+    for (token t; (t = next_parameter(&rest)).size;) {
+        const struct parameter *p = &w->spelling.parameters[place_of(t) - 1];
+        if (p->is_clock) {
+            is_safe &= !may_name_call(&w->spelling, p->written);
+            add_edit(c, &edits, (span){.text = t.text, .size = t.size},
+                     analysis_format(c, a, "(+?%d)", place_of(t)));
+        }
+    }
+    const char *text = is_safe && edits.count ? edited_select(c, w, &edits) : NULL;
+    sqlite3_free(edits.each);
+    const query_plan plan = text ? plan_of(c, a, text) : (query_plan){0};
+    is_safe =
+        text && plan.count == w->plan.count && plan.heeds_parameters == w->plan.heeds_parameters;
+    for (int i = 0; is_safe && i < plan.count; i++)
+        is_safe = !strcmp(plan.lines[i].detail, w->plan.lines[i].detail);
+    sqlite3_stmt *prepared = NULL;
+    if (is_safe && ok(c))
+        sqlite3_prepare_v2(c->db, text, -1, &prepared, NULL);
+    return prepared;
+}
+
 /* The copy of the query is never run, and is there for the reasons that mention_of_tables gives. To
  * compare with it makes SQLite compile all of it. A star may come to stand for more columns, and
  * the copy must still compile then, so that the error is gpumap's. */
@@ -216,10 +271,12 @@ static void append_copy(call *c, rewriter *w, sqlite3_str *out, int width) {
 }
 
 /* The parameters keep their names and numbers. */
-static const char *arguments_for(call *c, rewriter *w, sqlite3_stmt *prepared, const char *text) {
+static const char *arguments_for(call *c, rewriter *w, sqlite3_stmt *prepared, const char *text,
+                                 bool by_place) {
     analysis *a = &w->analysis;
     sqlite3_str *out = sqlite3_str_new(NULL);
-    const int count = sqlite3_bind_parameter_count(prepared);
+    const int count =
+        by_place ? w->spelling.parameter_count : sqlite3_bind_parameter_count(prepared);
     sqlite3_str_appendf(out, "%Q, ", text);
     for (int i = 0; i == 0 || i < count; i += ARGUMENTS_IN_A_CALL)
         sqlite3_str_appendall(out, "gpumap_parameters(");
@@ -228,8 +285,10 @@ static const char *arguments_for(call *c, rewriter *w, sqlite3_stmt *prepared, c
     sqlite3_str_appendall(out, " FROM (SELECT 1) AS " UNUSED_TABLE ") END");
     for (int i = 0; i < count; i++) {
         const char *name = sqlite3_bind_parameter_name(prepared, i + 1);
-        sqlite3_str_appendf(out, "%s, %s", i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "",
-                            name ? name : "?");
+        const token value =
+            by_place ? w->spelling.parameters[i].written : word_of(name ? name : "?");
+        sqlite3_str_appendf(out, "%s, %.*s", i && i % ARGUMENTS_IN_A_CALL == 0 ? ")" : "",
+                            value.size, value.text);
     }
     char *arguments = finish_text(c, out), *kept = analysis_format(c, a, "%s)", arguments);
     sqlite3_free(arguments);
@@ -237,13 +296,12 @@ static const char *arguments_for(call *c, rewriter *w, sqlite3_stmt *prepared, c
 }
 
 static const char *select_of_answer(call *c, rewriter *w, sqlite3_stmt *prepared,
-                                    const char *function, const char *text) {
+                                    const char *function, const char *arguments) {
     sqlite3_str *out = sqlite3_str_new(NULL);
     for (int i = 0; i < sqlite3_column_count(prepared); i++)
         sqlite3_str_appendf(out, "%sc%d AS \"%w\"", i ? ", " : "SELECT ", i,
                             sqlite3_column_name(prepared, i));
-    sqlite3_str_appendf(out, " FROM %s(%s) WHERE %s", function, arguments_for(c, w, prepared, text),
-                        check_of_plan(c, w));
+    sqlite3_str_appendf(out, " FROM %s(%s) WHERE %s", function, arguments, check_of_plan(c, w));
     char *select = finish_text(c, out), *kept = analysis_format(c, &w->analysis, "%s", select);
     sqlite3_free(select);
     return kept;
@@ -279,9 +337,14 @@ char *whole_statement(call *c, rewriter *w, site at, const char **answer_text) {
             types
                 ? shape_function(c, a, shape_of_answer(c, a, types, sqlite3_column_count(prepared)))
                 : NULL;
-        *answer_text = with_answer_terms(c, a, prepared, (answer_terms){at.order_shows});
+        const bool streams = is_streamed(w, first);
+        sqlite3_stmt *by_place = streams ? with_clock_as_parameters(c, w) : NULL;
+        *answer_text = with_answer_terms(c, a, by_place ? by_place : prepared,
+                                         (answer_terms){at.order_shows, .is_streamed = streams});
+        const char *arguments = arguments_for(c, w, prepared, *answer_text, by_place);
+        sqlite3_finalize(by_place);
         if (function && ok(c))
-            rewritten = with_select(c, w, select_of_answer(c, w, prepared, function, *answer_text));
+            rewritten = with_select(c, w, select_of_answer(c, w, prepared, function, arguments));
     }
     sqlite3_finalize(prepared);
     return rewritten;

@@ -58,14 +58,24 @@ static void load_on_next_open(void) {
     REAL(sqlite3_auto_extension)(entry_point);
 }
 
+/* The shell takes all of a statement's rows before it starts another. Returns `code`, which is that
+ * of opening the database. */
+static int promise_no_writes(sqlite3 *db, int code) {
+    if (code == SQLITE_OK)
+        REAL(sqlite3_exec)(db, "SELECT gpumap_promise('no writes') /* gpumap */", NULL, NULL, NULL);
+    return code;
+}
+
 EXPORTED int sqlite3_open(const char *file, sqlite3 **db) {
     load_on_next_open();
-    return REAL(sqlite3_open)(file, db);
+    const int code = REAL(sqlite3_open)(file, db);
+    return promise_no_writes(*db, code);
 }
 
 EXPORTED int sqlite3_open_v2(const char *file, sqlite3 **db, int flags, const char *vfs) {
     load_on_next_open();
-    return REAL(sqlite3_open_v2)(file, db, flags, vfs);
+    const int code = REAL(sqlite3_open_v2)(file, db, flags, vfs);
+    return promise_no_writes(*db, code);
 }
 
 /* A script written for the stock shell loads gpumap itself. A second copy would take over the

@@ -112,10 +112,13 @@ static bool touch(call *c, sqlite3_blob *cursor) {
     return code == SQLITE_OK;
 }
 
+bool watch_is_sure_of_write(const write_watch *w) {
+    return w->changes != sqlite3_total_changes64(w->db) || w->counts != sum_of_counts(w);
+}
+
 bool watch_saw_write(call *c, write_watch *w) {
     return (w->cursor && (!touch(c, w->cursor) || w->fetches != pages_fetched(w->db))) ||
-           w->is_blind || w->changes != sqlite3_total_changes64(w->db) ||
-           w->counts != sum_of_counts(w);
+           w->is_blind || watch_is_sure_of_write(w);
 }
 
 void watch_ignore_reads(write_watch *w) {

@@ -42,6 +42,9 @@ void watch_close(write_watch *w);
 /* It fails as SQLite would, if a rollback has undone a change to the schema. */
 bool watch_saw_write(call *c, write_watch *w);
 
+/* This takes no read for a write, and so may miss one that is not counted. */
+bool watch_is_sure_of_write(const write_watch *w);
+
 /* Says that the pages fetched since it was last asked were only read, by gpumap. */
 void watch_ignore_reads(write_watch *w);
 

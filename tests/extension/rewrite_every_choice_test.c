@@ -220,6 +220,8 @@ static const work works[] = {
      .preferred = {AS_IF_LARGE}},
     {"always", "SELECT keys.s, sum(t.r) FROM t JOIN keys ON id = t.k GROUP BY 1 ORDER BY 1",
      .preferred = {"+a look at keys of text", "-the table that streams"}},
+    {"always", "SELECT id, (SELECT count(*) FROM indexed WHERE g = id) FROM keys",
+     .before = "SELECT gpumap_promise('the trace')"},
     {"auto", COUNT_WHERE "k IN (SELECT k FROM keys)"},
     {"auto", "SELECT sum(r) FROM indexed WHERE k < 50",
      .preferred = {AS_IF_LARGE, "-SQLite's search of the inner side"}},

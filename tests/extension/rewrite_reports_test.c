@@ -183,15 +183,9 @@ TEST(groups_from_an_index_are_taken_if_large_and_safe_from_writes) {
     set_scene("CREATE INDEX by_time ON sale(at)");
     check_level(facet, 0);
     reopen("file:test.db?mode=ro");
-    expect_on_device(facet, TOTALS);
+    expect_on_device(facet, WHOLE);
     check_level("SELECT at, count(*) FROM sale GROUP BY at", 0);
     check_level("SELECT at, sum(qty) FROM sale GROUP BY at ORDER BY 2", 0);
-    sqlite3_stmt *statement = prepare_rewritten(facet);
-    run("CREATE TEMP TABLE sale(id INTEGER PRIMARY KEY, customer INT, status TEXT, country TEXT,"
-        " at TEXT, qty INT, price NUMERIC, note TEXT); CREATE INDEX temp.by_status ON "
-        "sale(status)");
-    assert_non_null(strstr(rows_of(statement), "can now be written"));
-    sqlite3_finalize(statement);
 }
 
 /* SQLite goes by the LIMIT's value in choosing between a sort and an index. */

@@ -71,6 +71,18 @@ test_statements_from_everywhere() {
     "$gpumap" -init traced.sql shop.db .quit 2>&1 | shows_rewriting
 }
 
+# Nothing can write between two rows, even on a database that is opened later.
+test_rows_that_sqlite_would_stream() {
+    local counts='SELECT country, (SELECT count(*) FROM events WHERE user_id = id) FROM users;'
+    for open in '' '.open shop.db'; do
+        same "$open
+$counts BEGIN; DELETE FROM events WHERE day = 'mon'; $counts ROLLBACK; $counts" shop.db
+        printf '%s\n.trace trace\n%s\n' "$open" "$counts" | "$gpumap" shop.db
+        grep -q 'gpumap_answer_.*, streamed:' trace
+        expect 0 "$(grep -c 'left to SQLite' trace)"
+    done
+}
+
 test_flags() {
     for flag in -readonly -safe -bail -echo -header -deserialize -nofollow; do
         rewrites "$QUERY" "$flag" shop.db

@@ -5,12 +5,14 @@ from __future__ import annotations
 import sqlite3
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from itertools import chain
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from ._loading import load
+from ._promise import ANNOUNCEMENTS, NOTHING, THE_TRACE, AnnouncingTrace, promise
 from ._rewriter import SLOW_SECONDS, Rewriter, is_out_of_date
 from ._script import needs_splitting, run_script
 from ._text import script_may_change_rewriting
@@ -130,6 +132,7 @@ class Connection(sqlite3.Connection):
 
     _gpumap_rewriter: Rewriter
     _gpumap_is_loaded = False
+    _gpumap_promise = NOTHING  # One that was adopted may have a trace callback already.
 
     # Here and not in __init__, which a subclass may pass over or call late.
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
@@ -138,6 +141,7 @@ class Connection(sqlite3.Connection):
         return self
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._gpumap_promise = THE_TRACE
         super().__init__(*arguments, **options)
         self._gpumap_load()
 
@@ -149,6 +153,16 @@ class Connection(sqlite3.Connection):
             raise
         self._gpumap_rewriter = Rewriter()
         self._gpumap_is_loaded = True
+        promise(self, self._gpumap_promise)
+
+    @contextmanager
+    def _gpumap_promise_withdrawn(self) -> Iterator[None]:
+        """For a change that no trace shows."""
+        promise(self, NOTHING)
+        try:
+            yield
+        finally:
+            promise(self, self._gpumap_promise)
 
     @overload
     def cursor(self, factory: None = None) -> Cursor: ...
@@ -183,10 +197,23 @@ class Connection(sqlite3.Connection):
         return self._gpumap_cursor().executescript(script)
 
     def set_authorizer(self, *arguments: Any, **options: Any) -> None:
-        super().set_authorizer(*arguments, **options)
+        with self._gpumap_promise_withdrawn():
+            super().set_authorizer(*arguments, **options)
         self._gpumap_rewriter.clear()  # The last one may have refused gpumap_rewrite.
 
+    def set_trace_callback(self, trace_callback: Callable[[str], object] | None) -> None:
+        announcing = None if trace_callback is None else AnnouncingTrace(self, trace_callback)
+        with self._gpumap_promise_withdrawn():
+            super().set_trace_callback(announcing)
+            self._gpumap_promise = ANNOUNCEMENTS if announcing else THE_TRACE
+
     if sys.version_info >= (3, 11):
+
+        def blobopen(self, *arguments: Any, **options: Any) -> sqlite3.Blob:
+            if options.get("readonly"):
+                return super().blobopen(*arguments, **options)
+            with self._gpumap_promise_withdrawn():
+                return super().blobopen(*arguments, **options)
 
         def setlimit(self, category: int, limit: int, /) -> int:
             self._gpumap_rewriter.clear()  # Rewritten text is longer and deeper.

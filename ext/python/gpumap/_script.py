@@ -36,7 +36,7 @@ def needs_splitting(connection: sqlite3.Connection, script: object) -> bool:
     return b"\0" not in encoded and not (limit and len(encoded) > limit(SQLITE_LIMIT_SQL_LENGTH))
 
 
-def _script_would_commit(connection: sqlite3.Connection) -> bool:
+def script_would_commit(connection: sqlite3.Connection) -> bool:
     control = getattr(connection, "autocommit", LEGACY_TRANSACTION_CONTROL)
     return control == LEGACY_TRANSACTION_CONTROL
 
@@ -86,7 +86,7 @@ def _transactions(script: str) -> Iterator[list[str]]:
 
 def _parts(connection: sqlite3.Connection, script: str) -> Iterator[tuple[str, bool]]:
     """Cut a script into what is run at one go, and say of each part whether to rewrite it."""
-    would_commit = _script_would_commit(connection)
+    would_commit = script_would_commit(connection)
     for group in _transactions(script):
         wanted = [may_gain(statement) for statement in group]
         needs_execute = would_commit and len(group) > 1
@@ -100,7 +100,7 @@ def _run(cursor: sqlite3.Cursor, *parts: str) -> None:
     """Run some parts without committing. sqlite3 begins no transaction for text that starts `;`."""
     connection = cursor.connection
     for position, part in enumerate(parts):
-        if not (connection.in_transaction and _script_would_commit(connection)):
+        if not (connection.in_transaction and script_would_commit(connection)):
             cursor.executescript("".join(parts[position:]))
             return
         for statement in statements(part):

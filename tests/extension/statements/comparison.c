@@ -139,6 +139,9 @@ static int notice_giving_way(unsigned event, void *gave_way, void *statement, vo
     (void)event, (void)unused;
     const char *sql = sqlite3_sql(statement);
     *(bool *)gave_way |= sql && strstr(sql, "/* left to SQLite */");
+    /* A scene may have promised announcements. Only a SELECT has writes between its rows. */
+    if (sql && !sqlite3_stmt_readonly(statement) && !strstr(sql, "gpumap"))
+        sqlite3_exec(db, "SELECT gpumap_announce()", NULL, NULL, NULL);
     return 0;
 }
 

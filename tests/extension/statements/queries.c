@@ -318,7 +318,7 @@ trial any_query(void) {
         t = one_in(3) ? insert_select() : change_rows();
     } else {
         t.sql = with_common_tables(outermost_select(false).sql);
-        if (!warehouse.is_read_only && one_in(6))
+        if (!warehouse.is_read_only && one_in(4))
             add_warehouse_writes(&t);
     }
     t.sql = one_in(8) ? scatter_spelling(t.sql) : t.sql;

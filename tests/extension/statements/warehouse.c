@@ -197,6 +197,8 @@ void make_warehouse(int rows) {
     }
     if (has_temporary_views)
         create_views(true);
+    if (!warehouse.is_read_only && !one_in(4))
+        set_scene("SELECT gpumap_promise('announcements')");
     if (!current.size && one_in(10))
         set_scene("PRAGMA automatic_index = OFF");
     if (one_in(60))
