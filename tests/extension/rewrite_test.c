@@ -8,11 +8,17 @@ TEST(each_statement_is_at_its_level) {
     check_levels();
 }
 
+/* A REPLACE has no statement journal, and in parts it would be given one. */
+static bool is_only_whole(const char *write) {
+    return !sqlite3_strglob("REPLACE *", write);
+}
+
 TEST(a_write_keeps_its_first_keyword) {
     make_shop(500);
     EACH (write, writes) {
         assert_memory_equal(rewritten(*write), *write, strcspn(*write, " ") + 1);
-        assert_int_equal(check(*write, ALL_TABLES).levels, ROWS);
+        assert_int_equal(levels_of(rewritten(*write)), is_only_whole(*write) ? WHOLE : ROWS);
+        check(*write, ALL_TABLES);
     }
 }
 
@@ -121,7 +127,7 @@ TEST(explain_names_each_level_and_runs_nothing) {
     }
     const char *before = rows("SELECT total_changes(), count(*) FROM sqlite_master");
     EACH (write, writes)
-        assert_int_equal(number(count, *write, "Rows:*"), 1);
+        assert_int_equal(number(count, *write, is_only_whole(*write) ? "Whole:*" : "Rows:*"), 1);
     gives(before, "SELECT total_changes(), count(*) FROM sqlite_master");
     assert_true(number(count, "SELECT 1", "?*") > 0);
     assert_int_equal(number(count, "SELECT 1", "Rows:*"), 0);
