@@ -243,18 +243,19 @@ static uint64_t digest_of_whole_query(const char *sql) {
 
 TEST(faults_in_whole_queries) {
     const int points = scaled(on_gpu() ? 4 : 12); /* of the thousands that a query has */
-    const fault faults[] = {{OWN_ALLOCATION},    {OWN_ALLOCATION, .lasting = true},
-                            {SQLITE_ALLOCATION}, {READ},
-                            {BACKEND_CALL},      {BACKEND_CALL, .interrupted = db}};
+    const fault *const faults[] = {
+        &(fault){OWN_ALLOCATION},    &(fault){OWN_ALLOCATION, .lasting = true},
+        &(fault){SQLITE_ALLOCATION}, &(fault){READ},
+        &(fault){BACKEND_CALL},      &(fault){BACKEND_CALL, .interrupted = db}};
     make_file("DELETE");
     EACH (sql, whole_queries)
         EACH (planned, faults) {
             const scenario s = {REWRITE, *sql};
             begin(&s);
-            inject((fault){planned->event});
+            inject((fault){(*planned)->event});
             digest_of_whole_query(*sql);
             withdraw();
-            try_every_point(&s, *planned, 1 + (int)(usage.events / points));
+            try_every_point(&s, **planned, 1 + (int)(usage.events / points));
         }
 }
 

@@ -8,9 +8,9 @@ TEST(each_statement_is_at_its_level) {
     check_levels();
 }
 
-/* A REPLACE has no statement journal, and in parts it would be given one. */
+/* Except on old versions, a REPLACE has no statement journal, and in parts it would get one. */
 static bool is_only_whole(const char *write) {
-    return !sqlite3_strglob("REPLACE *", write);
+    return !sqlite3_strglob("REPLACE *", write) && sqlite3_libversion_number() >= 3040001;
 }
 
 TEST(a_write_keeps_its_first_keyword) {
