@@ -401,7 +401,7 @@ TEST(a_query_has_one_now) {
     sqlite3_vfs *vfs = sqlite3_vfs_find(NULL);
     const sqlite3_vfs before = *vfs;
     vfs->xCurrentTimeInt64 = read_hasty_clock;
-    const bool are_right = runs_whole(queries[0]) & runs_whole(queries[1]) &
+    const bool are_right = runs_whole(queries[0]) && runs_whole(queries[1]) &&
                            !compare_with_sqlite((trial){queries[2]}).differs;
     *vfs = before;
     assert_true(are_right);
