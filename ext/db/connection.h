@@ -127,16 +127,16 @@ typedef struct connection {
         int runs, runs_left; /* for which SQLite is to keep it */
         bool was_quick;
     } given_back[16];
+    struct write_memory {
+        uint64_t running, left_alone[8]; /* digests of their texts: see fail_for_write */
+        uint64_t count;
+    } writes;
     struct write_listener *listeners;
     write_promise promise;
     rewriting_purpose rewrites_for;
     bool has_skipped_check; /* the last gpumap_check did */
     bool has_done_work;     /* and not left it all to SQLite, since the history last looked */
     bool has_met_damage;    /* in some file, so that nothing more is rewritten */
-    struct write_memory {
-        uint64_t running, left_alone[8]; /* digests of their texts: see fail_for_write */
-        unsigned count;
-    } writes;
 
     /* ext/table */
     bool has_query_of_clock; /* a gpumap_query table's SELECT has read the clock */
