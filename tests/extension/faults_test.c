@@ -72,6 +72,7 @@ static void make_file(const char *mode) {
     make_table("keys", "", 60, "iif(i % 3, i % 25, 'key ' || i)", "i");
     make_table("probes", "TEXT", 40, "iif(i % 3, i, 'key ' || i)", "zeroblob(i % 20 / 19 * 900)");
     make_table("many", "", 300, "i", "'v' || (i % 290)");
+    run("CREATE TABLE indexed AS SELECT * FROM keys; CREATE INDEX by_v ON indexed(v)");
     run("ALTER TABLE keys ADD w DEFAULT 'word'; CREATE VIEW seen AS SELECT k FROM probes;"
         "CREATE TABLE clustered(k REAL PRIMARY KEY) WITHOUT ROWID;"
         "INSERT INTO clustered SELECT i / 2.0 FROM %s;"
@@ -220,6 +221,10 @@ static const char *const whole_queries[] = {
     "SELECT k, lag(k || v, 1, 'none') OVER (ORDER BY v), sum(v / 4.0) OVER (PARTITION BY v % 2 "
     "ORDER BY k), min(k) OVER (ORDER BY v ROWS 2 PRECEDING) FROM keys",
     "INSERT INTO probes SELECT b.v, a.k " KEYS_AND_MANY " JOIN clustered c ON c.k = a.v",
+    "DELETE FROM probes WHERE (SELECT count(*) FROM keys WHERE v < probes.rowid AND date(v) < "
+    "date('now')) > 9",
+    "UPDATE probes SET v = b.v FROM many b WHERE b.k / 2 = probes.rowid RETURNING v",
+    "UPDATE probes SET v = (SELECT max(k) FROM indexed WHERE v = probes.rowid) RETURNING v",
 };
 
 static int notice_giving_way(unsigned kind, void *gave_way, void *statement, void *unused) {
@@ -232,7 +237,7 @@ static int notice_giving_way(unsigned kind, void *gave_way, void *statement, voi
 static uint64_t digest_of_whole_query(const char *sql) {
     bool gave_way = false;
     uint64_t digest;
-    assert_non_null(strstr(rewritten(sql), "gpumap_answer_"));
+    assert_true(strstr(rewritten(sql), "gpumap_answer_") || strstr(rewritten(sql), "gpumap_keep("));
     sqlite3_trace_v2(db, SQLITE_TRACE_STMT, notice_giving_way, &gave_way);
     assert_int_equal(digest_rows(sql, &digest), SQLITE_OK);
     sqlite3_trace_v2(db, 0, NULL, NULL);
