@@ -110,8 +110,7 @@ static gm_column find_best_values(work *w, const gm_framed_values *framed) {
                                                           leaves.count > GM_NARROW_ROWS),
                                .flag = gm_allocate_zeros(w->queue, &w->heap, sizeof *tree.flag)};
     for (gm_tier tier = leaves; tier.count > 1; tier = gm_tier_above(tier))
-        GM_EACH(w->queue, best_of_nodes, gm_tier_above(tier).count, .tree = tree,
-                .children = tier);
+        GM_EACH(w->queue, best_of_nodes, gm_tier_above(tier).count, .tree = tree, .children = tier);
     gm_column to = new_result(w, framed->values.seen | GM_SEEN_NULL);
     to.arena = framed->values.arena;
     to.arena_bytes = framed->values.arena_bytes;

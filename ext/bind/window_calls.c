@@ -18,17 +18,17 @@ static const frame_clause rows_so_far = {FRAME_ROWS, {-1}, {0}},
 static const struct window_function {
     const char *name;
     gm_window_function function;
-    const frame_clause *frame;
     int direction;
+    const frame_clause *frame;
 } functions[] = {
-    {"row_number", GM_ROW_NUMBER, &rows_so_far},
-    {"rank", GM_RANK, &peers_so_far},
-    {"dense_rank", GM_DENSE_RANK, &peers_so_far},
-    {"percent_rank", GM_PERCENT_RANK, &peers_to_come},
-    {"cume_dist", GM_CUME_DIST, &later_peers},
-    {"ntile", GM_NTILE, &rows_to_come},
-    {"lag", GM_NTH_VALUE, &rows_so_far, -1},
-    {"lead", GM_NTH_VALUE, &all_rows, 1},
+    {"row_number", GM_ROW_NUMBER, 0, &rows_so_far},
+    {"rank", GM_RANK, 0, &peers_so_far},
+    {"dense_rank", GM_DENSE_RANK, 0, &peers_so_far},
+    {"percent_rank", GM_PERCENT_RANK, 0, &peers_to_come},
+    {"cume_dist", GM_CUME_DIST, 0, &later_peers},
+    {"ntile", GM_NTILE, 0, &rows_to_come},
+    {"lag", GM_NTH_VALUE, -1, &rows_so_far},
+    {"lead", GM_NTH_VALUE, 1, &all_rows},
     {"first_value", GM_NTH_VALUE},
     {"nth_value", GM_NTH_VALUE},
     {"last_value", GM_LAST_VALUE},

@@ -106,7 +106,8 @@ void find_parent_lines(const execution *x, block_plan *p) {
     const vertex *anchor = NULL;
     p->parent = p->role == AT_TOP ? line_under_passes(x, p) : -1;
     p->results_parent = p->parent < 0 ? -1 : 0;
-    if (p->role == AT_TOP)
+    /* SQLite may drop a subquery's ORDER BY, and with it a pass. */
+    if (p->role == AT_TOP || p->passes.has_one_for_order)
         return;
     EACH_VERTEX (v, p, own_vertices(&p->graph))
         if (!anchor && !v->is_left && (v->input->is_table || line_that_makes(x->plan, v->input)))

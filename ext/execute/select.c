@@ -273,12 +273,15 @@ static void find_groups_of_block(call *c, selection *t) {
         add_columns_of_extreme(c, s, &t->members);
 }
 
-/* Where SQLite's lines cannot be told, it may also sort the rows for a query around this one. */
+/* Where SQLite's lines cannot be told, it may also sort the rows for a query around this one, as
+ * it does to merge the arms of a compound. */
 static void find_window_values(call *c, selection *t) {
     stage *s = t->stage;
     const block_plan *p = t->plan;
-    if (t->request.wants_no_results || (p->passes.has_one_for_order && p->role != AT_TOP))
-        fail(c, "SQLite may leave out one of a subquery's windows");
+    const bool may_have_other_passes =
+        p->role == AS_ARM ? p->parent < 0 : p->role != AT_TOP && p->passes.has_one_for_order;
+    if (t->request.wants_no_results || (may_have_other_passes && depends_on_sequence(p->passes)))
+        fail(c, "SQLite may leave out one of a subquery's windows, or take one twice");
     for (int i = 0; i < p->passes.count; i++)
         for (int k = 0; k < p->passes.each[i].count; k++)
             join_subqueries(c, s, p->passes.each[i].each[k]);

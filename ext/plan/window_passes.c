@@ -14,7 +14,7 @@ static likeness both(likeness a, likeness b) {
 /* What no other spelling of a term can change. */
 typedef struct term_digest {
     uint64_t sum;
-    bool has_parameter, has_unusual_number;
+    bool has_unusual_number;
 } term_digest;
 
 static uint64_t digest_of_text(span text) {
@@ -53,12 +53,19 @@ static bool add_to_digest(const expression *e, void *context) {
         any_expression(e->stands_for, add_to_digest, digest);
     else if (n->kind == NODE_LITERAL || n->kind == NODE_NAME)
         digest->sum += digest_of_literal(n->text, digest);
+    else if (e->window)
+        digest->sum +=
+            digest_of_text((span){n->window->call->name.text, n->window->call->name.size});
     else if (n->kind == NODE_COLLATE || (n->kind == NODE_CALL && !has_two_spellings(n->name)))
         digest->sum += digest_of_text((span){n->name.text, n->name.size});
     else if (n->kind == NODE_OPERATOR && n->operands[1] && !starts_with(n->words.text, "->"))
         digest->sum += digest_of_text(n->words);
-    digest->has_parameter |= n && is_parameter(n);
     return false;
+}
+
+static bool is_any_parameter(const expression *e, void *unused) {
+    (void)unused;
+    return e->node && is_parameter(e->node);
 }
 
 static likeness compare_terms(const expression *a, const expression *b) {
@@ -69,7 +76,10 @@ static likeness compare_terms(const expression *a, const expression *b) {
     any_expression(b, add_to_digest, &y);
     if (x.sum != y.sum && !x.has_unusual_number && !y.has_unusual_number)
         return DIFFERENT;
-    return is_same_expression(a, b) && (!x.has_parameter || a->node == b->node) ? SAME : MAYBE_SAME;
+    return is_same_expression(a, b) &&
+                   (a->node == b->node || !any_expression(a, is_any_parameter, NULL))
+               ? SAME
+               : MAYBE_SAME;
 }
 
 static likeness compare_orders(const bound_window *a, const bound_window *b) {
@@ -101,43 +111,99 @@ bool have_same_terms(const bound_window *a, const bound_window *b) {
 typedef struct pass_search {
     call *c;
     analysis *a;
+    const bound_block *block;
     window_passes passes; /* the last first */
+
+    /* The term of ORDER BY that is being searched, if any; and whether this part is a result's. */
+    const expression *term;
+    bool is_copy;
+    bool copies_by_order; /* a function of the last pass that goes by order has a copy */
 } pass_search;
+
+#define UNKNOWN_PASSES "gpumap cannot tell in what order SQLite takes its windows"
+
+/* Whether a term of ORDER BY is spelt as a result is, so that SQLite takes it for that result. */
+static bool repeats_result(const pass_search *search) {
+    const span text = search->term->node->text;
+    likeness found = DIFFERENT;
+    for (int i = 0; i < search->block->results.count; i++) {
+        const expression *result = search->block->results.each[i];
+        if (!(result->has & HAS_WINDOW) || compare_terms(result, search->term) == DIFFERENT)
+            continue;
+        if (result->node->text.size == text.size &&
+            !memcmp(result->node->text.text, text.text, text.size) &&
+            !(result->has & HAS_SUBQUERY) && !any_expression(result, is_any_parameter, NULL))
+            return true;
+        found = MAYBE_SAME;
+    }
+    return found && fail(search->c, UNKNOWN_PASSES);
+}
+
+/* Where ORDER BY stands for a result, it has a copy of that. The last pass does not know a copy of
+ * its own function, which so has an earlier pass too. */
+static int first_pass_for(pass_search *search, const expression *function) {
+    const window_passes *passes = &search->passes;
+    if (!search->term || !passes->count ||
+        compare_windows(passes->each->each[0]->window, function->window) != SAME ||
+        !(search->is_copy || repeats_result(search)))
+        return 0;
+    search->copies_by_order |= goes_by_order((expression_list){&function, 1});
+    return 1;
+}
 
 static bool add_to_pass(const expression *e, void *context) {
     enum { MOST_PASSES = 64 };
     pass_search *search = context;
     window_passes *passes = &search->passes;
+    if (e->stands_for && e->has & HAS_WINDOW && !search->is_copy) {
+        search->is_copy = true;
+        any_expression(e->stands_for, add_to_pass, search);
+        search->is_copy = false;
+    }
     if (!e->window)
         return false;
     if (!passes->each && !(passes->each = statement_allocate(search->c, &search->a->syntax,
                                                              MOST_PASSES * sizeof *passes->each)))
         return true;
-    int i = 0;
+    const int first = first_pass_for(search, e);
+    int i = first;
     likeness found = DIFFERENT;
     while (i < passes->count &&
            !(found = compare_windows(passes->each[i].each[0]->window, e->window)))
         i++;
     if (found == MAYBE_SAME || i == MOST_PASSES)
-        return !fail(search->c, "gpumap cannot tell in what order SQLite takes its windows");
-    add_expression(search->c, search->a, &passes->each[i], e);
+        return !fail(search->c, UNKNOWN_PASSES);
+    if (!search->is_copy || i == passes->count)
+        add_expression(search->c, search->a, &passes->each[i], e);
     passes->count += ok(search->c) && i == passes->count;
     return !ok(search->c);
 }
 
-static void add_to_passes(pass_search *search, expression_list list) {
-    for (int i = 0; i < list.count && ok(search->c); i++)
-        if (list.each[i]->has & HAS_WINDOW)
-            any_expression(list.each[i], add_to_pass, search);
+static bool all_have_same_terms(window_passes passes) {
+    for (int i = 1; i < passes.count; i++)
+        if (!have_same_terms(passes.each->each[0]->window, passes.each[i].each[0]->window))
+            return false;
+    return true;
+}
+
+bool depends_on_sequence(window_passes passes) {
+    return any_goes_by_order(passes) && !all_have_same_terms(passes);
 }
 
 window_passes passes_of_block(call *c, analysis *a, const bound_block *block) {
-    pass_search search = {c, a};
+    pass_search search = {c, a, block};
     window_passes *passes = &search.passes;
-    add_to_passes(&search, block->results);
+    if (!(block->has & HAS_WINDOW))
+        return *passes;
+    for (int i = 0; i < block->results.count && ok(c); i++)
+        any_expression(block->results.each[i], add_to_pass, &search);
     const int for_results = passes->count;
-    add_to_passes(&search, block->order);
+    for (int i = 0; i < block->order.count && ok(c); i++)
+        any_expression(search.term = block->order.each[i], add_to_pass, &search);
     passes->has_one_for_order = passes->count > for_results;
+    /* Then the function and its copy may differ, and a result may have the value of either. */
+    if (search.copies_by_order && !all_have_same_terms(*passes))
+        fail(c, UNKNOWN_PASSES);
     for (int i = 0, k = passes->count - 1; i < k; i++, k--) {
         const expression_list later = passes->each[i];
         passes->each[i] = passes->each[k];

@@ -16,7 +16,7 @@
 typedef struct window_passes {
     int count;
     expression_list *each;  /* the functions of each, in the order in which they are run */
-    bool has_one_for_order; /* a pass whose functions are all in ORDER BY */
+    bool has_one_for_order; /* a pass that there would not be without ORDER BY */
 } window_passes;
 
 /* They belong to the analysis. It fails if it cannot tell whether two functions share a pass. */
@@ -28,5 +28,8 @@ bool have_same_terms(const bound_window *a, const bound_window *b);
 /* Whether some function can tell apart rows that tie in its window's order. */
 bool goes_by_order(expression_list pass);
 bool any_goes_by_order(window_passes passes);
+
+/* Whether some value might be another if SQLite had one pass more or less. */
+bool depends_on_sequence(window_passes passes);
 
 #endif

@@ -28,7 +28,7 @@ typedef struct gm_tier {
 
 GM_FN gm_tier gm_tier_above(gm_tier tier) {
     const gm_tier above = {gm_ceil_div(tier.count, GM_NODE_CHILDREN),
-                            tier.first_node == GM_NONE ? 0 : tier.first_node + tier.count};
+                           tier.first_node == GM_NONE ? 0 : tier.first_node + tier.count};
     return above;
 }
 
@@ -40,8 +40,7 @@ typedef struct gm_best {
 
 /* Of identical values it keeps the last, which is the last to leave a frame. */
 GM_FN void gm_try_node(const gm_best_tree *t, gm_tier tier, uint64_t i, gm_best *best) {
-    const uint64_t place =
-        tier.first_node == GM_NONE ? i : gm_get(t->nodes, tier.first_node + i);
+    const uint64_t place = tier.first_node == GM_NONE ? i : gm_get(t->nodes, tier.first_node + i);
     const gm_value value = gm_framed_value(&t->framed, place);
     if (best->value.kind != GM_NULL) {
         if (value.kind == GM_NULL)
@@ -73,8 +72,8 @@ GM_FN void gm_try_places(const gm_best_tree *t, gm_places places, gm_best *best)
     gm_tier tier = {t->framed.values.rows, GM_NONE};
     while (places.first < places.end) {
         if (places.first % GM_NODE_CHILDREN || places.end % GM_NODE_CHILDREN) {
-            gm_try_node(t, tier,
-                        places.first % GM_NODE_CHILDREN ? places.first++ : --places.end, best);
+            gm_try_node(t, tier, places.first % GM_NODE_CHILDREN ? places.first++ : --places.end,
+                        best);
         } else {
             places.first /= GM_NODE_CHILDREN;
             places.end /= GM_NODE_CHILDREN;

@@ -90,6 +90,11 @@ TEST(reports_run_whole) {
         "SELECT rank() OVER (ORDER BY (SELECT town FROM shops WHERE shop = sales.shop)) FROM sales",
         "SELECT count(*) FROM (SELECT rank() OVER (ORDER BY day) FROM sales WHERE price < 0)",
         "SELECT max(n) FROM latest",
+        "SELECT id, row_number() OVER (ORDER BY day) AS n FROM sales ORDER BY n DESC",
+        "SELECT id, rank() OVER (ORDER BY day DESC), row_number() OVER (ORDER BY shop) FROM sales "
+        "ORDER BY 2",
+        "SELECT rank() OVER (ORDER BY price), lag(id) OVER (ORDER BY shop) FROM sales ORDER BY "
+        "rank() OVER (ORDER BY price)",
     };
     make_sales(90);
     set_scene("CREATE VIEW latest AS SELECT id, dense_rank()" BY_SHOP ") AS n FROM sales");
@@ -110,6 +115,8 @@ TEST(sqlite_has_the_last_word) {
         "SELECT rank() OVER (ORDER BY id - shop), rank() OVER (ORDER BY shop - id) FROM sales",
         "SELECT * FROM (SELECT anything, count(*) OVER (PARTITION BY anything) FROM sales)"
         " WHERE typeof(anything) = 'real'",
+        "SELECT id, row_number() OVER (ORDER BY shop), rank() OVER (ORDER BY day) FROM sales ORDER "
+        "BY 2",
         "SELECT count(*) FROM sales WHERE EXISTS (SELECT ntile(0) OVER () FROM shops)",
     };
     static const char *const unknowns[] = {
@@ -157,7 +164,8 @@ static const char *any_call(const char *values, const char *const windows[3]) {
     return text("%s OVER (%s%s)", call, windows[below(3)], frame);
 }
 
-static const char *any_windowed_select(void) {
+/* Its results are shop, v, w, x and y. With `is_ordered`, it has an ORDER BY. */
+static const char *any_windowed_select(bool is_ordered) {
     const bool is_grouped = one_in(4);
     const char *terms = is_grouped
                             ? "{shop|day|count(*)|max(price)|shop, day}"
@@ -167,30 +175,35 @@ static const char *any_windowed_select(void) {
     const char *key = vary(terms), *other = vary(terms);
     const char *windows[] = {any_window(key, other), any_window(key, other),
                              any_window(other, key)};
-    const char *calls = any_call(values, windows);
-    for (uint64_t more = below(4); more; more--)
-        calls = text("%s, %s", any_call(values, windows), calls);
-    return vary(
-        "SELECT {|||||DISTINCT }shop, %s AS v, %s AS w FROM sales{||| JOIN shops USING (shop)|"
-        " LEFT JOIN shops USING (shop)}{|| WHERE {price > 0.5|shop IN (0, 4)|day > "
-        "'2026-01-02'}}%s",
-        vary(values), calls, is_grouped ? vary(" GROUP BY {shop, day|day, shop}") : "");
+    const char *calls[4] = {any_call(values, windows)};
+    for (int i = 1; i < 4; i++)
+        calls[i] = one_in(4)            ? calls[below(i)]
+                   : i < 3 && one_in(3) ? "NULL"
+                                        : any_call(values, windows);
+    const char *order = one_in(3) ? PICK(calls) : vary("{1|2|3|w|w|x|y|-w|w IS NULL}");
+    return vary("SELECT {|||||DISTINCT }shop, %s AS v, %s AS w, %s AS x, %s AS y FROM sales"
+                "{||| JOIN shops USING (shop)| LEFT JOIN shops USING (shop)}"
+                "{|| WHERE {price > 0.5|shop IN (0, 4)|day > '2026-01-02'}}%s%s",
+                vary(values), calls[0], calls[1], calls[2],
+                is_grouped ? vary(" GROUP BY {shop, day|day, shop}") : "",
+                is_ordered ? vary(" ORDER BY %s{| DESC}{||, 1|, x}{|| LIMIT 5}", order) : "");
 }
 
 static const char *any_use_of_one(void) {
-    return around(
-        "{@|@|@ ORDER BY {1|2 DESC|w|w, 1}{| LIMIT 5}|"
-        "SELECT * FROM (@{||| ORDER BY 2}){| WHERE {shop = 4|w < 3}}{| ORDER BY {w|v DESC}}|"
-        "SELECT shop, count(w), count(DISTINCT w) FROM (@) GROUP BY shop|"
-        "WITH s AS (@) SELECT town, w, row_number() OVER (ORDER BY town) FROM s JOIN shops USING "
-        "(shop)|"
-        "SELECT shop, w FROM (@) UNION ALL SELECT shop, rank() OVER (ORDER BY town) FROM shops "
-        "ORDER BY 1}",
-        any_windowed_select());
+    if (one_in(5))
+        return around("{@ {UNION|UNION ALL} SELECT shop, 1, 2, 3, rank() OVER (ORDER BY town) FROM "
+                      "shops{| ORDER BY {1|3|4}}|"
+                      "SELECT shop, w FROM (@) UNION ALL SELECT shop, town FROM shops ORDER BY 1}",
+                      any_windowed_select(false));
+    return around("{@|@|@|SELECT * FROM (@){| WHERE {shop = 4|w < 3}}{| ORDER BY {w|v DESC}}|"
+                  "SELECT shop, count(w), count(DISTINCT x) FROM (@) GROUP BY shop|"
+                  "WITH s AS (@) SELECT town, w, row_number() OVER (ORDER BY town) FROM s JOIN "
+                  "shops USING (shop)}",
+                  any_windowed_select(one_in(2)));
 }
 
 TEST(random_windows) {
-    enum { STATEMENTS = 25, LEAST_PERCENT_WHOLE = 55 };
+    enum { STATEMENTS = 25, LEAST_PERCENT_WHOLE = 45 };
     int whole = 0, all = 0;
     for (int round = 0; round < scaled(16); round++) {
         seed_round(round);
