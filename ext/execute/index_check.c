@@ -73,7 +73,9 @@ static uint64_t digest_of_tree(call *c, const source *s, const index_layout *l, 
 static void check_index(call *c, analysis *a, const char *schema, const char *name,
                         const char *index, uint32_t root) {
     source *s = source_describe_table(c, schema, name, NULL);
-    const index_layout l = s ? layout_of(c, a, s->table, index) : (index_layout){0};
+    if (!s)
+        return;
+    const index_layout l = layout_of(c, a, s->table, index);
     for (int i = 0; i < l.count && ok(c); i++)
         source_add_column(c, s, l.names[i]);
     if (ok(c) && !index_at(s->table, root))

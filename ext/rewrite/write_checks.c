@@ -71,13 +71,6 @@ bool may_keep_rows_on_error(call *c, rewriter *w) {
            !aborts_for_null(c, a);
 }
 
-const char *text_of_write(call *c, rewriter *w) {
-    char *text = as_written(c, &w->spelling, w->analysis.syntax.text),
-         *kept = analysis_format(c, &w->analysis, "%s", text);
-    sqlite3_free(text);
-    return kept;
-}
-
 static uint64_t digest_of_write(const char *write) {
     return digest_value(0, text_value(write ? write : "")) | 1;
 }

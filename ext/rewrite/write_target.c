@@ -1,6 +1,13 @@
 /* What a write does with the table that it names. Nothing here takes a lock. */
 #include "writes.h"
 
+const char *text_of_write(call *c, rewriter *w) {
+    char *text = as_written(c, &w->spelling, w->analysis.syntax.text),
+         *kept = analysis_format(c, &w->analysis, "%s", text);
+    sqlite3_free(text);
+    return kept;
+}
+
 const from_item *target_of(const statement *s) {
     return s->kind >= UPDATES ? s->body->arms->from : &s->target;
 }

@@ -53,6 +53,9 @@ const char **types_of_new_table(call *c, rewriter *w, int count);
 
 /* ---- write_target.c ---- */
 
+/* The statement as it was written. Its memory is the analysis's. */
+const char *text_of_write(call *c, rewriter *w);
+
 /* The table that a write names. */
 const from_item *target_of(const statement *s);
 
@@ -79,9 +82,6 @@ bool may_see_own_values(call *c, statement *s); /* the same for all of an UPDATE
 
 /* Whether the original seems able to fail half way and keep its earlier rows. */
 bool may_keep_rows_on_error(call *c, rewriter *w);
-
-/* The statement as it was written. Its memory is the analysis's. */
-const char *text_of_write(call *c, rewriter *w);
 
 /* Whether it has once asked to be rewritten again, for a reason that only running it shows. */
 bool is_write_left_alone(call *c, rewriter *w);
