@@ -11,6 +11,10 @@
 #include "pipeline.h"
 #include "rowset.h"
 
+/* A flag of GM_ASK_SQLITE: it is never folded, and so is asked only about the rows that come to it.
+ */
+enum { GM_ONLY_FOR_ROWS = 2 };
+
 /* A pipeline that is ready to run. It starts as zeros. */
 typedef struct gm_compiled {
     const gm_pipeline *pipeline;

@@ -18,7 +18,8 @@ void gm_find_coded_columns(const gm_pipeline *pipeline, const gm_column *columns
     for (uint32_t i = 0; i < list->count; i++) {
         const gm_operation *op = &list->each[i];
         const gm_codes *codes = columns && op->code == GM_READ ? &columns[op->number].codes : NULL;
-        depends_on[i] = op->code <= GM_CONSTANT ? GM_ON_NO_COLUMN : GM_ON_MORE;
+        const bool is_for_rows = op->code == GM_ASK_SQLITE && op->flags & GM_ONLY_FOR_ROWS;
+        depends_on[i] = op->code <= GM_CONSTANT && !is_for_rows ? GM_ON_NO_COLUMN : GM_ON_MORE;
         if (codes && codes->data && codes->count <= GM_MOST_CODE_PLACES &&
             gm_prefers("working out each code once", codes->count * rows_per_code <= rows))
             depends_on[i] = op->number;

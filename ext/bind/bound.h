@@ -198,7 +198,10 @@ static inline bool is_kind(const expression *e, node_kind kind) {
     return e->node ? e->node->kind == kind : kind == NODE_NAME;
 }
 
-/* Whether it is itself the call of one. */
+/* Whether it has a call of the application's function, or stands for one. */
+bool calls_application(const expression *e);
+
+/* Whether it is itself the call of an aggregate. */
 bool is_aggregate(call *c, analysis *a, const node *n);
 
 void add_expression(call *c, analysis *a, expression_list *list, const expression *e);
@@ -215,11 +218,10 @@ int collation_between(call *c, analysis *a, const expression *left, const expres
 
 /* ---- Between the binder's files ---- */
 
-/* equivalents.c. The first gives REGEXP, a comparison of rows or a hint in plainer terms, with the
- * same text; and any other node as it is. An aggregate with ORDER BY becomes a call whose last so
- * many `orders` of arguments are the terms. The second gives a NATURAL join a USING, if it can. */
+/* equivalents.c: gives REGEXP, a comparison of rows or a hint in plainer terms, with the same text;
+ * and any other node as it is. An aggregate with ORDER BY becomes a call that has the terms after
+ * its arguments, and their number in `orders`. */
 const node *equivalent_of(call *c, analysis *a, const node *n);
-void spell_out_natural_join(call *c, analysis *a, const bound_block *block, bound_input *in);
 
 /* builtins.c: whether a function of this name may be an operation. */
 bool has_operation(token name);

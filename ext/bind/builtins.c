@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "gpu/compile.h"
 #include "lower.h"
 #include "scan/helper.h"
 
@@ -73,7 +74,12 @@ static gm_operand lower_in_turn(call *c, lowering *l, const expression *e, const
     op.collation = op.code == GM_OP_extreme ? collation_of_arguments(c, l, e) : GM_BINARY;
     op.operands[0] = lower_value(c, l, e->list);
     for (const expression *argument = e->list->next; argument; argument = argument->next) {
+        const branch_test outer =
+            op.code == GM_OP_if_null
+                ? enter_branch(l, argument, op.operands[0], &gm_null_constant, true)
+                : l->branch;
         op.operands[1] = lower_value(c, l, argument);
+        l->branch = outer;
         op.operands[0] = add_operation(l, e, op);
     }
     return op.operands[0];
@@ -82,8 +88,13 @@ static gm_operand lower_in_turn(call *c, lowering *l, const expression *e, const
 static gm_operand lower_iif(call *c, lowering *l, const expression *e, const builtin *f) {
     gm_operation op = {.code = f->code, .count = 3};
     op.operands[0] = lower_truth(c, l, e->list);
-    op.operands[1] = lower_value(c, l, e->list->next);
-    op.operands[2] = lower_value(c, l, e->list->next->next);
+    for (const expression *branch = e->list->next; branch; branch = branch->next) {
+        const bool if_true = branch->next;
+        const branch_test outer =
+            enter_branch(l, branch, op.operands[0], &gm_one_constant, if_true);
+        op.operands[if_true ? 1 : 2] = lower_value(c, l, branch);
+        l->branch = outer;
+    }
     return add_operation(l, e, op);
 }
 
@@ -328,7 +339,14 @@ static gm_operand ask_sqlite(call *c, lowering *l, const expression *e) {
     sqlite3_str *text = sqlite3_str_new(NULL);
     spell_call(c, l, e, text, &op);
     char *sql = finish_text(c, text);
-    op.sql = arena_format(c, l->memory, "%s", sql);
+    const bool is_guarded = l->branch.is_needed && calls_application(e);
+    if (is_guarded && op.count == GM_MAX_OPERANDS)
+        decline(l, e);
+    else if (is_guarded)
+        op.operands[op.count++] = l->branch.is_taken;
+    op.flags |= calls_application(e) ? GM_ONLY_FOR_ROWS : 0;
+    op.sql = is_guarded ? arena_format(c, l->memory, "CASE WHEN ?%d THEN %s END", op.count, sql)
+                        : arena_format(c, l->memory, "%s", sql);
     sqlite3_free(sql);
     /* With only a format, strftime reads the clock. */
     if (f && !f->last && f->code == GM_OP_format_time && op.count < 2)

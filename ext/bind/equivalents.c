@@ -2,8 +2,6 @@
 #include "bound.h"
 #include "gpu/core/logic.h"
 
-/* ---- Expressions ---- */
-
 static const char *comparison_operator(int orders) {
     static const char *const texts[] = {[GM_LESS] = "<",
                                         [GM_LESS | GM_EQUAL] = "<=",
@@ -42,9 +40,9 @@ static bool is_short_row(const node *n) {
 
 static const char *text_for_rows(call *c, analysis *a, const node *n) {
     node *const *rows = n->operands;
-    for (int i = 0; i < MAX_OPERANDS; i++)
-        if (rows[i] && !is_short_row(rows[i]))
-            return NULL;
+    if (!is_short_row(rows[0]) || !is_short_row(rows[1]) ||
+        (n->kind != NODE_COMPARE && !is_short_row(rows[2])))
+        return NULL;
     if (n->kind == NODE_COMPARE && n->orders == (GM_LESS | GM_GREATER))
         return analysis_format(c, a, "NOT (%s)",
                                compared_lists(c, a, rows[0]->list, GM_EQUAL, rows[1]->list));
@@ -143,46 +141,4 @@ const node *equivalent_of(call *c, analysis *a, const node *n) {
         copy->has_nulls_first = n->has_nulls_first;
     }
     return copy ? copy : n;
-}
-
-/* ---- NATURAL ---- */
-
-column_list columns_of_input(call *c, analysis *a, const bound_input *in) {
-    return in->is_table ? columns_of(c, a, NULL, named_in_from(c, a, in))
-                        : (column_list){.count = in->column_count, .names = in->column_names};
-}
-
-/* False if some input's columns are not known. */
-static bool find_shared_names(call *c, analysis *a, const bound_block *block,
-                              const bound_input *right, const node **names) {
-    const column_list own = columns_of_input(c, a, right);
-    bool *is_shared = statement_allocate(c, &a->syntax, own.count);
-    for (const bound_input *left = block->inputs; left != right && ok(c); left = left->next) {
-        const column_list other = columns_of_input(c, a, left);
-        if (!own.count || !other.count)
-            return false;
-        for (int i = 0; i < own.count; i++)
-            is_shared[i] |= column_named(other, word_of(own.names[i])) >= 0;
-    }
-    for (int i = own.count; i-- && ok(c);) {
-        const char *quoted = is_shared[i] ? analysis_format(c, a, "\"%w\"", own.names[i]) : NULL;
-        node *name = quoted ? (node *)recognise_more(c, &a->syntax, quoted) : NULL;
-        if (name) {
-            name->next = (node *)*names;
-            *names = name;
-        }
-    }
-    return ok(c);
-}
-
-void spell_out_natural_join(call *c, analysis *a, const bound_block *block, bound_input *in) {
-    from_item item = *in->item;
-    const span words = span_between(item.whole.text, item.text.text);
-    if (item.join != OTHER_JOIN || (*item.table.text == '(' && !item.query) ||
-        mentions(words, word_of("RIGHT")) || mentions(words, word_of("FULL")) ||
-        !find_shared_names(c, a, block, in, &item.using_names))
-        return;
-    item.join = mentions(words, word_of("LEFT")) ? LEFT_JOIN : INNER_JOIN;
-    const from_item *copy = arena_copy(c, &a->syntax.memory, &item, sizeof item);
-    in->item = copy ? copy : in->item;
 }

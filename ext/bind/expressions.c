@@ -163,6 +163,10 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         bind_own_query(c, in, &e);
     if (!ok(c))
         return NULL;
+    /* gpumap works out an aggregate's arguments even for the rows that its FILTER leaves out. */
+    for (const expression *item = e.operands[0] && is_aggregate_call ? e.list : NULL; item;
+         item = item->next)
+        e.has |= calls_application(item) ? HAS_UNKNOWN : 0;
     /* If the authorizer ignores a call, SQLite never sees the aggregates in it. */
     if (is_foreign_call && !is_aggregate_call && e.has & HAS_AGGREGATE &&
         !is_allowed(c, in.binder->analysis, n))
@@ -281,4 +285,13 @@ bool any_expression(const expression *e, bool (*test)(const expression *e, void 
         if (any_expression(item, test, context))
             return true;
     return false;
+}
+
+static bool is_applications_call(const expression *e, void *unused) {
+    (void)unused;
+    return e->is_applications || (e->stands_for && calls_application(e->stands_for));
+}
+
+bool calls_application(const expression *e) {
+    return e->has & HAS_JSON && any_expression(e, is_applications_call, NULL);
 }

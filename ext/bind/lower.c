@@ -41,6 +41,23 @@ bool may_be_lowered(const expression *e) {
            !any_expression(e, is_unfit, NULL);
 }
 
+branch_test enter_branch(lowering *l, const expression *whole, gm_operand value,
+                         const gm_value *constant, bool if_same) {
+    const branch_test outer = l->branch;
+    if (!calls_application(whole))
+        return outer;
+    const gm_operand test = add_operation(
+        l, whole,
+        (gm_operation){.code = GM_OP_is,
+                       .flags = if_same ? GM_EQUAL : GM_LESS | GM_GREATER,
+                       .count = 2,
+                       .operands = {value, gm_add_constant(l->operations, constant)}});
+    l->branch = (branch_test){
+        true,
+        outer.is_needed ? add_logic(l, whole, GM_OP_conjunction, outer.is_taken, test) : test};
+    return outer;
+}
+
 /* ---- Operands ---- */
 
 /* The expression under all that only changes its type. */
@@ -207,9 +224,25 @@ static gm_operand lower_case(call *c, lowering *l, const expression *e, const ex
     const gm_operand truth =
         e->operands[0] ? compare(c, l, e, GM_OP_comparison, GM_EQUAL, e->operands[0], when)
                        : lower_truth(c, l, when);
+    const branch_test outer = enter_branch(l, when->next, truth, &gm_one_constant, true);
     const gm_operand then = lower_value(c, l, when->next);
-    return has_lowered(c, l) ? add_choice(l, e, truth, then, lower_case(c, l, e, when->next->next))
-                             : 0;
+    l->branch = outer;
+    if (!has_lowered(c, l))
+        return 0;
+    enter_branch(l, e, truth, &gm_one_constant, false);
+    const gm_operand otherwise = lower_case(c, l, e, when->next->next);
+    l->branch = outer;
+    return add_choice(l, e, truth, then, otherwise);
+}
+
+static gm_operand lower_and_or(call *c, lowering *l, const expression *e) {
+    const bool is_and = is_kind(e, NODE_AND);
+    const gm_operand first = lower_truth(c, l, e->operands[0]);
+    const branch_test outer = enter_branch(l, e->operands[1], first,
+                                           is_and ? &gm_zero_constant : &gm_one_constant, false);
+    const gm_operand second = lower_truth(c, l, e->operands[1]);
+    l->branch = outer;
+    return add_logic(l, e, is_and ? GM_OP_conjunction : GM_OP_disjunction, first, second);
 }
 
 static gm_operand lower_cast(call *c, lowering *l, const expression *e) {
@@ -277,9 +310,7 @@ static gm_operand lower_computed(call *c, lowering *l, const expression *e) {
         return negated_if(true, l, e, lower_truth(c, l, operands[0]));
     case NODE_AND:
     case NODE_OR:
-        first = lower_truth(c, l, operands[0]);
-        return add_logic(l, e, n->kind == NODE_AND ? GM_OP_conjunction : GM_OP_disjunction, first,
-                         lower_truth(c, l, operands[1]));
+        return lower_and_or(c, l, e);
     case NODE_COMPARE:
         return compare(c, l, e, GM_OP_comparison, n->orders, operands[0], operands[1]);
     case NODE_IS:

@@ -10,6 +10,12 @@
 #include "bound.h"
 #include "gpu/pipeline.h"
 
+/* Whether a row takes a branch that calls the application's function. */
+typedef struct branch_test {
+    bool is_needed;
+    gm_operand is_taken;
+} branch_test;
+
 typedef struct lowering lowering;
 struct lowering {
     analysis *analysis;
@@ -21,6 +27,8 @@ struct lowering {
      * `declined` instead, so is the expression. */
     bool (*find_field)(call *c, lowering *l, const expression *e, gm_field *field);
     void *context;
+
+    branch_test branch; /* that the expression at hand is in */
 
     const expression *declined; /* the first that was, or NULL */
     /* It has relied on a function's value or meaning, which can change with no statement expiring.
@@ -72,6 +80,12 @@ static inline gm_operand decline(lowering *l, const expression *e) {
 gm_operand add_operation(lowering *l, const expression *e, gm_operation op);
 gm_operand add_constant(call *c, lowering *l, gm_value value);
 gm_operand lower_converted(call *c, lowering *l, const expression *e, gm_conversion conversion);
+
+/* Operations work out every branch for every row. But the application's function may not be fit for
+ * the rows that do not take its branch, so it is not called for those. This starts a branch that is
+ * taken if a value is a constant, or else if it is not. It returns the `branch` to put back. */
+branch_test enter_branch(lowering *l, const expression *whole, gm_operand value,
+                         const gm_value *constant, bool if_same);
 
 /* constants.c: the values of all in a list, in order under a collation. */
 const gm_value *evaluate_list(call *c, lowering *l, const expression *first,

@@ -214,7 +214,7 @@ static bool lower_implied(call *c, stage *s, const graph *g, const expression *e
 bool lower_if_implied(call *c, stage *s, const block_plan *p, const condition *each,
                       const vertex *v, gm_operand *truth) {
     return is_kind(each->test, NODE_OR) && each->reads & v->bit && each->reads != v->bit &&
-           !v->is_left && !each->of_left && !each->has_subquery &&
+           !v->is_left && !each->of_left && !each->has_subquery && !calls_application(each->test) &&
            s->operations.count < GM_MAX_OPERATIONS / 4 &&
            lower_implied(c, s, &p->graph, each->test, v->bit, truth);
 }
@@ -225,7 +225,7 @@ static void sample_table(call *c, stage *s, block_plan *p, const vertex *v) {
     stage_over_vertex(c, s, p, v);
     EACH_CONDITION (each, p) {
         gm_operand truth = 0;
-        if (is_own_condition(each, v) && !each->has_subquery)
+        if (is_own_condition(each, v) && !each->has_subquery && !calls_application(each->test))
             truth = stage_truth(c, s, each->test);
         else if (!lower_if_implied(c, s, p, each, v, &truth))
             continue;

@@ -42,6 +42,8 @@ static void read_aggregate(call *c, report *r, group_value *v) {
         fail(c, "gpumap does not have the aggregate %.*s", n->name.size, n->name.text);
         return;
     }
+    if (argument && v->value->operands[0] && calls_application(argument))
+        fail(c, "an aggregate's FILTER may be guarding the application's function");
     v->function = known->function;
     v->is_distinct = n->distinct && !known->picks_value;
     v->affinity = argument ? argument->affinity : AFFINITY_INTEGER;

@@ -148,7 +148,7 @@ static void spell_aggregate(call *c, call_spelling *s, const expression *e) {
         count++;
     sqlite3_str_appendf(s->text, "%.*s(%s", n->name.size, n->name.text,
                         n->distinct ? "DISTINCT " : "");
-    for (int i = 0; i < count; i++, argument = argument->next) {
+    for (int i = 0; argument && i < count; i++, argument = argument->next) {
         sqlite3_str_appendall(s->text, i ? ", " : "");
         spell_argument(c, s, e, argument);
         if (n->distinct)

@@ -220,6 +220,9 @@ static const char *const whole_queries[] = {
     " JOIN json_each('[1, 2, 4]') j ON j.value = a.k GROUP BY 1",
     "SELECT k, lag(k || v, 1, 'none') OVER (ORDER BY v), sum(v / 4.0) OVER (PARTITION BY v % 2 "
     "ORDER BY k), min(k) OVER (ORDER BY v ROWS 2 PRECEDING) FROM keys",
+    "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 3) SELECT i, b.v, "
+    "max(a.k), (SELECT o.k FROM keys o WHERE o.v > i ORDER BY 1 LIMIT 1, 1) " KEYS_AND_MANY
+    " JOIN n ON (i, 0) < (a.k, 1) GROUP BY 1 ORDER BY 3",
     "INSERT INTO probes SELECT b.v, a.k " KEYS_AND_MANY " JOIN clustered c ON c.k = a.v",
     "DELETE FROM probes WHERE (SELECT count(*) FROM keys WHERE v < probes.rowid AND date(v) < "
     "date('now')) > 9",

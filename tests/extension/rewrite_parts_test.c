@@ -213,13 +213,18 @@ TEST(the_applications_functions) {
         "GROUP BY qty",
         "SELECT band, count(*)" SALES
         "WHERE likely(qty > 2) AND unlikely(band IN (1, 2)) GROUP BY 1",
+        "SELECT max(name), sum(CASE WHEN qty <> 3 THEN fussy(qty) END), sum(CASE qty WHEN 3 THEN 0 "
+        "ELSE abs(fussy(qty)) END), sum(iif(qty = 3, twice(qty), fussy(qty))), "
+        "sum(coalesce(nullif(qty = 3, 0), fussy(qty)))" SALES,
+        "SELECT name, sum(qty)" SALES "WHERE qty = 3 OR (band > 0 AND fussy(qty) > 4) GROUP BY 1",
+        "SELECT name, sum(qty)" SALES "WHERE qty <> 3 AND fussy(qty) > 1 GROUP BY 1",
         "SELECT count(*) FROM sales AS s JOIN users AS u ON likelihood(u.id = s.user, 0.5)",
     };
     make_shop();
     EXPECT_WHOLE(queries);
     runs_whole("SELECT sum(mark_of(coalesce(marked(qty), 1)))" SALES);
     runs_whole("SELECT sum(fussy(qty)), max(name)" SALES);
-    runs_whole("SELECT sum(CASE WHEN qty <> 3 THEN fussy(qty) END)" SALES);
+    runs_whole("SELECT max(name), sum(fussy(qty)) FILTER (WHERE qty <> 3)" SALES);
     assert_false(runs_whole("SELECT sum(ticket(1) * 0)" SALES));
 }
 
