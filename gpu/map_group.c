@@ -9,7 +9,7 @@ typedef struct counting {
     gm_column keys;
     uint64_t distinct, part_rows;
     uint32_t *row_ranks; /* NULL has the rank after the last */
-    uint32_t *places;    /* for each part and rank: its rows, and then where the next of them goes */
+    uint32_t *places; /* for each part and rank: its rows, and then where the next of them goes */
 } counting;
 
 static uint32_t *places_of_part(const counting *c, uint64_t first_row) {
@@ -21,9 +21,9 @@ static void count_part(void *context, uint64_t first, uint64_t end) {
     const gm_ranks ranks = c.view->ranks;
     uint32_t *counts = places_of_part(&c, first);
     for (uint64_t row = first; row < end; row++)
-        c.row_ranks[row] = (uint32_t)(c.keys.kinds && !c.keys.kinds[row]
-                                          ? c.distinct
-                                          : gm_rank_of(&ranks, c.keys.words[row]));
+        c.row_ranks[row] =
+            (uint32_t)(c.keys.kinds && !c.keys.kinds[row] ? c.distinct
+                                                          : gm_rank_of(&ranks, c.keys.words[row]));
     for (uint64_t row = first; row < end; row++)
         counts[c.row_ranks[row]]++;
 }
@@ -63,7 +63,8 @@ static bool group_by_counting(const gm_queue *queue, gm_map *map) {
     const uint64_t parts = gm_min(queue->threads, rows / gm_max(map->distinct, 1));
     if (queue->device != GM_CPU || !view->ranks.size ||
         !gm_prefers("grouping keys by counting",
-                    rows < GM_CPU_GRAIN || parts * THREADS_TO_MATCH_ONE >= (uint64_t)queue->threads))
+                    rows < GM_CPU_GRAIN ||
+                        parts * THREADS_TO_MATCH_ONE >= (uint64_t)queue->threads))
         return false;
     gm_heap heap = {0};
     counting c = {.view = view,

@@ -1,5 +1,6 @@
-/* Comparisons of text under BINARY, and IN with a short list, which are the commonest filters. These
- * loops have no branch on a row's value. They give words of 1 and 0, and leave NULLs to the caller.
+/* Comparisons of text under BINARY, and IN with a short list, which are the commonest filters.
+ * These loops have no branch on a row's value. They give words of 1 and 0, and leave NULLs to the
+ * caller.
  */
 #ifndef GM_HOST_COMPARING_H
 #define GM_HOST_COMPARING_H
@@ -92,16 +93,12 @@ static uint32_t screen_in_lanes(const fields f, const gm_value *list, uint32_t s
     return i;
 }
 #else
-#define compare_in_lanes(...) 0
+#define compare_in_lanes(f, constant, flags) ((void)(constant), 0)
 #define screen_in_lanes(...) 0
 #endif
 
 static void compare_texts(const fields f, const gm_value *constant, uint32_t flags) {
-    uint32_t i = 0;
-    if (constant)
-        i = compare_in_lanes(f, constant, flags);
-    else
-        i = compare_in_lanes(f, NULL, flags);
+    uint32_t i = constant ? compare_in_lanes(f, constant, flags) : compare_in_lanes(f, NULL, flags);
     for (; i < f.count; i++) {
         const gm_value a = gm_value_of_kind(f.a, i, GM_TEXT),
                        b = constant ? *constant : gm_value_of_kind(f.b, i, GM_TEXT);

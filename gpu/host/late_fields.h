@@ -1,7 +1,7 @@
 /*
  * A tile from pages may start with only the fields that its first operations need. The rest are
- * *late*: they are decoded after those, for the rows that are left. That opens each of those records
- * twice, so what one chunk's filters have kept decides it for the next.
+ * *late*: they are decoded after those, for the rows that are left. That opens each of those
+ * records twice, so what one chunk's filters have kept decides it for the next.
  *
  * A row that cannot be decoded is run again by the host, so none has any effect before it is whole.
  */
@@ -18,7 +18,8 @@ typedef struct gm_late_fields {
     uint32_t operations; /* that are. With none, no field is late */
     uint32_t fields;     /* a bit for each that is late */
     uint32_t long_sheets;
-    /* For each number of early operations: the fields that they need, and the rows that they left. */
+    /* For each number of early operations: the fields that they need, and the rows that they left.
+     */
     uint32_t needs[GM_MOST_EARLY_OPERATIONS + 1];
     uint64_t left[GM_MOST_EARLY_OPERATIONS + 1];
     gm_rows early_rows, late_rows; /* which have no columns */

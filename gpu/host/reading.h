@@ -244,7 +244,7 @@ static void gm_read_pages(gm_sheet *sheet, const gm_rows *rows, uint64_t first, 
     enum { SHEETS_OF_REST = 31 };
     const gm_selection selection = rows->selection;
     uint32_t places[GM_CPU_BATCH];
-    for (uint32_t i = 0; !selection.picks.data && i < GM_CPU_BATCH; i++)
+    for (uint32_t i = 0; i < GM_CPU_BATCH; i++)
         places[i] = (uint32_t)(selection.first + first) + i;
     for (uint32_t i = 0, count = sheet->count; selection.picks.data && i < count; i++)
         places[i] = (uint32_t)gm_selected(&selection, first + i);

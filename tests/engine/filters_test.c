@@ -64,7 +64,7 @@ static void texts_compare_with_constants_and_with_each_other(void **state) {
     (void)state;
     for (int has_nulls = 0; has_nulls <= 1; has_nulls++) {
         const two_columns *columns = random_columns(true, has_nulls);
-        for (uint8_t orders = GM_LESS; orders <= (GM_GREATER | GM_EQUAL); orders++) {
+        for (int orders = GM_LESS; orders <= (GM_GREATER | GM_EQUAL); orders++) {
             const gm_operation op = {.code = GM_OP_comparison, .flags = orders, .count = 2};
             assert_in_range(check(columns, op, (const gm_value *[3]){0}), 1, ROWS - 1);
             for (int i = 0; i < 10; i++) {

@@ -33,7 +33,7 @@ static void a_join_carries_columns_of_any_encoding(void **state) {
         if (is_inner)
             keep_if(&q, row);
         outputs[count++].column = GM_COMPUTED + row;
-        for (uint16_t c = 0; c < COLUMNS; c++) {
+        for (int c = 0; c < COLUMNS; c++) {
             outputs[count++].column =
                 GM_COMPUTED + taken(&q, is_inner ? device_columns : coded_columns, c, row);
             if (c == PRICE)
@@ -139,8 +139,8 @@ static gm_value random_key(spread how, uint32_t row, uint64_t range, uint64_t le
     const uint64_t any = random_word() % range;
     const uint64_t offset = how == SPARSE              ? any * GM_XXH_P1
                             : is_left || how == DENSE  ? any
-                            : how == ASCENDING         ? 3 * row + random_word() % 3
-                            : how == REPEATED_IN_ORDER ? row / 3 * 2
+                            : how == ASCENDING         ? 3ULL * row + random_word() % 3
+                            : how == REPEATED_IN_ORDER ? row / 3 * 2ULL
                                                        : row;
     const gm_value key = how == TEXTS ? spelled(GM_TEXT, "key", any % 40)
                                       : gm_integer((int64_t)(least + offset - is_left));
@@ -302,7 +302,7 @@ static void a_cross_join_has_more_pairs_than_32_bits_can_count(void **state) {
         words[row] = row % 3;
     const gm_column found = {.rows = LEFT, .words = upload(words, LEFT * sizeof *words)};
     const gm_pairs pairs = gm_count_pairs(queue, &there, &found, NULL, all_rows, false);
-    assert_int_equal(pairs.count, LEFT / 3 * 2 * all_rows);
+    assert_int_equal(pairs.count, all_rows * LEFT / 3 * 2);
     const gm_selection selections[] = {{.first = 8 * all_rows - SOME / 2, .count = SOME},
                                        {.first = pairs.count - SOME, .count = SOME},
                                        {.first = 5, .count = SOME, .gap = all_rows * 3 / 2}};
