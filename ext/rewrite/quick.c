@@ -197,28 +197,45 @@ typedef struct trial {
     int tables;
 } trial;
 
+/* A view or a subquery is merged into the query, so each of its columns stands for some loop. */
+static const char *counters_for_columns(trial *t, const query *q, const from_item *item) {
+    enum { MOST_COLUMNS = 40 };
+    analysis *a = &t->w->analysis;
+    const token name = qualifier_of(item);
+    const column_list columns = columns_of(t->c, a, q, analysis_copy(t->c, a, item->text));
+    const char *text = "";
+    for (int i = 0; i < columns.count && i < MOST_COLUMNS; i++, t->tables++)
+        text = analysis_format(t->c, a, "%s" IN_TIME_FUNCTION "(%.*s%s\"%w\" ISNULL) ISNULL AND ",
+                               text, name.size, name.text, name.size ? "." : "", columns.names[i]);
+    return text;
+}
+
 /* The conditions for an arm, each followed by AND. One that names no column is tested in the
  * outermost loop. */
-static const char *counters_for(trial *t, const arm *of) {
+static const char *counters_for(trial *t, const query *q, const arm *of) {
     const char *text = "";
-    for (const from_item *item = of->from; item; item = item->next, t->tables++) {
+    for (const from_item *item = of->from; item; item = item->next) {
         const token name = of->from->next ? qualifier_of(item) : word_of("");
-        text = analysis_format(t->c, &t->w->analysis, "%s" IN_TIME_FUNCTION "(%.*s%s) ISNULL AND ",
-                               text, name.size, name.text, name.size ? "._rowid_" : "0");
+        const bool is_table = is_schema_table(t->c, q, item);
+        text = is_table ? analysis_format(t->c, &t->w->analysis,
+                                          "%s" IN_TIME_FUNCTION "(%.*s%s) ISNULL AND ", text,
+                                          name.size, name.text, name.size ? "._rowid_" : "0")
+                        : analysis_format(t->c, &t->w->analysis, "%s%s", text,
+                                          counters_for_columns(t, q, item));
+        t->tables += is_table;
     }
     return text;
 }
 
 /* An IN searches its table only if that has no condition. Otherwise it is a scan, and is small. */
 static bool count_rows_of_arm(const query *q, const arm *of, void *context) {
-    (void)q;
     trial *t = context;
     if (!of->where) {
         t->tables += of->from != NULL;
         return false;
     }
     add_insertion(t->c, &t->edits, of->where->text.text,
-                  analysis_format(t->c, &t->w->analysis, "%s(", counters_for(t, of)));
+                  analysis_format(t->c, &t->w->analysis, "%s(", counters_for(t, q, of)));
     add_insertion(t->c, &t->edits, span_end(of->where->text), ")");
     return false;
 }
@@ -236,7 +253,7 @@ static bool count_rows_of_subquery(const node *n, void *context) {
     return n->query && any_arm(n->query, count_rows_of_arm, context);
 }
 
-/* A loop that is not counted, as in a view, could take any time. */
+/* A loop that is not counted could take any time. */
 static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
     analysis *a = &w->analysis;
     const arm *of = at.arm;
@@ -244,7 +261,7 @@ static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
     if (count_loops(w->plan) == 1 && of->where && !of->from->next && !has_subquery(of->where))
         return search_takes_under(c, a, at.query, of, (double)w->cost_ns);
     trial t = {.c = c, .w = w};
-    const char *counters = counters_for(&t, of);
+    const char *counters = counters_for(&t, at.query, of);
     any_node(of->where, count_rows_of_subquery, &t);
     leave_out_parameters(&t, of->where);
     const char *select =
@@ -302,10 +319,31 @@ static bool makes_rows(const plan_line *line) {
     return line_says(line, "CO-ROUTINE *") || line_says(line, "MATERIALIZE *");
 }
 
+/* Whether it finds just some groups of a view or a subquery, by an equality of its WHERE that
+ * SQLite has moved inside. Like a search with a parameter, that is taken to find few rows. */
+static bool picks_groups_by_index(call *c, rewriter *w) {
+    analysis *a = &w->analysis;
+    const query *q = a->syntax.body;
+    if (q->arms->next || !q->arms->from || !q->arms->where || has_subquery(q->arms->where))
+        return false;
+    const query_plan all =
+        plan_of(c, a, stand_alone(c, a, q, "SELECT 1 FROM %s", from_text(c, a, q->arms->from)));
+    bool picks = all.count;
+    for (const plan_line *made = w->plan.lines; made < w->plan.lines + w->plan.count; made++) {
+        const plan_line *loop = makes_rows(made) ? first_loop(w->plan, made->id) : NULL;
+        picks &= !makes_rows(made) || (loop && line_says(loop, "SEARCH *=[?])"));
+        for (int i = 0; loop && i < all.count; i++)
+            picks &= !is_same_line(loop, &all.lines[i]);
+    }
+    w->has_seen_sizes = true;
+    return picks;
+}
+
 static bool searches_few_rows(call *c, rewriter *w, int scanned) {
     const query *q = w->analysis.syntax.body;
     if (any_line(w->plan, makes_rows))
-        return has_parameter(w->analysis.syntax.text);
+        return has_parameter(w->analysis.syntax.text) ||
+               (!w->was_slow && picks_groups_by_index(c, w));
     for (const arm *of = q->arms; of; of = of->next)
         if (!may_search_few_rows(c, w, (site){.query = q, .arm = of}, scanned))
             return false;
