@@ -4,7 +4,7 @@
 
 #include "map_parts.h"
 #include "order.h"
-#include "ranks.h"
+#include "ranks_build.h"
 
 enum {
     SKETCHED_ROWS = 1 << 16, /* fewer are not worth counting before the hash table is sized */

@@ -1,8 +1,9 @@
-/* Counting and listing the pairs of rows that a join makes, on either device: see core/pairs.h. */
+/* Counting and listing the pairs of rows that a join makes, on either device: see
+ * core/pair_steps.h. */
 #ifndef GM_PAIRS_H
 #define GM_PAIRS_H
 
-#include "core/pairs.h"
+#include "core/pair_steps.h"
 #include "map.h"
 
 GM_BEGIN_C

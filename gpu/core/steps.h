@@ -7,8 +7,8 @@
 
 #include "aggregates.h"
 #include "digits.h"
-#include "pairs.h"
-#include "prefix_sums.h"
+#include "pair_steps.h"
+#include "prefix_steps.h"
 #include "sort_words.h"
 #include "tuple.h"
 #include "window_functions.h"

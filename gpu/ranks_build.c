@@ -1,5 +1,5 @@
 /* See ranks.h. */
-#include "ranks.h"
+#include "ranks_build.h"
 
 #include "backend.h"
 #include "prefix_sums.h"

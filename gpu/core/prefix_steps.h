@@ -1,6 +1,6 @@
 /* The steps of gm_sum_prefixes. */
-#ifndef GM_CORE_PREFIX_SUMS_H
-#define GM_CORE_PREFIX_SUMS_H
+#ifndef GM_CORE_PREFIX_STEPS_H
+#define GM_CORE_PREFIX_STEPS_H
 
 #include "runs.h"
 

@@ -1,6 +1,6 @@
 /* Building ranks, on either device: see core/ranks.h. */
-#ifndef GM_RANKS_H
-#define GM_RANKS_H
+#ifndef GM_RANKS_BUILD_H
+#define GM_RANKS_BUILD_H
 
 #include "core/ranks.h"
 #include "key_set_build.h"

@@ -2,8 +2,8 @@
  * The pairs of rows that a join makes, where a left row may match many on the right. They are
  * counted for each left row and the counts added up, so any pair can then be found by its number.
  */
-#ifndef GM_CORE_PAIRS_H
-#define GM_CORE_PAIRS_H
+#ifndef GM_CORE_PAIR_STEPS_H
+#define GM_CORE_PAIR_STEPS_H
 
 #include "lookup.h"
 
