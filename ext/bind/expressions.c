@@ -180,10 +180,10 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         e.may_lack_collation = true;
     }
     /* A FILTER's is not the call's, and nor is that of an ORDER BY. */
-    if (n->kind == NODE_CALL &&
-        ((e.operands[0] && e.operands[0]->collates) || (n->orders && e.collates)))
-        e.collation = OTHER_COLLATION;
-    if (n->kind == NODE_COLLATE) {
+    if (n->kind == NODE_CALL) {
+        if ((e.operands[0] && e.operands[0]->collates) || (n->orders && e.collates))
+            e.collation = OTHER_COLLATION;
+    } else if (n->kind == NODE_COLLATE) {
         char *name = token_text(c, n->name);
         e.collation = name ? collation_named(name) : OTHER_COLLATION;
         e.collates = true;

@@ -49,16 +49,18 @@ void walk_list(expression_list list, value_visitor *visit, void *context) {
 void each_clause(const bound_block *block, void (*use)(const expression *e, void *context),
                  void *context) {
     const expression_list lists[] = {block->results, block->conjuncts, block->keys, block->order};
-    const expression *const others[] = {block->having, block->limit, block->offset};
     for (const bound_input *in = block->inputs; in; in = in->next)
         for (int i = 0; i < in->terms.count; i++)
             use(in->terms.each[i], context);
     for (int k = 0; k < COUNT_OF(lists); k++)
         for (int i = 0; i < lists[k].count; i++)
             use(lists[k].each[i], context);
-    for (int k = 0; k < COUNT_OF(others); k++)
-        if (others[k])
-            use(others[k], context);
+    if (block->having)
+        use(block->having, context);
+    if (block->limit)
+        use(block->limit, context);
+    if (block->offset)
+        use(block->offset, context);
 }
 
 const expression *plain_value(const expression *e) {

@@ -104,7 +104,9 @@ static void note_clause(const expression *e, void *context) {
 
 static void check_views(call *c, const bound_block *block, const graph *g) {
     for (const bound_input *in = block->inputs; in && ok(c); in = in->next) {
-        if (in->view && in->block && !is_read_as_its_text(c, in->view, in->block))
+        if (!in->block)
+            continue;
+        if (in->view && !is_read_as_its_text(c, in->view, in->block))
             fail(c, "the authorizer treats the view %s unlike its text", in->name);
         for (int i = 0; i < g->merged_count; i++)
             if (g->merged[i] == in)

@@ -45,12 +45,13 @@ static inline double kept_rows(const block_plan *p, const vertex *v) {
 }
 
 #define EACH_VERTEX(v, p, set)                                                                     \
-    for (vertex *v = (p)->graph.vertices; v < (p)->graph.vertices + (p)->graph.vertex_count; v++)  \
-        if (v->bit & (set))
+    for (vertex * (v) = (p)->graph.vertices; (v) < (p)->graph.vertices + (p)->graph.vertex_count;  \
+         (v)++)                                                                                    \
+        if ((v)->bit & (set))
 
 #define EACH_CONDITION(each, p)                                                                    \
-    for (const condition *each = (p)->graph.conditions;                                            \
-         each && each < (p)->graph.conditions + (p)->graph.condition_count; each++)
+    for (const condition *(each) = (p)->graph.conditions;                                          \
+         (each) && (each) < (p)->graph.conditions + (p)->graph.condition_count; (each)++)
 
 /* ---- block_plan.c ---- */
 

@@ -41,7 +41,7 @@ static ordering all_columns(call *c, const compound_rows *all) {
 }
 
 static loaded_rows *labelled(const compound_rows *all, loaded_rows *rows) {
-    for (int i = 0; rows && i < rows->width; i++)
+    for (int i = 0; rows && i < rows->width && i < all->columns.count; i++)
         rows->attributes[i] = (attribute){.value = all->columns.each[i]};
     return rows;
 }
@@ -53,7 +53,7 @@ static void start_over_rows(call *c, compound_rows *all, const loaded_rows *rows
 
 static void append_rows(call *c, compound_rows *all, const loaded_rows *more) {
     execution *x = all->stage->x;
-    const loaded_rows *const both[] = {all->rows, more};
+    const gm_column *const both[2] = {all->rows->columns, more->columns};
     loaded_rows *rows = new_loaded_rows(c, x, x->device, more->width);
     if (!rows || !(rows->memory = new_resource(c, x)))
         return;
@@ -61,8 +61,8 @@ static void append_rows(call *c, compound_rows *all, const loaded_rows *more) {
     rows->count = all->rows->count + more->count;
     for (int i = 0; i < rows->width; i++) {
         gm_rowset set = {0};
-        for (int k = 0; k < COUNT_OF(both); k++) {
-            gm_column piece = both[k]->columns[i];
+        for (int k = 0; k < 2; k++) {
+            gm_column piece = both[k][i];
             piece.first_rowid = (int64_t)set.column.rows + 1;
             if (piece.rows)
                 gm_rowset_append(queue, &set, &piece);
@@ -192,6 +192,8 @@ static selected select_compound(call *c, stage *s, const bound_block *first,
     if (ok(c) && !read_limit(c, a, last, &range))
         fail(c, "its LIMIT is not a constant integer");
     make_columns(c, &all);
+    if (!all.columns.each)
+        return (selected){0};
     const bool order_shows = request.order != ORDER_IS_HIDDEN || last->limit;
     for (const bound_block *part = first; part && ok(c); part = part->next)
         add_arm(c, &all, part, order_shows);

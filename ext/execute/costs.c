@@ -24,6 +24,8 @@
 #define GROUPS_PER_ROW 0.1
 #define SUBQUERY_SHARE 0.5
 
+enum { MOST_REMEMBERED = 16 };
+
 typedef struct estimate {
     call *c;
     execution *x;
@@ -31,7 +33,7 @@ typedef struct estimate {
     query_costs sum;
     double grouped_rows; /* of the block whose results are being looked at */
     int query_count;
-    const query *queries[16]; /* in FROM, so far */
+    const query *queries[MOST_REMEMBERED]; /* in FROM, so far */
 } estimate;
 
 /* How often SQLite runs a query, and how many of its rows it wants each time. */
@@ -263,7 +265,7 @@ static void estimate_inner_queries(estimate *t, block_plan *p) {
             is_new &= t->queries[i] != v->input->block->query;
         if (!is_new)
             t->sum = before;
-        else if (t->query_count < COUNT_OF(t->queries))
+        else if (t->query_count < MOST_REMEMBERED)
             t->queries[t->query_count++] = v->input->block->query;
     }
 }

@@ -46,7 +46,9 @@ void load_vertex(call *c, execution *x, block_plan *p, const vertex *v, bool in_
     loaded_rows *loaded = rows->loaded = in->is_sqlites
                                              ? load_sqlites_input(c, x, v)
                                              : load_input(c, x, in, in_order, &rows->is_in_order);
-    if (loaded && loaded->width != in->column_count)
+    if (!loaded)
+        return;
+    if (loaded->width != in->column_count)
         fail(c, "the schema has changed");
     for (int i = 0; i < in->column_count && ok(c); i++) {
         loaded->attributes[i] = (attribute){0};
@@ -57,5 +59,5 @@ void load_vertex(call *c, execution *x, block_plan *p, const vertex *v, bool in_
             fail(c, "the type of a subquery's column %s depends on SQLite's plan",
                  in->column_names[i]);
     }
-    rows->count = loaded ? (double)loaded->count : 0;
+    rows->count = (double)loaded->count;
 }

@@ -92,7 +92,8 @@ typedef struct placement {
     double cost;
 } placement;
 
-enum { COST_IN_BRANCH = 1, COST_OF_LEFT = 1 << 30 };
+#define COST_IN_BRANCH 1.0
+#define COST_OF_LEFT 1e9
 
 /* One that is joined to the root by a unique key costs less than 1. */
 static void consider(const block_plan *p, placement *best, vertex *v, branch *into,
@@ -136,6 +137,7 @@ static int find_branches(const block_plan *p, const vertex *root, uint64_t all, 
     int count = 0;
     for (uint64_t placed = root->bit; placed != all;) {
         const placement best = best_placement(p, root, branches, count, placed, all & ~placed);
+        assert(best.vertex); /* the first of the rest in FROM comes after none of them */
         if (best.into)
             best.into->vertices |= best.vertex->bit;
         else

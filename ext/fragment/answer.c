@@ -273,7 +273,7 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
     record->runs_left = record->runs =
         ok(c) || failed_with(c, GM_INTERRUPTED)
             ? 0
-            : (int)gm_min(gm_max(2 * record->runs, FIRST_RUNS), MOST_RUNS);
+            : (int)gm_min(gm_max(2L * record->runs, FIRST_RUNS), MOST_RUNS);
 }
 
 static answer *open_answer(call *c, const char *text, gm_value parameters, bool may_use_parts) {

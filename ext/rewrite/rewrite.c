@@ -169,13 +169,24 @@ static sqlite3_stmt *try_whole_write(call *c, rewriter *w, sqlite3_stmt *origina
     return rewritten;
 }
 
-/* A query of one table is rewritten in parts, if it can be. It is tried only once, and any parts
- * are kept if it fails. */
+static bool is_report_on_view(call *c, rewriter *w) {
+    const query *q = w->analysis.syntax.body;
+    return is_report(c, &w->analysis, q, q->arms) && !is_schema_table(c, q, q->arms->from);
+}
+
+/* A query of one table is rewritten in parts, if it can be. Parts cannot pass over a view's unused
+ * subqueries. */
+static bool suits_whole(call *c, rewriter *w, parts_result so_far) {
+    return count_loops(w->plan) > 1 || so_far == UNUSABLE_PARTS || w->has_streamed_report ||
+           (so_far == NO_PARTS && w->analysis.syntax.kind < UPDATES && is_report_on_view(c, w));
+}
+
+/* It is tried only once, and any parts are kept if it fails. */
 static sqlite3_stmt *try_whole(call *c, rewriter *w, sqlite3_stmt *original, parts_result so_far) {
     const rewriting_purpose purpose = c->connection->rewrites_for;
     if (w->has_tried_whole || purpose == IN_PARTS || purpose == IN_PARTS_AS_A_SET ||
-        (count_loops(w->plan) < 2 && so_far != UNUSABLE_PARTS && !w->has_streamed_report) ||
-        !gm_prefers("a query whole", true) || !look_for_obstacles(c, w))
+        !suits_whole(c, w, so_far) || !gm_prefers("a query whole", true) ||
+        !look_for_obstacles(c, w))
         return NULL;
     w->has_tried_whole = true;
     if (w->analysis.syntax.kind >= INSERTS)

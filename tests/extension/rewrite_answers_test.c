@@ -351,7 +351,8 @@ TEST(a_search_for_keys_of_each_affinity) {
                 sqlite3_trace_v2(db, 0, NULL, NULL);
             }
         }
-        assert_in_range(searches, 3, 1000);
+        /* Keys that are on a GPU are not searched for. */
+        assert_in_range(searches, on_gpu() ? 0 : 3, on_gpu() ? 0 : 1000);
     }
 }
 
