@@ -253,12 +253,17 @@ static const resident_rows *find(call *c, column_keeper *base, uint32_t root) {
     return &h->resident;
 }
 
+/* On a GPU, each of a join's small tables would cost a copy and a wait. */
+static bool are_worth_keeping(const connection *owner, const hot_columns *h, uint64_t rows) {
+    return rows >= LEAST_ROWS || (h->device == GM_GPU && h->request.run) ||
+           owner->rewrite == REWRITE_ALWAYS;
+}
+
 static void pages_were_read(call *c, column_keeper *base, const page_version *read, uint64_t rows) {
     hot_columns *h = (hot_columns *)base;
     if (!rows || read->pages->overflow_count > most_overflow_pages(read->pages) ||
         !may_keep(c, h, (double)rows) ||
-        !gm_prefers("resident columns", rows >= LEAST_ROWS || h->device == GM_GPU ||
-                                            c->connection->rewrite == REWRITE_ALWAYS))
+        !gm_prefers("resident columns", are_worth_keeping(c->connection, h, rows)))
         return;
     for (int i = 0; i < h->count && ok(c); i++) {
         hot_column *col = &h->each[i];

@@ -38,6 +38,12 @@ TEST(a_small_column_is_not_kept_unless_all_is_rewritten) {
     assert_int_equal(cached("kind = 'column'"), 0);
 }
 
+static int64_t columns_on_cpu(const char *table) {
+    return number("SELECT count(*) FROM gpumap_cache WHERE device = 'cpu' AND kind = 'column' "
+                  "AND name = %Q",
+                  table);
+}
+
 TEST(a_run_loads_no_more_than_sqlite_leaves_time_for) {
     static const char wide[] = "SELECT a, b, c, d, e, f, g FROM wide ORDER BY a DESC LIMIT 5";
     make_scene("DELETE");
@@ -48,14 +54,14 @@ TEST(a_run_loads_no_more_than_sqlite_leaves_time_for) {
         series(60000));
     settle("test.db");
     check_thrice("SELECT k, body FROM notes ORDER BY k DESC LIMIT 5");
-    assert_int_equal(cached("kind = 'column' AND name = 'notes'"), 0);
+    assert_int_equal(columns_on_cpu("notes"), 0);
     check_thrice("SELECT k FROM notes ORDER BY k DESC LIMIT 5");
-    assert_int_equal(cached("kind = 'column' AND name = 'notes'"), 1);
+    assert_int_equal(columns_on_cpu("notes"), 1);
     bytes_to_answer(wide);
     bytes_to_answer(wide);
-    assert_in_range(cached("kind = 'column' AND name = 'wide'"), 1, 6);
+    assert_in_range(columns_on_cpu("wide"), 1, 6);
     check_thrice(wide);
-    assert_int_equal(cached("kind = 'column' AND name = 'wide'"), 7);
+    assert_int_equal(columns_on_cpu("wide"), 7);
 }
 
 TEST(values_of_each_kind) {
