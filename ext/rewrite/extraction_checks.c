@@ -94,12 +94,57 @@ static bool may_compute_from_nulls(call *c, rewriter *w, const bound_block *boun
     return may && !bound->keys.count;
 }
 
+typedef struct bare_search {
+    call *c;
+    analysis *a;
+    const arm *own;
+    bool has_aggregate, has_column;
+} bare_search;
+
+/* A subquery may have either, even an aggregate that belongs to the arm around it. */
+static void look_beside_aggregates(bare_search *s, const node *n) {
+    if (!n)
+        return;
+    if (is_aggregate(s->c, s->a, n)) {
+        s->has_aggregate = true;
+        return;
+    }
+    const bool may_hide = n->query || is_opaque(n);
+    s->has_aggregate |= may_hide;
+    s->has_column |= may_hide || n->kind == NODE_NAME;
+    for (int i = 0; i < MAX_OPERANDS; i++)
+        look_beside_aggregates(s, n->operands[i]);
+    for (const node *item = n->list; item; item = item->next)
+        look_beside_aggregates(s, item);
+}
+
+static bool may_have_row_of_nulls(const query *q, const arm *of, void *context) {
+    (void)q;
+    bare_search s = *(const bare_search *)context;
+    if (of == s.own || !of->from || of->group_by)
+        return false;
+    for (const result_column *col = of->columns; col; col = col->next) {
+        s.has_column |= !col->value;
+        look_beside_aggregates(&s, col->value);
+    }
+    look_beside_aggregates(&s, of->having);
+    return s.has_aggregate && s.has_column;
+}
+
+/* SQLite may merge an arm that has no totals into one that has, and compute its columns there. */
+static bool another_may_compute_from_nulls(call *c, rewriter *w, const extraction *x) {
+    analysis *a = &w->analysis;
+    return x->at.query != a->syntax.body &&
+           any_arm_of_statement(&a->syntax, may_have_row_of_nulls, &(bare_search){c, a, x->at.arm});
+}
+
 /* SQLite works out a view's column only where it is used, and a fragment does so for every row. So
  * if that may fail, as JSON may, it must be used only in keys and aggregates. Nor may anything be
  * able to tell that it was JSON. */
 const char *why_columns_must_stay(call *c, rewriter *w, const extraction *x, const aggregation *g) {
-    if (x->replaces_table && x->columns.has_computed && g->aggregates && !g->can_total &&
-        may_compute_from_nulls(c, w, x->bound))
+    if (x->replaces_table && x->columns.has_computed && !g->can_total &&
+        (g->aggregates ? may_compute_from_nulls(c, w, x->bound)
+                       : another_may_compute_from_nulls(c, w, x)))
         return "a column that it computes is used beside aggregates, and there may be no rows";
 
     return x->replaces_table && x->columns.has_computed && x->facts.may_fail_in_call &&
