@@ -131,10 +131,12 @@ const char *why_not_repeatable(const rewriter *w, site at, program_facts of_part
 
 /* SQLite has one moment for each row that it gives, so all the conditions must come before the
  * first. To keep to one moment it finds all of a fragment's rows at once, so none may be one that
- * would fail and that the statement might not come to. */
+ * would fail and that the statement might not come to, or would come to after other groups. */
 bool may_outlast_moment(const rewriter *w, const extraction *x, const aggregation *g) {
     if (x->at.clock != ONLY_CLOCK)
         return false;
+    if (w->facts.may_fail_in_call && g->can_total && x->bound->keys.count)
+        return true;
     return x->at.is_interleaved ? !g->can_total || (count_clock_parameters(w) && !g->is_sorted)
                                 : w->facts.may_fail_in_call && g->may_skip_rows;
 }
