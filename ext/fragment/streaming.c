@@ -32,8 +32,9 @@ void trace_giving_way(call *c) {
 
 /* ---- Whether SQLite's statement has the same rows ----
  *
- * Before 3.43 its sums of reals are a little off. That does no harm in a result, but in a condition
- * it may keep a row that gpumap drops, and then a count of rows is no place in both. */
+ * Before 3.43 its sums of reals are a little off. In a condition that may keep a row that gpumap
+ * drops, and then a count of rows is no place in both. In a result, equal sums would be unequal if
+ * the first rows had SQLite's and the rest had gpumap's. */
 
 static bool sum_may_choose_rows(const bound_block *first);
 
@@ -65,6 +66,16 @@ static bool sum_may_choose_rows(const bound_block *first) {
         each_clause(&choosing, look_for_sum, &found);
         for (const bound_input *in = block->inputs; in && !found; in = in->next)
             found = sum_may_choose_rows(in->block);
+    }
+    return found;
+}
+
+static bool may_have_sum(const bound_block *first) {
+    bool found = false;
+    for (const bound_block *block = first; block; block = block->next) {
+        each_clause(block, look_for_sum, &found);
+        for (const bound_input *in = block->inputs; in && !found; in = in->next)
+            found = may_have_sum(in->block);
     }
     return found;
 }
@@ -115,7 +126,8 @@ streaming *streaming_open(call *c, execution *x, const bound_block *first,
     const bool is_read_only = reads_only_read_only_files(c, prepare_query(c, x, "EXPLAIN", ""));
     const bool may_catch_up = !is_read_only && promise != NO_WRITES;
     const bool reads_clock = x->clock_constants.count;
-    const bool heeds_sums = sqlite3_libversion_number() < 3043000 && sum_may_choose_rows(first);
+    const bool sums_may_differ = sqlite3_libversion_number() < 3043000 && may_have_sum(first);
+    const bool heeds_sums = sums_may_differ && sum_may_choose_rows(first);
     if (sql_pragma_integer(c, "main", "read_uncommitted") || (may_catch_up && reads_clock))
         fail(c, MAY_WRITE_MEANWHILE);
     streaming *s = allocate(c, sizeof *s);
@@ -128,7 +140,7 @@ streaming *streaming_open(call *c, execution *x, const bound_block *first,
                      .needs_exact_sums = may_catch_up && heeds_sums};
     if (!is_read_only && listen_for_write(c, &s->listener))
         watch_open(c, &s->watch, x->sql);
-    if (ok(c) && promise != NO_WRITES && (may_catch_up || !(heeds_sums || reads_clock)))
+    if (ok(c) && promise != NO_WRITES && !reads_clock && (s->needs_exact_sums || !sums_may_differ))
         allow_for_first_rows(c, s, x, first);
     if (ok(c))
         return s;
