@@ -136,6 +136,48 @@ TEST(a_computed_column_is_not_a_tables) {
         check("SELECT n, count(*) FROM parsed GROUP BY id % 300 HAVING id > 1", NULL).has_error);
 }
 
+TEST(an_outer_query_with_no_rows_computes_columns_from_nulls) {
+    static const char *const queries[] = {
+        "SELECT count(*), land FROM (SELECT * FROM filled WHERE qty < 0)",
+        "SELECT *, count(*) FROM (SELECT * FROM (SELECT land FROM filled WHERE qty < 0))",
+        "WITH few AS (SELECT * FROM filled WHERE qty = 3) SELECT group_concat(qty), land FROM few "
+        "WHERE qty > (SELECT max(qty) FROM sale)",
+        "SELECT group_concat(qty), land FROM (SELECT * FROM filled WHERE qty < 0 AND qty IN "
+        "(SELECT customer FROM sale))",
+        "SELECT group_concat(qty) FROM (SELECT * FROM filled WHERE qty < 0) HAVING land = '?'"};
+    make_sales(50);
+    set_scene("DROP INDEX by_status; DROP INDEX by_customer;"
+              "CREATE VIEW filled AS SELECT qty, ifnull(country, '?') AS land FROM sale");
+    rewrite_always();
+    EACH (sql, queries)
+        check(context = *sql, NULL);
+}
+
+TEST(groups_come_before_an_error_though_a_view_has_dates) {
+    make_sales(50);
+    set_scene("UPDATE sale SET note = 'x' WHERE id = 8;"
+              "CREATE VIEW dated AS SELECT qty, date(at) AS day, note FROM sale");
+    rewrite_always();
+    const verdict v = check("SELECT qty, max(day), sum(note ->> 'n') FROM dated GROUP BY 1", NULL);
+    assert_true(v.has_rows && v.has_error);
+}
+
+/* Before 3.43, SQLite loses each 1 that it adds to the first value. */
+TEST(sums_are_all_exact_or_all_sqlites) {
+    clear_scene();
+    set_scene("CREATE TABLE t(g INT, v); CREATE INDEX by_g ON t(g);"
+              "INSERT INTO t SELECT i %% 5, iif(i <= 5, 1e16, 1.0 + i / 1000.0) FROM %s;"
+              "CREATE VIEW once AS SELECT DISTINCT v FROM t",
+              series(100));
+    reopen_read_only();
+    rewrite_always();
+    check("SELECT sum(v) FROM once", NULL);
+    overrule_choices(2);
+    for (int i = 0; i < 30; i++)
+        check("SELECT g, sum(v) FROM t GROUP BY g", NULL);
+    overrule_choices(0);
+}
+
 /* SQLite tests these for each row, and then groups those that pass. */
 TEST(a_condition_on_a_key_may_split_a_group) {
     static const shop_query cases[] = {
@@ -586,7 +628,9 @@ SUITE(CASE(everyday_reports_run_on_the_device),
       CASE(the_authorizer_may_tell_a_view_from_its_text),
       CASE(a_view_is_not_read_before_its_transaction_begins), CASE(giving_way_is_noticed),
       CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
-      CASE(rows_that_cannot_be_resumed_are_explained),
+      CASE(an_outer_query_with_no_rows_computes_columns_from_nulls),
+      CASE(groups_come_before_an_error_though_a_view_has_dates),
+      CASE(sums_are_all_exact_or_all_sqlites), CASE(rows_that_cannot_be_resumed_are_explained),
       CASE(two_loops_over_one_table_keep_their_order), CASE(distinct_constants_need_a_row),
       CASE(rows_with_no_limit_after_all_are_not_skipped_in_another_order),
       CASE(groups_that_sqlite_sorts_do_not_show_a_write),

@@ -19,6 +19,7 @@ typedef struct outcome {
     bool has_rows, has_error, is_too_slow;
     bool is_refused; /* by a gpumap table */
     bool spoils_transaction, gave_way;
+    bool took_sums; /* the last to be given them was gpumap */
 } outcome;
 
 static void describe(sqlite3_str *out, sqlite3_stmt *statement) {
@@ -135,10 +136,31 @@ static const char *choose_literals(sqlite3_stmt *plain, const trial *t, const ch
     return commands;
 }
 
-static int notice_giving_way(unsigned event, void *gave_way, void *statement, void *unused) {
+/* Whether a fragment has a sum, and not only a view's groups that SQLite then adds up. */
+static bool totals_have_sum(const char *sql) {
+    bool has = false;
+    while (!has && (sql = strstr(sql, "gpumap_totals_"))) {
+        sql += strcspn(sql, "('");
+        if (*sql != '(' || sql[1] != '\'')
+            continue;
+        char *fragment = (char *)text("%s", sql), *end = fragment;
+        for (sql += 2; *sql && (*sql != '\'' || *++sql == '\''); sql++)
+            *end++ = *sql;
+        *end = 0;
+        has = selects_with_sums(fragment, &(int){0});
+    }
+    return has;
+}
+
+/* A whole query that gives way may do so to its text as it is rewritten in parts. */
+static int notice_giving_way(unsigned event, void *noted, void *statement, void *unused) {
     (void)event, (void)unused;
     const char *sql = sqlite3_sql(statement);
-    *(bool *)gave_way |= sql && strstr(sql, "/* left to SQLite */");
+    outcome *seen = noted;
+    if (sql && strstr(sql, "/* left to SQLite */")) {
+        seen->gave_way = true;
+        seen->took_sums = totals_have_sum(sql);
+    }
     /* A scene may have promised announcements. Only a SELECT has writes between its rows. */
     if (sql && !sqlite3_stmt_readonly(statement) && !strstr(sql, "gpumap"))
         sqlite3_exec(db, "SELECT gpumap_announce()", NULL, NULL, NULL);
@@ -146,11 +168,13 @@ static int notice_giving_way(unsigned event, void *gave_way, void *statement, vo
 }
 
 static outcome observe_ours(sqlite3_stmt *statement, const trial *t) {
-    bool gave_way = false;
-    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, notice_giving_way, &gave_way);
+    const char *sql = sqlite3_sql(statement);
+    outcome seen = {.took_sums = levels_of(sql) & WHOLE || totals_have_sum(sql)};
+    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, notice_giving_way, &seen);
     outcome o = observe(statement, t, 0);
     sqlite3_trace_v2(db, 0, NULL, NULL);
-    o.gave_way = gave_way;
+    o.gave_way = seen.gave_way;
+    o.took_sums = seen.took_sums;
     return o;
 }
 
@@ -176,7 +200,7 @@ static outcome with_sums_as_promised(const trial *t, const char *const *literals
     const int count = selects_with_sums(t->sql, &all);
     outcome exact = plain;
     if (all == 1)
-        return count && !got->gave_way && observe_exact(t, 1, literals, &exact) ? exact : plain;
+        return count && got->took_sums && observe_exact(t, 1, literals, &exact) ? exact : plain;
     for (unsigned which = count > MOST_SELECTS ? 0 : (1U << count) - 1;
          which && !are_alike(got, &exact); which--)
         observe_exact(t, which, literals, &exact);
@@ -247,6 +271,7 @@ verdict compare_with_sqlite(trial t) {
             bind_literals(ours, literals);
             got = observe_ours(ours, &t);
             got.gave_way = true;
+            got.took_sums = false;
         }
         v.gave_way |= got.gave_way;
         if (v.levels & (TOTALS | WHOLE))
