@@ -49,8 +49,9 @@ build build_stage(call *c, stage *s, const join_keys *keys, const expression_lis
     resource *holder = b.count && keys->count ? new_resource(c, s->x) : NULL;
     if (holder) {
         const gm_map_options options = options_for(keys, needs);
-        b.few_keys = copy_if_few(c, s, &holder->heap, sets, keys->count);
+        const gm_column *few_keys = copy_if_few(c, s, &holder->heap, sets, keys->count);
         b.map = holder->map = gm_map_build(gm_queue_on(&c->engine, s->device), sets, &options);
+        b.few_keys = b.map ? few_keys : NULL;
     }
     for (int k = 0; k < keys->count; k++)
         gm_rowset_free(&sets[k]);

@@ -8,7 +8,7 @@
 
 typedef struct build {
     loaded_rows *rows; /* NULL if it can only say whether it has a key */
-    const gm_map *map; /* NULL if there are no keys, and so every row matches */
+    const gm_map *map; /* NULL if there are no keys, and so every row matches; or on failure */
     uint64_t count;
     join_keys keys;
     const gm_column *few_keys; /* a copy of each key's column, if they are few and on the CPU */

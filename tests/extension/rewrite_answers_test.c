@@ -356,6 +356,21 @@ TEST(a_search_for_keys_of_each_affinity) {
     }
 }
 
+/* The sketch is the largest thing that the query allocates. */
+TEST(no_search_is_made_for_keys_whose_map_had_no_room) {
+    const char *sql = "SELECT sum(price), max(t.item) FROM sale s JOIN tag t ON t.word = s.day";
+    make_tables();
+    set_scene("UPDATE tag SET word = '2020-01-02' WHERE item = 3; CREATE INDEX i ON sale(day)");
+    force("a sketch of the keys", true);
+    assert_true(runs_whole(sql) && forced.was_met);
+    sqlite3_stmt *statement = prepare_rewritten(sql);
+    for (int limit = 1000; limit < 400000; limit += limit / 4) {
+        run("SELECT gpumap_config('memory_limit', %d)", limit);
+        expect_text(rows_of(statement), rows("%s", sql), sql);
+    }
+    sqlite3_finalize(statement);
+}
+
 /* ---- What a statement brings with it ---- */
 
 TEST(parameters_of_every_spelling) {
@@ -603,7 +618,8 @@ SUITE(CASE(left_joins_with_more_than_keys), CASE(rows_that_fan_out), CASE(cross_
       CASE(subqueries_tied_by_more), CASE(not_in_with_nulls),
       CASE(a_common_table_that_is_read_twice), CASE(ties_come_in_the_order_of_sqlites_loops),
       CASE(nulls_last_from_an_index), CASE(an_in_that_converts_a_key),
-      CASE(a_search_for_keys_of_each_affinity), CASE(parameters_of_every_spelling),
+      CASE(a_search_for_keys_of_each_affinity),
+      CASE(no_search_is_made_for_keys_whose_map_had_no_room), CASE(parameters_of_every_spelling),
       CASE(a_query_has_one_now), CASE(views_and_the_authorizer),
       CASE(tables_of_one_name_in_several_files), CASE(the_schema_changes_between_two_runs),
       CASE(a_new_table_with_comments_in_its_names), CASE(as_many_tables_as_can_be_joined),
