@@ -394,6 +394,35 @@ static void read_order(call *c, selection *t) {
                                       usable_collation(c, a, block->order.each[i])));
 }
 
+typedef struct failure_search {
+    expression_list computed;
+    bool may_fail;
+} failure_search;
+
+static bool note_if_may_fail(const expression *e, void *context) {
+    static const char *const names[] = {"sum", "abs", "zeroblob", "ntile", "nth_value"};
+    failure_search *search = context;
+    for (int i = 0; i < search->computed.count; i++)
+        if (is_same_expression(plain_value(search->computed.each[i]), plain_value(e)))
+            return true;
+    search->may_fail |= (e->has & (HAS_JSON | HAS_FOREIGN_CALL | HAS_SUBQUERY)) != 0;
+    for (int i = 0; is_kind(e, NODE_CALL) && i < COUNT_OF(names); i++)
+        search->may_fail |= token_names(e->node->name, names[i]);
+    return search->may_fail;
+}
+
+/* SQLite works out the aggregates among the results of an EXISTS, and may sort rows whose order
+ * does not show. gpumap does neither, and so would miss their errors. */
+static bool may_miss_error(const selection *t) {
+    failure_search search = {t->rows.results};
+    if (t->request.wants_no_results)
+        walk_list(is_aggregate_block(t->block) ? t->block->results : (expression_list){0},
+                  note_if_may_fail, &search);
+    else if (!t->written.count)
+        walk_list(t->block->order, note_if_may_fail, &search);
+    return search.may_fail;
+}
+
 static void read_needs(call *c, selection *t) {
     analysis *a = analysis_in(t);
     const bound_block *block = t->block;
@@ -419,6 +448,8 @@ static void read_needs(call *c, selection *t) {
     for (int k = 0; request->correlation && k < request->correlation->keys.count; k++)
         add_expression(c, a, &t->rows.keys, new_column(c, a));
     read_order(c, t);
+    if (may_miss_error(t))
+        fail(c, "SQLite may fail for a value that the answer does not need");
 }
 
 static bool asks_for_help(const expression *e, void *context) {

@@ -208,7 +208,7 @@ static void open_arm(call *c, analysis *a, const bound_block *block, membership 
     m->distinct = block->arm->distinct.text;
 }
 
-/* IN takes its types from a compound's last arm. */
+/* IN takes its types from a compound's last arm. SQLite heeds its ORDER BY, which may fail. */
 static bool read_in(call *c, analysis *a, const relation *outer, const expression *in,
                     membership *m) {
     const expression *tested = in->operands[0];
@@ -227,7 +227,7 @@ static bool read_in(call *c, analysis *a, const relation *outer, const expressio
     m->whole = stand_alone(c, a, q->outer, "%.*s", q->text.size, q->text.text);
     if (!take_inner_keys(last, m) || !is_uncorrelated(c, a, in->block, m->whole))
         return false;
-    if (!in->block->next && !q->limit)
+    if (!in->block->next && !q->limit && !q->order_by)
         open_arm(c, a, last, m);
     return true;
 }

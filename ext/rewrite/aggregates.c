@@ -261,6 +261,16 @@ static bool may_skip_error(const search *s) {
                                                      : s->x->at.may_stop || bound->limit));
 }
 
+/* An outer query's condition on a result becomes a term of the HAVING. */
+static bool may_move_parameter(const search *s) {
+    const bound_block *bound = s->x->bound;
+    const bool is_inner = bound->query != s->w->analysis.syntax.body;
+    bool may = has_moved_term(bound->having, true);
+    for (int i = 0; is_inner && bound->keys.count && i < bound->results.count; i++)
+        may |= has_moved_term(bound->results.each[i], true);
+    return may;
+}
+
 static void find_groups(search *s) {
     const bound_block *bound = s->x->bound;
     s->keys = bound->keys;
@@ -288,7 +298,7 @@ static void find_groups(search *s) {
     s->found.grouping = s->found.clauses;
     /* SQLite does not add up a group that a moved term drops, so its sum cannot overflow. It would
      * not move the term once its parameter was shared, as that takes a subquery. */
-    if (may_skip_error(s) || (s->w->facts.may_fail && has_moved_term(bound->having, true)))
+    if (may_skip_error(s) || (s->w->facts.may_fail && may_move_parameter(s)))
         give_up(s, "a function may fail for a group that SQLite would not come to");
     /* Of several min and max, the last says which row a column is from. This is SQLite's order. */
     for (int i = 0; i < bound->results.count; i++)

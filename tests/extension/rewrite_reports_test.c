@@ -351,6 +351,35 @@ TEST(an_aggregate_that_sqlite_leaves_out_does_not_fail) {
                      .differs);
 }
 
+TEST(a_value_that_only_sqlite_works_out_still_fails) {
+    static const char *const values[] = {"count(DISTINCT note ->> 'n')", "sum(customer)",
+                                         "max(abs(-1 - customer))"};
+    static const char *const statements[] = {
+        "SELECT EXISTS (SELECT @ FROM sale)",
+        "SELECT EXISTS (SELECT @ FROM sale WHERE qty > 0 GROUP BY qty)",
+        "SELECT count(*) FROM sale WHERE id IN (SELECT qty FROM sale GROUP BY qty ORDER BY @)",
+        "SELECT (SELECT count(*) FROM sale ORDER BY @)"};
+    make_sales(50);
+    set_scene("UPDATE sale SET note = '{', customer = 9223372036854775807 WHERE qty = 1");
+    rewrite_always();
+    EACH (sql, statements)
+        EACH (value, values)
+            assert_true(check(context = with_table(*sql, *value), NULL).has_error);
+    assert_true(check("SELECT EXISTS (SELECT max(n) FROM parsed)", NULL).has_error);
+    check("SELECT count(*) FROM sale WHERE id IN (SELECT qty FROM sale ORDER BY note ->> 'n')",
+          NULL);
+}
+
+TEST(a_condition_on_a_parameter_keeps_a_sum_from_overflowing) {
+    make_sales(50);
+    set_scene("UPDATE sale SET customer = 9223372036854775807 WHERE qty = 1");
+    rewrite_always();
+    const verdict v = compare_in_parts_too(
+        (trial){"SELECT * FROM (SELECT ? AS p, sum(customer) FROM sale GROUP BY qty) WHERE p = 1",
+                .next_value = three});
+    assert_false(v.differs || v.has_error);
+}
+
 #define PER_COUNTRY "SELECT country, count(*) n, sum(qty) FROM sale GROUP BY country"
 
 TEST(a_view_that_totals_runs_on_the_device) {
@@ -621,6 +650,8 @@ SUITE(CASE(everyday_reports_run_on_the_device),
       CASE(sqlite_keeps_what_it_would_be_asked_for_each_row),
       CASE(a_views_column_is_computed_from_nulls_if_there_are_no_rows),
       CASE(an_aggregate_that_sqlite_leaves_out_does_not_fail),
+      CASE(a_value_that_only_sqlite_works_out_still_fails),
+      CASE(a_condition_on_a_parameter_keeps_a_sum_from_overflowing),
       CASE(a_scalar_subquery_is_a_constant), CASE(a_scalar_subquery_is_run_only_if_a_row_needs_it),
       CASE(explanations_give_the_cause_in_the_users_words),
       CASE(a_view_that_totals_runs_on_the_device), CASE(a_views_names_keep_their_meanings),
