@@ -223,6 +223,9 @@ int collation_between(call *c, analysis *a, const expression *left, const expres
  * its arguments, and their number in `orders`. */
 const node *equivalent_of(call *c, analysis *a, const node *n);
 
+/* inspection.c: what function_facts says of a call's function. */
+unsigned facts_of_function(call *c, analysis *a, const node *n);
+
 /* builtins.c: whether a function of this name may be an operation. */
 bool has_operation(token name);
 

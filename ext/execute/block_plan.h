@@ -94,7 +94,7 @@ double matches_for(const block_plan *p, const vertex *v, const join_keys *keys);
 /* All the keys between some inner vertices and some outer ones. With `of_left`, those of its ON. */
 join_keys keys_between(const block_plan *p, uint64_t outer, uint64_t inner, const vertex *of_left);
 
-/* ---- SQLite's loops: loops.c ---- */
+/* ---- Its lines in SQLite's plan: block_lines.c ---- */
 
 void find_parent_lines(const execution *x, block_plan *p);
 
@@ -109,8 +109,10 @@ bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *claus
 /* Whether it sorts them for the first pass of the block's windows. */
 bool sqlite_sorts_for_window(const execution *x, const block_plan *p);
 
-/* The order of the rows that those loops give, as far as it is known. A vertex that is no table
- * must have been loaded. */
+/* ---- SQLite's loops: loops.c ---- */
+
+/* The order of the rows that the block's loops give, as far as it is known. A vertex that is no
+ * table must have been loaded. */
 ordering order_of_loops(call *c, execution *x, block_plan *p);
 
 #endif

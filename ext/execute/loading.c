@@ -55,25 +55,6 @@ void stage_pipeline(const stage *s, gm_pipeline *pipeline) {
 
 /* ---- Loaded rows ---- */
 
-loaded_rows *new_loaded_rows(call *c, execution *x, gm_device device, int width) {
-    loaded_rows *rows = execution_allocate(c, x, sizeof *rows);
-    if (rows)
-        *rows =
-            (loaded_rows){.device = device,
-                          .width = width,
-                          .attributes = execution_allocate(c, x, width * sizeof *rows->attributes),
-                          .columns = execution_allocate(c, x, width * sizeof *rows->columns)};
-    return ok(c) ? rows : NULL;
-}
-
-void set_column(loaded_rows *rows, int place, attribute has, gm_column values) {
-    values.rowids = (gm_array){0};
-    values.first_rowid = 1;
-    values.seen = (values.seen & ~(uint64_t)(GM_SEEN_GAP | GM_SEEN_FAR)) | GM_SEEN_NOT_ROWID;
-    rows->attributes[place] = has;
-    rows->columns[place] = values;
-}
-
 static void load_once(call *c, stage *s, const gm_field *fields, int count, gm_rowset *sets) {
     gm_pipeline pipeline;
     stage_pipeline(s, &pipeline);

@@ -62,6 +62,11 @@ typedef struct stage {
 
 /* ---- Starting and lowering: stage.c ---- */
 
+loaded_rows *new_loaded_rows(call *c, execution *x, gm_device device, int width);
+
+/* Gives them one more column, which has nothing of its own to keep. */
+void set_column(loaded_rows *rows, int place, attribute has, gm_column values);
+
 /* It has no source yet. NULL after a failure. */
 stage *new_stage(call *c, execution *x);
 
@@ -113,11 +118,6 @@ reader *take_reader(call *c, stage *s);
 
 /* A pipeline with its operations so far. */
 void stage_pipeline(const stage *s, gm_pipeline *pipeline);
-
-loaded_rows *new_loaded_rows(call *c, execution *x, gm_device device, int width);
-
-/* Gives them one more column, which has nothing of its own to keep. */
-void set_column(loaded_rows *rows, int place, attribute has, gm_column values);
 
 /* Loads its rows, with the attributes that some expressions need; and some more fields, into
  * rowsets for the caller to free. NULL after a failure. */
