@@ -21,7 +21,8 @@ static const char *three(void) {
 }
 
 static void expect_on_device(const char *sql, int level) {
-    const verdict v = compare_in_parts_too((trial){sql, .next_value = three, .more_runs = 2});
+    const trial t = {sql, .next_value = three, .more_runs = 2};
+    const verdict v = level == WHOLE ? compare_with_sqlite(t) : compare_in_parts_too(t);
     if (v.differs || !v.has_rows || v.levels != level || v.gave_way)
         fail_msg("%s\n  differs, has no rows, has the levels %d or gave way", sql, v.levels);
 }

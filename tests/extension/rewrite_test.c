@@ -147,7 +147,7 @@ static void make_shop_under_auto(void) {
 
 TEST(explain_names_a_view_that_hides_a_membership) {
     static const char *const readers[] = {
-        "SELECT count(*) FROM known",
+        "SELECT amount FROM known",
         "SELECT * FROM main.\"known\" AS k",
         "SELECT * FROM over_known",
         "SELECT (SELECT count(*) FROM (SELECT * FROM known))",
@@ -176,6 +176,8 @@ TEST(explain_names_a_view_that_hides_a_membership) {
     EACH (sql, readers)
         explains(1, "SQLite keeps the view known: *inside a view; write the view's SELECT*", *sql);
     explains(1, "SQLite keeps the view joined: *", "SELECT * FROM joined");
+    explains(1, "Whole:*", "SELECT count(*) FROM known");
+    explains(0, "SQLite keeps the view*", "SELECT count(*) FROM known");
     EACH (sql, others)
         explains(0, "SQLite keeps the view*", *sql);
 }
