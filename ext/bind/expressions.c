@@ -170,12 +170,14 @@ expression *bind_expression(call *c, name_scope in, const node *n) {
         if ((e.operands[0] && e.operands[0]->collates) || (n->orders && e.collates))
             e.collation = OTHER_COLLATION;
     } else if (n->kind == NODE_COLLATE) {
+        assert(e.operands[0]);
         char *name = token_text(c, n->name);
         e.collation = name ? collation_named(name) : OTHER_COLLATION;
         e.collates = true;
         e.affinity = e.operands[0]->affinity;
         sqlite3_free(name);
     } else if (n->kind == NODE_PLUS || n->kind == NODE_CAST) {
+        assert(e.operands[0]);
         e.collation = e.operands[0]->collation;
         e.may_lack_collation = e.operands[0]->may_lack_collation;
         e.affinity = n->kind == NODE_CAST ? affinity_of_cast(c, n) : AFFINITY_NONE;
