@@ -8,6 +8,7 @@ typedef struct compound_rows {
     const bound_block *first;
     expression_list columns; /* with their collations */
     loaded_rows *rows;       /* so far */
+    bool is_in_from;
     bool is_in_order;
     bool is_unsorted; /* they are distinct, and SQLite would have them in ascending order */
 } compound_rows;
@@ -82,6 +83,24 @@ static void keep_distinct(call *c, compound_rows *all) {
     all->is_unsorted = true;
 }
 
+/* SQLite may test an outer query's condition in each arm, and so drop a 1.0 that would have matched
+ * a 1. This fails if the two sides have rows that are equal but not the same. */
+static void check_matches(call *c, compound_rows all, const loaded_rows *other) {
+    bool may_differ = false;
+    for (int i = 0; i < all.columns.count; i++) {
+        const uint64_t seen = all.rows->columns[i].seen | other->columns[i].seen;
+        const int collation = all.columns.each[i]->collation;
+        may_differ |= (seen & GM_SEEN_NUMBER & ~GM_SEEN_INTEGER) ||
+                      (collation != NO_COLLATION && collation != GM_BINARY);
+    }
+    if (!may_differ)
+        return;
+    append_rows(c, &all, other);
+    start_over_rows(c, &all, all.rows);
+    if (ok(c))
+        keep_distinct(c, &all);
+}
+
 static void keep_by_set(call *c, compound_rows *all, const loaded_rows *other, bool if_found) {
     stage *s = all->stage;
     const join_keys keys = keys_for_terms(c, all_columns(c, all));
@@ -122,7 +141,10 @@ static void add_arm(call *c, compound_rows *all, const bound_block *part, bool o
         all->rows = rows;
         all->is_in_order = is_in_order;
     } else if (part->arm->joined_by != UNION_ARM) {
-        keep_by_set(c, all, rows, part->arm->joined_by == INTERSECT_ARM);
+        if (all->is_in_from)
+            check_matches(c, *all, rows);
+        if (ok(c))
+            keep_by_set(c, all, rows, part->arm->joined_by == INTERSECT_ARM);
     } else {
         if (all->is_unsorted && keeps_order)
             sort_distinct(c, all);
@@ -184,7 +206,7 @@ static ordering written_order(call *c, const compound_rows *all) {
 static selected select_compound(call *c, stage *s, const bound_block *first,
                                 select_request request) {
     analysis *a = analysis_of(s->x);
-    compound_rows all = {.stage = s, .first = first};
+    compound_rows all = {.stage = s, .first = first, .is_in_from = request.role == IN_FROM};
     const bound_block *last = first;
     row_range range = ALL_ROWS;
     for (const bound_block *part = first; part; last = part, part = part->next)
