@@ -22,7 +22,8 @@ enum {
 
 static inline gm_value number_at_an_edge(void) {
     static const int64_t edges[] = {0, 1LL << 53, -(1LL << 53), INT64_MAX - 2, INT64_MIN + 2};
-    const int64_t integer = edges[random_word() % COUNT(edges)] + (int64_t)(random_word() % 5) - 2;
+    const int64_t integer =
+        edges[random_word() % COUNT(edges)] + ((int64_t)(random_word() % 5) - 2);
     return random_word() % 2   ? gm_word_value(GM_INTEGER, (uint64_t)integer)
            : random_word() % 8 ? gm_real((double)integer)
                                : gm_real(random_word() % 2 ? -0.0 : -INFINITY);
