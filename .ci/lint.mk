@@ -14,6 +14,7 @@ LINT_C = $(filter %.c,$(FILES))
 LINT_AVX2 = $(filter $(ENGINE:$(BUILD)/%=%),$(LINT_C:.c=-avx2.o))
 LINT_OBJECTS = $(addprefix checked/,$(LINT_LIBRARY:.c=.o) $(LINT_AVX2)) \
     $(patsubst %.c,%.o,$(filter-out $(LINT_LIBRARY),$(LINT_C)))
+LINT_TIDY = $(LINT_C:=.lint-tidy)
 LINT_PYTHON = $(filter %.py,$(FILES))
 LINT_TYPED = $(filter-out tests/%,$(LINT_PYTHON))
 
@@ -22,7 +23,7 @@ lint:
 	    $(if $(LINT_NATIVE),lint-format) $(if $(filter ext/% gpu/% %.h %.cuh,$(LINT_NATIVE)),lint-layers) \
 	    $(if $(LINT_C),lint-cc) $(if $(LINT_LIBRARY)$(LINT_SHELL),lint-calls) \
 	    $(if $(LINT_PYTHON),lint-ruff) $(if $(LINT_TYPED),lint-mypy) \
-	    $(LINT_C:=.lint-tidy) FORCE
+	    lint-tidy
 
 lint-format:
 	$(CLANG_FORMAT) --dry-run --Werror $(LINT_NATIVE)
@@ -48,6 +49,8 @@ lint-cc: | need-sqlite-headers need-cmocka need-xxhash
 	$(MAKE) --always-make BUILD=$(LINT_BUILD) CFLAGS='-O2 -g1 -Werror' \
 	    $(addprefix $(LINT_BUILD)/,$(LINT_OBJECTS))
 
+lint-tidy: $(LINT_TIDY)
+
 # The analyser follows a third as many steps through a function as it would, to save time.
 TIDY_OPTIONS = $(C_OPTIONS) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=75000
 %.c.lint-tidy: FORCE | need-sqlite-headers need-cmocka need-xxhash
@@ -58,4 +61,4 @@ TIDY_OPTIONS = $(C_OPTIONS) -fno-caret-diagnostics -Xclang -analyzer-config -Xcl
 check-headers: | need-sqlite-headers need-xxhash
 	$(CC) $(C_OPTIONS) -Werror -fsyntax-only $(wildcard ext/*.c ext/*/*.c)
 
-.PHONY: check-headers lint lint-format lint-layers lint-cc lint-calls lint-ruff lint-mypy
+.PHONY: check-headers lint lint-format lint-layers lint-cc lint-calls lint-ruff lint-mypy lint-tidy
