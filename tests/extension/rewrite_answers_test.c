@@ -315,6 +315,33 @@ static int count_searches(unsigned event, void *count, void *statement, void *un
     return 0;
 }
 
+/* Older versions infer a test of the first column from one of the second, and lose rows by it. */
+TEST(equal_columns_with_different_collations) {
+    static const char *const statements[] = {
+        "SELECT count(*) FROM plain p CROSS JOIN folded f ON p.k = f.k WHERE f.k = 'A'",
+        "SELECT count(*) FROM plain p CROSS JOIN folded f USING (k) WHERE f.k = 'A'",
+        "SELECT count(*) FROM plain p NATURAL JOIN folded f WHERE f.k IS 'A'",
+        "SELECT count(*) FROM plain p CROSS JOIN folded f ON p.k = f.k WHERE f.k IN ('A', 'B')",
+        "SELECT count(*) FROM plain p CROSS JOIN (SELECT k AS x FROM folded) ON k = x AND x = 'A'",
+        "SELECT count(*) FROM folded f WHERE EXISTS "
+        "(SELECT 1 FROM plain p WHERE p.k = f.k AND f.k = 'A')",
+        "SELECT count(*) FROM wanted w WHERE EXISTS "
+        "(SELECT * FROM plain p CROSS JOIN folded f ON p.k = f.k WHERE f.k IS w.k GROUP BY 1)",
+        "DELETE FROM wanted WHERE EXISTS "
+        "(SELECT * FROM plain p CROSS JOIN folded f ON p.k = f.k WHERE f.k IS wanted.k GROUP BY 1)",
+        "UPDATE wanted SET k = "
+        "(SELECT count(*) FROM plain p CROSS JOIN folded f ON p.k = f.k WHERE f.k = wanted.k)",
+    };
+    clear_scene();
+    set_scene("CREATE TABLE plain(k TEXT); INSERT INTO plain VALUES ('a');"
+              "CREATE TABLE folded(k TEXT COLLATE NOCASE); INSERT INTO folded VALUES ('a');"
+              "CREATE TABLE wanted(k TEXT); INSERT INTO wanted VALUES ('A')");
+    rewrite_always();
+    EACH (sql, statements)
+        if (compare_in_parts_too((trial){*sql}).differs)
+            fail_msg("%s", *sql);
+}
+
 TEST(a_search_for_keys_of_each_affinity) {
     static const char *const types[] = {"INTEGER", "REAL", "NUMERIC",
                                         "TEXT",    "",     "TEXT COLLATE NOCASE"};
@@ -618,7 +645,7 @@ SUITE(CASE(left_joins_with_more_than_keys), CASE(rows_that_fan_out), CASE(cross_
       CASE(subqueries_tied_by_more), CASE(not_in_with_nulls),
       CASE(a_common_table_that_is_read_twice), CASE(ties_come_in_the_order_of_sqlites_loops),
       CASE(nulls_last_from_an_index), CASE(an_in_that_converts_a_key),
-      CASE(a_search_for_keys_of_each_affinity),
+      CASE(equal_columns_with_different_collations), CASE(a_search_for_keys_of_each_affinity),
       CASE(no_search_is_made_for_keys_whose_map_had_no_room), CASE(parameters_of_every_spelling),
       CASE(a_query_has_one_now), CASE(views_and_the_authorizer),
       CASE(tables_of_one_name_in_several_files), CASE(the_schema_changes_between_two_runs),
