@@ -338,7 +338,8 @@ TEST(equal_columns_with_different_collations) {
               "CREATE TABLE wanted(k TEXT); INSERT INTO wanted VALUES ('A')");
     rewrite_always();
     EACH (sql, statements)
-        if (compare_in_parts_too((trial){*sql}).differs)
+        if (compare_in_parts_too((trial){*sql, **sql == 'S' ? NULL : "SELECT * FROM wanted"})
+                .differs)
             fail_msg("%s", *sql);
 }
 
