@@ -25,7 +25,8 @@ static const plan_line *last_child(query_plan plan, int parent) {
 }
 
 /* Whether SQLite reads all that the query under a line needs before it gives a row. The lines are
- * in the order of the program, so a subquery after a sort is run for each row as that is given. */
+ * in the order of the program, so a subquery after a sort is run for each row as that is given.
+ * Newer versions list a UNION ALL after a MERGE with no line for the compound. */
 static bool reads_all_first(query_plan plan, int parent) {
     const plan_line *last = last_child(plan, parent), *made = NULL;
     bool has_sorted = false, reads_late = false;
@@ -45,7 +46,7 @@ static bool reads_all_first(query_plan plan, int parent) {
         else if (is_loop(line))
             reads_late |= !made || !same_name(table_of_line(line), table_of_line(made));
         else
-            reads_late |= is_expression_subquery(line);
+            reads_late |= is_expression_subquery(line) || line_says(line, "UNION ALL");
     }
     return (has_sorted || made) && !reads_late;
 }

@@ -142,6 +142,8 @@ TEST(other_answers_that_depend_on_a_plan) {
         {"SELECT * FROM (SELECT k FROM i EXCEPT SELECT k FROM floating) WHERE typeof(k) = "
          "'integer'"},
         {"SELECT * FROM (SELECT n FROM o EXCEPT SELECT k FROM reals) WHERE typeof(n) = 'integer'"},
+        {"SELECT k FROM i INTERSECT SELECT a FROM o UNION ALL SELECT n FROM o",
+         .write = "DELETE FROM o WHERE n = 5"},
         {"SELECT 1 FROM i WHERE EXISTS (SELECT n FROM o EXCEPT SELECT k + 0 FROM reals)",
          TOTALS | ROWS},
         /* A subquery in FROM reads another's column, which then has no affinity. */
