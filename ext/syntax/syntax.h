@@ -18,7 +18,7 @@ typedef struct span {
 } span;
 
 static inline const char *span_end(span s) {
-    return s.text + s.size;
+    return s.text ? s.text + s.size : NULL;
 }
 
 static inline span span_between(const char *start, const char *end) {
