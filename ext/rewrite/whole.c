@@ -156,6 +156,8 @@ static const char *why_not_whole(call *c, rewriter *w, const bound_block *first)
     const char *why = why_no_answer(c, w);
     if (why)
         return why;
+    if (w->is_auto && !w->facts.cursor_count)
+        return "it reads no stored table, so SQLite would make all its rows anyway";
     if (w->facts.is_volatile && !calls_only_at_end(c, w, first))
         return NOT_REPEATABLE;
     if (s->top != s->body && s->top->with.size && span_end(s->body->text) < span_end(s->text))
