@@ -63,6 +63,15 @@ void each_clause(const bound_block *block, void (*use)(const expression *e, void
         use(block->offset, context);
 }
 
+void each_clause_within(const bound_block *first, void (*use)(const expression *e, void *context),
+                        void *context) {
+    for (const bound_block *block = first; block; block = block->next) {
+        each_clause(block, use, context);
+        for (const bound_input *in = block->inputs; in; in = in->next)
+            each_clause_within(in->block, use, context);
+    }
+}
+
 const expression *plain_value(const expression *e) {
     while ((e->stands_for && !e->input) || is_kind(e, NODE_COLLATE))
         e = e->stands_for ? e->stands_for : e->operands[0];

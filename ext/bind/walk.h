@@ -16,6 +16,10 @@ void walk_list(expression_list list, value_visitor *visit, void *context);
 void each_clause(const bound_block *block, void (*use)(const expression *e, void *context),
                  void *context);
 
+/* The same for each arm of a query, and for all the queries that those have in FROM. */
+void each_clause_within(const bound_block *first, void (*use)(const expression *e, void *context),
+                        void *context);
+
 static inline bool is_correlated_block(const bound_block *first) {
     while (first && !(first->reads & ~first->input_bits))
         first = first->next;
@@ -24,6 +28,12 @@ static inline bool is_correlated_block(const bound_block *first) {
 
 static inline bool is_aggregate_block(const bound_block *block) {
     return block->keys.count || block->has & HAS_AGGREGATE;
+}
+
+static inline void add_expressions(call *c, analysis *a, expression_list *list,
+                                   expression_list more) {
+    for (int i = 0; i < more.count; i++)
+        add_expression(c, a, list, more.each[i]);
 }
 
 /* The expression under any COLLATE, and under any name of a result. */

@@ -32,12 +32,8 @@ static void make_columns(call *c, compound_rows *all) {
 }
 
 static ordering all_columns(call *c, const compound_rows *all) {
-    analysis *a = analysis_of(all->stage->x);
-    ordering order = {.is_total = true};
-    for (int i = 0; i < all->columns.count; i++)
-        add_sort_term(
-            c, a, &order,
-            (sort_term){all->columns.each[i], usable_collation(c, a, all->columns.each[i])});
+    ordering order = ascending(c, analysis_of(all->stage->x), all->columns);
+    order.is_total = true;
     return order;
 }
 
@@ -227,8 +223,7 @@ static selected select_compound(call *c, stage *s, const bound_block *first,
     ordering implicit = all.is_unsorted ? all_columns(c, &all) : (ordering){0};
     start_over_rows(c, &all, all.rows);
     if (!all.is_unsorted && all.is_in_order) {
-        implicit = (ordering){.is_total = true};
-        add_sort_term(c, a, &implicit, (sort_term){new_column(c, a)});
+        implicit = order_by_position(c, a, new_column(c, a));
         if (ok(c))
             know_position(c, s, implicit.terms->value);
     }

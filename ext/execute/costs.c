@@ -211,8 +211,7 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
     const join_keys searched = searched_keys(p, v, loop, &keys);
     const bool is_scan = loop ? line_says(loop, "SCAN *") : !searched.count;
     const bool is_automatic = loop && makes_copy(loop);
-    const bool fetches =
-        !loop || index_of_loop(loop).text ? !loop || !line_says(loop, "* COVERING *") : false;
+    const bool fetches = !loop || (index_of_loop(loop).text && !line_says(loop, "* COVERING *"));
     const double count =
         searches_for_own_reason(p, v, loop, at->joined) ? fmin(rows->count, FEW_ROWS) : rows->count;
     const double matches = (keys.count ? matches_for(p, v, &keys) : count) * rows->share;

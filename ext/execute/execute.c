@@ -18,8 +18,6 @@ typedef struct clock_search {
     expression_list constants;
 } clock_search;
 
-static void search_blocks(clock_search *s, const bound_block *block);
-
 static void search_expression(const expression *e, void *context) {
     clock_search *s = context;
     if (!e || !e->node)
@@ -33,20 +31,12 @@ static void search_expression(const expression *e, void *context) {
         search_expression(e->operands[i], s);
     for (const expression *item = e->list; item; item = item->next)
         search_expression(item, s);
-    search_blocks(s, e->block);
-}
-
-static void search_blocks(clock_search *s, const bound_block *block) {
-    for (; block; block = block->next) {
-        each_clause(block, search_expression, s);
-        for (const bound_input *in = block->inputs; in; in = in->next)
-            search_blocks(s, in->block);
-    }
+    each_clause_within(e->block, search_expression, s);
 }
 
 static expression_list read_clock_once(call *c, analysis *a, const bound_block *first) {
     clock_search s = {c, a};
-    search_blocks(&s, first);
+    each_clause_within(first, search_expression, &s);
     sqlite3_stmt *row =
         s.constants.count ? sql_prepare(c, "SELECT %s", text_of_list(c, a, s.constants)) : NULL;
     for (int i = 0, count = sql_row(c, row) ? s.constants.count : 0; i < count; i++)

@@ -17,8 +17,7 @@ void execution_close(execution *x);
 
 /* ---- index_check.c ---- */
 
-/* Whether SQLite's plan may read an index. The second fails unless each agrees with its table. */
-bool goes_by_index(const execution *x);
+/* Fails unless each index that SQLite's plan may read agrees with its table. */
 void check_indexes(call *c, const execution *x);
 
 /* ---- explain_plan.c ---- */

@@ -101,15 +101,11 @@ static void check_tree(call *c, analysis *a, int schema_number, uint32_t root) {
     sqlite3_finalize(schemas);
 }
 
-bool goes_by_index(const execution *x) {
-    return !x->plan.count || find_line(x->plan, "*USING INDEX *") ||
-           find_line(x->plan, "*USING COVERING INDEX *");
-}
-
 void check_indexes(call *c, const execution *x) {
     uint64_t seen[MOST_INDEXES];
     int count = 0;
-    sqlite3_stmt *program = goes_by_index(x) ? prepare_query(c, x, "EXPLAIN", "") : NULL;
+    sqlite3_stmt *program =
+        may_use_index(x->plan, NULL) ? prepare_query(c, x, "EXPLAIN", "") : NULL;
     while (sql_row(c, program)) {
         if (!opcode_is(sql_text(c, program, EXPLAIN_OPCODE), " OpenRead ReopenIdx ") ||
             !starts_with(sql_text(c, program, EXPLAIN_P4), "k("))

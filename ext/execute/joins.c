@@ -28,8 +28,7 @@ static bool *tested_flag(const joining *j, const condition *each) {
 static expression_list needs_now(call *c, const joining *j) {
     analysis *a = j->plan->graph.analysis;
     expression_list needs = {0};
-    for (int i = 0; i < j->later.count; i++)
-        add_expression(c, a, &needs, j->later.each[i]);
+    add_expressions(c, a, &needs, j->later);
     EACH_CONDITION (each, j->plan)
         add_expression(c, a, &needs, *tested_flag(j, each) ? NULL : each->test);
     return needs;
@@ -273,8 +272,7 @@ static void join_left_by_position(call *c, joining *j, stage *s, const vertex *v
     if (!left)
         return;
     j->later = (expression_list){0};
-    for (int i = 0; i < v->columns.count; i++)
-        add_expression(c, a, &j->later, v->columns.each[i]);
+    add_expressions(c, a, &j->later, v->columns);
     add_expression(c, a, &j->later, v->position);
     const expression_list of_right = j->later;
     add_expression(c, a, &j->later, position);
@@ -360,8 +358,7 @@ void join_block(call *c, stage *s, block_plan *p, const correlation *by) {
     joining j = {
         .plan = p, .correlation = by, .is_tested = execution_allocate(c, s->x, g->condition_count)};
     const expression_list needs = s->needs;
-    for (int i = 0; i < needs.count; i++)
-        add_expression(c, g->analysis, &j.later, needs.each[i]);
+    add_expressions(c, g->analysis, &j.later, needs);
     if (!ok(c))
         return;
     p->rows->loaded = joins_outer ? by->outer_rows : NULL;

@@ -104,8 +104,7 @@ static bool add_terms_of_query(call *c, loop_reading *r, const plan_line *loop, 
     return is_unique;
 }
 
-static bool may_make_list(const node *n, void *unused) {
-    (void)unused;
+static bool may_make_list(const node *n) {
     return n->kind == NODE_OR || n->kind == NODE_IN || n->kind == NODE_IN_QUERY ||
            n->kind == NODE_IN_TABLE;
 }
@@ -116,7 +115,7 @@ typedef struct search_kinds {
 
 static bool look_at_search(const expression *e, void *context) {
     search_kinds *found = context;
-    found->has_list |= e->node && may_make_list(e->node, NULL);
+    found->has_list |= e->node && may_make_list(e->node);
     found->has_row_value |= is_kind(e, NODE_ROW);
     return false;
 }

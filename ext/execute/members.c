@@ -153,8 +153,7 @@ void add_more_totals(call *c, stage *s, const group_members *m) {
     const ordering by = m->keys.count ? by_group(c, a, &members, (ordering){0}) : (ordering){0};
     const join_keys keys = keys_for_terms(c, by);
     add_expression(c, a, &again->needs, members.group);
-    for (int i = 0; i < m->totals.count; i++)
-        add_expression(c, a, &again->needs, m->totals.each[i]);
+    add_expressions(c, a, &again->needs, m->totals);
     const loaded_rows *rows = settle_stage(c, again);
     for (int first = 0; first < m->totals.count && ok(c); first += MOST_DISTINCT) {
         const expression_list totals = {m->totals.each + first,
@@ -162,8 +161,7 @@ void add_more_totals(call *c, stage *s, const group_members *m) {
         stage_over(c, again, rows);
         again->needs = (expression_list){0};
         add_expression(c, a, &again->needs, by.count ? members.group : NULL);
-        for (int i = 0; i < totals.count; i++)
-            add_expression(c, a, &again->needs, totals.each[i]);
+        add_expressions(c, a, &again->needs, totals);
         group_stage(c, again, &(grouping){.keys = by});
         move_stage(c, again, s->device);
         const build groups = build_stage(c, again, &keys, &totals);
@@ -196,8 +194,7 @@ void add_columns_of_extreme(call *c, stage *s, const group_members *m) {
                  gather_value(rows, members.groups, members.group_operand, m->extreme),
                  usable_collation(c, a, argument));
     const ordering order = by_group(c, a, &members, m->order);
-    for (int i = 0; i < m->columns.count; i++)
-        add_expression(c, a, &rows->needs, m->columns.each[i]);
+    add_expressions(c, a, &rows->needs, m->columns);
     const expression_list columns = rows->needs;
     add_expression(c, a, &rows->needs, members.group);
     add_expression(c, a, &rows->needs, argument);

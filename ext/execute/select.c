@@ -30,30 +30,17 @@ static analysis *analysis_in(const selection *t) {
     return analysis_of(t->stage->x);
 }
 
-static void add_all(call *c, analysis *a, expression_list *list, expression_list more) {
-    for (int i = 0; i < more.count; i++)
-        add_expression(c, a, list, more.each[i]);
-}
-
 static void add_terms(call *c, analysis *a, expression_list *list, ordering terms) {
     for (int i = 0; i < terms.count; i++)
         add_expression(c, a, list, terms.terms[i].value);
-}
-
-static ordering ascending(call *c, analysis *a, expression_list values) {
-    ordering terms = {0};
-    for (int i = 0; i < values.count; i++)
-        add_sort_term(c, a, &terms,
-                      (sort_term){values.each[i], usable_collation(c, a, values.each[i])});
-    return terms;
 }
 
 /* What is needed of rows that have been grouped, and that are then in some order. */
 static expression_list needs_of_results(call *c, const selection *t, ordering implicit) {
     analysis *a = analysis_in(t);
     expression_list needs = {0};
-    add_all(c, a, &needs, t->rows.keys);
-    add_all(c, a, &needs, t->rows.results);
+    add_expressions(c, a, &needs, t->rows.keys);
+    add_expressions(c, a, &needs, t->rows.results);
     add_terms(c, a, &needs, t->written);
     add_terms(c, a, &needs, implicit);
     return needs;
@@ -93,7 +80,7 @@ static void find_joined_rows(call *c, selection *t, bool in_order) {
     for (int i = 0; i < t->implicit.count; i++)
         note_columns(c, &p->graph, t->implicit.terms[i].value);
     s->needs = needs_of_results(c, t, t->implicit);
-    add_all(c, a, &s->needs, t->block->keys);
+    add_expressions(c, a, &s->needs, t->block->keys);
     add_expression(c, a, &s->needs, t->block->having);
     for (int k = 0; by && k < by->keys.count; k++)
         add_expression(c, a, &s->needs, by->keys.pairs[k].inner);
@@ -225,12 +212,6 @@ static void group_rows(call *c, selection *t, grouping *g, expression_list later
         fail(c, "a condition on a key may tell apart values that are one group");
 }
 
-static ordering order_by_position(call *c, analysis *a, const expression *position) {
-    ordering order = {.is_total = true};
-    add_sort_term(c, a, &order, (sort_term){position});
-    return order;
-}
-
 /* The rows are kept, and the keys will lead from their groups back to them. */
 static void keep_members(call *c, selection *t, grouping *g, expression_list *later) {
     analysis *a = analysis_in(t);
@@ -239,9 +220,9 @@ static void keep_members(call *c, selection *t, grouping *g, expression_list *la
     m->order = t->implicit;
     m->rows = settle_stage(c, t->stage);
     add_terms(c, a, later, m->keys);
-    add_all(c, a, &g->left_out, m->calls);
-    add_all(c, a, &g->left_out, m->totals);
-    add_all(c, a, &g->left_out, m->columns);
+    add_expressions(c, a, &g->left_out, m->calls);
+    add_expressions(c, a, &g->left_out, m->totals);
+    add_expressions(c, a, &g->left_out, m->columns);
 }
 
 static void find_groups_of_block(call *c, selection *t) {
@@ -341,8 +322,8 @@ selected finish_rows(call *c, stage *s, selected rows, ordering by, row_range ra
     for (int i = 0; sorts && i < by.count; i++)
         join_subqueries(c, s, by.terms[i].value);
     s->needs = (expression_list){0};
-    add_all(c, a, &s->needs, rows.keys);
-    add_all(c, a, &s->needs, rows.results);
+    add_expressions(c, a, &s->needs, rows.keys);
+    add_expressions(c, a, &s->needs, rows.results);
     const gm_column ranks = sorts ? sort_stage(c, s, by, range.end) : (gm_column){0};
     for (int i = 0; i < rows.results.count; i++)
         join_subqueries(c, s, rows.results.each[i]);
@@ -359,8 +340,8 @@ selected finish_rows(call *c, stage *s, selected rows, ordering by, row_range ra
     keep_range(loaded, range);
     rows.results = copies_of(c, a, rows.results, loaded->attributes + rows.keys.count);
     s->needs = (expression_list){0};
-    add_all(c, a, &s->needs, rows.keys);
-    add_all(c, a, &s->needs, rows.results);
+    add_expressions(c, a, &s->needs, rows.keys);
+    add_expressions(c, a, &s->needs, rows.results);
     stage_over(c, s, loaded);
     return rows;
 }

@@ -2,6 +2,21 @@
 #include "sorting.h"
 
 #include "gpu/order.h"
+#include "report.h"
+
+ordering ascending(call *c, analysis *a, expression_list values) {
+    ordering terms = {0};
+    for (int i = 0; i < values.count; i++)
+        add_sort_term(c, a, &terms,
+                      (sort_term){values.each[i], usable_collation(c, a, values.each[i])});
+    return terms;
+}
+
+ordering order_by_position(call *c, analysis *a, const expression *position) {
+    ordering order = {.is_total = true};
+    add_sort_term(c, a, &order, (sort_term){position});
+    return order;
+}
 
 ordering ordering_after(call *c, analysis *a, ordering first, ordering second) {
     for (int i = 0; i < second.count && !first.is_total; i++)

@@ -7,6 +7,12 @@
 
 #define UNKNOWN_TIES "some rows tie, and only SQLite knows which would come first"
 
+/* By each of some values in turn, under its own collation. */
+ordering ascending(call *c, analysis *a, expression_list values);
+
+/* By an integer that no two rows share. */
+ordering order_by_position(call *c, analysis *a, const expression *position);
+
 /* The terms of one and then of the other. */
 ordering ordering_after(call *c, analysis *a, ordering first, ordering second);
 

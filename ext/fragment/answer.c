@@ -281,7 +281,7 @@ static answer *open_answer(call *c, const char *text, gm_value parameters, bool 
     if (ok(c)) {
         bool is_quick = false;
         find_rows(c, r, &is_quick);
-        may_use_parts &= !r->terms.chooses_rows || !goes_by_index(&r->execution);
+        may_use_parts &= !r->terms.chooses_rows || !may_use_index(r->execution.plan, NULL);
         c->connection->has_done_work |= ok(c);
         if (r->streaming && r->rows && ok(c))
             streaming_offer(c, r->streaming, &r->execution, r->rows);

@@ -72,11 +72,7 @@ static bool sum_may_choose_rows(const bound_block *first) {
 
 static bool may_have_sum(const bound_block *first) {
     bool found = false;
-    for (const bound_block *block = first; block; block = block->next) {
-        each_clause(block, look_for_sum, &found);
-        for (const bound_input *in = block->inputs; in && !found; in = in->next)
-            found = may_have_sum(in->block);
-    }
+    each_clause_within(first, look_for_sum, &found);
     return found;
 }
 

@@ -233,3 +233,11 @@ inner_reading how_inner_is_read(query_plan plan, bool is_in) {
         return READS_COPY;
     return plan.count && !count_copies(plan) ? READS_LIVE : READS_BOTH;
 }
+
+bool may_use_index(query_plan plan, const plan_line *but) {
+    for (int i = 0; i < plan.count; i++)
+        if (&plan.lines[i] != but && (line_says(&plan.lines[i], "*USING INDEX *") ||
+                                      line_says(&plan.lines[i], "*USING COVERING INDEX *")))
+            return true;
+    return !plan.count;
+}

@@ -82,4 +82,7 @@ typedef enum inner_reading { READS_LIVE, READS_COPY, READS_BOTH } inner_reading;
 /* How SQLite reads the inner side, in a plan of one table and one membership. */
 inner_reading how_inner_is_read(query_plan plan, bool is_in);
 
+/* Whether any line but one, which may be NULL, reads an index; or the plan is not known. */
+bool may_use_index(query_plan plan, const plan_line *but);
+
 #endif

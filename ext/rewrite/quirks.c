@@ -156,11 +156,7 @@ static void look_at_clause(const expression *e, void *context) {
 }
 
 static bool any_in_blocks(const bound_block *first, block_search *s) {
-    for (const bound_block *block = first; block && !s->has_found; block = block->next) {
-        each_clause(block, look_at_clause, s);
-        for (const bound_input *in = block->inputs; in; in = in->next)
-            any_in_blocks(in->block, s);
-    }
+    each_clause_within(first, look_at_clause, s);
     return s->has_found;
 }
 
@@ -459,18 +455,9 @@ const char *quirk_in_statement(call *c, rewriter *w) {
 
 /* ---- An index that disagrees with its table ---- */
 
-static bool uses_index(query_plan plan, const plan_line *but) {
-    for (int i = 0; i < plan.count; i++)
-        if (&plan.lines[i] != but && (line_says(&plan.lines[i], "*USING INDEX *") ||
-                                      line_says(&plan.lines[i], "*USING COVERING INDEX *")))
-            return true;
-    return false;
-}
-
 /* The changed table's own indexes do not count. SQLite fails as it deletes a row that one lacks. */
 bool changes_rows_by_index(const rewriter *w) {
-    return w->analysis.syntax.kind >= UPDATES &&
-           (!w->plan.count || uses_index(w->plan, first_loop(w->plan, 0)));
+    return w->analysis.syntax.kind >= UPDATES && may_use_index(w->plan, first_loop(w->plan, 0));
 }
 
 /* In a write, gpumap reads only tables' pages. But a map's rows may come through SQL. */
@@ -480,7 +467,10 @@ bool may_change_rows_by_index(call *c, rewriter *w, const membership *m) {
         return false;
     const char *select =
         m->whole ? m->whole : select_from(c, a, &m->inner, key_list(c, a, m, true), NULL);
-    return changes_rows_by_index(w) || uses_index(plan_of(c, a, select), NULL);
+    if (changes_rows_by_index(w))
+        return true;
+    const query_plan plan = plan_of(c, a, select);
+    return plan.count && may_use_index(plan, NULL);
 }
 
 /* ---- Conditions on groups ---- */
