@@ -89,6 +89,23 @@ void add_conjuncts(call *c, analysis *a, expression_list *list, const expression
     }
 }
 
+/* On the left, a name is that of the first input to have it. */
+static void bind_using(call *c, name_scope in, bound_input *right) {
+    analysis *a = in.binder->analysis;
+    for (const node *name = right->item->using_names; name; name = name->next) {
+        const span text = name->text;
+        const char *equality =
+            analysis_format(c, a, "%.*s = %.*s", text.size, text.text, text.size, text.text);
+        const expression *e = NULL;
+        for (const bound_input *left = in.block->inputs; !e && left != right && ok(c);
+             left = left->next)
+            e = bind_equality(c, in, equality, left, right);
+        if (!e)
+            return;
+        add_expression(c, a, &right->using_terms, e);
+    }
+}
+
 /* The result that a term of GROUP BY or ORDER BY names, or NULL. Only the second takes a result's
  * name before a column's. */
 static const expression *result_for_term(name_scope in, const node *n, bool is_order) {
@@ -142,8 +159,10 @@ static bound_block *bind_one_arm(call *c, binder *b, bound_block contents) {
     name_scope in = {.binder = b, .block = block};
     bind_results(c, in);
     in.has_aliases = true;
-    for (bound_input *each = block->inputs; each; each = each->next)
+    for (bound_input *each = block->inputs; each; each = each->next) {
         add_conjuncts(c, a, &each->terms, bind_expression(c, in, each->item->on));
+        bind_using(c, in, each);
+    }
     add_conjuncts(c, a, &block->conjuncts, bind_expression(c, in, of->where));
     for (const node *term = of->group_by; term; term = term->next)
         add_expression(c, a, &block->keys, bind_term(c, in, term, false));

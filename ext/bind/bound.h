@@ -63,8 +63,9 @@ typedef struct expression_list {
 typedef struct bound_input {
     struct bound_input *next;
     const from_item *item;
-    uint64_t bit;          /* in an expression's `inputs`. No other that is in scope has it */
-    expression_list terms; /* the conjuncts of its ON */
+    uint64_t bit;                /* in an expression's `inputs`. No other that is in scope has it */
+    expression_list terms;       /* the conjuncts of its ON */
+    expression_list using_terms; /* an equality for each name in its USING, up to any not known */
 
     const char *schema, *name; /* of a table or a view. The first is NULL if it is searched for */
     bool is_table;             /* in a schema; it may be virtual */
@@ -156,8 +157,8 @@ expression *bind_expression(call *c, name_scope in, const node *n);
 expression *bind_text(call *c, name_scope in, const char *text);
 
 /* The equality that a name in a USING stands for, given the text of that; or NULL. */
-expression *bind_using(call *c, name_scope in, const char *text, const bound_input *left,
-                       const bound_input *right);
+expression *bind_equality(call *c, name_scope in, const char *text, const bound_input *left,
+                          const bound_input *right);
 
 /* NULL if the input has no such column. The node is optional. */
 expression *bind_column(call *c, name_scope in, const node *n, const bound_input *of,

@@ -189,8 +189,8 @@ expression *bind_text(call *c, name_scope in, const char *text) {
     return bind_expression(c, in, recognise_more(c, &in.binder->analysis->syntax, text));
 }
 
-expression *bind_using(call *c, name_scope in, const char *text, const bound_input *left,
-                       const bound_input *right) {
+expression *bind_equality(call *c, name_scope in, const char *text, const bound_input *left,
+                          const bound_input *right) {
     analysis *a = in.binder->analysis;
     expression e = {.node = recognise_more(c, &a->syntax, text), .collation = NO_COLLATION};
     if (!e.node || e.node->kind != NODE_COMPARE)

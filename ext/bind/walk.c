@@ -72,6 +72,33 @@ void each_clause_within(const bound_block *first, void (*use)(const expression *
     }
 }
 
+typedef struct block_search {
+    block_test *test;
+    void *context;
+    bool has_found;
+} block_search;
+
+static bool search_subquery(const expression *e, void *context) {
+    const block_search *s = context;
+    return any_block(e->block, s->test, s->context);
+}
+
+static void search_clause(const expression *e, void *context) {
+    block_search *s = context;
+    s->has_found = s->has_found || any_expression(e, search_subquery, s);
+}
+
+bool any_block(const bound_block *first, block_test *test, void *context) {
+    block_search s = {test, context};
+    for (const bound_block *block = first; block && !s.has_found; block = block->next) {
+        s.has_found = test(block, context);
+        each_clause(block, search_clause, &s);
+        for (const bound_input *in = block->inputs; in && !s.has_found; in = in->next)
+            s.has_found = any_block(in->block, test, context);
+    }
+    return s.has_found;
+}
+
 const expression *plain_value(const expression *e) {
     while ((e->stands_for && !e->input) || is_kind(e, NODE_COLLATE))
         e = e->stands_for ? e->stands_for : e->operands[0];

@@ -20,6 +20,10 @@ void each_clause(const bound_block *block, void (*use)(const expression *e, void
 void each_clause_within(const bound_block *first, void (*use)(const expression *e, void *context),
                         void *context);
 
+/* Whether a test holds for any arm of a query, or of one at any depth in it. */
+typedef bool block_test(const bound_block *block, void *context);
+bool any_block(const bound_block *first, block_test *test, void *context);
+
 static inline bool is_correlated_block(const bound_block *first) {
     while (first && !(first->reads & ~first->input_bits))
         first = first->next;

@@ -1,5 +1,6 @@
 /* Finds which lines of SQLite's plan are a block's. See block_plan.h. */
 #include "block_plan.h"
+#include "plan/equalities.h"
 
 static bool is_unnamed_subquery(const plan_line *line) {
     const token name = table_of_line(line);
@@ -141,4 +142,33 @@ bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *claus
 
 bool sqlite_sorts_for_window(const execution *x, const block_plan *p) {
     return p->passes.count && sorts_under(x, p, p->parent, "ORDER BY");
+}
+
+static bool has_loop(query_plan plan, const vertex *v) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (is_loop(line) && names_vertex(line, v))
+            return true;
+    return false;
+}
+
+static bool has_inner_loop_of_many(query_plan plan) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (is_loop(line) && line != first_loop(plan, line->parent) &&
+            !line_says(line, "SEARCH * USING INTEGER PRIMARY KEY (rowid=[?])*"))
+            return true;
+    return false;
+}
+
+/* Older versions choose each loop's direction by its place, before they leave any out. */
+bool may_reverse_wrong_loop(const execution *x, const block_plan *p) {
+    const bound_block *block = p->graph.block;
+    bool leaves_out = false, goes_by_column = false;
+    EACH_VERTEX (v, p, own_vertices(&p->graph))
+        leaves_out |= v->is_left && !has_loop(x->plan, v);
+    for (int i = 0; i < block->order.count; i++)
+        goes_by_column |= meaning_of(plain_value(block->order.each[i]))->input != NULL;
+    return leaves_out && goes_by_column && sqlite3_libversion_number() < KNOWN_GOOD_VERSION &&
+           !sqlite_sorts_for(x, p, "GROUP BY") &&
+           (block->limit || !sqlite_sorts_for(x, p, "FOR ORDER BY")) &&
+           has_inner_loop_of_many(x->plan);
 }

@@ -109,6 +109,9 @@ bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *claus
 /* Whether it sorts them for the first pass of the block's windows. */
 bool sqlite_sorts_for_window(const execution *x, const block_plan *p);
 
+/* Whether SQLite may count on an order that one of its loops does not have. */
+bool may_reverse_wrong_loop(const execution *x, const block_plan *p);
+
 /* ---- SQLite's loops: loops.c ---- */
 
 /* The order of the rows that the block's loops give, as far as it is known. A vertex that is no

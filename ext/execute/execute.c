@@ -6,6 +6,7 @@
 #include "bind/aggregate_functions.h"
 #include "cache/device_cost.h"
 #include "costs.h"
+#include "plan/equalities.h"
 #include "select.h"
 
 /* ---- One clock ---- */
@@ -82,8 +83,9 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
         fail(c, "the application has replaced an aggregate");
     bound_block *first = ok(c) ? bind_subquery(c, x->binder, a->syntax.body, NULL, NULL) : NULL;
     x->plan = read_plan(c, a, prepare_query(c, x, "EXPLAIN QUERY PLAN", ""));
-    if (ok(c))
-        check_collations(c, x, first);
+    const char *why = ok(c) ? misleading_equality(c, a, first, x->plan) : NULL;
+    if (why)
+        fail(c, "%s", why);
     if (ok(c))
         x->clock_constants = read_clock_once(c, a, first);
     if (ok(c))

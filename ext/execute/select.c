@@ -357,14 +357,18 @@ static bool may_pass_twice(const selection *t) {
 }
 
 /* With no LIMIT, SQLite may drop the ORDER BY of a subquery in FROM. If its plan sorts, it has not.
- * If the plan sorts for no ORDER BY of the block's, it is for some other block. */
+ * If the plan sorts for no ORDER BY of the block's, it is for some other block. One sort may serve
+ * for both DISTINCT and ORDER BY, and is then listed as if it were no sort. */
 static void read_order(call *c, selection *t) {
     analysis *a = analysis_in(t);
     const bound_block *block = t->block;
     const bool sorts = sqlite_sorts_for(t->stage->x, t->plan, "ORDER BY");
     const node *term = block->query->order_by;
     const bool is_sure = t->request.role != IN_FROM || block->limit || sorts;
+    if (may_reverse_wrong_loop(t->stage->x, t->plan))
+        fail(c, "this SQLite may read an index the wrong way, as it leaves out a LEFT JOIN");
     if ((sorts && !block->order.count) ||
+        (!is_sure && block->order.count && block->arm->distinct.text) ||
         (may_pass_twice(t) && (!is_sure || block->arm->distinct.text || is_aggregate_block(block))))
         t->plan->parent = -1;
     if (!t->order_shows || !is_sure)

@@ -52,11 +52,6 @@ loaded_rows *load_query(call *c, execution *x, const bound_block *first, select_
 selected finish_rows(call *c, stage *s, selected rows, ordering by, row_range range,
                      order_need need, bool *needs_order);
 
-/* ---- collations.c ---- */
-
-/* Fails if SQLite's answer may depend on whether its plan drops a COLLATE. */
-void check_collations(call *c, const execution *x, const bound_block *first);
-
 /* ---- compounds.c ---- */
 
 /* As select_block, for a query that may have several. */

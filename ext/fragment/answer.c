@@ -354,7 +354,8 @@ bool answer_next(call *c, answer *r) {
     if (r->streaming)
         return next_streamed(c, r);
     const bool has_row = r->rows ? r->taken++ < r->rows->count : sql_row(c, r->by_sqlite);
-    if (r->terms.fails_early && c->error_is_sqlites && c->error_code == SQLITE_ERROR) {
+    if (r->terms.fails_early && c->error_is_sqlites &&
+        (c->error_code == SQLITE_ERROR || c->error_code == SQLITE_TOOBIG)) {
         char *why = format(c, "%s, which may come after some rows have changed", c->error);
         forget_failure(c);
         fail_for_write(c, why);

@@ -102,21 +102,13 @@ static void add_condition(call *c, graph *g, const expression *test, const verte
         add_shared_equalities(c, g, test, added);
 }
 
-/* The name is that of the first input to have it. */
-static void add_using(call *c, graph *g, name_scope in, const bound_input *right, const node *name,
-                      const vertex *of_left) {
-    analysis *a = g->analysis;
-    const span text = name->text;
-    const char *equality =
-        analysis_format(c, a, "%.*s = %.*s", text.size, text.text, text.size, text.text);
-    const expression *e = NULL;
-    for (const bound_input *left = in.block->inputs; !e && left != right && ok(c);
-         left = left->next)
-        e = bind_using(c, in, equality, left, right);
-    if (e)
-        add_condition(c, g, e, of_left);
-    else
-        fail(c, "gpumap cannot tell which columns USING (%.*s) joins", text.size, text.text);
+static void add_using(call *c, graph *g, const bound_input *in, const vertex *of_left) {
+    const node *name = in->item->using_names;
+    for (int i = 0; i < in->using_terms.count; i++, name = name->next)
+        add_condition(c, g, in->using_terms.each[i], of_left);
+    if (name)
+        fail(c, "gpumap cannot tell which columns USING (%.*s) joins", name->text.size,
+             name->text.text);
 }
 
 /* That of a merged input is its one table's. */
@@ -131,15 +123,13 @@ static const vertex *left_vertex_of(const graph *g, const bound_input *in) {
 }
 
 static void add_conditions(call *c, graph *g, const bound_block *block, const vertex *within) {
-    const name_scope scope = {&(binder){.analysis = g->analysis}, (bound_block *)block};
     for (const bound_input *in = block->inputs; in && ok(c); in = in->next) {
         const vertex *of_left = left_vertex_of(g, in);
         if (is_merged(g, in))
             add_conditions(c, g, in->block, of_left);
         for (int i = 0; i < in->terms.count; i++)
             add_condition(c, g, in->terms.each[i], of_left);
-        for (const node *name = in->item->using_names; name; name = name->next)
-            add_using(c, g, scope, in, name, of_left);
+        add_using(c, g, in, of_left);
     }
     for (int i = 0; i < block->conjuncts.count; i++)
         add_condition(c, g, block->conjuncts.each[i], within);

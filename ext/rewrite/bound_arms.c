@@ -17,3 +17,10 @@ name_scope scope_at(call *c, rewriter *w, site at) {
                                    &(bound_arm){w->bound_arms, block}, sizeof *known);
     return (name_scope){.binder = &w->binder, .block = block, .has_aliases = true};
 }
+
+const bound_block *bound_query(call *c, rewriter *w) {
+    binder b = {.is_for_execution = true, .analysis = &w->analysis};
+    if (!w->bound_query)
+        w->bound_query = bind_subquery(c, &b, w->analysis.syntax.body, NULL, NULL);
+    return w->bound_query;
+}

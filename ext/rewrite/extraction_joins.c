@@ -29,11 +29,11 @@ static bool list_join_terms(call *c, rewriter *w, const extraction *x, const joi
     *terms = j->later->terms;
     for (const node *name = j->later->item->using_names; name; name = name->next) {
         const expression *equality =
-            bind_using(c, scope_at(c, w, x->at),
-                       analysis_format(c, &w->analysis, "%.*s.%.*s = %.*s.%.*s", left.size,
-                                       left.text, name->text.size, name->text.text, right.size,
-                                       right.text, name->text.size, name->text.text),
-                       earlier, j->later);
+            bind_equality(c, scope_at(c, w, x->at),
+                          analysis_format(c, &w->analysis, "%.*s.%.*s = %.*s.%.*s", left.size,
+                                          left.text, name->text.size, name->text.text, right.size,
+                                          right.text, name->text.size, name->text.text),
+                          earlier, j->later);
         add_expression(c, &w->analysis, terms, equality);
         are_known &= equality != NULL;
     }

@@ -172,9 +172,24 @@ static bool sorts_by_itself(call *c, rewriter *w, const extraction *x, const agg
     return find_child(plan_of(c, &w->analysis, select), 0, "USE TEMP B-TREE FOR GROUP BY");
 }
 
+/* Whether SQLite counts on its rows' being in an order that no index gives them. It has then
+ * inferred that from an equality, which may be in a view: plan/equalities.h. */
+static bool infers_order(call *c, rewriter *w, const extraction *x, const aggregation *g) {
+    const query_plan plan = plan_of_arm(c, w, x->at);
+    const plan_line *loop = first_loop(plan, 0);
+    if (!loop || index_of_loop(loop).text)
+        return false;
+    return x->at.arm->group_by ? !g->is_sorted
+           : mentions(x->at.arm->text, word_of("DISTINCT"))
+               ? !find_child(plan, 0, "USE TEMP B-TREE FOR *DISTINCT*")
+               : is_scan_for_extreme(loop);
+}
+
 const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation *g) {
     const bool is_table = is_schema_table(c, x->at.query, x->item);
     const bool has_totals = g->can_total && g->aggregates;
+    if (g->can_total && !is_table && w->facts.has_equality && infers_order(c, w, x, g))
+        return "SQLite may take a view's column for a constant";
     if (has_totals && x->at.arm->group_by && g->is_sorted) {
         if ((x->at.is_interleaved || g->has_constant_key) && !sorts_by_itself(c, w, x, g))
             return "SQLite sorts its groups, and would take the fragment's from an index";

@@ -223,6 +223,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
             opcode_is(i->opcode, " TypeCheck ") ||
             (opcode_is(i->opcode, " Affinity ") && *i->p4 == '@' + AFFINITY_REAL);
         found.seeks_past |= opcode_is(i->opcode, " SeekGT SeekLT ");
+        found.has_equality |= opcode_is(i->opcode, " Eq Ne ");
+        found.joins_text |= opcode_is(i->opcode, " Concat ");
         found.has_copy |= opcode_is(i->opcode, " Copy ");
         found.has_filter |= opcode_is(i->opcode, " Filter ");
         found.has_rtrim |=

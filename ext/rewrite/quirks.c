@@ -1,10 +1,9 @@
 /* Finds the rare text for which SQLite's answer depends on its plan. Rewriting would change the
  * plan, so such text is left alone, even where the answer would then be the more logical one. */
-#include "bind/walk.h"
+#include "plan/equalities.h"
 #include "rewriter.h"
 
-/* The first versions that have been seen not to have the faults of "older versions" below. */
-enum { KNOWN_GOOD_VERSION = 3053004, KNOWN_GOOD_FOR_COMPOUNDS = 3040001 };
+enum { KNOWN_GOOD_FOR_COMPOUNDS = 3040001 };
 
 typedef struct search {
     call *c;
@@ -132,82 +131,6 @@ static bool may_lose_hidden_collation(call *c, rewriter *w) {
            (any_arm_of_statement(s, reads_view, &context) ||
             (mentions(s->text, word_of("COLLATE")) &&
              any_arm_of_statement(s, renames_column, &context)));
-}
-
-/* ---- Equal columns with different collations ---- */
-
-typedef struct block_search {
-    bool (*test)(const expression *e, struct block_search *s);
-    const bound_block *top;
-    const expression *equality;
-    bool has_found;
-} block_search;
-
-static bool any_in_blocks(const bound_block *first, block_search *s);
-
-static bool look_at_expression(const expression *e, void *context) {
-    block_search *s = context;
-    return s->test(e, s) || any_in_blocks(e->block, s);
-}
-
-static void look_at_clause(const expression *e, void *context) {
-    block_search *s = context;
-    s->has_found = s->has_found || any_expression(e, look_at_expression, s);
-}
-
-static bool any_in_blocks(const bound_block *first, block_search *s) {
-    each_clause_within(first, look_at_clause, s);
-    return s->has_found;
-}
-
-static bool is_collated_column(const expression *e) {
-    return e && meaning_of(e)->input && meaning_of(e)->collation != GM_BINARY &&
-           meaning_of(e)->collation != NO_COLLATION;
-}
-
-/* Such a result cannot become a term of any WHERE. */
-static bool is_unnamed_result(const bound_block *top, const expression *e) {
-    const result_column *col = top->arm->columns;
-    while (col && col->value != e->node)
-        col = col->next;
-    return col && col->alias.kind == TOKEN_END;
-}
-
-/* Whether it is an IN or another equality, on the second column of the search's equality if that
- * has one. */
-static bool tests_collated_column(const expression *e, block_search *s) {
-    const bool is_in =
-        is_kind(e, NODE_IN) || is_kind(e, NODE_IN_QUERY) || is_kind(e, NODE_IN_TABLE);
-    if (e == s->equality || !(is_in || (e->node && is_equality(e->node))) ||
-        is_unnamed_result(s->top, e))
-        return false;
-    for (int k = 0; k < 2; k++)
-        if (is_collated_column(e->operands[k]) &&
-            (!s->equality ||
-             is_same_expression(meaning_of(e->operands[k]), meaning_of(s->equality->operands[1]))))
-            return true;
-    return false;
-}
-
-static bool passes_test_on(const expression *e, block_search *s) {
-    if (!e->node || !is_equality(e->node) || !is_collated_column(e->operands[1]))
-        return false;
-    return meaning_of(e->operands[0])->input && !is_collated_column(e->operands[0]) &&
-           any_in_blocks(s->top, &(block_search){tests_collated_column, s->top, e});
-}
-
-/* Given `x = y AND y = 'a'`, where only y has a collation, older versions also test `x = 'a'`, and
- * do so under BINARY. The equalities of a USING are not bound, so any column may be in one. */
-static bool may_pass_test_to_binary(call *c, rewriter *w) {
-    if (!w->facts.has_collation || sqlite3_libversion_number() >= KNOWN_GOOD_VERSION)
-        return false;
-    analysis *a = &w->analysis;
-    const bound_block *first = bind_subquery(c, &(binder){.is_for_execution = true, .analysis = a},
-                                             a->syntax.body, NULL, NULL);
-    const bool has_using =
-        mentions(a->syntax.text, word_of("USING")) || mentions(a->syntax.text, word_of("NATURAL"));
-    return any_in_blocks(
-        first, &(block_search){has_using ? tests_collated_column : passes_test_on, first});
 }
 
 /* ---- A row value and an index ---- */
@@ -439,8 +362,11 @@ const char *quirk_in_statement(call *c, rewriter *w) {
         return "this SQLite's Bloom filter may lose rows under RTRIM";
     if (may_lose_hidden_collation(c, w))
         return "it has a join and a collation, which SQLite may drop in a view or a subquery";
-    if (may_pass_test_to_binary(c, w))
-        return "it equates columns with different collations, which this SQLite may confuse";
+    const bound_block *first =
+        w->facts.has_equality || w->facts.has_collation ? bound_query(c, w) : NULL;
+    const char *why = first ? misleading_equality(c, &w->analysis, first, w->plan) : NULL;
+    if (why)
+        return why;
     /* So `count(*) IN (SELECT a_real ...)` turns that count into a real wherever else it is used.
      */
     if (w->facts.converts_aggregate)

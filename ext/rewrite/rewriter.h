@@ -68,12 +68,14 @@ typedef struct program_facts {
     bool may_fail;         /* for some rows, */
     bool may_fail_in_call; /* and not only as a sum overflows */
     bool has_calls, has_limit, has_aggregate, goes_backwards;
+    bool joins_text;            /* which fails if that is too long */
     bool calls_scalar;          /* function */
     bool generates_by_call;     /* a column of a table; */
     bool may_generate_real;     /* or one that is REAL, with or without a call */
     bool sorts;                 /* for an ORDER BY or a GROUP BY */
     bool has_count;             /* of a whole b-tree, which takes no look at its rows */
     bool seeks_past;            /* a key, as it may to skip the repeats for DISTINCT */
+    bool has_equality;          /* that is tested, and not searched with */
     bool has_copy;              /* of a value from one register to another */
     bool has_filter, has_rtrim; /* a Bloom filter; and that collation */
     bool has_collation;         /* other than BINARY */
@@ -102,6 +104,7 @@ typedef struct rewriter {
     analysis analysis;
     binder binder;
     struct bound_arm *bound_arms; /* so far */
+    const bound_block *bound_query;
     bool is_auto;
     bool was_slow;     /* when SQLite last ran it */
     bool runs_at_once; /* so it makes no difference if its files are read a moment sooner */
@@ -171,6 +174,9 @@ static inline bool changes_rows_at_once(const statement *s) {
 /* The block of the site's arm, which is bound once, and apart from any query around it. It has none
  * after a failure: bound_arms.c. */
 name_scope scope_at(call *c, rewriter *w, site at);
+
+/* The first arm of the statement's query, bound once as an execution would, but for its views. */
+const bound_block *bound_query(call *c, rewriter *w);
 
 /* ---- edits.c ---- */
 

@@ -12,7 +12,8 @@ static bool has_room(call *c, const rewriter *w) {
 
 static void walk_node(call *c, rewriter *w, site at, const node *n) {
     if (!n || !has_room(c, w) || is_replaced(&w->edits, n->text) ||
-        (membership_in(n) == n && rewrite_row_by_row(c, w, at, n)))
+        (membership_in(n) == n && !has_edit_in(&w->edits, n->text) &&
+         rewrite_row_by_row(c, w, at, n)))
         return;
     for (int i = 0; i < MAX_OPERANDS; i++)
         walk_node(c, w, at, n->operands[i]);

@@ -323,8 +323,7 @@ static char *with_select(call *c, rewriter *w, const char *select) {
 char *whole_statement(call *c, rewriter *w, site at, const char **answer_text) {
     analysis *a = &w->analysis;
     const statement *s = &a->syntax;
-    const bound_block *first =
-        bind_subquery(c, &(binder){.is_for_execution = true, .analysis = a}, s->body, NULL, NULL);
+    const bound_block *first = bound_query(c, w);
     const char *why = first ? why_not_whole(c, w, first) : NULL;
     if (!first || why) {
         w->why_not_whole = why;

@@ -4,8 +4,8 @@
  *
  * Inside a transaction, a write that fails is undone only if its program has a statement journal,
  * which a constraint or a scalar function gives it. Without one it may still fail, for a STRICT
- * type, a rowid that is no integer, or a sum's overflow, and then keeps its earlier rows. Text that
- * is rewritten in parts calls functions, and so must not stand for such a program.
+ * type, a rowid that is no integer, a sum's overflow or a long value, and then keeps its earlier
+ * rows. Text that is rewritten in parts calls functions, and so must not stand for such a program.
  */
 #include "guard/program.h"
 #include "rewrite.h"
@@ -61,12 +61,19 @@ static bool aborts_for_null(call *c, analysis *a) {
            has_not_null_column(c, a);
 }
 
+/* Any value that is read may then be too long. */
+static bool has_lowered_length_limit(call *c) {
+    enum { USUAL_LIMIT = 1000000000 };
+    return sqlite3_limit(c->db, SQLITE_LIMIT_LENGTH, -1) < USUAL_LIMIT;
+}
+
 bool may_keep_rows_on_error(call *c, rewriter *w) {
     analysis *a = &w->analysis;
     const statement *s = &a->syntax;
+    const bool may_fail = w->facts.may_fail || w->facts.joins_text || has_lowered_length_limit(c);
     if (!may_lack_journal(w) || s->kind == DELETES || !is_schema_table(c, NULL, target_of(s)))
-        return may_lack_journal(w) && w->facts.may_fail;
-    return (w->facts.may_fail || is_strict(c, a, target_of(s)) ||
+        return may_lack_journal(w) && may_fail;
+    return (may_fail || is_strict(c, a, target_of(s)) ||
             (may_not_abort(s) && assigns_rowid(c, a))) &&
            !aborts_for_null(c, a);
 }
@@ -183,12 +190,12 @@ static bool gives_rowid(const program *p, const instruction *in) {
     return false;
 }
 
-static bool keeps_rows_on_error(const program *p) {
-    bool may_fail = false;
+static bool keeps_rows_on_error(call *c, const program *p) {
+    bool may_fail = has_lowered_length_limit(c);
     for (const instruction *in = p->each; in < p->each + p->count; in++) {
         if (needs_journal(in))
             return false;
-        may_fail |= has_opcode(in, "TypeCheck") || gives_rowid(p, in) ||
+        may_fail |= opcode_is(in->opcode, " TypeCheck Concat ") || gives_rowid(p, in) ||
                     (has_opcode(in, "AggFinal") && has_operand(in, "sum(1)")) ||
                     (has_opcode(in, "VFilter") && in >= p->each + p->own_count);
     }
@@ -202,7 +209,7 @@ static void check_journal(call *c, const char *write) {
         !may_explain(c, write))
         return;
     program p = program_of(c, write);
-    if (keeps_rows_on_error(&p))
+    if (keeps_rows_on_error(c, &p))
         fail_for_write(c, "it may fail half way, and SQLite would then keep its earlier rows");
     program_free(&p);
 }

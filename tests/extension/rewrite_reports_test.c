@@ -644,7 +644,16 @@ TEST(a_limit_keeps_the_rows_that_its_join_gives_first) {
     check("SELECT count(*), sum(t.m) FROM t JOIN first_three USING (m)", NULL);
 }
 
-SUITE(CASE(everyday_reports_run_on_the_device),
+TEST(a_membership_of_a_key_in_order_by) {
+    make_sales(300);
+    rewrite_always();
+    const verdict v = compare_in_parts_too(
+        (trial){"SELECT substr(status, 2) AS n, max(qty) FROM sale GROUP BY n ORDER BY "
+                "substr(status, 2) NOT IN (SELECT '' || qty FROM sale WHERE qty % 2) DESC"});
+    assert_true(!v.differs && v.has_rows);
+}
+
+SUITE(CASE(a_membership_of_a_key_in_order_by), CASE(everyday_reports_run_on_the_device),
       CASE(a_limit_keeps_the_rows_that_its_join_gives_first),
       CASE(a_generated_column_is_left_to_sqlite_only_if_it_is_used),
       CASE(sqlite_does_not_do_the_work_as_well),

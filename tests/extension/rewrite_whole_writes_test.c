@@ -189,6 +189,21 @@ TEST(a_write_with_no_journal_keeps_its_earlier_rows) {
     }
 }
 
+TEST(a_value_that_is_too_long_leaves_the_earlier_rows) {
+    static const char *const statements[] = {
+        "INSERT INTO log SELECT owner, kind || kind FROM pets WHERE owner IN (SELECT id FROM "
+        "owners)",
+        "INSERT INTO log SELECT kind, kind FROM pets WHERE owner IN (SELECT id FROM owners)",
+        "UPDATE pets SET kind = kind || kind WHERE owner IN (SELECT id FROM owners)",
+        "DELETE FROM pets WHERE kind || kind > '' AND owner IN (SELECT id FROM owners)",
+    };
+    make_tables();
+    run("INSERT INTO pets(owner, kind) VALUES (9, hex(zeroblob(3000)))");
+    sqlite3_limit(db, SQLITE_LIMIT_LENGTH, 10000);
+    EACH (sql, statements)
+        assert_true(compare(*sql).has_error);
+}
+
 static void check_asks_again(const char *sql, bool asks) {
     const char *before = rows("SELECT * FROM owners"), *error;
     run("BEGIN");
@@ -238,5 +253,6 @@ SUITE(CASE(a_new_table_from_a_compound), CASE(the_rows_to_change),
       CASE(values_from_correlated_subqueries),
       CASE(values_that_a_trigger_or_a_foreign_key_may_change),
       CASE(an_insert_and_its_defaults_have_one_clock),
-      CASE(a_write_with_no_journal_keeps_its_earlier_rows), CASE(what_only_running_a_write_shows),
+      CASE(a_write_with_no_journal_keeps_its_earlier_rows),
+      CASE(a_value_that_is_too_long_leaves_the_earlier_rows), CASE(what_only_running_a_write_shows),
       CASE(old_text_notices_that_the_rowid_is_hidden))

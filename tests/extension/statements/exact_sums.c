@@ -86,7 +86,7 @@ static void give_average(sqlite3_context *call) {
 
 /* ---- Putting them in a statement ---- */
 
-/* Each exact one has _ for the second letter of the name, or $ if that was a capital. */
+/* Each exact one has z for the second letter of the name, in the same case. */
 static const struct {
     const char *name;
     void (*final)(sqlite3_context *call);
@@ -94,13 +94,14 @@ static const struct {
 
 static void register_sums(void) {
     sqlite3_stmt *known;
-    const bool has_them = !sqlite3_prepare_v2(db, "SELECT s_m(1)", -1, &known, NULL);
+    const bool has_them = !sqlite3_prepare_v2(db, "SELECT szm(1)", -1, &known, NULL);
     sqlite3_finalize(known);
-    for (const char *mark = "_$"; *mark && !has_them; mark++)
-        EACH (sum, sums)
-            sqlite3_create_function(db, text("%c%c%s", *sum->name, *mark, sum->name + 2), 1,
-                                    SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, NULL, add_value,
-                                    sum->final);
+    if (has_them)
+        return;
+    EACH (sum, sums)
+        sqlite3_create_function(db, text("%cz%s", *sum->name, sum->name + 2), 1,
+                                SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, NULL, add_value,
+                                sum->final);
 }
 
 /* A word, a quotation, a comment or one character. */
@@ -145,7 +146,7 @@ static int rename_sums(char *sql, unsigned which, int *all) {
             if (*end == '(' && is_word(at, end, sum->name)) {
                 *number = *number == NO_SUM ? count++ : *number;
                 if (*number < 32 && which >> *number & 1)
-                    at[1] = isupper((unsigned char)at[1]) ? '$' : '_';
+                    at[1] = isupper((unsigned char)at[1]) ? 'Z' : 'z';
             }
     }
     return count;
@@ -165,12 +166,12 @@ const char *with_exact_sums(const char *sql, unsigned which) {
 
 const char *with_own_names(const char *shown) {
     char *restored = (char *)text("%s", shown);
-    for (char *at = restored; *at && (at = strpbrk(at + 1, "_$"));)
+    for (char *at = restored; *at && (at = strpbrk(at + 1, "zZ"));)
         EACH (sum, sums) {
             const int rest = (int)strlen(sum->name) - 2;
             if (tolower((unsigned char)at[-1]) == *sum->name &&
                 !sqlite3_strnicmp(at + 1, sum->name + 2, rest) && at[1 + rest] == '(')
-                *at = (char)(*at == '$' ? toupper(sum->name[1]) : sum->name[1]);
+                *at = (char)(*at == 'Z' ? toupper(sum->name[1]) : sum->name[1]);
         }
     return restored;
 }

@@ -1,0 +1,85 @@
+/* SQLite infers an order from a statement's equalities and joins, and is sometimes wrong. The rows
+ * that it then gives are still the ones to give. */
+#include "statements/comparison.h"
+
+static void expect_same(const char *sql) {
+    const bool reads = *sql == 'S';
+    const verdict v = compare_in_parts_too((trial){sql, reads ? NULL : "SELECT * FROM sink"});
+    if (v.differs || !v.has_rows)
+        fail_msg("%s", sql);
+}
+
+static void make_spellings_of_seven(void) {
+    clear_scene();
+    set_scene("CREATE TABLE t(k, s TEXT, v INT); CREATE TABLE sink(a, b);"
+              "INSERT INTO t SELECT CASE i %% 3 WHEN 0 THEN '7' WHEN 1 THEN 7 ELSE '7.0' END,"
+              " iif(i %% 2, '7', '07'), i FROM %s;"
+              "CREATE TABLE n(x INT, s INT); INSERT INTO n VALUES (7, 7), (7, 7);"
+              "CREATE TABLE u(s TEXT); INSERT INTO u VALUES ('7'), ('07');"
+              "CREATE VIEW sevens AS SELECT * FROM t WHERE s = CAST(7 AS INT);"
+              "PRAGMA automatic_index = OFF",
+              series(9));
+    set_scene("SELECT gpumap_config('rewrite', 'always')");
+}
+
+TEST(a_column_that_an_equality_converts_is_taken_for_a_constant) {
+    static const char *const sources[] = {
+        "t WHERE s = CAST(7 AS INT)",
+        "t WHERE s IS (SELECT x FROM n)",
+        "sevens t",
+        "(SELECT * FROM sevens) t",
+        "(SELECT x FROM n LIMIT 1) CROSS JOIN t ON t.s = x",
+        "n CROSS JOIN t USING (s)",
+        "u CROSS JOIN t ON t.s = u.s WHERE u.s = CAST(7 AS REAL)",
+    };
+    static const char *const selects[] = {
+        "SELECT t.s, count(*) FROM %s GROUP BY t.s",
+        "SELECT DISTINCT t.s, 1 FROM %s",
+        "SELECT t.s, v FROM %s ORDER BY t.s",
+        "SELECT t.s, v FROM %s ORDER BY t.s DESC, v LIMIT 5",
+        "SELECT t.s, v FROM %s ORDER BY t.s LIMIT 3",
+        "SELECT v, row_number() OVER (ORDER BY t.s) FROM %s",
+        "SELECT count(DISTINCT t.s), 1 FROM %s",
+        "SELECT min(t.s), 1 FROM %s",
+        "SELECT t.s, v FROM %s UNION SELECT '5', 1 ORDER BY 1",
+    };
+    make_spellings_of_seven();
+    EACH (source, sources)
+        EACH (select, selects) {
+            expect_same(text(*select, *source));
+            expect_same(text("INSERT INTO sink %s", text(*select, *source)));
+        }
+    expect_same("SELECT v FROM n CROSS JOIN t ON k = x ORDER BY k LIMIT 7");
+}
+
+TEST(groups_that_sqlite_sorts_are_still_taken) {
+    make_spellings_of_seven();
+    const verdict v = compare_with_sqlite(
+        (trial){"SELECT t.s, count(*), max(x) FROM t CROSS JOIN n ON t.s = x GROUP BY t.s"});
+    assert_true(!v.differs && v.has_rows && v.levels == WHOLE && !v.gave_way);
+}
+
+/* Older versions then read the index forwards, and stop as if they had read it backwards. */
+TEST(a_left_join_is_left_out_before_a_loop_that_goes_back) {
+    clear_scene();
+    set_scene("CREATE TABLE a(id INT NOT NULL UNIQUE, pad); INSERT INTO a VALUES (1, 0), (2, 0), "
+              "(3, 0); CREATE TABLE unused(id INTEGER PRIMARY KEY);"
+              "CREATE TABLE b(id INTEGER PRIMARY KEY, k INT, pad TEXT); CREATE INDEX bk ON b(k);"
+              "INSERT INTO b(k) VALUES (7), (2), (5), (4), (1);"
+              "SELECT gpumap_config('rewrite', 'always')");
+    expect_same(
+        "SELECT k FROM a LEFT JOIN unused USING (id) CROSS JOIN b ORDER BY k DESC LIMIT 10");
+    expect_same("SELECT k FROM a LEFT JOIN unused USING (id) CROSS JOIN b ORDER BY a.id, k DESC");
+}
+
+TEST(one_sort_serves_for_distinct_and_order_by) {
+    make_spellings_of_seven();
+    expect_same("INSERT INTO sink SELECT * FROM "
+                "(SELECT DISTINCT 9 - v, 0 FROM t, n WHERE v + x ORDER BY 1, 2)");
+    expect_same("SELECT * FROM (SELECT DISTINCT 9 - v FROM t, n WHERE v + x ORDER BY 1)");
+}
+
+SUITE(CASE(a_column_that_an_equality_converts_is_taken_for_a_constant),
+      CASE(groups_that_sqlite_sorts_are_still_taken),
+      CASE(a_left_join_is_left_out_before_a_loop_that_goes_back),
+      CASE(one_sort_serves_for_distinct_and_order_by))
