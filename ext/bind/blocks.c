@@ -32,7 +32,7 @@ static void add_result(call *c, analysis *a, bound_block *block, const expressio
     (block->result_names = names)[count] = name;
 }
 
-static bool is_in_using(const from_item *item, const char *column_name) {
+bool is_in_using(const from_item *item, const char *column_name) {
     const node *name = item->using_names;
     while (name && !token_names(name->name, column_name))
         name = name->next;
@@ -106,34 +106,32 @@ static void bind_using(call *c, name_scope in, bound_input *right) {
     }
 }
 
-/* The result that a term of GROUP BY or ORDER BY names, or NULL. Only the second takes a result's
- * name before a column's. */
-static const expression *result_for_term(name_scope in, const node *n, bool is_order) {
-    const bound_block *block = in.block;
+/* The columns of a star count as having aliases. */
+static bool has_alias(const bound_block *block, const expression *result) {
+    const result_column *col = result->node ? block->arm->columns : NULL;
+    while (col && !(col->value && is_result_of(result, col)))
+        col = col->next;
+    return !col || col->alias.kind != TOKEN_END;
+}
+
+int place_of_result(const bound_block *block, const node *n, bool by_alias) {
+    const int count = block->result_names ? block->results.count : 0;
     char *end = NULL;
     const long number = n->kind == NODE_LITERAL ? strtol(n->text.text, &end, 10) : 0;
-    if (end == span_end(n->text) && block->result_names && number > 0 &&
-        number <= block->results.count)
-        return block->results.each[number - 1];
-    for (const result_column *col =
-             is_order && n->kind == NODE_NAME && !n->qualified ? block->arm->columns : NULL;
-         col; col = col->next)
-        for (int i = 0; same_name(col->alias, n->name) && i < block->results.count; i++)
-            if (is_result_of(block->results.each[i], col))
-                return block->results.each[i];
-    /* The columns of a star count as named too. */
-    for (int i = 0; is_order && n->kind == NODE_NAME && !n->qualified && block->result_names &&
-                    i < block->results.count;
-         i++)
-        if (!block->results.each[i]->node && token_names(n->name, block->result_names[i]))
-            return block->results.each[i];
-    return NULL;
+    if (end == span_end(n->text) && number > 0 && number <= count)
+        return (int)number - 1;
+    for (int i = 0; by_alias && n->kind == NODE_NAME && !n->qualified && i < count; i++)
+        if (token_names(n->name, block->result_names[i]) &&
+            has_alias(block, block->results.each[i]))
+            return i;
+    return -1;
 }
 
 /* Any other term with no name might be a number to SQLite, as `+1` is; but not a string or NULL. */
 static expression *bind_term(call *c, name_scope in, const node *n, bool is_order) {
     const node *inner = without_collate(n);
-    const expression *result = result_for_term(in, inner, is_order);
+    const int place = place_of_result(in.block, inner, is_order);
+    const expression *result = place < 0 ? NULL : in.block->results.each[place];
     expression *whole = bind_expression(c, in, n), *e = whole;
     if (!whole || (!result && whole->has & (HAS_NAME | HAS_CALL)) ||
         (inner->kind == NODE_LITERAL && strchr("'Nn", *inner->text.text)))

@@ -207,6 +207,12 @@ bool is_aggregate(call *c, analysis *a, const node *n);
 
 void add_expression(call *c, analysis *a, expression_list *list, const expression *e);
 
+/* The first result that a term names by its number, or by an alias as only ORDER BY's does before
+ * any column; or -1. */
+int place_of_result(const bound_block *block, const node *n, bool by_alias);
+
+bool is_in_using(const from_item *item, const char *column_name);
+
 /* The operands of the ANDs at the top of an expression, which may be NULL. */
 void add_conjuncts(call *c, analysis *a, expression_list *list, const expression *e);
 

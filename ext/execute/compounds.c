@@ -154,28 +154,35 @@ static void add_arm(call *c, compound_rows *all, const bound_block *part, bool o
     }
 }
 
-/* The first of the first arm's results that is the same as an expression; or -1. */
-static int column_for_expression(call *c, execution *x, const bound_block *first, const node *n) {
-    bound_block scope = *first;
-    const expression *e = bind_expression(c, (name_scope){x->binder, &scope}, n);
-    for (int i = 0; e && e->inputs && i < first->results.count; i++)
-        if (is_same_expression(first->results.each[i], e))
-            return i;
-    return -1;
+typedef struct name_search {
+    call *c;
+    name_scope in;
+} name_search;
+
+static bool is_ambiguous(const expression *e, void *context) {
+    const name_search *s = context;
+    const bound_input *other = e->input && !e->node->qualified ? e->input->next : NULL;
+    while (other && (is_in_using(other->item, e->column) ||
+                     !bind_column(s->c, s->in, NULL, other, e->column)))
+        other = other->next;
+    return other;
 }
 
-/* The column that a term of the ORDER BY names by its number, by a name that just one of the first
- * arm's has, or by its expression there; or -1. */
+/* The column that a term of the ORDER BY names in the first arm; or -1. If an expression is
+ * ambiguous there, SQLite looks for it in the later ones. */
 static int column_for_term(call *c, execution *x, const bound_block *first, const node *n) {
-    char *end = NULL;
-    const long number = n->kind == NODE_LITERAL ? strtol(n->text.text, &end, 10) : 0;
-    int found = -1, count = 0;
-    if (end == span_end(n->text) && number > 0 && number <= first->results.count)
-        return (int)number - 1;
-    for (int i = 0; n->kind == NODE_NAME && !n->qualified && i < first->results.count; i++)
-        if (token_names(n->name, first->result_names[i]) && ++count)
-            found = i;
-    return count == 1 ? found : count ? -1 : column_for_expression(c, x, first, n);
+    const int named = place_of_result(first, n, true);
+    if (named >= 0)
+        return named;
+    bound_block scope = *first;
+    name_search search = {c, {x->binder, &scope}};
+    const expression *e = bind_expression(c, search.in, n);
+    if (!e || !e->inputs || any_expression(e, is_ambiguous, &search))
+        return -1;
+    for (int i = 0; i < first->results.count; i++)
+        if (is_same_expression(plain_value(first->results.each[i]), e))
+            return i;
+    return -1;
 }
 
 static ordering written_order(call *c, const compound_rows *all) {
