@@ -211,11 +211,11 @@ static bool look_at_part(const expression *e, void *context) {
 }
 
 /* Under a LEFT JOIN it must give NULL for a missing row, as one that is gathered does. */
-static bool is_test_of_column(const expression *e, bool is_left) {
+static bool is_test_of_column(const expression *e, const vertex *head) {
     return e->node &&
            (e->node->kind == NODE_COMPARE || e->node->kind == NODE_LIKE ||
             e->node->kind == NODE_GLOB || (e->node->kind == NODE_IN && e->list)) &&
-           (!is_left || e->operands[0]->input);
+           (!head->is_left || is_column_of(e->operands[0], head));
 }
 
 /* A test of a branch's text takes less room than the text, and is made once for each of its rows.
@@ -224,8 +224,7 @@ static bool know_if_test(const expression *e, void *context) {
     branch_values b = *(const branch_values *)context;
     if (e->block || attribute_for(b.stage, e))
         return true;
-    if (!is_test_of_column(e, b.branch->head->is_left) ||
-        vertices_read(b.graph, e) & ~b.branch->vertices)
+    if (!is_test_of_column(e, b.branch->head) || vertices_read(b.graph, e) & ~b.branch->vertices)
         return false;
     walk_values(e, look_at_part, &b);
     if (b.has_text && !b.is_unfit && b.stage->operations.count < GM_MAX_OPERATIONS / 2)

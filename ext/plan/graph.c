@@ -137,7 +137,7 @@ static void add_conditions(call *c, graph *g, const bound_block *block, const ve
 
 /* ---- LEFT JOIN ---- */
 
-static bool is_column_of(const expression *e, const vertex *v) {
+bool is_column_of(const expression *e, const vertex *v) {
     while (e && e->input != v->input && e->stands_for)
         e = e->stands_for;
     return e && e->input == v->input;

@@ -57,6 +57,9 @@ void graph_close(graph *g);
 uint64_t vertices_read(const graph *g, const expression *e);
 uint64_t note_columns(call *c, graph *g, const expression *e);
 
+/* Whether an expression, which may be NULL, is or stands for one of a vertex's own columns. */
+bool is_column_of(const expression *e, const vertex *v);
+
 static inline uint64_t own_vertices(const graph *g) {
     return (UINT64_MAX >> (MOST_VERTICES - g->vertex_count)) - OUTER_ROWS;
 }
