@@ -60,6 +60,26 @@ static const char *end_of_clock_call(token first, const char *cursor) {
     return cursor;
 }
 
+static bool has_own_parameter(const char *text) {
+    token t;
+    while ((t = next_token(&text)).kind != TOKEN_END && !token_is_parameter(t) &&
+           !end_of_clock_call(t, text))
+        continue;
+    return t.kind != TOKEN_END;
+}
+
+/* A result with no alias is named by its text, which respelling may change. This says whether a
+ * quoted name has such text, and that is also in the statement with no quotes. */
+static bool may_name_respelled_result(call *c, const char *sql, token quoted) {
+    char *name = token_text(c, quoted);
+    bool may = false;
+    if (name && has_own_parameter(name))
+        for (token t; !may && (t = next_token(&sql)).kind != TOKEN_END;)
+            may = !sqlite3_strnicmp(t.text, name, (int)strlen(name));
+    sqlite3_free(name);
+    return may;
+}
+
 bool respell(call *c, const char *sql, spelling *out) {
     *out = (spelling){0};
     bool has_strings = strchr(sql, '"') && !accepts_as_names(c, sql, NULL),
@@ -75,6 +95,8 @@ bool respell(call *c, const char *sql, spelling *out) {
         bool is_name = is_doubtful && ++trials <= MOST_TRIALS && accepts_as_names(c, sql, t.text);
         /* Apart from its table, a column named TRUE would not be missed. */
         understood = trials <= MOST_TRIALS && !(is_truth && is_name);
+        if (t.kind == TOKEN_QUOTED && (*t.text != '\'' || token_is(last, ".")))
+            understood &= !may_name_respelled_result(c, sql, t);
         const char *clock_end = is_alone ? end_of_clock_call(t, cursor) : NULL;
         if ((clock_end || token_is_parameter(t)) &&
             grow(c, &out->parameters, out->parameter_count, sizeof *out->parameters)) {

@@ -215,16 +215,6 @@ static const char **types_to_declare(call *c, rewriter *w, const bound_block *fi
     return types;
 }
 
-/* Whether a name in double quotes has the text of a call, as a column with no alias does. */
-static bool may_name_call(const spelling *s, token written) {
-    const char *cursor = s->text;
-    for (token t; (t = next_token(&cursor)).kind != TOKEN_END;)
-        if (*t.text == '"' && t.size == written.size + 2 &&
-            !sqlite3_strnicmp(t.text + 1, written.text, written.size))
-            return true;
-    return false;
-}
-
 /* A streamed answer may be run both by SQLite and by gpumap, and the two must have one 'now'. So
  * its date functions of constants become parameters, which the statement works out. This gives the
  * query with a parameter for each place in the spelling; or NULL if it has no such function, or if
@@ -232,20 +222,17 @@ static bool may_name_call(const spelling *s, token written) {
 static sqlite3_stmt *with_clock_as_parameters(call *c, rewriter *w) {
     analysis *a = &w->analysis;
     edit_list edits = {0};
-    bool is_safe = w->knows_plan;
     span rest = a->syntax.text;
     for (token t; (t = next_parameter(&rest)).size;) {
         const struct parameter *p = &w->spelling.parameters[place_of(t) - 1];
-        if (p->is_clock) {
-            is_safe &= !may_name_call(&w->spelling, p->written);
+        if (p->is_clock)
             add_edit(c, &edits, (span){.text = t.text, .size = t.size},
                      analysis_format(c, a, "(+?%d)", place_of(t)));
-        }
     }
-    const char *text = is_safe && edits.count ? edited_select(c, w, &edits) : NULL;
+    const char *text = w->knows_plan && edits.count ? edited_select(c, w, &edits) : NULL;
     sqlite3_free(edits.each);
     const query_plan plan = text ? plan_of(c, a, text) : (query_plan){0};
-    is_safe =
+    bool is_safe =
         text && plan.count == w->plan.count && plan.heeds_parameters == w->plan.heeds_parameters;
     for (int i = 0; is_safe && i < plan.count; i++)
         is_safe = !strcmp(plan.lines[i].detail, w->plan.lines[i].detail);
