@@ -189,6 +189,18 @@ expression *bind_text(call *c, name_scope in, const char *text) {
     return bind_expression(c, in, recognise_more(c, &in.binder->analysis->syntax, text));
 }
 
+/* A column that the authorizer turns into NULL is named by its text, like any other expression. */
+static bool is_masked(call *c, analysis *a, const expression *e) {
+    if (!e->input->name)
+        return false;
+    const column_list read = results_of_select(
+        c, a, NULL,
+        analysis_format(c, a, "SELECT " OUTER_ALIAS ".\"%w\" FROM %s AS " OUTER_ALIAS, e->column,
+                        named_in_from(c, a, e->input)));
+    return !read.count || starts_with(*read.names, OUTER_ALIAS);
+}
+
+/* A USING compares even the columns that the authorizer hides, which gpumap cannot read. */
 expression *bind_equality(call *c, name_scope in, const char *text, const bound_input *left,
                           const bound_input *right) {
     analysis *a = in.binder->analysis;
@@ -200,5 +212,9 @@ expression *bind_equality(call *c, name_scope in, const char *text, const bound_
         e.operands[k] = bind_column(c, in, side, k ? right : left, text_of_token(c, a, side->name));
         take_in(&e, e.operands[k]);
     }
-    return e.operands[0] && e.operands[1] ? new_expression(c, in, e) : NULL;
+    if (!e.operands[0] || !e.operands[1])
+        return NULL;
+    return is_masked(c, a, e.operands[0]) || is_masked(c, a, e.operands[1])
+               ? NULL
+               : new_expression(c, in, e);
 }
