@@ -202,10 +202,17 @@ static bool keeps_rows_on_error(call *c, const program *p) {
     return may_fail;
 }
 
+/* One that has rows of a RETURNING still to give holds the transaction open too. */
+static int count_unfinished_writes(sqlite3 *db) {
+    int count = 0;
+    for (sqlite3_stmt *s = NULL; (s = sqlite3_next_stmt(db, s));)
+        count += sqlite3_stmt_busy(s) && !sqlite3_stmt_readonly(s);
+    return count;
+}
+
 /* Outside a transaction, a failure undoes everything. */
 static void check_journal(call *c, const char *write) {
-    if ((sqlite3_get_autocommit(c->db) &&
-         !next_running_writer(c->db, next_running_writer(c->db, NULL))) ||
+    if ((sqlite3_get_autocommit(c->db) && count_unfinished_writes(c->db) < 2) ||
         !may_explain(c, write))
         return;
     program p = program_of(c, write);
