@@ -1,0 +1,70 @@
+/* Each way in which a resident column is encoded gives SQLite's answer, whatever reads it. */
+#include "gpu/choice.h"
+#include "statements/lists.h"
+
+/* Values that seldom repeat then get no dictionary, though the rows are few. */
+static uint64_t keep_dictionaries_small(const char *name, uint64_t by_cost, uint64_t most) {
+    (void)most;
+    return strcmp(name, "the values in a dictionary") ? by_cost : 60;
+}
+
+TEST(every_reader_of_every_encoding) {
+    static const char *const values[] = {
+        "scramble(i) % 4000000000 - 99",          /* offsets of four bytes */
+        "i * 7 % 9001",                           /* of two */
+        "scramble(i) / 4.0",                      /* only reals */
+        "iif(i % 9, scramble(i) % 50 * 7, NULL)", /* a dictionary */
+        "'a long text that many share ' || (i % 50)",
+        "iif(i % 3, char(0, 0, 0, 0, 0, 0, 0, 0), hex(i % 7 * 12345678)) || (i % 4)",
+    };
+    static const char *const queries[] = {
+        "SELECT count(*), min(v), max(v) FROM big WHERE v > 150 AND v <= 3e11",
+        "SELECT count(*), sum(k) FROM big WHERE v BETWEEN 10 AND 2000000000 OR v IS NULL",
+        "SELECT count(*) FROM big WHERE k > 1 AND k < nullif(1, 1)",
+        "SELECT count(*) FROM big WHERE iif(v > 9, 1, NULL) AND iif(k > 1, 1, 'no')",
+        "SELECT count(*) FROM big WHERE v || '' IN ('7', 'a long text that many share 7')",
+        "SELECT k, count(*) FROM big WHERE k < 3 AND v >= 100 GROUP BY k",
+        "SELECT rowid, v FROM big WHERE k < 5 AND v > 7 ORDER BY v DESC, k LIMIT 3",
+        "SELECT rowid, k FROM big WHERE k % 2 ORDER BY k * 2 DESC, v LIMIT 3",
+        "SELECT v, count(*) FROM big WHERE rowid % 64 = 0 GROUP BY v ORDER BY 2 DESC, 1 LIMIT 3",
+        "SELECT count(*) FROM big WHERE v IN (SELECT v FROM big WHERE k = 1)",
+        "SELECT count(*) FROM big WHERE (k, v) IN (SELECT k, v FROM big WHERE rowid < 99)",
+        "SELECT count(*) FROM big WHERE substr(v, 2) IN (SELECT v FROM big WHERE k = 1)",
+        "SELECT big.v, t.id FROM t CROSS JOIN big ON big.rowid = t.id * 7 ORDER BY 1, 2",
+        "SELECT rowid, v FROM big WHERE rowid % 99 = 0 AND k <> printf('%s', v)",
+        "SELECT max(n), count(*) FROM (SELECT v AS n FROM big ORDER BY v LIMIT -1 OFFSET 590), t",
+        "SELECT * FROM (SELECT lag(v) OVER (ORDER BY v, rowid) AS n FROM big) ORDER BY n DESC "
+        "LIMIT 2",
+    };
+    make_assortment();
+    EACH (v, values) {
+        set_scene(
+            "DROP TABLE IF EXISTS big; CREATE TABLE big AS SELECT i %% 10 AS k, %s AS v FROM %s",
+            *v, series(600));
+        gm_overrule = keep_dictionaries_small;
+        CHECK_LIST(queries, WITH_ROWS);
+    }
+}
+
+TEST(more_than_a_program_holds) {
+    const char *const queries[] = {
+        text("SELECT count(*) FROM wide WHERE %s", repeated(70, "c# >= 0", " AND ")),
+        text("SELECT sum(%s) FROM wide", repeated(70, "c#", " + ")),
+        text("SELECT count(*) FROM t WHERE a IN (SELECT c1 FROM wide WHERE %s)",
+             repeated(17, "c# >= 0", " AND ")),
+        text("SELECT count(*) FROM wide JOIN t ON id = c1 WHERE %s",
+             repeated(70, "c# >= 0", " AND ")),
+        text("SELECT sum(%s) FROM wide JOIN t ON id = c1", repeated(70, "c#", " + ")),
+        text("SELECT sum(%s), sum(%s) FROM t", repeated(40, "(id + #)", " + "),
+             repeated(40, "(id + #)", " - ")),
+        text("SELECT sum(max(%s) + min(%s)) FROM t", repeated(40, "id + #", ", "),
+             repeated(40, "id + #", ", ")),
+        "SELECT count(*) FROM t WHERE b LIKE c AND 'a' LIKE b AND '1' = a + 0",
+    };
+    make_assortment();
+    set_scene("CREATE TABLE wide(%s); INSERT INTO wide(c1) SELECT t.id %% 2 FROM t, u",
+              repeated(70, "c# DEFAULT #", ", "));
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+SUITE(CASE(every_reader_of_every_encoding), CASE(more_than_a_program_holds))
