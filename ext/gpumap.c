@@ -61,7 +61,7 @@ static const struct {
     {"gpumap_array", 2, 3, PURE, 0, array_function},
     {"gpumap_hash", 2, 3, PURE, 0, hash_function},
     {"gpumap_config", 1, 2, SQLITE_DIRECTONLY, 0, config_function},
-    {"gpumap_rewrite", 1, 1, SQLITE_DIRECTONLY, 0, rewrite_function},
+    {"gpumap_rewrite", -1, -1, SQLITE_DIRECTONLY, 0, rewrite_function},
     {"gpumap_took", 0, 0, SQLITE_DIRECTONLY, 0, took_function},
     {"gpumap_took", 3, 3, SQLITE_DIRECTONLY, 0, took_function},
     {"gpumap_promise", 1, 1, SQLITE_DIRECTONLY, 0, promise_function},

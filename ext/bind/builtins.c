@@ -297,6 +297,13 @@ bool may_see_mark(const expression *of, const expression *argument) {
 static void spell_call(call *c, lowering *l, const expression *e, sqlite3_str *text,
                        gm_operation *op);
 
+/* It costs nothing for each question if it is in the text. But the helper must see any 'now'. */
+static bool is_plain_literal(const expression *e) {
+    const span text = is_kind(e, NODE_LITERAL) ? e->node->text : span_of("");
+    return text.size && !(*text.text == '\'' &&
+                          means_now(gm_bytes_value(GM_TEXT, text.text + 1, text.size - 2)));
+}
+
 /* JSON is marked as such only while SQLite has it. So a call that gives it to another is spelt in
  * the same question, and no operation may come between them. */
 static void spell_argument(call *c, lowering *l, const expression *of, const expression *e,
@@ -307,6 +314,8 @@ static void spell_argument(call *c, lowering *l, const expression *of, const exp
             spell_call(c, l, e, text, op);
         else
             decline(l, e);
+    } else if (is_plain_literal(e)) {
+        sqlite3_str_append(text, e->node->text.text, e->node->text.size);
     } else if (op->count == GM_MAX_OPERANDS) {
         decline(l, e);
     } else {
@@ -349,7 +358,7 @@ static gm_operand ask_sqlite(call *c, lowering *l, const expression *e) {
                         : arena_format(c, l->memory, "%s", sql);
     sqlite3_free(sql);
     /* With only a format, strftime reads the clock. */
-    if (f && !f->last && f->code == GM_OP_format_time && op.count < 2)
+    if (f && !f->last && f->code == GM_OP_format_time && !(e->list && e->list->next))
         return decline(l, e);
     return ok(c) ? add_operation(l, e, op) : 0;
 }
@@ -359,9 +368,28 @@ static bool sees_more_than_values(const expression *e) {
     return is_kind(e, NODE_CALL) && token_names(e->node->name, "sqlite_offset");
 }
 
+/* It goes by literals alone, such as 'localtime'. */
+static bool has_unknown_date_text(call *c, analysis *a, const expression *e, const builtin *f) {
+    const bool has_format = f->code == GM_OP_format_time && !f->last;
+    int place = has_format ? -1 : 0; /* the time's is 0 */
+    for (const expression *each = e->list; each; each = each->next, place++) {
+        const span quoted = is_kind(each, NODE_LITERAL) ? each->node->text : span_of("");
+        const char *text = place && *quoted.text == '\''
+                               ? analysis_copy(c, a, (span){quoted.text + 1, quoted.size - 2})
+                               : NULL;
+        if (text &&
+            (place < 0 ? strcmp(text, "%s") != 0 && !is_known_format(text)
+                       : sqlite3_stricmp(text, "unixepoch") && !read_modifier(text, &(int64_t){0})))
+            return true;
+    }
+    return false;
+}
+
 bool needs_sqlite(call *c, analysis *a, const expression *e) {
-    return is_json_operator(e) ||
-           (is_kind(e, NODE_CALL) && !builtin_for(e) && !is_aggregate(c, a, e->node));
+    const builtin *f = builtin_for(e);
+    if (f)
+        return f->lower == lower_date && has_unknown_date_text(c, a, e, f);
+    return is_json_operator(e) || (is_kind(e, NODE_CALL) && !is_aggregate(c, a, e->node));
 }
 
 bool is_only_of_values(call *c, analysis *a, const expression *e) {

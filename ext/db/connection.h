@@ -127,6 +127,11 @@ typedef struct connection {
         int runs, runs_left; /* for which SQLite is to keep it */
         bool was_quick;
     } given_back[16];
+    struct form_times {
+        uint64_t digest;
+        double own, sqlite; /* as past_runs.h has them. The first is the least so far */
+        int own_runs, sqlites_runs;
+    } form_times[16];
     struct write_memory {
         uint64_t running, left_alone[8]; /* digests of their texts: see fail_for_write */
         uint64_t count;

@@ -10,6 +10,11 @@
 /* What a block is to the query around it. */
 typedef enum block_role { AT_TOP, IN_FROM, AS_ARM, AS_SCALAR, AS_SET } block_role;
 
+/* Of an expression's subquery. */
+static inline block_role role_of(const expression *e) {
+    return is_kind(e, NODE_IN_QUERY) || is_kind(e, NODE_IN_TABLE) ? AS_SET : AS_SCALAR;
+}
+
 typedef struct vertex_rows {
     /* They are from one of these. */
     source *table;

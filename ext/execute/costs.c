@@ -11,11 +11,13 @@
 /* gpumap's nanoseconds, on one thread. */
 #define BUILD_NS 30.0
 #define PAIR_NS 15.0
+#define SMALL_GROUP_NS 100.0 /* for a row, if most are the first of their group */
 #define PASS_NS 120.0
 #define MEMBER_SORT_NS 150.0 /* to keep a row of a group, and put it in order */
 #define SQL_ROW_NS 100.0     /* from here on, they are the same on any number */
 #define SQL_COLUMN_NS 50.0
-#define QUESTION_NS 500.0
+#define QUESTION_NS 600.0
+#define CALL_NS 200.0         /* for SQLite to make the same call within its own statement */
 #define APPLICATION_NS 2000.0 /* for a call of its function, which may be in any language */
 #define MEMBER_NS 100.0       /* to hand SQLite a row for its aggregate */
 #define TABLE_NS 150e3
@@ -72,15 +74,15 @@ static bool estimate_part(const expression *e, void *context) {
     }
     if (needs_sqlite(t->c, analysis_of(t->x), e)) {
         t->sum.own_ms += use->times * QUESTION_NS / 1e6;
-        t->sum.sqlite_ms += use->times * QUESTION_NS / 2e6;
+        t->sum.sqlite_ms += use->times * CALL_NS / 1e6;
         t->sum.asks_sqlite |= use->times > 1e4;
     }
     if (!e->block)
         return false;
-    const bool is_in = !is_kind(e, NODE_EXISTS) && !is_kind(e, NODE_SUBQUERY);
+    const bool is_in = role_of(e) == AS_SET;
     const bool is_correlated = is_correlated_block(e->block);
     const double rows = estimate_query(t, e->block,
-                                       (demand){.role = is_in ? AS_SET : AS_SCALAR,
+                                       (demand){.role = role_of(e),
                                                 .runs = is_correlated ? use->times : 1,
                                                 .wanted = is_in ? INFINITY : 1,
                                                 .outer_rows = use->outer_rows});
@@ -301,6 +303,9 @@ static void add_members(estimate *t, const block_plan *p, double rows, double sh
     expression_list inputs = {0};
     if (needs_members(&m))
         add_own_ns(t, rows * 2 * BUILD_NS);
+    /* It may take the rows in SQLite's order, which an index gives SQLite for nothing. */
+    if (m.has_bare_column && p->graph.block->keys.count && !sqlite_sorts_for(t->x, p, "GROUP BY"))
+        add_own_ns(t, rows * (MEMBER_SORT_NS + 2 * SMALL_GROUP_NS));
     add_own_ns(t, rows * m.totals.count * BUILD_NS);
     if (!m.calls.count)
         return;

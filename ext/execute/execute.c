@@ -62,6 +62,7 @@ static void choose_device(call *c, execution *x, const bound_block *first, bool 
     if (owner->rewrite == REWRITE_AUTO) {
         if (gm_prefers("samples for the cost of a query", costs.sqlite_ms > SAMPLING_MS))
             costs = estimate_costs(c, x, first, true);
+        x->sqlite_ms = costs.sqlite_ms;
         *is_quick = costs.sqlite_ms < QUICK_MS;
         x->pairs_left = costs.sqlite_ms * PAIRS_PER_MS;
         x->sqlite_row_ns = 1e6 * costs.sqlite_ms / fmax(costs.table_rows, 1) - SCAN_NS;

@@ -40,6 +40,7 @@ typedef struct execution {
     query_plan plan; /* SQLite's */
     bool is_mapped;  /* SQLite reads main through mmap */
     gm_device device;
+    double sqlite_ms;     /* a guess at its time, under `auto` */
     double pairs_left;    /* that joins may yet make, before SQLite would have been the quicker */
     double sqlite_row_ns; /* these two as a read_request has them */
     uint64_t run;

@@ -33,15 +33,14 @@ static explanation deeper(explanation e) {
 
 static bool explain_if_subquery(const expression *part, void *context) {
     const explanation *e = context;
-    const bool is_in = !is_kind(part, NODE_EXISTS) && !is_kind(part, NODE_SUBQUERY);
     if (part->block) {
         SAY(e, "%s %s",
-            is_in                        ? "tests IN"
+            role_of(part) == AS_SET      ? "tests IN"
             : is_kind(part, NODE_EXISTS) ? "tests EXISTS"
                                          : "takes a value",
             is_correlated_block(part->block) ? "by a subquery that is run once for all rows"
                                              : "by a subquery");
-        explain_blocks(deeper(*e), part->block, is_in ? AS_SET : AS_SCALAR);
+        explain_blocks(deeper(*e), part->block, role_of(part));
     }
     return part->input || part->block;
 }

@@ -73,13 +73,17 @@ group_members members_needed(call *c, const block_plan *p, bool wants_results) {
     if (s.distinct.count > MOST_DISTINCT)
         m.totals =
             (expression_list){s.distinct.each + MOST_DISTINCT, s.distinct.count - MOST_DISTINCT};
-    if (!extreme || s.extremes.count > 1 || extreme->operands[0] || extreme->node->distinct)
-        return m;
+    const bool has_one_extreme =
+        extreme && s.extremes.count == 1 && !extreme->operands[0] && !extreme->node->distinct;
     const uint64_t determined = s.columns.count ? determined_vertices(p) : 0;
-    m.extreme = extreme;
-    for (int i = 0; i < s.columns.count; i++)
-        if (vertices_read(&p->graph, s.columns.each[i]) & ~determined)
+    m.extreme = has_one_extreme ? extreme : NULL;
+    for (int i = 0; i < s.columns.count; i++) {
+        if (!(vertices_read(&p->graph, s.columns.each[i]) & ~determined))
+            continue;
+        m.has_bare_column = true;
+        if (has_one_extreme)
             add_expression(c, p->graph.analysis, &m.columns, s.columns.each[i]);
+    }
     return m;
 }
 

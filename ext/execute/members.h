@@ -17,6 +17,8 @@ typedef struct group_members {
     expression_list columns;   /* that are from the row which has */
     const expression *extreme; /* this min or max */
 
+    bool has_bare_column; /* whose value the keys may not determine */
+
     /* The caller sets these when it groups the rows. */
     const loaded_rows *rows;
     ordering keys, order;

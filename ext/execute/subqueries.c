@@ -5,12 +5,9 @@
  */
 #include <math.h>
 
+#include "extremes.h"
 #include "members.h"
 #include "select.h"
-
-static block_role role_of(const expression *e) {
-    return is_kind(e, NODE_IN_QUERY) || is_kind(e, NODE_IN_TABLE) ? AS_SET : AS_SCALAR;
-}
 
 static bool decline_subquery(call *c, const expression *e, const char *why) {
     char *text = text_for_message(c, shortened(e->node->text));
@@ -40,11 +37,11 @@ static bool can_be_correlated(call *c, execution *x, const expression *e) {
 }
 
 /* False if anything but an equality, or a condition on the outer row alone, reads that row. */
-static bool find_keys(const block_plan *p, const expression *e, join_keys *keys) {
+static bool find_keys(const block_plan *p, bool wants_results, join_keys *keys) {
     const graph *g = &p->graph;
     const bound_block *block = g->block;
-    const expression_list lists[] = {
-        is_kind(e, NODE_EXISTS) ? (expression_list){0} : block->results, block->keys, block->order};
+    const expression_list lists[] = {wants_results ? block->results : (expression_list){0},
+                                     block->keys, block->order};
     uint64_t later = vertices_read(g, block->having);
     for (int k = 0; k < COUNT_OF(lists); k++)
         for (int i = 0; i < lists[k].count; i++)
@@ -60,7 +57,8 @@ static bool find_keys(const block_plan *p, const expression *e, join_keys *keys)
 static correlation correlate(call *c, stage *s, const expression *e, const block_plan *p) {
     execution *x = s->x;
     correlation by = {0};
-    if (find_keys(p, e, &by.keys) && gm_prefers("a subquery's own keys", true)) {
+    if (find_keys(p, !is_kind(e, NODE_EXISTS), &by.keys) &&
+        gm_prefers("a subquery's own keys", true)) {
         if (pays_to_narrow(s, largest_table(c, x, e->block, role_of(e)))) {
             const build keys = build_outer_keys(c, s, &by.keys);
             by.outer_keys = arena_copy(c, &analysis_of(x)->syntax.memory, &keys, sizeof keys);
@@ -89,6 +87,7 @@ typedef enum value_use {
 
 typedef struct subquery {
     const expression *e;
+    bool wants_results;
     const block_plan *plan; /* if it is correlated */
     correlation correlation;
     stage *inner;
@@ -103,7 +102,7 @@ static void run_inner(call *c, stage *s, subquery *q, order_need order) {
                            (select_request){.role = role_of(e),
                                             .order = order,
                                             .wants_one_row = role_of(e) == AS_SCALAR,
-                                            .wants_no_results = is_kind(e, NODE_EXISTS),
+                                            .wants_no_results = !q->wants_results,
                                             .correlation = q->plan ? &q->correlation : NULL});
     if (q->plan || role_of(e) == AS_SET)
         move_stage(c, q->inner, s->device);
@@ -180,30 +179,55 @@ static gm_operand value_for_no_rows(call *c, stage *s, const bound_block *block)
     return value;
 }
 
-static build build_results(call *c, stage *s, subquery *q, order_need order) {
+/* The build's rows have so many of the results, each under a column that stands for it. */
+static build build_results(call *c, stage *s, subquery *q, order_need order,
+                           expression_list values) {
     run_inner(c, s, q, order);
-    const expression *value = new_column(c, analysis_of(s->x));
-    if (!ok(c))
-        return (build){0};
-    add_attribute(c, q->inner,
-                  (attribute){.value = value,
-                              .field = stage_field(c, q->inner, *q->rows.results.each, GM_AS_IS)});
-    return build_stage(c, q->inner, &q->keys, &(expression_list){&value, 1});
+    for (int i = 0; i < values.count && ok(c); i++)
+        add_attribute(
+            c, q->inner,
+            (attribute){.value = values.each[i],
+                        .field = stage_field(c, q->inner, q->rows.results.each[i], GM_AS_IS)});
+    return ok(c) ? build_stage(c, q->inner, &q->keys, &values) : (build){0};
 }
 
 /* The rows are sorted only if some outer row has several. */
 static gm_operand join_scalar(call *c, stage *s, subquery *q) {
     const bound_block *block = q->e->block;
+    const expression *result = new_column(c, analysis_of(s->x));
     build b = {0};
     if (!block->order.count)
-        b = build_results(c, s, q, ORDER_IS_HIDDEN);
+        b = build_results(c, s, q, ORDER_IS_HIDDEN, (expression_list){&result, 1});
     if (block->order.count || has_repeats(&b))
-        b = build_results(c, s, q, ORDER_SHOWS);
+        b = build_results(c, s, q, ORDER_SHOWS, (expression_list){&result, 1});
     if (!ok(c))
         return 0;
     const gm_operand row = find_own_row(c, s, q, &b);
-    const gm_operand value = gather_value(s, b.rows, row, b.rows->attributes->value);
+    const gm_operand value = gather_value(s, b.rows, row, result);
     return is_one_row(block) ? stage_choice(s, row, value, value_for_no_rows(c, s, block)) : value;
+}
+
+/* False, having done nothing, unless the subquery is an EXISTS that its extremes can answer. */
+static bool test_extremes(call *c, stage *s, const subquery *exists) {
+    const extremes all = is_kind(exists->e, NODE_EXISTS)
+                             ? extremes_for(c, s->x, exists->e, exists->plan)
+                             : (extremes){0};
+    subquery q = {.e = all.subquery, .wants_results = true, .inner = exists->inner};
+    if (!q.e || !(q.plan = plan_block(c, s->x, q.e->block, AS_SCALAR)) ||
+        !find_keys(q.plan, true, &(join_keys){0}) ||
+        !gm_prefers("extremes in place of pairs", true))
+        return false;
+    q.correlation = correlate(c, s, q.e, q.plan);
+    const build b = build_results(c, s, &q, ORDER_IS_HIDDEN, all.values);
+    const gm_operand row = find_own_row(c, s, &q, &b);
+    gm_operand truth = stage_integer(c, s, 0);
+    for (int i = 0; i < all.values.count && ok(c); i++) {
+        know_value(c, s, all.values.each[i], gather_value(s, b.rows, row, all.values.each[i]));
+        truth =
+            stage_choice(s, stage_truth(c, s, all.tests.each[i]), stage_integer(c, s, 1), truth);
+    }
+    know_value(c, s, exists->e, truth);
+    return true;
 }
 
 /* ---- IN ---- */
@@ -289,14 +313,15 @@ static gm_operand join_in(call *c, stage *s, subquery *q, value_use use) {
 }
 
 static void run_subquery(call *c, stage *s, const expression *e, value_use use) {
-    subquery q = {.e = e, .inner = new_stage(c, s->x)};
+    subquery q = {.e = e, .wants_results = !is_kind(e, NODE_EXISTS), .inner = new_stage(c, s->x)};
     if (e->has & HAS_UNKNOWN ||
         (is_kind(e, NODE_SUBQUERY) && (e->block->next || e->block->results.count > 1)))
         decline_subquery(c, e, "gpumap is not sure of a subquery's type");
     if (!ok(c))
         return;
     if (is_correlated_block(e->block)) {
-        if (!can_be_correlated(c, s->x, e) || !(q.plan = plan_block(c, s->x, e->block, role_of(e))))
+        if (!can_be_correlated(c, s->x, e) ||
+            !(q.plan = plan_block(c, s->x, e->block, role_of(e))) || test_extremes(c, s, &q))
             return;
         q.correlation = correlate(c, s, e, q.plan);
     }

@@ -2,6 +2,7 @@
 #include "answer.h"
 
 #include "execute/execute.h"
+#include "past_runs.h"
 #include "streaming.h"
 
 struct answer {
@@ -17,6 +18,9 @@ struct answer {
     sqlite3_stmt *by_sqlite;
     uint64_t taken;
     streaming *streaming; /* if there is one, it says which */
+
+    bool times_sqlite;
+    double sqlite_ms; /* so far, if so */
 };
 
 /* ---- Terms ---- */
@@ -212,15 +216,6 @@ static const loaded_rows *execute_answer(call *c, answer *r, const bound_block *
     return execute_query(c, x, first, true);
 }
 
-/* After a query has been given back, it is not tried for a few runs, and then for twice as many. */
-static struct given_back *record_of(connection *owner, const char *sql) {
-    const uint64_t digest = digest_value(0, text_value(sql));
-    struct given_back *record = &owner->given_back[digest % COUNT_OF(owner->given_back)];
-    if (record->digest != digest)
-        *record = (struct given_back){.digest = digest};
-    return record;
-}
-
 static void drop_rows(answer *r) {
     r->rows = NULL;
     execution_close(&r->execution);
@@ -247,33 +242,37 @@ static bool may_find_rows_now(call *c, answer *r, const bound_block *first, doub
     return false;
 }
 
+/* A timed run must not make the statement's rewriting seem to have been in vain. */
+static bool is_sqlites_turn(call *c, answer *r) {
+    const turn_to_run whose = whose_turn(c->connection, r->sql);
+    c->connection->has_done_work |= r->times_sqlite = whose == SQLITES_TIMED_TURN;
+    return whose != OWN_TURN;
+}
+
 static void find_rows(call *c, answer *r, bool *is_quick) {
-    enum { FIRST_RUNS = 4, MOST_RUNS = 256 };
-    struct given_back *record = record_of(c->connection, r->sql);
-    if (c->connection->rewrite == REWRITE_AUTO &&
-        gm_prefers("SQLite for a query that it was given lately", record->runs_left)) {
-        record->runs_left -= record->runs_left > 0;
-        *is_quick = record->was_quick;
+    connection *owner = c->connection;
+    const bool is_auto = owner->rewrite == REWRITE_AUTO;
+    if (is_auto && was_given_back_lately(owner, r->sql, is_quick)) {
         fail(c, "it was given back lately");
         return;
     }
-    const double savings = c->connection->gpu_savings_ms;
+    const double savings = owner->gpu_savings_ms, started_ms = gm_now_ms();
     const bound_block *first = plan_answer(c, r, is_quick);
+    if (first && is_auto && !r->streaming && is_sqlites_turn(c, r)) {
+        *is_quick = !fail(c, "SQLite may be the quicker at it");
+        return;
+    }
     r->rows = first && may_find_rows_now(c, r, first, savings) ? execute_answer(c, r, first) : NULL;
+    if (r->rows && is_auto)
+        note_own_time(owner, r->sql, gm_now_ms() - started_ms, r->execution.sqlite_ms);
     if (r->rows && r->execution.late_results && r->streaming)
         fail(c, "a function in it is no longer deterministic");
     else if (r->rows && r->execution.late_results)
         give_through_late_calls(c, r);
     if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
         fail(c, "the schema has changed");
-    if (ok(c) && r->streaming && !r->rows)
-        return;
-    record = record_of(c->connection, r->sql);
-    record->was_quick = *is_quick;
-    record->runs_left = record->runs =
-        ok(c) || failed_with(c, GM_INTERRUPTED)
-            ? 0
-            : (int)gm_min(gm_max(2L * record->runs, FIRST_RUNS), MOST_RUNS);
+    if (!ok(c) || !r->streaming || r->rows)
+        note_outcome(owner, r->sql, !ok(c) && !failed_with(c, GM_INTERRUPTED), *is_quick);
 }
 
 static answer *open_answer(call *c, const char *text, gm_value parameters, bool may_use_parts) {
@@ -350,10 +349,21 @@ static bool next_streamed(call *c, answer *r) {
     return streaming_next(c, r->streaming);
 }
 
+static bool next_by_sqlite(call *c, answer *r) {
+    if (!r->times_sqlite)
+        return sql_row(c, r->by_sqlite);
+    const double started_ms = gm_now_ms();
+    const bool has_row = sql_row(c, r->by_sqlite);
+    r->sqlite_ms += gm_now_ms() - started_ms;
+    if (!has_row && ok(c))
+        note_sqlites_time(c->connection, r->sql, r->sqlite_ms, r->execution.sqlite_ms);
+    return has_row;
+}
+
 bool answer_next(call *c, answer *r) {
     if (r->streaming)
         return next_streamed(c, r);
-    const bool has_row = r->rows ? r->taken++ < r->rows->count : sql_row(c, r->by_sqlite);
+    const bool has_row = r->rows ? r->taken++ < r->rows->count : next_by_sqlite(c, r);
     if (r->terms.fails_early && c->error_is_sqlites &&
         (c->error_code == SQLITE_ERROR || c->error_code == SQLITE_TOOBIG)) {
         char *why = format(c, "%s, which may come after some rows have changed", c->error);

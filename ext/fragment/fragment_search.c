@@ -67,6 +67,8 @@ bool index_finds_few(call *c, fragment_rows *r) {
 
 bool ends_within(call *c, analysis *a, const char *trial, struct trial_budget budget) {
     sqlite3_stmt *rows = try_prepare(c, a, "", trial);
+    for (int i = 0; a->trial_values && i < sqlite3_bind_parameter_count(rows); i++)
+        bind_value(c, rows, i + 1, a->trial_values[i]);
     c->connection->trial = budget;
     const bool ends = rows && sql_complete(c, rows);
     c->connection->trial.left = 0;

@@ -131,7 +131,7 @@ static void add_steps(call *c, gm_rowset *cells, sqlite3_value *argument) {
     gm_value sql = value_from(c, argument);
     gm_rowset steps = {0};
     if (sql.kind == GM_TEXT)
-        sqlite3_free(rewrite_text(c, (const char *)sql.bytes, &steps));
+        explain_text(c, (const char *)sql.bytes, &steps);
     else
         fail(c, "gpumap_explain takes %s", explain_usage);
     for (uint64_t i = 0; i < steps.column.rows; i++)

@@ -9,14 +9,20 @@
 #include "scan/helper.h"
 
 void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
-    (void)argc;
     call frame, *c = begin_function(&frame, context);
     check_call_is_direct(c, "gpumap_rewrite");
+    if (argc % 2 == 0) {
+        fail(c, "gpumap_rewrite takes a statement, and then a name or a number for each value");
+        call_end_function(c, context);
+        return;
+    }
     gm_value sql = value_from(c, argv[0]);
     if (sql.kind != GM_TEXT && sql.kind != GM_NULL)
         fail(c, "gpumap_rewrite takes a statement as text");
     bool is_whole = sql.kind == GM_TEXT && strlen((const char *)sql.bytes) == sql.size;
-    char *text = is_whole && ok(c) ? rewrite_text(c, (const char *)sql.bytes, NULL) : NULL;
+    char *text = is_whole && ok(c)
+                     ? rewrite_text(c, (const char *)sql.bytes, (given_values){argv + 1, argc - 1})
+                     : NULL;
     if (text)
         sqlite3_result_text(context, text, -1, sqlite3_free);
     else

@@ -1,6 +1,8 @@
 /* See graph.h. */
 #include "graph.h"
 
+#include "equalities.h"
+
 /* ---- What an expression reads ---- */
 
 typedef struct reading {
@@ -222,10 +224,29 @@ static bool can_merge(const bound_input *in, query_plan plan) {
            !line_that_makes(plan, in);
 }
 
+static bool is_constant_subquery(const expression *e) {
+    e = meaning_of(plain_value(e));
+    return is_kind(e, NODE_PLUS) ? is_constant_subquery(e->operands[0])
+                                 : e->block && !is_correlated_block(e->block);
+}
+
+/* Once a LEFT JOIN has had no row, older versions go on giving NULL for a value that they work out
+ * only once. */
+static bool may_stay_null(const bound_input *in, query_plan plan) {
+    if (in->item->join != LEFT_JOIN || !in->block || line_that_makes(plan, in) ||
+        sqlite3_libversion_number() >= KNOWN_GOOD_VERSION)
+        return false;
+    for (int i = 0; i < in->block->results.count; i++)
+        if (is_constant_subquery(in->block->results.each[i]))
+            return true;
+    return false;
+}
+
 static void add_vertices(call *c, graph *g, const bound_block *block, query_plan plan) {
     for (const bound_input *in = block->inputs; in && ok(c); in = in->next) {
         const span text = shortened(in->item->whole);
-        if (in->item->join == OTHER_JOIN || in->is_unknown || in->may_be_correlated) {
+        if (in->item->join == OTHER_JOIN || in->is_unknown || in->may_be_correlated ||
+            may_stay_null(in, plan)) {
             fail(c, "gpumap cannot join %.*s", text.size, text.text);
         } else if (can_merge(in, plan)) {
             if (grow(c, &g->merged, g->merged_count, sizeof(bound_input *)))

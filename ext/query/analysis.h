@@ -13,6 +13,7 @@ typedef struct analysis {
     statement syntax; /* which owns all the text and memory that functions here return */
     function_list functions;
     unsigned known_collations, replaced_collations; /* a bit for each of SQLite's own */
+    const gm_value *trial_values; /* optional: one for each `?N`, for trials of its parts */
     uint64_t bytes_left; /* that may yet be prepared, which keeps the whole linear in the text */
 } analysis;
 

@@ -2,8 +2,8 @@
  * What a connection has learnt of its statements, so that those that are best left alone cost next
  * to nothing. Leaving text alone is always right, so nothing here can change an answer.
  *
- * Statements have the same form if they differ only in their literals, spaces and comments. A form
- * that was left alone is left alone again with no look at it, until there is a reason for one.
+ * A form (syntax/form.h) that was left alone is left alone again with no look at it, until there is
+ * a reason for one.
  *
  * gpumap does not see such a statement run. But programs mostly run a statement before they prepare
  * the next, so all that the connection did in between is taken for its work. That may be too much,

@@ -247,7 +247,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     }
     sqlite3_finalize(program);
     found.converts_aggregate = converts_register(&registers, HOLDS_AGGREGATE);
-    found.may_convert_group = converts_register(&registers, IS_CLEARED);
+    found.gives_group_affinity = converts_register(&registers, IS_CLEARED);
     sqlite3_free(registers.each);
     bool reads_clock = clock.has_constant_call ||
                        (clock.date_calls && (clock.has_now || gives_parameter_to_date(select)));

@@ -244,7 +244,7 @@ static void leave_out_parameters(trial *t, const node *n) {
     if (n && n->kind == NODE_AND) {
         leave_out_parameters(t, n->operands[0]);
         leave_out_parameters(t, n->operands[1]);
-    } else if (n && has_parameter(n->text)) {
+    } else if (n && has_unknown_parameter(t->c, t->w, n->text)) {
         add_edit(t->c, &t->edits, n->text, "1");
     }
 }
@@ -276,12 +276,12 @@ static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
 
 /* Whether all of an arm's parameters are in bounds that only filter its rows, as `day >= ?` does if
  * no index has that. Its loops come to as many rows whatever those are, or not many fewer. */
-static bool only_filters_by_parameters(const rewriter *w, const node *n) {
-    if (!n || !has_parameter(n->text))
+static bool only_filters_by_parameters(call *c, rewriter *w, const node *n) {
+    if (!n || !has_unknown_parameter(c, w, n->text))
         return true;
     if (n->kind == NODE_AND)
-        return only_filters_by_parameters(w, n->operands[0]) &&
-               only_filters_by_parameters(w, n->operands[1]);
+        return only_filters_by_parameters(c, w, n->operands[0]) &&
+               only_filters_by_parameters(c, w, n->operands[1]);
     return (n->kind == NODE_BETWEEN || (n->kind == NODE_COMPARE && n->orders != GM_EQUAL)) &&
            !has_subquery(n) && !find_line(w->plan, "SEARCH *[<>][?]*");
 }
@@ -291,9 +291,11 @@ static bool may_search_few_rows(call *c, rewriter *w, site at, int more_rows) {
     if (!of->from)
         return true;
     const char *end_of_from = of->where ? of->where->text.text : of->after_where;
-    const bool can_try = count_loops(w->plan) > 1 ? only_filters_by_parameters(w, of->where)
-                                                  : !of->where || !has_parameter(of->where->text);
-    return has_parameter(span_between(of->from->whole.text, end_of_from)) || !can_try ||
+    const bool can_try = count_loops(w->plan) > 1
+                             ? only_filters_by_parameters(c, w, of->where)
+                             : !of->where || !has_unknown_parameter(c, w, of->where->text);
+    return !can_try ||
+           has_unknown_parameter(c, w, span_between(of->from->whole.text, end_of_from)) ||
            !may_try(c, w) || has_few_rows(c, w, at, more_rows);
 }
 
@@ -339,10 +341,16 @@ static bool picks_groups_by_index(call *c, rewriter *w) {
     return picks;
 }
 
+static bool is_search_of_range(const plan_line *line) {
+    return line_says(line, "SEARCH *[<>][?]*") && !line_says(line, "*=[?]*");
+}
+
 static bool searches_few_rows(call *c, rewriter *w, int scanned) {
     const query *q = w->analysis.syntax.body;
+    const span text = w->analysis.syntax.text;
     if (any_line(w->plan, makes_rows))
-        return has_parameter(w->analysis.syntax.text) ||
+        return (any_line(w->plan, is_search_of_range) ? has_unknown_parameter(c, w, text)
+                                                      : has_parameter(text)) ||
                (!w->was_slow && picks_groups_by_index(c, w));
     for (const arm *of = q->arms; of; of = of->next)
         if (!may_search_few_rows(c, w, (site){.query = q, .arm = of}, scanned))
@@ -365,7 +373,8 @@ static bool may_total_large_table(call *c, rewriter *w, int scanned, int few) {
     enum { MANY_ROWS = 10, MANY_BEFORE_WHERE = 1000 };
     const query *q = w->analysis.syntax.body;
     const plan_line *subquery = find_child(w->plan, 0, "CORRELATED SCALAR SUBQUERY *");
-    if (!subquery || !w->facts.has_aggregate || q->limit ||
+    const bool may_stop = q->limit && !find_child(w->plan, 0, "USE TEMP B-TREE FOR ORDER BY");
+    if (!subquery || !w->facts.has_aggregate || may_stop ||
         scanned < (q->arms->where ? MANY_BEFORE_WHERE : MANY_ROWS))
         return false;
     for (int i = 0; i < w->facts.cursor_count; i++)

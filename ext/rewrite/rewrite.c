@@ -222,6 +222,7 @@ typedef struct request {
     const char *sql;
     sqlite3_stmt *original; /* if the caller has prepared it */
     gm_rowset *steps;
+    given_values given;
     bool runs_at_once;
 
     bool was_slow;
@@ -233,6 +234,7 @@ typedef struct request {
 /* False if the text is not understood. Close the rewriter either way. */
 static bool rewriter_open(call *c, rewriter *w, const request *r, const char *sql) {
     *w = (rewriter){.is_auto = c->connection->rewrite == REWRITE_AUTO,
+                    .given = r->given,
                     .was_slow = r->was_slow,
                     .runs_at_once = r->runs_at_once,
                     .last_part = &w->parts};
@@ -421,8 +423,12 @@ static char *text_for(call *c, request r) {
     return text;
 }
 
-char *rewrite_text(call *c, const char *sql, gm_rowset *steps) {
-    return text_for(c, (request){.sql = sql, .steps = steps});
+char *rewrite_text(call *c, const char *sql, given_values given) {
+    return text_for(c, (request){.sql = sql, .given = given});
+}
+
+void explain_text(call *c, const char *sql, gm_rowset *steps) {
+    sqlite3_finalize(rewrite(c, &(request){.sql = sql, .steps = steps}));
 }
 
 char *rewrite_to_run_now(call *c, const char *sql) {

@@ -6,14 +6,20 @@
 #include "db/convert.h"
 #include "query/meanings.h"
 
+/* Pairs of a parameter's number or name, and the value that it is about to have. */
+typedef struct given_values {
+    sqlite3_value **each;
+    int count;
+} given_values;
+
 /* The text to run in place of the first statement in `sql`, followed by the rest of `sql`, for the
  * caller to free. NULL means that the text is best left alone, and is no failure; nor is an error
  * in it, which is SQLite's to report. It changes nothing, and leaves no lock or
- * transaction behind.
- *
- * If `steps` is set, sentences that say what would happen are added to it. That does read tables.
- */
-char *rewrite_text(call *c, const char *sql, gm_rowset *steps);
+ * transaction behind. Any values only help it to judge how quick SQLite would be. */
+char *rewrite_text(call *c, const char *sql, given_values given);
+
+/* Adds sentences that say what would become of a statement. That does read tables. */
+void explain_text(call *c, const char *sql, gm_rowset *steps);
 
 /* The same for a SELECT that the caller runs at once, so that its files may stay locked. */
 char *rewrite_to_run_now(call *c, const char *sql);

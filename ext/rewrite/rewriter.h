@@ -5,6 +5,7 @@
 #include "bind/aggregate_functions.h"
 #include "bind/lower.h"
 #include "query/query_plan.h"
+#include "rewrite.h"
 #include "shape.h"
 #include "spelling.h"
 
@@ -81,7 +82,7 @@ typedef struct program_facts {
     bool has_collation;         /* other than BINARY */
     /* It gives an affinity to an aggregate's result or a group's column itself, and not to a copy.
      */
-    bool converts_aggregate, may_convert_group;
+    bool converts_aggregate, gives_group_affinity;
     int date_calls, volatile_calls;
     bool has_virtual_table; /* other than for JSON */
     bool has_unknown_table; /* or generate_series */
@@ -106,6 +107,7 @@ typedef struct rewriter {
     struct bound_arm *bound_arms; /* so far */
     const bound_block *bound_query;
     bool is_auto;
+    given_values given;
     bool was_slow;     /* when SQLite last ran it */
     bool runs_at_once; /* so it makes no difference if its files are read a moment sooner */
 
@@ -342,6 +344,9 @@ bool may_be_twins(const expression *e);
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);
 
+/* Whether one of its tests may change the type of a group's column: group_columns.c. */
+bool may_convert_group(call *c, rewriter *w);
+
 /* ---- What SQLite is quick at: quick.c ---- */
 
 /* Whether its tables can be read now, with no snapshot begun or lock kept sooner for that. */
@@ -349,6 +354,9 @@ bool may_read_ahead(call *c, rewriter *w);
 
 /* Whether part of the statement can be run now, to see how many rows it has. */
 bool may_try(call *c, rewriter *w);
+
+/* Whether some text has a parameter for which a trial would have no value: trial_values.c. */
+bool has_unknown_parameter(call *c, rewriter *w, span text);
 
 /* Whether a statement comes to few rows; or may, if it searches for them and cannot be tried. */
 bool is_quick_statement(call *c, rewriter *w);

@@ -143,7 +143,7 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n) {
     if (may_be_pushed_down(c, w, &outer, &m, keys))
         return leave_alone(c, w, n->text,
                            "its key comes from a compound whose arms may differ in affinity");
-    if (w->facts.may_convert_group)
+    if (may_convert_group(c, w))
         return leave_alone(c, w, n->text,
                            "SQLite's own test may change the type of a group's column");
     if (may_change_rows_by_index(c, w, &m))

@@ -137,7 +137,7 @@ bool may_stream(call *c, rewriter *w) {
 const char *why_no_answer(call *c, rewriter *w) {
     if (w->why_no_tables)
         return w->why_no_tables;
-    if (w->facts.may_convert_group)
+    if (may_convert_group(c, w))
         return "SQLite's IN may change the type of a group's column";
     if (!is_utf8(c))
         return "its text is in UTF-16, which has another order";

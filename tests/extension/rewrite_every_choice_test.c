@@ -222,6 +222,7 @@ static const work works[] = {
      .preferred = {"+a look at keys of text", "-the table that streams"}},
     {"always", "SELECT id, (SELECT count(*) FROM indexed WHERE g = id) FROM keys",
      .before = "SELECT gpumap_promise('the trace')"},
+    {"always", "SELECT sum(r) FROM t WHERE EXISTS (SELECT 1 FROM keys WHERE s = t.s AND k < t.k)"},
     {"auto", COUNT_WHERE "k IN (SELECT k FROM keys)"},
     {"auto", "SELECT sum(r) FROM indexed WHERE k < 50",
      .preferred = {AS_IF_LARGE, "-SQLite's search of the inner side"}},

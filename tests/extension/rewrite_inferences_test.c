@@ -79,7 +79,14 @@ TEST(one_sort_serves_for_distinct_and_order_by) {
     expect_same("SELECT * FROM (SELECT DISTINCT 9 - v FROM t, n WHERE v + x ORDER BY 1)");
 }
 
-SUITE(CASE(a_column_that_an_equality_converts_is_taken_for_a_constant),
+TEST(a_left_join_with_no_row_spoils_a_constant) {
+    make_spellings_of_seven();
+    expect_same("SELECT count(w), sum(v) FROM t LEFT JOIN "
+                "(SELECT x, (SELECT count(*) FROM u) AS w FROM n) j ON j.x = v");
+}
+
+SUITE(CASE(a_left_join_with_no_row_spoils_a_constant),
+      CASE(a_column_that_an_equality_converts_is_taken_for_a_constant),
       CASE(groups_that_sqlite_sorts_are_still_taken),
       CASE(a_left_join_is_left_out_before_a_loop_that_goes_back),
       CASE(one_sort_serves_for_distinct_and_order_by))

@@ -293,10 +293,43 @@ TEST(each_connection_is_found_among_many) {
     db = own;
 }
 
-SUITE(CASE(few_rows_are_left_alone), CASE(many_rows_are_rewritten),
-      CASE(a_large_wal_makes_rewriting_dearer), CASE(a_look_begins_no_snapshot),
-      CASE(other_literals_need_no_look), CASE(a_slow_literal_brings_another_look),
-      CASE(a_change_brings_another_look),
+/* ---- Values that are known beforehand ---- */
+
+/* Each is asked of a connection that remembers nothing. */
+static bool is_rewritten_with(const char *sql, const char *values) {
+    reopen("test.db");
+    return *rows("SELECT gpumap_rewrite(%Q%s) <> %Q", sql, values, sql) == '1';
+}
+
+TEST(a_search_is_tried_with_the_values_that_are_given) {
+    make_tables();
+    assert_false(is_rewritten_with(REPORT "? GROUP BY 1", ""));
+    assert_false(is_rewritten_with(REPORT "? GROUP BY 1", ", 1, 7"));
+    assert_true(is_rewritten_with(REPORT "? GROUP BY 1", ", 1, 0"));
+    assert_true(is_rewritten_with(REPORT "$key GROUP BY 1", ", 'other', 7, 'key', 0"));
+    assert_false(is_rewritten_with(REPORT "$key GROUP BY 1", ", 'other', 0, 9, 0"));
+    refuses("a name or a number for each value", "SELECT gpumap_rewrite('SELECT 1', 1)");
+    refuses("a name or a number for each value", "SELECT gpumap_rewrite()");
+}
+
+TEST(and_with_those_of_date_functions) {
+    make_tables();
+    assert_true(is_rewritten_with(REPORT "unixepoch('1970-01-01') GROUP BY 1", ""));
+    assert_false(is_rewritten_with(REPORT "unixepoch('now') GROUP BY 1", ""));
+}
+
+TEST(a_total_for_each_of_few_rows_may_cover_a_large_table) {
+    make_tables();
+    expect_fate(REWRITTEN, "SELECT k, (SELECT sum(v) FROM t WHERE t.k = s.k - 1) FROM small s "
+                           "ORDER BY 2 DESC, 1 LIMIT 3");
+}
+
+SUITE(CASE(a_search_is_tried_with_the_values_that_are_given),
+      CASE(and_with_those_of_date_functions),
+      CASE(a_total_for_each_of_few_rows_may_cover_a_large_table), CASE(few_rows_are_left_alone),
+      CASE(many_rows_are_rewritten), CASE(a_large_wal_makes_rewriting_dearer),
+      CASE(a_look_begins_no_snapshot), CASE(other_literals_need_no_look),
+      CASE(a_slow_literal_brings_another_look), CASE(a_change_brings_another_look),
       CASE(so_does_another_connections_change_after_one_slow_run), CASE(so_does_time),
       CASE(a_rewriting_that_was_in_vain_is_taken_back), CASE(the_history_has_a_limit),
       CASE(a_search_that_proves_slow_is_rewritten_while_that_pays),

@@ -46,7 +46,7 @@ class Cursor(sqlite3.Cursor):
         execute, rewriter = super().execute, connection._gpumap_rewriter
         if type(sql) is not str or (
             sql not in rewriter.quick
-            and (sql in rewriter.entries or rewriter.ask_about(connection, sql))
+            and (sql in rewriter.entries or rewriter.ask_about(connection, sql, parameters))
         ):
             return rewriter.run(connection, sql, lambda text: execute(text, parameters))
         started = perf_counter()

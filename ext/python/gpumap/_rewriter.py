@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date, datetime
 from time import perf_counter, thread_time
 from typing import Any, TypeVar
 
@@ -16,11 +17,12 @@ ENTRY_SIZE = 200  # What an entry counts for besides its text.
 SLOW_SECONDS = 0.005  # The extension has no use for a shorter time.
 SURELY_SLOW_SECONDS = 0.05  # A shorter one may be a wait for another thread, or for a disk.
 TIMED_AFTER_SLOW = 200  # New texts, any of which may differ from a slow one only in its literals.
+MOST_VALUES = 16  # Of parameters, that the extension is told.
 MANY_CHANGES = 10_000  # So many changed rows may have made a small table large.
 
 # Blobs, since text would go through the connection's text_factory. The first shows the database's
 # encoding. The parameter has a name because Python 3.12.0 to 3.12.3 warn of `?1`.
-ASK = "SELECT CAST(:sql AS BLOB), CAST(gpumap_rewrite(:sql) AS BLOB) /* gpumap */"
+ASK = "SELECT CAST(:sql AS BLOB), CAST(gpumap_rewrite(:sql{}) AS BLOB) /* gpumap */"
 TELL_TIME = "SELECT 1 WHERE gpumap_took(?, ?, ?) /* gpumap */"
 TELL_CHANGE = "SELECT gpumap_took() /* gpumap */"
 ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")
@@ -48,16 +50,31 @@ def _ask(connection: sqlite3.Connection, query: str, parameters: Any) -> list[An
     """
     try:
         return sqlite3.Cursor(connection).execute(query, parameters).fetchall()
-    except (sqlite3.Error, UnicodeEncodeError) as error:
+    except (sqlite3.Error, UnicodeEncodeError, OverflowError) as error:
         if str(error) in ("interrupted", "gpumap: interrupted"):
             error.args = ("interrupted",)
             raise
         return []
 
 
-def rewrite(connection: sqlite3.Connection, sql: str) -> str | None:
+def _plain_values(parameters: Any) -> list[Any]:
+    """Each parameter's number or name, and then its value, if that is of a usual type."""
+    if type(parameters) not in (tuple, list, dict) or len(parameters) > MOST_VALUES:
+        return []
+    pairs = parameters.items() if type(parameters) is dict else enumerate(parameters, 1)
+    return [
+        Unadapted(part) if isinstance(part, str) else part
+        for key, value in pairs
+        if type(key) in (int, str) and type(value) in (int, float, str, date, datetime)
+        for part in (key, str(value) if isinstance(value, date) else value)
+    ]
+
+
+def rewrite(connection: sqlite3.Connection, sql: str, parameters: Any = ()) -> str | None:
     """Return the text to run in place of `sql`, if any."""
-    for given, rewritten in _ask(connection, ASK, {"sql": Unadapted(sql)}):
+    values = {f"v{i}": v for i, v in enumerate(_plain_values(parameters))} if parameters else {}
+    query = ASK.format("".join(f", :{name}" for name in values))
+    for given, rewritten in _ask(connection, query, {"sql": Unadapted(sql), **values}):
         for encoding in ENCODINGS if rewritten and rewritten != given else ():
             if given == sql.encode(encoding):
                 return str(rewritten, encoding)
@@ -144,7 +161,7 @@ class Rewriter:
         self.last_timed = sql
         self.texts_to_time = TIMED_AFTER_SLOW
 
-    def ask_about(self, connection: sqlite3.Connection, sql: str) -> Entry | None:
+    def ask_about(self, connection: sqlite3.Connection, sql: str, parameters: Any) -> Entry | None:
         """Give a statement an entry, or add it to those that are quick."""
         rewritten, is_timed = None, False
         if may_gain(sql):
@@ -152,7 +169,7 @@ class Rewriter:
                 self.has_change_to_tell = False
                 _ask(connection, TELL_CHANGE, ())
             self._tell_last_time(connection)
-            rewritten = rewrite(connection, sql)
+            rewritten = rewrite(connection, sql, parameters)
             self.texts_to_time -= (is_timed := self.texts_to_time > 0)
         if self.size > CACHE_SIZE:
             self._forget()
@@ -182,7 +199,7 @@ class Rewriter:
             return Entry()
         if entry is None or should_ask_again(connection, sql, entry):
             self.entries.pop(sql, None)
-            entry = self.ask_about(connection, sql) or Entry()
+            entry = self.ask_about(connection, sql, ()) or Entry()
         if entry.clears_cache:
             self.clear()
         return entry

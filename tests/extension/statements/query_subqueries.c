@@ -51,6 +51,8 @@ static const char *any_exists(const relation *outer) {
     open_subquery(&s, outer);
     if (!is_odd())
         correlate(&s);
+    if (one_in(4))
+        s.inner.where = both(s.inner.where, inequality_between(&s.outer, &s.inner));
     const char *ending = is_odd() ? vary("{ LIMIT 1| LIMIT 1 OFFSET 1| GROUP BY 1}") : "";
     return vary("{||NOT }EXISTS (SELECT {1|1|*} %s%s)", close_subquery(&s), ending);
 }

@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+from collections import UserList
 from contextlib import closing
 
 import pytest
@@ -72,6 +73,19 @@ def test_a_quick_statement_runs_nothing_else(db):
     assert len(seen) == 1
 
 
+@pytest.mark.parametrize(
+    ("mark", "parameters"), [("?", COMMON), ("?", ("0",)), (":k", {"unused": b"", "k": 0.0})]
+)
+def test_a_first_run_is_judged_by_its_parameters(db, mark, parameters):
+    assert is_rewritten(db, REPORT.replace("?", mark), parameters)
+
+
+def test_a_value_that_cannot_be_bound_fails_only_if_it_is_used(db):
+    assert db.execute(REPORT.replace("?", ":k"), {"k": 1, "unused": 2**70}).fetchall()
+    with pytest.raises(OverflowError):
+        db.execute(REPORT, [2**70])
+
+
 @pytest.mark.parametrize(("seconds", "runs"), [(1, 1), (0.01, 2)])
 def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, working, seconds, runs):
     assert not is_rewritten(db, REPORT, RARE)
@@ -85,13 +99,15 @@ def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, workin
 @pytest.mark.parametrize(("seconds", "runs"), [(1, 1), (0.01, 2)])
 def test_a_slow_run_counts_for_other_literals(db, wall, working, seconds, runs):
     texts = (REPORT.replace("k = ?", f"k = ? AND v < {limit}") for limit in itertools.count(90))
+    unseen = UserList(COMMON)  # The extension is not told the values of any other sequence.
     wall.step = working.step = seconds
-    assert not any(is_rewritten(db, next(texts), COMMON) for _ in range(runs))
+    assert not any(is_rewritten(db, next(texts), unseen) for _ in range(runs))
     wall.step = working.step = 0
-    assert is_rewritten(db, next(texts), COMMON)
+    assert is_rewritten(db, next(texts), unseen)
 
 
 def test_waiting_is_not_slowness(db, wall):
+    assert not is_rewritten(db, REPORT, RARE)
     wall.step = 0.01
     assert not any(is_rewritten(db, REPORT, COMMON) for _ in range(4))
 
