@@ -356,6 +356,20 @@ static bool may_pass_twice(const selection *t) {
     return term && !sqlite_sorts_for(t->stage->x, t->plan, "FOR ORDER BY");
 }
 
+/* Where a subquery's order serves for GROUP BY, SQLite takes it to serve for the same terms in
+ * ORDER BY too, whichever way they go. */
+static bool may_ignore_directions(const selection *t) {
+    const bound_block *block = t->block;
+    bool is_same = block->keys.count && block->order.count == block->keys.count, has_query = false;
+    for (int i = 0; is_same && i < block->keys.count; i++)
+        is_same =
+            is_same_expression(plain_value(block->keys.each[i]), plain_value(block->order.each[i]));
+    EACH_VERTEX (v, t->plan, own_vertices(&t->plan->graph))
+        has_query |= !v->input->is_table;
+    return is_same && has_query && !sqlite_sorts_for(t->stage->x, t->plan, "GROUP BY") &&
+           !sqlite_sorts_for(t->stage->x, t->plan, "FOR ORDER BY");
+}
+
 /* With no LIMIT, SQLite may drop the ORDER BY of a subquery in FROM. If its plan sorts, it has not.
  * If the plan sorts for no ORDER BY of the block's, it is for some other block. One sort may serve
  * for both DISTINCT and ORDER BY, and is then listed as if it were no sort. */
@@ -365,6 +379,8 @@ static void read_order(call *c, selection *t) {
     const bool sorts = sqlite_sorts_for(t->stage->x, t->plan, "ORDER BY");
     const node *term = block->query->order_by;
     const bool is_sure = t->request.role != IN_FROM || block->limit || sorts;
+    if (t->order_shows && may_ignore_directions(t))
+        fail(c, "SQLite may give its groups in a subquery's order");
     if (may_reverse_wrong_loop(t->stage->x, t->plan))
         fail(c, "this SQLite may read an index the wrong way, as it leaves out a LEFT JOIN");
     if ((sorts && !block->order.count) ||

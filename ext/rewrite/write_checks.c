@@ -71,6 +71,9 @@ bool may_keep_rows_on_error(call *c, rewriter *w) {
     analysis *a = &w->analysis;
     const statement *s = &a->syntax;
     const bool may_fail = w->facts.may_fail || w->facts.joins_text || has_lowered_length_limit(c);
+    /* Then no call makes for a journal, but a fragment would fail before any row had changed. */
+    if (sqlite3_libversion_number() < FIRST_TO_JOURNAL_CALLS)
+        return s->kind >= UPDATES && may_fail;
     if (!may_lack_journal(w) || s->kind == DELETES || !is_schema_table(c, NULL, target_of(s)))
         return may_lack_journal(w) && may_fail;
     return (may_fail || is_strict(c, a, target_of(s)) ||

@@ -85,7 +85,18 @@ TEST(a_left_join_with_no_row_spoils_a_constant) {
                 "(SELECT x, (SELECT count(*) FROM u) AS w FROM n) j ON j.x = v");
 }
 
-SUITE(CASE(a_left_join_with_no_row_spoils_a_constant),
+TEST(groups_come_in_a_subquerys_order_whatever_order_by_says) {
+    make_spellings_of_seven();
+    expect_same("SELECT v, count(*) FROM (SELECT v FROM t ORDER BY v LIMIT 5) GROUP BY v "
+                "ORDER BY v DESC");
+    expect_same("SELECT v, count(*) FROM (SELECT v FROM t ORDER BY v DESC LIMIT 5), n GROUP BY 1 "
+                "ORDER BY 1");
+    expect_same("SELECT v, count(*) FROM (SELECT v FROM t UNION SELECT x FROM n) GROUP BY v "
+                "ORDER BY v DESC LIMIT 3");
+}
+
+SUITE(CASE(groups_come_in_a_subquerys_order_whatever_order_by_says),
+      CASE(a_left_join_with_no_row_spoils_a_constant),
       CASE(a_column_that_an_equality_converts_is_taken_for_a_constant),
       CASE(groups_that_sqlite_sorts_are_still_taken),
       CASE(a_left_join_is_left_out_before_a_loop_that_goes_back),

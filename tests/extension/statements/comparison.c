@@ -233,13 +233,11 @@ static outcome prepare_with(preparer *function, const char *sql, sqlite3_stmt **
                      .rows = ""};
 }
 
-/* Only running a write shows that it must be left alone. And to undo a new table makes SQLite load
- * its statistics again, after which it may have another plan. Drivers then prepare it again. */
-static bool asks_to_be_prepared_again(const trial *t, const outcome *o) {
+/* Only running a write shows that it must be left alone. Drivers then prepare it again. */
+static bool asks_to_be_left_alone(const outcome *o) {
     return o->is_refused && (strstr(o->summary, "its earlier rows; rewrite the statement again") ||
                              strstr(o->summary, "a SELECT's; rewrite the statement again") ||
-                             strstr(o->summary, "rows have changed; rewrite the statement again") ||
-                             (t->new_table && strstr(o->summary, "plan for it has changed")));
+                             strstr(o->summary, "rows have changed; rewrite the statement again"));
 }
 
 verdict compare_with_sqlite(trial t) {
@@ -266,14 +264,14 @@ verdict compare_with_sqlite(trial t) {
         if (v.is_too_slow || v.spoils_transaction || v.lacks_rows)
             break;
         got = observe_ours(ours, &t);
-        if (asks_to_be_prepared_again(&t, &got)) {
+        if (asks_to_be_left_alone(&got)) {
             v.was_prepared_again = true;
             sqlite3_finalize(ours);
             prepare_with(gpumap_prepare, t.sql, &ours);
             bind_literals(ours, literals);
             got = observe_ours(ours, &t);
             got.gave_way = true;
-            got.took_sums &= t.new_table != NULL;
+            got.took_sums = false;
         }
         v.gave_way |= got.gave_way;
         if (v.levels & (TOTALS | WHOLE))

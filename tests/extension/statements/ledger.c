@@ -173,7 +173,7 @@ void make_ledger(int rows) {
     create_others();
     set_scene("COMMIT");
     if (one_in(3))
-        set_scene("ANALYZE");
+        analyze_scene();
     const bool is_read_only = one_in(5);
     if (is_read_only)
         reopen_read_only();

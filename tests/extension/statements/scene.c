@@ -31,6 +31,12 @@ void try_to_set_scene(const char *sql) {
         add_step(sql);
 }
 
+/* SQLite's plans may change when it next loads the schema, as it does after a new table is undone.
+ */
+void analyze_scene(void) {
+    set_scene("ANALYZE; PRAGMA writable_schema = RESET");
+}
+
 void reopen_read_only(void) {
     reopen("file:test.db?mode=ro");
     add_step(READ_ONLY);

@@ -202,7 +202,7 @@ static void set_up_connection(void) {
     if (one_in(12))
         set_scene("PRAGMA case_sensitive_like = ON");
     if (one_in(3))
-        set_scene("ANALYZE");
+        analyze_scene();
     if (one_in(12))
         set_scene("PRAGMA automatic_index = OFF");
     if (one_in(40))

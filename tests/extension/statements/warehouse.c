@@ -190,7 +190,7 @@ void make_warehouse(int rows) {
         create_views(false);
     set_scene("COMMIT");
     if (one_in(2))
-        set_scene("ANALYZE");
+        analyze_scene();
     if (warehouse.is_read_only) {
         reopen_read_only();
         set_scene("ATTACH 'file:aux.db?mode=ro' AS aux");
