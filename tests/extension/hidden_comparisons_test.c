@@ -188,6 +188,20 @@ TEST(a_computed_number_in_a_trigger) {
     }
 }
 
+TEST(a_computed_number_in_a_trigger_on_old_rows) {
+    run("ATTACH ':memory:' AS unread; CREATE TABLE t(k INTEGER); INSERT INTO t VALUES (6), (7);"
+        "CREATE TABLE codes(code TEXT); INSERT INTO codes VALUES ('7');"
+        "CREATE TABLE fired(x TEXT); CREATE TABLE log(n); CREATE VIEW v AS SELECT k + 1 AS n FROM "
+        "t;"
+        "CREATE VIRTUAL TABLE by_key USING gpumap(n, content=v)");
+    const char *firing = "CREATE TRIGGER a AFTER DELETE ON fired BEGIN"
+                         " INSERT INTO log SELECT o.n FROM @ o WHERE %s; END;"
+                         "INSERT INTO fired VALUES ('7'); DELETE FROM fired; SELECT * FROM log";
+    check_query("by_key", "v", text("BEGIN; %s; ROLLBACK", text(firing, "o.n = old.x OR o.n > 7")));
+    refuses("n is computed", "%s",
+            with_table(text(firing, "o.n IN (SELECT code FROM codes) AND old.x"), "by_key"));
+}
+
 TEST(a_row_value_in_that_reads_an_index_or_rowids) {
     static const char *const conditions[] = {
         "(k, v) IN (SELECT x, y FROM descending)", "(v, k) IN (SELECT x, y FROM descending)",
@@ -215,4 +229,5 @@ TEST(a_row_value_in_that_reads_an_index_or_rowids) {
 
 SUITE(CASE(collations_in_an_in_or_an_or), CASE(other_collations_in_the_statement_cause_no_scan),
       CASE(row_values), CASE(a_collation_in_any_part_of_a_row_value), CASE(computed_columns),
-      CASE(a_computed_number_in_a_trigger), CASE(a_row_value_in_that_reads_an_index_or_rowids))
+      CASE(a_computed_number_in_a_trigger), CASE(a_computed_number_in_a_trigger_on_old_rows),
+      CASE(a_row_value_in_that_reads_an_index_or_rowids))

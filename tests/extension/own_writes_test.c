@@ -157,6 +157,23 @@ TEST(other_updates_are_as_sqlites) {
     }
 }
 
+TEST(an_update_whose_trigger_empties_a_table) {
+    const char *update = "UPDATE side SET n = (SELECT count(*) FROM @ o WHERE o.id > side.id)";
+    make_chain("", "CREATE TABLE spare(n);"
+                   "CREATE TRIGGER a AFTER UPDATE ON side BEGIN DELETE FROM spare; END");
+    check_query("i", "v", text("BEGIN; %s; SELECT * FROM side; ROLLBACK", update));
+    run("CREATE TRIGGER b AFTER UPDATE ON side BEGIN DELETE FROM u; END");
+    refuses("UPDATE may change", "%s", with_table(update, "i"));
+}
+
+TEST(an_update_that_probes_its_own_table) {
+    const char *update =
+        "BEGIN; UPDATE side SET n = (SELECT count(*) FROM %s); SELECT * FROM side; ROLLBACK";
+    make_chain("", "");
+    gives(rows(update, "side WHERE n NOT IN (SELECT id FROM u)"), update,
+          "gpumap_anti('i', 'side', 'n')");
+}
+
 TEST(returning_on_a_stored_table) {
     run("CREATE VIRTUAL TABLE s USING gpumap(k, v); INSERT INTO s VALUES (1, 1);"
         "CREATE TABLE log(k); CREATE TRIGGER copy AFTER INSERT ON log BEGIN "
@@ -422,7 +439,8 @@ TEST(an_update_of_a_stored_table_from_itself) {
 
 SUITE(CASE(an_update_of_a_stored_table_from_itself), CASE(a_write_before_the_first_read_is_refused),
       CASE(other_writes_are_as_sqlites), CASE(an_update_that_would_miss_its_own_changes_is_refused),
-      CASE(other_updates_are_as_sqlites), CASE(returning_on_a_stored_table),
+      CASE(other_updates_are_as_sqlites), CASE(an_update_whose_trigger_empties_a_table),
+      CASE(an_update_that_probes_its_own_table), CASE(returning_on_a_stored_table),
       CASE(writes_between_two_rows), CASE(a_write_once_the_map_gives_the_order),
       CASE(a_late_call_is_known_however_it_names_the_table),
       CASE(writes_that_only_look_dangerous_or_read_twice),

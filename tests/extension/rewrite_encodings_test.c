@@ -5,7 +5,7 @@
 /* Values that seldom repeat then get no dictionary, though the rows are few. */
 static uint64_t keep_dictionaries_small(const char *name, uint64_t by_cost, uint64_t most) {
     (void)most;
-    return strcmp(name, "the values in a dictionary") ? by_cost : 60;
+    return !strcmp(name, "the values in a dictionary") ? 60 : by_cost;
 }
 
 TEST(every_reader_of_every_encoding) {
@@ -27,6 +27,8 @@ TEST(every_reader_of_every_encoding) {
         "SELECT rowid, v FROM big WHERE k < 5 AND v > 7 ORDER BY v DESC, k LIMIT 3",
         "SELECT rowid, k FROM big WHERE k % 2 ORDER BY k * 2 DESC, v LIMIT 3",
         "SELECT v, count(*) FROM big WHERE rowid % 64 = 0 GROUP BY v ORDER BY 2 DESC, 1 LIMIT 3",
+        "SELECT lag(v) OVER (ORDER BY k), min(v) OVER () FROM big ORDER BY 1 DESC LIMIT 2",
+        "SELECT count(*), max(a.k) FROM big a JOIN big b USING (v) WHERE a.k = 1",
         "SELECT count(*) FROM big WHERE v IN (SELECT v FROM big WHERE k = 1)",
         "SELECT count(*) FROM big WHERE (k, v) IN (SELECT k, v FROM big WHERE rowid < 99)",
         "SELECT count(*) FROM big WHERE substr(v, 2) IN (SELECT v FROM big WHERE k = 1)",
@@ -44,6 +46,45 @@ TEST(every_reader_of_every_encoding) {
         gm_overrule = keep_dictionaries_small;
         CHECK_LIST(queries, WITH_ROWS);
     }
+}
+
+static uint64_t go_by_codes(const char *name, uint64_t by_cost, uint64_t most) {
+    return !strcmp(name, "working out each code once")
+               ? true
+               : keep_dictionaries_small(name, by_cost, most);
+}
+
+TEST(codes_of_four_bytes) {
+    static const char *const queries[] = {
+        "SELECT count(*), sum(k) FROM big WHERE v > 150 AND v <= 66000",
+        "SELECT count(*), sum(k) FROM big WHERE k + rowid > 50 AND v > 66000",
+        "SELECT v, count(*) FROM big WHERE k = 1 GROUP BY v",
+        "SELECT v, k FROM big WHERE v > 150 ORDER BY k DESC, v LIMIT 3",
+    };
+    make_assortment();
+    set_scene("CREATE TABLE big AS SELECT i %% 10 AS k, i * 127 AS v FROM %s", series(600));
+    gm_overrule = go_by_codes;
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(rare_operands) {
+    static const char *const queries[] = {
+        "SELECT count(*) FROM spans WHERE s || '' IN ('a', 'a text of more than sixteen bytes 3', "
+        "'b')",
+        "SELECT count(*) FROM spans WHERE s || '' IN ('a', 'b')",
+        "SELECT count(*) FROM spans WHERE s LIKE '%than%' ESCAPE substr(h, 1, 1) OR s LIKE h",
+        "SELECT count(*), strftime('%Y%', max(day)), max(strftime('%Y%', day)), max(strftime('', "
+        "day)) FROM u",
+        "SELECT max(strftime('%W', day)), max(strftime('%Q', day)), max(strftime(7, day)) FROM u",
+        "SELECT sum(n) OVER (ORDER BY rowid ROWS 1 PRECEDING) FROM spans LIMIT 5",
+        "SELECT n FROM spans UNION ALL SELECT s FROM spans UNION ALL SELECT CAST(s AS BLOB) FROM "
+        "spans ORDER BY 1",
+    };
+    make_assortment();
+    set_scene("CREATE TABLE spans(s TEXT, h TEXT, n); INSERT INTO spans SELECT 'a text of more "
+              "than sixteen bytes ' || a, hex(a) || '00112233445566778899aabbccddee', iif(id < 9, "
+              "id, 1e-30) FROM u");
+    CHECK_LIST(queries, WITH_ROWS);
 }
 
 TEST(more_than_a_program_holds) {
@@ -67,4 +108,11 @@ TEST(more_than_a_program_holds) {
     CHECK_LIST(queries, WITH_ROWS);
 }
 
-SUITE(CASE(every_reader_of_every_encoding), CASE(more_than_a_program_holds))
+TEST(more_answers_of_sqlites_than_are_remembered) {
+    make_assortment();
+    const verdict v = compare_with_sqlite(
+        (trial){"SELECT sum(length(printf('%.*c', 400000 + k, u.b))) FROM t JOIN u USING (a)"});
+    assert_true(!v.differs && v.has_rows);
+}
+SUITE(CASE(every_reader_of_every_encoding), CASE(codes_of_four_bytes), CASE(rare_operands),
+      CASE(more_than_a_program_holds), CASE(more_answers_of_sqlites_than_are_remembered))

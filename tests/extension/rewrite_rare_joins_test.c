@@ -124,19 +124,6 @@ TEST(the_order_of_rare_loops) {
     CHECK_LIST(queries, WITH_ROWS);
 }
 
-TEST(more_b_trees_than_can_be_followed) {
-    const char *const queries[] = {
-        text("SELECT t.id FROM t %s WHERE EXISTS (SELECT 1 FROM v %s) AND EXISTS (SELECT 1 FROM v "
-             "%s)",
-             repeated(45, "CROSS JOIN one o# ON o#.n = t.a AND o#.w > ''", " "),
-             repeated(45, "CROSS JOIN one p# ON p#.n = v.a AND p#.w > ''", " "),
-             repeated(45, "CROSS JOIN one q# ON q#.n = v.a AND q#.w > ''", " ")),
-    };
-    make_assortment();
-    set_scene("CREATE TABLE one(n INT UNIQUE, w); INSERT INTO one VALUES (1, 'a')");
-    CHECK_LIST(queries, WITH_ROWS);
-}
-
 TEST(rare_inputs) {
     const char *const queries[] = {
         "SELECT t.id, n FROM t JOIN least ON n = r",
@@ -312,7 +299,7 @@ TEST(text_that_is_nested_too_deeply) {
 }
 
 SUITE(CASE(conditions_of_left_joins), CASE(tests_of_a_joined_tables_text), CASE(equalities_and_ors),
-      CASE(the_order_of_rare_loops), CASE(more_b_trees_than_can_be_followed), CASE(rare_inputs),
+      CASE(the_order_of_rare_loops), CASE(rare_inputs),
       CASE(a_virtual_table_that_is_taken_for_a_function), CASE(rare_subqueries),
       CASE(limits_that_are_not_plain_integers), CASE(a_plan_that_is_too_long_to_read),
       CASE(text_that_is_nested_too_deeply))

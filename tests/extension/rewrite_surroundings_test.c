@@ -141,6 +141,8 @@ TEST(old_text_after_a_change_to_the_schema) {
          "DROP VIEW totals; CREATE VIEW totals AS SELECT a, sum(m) AS n FROM v GROUP BY a, w"},
         {"SELECT * FROM totals",
          "DROP VIEW totals; CREATE TABLE totals AS SELECT a, m AS n FROM v"},
+        {"SELECT count(*) FROM t JOIN texts ON b = f WHERE f = 'A'",
+         "DROP VIEW texts; CREATE VIEW texts AS SELECT w COLLATE NOCASE AS f FROM v"},
         {"SELECT count(*) FROM t JOIN v ON m = id AND w > 'a'",
          "ALTER TABLE v RENAME m TO z; ALTER TABLE t ADD m DEFAULT 2"},
         {"SELECT count(*) FROM t JOIN v ON m = id AND m + length(w) > 3",
@@ -151,7 +153,7 @@ TEST(old_text_after_a_change_to_the_schema) {
     };
     make_assortment();
     set_scene("CREATE VIEW totals AS SELECT a, sum(m) AS n FROM v GROUP BY a; CREATE TABLE one AS "
-              "SELECT m FROM v");
+              "SELECT m FROM v; CREATE VIEW texts AS SELECT w AS f FROM v");
     EACH (c, cases)
         for (int in_parts = 0; in_parts < 2; in_parts++) {
             rewrite_in_parts(in_parts);

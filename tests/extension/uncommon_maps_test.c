@@ -224,7 +224,22 @@ TEST(a_compound_querys_column_with_two_types) {
     check_query("q", "v", "SELECT a, typeof(a) FROM @");
 }
 
-SUITE(CASE(a_compound_querys_column_with_two_types), CASE(columns_that_the_authorizer_hides),
+TEST(values_that_only_look_like_batches) {
+    make_map();
+    refuses("other text", "SELECT gpumap_count('m', 'p')");
+    refuses("another BLOB", "SELECT gpumap_count('m', CAST(substr(b, 1, length(b) - 1) AS BLOB))"
+                            " FROM (SELECT gpumap_array(x'0100000002000000', 'int32') AS b)");
+}
+
+TEST(running_totals_of_a_map_whose_columns_hide_its_rowid) {
+    run("CREATE TABLE t(a, b, c); INSERT INTO t VALUES (1, 2, 0.5);"
+        "CREATE VIRTUAL TABLE m USING gpumap(rowid, _rowid_, oid); INSERT INTO m SELECT * FROM t");
+    refuses("hide its rowid", "SELECT * FROM gpumap_running('m', 'oid', 'sum', 'inclusive')");
+}
+
+SUITE(CASE(values_that_only_look_like_batches),
+      CASE(running_totals_of_a_map_whose_columns_hide_its_rowid),
+      CASE(a_compound_querys_column_with_two_types), CASE(columns_that_the_authorizer_hides),
       CASE(a_source_that_loses_its_not_null), CASE(a_write_that_reads_a_stored_table_both_ways),
       CASE(a_functions_key_and_value_are_untyped_columns), CASE(searches_of_a_functions_rows),
       CASE(searches_by_a_rowid_that_is_missing),
