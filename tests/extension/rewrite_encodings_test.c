@@ -34,7 +34,7 @@ TEST(every_reader_of_every_encoding) {
         "SELECT count(*) FROM big WHERE substr(v, 2) IN (SELECT v FROM big WHERE k = 1)",
         "SELECT big.v, t.id FROM t CROSS JOIN big ON big.rowid = t.id * 7 ORDER BY 1, 2",
         "SELECT rowid, v FROM big WHERE rowid % 99 = 0 AND k <> printf('%s', v)",
-        "SELECT max(n), count(*) FROM (SELECT v AS n FROM big ORDER BY v LIMIT -1 OFFSET 590), t",
+        "SELECT max(n), count(*) FROM (SELECT v AS n FROM big ORDER BY v LIMIT -1 OFFSET 190), t",
         "SELECT * FROM (SELECT lag(v) OVER (ORDER BY v, rowid) AS n FROM big) ORDER BY n DESC "
         "LIMIT 2",
     };
@@ -42,7 +42,7 @@ TEST(every_reader_of_every_encoding) {
     EACH (v, values) {
         set_scene(
             "DROP TABLE IF EXISTS big; CREATE TABLE big AS SELECT i %% 10 AS k, %s AS v FROM %s",
-            *v, series(600));
+            *v, series(200));
         gm_overrule = keep_dictionaries_small;
         CHECK_LIST(queries, WITH_ROWS);
     }

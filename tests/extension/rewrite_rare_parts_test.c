@@ -119,13 +119,18 @@ TEST(conditions_that_stay_with_sqlite) {
         "SELECT a + 1 AS n, b FROM t WHERE " IN_V " ORDER BY n + 1, id LIMIT 3",
         "SELECT q, z + 1 AS n FROM wr WHERE z IN (SELECT a FROM v) ORDER BY n + 1 LIMIT 3",
         "SELECT t.id, w FROM t JOIN v ON m = t.a + ? ORDER BY 1",
-        text("WITH o AS (SELECT a FROM v WHERE w < '%s') SELECT %s FROM t",
-             repeated(6000, "z", "zzzzzzzzz"), repeated(32, "a + # IN o", ", ")),
     };
     make_assortment();
     CHECK_LIST(queries, WITH_ROWS);
 }
 
+TEST(a_statement_that_is_too_long_to_look_into) {
+    const char *each = repeated(32, "a + # IN o", ", "), *filler = repeated(6000, "z", "zzzzzzzzz");
+    make_assortment();
+    const verdict v = compare_in_parts_too(
+        (trial){text("WITH o AS (SELECT a FROM v WHERE w < '%s') SELECT %s FROM t", filler, each)});
+    assert_true(!v.differs && v.has_rows);
+}
 TEST(joins_in_parts) {
     static const char *const queries[] = {
         "SELECT count(*) FROM t LEFT JOIN keyed ON w = b WHERE k IS NULL",
@@ -380,6 +385,7 @@ TEST(writes_between_rows) {
 }
 
 SUITE(CASE(keys_and_aggregates_that_cannot_move), CASE(tops_and_distinct_rows),
-      CASE(conditions_that_stay_with_sqlite), CASE(joins_in_parts), CASE(set_operations_in_parts),
-      CASE(generated_and_computed_columns), CASE(views), CASE(date_functions_in_views),
-      CASE(what_depends_on_sqlites_plan), CASE(errors_after_some_rows), CASE(writes_between_rows))
+      CASE(conditions_that_stay_with_sqlite), CASE(a_statement_that_is_too_long_to_look_into),
+      CASE(joins_in_parts), CASE(set_operations_in_parts), CASE(generated_and_computed_columns),
+      CASE(views), CASE(date_functions_in_views), CASE(what_depends_on_sqlites_plan),
+      CASE(errors_after_some_rows), CASE(writes_between_rows))

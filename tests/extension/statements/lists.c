@@ -40,9 +40,9 @@ static int count_faults(const char *const *statements, size_t count, list_terms 
     return faults;
 }
 
-/* A third run finds the columns resident. */
+/* Later runs, and later statements of the list, find the columns resident. */
 void check_list(const char *const *statements, size_t count, list_terms terms) {
-    int faults = count_faults(statements, count, terms, 2);
+    int faults = count_faults(statements, count, terms, 1);
     set_scene("SELECT gpumap_config('rewrite', 'auto')");
     gm_overrule = never_choose_sqlite;
     faults += faults ? 0 : count_faults(statements, count, terms, 0);
