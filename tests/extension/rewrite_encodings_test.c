@@ -62,7 +62,7 @@ TEST(codes_of_four_bytes) {
         "SELECT v, k FROM big WHERE v > 150 ORDER BY k DESC, v LIMIT 3",
     };
     make_assortment();
-    set_scene("CREATE TABLE big AS SELECT i %% 10 AS k, i * 127 AS v FROM %s", series(600));
+    set_scene("CREATE TABLE big AS SELECT i %% 10 AS k, i * 509 AS v FROM %s", series(150));
     gm_overrule = go_by_codes;
     CHECK_LIST(queries, WITH_ROWS);
 }
@@ -111,7 +111,7 @@ TEST(more_than_a_program_holds) {
 TEST(more_answers_of_sqlites_than_are_remembered) {
     make_assortment();
     const verdict v = compare_with_sqlite(
-        (trial){"SELECT sum(length(printf('%.*c', 400000 + k, u.b))) FROM t JOIN u USING (a)"});
+        (trial){"SELECT sum(length(printf('%.*c', 700000 + k, u.b))) FROM v JOIN u ON u.id = m"});
     assert_true(!v.differs && v.has_rows);
 }
 SUITE(CASE(every_reader_of_every_encoding), CASE(codes_of_four_bytes), CASE(rare_operands),

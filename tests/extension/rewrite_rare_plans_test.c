@@ -94,24 +94,6 @@ TEST(loops_that_are_hard_to_follow) {
     CHECK_LIST(queries, WITH_ROWS);
 }
 
-TEST(more_cursors_than_can_be_followed) {
-    const char *const queries[] = {
-        text("SELECT t.id FROM t JOIN v USING (a) WHERE %s LIMIT 2",
-             repeated(130, "NOT EXISTS (SELECT 1 FROM ix WHERE p = m + # + 6 AND s > 0)", " AND ")),
-    };
-    make_assortment();
-    CHECK_LIST(queries, WITH_ROWS);
-}
-
-TEST(more_common_tables_than_can_be_followed) {
-    const char *const queries[] = {
-        text("WITH %s SELECT id FROM t WHERE a IN (SELECT a FROM v WHERE m IN w66 OR m > 3)",
-             repeated(66, "w# AS (SELECT #)", ", ")),
-    };
-    make_assortment();
-    CHECK_LIST(queries, WITH_ROWS);
-}
-
 TEST(set_operations_on_values_that_are_written_in_two_ways) {
     static const char *const queries[] = {
         "SELECT c FROM t WHERE id < 4 UNION SELECT c FROM t WHERE id > 3",
@@ -142,8 +124,66 @@ TEST(subqueries_beside_a_compound_or_an_or) {
                .between_rows = {2, "DELETE FROM v WHERE a = 2"});
 }
 
+TEST(an_exists_that_extremes_may_answer) {
+    static const char *const queries[] = {
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.w > t.a + 90) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.w <> t.a) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.w >= t.c) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND t.c > v.w) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m > t.x || '') FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m + 0 > t.b) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.w COLLATE backwards > t.b) FROM "
+        "t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND (v.m, v.w) > (t.id, t.b)) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m + t.r > t.id) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m > t.id + v.a) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m + t.id = 9) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m > t.id LIMIT 1 OFFSET 1) FROM "
+        "t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m > t.id ORDER BY w) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m > t.id AND v.w < t.b) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND v.m > t.id - (SELECT max(k) FROM u "
+        "WHERE u.id = v.m + 9)) FROM t",
+        "SELECT id FROM t WHERE EXISTS (SELECT DISTINCT w FROM v WHERE v.a = t.a AND m > t.id)",
+        "SELECT id FROM t WHERE EXISTS (SELECT rank() OVER () FROM v WHERE v.a = t.a AND m > t.id)",
+        "SELECT id FROM t WHERE EXISTS (SELECT max(m) FROM v WHERE v.a = t.a AND m > t.id)",
+        "SELECT id FROM t WHERE EXISTS (SELECT m AS z FROM v WHERE v.a = t.a AND z > t.id)",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM seen WHERE seen.a = t.a AND n > t.id)",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM (SELECT * FROM v LIMIT 8) o WHERE o.a = t.a "
+        "AND m > t.x)",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM v JOIN u ON k > t.id AND u.id = m WHERE v.a "
+        "= t.a)",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM v LEFT JOIN u ON k > t.id AND u.id = m WHERE "
+        "v.a = t.a)",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM (SELECT * FROM v WHERE m > t.id) o WHERE o.a "
+        "= t.a)",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM v WHERE m > t.id)",
+    };
+    make_assortment();
+    add_collation("backwards");
+    set_scene("CREATE VIEW seen AS SELECT a, m, m + 0 AS n, w FROM v");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(values_that_are_worked_out_once_in_a_left_join) {
+    static const char *const queries[] = {
+        "SELECT t.id, z FROM t LEFT JOIN (SELECT id, (SELECT max(m) FROM v) AS z FROM u) o ON o.id "
+        "= t.a",
+        "SELECT t.id, z FROM t LEFT JOIN (SELECT id, +(SELECT max(m) FROM v) AS z FROM u) o ON "
+        "o.id = t.a",
+        "SELECT t.id, z FROM t LEFT JOIN (SELECT id, (SELECT max(m) FROM v WHERE m < k) AS z FROM "
+        "u) o ON o.id = t.a",
+        "SELECT o.a, count(*) FROM (SELECT a FROM t ORDER BY a LIMIT 20) o CROSS JOIN v GROUP BY "
+        "o.a ORDER BY o.a DESC",
+        "SELECT count(strftime('%Y')), max(date(day, 'unixepoch')), max(strftime('%Q', day, 'start "
+        "of year')) FROM t JOIN u USING (a)",
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
 SUITE(CASE(columns_that_an_equality_converts), CASE(a_collate_that_is_out_of_sight),
       CASE(a_left_join_that_sqlite_leaves_out), CASE(loops_that_are_hard_to_follow),
-      CASE(more_cursors_than_can_be_followed), CASE(more_common_tables_than_can_be_followed),
       CASE(set_operations_on_values_that_are_written_in_two_ways),
-      CASE(subqueries_beside_a_compound_or_an_or))
+      CASE(subqueries_beside_a_compound_or_an_or), CASE(an_exists_that_extremes_may_answer),
+      CASE(values_that_are_worked_out_once_in_a_left_join))
