@@ -106,8 +106,8 @@ typedef struct rewriter {
     binder binder;
     struct bound_arm *bound_arms; /* so far */
     const bound_block *bound_query;
-    bool is_auto;
     given_values given;
+    bool is_auto;
     bool was_slow;     /* when SQLite last ran it */
     bool runs_at_once; /* so it makes no difference if its files are read a moment sooner */
 
