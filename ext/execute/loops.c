@@ -111,12 +111,17 @@ static bool may_make_list(const node *n) {
 
 typedef struct search_kinds {
     bool has_list, has_row_value;
+    bool has_exists;
 } search_kinds;
 
 static bool look_at_search(const expression *e, void *context) {
     search_kinds *found = context;
     found->has_list |= e->node && may_make_list(e->node);
     found->has_row_value |= is_kind(e, NODE_ROW);
+    for (int i = 0; is_kind(e, NODE_EXISTS) && e->block && i < e->block->conjuncts.count; i++) {
+        found->has_exists = true;
+        walk_values(e->block->conjuncts.each[i], look_at_search, found);
+    }
     return false;
 }
 
@@ -134,16 +139,21 @@ static uint64_t with_equated(const block_plan *p, uint64_t vertices) {
     return more == vertices ? more : with_equated(p, more);
 }
 
-/* SQLite may also search with a condition on a column that one of the vertex's equals, and with
- * what a query around the block asks of its results. */
-static search_kinds searches_of(const block_plan *p, const vertex *v) {
+static search_kinds searches_among(const block_plan *p, uint64_t vertices) {
     search_kinds found = {.has_list = p->role == IN_FROM || p->role == AS_ARM};
-    const uint64_t equated = with_equated(p, v->bit);
     EACH_CONDITION (each, p)
-        if (each->reads & equated)
+        if (each->reads & vertices)
             walk_values(each->test, look_at_search, &found);
     walk_values(p->graph.block->having, look_at_search, &found);
     return found;
+}
+
+/* SQLite may also search with a condition on a column that one of the vertex's equals, and with
+ * what a query around the block asks of its results. It may make a join of an EXISTS, whose
+ * conditions then count too, and may equate any vertices. */
+static search_kinds searches_of(const block_plan *p, const vertex *v) {
+    const search_kinds near = searches_among(p, with_equated(p, v->bit));
+    return near.has_exists ? searches_among(p, UINT64_MAX) : near;
 }
 
 /* False if its order is not all known. For a row value, SQLite goes by the inner rows' order. */

@@ -87,7 +87,8 @@ bool add_conjunct(call *c, analysis *a, const relation *outer, const expression 
         is_equality(e->node) && (!is_kind(e, NODE_IS) || m->kind != BY_JOIN || m->negated);
     if (m->inner.input && !stands_alone(m->inner.input))
         return false;
-    if (may_be_key && add_keys(outer, e, m))
+    if (may_be_key && !may_mix_affinities(c, a, outer) && !may_mix_affinities(c, a, &m->inner) &&
+        add_keys(outer, e, m))
         return true;
     if (!is_only_of(e, m->inner.inputs))
         return false;

@@ -1,6 +1,9 @@
 /* See relation.h. */
 #include "relation.h"
 
+#include "bind/walk.h"
+#include "query/query_plan.h"
+
 const char *from_text(call *c, analysis *a, const from_item *first) {
     const from_item *second = first->next, *last = first;
     while (last->next)
@@ -57,4 +60,52 @@ bool has_any_subquery(expression_list list) {
     while (i < list.count && !has_subquery(list.each[i]->node))
         i++;
     return i < list.count;
+}
+
+/* ---- Compounds ---- */
+
+typedef struct mix_search {
+    call *c;
+    analysis *a;
+} mix_search;
+
+/* Of a view that has not been opened, only its plan is known. */
+static bool may_hide_compound(const mix_search *s, const bound_input *in) {
+    if (in->is_table || in->block)
+        return false;
+    if (!in->asked_from)
+        return true;
+    const query_plan plan = plan_of(
+        s->c, s->a,
+        analysis_format(s->c, s->a, "SELECT %s* FROM %s", in->asked_prefix, in->asked_from));
+    return !plan.count || find_line(plan, "COMPOUND *") || find_line(plan, "MERGE *") ||
+           find_line(plan, "RECURSIVE *") || find_line(plan, "* CONSTANT ROWS") ||
+           find_line(plan, "* VALUES CLAUSE");
+}
+
+static bool has_unlike_arms(const bound_block *block, void *context) {
+    if (!block->arm)
+        return true;
+    if (!block->arm->columns && (mentions(block->arm->text, word_of("CAST")) ||
+                                 mentions(block->arm->text, word_of("SELECT"))))
+        return true;
+    for (const bound_input *in = block->inputs; in; in = in->next)
+        if (may_hide_compound(context, in))
+            return true;
+    const bound_block *next = block->next;
+    bool differs = next && next->results.count != block->results.count;
+    for (int k = 0; next && !differs && k < block->results.count; k++) {
+        const expression *own = block->results.each[k], *other = next->results.each[k];
+        differs = own->affinity != other->affinity || (own->has | other->has) & HAS_UNKNOWN;
+    }
+    return differs;
+}
+
+bool may_mix_affinities(call *c, analysis *a, const relation *r) {
+    mix_search s = {c, a};
+    for (const bound_input *in = r->block->inputs; in; in = in->next)
+        if (in->bit & r->inputs &&
+            (may_hide_compound(&s, in) || any_block(in->block, has_unlike_arms, &s)))
+            return true;
+    return false;
 }

@@ -25,6 +25,10 @@ static inline bool is_one_table(const relation *r) {
     return r->input && r->input->is_table;
 }
 
+/* Whether its rows may come from a compound whose arms differ in affinity. SQLite converts such a
+ * value as it is read, but not for an automatic index, so what it equals depends on the plan. */
+bool may_mix_affinities(call *c, analysis *a, const relation *r);
+
 /* Whether any of some conditions has a subquery, or a part that may hide one. */
 bool has_any_subquery(expression_list list);
 

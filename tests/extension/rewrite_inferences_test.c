@@ -95,7 +95,70 @@ TEST(groups_come_in_a_subquerys_order_whatever_order_by_says) {
                 "ORDER BY v DESC LIMIT 3");
 }
 
-SUITE(CASE(groups_come_in_a_subquerys_order_whatever_order_by_says),
+/* The newest versions make a join of an EXISTS, and then search the outer table with its IN. */
+TEST(a_list_inside_an_exists_orders_the_outer_rows) {
+    static const char *const tests[] = {
+        "u.c = w.id AND w.b IN (1, 2)",
+        "u.c = w.id AND (w.b = 2 OR w.b = 1)",
+        "u.c = w.id AND w.b IN (SELECT c FROM u)",
+        "u.c = w.b AND w.id IN (3, 1, 2)",
+        "u.c = w.b AND u.c IN (1, 2)",
+        "(u.c = w.id OR u.rowid = w.b) AND w.b IN (1, 2)",
+        "u.c = w.id AND (w.b, w.pad) IN (VALUES (2, 0), (1, 0))",
+        "u.c = w.id AND EXISTS (SELECT 1 FROM u z WHERE z.c = u.c AND w.b IN (1, 2))",
+    };
+    clear_scene();
+    set_scene("CREATE TABLE w(id INTEGER PRIMARY KEY, b INT, pad); CREATE INDEX wb ON w(b, pad);"
+              "CREATE TABLE u(c INT); CREATE INDEX uc ON u(c); CREATE TABLE sink(a);"
+              "INSERT INTO w VALUES (1, 2, 0), (2, 1, 0), (3, 2, 0), (4, 1, 0);"
+              "INSERT INTO u VALUES (1), (2), (3), (4);"
+              "SELECT gpumap_config('rewrite', 'always')");
+    EACH (test, tests) {
+        const char *rows = text("FROM w WHERE EXISTS (SELECT 1 FROM u WHERE %s)", *test);
+        expect_same(text("SELECT id %s", rows));
+        expect_same(text("SELECT group_concat(id) %s", rows));
+        expect_same(text("SELECT (SELECT id %s) FROM u", rows));
+        expect_same(text("INSERT INTO sink SELECT id %s LIMIT 1", rows));
+    }
+    expect_same("SELECT w.id FROM w, u x WHERE x.c IN (1, 2) AND "
+                "EXISTS (SELECT 1 FROM u WHERE u.c = w.b AND u.c = x.c)");
+}
+
+/* An automatic index has each arm's values as they come, though reading them converts them. */
+TEST(a_compound_whose_arms_differ_in_affinity) {
+    static const char *const compounds[] = {
+        "SELECT r AS d FROM t UNION ALL SELECT i FROM t",
+        "SELECT i AS d FROM t UNION ALL SELECT s FROM t",
+        "SELECT r AS d FROM t UNION SELECT i FROM t",
+        "SELECT i + 0 AS d FROM t UNION ALL SELECT r FROM t",
+        "SELECT * FROM (SELECT r AS d FROM t UNION ALL SELECT i FROM t) LIMIT 9",
+        "SELECT (SELECT i UNION ALL SELECT r) AS d FROM t LIMIT 9",
+    };
+    static const char *const statements[] = {
+        "SELECT count(*) FROM sink WHERE EXISTS (SELECT 1 FROM %s v WHERE v.d = c)",
+        "SELECT count(*), max(id) FROM sink JOIN %s v ON v.d = c",
+        "SELECT id FROM sink LEFT JOIN %s v ON v.d = c WHERE v.d IS NULL",
+        "SELECT count(*) FROM sink WHERE c IN (SELECT d FROM %s)",
+        "DELETE FROM sink WHERE NOT EXISTS (SELECT 1 FROM %s v WHERE v.d = c) RETURNING id",
+    };
+    clear_scene();
+    set_scene("CREATE TABLE t(r REAL, i INTEGER, s TEXT);"
+              "INSERT INTO t VALUES (1, 9007199254740993, '3'), (2, 5, '04');"
+              "CREATE TABLE sink(id INTEGER PRIMARY KEY, c); INSERT INTO sink(c) VALUES"
+              " (9007199254740993), (9007199254740992), (3), ('3'), (4), (5), (77);"
+              "SELECT gpumap_config('rewrite', 'always')");
+    EACH (compound, compounds) {
+        set_scene("DROP VIEW IF EXISTS mixed; CREATE VIEW mixed AS %s", *compound);
+        EACH (statement, statements) {
+            expect_same(text(*statement, "mixed"));
+            expect_same(text(*statement, text("(%s)", *compound)));
+        }
+    }
+}
+
+SUITE(CASE(a_list_inside_an_exists_orders_the_outer_rows),
+      CASE(a_compound_whose_arms_differ_in_affinity),
+      CASE(groups_come_in_a_subquerys_order_whatever_order_by_says),
       CASE(a_left_join_with_no_row_spoils_a_constant),
       CASE(a_column_that_an_equality_converts_is_taken_for_a_constant),
       CASE(groups_that_sqlite_sorts_are_still_taken),

@@ -42,7 +42,7 @@ static void correlate(subquery *s) {
         inner->where = both(inner->where, equality_of(any_key_pair(&s->outer, inner)));
     if (!has_key || one_in(4))
         inner->where = both(inner->where, inequality_between(&s->outer, inner));
-    if (is_odd())
+    if (one_in(6))
         inner->where = both(inner->where, test_of(&s->outer));
 }
 
