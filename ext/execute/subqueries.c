@@ -25,9 +25,9 @@ static bool is_one_row(const bound_block *block) {
 static bool can_be_correlated(call *c, execution *x, const expression *e) {
     const bound_block *block = e->block;
     row_range range;
-    if (block->next || block->has & HAS_OUTER_AGGREGATE)
-        return decline_subquery(c, e,
-                                "a correlated subquery is compound, or has an outer aggregate");
+    if (block->next)
+        return decline_subquery(c, e, "a correlated subquery is compound");
+    assert(!(block->has & HAS_OUTER_AGGREGATE)); /* as that makes the subquery unknown */
     if (!read_limit(c, analysis_of(x), block, &range) || range.first >= range.end ||
         (range.first && (is_one_row(block) || is_kind(e, NODE_EXISTS))))
         return decline_subquery(c, e, "a correlated subquery has a limit that gpumap cannot apply");
@@ -242,7 +242,11 @@ static bool add_tested_keys(call *c, analysis *a, subquery *q) {
                     .width = last->results.count,
                     .distinct = q->e->block->arm->distinct.text,
                     .inner.block = last};
-    if (q->keys.count + m.width > GM_MAX_KEY_COLUMNS || (m.width > 1 && !is_kind(tested, NODE_ROW)))
+    int width = !is_kind(tested, NODE_ROW);
+    for (const expression *each = width ? NULL : tested->list; each; each = each->next)
+        width++;
+    /* SQLite does not compare the widths in a result that it has no use for. */
+    if (q->keys.count + m.width > GM_MAX_KEY_COLUMNS || width != m.width)
         return false;
     tested = is_kind(tested, NODE_ROW) ? tested->list : tested;
     for (int k = 0; k < m.width; k++, tested = tested->next)

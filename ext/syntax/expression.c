@@ -49,6 +49,8 @@ static const struct infix {
     {"%", OF_PRODUCT, NODE_OPERATOR},
 };
 
+static node null = {.kind = NODE_LITERAL, .text = {"NULL", 4}};
+
 static node *recognise(call *c, recogniser *r, precedence above);
 
 /* A node whose text runs from `start` to the last token taken. */
@@ -258,7 +260,6 @@ static void recognise_in(call *c, recogniser *r, node *n) {
 /* Takes an operator that is spelled in words and binds as = does, and fills in all of its node but
  * the first operand. False if none comes next. */
 static bool take_predicate(call *c, recogniser *r, node *n) {
-    static node null = {.kind = NODE_LITERAL, .text = {"NULL", 4}};
     if (accept_token(r, "IS")) {
         *n = (node){.kind = NODE_IS, .negated = accept_token(r, "NOT")};
         n->negated ^= accept_token(r, "DISTINCT") && accept_token(r, "FROM");
@@ -294,6 +295,35 @@ static bool take_predicate(call *c, recogniser *r, node *n) {
     return true;
 }
 
+static bool is_signed_literal(const node *n) {
+    while (n && (n->kind == NODE_PLUS || (n->kind == NODE_OPERATOR && !n->operands[1])))
+        n = n->operands[0];
+    return n && n->kind == NODE_LITERAL;
+}
+
+/* Whether the parser of some version of SQLite may take it for false. */
+static bool may_be_parsed_as_false(const node *n) {
+    if (!n || n->negated)
+        return false;
+    if (n->kind == NODE_LITERAL)
+        return strspn(n->text.text, "0xX_") >= (size_t)n->text.size;
+    if (n->kind == NODE_IS)
+        return is_signed_literal(n->operands[0]) && is_signed_literal(n->operands[1]);
+    return n->may_be_dropped || (n->kind == NODE_IN && !n->list);
+}
+
+/* SQLite's parser may drop the x of `x IN ()` and of `x AND 0`. It then need not be valid, and its
+ * aggregates, columns and collations count for nothing. */
+static node without_dropped_parts(node n) {
+    const bool is_empty_in = n.kind == NODE_IN && !n.list;
+    if (is_empty_in && (n.operands[0]->kind == NODE_NAME || n.operands[0]->kind == NODE_LITERAL))
+        n.operands[0] = &null;
+    else if (is_empty_in || (n.kind == NODE_AND && (may_be_parsed_as_false(n.operands[0]) ||
+                                                    may_be_parsed_as_false(n.operands[1]))))
+        return (node){.kind = NODE_UNKNOWN, .may_be_dropped = true};
+    return n;
+}
+
 /* An expression whose operators all bind more tightly than `above`. */
 static node *recognise(call *c, recogniser *r, precedence above) {
     const char *start = r->next.text;
@@ -312,7 +342,7 @@ static node *recognise(call *c, recogniser *r, precedence above) {
         else if (above >= OF_EQUALITY || !take_predicate(c, r, &joined))
             break;
         joined.operands[0] = left;
-        left = new_node(c, r, start, joined);
+        left = new_node(c, r, start, without_dropped_parts(joined));
     }
     r->depth--;
     return ok(c) ? left : NULL;

@@ -77,6 +77,7 @@ typedef struct node {
     int height;   /* of the tree under it */
     bool negated; /* IS NOT, NOT IN, NOT BETWEEN, NOT LIKE */
     bool qualified, distinct;
+    bool may_be_dropped;            /* by SQLite's parser, which puts a constant in its place */
     bool descends, has_nulls_first; /* as a term of ORDER BY */
 } node;
 

@@ -64,6 +64,7 @@ TEST(json_and_other_questions_for_sqlite) {
         "CAST(b AS BLOB) LIKE 'a'",
         "b GLOB NULL",
         "b LIKE '%' || char(0) || 'a'",
+        "printf('%s%s%s%s%s%s%s%s%s', id, id, id, id, id, id, id, id, b)",
     };
     make_tables();
     CHECK_EXPRESSIONS(expressions, 0);
@@ -198,6 +199,78 @@ TEST(rare_spellings) {
     CHECK_LIST(queries, WITH_ROWS);
 }
 
+TEST(operands_that_sqlites_parser_drops) {
+    static const char *const queries[] = {
+        "SELECT t.id, 0 AND (t.a, t.b, k) = (1, 2) FROM t JOIN u USING (a)",
+        "SELECT t.id, (t.a, t.b) BETWEEN (1, 2) AND 3 AND 0x0 FROM t JOIN u USING (a)",
+        "SELECT t.id, ((t.a, t.b, k) < (1, 2)) NOT IN () FROM t JOIN u USING (a)",
+        "SELECT t.id, k IN () AND k AND (t.a, t.b, k) = (1, 2) FROM t JOIN u USING (a)",
+        "SELECT t.id FROM t JOIN u USING (a) WHERE k > 3 OR 0 AND (t.a, t.b) IN (SELECT a, w, m "
+        "FROM v)",
+        "SELECT t.id, 0 AND count(*) FROM t JOIN u USING (a)",
+        "SELECT t.id, count(*) IN () FROM t JOIN u USING (a)",
+        "SELECT t.id, 0 AND rank() OVER (ORDER BY k) FROM t JOIN u USING (a)",
+        "SELECT t.id, missing IN (), 1 IN (), k NOT IN () AND k FROM t JOIN u USING (a)",
+        "SELECT t.b, t.id FROM t JOIN u USING (a) ORDER BY k NOT IN () LIMIT 9",
+        "SELECT (SELECT sum(t.a + (v.m IN ())) FROM v) FROM t",
+        "SELECT (SELECT sum(t.a + (v.m AND 0)) FROM v) FROM t",
+        "SELECT (SELECT sum(t.a IN ()) FROM v) FROM t",
+        "SELECT id, (b COLLATE NOCASE AND 0) || 'a' = '0A' FROM t JOIN v USING (a)",
+        "SELECT id, (b COLLATE NOCASE IN ()) || 'a' = '0A' FROM t JOIN v USING (a)",
+        "SELECT id, (-'a' ISNULL AND b COLLATE NOCASE) || 'a' = '0A' FROM t JOIN v USING (a)",
+        "SELECT count(*) FROM t JOIN u ON 0 WHERE t.a IN (SELECT a FROM v)",
+        "SELECT count(*) FROM t JOIN u ON u.k = t.id WHERE u.a IN ()",
+        "SELECT count(*), sum(n) FROM dropping WHERE a IN (SELECT a FROM v)",
+    };
+    static const char *const newer[] = {
+        "SELECT t.id, +1 IS NULL AND (t.a, t.b, k) = (1, 2) FROM t JOIN u USING (a)",
+    };
+    make_assortment();
+    set_scene("CREATE VIEW dropping AS SELECT a, 0 AND count(*) AS n FROM t");
+    CHECK_LIST(queries, WITH_ROWS);
+    if (sqlite3_libversion_number() >= 3053000)
+        CHECK_LIST(newer, WITH_ROWS);
+}
+
+/* It finds some faults only as it makes their code. */
+TEST(faults_that_sqlite_never_comes_to) {
+    static const char *const queries[] = {
+        "SELECT DISTINCT id FROM (SELECT id, (a, b) IN v FROM t ORDER BY b) JOIN v ON m = id",
+        "SELECT DISTINCT id FROM (SELECT id, a IN v FROM t ORDER BY b) JOIN v ON m = id",
+        "SELECT t.id FROM t JOIN u USING (a) WHERE 1 OR (t.a, t.b)",
+        "SELECT t.id FROM t JOIN u USING (a) WHERE 1 OR (SELECT count(DISTINCT) FROM v)",
+        "SELECT rank() OVER w, id FROM t WINDOW w AS (later ORDER BY a), later AS (PARTITION BY b)",
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(names_that_may_mean_something_else) {
+    const char *const queries[] = {
+        "SELECT count(*) FROM truths WHERE a IN (SELECT a FROM v WHERE true)",
+        "SELECT rowid, (SELECT count(*) FROM v WHERE truths.true AND a IN (SELECT k FROM u)) FROM "
+        "truths",
+        "SELECT rowid, (SELECT sum(z) FROM (SELECT sum(m + truths.true) AS z FROM v GROUP BY w)) "
+        "FROM truths",
+        "SELECT main.v.m, w FROM (SELECT m + 1 AS m, a AS z FROM v) v JOIN v ON z = a",
+        "WITH v AS (SELECT m + 1 AS m, a AS z FROM main.v) SELECT main.v.m, w FROM v JOIN main.v "
+        "ON z = a",
+        "SELECT count(*) FROM totalled WHERE a IN (SELECT a FROM v)",
+        "SELECT id, max(b COLLATE NOCASE) OVER (ORDER BY id) = c FROM t",
+        "SELECT z FROM (SELECT (SELECT m FROM v) AS z FROM t) EXCEPT SELECT a FROM v WHERE a > 1",
+        "SELECT json FROM json_each('[1]') EXCEPT SELECT a FROM v",
+        text("WITH %s SELECT count(*) FROM t WHERE a IN (SELECT a FROM v WHERE w <> '%.*c')",
+             repeated(60, "c# AS (SELECT #)", ", "), 60000, 'x'),
+    };
+    make_assortment();
+    set_scene("CREATE TABLE truths AS SELECT a FROM t; ALTER TABLE truths ADD \"true\"; UPDATE "
+              "truths SET \"true\" = rowid %% 2; CREATE VIEW totalled AS SELECT a, (SELECT "
+              "max(t.id)) AS z FROM t");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
 SUITE(CASE(dates), CASE(json_and_other_questions_for_sqlite), CASE(truths_and_collations),
       CASE(the_applications_functions), CASE(the_applications_functions_in_rare_places),
-      CASE(names_of_the_applications_own), CASE(rare_spellings))
+      CASE(names_of_the_applications_own), CASE(rare_spellings),
+      CASE(operands_that_sqlites_parser_drops), CASE(faults_that_sqlite_never_comes_to),
+      CASE(names_that_may_mean_something_else))
