@@ -164,7 +164,7 @@ static bool add_terms_of_table(call *c, loop_reading *r, const plan_line *loop) 
     const char *search = strstr(name.text ? span_end(name) : loop->detail, " (");
     const search_kinds kinds = searches_of(r->p, r->v);
     const cursor_facts *cursors = r->x->cursors;
-    search = search && line_says(loop, "SEARCH *") ? search + strlen(" (") : "";
+    search = search ? search + strlen(" (") : "";
     r->may_search_list = kinds.has_list && strstr(search, "=?");
     if (!ok(c) || (!index && !is_in_table_order(loop)) || (kinds.has_row_value && *search) ||
         (line_says(loop, "SEARCH *") && !*search) || (cursors->any_goes_back && r->may_search_list))

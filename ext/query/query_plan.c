@@ -140,12 +140,23 @@ bool is_scan_for_extreme(const plan_line *loop) {
     return line_says(loop, "SEARCH *") && !*method_of(loop);
 }
 
+/* Where a line's last parentheses start, if it ends with what is searched for; or else its end. The
+ * names of indexes and columns may have parentheses of their own. */
+static const char *start_of_search(const char *text) {
+    const char *end = text + strlen(text), *last = strrchr(text, '?');
+    int depth = 0;
+    for (const char *at = last ? strrchr(last, ')') : NULL; at && at > text; at--)
+        if (!(depth += (*at == ')') - (*at == '(')))
+            return at - 1;
+    return end;
+}
+
 span index_of_loop(const plan_line *loop) {
     const char *method = method_of(loop);
     if (!starts_with(method, " USING INDEX ") && !starts_with(method, " USING COVERING INDEX "))
         return (span){0};
-    const char *name = strstr(method, "INDEX ") + strlen("INDEX "), *end = strstr(name, " (");
-    return end ? span_between(name, end) : span_of(name);
+    const char *name = strstr(method, "INDEX ") + strlen("INDEX ");
+    return line_says(loop, "SCAN *") ? span_of(name) : span_between(name, start_of_search(name));
 }
 
 /* Passes a subquery's number, as in "SUBQUERY 1" and "(subquery-1)"; or PARTIAL, which any constant

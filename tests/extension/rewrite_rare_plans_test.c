@@ -158,9 +158,19 @@ TEST(an_exists_that_extremes_may_answer) {
         "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM (SELECT * FROM v WHERE m > t.id) o WHERE o.a "
         "= t.a)",
         "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM v WHERE m > t.id)",
+        "SELECT id, EXISTS (SELECT 1 FROM (SELECT a, w || '' AS n FROM v) o WHERE o.a = t.a AND n "
+        "> t.c) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM (SELECT a, w || '' AS n FROM v) o WHERE o.a = t.a AND n "
+        "= t.c) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND m + 0 = t.r) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND t.id > m + t.a) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND m > t.id GROUP BY w HAVING "
+        "count(*) > 1) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND lengths(w, m) > t.id) FROM t",
     };
     make_assortment();
     add_collation("backwards");
+    add_scalar("lengths", -1, true);
     set_scene("CREATE VIEW seen AS SELECT a, m, m + 0 AS n, w FROM v");
     CHECK_LIST(queries, WITH_ROWS);
 }
@@ -182,8 +192,82 @@ TEST(values_that_are_worked_out_once_in_a_left_join) {
     CHECK_LIST(queries, WITH_ROWS);
 }
 
+TEST(indexes_with_parentheses_in_their_names) {
+    static const char *const queries[] = {
+        "SELECT q, p, m FROM ix CROSS JOIN v ON m = p",
+        "SELECT ix.rowid, m FROM ix INDEXED BY \"by_s (2)\" CROSS JOIN v ON m = s",
+        "SELECT t.id, ix.rowid FROM t CROSS JOIN ix INDEXED BY \"by_p (2)\" ON p = t.a",
+        "SELECT t.id, ix.rowid FROM t LEFT JOIN ix INDEXED BY \"by_p (2)\" ON p = t.a AND s > 2",
+        "SELECT s % 2, p, count(*) FROM ix INDEXED BY \"by_s (2)\" GROUP BY 1",
+        "SELECT max(q), count(*), s FROM ix INDEXED BY \"by_s (2)\"",
+        "SELECT t.id, priced.rowid FROM t CROSS JOIN priced ON \"cost (EUR)\" = t.a",
+        "SELECT t.id, priced.rowid FROM t CROSS JOIN priced ON \"why?)\" = t.b",
+    };
+    make_assortment();
+    set_scene(
+        "CREATE INDEX \"by_s (2)\" ON ix(q DESC, p); CREATE INDEX \"by_p (2)\" ON ix(p, s DESC)");
+    set_scene("CREATE TABLE priced AS SELECT a AS \"cost (EUR)\", w AS \"why?)\" FROM v; CREATE "
+              "INDEX by_cost ON priced(\"cost (EUR)\", \"why?)\" DESC); CREATE INDEX by_why ON "
+              "priced(\"why?)\")");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(an_order_that_another_part_of_the_program_hides) {
+#define GOES_BACK                                                                                  \
+    "(SELECT count(*) FROM json_each((SELECT max(id) FROM (SELECT id FROM t WHERE id IN (1, 2) "   \
+    "ORDER BY id DESC LIMIT 5))))"
+    static const char *const queries[] = {
+        "SELECT u.id, w FROM u CROSS JOIN v ON v.a = u.a WHERE k > " GOES_BACK,
+        "SELECT u.id, w FROM u CROSS JOIN (SELECT w FROM v LIMIT 3) WHERE k > " GOES_BACK,
+        "SELECT u.id, w FROM u CROSS JOIN v ON v.a = u.a WHERE EXISTS (SELECT 1 FROM t AS \"t "
+        "USING AUTOMATIC t\" WHERE id = 1)",
+        "SELECT (SELECT rank() OVER (ORDER BY m) FROM v), (SELECT rank() OVER (ORDER BY m) FROM v "
+        "ORDER BY w DESC) FROM t",
+        "SELECT * FROM (SELECT p, q FROM ix ORDER BY p NULLS LAST) LEFT JOIN v ON m = p",
+        "SELECT p, max(m + s) FROM ix CROSS JOIN v ON m = s GROUP BY p ORDER BY p NULLS LAST",
+        "SELECT p, m FROM ix CROSS JOIN v ON m = s ORDER BY p NULLS LAST",
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(groups_that_come_by_a_column_that_their_key_equals) {
+    static const char *const queries[] = {
+        "SELECT t.r, u.id, max(t.id + k) FROM u CROSS JOIN t ON t.r = u.id GROUP BY t.r, u.id",
+        "SELECT t.a, u.id, max(t.id + k) FROM u CROSS JOIN t ON t.a = u.id GROUP BY t.a, u.id",
+        "SELECT u.b, once.c, count(*) FROM once CROSS JOIN u ON once.c = u.b AND u.b = "
+        "lower(once.c) GROUP BY u.b, once.c COLLATE BINARY",
+        "SELECT o, n, count(*) FROM texts CROSS JOIN v GROUP BY o, n",
+    };
+    make_assortment();
+    set_scene("CREATE INDEX by_r ON t(r); CREATE INDEX by_a ON t(a); CREATE INDEX by_b ON u(b)");
+    set_scene("CREATE TABLE once(c TEXT COLLATE NOCASE NOT NULL, UNIQUE (c COLLATE BINARY)); "
+              "INSERT INTO once VALUES ('b'), ('A'), ('a'), ('B')");
+    set_scene("CREATE TABLE texts(n TEXT COLLATE NOCASE, o TEXT COLLATE NOCASE); CREATE INDEX by_n "
+              "ON texts(n, o); INSERT INTO texts SELECT c, b FROM t");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+/* gpumap counts no table in a recursion, which is SQLite's to make. */
+TEST(more_cursors_than_are_noted) {
+    static const char *const joins[] = {"CROSS JOIN ix i# ON i#.s = 3 AND i#.p",
+                                        "CROSS JOIN v v# ON v#.m = t.id"};
+    make_assortment();
+    EACH (join, joins) {
+        const char *sum = text("(SELECT count(*) FROM t %s)", repeated(44, *join, " "));
+        const verdict v = compare_with_sqlite((trial){
+            text("WITH RECURSIVE n(i) AS MATERIALIZED (SELECT %s + %s + %s UNION SELECT i FROM n) "
+                 "SELECT i, u.id, w FROM n CROSS JOIN u CROSS JOIN v ON v.a = u.a ORDER BY u.b",
+                 sum, sum, sum)});
+        assert_true(!v.differs && v.has_rows && v.levels == WHOLE);
+    }
+}
+
 SUITE(CASE(columns_that_an_equality_converts), CASE(a_collate_that_is_out_of_sight),
       CASE(a_left_join_that_sqlite_leaves_out), CASE(loops_that_are_hard_to_follow),
       CASE(set_operations_on_values_that_are_written_in_two_ways),
       CASE(subqueries_beside_a_compound_or_an_or), CASE(an_exists_that_extremes_may_answer),
-      CASE(values_that_are_worked_out_once_in_a_left_join))
+      CASE(values_that_are_worked_out_once_in_a_left_join),
+      CASE(indexes_with_parentheses_in_their_names),
+      CASE(an_order_that_another_part_of_the_program_hides),
+      CASE(groups_that_come_by_a_column_that_their_key_equals), CASE(more_cursors_than_are_noted))
