@@ -358,7 +358,7 @@ static gm_operand ask_sqlite(call *c, lowering *l, const expression *e) {
                         : arena_format(c, l->memory, "%s", sql);
     sqlite3_free(sql);
     /* With only a format, strftime reads the clock. */
-    if (f && !f->last && f->code == GM_OP_format_time && !(e->list && e->list->next))
+    if (f && !f->last && f->code == GM_OP_format_time && count_arguments(e) < 2)
         return decline(l, e);
     return ok(c) ? add_operation(l, e, op) : 0;
 }

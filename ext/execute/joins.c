@@ -92,7 +92,6 @@ typedef struct placement {
 } placement;
 
 #define COST_IN_BRANCH 1.0
-#define COST_OF_LEFT 1e9
 
 /* One that is joined to the root by a unique key costs less than 1. */
 static void consider(const block_plan *p, placement *best, vertex *v, branch *into,
@@ -122,12 +121,8 @@ static placement best_placement(const block_plan *p, const vertex *root, branch 
         if (best.cost > 2)
             consider(p, &best, v, NULL, placed);
     }
-    EACH_VERTEX (v, p, best.vertex ? 0 : rest) {
-        const double cost = !v->is_left             ? COST_OF_LEFT + 1 + kept_rows(p, v)
-                            : v->comes_after & rest ? INFINITY
-                                                    : COST_OF_LEFT;
-        best = cost < best.cost ? (placement){v, NULL, cost} : best;
-    }
+    /* The first of the rest in FROM comes after none of them. */
+    best.vertex = best.vertex ? best.vertex : &p->graph.vertices[__builtin_ctzll(rest)];
     return best;
 }
 
@@ -136,7 +131,6 @@ static int find_branches(const block_plan *p, const vertex *root, uint64_t all, 
     int count = 0;
     for (uint64_t placed = root->bit; placed != all;) {
         const placement best = best_placement(p, root, branches, count, placed, all & ~placed);
-        assert(best.vertex); /* the first of the rest in FROM comes after none of them */
         if (best.into)
             best.into->vertices |= best.vertex->bit;
         else

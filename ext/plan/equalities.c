@@ -91,8 +91,7 @@ static void search_blocks(collate_search *s, const bound_block *first) {
 /* ---- A test that is passed on to a column with no collation ---- */
 
 static bool is_collated_column(const expression *e) {
-    return meaning_of(e)->input && meaning_of(e)->collation != GM_BINARY &&
-           meaning_of(e)->collation != NO_COLLATION;
+    return meaning_of(e)->input && meaning_of(e)->collation != GM_BINARY;
 }
 
 /* Given `x = y AND y = 'a'`, where only y has a collation, older versions also test `x = 'a'`, and
