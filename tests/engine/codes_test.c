@@ -1,8 +1,21 @@
 /* Encoded columns, and the filters and values that are worked out once for each code. */
 #include "gpu/compile.h"
+#include "gpu/order.h"
 #include "pipelines/model.h"
 
 /* ---- Encoding ---- */
+
+static void assert_sorts(const gm_column *column, const gm_value *values) {
+    const gm_array order = gm_order_by(queue, &there, &(gm_sort_key){column}, 1);
+    const gm_column copy = gm_column_in_order(
+        queue, &there, column, (gm_selection){.count = column->rows, .order = order});
+    const gm_column sorted = gathered(&copy);
+    const uint64_t *rows = download_words(order, column->rows);
+    for (uint64_t i = 0; i < column->rows; i++) {
+        assert_same_value(gm_column_value(&sorted, i), values[rows[i]]);
+        assert_true(!i || gm_compare(values[rows[i - 1]], values[rows[i]], GM_BINARY) <= 0);
+    }
+}
 
 /* Encodes a column in which some values repeat, each as often as a dictionary needs. It must still
  * have all its rows, and any dictionary must ascend. */
@@ -24,6 +37,7 @@ static void assert_encoded(const gm_value *distinct, uint32_t count, gm_encoding
         assert_same_value(gm_column_value(&back, row), values[row]);
         assert_int_equal(gm_column_rowid(&back, row), gm_column_rowid(&plain, row));
     }
+    assert_sorts(&set.column, values);
     assert_int_equal(codes->values ? codes->count : 0, encoding == GM_DICTIONARY ? count : 0);
     for (uint32_t code = 1; codes->values && code < codes->count; code++)
         assert_true(gm_compare(gm_value_at(codes->values, code - 1),
@@ -202,6 +216,29 @@ static void a_code_that_is_declined_matters_only_if_a_row_needs_it(void **state)
     assert_int_equal(check_coded(&q, (program_facts){.scalars = 4}), 0);
 }
 
+static void a_program_has_only_so_many_constants(void **state) {
+    (void)state;
+    enum { MOST = GM_NO_REGISTER - GM_MAX_REGISTERS, QUESTIONS = MOST / GM_MAX_OPERANDS + 1 };
+    gm_value values[QUESTIONS * GM_MAX_OPERANDS];
+    gm_field outputs[QUESTIONS];
+    gm_pipeline pipeline = {
+        .device = queue->device, .sink = GM_ROWS, .outputs = outputs, .output_count = QUESTIONS};
+    for (int i = 0, count = 0; i < QUESTIONS; i++) {
+        gm_operation op = {.code = GM_ASK_SQLITE, .sql = ""};
+        for (; op.count < GM_MAX_OPERANDS; count++) {
+            values[count] = gm_integer(count);
+            op.operands[op.count++] = gm_add_constant(&pipeline.operations, &values[count]);
+        }
+        outputs[i] = (gm_field){.column = GM_COMPUTED + gm_add_operation(&pipeline.operations, op)};
+    }
+    gm_compiled compiled;
+    assert_false(pipeline.operations.is_too_long);
+    assert_false(gm_compile(&call, &pipeline, NULL, 0, &compiled));
+    assert_string_equal(call.message, "it has more columns or expressions than a pipeline holds");
+    gm_compiled_free(&compiled);
+    next_call();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(many_integers_are_offsets_as_narrow_as_their_range),
@@ -215,6 +252,7 @@ int main(void) {
         TABLE_TEST(a_filter_does_not_move_before_an_effect),
         TABLE_TEST(a_value_of_one_column_is_read_by_its_codes),
         TABLE_TEST(a_code_that_is_declined_matters_only_if_a_row_needs_it),
+        ENGINE_TEST(a_program_has_only_so_many_constants),
     };
     return cmocka_run_group_tests_name("codes", tests, NULL, NULL);
 }

@@ -133,11 +133,35 @@ static void a_pattern_loses_no_match_to_its_screen(void **state) {
     assert_true(matched > COUNT(cases) / 2);
 }
 
+static void a_pattern_may_vary_or_its_text_be_constant(void **state) {
+    (void)state;
+    const two_columns *columns = random_columns(true, false);
+    const gm_value text = TEXT("the Quick"), pattern = TEXT("%quick"), escape = gm_integer(0);
+    const gm_operation op = {.code = GM_OP_match_plain_pattern, .flags = GM_IS_LIKE, .count = 3};
+    assert_int_equal(check(columns, op, (const gm_value *[3]){&text, &pattern, &escape}), ROWS);
+    assert_true(check(columns, op, (const gm_value *[3]){NULL, NULL, &escape}) > 0);
+}
+
+static void a_format_of_time_that_is_not_known_is_declined(void **state) {
+    (void)state;
+    const gm_value formats[] = {TEXT("%Y %j"), TEXT("%Q"), TEXT("%Y%"), TEXT(""), gm_integer(7)};
+    for (size_t i = 0; i < COUNT(formats); i++) {
+        uint8_t room[32];
+        gm_context x = {.most_bytes = sizeof room, .room = room, .room_bytes = sizeof room};
+        const gm_value got =
+            gm_format_time(&x, (gm_value)TEXT("2020-03-01"), formats[i], gm_null());
+        assert_int_equal(x.has_declined, i > 0);
+        assert_same_value(got, i ? gm_null() : (gm_value)TEXT("2020 061"));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(texts_compare_with_constants_and_with_each_other),
         ENGINE_TEST(a_short_list_may_have_values_of_any_kind),
         ENGINE_TEST(a_pattern_loses_no_match_to_its_screen),
+        ENGINE_TEST(a_pattern_may_vary_or_its_text_be_constant),
+        ENGINE_TEST(a_format_of_time_that_is_not_known_is_declined),
     };
     return cmocka_run_group_tests_name("filters", tests, NULL, NULL);
 }

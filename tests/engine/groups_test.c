@@ -332,6 +332,72 @@ static void a_table_that_fills_ends_the_run(void **state) {
     gm_groups_free(&groups);
 }
 
+/* Under a seed of 0 these all have one hash, and so have long keys that start with its salt. */
+static void keys_with_the_same_hash_stay_apart(void **state) {
+    (void)state;
+    enum { RUNS = 3 };
+    static const uint64_t bytes[][4] = {{GM_XXH_P2, 'a'}, {GM_XXH_P2, 'b'}};
+    const gm_value keys[] = {gm_bytes_value(GM_TEXT, bytes[0], 24),
+                             gm_bytes_value(GM_TEXT, bytes[1], 24),
+                             gm_bytes_value(GM_BLOB, bytes[0], 24),
+                             gm_bytes_value(GM_TEXT, bytes[0], 25),
+                             gm_null(),
+                             gm_integer(0),
+                             gm_real(0),
+                             TEXT(""),
+                             TEXT("\0"),
+                             gm_bytes_value(GM_BLOB, "", 0)};
+    gm_value values[COUNT(keys) * COUNT(keys)];
+    uint32_t count = 0;
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        assert_int_equal(gm_extend_hash(0, gm_key_of(keys[i], 0), 0), 0);
+        for (size_t k = i; k < COUNT(keys); k++)
+            values[count++] = keys[k];
+    }
+    force_choice("a table of groups that has been used", false);
+    gm_groups groups = gm_groups_of(queue->device, 1, 1000, 0);
+    const gm_aggregate counted = {GM_COUNT_OF,
+                                  gm_groups_add_total(&groups, (gm_total){.kind = GM_COUNT_TOTAL})};
+    gm_pipeline pipeline = {.device = queue->device, .groups = {&groups}};
+    gm_operations *operations = &pipeline.operations;
+    const gm_operand one = gm_add_constant(operations, &gm_one_constant);
+    const gm_operand group = gm_add_operation(
+        operations, (gm_operation){.code = GM_GROUP,
+                                   .count = 1,
+                                   .operands = {gm_add_field(operations, (gm_field){0})}});
+    gm_add_operation(operations, gm_adding_to(counted.total, group, one, one));
+    const gm_column all = column_of(values, count);
+    for (int i = 0; i < RUNS; i++) {
+        gm_partial partial;
+        gm_run_columns(&call, &pipeline, &(gm_columns){.each = &all, .count = count}, &partial);
+        gm_heap_free(&partial.heap);
+    }
+    gm_group_list list;
+    gm_list_groups(&call, &groups, &counted, 1, &(gm_tally){0}, &list);
+    const gm_selection rows = {.count = list.rows};
+    assert_ok();
+    assert_int_equal(list.rows, COUNT(keys));
+    const gm_column found = gm_gather(&call, &here, list.device, &list.columns[0], rows),
+                    counts = gm_gather(&call, &here, list.device, &list.columns[1], rows);
+    for (uint32_t row = 0; row < COUNT(keys); row++) {
+        assert_in_range(counts.words[row], RUNS, RUNS * COUNT(keys));
+        assert_int_equal(counts.words[row] % RUNS, 0);
+        assert_same_value(gm_column_value(&found, row), keys[counts.words[row] / RUNS - 1]);
+    }
+    gm_group_list_free(&list);
+}
+
+static void a_sum_of_too_many_rows_is_unsure(void **state) {
+    (void)state;
+    const gm_aggregate average = {GM_AVERAGE_OF, {.kind = GM_SUM_TOTAL, .word = 1}};
+    for (uint64_t rows = GM_MOST_SUMMED_ROWS - 1; rows <= GM_MOST_SUMMED_ROWS; rows++) {
+        const uint64_t totals[1 + GM_SUM_LIMBS] = {rows, [1 + GM_SUM_LOW] = 3 * rows};
+        uint32_t seen = 0;
+        assert_same_value(gm_sum_result(average, totals, 3, &seen), gm_real(3));
+        assert_int_equal(seen, rows == GM_MOST_SUMMED_ROWS ? GM_SEEN_UNSURE : 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TABLE_TEST(with_no_keys_there_is_one_group),
@@ -344,6 +410,8 @@ int main(void) {
         TABLE_TEST(the_other_way_of_each_choice_gives_the_same),
         TABLE_TEST(keys_with_codes_find_their_groups_by_those),
         TABLE_TEST(a_table_that_fills_ends_the_run),
+        ENGINE_TEST(keys_with_the_same_hash_stay_apart),
+        ENGINE_TEST(a_sum_of_too_many_rows_is_unsure),
     };
     return cmocka_run_group_tests_name("groups", tests, NULL, NULL);
 }

@@ -318,6 +318,29 @@ static void a_cross_join_has_more_pairs_than_32_bits_can_count(void **state) {
     assert_int_equal(gm_count_pairs(queue, &there, &found, NULL, 0, false).count, 0);
 }
 
+static void pairs_that_64_bits_may_not_count_are_a_failure(void **state) {
+    (void)state;
+    const uint64_t words[] = {1, 1};
+    const gm_column found = {.rows = 2, .words = upload(words, sizeof words)};
+    assert_int_equal(gm_count_pairs(queue, &there, &found, NULL, (1ULL << 62) - 1, false).count,
+                     (1ULL << 63) - 2);
+    gm_count_pairs(queue, &there, &found, NULL, 1ULL << 62, false);
+    assert_string_equal(call.message, "a join has too many pairs of rows to count");
+    next_call();
+}
+
+static void two_searches_are_one_only_if_they_treat_nulls_alike(void **state) {
+    (void)state;
+    gm_operations list = {0};
+    const gm_map_view map = {0};
+    gm_operation find = {
+        .code = GM_FIND, .count = 1, .operands = {gm_add_field(&list, (gm_field){0})}, .map = &map};
+    const gm_operand first = gm_add_operation(&list, find);
+    assert_int_equal(gm_add_operation(&list, find), first);
+    find.first = 1;
+    assert_int_not_equal(gm_add_operation(&list, find), first);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TABLE_TEST(a_join_carries_columns_of_any_encoding),
@@ -327,6 +350,8 @@ int main(void) {
         ENGINE_TEST(joins_give_the_pairs_of_nested_loops),
         ENGINE_TEST(ids_that_ascend_take_two_bits_each_or_none),
         ENGINE_TEST(a_cross_join_has_more_pairs_than_32_bits_can_count),
+        ENGINE_TEST(pairs_that_64_bits_may_not_count_are_a_failure),
+        ENGINE_TEST(two_searches_are_one_only_if_they_treat_nulls_alike),
     };
     return cmocka_run_group_tests_name("joins", tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* What SQL cannot arrange for a map, such as keys whose fingerprints collide. */
 #include "engine_support.h"
+#include "gpu/bitmap.h"
 #include "gpu/core/tuple.h"
 #include "gpu/run.h"
 
@@ -249,6 +250,70 @@ static void a_key_set_keeps_the_order_of_even_keys_alone(void **state) {
     }
 }
 
+static void text_misses_a_number_with_the_same_word(void **state) {
+    (void)state;
+    gm_map *map = map_of((gm_value[]){twin(), TEXT("other")}, 2);
+    assert_true(holds(map, twin()));
+    assert_false(holds(map, text));
+    gm_map_release(map);
+}
+
+/* This seed's salt is the digits that they all start with. */
+static void text_misses_hex_digits_with_the_same_word(void **state) {
+    (void)state;
+    const gm_value key = TEXT("0123456789abcdef0123456789abcdef"),
+                   others[] = {TEXT("0123456789abcdef0123456789abcdee"), TEXT("0123456789abcdef")};
+    uint64_t inverse = GM_XXH_P1;
+    while (inverse * GM_XXH_P1 != 1)
+        inverse *= 2 - inverse * GM_XXH_P1;
+    const uint64_t seed = (gm_word_at(key, 0, 8) - GM_XXH_P2) * inverse;
+    const gm_column column = column_of(&key, 1);
+    gm_rowset rows = loaded(&column);
+    gm_map *map = gm_map_build(queue, &rows, &(gm_map_options){.occupancy = 0.5, .seed = seed});
+    assert_true(holds(map, key));
+    for (size_t i = 0; i < COUNT(others); i++) {
+        assert_int_equal(gm_key_word(others[i], GM_BINARY, seed),
+                         gm_key_word(key, GM_BINARY, seed));
+        assert_false(holds(map, others[i]));
+    }
+    gm_map_release(map);
+}
+
+static gm_map *try_map_of(const gm_value *values, uint64_t count) {
+    const gm_column column = column_of(values, count);
+    gm_rowset rows = {0};
+    rows.column = gm_column_duplicate(queue, &rows.heap, GM_CPU, &column);
+    return gm_map_build(queue, &rows, &(gm_map_options){.occupancy = 0.5, .seed = MAP_SEED});
+}
+
+static void keys_that_collide_under_every_seed_are_a_failure(void **state) {
+    (void)state;
+    enum { SEEDS = 16 };
+    gm_value keys[1 + SEEDS] = {text};
+    uint64_t seed = MAP_SEED;
+    for (int i = 1; i <= SEEDS; i++, seed = gm_mix64(seed + GM_XXH_P1))
+        keys[i] = gm_word_value(GM_INTEGER, gm_key_word(text, GM_BINARY, seed));
+    gm_map *map = map_of(keys, SEEDS);
+    assert_int_equal(map->distinct, SEEDS);
+    gm_map_release(map);
+    assert_null(try_map_of(keys, 1 + SEEDS));
+    assert_string_equal(call.message, "too many distinct keys for 64-bit fingerprints");
+    next_call();
+}
+
+static void a_bitmap_may_span_more_than_31_bits(void **state) {
+    (void)state;
+    const gm_key_range range = {.least = 5, .span = 1ULL << 31};
+    gm_bitmap bitmap = gm_bitmap_create(host, range, range.span);
+    assert_non_null(bitmap.set.words);
+    gm_bitmap_add_run(&call, &bitmap, 5, 1);
+    gm_bitmap_add_run(&call, &bitmap, 5 + (int64_t)range.span, 1);
+    const gm_column outline = gm_bitmap_outline(&bitmap, false);
+    assert_int_equal(outline.rows, 2);
+    assert_int_equal(outline.seen, GM_SEEN_INTEGER | GM_SEEN_GAP | GM_SEEN_FAR);
+    gm_heap_free(&bitmap.heap);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ENGINE_TEST(a_probe_with_the_same_word_misses),
@@ -263,6 +328,10 @@ int main(void) {
         ENGINE_TEST(partitions_share_out_every_key),
         ENGINE_TEST(small_maps_take_every_form),
         ENGINE_TEST(a_key_set_keeps_the_order_of_even_keys_alone),
+        ENGINE_TEST(text_misses_a_number_with_the_same_word),
+        ENGINE_TEST(text_misses_hex_digits_with_the_same_word),
+        ENGINE_TEST(keys_that_collide_under_every_seed_are_a_failure),
+        ENGINE_TEST(a_bitmap_may_span_more_than_31_bits),
     };
     return cmocka_run_group_tests_name("map", tests, NULL, NULL);
 }

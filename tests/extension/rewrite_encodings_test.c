@@ -114,5 +114,75 @@ TEST(more_answers_of_sqlites_than_are_remembered) {
         (trial){"SELECT sum(length(printf('%.*c', 700000 + k, u.b))) FROM v JOIN u ON u.id = m"});
     assert_true(!v.differs && v.has_rows);
 }
+
+TEST(as_much_as_a_program_holds) {
+    make_assortment();
+    gm_overrule = go_by_codes;
+    for (int count = 61; count <= 65; count++) {
+        const char *sum = repeated(count, "(k + #)", " + ");
+        const char *const queries[] = {
+            text("SELECT sum(a + %s), min(b) FROM (SELECT id AS a, k, b FROM u)", sum),
+            text("SELECT count(*) FROM u WHERE id + %s > 2500 AND b > 'a'", sum),
+            text("SELECT count(*) FROM t WHERE a IN (SELECT id FROM u WHERE %s)",
+                 repeated(count + 14, "k + 10# > 110", " AND ")),
+        };
+        EACH (sql, queries) {
+            const verdict v = compare_in_parts_too((trial){*sql, .more_runs = 2});
+            assert_true(!v.differs && v.has_rows);
+        }
+    }
+}
+
+/* The rows that the engine has put in their groups must not be put there again with the rest. */
+TEST(groups_of_records_that_are_long_or_old) {
+    static const char *const queries[] = {
+        "SELECT a, count(*), sum(length(body)) FROM notes GROUP BY a",
+        "SELECT a, count(*), sum(added) FROM notes GROUP BY a",
+        "SELECT a, count(*), sum(added), count(bare), max(length(body)) FROM notes GROUP BY a",
+        "SELECT count(*), sum(last), count(bare) FROM notes WHERE a > 0",
+        "SELECT a, count(*), sum(early) FROM notes GROUP BY a",
+    };
+    make_assortment();
+    set_scene(
+        "CREATE TABLE notes(a INT, early INT, body TEXT, last INT); INSERT INTO notes SELECT i %% "
+        "3, i, printf('%%.*c', iif(i %% 6 = 1, 70000, iif(i %% 6 = 2, 5000, i)), 'x'), i FROM %s",
+        series(12));
+    set_scene("ALTER TABLE notes ADD added INT DEFAULT 7; ALTER TABLE notes ADD bare; INSERT INTO "
+              "notes SELECT a, early, body, last, early, 1 FROM notes");
+    set_scene("INSERT INTO notes(a, early) VALUES (1, zeroblob(70000)), (2, 2)");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(a_slice_of_sqlites_rows_ends_at_its_bytes) {
+    make_assortment();
+    run("CREATE VIEW large AS SELECT id AS rowid, iif(id %% 5, printf('%%.*c', 900000 + id, 'x'), "
+        "id) AS k FROM t LIMIT 99; CREATE VIRTUAL TABLE temp.map USING gpumap(k, content='u')");
+    agree("SELECT gpumap_count('map', 'large', 'k')",
+          "SELECT count(*) FROM large WHERE +k IN (SELECT k FROM u)");
+}
+
+/* An index is not read among pages that a transaction has changed. */
+TEST(a_view_that_follows_an_index_that_cannot_be_read) {
+    make_assortment();
+    run("CREATE VIEW sorted AS SELECT s FROM ix; CREATE VIRTUAL TABLE temp.map USING gpumap(k, "
+        "content='u'); BEGIN; DELETE FROM ix WHERE s = 2");
+    agree(
+        "SELECT probe_rowid, key FROM gpumap_semi('map', 'sorted', 's')",
+        "SELECT * FROM (SELECT row_number() OVER (), s FROM sorted) WHERE s IN (SELECT k FROM u)");
+    run("COMMIT");
+}
+
+TEST(a_function_is_run_again_if_a_number_among_its_arguments_changes) {
+    make_assortment();
+    run("CREATE VIRTUAL TABLE temp.map USING gpumap(m, a, content='v')");
+    agree("SELECT t.id, key, value FROM t CROSS JOIN gpumap_running('map', 'a', 'count', "
+          "'exclusive', t.id / 3)",
+          "SELECT t.id, m, t.id / 3 FROM t, v ORDER BY 1, 2");
+}
+
 SUITE(CASE(every_reader_of_every_encoding), CASE(codes_of_four_bytes), CASE(rare_operands),
-      CASE(more_than_a_program_holds), CASE(more_answers_of_sqlites_than_are_remembered))
+      CASE(more_than_a_program_holds), CASE(more_answers_of_sqlites_than_are_remembered),
+      CASE(as_much_as_a_program_holds), CASE(groups_of_records_that_are_long_or_old),
+      CASE(a_slice_of_sqlites_rows_ends_at_its_bytes),
+      CASE(a_view_that_follows_an_index_that_cannot_be_read),
+      CASE(a_function_is_run_again_if_a_number_among_its_arguments_changes))

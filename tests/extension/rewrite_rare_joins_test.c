@@ -63,6 +63,8 @@ TEST(equalities_and_ors) {
         "SELECT t.id, u.b, o.b FROM t JOIN u ON u.id = t.a JOIN u o ON o.k = t.a",
         "SELECT t.id FROM t JOIN u ON t.a IS u.a AND u.k > 0 WHERE t.b IS NULL",
         "SELECT count(*) FROM t JOIN u ON t.a IS u.a",
+        text("SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND (%s) > (%s)) FROM t",
+             repeated(17, "m", ", "), repeated(17, "id", ", ")),
     };
     make_assortment();
     CHECK_LIST(queries, WITH_ROWS);
@@ -298,8 +300,39 @@ TEST(text_that_is_nested_too_deeply) {
     CHECK_LIST(queries, .since = 3046000);
 }
 
+/* SQLite allows it once it has made an inner join of the LEFT one, and newer versions never. */
+TEST(an_on_that_reads_a_later_table) {
+    make_assortment();
+    const verdict v = compare_in_parts_too((trial){
+        "SELECT t.id, u.id, m FROM t LEFT JOIN u ON k = m JOIN v ON v.a = t.a WHERE u.a + 1 > 0"});
+    assert_true(!v.differs && v.has_rows == v.is_valid);
+}
+
+TEST(inputs_that_sqlite_would_make_otherwise_alone) {
+#define NUMBERS                                                                                    \
+    "json_each((WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 3) SELECT "   \
+    "json_group_array(i) FROM n)) e"
+    const char *const queries[] = {
+        "WITH RECURSIVE e AS (SELECT a, m FROM v), n(i) AS (SELECT 1 UNION SELECT m FROM n JOIN e "
+        "ON a = i) SELECT count(*), sum(m) FROM n JOIN e ON a = i",
+        "WITH RECURSIVE e AS (SELECT a, m FROM v LIMIT 8), n(i) AS (SELECT 1 UNION SELECT m FROM n "
+        "JOIN e ON a = i) SELECT count(*), sum(m) FROM e JOIN n ON a = i",
+        "SELECT t.id, value FROM t JOIN json_each('[1, 2]') e ON value = a WHERE t.id IN (SELECT "
+        "value FROM json_each('{\"l\": [2, 4, 11]}', '$.l') e) ORDER BY 1",
+        "SELECT count(*) FROM t JOIN " NUMBERS " ON value = a",
+        "SELECT count(*) FROM t JOIN " NUMBERS " ON value = a WHERE t.id IN (SELECT m FROM u CROSS "
+                                               "JOIN (SELECT DISTINCT m FROM v) e ON k = m)",
+        text("SELECT t.id FROM t JOIN json_each('[1]') ON value = a WHERE 1 OR EXISTS (SELECT 1 "
+             "FROM json_each(%s)) ORDER BY 1",
+             repeated(100, "(SELECT 1)", " + ")),
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
 SUITE(CASE(conditions_of_left_joins), CASE(tests_of_a_joined_tables_text), CASE(equalities_and_ors),
       CASE(the_order_of_rare_loops), CASE(rare_inputs),
       CASE(a_virtual_table_that_is_taken_for_a_function), CASE(rare_subqueries),
       CASE(limits_that_are_not_plain_integers), CASE(a_plan_that_is_too_long_to_read),
-      CASE(text_that_is_nested_too_deeply))
+      CASE(text_that_is_nested_too_deeply), CASE(an_on_that_reads_a_later_table),
+      CASE(inputs_that_sqlite_would_make_otherwise_alone))
