@@ -30,18 +30,20 @@ static const char *compared_lists(call *c, analysis *a, const node *left, int or
                                  ties);
 }
 
-static bool is_short_row(const node *n) {
-    enum { MOST_VALUES = 16 };
+static int width_of(const node *n) {
     int count = 0;
     for (const node *item = n->kind == NODE_ROW ? n->list : NULL; item; item = item->next)
         count++;
-    return count && count <= MOST_VALUES;
+    return count;
 }
 
+/* SQLite does not compare the widths inside a call that the authorizer ignores. */
 static const char *text_for_rows(call *c, analysis *a, const node *n) {
+    enum { MOST_VALUES = 16 };
     node *const *rows = n->operands;
-    if (!is_short_row(rows[0]) || !is_short_row(rows[1]) ||
-        (n->kind != NODE_COMPARE && !is_short_row(rows[2])))
+    const int width = width_of(rows[0]);
+    if (width > MOST_VALUES || width_of(rows[1]) != width ||
+        (n->kind != NODE_COMPARE && width_of(rows[2]) != width))
         return NULL;
     if (n->kind == NODE_COMPARE && n->orders == (GM_LESS | GM_GREATER))
         return analysis_format(c, a, "NOT (%s)",

@@ -261,11 +261,34 @@ TEST(names_that_may_mean_something_else) {
         "SELECT json FROM json_each('[1]') EXCEPT SELECT a FROM v",
         text("WITH %s SELECT count(*) FROM t WHERE a IN (SELECT a FROM v WHERE w <> '%.*c')",
              repeated(60, "c# AS (SELECT #)", ", "), 60000, 'x'),
+        "SELECT count(*) FROM hinted WHERE a IN (SELECT a FROM v)",
+        "SELECT count(*) FROM t WHERE a IN (SELECT a FROM totalled)",
+        "SELECT count(*) FROM (SELECT a, (SELECT max(m) FROM v) FROM t) WHERE a IN (SELECT a FROM "
+        "v)",
     };
     make_assortment();
     set_scene("CREATE TABLE truths AS SELECT a FROM t; ALTER TABLE truths ADD \"true\"; UPDATE "
               "truths SET \"true\" = rowid %% 2; CREATE VIEW totalled AS SELECT a, (SELECT "
               "max(t.id)) AS z FROM t");
+    set_scene("CREATE VIEW hinted AS SELECT a, (SELECT likely(m) FROM v) AS z FROM t");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+static int ignore_hex(void *unused, int action, const char *first, const char *name,
+                      const char *schema, const char *within) {
+    (void)unused, (void)first, (void)schema, (void)within;
+    return action == SQLITE_FUNCTION && !strcmp(name, "hex") ? SQLITE_IGNORE : SQLITE_OK;
+}
+
+TEST(faults_in_a_call_that_the_authorizer_ignores) {
+    static const char *const queries[] = {
+        "SELECT t.id, hex((t.a, t.b, k) = (1, 2)) FROM t JOIN u USING (a)",
+        "SELECT t.id, hex((t.a, t.b) BETWEEN (1, 2) AND 3) FROM t JOIN u USING (a)",
+        "SELECT t.id, hex((t.a, t.b) IN v), hex(sum()) FROM t JOIN u USING (a)",
+        "SELECT count(*), hex(ntile() OVER ()) FROM t JOIN u USING (a)",
+    };
+    make_assortment();
+    sqlite3_set_authorizer(db, ignore_hex, NULL);
     CHECK_LIST(queries, WITH_ROWS);
 }
 
@@ -273,4 +296,4 @@ SUITE(CASE(dates), CASE(json_and_other_questions_for_sqlite), CASE(truths_and_co
       CASE(the_applications_functions), CASE(the_applications_functions_in_rare_places),
       CASE(names_of_the_applications_own), CASE(rare_spellings),
       CASE(operands_that_sqlites_parser_drops), CASE(faults_that_sqlite_never_comes_to),
-      CASE(names_that_may_mean_something_else))
+      CASE(names_that_may_mean_something_else), CASE(faults_in_a_call_that_the_authorizer_ignores))

@@ -320,8 +320,8 @@ TEST(inputs_that_sqlite_would_make_otherwise_alone) {
         "SELECT t.id, value FROM t JOIN json_each('[1, 2]') e ON value = a WHERE t.id IN (SELECT "
         "value FROM json_each('{\"l\": [2, 4, 11]}', '$.l') e) ORDER BY 1",
         "SELECT count(*) FROM t JOIN " NUMBERS " ON value = a",
-        "SELECT count(*) FROM t JOIN " NUMBERS " ON value = a WHERE t.id IN (SELECT m FROM u CROSS "
-                                               "JOIN (SELECT DISTINCT m FROM v) e ON k = m)",
+        "SELECT count(*) FROM t JOIN " NUMBERS " ON value = a WHERE t.id IN "
+        "(SELECT m FROM u CROSS JOIN (SELECT DISTINCT m FROM v) e ON k = m)",
         text("SELECT t.id FROM t JOIN json_each('[1]') ON value = a WHERE 1 OR EXISTS (SELECT 1 "
              "FROM json_each(%s)) ORDER BY 1",
              repeated(100, "(SELECT 1)", " + ")),

@@ -167,6 +167,8 @@ TEST(an_exists_that_extremes_may_answer) {
         "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND m > t.id GROUP BY w HAVING "
         "count(*) > 1) FROM t",
         "SELECT id, EXISTS (SELECT 1 FROM v WHERE v.a = t.a AND lengths(w, m) > t.id) FROM t",
+        "SELECT id, EXISTS (SELECT 1 FROM (SELECT a, m FROM v UNION SELECT k, b FROM u) o WHERE "
+        "o.a = t.a AND m > t.x) FROM t",
     };
     make_assortment();
     add_collation("backwards");
@@ -226,6 +228,7 @@ TEST(an_order_that_another_part_of_the_program_hides) {
         "SELECT * FROM (SELECT p, q FROM ix ORDER BY p NULLS LAST) LEFT JOIN v ON m = p",
         "SELECT p, max(m + s) FROM ix CROSS JOIN v ON m = s GROUP BY p ORDER BY p NULLS LAST",
         "SELECT p, m FROM ix CROSS JOIN v ON m = s ORDER BY p NULLS LAST",
+        "SELECT max(m + s) FROM ix CROSS JOIN v ON m = s ORDER BY 1 NULLS LAST",
     };
     make_assortment();
     CHECK_LIST(queries, WITH_ROWS);
@@ -250,15 +253,15 @@ TEST(groups_that_come_by_a_column_that_their_key_equals) {
 
 /* gpumap counts no table in a recursion, which is SQLite's to make. */
 TEST(more_cursors_than_are_noted) {
-    static const char *const joins[] = {"CROSS JOIN ix i# ON i#.s = 3 AND i#.p",
-                                        "CROSS JOIN v v# ON v#.m = t.id"};
+    const char *const joins[] = {repeated(44, "CROSS JOIN ix i# ON i#.s = 3 AND i#.p", " "),
+                                 repeated(22, "CROSS JOIN v v# ON v#.m = t.id", " ")};
     make_assortment();
     EACH (join, joins) {
-        const char *sum = text("(SELECT count(*) FROM t %s)", repeated(44, *join, " "));
+        const char *sum = repeated(3, text("(SELECT count(*) FROM t %s)", *join), " + ");
         const verdict v = compare_with_sqlite((trial){
-            text("WITH RECURSIVE n(i) AS MATERIALIZED (SELECT %s + %s + %s UNION SELECT i FROM n) "
-                 "SELECT i, u.id, w FROM n CROSS JOIN u CROSS JOIN v ON v.a = u.a ORDER BY u.b",
-                 sum, sum, sum)});
+            text("WITH RECURSIVE n(i) AS MATERIALIZED (SELECT %s UNION SELECT i FROM n) SELECT i, "
+                 "u.id, w FROM n CROSS JOIN u CROSS JOIN v ON v.a = u.a ORDER BY u.b",
+                 sum)});
         assert_true(!v.differs && v.has_rows && v.levels == WHOLE);
     }
 }
