@@ -74,6 +74,15 @@ bool is_write(const program *p, const instruction *in) {
     return false;
 }
 
+/* A group's or a window's results are worked out in a subroutine, which follows the loop that calls
+ * it. */
+static bool ends_subroutine_around(const program *p, const instruction *end, int address) {
+    for (const instruction *in = p->each; in < p->each + address; in++)
+        if (has_opcode(in, "Gosub") && in->p1 == end->p1 && in->p2 <= address)
+            return true;
+    return false;
+}
+
 /* The last instruction goes back to the start, and is no loop. */
 static bool is_in_loop(const program *p, const sqlite3_vtab *table, const char *opcode) {
     int found = -1;
@@ -81,7 +90,9 @@ static bool is_in_loop(const program *p, const sqlite3_vtab *table, const char *
         const instruction *in = &p->each[i];
         if (has_opcode(in, opcode) && is_on_table(opening_of(p, in + 1, in->p1), table))
             found = i;
-        if (in->p2 <= found && opcode_is(in->opcode, " Next Prev VNext SorterNext Goto "))
+        if (has_opcode(in, "Return")
+                ? found > 0 && ends_subroutine_around(p, in, found)
+                : in->p2 <= found && opcode_is(in->opcode, " Next Prev VNext SorterNext Goto "))
             return true;
     }
     return false;

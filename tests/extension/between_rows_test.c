@@ -154,8 +154,43 @@ TEST(a_view_that_is_read_again_has_no_rowids) {
     sqlite3_finalize(select);
 }
 
+/* SQLite runs these in a subroutine, which lies outside its loops. */
+TEST(a_subquery_for_each_group_or_window) {
+    static const char *const queries[] = {SUBQUERY " GROUP BY p.k",
+                                          "SELECT (SELECT sum(v) FROM @ o WHERE o.k = p.k) + "
+                                          "row_number() OVER (ORDER BY p.k) FROM probes p"};
+    static const script s = {"", CHANGE, ""};
+    make_tables("MEMORY", "");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)");
+    EACH (query, queries)
+        compare(with_table(*query, "m"), with_table(*query, "t"), &s);
+}
+
+static int hide_key(void *unused, int action, const char *table, const char *column,
+                    const char *schema, const char *view) {
+    (void)unused, (void)schema, (void)view;
+    return action == SQLITE_READ && !strcmp(table, "w") && !strcmp(column, "k") ? SQLITE_IGNORE
+                                                                                : SQLITE_OK;
+}
+
+TEST(keys_that_sql_would_not_find) {
+    static const script s = {"", CHANGE, ""}, lost = {"INSERT INTO t SELECT k, v + 20 FROM t",
+                                                      "DELETE FROM t WHERE v = 23", ""};
+    make_tables("MEMORY", INDEX);
+    run("CREATE VIEW w AS SELECT k, v FROM t WHERE v <> 1; CREATE VIEW texts AS SELECT CAST(k AS "
+        "TEXT) AS k, v FROM w; CREATE VIRTUAL TABLE m USING gpumap(k TEXT, v, content=w); CREATE "
+        "VIRTUAL TABLE n USING gpumap(k TEXT, v, content=t)");
+    compare(with_table(SUBQUERY, "m"), with_table(SUBQUERY, "texts"), &s);
+    compare("SELECT v FROM n WHERE k = '3'", "SELECT v FROM t WHERE k = 3", &lost);
+    compare("SELECT v FROM n WHERE k IN ('3', 'x')", "SELECT v FROM t WHERE k = 3", &lost);
+    run("DROP VIEW w; CREATE VIEW w AS SELECT k, v FROM t");
+    sqlite3_set_authorizer(db, hide_key, NULL);
+    compare(with_table(SUBQUERY, "m"), with_table(SUBQUERY, "w"), &s);
+}
+
 SUITE(CASE(rollbacks), CASE(a_view_is_read_again_for_many_lookups_or_another_type),
       CASE(a_function_keeps_its_map_and_takes_later_payloads),
       CASE(rollbacks_of_a_stored_table_and_under_a_join_on_a_payload),
       CASE(reads_in_a_write_transaction_are_no_rollbacks), CASE(writes_under_a_view),
-      CASE(a_view_that_is_read_again_has_no_rowids))
+      CASE(a_view_that_is_read_again_has_no_rowids), CASE(a_subquery_for_each_group_or_window),
+      CASE(keys_that_sql_would_not_find))

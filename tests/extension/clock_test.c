@@ -91,5 +91,13 @@ TEST(rewritten_text_has_one_now_too) {
         }
 }
 
+TEST(a_subquery_for_each_group_has_one_now) {
+    make_readers();
+    check_query("q", "v",
+                "SELECT count(DISTINCT at) FROM (SELECT (SELECT at FROM @ o WHERE o.k >= t.k AND "
+                "pause()) AS at FROM t GROUP BY k)");
+}
+
 SUITE(CASE(rewritten_text_has_one_now_too), CASE(a_second_now_is_refused),
-      CASE(a_parameter_may_be_now), CASE(one_now_is_as_in_a_view))
+      CASE(a_parameter_may_be_now), CASE(one_now_is_as_in_a_view),
+      CASE(a_subquery_for_each_group_has_one_now))
