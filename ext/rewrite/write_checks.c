@@ -177,11 +177,14 @@ static bool may_explain(call *c, const char *write) {
     return forget_rejection(c) && may;
 }
 
+/* A search for a child's parent ends by counting a fault and closing its cursor. A scan of a
+ * parent's children counts too, but makes for no journal if they are to be deleted or set to NULL.
+ */
 static bool needs_journal(const instruction *in) {
     enum { ABORTS = 2 };
     return opcode_is(in->opcode, " Function PureFunc VUpdate ") ||
            (opcode_is(in->opcode, " Halt HaltIfNull ") && in->p1 && in->p2 == ABORTS) ||
-           (has_opcode(in, "FkCounter") && !in->p1 && in->p2 == 1);
+           (has_opcode(in, "FkCounter") && !in->p1 && in->p2 == 1 && has_opcode(in + 1, "Close"));
 }
 
 static bool gives_rowid(const program *p, const instruction *in) {
