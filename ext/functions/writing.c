@@ -44,7 +44,7 @@ void parameters_step(sqlite3_context *context, int argc, sqlite3_value **argv) {
 /* ---- The values of an UPDATE's SET ---- */
 
 enum { AUXDATA_SLOT = -0x67706B, MOST_KEPT = 32 };
-enum { ID, WRITE, ORDER_SHOWS, TEXT, PARAMETERS }; /* gpumap_keep's arguments */
+enum { ID, WRITE, NUMBER, TEXT, PARAMETERS }; /* gpumap_keep's arguments */
 
 /* Each has rows of a rowid and a value, in order. */
 typedef struct kept_answers {
@@ -77,7 +77,7 @@ static answer *find_values(call *c, sqlite3_value **argv) {
     forget_function_list(c->connection);
     share_function_list(c->connection);
     answer *rows =
-        may_find_values_first(c, write, query_of_answer(text), sqlite3_value_int(argv[ORDER_SHOWS]))
+        may_find_values_first(c, write, query_of_answer(text), sqlite3_value_int(argv[NUMBER]))
             ? answer_try(c, text, value_from(c, argv[PARAMETERS]))
             : NULL;
     leave_to_sqlite(c);

@@ -158,10 +158,11 @@ static bool hand_over_where(call *c, const change *x) {
 /* ---- FROM ---- */
 
 /* A SELECT that joins a subquery drops its ORDER BY, and an UPDATE may not. */
-static bool may_have_order(call *c, analysis *a, const query *q, const from_item *item) {
+static bool may_have_order(call *c, rewriter *w, const query *q, const from_item *item) {
+    analysis *a = &w->analysis;
     const span name = item->table;
-    const query_plan alone =
-        plan_of(c, a, stand_alone(c, a, q, "SELECT * FROM %.*s", name.size, name.text));
+    const char *select = stand_alone(c, a, q, "SELECT * FROM %.*s", name.size, name.text);
+    const query_plan alone = plan_of(c, a, select);
     const query_plan joined = plan_of(
         c, a,
         stand_alone(c, a, q, "SELECT * FROM %.*s CROSS JOIN (VALUES (1))", name.size, name.text));
@@ -169,17 +170,17 @@ static bool may_have_order(call *c, analysis *a, const query *q, const from_item
         const plan_line *other = joined.lines, *end = other + joined.count;
         while (other < end && !is_same_line(line, other))
             other++;
-        if (other == end && !line_says(line, "CO-ROUTINE *"))
+        if (other == end)
             return true;
     }
-    return !alone.count;
+    return !alone.count || facts_of_program(c, w, select).goes_backwards;
 }
 
 /* An UPDATE has the tables of its FROM as one subquery, which may change the plan. */
 static bool is_planned_as_select(call *c, const change *x, const char *values) {
     const from_item *first = x->arm->from->next, *last = first;
     for (const from_item *item = first; item; last = item, item = item->next)
-        if (!is_schema_table(c, x->s->body, item) && may_have_order(c, x->a, x->s->body, item))
+        if (!is_schema_table(c, x->s->body, item) && may_have_order(c, x->w, x->s->body, item))
             return false;
     if (first == last)
         return true;
@@ -242,14 +243,6 @@ static bool hand_over_from(call *c, const change *x) {
 
 /* ---- SET ---- */
 
-static bool may_heed_order(const node *n, void *unused);
-
-static bool arm_may_heed_order(const query *q, const arm *of, void *unused) {
-    (void)unused;
-    return q->limit || of->distinct.text || of->group_by || of->next ||
-           any_in_arm(q, of, may_heed_order, NULL);
-}
-
 static bool is_count_or_sum(const node *n) {
     static const char *const names[] = {"count", "sum", "total", "avg"};
     for (int i = 0; i < COUNT_OF(names) && n && n->kind == NODE_CALL && !n->distinct; i++)
@@ -259,21 +252,31 @@ static bool is_count_or_sum(const node *n) {
 }
 
 /* Whether a subquery's value may depend on which of its rows comes first. */
-static bool may_heed_order(const node *n, void *unused) {
-    (void)unused;
-    if (!n->query)
-        return false;
-    const arm *of = n->query->arms;
+static bool may_heed_order(const node *n, void *c) {
+    const query *q = n->query;
+    if (!q)
+        return n->kind == NODE_IN_TABLE;
+    const arm *of = q->arms;
     for (const from_item *item = of->from; item; item = item->next)
-        if (item->name.kind == TOKEN_END || common_table_of(n->query, item))
+        if (!is_schema_table(c, q, item))
             return true;
-    return (n->kind == NODE_SUBQUERY && !(of->columns && is_count_or_sum(of->columns->value))) ||
-           of->having || arm_may_heed_order(n->query, of, NULL);
+    for (const result_column *col = of->columns; col; col = col->next)
+        if ((n->kind == NODE_SUBQUERY || has_kind(col->value, NODE_CALL)) &&
+            !is_count_or_sum(col->value))
+            return true;
+    return q->limit || of->distinct.text || of->group_by || of->having || of->next ||
+           any_in_arm(q, of, may_heed_order, c);
 }
 
 static bool is_correlated_subquery(const expression *e, void *unused) {
     (void)unused;
     return e->block && e->inputs;
+}
+
+/* SQLite's own sum of reals may be a little off, and so keep a row that an exact one drops. */
+static bool has_sum(call *c, const change *x, const node *test) {
+    return has_subquery(test) &&
+           facts_of_program(c, x->w, select_rows(c, x, "", test->text)).has_sum;
 }
 
 /* A parameter of the WHERE cannot be passed from the SET, which comes before it. Without its test,
@@ -282,7 +285,7 @@ static const char *rows_to_set(call *c, const change *x) {
     expression_list tests = {0};
     for (int i = 0; i < x->block->conjuncts.count; i++) {
         const expression *e = x->block->conjuncts.each[i];
-        if (is_understood(e) && !has_parameter(e->node->text))
+        if (is_understood(e) && !has_parameter(e->node->text) && !has_sum(c, x, e->node))
             add_expression(c, x->a, &tests, e);
     }
     if (x->w->is_auto && tests.count < x->block->conjuncts.count)
@@ -290,13 +293,14 @@ static const char *rows_to_set(call *c, const change *x) {
     return tests.count ? conjunction_of(c, x->a, "", tests) : "";
 }
 
-static bool hand_over_value(call *c, const change *x, const node *n) {
+static bool hand_over_value(call *c, const change *x, const node *n, int number) {
     rewriter *w = x->w;
     const char *where = rows_to_set(c, x);
     const char *why =
         !x->identity.is_rowid || assigns_rowid(c, x->a) ? "its rows do not keep a rowid"
         : may_see_own_values(c, x->s)                   ? SEES_OWN_CHANGES
-        : !where || !w->knows_plan ? "a parameter or a function may leave few rows to set"
+        : splits_common_table(x, n->text)               ? SHARES_COMMON_TABLE
+        : !where || !w->knows_plan ? "a parameter, a function or a sum may leave few rows to set"
                                    : NULL;
     if (why)
         return leave_alone(c, w, n->text, why);
@@ -308,11 +312,13 @@ static bool hand_over_value(call *c, const change *x, const node *n) {
     if (!made.text)
         return false;
     const int id = w->rewritten_parts;
+    const bool order_shows =
+        any_node(n, may_heed_order, c) || any_node(x->arm->where, may_heed_order, c);
     const char *value = analysis_format(
         c, x->a,
         "CASE WHEN (SELECT gpumap_keep(%d, %Q, %d, %Q, %s)) THEN (SELECT gpumap_kept(%d, k) FROM "
         "(SELECT %s AS k)) ELSE %.*s END",
-        id, text_of_write(c, w), any_node(n, may_heed_order, NULL), made.text, made.parameters, id,
+        id, text_of_write(c, w), order_shows ? number : 0, made.text, made.parameters, id,
         key_column(c, x, 0), n->text.size, n->text.text);
     if (has_bare_parameter(&w->spelling, n->text))
         value = analysis_format(c, x->a, "(WITH %s SELECT %s)", table_of_parameters(c, w, n->text),
@@ -324,11 +330,12 @@ static bool hand_over_value(call *c, const change *x, const node *n) {
 
 static void hand_over_values(call *c, const change *x) {
     const name_scope in = {.binder = x->binder, .block = x->block};
-    for (const result_column *col = x->arm->columns; col && ok(c); col = col->next) {
+    int number = 1;
+    for (const result_column *col = x->arm->columns; col && ok(c); col = col->next, number++) {
         const expression *e =
             col->text.text && has_subquery(col->value) ? bind_expression(c, in, col->value) : NULL;
         if (is_understood(e) && any_expression(e, is_correlated_subquery, NULL))
-            hand_over_value(c, x, col->value);
+            hand_over_value(c, x, col->value, number);
     }
 }
 

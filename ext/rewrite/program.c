@@ -242,6 +242,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.volatile_calls += (facts & IS_VOLATILE) != 0;
         found.may_write |= facts & IS_REPLACED && facts & IS_VOLATILE && !is_our_function(name);
         found.may_fail |= !sqlite3_stricmp(name, "sum");
+        found.has_sum |=
+            place_in_list(name, (const char *const[]){"sum", "total", "avg", NULL}) >= 0;
         found.may_fail_in_call |= has_errors(name);
         found.has_calls = true;
     }

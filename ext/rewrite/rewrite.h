@@ -32,7 +32,8 @@ sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original);
 bool check_is_current(call *c, int argc, sqlite3_value **argv, meanings *names);
 
 /* Whether an UPDATE that is running would give its rows the values that a SELECT finds for their
- * rowids before it has changed any. */
-bool may_find_values_first(call *c, const char *write, const char *select, bool order_shows);
+ * rowids before it has changed any. If the order of a subquery's rows can show, `number` says which
+ * of its SET's values that is, from 1; otherwise it is 0. */
+bool may_find_values_first(call *c, const char *write, const char *select, int number);
 
 #endif

@@ -69,6 +69,7 @@ typedef struct program_facts {
     bool may_fail;         /* for some rows, */
     bool may_fail_in_call; /* and not only as a sum overflows */
     bool has_calls, has_limit, has_aggregate, goes_backwards;
+    bool has_sum;               /* total or avg */
     bool joins_text;            /* which fails if that is too long */
     bool calls_scalar;          /* function */
     bool generates_by_call;     /* a column of a table; */

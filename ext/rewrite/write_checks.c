@@ -227,12 +227,12 @@ static void check_journal(call *c, const char *write) {
     program_free(&p);
 }
 
-/* Whether a write has a SELECT's loops in their order: all, or those of its subqueries. Any others
- * are for its foreign keys or its RETURNING. */
-static bool has_loops_of(query_plan write, query_plan select, bool with_outer) {
+/* Whether a write has a SELECT's loops in their order. Any others are for its foreign keys or its
+ * RETURNING. */
+static bool has_loops_of(query_plan write, query_plan select) {
     const plan_line *own = write.lines, *end = own + write.count;
     for (const plan_line *line = select.lines; line < select.lines + select.count; line++) {
-        if (!is_loop(line) || (!line->parent && !with_outer))
+        if (!is_loop(line))
             continue;
         while (own < end && !(is_same_line(own, line) && !own->parent == !line->parent))
             own++;
@@ -240,6 +240,35 @@ static bool has_loops_of(query_plan write, query_plan select, bool with_outer) {
             return false;
     }
     return select.count;
+}
+
+static int count_sorts(query_plan plan) {
+    int count = 0;
+    for (int i = 0; i < plan.count; i++)
+        count += line_says(&plan.lines[i], "USE TEMP B-TREE FOR *ORDER BY");
+    return count;
+}
+
+static int count_backward_loops(call *c, const char *sql) {
+    program p = program_of(c, sql);
+    int count = 0;
+    for (int i = 0; i < p.own_count; i++)
+        count += has_opcode(&p.each[i], "Prev");
+    program_free(&p);
+    return count;
+}
+
+/* An UPDATE heeds the ORDER BY of a view or a subquery in its FROM, and a SELECT may not. */
+static bool joins_as_select(call *c, analysis *a, const char *write, const char *select) {
+    bool has_only_tables = true;
+    for (const from_item *item = target_of(&a->syntax)->next; item; item = item->next)
+        has_only_tables &= is_schema_table(c, a->syntax.top, item);
+    if (!may_explain(c, write))
+        return has_only_tables;
+    const query_plan own = plan_of(c, a, write), selects = plan_of(c, a, select);
+    return has_loops_of(own, selects) &&
+           (has_only_tables || (count_sorts(own) == count_sorts(selects) &&
+                                count_backward_loops(c, write) == count_backward_loops(c, select)));
 }
 
 bool check_write(call *c, const char *write, uint64_t needs, const char *select) {
@@ -254,8 +283,8 @@ bool check_write(call *c, const char *write, uint64_t needs, const char *select)
     if (needs & SAME_DEFINITION && !(needs & SAME_IDENTITY) && analysis_open(c, &a, write) &&
         (a.syntax.kind != CREATES || digest_of_definition(c, &a, write) != needs >> NEED_BITS))
         fail_for_schema(c, "the types of its columns have changed");
-    if (needs & SAME_LOOPS && ok(c) && may_explain(c, write) &&
-        !has_loops_of(plan_of(c, &a, write), plan_of(c, &a, select), true))
+    if (needs & SAME_LOOPS && needs & SAME_IDENTITY && ok(c) &&
+        !joins_as_select(c, &a, write, select))
         fail_for_write(c, "SQLite joins its tables in another order than a SELECT's");
     analysis_close(&a);
     return ok(c);
@@ -286,7 +315,42 @@ static bool would_differ(call *c, analysis *a, const char *write, const char *se
     return may;
 }
 
-bool may_find_values_first(call *c, const char *write, const char *select, bool order_shows) {
+/* The UPDATE, with NULL for each of its values but one. */
+static const char *with_one_value(call *c, analysis *a, int number) {
+    const char *text = "", *rest = a->syntax.text.text;
+    for (const result_column *col = a->syntax.body->arms->columns; col; col = col->next) {
+        if (!--number || !has_subquery(col->value))
+            continue;
+        text =
+            analysis_format(c, a, "%s%.*s NULL ", text, (int)(col->value->text.text - rest), rest);
+        rest = span_end(col->value->text);
+    }
+    return analysis_format(c, a, "%s%s", text, rest);
+}
+
+/* The place of the last loop of a subquery before `at`, or -1. */
+static int inner_loop_before(query_plan plan, int at) {
+    while (at-- && !(plan.lines[at].parent && is_loop(&plan.lines[at])))
+        continue;
+    return at;
+}
+
+/* SQLite plans a subquery by how often it expects to run it, and may expect less in a write. The
+ * value's loops come last, but for a RETURNING's. Before them the write may have more, for tests
+ * that the SELECT lacks or has made into joins. */
+static bool finds_value_alike(call *c, analysis *a, const char *select, int number) {
+    const query_plan own = plan_of(c, a, with_one_value(c, a, number)),
+                     selects = plan_of(c, a, select);
+    int i = inner_loop_before(own, own.count), k = inner_loop_before(selects, selects.count);
+    while (i >= 0 && k >= 0 && is_same_line(&own.lines[i], &selects.lines[k])) {
+        i = inner_loop_before(own, i);
+        k = inner_loop_before(selects, k);
+    }
+    const bool has_returning = span_end(a->syntax.body->text) < span_end(a->syntax.text);
+    return own.count && selects.count && k < 0 && (i < 0 || !has_returning);
+}
+
+bool may_find_values_first(call *c, const char *write, const char *select, int number) {
     analysis a = {0};
     statement finder = {0};
     bool may = analysis_open(c, &a, write) && a.syntax.kind == UPDATES && !a.syntax.unknown.text &&
@@ -297,7 +361,7 @@ bool may_find_values_first(call *c, const char *write, const char *select, bool 
     may = id.is_rowid && token_names(finder.body->arms->columns->value->name, *id.names) &&
           !assigns_rowid(c, &a) && !may_see_own_values(c, &a.syntax) && may_explain(c, write) &&
           !would_differ(c, &a, write, select) &&
-          (!order_shows || has_loops_of(plan_of(c, &a, write), plan_of(c, &a, select), false));
+          (!number || finds_value_alike(c, &a, select, number));
     statement_free(&finder);
     analysis_close(&a);
     return may && ok(c);

@@ -35,6 +35,13 @@ TEST(the_rows_to_change) {
         "UPDATE t SET b = 'z' WHERE id = 1 OR a IN (SELECT a FROM v GROUP BY a HAVING a IN (SELECT "
         "a FROM (SELECT a FROM u)))",
         "UPDATE t SET b = 'z' WHERE (SELECT count(*) FROM v WHERE v.a = t.a) > (VALUES (1))",
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5) UPDATE t SET "
+        "b = 'z' WHERE (SELECT count(*) FROM n JOIN v ON m = i WHERE v.a = t.a) > 0",
+        "WITH o AS (SELECT count(*) FROM v WHERE a IN (SELECT a FROM u)) DELETE FROM t RETURNING "
+        "(SELECT * FROM o)",
+        "WITH o AS (SELECT count(*) FROM v WHERE m IN (SELECT s FROM ix WHERE p > 3)) DELETE FROM "
+        "t WHERE id > 5 RETURNING (SELECT * FROM o)",
+        "DELETE FROM t WHERE " IN_V,
     };
     make_assortment();
     set_scene("CREATE VIRTUAL TABLE words USING fts5(a, w); INSERT INTO words SELECT m, w FROM v; "
@@ -56,6 +63,10 @@ TEST(updates_with_from) {
         "count(*) FROM o)",
         "UPDATE t SET b = w FROM (SELECT * FROM v LIMIT 7) o WHERE o.a = t.a",
         "UPDATE t SET b = w FROM (SELECT * FROM v ORDER BY m DESC) o WHERE o.a = t.a",
+        "UPDATE t SET b = w FROM (SELECT * FROM v ORDER BY rowid DESC) o WHERE o.a = t.id",
+        "UPDATE t SET b = w FROM (SELECT * FROM v ORDER BY rowid) o WHERE o.a = t.a",
+        "UPDATE t SET b = w FROM (SELECT * FROM v) o WHERE o.a = t.a RETURNING changes() * 0",
+        "UPDATE t SET b = w FROM v WHERE v.a = t.a RETURNING changes() * 0",
         "UPDATE t SET b = w || q FROM v JOIN ix ON s = m WHERE v.a = t.a",
         "UPDATE t SET b = w || q FROM v, ix WHERE v.a = t.a AND p = t.id",
         "UPDATE t SET b = w || q FROM ix, v WHERE v.m = t.id AND s = m",
@@ -92,6 +103,9 @@ TEST(values_from_subqueries) {
         "UPDATE t SET x = (SELECT count(*) FROM v WHERE v.a = t.a) + length(date(r))",
         "UPDATE t SET x = (SELECT count(*) + changes() * 0 FROM v WHERE v.a = t.a)",
         "UPDATE t SET x = (SELECT count(*) FROM v WHERE v.a = t.a), b = abs(a) || 'changes'",
+        "UPDATE t SET x = (SELECT count(*) FROM v WHERE v.a = t.a), r = (SELECT sum((SELECT "
+        "count(*) FROM t o WHERE o.x = 2 AND o.id < t.id)) OVER () FROM u)",
+        "UPDATE t AS o SET x = (SELECT w FROM v AS o WHERE m > r)",
         "UPDATE OR IGNORE keyed SET n = (SELECT sum(m) FROM v WHERE v.a = keyed.a) WHERE a IN "
         "(SELECT m FROM v)",
         "UPDATE OR ABORT keyed SET k = k + 20 WHERE a IN (SELECT sum(m) FROM v GROUP BY a)",
@@ -113,6 +127,8 @@ TEST(triggers_and_foreign_keys) {
         "INSERT OR IGNORE INTO v(oid, a) SELECT id, a FROM t WHERE " IN_V,
         "INSERT INTO empty SELECT a, max(b) FROM t WHERE " IN_V " GROUP BY a LIMIT ?",
         "INSERT INTO empty SELECT a, b FROM t WHERE " IN_V " LIMIT 3 OFFSET 1",
+        "INSERT INTO changes(n) SELECT id FROM t WHERE " IN_V,
+        "INSERT INTO empty SELECT s, q FROM ix EXCEPT SELECT m, w FROM v ORDER BY 1",
         "INSERT INTO empty SELECT t.a, date(day) FROM " T_AND_U " WHERE unsteady(k)",
         "INSERT INTO empty SELECT t.a, date(day) || gpumap_hash('xxhash64', k) FROM " T_AND_U,
         "UPDATE t SET r = (SELECT count(*) FROM v WHERE v.a = t.a)",
@@ -122,15 +138,17 @@ TEST(triggers_and_foreign_keys) {
     add_scalar("unsteady", 1, false);
     set_scene("PRAGMA foreign_keys = ON; CREATE TABLE child(parent REFERENCES t DEFERRABLE "
               "INITIALLY DEFERRED, n INT) ; CREATE TABLE typed(parent INT REFERENCES t, n INT) "
-              "STRICT; CREATE TABLE log(changes)");
+              "STRICT; CREATE TABLE log(changes); CREATE TABLE changes(n)");
     set_scene("CREATE VIEW front AS SELECT * FROM v; CREATE TRIGGER behind INSTEAD OF INSERT ON "
               "front BEGIN INSERT INTO empty VALUES (new.a, new.w); END");
     set_scene("CREATE TRIGGER listing AFTER INSERT ON child BEGIN INSERT INTO log SELECT value "
               "FROM json_each('[1]'); END");
     set_scene("CREATE TRIGGER noting AFTER UPDATE OF r ON t BEGIN INSERT INTO log VALUES "
               "(unsteady(new.r)); END");
-    CHECK_LIST(statements, .effects = ASSORTMENT
-                           "; SELECT * FROM child; SELECT * FROM typed; SELECT * FROM log");
+    CHECK_LIST(
+        statements,
+        .effects = ASSORTMENT
+        "; SELECT * FROM child; SELECT * FROM typed; SELECT * FROM log; SELECT * FROM changes");
 }
 
 TEST(new_tables) {
@@ -164,5 +182,72 @@ TEST(indexes_that_cannot_be_checked) {
     CHECK_LIST(statements, .effects = ASSORTMENT);
 }
 
+#define FIRST_W "(SELECT w FROM u CROSS JOIN v ON v.a = u.a WHERE k > t.id)"
+
+/* An automatic index changes which row comes first. SQLite makes one for a subquery that it expects
+ * to run often, or for a common table that is read twice. */
+TEST(values_that_a_select_would_find_in_another_order) {
+    static const char *const statements[] = {
+        "UPDATE t SET b = " FIRST_W,
+        "UPDATE t SET b = " FIRST_W
+        ", x = (SELECT count(*) FROM u CROSS JOIN u o CROSS JOIN v ON v.a = o.a WHERE u.k > t.id)",
+        "UPDATE t SET b = " FIRST_W " RETURNING (SELECT count(*) FROM u CROSS JOIN u o CROSS JOIN "
+        "v ON v.a = o.a WHERE u.k > t.id)",
+        "UPDATE t SET b = (SELECT q FROM ix WHERE s = t.a) WHERE (SELECT count(*) FROM v WHERE m > "
+        "?) RETURNING id",
+        "UPDATE t SET (a, r) = (SELECT 1, 2), c = 'z', b = " FIRST_W,
+        "UPDATE t SET x = 'b' IN (SELECT iif(count(*), w, 0) FROM u CROSS JOIN v ON v.a = u.a "
+        "WHERE k > t.id)",
+        "UPDATE t SET x = (SELECT sum(unicode(w)) FROM firsts WHERE firsts.id = t.id)",
+        "UPDATE t SET x = (SELECT count(*) FROM v WHERE v.a = t.a) + (a IN listed)",
+        "UPDATE t SET x = (SELECT count(*) FROM v WHERE v.a = t.a) WHERE id = ? AND abs(id) "
+        "AND " FIRST_W " >= 'b'",
+        "WITH o AS (SELECT * FROM v) UPDATE t SET x = (SELECT w FROM o WHERE o.a = t.a), b = "
+        "(SELECT w FROM o WHERE o.m = t.a)",
+    };
+    make_assortment();
+    set_scene("CREATE TABLE copied AS SELECT id FROM t; CREATE VIEW firsts AS SELECT id, " FIRST_W
+              " AS w FROM copied t; CREATE VIEW listed AS SELECT m FROM v LIMIT 3; ANALYZE");
+    CHECK_LIST(statements, .effects = "SELECT * FROM t");
+    set_scene("CREATE TRIGGER idle AFTER UPDATE ON t BEGIN SELECT 1; END");
+    CHECK_LIST(statements, .effects = "SELECT * FROM t");
+}
+
+/* Before 3.43, ten tenths come to less than 1. */
+TEST(values_for_rows_that_only_sqlites_own_sum_keeps) {
+    const char *sql = "UPDATE ix SET q = (SELECT max(w) FROM v WHERE v.a = p) WHERE s > 2 AND "
+                      "abs(s) AND (SELECT total(r) FROM tenths WHERE k = p) < 1";
+    make_assortment();
+    set_scene("CREATE TABLE tenths(k INT, r REAL); INSERT INTO tenths SELECT i %% 2, 0.1 FROM %s",
+              series(20));
+    const char *update = "BEGIN; %s; SELECT * FROM ix; ROLLBACK";
+    assert_int_equal(levels_of(rewritten(sql)), WHOLE);
+    gives(rows(update, sql), update, rewritten(sql));
+}
+
+/* An action that deletes the children, or sets them to NULL, gives it no statement journal. */
+TEST(a_parents_write_that_fails_half_way) {
+    static const char *const actions[] = {"CASCADE", "SET NULL", "NO ACTION"};
+    static const char *const statements[] = {
+        "DELETE FROM t WHERE " IN_V,
+        "INSERT OR IGNORE INTO parent SELECT id FROM t WHERE " IN_V,
+    };
+    EACH (action, actions) {
+        start_afresh();
+        make_assortment();
+        set_scene("PRAGMA foreign_keys = ON; CREATE TABLE parent(id UNIQUE); CREATE TABLE typed(n "
+                  "INT) STRICT; CREATE TABLE child(id REFERENCES t ON DELETE %s, other REFERENCES "
+                  "parent(id)); INSERT INTO child(id) VALUES (1)",
+                  *action);
+        set_scene("CREATE TRIGGER deleting AFTER DELETE ON t BEGIN INSERT INTO typed SELECT 'text' "
+                  "WHERE old.id > 12; END; CREATE TRIGGER adding AFTER INSERT ON parent BEGIN "
+                  "INSERT INTO typed SELECT 'text' WHERE new.id > 12; END");
+        CHECK_LIST(statements, WITH_ERROR, .effects = "SELECT * FROM t; SELECT * FROM parent");
+    }
+}
+
 SUITE(CASE(the_rows_to_change), CASE(updates_with_from), CASE(values_from_subqueries),
-      CASE(triggers_and_foreign_keys), CASE(new_tables), CASE(indexes_that_cannot_be_checked))
+      CASE(triggers_and_foreign_keys), CASE(new_tables), CASE(indexes_that_cannot_be_checked),
+      CASE(values_that_a_select_would_find_in_another_order),
+      CASE(values_for_rows_that_only_sqlites_own_sum_keeps),
+      CASE(a_parents_write_that_fails_half_way))

@@ -60,6 +60,10 @@ TEST(a_view_of_a_file_that_the_transaction_has_not_read) {
               "aux.totals AS SELECT a, count(*) FROM far GROUP BY a; BEGIN; SELECT * FROM t");
     CHECK_LIST(queries, WITH_ROWS);
     set_scene("COMMIT");
+    sqlite3_stmt *reading = prepare("SELECT * FROM t");
+    assert_int_equal(sqlite3_step(reading), SQLITE_ROW);
+    CHECK_LIST(queries, WITH_ROWS);
+    sqlite3_finalize(reading);
 }
 
 /* The older of two SELECTs ends first, and then the connection writes. */
@@ -140,6 +144,8 @@ TEST(old_text_after_a_change_to_the_schema) {
         {"SELECT * FROM totals",
          "DROP VIEW totals; CREATE VIEW totals AS SELECT a, sum(m) AS n FROM v GROUP BY a, w"},
         {"SELECT * FROM totals",
+         "DROP VIEW totals; CREATE VIEW totals AS SELECT a, total(m) AS n FROM v GROUP BY a"},
+        {"SELECT * FROM totals",
          "DROP VIEW totals; CREATE TABLE totals AS SELECT a, m AS n FROM v"},
         {"SELECT count(*) FROM t JOIN texts ON b = f WHERE f = 'A'",
          "DROP VIEW texts; CREATE VIEW texts AS SELECT w COLLATE NOCASE AS f FROM v"},
@@ -165,6 +171,29 @@ TEST(old_text_after_a_change_to_the_schema) {
         }
 }
 
+/* A SELECT that joins the view drops its ORDER BY, and the UPDATE does not. */
+TEST(old_text_of_an_update_from_a_view_that_has_gained_an_order) {
+    static const struct {
+        const char *update, *order;
+    } cases[] = {
+        {"UPDATE t SET b = w FROM o WHERE o.a = t.a", "w DESC"},
+        {"UPDATE t SET b = w FROM o WHERE o.a = t.id", "m DESC"},
+        {"UPDATE t SET c = w FROM o WHERE o.a = t.id", "rowid DESC"},
+        {"UPDATE t SET b = w FROM o WHERE o.a = t.a RETURNING changes() * 0", "w DESC"},
+    };
+    const char *undone = "BEGIN; %s; SELECT * FROM t; ROLLBACK";
+    make_assortment();
+    run("CREATE INDEX by_m ON v(m)");
+    EACH (c, cases) {
+        run("DROP VIEW IF EXISTS o; CREATE VIEW o AS SELECT * FROM v");
+        const char *update = c->update, *old = rewritten(update);
+        run("DROP VIEW o; CREATE VIEW o AS SELECT * FROM v ORDER BY %s; UPDATE u SET k = k",
+            c->order);
+        refuses("rewrite the statement again", "%s", old);
+        gives(rows(undone, update), undone, rewritten(update));
+    }
+}
+
 TEST(settings_that_are_out_of_range) {
     refuses("threads", "SELECT gpumap_config('threads', 1000000)");
     refuses("threads", "SELECT gpumap_config('threads', NULL)");
@@ -173,8 +202,84 @@ TEST(settings_that_are_out_of_range) {
     gives("'auto'", "SELECT gpumap_config('rewrite')");
 }
 
+TEST(scans_in_reverse) {
+    static const char *const queries[] = {"SELECT unsteady(count(*)) FROM " T_AND_U};
+    make_assortment();
+    add_scalar("unsteady", 1, false);
+    set_scene("PRAGMA reverse_unordered_selects = ON");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+/* A promise is for the driver's statements, and not for the SELECT of such a table. */
+TEST(query_tables_under_a_promise_and_under_many_others) {
+    const char *select =
+        "SELECT id, a FROM t WHERE a IN (SELECT a FROM v WHERE m IN (SELECT k FROM u) LIMIT 3)";
+    make_assortment();
+    run("CREATE VIRTUAL TABLE temp.joined USING gpumap_query(" JOINED ")");
+    agree("SELECT * FROM joined", JOINED);
+    run("CREATE VIRTUAL TABLE temp.q0 USING gpumap_query(%s)", select);
+    for (int i = 1; i < 10; i++)
+        run("CREATE VIRTUAL TABLE temp.q%d USING gpumap_query(SELECT * FROM q%d)", i, i - 1);
+    agree("SELECT * FROM q9", select);
+}
+
+static const char *with_first_replaced(const char *sql, const char *old, const char *new) {
+    const char *at = strstr(sql, old);
+    assert_non_null(at);
+    return text("%.*s%s%s", (int)(at - sql), sql, new, at + strlen(old));
+}
+
+/* A fragment that gpumap would not have made is left to SQLite. */
+TEST(a_fragment_that_has_been_edited) {
+    const char *joined = "SELECT count(*) FROM t JOIN v ON m = t.a";
+    const struct {
+        const char *sql, *old, *new;
+    } cases[] = {
+        {joined, "m = t.a", "m > t.a"},
+        {joined, "m = t.a", "m = 3"},
+        {joined, "JOIN v ON", text("%s v ON", widest_join())},
+        {"SELECT a FROM t EXCEPT SELECT m FROM v", " EXCEPT", " GROUP BY b EXCEPT"},
+    };
+    make_assortment();
+    rewrite_in_parts(true);
+    EACH (c, cases)
+        agree(with_first_replaced(rewritten(c->sql), c->old, c->new),
+              with_first_replaced(c->sql, c->old, c->new));
+}
+
+TEST(other_text_that_has_been_edited) {
+    const char *update = "UPDATE t SET b = w FROM v WHERE v.a = t.a",
+               *undone = "BEGIN; %s; SELECT * FROM t; ROLLBACK";
+    make_assortment();
+    gives(rows(undone, update), undone,
+          with_first_replaced(rewritten(update), "the last by 1", "the last by 9"));
+    const char *whole = rewritten(JOINED),
+               *set = rewritten("UPDATE t SET x = (SELECT count(*) FROM v WHERE v.a = t.a)");
+    refuses("no such table", "%s", with_first_replaced(whole, "FROM t", "FROM gone"));
+    refuses("columns have changed", "SELECT * FROM %.*s('0:DELETE FROM v', NULL)",
+            (int)strcspn(strstr(whole, "gpumap_answer_"), "(\""), strstr(whole, "gpumap_answer_"));
+    gives("9", "SELECT count(*) FROM v");
+    fails_with(SQLITE_CORRUPT, "%s", with_first_replaced(set, "t.rowid AS k", "0 AS k"));
+    fails_with(SQLITE_CORRUPT, "%s", with_first_replaced(set, "t.rowid AS k", "99 AS k"));
+    rewrite_in_parts(true);
+    fails_with(SQLITE_ERROR, "%s",
+               with_first_replaced(rewritten("SELECT a FROM t EXCEPT SELECT m FROM v"), "SELECT m",
+                                   "SELECT w, m"));
+    gives("NULL", "%s",
+          with_first_replaced(rewritten("SELECT count(*) FROM t WHERE a > 1"), "count(*), count(*)",
+                              "count(*)"));
+    const char *sql = "SELECT a, count(*) FROM t GROUP BY a", *totals = rewritten(sql);
+    const char *const keys[] = {"a, rowid", "a, gpumap_total1", repeated(10, "a", ", ")};
+    EACH (key, keys)
+        agree(text("%s, %s", totals, *key), sql);
+}
+
 SUITE(CASE(columns_that_the_authorizer_hides), CASE(pragmas),
       CASE(a_view_of_a_file_that_the_transaction_has_not_read), CASE(two_streams_at_once),
       CASE(statements_that_start_while_a_write_is_running),
       CASE(old_text_whose_function_is_no_longer_deterministic),
-      CASE(old_text_after_a_change_to_the_schema), CASE(settings_that_are_out_of_range))
+      CASE(old_text_after_a_change_to_the_schema),
+      CASE(old_text_of_an_update_from_a_view_that_has_gained_an_order),
+      CASE(settings_that_are_out_of_range), CASE(scans_in_reverse),
+      CASE(query_tables_under_a_promise_and_under_many_others),
+      CASE(a_fragment_that_has_been_edited), CASE(other_text_that_has_been_edited))
