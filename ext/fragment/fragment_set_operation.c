@@ -35,8 +35,7 @@ static bool differs_in_form(const fragment_rows *r, uint64_t row) {
     for (int k = 0; k < r->set_count; k++) {
         const gm_value a = gm_column_value(&r->sets[k].column, row - 1);
         const gm_value b = gm_column_value(&r->sets[k].column, row);
-        if (gm_has_bytes(a.kind) ? gm_compare_bytes(a, b, GM_BINARY)
-                                 : a.kind != GM_NULL && (a.kind != b.kind || a.word != b.word))
+        if (!gm_are_identical(a, b))
             return true;
     }
     return false;

@@ -64,8 +64,7 @@ repeats side_begin_pipeline(call *c, const side *s, const reader *r, gm_device d
             continue;
         if (found.are_possible)
             fail(c, "more than one join repeats rows");
-        if (op.flags & GM_TRUE_IF_NULL)
-            fail(c, "a join matches NULLs, and repeats rows");
+        assert(!(op.flags & GM_TRUE_IF_NULL)); /* as only an anti-join has IS for a key */
         found = (repeats){.are_possible = true, .map = op.number, .answer = answer};
     }
     return found;

@@ -43,7 +43,7 @@ static const char *text_for(const search *s, const expression *e) {
 /* Whether it means in the fragment what it does in the arm. */
 static bool can_move(const search *s, const expression *e) {
     return !(e->has & (HAS_SUBQUERY | HAS_UNKNOWN | HAS_FOREIGN_CALL | HAS_OUTER_AGGREGATE)) &&
-           !(e->inputs & ~s->outer->bit) && !(e->node && has_edit_in(&s->x->edits, e->node->text));
+           !(e->inputs & ~s->outer->bit);
 }
 
 /* ---- Hidden columns ---- */

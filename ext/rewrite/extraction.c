@@ -91,10 +91,11 @@ static bool sort_conditions(call *c, rewriter *w, extraction *x) {
          !facts_of_program(c, w, whole_fragment_for(c, w, x, "1", (span){0})).may_fail))
         return true;
     take_conditions(c, w, x, ALL_CONDITIONS);
-    return !has_rest(c, w, x) ||
-           leave_alone(
-               c, w, x->item->text,
-               "a membership might fail, or be costly, for a row that the rest of the query drops");
+    if (!has_rest(c, w, x))
+        return true;
+    return leave_alone(
+        c, w, x->item->text,
+        "a membership might fail, or be costly, for a row that the rest of the query drops");
 }
 
 static bool hand_over(call *c, rewriter *w, extraction *x, const aggregation *g) {

@@ -61,7 +61,7 @@ static bool read_join(call *c, rewriter *w, const extraction *x, join *j) {
     for (int i = 0; i < x->conjuncts.count && ok(c) && !j->unmatched_test; i++) {
         const expression *e = x->conjuncts.each[i];
         if (x->fates[i] != STAYS ||
-            !(m->negated ? keeps_only_unmatched(c, a, e, m) && !is_of_outer(x, e)
+            !(m->negated ? keeps_only_unmatched(c, a, e, m)
                          : !is_of_outer(x, e) && add_conjunct(c, a, &x->outer, e, m)))
             continue;
         j->is_taken[i] = true;
@@ -85,7 +85,7 @@ static bool is_part_of_join(const extraction *x, const join *j, const char *at) 
 }
 
 /* Whether any word in the rest of the arm could be the other table's name, or one of its columns.
- */
+ * A join with a bare rowid has no extraction. */
 static bool is_used_elsewhere(call *c, analysis *a, const extraction *x, const join *j) {
     const arm *of = x->at.arm;
     column_list columns = columns_of(c, a, x->at.query, j->membership.inner.from);
@@ -101,9 +101,9 @@ static bool is_used_elsewhere(call *c, analysis *a, const extraction *x, const j
             is_part_of_join(x, j, t.text))
             continue;
         bool is_first_ones = x->item == of->from && column_named(x->columns.list, t) >= 0;
-        if (token_is(after, ".") ? same_name(t, qualifier_of(j->other))
-                                 : !token_is(last, ".") && !is_first_ones &&
-                                       (column_named(columns, t) >= 0 || names_rowid(columns, t)))
+        if (token_is(after, ".")
+                ? same_name(t, qualifier_of(j->other))
+                : !token_is(last, ".") && !is_first_ones && column_named(columns, t) >= 0)
             return true;
     }
     return !columns.count;

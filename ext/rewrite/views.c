@@ -280,8 +280,10 @@ char *with_views_opened(call *c, const rewriter *w, const char *sql, bool may_lo
 static bool has_same_tokens(const char *one, const char *other) {
     for (;;) {
         const token a = next_token(&one), b = next_token(&other);
-        if (a.kind == TOKEN_END || a.size != b.size || memcmp(a.text, b.text, a.size) != 0)
-            return a.kind == TOKEN_END && b.kind == TOKEN_END;
+        if (a.size != b.size || memcmp(a.text, b.text, a.size) != 0)
+            return false;
+        if (a.kind == TOKEN_END)
+            return true;
     }
 }
 

@@ -87,7 +87,7 @@ static void walk_arm(call *c, rewriter *w, site at) {
 /* Whether a subquery of an UPDATE or a DELETE may be run again after some rows have changed. */
 static bool may_show_changes(call *c, const rewriter *w, const query *q) {
     const statement *s = &w->analysis.syntax;
-    return changes_rows_at_once(s) && q != s->top && q != s->body &&
+    return changes_rows_at_once(s) && q != s->body &&
            may_read_table(c, q, s->body->arms->from->name);
 }
 

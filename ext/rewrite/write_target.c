@@ -114,12 +114,12 @@ static bool may_be_target(const query *q, const from_item *item, void *context) 
 
 static bool may_hide_query(const node *n, void *unused) {
     (void)unused;
-    return is_opaque(n) && has_subquery(n);
+    return is_opaque(n);
 }
 
 static bool reads_target(const query *q, const arm *of, void *context) {
     const target_search *s = context;
-    return (!of->columns && !of->from) || any_in_arm(q, of, may_hide_query, NULL) ||
+    return !of->columns || any_in_arm(q, of, may_hide_query, NULL) ||
            any_table_of_arm(s->c, s->statement, q, of, may_be_target, context);
 }
 
