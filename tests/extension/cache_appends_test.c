@@ -168,9 +168,33 @@ TEST(changes_that_look_like_appends) {
         }
 }
 
+/* SQLite's count of a file's versions is not trusted while any cache is shared. */
+TEST(rows_that_are_appended_beside_a_shared_cache) {
+    make_scene("WAL");
+    check_both();
+    run_on(another("file:shared.db?cache=shared"), "CREATE TABLE t(x)");
+    run("ATTACH 'file:shared.db?cache=shared' AS shared");
+    check_both();
+    append("i * 2 + 1", 8);
+    check_both();
+}
+
+TEST(appended_keys_count_against_the_capacity) {
+    make_scene("WAL");
+    run("CREATE TABLE ids(k INTEGER PRIMARY KEY); INSERT INTO ids SELECT rowid FROM keys; CREATE "
+        "VIRTUAL TABLE bounded USING gpumap(k, content=ids, capacity=%d); SELECT "
+        "gpumap_load('bounded')",
+        KEYS + 1);
+    run("INSERT INTO ids VALUES (NULL)");
+    agree("SELECT gpumap_load('bounded')", "SELECT count(*) FROM ids");
+    refuses("capacity", "INSERT INTO ids VALUES (NULL); SELECT gpumap_load('bounded')");
+}
+
 SUITE(CACHE_CASE(keys_of_each_kind), CACHE_CASE(tuples_and_conditions),
       CACHE_CASE(only_the_new_rows_are_read), CACHE_CASE(gaps_between_rowids),
       CACHE_CASE(a_table_that_starts_empty_and_deepens),
       CACHE_CASE(repeats_after_a_unique_index_is_dropped), CACHE_CASE(capacity_still_holds),
       CACHE_CASE(a_statement_that_is_open_keeps_its_rows),
-      CACHE_CASE(what_is_derived_from_a_map_follows_it), CACHE_CASE(changes_that_look_like_appends))
+      CACHE_CASE(what_is_derived_from_a_map_follows_it), CACHE_CASE(changes_that_look_like_appends),
+      CACHE_CASE(rows_that_are_appended_beside_a_shared_cache),
+      CACHE_CASE(appended_keys_count_against_the_capacity))

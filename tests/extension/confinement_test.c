@@ -162,7 +162,45 @@ TEST(views_with_odd_names_are_followed) {
                           "'secret_map' AS name); SELECT * FROM quoted");
 }
 
+static int hide_definitions(void *unused, int action, const char *table, const char *column,
+                            const char *schema, const char *view) {
+    (void)unused, (void)table, (void)schema, (void)view;
+    return action == SQLITE_READ && !strcmp(column, "sql") ? SQLITE_IGNORE : SQLITE_OK;
+}
+
+TEST(a_schema_that_the_authorizer_hides) {
+    make_files();
+    run("CREATE VIEW leak AS SELECT gpumap_contains('secret_map', 7); SELECT "
+        "gpumap_load('secret_map')");
+    sqlite3_set_authorizer(db, hide_definitions, NULL);
+    fails_with(SQLITE_AUTH, "SELECT * FROM leak");
+}
+
+TEST(a_view_of_a_locked_file_whose_name_a_later_file_has) {
+    make_files();
+    run("ATTACH 'last.db' AS last; CREATE VIEW last.leak AS SELECT gpumap_load('m'); CREATE VIEW "
+        "other.leak AS SELECT gpumap_load('m')");
+    sqlite3 *locker = open_database("other.db");
+    run_on(locker, "BEGIN EXCLUSIVE");
+    refuses("other.leak", "SELECT gpumap_count('m', 't', 'k') AS leak");
+    assert_int_equal(sqlite3_close(locker), SQLITE_OK);
+}
+
+TEST(only_a_check_of_integrity_runs_every_check) {
+    make_files();
+    run("CREATE TABLE checked(x CHECK (gpumap_contains('secret_map', x)))");
+    gives("1", "SELECT gpumap_contains('secret_map', 7) AS \"pragma\"");
+    /* Newer versions of SQLite refuse the first statement. */
+    fails_with(SQLITE_ERROR, "CREATE TABLE setter(x CHECK (gpumap_config('threads', 99))); PRAGMA "
+                             "ignore_check_constraints = ON; INSERT INTO setter VALUES (1); PRAGMA "
+                             "ignore_check_constraints = OFF; PRAGMA quick_check");
+    assert_int_not_equal(number("SELECT gpumap_config('threads')"), 99);
+}
+
 SUITE(CASE(views_with_odd_names_are_followed), CASE(every_function_that_takes_a_name),
       CASE(every_way_to_stored_sql), CASE(functions_that_no_schema_may_use),
       CASE(a_files_own_calls_do_not_hold_back_the_applications),
-      CASE(another_file_under_the_same_name), CASE(a_file_that_is_locked))
+      CASE(another_file_under_the_same_name), CASE(a_file_that_is_locked),
+      CASE(a_schema_that_the_authorizer_hides),
+      CASE(a_view_of_a_locked_file_whose_name_a_later_file_has),
+      CASE(only_a_check_of_integrity_runs_every_check))

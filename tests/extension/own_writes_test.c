@@ -19,6 +19,8 @@ TEST(a_write_before_the_first_read_is_refused) {
         "INSERT INTO users(id) SELECT 2 UNION ALL SELECT id + 10 FROM @",
         "INSERT INTO users(id) SELECT (SELECT max(x) FROM few) UNION ALL SELECT id + 10 FROM @",
         "INSERT INTO users(id) VALUES (5), ((SELECT max(id) + 1 FROM @))",
+        "INSERT INTO users(id) SELECT x + (SELECT sum(x) FROM (SELECT DISTINCT x FROM few)) FROM "
+        "few GROUP BY x UNION ALL SELECT id + 10 FROM @",
         "INSERT INTO users(id) SELECT x + 10 FROM few WHERE x = 2 OR EXISTS (SELECT 1 FROM @ WHERE "
         "id = x + 9)",
         "INSERT INTO users(id) SELECT CASE x WHEN 2 THEN 5 ELSE (SELECT max(id) + x FROM @) END "
@@ -397,9 +399,10 @@ TEST(a_delete_between_the_rows_of_a_join_on_a_payload) {
     make_table("t", "INTEGER", 30, "i", "i % 3");
     make_table("probes", "INTEGER", 6, "i % 3", "i");
     run("CREATE INDEX by_value ON t(v); CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t)");
+    run("SELECT gpumap_load('m')");
     for (int rows_before = 5; rows_before < 60; rows_before += 10) {
         const char *query = "SELECT o.k FROM probes p CROSS JOIN @ o ON o.v = p.k",
-                   *write = "DELETE FROM t WHERE k > 20";
+                   *write = "DELETE FROM t WHERE k BETWEEN 17 AND 23";
         const char *got = rows_around_write(with_table(query, "m"), rows_before, write);
         expect_text(got, rows_around_write(with_table(query, "t"), rows_before, write), query);
     }
@@ -408,10 +411,12 @@ TEST(a_delete_between_the_rows_of_a_join_on_a_payload) {
 /* SQLite finds all of a virtual table's new rows first, and an ordinary table's one by one. */
 TEST(an_update_of_a_stored_table_from_itself) {
 #define BEFORE(column) "(SELECT " column " FROM @ o WHERE o.id = @.id - 1)"
-    static const char *const refused[] = {"UPDATE @ SET n = n + " BEFORE("n") " WHERE id > 1",
-                                          "UPDATE @ SET n = n + " BEFORE("n") " WHERE id IN (2, 3)",
-                                          "UPDATE @ SET id = id + 10, other = " BEFORE("count(*)"),
-                                          "INSERT INTO fire VALUES (1)"};
+    static const char *const refused[] = {
+        "UPDATE @ SET n = n + " BEFORE("n") " WHERE id > 1",
+        "UPDATE @ SET n = n + " BEFORE("n") " WHERE id IN (2, 3)",
+        "UPDATE @ SET id = id + 10, other = " BEFORE("count(*)"),
+        "UPDATE @ SET n = (SELECT count(*) FROM fire) + " BEFORE("n"),
+        "INSERT INTO fire VALUES (1)"};
     static const char *const allowed[] = {
         "UPDATE @ SET n = n + " BEFORE("n") " WHERE id = 3",
         "UPDATE @ SET other = " BEFORE("n"),
@@ -437,6 +442,58 @@ TEST(an_update_of_a_stored_table_from_itself) {
         refuses("UPDATE may change", "%s", with_table(in_where, "s"));
 }
 
+static void log_value(sqlite3_context *call, int count, sqlite3_value **values) {
+    (void)count;
+    run("INSERT INTO log VALUES (%d)", sqlite3_value_int(*values));
+    sqlite3_result_value(call, *values);
+}
+
+TEST(a_function_that_writes_between_the_rows_of_a_write) {
+    static const char *const targets[] = {"t", "other"};
+    make_table("t", "INTEGER", 12, "i % 3", "i");
+    run("CREATE TABLE log(x); CREATE TABLE other(k, v); CREATE INDEX by_key ON t(k); CREATE "
+        "VIRTUAL TABLE m USING gpumap(k, v, content=t)");
+    sqlite3_create_function(db, "logged", 1, SQLITE_UTF8, NULL, log_value, NULL, NULL);
+    EACH (target, targets)
+        check_query("m", "t",
+                    text("BEGIN; SELECT gpumap_load('m'); INSERT INTO %s SELECT k, logged(v) FROM "
+                         "@ WHERE k = 1; SELECT * FROM %s; SELECT * FROM log; ROLLBACK",
+                         *target, *target));
+}
+
+/* The first still has rows of its RETURNING to give, and its copy of the probe. */
+TEST(two_writes_that_probe_their_table) {
+    const char *counts[] = {"gpumap_count('known', 'few', 'x')",
+                            "(SELECT count(*) FROM few WHERE x IN (SELECT id FROM users))"},
+               *left[2];
+    make_users();
+    for (int i = 0; i < 2; i++) {
+        const char *update =
+            text("UPDATE few SET x = x + %s - %s * 2 RETURNING x", counts[i], counts[i]);
+        run("BEGIN");
+        sqlite3_stmt *first = prepare("%s", update);
+        assert_int_equal(sqlite3_step(first), SQLITE_ROW);
+        left[i] = rows("%s; SELECT * FROM few", update);
+        sqlite3_finalize(first);
+        run("ROLLBACK");
+    }
+    expect_text(left[0], left[1], *counts);
+}
+
+/* The column that is set has the same place in other tables that are read, and their root too. */
+TEST(an_update_of_a_column_that_only_looks_as_if_it_is_read) {
+    make_chain("",
+               "ATTACH 'other.db' AS far; CREATE TABLE far.twin(id INTEGER PRIMARY KEY, n, other); "
+               "INSERT INTO twin SELECT id, n, 7 FROM u; CREATE TABLE near AS SELECT * FROM twin");
+    const char *select = "SELECT u.id, u.n + twin.other + near.other AS n, 0 AS other FROM u JOIN "
+                         "twin USING (id) JOIN near USING (id) GROUP BY u.id + 0";
+    run("CREATE TEMP VIEW joined AS %s; CREATE VIRTUAL TABLE temp.of_join USING gpumap_query(%s)",
+        select, select);
+    check_query("of_join", "joined",
+                "BEGIN; UPDATE u SET other = " PREVIOUS(
+                    "n") " || (SELECT max(type) FROM json_each('[1]')); SELECT * FROM u; ROLLBACK");
+}
+
 SUITE(CASE(an_update_of_a_stored_table_from_itself), CASE(a_write_before_the_first_read_is_refused),
       CASE(other_writes_are_as_sqlites), CASE(an_update_that_would_miss_its_own_changes_is_refused),
       CASE(other_updates_are_as_sqlites), CASE(an_update_whose_trigger_empties_a_table),
@@ -445,4 +502,7 @@ SUITE(CASE(an_update_of_a_stored_table_from_itself), CASE(a_write_before_the_fir
       CASE(a_late_call_is_known_however_it_names_the_table),
       CASE(writes_that_only_look_dangerous_or_read_twice),
       CASE(a_write_that_probes_its_own_table_through_sql),
-      CASE(a_delete_between_the_rows_of_a_join_on_a_payload))
+      CASE(a_delete_between_the_rows_of_a_join_on_a_payload),
+      CASE(a_function_that_writes_between_the_rows_of_a_write),
+      CASE(two_writes_that_probe_their_table),
+      CASE(an_update_of_a_column_that_only_looks_as_if_it_is_read))

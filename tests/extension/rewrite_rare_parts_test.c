@@ -384,8 +384,92 @@ TEST(writes_between_rows) {
                .between_rows = {1, "DELETE FROM t; DELETE FROM wr"});
 }
 
+#define UNMATCHED "FROM t LEFT JOIN v ON v.a = t.a WHERE v.a IS NULL ORDER BY b"
+
+/* A first try loses the declared type of v.rowid, a sort, or the order of two loops. */
+TEST(tries_that_do_not_keep_the_columns_or_the_plan) {
+    static const char *const queries[] = {
+        "SELECT v.rowid AS n, (SELECT id FROM t ORDER BY a + ?, id LIMIT 1) " UNMATCHED,
+        "SELECT v.rowid AS n, (SELECT sum(m) FROM (SELECT * FROM v ORDER BY m DESC LIMIT "
+        "2)) " UNMATCHED,
+        "SELECT count(*) FROM t WHERE id IN (SELECT rowid FROM ix WHERE p IN (SELECT a FROM v) "
+        "ORDER BY rowid)",
+        "SELECT group_concat(n || k) FROM (SELECT id AS n FROM t WHERE " IN_V "), u WHERE u.id = 3",
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+    set_scene("ANALYZE; UPDATE sqlite_stat1 SET stat = '1' WHERE tbl = 't'; ANALYZE sqlite_master");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(a_fragment_that_would_go_through_another_index) {
+    static const char *const queries[] = {
+        "SELECT min(s) FROM indexed WHERE p + 0 > 0",
+        "SELECT min(p) FROM indexed WHERE q <> 'z'",
+        "SELECT min(k) FROM twice_indexed WHERE a + 0 > 0",
+        "SELECT p, q, count(*) FROM ix GROUP BY p, q",
+        "SELECT q, p, count(*) FROM ix GROUP BY q, p",
+        "SELECT group_concat(q) FROM (SELECT s, q FROM ix EXCEPT SELECT m, w FROM v ORDER BY 1 "
+        "LIMIT 5)",
+        "SELECT u.a, count(*) FROM u CROSS JOIN t ON t.id = k WHERE day > date('2020-01-01') GROUP "
+        "BY u.a",
+    };
+    make_assortment();
+    set_scene("CREATE INDEX by_q ON ix(q, p); CREATE VIEW indexed AS SELECT * FROM ix; CREATE "
+              "INDEX recent ON u(a) WHERE day > date('2020-01-01')");
+    set_scene("CREATE TABLE pairs AS SELECT a, k, b FROM u; CREATE INDEX narrow ON pairs(k); "
+              "CREATE INDEX wide ON pairs(a, k); CREATE VIEW twice_indexed AS SELECT * FROM pairs");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(views_that_cannot_be_opened) {
+    static const char *const queries[] = {
+        "SELECT * FROM calling",
+        "SELECT * FROM of_words",
+        "WITH unused AS (SELECT * FROM misnamed) SELECT count(*) FROM t WHERE " IN_V,
+        "SELECT count(next) FROM unrepeatable WHERE " IN_V,
+    };
+    make_assortment();
+    add_scalar("lengths", 1, true);
+    set_scene("CREATE VIEW calling AS SELECT a, lengths(max(b)) FROM t GROUP BY a; CREATE VIEW "
+              "misnamed(x, y, z) AS SELECT a, count(*) FROM t GROUP BY a; CREATE VIEW unrepeatable "
+              "AS SELECT a, date(day) AS next, random() FROM u");
+    set_scene("CREATE VIRTUAL TABLE words USING fts5(w); INSERT INTO words SELECT w FROM v; CREATE "
+              "VIEW of_words AS SELECT w, count(*) FROM words GROUP BY w");
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(parts_in_rare_places) {
+    const char *const queries[] = {
+        "SELECT (a, CAST(id AS TEXT)) IN (SELECT a, m FROM v) FROM t",
+        "SELECT b, b IN (SELECT w FROM v UNION SELECT m FROM v) FROM t JOIN v USING (a) GROUP BY b",
+        "SELECT count(*) FROM (SELECT (SELECT count(*) FROM t WHERE abs(a) IN (SELECT a FROM v)) "
+        "FROM u)",
+        "SELECT t.id FROM " T_AND_U
+        " WHERE t.id = 1 OR EXISTS (SELECT 1 FROM ix CROSS JOIN wr USING (p) WHERE s = t.a)",
+        "SELECT id FROM t WHERE id = 1 OR EXISTS (SELECT 1 FROM ix CROSS JOIN wr ON wr.p = ix.p "
+        "WHERE s = t.a)",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM v WHERE m > t.a AND a IN (SELECT k FROM u "
+        "UNION SELECT 1))",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM ix WHERE s = 2 AND p IN (SELECT k FROM u "
+        "UNION SELECT 1))",
+        "SELECT id FROM t WHERE id = 1 OR EXISTS (SELECT 1 FROM pragma_table_info('t') WHERE cid = "
+        "a)",
+        "SELECT t.a FROM " T_AND_U " UNION SELECT m FROM v UNION ALL SELECT k FROM u",
+        "WITH RECURSIVE unused(i) AS (SELECT 1 UNION SELECT i + 1 FROM unused) SELECT count(*) "
+        "FROM t WHERE " IN_V,
+        text("SELECT count(*) FROM t WHERE " IN_V " AND id IN (%s)",
+             repeated(65, "TRUE + #", ", ")),
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
 SUITE(CASE(keys_and_aggregates_that_cannot_move), CASE(tops_and_distinct_rows),
       CASE(conditions_that_stay_with_sqlite), CASE(a_statement_that_is_too_long_to_look_into),
       CASE(joins_in_parts), CASE(set_operations_in_parts), CASE(generated_and_computed_columns),
       CASE(views), CASE(date_functions_in_views), CASE(what_depends_on_sqlites_plan),
-      CASE(errors_after_some_rows), CASE(writes_between_rows))
+      CASE(errors_after_some_rows), CASE(writes_between_rows),
+      CASE(tries_that_do_not_keep_the_columns_or_the_plan),
+      CASE(a_fragment_that_would_go_through_another_index), CASE(views_that_cannot_be_opened),
+      CASE(parts_in_rare_places))

@@ -216,6 +216,62 @@ TEST(sqlite_catches_up_to_the_same_row_whatever_its_sums) {
     expect_text(rows_undoing(streamed(sql), write), rows_undoing(sql, write), sql);
 }
 
+TEST(sqlite_keeps_the_rows_if_its_first_ones_meet_an_unannounced_write) {
+    const char *write = "DELETE FROM posts WHERE id > 9";
+    make_tables();
+    run("SELECT gpumap_promise('announcements')");
+    gm_overrule = choose_first_rows;
+    expect_text(rows_in_transaction(streamed(COUNTS), 1, write),
+                rows_in_transaction(COUNTS, 1, write), write);
+}
+
+static int interrupt_streamed_rows(void *unused) {
+    (void)unused;
+    return streamed_rows_begun;
+}
+
+TEST(an_interrupt_while_sqlite_catches_up_comes_with_the_next_row) {
+    make_tables();
+    run("SELECT gpumap_promise('announcements')");
+    sqlite3_stmt *select = prepare("%s", streamed(COUNTS));
+    assert_int_equal(sqlite3_step(select), SQLITE_ROW);
+    watch_statements(true);
+    sqlite3_progress_handler(db, 1, interrupt_streamed_rows, NULL);
+    sqlite3_exec(db, "DELETE FROM posts WHERE id = 1", NULL, NULL, NULL);
+    sqlite3_progress_handler(db, 0, NULL, NULL);
+    assert_int_equal(sqlite3_step(select), SQLITE_INTERRUPT);
+    sqlite3_finalize(select);
+}
+
+/* SQLite's statement would have a 'now' of its own, so it gives all the rows or none. */
+TEST(an_input_with_a_date_function) {
+    static const char *const promises[] = {"no writes", "announcements"};
+    const char *sql =
+        "SELECT name, column1 FROM (VALUES (date(lower('2024-01-01'))), (7)) CROSS JOIN users";
+    make_tables();
+    EACH (promise, promises)
+        for (int first = 0; first < 2; first++) {
+            run("SELECT gpumap_promise(%Q)", *promise);
+            gm_overrule = first ? choose_first_rows : NULL;
+            agree(streamed(sql), sql);
+        }
+}
+
+static int promise_again(unsigned event, void *unused, void *statement, void *sql) {
+    (void)event, (void)unused, (void)sql;
+    if (strstr(sqlite3_sql(statement), "SELECT * FROM json_each"))
+        sqlite3_exec(db, "SELECT gpumap_promise('announcements')", NULL, NULL, NULL);
+    return 0;
+}
+
+TEST(a_new_promise_while_the_rows_are_being_found) {
+    const char *sql = "SELECT name, value FROM json_each('[1, 2]') CROSS JOIN users";
+    make_tables();
+    run("SELECT gpumap_promise('announcements')");
+    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, promise_again, NULL);
+    agree(streamed(sql), sql);
+}
+
 SUITE(CASE(announced_writes_show_as_in_sqlite),
       CASE(traced_writes_show_as_in_sqlite_after_its_first_rows),
       CASE(reads_between_rows_leave_them_with_gpumap),
@@ -223,4 +279,7 @@ SUITE(CASE(announced_writes_show_as_in_sqlite),
       CASE(a_read_only_file_needs_no_promise),
       CASE(a_writable_table_may_come_to_hide_a_read_only_one),
       CASE(sqlite_gives_the_first_rows_on_default_settings),
-      CASE(sqlite_catches_up_to_the_same_row_whatever_its_sums))
+      CASE(sqlite_catches_up_to_the_same_row_whatever_its_sums),
+      CASE(sqlite_keeps_the_rows_if_its_first_ones_meet_an_unannounced_write),
+      CASE(an_interrupt_while_sqlite_catches_up_comes_with_the_next_row),
+      CASE(an_input_with_a_date_function), CASE(a_new_promise_while_the_rows_are_being_found))

@@ -74,6 +74,11 @@ TEST(a_key_that_an_in_takes_from_a_rowid_or_an_index) {
         "SELECT v FROM @ WHERE k IN (SELECT k FROM indexed) ORDER BY 1",
         "SELECT v FROM @ WHERE k IN (SELECT rowid FROM indexed) ORDER BY 1",
         "SELECT o.v FROM indexed i CROSS JOIN @ o ON o.k = i.rowid ORDER BY 1",
+        "SELECT o.v FROM indexed i CROSS JOIN @ o ON o.k = i.rowid || '' WHERE (o.k, o.v) IN "
+        "(SELECT k, v FROM t) ORDER BY 1",
+        "SELECT o.v FROM t i CROSS JOIN @ o ON o.k = i.rowid || '' CROSS JOIN @ p WHERE (p.k, p.v) "
+        "IN (SELECT k, v FROM indexed) ORDER BY 1",
+        "SELECT v FROM @ WHERE (v, k, k) IN (SELECT v, k, k FROM indexed) ORDER BY 1",
         "SELECT v FROM @ WHERE k = 'a' OR k = 'B' OR v = 4 AND k <> 'x' ORDER BY 1",
         "SELECT a.v FROM @ a, @ b WHERE a.k IN ('a', 'b') AND b.k IN (SELECT a.k) ORDER BY 1",
         "WITH w AS MATERIALIZED (SELECT k FROM indexed) SELECT o.v FROM w, w AS again CROSS JOIN @ "
@@ -237,6 +242,30 @@ TEST(running_totals_of_a_map_whose_columns_hide_its_rowid) {
     refuses("hide its rowid", "SELECT * FROM gpumap_running('m', 'oid', 'sum', 'inclusive')");
 }
 
+TEST(a_join_on_a_payload_under_a_collation_that_is_replaced) {
+    sqlite3_create_collation(db, "NOCASE", SQLITE_UTF8, NULL, by_length);
+    sqlite3_create_collation(db, "length", SQLITE_UTF8, NULL, by_length);
+    make_table("t", "INTEGER", 20, "i", "'v' || i");
+    run("CREATE VIRTUAL TABLE m USING gpumap(k, v, content=t); PRAGMA automatic_index = OFF");
+    check_query("m", "t",
+                "SELECT p.k, o.k FROM t p CROSS JOIN @ o ON o.v = p.v COLLATE NOCASE; SELECT p.k, "
+                "o.k FROM t p CROSS JOIN @ o ON o.v = p.v COLLATE length");
+}
+
+static int hide_rowids_of_m(void *unused, int action, const char *table, const char *name,
+                            const char *schema, const char *view) {
+    (void)unused;
+    return table && !strcmp(table, "m") ? hide_column("ROWID", action, table, name, schema, view)
+                                        : SQLITE_OK;
+}
+
+TEST(running_totals_whose_rowids_the_authorizer_hides) {
+    make_map();
+    sqlite3_set_authorizer(db, hide_rowids_of_m, NULL);
+    agree("SELECT map_rowid, rowid FROM gpumap_running('m', 'v', 'sum')",
+          "SELECT NULL, row_number() OVER () FROM t");
+}
+
 SUITE(CASE(values_that_only_look_like_batches),
       CASE(running_totals_of_a_map_whose_columns_hide_its_rowid),
       CASE(a_compound_querys_column_with_two_types), CASE(columns_that_the_authorizer_hides),
@@ -249,4 +278,6 @@ SUITE(CASE(values_that_only_look_like_batches),
       CASE(appended_rows_may_pass_the_capacity),
       CASE(a_full_stored_table_counts_the_rows_that_are_replaced),
       CASE(writes_that_probe_two_columns_of_their_table),
-      CASE(a_querys_columns_keep_odd_names_and_types))
+      CASE(a_querys_columns_keep_odd_names_and_types),
+      CASE(a_join_on_a_payload_under_a_collation_that_is_replaced),
+      CASE(running_totals_whose_rowids_the_authorizer_hides))
