@@ -14,10 +14,8 @@ const aggregate_function *aggregate_function_named(token name) {
 }
 
 bool has_own_aggregates(call *c, analysis *a) {
-    unsigned facts =
-        function_facts(c, &a->functions, "count") | function_facts(c, &a->functions, "max");
+    unsigned facts = 0;
     for (int i = 0; i < COUNT_OF(functions); i++)
-        if (strcasestr(a->syntax.text.text, functions[i].name))
-            facts |= function_facts(c, &a->functions, functions[i].name);
+        facts |= function_facts(c, &a->functions, functions[i].name);
     return !(facts & IS_REPLACED);
 }

@@ -15,7 +15,7 @@ typedef struct aggregate_function {
 /* NULL if it is none of them. */
 const aggregate_function *aggregate_function_named(token name);
 
-/* Whether those that the text may name are SQLite's own, and those that rewriting adds. */
+/* Whether all of them are SQLite's own. A view may call any, and rewriting adds some. */
 bool has_own_aggregates(call *c, analysis *a);
 
 #endif

@@ -60,9 +60,8 @@ static bool suits_role(const plan_line *parent, block_role role) {
     if (role == AS_ARM)
         return line_says(parent, "LEFT-MOST SUBQUERY") || line_says(parent, "UNION ALL");
     return role == AS_SCALAR ? line_says(parent, "*SCALAR SUBQUERY *")
-           : role == AS_SET
-               ? line_says(parent, "*LIST SUBQUERY *")
-               : line_says(parent, "CO-ROUTINE *") || line_says(parent, "MATERIALIZE *");
+           : role == AS_SET  ? line_says(parent, "*LIST SUBQUERY *")
+                             : makes_subquery(parent);
 }
 
 /* The line that a loop's query is under, which is above any that split an OR. */
@@ -107,7 +106,7 @@ void find_parent_lines(const execution *x, block_plan *p) {
     EACH_VERTEX (v, p, own_vertices(&p->graph))
         if (!anchor && !v->is_left && (v->input->is_table || line_that_makes(x->plan, v->input)))
             anchor = v;
-    const bool may_be_merged =
+    const bool is_mergeable =
         p->role == AS_ARM || (p->role == IN_FROM && !is_aggregate_block(block) &&
                               !block->arm->distinct.text && !p->passes.count);
     for (const plan_line *loop = x->plan.lines; anchor && loop < x->plan.lines + x->plan.count;
@@ -116,7 +115,7 @@ void find_parent_lines(const execution *x, block_plan *p) {
             continue;
         const plan_line *parent = query_line_of(x->plan, loop),
                         *above = line_above_passes(x, p, parent);
-        if (!suits_role(above, p->role) && !may_be_merged)
+        if (!suits_role(above, p->role) && !is_mergeable)
             continue;
         if (!suits_role(above, p->role) ||
             (p->parent >= 0 && !(has_same_children(x->plan, p->parent, parent->id) &&
@@ -171,4 +170,54 @@ bool may_reverse_wrong_loop(const execution *x, const block_plan *p) {
            !sqlite_sorts_for(x, p, "GROUP BY") &&
            (block->limit || !sqlite_sorts_for(x, p, "FOR ORDER BY")) &&
            has_inner_loop_of_many(x->plan);
+}
+
+/* ---- Subqueries of one name ---- */
+
+typedef struct name_search {
+    query_plan plan;
+    const bound_block *first;
+    const plan_line *made;
+    int inputs; /* that it may be for */
+} name_search;
+
+static bool count_inputs(const bound_block *block, void *context) {
+    name_search *s = context;
+    for (const bound_input *in = block->inputs; in; in = in->next)
+        s->inputs += !in->is_table && line_that_makes(s->plan, in) == s->made;
+    return false;
+}
+
+static int count_namesakes(query_plan plan, const plan_line *made) {
+    int count = 0;
+    for (const plan_line *line = made; line < plan.lines + plan.count; line++)
+        count += makes_subquery(line) && is_about(line, table_of_line(made));
+    return count;
+}
+
+/* A common table is made once for all its uses, unless it says NOT MATERIALIZED. */
+static bool may_be_merged(const bound_block *block, const bound_input *in, const plan_line *made) {
+    const common_table *common =
+        in->item->name.kind == TOKEN_END ? NULL : common_table_of(block->query, in->item);
+    if (common && line_says(made, "MATERIALIZE *") && is_about(made, common->name) &&
+        !mentions(span_between(common->text.text, common->query->text.text), word_of("NOT")))
+        return false;
+    return in->block && in->block->arm && !is_aggregate_block(in->block) &&
+           !in->block->arm->distinct.text && !(in->block->has & HAS_WINDOW);
+}
+
+static bool has_doubtful_input(const bound_block *block, void *context) {
+    name_search *s = context;
+    for (const bound_input *in = block->inputs; in; in = in->next) {
+        s->made = in->is_table ? NULL : line_that_makes(s->plan, in);
+        s->inputs = 0;
+        if (s->made && may_be_merged(block, in, s->made) && !any_block(s->first, count_inputs, s) &&
+            s->inputs > count_namesakes(s->plan, s->made))
+            return true;
+    }
+    return false;
+}
+
+bool has_doubtful_lines(const execution *x, const bound_block *first) {
+    return any_block(first, has_doubtful_input, &(name_search){x->plan, first});
 }

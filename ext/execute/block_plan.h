@@ -103,6 +103,10 @@ join_keys keys_between(const block_plan *p, uint64_t outer, uint64_t inner, cons
 
 void find_parent_lines(const execution *x, block_plan *p);
 
+/* Whether subqueries share a name, and SQLite has kept only some apart. Its plan does not say
+ * which. */
+bool has_doubtful_lines(const execution *x, const bound_block *first);
+
 /* The next loop after one, or NULL, of a block whose parent is known; and the vertex that it goes
  * through, or NULL if that cannot be told. */
 const plan_line *next_loop_of(const execution *x, const block_plan *p, const plan_line *after);

@@ -6,6 +6,7 @@
 #include "bind/aggregate_functions.h"
 #include "cache/device_cost.h"
 #include "costs.h"
+#include "plan/aggregates.h"
 #include "plan/equalities.h"
 #include "select.h"
 
@@ -85,8 +86,10 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
     bound_block *first = ok(c) ? bind_subquery(c, x->binder, a->syntax.body, NULL, NULL) : NULL;
     x->plan = read_plan(c, a, prepare_query(c, x, "EXPLAIN QUERY PLAN", ""));
     const char *why = ok(c) ? misleading_equality(c, a, first, x->plan) : NULL;
-    if (why)
+    if (why || (why = misleading_aggregate(c, a, first)))
         fail(c, "%s", why);
+    if (ok(c) && has_doubtful_lines(x, first))
+        fail(c, "two of its subqueries have one name; give them different aliases");
     if (ok(c))
         x->clock_constants = read_clock_once(c, a, first);
     if (ok(c))

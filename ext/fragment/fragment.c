@@ -60,14 +60,6 @@ void fragment_close(fragment *f) {
     *f = (fragment){0};
 }
 
-const char *from_and_where(call *c, fragment *f) {
-    analysis *a = &f->analysis;
-    expression_list needed = f->block->conjuncts;
-    needed.count -= f->terms.optional;
-    return analysis_format(c, a, "%s%s%s", from_text(c, a, f->arm->from),
-                           needed.count ? " WHERE " : "", conjunction_of(c, a, "", needed));
-}
-
 bool fail_for_schema(call *c, const char *why) {
     return fail(c, "%s; " REWRITE_AGAIN, why);
 }

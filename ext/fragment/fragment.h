@@ -74,9 +74,6 @@ static inline name_scope scope_of_fragment(fragment *f) {
     return (name_scope){.binder = &f->binder, .block = f->block};
 }
 
-/* From its first table to the end of its WHERE, less any optional memberships. */
-const char *from_and_where(call *c, fragment *f);
-
 /* Whether each LEFT JOIN still keeps just the rows that it does not match: side.c. */
 bool has_only_anti_joins(call *c, fragment *f);
 

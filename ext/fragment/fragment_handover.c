@@ -27,8 +27,11 @@ static bool next_found_row(call *c, fragment_rows *r) {
     return true;
 }
 
-/* Nothing has been written since the first row, so SQLite starts with those that were given. */
+/* Nothing has been written since the first row. So if SQLite tests just what the pipeline did, it
+ * starts with the rows that were given. */
 static bool sqlite_takes_over(call *c, fragment_rows *r) {
+    if (r->given)
+        r->conditions = r->outer->tested;
     bool has_row = give_way(c, r);
     for (uint64_t i = 0; i <= r->given && has_row; i++)
         has_row = sql_row(c, r->by_sqlite);

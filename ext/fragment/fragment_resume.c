@@ -36,7 +36,11 @@ void find_position(call *c, fragment_rows *r) {
     char *schema =
         item->schema.kind == TOKEN_END ? find_schema(c, name) : token_text(c, item->schema);
     sqlite3_stmt *parts = sql_pragma(c, schema, "index_xinfo", name);
-    while (sql_row(c, parts) && sqlite3_column_int(parts, IS_KEY)) {
+    while (sql_row(c, parts)) {
+        /* Its cursor would give a row again if a write raised the first such column. */
+        if (!sqlite3_column_int(parts, IS_KEY))
+            fail(c,
+                 "it has no rowid and columns beside its key, and could not go on after a write");
         if (sqlite3_column_int(parts, DESCENDING))
             fail(c, "its primary key descends, and it could not go on after a write");
         add_to_position(c, r, schema, name, sql_text(c, parts, NAME),

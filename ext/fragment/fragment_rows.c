@@ -149,8 +149,10 @@ static const char *later_clauses(call *c, const fragment_rows *r) {
 
 static const char *select_with(call *c, fragment_rows *r, const char *results, const char *rest) {
     fragment *f = r->fragment;
-    return stand_alone(c, &f->analysis, f->query, "SELECT %s FROM %s%s", results,
-                       from_and_where(c, f), rest);
+    analysis *a = &f->analysis;
+    return stand_alone(c, a, f->query, "SELECT %s FROM %s%s%s%s", results,
+                       from_text(c, a, f->arm->from), r->conditions.count ? " WHERE " : "",
+                       conjunction_of(c, a, "", r->conditions), rest);
 }
 
 /* A statement that needed no check may be older than a function that SQLite would now call. */
@@ -163,6 +165,21 @@ static void check_aggregates(call *c, fragment_rows *r) {
         fail_for_schema(c, "an aggregate function has been replaced");
 }
 
+/* Without the join and the LIMIT, older versions would make each row only when it was wanted. Each
+ * plus keeps the copy from converting a value, as REAL does -0.0. */
+static const char *found_at_once(call *c, analysis *a, const char *select, int width) {
+    const char *names = "c0", *values = "+c0";
+    for (int i = 1; i < width; i++) {
+        names = analysis_format(c, a, "%s, c%d", names, i);
+        values = analysis_format(c, a, "%s, +c%d", values, i);
+    }
+    return analysis_format(c, a,
+                           "WITH gpumap_found(%s) AS (%s\n), gpumap_rows AS MATERIALIZED "
+                           "(SELECT %s FROM gpumap_found LIMIT -1) "
+                           "SELECT gpumap_rows.* FROM (SELECT 1) CROSS JOIN gpumap_rows",
+                           names, select, values);
+}
+
 static void prepare_by_sqlite(call *c, fragment_rows *r) {
     check_aggregates(c, r);
     const char *select =
@@ -170,13 +187,9 @@ static void prepare_by_sqlite(call *c, fragment_rows *r) {
             ? r->fragment->text
             : select_with(c, r, r->output_count > r->resumption.width ? r->outputs : "1",
                           later_clauses(c, r));
-    /* Without the join and the LIMIT, older versions would make each row only when it was wanted.
-     */
     if (select && r->fragment->terms.clock == ONE_MOMENT)
-        select = analysis_format(c, &r->fragment->analysis,
-                                 "WITH gpumap_rows AS MATERIALIZED (SELECT * FROM (%s\n) LIMIT -1) "
-                                 "SELECT gpumap_rows.* FROM (SELECT 1) CROSS JOIN gpumap_rows",
-                                 select);
+        select = found_at_once(c, &r->fragment->analysis, select,
+                               (int)gm_max(r->output_count - r->resumption.width, 1));
     if (!select)
         fail_for_schema(c, "the statement is too long to look into");
     if (!ok(c) || (r->by_sqlite = sql_prepare(c, "%s\n" GIVES_WAY_MARK, select)) ||
@@ -368,7 +381,8 @@ static bool run(call *c, fragment_rows *r) {
 static fragment_rows *new_rows(call *c, fragment *f, rows_request request) {
     fragment_rows *r = allocate(c, sizeof *r);
     if (r) {
-        *r = (fragment_rows){.fragment = f, .request = request};
+        *r = (fragment_rows){.fragment = f, .request = request, .conditions = f->block->conjuncts};
+        r->conditions.count -= f->terms.optional;
         find_outputs(c, r);
     }
     return r;

@@ -30,6 +30,9 @@ struct fragment_rows {
     int output_count; /* of those, and of any position after them */
     int *places;      /* of the request's columns among those */
 
+    expression_list
+        conditions; /* of the fragment's WHERE, that SQLite is to test if it runs that */
+
     /* For totals or a top, the side's outputs are what those are worked out from. */
     report *report;
     ordering top;      /* its ORDER BY, if gpumap can use that to find just the first */

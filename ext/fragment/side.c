@@ -1,6 +1,8 @@
 /* Opens the sides of a fragment, from the outer one inwards. */
 #include "side.h"
 
+#include "bind/walk.h"
+
 #include "bind/view.h"
 
 /* Memberships that are nested deeper stay with SQLite. */
@@ -258,12 +260,14 @@ side *open_outer_side(call *c, fragment *f, expression_list outputs) {
         return NULL;
     s->hints = (expression_list){f->terms.hints ? &all.each[first_optional - f->terms.hints] : NULL,
                                  f->terms.hints};
+    add_expressions(c, &f->analysis, &s->tested, s->relation.conditions);
     if (!take_joins_and_arms(c, f, s))
         fail(c, "a join or a set operator here is not one that a map can answer, as happens with "
                 "the application's own collations");
     take_memberships(c, &f->binder, s, 0);
     for (int i = first_optional; i < all.count && ok(c); i++)
-        take_membership(c, &f->binder, s, all.each[i], 0);
+        if (take_membership(c, &f->binder, s, all.each[i], 0))
+            add_expression(c, &f->analysis, &s->tested, all.each[i]);
     for (int i = 0; !s->lookup_count && i < s->relation.conditions.count; i++)
         if (any_node(s->relation.conditions.each[i]->node, is_membership, NULL))
             fail(c, "no membership here is one that a map can answer, as happens with the "

@@ -32,9 +32,10 @@ typedef struct lookup {
 
 typedef struct side {
     analysis *analysis;
-    relation relation;     /* with the conditions that are not lookups */
-    expression_list hints; /* and more, which a pipeline need not test */
-    source *source;        /* its columns are the outputs, and then the lookups' outer keys */
+    relation relation;      /* with the conditions that are not lookups */
+    expression_list hints;  /* and more, which a pipeline need not test */
+    expression_list tested; /* of a fragment's conjuncts, those that its rows do pass */
+    source *source;         /* its columns are the outputs, and then the lookups' outer keys */
     int output_count, lookup_count;
     lookup lookups[GM_MAX_MAPS];
 

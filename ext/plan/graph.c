@@ -195,8 +195,7 @@ static void settle_left_joins(call *c, graph *g) {
 const plan_line *line_that_makes(query_plan plan, const bound_input *in) {
     const from_item *item = in->item;
     for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
-        if ((line_says(line, "MATERIALIZE *") || line_says(line, "CO-ROUTINE *")) &&
-            (is_about(line, item->name) || is_about(line, item->alias)))
+        if (makes_subquery(line) && (is_about(line, item->name) || is_about(line, item->alias)))
             return line;
     return NULL;
 }

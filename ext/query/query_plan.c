@@ -116,8 +116,7 @@ const plan_line *outer_loop_over(query_plan plan, token table_name) {
 
 bool is_over_subquery(query_plan plan, const plan_line *loop) {
     for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
-        if ((line_says(line, "CO-ROUTINE *") || line_says(line, "MATERIALIZE *")) &&
-            is_about(line, table_of_line(loop)))
+        if (makes_subquery(line) && is_about(line, table_of_line(loop)))
             return true;
     return false;
 }
@@ -251,4 +250,9 @@ bool may_use_index(query_plan plan, const plan_line *but) {
                                       line_says(&plan.lines[i], "*USING COVERING INDEX *")))
             return true;
     return !plan.count;
+}
+
+bool is_correlated_line(query_plan plan, const plan_line *line) {
+    return line && (line_says(line, "CORRELATED *") || line_says(line, "* EXISTS *") ||
+                    line_says(line, "* EXISTS") || is_correlated_line(plan, parent_of(plan, line)));
 }

@@ -30,6 +30,14 @@ const plan_line *find_line(query_plan plan, const char *pattern);
 const plan_line *find_child(query_plan plan, int parent, const char *pattern);
 const plan_line *parent_of(query_plan plan, const plan_line *line);
 
+/* Whether a line is for a subquery, a view or a common table that is kept apart. */
+static inline bool makes_subquery(const plan_line *line) {
+    return line_says(line, "MATERIALIZE *") || line_says(line, "CO-ROUTINE *");
+}
+
+/* Whether a line, which may be NULL, is run for each of an outer query's rows. */
+bool is_correlated_line(query_plan plan, const plan_line *line);
+
 /* ---- Loops ---- */
 
 bool is_loop(const plan_line *line);

@@ -75,6 +75,29 @@ static bool has_rowid(call *c, analysis *a, const extraction *x) {
     return is_schema_table(c, x->at.query, x->item) && outer_rowid(c, a, x, false);
 }
 
+/* The table, held to its own b-tree; or NULL if that cannot be named. SQLite ignores NOT INDEXED
+ * for a table with no rowid, whose key is among the indexes of its constraints. */
+static const char *with_own_tree(call *c, analysis *a, const extraction *x) {
+    if (has_rowid(c, a, x))
+        return with_index_choice(c, a, x, "NOT INDEXED");
+    for (int number = 1; is_schema_table(c, x->at.query, x->item); number++) {
+        const char *from =
+            with_index_choice(c, a, x,
+                              analysis_format(c, a, "INDEXED BY \"sqlite_autoindex_%w_%d\"",
+                                              text_of_token(c, a, x->item->name), number));
+        const query_plan plan = plan_of(c, a, analysis_format(c, a, "SELECT 1 FROM %s", from));
+        if (!plan.count || is_in_table_order(plan.lines))
+            return plan.count ? from : NULL;
+    }
+    return NULL;
+}
+
+static bool name_own_tree(call *c, analysis *a, extraction *x) {
+    const char *from = with_own_tree(c, a, x);
+    x->fragment_from = from ? from : x->fragment_from;
+    return from;
+}
+
 static int columns_in_key(call *c, const extraction *x) {
     int count = 0;
     for (int i = 0; i < x->columns.list.count; i++)
@@ -119,13 +142,11 @@ static const char *keep_table_order(call *c, rewriter *w, extraction *x, const a
         is_change(w, x->at) && line_says(x->loop, "SCAN * USING COVERING INDEX *");
     if ((!is_in_table_order(x->loop) && !scans_for_change) || may_split)
         return OTHER_ORDER;
-    if (has_rowid(c, a, x)) {
-        x->fragment_from = with_index_choice(c, a, x, "NOT INDEXED");
-        return NULL;
-    }
-    const expression_list terms = g->has_top ? x->bound->order : (expression_list){0};
-    if (!x->replaces_table && columns_in_key(c, x) > 1)
+    if (!x->replaces_table && !has_rowid(c, a, x) && columns_in_key(c, x) > 1)
         return "the order of its rows can show, and a search for their keys might have another";
+    if (name_own_tree(c, a, x))
+        return NULL;
+    const expression_list terms = g->has_top ? x->bound->order : (expression_list){0};
     if (!is_scanned_in_table_order(c, a, &x->outer, terms) ||
         (searches && !is_schema_table(c, x->at.query, x->item)))
         return "the order of its rows can show, and SQLite might read them through an index";
@@ -154,8 +175,8 @@ static const char *choose_terms_of_totals(call *c, rewriter *w, extraction *x,
     if (index.text && is_schema_table(c, x->at.query, x->item))
         x->fragment_from = with_index_choice(
             c, a, x, analysis_format(c, a, "INDEXED BY \"%w\"", analysis_copy(c, a, index)));
-    else if (has_rowid(c, a, x))
-        x->fragment_from = with_index_choice(c, a, x, "NOT INDEXED");
+    else if (!index.text)
+        name_own_tree(c, a, x);
     /* A partial index cannot be named without its condition. */
     if (!is_accepted(c, a, stand_alone(c, a, x->at.query, "SELECT 1 FROM %s", x->fragment_from)))
         return OTHER_ORDER;
@@ -220,11 +241,6 @@ const char *choose_terms(call *c, rewriter *w, extraction *x, const aggregation 
     return why || !x->at.is_interleaved ? why : why_not_resumable(c, x, plan);
 }
 
-static bool is_correlated(query_plan plan, const plan_line *line) {
-    return line && (line_says(line, "CORRELATED *") || line_says(line, "* EXISTS *") ||
-                    line_says(line, "* EXISTS") || is_correlated(plan, parent_of(plan, line)));
-}
-
 bool may_be_read_after_write(call *c, rewriter *w, const extraction *x) {
     if (!x->at.is_run_again)
         return false;
@@ -232,7 +248,7 @@ bool may_be_read_after_write(call *c, rewriter *w, const extraction *x) {
     for (const plan_line *own = alone.lines; own < alone.lines + alone.count; own++)
         for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
             if (is_loop(own) && is_loop(line) && is_about(line, table_of_line(own)) &&
-                is_correlated(w->plan, line))
+                is_correlated_line(w->plan, line))
                 return true;
     return !w->knows_plan || !alone.count;
 }

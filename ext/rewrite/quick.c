@@ -316,11 +316,6 @@ static bool is_unbounded(const plan_line *line) {
     return line_says(line, "* VIRTUAL TABLE INDEX *") || line_says(line, "RECURSIVE STEP");
 }
 
-/* A trial could not be cut off while SQLite is making these rows. */
-static bool makes_rows(const plan_line *line) {
-    return line_says(line, "CO-ROUTINE *") || line_says(line, "MATERIALIZE *");
-}
-
 /* Whether it finds just some groups of a view or a subquery, by an equality of its WHERE that
  * SQLite has moved inside. Like a search with a parameter, that is taken to find few rows. */
 static bool picks_groups_by_index(call *c, rewriter *w) {
@@ -332,8 +327,8 @@ static bool picks_groups_by_index(call *c, rewriter *w) {
         plan_of(c, a, stand_alone(c, a, q, "SELECT 1 FROM %s", from_text(c, a, q->arms->from)));
     bool picks = all.count;
     for (const plan_line *made = w->plan.lines; made < w->plan.lines + w->plan.count; made++) {
-        const plan_line *loop = makes_rows(made) ? first_loop(w->plan, made->id) : NULL;
-        picks &= !makes_rows(made) || (loop && line_says(loop, "SEARCH *=[?])"));
+        const plan_line *loop = makes_subquery(made) ? first_loop(w->plan, made->id) : NULL;
+        picks &= !makes_subquery(made) || (loop && line_says(loop, "SEARCH *=[?])"));
         for (int i = 0; loop && i < all.count; i++)
             picks &= !is_same_line(loop, &all.lines[i]);
     }
@@ -348,7 +343,8 @@ static bool is_search_of_range(const plan_line *line) {
 static bool searches_few_rows(call *c, rewriter *w, int scanned) {
     const query *q = w->analysis.syntax.body;
     const span text = w->analysis.syntax.text;
-    if (any_line(w->plan, makes_rows))
+    /* A trial could not be cut off while SQLite is making a subquery's rows. */
+    if (any_line(w->plan, makes_subquery))
         return (any_line(w->plan, is_search_of_range) ? has_unknown_parameter(c, w, text)
                                                       : has_parameter(text)) ||
                (!w->was_slow && picks_groups_by_index(c, w));

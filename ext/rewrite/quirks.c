@@ -1,5 +1,6 @@
 /* Finds the rare text for which SQLite's answer depends on its plan. Rewriting would change the
  * plan, so such text is left alone, even where the answer would then be the more logical one. */
+#include "plan/aggregates.h"
 #include "plan/equalities.h"
 #include "rewriter.h"
 
@@ -32,13 +33,11 @@ static bool any_table(search *s, const query *q, const arm *of, table_test *test
 /* ---- min and max ---- */
 
 /* SQLite stops at the first row in order for any aggregate that has one of these names. */
-static bool has_replaced_extreme(call *c, analysis *a) {
-    static const char *const names[] = {"min", "max"};
-    for (int i = 0; i < COUNT_OF(names); i++)
-        if (mentions(a->syntax.text, word_of(names[i])) &&
-            function_facts(c, &a->functions, names[i]) & IS_REPLACED)
-            return true;
-    return false;
+static bool has_replaced_extreme(call *c, rewriter *w) {
+    function_list *functions = &w->analysis.functions;
+    return w->facts.has_foreign_call &&
+           (function_facts(c, functions, "min") | function_facts(c, functions, "max")) &
+               IS_REPLACED;
 }
 
 /* ---- Date functions ---- */
@@ -355,16 +354,17 @@ const char *quirk_in_statement(call *c, rewriter *w) {
         {may_flatten_compound, "this SQLite may compare each arm of a UNION ALL in its own way"},
         {may_lose_affinity, "a correlated subquery in FROM may read another subquery's columns"},
     };
-    if (has_replaced_extreme(c, &w->analysis))
+    if (has_replaced_extreme(c, w))
         return "the application has replaced min or max";
     /* Before 3.42, a Bloom filter takes texts of different lengths to differ. */
     if (w->facts.has_filter && w->facts.has_rtrim && sqlite3_libversion_number() < 3042000)
         return "this SQLite's Bloom filter may lose rows under RTRIM";
     if (may_lose_hidden_collation(c, w))
         return "it has a join and a collation, which SQLite may drop in a view or a subquery";
-    const bound_block *first =
-        w->facts.has_equality || w->facts.has_collation ? bound_query(c, w) : NULL;
-    const char *why = first ? misleading_equality(c, &w->analysis, first, w->plan) : NULL;
+    const bound_block *first = bound_query(c, w);
+    const char *why = misleading_aggregate(c, &w->analysis, first);
+    if (!why && first && (w->facts.has_equality || w->facts.has_collation))
+        why = misleading_equality(c, &w->analysis, first, w->plan);
     if (why)
         return why;
     /* So `count(*) IN (SELECT a_real ...)` turns that count into a real wherever else it is used.
@@ -376,6 +376,18 @@ const char *quirk_in_statement(call *c, rewriter *w) {
     for (int i = 0; i < COUNT_OF(quirks); i++)
         if (any_arm_of_statement(&w->analysis.syntax, quirks[i].test, &(search){.c = c, .w = w}))
             return quirks[i].reason;
+    return NULL;
+}
+
+/* SQLite may make an automatic index for a subquery that it runs just once, as it plans for a run
+ * for each outer row. By itself the subquery would scan, and might have another first row. */
+const char *quirk_in_parts(const rewriter *w) {
+    const query_plan plan = w->plan;
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (line_says(line, "SEARCH * USING AUTOMATIC *") && line->parent &&
+            line == first_loop(plan, line->parent) && !is_correlated_line(plan, line) &&
+            (w->facts.has_limit || w->facts.has_aggregate))
+            return "a subquery's rows may depend on an automatic index";
     return NULL;
 }
 

@@ -39,8 +39,8 @@ static bool reads_all_first(query_plan plan, int parent) {
             continue;
         if (line_says(line, "USE TEMP B-TREE FOR GROUP BY"))
             has_sorted = true, reads_late = false;
-        else if (line_says(line, "MATERIALIZE *") || line_says(line, "CO-ROUTINE *") ||
-                 line_says(line, "MERGE *") || line_says(line, "LEFT") || line_says(line, "RIGHT"))
+        else if (makes_subquery(line) || line_says(line, "MERGE *") || line_says(line, "LEFT") ||
+                 line_says(line, "RIGHT"))
             reads_late |=
                 !line_says(made = line, "MATERIALIZE *") && !reads_all_first(plan, line->id);
         else if (is_loop(line))

@@ -156,7 +156,39 @@ TEST(a_compound_whose_arms_differ_in_affinity) {
     }
 }
 
-SUITE(CASE(a_list_inside_an_exists_orders_the_outer_rows),
+TEST(aggregates_with_no_group_by_that_sqlite_reads_otherwise) {
+    make_spellings_of_seven();
+    set_scene("CREATE TABLE keyed(id INTEGER PRIMARY KEY, v); INSERT INTO keyed VALUES (1, 1)");
+    expect_same("SELECT count(*), id IS NULL FROM keyed WHERE v > 5");
+    if (sqlite3_libversion_number() >= 3039000)
+        expect_same(
+            "SELECT x FROM n UNION ALL SELECT count(*) + ifnull(id, 0) FROM keyed WHERE v > 5 "
+            "HAVING id IS NOT NULL");
+    expect_same("SELECT x FROM n UNION SELECT v FROM (SELECT v FROM t WHERE "
+                "EXISTS (SELECT 1 FROM u WHERE u.s = t.s) ORDER BY avg(v)) ORDER BY 1");
+}
+
+TEST(a_view_has_the_name_of_the_subquery_around_it) {
+    make_spellings_of_seven();
+    set_scene("CREATE VIEW backwards AS SELECT * FROM t ORDER BY v DESC");
+    expect_same("SELECT max(n) FROM (SELECT sum(v) AS n FROM "
+                "(SELECT v FROM backwards r ORDER BY v / 20 LIMIT 3) r)");
+}
+
+TEST(a_subquery_that_runs_once_has_an_automatic_index) {
+    clear_scene();
+    set_scene("CREATE TABLE t(id INTEGER PRIMARY KEY, k INT, v INT);"
+              "INSERT INTO t SELECT i, i %% 3, 100 - i FROM %s; ANALYZE;"
+              "SELECT gpumap_config('rewrite', 'always')",
+              series(60));
+    expect_same("SELECT k, count(*) FROM t WHERE v > (SELECT v FROM t WHERE k = 1) OR k = 2 "
+                "GROUP BY k");
+}
+
+SUITE(CASE(aggregates_with_no_group_by_that_sqlite_reads_otherwise),
+      CASE(a_view_has_the_name_of_the_subquery_around_it),
+      CASE(a_subquery_that_runs_once_has_an_automatic_index),
+      CASE(a_list_inside_an_exists_orders_the_outer_rows),
       CASE(a_compound_whose_arms_differ_in_affinity),
       CASE(groups_come_in_a_subquerys_order_whatever_order_by_says),
       CASE(a_left_join_with_no_row_spoils_a_constant),
