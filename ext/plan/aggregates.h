@@ -1,4 +1,4 @@
-/* Finds a query with no GROUP BY whose aggregates do not mean to SQLite what they seem to. */
+/* Finds a query whose aggregates do not mean to SQLite what they seem to. */
 #ifndef GPUMAP_PLAN_AGGREGATES_H
 #define GPUMAP_PLAN_AGGREGATES_H
 

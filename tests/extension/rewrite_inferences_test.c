@@ -156,9 +156,11 @@ TEST(a_compound_whose_arms_differ_in_affinity) {
     }
 }
 
-TEST(aggregates_with_no_group_by_that_sqlite_reads_otherwise) {
+TEST(aggregates_that_sqlite_reads_otherwise) {
     make_spellings_of_seven();
     set_scene("CREATE TABLE keyed(id INTEGER PRIMARY KEY, v); INSERT INTO keyed VALUES (1, 1)");
+    expect_same("SELECT * FROM (SELECT count(*), v FROM t ORDER BY max(v)) ORDER BY 2");
+    expect_same("SELECT * FROM (SELECT s, v FROM t GROUP BY s ORDER BY max(v)) ORDER BY 2");
     expect_same("SELECT count(*), id IS NULL FROM keyed WHERE v > 5");
     if (sqlite3_libversion_number() >= 3039000)
         expect_same(
@@ -185,7 +187,7 @@ TEST(a_subquery_that_runs_once_has_an_automatic_index) {
                 "GROUP BY k");
 }
 
-SUITE(CASE(aggregates_with_no_group_by_that_sqlite_reads_otherwise),
+SUITE(CASE(aggregates_that_sqlite_reads_otherwise),
       CASE(a_view_has_the_name_of_the_subquery_around_it),
       CASE(a_subquery_that_runs_once_has_an_automatic_index),
       CASE(a_list_inside_an_exists_orders_the_outer_rows),
