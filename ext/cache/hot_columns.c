@@ -120,7 +120,9 @@ static bool is_repeated(const hot_columns *h, int i) {
 #define LOAD_VALUE_NS 19.0
 #define LOAD_TEXT_NS 35.0 /* more, for a value that is longer than a word */
 #define LOAD_BYTE_NS 0.9  /* of text or a blob; more threads are no help with it */
-#define MOST_TIMES_SQLITE 1.2
+
+/* Of the guess at SQLite's time, which for a plain scan may be over half again too high. */
+#define USABLE_SHARE 0.75
 
 /* The bytes of a column's text and blobs for each row, going by the first rows. */
 static double bytes_in_row(call *c, const table *t, const column *col) {
@@ -148,9 +150,8 @@ static int count_affordable(call *c, const hot_columns *h, const tree_pages *pag
     const double threads = c->connection->caller.threads,
                  row_bytes = (double)pages->entry_count * pages->page_size / fmax(rows, 1),
                  read_ns = (READ_ROW_NS + READ_BYTE_NS * row_bytes) / threads,
-                 spare_ns =
-                     MOST_TIMES_SQLITE * (h->request.sqlite_row_ns + SQLITE_BYTE_NS * row_bytes) -
-                     read_ns;
+                 spare_ns = USABLE_SHARE * (h->request.sqlite_row_ns + SQLITE_BYTE_NS * row_bytes) -
+                            read_ns;
     double all_ns = 0, most_ns = 0;
     int beside_read = 1;
     for (int i = 0; i < count; i++) {
