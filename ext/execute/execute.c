@@ -6,7 +6,7 @@
 #include "bind/aggregate_functions.h"
 #include "cache/device_cost.h"
 #include "costs.h"
-#include "plan/aggregates.h"
+#include "plan/aggregate_quirks.h"
 #include "plan/equalities.h"
 #include "select.h"
 

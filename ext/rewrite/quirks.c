@@ -1,6 +1,6 @@
 /* Finds the rare text for which SQLite's answer depends on its plan. Rewriting would change the
  * plan, so such text is left alone, even where the answer would then be the more logical one. */
-#include "plan/aggregates.h"
+#include "plan/aggregate_quirks.h"
 #include "plan/equalities.h"
 #include "rewriter.h"
 

@@ -1,5 +1,5 @@
-/* See aggregates.h. */
-#include "aggregates.h"
+/* See aggregate_quirks.h. */
+#include "aggregate_quirks.h"
 
 #include "bind/aggregate_functions.h"
 #include "bind/walk.h"

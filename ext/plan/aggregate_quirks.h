@@ -1,6 +1,6 @@
 /* Finds a query whose aggregates do not mean to SQLite what they seem to. */
-#ifndef GPUMAP_PLAN_AGGREGATES_H
-#define GPUMAP_PLAN_AGGREGATES_H
+#ifndef GPUMAP_AGGREGATE_QUIRKS_H
+#define GPUMAP_AGGREGATE_QUIRKS_H
 
 #include "bind/bound.h"
 
