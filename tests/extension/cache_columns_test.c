@@ -61,6 +61,7 @@ TEST(a_run_loads_no_more_than_sqlite_leaves_time_for) {
     bytes_to_answer(wide);
     assert_in_range(columns_on_cpu("wide"), 1, 6);
     check_thrice(wide);
+    check_thrice(wide);
     assert_int_equal(columns_on_cpu("wide"), 7);
 }
 
