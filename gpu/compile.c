@@ -383,7 +383,7 @@ static bool gives_only_numbers(const compiler *c, const gm_operation *op) {
  * replace the operands; but for a conversion's, which mostly has nothing to do. */
 static void give_registers(compiler *c, gm_program *program) {
     uint32_t live = 0;
-    for (uint32_t i = 0; i < c->step_count; i++) {
+    for (uint32_t i = 0; i < c->step_count && gm_ok(c->call); i++) {
         gm_operation *op = &c->steps[i].op;
         uint32_t ending = 0;
         for (uint32_t k = 0; k < op->count && op->code != GM_GROUP_BY_CODES; k++) {
