@@ -167,6 +167,13 @@ static void keep_join(extraction *x, const from_item *other, const char *why) {
     x->why_kept = why;
 }
 
+/* SQLite takes the rows of one table to be distinct if it is asked for their rowids. */
+static bool may_skip_distinct(span text) {
+    return mentions(text, word_of("DISTINCT")) &&
+           (mentions(text, word_of("rowid")) || mentions(text, word_of("_rowid_")) ||
+            mentions(text, word_of("oid")));
+}
+
 static void take_join(call *c, rewriter *w, extraction *x, join *j) {
     analysis *a = &w->analysis;
     if (qualifier_of(j->other).kind == TOKEN_END &&
@@ -185,7 +192,8 @@ static void take_join(call *c, rewriter *w, extraction *x, join *j) {
     bool is_anti = j->unmatched_test;
     x->keeps_few |= is_anti || j->membership.inner.conditions.count;
     /* A test of the rowid cannot repeat a row. */
-    if (j->is_whole && (is_anti || x->replaces_table) && !is_used_elsewhere(c, a, x, j))
+    const bool may_repeat = x->replaces_table && !may_skip_distinct(a->syntax.text);
+    if (j->is_whole && (is_anti || may_repeat) && !is_used_elsewhere(c, a, x, j))
         move_join(c, a, x, j);
     else if (is_anti && !has_parameter(j->other->whole))
         empty_join(c, a, x, j);

@@ -261,6 +261,29 @@ static bool is_in_table_joined_otherwise(const node *n, void *context) {
            joins_otherwise_alone(context, select_in(context, "*", n->words));
 }
 
+static bool has_line(query_plan plan, const plan_line *wanted) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (is_same_line(line, wanted))
+            return true;
+    return false;
+}
+
+/* Whether a subquery has a LIMIT, and by itself would read its table or sort its groups otherwise.
+ */
+static bool may_keep_other_ties(const query *q, const arm *of, void *context) {
+    const search *s = context;
+    analysis *a = &s->w->analysis;
+    if (!q->limit || q == a->syntax.body || of != q->arms)
+        return false;
+    const query_plan alone =
+        plan_of(s->c, a, stand_alone(s->c, a, q->outer, "%.*s", q->text.size, q->text.text));
+    for (const plan_line *line = alone.lines; line < alone.lines + alone.count; line++)
+        if (((is_loop(line) && !is_over_subquery(alone, line)) || line_says(line, "* GROUP BY")) &&
+            !has_line(s->w->plan, line))
+            return true;
+    return false;
+}
+
 /* SQLite plans a subquery's joins by how many rows the query around it has. A map's rows are read
  * with no query around them. */
 static bool may_join_in_other_order(const query *q, const arm *of, void *context) {
@@ -359,6 +382,9 @@ const char *quirk_in_statement(call *c, rewriter *w) {
     /* Before 3.42, a Bloom filter takes texts of different lengths to differ. */
     if (w->facts.has_filter && w->facts.has_rtrim && sqlite3_libversion_number() < 3042000)
         return "this SQLite's Bloom filter may lose rows under RTRIM";
+    if (w->facts.has_collation && w->facts.has_calls &&
+        find_line(w->plan, "SEARCH * (*=[?] AND *>[?] AND *<[?]) LEFT-JOIN"))
+        return "SQLite may lose a LEFT JOIN's unmatched rows, if it searches an index for a LIKE";
     if (may_lose_hidden_collation(c, w))
         return "it has a join and a collation, which SQLite may drop in a view or a subquery";
     const bound_block *first = bound_query(c, w);
@@ -381,14 +407,16 @@ const char *quirk_in_statement(call *c, rewriter *w) {
 
 /* SQLite may make an automatic index for a subquery that it runs just once, as it plans for a run
  * for each outer row. By itself the subquery would scan, and might have another first row. */
-const char *quirk_in_parts(const rewriter *w) {
+const char *quirk_in_parts(call *c, rewriter *w) {
     const query_plan plan = w->plan;
     for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
         if (line_says(line, "SEARCH * USING AUTOMATIC *") && line->parent &&
             line == first_loop(plan, line->parent) && !is_correlated_line(plan, line) &&
             (w->facts.has_limit || w->facts.has_aggregate))
             return "a subquery's rows may depend on an automatic index";
-    return NULL;
+    return any_arm_of_statement(&w->analysis.syntax, may_keep_other_ties, &(search){.c = c, .w = w})
+               ? "which rows a subquery's LIMIT keeps may depend on the query around it"
+               : NULL;
 }
 
 /* ---- An index that disagrees with its table ---- */

@@ -119,7 +119,7 @@ static bool look_for_obstacles(call *c, rewriter *w) {
 
 static sqlite3_stmt *try_each_caution(call *c, rewriter *w, sqlite3_stmt *original) {
     const statement *s = &w->analysis.syntax;
-    const char *quirk = look_for_obstacles(c, w) ? quirk_in_parts(w) : w->quirk;
+    const char *quirk = look_for_obstacles(c, w) ? quirk_in_parts(c, w) : w->quirk;
     if (quirk) {
         leave_alone(c, w, s->text, quirk);
         return NULL;

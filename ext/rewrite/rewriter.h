@@ -329,7 +329,7 @@ void note_fresh_statement(connection *owner, sqlite3_stmt *rewritten);
 
 /* Why it may for the statement; or NULL. */
 const char *quirk_in_statement(call *c, rewriter *w);
-const char *quirk_in_parts(const rewriter *w); /* which a whole query would not have */
+const char *quirk_in_parts(call *c, rewriter *w); /* which a whole query would not have */
 
 /* In a damaged file an index and its table may disagree. These say whether an UPDATE or a DELETE
  * might then choose other rows with a map than without: for a subquery of it, or a membership. */

@@ -187,7 +187,37 @@ TEST(a_subquery_that_runs_once_has_an_automatic_index) {
                 "GROUP BY k");
 }
 
-SUITE(CASE(aggregates_that_sqlite_reads_otherwise),
+TEST(rowids_that_a_join_repeats_are_not_distinct) {
+    make_spellings_of_seven();
+    expect_same("INSERT INTO sink SELECT DISTINCT t.rowid, v FROM t JOIN n ON x = k + 0");
+    expect_same("SELECT count(DISTINCT t.oid), group_concat(v) FROM t JOIN n ON x = k + 0");
+}
+
+/* From 3.39, SQLite loses those that match nothing. */
+TEST(a_left_join_searches_an_index_for_a_like) {
+    clear_scene();
+    set_scene("CREATE TABLE a AS SELECT 1 AS k; CREATE TABLE b(k INT, label TEXT);"
+              "CREATE INDEX by_both ON b(k, label COLLATE NOCASE);"
+              "SELECT gpumap_config('rewrite', 'always')");
+    expect_same("SELECT count(*) FROM a LEFT JOIN b ON b.k = a.k AND label LIKE 'p%'");
+}
+
+/* The newest versions group by the index alone, and by a sort within the statement. */
+TEST(the_ties_under_a_subquerys_limit_depend_on_the_query_around_it) {
+    clear_scene();
+    set_scene("CREATE TABLE t(id INTEGER PRIMARY KEY, ref INT, k INT, a INT, b INT, c VARCHAR(9),"
+              " d TEXT, e, v REAL); INSERT INTO t(id, k, v) SELECT i + 2, i %% 4, i FROM %s;"
+              "CREATE INDEX by_k ON t(k); ANALYZE; PRAGMA writable_schema = RESET;"
+              "SELECT gpumap_config('rewrite', 'always')",
+              series(12));
+    expect_same("SELECT avg(coalesce(v, 0)) FROM t WHERE k IN "
+                "(SELECT k FROM t i WHERE 3 <= id GROUP BY k ORDER BY count(v) DESC LIMIT 3)");
+}
+
+SUITE(CASE(rowids_that_a_join_repeats_are_not_distinct),
+      CASE(a_left_join_searches_an_index_for_a_like),
+      CASE(the_ties_under_a_subquerys_limit_depend_on_the_query_around_it),
+      CASE(aggregates_that_sqlite_reads_otherwise),
       CASE(a_view_has_the_name_of_the_subquery_around_it),
       CASE(a_subquery_that_runs_once_has_an_automatic_index),
       CASE(a_list_inside_an_exists_orders_the_outer_rows),
