@@ -357,6 +357,25 @@ static bool may_lose_affinity(const query *q, const arm *of, void *context) {
     return false;
 }
 
+/* ---- Windows in UPDATE ... FROM ---- */
+
+/* SQLite copies that FROM, and the copy may take a subquery's windows in another order than a
+ * SELECT does. Each window is a co-routine within the last, so two are three deep with the
+ * subquery. */
+static bool may_reorder_windows(const rewriter *w) {
+    const statement *s = &w->analysis.syntax;
+    if (s->kind != UPDATES || !s->body->arms->from->next)
+        return false;
+    for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++) {
+        int depth = 0;
+        for (const plan_line *up = line; up && makes_subquery(up); up = parent_of(w->plan, up))
+            depth++;
+        if (depth > 2)
+            return true;
+    }
+    return false;
+}
+
 /* ---- Any of those ---- */
 
 /* All the arms are looked at first, as a fragment may take in any that is under it. */
@@ -385,6 +404,8 @@ const char *quirk_in_statement(call *c, rewriter *w) {
     if (w->facts.has_collation && w->facts.has_calls &&
         find_line(w->plan, "SEARCH * (*=[?] AND *>[?] AND *<[?]) LEFT-JOIN"))
         return "SQLite may lose a LEFT JOIN's unmatched rows, if it searches an index for a LIKE";
+    if (may_reorder_windows(w))
+        return "UPDATE ... FROM may take a subquery's windows in another order than a SELECT does";
     if (may_lose_hidden_collation(c, w))
         return "it has a join and a collation, which SQLite may drop in a view or a subquery";
     const bound_block *first = bound_query(c, w);

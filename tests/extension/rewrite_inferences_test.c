@@ -214,7 +214,22 @@ TEST(the_ties_under_a_subquerys_limit_depend_on_the_query_around_it) {
                 "(SELECT k FROM t i WHERE 3 <= id GROUP BY k ORDER BY count(v) DESC LIMIT 3)");
 }
 
-SUITE(CASE(rowids_that_a_join_repeats_are_not_distinct),
+TEST(update_from_takes_windows_in_another_order) {
+    clear_scene();
+    set_scene(
+        "CREATE TABLE sink(id INTEGER PRIMARY KEY, v); INSERT INTO sink VALUES (1, 0), (2, 0);"
+        "CREATE TABLE t(g, part, ref); INSERT INTO t VALUES (0, 5, NULL), (3, NULL, 1),"
+        " (0, NULL, 1), (0, NULL, 1), (0, 4, 2);"
+        "CREATE VIEW v AS SELECT ref, row_number() OVER (ORDER BY g),"
+        " max(g) OVER (PARTITION BY part ORDER BY part) FROM t"
+        " ORDER BY row_number() OVER (ORDER BY g),"
+        " max(g) OVER (PARTITION BY part ORDER BY part) DESC LIMIT 5 OFFSET 3;"
+        "SELECT gpumap_config('rewrite', 'always')");
+    expect_same("UPDATE sink SET v = 1 FROM v WHERE id = ref");
+}
+
+SUITE(CASE(update_from_takes_windows_in_another_order),
+      CASE(rowids_that_a_join_repeats_are_not_distinct),
       CASE(a_left_join_searches_an_index_for_a_like),
       CASE(the_ties_under_a_subquerys_limit_depend_on_the_query_around_it),
       CASE(aggregates_that_sqlite_reads_otherwise),
