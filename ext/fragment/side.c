@@ -1,9 +1,8 @@
 /* Opens the sides of a fragment, from the outer one inwards. */
 #include "side.h"
 
-#include "bind/walk.h"
-
 #include "bind/view.h"
+#include "bind/walk.h"
 
 /* Memberships that are nested deeper stay with SQLite. */
 enum { MAX_DEPTH = 4 };

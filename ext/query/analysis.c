@@ -35,6 +35,11 @@ bool mentions(span text, token name) {
     return false;
 }
 
+bool mentions_rowid(span text) {
+    return mentions(text, word_of("rowid")) || mentions(text, word_of("oid")) ||
+           mentions(text, word_of("_rowid_"));
+}
+
 const common_table *common_table_of(const query *scope, const from_item *item) {
     const token name = item->name;
     for (; scope && item->schema.kind == TOKEN_END; scope = scope->outer)

@@ -48,6 +48,7 @@ bool is_inside(const query *scope, const query *q);
 
 /* Whether any word or quotation in the text is this name. */
 bool mentions(span text, token name);
+bool mentions_rowid(span text); /* by any of its three names */
 
 /* ---- types.c ---- */
 

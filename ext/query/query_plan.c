@@ -177,6 +177,13 @@ bool is_same_line(const plan_line *a, const plan_line *b) {
     }
 }
 
+bool has_line(query_plan plan, const plan_line *wanted) {
+    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
+        if (is_same_line(line, wanted))
+            return true;
+    return false;
+}
+
 bool have_same_loops(query_plan a, query_plan b) {
     for (int i = 0, k = 0;; i++, k++) {
         while (i < a.count && !is_loop(&a.lines[i]))

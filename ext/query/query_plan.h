@@ -69,8 +69,10 @@ bool is_scan_for_extreme(const plan_line *loop);
 /* The name of the index that a loop goes through, if any. */
 span index_of_loop(const plan_line *loop);
 
-/* Whether two lines are for the same work, in two statements. */
+/* Whether two lines are for the same work, in two statements; and whether a plan has such a line.
+ */
 bool is_same_line(const plan_line *a, const plan_line *b);
+bool has_line(query_plan plan, const plan_line *wanted);
 bool have_same_loops(query_plan a, query_plan b);
 
 /* Whether the work may be far more than one pass over each table. */

@@ -133,11 +133,6 @@ static bool is_bare_rowid(const search *s, const expression *e) {
     return e->input == s->outer && e->node && names_rowid(s->x->columns.list, e->node->name);
 }
 
-static bool mentions_rowid(const expression *e) {
-    return mentions(e->node->text, word_of("rowid")) || mentions(e->node->text, word_of("oid")) ||
-           mentions(e->node->text, word_of("_rowid_"));
-}
-
 /* `sees_json` says that it is inside a call that could tell JSON from text. */
 static void replace_parts(search *s, const expression *e, bool sees_json) {
     s->found.has_bare_column |= e && (e->input ? !is_key(s, e) : e->block && e->inputs);
@@ -150,7 +145,7 @@ static void replace_parts(search *s, const expression *e, bool sees_json) {
         (is_total ? replace_aggregate : replace_key)(s, e);
         return;
     }
-    if (is_bare_rowid(s, e) || (e->block && e->inputs && mentions_rowid(e)))
+    if (is_bare_rowid(s, e) || (e->block && e->inputs && mentions_rowid(e->node->text)))
         give_up(s, "it uses a rowid outside an aggregate");
     sees_json |=
         e->has & HAS_FOREIGN_CALL ||
@@ -342,8 +337,7 @@ static void find_distinct_rows(search *s) {
         replace_parts(s, bound->order.each[i], false);
     for (int i = 0; i < s->x->conjuncts.count; i++) {
         const node *n = s->x->conjuncts.each[i]->node;
-        if (s->x->fates[i] == STAYS &&
-            (has_subquery(n) || mentions_rowid(&(expression){.node = n})))
+        if (s->x->fates[i] == STAYS && (has_subquery(n) || mentions_rowid(n->text)))
             give_up(s, "");
     }
 }

@@ -166,13 +166,9 @@ static bool may_have_order(call *c, rewriter *w, const query *q, const from_item
     const query_plan joined = plan_of(
         c, a,
         stand_alone(c, a, q, "SELECT * FROM %.*s CROSS JOIN (VALUES (1))", name.size, name.text));
-    for (const plan_line *line = alone.lines; line < alone.lines + alone.count; line++) {
-        const plan_line *other = joined.lines, *end = other + joined.count;
-        while (other < end && !is_same_line(line, other))
-            other++;
-        if (other == end)
+    for (const plan_line *line = alone.lines; line < alone.lines + alone.count; line++)
+        if (!has_line(joined, line))
             return true;
-    }
     return !alone.count || facts_of_program(c, w, select).goes_backwards;
 }
 

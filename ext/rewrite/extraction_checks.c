@@ -282,14 +282,6 @@ static bool is_bare_count(const extraction *x) {
     return only && only->has & HAS_AGGREGATE && !only->inputs;
 }
 
-/* SQLite may move a condition into a subquery, and search an index with it. */
-static bool has_loop(query_plan plan, const plan_line *loop) {
-    for (int i = 0; i < plan.count; i++)
-        if (is_same_line(&plan.lines[i], loop))
-            return true;
-    return false;
-}
-
 /* For an extraction with no membership. Handing a row over costs more than SQLite takes to scan it.
  */
 static const char *reason_for_report(call *c, rewriter *w, const extraction *x,
@@ -301,7 +293,8 @@ static const char *reason_for_report(call *c, rewriter *w, const extraction *x,
                        (x->at.query->order_by && w->facts.sorts &&
                         find_child(plan, 0, "USE TEMP B-TREE FOR DISTINCT"));
     const bool has_totals = g->can_total && g->aggregates;
-    if (!loop || !has_loop(w->plan, loop) ||
+    /* SQLite may move a condition into a subquery, and search an index with it. */
+    if (!loop || !has_line(w->plan, loop) ||
         (w->facts.has_count && !x->conjuncts.count && !x->at.arm->group_by && is_bare_count(x)) ||
         (!reads_whole_table(x, loop) &&
          (!has_totals ||

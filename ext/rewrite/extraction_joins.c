@@ -169,9 +169,7 @@ static void keep_join(extraction *x, const from_item *other, const char *why) {
 
 /* SQLite takes the rows of one table to be distinct if it is asked for their rowids. */
 static bool may_skip_distinct(span text) {
-    return mentions(text, word_of("DISTINCT")) &&
-           (mentions(text, word_of("rowid")) || mentions(text, word_of("_rowid_")) ||
-            mentions(text, word_of("oid")));
+    return mentions(text, word_of("DISTINCT")) && mentions_rowid(text);
 }
 
 static void take_join(call *c, rewriter *w, extraction *x, join *j) {

@@ -328,9 +328,8 @@ static bool picks_groups_by_index(call *c, rewriter *w) {
     bool picks = all.count;
     for (const plan_line *made = w->plan.lines; made < w->plan.lines + w->plan.count; made++) {
         const plan_line *loop = makes_subquery(made) ? first_loop(w->plan, made->id) : NULL;
-        picks &= !makes_subquery(made) || (loop && line_says(loop, "SEARCH *=[?])"));
-        for (int i = 0; loop && i < all.count; i++)
-            picks &= !is_same_line(loop, &all.lines[i]);
+        picks &= !makes_subquery(made) ||
+                 (loop && line_says(loop, "SEARCH *=[?])") && !has_line(all, loop));
     }
     w->has_seen_sizes = true;
     return picks;

@@ -261,13 +261,6 @@ static bool is_in_table_joined_otherwise(const node *n, void *context) {
            joins_otherwise_alone(context, select_in(context, "*", n->words));
 }
 
-static bool has_line(query_plan plan, const plan_line *wanted) {
-    for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
-        if (is_same_line(line, wanted))
-            return true;
-    return false;
-}
-
 /* Whether a subquery has a LIMIT, and by itself would read its table or sort its groups otherwise.
  */
 static bool may_keep_other_ties(const query *q, const arm *of, void *context) {
