@@ -8,9 +8,9 @@ static const char *const row_terms_names[ROW_TERMS] = {"as a set", "in index ord
 static const char whole_answer[] = ", whole";
 
 const char *with_terms(call *c, analysis *a, fragment_terms terms, const char *select) {
-    return analysis_format(c, a, "%s%s, hints %d, optional %d, clock %d: %s",
+    return analysis_format(c, a, "%s%s, hints %d, optional %d, clock %d, descending %d: %s",
                            row_terms_names[terms.rows], terms.is_whole_answer ? whole_answer : "",
-                           terms.hints, terms.optional, terms.clock, select);
+                           terms.hints, terms.optional, terms.clock, terms.descending_keys, select);
 }
 
 /* The number after some words, which it moves past; or 0. */
@@ -31,6 +31,7 @@ const char *read_terms(const char *text, fragment_terms *terms) {
     terms->hints = take_count(&text, ", hints ");
     terms->optional = take_count(&text, ", optional ");
     terms->clock = take_count(&text, ", clock ");
+    terms->descending_keys = take_count(&text, ", descending ");
     return *text == ':' ? text + 1 : "";
 }
 

@@ -45,6 +45,9 @@ typedef struct fragment_terms {
     /* The WHERE ends with so many conditions and then so many memberships that may be left out, as
      * the statement tests them again. SQLite, if it runs the fragment, is spared the second. */
     int hints, optional;
+    /* A bit for each key by which the statement comes to its groups in descending order. If several
+     * groups have errors, that decides which is raised. */
+    int descending_keys;
 } fragment_terms;
 
 /* The first gives a fragment's text, and the second reads that, and returns its SELECT. */

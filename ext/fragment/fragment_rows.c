@@ -110,18 +110,26 @@ static const char *order_clause(call *c, const fragment_rows *r) {
 /* SQLite gives groups in ascending order unless it is told otherwise. */
 static const char *grouping_clauses(call *c, const fragment_rows *r) {
     analysis *a = &r->fragment->analysis;
-    const char *keys = "", *order = "";
-    bool descends = false;
-    for (const node *key = r->fragment->arm->group_by; key; key = key->next)
-        keys = analysis_format(c, a, "%s%s(%.*s)", keys, *keys ? ", " : " GROUP BY ",
-                               key->text.size, key->text.text);
-    for (int i = 0; i < r->request.group_order_count && ok(c); i++) {
+    const char *keys = "", *by_keys = "", *by_columns = "";
+    const int descending_keys = r->fragment->terms.descending_keys;
+    int place = 0;
+    for (const node *key = r->fragment->arm->group_by; key; key = key->next, place++) {
+        const char *text =
+            analysis_format(c, a, "%s(%.*s)", place ? ", " : "", key->text.size, key->text.text);
+        const bool descends = place < GM_MAX_GROUP_KEYS && descending_keys >> place & 1;
+        keys = analysis_format(c, a, "%s%s%s", keys, place ? "" : " GROUP BY ", text);
+        by_keys = analysis_format(c, a, "%s%s%s", by_keys, text, descends ? " DESC" : "");
+    }
+    bool descends = descending_keys && !r->request.group_order_count;
+    for (int i = 0; i < r->request.group_order_count; i++) {
         const struct group_order term = r->request.group_order[i];
-        order = analysis_format(c, a, "%s%s%d%s", order, i ? ", " : " ORDER BY ", term.column + 1,
-                                term.descends ? " DESC" : "");
+        by_columns = analysis_format(c, a, "%s%s%d%s", by_columns, i ? ", " : "", term.column + 1,
+                                     term.descends ? " DESC" : "");
         descends |= term.descends;
     }
-    return ok(c) ? analysis_format(c, a, "%s%s", keys, descends ? order : "") : NULL;
+    return descends ? analysis_format(c, a, "%s ORDER BY %s", keys,
+                                      r->request.group_order_count ? by_columns : by_keys)
+                    : keys;
 }
 
 /* With a top, the rows that the statement skips are wanted too. Each plus keeps SQLite from an

@@ -221,6 +221,16 @@ static bool is_constant_key(const expression *key) {
     return !key->inputs && !(key->has & ~(HAS_CALL | HAS_JSON | HAS_NAME | HAS_ALIAS));
 }
 
+/* The bits are for the fragment's keys, which leave out the constant ones. */
+static int find_descending_keys(const bound_block *bound) {
+    int bits = 0, place = 0;
+    const node *term = order_turns_groups(bound) ? bound->query->order_by : NULL;
+    for (int i = 0; term; i++, term = term->next)
+        if (!is_constant_key(bound->keys.each[i]))
+            bits |= term->descends << place++;
+    return bits;
+}
+
 bool has_moved_term(const expression *e, bool with_parameter) {
     if (e && is_kind(e, NODE_AND))
         return has_moved_term(e->operands[0], with_parameter) ||
@@ -307,7 +317,9 @@ static void find_groups(search *s) {
         give_up(s, "a column is from the row that has a min or a max");
     if (!bound->keys.count || s->why_not)
         return;
-    if (!s->found.is_sorted)
+    if (s->found.is_sorted)
+        s->found.descending_keys = find_descending_keys(bound);
+    else
         keep_groups_ascending(s);
     if (bound->having && can_copy(s, bound->having))
         add_clause(s, "HAVING", text_for(s, bound->having));

@@ -65,6 +65,7 @@ typedef struct aggregation {
     const char *results; /* and these in the fragment */
     int total_count;
     bool is_sorted;         /* SQLite sorts the rows into groups, and does not follow an index */
+    int descending_keys;    /* a bit for each of the fragment's that it then sorts that way */
     bool has_bare_column;   /* that is neither a key nor in an aggregate */
     bool has_constant_key;  /* which the fragment has not, and may be why SQLite sorts */
     bool may_skip_rows;     /* SQLite may not come to all its groups, or with none, its rows */

@@ -53,8 +53,9 @@ bool replace_table(call *c, rewriter *w, const extraction *x, const char *text,
         return false;
     if (g->shares_parameters)
         share_all_parameters(c, w, x->at.query);
-    fragment_call f =
-        call_for(c, w, x->at, terms_of_extraction(x), text, mention_of_tables(c, w, x->at, text));
+    fragment_terms terms = terms_of_extraction(x);
+    terms.descending_keys = g->descending_keys;
+    fragment_call f = call_for(c, w, x->at, terms, text, mention_of_tables(c, w, x->at, text));
     token name = outer_name(x);
     int at = x->joins_have_parameters || has_parameter(x->item->text) || x->columns.has_computed
                  ? -1
