@@ -39,13 +39,25 @@ static uint64_t any_up_to(uint64_t most) {
     return any < most ? any : most;
 }
 
+static uint64_t choose_without_clock(const char *name, uint64_t by_cost, uint64_t most) {
+    (void)most;
+    return !strcmp(name, "a form that has been trusted for long") ||
+                   !strcmp(name, "SQLite for a query that it may be the quicker at")
+               ? false
+               : by_cost;
+}
+
+void ignore_the_clock(void) {
+    gm_overrule = choose_without_clock;
+}
+
 static uint64_t choose_at_random(const char *name, uint64_t by_cost, uint64_t most) {
     if (ignores_sizes && !strcmp(name, "SQLite for a statement with few rows"))
         return false;
     if (ignores_sizes && !strcmp(name, "a form that has been trusted for long"))
         return true;
     if (!rarity)
-        return by_cost;
+        return choose_without_clock(name, by_cost, most);
     uint64_t chosen = draw() % rarity ? by_cost : any_up_to(most);
     struct record *r = record_of(name);
     __atomic_add_fetch(chosen ? &r->others : &r->zeros, 1, __ATOMIC_RELAXED);

@@ -9,6 +9,7 @@ static connection owner;
  */
 static const char *turns(double own_ms, double sqlite_ms, double guess_ms, int runs) {
     char *letters = (char *)text("%*s", runs, "");
+    overrule_choices(0);
     owner = (connection){0};
     for (int i = 0; i < runs; i++) {
         const char *sql = text("SELECT a FROM t, u WHERE b = %d", i);

@@ -28,12 +28,6 @@ static int count_compilation(void *unused, int action, const char *a, const char
     return SQLITE_OK;
 }
 
-/* No verdict lapses with time, which a slow machine would otherwise show. */
-static uint64_t never_lapse(const char *name, uint64_t by_cost, uint64_t most) {
-    (void)most;
-    return strcmp(name, "a form that has been trusted for long") ? by_cost : false;
-}
-
 static uint64_t always_lapse(const char *name, uint64_t by_cost, uint64_t most) {
     (void)most;
     return strcmp(name, "a form that has been trusted for long") ? by_cost : true;
@@ -43,7 +37,6 @@ typedef enum fate { UNSEEN, LOOKED_AT, REWRITTEN } fate;
 
 /* Prepares a statement, and holds its rows to SQLite's. The connection then runs it just once. */
 static fate fate_of(const char *sql) {
-    gm_overrule = gm_overrule ? gm_overrule : never_lapse;
     sqlite3 *own = db;
     db = open_database("test.db");
     sqlite3_set_authorizer(db, count_compilation, NULL);
@@ -222,7 +215,6 @@ TEST(a_rewriting_that_was_in_vain_is_taken_back) {
 
 TEST(the_history_has_a_limit) {
     make_tables();
-    gm_overrule = never_lapse;
     expect_fate(LOOKED_AT, OF_SMALL);
     for (int i = 0; i < 2100; i++) {
         rewritten(text("SELECT c%d", i));

@@ -116,6 +116,31 @@ TEST(an_error_comes_only_with_its_group) {
     check_level("SELECT g, sum(v) FROM t GROUP BY g", TOTALS);
 }
 
+/* An ORDER BY with as many terms as the GROUP BY gives that its directions. */
+TEST(of_two_groups_errors_the_one_that_sqlite_comes_to_is_raised) {
+    static const char *const clauses[] = {"g + 0 ORDER BY 1",
+                                          "g + 0 ORDER BY 1 DESC",
+                                          "g ORDER BY 2 DESC",
+                                          "h + 0, g + 0 ORDER BY 1, 2 DESC",
+                                          "h, g ORDER BY 1, 2 DESC",
+                                          "h + 0, g + 0 ORDER BY 1 DESC, 2",
+                                          "'k', g + 0 ORDER BY 1, 2 DESC",
+                                          "g + 0 ORDER BY 1 DESC, 2 DESC"};
+    for (int overflows = 1; overflows <= 3; overflows += 2) {
+        clear_scene();
+        set_scene("DROP TABLE IF EXISTS t; CREATE TABLE t(g INT, h INT, v, note);"
+                  "INSERT INTO t SELECT i %% 5, 0, iif(i %% 5 = %d, 1 << 62, i),"
+                  " iif(i = 12, 'x', json_object('n', i)) FROM %s",
+                  overflows, series(40));
+        rewrite_always();
+        EACH (clause, clauses) {
+            const verdict v =
+                check(text("SELECT sum(note ->> 'n'), sum(v) FROM t GROUP BY %s", *clause), NULL);
+            assert_true(v.has_error && v.levels == TOTALS);
+        }
+    }
+}
+
 TEST(a_computed_column_is_not_a_tables) {
     static const shop_query cases[] = {
         {"SELECT amount, amount = CAST(3 AS TEXT), amount > digits FROM billed GROUP BY 1", TOTALS},
@@ -177,6 +202,19 @@ TEST(sums_are_all_exact_or_all_sqlites) {
     for (int i = 0; i < 30; i++)
         check("SELECT g, sum(v) FROM t GROUP BY g", NULL);
     overrule_choices(0);
+}
+
+/* Added up in turn, these come to a little under 1. */
+TEST(a_sum_in_an_inner_side_is_exact_too) {
+    clear_scene();
+    set_scene("CREATE TABLE t(id INTEGER PRIMARY KEY, v); CREATE TABLE u(k);"
+              "INSERT INTO t SELECT i, 0.1 FROM %s; INSERT INTO u SELECT id FROM t",
+              series(10));
+    rewrite_always();
+    const char *sql = "DELETE FROM t WHERE id IN (SELECT total(v) FROM t JOIN u ON k = id)";
+    check(sql, "SELECT id FROM t");
+    run("%s", rewritten(sql));
+    assert_int_equal(number("SELECT min(id) FROM t"), 2);
 }
 
 /* SQLite tests these for each row, and then groups those that pass. */
@@ -668,7 +706,9 @@ SUITE(CASE(a_membership_of_a_key_in_order_by), CASE(everyday_reports_run_on_the_
       CASE(text_fails_once_its_view_has_changed),
       CASE(the_authorizer_may_tell_a_view_from_its_text),
       CASE(a_view_is_not_read_before_its_transaction_begins), CASE(giving_way_is_noticed),
-      CASE(an_error_comes_only_with_its_group), CASE(a_computed_column_is_not_a_tables),
+      CASE(of_two_groups_errors_the_one_that_sqlite_comes_to_is_raised),
+      CASE(a_sum_in_an_inner_side_is_exact_too), CASE(an_error_comes_only_with_its_group),
+      CASE(a_computed_column_is_not_a_tables),
       CASE(an_outer_query_with_no_rows_computes_columns_from_nulls),
       CASE(groups_come_before_an_error_though_a_view_has_dates),
       CASE(sums_are_all_exact_or_all_sqlites), CASE(rows_that_cannot_be_resumed_are_explained),

@@ -106,6 +106,7 @@ int set_up(void **state) {
         chdir(folder))
         return -1;
     seed_round(0);
+    ignore_the_clock();
     db = open_database("test.db");
     return 0;
 }

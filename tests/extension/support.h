@@ -89,7 +89,12 @@ uint64_t below(uint64_t limit);
 
 /* ---- gpumap's choices by cost: choices.c ---- */
 
-/* From now until the test ends, one choice in so many is made at random; with 0, none. */
+/* No verdict lapses with time, and SQLite takes no query for being timed as the quicker. Each test
+ * starts so, or who runs a statement would depend on the machine's speed. */
+void ignore_the_clock(void);
+
+/* From now until the test ends, one choice in so many is made at random. With 0, all are made as
+ * they are for users. */
 void overrule_choices(int one_in);
 
 /* Until that is next called or the test ends, `auto` rewrites a statement however few its rows are,

@@ -19,7 +19,8 @@ typedef struct outcome {
     bool has_rows, has_error, is_too_slow;
     bool is_refused; /* by a gpumap table */
     bool spoils_transaction, gave_way;
-    bool took_sums; /* the last to be given them was gpumap */
+    bool took_sums;  /* the last to be given them was gpumap */
+    bool ran_totals; /* or a whole query, if only in an inner side that was rewritten as it ran */
 } outcome;
 
 static void describe(sqlite3_str *out, sqlite3_stmt *statement) {
@@ -157,6 +158,7 @@ static int notice_giving_way(unsigned event, void *noted, void *statement, void 
     (void)event, (void)unused;
     const char *sql = sqlite3_sql(statement);
     outcome *seen = noted;
+    seen->ran_totals |= sql && levels_of(sql) & (TOTALS | WHOLE);
     if (sql && strstr(sql, "/* left to SQLite */")) {
         seen->gave_way = true;
         seen->took_sums = totals_have_sum(sql);
@@ -175,6 +177,7 @@ static outcome observe_ours(sqlite3_stmt *statement, const trial *t) {
     sqlite3_trace_v2(db, 0, NULL, NULL);
     o.gave_way = seen.gave_way;
     o.took_sums = seen.took_sums;
+    o.ran_totals = seen.ran_totals;
     return o;
 }
 
@@ -274,7 +277,7 @@ verdict compare_with_sqlite(trial t) {
             got.took_sums = false;
         }
         v.gave_way |= got.gave_way;
-        if (v.levels & (TOTALS | WHOLE))
+        if (v.levels & (TOTALS | WHOLE) || got.ran_totals)
             expected = with_sums_as_promised(&t, literals, &got, as_given);
         if ((v.is_refused_as_given = t.may_be_refused && expected.is_refused && !got.has_error))
             break;

@@ -61,6 +61,7 @@ verdict compare_in_parts_too(trial t);
 /* Runs SQL, and keeps it for the script that is printed with a difference. */
 void set_scene(const char *format, ...);
 void analyze_scene(void);
+void reverse_scans(void);
 void try_to_set_scene(const char *sql); /* keeps it only if it succeeds */
 void reopen_read_only(void);
 void clear_scene(void);

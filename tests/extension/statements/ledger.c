@@ -180,7 +180,7 @@ void make_ledger(int rows) {
     if (is_read_only && replaced)
         replace_builtin(replaced);
     if (one_in(50))
-        set_scene("PRAGMA reverse_unordered_selects = ON");
+        reverse_scans();
     if (one_in(12))
         set_scene("%s", vary("SELECT gpumap_config('memory_limit', {3000|100000|300000|1000000})"));
     if (!is_read_only && one_in(12))

@@ -37,6 +37,11 @@ void analyze_scene(void) {
     set_scene("ANALYZE; PRAGMA writable_schema = RESET");
 }
 
+/* It then loads the samples of sqlite_stat4 backwards too, with the same effect. */
+void reverse_scans(void) {
+    set_scene("PRAGMA reverse_unordered_selects = ON; PRAGMA writable_schema = RESET");
+}
+
 void reopen_read_only(void) {
     reopen("file:test.db?mode=ro");
     add_step(READ_ONLY);

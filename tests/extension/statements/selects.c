@@ -59,7 +59,7 @@ static const char *result_columns(const body *b) {
 }
 
 static trial select_rows(void) {
-    bool tests_in_column = one_in(8);
+    bool tests_in_column = one_in(4);
     body b = tests_in_column && one_in(2) ? body_of(any_table(), false) : any_body();
     const char *columns = result_columns(&b), *end = "";
     if (tests_in_column)
@@ -77,7 +77,7 @@ static trial select_rows(void) {
         columns = text("%s, row_number() OVER (%s)", columns,
                        one_in(2) ? "" : text("PARTITION BY %s", column_of(&b.outer, CATEGORY)));
     if (one_in(4)) {
-        const char *first = one_in(8) ? membership(&b.outer) : column_of(&b.outer, below(COLUMNS));
+        const char *first = one_in(4) ? membership(&b.outer) : column_of(&b.outer, below(COLUMNS));
         end = vary(" ORDER BY %s{| DESC| NULLS LAST}", first);
         if (one_in(2))
             end = vary("%s, %s{| DESC}", end, column_of(&b.outer, SERIAL));

@@ -206,7 +206,7 @@ static void set_up_connection(void) {
     if (one_in(12))
         set_scene("PRAGMA automatic_index = OFF");
     if (one_in(40))
-        set_scene("PRAGMA reverse_unordered_selects = ON");
+        reverse_scans();
     if (one_in(8)) {
         /* A gpumap table may refuse to work in so little memory, so it is not used. */
         current.tables[TABLES - 1] = current.tables[0];

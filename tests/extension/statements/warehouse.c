@@ -202,7 +202,7 @@ void make_warehouse(int rows) {
     if (!current.size && one_in(10))
         set_scene("PRAGMA automatic_index = OFF");
     if (one_in(60))
-        set_scene("PRAGMA reverse_unordered_selects = ON");
+        reverse_scans();
     if (one_in(20))
         set_scene("%s", vary("SELECT gpumap_config('memory_limit', {3000|100000|300000|1000000})"));
     if (!warehouse.is_read_only && one_in(15))
