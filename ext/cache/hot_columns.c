@@ -281,6 +281,26 @@ static void pages_were_read(call *c, column_keeper *base, const page_version *re
         load_missing(c, h, read->pages, (double)rows, false);
 }
 
+static bool has_column(call *c, const table *t, const column *col, gm_device device) {
+    cache_entry *e = entry_of_column(c, t, t->root, col, device);
+    entry_contents contents = entry_peek(e);
+    const bool has = contents.set;
+    contents_free(&contents);
+    entry_close(e);
+    return has;
+}
+
+bool seems_resident(call *c, const source *s, double rows) {
+    for (gm_device device = 0; rows >= LEAST_ROWS && device < GM_DEVICES; device++) {
+        int count = 0;
+        while (count < s->stored_count && has_column(c, s->base, &s->stored[count], device))
+            count++;
+        if (count)
+            return count == s->stored_count;
+    }
+    return false;
+}
+
 reader *read_hot_source(call *c, read_request request, gm_device device) {
     int count = request.source->base ? stored_columns_read(&request) : 0;
     gm_queue_on(&c->engine, device); /* a GPU has no limit for the cache until it has started */

@@ -59,6 +59,10 @@ map_set *make_set(call *c, cache_entry *e, const recipe *r, gm_device device, re
 
 /* ---- hot_columns.c ---- */
 
+/* Whether the cache has all the columns of a held table of so many rows, on some device. It is for
+ * guessing costs, and does not prove them current. */
+bool seems_resident(call *c, const source *s, double rows);
+
 /* As read_source, but from columns that are resident on the device, if it has them. Columns that
  * keep being read whole become so. */
 reader *read_hot_source(call *c, read_request request, gm_device device);

@@ -23,16 +23,22 @@ const plan_line *next_loop_of(const execution *x, const block_plan *p, const pla
     return NULL;
 }
 
-/* SQLite may have merged a subquery that gpumap has not, and then lists the tables in it. */
-vertex *vertex_of_loop(const execution *x, const block_plan *p, const plan_line *loop) {
+vertex *vertex_named_by(const block_plan *p, const plan_line *loop) {
     vertex *found = NULL;
-    int vertices = 0, loops = 0;
+    int vertices = 0;
     EACH_VERTEX (v, p, own_vertices(&p->graph))
         if (names_vertex(loop, v) && ++vertices)
             found = v;
+    return vertices == 1 ? found : NULL;
+}
+
+/* SQLite may have merged a subquery that gpumap has not, and then lists the tables in it. */
+vertex *vertex_of_loop(const execution *x, const block_plan *p, const plan_line *loop) {
+    vertex *found = vertex_named_by(p, loop);
+    int loops = 0;
     for (const plan_line *line = NULL; found && (line = next_loop_of(x, p, line));)
         loops += names_vertex(line, found);
-    if (vertices != 1 || loops != 1)
+    if (loops != 1)
         return NULL;
     return found->input->is_table || is_unnamed_subquery(loop) ||
                    (found->input->is_sqlites && line_says(loop, "* VIRTUAL TABLE *")) ||

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "bind/view.h"
+#include "cache/set_recipe.h"
 #include "inputs.h"
 
 /* ---- Tables ---- */
@@ -76,6 +77,7 @@ static void measure_table(call *c, execution *x, block_plan *p, vertex *v) {
         open_table(c, v, rows);
     }
     rows->count = ok(c) ? estimate_size(c, rows->table, &rows->has_pages) : 0;
+    rows->is_resident = rows->has_pages && seems_resident(c, rows->table, rows->count);
 }
 
 void stage_over_vertex(call *c, stage *s, block_plan *p, const vertex *v) {
@@ -89,6 +91,7 @@ void stage_over_vertex(call *c, stage *s, block_plan *p, const vertex *v) {
         know_position(c, s, v->position);
     }
     s->table_rows = s->rows = rows->count;
+    s->is_resident = rows->is_resident;
 }
 
 /* ---- A block ---- */
@@ -262,16 +265,20 @@ bool is_unique_in(const block_plan *p, const vertex *v, const expression *e, gm_
     return stored && stored->unique[by];
 }
 
-/* With no index to say so, the smaller side of an equality is taken to have each key once. */
+/* With no index to say so, the smaller side of an equality is taken to have each key once. Keys
+ * that are from one table have no more values together than that has rows. */
 double matches_for(const block_plan *p, const vertex *v, const join_keys *keys) {
     double values = 1;
+    uint64_t counted = 0;
     for (int k = 0; k < keys->count; k++) {
+        const uint64_t reads = vertices_read(&p->graph, keys->pairs[k].outer);
         double others = 1;
         if (is_unique_in(p, v, keys->pairs[k].inner, keys->by[k].collation))
             return 1;
-        EACH_VERTEX (other, p, vertices_read(&p->graph, keys->pairs[k].outer))
+        EACH_VERTEX (other, p, reads & ~counted)
             others = fmax(others, rows_of(p, other)->count);
         values *= others;
+        counted |= reads;
     }
     return fmax(1, rows_of(p, v)->count / values);
 }

@@ -20,6 +20,7 @@ typedef struct vertex_rows {
     source *table;
     loaded_rows *loaded;
     bool has_pages;   /* the first is read from them */
+    bool is_resident; /* or it seems, from the cache */
     bool is_in_order; /* the second has them in SQLite's */
 
     double count; /* a guess, until they are loaded */
@@ -111,6 +112,9 @@ bool has_doubtful_lines(const execution *x, const bound_block *first);
  * through, or NULL if that cannot be told. */
 const plan_line *next_loop_of(const execution *x, const block_plan *p, const plan_line *after);
 vertex *vertex_of_loop(const execution *x, const block_plan *p, const plan_line *loop);
+
+/* The only one that has the name in a line, or NULL. Unlike the above, that is a guess. */
+vertex *vertex_named_by(const block_plan *p, const plan_line *loop);
 
 /* Whether SQLite sorts the block's rows for a clause, such as "GROUP BY". */
 bool sqlite_sorts_for(const execution *x, const block_plan *p, const char *clause);

@@ -43,6 +43,7 @@ typedef struct demand {
     block_role role;
     double runs, wanted;
     double outer_rows; /* of the largest table around it */
+    double taken;      /* if not 0, the query that takes its rows stops after about so many */
 } demand;
 
 static double estimate_query(estimate *t, const bound_block *first, demand d);
@@ -140,10 +141,12 @@ typedef struct search_reason {
 
 static bool look_for_reason(const expression *e, void *context) {
     search_reason *r = context;
-    r->is_found |= e->input == r->vertex->input &&
-                   (is_searched_by(r->loop, column_in(r->plan, r->vertex, e)) ||
-                    is_searched_by(r->loop, NULL));
-    return e->input == r->vertex->input;
+    if (e->input != r->vertex->input)
+        return false;
+    const column *stored = column_in(r->plan, r->vertex, e);
+    r->is_found |= r->loop ? is_searched_by(r->loop, stored) || is_searched_by(r->loop, NULL)
+                           : stored && stored->searchable[GM_BINARY];
+    return true;
 }
 
 /* SQLite may search with a condition that it has taken from the query around a block, or inferred.
@@ -157,6 +160,26 @@ static bool searches_for_own_reason(const block_plan *p, const vertex *v, const 
         if (!(each->reads & ~(joined | v->bit)))
             walk_values(each->test, look_for_reason, &reason);
     return !reason.is_found;
+}
+
+/* SQLite may search with a condition on earlier tables that is no key, such as a range or an OR,
+ * where gpumap would make all the pairs and then test them. This gives the most rows that such a
+ * search is taken to find, or infinity if there is none. Like keys, the earlier tables' rows are
+ * taken to share out this one's between them. */
+static double rows_within_bounds(const block_plan *p, const vertex *v, const plan_line *loop,
+                                 uint64_t joined) {
+    double shares = 0;
+    if (loop && (!line_says(loop, "SEARCH * (*") || makes_copy(loop)))
+        return INFINITY;
+    EACH_CONDITION (each, p) {
+        search_reason reason = {p, v, loop};
+        if (!(each->reads & ~(joined | v->bit)) && !each->has_subquery &&
+            !add_join_key(&(join_keys){0}, each, joined, v->bit))
+            walk_values(each->test, look_for_reason, &reason);
+        EACH_VERTEX (other, p, reason.is_found ? each->reads & joined : 0)
+            shares = fmax(shares, fmax(FEW_ROWS, rows_of(p, other)->count));
+    }
+    return shares ? fmax(1, rows_of(p, v)->count / shares) : INFINITY;
 }
 
 /* An IN of so many rows is taken to be of keys that each have a few. */
@@ -180,10 +203,11 @@ static double share_of_subqueries(estimate *t, const block_plan *p, const vertex
 static void add_own_reading(estimate *t, const block_plan *p, const vertex *v,
                             double searching_ns) {
     const vertex_rows *rows = rows_of(p, v);
-    const double ns = !rows->table ? 0
-                      : rows->has_pages
-                          ? scanning_ns(t->c->connection, rows->count, v->columns.count)
-                          : rows->count * (SQL_ROW_NS + SQL_COLUMN_NS * v->columns.count);
+    const double ns =
+        !rows->table ? 0
+        : rows->has_pages
+            ? scanning_ns(t->c->connection, rows->count, v->columns.count, rows->is_resident)
+            : rows->count * (SQL_ROW_NS + SQL_COLUMN_NS * v->columns.count);
     const bool searches = 2 * searching_ns < ns && !writer_is_active(t->c->db);
     t->sum.own_ms += ((searches ? searching_ns : ns) + TABLE_NS) / 1e6;
     if (rows->has_pages && !searches) {
@@ -211,7 +235,9 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
     const vertex_rows *rows = rows_of(p, v);
     const join_keys keys = keys_between(p, at->joined, v->bit, v->is_left ? v : NULL);
     const join_keys searched = searched_keys(p, v, loop, &keys);
-    const bool is_scan = loop ? line_says(loop, "SCAN *") : !searched.count;
+    const double most = rows_within_bounds(p, v, loop, at->joined);
+    const bool is_bounded = isfinite(most);
+    const bool is_scan = loop ? line_says(loop, "SCAN *") : !searched.count && !is_bounded;
     const bool is_automatic = loop && makes_copy(loop);
     const bool fetches = !loop || (index_of_loop(loop).text && !line_says(loop, "* COVERING *"));
     const double count =
@@ -222,9 +248,9 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
                      : kept_rows(p, v);
     at->joined |= v->bit;
     const double share = share_of_subqueries(t, p, v, at->joined, runs * at->rows * matches);
-    const double visited = is_scan          ? rows->count
-                           : searched.count ? matches_for(p, v, &searched)
-                                            : count * rows->share * share;
+    const double visited = fmin(most, is_scan          ? rows->count
+                                      : searched.count ? matches_for(p, v, &searched)
+                                                       : count * rows->share * share);
     const bool has_keys = !is_scan && !is_automatic && (searched.count || share < SUBQUERY_SHARE);
     add_own_reading(t, p, v,
                     has_keys ? runs * at->rows *
@@ -234,17 +260,26 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
     at->once_ns += is_automatic ? rows->count * (SCAN_NS + rows->share * SORT_NS) : 0;
     at->ns +=
         at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * (fetches ? fetching_ns(t->x) : SCAN_NS));
-    at->rows *= v->is_left ? fmax(1, matches * share) : matches * share;
-    if (keys.count ? matches > 1 : at->joined != (v->bit | OUTER_ROWS))
-        add_own_ns(t, at->rows * PAIR_NS);
+    const double fewest = v->is_left ? 1 : 0;
+    if (keys.count ? matches > 1 : is_bounded || at->joined != (v->bit | OUTER_ROWS))
+        add_own_ns(t, (is_bounded && !keys.count ? runs : 1) * at->rows *
+                          fmax(fewest, matches * share) * PAIR_NS);
+    at->rows *= fmax(fewest, fmin(matches, most) * share);
+}
+
+/* NULL for any other loop. */
+static const plan_line *first_search_of_or(query_plan plan, const plan_line *loop) {
+    const plan_line *term = find_child(plan, loop->id, "INDEX *");
+    return term ? first_loop(plan, term->id) : NULL;
 }
 
 static loop_state estimate_loops(estimate *t, const block_plan *p, double runs) {
     loop_state at = {.joined = OUTER_ROWS, .rows = 1};
     for (const plan_line *loop = NULL; p->parent >= 0 && (loop = next_loop_of(t->x, p, loop));) {
-        const vertex *v = vertex_of_loop(t->x, p, loop);
-        if (v)
-            add_loop(t, p, v, loop, runs, &at);
+        const plan_line *search = first_search_of_or(t->x->plan, loop);
+        const vertex *v = search ? vertex_named_by(p, search) : vertex_of_loop(t->x, p, loop);
+        if (v && !(at.joined & v->bit))
+            add_loop(t, p, v, search ? search : loop, runs, &at);
     }
     EACH_VERTEX (v, p, ~at.joined)
         add_loop(t, p, v, NULL, runs, &at);
@@ -253,14 +288,26 @@ static loop_state estimate_loops(estimate *t, const block_plan *p, double runs) 
 
 /* ---- Blocks ---- */
 
+/* How many rows a block takes of a subquery that makes each as it is wanted; or 0 for all. */
+static double rows_taken_of(const estimate *t, const block_plan *p, const vertex *v,
+                            double wanted) {
+    const plan_line *maker = line_that_makes(t->x->plan, v->input);
+    const bool stops =
+        isfinite(wanted) &&
+        (maker ? line_says(maker, "CO-ROUTINE *") : !find_line(t->x->plan, "MATERIALIZE *")) &&
+        !is_aggregate_block(p->graph.block) && !p->passes.count &&
+        !sqlite_sorts_for(t->x, p, "ORDER BY");
+    return stops ? fmax(1, wanted) * (p->graph.condition_count ? FEW_ROWS : 1) : 0;
+}
+
 /* A common table that is read again costs nothing more. */
-static void estimate_inner_queries(estimate *t, block_plan *p) {
+static void estimate_inner_queries(estimate *t, block_plan *p, double wanted) {
     EACH_VERTEX (v, p, own_vertices(&p->graph)) {
         const query_costs before = t->sum;
         if (rows_of(p, v)->table || !v->input->block)
             continue;
-        rows_of(p, v)->count =
-            estimate_query(t, v->input->block, (demand){IN_FROM, 1, INFINITY, 1});
+        rows_of(p, v)->count = estimate_query(
+            t, v->input->block, (demand){IN_FROM, 1, INFINITY, 1, rows_taken_of(t, p, v, wanted)});
         bool is_new = true;
         for (int i = 0; i < t->query_count; i++)
             is_new &= t->queries[i] != v->input->block->query;
@@ -331,7 +378,8 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
     if (d.role != AS_ARM && read_limit(c, analysis_of(t->x), block, &range))
         d.wanted = fmin(d.wanted, (double)range.end);
     p->rows->count = d.outer_rows;
-    estimate_inner_queries(t, p);
+    const double taken = d.taken ? fmin(d.taken, d.wanted) : d.wanted;
+    estimate_inner_queries(t, p, taken);
 
     const double sqlite_before = t->sum.sqlite_ms;
     const loop_state at = estimate_loops(t, p, d.runs);
@@ -347,7 +395,7 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
                           : sorts || sorts_groups || sqlite_sorts_for_window(t->x, p) ||
                                   (!t->samples && p->graph.condition_count)
                               ? 1
-                              : fmin(1, d.wanted / fmax(rows, 1));
+                              : fmin(1, taken / fmax(rows, 1));
     const double sorted = (sorts_groups || sqlite_sorts_for(t->x, p, "DISTINCT") ? at.rows : 0) +
                           (sorts && d.wanted > rows ? rows : 0);
     t->sum.sqlite_ms += d.runs * rows * p->passes.count * (SORT_NS + WINDOW_NS) / 1e6;
@@ -379,6 +427,7 @@ static double estimate_query(estimate *t, const bound_block *first, demand d) {
     bool sorts = first->query->order_by;
     for (; last->next; last = last->next)
         sorts |= !last->next->arm || !last->next->arm->keeps_repeats;
+    sorts &= !find_line(t->x->plan, "MERGE *") || find_line(t->x->plan, "USE TEMP B-TREE FOR *");
     d.role = AS_ARM;
     d.wanted = last->limit && !sorts ? 1 : sorts ? INFINITY : d.wanted;
     for (const bound_block *part = first; part; part = part->next)

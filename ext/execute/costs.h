@@ -17,10 +17,12 @@ static inline double useful_threads(const connection *owner) {
     return fmin(owner->caller.threads, MOST_USEFUL_THREADS);
 }
 
-/* To read some columns of a table's rows from its pages. */
-static inline double scanning_ns(const connection *owner, double rows, int width) {
-    enum { ROW_NS = 20, COLUMN_NS = 4 };
-    return rows * (ROW_NS + COLUMN_NS * width) / useful_threads(owner);
+/* To read some columns of a table's rows, from its pages unless they are resident. */
+static inline double scanning_ns(const connection *owner, double rows, int width,
+                                 bool is_resident) {
+    enum { ROW_NS = 20, COLUMN_NS = 4, RESIDENT_ROW_NS = 4 };
+    return rows * (is_resident ? RESIDENT_ROW_NS : ROW_NS + COLUMN_NS * width) /
+           useful_threads(owner);
 }
 
 /* For SQLite to fetch a row that an index leads to. Unless the file is mapped, a page that is not

@@ -66,7 +66,7 @@ static void choose_device(call *c, execution *x, const bound_block *first, bool 
         x->sqlite_ms = costs.sqlite_ms;
         *is_quick = costs.sqlite_ms < QUICK_MS;
         x->pairs_left = costs.sqlite_ms * PAIRS_PER_MS;
-        x->sqlite_row_ns = 1e6 * costs.sqlite_ms / fmax(costs.table_rows, 1) - SCAN_NS;
+        x->table_rows = costs.table_rows;
         if (gm_prefers("SQLite for a whole query", is_slower(costs)))
             fail(c, "its tables are so small, or its indexes so useful, that it is the quicker");
     }

@@ -40,10 +40,10 @@ typedef struct execution {
     query_plan plan; /* SQLite's */
     bool is_mapped;  /* SQLite reads main through mmap */
     gm_device device;
-    double sqlite_ms;     /* a guess at its time, under `auto` */
-    double pairs_left;    /* that joins may yet make, before SQLite would have been the quicker */
-    double sqlite_row_ns; /* these two as a read_request has them */
-    uint64_t run;
+    double sqlite_ms;  /* a guess at its time, under `auto` */
+    double pairs_left; /* that joins may yet make, before SQLite would have been the quicker */
+    double table_rows; /* as its query_costs have them */
+    uint64_t run;      /* as a read_request has it */
     expression_list clock_constants; /* that may read the clock, and have been given values */
     uint64_t dated_rows;             /* a digest of an input that may have read it too; or 0 */
     const char *late_results;        /* see put_off_calls */

@@ -1,5 +1,6 @@
 /* Runs stages, and keeps their rows. See stage.h. */
 #include "cache/set_recipe.h"
+#include "costs.h"
 #include "stage.h"
 
 /* ---- Readers ---- */
@@ -8,6 +9,13 @@ static reader *read_no_rows(call *c, const stage *s) {
     const int width = s->table ? s->table->column_count : s->loaded ? s->loaded->width : 2;
     const gm_column *columns = execution_allocate(c, s->x, width * sizeof *columns);
     return columns ? read_columns(c, s->device, columns, width, 0) : NULL;
+}
+
+/* A table that was to be searched may have more rows than all that were to be read. */
+static double sqlite_row_ns(const stage *s) {
+    const execution *x = s->x;
+    return x->sqlite_ms ? 1e6 * x->sqlite_ms / fmax(fmax(x->table_rows, s->table_rows), 1) - SCAN_NS
+                        : 0;
 }
 
 static reader *read_table(call *c, stage *s) {
@@ -19,7 +27,7 @@ static reader *read_table(call *c, stage *s) {
                                    (read_request){.source = s->table,
                                                   .column_count = s->table->column_count,
                                                   .run = x->run,
-                                                  .sqlite_row_ns = x->sqlite_row_ns},
+                                                  .sqlite_row_ns = sqlite_row_ns(s)},
                                    s->device)
                  : NULL;
 }

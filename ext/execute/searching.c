@@ -29,7 +29,7 @@ static bool compares_as_stored(const column *stored, comparison by, uint64_t key
 }
 
 static double time_for_search_ns(call *c, const stage *s) {
-    return scanning_ns(c->connection, s->table_rows, s->table->column_count) / 2;
+    return scanning_ns(c->connection, s->table_rows, s->table->column_count, s->is_resident) / 2;
 }
 
 static int column_for_key(const stage *s, const expression *e) {

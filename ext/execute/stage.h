@@ -48,6 +48,7 @@ typedef struct stage {
 
     /* For a table. If SQLite's search finds few enough rows, they stand for all of it. */
     double table_rows;
+    bool is_resident; /* or seems so */
     const struct key_search *search;
     const loaded_rows *found;
 
