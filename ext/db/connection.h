@@ -114,9 +114,10 @@ typedef struct connection {
     int64_t parameter_lists_made;
     struct build_limit *build_limit; /* of the side that SQLite is reading for a map, if any */
     struct trial_budget {
-        int64_t left;          /* above 0 while a trial is running */
-        int near_row, far_row; /* what each costs, by how far its rowid is from the last */
-        uint64_t last_rowid;
+        int64_t left;             /* above 0 while a trial is running */
+        int near_row, far_row;    /* what each costs, by how far its rowid is from a recent one */
+        double end_ms;            /* optional */
+        uint64_t rows, recent[4]; /* so far; and the last rowid of each of a few loops */
     } trial;
     struct timed_report {
         uint64_t digest; /* of its results and its table */

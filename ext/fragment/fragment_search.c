@@ -79,9 +79,17 @@ bool ends_within(call *c, analysis *a, const char *trial, struct trial_budget bu
 
 bool trial_goes_on(struct trial_budget *budget, sqlite3_value *rowid) {
     enum { NEAR = 32 }; /* such rows are mostly on one page or the next */
+    enum { LOOPS = COUNT_OF(budget->recent), ROWS_PER_LOOK = 16 };
     const uint64_t now = sqlite3_value_int64(rowid);
-    const bool is_near = now && now - budget->last_rowid + NEAR <= 2 * (uint64_t)NEAR;
-    budget->last_rowid = now;
-    budget->left -= is_near ? budget->near_row : budget->far_row;
-    return budget->left > 0;
+    const bool has_rowid = sqlite3_value_type(rowid) != SQLITE_NULL;
+    int loop = 0;
+    while (loop < LOOPS && now - budget->recent[loop] + NEAR > 2 * (uint64_t)NEAR)
+        loop++;
+    budget->left -= has_rowid && loop < LOOPS ? budget->near_row : budget->far_row;
+    /* The loop that has waited longest for a row is forgotten. */
+    memmove(budget->recent + 1, budget->recent, gm_min(loop, LOOPS - 1) * sizeof now);
+    budget->recent[0] = now;
+    return budget->left > 0 &&
+           !(budget->end_ms && ++budget->rows % ROWS_PER_LOOK == 0 &&
+             gm_prefers("an end to a trial that is slow", gm_now_ms() > budget->end_ms));
 }

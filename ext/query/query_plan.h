@@ -42,6 +42,11 @@ bool is_correlated_line(query_plan plan, const plan_line *line);
 
 bool is_loop(const plan_line *line);
 
+/* Whether SQLite first goes through all of a table, for an automatic index or a Bloom filter. */
+static inline bool reads_table_ahead(const plan_line *line) {
+    return line_says(line, "* USING AUTOMATIC *") || line_says(line, "BLOOM FILTER ON *");
+}
+
 /* The searches for the arms of an OR count as one. */
 int count_loops(query_plan plan);
 bool has_join(query_plan plan); /* or may have, if it has no lines */

@@ -1,12 +1,13 @@
 /*
- * Tells the statements that SQLite is quick at, which rewriting could only slow. Those search
- * indexes, and scan only small tables. Where the text has all the values, a trial that is cut off
- * after a few rows shows whether the searches find few.
+ * Tells the statements that SQLite is quick at, which rewriting could only slow. Those scan only
+ * small tables and search indexes for few rows, or else they end early. Where all the values are
+ * known, a trial (trial.c) shows whether they do.
  */
 #include <math.h>
 
 #include "rewriter.h"
 #include "storage/pager.h"
+#include "storage/schema.h"
 
 /* ---- Reading ahead of the statement ---- */
 
@@ -23,9 +24,18 @@ static const char *schema_numbered(call *c, rewriter *w, int number) {
     return name;
 }
 
+static bool may_read_any_schema(call *c, const rewriter *w) {
+    return w->runs_at_once ||
+           (sqlite3_get_autocommit(c->db) && sqlite3_txn_state(c->db, NULL) == SQLITE_TXN_NONE);
+}
+
+bool may_read_schema(call *c, const rewriter *w, const char *schema) {
+    return may_read_any_schema(c, w) || is_temp(schema) ||
+           sqlite3_txn_state(c->db, schema) > SQLITE_TXN_NONE;
+}
+
 bool may_read_ahead(call *c, rewriter *w) {
-    if (w->runs_at_once ||
-        (sqlite3_get_autocommit(c->db) && sqlite3_txn_state(c->db, NULL) == SQLITE_TXN_NONE))
+    if (may_read_any_schema(c, w))
         return true;
     for (int number = 0; number < 64 && w->facts.schemas >> number; number++) {
         if (!(w->facts.schemas >> number & 1))
@@ -144,11 +154,15 @@ static int size_of_tree(call *c, rewriter *w, const tree_cursor *t, int most) {
     return leave_to_sqlite(c) ? rows : most;
 }
 
+bool is_small_table(call *c, rewriter *w, const query *scope, const from_item *item) {
+    const int few = (int)gm_min(w->cost_ns / (SCAN_NS + SORT_NS), INT32_MAX);
+    return rows_up_to(c, w, scope, analysis_copy(c, &w->analysis, item->table), few) < few;
+}
+
 static bool may_scan(const plan_line *line) {
     return (is_loop(line) && !line_says(line, "SEARCH * (*") &&
             !line_says(line, "MULTI-INDEX *")) ||
-           line_says(line, "* FOR IN-OPERATOR") || line_says(line, "* USING AUTOMATIC *") ||
-           line_says(line, "BLOOM FILTER ON *");
+           line_says(line, "* FOR IN-OPERATOR") || reads_table_ahead(line);
 }
 
 static bool is_search(const plan_line *line) {
@@ -165,6 +179,7 @@ static bool any_line(query_plan plan, bool (*test)(const plan_line *)) {
 /* The rows that the statement's scans come to, up to `most`; and that many if it cannot be told.
  * Scans that may be inside each other multiply. If all of those are of empty tables, they may well
  * be filled after the statement has been prepared, and SQLite could then take for ever. */
+enum { MAY_TAKE_FOR_EVER = -1 };
 static int scanned_rows(call *c, rewriter *w, int most) {
     if (!any_line(w->plan, may_scan))
         return 0;
@@ -180,98 +195,39 @@ static int scanned_rows(call *c, rewriter *w, int most) {
         product = (int64_t)gm_min(product * gm_max(rows, 1), most);
         scans++;
         w->has_only_large_table = count == 1 && rows >= most;
+        w->starts_with_large_scan |= scans == 1 && rows >= most;
         w->has_seen_sizes = true;
     }
     if (scans > 1 && may_be_costly(w->plan) && !find_line(w->plan, "* USING AUTOMATIC *"))
-        return sum || w->runs_at_once ? (int)gm_max(product, gm_min(sum, most)) : most;
+        return sum || w->runs_at_once ? (int)gm_max(product, gm_min(sum, most)) : MAY_TAKE_FOR_EVER;
     return (int)gm_min(sum, most);
 }
 
 /* ---- Searches ---- */
 
-/* A trial has a condition for each of its tables, which counts the rows of that table's loop. */
-typedef struct trial {
-    call *c;
-    rewriter *w;
-    edit_list edits;
-    int tables;
-} trial;
-
-/* A view or a subquery is merged into the query, so each of its columns stands for some loop. */
-static const char *counters_for_columns(trial *t, const query *q, const from_item *item) {
-    enum { MOST_COLUMNS = 40 };
-    analysis *a = &t->w->analysis;
-    const token name = qualifier_of(item);
-    const column_list columns = columns_of(t->c, a, q, analysis_copy(t->c, a, item->text));
-    const char *text = "";
-    for (int i = 0; i < columns.count && i < MOST_COLUMNS; i++, t->tables++)
-        text = analysis_format(t->c, a, "%s" IN_TIME_FUNCTION "(%.*s%s\"%w\" ISNULL) ISNULL AND ",
-                               text, name.size, name.text, name.size ? "." : "", columns.names[i]);
-    return text;
-}
-
-/* The conditions for an arm, each followed by AND. One that names no column is tested in the
- * outermost loop. */
-static const char *counters_for(trial *t, const query *q, const arm *of) {
-    const char *text = "";
-    for (const from_item *item = of->from; item; item = item->next) {
-        const token name = of->from->next ? qualifier_of(item) : word_of("");
-        const bool is_table = is_schema_table(t->c, q, item);
-        text = is_table ? analysis_format(t->c, &t->w->analysis,
-                                          "%s" IN_TIME_FUNCTION "(%.*s%s) ISNULL AND ", text,
-                                          name.size, name.text, name.size ? "._rowid_" : "0")
-                        : analysis_format(t->c, &t->w->analysis, "%s%s", text,
-                                          counters_for_columns(t, q, item));
-        t->tables += is_table;
-    }
-    return text;
-}
-
-/* An IN searches its table only if that has no condition. Otherwise it is a scan, and is small. */
-static bool count_rows_of_arm(const query *q, const arm *of, void *context) {
-    trial *t = context;
-    if (!of->where) {
-        t->tables += of->from != NULL;
-        return false;
-    }
-    add_insertion(t->c, &t->edits, of->where->text.text,
-                  analysis_format(t->c, &t->w->analysis, "%s(", counters_for(t, q, of)));
-    add_insertion(t->c, &t->edits, span_end(of->where->text), ")");
-    return false;
-}
-
-static void leave_out_parameters(trial *t, const node *n) {
+static void leave_out_parameters(call *c, rewriter *w, edit_list *edits, const node *n) {
     if (n && n->kind == NODE_AND) {
-        leave_out_parameters(t, n->operands[0]);
-        leave_out_parameters(t, n->operands[1]);
-    } else if (n && has_unknown_parameter(t->c, t->w, n->text)) {
-        add_edit(t->c, &t->edits, n->text, "1");
+        leave_out_parameters(c, w, edits, n->operands[0]);
+        leave_out_parameters(c, w, edits, n->operands[1]);
+    } else if (n && has_unknown_parameter(c, w, n->text)) {
+        add_edit(c, edits, n->text, "1");
     }
 }
 
-static bool count_rows_of_subquery(const node *n, void *context) {
-    return n->query && any_arm(n->query, count_rows_of_arm, context);
-}
-
-/* A loop that is not counted could take any time. */
 static bool has_few_rows(call *c, rewriter *w, site at, int more_rows) {
     analysis *a = &w->analysis;
     const arm *of = at.arm;
     w->has_seen_sizes = true;
     if (count_loops(w->plan) == 1 && of->where && !of->from->next && !has_subquery(of->where))
         return search_takes_under(c, a, at.query, of, (double)w->cost_ns);
-    trial t = {.c = c, .w = w};
-    const char *counters = counters_for(&t, at.query, of);
-    any_node(of->where, count_rows_of_subquery, &t);
-    leave_out_parameters(&t, of->where);
-    const char *select =
-        stand_alone(c, a, at.query, "SELECT 1 FROM %s WHERE %s(%s) LIMIT 1 OFFSET %d",
-                    from_text(c, a, of->from), counters,
-                    of->where ? edited(c, w, &t.edits, of->where->text) : "1", INT32_MAX);
-    sqlite3_free(t.edits.each);
-    return count_loops(plan_of(c, a, select)) <= t.tables &&
-           ends_within(c, a, select,
-                       (struct trial_budget){w->cost_ns / FETCH_NS + more_rows, 1, 1});
+    edit_list edits = {0};
+    leave_out_parameters(c, w, &edits, of->where);
+    const char *select = stand_alone(
+        c, a, at.query, "SELECT 1 FROM %s WHERE %s LIMIT 1 OFFSET %d", from_text(c, a, of->from),
+        of->where ? edited(c, w, &edits, of->where->text) : "1", INT32_MAX);
+    sqlite3_free(edits.each);
+    return passes_trial(c, w, select, true,
+                        (struct trial_budget){w->cost_ns / FETCH_NS + more_rows, 1, 1});
 }
 
 /* Whether all of an arm's parameters are in bounds that only filter its rows, as `day >= ?` does if
@@ -316,25 +272,6 @@ static bool is_unbounded(const plan_line *line) {
     return line_says(line, "* VIRTUAL TABLE INDEX *") || line_says(line, "RECURSIVE STEP");
 }
 
-/* Whether it finds just some groups of a view or a subquery, by an equality of its WHERE that
- * SQLite has moved inside. Like a search with a parameter, that is taken to find few rows. */
-static bool picks_groups_by_index(call *c, rewriter *w) {
-    analysis *a = &w->analysis;
-    const query *q = a->syntax.body;
-    if (q->arms->next || !q->arms->from || !q->arms->where || has_subquery(q->arms->where))
-        return false;
-    const query_plan all =
-        plan_of(c, a, stand_alone(c, a, q, "SELECT 1 FROM %s", from_text(c, a, q->arms->from)));
-    bool picks = all.count;
-    for (const plan_line *made = w->plan.lines; made < w->plan.lines + w->plan.count; made++) {
-        const plan_line *loop = makes_subquery(made) ? first_loop(w->plan, made->id) : NULL;
-        picks &= !makes_subquery(made) ||
-                 (loop && line_says(loop, "SEARCH *=[?])") && !has_line(all, loop));
-    }
-    w->has_seen_sizes = true;
-    return picks;
-}
-
 static bool is_search_of_range(const plan_line *line) {
     return line_says(line, "SEARCH *[<>][?]*") && !line_says(line, "*=[?]*");
 }
@@ -342,11 +279,9 @@ static bool is_search_of_range(const plan_line *line) {
 static bool searches_few_rows(call *c, rewriter *w, int scanned) {
     const query *q = w->analysis.syntax.body;
     const span text = w->analysis.syntax.text;
-    /* A trial could not be cut off while SQLite is making a subquery's rows. */
     if (any_line(w->plan, makes_subquery))
-        return (any_line(w->plan, is_search_of_range) ? has_unknown_parameter(c, w, text)
-                                                      : has_parameter(text)) ||
-               (!w->was_slow && picks_groups_by_index(c, w));
+        return any_line(w->plan, is_search_of_range) ? has_unknown_parameter(c, w, text)
+                                                     : has_parameter(text);
     for (const arm *of = q->arms; of; of = of->next)
         if (!may_search_few_rows(c, w, (site){.query = q, .arm = of}, scanned))
             return false;
@@ -361,8 +296,9 @@ bool may_copy_few_rows(call *c, rewriter *w, const query *q) {
            may_have_few_rows(c, w, (site){.query = q, .arm = q->arms}, plan.lines);
 }
 
-/* No trial runs a result's subquery. One that totals some rows of a table, for each of many outer
- * rows, may well come to all of that table. A WHERE may leave few, so it takes more to begin with.
+/* A trial of its searches runs no result's subquery. One that totals some rows of a table, for each
+ * of many outer rows, may well come to all of that table. A WHERE may leave few, so it takes more
+ * to begin with.
  */
 static bool may_total_large_table(call *c, rewriter *w, int scanned, int few) {
     enum { MANY_ROWS = 10, MANY_BEFORE_WHERE = 1000 };
@@ -378,13 +314,51 @@ static bool may_total_large_table(call *c, rewriter *w, int scanned, int few) {
     return false;
 }
 
+/* ---- Statements that end early ---- */
+
+/* An index may be partial, or give its rows in the order that is wanted. */
+static bool is_sure_to_scan_large_table(const rewriter *w) {
+    const plan_line *loop = first_loop(w->plan, 0);
+    return w->starts_with_large_scan && w->analysis.syntax.body->arms->from && loop &&
+           line_says(loop, "SCAN *") && is_in_table_order(loop) &&
+           !is_over_subquery(w->plan, loop) &&
+           (!w->analysis.syntax.body->limit ||
+            find_child(w->plan, 0, "USE TEMP B-TREE FOR ????? BY"));
+}
+
+/* Whether a trial of all of it could pass where one of its searches alone has not. */
+static bool may_pass_over_rows(const rewriter *w) {
+    const plan_line *loop = first_loop(w->plan, 0);
+    return (w->facts.has_limit && !find_child(w->plan, 0, "USE TEMP B-TREE FOR ????? BY")) ||
+           any_line(w->plan, makes_subquery) || !loop ||
+           (w->facts.has_aggregate && (mentions(w->analysis.syntax.text, word_of("min")) ||
+                                       mentions(w->analysis.syntax.text, word_of("max"))));
+}
+
+/* A LIMIT, an EXISTS, a min or a max, a branch that is not taken or an empty table may each leave
+ * most rows unread. A row may be long or have a slow function, so the time is limited too. */
+static bool ends_early(call *c, rewriter *w) {
+    enum { NEAR_ROW_NS = 350 };
+    return !is_sure_to_scan_large_table(w) && may_try(c, w) &&
+           !has_unknown_parameter(c, w, w->analysis.syntax.text) &&
+           passes_trial(c, w, edited_select(c, w, &(edit_list){0}), false,
+                        (struct trial_budget){w->cost_ns, NEAR_ROW_NS, FETCH_NS,
+                                              .end_ms = gm_now_ms() + 2e-6 * (double)w->cost_ns});
+}
+
+static bool comes_to_few_rows(call *c, rewriter *w) {
+    const int few = few_scanned_rows(w);
+    const int scanned = any_line(w->plan, is_unbounded) ? few : scanned_rows(c, w, few);
+    if (scanned == MAY_TAKE_FOR_EVER)
+        return false;
+    if (scanned >= few || may_total_large_table(c, w, scanned, few))
+        return ends_early(c, w);
+    return !any_line(w->plan, is_search) || searches_few_rows(c, w, scanned) ||
+           (may_pass_over_rows(w) && ends_early(c, w));
+}
+
 bool is_quick_statement(call *c, rewriter *w) {
     w->cost_ns = cost_of_rewriting_ns(c, w);
-    const int few = few_scanned_rows(w);
-    const int scanned = w->was_slow || !w->plan.count || any_line(w->plan, is_unbounded)
-                            ? few
-                            : scanned_rows(c, w, few);
     return gm_prefers("SQLite for a statement with few rows",
-                      scanned < few && !may_total_large_table(c, w, scanned, few) &&
-                          (!any_line(w->plan, is_search) || searches_few_rows(c, w, scanned)));
+                      !w->was_slow && w->plan.count && comes_to_few_rows(c, w));
 }

@@ -116,6 +116,7 @@ typedef struct rewriter {
     int64_t cost_ns;           /* of rewriting it and starting gpumap */
     bool has_seen_sizes;       /* of its tables or its searches */
     bool has_only_large_table; /* which it scans */
+    bool starts_with_large_scan;
 
     /* The original; or if it writes, the SELECT that finds its rows. */
     const char *select;
@@ -351,14 +352,24 @@ bool may_convert_group(call *c, rewriter *w);
 
 /* ---- What SQLite is quick at: quick.c ---- */
 
-/* Whether its tables can be read now, with no snapshot begun or lock kept sooner for that. */
+/* Whether its tables, or one schema, can be read now, with no snapshot begun or lock kept sooner
+ * for that. */
 bool may_read_ahead(call *c, rewriter *w);
+bool may_read_schema(call *c, const rewriter *w, const char *schema);
+
+/* Whether SQLite would index one of its tables in less time than a rewriting takes. */
+bool is_small_table(call *c, rewriter *w, const query *scope, const from_item *item);
 
 /* Whether part of the statement can be run now, to see how many rows it has. */
 bool may_try(call *c, rewriter *w);
 
 /* Whether some text has a parameter for which a trial would have no value: trial_values.c. */
 bool has_unknown_parameter(call *c, rewriter *w, span text);
+
+/* Whether a SELECT that is made of the statement's text, or NULL, ends within a budget: trial.c.
+ * It is false too if SQLite could not be cut off, which is no matter in scans that are small. */
+bool passes_trial(call *c, rewriter *w, const char *select, bool has_small_scans,
+                  struct trial_budget budget);
 
 /* Whether a statement comes to few rows; or may, if it searches for them and cannot be tried. */
 bool is_quick_statement(call *c, rewriter *w);

@@ -16,8 +16,7 @@ enum { MOST_VIEWS = 8 }; /* that are looked into for one statement */
 
 typedef struct opening {
     call *c;
-    rewriter w; /* of which only the analysis is used. That is of the SELECT as it was given */
-    bool may_lock;
+    rewriter w; /* of which only runs_at_once is used, and the analysis of the SELECT as given */
     const query *only; /* if set, just the views that it has common tables for are opened */
     int views_left;
     const char *definitions; /* with commas between */
@@ -97,13 +96,6 @@ static bool add_definition(opening *o, const char *name, const char *select) {
     return ok(c);
 }
 
-/* Whether a schema can be read with no snapshot begun or lock kept sooner for that. */
-static bool may_read_schema(const opening *o, const char *schema) {
-    sqlite3 *db = o->c->db;
-    return o->may_lock || is_temp(schema) || sqlite3_txn_state(db, schema) > SQLITE_TXN_NONE ||
-           (sqlite3_get_autocommit(db) && sqlite3_txn_state(db, NULL) == SQLITE_TXN_NONE);
-}
-
 /* Says whether it has opened an item of the statement's, or of the view that is its `reader`.
  * SQLite would share the rows of a common table that is named twice. */
 static bool define_view(opening *o, const from_item *item, const view_text *reader) {
@@ -119,7 +111,7 @@ static bool define_view(opening *o, const from_item *item, const view_text *read
     char *schema = ok(c) ? find_schema(c, name) : NULL;
     const bool is_same_view =
         ok(c) && (!reader || is_temp(reader->schema) || !sqlite3_stricmp(reader->schema, schema));
-    const schema_entry entry = is_same_view && may_read_schema(o, schema)
+    const schema_entry entry = is_same_view && may_read_schema(c, &o->w, schema)
                                    ? schema_find(c, schema, name)
                                    : (schema_entry){0};
     view_text v = {.o = o, .schema = schema};
@@ -272,7 +264,7 @@ bool may_read_view(call *c, const char *sql) {
 char *with_views_opened(call *c, const rewriter *w, const char *sql, bool may_lock) {
     if (!ok(c) || !has_view_to_open(c, &w->analysis.syntax))
         return NULL;
-    char *text = opened_text(&(opening){.c = c, .may_lock = may_lock}, sql, w->select);
+    char *text = opened_text(&(opening){.c = c, .w.runs_at_once = may_lock}, sql, w->select);
     leave_to_sqlite(c);
     return text;
 }
@@ -289,10 +281,10 @@ static bool has_same_tokens(const char *one, const char *other) {
 
 bool views_are_unchanged(call *c, const char *given, const char *opened) {
     statement before;
-    char *now =
-        recognise_statement(c, opened, &before) && !before.unknown.text
-            ? opened_text(&(opening){.c = c, .may_lock = true, .only = before.body}, given, given)
-            : NULL;
+    char *now = recognise_statement(c, opened, &before) && !before.unknown.text
+                    ? opened_text(&(opening){.c = c, .w.runs_at_once = true, .only = before.body},
+                                  given, given)
+                    : NULL;
     const bool are_unchanged = forget_rejection(c) && now && has_same_tokens(now, opened);
     sqlite3_free(now);
     statement_free(&before);

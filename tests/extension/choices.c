@@ -42,6 +42,7 @@ static uint64_t any_up_to(uint64_t most) {
 static uint64_t choose_without_clock(const char *name, uint64_t by_cost, uint64_t most) {
     (void)most;
     return !strcmp(name, "a form that has been trusted for long") ||
+                   !strcmp(name, "an end to a trial that is slow") ||
                    !strcmp(name, "SQLite for a query that it may be the quicker at")
                ? false
                : by_cost;

@@ -234,6 +234,8 @@ static const work works[] = {
     {"auto", "SELECT sum(k IN (SELECT id FROM keys)) FROM t", .preferred = {AS_IF_LARGE}},
     {"auto", "SELECT max(printf('%d', a.far)), max(hex(a.k)), max(hex(a.r)) FROM large a",
      .preferred = {AS_IF_LARGE, "-SQLite's search of the inner side"}},
+    {"auto", "WITH n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n WHERE i < 40) "
+             "SELECT count(*) FROM n JOIN keys ON id = i"},
     {"auto", "SELECT sum(r) FROM t", .between = "SELECT gpumap_took('SELECT sum(r) FROM t', 0, 0)"},
     {"always", "SELECT k % 50, sum(r) FROM t GROUP BY 1",
      .preferred = {"-the pages in a chunk", "-a table of groups that has been used"}},

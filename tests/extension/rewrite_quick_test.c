@@ -116,6 +116,81 @@ TEST(many_rows_are_rewritten) {
         expect_fate(REWRITTEN, *sql);
 }
 
+TEST(statements_that_end_early_are_left_alone) {
+    static const char *const quick[] = {
+        "SELECT min(k) FROM t WHERE v = 7",
+        "SELECT max(t.id) FROM t JOIN t u ON u.id = t.v WHERE u.k = 0",
+        "SELECT id FROM t WHERE v > 3 UNION SELECT id FROM t WHERE v < 9 ORDER BY 1 LIMIT 20",
+        "SELECT id FROM t EXCEPT SELECT id FROM t WHERE v = 3 ORDER BY 1 LIMIT 20",
+        "SELECT * FROM (SELECT id, sum(v) OVER (ORDER BY id) FROM t) LIMIT 50",
+        "SELECT v, count(*) FROM t WHERE id > (SELECT max(id) - 500 FROM t) GROUP BY 1",
+        "SELECT coalesce((SELECT v FROM small WHERE k = 4), (SELECT sum(v) FROM t))",
+        "SELECT sum(u.v) FROM t CROSS JOIN t u ON u.id = t.k WHERE t.v = 99 AND t.id % 7 = 0",
+        "SELECT count(*) FROM small s WHERE EXISTS (SELECT 1 FROM t WHERE +t.v > s.k)",
+        "SELECT count(*) FROM json_each('[5, 9]') j JOIN t ON t.id BETWEEN j.value AND j.value + 9",
+        "SELECT * FROM per_id LIMIT 20",
+        "SELECT sum(n * v) FROM (SELECT * FROM aux.named LIMIT 20) JOIN t USING (id)",
+        "SELECT sum(n * v) FROM (SELECT * FROM through_both LIMIT 20) JOIN t USING (id)",
+        "SELECT max(a.id) FROM keyed a LEFT JOIN keyed b ON b.id > a.v AND +b.v = 5 "
+        "WHERE ifnull(b.v, 0) > 0",
+        "WITH d AS MATERIALIZED (SELECT v FROM small) "
+        "SELECT sum(v) FROM (SELECT t.v FROM t CROSS JOIN d ON d.v = t.v LIMIT 9)",
+    };
+    make_tables();
+    run("CREATE INDEX partial ON t(k) WHERE v = 99 AND id %% 7 = 0;"
+        "CREATE TABLE keyed(id INT PRIMARY KEY, v) WITHOUT ROWID;"
+        "INSERT INTO keyed SELECT id, v FROM t;"
+        "CREATE VIEW per_id AS SELECT t.id, count(*) n FROM t JOIN t u ON u.id = t.v GROUP BY 1;"
+        "ATTACH 'aux.db' AS aux; CREATE TABLE aux.small AS SELECT * FROM t;"
+        "CREATE VIEW aux.named(id, n) AS SELECT rowid, count(*) FROM small GROUP BY rowid;"
+        "CREATE TEMP VIEW through_both AS SELECT named.id, named.n FROM named -- all of it");
+    run("SELECT gpumap_promise('no writes')");
+    EACH (sql, quick) {
+        run("SELECT gpumap_took(), gpumap_config('rewrite', 'always')");
+        assert_string_not_equal(rewritten(*sql), *sql);
+        run("SELECT gpumap_config('rewrite', 'auto')");
+        assert_string_equal(rewritten(*sql), *sql);
+    }
+}
+
+static int64_t instructions;
+
+static int count_instructions(void *unused) {
+    (void)unused;
+    instructions += 100;
+    return 0;
+}
+
+/* Each has millions of rows or pairs, in a loop that a trial must count or else not start. */
+TEST(a_trial_is_cut_off_in_any_loop) {
+    static const char *const slow[] = {
+        "SELECT a.id FROM t a LEFT JOIN t b ON +b.v = -a.id WHERE b.id LIMIT 1",
+        "SELECT a.id FROM small s LEFT JOIN t a ON +a.v = -s.k LIMIT 40",
+        "SELECT max(a.id) FROM t a JOIN t b ON b.v = -a.id",
+        "SELECT max(id) FROM t WHERE id IN ids AND -k > 0",
+        "SELECT max(id) FROM t WHERE id IN (SELECT id FROM t) AND -k > 0",
+        "SELECT max(a.id) FROM (t a JOIN t b ON +b.v = -a.id)",
+        "SELECT max(a.id) FROM keyed a, keyed b WHERE +b.v = -a.id",
+        "SELECT * FROM pairs LIMIT 1",
+        "SELECT sum((SELECT sum(v) FROM t WHERE +v = s.k)) OVER () FROM small s LIMIT 1",
+        "SELECT count(*) FROM json_each((SELECT json_array(sum(v)) FROM t)) j, t WHERE t.id = 3",
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1e6) "
+        "SELECT count(*) FROM n JOIN t ON t.id = -i",
+        "WITH m AS MATERIALIZED (SELECT id FROM t LIMIT 1000) "
+        "SELECT max(a.id) FROM m a, m b, t WHERE +a.id = -b.id AND t.id = a.id",
+    };
+    make_tables();
+    run("CREATE TABLE keyed(id INT PRIMARY KEY, v) WITHOUT ROWID;"
+        "INSERT INTO keyed SELECT id, v FROM t; CREATE TABLE ids AS SELECT id FROM t;"
+        "CREATE VIEW pairs AS SELECT a.id FROM t a, t b WHERE +b.v = -a.id ORDER BY a.v");
+    sqlite3_progress_handler(db, 100, count_instructions, NULL);
+    EACH (sql, slow) {
+        instructions = 0;
+        rewritten(context = *sql);
+        assert_in_range(instructions, 0, 3 * LARGE);
+    }
+}
+
 TEST(a_large_wal_makes_rewriting_dearer) {
     run("PRAGMA page_size = 512; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0");
     make_tables();
@@ -147,6 +222,49 @@ TEST(a_look_begins_no_snapshot) {
         sqlite3_finalize(reading);
         run("%s", setting & 1 ? "COMMIT" : "");
     }
+}
+
+/* A name in a view means a table of the view's own file, whatever main has. */
+TEST(nor_does_the_trial_of_a_view) {
+    make_tables();
+    run("ATTACH 'aux.db' AS aux; CREATE TABLE aux.t AS SELECT * FROM t;"
+        "CREATE VIEW aux.per_row AS SELECT count(*) AS n FROM t GROUP BY rowid;"
+        "BEGIN; SELECT * FROM aux.t LIMIT 1");
+    sqlite3_stmt *statement;
+    assert_int_equal(gpumap_prepare(db, "SELECT * FROM per_row LIMIT 3", -1, &statement, NULL), 0);
+    sqlite3_finalize(statement);
+    assert_int_equal(sqlite3_txn_state(db, "main"), SQLITE_TXN_NONE);
+}
+
+/* ---- A whole query's costs ---- */
+
+static bool is_given_back(const char *sql) {
+    assert_int_equal(number("SELECT count(*) FROM gpumap_explain(%Q) WHERE detail GLOB 'Whole:*'",
+                            context = sql),
+                     1);
+    return number("SELECT count(*) FROM gpumap_explain(%Q) WHERE detail GLOB '*after all*'", sql);
+}
+
+TEST(sqlite_keeps_the_joins_that_it_searches_without_a_key) {
+    static const char *const searched[] = {
+        "SELECT sum(b.v) FROM t a CROSS JOIN t b ON b.id > a.id AND b.id < a.id + 3",
+        "SELECT sum(b.v) FROM t a LEFT JOIN t b ON b.k BETWEEN a.id AND a.id + 1",
+        "SELECT sum(b.v) FROM t a CROSS JOIN t b ON b.id = a.v OR b.k = a.id",
+        "SELECT sum((SELECT sum(v) FROM t WHERE id BETWEEN a.id AND a.id + 3)) FROM t a",
+    };
+    make_tables();
+    EACH (sql, searched)
+        assert_true(is_given_back(*sql));
+    assert_false(
+        is_given_back("SELECT sum(b.v) FROM t a CROSS JOIN t b ON b.k = a.id AND b.id >= a.id"));
+}
+
+TEST(and_the_subqueries_of_which_it_takes_few_rows) {
+    make_tables();
+    run("SELECT gpumap_promise('no writes')");
+#define RUNNING "SELECT * FROM (SELECT id, sum(v) OVER (ORDER BY id) AS so_far FROM t)"
+    assert_true(is_given_back(RUNNING " LIMIT 10 OFFSET 200"));
+    assert_false(is_given_back(RUNNING " ORDER BY so_far DESC, id LIMIT 10"));
 }
 
 /* ---- The history ---- */
@@ -319,8 +437,11 @@ TEST(a_total_for_each_of_few_rows_may_cover_a_large_table) {
 SUITE(CASE(a_search_is_tried_with_the_values_that_are_given),
       CASE(and_with_those_of_date_functions),
       CASE(a_total_for_each_of_few_rows_may_cover_a_large_table), CASE(few_rows_are_left_alone),
-      CASE(many_rows_are_rewritten), CASE(a_large_wal_makes_rewriting_dearer),
-      CASE(a_look_begins_no_snapshot), CASE(other_literals_need_no_look),
+      CASE(many_rows_are_rewritten), CASE(statements_that_end_early_are_left_alone),
+      CASE(a_trial_is_cut_off_in_any_loop), CASE(a_large_wal_makes_rewriting_dearer),
+      CASE(a_look_begins_no_snapshot), CASE(nor_does_the_trial_of_a_view),
+      CASE(sqlite_keeps_the_joins_that_it_searches_without_a_key),
+      CASE(and_the_subqueries_of_which_it_takes_few_rows), CASE(other_literals_need_no_look),
       CASE(a_slow_literal_brings_another_look), CASE(a_change_brings_another_look),
       CASE(so_does_another_connections_change_after_one_slow_run), CASE(so_does_time),
       CASE(a_rewriting_that_was_in_vain_is_taken_back), CASE(the_history_has_a_limit),
