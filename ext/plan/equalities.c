@@ -52,7 +52,8 @@ static bool is_same_column(const expression *a, const expression *b) {
 /* ---- A COLLATE that is dropped ----
  *
  * Given `x = y AND y COLLATE NOCASE = 'a'`, SQLite may test `x = 'a'` in place of the second, with
- * no COLLATE. The rewriter's quirks.c sees that where the text has the two side by side. */
+ * no COLLATE. The rewriter's quirks_of_collations.c sees that where the text has the two side by
+ * side. */
 
 typedef struct collate_search {
     bool is_in_view, has_found;

@@ -338,6 +338,11 @@ bool changes_rows_by_index(const rewriter *w);
 bool may_change_rows_by_index(call *c, rewriter *w, const membership *m);
 #define CHANGES_BY_INDEX "it chooses rows to change by an index, which may disagree with its table"
 
+/* Whether one of its tests may change the type of a group's column: group_columns.c. */
+bool may_convert_group(call *c, rewriter *w);
+
+/* ---- Conditions that SQLite may move into a subquery: moved_conditions.c ---- */
+
 /* Whether an arm has a condition on a subquery in its FROM that is not on that one's aggregates. */
 bool may_move_condition(call *c, rewriter *w, site at, const from_item *item);
 
@@ -346,9 +351,6 @@ bool may_be_twins(const expression *e);
 
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);
-
-/* Whether one of its tests may change the type of a group's column: group_columns.c. */
-bool may_convert_group(call *c, rewriter *w);
 
 /* ---- What SQLite is quick at: quick.c ---- */
 
