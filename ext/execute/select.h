@@ -47,17 +47,17 @@ selected select_block(call *c, stage *s, const bound_block *block, select_reques
 loaded_rows *load_query(call *c, execution *x, const bound_block *first, select_request request,
                         bool *is_in_order);
 
-/* Sorts and limits a stage's rows as is asked, and leaves it over their keys and results. It sets
- * `needs_order` if it fails for want of more terms. */
-selected finish_rows(call *c, stage *s, selected rows, ordering by, row_range range,
-                     order_need need, bool *needs_order);
-
 /* ---- compounds.c ---- */
 
 /* As select_block, for a query that may have several. */
 selected select_query(call *c, stage *s, const bound_block *first, select_request request);
 
 /* ---- limits.c ---- */
+
+/* Sorts and limits a stage's rows as is asked, and leaves it over their keys and results. It sets
+ * `needs_order` if it fails for want of more terms. */
+selected finish_rows(call *c, stage *s, selected rows, ordering by, row_range range,
+                     order_need need, bool *needs_order);
 
 /* Keeps a range of the rows that have each of their keys, in an order that starts with those. */
 void keep_range_for_each(call *c, stage *s, selected rows, ordering by, row_range range);
