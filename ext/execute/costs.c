@@ -288,16 +288,28 @@ static loop_state estimate_loops(estimate *t, const block_plan *p, double runs) 
 
 /* ---- Blocks ---- */
 
-/* How many rows a block takes of a subquery that makes each as it is wanted; or 0 for all. */
+/* How many rows a block takes of a subquery that makes each as it is wanted; or 0 for all. Its
+ * conditions might drop any number. */
 static double rows_taken_of(const estimate *t, const block_plan *p, const vertex *v,
                             double wanted) {
     const plan_line *maker = line_that_makes(t->x->plan, v->input);
-    const bool stops =
-        isfinite(wanted) &&
-        (maker ? line_says(maker, "CO-ROUTINE *") : !find_line(t->x->plan, "MATERIALIZE *")) &&
-        !is_aggregate_block(p->graph.block) && !p->passes.count &&
-        !sqlite_sorts_for(t->x, p, "ORDER BY");
-    return stops ? fmax(1, wanted) * (p->graph.condition_count ? FEW_ROWS : 1) : 0;
+    const bool is_made_as_read =
+        maker ? line_says(maker, "CO-ROUTINE *") : !find_line(t->x->plan, "MATERIALIZE *");
+    return isfinite(wanted) && is_made_as_read && !p->graph.condition_count &&
+                   !is_aggregate_block(p->graph.block) && !p->passes.count &&
+                   !sqlite_sorts_for(t->x, p, "ORDER BY")
+               ? fmax(1, wanted)
+               : 0;
+}
+
+/* Otherwise there may be far fewer than were guessed, and each may take long. */
+static bool has_many_results(const block_plan *p) {
+    const bound_block *block = p->graph.block;
+    bool has = !is_aggregate_block(block);
+    for (int k = 0; k < block->keys.count; k++)
+        EACH_VERTEX (v, p, own_vertices(&p->graph))
+            has |= is_unique_in(p, v, block->keys.each[k], GM_BINARY);
+    return has && !block->having && !block->arm->distinct.text;
 }
 
 /* A common table that is read again costs nothing more. */
@@ -378,7 +390,7 @@ static double estimate_block(estimate *t, const bound_block *block, demand d) {
     if (d.role != AS_ARM && read_limit(c, analysis_of(t->x), block, &range))
         d.wanted = fmin(d.wanted, (double)range.end);
     p->rows->count = d.outer_rows;
-    const double taken = d.taken ? fmin(d.taken, d.wanted) : d.wanted;
+    const double taken = d.taken && has_many_results(p) ? fmin(d.taken, d.wanted) : d.wanted;
     estimate_inner_queries(t, p, taken);
 
     const double sqlite_before = t->sum.sqlite_ms;
@@ -427,7 +439,8 @@ static double estimate_query(estimate *t, const bound_block *first, demand d) {
     bool sorts = first->query->order_by;
     for (; last->next; last = last->next)
         sorts |= !last->next->arm || !last->next->arm->keeps_repeats;
-    sorts &= !find_line(t->x->plan, "MERGE *") || find_line(t->x->plan, "USE TEMP B-TREE FOR *");
+    sorts &= !last->limit || !find_line(t->x->plan, "MERGE *") ||
+             find_line(t->x->plan, "USE TEMP B-TREE FOR *");
     d.role = AS_ARM;
     d.wanted = last->limit && !sorts ? 1 : sorts ? INFINITY : d.wanted;
     for (const bound_block *part = first; part; part = part->next)

@@ -241,6 +241,7 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         all |= facts;
         found.volatile_calls += (facts & IS_VOLATILE) != 0;
         found.may_write |= facts & IS_REPLACED && facts & IS_VOLATILE && !is_our_function(name);
+        found.has_foreign_aggregate |= facts & IS_REPLACED && facts & IS_AGGREGATE;
         found.may_fail |= !sqlite3_stricmp(name, "sum");
         found.has_sum |=
             place_in_list(name, (const char *const[]){"sum", "total", "avg", NULL}) >= 0;

@@ -49,7 +49,8 @@ bool may_read_ahead(call *c, rewriter *w) {
 
 /* A trial calls the statement's functions, so they must have no effects. */
 bool may_try(call *c, rewriter *w) {
-    return !w->facts.is_volatile && !w->facts.has_virtual_table && may_read_ahead(c, w);
+    return !w->facts.is_volatile && !w->facts.has_foreign_aggregate &&
+           !w->facts.has_virtual_table && may_read_ahead(c, w);
 }
 
 /* ---- What rewriting costs ---- */
@@ -316,14 +317,20 @@ static bool may_total_large_table(call *c, rewriter *w, int scanned, int few) {
 
 /* ---- Statements that end early ---- */
 
+static bool has_constant_term(const node *n) {
+    return n && (n->kind == NODE_AND
+                     ? has_constant_term(n->operands[0]) || has_constant_term(n->operands[1])
+                     : !has_kind(n, NODE_NAME) && !is_opaque(n));
+}
+
 /* An index may be partial, or give its rows in the order that is wanted. */
 static bool is_sure_to_scan_large_table(const rewriter *w) {
+    const query *q = w->analysis.syntax.body;
     const plan_line *loop = first_loop(w->plan, 0);
-    return w->starts_with_large_scan && w->analysis.syntax.body->arms->from && loop &&
-           line_says(loop, "SCAN *") && is_in_table_order(loop) &&
+    return w->starts_with_large_scan && q->arms->from && !has_constant_term(q->arms->where) &&
+           loop && line_says(loop, "SCAN *") && is_in_table_order(loop) &&
            !is_over_subquery(w->plan, loop) &&
-           (!w->analysis.syntax.body->limit ||
-            find_child(w->plan, 0, "USE TEMP B-TREE FOR ????? BY"));
+           (!q->limit || find_child(w->plan, 0, "USE TEMP B-TREE FOR ????? BY"));
 }
 
 /* Whether a trial of all of it could pass where one of its searches alone has not. */

@@ -75,6 +75,11 @@ static bool open_view(counted_text *text, const from_item *item) {
 
 /* ---- Counters ---- */
 
+/* Or a join in parentheses. */
+static bool is_function(const from_item *item) {
+    return item->name.kind == TOKEN_END && !item->query;
+}
+
 /* SQLite fills an automatic index or a Bloom filter with no regard for a counter. */
 static bool copies_large_table(const trial *t, const query *q, const from_item *item) {
     const query_plan plan = t->w->plan;
@@ -84,22 +89,38 @@ static bool copies_large_table(const trial *t, const query *q, const from_item *
     return false;
 }
 
+/* A subquery or a table-valued function may need an alias. */
+static token name_for_counter(counted_text *text, const from_item *item) {
+    call *c = text->trial->c;
+    if (qualifier_of(item).kind != TOKEN_END)
+        return qualifier_of(item);
+    const char *alias =
+        analysis_format(c, &text->trial->w->analysis, "gpumap_counted%d", text->edits.count);
+    add_insertion(c, &text->edits, span_end(item->table), alias);
+    return word_of(alias ? alias : "");
+}
+
 /* What a counter is given, which makes SQLite test it in the item's own loop and sooner than any
- * other condition. NULL for a subquery that has no loop of its own over stored rows. */
-static const char *key_to_count(const trial *t, const query *q, const from_item *item,
+ * other condition; or NULL if there is nothing. */
+static const char *key_to_count(counted_text *text, const query *q, const from_item *item,
                                 bool is_table) {
-    call *c = t->c;
-    analysis *a = &t->w->analysis;
-    const token name = qualifier_of(item);
-    if (name.kind == TOKEN_END || (!is_table && !find_line(t->w->plan, "MATERIALIZE *")))
-        return NULL;
-    if (is_table && facts_of_column(c, q, item, word_of("_rowid_")).is_in_primary_key)
+    call *c = text->trial->c;
+    analysis *a = &text->trial->w->analysis;
+    const token name = name_for_counter(text, item);
+    if (is_function(item) ||
+        (is_table && facts_of_column(c, q, item, word_of("_rowid_")).is_in_primary_key))
         return analysis_format(c, a, "%.*s._rowid_", name.size, name.text);
     const column_list columns = columns_of(c, a, q, analysis_copy(c, a, item->text));
     for (int i = 0; i < columns.count; i++)
         if (!is_table || facts_of_column(c, q, item, word_of(columns.names[i])).is_in_primary_key)
             return analysis_format(c, a, "%.*s.\"%w\"", name.size, name.text, columns.names[i]);
     return NULL;
+}
+
+/* A subquery has a loop of its own only if SQLite keeps it apart. */
+static bool may_have_own_loop(const trial *t, const from_item *item) {
+    const query_plan plan = t->w->plan;
+    return is_function(item) || find_line(plan, "MATERIALIZE *") || find_line(plan, "CO-ROUTINE *");
 }
 
 static const char *counter_of(const trial *t, const char *key) {
@@ -119,7 +140,7 @@ static bool prepare_item(counted_text *text, const query *q, const from_item *it
     const trial *t = text->trial;
     if (item->query || common_table_of(q, item))
         return true;
-    if (item->name.kind == TOKEN_END)
+    if (is_function(item))
         return *item->table.text != '(';
     if (!is_table)
         return open_view(text, item);
@@ -147,9 +168,11 @@ static bool add_counters(const query *q, const arm *of, void *context) {
     bool counts_first = false;
     for (const from_item *item = of->from; item; item = item->next) {
         const bool is_table = is_schema_table(c, q, item);
-        if (!prepare_item(text, q, item, is_table))
+        const bool needs_key = is_table || (of->from->next && may_have_own_loop(t, item));
+        const char *key = NULL;
+        if (!prepare_item(text, q, item, is_table) ||
+            (needs_key && !(key = key_to_count(text, q, item, is_table))))
             return true;
-        const char *key = is_table || of->from->next ? key_to_count(t, q, item, is_table) : NULL;
         if (key && item->on && item->join != INNER_JOIN)
             put_before(text, counter_of(t, key), item->on);
         else

@@ -38,9 +38,10 @@ static const table_index *smaller_index(call *c, page_reader *r) {
     return best;
 }
 
-/* The root of the one b-tree that SQLite would go forwards through for a SELECT; 0 if it would do
- * anything else, such as follow an index to the table or merge the arms of an OR. */
-static uint32_t root_that_sql_follows(call *c, const char *select) {
+/* The root of the last b-tree that SQLite opens for a SELECT, which is any index. `is_followed`
+ * says whether it only goes forwards through that, and does not fetch rows or merge the arms of an
+ * OR. */
+static uint32_t last_root_of(call *c, const char *select, bool *is_followed) {
     sqlite3_stmt *program = sql_prepare(c, "EXPLAIN %s", select);
     uint32_t root = 0;
     int trees = 0;
@@ -54,7 +55,14 @@ static uint32_t root_that_sql_follows(call *c, const char *select) {
         forwards &= !opcode_is(opcode, " Last Prev SeekLT SeekLE Gosub ");
     }
     sqlite3_finalize(program);
-    return trees == 1 && forwards ? root : 0;
+    *is_followed = trees == 1 && forwards;
+    return root;
+}
+
+static uint32_t root_that_sql_follows(call *c, const char *select) {
+    bool is_followed;
+    const uint32_t root = last_root_of(c, select, &is_followed);
+    return is_followed ? root : 0;
 }
 
 uint32_t root_in_sql_order(call *c, const source *s) {
@@ -79,7 +87,7 @@ static bool sql_is_quicker(call *c, page_reader *r, const char *select) {
     if (!searches && !uses_index)
         return false;
     /* A partial index is scanned, but is not among the table's. */
-    uint32_t root = searches ? 0 : root_that_sql_follows(c, select);
+    uint32_t root = searches ? 0 : last_root_of(c, select, &(bool){false});
     return root != t->root && !index_at(t, root) &&
            gm_prefers("SQL for a view whose rows an index finds",
                       sql_integer(c, "SELECT count(*) FROM (%s LIMIT %lld)", select, few) < few);

@@ -129,6 +129,7 @@ TEST(statements_that_end_early_are_left_alone) {
         "SELECT count(*) FROM small s WHERE EXISTS (SELECT 1 FROM t WHERE +t.v > s.k)",
         "SELECT count(*) FROM json_each('[5, 9]') j JOIN t ON t.id BETWEEN j.value AND j.value + 9",
         "SELECT * FROM per_id LIMIT 20",
+        "SELECT sum(v) FROM t WHERE v > 3 AND 1 <> 1",
         "SELECT sum(n * v) FROM (SELECT * FROM aux.named LIMIT 20) JOIN t USING (id)",
         "SELECT sum(n * v) FROM (SELECT * FROM through_both LIMIT 20) JOIN t USING (id)",
         "SELECT max(a.id) FROM keyed a LEFT JOIN keyed b ON b.id > a.v AND +b.v = 5 "
@@ -172,6 +173,10 @@ TEST(a_trial_is_cut_off_in_any_loop) {
         "SELECT max(a.id) FROM (t a JOIN t b ON +b.v = -a.id)",
         "SELECT max(a.id) FROM keyed a, keyed b WHERE +b.v = -a.id",
         "SELECT * FROM pairs LIMIT 1",
+        "SELECT max(x + y + z) FROM (SELECT id x FROM t LIMIT 2) CROSS JOIN "
+        "(SELECT id y FROM t LIMIT 900) CROSS JOIN (SELECT id z FROM t LIMIT 900)",
+        "SELECT max(t.id) FROM t CROSS JOIN "
+        "json_each('[0' || replace(printf('%.900c', '#'), '#', ',0') || ']') WHERE value > t.v",
         "SELECT sum((SELECT sum(v) FROM t WHERE +v = s.k)) OVER () FROM small s LIMIT 1",
         "SELECT count(*) FROM json_each((SELECT json_array(sum(v)) FROM t)) j, t WHERE t.id = 3",
         "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1e6) "
@@ -189,6 +194,50 @@ TEST(a_trial_is_cut_off_in_any_loop) {
         rewritten(context = *sql);
         assert_in_range(instructions, 0, 3 * LARGE);
     }
+}
+
+static int steps;
+
+static void count_step(sqlite3_context *call, int argc, sqlite3_value **argv) {
+    (void)call, (void)argc, (void)argv;
+    steps++;
+}
+
+static void give_steps(sqlite3_context *call) {
+    sqlite3_result_int(call, ++steps);
+}
+
+TEST(no_trial_calls_the_applications_aggregate) {
+    static const char *const statements[] = {
+        "SELECT ticket(v) FROM t GROUP BY id LIMIT 2",
+        "SELECT ticket(v) OVER (ORDER BY id) FROM t LIMIT 2",
+        "SELECT sum(v) FROM t WHERE k = (SELECT ticket(v) FROM small)",
+        "SELECT count(*) FROM tickets JOIN t ON t.k = tickets.n",
+    };
+    make_tables();
+    sqlite3_create_window_function(db, "ticket", 1, SQLITE_UTF8, NULL, count_step, give_steps,
+                                   give_steps, count_step, NULL);
+    run("CREATE VIEW tickets AS SELECT ticket(v) AS n FROM small GROUP BY k");
+    EACH (sql, statements) {
+        rewritten(*sql);
+        rows("SELECT * FROM gpumap_explain(%Q)", *sql);
+        assert_int_equal(steps, 0);
+    }
+}
+
+/* The index gives the groups in order, and does nothing to find the few rows that pass. */
+TEST(an_index_that_is_only_scanned_leaves_the_rows_to_gpumap) {
+    const char *sql =
+        "SELECT k, sum(v) FROM t WHERE +v = 7 AND id < v * 9 GROUP BY k ORDER BY 2, 1";
+    make_tables();
+    run("UPDATE t SET k = id %% 9; INSERT INTO t(k, v) SELECT 0, 0 FROM %s", series(10 * LARGE));
+    sqlite3_stmt *statement = prepare_rewritten(sql);
+    const char *expected = rows("%s", sql);
+    sqlite3_progress_handler(db, 100, count_instructions, NULL);
+    instructions = 0;
+    expect_text(rows_of(statement), expected, sql);
+    sqlite3_finalize(statement);
+    assert_in_range(instructions, 0, 20 * LARGE);
 }
 
 TEST(a_large_wal_makes_rewriting_dearer) {
@@ -265,6 +314,9 @@ TEST(and_the_subqueries_of_which_it_takes_few_rows) {
 #define RUNNING "SELECT * FROM (SELECT id, sum(v) OVER (ORDER BY id) AS so_far FROM t)"
     assert_true(is_given_back(RUNNING " LIMIT 10 OFFSET 200"));
     assert_false(is_given_back(RUNNING " ORDER BY so_far DESC, id LIMIT 10"));
+    assert_false(is_given_back(RUNNING " WHERE so_far < 0 LIMIT 10"));
+    assert_false(is_given_back("SELECT * FROM (SELECT a.k, sum(b.v) FROM t a CROSS JOIN t b "
+                               "ON b.id = a.v GROUP BY a.k) LIMIT 100"));
 }
 
 /* ---- The history ---- */
@@ -439,7 +491,9 @@ SUITE(CASE(a_search_is_tried_with_the_values_that_are_given),
       CASE(a_total_for_each_of_few_rows_may_cover_a_large_table), CASE(few_rows_are_left_alone),
       CASE(many_rows_are_rewritten), CASE(statements_that_end_early_are_left_alone),
       CASE(a_trial_is_cut_off_in_any_loop), CASE(a_large_wal_makes_rewriting_dearer),
-      CASE(a_look_begins_no_snapshot), CASE(nor_does_the_trial_of_a_view),
+      CASE(a_look_begins_no_snapshot), CASE(no_trial_calls_the_applications_aggregate),
+      CASE(an_index_that_is_only_scanned_leaves_the_rows_to_gpumap),
+      CASE(nor_does_the_trial_of_a_view),
       CASE(sqlite_keeps_the_joins_that_it_searches_without_a_key),
       CASE(and_the_subqueries_of_which_it_takes_few_rows), CASE(other_literals_need_no_look),
       CASE(a_slow_literal_brings_another_look), CASE(a_change_brings_another_look),
