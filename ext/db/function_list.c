@@ -18,6 +18,14 @@ static uint64_t digest_of_name(const char *name) {
     return digest;
 }
 
+static unsigned facts_of_entry(bool is_builtin, bool is_scalar, int flags) {
+    const unsigned replaced = is_builtin ? 0 : IS_REPLACED;
+    if (is_scalar)
+        return replaced | IS_SCALAR | (flags & SQLITE_DETERMINISTIC ? 0 : IS_VOLATILE);
+    return replaced | IS_AGGREGATE |
+           (is_builtin || flags & (SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS) ? 0 : MAY_KEEP_STATE);
+}
+
 /* SQLite lists its own functions first. They never change, so a list that has them keeps them. */
 static void read_list(call *c, function_list *list) {
     enum { NAME, BUILTIN, TYPE, ARGUMENTS = 4, FLAGS };
@@ -31,14 +39,12 @@ static void read_list(call *c, function_list *list) {
         if ((is_builtin && has_builtins) || !grow(c, &list->each, list->count, sizeof *list->each))
             continue;
         const int arguments = sqlite3_column_int(rows, ARGUMENTS);
-        const unsigned kind = *sql_text(c, rows, TYPE) != 's' ? IS_AGGREGATE
-                              : sqlite3_column_int(rows, FLAGS) & SQLITE_DETERMINISTIC
-                                  ? IS_SCALAR
-                                  : IS_SCALAR | IS_VOLATILE;
+        const unsigned facts = facts_of_entry(is_builtin, *sql_text(c, rows, TYPE) == 's',
+                                              sqlite3_column_int(rows, FLAGS));
         list->builtin_count += is_builtin && list->builtin_count == list->count;
         list->each[list->count++] =
             (struct listed_function){.name = digest_of_name(sql_text(c, rows, NAME)),
-                                     .facts = kind | (is_builtin ? 0 : IS_REPLACED),
+                                     .facts = facts,
                                      .arguments = arguments < 0 ? 2 : arguments};
     }
     sqlite3_finalize(rows);
@@ -81,7 +87,8 @@ unsigned function_facts(call *c, function_list *list, const char *name) {
     facts |= widest && widest->by_authorizer == IS_IGNORED ? IS_REPLACED : 0;
     if (!ok(c))
         function_list_free(list);
-    return facts && ok(c) ? facts : IS_SCALAR | IS_AGGREGATE | IS_REPLACED | IS_VOLATILE;
+    return facts && ok(c) ? facts
+                          : IS_SCALAR | IS_AGGREGATE | IS_REPLACED | IS_VOLATILE | MAY_KEEP_STATE;
 }
 
 void share_function_list(connection *owner) {

@@ -12,6 +12,9 @@ enum {
     IS_AGGREGATE = 2, /* or a window function */
     IS_REPLACED = 4,  /* it is the application's or an extension's, or the authorizer ignores it */
     IS_VOLATILE = 8,  /* a scalar that is not deterministic */
+    /* An aggregate of the application's that is not said to go by its rows alone. It must be given
+     * the very groups that SQLite would give it, and just once. */
+    MAY_KEEP_STATE = 16,
 };
 
 /* A name that is not listed, as when the authorizer refuses the list, has them all. */

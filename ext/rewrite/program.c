@@ -241,7 +241,6 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         all |= facts;
         found.volatile_calls += (facts & IS_VOLATILE) != 0;
         found.may_write |= facts & IS_REPLACED && facts & IS_VOLATILE && !is_our_function(name);
-        found.has_foreign_aggregate |= facts & IS_REPLACED && facts & IS_AGGREGATE;
         found.may_fail |= !sqlite3_stricmp(name, "sum");
         found.has_sum |=
             place_in_list(name, (const char *const[]){"sum", "total", "avg", NULL}) >= 0;
@@ -263,7 +262,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     /* A copy of a parameter is no pointer, and as a blob it is read in the database's encoding. */
     bool needs_own_parameter = has_parameter(span_of(select)) &&
                                (all & IS_REPLACED || found.has_virtual_table || !is_utf8(c));
-    found.is_volatile = all & IS_VOLATILE;
+    found.is_volatile = all & (IS_VOLATILE | MAY_KEEP_STATE);
+    found.may_keep_state = all & MAY_KEEP_STATE;
     found.has_foreign_call = all & IS_REPLACED;
     const bool is_deterministic = ok(c) && !found.is_volatile && !needs_own_parameter;
     found.is_repeatable = is_deterministic && !reads_clock;

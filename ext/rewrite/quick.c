@@ -49,8 +49,7 @@ bool may_read_ahead(call *c, rewriter *w) {
 
 /* A trial calls the statement's functions, so they must have no effects. */
 bool may_try(call *c, rewriter *w) {
-    return !w->facts.is_volatile && !w->facts.has_foreign_aggregate &&
-           !w->facts.has_virtual_table && may_read_ahead(c, w);
+    return !w->facts.is_volatile && !w->facts.has_virtual_table && may_read_ahead(c, w);
 }
 
 /* ---- What rewriting costs ---- */

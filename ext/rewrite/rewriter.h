@@ -62,13 +62,13 @@ typedef struct program_facts {
     /* It is accepted, calls only deterministic functions, does not read the clock, and gives no
      * parameter to what might take it for a pointer, which a copy of its value would not be. */
     bool is_repeatable;
-    bool only_reads_clock;      /* and would be repeatable but for that */
-    bool has_foreign_call;      /* of the application's function */
-    bool has_foreign_aggregate; /* or window function, which may have any effects */
-    bool is_volatile;           /* it calls a function that is not deterministic, */
-    bool may_write;             /* and is the application's */
-    bool may_fail;              /* for some rows, */
-    bool may_fail_in_call;      /* and not only as a sum overflows */
+    bool only_reads_clock; /* and would be repeatable but for that */
+    bool has_foreign_call; /* of the application's function */
+    bool is_volatile;      /* it calls a function that is not deterministic, */
+    bool may_write;        /* and is the application's */
+    bool may_keep_state;   /* or is an aggregate, as function_list.h has it */
+    bool may_fail;         /* for some rows, */
+    bool may_fail_in_call; /* and not only as a sum overflows */
     bool has_calls, has_limit, has_aggregate, goes_backwards;
     bool has_sum;               /* total or avg */
     bool joins_text;            /* which fails if that is too long */

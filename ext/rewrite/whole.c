@@ -143,6 +143,8 @@ const char *why_no_answer(call *c, rewriter *w) {
         return "its text is in UTF-16, which has another order";
     if (w->facts.has_unknown_table)
         return "it reads a virtual table";
+    if (w->facts.may_keep_state)
+        return "it has an aggregate of the application's that is not marked as deterministic";
     if (!w->facts.is_accepted || (w->facts.is_volatile && w->analysis.syntax.kind != READS) ||
         (w->facts.has_foreign_call && may_pass_pointer(w->select)))
         return NOT_REPEATABLE;

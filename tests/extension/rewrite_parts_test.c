@@ -80,7 +80,7 @@ static void add_functions(void) {
                    {"regexp", 2, PURE, matches}};
     EACH (f, scalars)
         sqlite3_create_function(db, f->name, f->count, f->flags, NULL, f->function, NULL, NULL);
-    sqlite3_create_function(db, "fold", -1, SQLITE_UTF8, NULL, NULL, fold_step, fold_final);
+    sqlite3_create_function(db, "fold", -1, PURE, NULL, NULL, fold_step, fold_final);
 }
 
 /* ---- Comparing ---- */

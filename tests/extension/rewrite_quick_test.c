@@ -215,6 +215,7 @@ TEST(no_trial_calls_the_applications_aggregate) {
         "SELECT count(*) FROM tickets JOIN t ON t.k = tickets.n",
     };
     make_tables();
+    steps = 0;
     sqlite3_create_window_function(db, "ticket", 1, SQLITE_UTF8, NULL, count_step, give_steps,
                                    give_steps, count_step, NULL);
     run("CREATE VIEW tickets AS SELECT ticket(v) AS n FROM small GROUP BY k");
@@ -222,6 +223,28 @@ TEST(no_trial_calls_the_applications_aggregate) {
         rewritten(*sql);
         rows("SELECT * FROM gpumap_explain(%Q)", *sql);
         assert_int_equal(steps, 0);
+    }
+}
+
+/* Its value is the number of calls so far. */
+TEST(an_aggregate_that_keeps_state_is_called_as_sqlite_calls_it) {
+    static const char *const statements[] = {
+        "SELECT k, (SELECT ticket(v) FROM t WHERE t.k = s.k) FROM small s ORDER BY -v LIMIT 5",
+        "SELECT k, (SELECT ticket(v) FROM t WHERE +v = s.k % 3) FROM small s",
+        "SELECT id FROM t WHERE id IN (SELECT ticket(v) FROM small GROUP BY k % 5) OR v < 0",
+        "SELECT count(*) FROM t WHERE id % 99 IN (SELECT ticket(v) FROM small GROUP BY k % 5)",
+        "SELECT s.v, ticket(t.id) FROM t JOIN small s ON s.k = t.v GROUP BY 1 ORDER BY 2 % 2, 1",
+    };
+    make_tables();
+    sqlite3_create_function(db, "ticket", 1, SQLITE_UTF8, NULL, NULL, count_step, give_steps);
+    for (int always = 0; always < 2; always++) {
+        run("SELECT gpumap_config('rewrite', %Q)", always ? "always" : "auto");
+        EACH (sql, statements) {
+            steps = 0;
+            const char *expected = rows("%s", *sql);
+            steps = 0;
+            expect_text(rows("%s", rewritten(*sql)), expected, *sql);
+        }
     }
 }
 
@@ -491,7 +514,9 @@ SUITE(CASE(a_search_is_tried_with_the_values_that_are_given),
       CASE(a_total_for_each_of_few_rows_may_cover_a_large_table), CASE(few_rows_are_left_alone),
       CASE(many_rows_are_rewritten), CASE(statements_that_end_early_are_left_alone),
       CASE(a_trial_is_cut_off_in_any_loop), CASE(a_large_wal_makes_rewriting_dearer),
-      CASE(a_look_begins_no_snapshot), CASE(no_trial_calls_the_applications_aggregate),
+      CASE(a_look_begins_no_snapshot),
+      CASE(an_aggregate_that_keeps_state_is_called_as_sqlite_calls_it),
+      CASE(no_trial_calls_the_applications_aggregate),
       CASE(an_index_that_is_only_scanned_leaves_the_rows_to_gpumap),
       CASE(nor_does_the_trial_of_a_view),
       CASE(sqlite_keeps_the_joins_that_it_searches_without_a_key),
