@@ -7,50 +7,6 @@
 
 #include "rewriter.h"
 #include "storage/pager.h"
-#include "storage/schema.h"
-
-/* ---- Reading ahead of the statement ---- */
-
-/* A schema by its number in a program; NULL if it cannot be told. */
-static const char *schema_numbered(call *c, rewriter *w, int number) {
-    if (number < 2)
-        return number ? "temp" : "main";
-    const char *name = NULL;
-    sqlite3_stmt *list = sql_optional_pragma(c, "main", "database_list", NULL);
-    while (!name && sql_row(c, list))
-        if (sqlite3_column_int(list, 0) == number)
-            name = analysis_format(c, &w->analysis, "%s", sql_text(c, list, 1));
-    sqlite3_finalize(list);
-    return name;
-}
-
-static bool may_read_any_schema(call *c, const rewriter *w) {
-    return w->runs_at_once ||
-           (sqlite3_get_autocommit(c->db) && sqlite3_txn_state(c->db, NULL) == SQLITE_TXN_NONE);
-}
-
-bool may_read_schema(call *c, const rewriter *w, const char *schema) {
-    return may_read_any_schema(c, w) || is_temp(schema) ||
-           sqlite3_txn_state(c->db, schema) > SQLITE_TXN_NONE;
-}
-
-bool may_read_ahead(call *c, rewriter *w) {
-    if (may_read_any_schema(c, w))
-        return true;
-    for (int number = 0; number < 64 && w->facts.schemas >> number; number++) {
-        if (!(w->facts.schemas >> number & 1))
-            continue;
-        const char *schema = number < 63 ? schema_numbered(c, w, number) : NULL;
-        if (!schema || sqlite3_txn_state(c->db, schema) <= SQLITE_TXN_NONE)
-            return false;
-    }
-    return true;
-}
-
-/* A trial calls the statement's functions, so they must have no effects. */
-bool may_try(call *c, rewriter *w) {
-    return !w->facts.is_volatile && !w->facts.has_virtual_table && may_read_ahead(c, w);
-}
 
 /* ---- What rewriting costs ---- */
 
@@ -75,20 +31,6 @@ static int few_scanned_rows(const rewriter *w) {
 }
 
 /* ---- Scans ---- */
-
-/* About how many rows a FROM clause gives, up to `most`; and `most` if they cannot be read. SQLite
- * passes over rows for an OFFSET sooner than it counts them. */
-static int rows_up_to(call *c, rewriter *w, const query *scope, const char *from, int most) {
-    sqlite3_stmt *last = try_prepare(
-        c, &w->analysis, "",
-        stand_alone(c, &w->analysis, scope, "SELECT 1 FROM %s LIMIT 1 OFFSET %d", from, most));
-    const int rows = !last || sql_row(c, last) || !ok(c)
-                         ? most
-                         : sqlite3_stmt_status(last, SQLITE_STMTSTATUS_FULLSCAN_STEP, false);
-    sqlite3_finalize(last);
-    leave_to_sqlite(c);
-    return rows;
-}
 
 /* The rowid of the row so many after the first from `start` on; infinity if there is none. */
 static double rowid_after(call *c, sqlite3_stmt *probe, double start, int rows) {
@@ -152,11 +94,6 @@ static int size_of_tree(call *c, rewriter *w, const tree_cursor *t, int most) {
     rows = rows || !name ? rows : (int)sql_integer(c, "SELECT 1 FROM %s", name);
     sqlite3_finalize(entry);
     return leave_to_sqlite(c) ? rows : most;
-}
-
-bool is_small_table(call *c, rewriter *w, const query *scope, const from_item *item) {
-    const int few = (int)gm_min(w->cost_ns / (SCAN_NS + SORT_NS), INT32_MAX);
-    return rows_up_to(c, w, scope, analysis_copy(c, &w->analysis, item->table), few) < few;
 }
 
 static bool may_scan(const plan_line *line) {

@@ -353,18 +353,23 @@ bool may_be_twins(const expression *e);
 /* Whether it may for a compound of so many columns, given the conditions of the text around it. */
 bool conditions_may_change_compound(call *c, analysis *a, const query *q, int width);
 
-/* ---- What SQLite is quick at: quick.c ---- */
+/* ---- Before the statement runs: reading_ahead.c ---- */
+
+/* A schema by its number in a program; NULL if it cannot be told. */
+const char *schema_numbered(call *c, rewriter *w, int number);
 
 /* Whether its tables, or one schema, can be read now, with no snapshot begun or lock kept sooner
  * for that. */
 bool may_read_ahead(call *c, rewriter *w);
 bool may_read_schema(call *c, const rewriter *w, const char *schema);
 
-/* Whether SQLite would index one of its tables in less time than a rewriting takes. */
-bool is_small_table(call *c, rewriter *w, const query *scope, const from_item *item);
-
 /* Whether part of the statement can be run now, to see how many rows it has. */
 bool may_try(call *c, rewriter *w);
+
+/* About how many rows a FROM clause gives, up to `most`; and `most` if they cannot be read. */
+int rows_up_to(call *c, rewriter *w, const query *scope, const char *from, int most);
+
+/* ---- What SQLite is quick at: quick.c ---- */
 
 /* Whether some text has a parameter for which a trial would have no value: trial_values.c. */
 bool has_unknown_parameter(call *c, rewriter *w, span text);

@@ -82,10 +82,13 @@ static bool is_function(const from_item *item) {
 
 /* SQLite fills an automatic index or a Bloom filter with no regard for a counter. */
 static bool copies_large_table(const trial *t, const query *q, const from_item *item) {
+    enum { COPIED_ROW_NS = 250 };
+    const int few = (int)gm_min(t->w->cost_ns / COPIED_ROW_NS, INT32_MAX);
     const query_plan plan = t->w->plan;
     for (const plan_line *line = plan.lines; line < plan.lines + plan.count; line++)
         if (!t->has_small_scans && reads_table_ahead(line) && is_about(line, qualifier_of(item)))
-            return !is_small_table(t->c, t->w, q, item);
+            return rows_up_to(t->c, t->w, q, analysis_copy(t->c, &t->w->analysis, item->table),
+                              few) >= few;
     return false;
 }
 
