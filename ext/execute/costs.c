@@ -154,7 +154,7 @@ static bool look_for_reason(const expression *e, void *context) {
 static bool searches_for_own_reason(const block_plan *p, const vertex *v, const plan_line *loop,
                                     uint64_t joined) {
     search_reason reason = {p, v, loop};
-    if (!loop || !line_says(loop, "SEARCH * (*") || makes_copy(loop))
+    if (!loop || !is_search(loop))
         return false;
     EACH_CONDITION (each, p)
         if (!(each->reads & ~(joined | v->bit)))
@@ -169,7 +169,7 @@ static bool searches_for_own_reason(const block_plan *p, const vertex *v, const 
 static double rows_within_bounds(const block_plan *p, const vertex *v, const plan_line *loop,
                                  uint64_t joined) {
     double shares = 0;
-    if (loop && (!line_says(loop, "SEARCH * (*") || makes_copy(loop)))
+    if (loop && !is_search(loop))
         return INFINITY;
     EACH_CONDITION (each, p) {
         search_reason reason = {p, v, loop};

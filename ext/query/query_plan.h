@@ -92,6 +92,11 @@ bool has_costly_subquery(query_plan plan);
 bool makes_copy(const plan_line *line);
 int count_copies(query_plan plan);
 
+/* Whether a loop goes by some keys or bounds into a stored b-tree, and not into such a copy. */
+static inline bool is_search(const plan_line *line) {
+    return line_says(line, "SEARCH * (*") && !makes_copy(line);
+}
+
 typedef enum inner_reading { READS_LIVE, READS_COPY, READS_BOTH } inner_reading;
 
 /* How SQLite reads the inner side, in a plan of one table and one membership. */

@@ -102,10 +102,6 @@ static bool may_scan(const plan_line *line) {
            line_says(line, "* FOR IN-OPERATOR") || reads_table_ahead(line);
 }
 
-static bool is_search(const plan_line *line) {
-    return line_says(line, "SEARCH * (*") && !makes_copy(line);
-}
-
 static bool any_line(query_plan plan, bool (*test)(const plan_line *)) {
     for (int i = 0; i < plan.count; i++)
         if (test(&plan.lines[i]))
@@ -253,6 +249,11 @@ static bool may_total_large_table(call *c, rewriter *w, int scanned, int few) {
 
 /* ---- Statements that end early ---- */
 
+/* For its ORDER BY or its GROUP BY, and so before a LIMIT can end it. */
+static bool sorts_all_rows(query_plan plan) {
+    return find_child(plan, 0, "USE TEMP B-TREE FOR ????? BY");
+}
+
 static bool has_constant_term(const node *n) {
     return n && (n->kind == NODE_AND
                      ? has_constant_term(n->operands[0]) || has_constant_term(n->operands[1])
@@ -265,15 +266,13 @@ static bool is_sure_to_scan_large_table(const rewriter *w) {
     const plan_line *loop = first_loop(w->plan, 0);
     return w->starts_with_large_scan && q->arms->from && !has_constant_term(q->arms->where) &&
            loop && line_says(loop, "SCAN *") && is_in_table_order(loop) &&
-           !is_over_subquery(w->plan, loop) &&
-           (!q->limit || find_child(w->plan, 0, "USE TEMP B-TREE FOR ????? BY"));
+           !is_over_subquery(w->plan, loop) && (!q->limit || sorts_all_rows(w->plan));
 }
 
 /* Whether a trial of all of it could pass where one of its searches alone has not. */
 static bool may_pass_over_rows(const rewriter *w) {
-    const plan_line *loop = first_loop(w->plan, 0);
-    return (w->facts.has_limit && !find_child(w->plan, 0, "USE TEMP B-TREE FOR ????? BY")) ||
-           any_line(w->plan, makes_subquery) || !loop ||
+    return (w->facts.has_limit && !sorts_all_rows(w->plan)) || any_line(w->plan, makes_subquery) ||
+           !first_loop(w->plan, 0) ||
            (w->facts.has_aggregate && (mentions(w->analysis.syntax.text, word_of("min")) ||
                                        mentions(w->analysis.syntax.text, word_of("max"))));
 }
