@@ -49,6 +49,17 @@ static expression_list read_clock_once(call *c, analysis *a, const bound_block *
 
 /* ---- Whether and where ---- */
 
+typedef struct limit_search {
+    call *c;
+    analysis *a;
+} limit_search;
+
+/* SQLite fails at once on such a LIMIT, and may come to a subquery that gpumap would not. */
+static bool has_bad_limit(const bound_block *block, void *context) {
+    const limit_search *s = context;
+    return block->limit && !read_limit(s->c, s->a, block, &(row_range){0});
+}
+
 static bool is_slower(query_costs costs) {
     return costs.own_ms > 0.8 * costs.sqlite_ms;
 }
@@ -92,6 +103,8 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
         fail(c, "two of its subqueries have one name; give them different aliases");
     if (ok(c))
         x->clock_constants = read_clock_once(c, a, first);
+    if (ok(c) && any_block(first, has_bad_limit, &(limit_search){c, a}))
+        *is_quick = !fail(c, "a LIMIT in it is not a constant integer");
     if (ok(c))
         put_off_calls(c, x, first);
     if (ok(c))

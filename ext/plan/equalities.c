@@ -7,13 +7,19 @@ typedef struct query_tests {
     call *c;
     analysis *a;
     const bound_block *top;
-    expression_list tests; /* each equality and each IN that may become a term of a WHERE */
-    int group_sorts;       /* in SQLite's plan, less the blocks that have GROUP BY */
+    expression_list tests;       /* each equality and each IN that may become a term of a WHERE */
+    expression_list range_tests; /* the others that an index may be searched with */
+    int group_sorts;             /* in SQLite's plan, less the blocks that have GROUP BY */
+    bool searches_range;         /* that plan does, as it might for a LIKE or a GLOB */
     expression_list converted;
 } query_tests;
 
 static bool is_equal_test(const expression *e) {
     return e->node && is_equality(e->node) && e->operands[1];
+}
+
+static bool is_pattern(const expression *e) {
+    return is_kind(e, NODE_LIKE) || is_kind(e, NODE_GLOB);
 }
 
 static bool is_unnamed_result(const bound_block *top, const expression *e) {
@@ -25,10 +31,11 @@ static bool is_unnamed_result(const bound_block *top, const expression *e) {
 
 static bool note_if_test(const expression *e, void *context) {
     query_tests *q = context;
-    if ((is_equal_test(e) || is_kind(e, NODE_IN) || is_kind(e, NODE_IN_QUERY) ||
-         is_kind(e, NODE_IN_TABLE)) &&
+    const bool is_equal = is_equal_test(e) || is_kind(e, NODE_IN) || is_kind(e, NODE_IN_QUERY) ||
+                          is_kind(e, NODE_IN_TABLE);
+    if ((is_equal || is_kind(e, NODE_COMPARE) || is_kind(e, NODE_BETWEEN) || is_pattern(e)) &&
         !is_unnamed_result(q->top, e))
-        add_expression(q->c, q->a, &q->tests, e);
+        add_expression(q->c, q->a, is_equal ? &q->tests : &q->range_tests, e);
     return false;
 }
 
@@ -108,6 +115,40 @@ static bool passes_test_on(expression_list tests, const expression *e) {
     return false;
 }
 
+/* ---- A test that is passed on under another collation ----
+ *
+ * Given `x = y` under a collation that both have, SQLite may search for x with any test of y. But
+ * 'a' and 'A', which NOCASE joins, need not both pass a test under BINARY. */
+
+static bool has_other_collation(const query_tests *q, const expression *test, int collation) {
+    const expression *left = test->operands[0];
+    if (is_pattern(test))
+        return q->searches_range;
+    if (test->block && test->block->results.count)
+        return collation_between(q->c, q->a, left, test->block->results.each[0]) != collation;
+    bool has = !test->operands[1] && collation_of(q->c, q->a, left) != collation;
+    for (int k = 1; k < MAX_OPERANDS && test->operands[k]; k++)
+        has |= collation_between(q->c, q->a, left, test->operands[k]) != collation;
+    return has;
+}
+
+static bool tests_otherwise(const query_tests *q, expression_list tests, const expression *joined) {
+    const int collation = meaning_of(joined->operands[0])->collation;
+    for (int i = 0; i < tests.count; i++)
+        for (int k = 0; k < MAX_OPERANDS && tests.each[i] != joined; k++)
+            if ((is_same_column(tests.each[i]->operands[k], joined->operands[0]) ||
+                 is_same_column(tests.each[i]->operands[k], joined->operands[1])) &&
+                has_other_collation(q, tests.each[i], collation))
+                return true;
+    return false;
+}
+
+static bool passes_on_other_collation(const query_tests *q, const expression *e) {
+    return is_equal_test(e) && is_collated_column(e->operands[0]) &&
+           is_collated_column(e->operands[1]) &&
+           (tests_otherwise(q, q->tests, e) || tests_otherwise(q, q->range_tests, e));
+}
+
 /* ---- A column that is taken for a constant ----
  *
  * Given `x = y`, SQLite takes x to be fixed once y is, and need not sort by it. But if the
@@ -174,7 +215,7 @@ static bool goes_by_converted(const bound_block *block, void *context) {
 /* ---- Any of those ---- */
 
 const char *misleading_equality(call *c, analysis *a, const bound_block *first, query_plan plan) {
-    query_tests q = {c, a, first};
+    query_tests q = {c, a, first, .searches_range = find_line(plan, "SEARCH *>*")};
     collate_search s = {0};
     if (has_join(plan))
         search_blocks(&s, first);
@@ -184,6 +225,10 @@ const char *misleading_equality(call *c, analysis *a, const bound_block *first, 
     for (int i = 0; i < q.tests.count && sqlite3_libversion_number() < KNOWN_GOOD_VERSION; i++)
         if (passes_test_on(q.tests, q.tests.each[i]))
             return "it equates columns with different collations, which this SQLite may confuse";
+    for (int i = 0; i < q.tests.count; i++)
+        if (passes_on_other_collation(&q, q.tests.each[i]))
+            return "a column of a join is also tested under another collation, which SQLite may "
+                   "pass on to the other";
     for (int i = 0; i < plan.count; i++)
         q.group_sorts += line_says(&plan.lines[i], "USE TEMP B-TREE FOR GROUP BY");
     find_converted(&q);

@@ -228,7 +228,48 @@ TEST(update_from_takes_windows_in_another_order) {
     expect_same("UPDATE sink SET v = 1 FROM v WHERE id = ref");
 }
 
-SUITE(CASE(update_from_takes_windows_in_another_order),
+TEST(a_test_under_one_collation_is_passed_over_a_join_under_another) {
+    static const char *const tests[] = {
+        "JOIN plain ON plain.k = a.k",
+        "JOIN plain ON plain.k >= a.k",
+        "WHERE a.k = 'A' COLLATE BINARY",
+        "WHERE a.k COLLATE BINARY IN ('A', 'b')",
+        "WHERE a.k COLLATE BINARY IN (SELECT k FROM plain)",
+        "WHERE a.k COLLATE BINARY BETWEEN 'A' AND 'B'",
+        "WHERE a.k GLOB 'A*'",
+    };
+    clear_scene();
+    set_scene("CREATE TABLE n(id INTEGER PRIMARY KEY, k TEXT COLLATE NOCASE, pad);"
+              "INSERT INTO n(k) VALUES ('A'), ('a'), ('b'), ('B'); CREATE TABLE sink(a, b);"
+              "CREATE TABLE plain(k TEXT); INSERT INTO plain VALUES ('A');"
+              "CREATE INDEX nk ON n(k COLLATE BINARY); PRAGMA automatic_index = OFF;"
+              "SELECT gpumap_config('rewrite', 'always')");
+    EACH (test, tests) {
+        const char *from = **test == 'J' ? text("n a CROSS %s CROSS JOIN n b ON b.k = a.k", *test)
+                                         : text("n a CROSS JOIN n b ON b.k = a.k %s", *test);
+        expect_same(text("SELECT a.id, b.id FROM %s ORDER BY a.id + 0, b.id + 0", from));
+        expect_same(text("INSERT INTO sink SELECT count(*), sum(b.id) FROM %s", from));
+    }
+    const verdict v = compare_with_sqlite(
+        (trial){"SELECT count(*), sum(b.id) FROM n a JOIN n b USING (k) WHERE a.k > 'a'"});
+    assert_true(!v.differs && v.levels == WHOLE && !v.gave_way);
+}
+
+TEST(a_bad_limit_fails_in_a_subquery_that_no_joined_row_needs) {
+    clear_scene();
+    set_scene(
+        "CREATE TABLE a(id INT, qty INT); INSERT INTO a VALUES (1, 20); CREATE INDEX ai ON a(id);"
+        "CREATE TABLE b(k INT, ref INT); INSERT INTO b VALUES (7, 1);"
+        "SELECT gpumap_config('rewrite', 'always')");
+    const verdict v = compare_with_sqlite(
+        (trial){"SELECT id FROM b CROSS JOIN a INDEXED BY ai ON k = qty WHERE id IN (SELECT id FROM"
+                " (SELECT id FROM a LIMIT 1.5) WHERE ref) ORDER BY k + 0"});
+    assert_true(!v.differs && v.has_error);
+}
+
+SUITE(CASE(a_test_under_one_collation_is_passed_over_a_join_under_another),
+      CASE(a_bad_limit_fails_in_a_subquery_that_no_joined_row_needs),
+      CASE(update_from_takes_windows_in_another_order),
       CASE(rowids_that_a_join_repeats_are_not_distinct),
       CASE(a_left_join_searches_an_index_for_a_like),
       CASE(the_ties_under_a_subquerys_limit_depend_on_the_query_around_it),
