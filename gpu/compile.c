@@ -91,19 +91,32 @@ static void *send_bytes(compiler *c, const void *bytes, uint64_t size) {
     return send(c, p);
 }
 
-static const gm_value *send_values(compiler *c, const gm_value *values, uint32_t count) {
-    uint64_t used = count * sizeof *values, bytes = used;
+static uint64_t bytes_of_values(const gm_value *values, uint32_t count) {
+    uint64_t bytes = count * sizeof *values;
     for (uint32_t i = 0; i < count; i++)
         bytes += gm_has_bytes(values[i].kind) ? values[i].size : 0;
-    const parcel p = count ? new_parcel(c, bytes) : (parcel){0};
-    for (uint32_t i = 0; p.here && i < count && gm_ok(c->call); i++) {
-        gm_value *copy = memcpy(p.here + i * sizeof *values, &values[i], sizeof *values);
+    return bytes;
+}
+
+/* Ends a parcel with some values and then their bytes. Returns where those values will be sent. */
+static const gm_value *end_with_values(parcel p, uint64_t used, const gm_value *values,
+                                       uint32_t count) {
+    gm_value *copies = (gm_value *)(p.here + used);
+    const gm_value *sent = add_to_parcel(p, &used, values, count * sizeof *values);
+    for (gm_value *copy = copies; copy < copies + count; copy++) {
         if (!gm_has_bytes(copy->kind))
             continue;
         gm_copy_bytes(p.here + used, *copy);
         *copy = gm_bytes_value(gm_min(copy->kind, GM_TEXT), p.there + used, copy->size);
         used += copy->size;
     }
+    return sent;
+}
+
+static const gm_value *send_values(compiler *c, const gm_value *values, uint32_t count) {
+    const parcel p = count ? new_parcel(c, bytes_of_values(values, count)) : (parcel){0};
+    if (p.here && gm_ok(c->call))
+        end_with_values(p, 0, values, count);
     return send(c, p);
 }
 
@@ -379,6 +392,13 @@ static bool gives_only_numbers(const compiler *c, const gm_operation *op) {
            op->code == GM_OP_subtract || op->code == GM_OP_multiply || op->code == GM_OP_divide;
 }
 
+/* The size of the map's view or the column that an operation points to, if it has one. */
+static size_t view_bytes(const gm_operation *op) {
+    return op->code == GM_GATHER                                   ? sizeof *op->column
+           : op->code == GM_FIND || gm_uses_numbered_map(op->code) ? sizeof *op->map
+                                                                   : 0;
+}
+
 /* The CPU writes a whole tile's results before it knows that they are good, so there they must not
  * replace the operands; but for a conversion's, which mostly has nothing to do. */
 static void give_registers(compiler *c, gm_program *program) {
@@ -406,9 +426,27 @@ static void give_registers(compiler *c, gm_program *program) {
         c->out->computed_texts +=
             op->code == GM_OUTPUT && !gives_only_numbers(c, &c->steps[c->steps[i].operands[0]].op);
         program->makes_text |= gm_may_make_text(op->code);
+        program->looks_up |= view_bytes(op) != 0;
         program->counts_rows |= op->code == GM_COUNT_ROWS;
         c->out->uses_helper |= op->code == GM_ASK_SQLITE;
     }
+}
+
+static bool may_keep_few(const compiler *c, const gm_operation *op) {
+    return op->keeps && (op->code != GM_TEST_CODE || op->bytes ||
+                         op->size < c->inputs[op->number].codes.count / 4 * 3 + 2);
+}
+
+/* A filter that ends the program is left out, as nothing follows it that could be spared. */
+static uint32_t count_repeatable(const compiler *c) {
+    uint32_t count = 0;
+    for (uint32_t i = 0; i + 1 < c->step_count; i++) {
+        const gm_operation *op = &c->steps[i].op;
+        if (gm_has_effect(op->code) && op->code != GM_COUNT_ROWS)
+            break;
+        count = may_keep_few(c, op) ? i + 1 : count;
+    }
+    return count;
 }
 
 static void note_if_only_counts(compiler *c) {
@@ -423,13 +461,6 @@ static void note_if_only_counts(compiler *c) {
     c->out->lookup_flags = lookup->flags;
 }
 
-/* The size of the map's view or the column that an operation points to, if it has one. */
-static size_t view_bytes(const gm_operation *op) {
-    return op->code == GM_GATHER                                   ? sizeof *op->column
-           : op->code == GM_FIND || gm_uses_numbered_map(op->code) ? sizeof *op->map
-                                                                   : 0;
-}
-
 /* Each of the source's columns has the rowids, so the first becomes one more input. */
 static void send_program(compiler *c, gm_program *program) {
     const uint32_t first = c->out->field_count;
@@ -440,7 +471,7 @@ static void send_program(compiler *c, gm_program *program) {
     uint64_t used = operation_bytes + c->input_count * sizeof *c->inputs, bytes = used;
     for (uint32_t i = first; i < c->step_count; i++)
         bytes += view_bytes(&c->steps[i].op);
-    const parcel p = new_parcel(c, bytes);
+    const parcel p = new_parcel(c, bytes + bytes_of_values(c->constants, c->constant_count));
     if (!gm_ok(c->call))
         return;
     for (uint32_t i = 0; i < program->count; i++) {
@@ -452,9 +483,10 @@ static void send_program(compiler *c, gm_program *program) {
             op->map = add_to_parcel(p, &used, op->map, view_bytes(op));
     }
     memcpy(p.here + operation_bytes, c->inputs, c->input_count * sizeof *c->inputs);
+    program->constants = end_with_values(p, used, c->constants, c->constant_count);
+    program->bytes = (uint32_t)(used + c->constant_count * sizeof *c->constants);
     program->operations = send(c, p);
     program->inputs = c->columns ? (const gm_column *)(p.there + operation_bytes) : NULL;
-    program->constants = send_values(c, c->constants, c->constant_count);
 }
 
 bool gm_compile(gm_call *call, const gm_pipeline *pipeline, const gm_column *columns, uint64_t rows,
@@ -479,6 +511,7 @@ bool gm_compile(gm_call *call, const gm_pipeline *pipeline, const gm_column *col
     if (gm_ok(call)) {
         note_if_only_counts(c);
         give_registers(c, &out->program);
+        out->program.repeatable = columns ? count_repeatable(c) : 0;
         send_program(c, &out->program);
     }
     if (out->uses_helper && (pipeline->device != GM_CPU || !pipeline->helper))

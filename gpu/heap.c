@@ -30,6 +30,18 @@ static void fail_for_memory(const gm_queue *queue, uint64_t needed, uint64_t exc
                 gpu ? "" : ", of which some must be left to SQLite and the application");
 }
 
+/* A GPU keeps some allocations to reuse, and a statement with other constants asks for nearly the
+ * same sizes. So those are rounded up, by an eighth at most. The suites keep them exact, for
+ * memcheck to know where each ends. */
+static uint64_t size_for_backend(gm_device device, uint64_t bytes) {
+#ifdef NDEBUG
+    if (device == GM_GPU && bytes <= GM_MOST_REUSED_BYTES)
+        return gm_round_up(bytes, 1ULL << (60 - gm_leading_zeros(bytes)));
+#endif
+    (void)device;
+    return bytes;
+}
+
 static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool optional) {
     const gm_backend *backend = gm_backends[queue->device];
     gm_budget *budget = &queue->call->caller->budgets[queue->device];
@@ -47,7 +59,7 @@ static void *allocate(const gm_queue *queue, gm_heap *heap, uint64_t bytes, bool
     bool over_limit = budget->limit && needed > budget->limit;
     bool fits = !over_limit && (queue->device == GM_GPU || gm_take_room(queue->call, bytes));
     struct gm_allocation *allocation = fits ? malloc(sizeof *allocation) : NULL;
-    void *data = allocation ? backend->allocate(bytes) : NULL;
+    void *data = allocation ? backend->allocate(size_for_backend(queue->device, bytes)) : NULL;
     if (!data) {
         free(allocation);
         if (fits && queue->device == GM_CPU)
@@ -113,7 +125,8 @@ void gm_release(gm_heap *heap, const void *data) {
         return;
     *link = allocation->next;
     if (!was_reset(heap))
-        gm_backends[heap->device]->release(allocation->data, allocation->bytes);
+        gm_backends[heap->device]->release(allocation->data,
+                                           size_for_backend(heap->device, allocation->bytes));
     if (heap->device == GM_CPU)
         gm_return_room(allocation->bytes);
     heap->bytes -= allocation->bytes;

@@ -42,6 +42,7 @@ enum {
     GM_CPU_BIN_BUCKETS = 4096,       /* at least */
 
     /* The CUDA back end. */
+    GM_MOST_REUSED_BYTES = 128 << 20, /* of an allocation that is kept once it has been freed */
     GM_BLOCK_THREADS = 256,
     GM_TILE_THREADS = 512,       /* at most, in a block that runs a program */
     GM_ROWS_PER_THREAD = 8,      /* of a tile: 4, 8 or 16 */

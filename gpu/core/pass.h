@@ -14,10 +14,15 @@ typedef struct gm_program {
     const gm_operation *operations;
     const gm_value *constants;
     const gm_column *inputs;
+    uint32_t bytes; /* of those three, which lie together with the operations' maps and columns */
     uint32_t count, registers;
+    /* So many operations end with a filter, and have no effect but GM_COUNT_ROWS. It is 0 for
+     * pages, whose rows would have to be decoded again. */
+    uint32_t repeatable;
     uint32_t most_bytes;  /* as a gm_context has it */
     uint32_t most_groups; /* that table 0 can come to have, if that is known; or else 0 */
     bool makes_text;
+    bool looks_up;    /* in a map, or gathers from a column */
     bool has_bytes;   /* in some register, perhaps */
     bool counts_rows; /* it has GM_COUNT_ROWS. If not, the source's rows are those it accepts */
 } gm_program;

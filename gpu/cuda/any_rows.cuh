@@ -137,7 +137,7 @@ struct any_rows : thread_rows {
             if (op.code == GM_MATCH_COUNT)
                 put(op, r, gm_integer(gm_match_at(op.map, slot).count));
             else if (op.code == GM_NOTE_MATCH)
-                w.pass.results.matches[first + r] = gm_match_at(op.map, slot);
+                w.pass.results.matches[in_pass(r)] = gm_match_at(op.map, slot);
             else if (slot != GM_NONE)
                 gm_atomic_set_bits(w.pass.marks + slot / 64, 1ULL << slot % 64);
         }
@@ -198,7 +198,7 @@ struct any_rows : thread_rows {
         EACH_LIVE_ROW(r) {
             const gm_value value = get(op.operands[0], r);
             const uint64_t bytes = gm_plain_entry_bytes(value);
-            gm_store_computed(to, op.number * w.pass.rows.selection.count + first + r, value,
+            gm_store_computed(to, op.number * w.pass.rows.selection.count + in_pass(r), value,
                               bytes ? gm_atomic_add(to->arena_bytes, bytes) : 0);
         }
     }

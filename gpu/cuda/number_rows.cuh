@@ -10,7 +10,6 @@
 namespace gm {
 namespace {
 
-#define EACH_ROW(r) _Pragma("unroll") for (uint32_t r = 0; r < rows_per_thread; r++)
 #define EACH_FOUR_ROWS(k) _Pragma("unroll") for (uint32_t k = 0; k < rows_per_thread / 4; k++)
 
 /* One for each row, aligned so as to be loaded together. */
@@ -38,7 +37,7 @@ struct numbers {
 
 struct number_rows : thread_rows {
     using thread_rows::thread_rows;
-    uint32_t counted = 0; /* by GM_COUNT_ROWS */
+    uint32_t counted; /* a bit for each row that has come to GM_COUNT_ROWS */
 
     __device__ ulonglong2 &pair(uint32_t at, uint32_t r) const {
         return *reinterpret_cast<ulonglong2 *>(words.at<uint64_t>(r * blockDim.x + at * w.stride));
@@ -60,7 +59,7 @@ struct number_rows : thread_rows {
     }
 
     __device__ const gm_value &constant(uint32_t from) const {
-        return w.pass.program.constants[from - GM_MAX_REGISTERS];
+        return copy_of(w.pass.program.constants + (from - GM_MAX_REGISTERS));
     }
 
     __device__ numbers get(uint32_t from) const {
@@ -93,84 +92,126 @@ struct number_rows : thread_rows {
 
     /* ---- Reading ---- */
 
-    /* The rows' elements of an input's array. They must all exist, and lie together. */
-    template <class T, class To> __device__ bool load(const void *array, for_rows<To> &to) const {
+    __device__ const gm_column &input(uint32_t number) const {
+        return copy_of(w.pass.program.inputs + number);
+    }
+
+    /* The elements of an array at the `wanted` rows' places, and 0 for the rest. There is no branch
+     * between the loads, so they are all under way at once. */
+    template <class T, class To>
+    __device__ static void fetch(const void *array, const for_rows<uint64_t> &places,
+                                 uint32_t wanted, for_rows<To> &to) {
+        EACH_ROW(r)
+        to.of[r] = wanted >> r & 1 ? __ldg(static_cast<const T *>(array) + places.of[r]) : 0;
+    }
+
+    template <class To>
+    __device__ static void fetch_codes(const gm_codes &from, const for_rows<uint64_t> &places,
+                                       uint32_t wanted, for_rows<To> &to) {
+        if (from.bytes == 1)
+            fetch<uint8_t>(from.data, places, wanted, to);
+        else if (from.bytes == 2)
+            fetch<uint16_t>(from.data, places, wanted, to);
+        else
+            fetch<uint32_t>(from.data, places, wanted, to);
+    }
+
+    __device__ for_rows<uint64_t> places_in_inputs() const {
+        for_rows<uint64_t> places;
+        EACH_ROW(r) places.of[r] = in_inputs(r);
+        return places;
+    }
+
+    /* The rows' elements of an input's array, if they all exist and lie together. */
+    template <class T, class To>
+    __device__ bool load_together(const void *array, for_rows<To> &to) const {
         const gm_selection &all = w.pass.rows.selection;
         const T *from = static_cast<const T *>(array) + all.first + first;
-        if (all.gap || first + rows_per_thread > all.count ||
+        if (first == listed || all.gap || first + rows_per_thread > all.count ||
             uintptr_t(from) % alignof(for_rows<T>))
             return false;
         __builtin_assume(__isGlobal(from));
         const for_rows<T> loaded = *reinterpret_cast<const for_rows<T> *>(from);
+        /* The thread's next tile most likely wants the same column. */
+        if (w.rows_ahead && first + w.rows_ahead < all.count)
+            asm volatile(
+                "prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(from + w.rows_ahead)));
         EACH_ROW(r) to.of[r] = loaded.of[r];
         return true;
     }
 
-    __device__ bool load_codes(const gm_codes &from, for_rows<uint32_t> &codes) const {
-        return from.bytes == 1   ? load<uint8_t>(from.data, codes)
-               : from.bytes == 2 ? load<uint16_t>(from.data, codes)
-                                 : load<uint32_t>(from.data, codes);
+    /* The same for any rows. One that has been dropped may have 0. */
+    template <class T, class To> __device__ void load(const void *array, for_rows<To> &to) const {
+        if (!load_together<T>(array, to))
+            fetch<T>(array, places_in_inputs(), live, to);
+    }
+
+    __device__ void load_codes(const gm_codes &from, for_rows<uint32_t> &codes) const {
+        if (!(from.bytes == 1   ? load_together<uint8_t>(from.data, codes)
+              : from.bytes == 2 ? load_together<uint16_t>(from.data, codes)
+                                : load_together<uint32_t>(from.data, codes)))
+            fetch_codes(from, places_in_inputs(), live, codes);
     }
 
     __device__ bool read(const gm_operation &op) {
-        const gm_column &input = w.pass.program.inputs[op.number];
-        const uint32_t of_all = input.seen & GM_SEEN_KINDS, encoding = input.codes.encoding;
-        const bool is_mixed = input.kinds && of_all != GM_SEEN_INTEGER && of_all != 1U << GM_REAL;
-        for_rows<uint32_t> codes, own_kinds;
-        numbers values;
-        if (!gm_only_numbers(of_all) ||
-            !(encoding < GM_OFFSETS ? load<uint64_t>(input.words, values.words) &&
-                                          (!is_mixed || load<uint8_t>(input.kinds, own_kinds))
-                                    : load_codes(input.codes, codes)))
+        const gm_column &column = input(op.number);
+        const uint32_t of_all = column.seen & GM_SEEN_KINDS, encoding = column.codes.encoding;
+        const bool is_mixed = column.kinds && of_all != GM_SEEN_INTEGER && of_all != 1U << GM_REAL;
+        for_rows<uint32_t> codes = {}, own_kinds = {};
+        numbers values = {};
+        if (!gm_only_numbers(of_all))
             return false;
-        if (encoding == GM_OFFSETS)
-            EACH_ROW(r) values.words.of[r] = uint64_t(input.codes.least) + codes.of[r];
-        if (encoding == GM_DICTIONARY)
-            EACH_ROW(r) values.words.of[r] = __ldg(input.words + codes.of[r]);
+        if (encoding < GM_OFFSETS) {
+            load<uint64_t>(column.words, values.words);
+            if (is_mixed)
+                load<uint8_t>(column.kinds, own_kinds);
+        } else if (load_codes(column.codes, codes); encoding == GM_OFFSETS) {
+            EACH_ROW(r) values.words.of[r] = uint64_t(column.codes.least) + codes.of[r];
+        } else {
+            EACH_ROW(r) values.words.of[r] = __ldg(column.words + codes.of[r]);
+            if (is_mixed)
+                EACH_ROW(r) own_kinds.of[r] = __ldg(column.kinds + codes.of[r]);
+        }
         values.set_kinds(is_mixed ? GM_NULL : of_all == 1U << GM_REAL ? GM_REAL : GM_INTEGER);
-        if (is_mixed && encoding == GM_DICTIONARY)
-            EACH_ROW(r) own_kinds.of[r] = __ldg(input.kinds + codes.of[r]);
         if (is_mixed)
             EACH_ROW(r) values.set_kind(r, own_kinds.of[r]);
         put(op, values);
         return true;
     }
 
-    /* Each load is made for all the rows before the next, which depends on it. */
     __device__ bool gather(const gm_operation &op) {
-        const gm_column &column = *op.column;
-        const gm_codes codes = column.codes;
-        const uint64_t rows = column.rows, *from = column.words;
-        const uint8_t *own_kinds = column.kinds;
+        const gm_column &column = copy_of(op.column);
+        const uint32_t encoding = column.codes.encoding;
         numbers values = get_register(op.operands[0]);
-        uint64_t *each = values.words.of;
+        for_rows<uint64_t> &each = values.words;
         if (!gm_only_numbers(column.seen) || !are_all(values, GM_INTEGER))
             return false;
         uint32_t present = 0;
-        EACH_ROW(r) present |= uint32_t(--each[r] < rows) << r;
+        EACH_ROW(r) present |= uint32_t(--each.of[r] < column.rows) << r;
         present &= live;
-        if (codes.encoding >= GM_OFFSETS)
-            EACH_ROW(r) each[r] = present >> r & 1 ? gm_code_at(&codes, each[r]) : 0;
-        const uint8_t usual_kind = codes.encoding == GM_ONLY_REALS ? GM_REAL : GM_INTEGER;
-        values.set_kinds(GM_NULL);
-        EACH_ROW(r)
-        values.set_kind(r, !(present >> r & 1) ? 0
-                           : own_kinds         ? __ldg(own_kinds + each[r])
-                                               : usual_kind);
-        if (codes.encoding == GM_OFFSETS)
-            EACH_ROW(r) each[r] = present >> r & 1 ? uint64_t(codes.least) + each[r] : 0;
+        if (encoding >= GM_OFFSETS)
+            fetch_codes(column.codes, each, present, each);
+        for_rows<uint32_t> own_kinds;
+        if (column.kinds)
+            fetch<uint8_t>(column.kinds, each, present, own_kinds);
         else
-            EACH_ROW(r) each[r] = present >> r & 1 ? __ldg(from + each[r]) : 0;
+            EACH_ROW(r)
+        own_kinds.of[r] = (present >> r & 1) * (encoding == GM_ONLY_REALS ? GM_REAL : GM_INTEGER);
+        if (encoding == GM_OFFSETS)
+            EACH_ROW(r) each.of[r] += present >> r & 1 ? uint64_t(column.codes.least) : 0;
+        else
+            fetch<uint64_t>(column.words, each, present, each);
+        values.set_kinds(GM_NULL);
+        EACH_ROW(r) values.set_kind(r, own_kinds.of[r]);
         put(op, values);
         return true;
     }
 
     __device__ bool read_rowids(const gm_operation &op) {
-        const gm_column *inputs = w.pass.program.inputs;
-        if (!inputs || inputs[op.number].rowids.data)
+        if (!w.pass.program.inputs || input(op.number).rowids.data)
             return false;
         numbers values;
-        EACH_ROW(r) values.words.of[r] = uint64_t(inputs[op.number].first_rowid) + in_inputs(r);
+        EACH_ROW(r) values.words.of[r] = uint64_t(input(op.number).first_rowid) + in_inputs(r);
         values.set_kinds(GM_INTEGER);
         put(op, values);
         return true;
@@ -182,18 +223,17 @@ struct number_rows : thread_rows {
         const bool are_integers = are_all(values, GM_INTEGER);
         if (!are_integers && !are_all(values, GM_REAL))
             return false;
-        const uint64_t at = op.number * w.pass.rows.selection.count + first;
+        const uint64_t at = op.number * w.pass.rows.selection.count;
         EACH_ROW(r) if (is_live(r)) {
-            to.words[at + r] = values.words.of[r];
-            to.kinds[at + r] = are_integers ? GM_INTEGER : GM_REAL;
+            to.words[at + in_pass(r)] = values.words.of[r];
+            to.kinds[at + in_pass(r)] = are_integers ? GM_INTEGER : GM_REAL;
         }
         return true;
     }
 
     __device__ bool test_codes(const gm_operation &op) {
         for_rows<uint32_t> codes;
-        if (!load_codes(w.pass.program.inputs[op.number].codes, codes))
-            return false;
+        load_codes(input(op.number).codes, codes);
         uint32_t passing = 0;
         if (op.bytes)
             EACH_ROW(r) passing |= __ldg(op.bytes + codes.of[r]) << r;
@@ -233,21 +273,59 @@ struct number_rows : thread_rows {
 
     /* ---- Maps and groups ---- */
 
-    /* Replaces integers with their slots. */
+    /* Most rows are settled by their home buckets. Masks take the place of branches, so that those
+     * are fetched together. */
+    template <bool Wide>
+    __device__ void find_in_hashtable(gm_hashtable given, uint64_t *each) const {
+        const gm_hashtable table = gm_hashtable_as(given, Wide, true);
+        uint32_t unsettled = 0;
+        __builtin_assume(__isGlobal(table.keys.data));
+        EACH_ROW(r) {
+            const uint64_t home = gm_home(&table, each[r]) & (0 - uint64_t(is_live(r)));
+            const gm_bucket_scan scan = gm_scan_bucket(&table, home, each[r]);
+            const bool is_settled = gm_ordinary_key(&table, each[r]) &
+                                    ((scan.matches != 0) | (scan.last == gm_empty_key(&table)));
+            unsettled |= uint32_t(!is_settled) << r;
+            each[r] ^=
+                (each[r] ^ gm_matching_slot(&table, home, scan)) & (0 - uint64_t(is_settled));
+        }
+        /* An array that is indexed by a variable would not stay in the hardware's registers. */
+        for (unsettled &= live; unsettled; unsettled &= unsettled - 1) {
+            const uint32_t next = __ffs(unsettled) - 1;
+            uint64_t key = 0;
+            EACH_ROW(r) key = r == next ? each[r] : key;
+            const uint64_t slot = gm_hashtable_find(&table, key);
+            EACH_ROW(r) each[r] = r == next ? slot : each[r];
+        }
+    }
+
+    /* Rows that have been dropped all read one word. The two cases are apart so that neither has a
+     * branch between its rows. */
+    __device__ void find_ranks(const gm_ranks ranks, uint64_t *each) const {
+        if (ranks.words) {
+            __builtin_assume(__isGlobal(ranks.words));
+            EACH_ROW(r) each[r] = gm_rank_of(&ranks, is_live(r) ? each[r] : ranks.least);
+        } else {
+            EACH_ROW(r) each[r] = gm_rank_of(&ranks, each[r]);
+        }
+    }
+
+    /* Replaces the live rows' integers with their slots. */
     __device__ bool find_slots(const gm_map_view &map, numbers &values) const {
         uint64_t *each = values.words.of;
         if (!are_all(values, GM_INTEGER) || !gm_words_are_keys(&map) || map.partition.span)
             return false;
         if (map.ranks.size) {
-            const gm_ranks ranks = map.ranks;
-            EACH_ROW(r) each[r] = is_live(r) ? gm_rank_of(&ranks, each[r]) : GM_NONE;
+            find_ranks(map.ranks, each);
         } else if (gm_is_bitmap(&map.key_set)) {
             const gm_key_set set = map.key_set;
-            EACH_ROW(r) each[r] = uint64_t(gm_bitmap_has(&set, each[r])) - 1;
+            EACH_ROW(r)
+            each[r] = uint64_t(gm_bitmap_has(&set, is_live(r) ? each[r] : set.least)) - 1;
         } else if (!map.key_set.words && gm_hashtable_is_usual(&map.hashtable)) {
-            const gm_hashtable table =
-                gm_hashtable_as(map.hashtable, map.hashtable.keys.wide, true);
-            EACH_ROW(r) each[r] = is_live(r) ? gm_hashtable_find(&table, each[r]) : GM_NONE;
+            if (map.hashtable.keys.wide)
+                find_in_hashtable<true>(map.hashtable, each);
+            else
+                find_in_hashtable<false>(map.hashtable, each);
         } else {
             return false;
         }
@@ -256,14 +334,21 @@ struct number_rows : thread_rows {
 
     /* For GM_LOOK_UP and GM_FIND. */
     __device__ bool look_up(const gm_operation &op) {
-        const gm_map_view &map = *op.map;
+        const gm_map_view &map = copy_of(op.map);
         numbers values = get_register(op.operands[0]);
         uint64_t *each = values.words.of;
         if (!find_slots(map, values))
             return false;
         if (op.code == GM_FIND) {
             const gm_array first_rows = map.key_set.words ? gm_array{} : gm_first_rows_of(&map);
-            EACH_ROW(r) each[r] = each[r] == GM_NONE ? 0 : gm_row_at(first_rows, each[r]) + 1;
+            uint32_t found = 0;
+            EACH_ROW(r) found |= uint32_t(each[r] != GM_NONE) << r;
+            found &= live;
+            if (first_rows.data && first_rows.wide)
+                fetch<uint64_t>(first_rows.data, values.words, found, values.words);
+            else if (first_rows.data)
+                fetch<uint32_t>(first_rows.data, values.words, found, values.words);
+            EACH_ROW(r) each[r] = found >> r & 1 ? each[r] + 1 : 0;
         } else {
             EACH_ROW(r) each[r] = gm_lookup_answer(op.flags, false, each[r]);
             seen |= GM_SEEN_INTEGER;
@@ -274,14 +359,13 @@ struct number_rows : thread_rows {
 
     /* Operands that are chosen at run time are read from memory, so that `op` stays in registers.
      */
-    __device__ bool find_groups(const gm_operation &op, const gm_operation *in_memory) {
+    __device__ bool find_groups(const gm_operation &op, const gm_operation &in_memory) {
         for_rows<uint32_t> places = {}, codes;
         for (uint32_t k = 0; k < op.count; k++) {
-            const gm_codes &from = w.pass.program.inputs[in_memory->operands[k]].codes;
+            const gm_codes &from = input(in_memory.operands[k]).codes;
             if (op.first >> k & 1)
                 continue;
-            if (!load_codes(from, codes))
-                return false;
+            load_codes(from, codes);
             EACH_ROW(r) places.of[r] = places.of[r] * from.count + codes.of[r];
         }
         numbers groups;
@@ -322,9 +406,8 @@ struct number_rows : thread_rows {
                             add_each<GM_COUNT_TOTAL, GM_INTEGER>(t, groups, values));
     }
 
-    __device__ bool apply(const gm_operation *in_memory) {
-        __builtin_assume(__isGlobal(in_memory));
-        const gm_operation op = *in_memory;
+    __device__ bool apply(const gm_operation &in_memory) {
+        const gm_operation op = in_memory;
         if (!live)
             return true;
 #define ON_NUMBERS(name)                                                                           \
@@ -337,7 +420,7 @@ struct number_rows : thread_rows {
             ON_NUMBERS(subtract);
             ON_NUMBERS(multiply);
         case GM_COUNT_ROWS:
-            counted += __popc(live);
+            counted = live;
             give_verdict(GM_REJECTED);
             return true;
         case GM_READ:

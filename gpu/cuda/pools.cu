@@ -13,8 +13,8 @@ struct allocation {
 };
 
 constexpr int most_idle_buffers = 2 * GM_MAX_GPU_READERS;
-constexpr int most_idle_allocations = 48;
-constexpr uint64_t most_idle_bytes = 256 << 20;
+constexpr int most_idle_allocations = 192;
+constexpr uint64_t most_idle_bytes = 2 * GM_MOST_REUSED_BYTES;
 struct {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     gm_buffer *buffers;
@@ -31,8 +31,6 @@ void *remove_idle_allocation(allocation *a) {
     return data;
 }
 
-/* A statement that is run again asks for the same sizes. Only those are reused, so that memcheck
- * still knows where each allocation ends. */
 void *take_idle_allocation(uint64_t bytes) {
     void *data = nullptr;
     pthread_mutex_lock(&idle.lock);
@@ -70,7 +68,7 @@ cudaError_t allocate_afresh(void **data, uint64_t bytes) {
 /* Memory may be released while work on it is queued. Waiting for the whole device would spoil any
  * graph that the application is capturing. */
 void release_or_keep(void *data, uint64_t bytes) {
-    if (!wait_for_busy_streams() && bytes <= most_idle_bytes / 2)
+    if (!wait_for_busy_streams() && bytes <= GM_MOST_REUSED_BYTES)
         keep_idle_allocations({data, bytes}, most_idle_bytes);
     else
         cudaFree(data);

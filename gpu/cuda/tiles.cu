@@ -7,23 +7,28 @@
  */
 #include "any_rows.cuh"
 #include "number_rows.cuh"
+#include "rows_aside.cuh"
 
 namespace gm {
 namespace {
 
-__device__ void run_tile(number_rows &t) {
+/* The tile starts with so many `rows`; or with 0 for that, none is set aside. */
+__device__ void run_tile(number_rows &t, rows_aside &aside, uint32_t rows) {
     const gm_program &program = t.w.pass.program;
-    const uint64_t count = t.w.pass.rows.selection.count;
     progress &so_far = t;
-    t.live = t.first >= count ? 0 : (1U << gm_min(count - t.first, rows_per_thread)) - 1;
-    t.room_used = 0;
+    t.room_used = t.nulls = t.counted = 0;
     t.give_verdict(GM_SKIPPED);
     if (!program.inputs)
         so_far = decode_rows(t.w, t.first, so_far);
-    for (const gm_operation *op = program.operations, *end = op + program.count;
-         op < end && __any_sync(~0U, t.live); op++)
+    for (uint32_t i = 0; i < program.count && __any_sync(~0U, t.live); i++) {
+        const gm_operation &op = t.copy_of(program.operations + i);
         if (!t.apply(op))
-            so_far = apply_to_any(t.w, t.first, so_far, op);
+            so_far = apply_to_any(t.w, t.first, so_far, &op);
+        if (i < t.w.repeatable && op.keeps && aside.add(t, 8 * rows * (program.count - i - 1))) {
+            t.counted &= ~t.live;
+            t.live = 0;
+        }
+    }
     t.give_verdict(GM_ACCEPTED);
 }
 
@@ -64,23 +69,37 @@ __global__ void __launch_bounds__(GM_TILE_THREADS, 1) tiles_kernel(const __grid_
     gm_tally *tally = w.pass.results.tally;
     for (uint32_t i = threadIdx.x; i < w.own.size(); i += blockDim.x)
         own_words_of_block(w)[i] = 0;
+    for (uint32_t i = threadIdx.x; i < w.pass.program.bytes / sizeof(uint64_t); i += blockDim.x)
+        reinterpret_cast<uint64_t *>(shared_bytes + w.program_at)[i] =
+            reinterpret_cast<const uint64_t *>(w.pass.program.operations)[i];
     if (!threadIdx.x)
         block_tally = {};
     __syncthreads();
-    number_rows t(w, rows_per_thread * first_item(), {});
-    uint32_t tiles = 0, accepted = 0;
-    for (; __any_sync(~0U, t.first < w.pass.rows.selection.count);
-         t.first += rows_per_thread * grid_stride()) {
-        run_tile(t);
+    const uint64_t count = w.pass.rows.selection.count;
+    number_rows t(w, 0, {});
+    rows_aside aside;
+    uint32_t tiles = 0, counted = 0, accepted = 0, nulls = 0;
+    for (uint64_t next = rows_per_thread * first_item();;) {
+        const bool has_more = __any_sync(~0U, next < count);
+        uint32_t rows = rows_per_warp;
+        if (has_more && !aside.is_nearly_full()) {
+            t.first = next;
+            t.live = next >= count ? 0 : (1U << gm_min(count - next, rows_per_thread)) - 1;
+            next += rows_per_thread * grid_stride();
+        } else if (!(rows = aside.take(t))) {
+            break;
+        }
+        run_tile(t, aside, has_more ? rows : 0);
+        counted += __popc(t.counted);
         accepted += __popc(t.live);
+        nulls += t.nulls;
         const uint32_t others = ++tiles % tiles_per_look ? 0 : gm_atomic_load(&tally->seen);
         if (t.seen & GM_SEEN_SETBACKS)
             gm_atomic_set_bits(&tally->seen, t.seen);
         if (__any_sync(~0U, (t.seen | others) & GM_SEEN_SETBACKS))
             break;
     }
-    const gm_tally own = {w.pass.program.counts_rows ? t.counted : accepted, accepted, t.nulls,
-                          t.seen};
+    const gm_tally own = {w.pass.program.counts_rows ? counted : accepted, accepted, nulls, t.seen};
     const gm_tally of_warp = reduce(storage[threadIdx.x / warp_threads]).Reduce(own, add_tallies());
     if (threadIdx.x % warp_threads == 0) {
         gm_atomic_add(&block_tally.rows, of_warp.rows);
@@ -116,36 +135,64 @@ own_totals own_totals_for(const gm_pass *pass, size_t bytes) {
     return own;
 }
 
+/* What a block leaves of shared memory is its cache, which lookups need. */
+size_t room_for_totals(const gm_program &program, size_t allowed, size_t of_threads) {
+    constexpr size_t for_pages = 16 << 10;
+    return gm_choose("shared memory for totals",
+                     !program.inputs ? for_pages
+                     : program.looks_up
+                         ? allowed / 4
+                         : gm_max(allowed / 3, allowed - gm_min(allowed, of_threads)),
+                     allowed);
+}
+
+/* A listed row costs more than its share of a tile, as its loads are scattered. Were it to cost
+ * less, a list might never shrink. */
+void plan_setting_aside(work &w) {
+    constexpr uint32_t usual_extra = 4, most_extra = 8;
+    const gm_program &program = w.pass.program;
+    if (w.pass.rows.selection.count > UINT32_MAX || !gm_prefers("setting a few rows aside", true))
+        return;
+    w.repeatable = program.repeatable;
+    w.rerun_cost = program.count * (8 + gm_choose("a listed row's cost", usual_extra, most_extra));
+}
+
 } // namespace
 
 /* A chunk of pages has few rows, and so takes small blocks, with few totals to merge. */
 void run(const gm_queue *queue, const gm_pass *pass) {
-    constexpr size_t static_bytes = 2 << 10, totals_of_pages = 16 << 10;
+    constexpr size_t static_bytes = 2 << 10;
     const gm_program &program = pass->program;
-    const size_t allowed = shared_bytes_allowed() - static_bytes;
+    const size_t fixed_bytes = static_bytes + program.bytes;
+    const size_t allowed = shared_bytes_allowed() - gm_min(fixed_bytes, shared_bytes_allowed());
     const size_t value_bytes = sizeof(uint64_t) + 1 + (program.has_bytes ? sizeof(uint32_t) : 0);
-    const size_t thread_bytes = program.registers * rows_per_thread * value_bytes;
-    if (warp_threads * thread_bytes > allowed)
+    work w = {*pass};
+    plan_setting_aside(w);
+    const size_t register_bytes = program.registers * rows_per_thread * value_bytes;
+    const size_t thread_bytes =
+        register_bytes + (w.repeatable ? rows_per_thread * sizeof(uint32_t) : 0);
+    if (warp_threads * thread_bytes >= allowed)
         return gm_fail(queue->call, GM_NO_GPU_MEMORY,
                        "its columns and expressions do not fit in this GPU's shared memory");
-    work w = {*pass};
     for (uint32_t i = 0; i < GM_MAX_GROUPINGS && pass->groups[i]; i++)
         w.tables[i] = pass->groups[i]->tables->table;
     shape s = {1, unsigned(program.inputs ? GM_TILE_THREADS : GM_PAGE_TILE_THREADS)};
-    const size_t spare = allowed - gm_min(allowed, s.threads * thread_bytes);
-    w.own =
-        own_totals_for(pass, gm_min(program.inputs ? gm_max(allowed / 3, spare) : totals_of_pages,
-                                    allowed - warp_threads * thread_bytes));
+    w.own = own_totals_for(pass, gm_min(room_for_totals(program, allowed, s.threads * thread_bytes),
+                                        allowed - warp_threads * thread_bytes));
     while ((s.shared_bytes = w.own.size() * sizeof(uint64_t) + s.threads * thread_bytes) > allowed)
         s.threads -= warp_threads;
     w.stride = rows_per_thread * s.threads;
     w.kinds_at = program.registers * w.stride * sizeof(uint64_t);
     w.sizes_at = program.has_bytes ? w.kinds_at + program.registers * w.stride : 0;
+    w.lists_at = s.threads * register_bytes;
     w.own_totals_at = s.threads * thread_bytes;
+    w.program_at = s.shared_bytes;
+    s.shared_bytes += program.bytes;
     const uint64_t at_once = gm_min(GM_TILE_THREADS / s.threads,
                                     shared_bytes_allowed() / (s.shared_bytes + static_bytes));
-    s.blocks =
-        gm_min(gm_ceil_div(pass->rows.selection.count, w.stride), multiprocessors() * at_once);
+    s.blocks = gm_min(gm_ceil_div(pass->rows.selection.count, w.stride),
+                      gm_choose_size("blocks for a program", multiprocessors() * at_once));
+    w.rows_ahead = gm_prefers("fetching a tile ahead", true) ? s.blocks.x * w.stride : 0;
     if (program.makes_text)
         w.room = static_cast<uint8_t *>(gm_scratch_get(
             queue, pass->room, uint64_t(s.blocks.x) * s.threads * GM_THREAD_TEXT_BYTES + 8, false));

@@ -98,6 +98,26 @@ static void conditions_skip_reject_and_accept(void **state) {
     }
 }
 
+/* One block of a GPU takes all the tiles, so its lists fill, and their rows are set aside again. */
+static void each_of_several_filters_leaves_few_rows(void **state) {
+    (void)state;
+    query q = {0};
+    force_choice("blocks for a program", 0);
+    force_choice("a listed row's cost", 0);
+    const gm_operand id = column(&q, ID);
+    for (int divisor = 3; divisor <= 5; divisor += 2) {
+        const gm_operand rest =
+            binary(&q, GM_OP_remainder, 0, id, constant(&q, gm_integer(divisor)));
+        keep_if(&q, compared(&q, rest, GM_EQUAL, gm_integer(1)));
+        if (divisor == 3)
+            count_rows(&q);
+    }
+    keep_if(&q, looked_up(&q, column(&q, MIXED), 0, GM_TRUE_IF_NULL));
+    keep_if(&q, matched(&q, column(&q, NAME), GM_IS_LIKE, "name%"));
+    set_map(&q, 0, MIXED, 0, 100);
+    assert_in_range(count_verdicts(check(&q), GM_ACCEPTED), 1, ROWS / 14);
+}
+
 static void a_load_numbers_the_rows_of_a_view(void **state) {
     (void)state;
     query q = view();
@@ -389,6 +409,7 @@ int main(void) {
         TABLE_TEST(a_membership_finds_keys_of_every_kind),
         TABLE_TEST(rows_that_miss_may_be_accepted),
         TABLE_TEST(conditions_skip_reject_and_accept),
+        TABLE_TEST(each_of_several_filters_leaves_few_rows),
         TABLE_TEST(a_load_numbers_the_rows_of_a_view),
         TABLE_TEST(every_row_may_be_left_out),
         TABLE_TEST(a_pipeline_has_two_memberships),
