@@ -86,14 +86,12 @@ static bool is_not_aborted(call *c, fragment_rows *r) {
     return ok(c);
 }
 
-/* Later it would be too late to find that the maps that stand for copies do not fit on the host. */
+/* After a write, the maps that stand for copies must be on the host. By then it would be too late
+ * to find that they do not fit within memory_limit. */
 void watch_for_writes(call *c, fragment_rows *r) {
-    const gm_budget *budget = &c->connection->caller.budgets[GM_CPU];
-    uint64_t bytes = 0;
-    for (const lookup *l = r->outer->lookups; l < r->outer->lookups + r->outer->lookup_count; l++)
-        bytes += l->is_copied && l->map && l->map->device == GM_GPU ? gm_map_bytes(l->map) : 0;
-    if (bytes && budget->limit && gm_atomic_load(&budget->used) + 2 * bytes > budget->limit)
-        fail(c, "its maps would not fit within memory_limit, as they must after a write");
+    for (lookup *l = r->outer->lookups; l < r->outer->lookups + r->outer->lookup_count; l++)
+        if (l->is_copied && c->connection->caller.budgets[GM_CPU].limit)
+            lookup_copy_to_host(c, l);
     note_meanings(c, r->fragment->text, &r->resumption.meanings);
     if (is_not_aborted(c, r))
         watch_open(c, &r->resumption.watch, r->fragment->text);

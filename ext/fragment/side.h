@@ -22,6 +22,7 @@ typedef struct lookup {
     map_set *set;       /* the inner side's, once it is found or built, */
     cache_entry *entry; /* and where that is kept, if anywhere */
     const gm_map *map;  /* a reference, once there is a set */
+    gm_map *host_copy;  /* of a GPU's, if lookup_copy_to_host has made one */
     bool has_null;      /* among its keys */
     bool suits_bitmap;  /* a guess, on the CPU: see lookup_measure */
     bool is_costly;     /* SQLite must read its inner side, and that may take any time, */
@@ -71,6 +72,9 @@ void lookup_build(call *c, lookup *l, gm_device device, bool on_host);
 gm_device side_build(call *c, side *s, gm_device device);
 void side_drop_maps(side *s);
 void lookup_drop_map(lookup *l);
+
+/* After the first, the second needs no more memory. */
+void lookup_copy_to_host(call *c, lookup *l);
 void lookup_move_to_host(call *c, lookup *l);
 
 /* A join's lookup whose map has repeated keys. Each row counts once for each row that it matches.

@@ -273,17 +273,22 @@ gm_device side_build(call *c, side *s, gm_device device) {
     return device;
 }
 
+void lookup_copy_to_host(call *c, lookup *l) {
+    if (l->map && l->map->device == GM_GPU && !l->host_copy)
+        l->host_copy = gm_map_copy(host(c), l->map);
+}
+
 void lookup_move_to_host(call *c, lookup *l) {
-    if (l->map->device == GM_CPU)
-        return;
-    gm_map *copy = gm_map_copy(host(c), l->map);
-    take_map(l, copy);
-    gm_map_release(copy);
+    lookup_copy_to_host(c, l);
+    if (l->map->device == GM_GPU)
+        take_map(l, l->host_copy);
 }
 
 void lookup_drop_map(lookup *l) {
     bool was_kept = l->set && l->entry;
     take_map(l, NULL);
+    gm_map_release(l->host_copy);
+    l->host_copy = NULL;
     map_set_release(&l->set);
     entry_close(l->entry);
     l->entry = NULL;

@@ -1,4 +1,5 @@
 /* When SQLite runs a fragment after all, it must give the rows that the original would. */
+#include "gpumap.h"
 #include "statements/comparison.h"
 
 static void expect_sqlite_to_take_over(const char *sql) {
@@ -74,7 +75,29 @@ TEST(the_application_has_replaced_an_aggregate_that_only_a_view_calls) {
     assert_true(!v.differs && v.has_rows);
 }
 
-SUITE(CASE(sqlite_goes_on_after_the_rows_that_were_given),
+TEST(rows_go_on_after_a_write_though_memory_has_run_out_meanwhile) {
+    run("CREATE TABLE t(k INT); CREATE TABLE keys(k INT);"
+        "INSERT INTO t SELECT scramble(i) FROM %s; INSERT INTO keys SELECT k FROM t WHERE rowid %% "
+        "2;"
+        "SELECT gpumap_config('rewrite', 'always'), gpumap_config('memory_limit', 50000000)",
+        series(2000));
+    sqlite3_stmt *select;
+    assert_int_equal(gpumap_prepare(db, "SELECT rowid FROM t WHERE k IN (SELECT k FROM keys)", -1,
+                                    &select, NULL),
+                     SQLITE_OK);
+    assert_int_equal(levels_of(sqlite3_sql(select)), ROWS);
+    for (int rowid = 1; rowid < 2000; rowid += 2) {
+        assert_int_equal(sqlite3_step(select), SQLITE_ROW);
+        assert_int_equal(sqlite3_column_int(select, 0), rowid);
+        if (rowid == 1)
+            run("SELECT gpumap_config('memory_limit', 1); INSERT INTO t VALUES (-1)");
+    }
+    assert_int_equal(sqlite3_step(select), SQLITE_DONE);
+    sqlite3_finalize(select);
+}
+
+SUITE(CASE(rows_go_on_after_a_write_though_memory_has_run_out_meanwhile),
+      CASE(sqlite_goes_on_after_the_rows_that_were_given),
       CASE(a_table_with_no_rowid_is_held_to_its_own_order),
       CASE(rows_that_are_found_at_one_moment_are_not_converted),
       CASE(a_write_raises_the_present_row_of_a_table_with_no_rowid),
