@@ -36,7 +36,7 @@ test-tsan:
 	@GPUMAP_DEVICE=cpu tests/run $(BUILD)/tsan $(THREADED_SUITES)
 
 test-fuzz:
-	$(MAKE) NVCC= CC=clang CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link \
+	$(MAKE) NVCC= CC=clang CFLAGS='-O1 -g1' SANITIZE=address,undefined,fuzzer-no-link \
 	    BUILD=$(BUILD)/fuzz fuzzers
 	@GPUMAP_DEVICE=cpu FUZZ_SECONDS=$(FUZZ_SECONDS) tests/run $(BUILD)/fuzz tests/fuzz/*_fuzz.c
 

@@ -160,7 +160,7 @@ static void try_scenarios(fault planned, int stride) {
 /* With GPUMAP_TEST_SCALE above 1, every point is tried. Otherwise they are sampled where there are
  * thousands, and on a GPU, which takes longer over each. */
 static int sampling(int stride) {
-    return scaled(1) > 1 ? 1 : on_gpu() ? stride * 5 : stride;
+    return scaled(1) > 1 ? 1 : on_gpu() ? stride * 5 : stride * 2 / scaled(2);
 }
 
 TEST(each_of_its_own_allocations) {

@@ -290,7 +290,7 @@ TEST(other_functions_are_worked_out_by_sqlite) {
 TEST(keys_and_aggregates_of_any_values) {
     static expressions values = {"a", "a COLLATE NOCASE", "a COLLATE RTRIM", NULL};
     static family *const all[] = {integers, reals, words, words, blobs, anything};
-    for (int round = 0; round < scaled(COUNT(all)); round++) {
+    for (int round = 0; round < scaled(1) * (int)COUNT(all); round++) {
         seed_round(round);
         make_columns(any_column_of(all[round % COUNT(all)]), usual_count, usual_count);
         read_from(below(ROW_SOURCES), "id, a, b, c");

@@ -168,7 +168,7 @@ static void for_each_source(family *values, const char *type, void (*check)(cons
                             const char *const *statements, size_t count) {
     add_functions();
     make_weights();
-    for (int round = 0; round < scaled(ROW_SOURCES); round++) {
+    for (int round = 0; round < scaled(1) * ROW_SOURCES; round++) {
         seed_round(round);
         make_summands(values, type);
         context = text("round %d, a %s", round, type);

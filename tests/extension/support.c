@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include <ftw.h>
+#include <math.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -281,17 +282,17 @@ bool on_gpu(void) {
     return device && !strcmp(device, "gpu");
 }
 
-static int setting(const char *name) {
+static double setting(const char *name) {
     const char *value = getenv(name);
-    return value ? (int)strtol(value, NULL, 10) : 1;
+    return value ? strtod(value, NULL) : 1;
 }
 
 int scaled(int rounds) {
-    return rounds * setting("GPUMAP_TEST_SCALE");
+    return (int)ceil(rounds * setting("GPUMAP_TEST_SCALE"));
 }
 
 int seed_of_round(int round) {
-    return setting("GPUMAP_TEST_SEED") + round;
+    return (int)setting("GPUMAP_TEST_SEED") + round;
 }
 
 /* Round r of seed s is round 0 of seed s + r, so a failure can be repeated at once. */
