@@ -60,6 +60,15 @@ static bool has_bad_limit(const bound_block *block, void *context) {
     return block->limit && !read_limit(s->c, s->a, block, &(row_range){0});
 }
 
+/* Its text may have a COLLATE, which SQLite may drop in a join. */
+static bool reads_unseen_view(const bound_block *block, void *unused) {
+    (void)unused;
+    for (const bound_input *in = block->inputs; in; in = in->next)
+        if (in->view ? !in->block || !in->block->arm : in->name && !in->is_table)
+            return true;
+    return false;
+}
+
 static bool is_slower(query_costs costs) {
     return costs.own_ms > 0.8 * costs.sqlite_ms;
 }
@@ -99,6 +108,8 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
     const char *why = ok(c) ? misleading_equality(c, a, first, x->plan) : NULL;
     if (why || (why = misleading_aggregate(c, a, first)))
         fail(c, "%s", why);
+    if (ok(c) && has_join(x->plan) && any_block(first, reads_unseen_view, NULL))
+        fail(c, "it has a join, and a view whose text gpumap cannot read");
     if (ok(c) && has_doubtful_lines(x, first))
         fail(c, "two of its subqueries have one name; give them different aliases");
     if (ok(c))

@@ -239,31 +239,6 @@ static bool hand_over_from(call *c, const change *x) {
 
 /* ---- SET ---- */
 
-static bool is_count_or_sum(const node *n) {
-    static const char *const names[] = {"count", "sum", "total", "avg"};
-    for (int i = 0; i < COUNT_OF(names) && n && n->kind == NODE_CALL && !n->distinct; i++)
-        if (token_names(n->name, names[i]))
-            return true;
-    return false;
-}
-
-/* Whether a subquery's value may depend on which of its rows comes first. */
-static bool may_heed_order(const node *n, void *c) {
-    const query *q = n->query;
-    if (!q)
-        return n->kind == NODE_IN_TABLE;
-    const arm *of = q->arms;
-    for (const from_item *item = of->from; item; item = item->next)
-        if (!is_schema_table(c, q, item))
-            return true;
-    for (const result_column *col = of->columns; col; col = col->next)
-        if ((n->kind == NODE_SUBQUERY || has_kind(col->value, NODE_CALL)) &&
-            !is_count_or_sum(col->value))
-            return true;
-    return q->limit || of->distinct.text || of->group_by || of->having || of->next ||
-           any_in_arm(q, of, may_heed_order, c);
-}
-
 static bool is_correlated_subquery(const expression *e, void *unused) {
     (void)unused;
     return e->block && e->inputs;

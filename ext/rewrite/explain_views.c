@@ -62,7 +62,8 @@ static bool search_view(view_search *s, const query *scope, const from_item *ite
 static bool search_arm(const query *q, const arm *of, void *search) {
     if ((of->joined_by >= EXCEPT_ARM || (of->from && of->from->next) ||
          any_in_arm(q, of, is_membership, NULL)) &&
-        report(search, "an IN, EXISTS, join, EXCEPT or INTERSECT inside a view"))
+        report(search, "an IN, EXISTS, join, EXCEPT or INTERSECT inside a view, short of taking "
+                       "the whole query"))
         return true;
     view_search *s = search;
     if (is_report(s->c, &s->analysis, q, of) &&

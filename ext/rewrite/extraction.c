@@ -45,6 +45,19 @@ static bool begin_extraction(call *c, rewriter *w, extraction *x) {
     return ok(c);
 }
 
+/* A fragment's terms count its last conjuncts, which cannot be told apart if SQLite's parser may
+ * drop them all, as it does beside a 0. */
+static bool loses_conjuncts(call *c, const extraction *x, const char *text) {
+    statement s = {0};
+    bool counts = x->optional_count;
+    for (int i = 0; i < x->conjuncts.count; i++)
+        counts |= x->hints[i];
+    const bool loses = counts && recognise_statement(c, text, &s) && !s.unknown.text &&
+                       s.body->arms->where && s.body->arms->where->may_be_dropped;
+    statement_free(&s);
+    return loses;
+}
+
 /* SQLite's plan is that of the fragment with no optional memberships. */
 static bool check_fragment(call *c, rewriter *w, const extraction *x, const char *text,
                            const char *for_sqlite) {
@@ -55,6 +68,8 @@ static bool check_fragment(call *c, rewriter *w, const extraction *x, const char
 
     if (why)
         return leave_alone(c, w, x->item->text, why);
+    if (loses_conjuncts(c, x, text))
+        return leave_alone(c, w, x->item->text, "a condition is never true");
     if (may_share_common_table(w, text))
         return leave_alone(c, w, x->item->text, SHARES_COMMON_TABLE);
     if (may_be_read_after_write(c, w, x))

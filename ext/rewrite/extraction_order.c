@@ -1,11 +1,6 @@
 /* Chooses the terms on which an extraction's fragment gives its rows, by the original's plan. */
 #include "extraction.h"
 
-static bool may_be_searched_with(const node *n) {
-    const node *test = membership_in(n);
-    return !test || (test->kind != NODE_EXISTS && !is_negated_membership(n));
-}
-
 /* An UPDATE is judged by a SELECT, which may scan a covering index. The UPDATE would not; but it
  * might search one, unless it has nothing to search with. */
 bool is_plan_of_change(const rewriter *w, site at, expression_list conjuncts) {

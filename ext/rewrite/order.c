@@ -150,3 +150,10 @@ site site_of_input(call *c, rewriter *w, site at) {
     input.is_interleaved |= w->facts.may_write;
     return input;
 }
+
+bool may_be_searched_with(const node *n) {
+    if (has_kind(n, NODE_AND))
+        return may_be_searched_with(n->operands[0]) || may_be_searched_with(n->operands[1]);
+    const node *test = n ? membership_in(n) : NULL;
+    return n && (!test || (test->kind != NODE_EXISTS && !is_negated_membership(n)));
+}

@@ -49,6 +49,10 @@ static bool may_reorder_windows(const rewriter *w) {
 
 /* ---- Any of those ---- */
 
+/* If only a view could have the COLLATE, a whole query that reads is judged when that is opened. */
+#define HIDDEN_COLLATION                                                                           \
+    "it has a join and a collation, which SQLite may drop in a view or a subquery"
+
 /* All the arms are looked at first, as a fragment may take in any that is under it. */
 const char *quirk_in_statement(call *c, rewriter *w) {
     static const struct {
@@ -77,8 +81,12 @@ const char *quirk_in_statement(call *c, rewriter *w) {
         return "SQLite may lose a LEFT JOIN's unmatched rows, if it searches an index for a LIKE";
     if (may_reorder_windows(w))
         return "UPDATE ... FROM may take a subquery's windows in another order than a SELECT does";
-    if (may_lose_hidden_collation(c, w))
-        return "it has a join and a collation, which SQLite may drop in a view or a subquery";
+    if (may_plan_change_otherwise(c, w))
+        return "a subquery's rows may depend on which index the write searches";
+    const statement *s = &w->analysis.syntax;
+    if ((s->kind >= UPDATES || mentions(s->text, word_of("COLLATE"))) &&
+        may_lose_hidden_collation(c, w))
+        return HIDDEN_COLLATION;
     const bound_block *first = bound_query(c, w);
     const char *why = misleading_aggregate(c, &w->analysis, first);
     if (!why && first && (w->facts.has_equality || w->facts.has_collation))
@@ -107,6 +115,10 @@ const char *quirk_in_parts(call *c, rewriter *w) {
             line == first_loop(plan, line->parent) && !is_correlated_line(plan, line) &&
             (w->facts.has_limit || w->facts.has_aggregate))
             return "a subquery's rows may depend on an automatic index";
+    if (may_lose_hidden_collation(c, w))
+        return HIDDEN_COLLATION;
+    if (may_plan_inner_side_otherwise(c, w))
+        return "a subquery within another may have other rows, with or without an automatic index";
     return any_arm_of_statement(&w->analysis.syntax, may_keep_other_ties,
                                 &(quirk_search){.c = c, .w = w})
                ? "which rows a subquery's LIMIT keeps may depend on the query around it"

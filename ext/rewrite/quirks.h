@@ -29,6 +29,12 @@ static inline bool any_table(quirk_search *s, const query *q, const arm *of, tab
     return any_table_of_arm(s->c, &s->w->analysis.syntax, q, of, test, now_at(s, q, of));
 }
 
+static inline bool is_view(const query *q, const from_item *item, void *context) {
+    const quirk_search *s = context;
+    return item->name.kind != TOKEN_END && !common_table_of(q, item) &&
+           !is_schema_table(s->c, q, item);
+}
+
 /* ---- quirks_of_collations.c ---- */
 
 arm_test may_lose_collation;
@@ -42,5 +48,11 @@ arm_test may_swap_affinities, may_drop_columns;
 
 arm_test may_limit_other_rows, may_keep_other_ties, may_join_in_other_order, may_flatten_compound,
     may_lose_affinity;
+
+/* Whether a subquery's rows may depend on a plan that is not the one that has been seen. An UPDATE
+ * or a DELETE is judged by a SELECT, which has more use for a covering index; and an inner side is
+ * read once, with no loop around it. */
+bool may_plan_change_otherwise(call *c, rewriter *w);
+bool may_plan_inner_side_otherwise(call *c, rewriter *w);
 
 #endif

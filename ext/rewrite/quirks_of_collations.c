@@ -46,12 +46,6 @@ bool may_lose_collation(const query *q, const arm *of, void *context) {
            any_node(of->having, collates_joined_column, context);
 }
 
-static bool is_view(const query *q, const from_item *item, void *context) {
-    const quirk_search *s = context;
-    return item->name.kind != TOKEN_END && !common_table_of(q, item) &&
-           !is_schema_table(s->c, q, item);
-}
-
 static bool reads_view(const query *q, const arm *of, void *context) {
     return any_table(context, q, of, is_view);
 }

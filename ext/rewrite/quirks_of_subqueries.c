@@ -110,6 +110,99 @@ bool may_flatten_compound(const query *q, const arm *of, void *context) {
            any_table(context, q, of, has_union_all);
 }
 
+/* ---- A subquery whose plan is not known ----
+ *
+ * SQLite chooses a subquery's automatic indexes and its order of joins by how many rows it expects
+ * of the loops around it. */
+
+static bool is_count_or_sum(const node *n) {
+    static const char *const names[] = {"count", "sum", "total", "avg"};
+    for (int i = 0; i < COUNT_OF(names) && n && n->kind == NODE_CALL && !n->distinct; i++)
+        if (token_names(n->name, names[i]))
+            return true;
+    return false;
+}
+
+bool may_heed_order(const node *n, void *c) {
+    const query *q = n->query;
+    if (!q)
+        return n->kind == NODE_IN_TABLE;
+    const arm *of = q->arms;
+    for (const from_item *item = of->from; item; item = item->next)
+        if (!is_schema_table(c, q, item))
+            return true;
+    for (const result_column *col = of->columns; col; col = col->next)
+        if ((n->kind == NODE_SUBQUERY || has_kind(col->value, NODE_CALL)) &&
+            !is_count_or_sum(col->value))
+            return true;
+    return q->limit || of->distinct.text || of->group_by || of->having || of->next ||
+           any_in_arm(q, of, may_heed_order, c);
+}
+
+static bool has_subquery_that_heeds_order(const query *q, const arm *of, void *context) {
+    const quirk_search *s = context;
+    return any_table(context, q, of, is_view) || any_in_arm(q, of, may_heed_order, s->c);
+}
+
+/* Any subqueries in its expressions are judged by themselves. */
+static bool only_asks_for_a_row(const node *n) {
+    const arm *of = n->query->arms;
+    bool does = n->kind == NODE_EXISTS && !of->having && !of->next;
+    for (const from_item *item = of->from; item; item = item->next)
+        does &= !item->query && !common_table_of(n->query, item);
+    return does;
+}
+
+static bool is_correlated_and_heeds_order(const node *n, void *context) {
+    const quirk_search *s = context;
+    analysis *a = &s->w->analysis;
+    const query *q = n->query;
+    return q && q->arms->from && !only_asks_for_a_row(n) && may_heed_order(n, s->c) &&
+           !is_accepted(s->c, a,
+                        stand_alone(s->c, a, s->scope, "%.*s", q->text.size, q->text.text));
+}
+
+static bool has_one_within_another(const query *q, const arm *of, void *context) {
+    const quirk_search *s = now_at(context, q, of);
+    return q != s->w->analysis.syntax.body &&
+           (any_table(context, q, of, is_view) ||
+            any_in_arm(q, of, is_correlated_and_heeds_order, context));
+}
+
+static bool depends_on_outer_rows(const rewriter *w, const plan_line *loop) {
+    return loop->parent && is_loop(loop) &&
+           (line_says(loop, "* AUTOMATIC *") || next_loop(w->plan, loop) ||
+            (line_says(loop, "SCAN *") && w->facts.has_equality));
+}
+
+/* Newer versions make a loop of an EXISTS. */
+static bool is_within_inner_side(query_plan plan, const plan_line *loop) {
+    int depth = find_child(plan, 0, "* EXISTS*") != NULL;
+    for (const plan_line *up = loop; (up = parent_of(plan, up));)
+        depth += (depth || is_correlated_line(plan, up)) && line_says(up, "* SUBQUERY *");
+    return depth > 1;
+}
+
+bool may_plan_inner_side_otherwise(call *c, rewriter *w) {
+    for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
+        if (depends_on_outer_rows(w, line) && is_within_inner_side(w->plan, line))
+            return any_arm_of_statement(&w->analysis.syntax, has_one_within_another,
+                                        &(quirk_search){.c = c, .w = w});
+    return false;
+}
+
+bool may_plan_change_otherwise(call *c, rewriter *w) {
+    const statement *s = &w->analysis.syntax;
+    if (s->kind < UPDATES || !find_child(w->plan, 0, "* USING COVERING INDEX *") ||
+        !may_be_searched_with(s->body->arms->where))
+        return false;
+    for (const plan_line *line = w->plan.lines; line < w->plan.lines + w->plan.count; line++)
+        if (depends_on_outer_rows(w, line))
+            return any_arm_of_statement(s, has_subquery_that_heeds_order,
+                                        &(quirk_search){.c = c, .w = w});
+    return false;
+}
+
 /* ---- A subquery in FROM that reads the columns of another ---- */
 
 /* A join in parentheses has no name either. */

@@ -287,6 +287,9 @@ site site_of_input(call *c, rewriter *w, site at);
 bool scans_backwards(call *c);
 bool replacing_may_write_more(call *c);
 
+/* Whether SQLite might search an index with part of a condition, which may be NULL. */
+bool may_be_searched_with(const node *n);
+
 /* Whether the plan of an UPDATE's or a DELETE's SELECT has the order of its own:
  * extraction_order.c. */
 bool is_plan_of_change(const rewriter *w, site at, expression_list conjuncts);
@@ -332,6 +335,10 @@ void note_fresh_statement(connection *owner, sqlite3_stmt *rewritten);
 /* Why it may for the statement; or NULL. */
 const char *quirk_in_statement(call *c, rewriter *w);
 const char *quirk_in_parts(call *c, rewriter *w); /* which a whole query would not have */
+
+/* Whether a subquery's value may depend on which of its rows comes first. It is given the call:
+ * quirks_of_subqueries.c. */
+bool may_heed_order(const node *n, void *c);
 
 /* In a damaged file an index and its table may disagree. These say whether an UPDATE or a DELETE
  * might then choose other rows with a map than without: for a subquery of it, or a membership. */

@@ -267,7 +267,60 @@ TEST(a_bad_limit_fails_in_a_subquery_that_no_joined_row_needs) {
     assert_true(!v.differs && v.has_error);
 }
 
-SUITE(CASE(a_test_under_one_collation_is_passed_over_a_join_under_another),
+TEST(a_delete_plans_its_subquery_otherwise_than_a_select) {
+    clear_scene();
+    set_scene("CREATE TABLE a(id INTEGER PRIMARY KEY, ref INT, pad TEXT) WITHOUT ROWID;"
+              "INSERT INTO a(id, ref) SELECT key, value FROM json_each('[3,4,1,3,2,3,2,1,1,2,3]');"
+              "CREATE TABLE sink(id INT, ref INT, b INT, c TEXT, d INT, e, f TEXT, g, h REAL);"
+              "INSERT INTO sink(id, ref) VALUES (1, 5), (10, 5), (6, 6), (2, 1), (11, 1), (7, 2),"
+              " (3, NULL), (12, 1), (4, 4); CREATE INDEX by_ref ON sink(ref); ANALYZE;"
+              "SELECT gpumap_config('rewrite', 'always')");
+    expect_same("DELETE FROM sink WHERE ref IN (SELECT id FROM"
+                " (SELECT s.id FROM a JOIN sink s ON a.ref = s.id LIMIT 10))");
+}
+
+TEST(a_subquery_within_an_exists_has_an_automatic_index) {
+    clear_scene();
+    set_scene(
+        "CREATE TABLE t(k INT, alt INT, day INT); CREATE TABLE sink(a, b);"
+        "INSERT INTO t SELECT i %% 2, i %% 4, -i FROM %s;"
+        "CREATE TABLE one(k INT, alt INT, day INT); INSERT INTO one VALUES (0, 1, -6), (1, 1, 0);"
+        "ANALYZE; SELECT gpumap_config('rewrite', 'always')",
+        series(12));
+    expect_same(
+        "SELECT count(*), sum(day) FROM t WHERE EXISTS (SELECT 1 FROM one WHERE one.k = t.k AND"
+        " one.day >= (SELECT day FROM t again WHERE again.alt = one.alt + 1))");
+}
+
+TEST(a_condition_of_0_stands_beside_a_join_that_a_fragment_may_test) {
+    static const char *const selects[] = {
+        "SELECT count(*), max(n.x) FROM t JOIN n ON n.x = t.v WHERE 0",
+        "SELECT count(*), max(n.x) FROM t JOIN n ON n.x = t.v JOIN u ON u.s = t.s WHERE 0",
+        "SELECT count(*), max(n.x) FROM t JOIN n ON n.x = t.v WHERE 1 IS 2",
+        "SELECT count(*), 0 AS never FROM t JOIN n ON n.x = t.v WHERE never AND n.s",
+    };
+    make_spellings_of_seven();
+    EACH (select, selects)
+        expect_same(text("SELECT 1, 2 FROM u WHERE s > '' UNION ALL %s", *select));
+}
+
+TEST(a_view_with_a_join_is_taken_whole_beside_a_collated_column) {
+    clear_scene();
+    set_scene("CREATE TABLE a(id INT, name TEXT COLLATE NOCASE); CREATE TABLE b(ref INT, k TEXT);"
+              "INSERT INTO a VALUES (1, 'x'), (2, 'Y'); INSERT INTO b VALUES (1, 'X'), (2, 'y');"
+              "CREATE VIEW joined AS SELECT * FROM a JOIN b ON ref = id; CREATE TABLE sink(a, b);"
+              "CREATE VIEW blind AS SELECT ref, k COLLATE NOCASE AS k FROM b;"
+              "SELECT gpumap_config('rewrite', 'always')");
+    const verdict v = compare_with_sqlite((trial){"SELECT name, count(*) FROM joined GROUP BY 1"});
+    assert_true(!v.differs && v.levels == WHOLE && !v.gave_way);
+    expect_same("SELECT count(*), 1 FROM b JOIN blind ON b.k = blind.k WHERE blind.k = 'x'");
+}
+
+SUITE(CASE(a_view_with_a_join_is_taken_whole_beside_a_collated_column),
+      CASE(a_delete_plans_its_subquery_otherwise_than_a_select),
+      CASE(a_subquery_within_an_exists_has_an_automatic_index),
+      CASE(a_condition_of_0_stands_beside_a_join_that_a_fragment_may_test),
+      CASE(a_test_under_one_collation_is_passed_over_a_join_under_another),
       CASE(a_bad_limit_fails_in_a_subquery_that_no_joined_row_needs),
       CASE(update_from_takes_windows_in_another_order),
       CASE(rowids_that_a_join_repeats_are_not_distinct),

@@ -116,7 +116,8 @@ TEST(conditions) {
                  *condition),
         };
         EACH (sql, statements)
-            assert_int_not_equal(check(context = *sql, NULL).levels, 0);
+            if (!check(context = *sql, NULL).levels)
+                fail_msg("%s", *sql);
     }
 }
 

@@ -174,7 +174,8 @@ TEST(explain_names_a_view_that_hides_a_membership) {
         "CREATE VIEW listed AS SELECT * FROM events WHERE amount IN (1, 2);"
         "CREATE VIEW circle AS SELECT * FROM circle");
     EACH (sql, readers)
-        explains(1, "SQLite keeps the view known: *inside a view; write the view's SELECT*", *sql);
+        explains(1, "SQLite keeps the view known: *inside a view, *; write the view's SELECT*",
+                 *sql);
     explains(1, "SQLite keeps the view joined: *", "SELECT * FROM joined");
     explains(1, "Whole:*", "SELECT count(*) FROM known");
     explains(0, "SQLite keeps the view*", "SELECT count(*) FROM known");
