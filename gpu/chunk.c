@@ -181,7 +181,7 @@ void gm_merge(const gm_pipeline *pipeline, gm_tally *earlier, gm_partial *partia
 }
 
 bool gm_pipeline_is_done(const gm_pipeline *pipeline, const gm_tally *tally) {
-    return tally->seen & GM_SEEN_SETBACKS ||
+    return tally->seen & (GM_SEEN_SETBACKS | pipeline->own_setbacks) ||
            (pipeline->until == GM_UNTIL_ACCEPTED && tally->accepted) ||
            (pipeline->until == GM_UNTIL_REJECTED && tally->accepted < tally->rows);
 }

@@ -79,6 +79,7 @@ typedef struct gm_pipeline {
 
     gm_sink sink;
     gm_until until;
+    uint32_t own_setbacks; /* any of GM_SEEN_ that end its run, as GM_SEEN_SETBACKS do */
     uint32_t output_count;
     const gm_field *outputs; /* on the host */
     bool numbered;           /* an output row's rowid is its position in the source, from 1 */

@@ -3,7 +3,7 @@
  *
  * A try assumes the usual: that a column of integers has no reals, that equal keys are identical,
  * that the groups fit. If its rows show otherwise, the next try starts afresh without that
- * assumption.
+ * assumption. Rows that come through SQL take too long to read twice, so less is assumed of those.
  *
  * An aggregate with DISTINCT takes two groupings: the rows by the keys and its argument, and then
  * those groups by the keys alone.
@@ -12,6 +12,8 @@
 #include "report.h"
 
 enum { FIRST_GPU_BYTES = 32 << 20 };
+
+#define ORDER_OF_SQLITE "its totals depend on an order of the rows that only SQLite knows"
 
 typedef struct assumptions {
     int limbs_tried;  /* how often sums have needed more */
@@ -42,6 +44,7 @@ typedef struct attempt {
     gm_aggregate aggregates[GM_MAX_TOTALS];
     int *columns;
     adder adders[GM_MAX_GROUPINGS];
+    bool is_through_sql;
     bool has_limbs;         /* some sum has room for reals */
     bool has_tallied_count; /* a count of all the rows, which is taken from the tally */
     gm_total tallied_count;
@@ -99,8 +102,9 @@ static gm_total total_for(call *c, attempt *a, adder *to, gm_total wanted, gm_op
 
 /* sum() takes text for the number that it spells, and anything else as CAST would for a real. That
  * is only provided for where text is likely, or has been met. */
-static gm_operand as_summand(call *c, gm_operations *list, const group_value *v, gm_operand value) {
-    if (v->affinity != AFFINITY_TEXT && !c->connection->helps_pipelines)
+static gm_operand as_summand(call *c, const attempt *a, gm_operations *list, const group_value *v,
+                             gm_operand value) {
+    if (v->affinity != AFFINITY_TEXT && !c->connection->helps_pipelines && !a->pipelines->is_helped)
         return value;
     return add_unary(list, GM_OP_apply_affinity, GM_AS_TRUTH, GM_BINARY,
                      add_unary(list, GM_OP_apply_affinity, GM_AS_NUMBER, GM_BINARY, value));
@@ -113,10 +117,10 @@ static gm_aggregate aggregate_for(call *c, attempt *a, adder *to, const group_va
     gm_total wanted = {.kind = gm_total_kind_for(v->function)};
     gm_operand extra = to->weight;
     if (wanted.kind == GM_SUM_TOTAL) {
-        wanted.limbs = limbs[a->assumed.limbs_tried +
-                             (v->affinity != AFFINITY_INTEGER && !a->assumed.limbs_tried)];
+        const bool expects_reals = v->affinity != AFFINITY_INTEGER || a->is_through_sql;
+        wanted.limbs = limbs[a->assumed.limbs_tried + (expects_reals && !a->assumed.limbs_tried)];
         a->has_limbs |= wanted.limbs != GM_NO_LIMBS;
-        value = as_summand(c, to->list, v, value);
+        value = as_summand(c, a, to->list, v, value);
         result.rows_word = total_for(c, a, to, (gm_total){.kind = GM_COUNT_TOTAL},
                                      gm_add_constant(to->list, &gm_one_constant), extra)
                                .word;
@@ -204,6 +208,17 @@ static void add_value_to_pipeline(call *c, attempt *a, const gm_operand *keys, i
     a->aggregates[a->aggregate_count++] = aggregate_for(c, a, to, v, value);
 }
 
+/* Beside a min or a max, a column is from the row that had that, which is not known. */
+static bool takes_first_rows(const attempt *a) {
+    bool has_first = false, has_extreme = false;
+    for (const group_value *v = a->report->values; v < a->report->values + a->report->value_count;
+         v++) {
+        has_first |= v->function == GM_FIRST_OF && !is_own_key(a, v);
+        has_extreme |= v->value && (v->function == GM_MIN_OF || v->function == GM_MAX_OF);
+    }
+    return !has_first || !has_extreme;
+}
+
 /* A GPU's tables cannot grow, so each has room for all the rows or as many as some bytes hold. */
 static void size_tables(attempt *a, double rows) {
     for (gm_groups *g = a->groups; g <= a->groups + a->distinct_count && g->device == GM_GPU; g++) {
@@ -215,12 +230,15 @@ static void size_tables(attempt *a, double rows) {
     }
 }
 
-static void make_pipelines(call *c, attempt *a, double rows) {
+static void make_pipelines(call *c, attempt *a, const reader *from) {
     gm_pipeline *pipeline = a->pipelines;
     gm_operations *list = &pipeline->operations;
     uint64_t seed;
     sqlite3_randomness(sizeof seed, &seed);
     a->groups[0] = gm_groups_of(a->rows.device, a->report->key_count, UINT64_MAX, seed);
+    a->is_through_sql = gm_prefers("few assumptions about rows", is_through_sql(from));
+    pipeline->is_helped = a->is_through_sql && pipeline->device == GM_CPU;
+    pipeline->own_setbacks = takes_first_rows(a) ? 0 : GM_SEEN_ORDER;
     pipeline->groups[0] = a->groups;
     list->most_bytes = list->most_bytes ? list->most_bytes : INT32_MAX;
     gm_operand keys[GM_MAX_GROUP_KEYS];
@@ -232,7 +250,7 @@ static void make_pipelines(call *c, attempt *a, double rows) {
     a->adders->group = add_grouping(list, 0, keys, a->report->key_count);
     for (int i = 0; i < a->report->value_count && ok(c); i++)
         add_value_to_pipeline(c, a, keys, i);
-    size_tables(a, rows);
+    size_tables(a, from->rows);
 }
 
 /* ---- Running ---- */
@@ -247,6 +265,8 @@ static bool run_pipeline(call *c, attempt *a, reader *from, const gm_pipeline *p
         gm_heap_free(&partial.heap);
     a->tally = gm_add_tallies(a->tally, s->tally);
     stream_close(s);
+    if (a->tally.seen & pipeline->own_setbacks)
+        fail(c, ORDER_OF_SQLITE);
     return ok(c) && !(a->tally.seen & GM_SEEN_SETBACKS);
 }
 
@@ -273,17 +293,6 @@ static bool add_distinct_values(call *c, attempt *a, int i, assumptions *next) {
     return is_done;
 }
 
-/* Beside a min or a max, a column is from the row that had that, which is not known. */
-static bool takes_first_rows(const attempt *a) {
-    bool has_first = false, has_extreme = false;
-    for (const group_value *v = a->report->values; v < a->report->values + a->report->value_count;
-         v++) {
-        has_first |= v->function == GM_FIRST_OF && !is_own_key(a, v);
-        has_extreme |= v->value && (v->function == GM_MIN_OF || v->function == GM_MAX_OF);
-    }
-    return !has_first || !has_extreme;
-}
-
 /* Whether the groups are SQLite's. If not, it changes the assumptions, or fails. */
 static bool is_right(call *c, const attempt *a, found_groups *out, assumptions *next) {
     const gm_group_list *list = &out->list;
@@ -298,7 +307,7 @@ static bool is_right(call *c, const attempt *a, found_groups *out, assumptions *
         return true;
     out->needs_order = next->needs_order = takes_first_rows(a);
     if (a->assumed.needs_order || a->rows.order == NO_ORDER || !next->needs_order)
-        fail(c, "its totals depend on an order of the rows that only SQLite knows");
+        fail(c, ORDER_OF_SQLITE);
     return false;
 }
 
@@ -315,7 +324,7 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
     reader *from =
         a->rows.read(c, a->rows.context, a->assumed.needs_order, a->pipelines, &a->operands);
     if (from && ok(c))
-        make_pipelines(c, a, from->rows);
+        make_pipelines(c, a, from);
     bool is_done = run_pipeline(c, a, from, a->pipelines);
     out->tally = a->tally;
     out->has_twins = a->assumed.has_twins;

@@ -2,6 +2,7 @@
 #include "answer.h"
 
 #include "execute/execute.h"
+#include "execute/stage.h"
 #include "past_runs.h"
 #include "streaming.h"
 
@@ -19,6 +20,7 @@ struct answer {
     uint64_t taken;
     streaming *streaming; /* if there is one, it says which */
 
+    bool is_only_tried; /* so that it is not asked for any rows that SQLite would give */
     bool times_sqlite;
     double sqlite_ms; /* so far, if so */
 };
@@ -249,6 +251,15 @@ static bool is_sqlites_turn(call *c, answer *r) {
     return whose != OWN_TURN;
 }
 
+/* SQLite could not be timed in the statement that it would otherwise go on with. */
+static void load_sqlites_rows(call *c, answer *r) {
+    const double started_ms = gm_now_ms();
+    execution *x = &r->execution;
+    r->rows = load_statement(c, x, prepare_query(c, x, "", GIVES_WAY_MARK), UINT64_MAX);
+    if (r->rows)
+        note_sqlites_time(c->connection, r->sql, gm_now_ms() - started_ms, x->sqlite_ms);
+}
+
 static void find_rows(call *c, answer *r, bool *is_quick) {
     connection *owner = c->connection;
     const bool is_auto = owner->rewrite == REWRITE_AUTO;
@@ -259,7 +270,10 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
     const double savings = owner->gpu_savings_ms, started_ms = gm_now_ms();
     const bound_block *first = plan_answer(c, r, is_quick);
     if (first && is_auto && !r->streaming && is_sqlites_turn(c, r)) {
-        *is_quick = !fail(c, "SQLite may be the quicker at it");
+        if (r->times_sqlite && r->is_only_tried)
+            load_sqlites_rows(c, r);
+        else
+            *is_quick = !fail(c, "SQLite may be the quicker at it");
         return;
     }
     r->rows = first && may_find_rows_now(c, r, first, savings) ? execute_answer(c, r, first) : NULL;
@@ -275,12 +289,14 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
         note_outcome(owner, r->sql, !ok(c) && !failed_with(c, GM_INTERRUPTED), *is_quick);
 }
 
-static answer *open_answer(call *c, const char *text, gm_value parameters, bool may_use_parts) {
+static answer *open_answer(call *c, const char *text, gm_value parameters, bool is_only_tried) {
     answer *r = new_answer(c, text, parameters);
     if (ok(c)) {
         bool is_quick = false;
+        r->is_only_tried = is_only_tried;
         find_rows(c, r, &is_quick);
-        may_use_parts &= !r->terms.chooses_rows || !may_use_index(r->execution.plan, NULL);
+        const bool may_use_parts =
+            !is_only_tried && (!r->terms.chooses_rows || !may_use_index(r->execution.plan, NULL));
         c->connection->has_done_work |= ok(c);
         if (r->streaming && r->rows && ok(c))
             streaming_offer(c, r->streaming, &r->execution, r->rows);
@@ -302,11 +318,11 @@ static answer *open_answer(call *c, const char *text, gm_value parameters, bool 
 }
 
 answer *answer_open(call *c, const char *text, gm_value parameters) {
-    return open_answer(c, text, parameters, true);
+    return open_answer(c, text, parameters, false);
 }
 
 answer *answer_try(call *c, const char *text, gm_value parameters) {
-    answer *r = open_answer(c, text, parameters, false);
+    answer *r = open_answer(c, text, parameters, true);
     if (r && r->rows)
         return r;
     answer_close(r);

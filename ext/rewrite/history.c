@@ -216,6 +216,9 @@ bool history_take_time(connection *owner, const char *sql, bool is_rewritten, do
     f->slower_runs = f->is_slow && ms > f->sqlite_ms ? f->slower_runs + 1 : 0;
     if (f->slower_runs >= MOST_SLOWER_RUNS)
         take_back(owner, f, -1);
+    /* A run that was given back was SQLite's, and its slowness is no reason to try again. */
+    if (!f->looks && !f->sqlite_ms)
+        f->sqlite_ms = ms;
     owner->history->is_rewritten = true;
     return !f->looks;
 }

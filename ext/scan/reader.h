@@ -40,6 +40,10 @@ struct reader {
     page_version read;     /* once it has read all its pages, if the request asked for that */
 };
 
+static inline bool is_through_sql(const reader *r) {
+    return !strcmp(r->name, "sql");
+}
+
 /* A b-tree's first rows, or all, already decoded. */
 typedef struct resident_rows {
     page_version version;

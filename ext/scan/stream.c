@@ -67,7 +67,8 @@ bool stream_open(call *c, stream *s, reader *r, const gm_pipeline *pipeline, boo
     s->pipeline.helper = helper_open(&s->helper);
     if (r && r->is_optional)
         s->helper.most_questions = FEW_QUESTIONS + (uint64_t)r->rows / ROWS_PER_QUESTION;
-    s->pipeline.is_helped = c->connection->helps_pipelines && pipeline->device == GM_CPU;
+    s->pipeline.is_helped =
+        (pipeline->is_helped || c->connection->helps_pipelines) && pipeline->device == GM_CPU;
     return ok(c);
 }
 

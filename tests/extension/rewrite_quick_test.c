@@ -459,6 +459,39 @@ TEST(text_that_stays_the_slower_is_taken_back) {
     expect_fate(UNSEEN, BOUND);
 }
 
+TEST(a_run_that_was_given_back_is_no_reason_for_another_try) {
+    const char *sql = "SELECT v, max(id % 7), id FROM t GROUP BY v";
+    make_tables();
+    expect_fate(REWRITTEN, sql);
+    assert_true(number("SELECT gpumap_took(%Q, 1, 100)", sql));
+    expect_fate(UNSEEN, sql);
+    assert_false(number("SELECT gpumap_took(%Q, 0, 90)", sql));
+    assert_true(number("SELECT gpumap_took(%Q, 0, 900)", sql));
+}
+
+static int count_if_read(unsigned event, void *reads, void *statement, void *unused) {
+    (void)event, (void)unused;
+    *(int *)reads +=
+        !sqlite3_strglob("SELECT *v* FROM *t* NOT INDEXED /[*] gpumap*", sqlite3_sql(statement));
+    return 0;
+}
+
+TEST(rows_that_come_through_sql_are_read_once_whatever_they_have) {
+    const char *sql = "SELECT count(*), sum(v) FROM t WHERE +k NOT IN (SELECT k FROM small)";
+    int reads = 0;
+    make_tables();
+    run("SELECT gpumap_config('rewrite', 'always'); BEGIN;"
+        "UPDATE t SET v = iif(id %% 2, 2.5, '3 or so') WHERE id > %d",
+        LARGE - 4);
+    const char *expected = rows("%s", sql);
+    sqlite3_stmt *statement = prepare_rewritten(sql);
+    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, count_if_read, &reads);
+    expect_text(rows_of(statement), expected, sql);
+    sqlite3_finalize(statement);
+    sqlite3_trace_v2(db, 0, NULL, NULL);
+    assert_in_range(reads, 1, on_gpu() ? 2 : 1);
+}
+
 /* ---- Many connections ---- */
 
 TEST(each_connection_is_found_among_many) {
@@ -525,4 +558,7 @@ SUITE(CASE(a_search_is_tried_with_the_values_that_are_given),
       CASE(so_does_another_connections_change_after_one_slow_run), CASE(so_does_time),
       CASE(a_rewriting_that_was_in_vain_is_taken_back), CASE(the_history_has_a_limit),
       CASE(a_search_that_proves_slow_is_rewritten_while_that_pays),
-      CASE(text_that_stays_the_slower_is_taken_back), CASE(each_connection_is_found_among_many))
+      CASE(text_that_stays_the_slower_is_taken_back),
+      CASE(a_run_that_was_given_back_is_no_reason_for_another_try),
+      CASE(rows_that_come_through_sql_are_read_once_whatever_they_have),
+      CASE(each_connection_is_found_among_many))

@@ -1,4 +1,5 @@
 /* Writes that are rewritten around an answer leave what SQLite leaves, even when they fail. */
+#include "gpu/choice.h"
 #include "statements/shop.h"
 
 #define EFFECTS                                                                                    \
@@ -248,9 +249,38 @@ TEST(a_new_table_from_a_compound) {
     refuses("rewrite the statement again", "%s", old);
 }
 
-SUITE(CASE(a_new_table_from_a_compound), CASE(the_rows_to_change),
-      CASE(a_where_that_may_see_its_own_changes), CASE(the_last_matching_row_wins),
-      CASE(values_from_correlated_subqueries),
+static uint64_t doubt_the_guess(const char *name, uint64_t by_cost, uint64_t most) {
+    (void)most;
+    return !strcmp(name, "SQLite for a query that it may be the quicker at") ? true
+           : !sqlite3_strglob("SQLite for *", name)                          ? false
+                                                                             : by_cost;
+}
+
+static int note_if_values_are_found(unsigned event, void *found, void *statement, void *unused) {
+    (void)event, (void)unused;
+    *(bool *)found |=
+        !sqlite3_strglob("*SELECT owners.rowid, *left to SQLite*", sqlite3_sql(statement));
+    return 0;
+}
+
+TEST(sqlite_is_timed_as_it_finds_the_values_of_a_set) {
+    bool has_found = false;
+    make_tables();
+    run("SELECT gpumap_config('rewrite', 'auto')");
+    gm_overrule = doubt_the_guess;
+    sqlite3_stmt *update = prepare_rewritten(COUNT_PETS);
+    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, note_if_values_are_found, &has_found);
+    assert_int_equal(sqlite3_step(update), SQLITE_DONE);
+    sqlite3_finalize(update);
+    sqlite3_trace_v2(db, 0, NULL, NULL);
+    assert_true(has_found);
+    assert_int_equal(number("SELECT count(*) FROM owners WHERE n = (SELECT count(*) " PETS ")"),
+                     30);
+}
+
+SUITE(CASE(sqlite_is_timed_as_it_finds_the_values_of_a_set), CASE(a_new_table_from_a_compound),
+      CASE(the_rows_to_change), CASE(a_where_that_may_see_its_own_changes),
+      CASE(the_last_matching_row_wins), CASE(values_from_correlated_subqueries),
       CASE(values_that_a_trigger_or_a_foreign_key_may_change),
       CASE(an_insert_and_its_defaults_have_one_clock),
       CASE(a_write_with_no_journal_keeps_its_earlier_rows),
