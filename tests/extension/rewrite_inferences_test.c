@@ -281,15 +281,15 @@ TEST(a_delete_plans_its_subquery_otherwise_than_a_select) {
 
 TEST(a_subquery_within_an_exists_has_an_automatic_index) {
     clear_scene();
-    set_scene(
-        "CREATE TABLE t(k INT, alt INT, day INT); CREATE TABLE sink(a, b);"
-        "INSERT INTO t SELECT i %% 2, i %% 4, -i FROM %s;"
-        "CREATE TABLE one(k INT, alt INT, day INT); INSERT INTO one VALUES (0, 1, -6), (1, 1, 0);"
-        "ANALYZE; SELECT gpumap_config('rewrite', 'always')",
-        series(12));
+    set_scene("CREATE TABLE sink(k, alt INT, day INT);"
+              "INSERT INTO sink SELECT i %% 2, i %% 4, -i FROM %s;"
+              "CREATE TABLE one(k INT, alt INT, day INT); INSERT INTO one VALUES (0, 1, -6);"
+              "CREATE TABLE two(x); INSERT INTO two VALUES (1), (2);"
+              "ANALYZE; SELECT gpumap_config('rewrite', 'always')",
+              series(11));
     expect_same(
-        "SELECT count(*), sum(day) FROM t WHERE EXISTS (SELECT 1 FROM one WHERE one.k = t.k AND"
-        " one.day >= (SELECT day FROM t again WHERE again.alt = one.alt + 1))");
+        "DELETE FROM sink WHERE EXISTS (SELECT 1 FROM one JOIN two ON one.day >="
+        " (SELECT day FROM sink again WHERE again.alt = one.alt + 1) WHERE sink.k IS one.k)");
 }
 
 TEST(a_condition_of_0_stands_beside_a_join_that_a_fragment_may_test) {
