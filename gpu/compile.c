@@ -389,7 +389,9 @@ static bool gives_only_numbers(const compiler *c, const gm_operation *op) {
     if (op->code == GM_READ)
         return c->columns && gm_only_numbers(c->inputs[op->number].seen);
     return !gm_is_scalar(op->code) || op->code == GM_OP_comparison || op->code == GM_OP_add ||
-           op->code == GM_OP_subtract || op->code == GM_OP_multiply || op->code == GM_OP_divide;
+           op->code == GM_OP_subtract || op->code == GM_OP_multiply || op->code == GM_OP_divide ||
+           op->code == GM_OP_negation || op->code == GM_OP_conjunction ||
+           op->code == GM_OP_disjunction;
 }
 
 /* The size of the map's view or the column that an operation points to, if it has one. */

@@ -103,17 +103,26 @@ static void append_pieces(void *context, uint64_t first, uint64_t end) {
         gm_column_append(&j->queue, &j->whole, p->first_row, p->arena_offset, &p->column);
 }
 
+/* Enough to fill a GPU, however few the pieces. */
+static uint64_t threads_for_each_piece(uint64_t count, gm_column whole) {
+    enum { LEAST = 2048, IN_ALL = 1 << 20, ROWS_EACH = 4 };
+    return gm_choose_size("threads for each piece",
+                          gm_max(LEAST, gm_min(IN_ALL, whole.rows / ROWS_EACH) / gm_max(count, 1)));
+}
+
 /* The host's threads each take some pieces; a GPU takes them all in one kernel. */
 static void copy_pieces(const gm_queue *queue, const gm_piece *pieces, uint64_t count,
                         gm_column whole) {
-    gm_heap heap = {0};
-    if (queue->device == GM_CPU)
+    if (queue->device == GM_CPU) {
         gm_for_about(
             queue, count, PARTIALS_AT_ONCE, append_pieces,
             &(joining){.queue = gm_worker_queue(queue->call), .pieces = pieces, .whole = whole});
-    else
-        GM_EACH(queue, join, count * GM_PIECE_THREADS, .to = whole,
-                .pieces = gm_duplicate(queue, &heap, GM_CPU, pieces, count * sizeof *pieces));
+        return;
+    }
+    gm_heap heap = {0};
+    const uint64_t threads = threads_for_each_piece(count, whole);
+    GM_EACH(queue, join, count * threads, .to = whole, .threads = threads,
+            .pieces = gm_duplicate(queue, &heap, GM_CPU, pieces, count * sizeof *pieces));
     gm_heap_free(&heap);
 }
 

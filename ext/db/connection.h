@@ -103,6 +103,12 @@ typedef struct connection {
     double next_clearing_ms; /* before this, a small build does not look for dead entries */
     double gpu_savings_ms;   /* what a GPU would have saved so far, had it been started */
 
+    /* ext/execute */
+    struct room_for_groups {
+        uint64_t digest; /* of a report's columns */
+        uint64_t bytes;  /* that its groups last needed on a GPU */
+    } rooms_for_groups[16];
+
     /* ext/named */
     struct named_map *maps;
     struct named_map *planned; /* the last whose table SQLite asked for a plan */

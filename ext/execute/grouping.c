@@ -312,11 +312,13 @@ static bool is_right(call *c, const attempt *a, found_groups *out, assumptions *
 }
 
 static void note_setbacks(call *c, const attempt *a, assumptions *next) {
-    enum { GROWTH = 16, MOST_LIMB_TRIES = 2 };
+    enum { GROWTH = 4, MOST_LIMB_TRIES = 2 };
     if (a->tally.seen & GM_SEEN_FEW_LIMBS && ++next->limbs_tried > MOST_LIMB_TRIES)
         fail(c, "a sum has a real that is too large to add exactly");
-    if (a->tally.seen & GM_SEEN_FULL &&
-        (a->groups->device == GM_CPU || (next->gpu_bytes *= GROWTH) >> 44))
+    if (!(a->tally.seen & GM_SEEN_FULL))
+        return;
+    next->gpu_bytes = gm_max(GROWTH * next->gpu_bytes, FIRST_GPU_BYTES);
+    if (a->groups->device == GM_CPU || next->gpu_bytes >> 44)
         fail(c, "it has too many groups");
 }
 
@@ -339,9 +341,28 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
     return is_done && ok(c) && is_right(c, a, out, next);
 }
 
+static uint64_t digest_of_inputs(const report *r) {
+    uint64_t digest = r->value_count;
+    for (int i = 0; i < r->inputs.count; i++)
+        digest = digest_value(
+            digest, text_value(r->inputs.each[i]->column ? r->inputs.each[i]->column : ""));
+    return digest;
+}
+
+/* A report with the same columns is likely to need as much room again. */
+static struct room_for_groups *last_room(connection *owner, const report *r) {
+    const uint64_t digest = digest_of_inputs(r);
+    struct room_for_groups *last =
+        &owner->rooms_for_groups[digest % COUNT_OF(owner->rooms_for_groups)];
+    if (last->digest != digest || !last->bytes)
+        *last = (struct room_for_groups){digest, FIRST_GPU_BYTES};
+    return last;
+}
+
 bool find_groups(call *c, const report *r, rows_to_group rows, found_groups *out) {
-    assumptions assumed = {.needs_order = rows.order == ORDER_AT_ONCE,
-                           .gpu_bytes = gm_choose_size("room for a GPU's groups", FIRST_GPU_BYTES)};
+    assumptions assumed = {
+        .needs_order = rows.order == ORDER_AT_ONCE,
+        .gpu_bytes = gm_choose_size("room for a GPU's groups", last_room(c->connection, r)->bytes)};
     statement *memory = &r->analysis->syntax;
     gm_heap heap = {0};
     attempt *a = gm_allocate(host(c), &heap, sizeof *a);
@@ -359,6 +380,7 @@ bool find_groups(call *c, const report *r, rows_to_group rows, found_groups *out
         for (int i = 0; i <= a->distinct_count; i++)
             gm_groups_free(&a->groups[i]);
     }
+    last_room(c->connection, r)->bytes = ok(c) ? gm_max(assumed.gpu_bytes, FIRST_GPU_BYTES) : 0;
     gm_heap_free(&heap);
     return ok(c);
 }

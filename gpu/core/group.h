@@ -169,13 +169,26 @@ GM_FN bool gm_has_keys(const gm_group_table *groups, uint32_t group, const gm_ke
     return true;
 }
 
+/* All of a GPU's threads want the same word, so one asks for those of its warp that come together.
+ */
+GM_FN uint64_t gm_next_group_number(gm_group_counts *counts) {
+#ifdef __CUDA_ARCH__
+    const uint32_t peers = __match_any_sync(__activemask(), (unsigned long long)counts);
+    const uint32_t earlier = peers & ((1U << threadIdx.x % warpSize) - 1);
+    const uint64_t first = earlier ? 0 : gm_atomic_add(&counts->groups, __popc(peers));
+    return __shfl_sync(peers, first, __ffs(peers) - 1) + __popc(earlier);
+#else
+    return counts->groups++;
+#endif
+}
+
 GM_FN uint32_t gm_make_group(const gm_group_table *groups, const gm_key *keys,
                              const gm_value *values) {
     uint64_t bytes = 0, short_keys = 0;
     for (uint32_t k = 0; k < groups->key_count; k++)
         bytes += gm_is_long_key(keys[k].high) ? gm_plain_entry_bytes(values[k]) : 0;
     uint64_t offset = bytes ? gm_take_arena(groups, bytes) : 0;
-    const uint64_t group = bytes && !offset ? GM_NONE : gm_table_add(&groups->counts->groups, 1);
+    const uint64_t group = bytes && !offset ? GM_NONE : gm_next_group_number(groups->counts);
     if (group >= groups->capacity)
         return GM_NO_GROUP;
     uint64_t *record = gm_record_of(groups, (uint32_t)group);

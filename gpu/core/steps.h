@@ -52,9 +52,7 @@ GM_FN void gm_append_step(const gm_append_args *a, uint64_t i) {
     gm_column_set(&a->to, a->first_row + i, kind, word, gm_column_rowid(&a->from, i));
 }
 
-/* The same for all the pieces of a column, arenas included. GM_PIECE_THREADS elements copy each. */
-enum { GM_PIECE_THREADS = 2048 };
-
+/* The same for all the pieces of a column, arenas included. So many `threads` copy each. */
 typedef struct gm_piece {
     gm_column column;
     uint64_t first_row, arena_offset;
@@ -63,15 +61,15 @@ typedef struct gm_piece {
 typedef struct gm_join_args {
     const gm_piece *pieces;
     gm_column to;
+    uint64_t threads;
 } gm_join_args;
 
 GM_FN void gm_join_step(const gm_join_args *a, uint64_t i) {
-    const gm_piece piece = a->pieces[i / GM_PIECE_THREADS];
+    const gm_piece piece = a->pieces[i / a->threads];
     const gm_append_args append = {piece.column, a->to, piece.first_row, piece.arena_offset};
-    for (uint64_t row = i % GM_PIECE_THREADS; row < piece.column.rows; row += GM_PIECE_THREADS)
+    for (uint64_t row = i % a->threads; row < piece.column.rows; row += a->threads)
         gm_append_step(&append, row);
-    for (uint64_t at = i % GM_PIECE_THREADS; at < piece.column.arena_bytes / 4;
-         at += GM_PIECE_THREADS)
+    for (uint64_t at = i % a->threads; at < piece.column.arena_bytes / 4; at += a->threads)
         ((uint32_t *)(a->to.arena + piece.arena_offset))[at] = ((uint32_t *)piece.column.arena)[at];
 }
 

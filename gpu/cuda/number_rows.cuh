@@ -271,6 +271,12 @@ struct number_rows : thread_rows {
                apply_to<GM_REAL, GM_INTEGER>(op, a, b, scalar);
     }
 
+    /* The same for one that takes 1, 0 or NULL. */
+    template <class Scalar> __device__ bool apply_logic(const gm_operation &op, Scalar scalar) {
+        const numbers a = get(op.operands[0]), b = op.count > 1 ? get(op.operands[1]) : a;
+        return apply_to<GM_INTEGER, GM_INTEGER>(op, a, b, scalar);
+    }
+
     /* ---- Maps and groups ---- */
 
     /* Most rows are settled by their home buckets. Masks take the place of branches, so that those
@@ -410,15 +416,18 @@ struct number_rows : thread_rows {
         const gm_operation op = in_memory;
         if (!live)
             return true;
-#define ON_NUMBERS(name)                                                                           \
+#define SCALAR_CASE(name, apply)                                                                   \
     case GM_OP_##name:                                                                             \
-        return apply_scalar(                                                                       \
-            op, [](gm_context *x, gm_value a, gm_value b) { return gm_##name(x, a, b, b); })
+        return apply(op,                                                                           \
+                     [](gm_context *x, gm_value a, gm_value b) { return gm_##name(x, a, b, b); })
         switch (op.code) {
-            ON_NUMBERS(comparison);
-            ON_NUMBERS(add);
-            ON_NUMBERS(subtract);
-            ON_NUMBERS(multiply);
+            SCALAR_CASE(comparison, apply_scalar);
+            SCALAR_CASE(add, apply_scalar);
+            SCALAR_CASE(subtract, apply_scalar);
+            SCALAR_CASE(multiply, apply_scalar);
+            SCALAR_CASE(negation, apply_logic);
+            SCALAR_CASE(conjunction, apply_logic);
+            SCALAR_CASE(disjunction, apply_logic);
         case GM_COUNT_ROWS:
             counted = live;
             give_verdict(GM_REJECTED);

@@ -1,4 +1,4 @@
-/* Kernels over rows and the elements of steps: one thread for each. */
+/* Kernels over rows and the elements of steps. */
 #include <cub/block/block_scan.cuh>
 #include <cub/device/device_select.cuh>
 #include <thrust/iterator/counting_iterator.h>
@@ -42,17 +42,23 @@ __global__ void measure_kernel(const __grid_constant__ gm_copy copy) {
     using reduce = cub::BlockReduce<gm_extent, GM_BLOCK_THREADS>;
     __shared__ reduce::TempStorage storage;
     own_row row;
-    uint64_t i = first_item();
-    bool measured = i < copy.rows.selection.count && gm_is_measured(&copy, i);
-    uint32_t problems = measured ? gm_read_row(&copy.rows, i, row, &row.rowid) : 0;
+    gm_extent own[GM_MAX_FIELDS];
+    for (uint32_t f = 0; f < copy.rows.field_count; f++)
+        own[f] = {};
+    for (uint64_t i = first_item(); i < copy.rows.selection.count; i += grid_stride()) {
+        if (!gm_is_measured(&copy, i))
+            continue;
+        const uint32_t problems = gm_read_row(&copy.rows, i, row, &row.rowid);
+        for (uint32_t f = 0; f < copy.rows.field_count; f++) {
+            own[f].seen |= problems;
+            gm_measure_value(&copy, i, gm_row_get(row, f), row.rowid, &own[f]);
+            if (copy.dictionaries[f] &&
+                number_in(copy.dictionaries[f], gm_row_get(row, f)) == GM_NO_GROUP)
+                own[f].seen |= GM_SEEN_FULL;
+        }
+    }
     for (uint32_t f = 0; f < copy.rows.field_count; f++) {
-        gm_extent extent = {problems};
-        if (measured)
-            gm_measure_value(&copy, i, gm_row_get(row, f), row.rowid, &extent);
-        if (measured && copy.dictionaries[f] &&
-            number_in(copy.dictionaries[f], gm_row_get(row, f)) == GM_NO_GROUP)
-            extent.seen |= GM_SEEN_FULL;
-        extent = reduce(storage).Reduce(extent, add_extents());
+        const gm_extent extent = reduce(storage).Reduce(own[f], add_extents());
         if (threadIdx.x == 0)
             gm_publish_extent(&copy.extents[f], extent);
         __syncthreads();
@@ -95,10 +101,6 @@ struct is_accepted {
     }
 };
 
-shape thread_for_each(const gm_rows &rows) {
-    return {unsigned(gm_ceil_div(rows.selection.count, GM_BLOCK_THREADS))};
-}
-
 } // namespace
 
 void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count) {
@@ -110,11 +112,14 @@ void step(const gm_queue *queue, gm_step step, const void *args, uint64_t count)
 }
 
 void measure(const gm_queue *queue, const gm_copy *copy) {
-    launch(queue, measure_kernel, thread_for_each(copy->rows), *copy);
+    /* Each block ends by adding up its extents, so there are few. */
+    const uint64_t threads = gm_min(copy->rows.selection.count, 2 * resident_threads());
+    launch(queue, measure_kernel, {blocks_for(threads)}, *copy);
 }
 
 void store(const gm_queue *queue, const gm_copy *copy) {
-    launch(queue, store_kernel, thread_for_each(copy->rows), *copy);
+    launch(queue, store_kernel,
+           {unsigned(gm_ceil_div(copy->rows.selection.count, GM_BLOCK_THREADS))}, *copy);
 }
 
 /* After the picks come their number, which the host already knows, and CUB's temporary storage. */
