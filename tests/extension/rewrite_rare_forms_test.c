@@ -1,0 +1,74 @@
+/* Forms that the generators do not make, each of which takes some decision its other way. */
+#include "statements/lists.h"
+
+TEST(joins_and_subqueries) {
+    static const char *const queries[] = {
+        "SELECT count(*) FROM " T_AND_U " WHERE strftime('%s', day) > '1' OR t.id = u.id",
+        "SELECT strftime('%s', day), count(*) FROM " T_AND_U " GROUP BY 1",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.a = t.a AND u.b > t.b || '')",
+        "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.a = t.a AND u.k + 0 < t.b)",
+        "SELECT count(*) FROM (SELECT a AS k FROM (SELECT a FROM v LIMIT 9) UNION ALL "
+        "SELECT b FROM u) s JOIN t ON s.k = t.b",
+        "SELECT count(*) FROM t LEFT JOIN u ON u.a = t.a WHERE u.k IS NOT 3",
+        "SELECT count(*) FROM t LEFT JOIN u ON u.a = t.a WHERE u.k NOTNULL",
+        "SELECT count(k) FROM t LEFT JOIN (SELECT u.a, k FROM u, v WHERE m = k) s ON s.a = t.a",
+        "SELECT count(m) FROM t LEFT JOIN (SELECT a, m FROM (SELECT * FROM v)) s ON s.a = t.a",
+        "SELECT id FROM t WHERE id IN (SELECT u.id FROM u JOIN v USING (a) ORDER BY a LIMIT 3)",
+        "SELECT id FROM t WHERE id IN (SELECT u.id FROM u JOIN (SELECT a FROM v GROUP BY 1) "
+        "USING (a) ORDER BY k LIMIT 2 OFFSET 1)",
+        "SELECT id, (SELECT sum(k + t.a) FROM u WHERE " IN_V ") FROM t ORDER BY 1",
+        "SELECT count(*) FROM t WHERE a IN (SELECT max(k) FROM u WHERE a = 2 GROUP BY b) OR id",
+        "SELECT DISTINCT sum(r) FROM " T_AND_U " GROUP BY t.id",
+        "SELECT id, (SELECT k FROM u WHERE u.a = t.a ORDER BY k LIMIT 'x') FROM t ORDER BY 1",
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(groups_sets_and_windows) {
+    const char *const queries[] = {
+        "SELECT a, min(DISTINCT x), sum(DISTINCT id), count(DISTINCT b), c FROM t GROUP BY a",
+        "SELECT a, b, max(DISTINCT c) FROM t GROUP BY a",
+        "SELECT a FROM t EXCEPT SELECT DISTINCT a + 1 FROM v",
+        "SELECT b FROM t INTERSECT SELECT DISTINCT lower(b) FROM u",
+        text("SELECT %s FROM t EXCEPT SELECT %s FROM v", repeated(9, "a", ", "),
+             repeated(9, "m", ", ")),
+        "SELECT rank() OVER (ORDER BY t.a) AS p FROM " T_AND_U " ORDER BY p + p, p",
+        "SELECT * FROM (SELECT id FROM t WHERE " IN_V " LIMIT 2.0)",
+        text("SELECT id FROM t ORDER BY %s, id LIMIT 3", repeated(20, "a + #", ", ")),
+        text("WITH %s SELECT count(*) FROM c1 WHERE " IN_V,
+             repeated(70, "c# AS (SELECT a FROM t)", ", ")),
+        "SELECT count(*) FROM t WHERE " IN_V " GROUP BY b UNION ALL SELECT max(k) FROM " T_AND_U,
+        "SELECT b, count(*) IN (SELECT id FROM u) FROM t JOIN v USING (a) GROUP BY b",
+    };
+    make_assortment();
+    CHECK_LIST(queries, WITH_ROWS);
+}
+
+TEST(limits_that_give_no_rows) {
+    static const char *const empty[] = {"SELECT * FROM (SELECT id FROM t WHERE " IN_V " LIMIT 0)"};
+    static const char *const failing[] = {
+        "SELECT id FROM t WHERE " IN_V " ORDER BY r, id LIMIT 2.5",
+    };
+    make_assortment();
+    CHECK_LIST(empty, WITH_NO_ROWS);
+    CHECK_LIST(failing, WITH_ERROR);
+}
+
+TEST(updates_and_deletes) {
+    static const char *const statements[] = {
+        "UPDATE t SET x = 0 WHERE NOT (id IN (SELECT t.id FROM " T_AND_U " WHERE k = 1))",
+        "UPDATE t SET x = 0 WHERE NOT (SELECT count(*) FROM " T_AND_U " WHERE k = 99)",
+        "UPDATE t SET x = (SELECT count(*) FROM u WHERE u.a = t.a GROUP BY a HAVING count(*) > 1)",
+        "UPDATE t SET x = (SELECT count(*) FROM u WHERE u.a = t.a UNION SELECT count(*) FROM v)",
+        "UPDATE t SET x = (SELECT b FROM u WHERE u.a = t.a) WHERE a IN (SELECT p FROM ix)",
+        "UPDATE ix SET s = 0 WHERE p IN (SELECT u.a FROM u JOIN v ON m = k)",
+        "DELETE FROM ix WHERE p IN (SELECT u.a FROM u JOIN v ON m = k ORDER BY u.id LIMIT 4)",
+        "DELETE FROM ix WHERE p NOT IN (SELECT u.a FROM u JOIN v ON m = k ORDER BY u.id LIMIT 1)",
+    };
+    make_assortment();
+    CHECK_LIST(statements, WITH_ROWS, .effects = ASSORTMENT);
+}
+
+SUITE(CASE(joins_and_subqueries), CASE(groups_sets_and_windows), CASE(limits_that_give_no_rows),
+      CASE(updates_and_deletes))
