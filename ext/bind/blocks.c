@@ -142,7 +142,10 @@ static expression *bind_term(call *c, name_scope in, const node *n, bool is_orde
         e->affinity = alias ? alias->affinity : AFFINITY_NONE;
         e->inputs = alias ? alias->inputs : 0;
     }
-    *e = alias ? *alias : (expression){.node = inner, .has = HAS_UNKNOWN};
+    if (alias)
+        *e = *alias;
+    else
+        e->has |= HAS_UNKNOWN;
     in.block->has |= e->has;
     return whole;
 }

@@ -216,7 +216,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.has_count |= opcode_is(i->opcode, " Count ");
         found.sorts |= opcode_is(i->opcode, " SorterOpen ");
         found.goes_backwards |= opcode_is(i->opcode, " Prev ");
-        found.has_aggregate |= opcode_is(i->opcode, " AggStep AggStep1 ");
+        /* A window function such as `lag` has a value and no steps. */
+        found.has_aggregate |= opcode_is(i->opcode, " AggStep AggStep1 AggValue ");
         found.has_limit |= opcode_is(i->opcode, " DecrJumpZero IfNotZero OffsetLimit ");
         found.generates_by_call |= opcode_is(i->opcode, " PureFunc ");
         found.may_generate_real |=

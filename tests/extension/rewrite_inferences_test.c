@@ -214,6 +214,22 @@ TEST(the_ties_under_a_subquerys_limit_depend_on_the_query_around_it) {
                 "(SELECT k FROM t i WHERE 3 <= id GROUP BY k ORDER BY count(v) DESC LIMIT 3)");
 }
 
+/* Within the statement the join has an automatic index, which sorts each key's rows. */
+TEST(a_window_function_with_no_steps_heeds_the_order_of_a_join) {
+    static const char *const calls[] = {"lag(k)", "lead(k)", "first_value(k)", "nth_value(k, 2)"};
+    clear_scene();
+    set_scene("CREATE TABLE t(id INT NOT NULL UNIQUE, ref INT, k INT);"
+              "INSERT INTO t SELECT i, i %% 3, 12 - i FROM %s;"
+              "CREATE TABLE u(id INTEGER PRIMARY KEY, ref INT);"
+              "INSERT INTO u(ref) VALUES (1), (2), (1); ANALYZE; PRAGMA writable_schema = RESET;"
+              "SELECT gpumap_config('rewrite', 'always')",
+              series(11));
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        expect_same(text("SELECT id FROM t a WHERE id + 0 NOT IN (SELECT coalesce(v, 0) FROM "
+                         "(SELECT %s OVER () - k AS v FROM u JOIN t USING (ref)))",
+                         calls[i]));
+}
+
 TEST(update_from_takes_windows_in_another_order) {
     clear_scene();
     set_scene(
@@ -322,6 +338,7 @@ SUITE(CASE(a_view_with_a_join_is_taken_whole_beside_a_collated_column),
       CASE(a_condition_of_0_stands_beside_a_join_that_a_fragment_may_test),
       CASE(a_test_under_one_collation_is_passed_over_a_join_under_another),
       CASE(a_bad_limit_fails_in_a_subquery_that_no_joined_row_needs),
+      CASE(a_window_function_with_no_steps_heeds_the_order_of_a_join),
       CASE(update_from_takes_windows_in_another_order),
       CASE(rowids_that_a_join_repeats_are_not_distinct),
       CASE(a_left_join_searches_an_index_for_a_like),

@@ -18,6 +18,9 @@ TEST(joins_and_subqueries) {
         "USING (a) ORDER BY k LIMIT 2 OFFSET 1)",
         "SELECT id, (SELECT sum(k + t.a) FROM u WHERE " IN_V ") FROM t ORDER BY 1",
         "SELECT count(*) FROM t WHERE a IN (SELECT max(k) FROM u WHERE a = 2 GROUP BY b) OR id",
+        "SELECT * FROM (SELECT m IS NULL, count(*) FROM t JOIN (u JOIN v ON m = k) ON k = t.a "
+        "GROUP BY m IS NULL ORDER BY m IS NULL) WHERE 1 IN (SELECT a FROM v)",
+        "SELECT * FROM (SELECT count(*) FROM " T_AND_U " GROUP BY k ORDER BY 1 IS 2, k)",
         "SELECT DISTINCT sum(r) FROM " T_AND_U " GROUP BY t.id",
         "SELECT id, (SELECT k FROM u WHERE u.a = t.a ORDER BY k LIMIT 'x') FROM t ORDER BY 1",
     };
