@@ -106,7 +106,7 @@ static void append_pieces(void *context, uint64_t first, uint64_t end) {
 /* Enough to fill a GPU, however few the pieces. */
 static uint64_t threads_for_each_piece(uint64_t count, gm_column whole) {
     enum { LEAST = 2048, IN_ALL = 1 << 20, ROWS_EACH = 4 };
-    return gm_choose_size("threads for each piece",
+    return gm_choose_size("GPU threads for each piece",
                           gm_max(LEAST, gm_min(IN_ALL, whole.rows / ROWS_EACH) / gm_max(count, 1)));
 }
 

@@ -216,8 +216,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
         found.has_count |= opcode_is(i->opcode, " Count ");
         found.sorts |= opcode_is(i->opcode, " SorterOpen ");
         found.goes_backwards |= opcode_is(i->opcode, " Prev ");
-        /* A window function such as `lag` has a value and no steps. */
-        found.has_aggregate |= opcode_is(i->opcode, " AggStep AggStep1 AggValue ");
+        /* A window function may have no steps, as `lag` has none. But each empties its rows. */
+        found.has_aggregate |= opcode_is(i->opcode, " AggStep AggStep1 ResetSorter ");
         found.has_limit |= opcode_is(i->opcode, " DecrJumpZero IfNotZero OffsetLimit ");
         found.generates_by_call |= opcode_is(i->opcode, " PureFunc ");
         found.may_generate_real |=
