@@ -42,6 +42,10 @@ void wait_for_locks_again(call *c, int timeout);
 /* Whether the authorizer turns a column into NULL. It fails if the column is denied or missing. */
 bool sql_is_masked(call *c, const char *schema, const char *table, const char *column);
 
+/* To explain a write is to reset changes(). This says whether that cannot show, as neither the
+ * write nor its triggers and defaults call that: explaining.c. */
+bool may_explain_write(call *c, const char *write, bool has_begun);
+
 /* The columns of EXPLAIN's rows. */
 enum {
     EXPLAIN_ADDRESS,

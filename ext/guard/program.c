@@ -11,6 +11,7 @@ program program_of(call *c, const char *sql) {
     /* Preparing a PRAGMA is enough for it to act. */
     if (!ok(c) || token_is(next_token(&cursor), "PRAGMA"))
         return p;
+    const bool had_changes = sqlite3_changes(c->db);
     sqlite3_stmt *rows = sql_prepare(c, "EXPLAIN %s\n", sql);
     while (sql_row(c, rows) && grow(c, &p.each, p.count, sizeof *p.each)) {
         const char *p4 = sql_text(c, rows, EXPLAIN_P4);
@@ -27,6 +28,11 @@ program program_of(call *c, const char *sql) {
     if (!ok(c))
         program_free(&p);
     forget_rejection(c);
+    /* To explain a write is to reset that count, and nothing can put it back. */
+    for (int i = 0; had_changes && !sqlite3_changes(c->db) && i < p.count; i++)
+        if (has_operand(&p.each[i], "changes(0)") && has_opcode(&p.each[i], "Function"))
+            fail(c, "a write that reads this table cannot also call changes(), itself or in a "
+                    "trigger; take that value first, and bind it");
     return p;
 }
 

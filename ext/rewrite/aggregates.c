@@ -18,6 +18,7 @@ typedef struct search {
     expression_list keys, hidden;
     aggregation found;
     bool has_extreme;    /* a min or a max */
+    int twin_keys;       /* the uses of computed keys whose equal values may not be identical */
     bool sorts_results;  /* SQLite has them all before it gives the first */
     const char *why_not; /* NULL while it can be totalled */
 } search;
@@ -78,8 +79,16 @@ static void replace(search *s, const expression *e, const char *text) {
     add_edit(s->c, &s->found.edits, e->node->text, text);
 }
 
+static bool has_collated_key(const search *s) {
+    bool has = false;
+    for (int i = 0; i < s->keys.count; i++)
+        has |= s->keys.each[i]->collates;
+    return has;
+}
+
 static void replace_key(search *s, const expression *e) {
     const bool has_collation = !e->collates && e->collation != NO_COLLATION;
+    s->twin_keys += may_be_twins(e) || has_collated_key(s);
     if (has_collation && e->may_lack_collation && !is_kind(e, NODE_CAST))
         give_up(s, "a key has a collation that gpumap cannot give back");
     replace(s, e,
@@ -276,6 +285,37 @@ static bool may_move_parameter(const search *s) {
     return may;
 }
 
+static int count_twin_keys(const search *s, expression_list list, const expression *only) {
+    int count = 0;
+    for (int i = 0; i < list.count; i++) {
+        const expression *e = list.each[i];
+        count += e->node && !is_alias(e) && !e->input && e->inputs && is_key(s, e) &&
+                 may_be_twins(e) && (!only || is_same_expression(e, only));
+    }
+    return count;
+}
+
+/* From 3.46, one result that is just a computed key has the value of its group's first row. Any
+ * other use of the key has that of the row with the min or the max. If SQLite runs the fragment,
+ * that has the key as one result, for all its uses. */
+static bool may_take_key_from_other_row(const search *s) {
+    const bound_block *bound = s->x->bound;
+    if (!s->has_extreme || !s->twin_keys || sqlite3_libversion_number() < 3046000)
+        return false;
+    bool may = has_collated_key(s) || (bound->having && bound->having->has & HAS_ALIAS);
+    for (int i = 0; i < bound->results.count; i++)
+        may |= count_twin_keys(s, bound->results, bound->results.each[i]) > 1;
+    for (int i = 0; i < bound->order.count; i++) {
+        const expression *term = bound->order.each[i];
+        may |=
+            (term->has & HAS_ALIAS && !is_alias(term)) ||
+            (count_twin_keys(s, bound->order, term) && !count_twin_keys(s, bound->results, term));
+    }
+    return may || s->twin_keys > count_twin_keys(s, bound->results, NULL) +
+                                     count_twin_keys(s, bound->order, NULL) +
+                                     count_twin_keys(s, bound->keys, NULL);
+}
+
 static void find_groups(search *s) {
     const bound_block *bound = s->x->bound;
     s->keys = bound->keys;
@@ -315,6 +355,8 @@ static void find_groups(search *s) {
         replace_parts(s, bound->keys.each[i], false);
     if (!bound->keys.count && s->found.has_bare_column && s->has_extreme)
         give_up(s, "a column is from the row that has a min or a max");
+    if (may_take_key_from_other_row(s))
+        give_up(s, "a computed key may be from the row that has a min or a max");
     if (!bound->keys.count || s->why_not)
         return;
     if (s->found.is_sorted)

@@ -144,39 +144,6 @@ const char *write_arguments(call *c, rewriter *w) {
 
 /* ---- When it runs ---- */
 
-static bool calls_changes(const char *text) {
-    for (token t, last = {0}; (t = next_token(&text)).kind != TOKEN_END; last = t) {
-        const char *ahead = text;
-        if (token_names(last, "changes") && token_is(t, "(") && token_is(next_token(&ahead), ")"))
-            return true;
-    }
-    return false;
-}
-
-/* A trigger or a default may yet ask for changes(). Those are in temp, or in a file that is being
- * written. */
-static bool may_explain(call *c, const char *write) {
-    enum { SCHEMA_NAME = 1 };
-    if (!sqlite3_changes(c->db))
-        return true;
-    bool may = !calls_changes(write);
-    sqlite3_stmt *schemas = sql_optional_pragma(c, "main", "database_list", NULL);
-    while (may && sql_row(c, schemas)) {
-        const char *schema = sql_text(c, schemas, SCHEMA_NAME);
-        sqlite3_stmt *entries =
-            !strcmp(schema, "temp") || sqlite3_txn_state(c->db, schema) == SQLITE_TXN_WRITE
-                ? sql_prepare(c, "SELECT sql FROM \"%w\".sqlite_master", schema)
-                : NULL;
-        while (may && sql_row(c, entries)) {
-            const char *sql = sql_text(c, entries, 0);
-            may = !strcasestr(sql, "changes") || !calls_changes(sql);
-        }
-        sqlite3_finalize(entries);
-    }
-    sqlite3_finalize(schemas);
-    return forget_rejection(c) && may;
-}
-
 /* A search for a child's parent ends by counting a fault and closing its cursor. A scan of a
  * parent's children counts too, but makes for no journal if they are to be deleted or set to NULL.
  */
@@ -219,7 +186,7 @@ static int count_unfinished_writes(sqlite3 *db) {
 /* Outside a transaction, a failure undoes everything. */
 static void check_journal(call *c, const char *write) {
     if ((sqlite3_get_autocommit(c->db) && count_unfinished_writes(c->db) < 2) ||
-        !may_explain(c, write))
+        !may_explain_write(c, write, true))
         return;
     program p = program_of(c, write);
     if (keeps_rows_on_error(c, &p))
@@ -263,7 +230,7 @@ static bool joins_as_select(call *c, analysis *a, const char *write, const char 
     bool has_only_tables = true;
     for (const from_item *item = target_of(&a->syntax)->next; item; item = item->next)
         has_only_tables &= is_schema_table(c, a->syntax.top, item);
-    if (!may_explain(c, write))
+    if (!may_explain_write(c, write, true))
         return has_only_tables;
     const query_plan own = plan_of(c, a, write), selects = plan_of(c, a, select);
     return has_loops_of(own, selects) &&
@@ -359,8 +326,8 @@ bool may_find_values_first(call *c, const char *write, const char *select, int n
                finder.body->arms->columns->value;
     const row_identity id = may ? identity_of_target(c, &a) : (row_identity){0};
     may = id.is_rowid && token_names(finder.body->arms->columns->value->name, *id.names) &&
-          !assigns_rowid(c, &a) && !may_see_own_values(c, &a.syntax) && may_explain(c, write) &&
-          !would_differ(c, &a, write, select) &&
+          !assigns_rowid(c, &a) && !may_see_own_values(c, &a.syntax) &&
+          may_explain_write(c, write, true) && !would_differ(c, &a, write, select) &&
           (!number || finds_value_alike(c, &a, select, number));
     statement_free(&finder);
     analysis_close(&a);

@@ -11,7 +11,8 @@ static bool names_a_map(const char *function) {
 
 /* Its triggers are listed too. A program that cannot be read or recognised may do anything. */
 static effects read_program(call *c, const table *t, const char *sql, bool through_gpumap) {
-    sqlite3_stmt *program = sql_prepare(c, "EXPLAIN %s\n", sql);
+    sqlite3_stmt *program =
+        may_explain_write(c, sql, true) ? sql_prepare(c, "EXPLAIN %s\n", sql) : NULL;
     bool understood = false, writes = !has_pages(t), repeats = false;
     int last_effect = -1, yields = 0, filters = 0;
     while (sql_row(c, program)) {

@@ -74,7 +74,7 @@ static void leave_defaults(void) {
 }
 
 TEST(small_tables) {
-    const counts all = try_reports(40, 16, 30, overrule);
+    const counts all = try_reports(40, 32, 30, overrule);
     expect_percent(valid, 90);
     expect_percent(with_rows, 60);
     expect_percent(totals_on_device, 18);

@@ -230,6 +230,25 @@ TEST(a_window_function_with_no_steps_heeds_the_order_of_a_join) {
                          calls[i]));
 }
 
+TEST(a_computed_key_is_from_the_first_row_or_that_of_a_min) {
+    static const char *const queries[] = {
+        "SELECT +m AS k, min(q) FROM t GROUP BY k",
+        "SELECT +m, min(q) FROM t GROUP BY +m ORDER BY +m",
+        "SELECT +m COLLATE BINARY AS k, min(q) FROM t GROUP BY k",
+        "SELECT +m, min(q) FROM t GROUP BY +m COLLATE BINARY",
+        "SELECT m || '' COLLATE NOCASE AS k, min(q) FROM t GROUP BY k",
+        "SELECT typeof(+m), min(q) FROM t GROUP BY +m",
+        "SELECT +m, +m, min(q) FROM t GROUP BY +m",
+        "SELECT +m AS k, count(*) FROM t GROUP BY k HAVING typeof(k) || min(q) = 'real3'",
+        "SELECT +m AS k, min(q) FROM t GROUP BY k ORDER BY typeof(k), 2 DESC",
+    };
+    clear_scene();
+    set_scene("CREATE TABLE t(m, q INT); INSERT INTO t VALUES (0, 5), (0.0, 3), (0, 4), (1, 1), "
+              "('a', 9), ('A', 8); SELECT gpumap_config('rewrite', 'always')");
+    for (size_t i = 0; i < sizeof queries / sizeof *queries; i++)
+        expect_same(queries[i]);
+}
+
 TEST(update_from_takes_windows_in_another_order) {
     clear_scene();
     set_scene(
@@ -339,6 +358,7 @@ SUITE(CASE(a_view_with_a_join_is_taken_whole_beside_a_collated_column),
       CASE(a_test_under_one_collation_is_passed_over_a_join_under_another),
       CASE(a_bad_limit_fails_in_a_subquery_that_no_joined_row_needs),
       CASE(a_window_function_with_no_steps_heeds_the_order_of_a_join),
+      CASE(a_computed_key_is_from_the_first_row_or_that_of_a_min),
       CASE(update_from_takes_windows_in_another_order),
       CASE(rowids_that_a_join_repeats_are_not_distinct),
       CASE(a_left_join_searches_an_index_for_a_like),

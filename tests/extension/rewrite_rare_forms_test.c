@@ -73,5 +73,37 @@ TEST(updates_and_deletes) {
     CHECK_LIST(statements, WITH_ROWS, .effects = ASSORTMENT);
 }
 
-SUITE(CASE(joins_and_subqueries), CASE(groups_sets_and_windows), CASE(limits_that_give_no_rows),
-      CASE(updates_and_deletes))
+/* To explain a write is to reset that count. */
+TEST(a_write_reads_the_last_ones_count_of_changes) {
+    static const char *const calls[] = {"changes()", "\"Changes\" /**/ ( )", "0"};
+    make_assortment();
+    run("CREATE TABLE counts(own, triggers); CREATE VIRTUAL TABLE temp.m USING gpumap(a, "
+        "content=v);"
+        "CREATE TRIGGER copy AFTER INSERT ON counts WHEN changes() = 3 BEGIN "
+        "UPDATE counts SET triggers = 3 WHERE rowid = new.rowid; END");
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        const char *insert = text("INSERT INTO counts(own) SELECT %s FROM t WHERE " IN_V, calls[i]);
+        const char *stored[2];
+        for (int is_rewritten = 0; is_rewritten < 2; is_rewritten++) {
+            run("DELETE FROM counts; UPDATE u SET k = k WHERE rowid IN (SELECT rowid FROM u LIMIT "
+                "3)");
+            sqlite3_stmt *s;
+            (is_rewritten ? gpumap_prepare : sqlite3_prepare_v2)(db, insert, -1, &s, NULL);
+            assert_int_equal(strcmp(sqlite3_sql(s), insert) != 0, is_rewritten);
+            assert_int_equal(sqlite3_step(s), SQLITE_DONE);
+            sqlite3_finalize(s);
+            stored[is_rewritten] = text("%s", rows("SELECT * FROM counts"));
+        }
+        assert_non_null(strchr(stored[0], '3'));
+        assert_string_equal(stored[0], stored[1]);
+    }
+    run("CREATE VIRTUAL TABLE temp.q USING gpumap_query(SELECT a FROM v)");
+    for (int i = 0; i < 2; i++) {
+        run("UPDATE u SET k = k WHERE rowid IN (SELECT rowid FROM u LIMIT 3)");
+        refuses("take that value first", "INSERT INTO counts(own) SELECT changes() FROM %s",
+                i ? "q" : "t WHERE gpumap_contains('m', a)");
+    }
+}
+
+SUITE(CASE(a_write_reads_the_last_ones_count_of_changes), CASE(joins_and_subqueries),
+      CASE(groups_sets_and_windows), CASE(limits_that_give_no_rows), CASE(updates_and_deletes))

@@ -59,7 +59,7 @@ static const char *result_columns(const body *b) {
 }
 
 static trial select_rows(void) {
-    bool tests_in_column = one_in(4);
+    bool tests_in_column = one_in(2);
     body b = tests_in_column && one_in(2) ? body_of(any_table(), false) : any_body();
     const char *columns = result_columns(&b), *end = "";
     if (tests_in_column)
