@@ -38,7 +38,7 @@ LIBS := -pthread -lm
 AVX2 := -mavx2 -mbmi -mbmi2 -mlzcnt -ftree-vectorize -DGM_AVX2
 
 ENGINE := $(patsubst %.c,$(BUILD)/%.o,$(wildcard gpu/*.c gpu/host/*.c))
-EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(filter-out ext/shell/%,$(wildcard ext/*.c ext/*/*.c)))
+EXTENSION := $(patsubst %.c,$(BUILD)/%.o,$(filter-out ext/command/%,$(wildcard ext/*.c ext/*/*.c)))
 
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 ENGINE += $(patsubst %,$(BUILD)/gpu/host/%-avx2.o,rows scalars grouping bulk build)
@@ -87,7 +87,7 @@ $(eval $(call C_RULES,$(BUILD),-DNDEBUG))
 
 $(EXTENSION) $(CHECKED_EXTENSION): | need-sqlite-headers
 
-include ext/shell/shell.mk tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk \
+include ext/command/command.mk tests/tests.mk bench/bench.mk bench/kernels/kernels.mk ext/install.mk \
     .ci/lint.mk
 
 demo test-programs: $(BUILD)/bin/gpumap

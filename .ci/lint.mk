@@ -8,8 +8,8 @@ CLANG_TIDY ?= clang-tidy
 LINT_BUILD ?= $(BUILD)/lint
 
 LINT_NATIVE = $(filter %.c %.h %.cu %.cuh,$(FILES))
-LINT_LIBRARY = $(filter-out ext/shell/%,$(filter ext/%.c gpu/%.c,$(FILES)))
-LINT_SHELL = $(filter ext/shell/%.c,$(FILES))
+LINT_LIBRARY = $(filter-out ext/command/%,$(filter ext/%.c gpu/%.c,$(FILES)))
+LINT_SHELL = $(filter ext/command/%.c,$(FILES))
 LINT_C = $(filter %.c,$(FILES))
 LINT_AVX2 = $(filter $(ENGINE:$(BUILD)/%=%),$(LINT_C:.c=-avx2.o))
 LINT_OBJECTS = $(addprefix checked/,$(LINT_LIBRARY:.c=.o) $(LINT_AVX2)) \

@@ -1,11 +1,10 @@
 /* The entry point: registers every function and table with a connection. */
 #include "db/function_list.h"
 #include "db/settings.h"
+#include "driver/driver.h"
 #include "execute/group_table.h"
 #include "functions/functions.h"
 #include "guard/confinement.h"
-#include "rewrite/history.h"
-#include "rewrite/rewrite.h"
 #include "table/query.h"
 #include "table/vtab.h"
 
@@ -18,15 +17,6 @@ enum { OLDEST_SQLITE = 3038000, PURE = SQLITE_DETERMINISTIC | SQLITE_INNOCUOUS }
 static void version_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc, (void)argv;
     sqlite3_result_text(context, GPUMAP_VERSION, -1, SQLITE_STATIC);
-}
-
-#define FAILED_CALL "gpumap failed call" /* the type of a pointer */
-
-static void fail_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
-    (void)argc;
-    call *failed = sqlite3_value_pointer(argv[0], FAILED_CALL);
-    if (failed)
-        call_end_function(failed, context);
 }
 
 static void config_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
@@ -76,7 +66,7 @@ static const struct {
     {"gpumap_parameters_once", -1, -1, SQLITE_DIRECTONLY, 0, parameters_step, held_value_final},
     {"gpumap_keep", 5, 5, SQLITE_DIRECTONLY, 0, keep_step, held_value_final},
     {"gpumap_kept", 2, 2, SQLITE_DIRECTONLY, 0, kept_step, held_value_final},
-    {"gpumap_fail", 1, 1, SQLITE_DIRECTONLY, 0, fail_function},
+    {"gpumap_fail", 1, 1, SQLITE_DIRECTONLY, 0, set_error_function},
     {"gpumap_now", 1, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, now_function},
     {"gpumap_afresh", 2, 2, SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY, 0, afresh_function},
     {"gpumap_raise", 1, 1, SQLITE_DIRECTONLY, 0, raise_function},
@@ -161,6 +151,7 @@ static void connection_release(void *pointer) {
         return;
     while (owner->maps)
         map_close(owner->maps);
+    driver_free(owner->driver);
     history_clear(owner);
     function_list_free(&owner->shared.functions);
     process_lock();
@@ -227,12 +218,13 @@ static void register_all(call *c) {
 }
 
 int sqlite3_gpumap_init(sqlite3 *db, char **error, const sqlite3_api_routines *api) {
-    /* Connections may load us on several threads at once; they all pass the same table. */
+    /* Connections may load us on several threads at once; any of their tables will do. */
     if (!__atomic_load_n(&sqlite3_api, __ATOMIC_ACQUIRE))
         __sync_bool_compare_and_swap(&sqlite3_api, NULL, api);
-    if (api != sqlite3_api || api->libversion_number() < OLDEST_SQLITE) {
+    const bool is_same_sqlite = api->libversion == sqlite3_api->libversion;
+    if (!is_same_sqlite || api->libversion_number() < OLDEST_SQLITE) {
         *error =
-            api == sqlite3_api
+            is_same_sqlite
                 ? api->mprintf("gpumap: SQLite 3.38 or later is needed, and this is %s",
                                api->libversion())
                 : api->mprintf("gpumap: already loaded by another copy of SQLite in this process");
@@ -258,57 +250,96 @@ sqlite3_extension_init(sqlite3 *db, char **error, const sqlite3_api_routines *ap
     return sqlite3_gpumap_init(db, error, api);
 }
 
-/* Ends a call that has failed. Only a statement can give the connection its code and message. */
-static int end_in_connection(call *c) {
-    char *message = NULL;
-    sqlite3_stmt *failing = NULL;
-    c->is_transparent = true;
-    if (sqlite3_prepare_v2(c->db, "SELECT gpumap_fail(?)" SQL_MARK, -1, &failing, NULL) ==
-        SQLITE_OK) {
-        sqlite3_bind_pointer(failing, 1, c, FAILED_CALL, NULL);
-        sqlite3_step(failing);
-        sqlite3_finalize(failing);
-    }
-    int code = call_end(c, &message);
-    sqlite3_free(message);
-    return code != SQLITE_OK ? code : sqlite3_errcode(c->db);
-}
+/* ---- For programs in C ---- */
 
-/* Replaces a statement with its rewritten form, if it has one; or with NULL, if it returns an
- * error. */
-static int prepare_rewritten(connection *owner, sqlite3_stmt **statement) {
-    call frame, *c = call_begin(&frame, owner);
-    sqlite3_stmt *rewritten = rewrite_statement(c, *statement);
-    char *error = NULL;
-    if (rewritten || !ok(c)) {
-        sqlite3_finalize(*statement);
-        *statement = rewritten;
-    }
-    if (!ok(c))
-        return end_in_connection(c);
-    /* What was tried may have left an error in the connection, which a good prepare clears. */
-    if (sqlite3_errcode(c->db) != SQLITE_OK)
-        sqlite3_prepare_v2(c->db, "", 0, &rewritten, NULL);
-    return call_end(c, &error);
+/* NULL if gpumap is not loaded there. */
+static connection *connection_of(const sqlite3 *db) {
+    process_lock();
+    connection *owner = *link_to(db);
+    process_unlock();
+    return owner;
 }
 
 /* Until some connection has loaded gpumap, only the program's own link leads to SQLite. */
 extern int linked_prepare(sqlite3 *, const char *, int, sqlite3_stmt **,
                           const char **) __asm__("sqlite3_prepare_v2") __attribute__((weak));
+extern int linked_step(sqlite3_stmt *) __asm__("sqlite3_step") __attribute__((weak));
 
 int gpumap_prepare(sqlite3 *db, const char *sql, int bytes, sqlite3_stmt **statement,
                    const char **tail) {
     if (!__atomic_load_n(&sqlite3_api, __ATOMIC_ACQUIRE))
         return linked_prepare ? linked_prepare(db, sql, bytes, statement, tail) : SQLITE_MISUSE;
-    process_lock();
-    connection *owner = *link_to(db);
-    process_unlock();
+    connection *owner = connection_of(db);
     if (!owner)
         return sqlite3_prepare_v2(db, sql, bytes, statement, tail);
     sqlite3_mutex_enter(sqlite3_db_mutex(db));
     int code = sqlite3_prepare_v2(db, sql, bytes, statement, tail);
     if (code == SQLITE_OK && *statement && owner->registered)
-        code = prepare_rewritten(owner, statement);
+        code = replace_by_rewritten(owner, statement);
     sqlite3_mutex_leave(sqlite3_db_mutex(db));
     return code;
 }
+
+int gpumap_step(sqlite3_stmt **statement, const char *sql) {
+    if (!__atomic_load_n(&sqlite3_api, __ATOMIC_ACQUIRE))
+        return linked_step ? linked_step(*statement) : SQLITE_MISUSE;
+    if (!*statement || sqlite3_data_count(*statement))
+        return sqlite3_step(*statement);
+    sqlite3 *db = sqlite3_db_handle(*statement);
+    sqlite3_mutex_enter(sqlite3_db_mutex(db));
+    int code = sqlite3_step(*statement);
+    connection *owner = code == SQLITE_ERROR ? connection_of(db) : NULL;
+    if (owner && owner->registered)
+        code = replace_if_out_of_date(owner, statement, sql);
+    sqlite3_mutex_leave(sqlite3_db_mutex(db));
+    return code;
+}
+
+/* ---- For the command ---- */
+
+/* The driver has a function of its own. It therefore lasts as long as the connection, even if a
+ * second copy of gpumap replaces all the others. */
+static int adopt(sqlite3 *db, char **error, const sqlite3_api_routines *api,
+                 driver_options *options) {
+    const int code = sqlite3_gpumap_init(db, error, api);
+    if (code != SQLITE_OK)
+        return code;
+    call frame, *c = call_begin(&frame, connection_of(db));
+    feature *f = make_feature(c, "gpumap_command", 0);
+    if (f)
+        check_registered(c, sqlite3_create_function_v2(db, f->name, 0, SQLITE_UTF8, f,
+                                                       version_function, NULL, NULL, free_feature));
+    driver_start(c, options);
+    return call_end(c, error);
+}
+
+static driver *find(const sqlite3 *db) {
+    driver *recent = recent_driver(db);
+    const connection *owner = recent ? NULL : connection_of(db);
+    return owner ? keep_as_recent(owner->driver) : recent;
+}
+
+const struct gpumap_driver gpumap_driver = {
+    .adopt = adopt,
+    .find = find,
+    .tracked_counts = tracked_counts,
+    .running = running_for,
+    .describing = describing_for,
+    .begin_prepare = driver_enter,
+    .end_prepare = driver_end_prepare,
+    .step = driver_step,
+    .reset = driver_reset,
+    .finalize = driver_finalize,
+    .stmt_status = driver_stmt_status,
+    .exec = driver_exec,
+    .next_stmt = driver_next_stmt,
+    .set_authorizer = driver_set_authorizer,
+    .progress_handler = driver_progress_handler,
+    .trace_v2 = driver_trace_v2,
+    .trace = driver_trace,
+    .profile = driver_profile,
+    .note_interrupt = driver_note_interrupt,
+    .note_hook = driver_note_hook,
+    .before_change = driver_before_change,
+    .undone_changes = driver_undone_changes,
+};

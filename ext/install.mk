@@ -18,7 +18,8 @@ $(BUILD)/libgpumap.o: $(EXTENSION) $(ENGINE) $(BUILD)/nvcc
 	$(CC) -r -nostdlib -Wl,--force-group-allocation -o $@ $(filter %.o,$^) \
 	    $(filter -L% -lcudart_static,$(LIBS))
 	$(OBJCOPY) $$(nm $@ | sed -n 's/.* u /--weaken-symbol=/p') $@
-	$(OBJCOPY) --keep-global-symbol=sqlite3_gpumap_init --keep-global-symbol=gpumap_prepare $@
+	$(OBJCOPY) --keep-global-symbol=sqlite3_gpumap_init --keep-global-symbol=gpumap_prepare \
+	    --keep-global-symbol=gpumap_step $@
 
 $(BUILD)/libgpumap.a: $(BUILD)/libgpumap.o
 	$(call show,AR,$@)
@@ -39,8 +40,8 @@ uninstall:
 # The package as a wheel would lay it out, around this build's library. Each driver has a process
 # to itself, as APSW brings its own SQLite and gpumap serves only one.
 TEST_PACKAGE = PYTHONPATH=$(abspath $(BUILD)/python) $(VENV)/bin/pytest -q
-test-python: $(BUILD)/gpumap.so | need-python-tools
-	install -D -t $(BUILD)/python/gpumap $< ext/python/gpumap/*.py
+test-python: $(COMMAND_FILES) | need-python-tools
+	install -D -t $(BUILD)/python/gpumap $^ ext/python/gpumap/*.py
 	$(TEST_PACKAGE) tests/python/package -k 'not apsw'
 	$(TEST_PACKAGE) tests/python/package -k apsw
 	$(TEST_PACKAGE) tests/python/rewriting

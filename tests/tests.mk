@@ -23,7 +23,10 @@ LINK_TEST = $(LINK) -o $@ $(filter %.o,$^) $(DEPS_LDFLAGS)
 
 SUITES := $(ENGINE_SUITES) $(EXTENSION_SUITES)
 WANTED_SUITES := $(if $(TESTS),$(filter $(addprefix $(BUILD)/,$(basename $(TESTS))),$(SUITES)),$(SUITES))
-test-programs: $(BUILD)/gpumap.so $(WANTED_SUITES) | need-sqlite-shell
+# Programs that know nothing of gpumap, for tests/shell to give to the command.
+PLAIN_PROGRAMS := $(addprefix $(BUILD)/tests/shell/,program loader own_sqlite.so)
+WANTED_PROGRAMS := $(if $(filter tests/shell/%,$(or $(TESTS),tests/shell/)),$(PLAIN_PROGRAMS))
+test-programs: $(BUILD)/gpumap.so $(WANTED_SUITES) $(WANTED_PROGRAMS) | need-sqlite-shell
 
 test: test-programs
 	@$(RUN_TESTS)
@@ -85,6 +88,20 @@ $(filter $(BUILD)/tests/extension/cache_% %/wal_writes_test,$(EXTENSION_SUITES))
 
 OPERATION_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/extension/operations/*.c))
 $(patsubst %,$(BUILD)/tests/extension/%_test,operations sums): $(OPERATION_PARTS)
+
+PROGRAM_PARTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/shell/program*.c))
+$(PROGRAM_PARTS) $(BUILD)/tests/shell/loader.o $(BUILD)/tests/shell/own_sqlite.o: | need-sqlite-headers
+$(BUILD)/tests/shell/program: $(PROGRAM_PARTS) | need-sqlite-library
+	$(call show,LINK,$@)
+	$(LINK_TEST) -lsqlite3 -pthread
+
+$(BUILD)/tests/shell/loader: %: %.o
+	$(call show,LINK,$@)
+	$(LINK_TEST) -ldl '-Wl,-rpath,$$ORIGIN,--enable-new-dtags'
+
+$(BUILD)/tests/shell/own_sqlite.so: %.so: %.o
+	$(call show,LINK,$@)
+	$(LINK_TEST) -shared
 
 CONTROL_SUITE := tests/extension/cache_freshness_test
 test-controls: $(BUILD)/$(CONTROL_SUITE)-control

@@ -59,6 +59,21 @@ void name_in_error(call *c, const char *name) {
     }
 }
 
+void note_reason(call *c, const char *format, ...) {
+    char *reason = c->connection->reason;
+    if (!reason || *reason || c->connection->rewrites_for != FOR_USER)
+        return;
+    va_list args;
+    va_start(args, format);
+    sqlite3_vsnprintf(REASON_BYTES, reason, format, args);
+    va_end(args);
+}
+
+void note_failure_as_reason(call *c) {
+    if (!ok(c))
+        note_reason(c, "SQLite finds the rows after all: %s", message_of(c));
+}
+
 void forget_failure(call *c) {
     sqlite3_free(c->error);
     c->error = NULL;

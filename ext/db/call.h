@@ -75,6 +75,16 @@ void forget_failure(call *c);
 /* Forgets a failure in which SQLite rejected a statement of ours, and returns ok(c). */
 bool forget_rejection(call *c);
 
+/* Unless the call has failed, says that a device has done some of a statement's work. */
+static inline void note_work(call *c, gm_device device) {
+    c->connection->work.devices |= ok(c) ? 1U << device : 0;
+}
+
+/* Each keeps, for the command's report, the first reason why SQLite has some of a statement's work.
+ * The second takes it from the call's failure, if any. */
+void note_reason(call *c, const char *format, ...);
+void note_failure_as_reason(call *c);
+
 static inline bool failed_with(const call *c, gm_status status) {
     return c->engine.status == (int)status;
 }

@@ -37,7 +37,7 @@ typedef enum rewriting_purpose {
 typedef enum write_promise {
     NO_PROMISE,
     NO_WRITES,  /* and it takes all of a SELECT's rows */
-    ANNOUNCES,  /* it calls gpumap_announce as each statement starts, before any effect */
+    ANNOUNCES,  /* it announces each statement as that starts, before any effect */
     LENDS_TRACE /* it does not use sqlite3_trace, so gpumap may see them start for itself */
 } write_promise;
 
@@ -63,6 +63,18 @@ typedef struct function_list {
     int count, builtin_count;
     bool is_current;
 } function_list;
+
+/* What has come of some rewritten text. */
+typedef struct work_done {
+    bool has_run_rewritten_text;
+    /* A bit for each gm_device that has worked on it. With none, all was left to SQLite. */
+    unsigned devices;
+} work_done;
+
+/* Stands among those for a run that was SQLite's only so that it could be timed. */
+enum { TIMED_SQLITE = 1 << GM_DEVICES };
+
+enum { REASON_BYTES = 400 };
 
 typedef struct connection {
     gm_caller caller; /* first, so that the engine's callbacks can find the rest */
@@ -147,7 +159,6 @@ typedef struct connection {
     write_promise promise;
     rewriting_purpose rewrites_for;
     bool has_skipped_check; /* the last gpumap_check did */
-    bool has_done_work;     /* and not left it all to SQLite, since the history last looked */
     bool has_met_damage;    /* in some file, so that nothing more is rewritten */
 
     /* ext/table */
@@ -155,7 +166,7 @@ typedef struct connection {
 
     /* ext/rewrite */
     struct history *history;
-    bool has_run_rewritten_text; /* since the history last looked */
+    work_done work; /* since the history last looked */
     struct checked_statement {
         sqlite3_stmt *statement;
         int64_t digest;
@@ -167,6 +178,10 @@ typedef struct connection {
         uint64_t shapes_planned; /* by then */
     } fresh;                     /* see note_fresh_statement */
     uint64_t shapes_planned;
+
+    /* ext/driver */
+    struct driver *driver; /* if the command runs the connection's statements */
+    char *reason;          /* REASON_BYTES for note_reason, if the command is to tell of them */
 } connection;
 
 /* ---- Interrupts and the progress handler: poll.c ---- */

@@ -247,7 +247,8 @@ static bool may_find_rows_now(call *c, answer *r, const bound_block *first, doub
 /* A timed run must not make the statement's rewriting seem to have been in vain. */
 static bool is_sqlites_turn(call *c, answer *r) {
     const turn_to_run whose = whose_turn(c->connection, r->sql);
-    c->connection->has_done_work |= r->times_sqlite = whose == SQLITES_TIMED_TURN;
+    r->times_sqlite = whose == SQLITES_TIMED_TURN;
+    c->connection->work.devices |= r->times_sqlite ? TIMED_SQLITE : 0;
     return whose != OWN_TURN;
 }
 
@@ -274,6 +275,7 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
             load_sqlites_rows(c, r);
         else
             *is_quick = !fail(c, "SQLite may be the quicker at it");
+        note_failure_as_reason(c);
         return;
     }
     r->rows = first && may_find_rows_now(c, r, first, savings) ? execute_answer(c, r, first) : NULL;
@@ -285,6 +287,7 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
         give_through_late_calls(c, r);
     if (r->rows && r->rows->width != sqlite3_column_count(r->by_sqlite))
         fail(c, "the schema has changed");
+    note_failure_as_reason(c);
     if (!ok(c) || !r->streaming || r->rows)
         note_outcome(owner, r->sql, !ok(c) && !failed_with(c, GM_INTERRUPTED), *is_quick);
 }
@@ -297,7 +300,7 @@ static answer *open_answer(call *c, const char *text, gm_value parameters, bool 
         find_rows(c, r, &is_quick);
         const bool may_use_parts =
             !is_only_tried && (!r->terms.chooses_rows || !may_use_index(r->execution.plan, NULL));
-        c->connection->has_done_work |= ok(c);
+        note_work(c, r->execution.device);
         if (r->streaming && r->rows && ok(c))
             streaming_offer(c, r->streaming, &r->execution, r->rows);
         if (!ok(c) && leave_to_sqlite(c)) {
@@ -346,7 +349,7 @@ static void find_rows_late(call *c, answer *r) {
     const int timeout = stop_waiting_for_locks(c);
     share_function_list(c->connection);
     find_rows(c, r, &(bool){false});
-    c->connection->has_done_work |= ok(c);
+    note_work(c, r->execution.device);
     if (!ok(c) && leave_to_sqlite(c))
         drop_rows(r);
     binder_let_go(&r->binder);

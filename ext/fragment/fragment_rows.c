@@ -325,7 +325,7 @@ static void run_on(call *c, fragment_rows *r, gm_device device) {
     (r->report ? give_groups : find_rows)(c, r);
     if (r->report && ok(c))
         note_time_of_report(c->connection, r, gm_now_ms() - started_ms);
-    c->connection->has_done_work |= ok(c);
+    note_work(c, r->device);
 }
 
 static void run_again_on_cpu(call *c, fragment_rows *r) {
@@ -413,10 +413,20 @@ bool give_way(call *c, fragment_rows *r) {
     return ok(c);
 }
 
+static const char *why_sqlite_is_chosen(const fragment_rows *r) {
+    return r && r->outer && r->outer->rows && !r->outer->reads_pages
+               ? why_not_from_pages(r->outer)
+               : "the tables are so small, or its indexes so useful, that it is the quicker";
+}
+
 fragment_rows *rows_open(call *c, fragment *f, rows_request request) {
     fragment_rows *r = new_rows(c, f, request);
-    if (ok(c) && !run(c, r))
+    if (ok(c) && !run(c, r)) {
+        if (ok(c))
+            note_reason(c, "SQLite finds the rows after all: %s", why_sqlite_is_chosen(r));
+        note_failure_as_reason(c);
         give_way(c, r);
+    }
     if (ok(c))
         return r;
     rows_close(r);
@@ -451,13 +461,7 @@ void rows_explain(call *c, fragment *f, rows_request request, gm_rowset *steps) 
             add_step(c, steps,
                      "SQLite tries first, by an index, and finishes if it finds few rows");
     } else {
-        const bool needs_sql = r && r->outer && r->outer->rows && !r->outer->reads_pages;
-        char *why = format(
-            c, "%s",
-            !ok(c) && c->error ? c->error
-            : needs_sql
-                ? why_not_from_pages(r->outer)
-                : "the tables are so small, or its indexes so useful, that it is the quicker");
+        char *why = format(c, "%s", !ok(c) && c->error ? c->error : why_sqlite_is_chosen(r));
         if (leave_to_sqlite(c))
             add_step(c, steps, "SQLite finds those rows after all: %s", why);
         sqlite3_free(why);

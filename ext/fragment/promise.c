@@ -42,7 +42,7 @@ static bool has_writer(const connection *owner) {
     return false;
 }
 
-static void announce(connection *owner) {
+void announce_write(connection *owner) {
     for (write_listener *listener; (listener = owner->listeners);) {
         stop_listening(owner, listener);
         listener->before_write(listener);
@@ -51,11 +51,16 @@ static void announce(connection *owner) {
 
 void announce_any_writer(connection *owner) {
     if (owner->listeners && has_writer(owner))
-        announce(owner);
+        announce_write(owner);
+}
+
+void announce_start(connection *owner, sqlite3_stmt *s) {
+    if (owner->listeners && may_disturb_reads(owner, s))
+        announce_write(owner);
 }
 
 void make_promise(call *c, write_promise promise) {
-    announce(c->connection);
+    announce_write(c->connection);
     c->connection->promise = promise;
 }
 
@@ -63,8 +68,7 @@ void make_promise(call *c, write_promise promise) {
  * then until it has written. So no thread can come between. */
 static int trace_statement(unsigned event, void *owner, void *statement, void *text) {
     (void)event, (void)text;
-    if (may_disturb_reads(owner, statement))
-        announce(owner);
+    announce_start(owner, statement);
     return 0;
 }
 

@@ -33,8 +33,10 @@ typedef struct write_listener {
 bool listen_for_write(call *c, write_listener *listener);
 void stop_listening(connection *owner, write_listener *listener);
 
-/* Tells all the listeners, if a statement or a blob that may write has been opened or is starting.
- */
+/* Each tells all the listeners: at once; if this statement, which is starting, may write; or if any
+ * statement or blob that may write has been opened or is starting. */
+void announce_write(connection *owner);
+void announce_start(connection *owner, sqlite3_stmt *s);
 void announce_any_writer(connection *owner);
 
 #endif

@@ -154,7 +154,7 @@ static void advance(call *c, row_lookup *l, int key_count) {
         if (l->needs_watch)
             watch_open(c, &l->watch, l->fragment.text);
         l->state = BUILT;
-        c->connection->has_done_work |= ok(c);
+        note_work(c, GM_CPU);
     }
     wait_for_locks_again(c, timeout);
     poll_release(c->connection);

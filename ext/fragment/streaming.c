@@ -148,7 +148,8 @@ streaming *streaming_open(call *c, execution *x, const bound_block *first,
 void streaming_close(streaming *s) {
     if (!s)
         return;
-    s->call->connection->has_done_work &= s->own_count > s->stepped || !s->fewest_first_rows;
+    if (s->own_count <= s->stepped && s->fewest_first_rows)
+        s->call->connection->work.devices = 0;
     leave_rest_to_sqlite(s);
     if (s->has_unseen_failure)
         forget_failure(s->call);
@@ -181,7 +182,7 @@ void streaming_offer(call *c, streaming *s, const execution *x, const loaded_row
         s->part = OWN_ROWS;
         s->own_count = rows->count;
     } else {
-        c->connection->has_done_work = false;
+        c->connection->work.devices = 0;
         leave_rest_to_sqlite(s);
         trace_giving_way(c);
     }

@@ -20,7 +20,10 @@ void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
     if (sql.kind != GM_TEXT && sql.kind != GM_NULL)
         fail(c, "gpumap_rewrite takes a statement as text");
     bool is_whole = sql.kind == GM_TEXT && strlen((const char *)sql.bytes) == sql.size;
-    char *text = is_whole && ok(c)
+    /* The command can tell of a statement only if it is given the program's own. */
+    const bool is_commands = c->connection->reason && c->connection->rewrites_for == FOR_USER &&
+                             c->connection->promise != NO_WRITES;
+    char *text = is_whole && !is_commands && ok(c)
                      ? rewrite_text(c, (const char *)sql.bytes, (given_values){argv + 1, argc - 1})
                      : NULL;
     if (text)
@@ -30,7 +33,7 @@ void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
     call_end_function(c, context);
 }
 
-/* For the Python package and the command: gpumap_took(sql, is_rewritten, ms) is history_take_time.
+/* For the Python package: gpumap_took(sql, is_rewritten, ms) is history_take_time.
  * With no arguments it says that the schema may have changed. */
 void took_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     call frame, *c = begin_function(&frame, context);
@@ -38,20 +41,19 @@ void took_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
         argc && check_call_is_direct(c, "gpumap_took") ? name_from(c, argv[0], "statement") : NULL;
     if (!argc)
         history_clear(c->connection);
-    sqlite3_result_int(context,
-                       sql && c->connection->rewrite == REWRITE_AUTO &&
-                           history_take_time(c->connection, sql, sqlite3_value_int(argv[1]),
-                                             sqlite3_value_double(argv[2])));
+    sqlite3_result_int(context, sql && history_take_time(c->connection, history_form(sql),
+                                                         sqlite3_value_int(argv[1]),
+                                                         sqlite3_value_double(argv[2])));
     call_end_function(c, context);
 }
 
-/* For the same two: see fragment/promise.h. */
+/* For the same: see fragment/promise.h. Under the command, that one's promise stands. */
 void promise_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
     (void)argc;
     call frame, *c = begin_function(&frame, context);
     const int promise =
         choose(c, "promise", (const char *)sqlite3_value_text(argv[0]), promise_names);
-    if (ok(c) && check_call_is_direct(c, "gpumap_promise"))
+    if (ok(c) && check_call_is_direct(c, "gpumap_promise") && !c->connection->driver)
         make_promise(c, (write_promise)promise);
     call_end_function(c, context);
 }
@@ -162,7 +164,7 @@ void check_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
         all->is_checked = check_is_current(c, argc, argv, &all->names);
         stop_sharing_function_list(c->connection);
         all->first_stamp = row_lookup_stamp(c);
-        c->connection->has_run_rewritten_text = true;
+        c->connection->work.has_run_rewritten_text = true;
     }
     call_end_function(c, context);
 }
@@ -183,7 +185,7 @@ static row_lookup *add_member(call *c, members *all, int64_t id, sqlite3_value *
                         : NULL;
     if (l)
         all->each[all->count++] = (struct member){.id = id, .lookup = l};
-    c->connection->has_run_rewritten_text = true;
+    c->connection->work.has_run_rewritten_text = true;
     return l;
 }
 

@@ -85,7 +85,7 @@ static answer *find_values(call *c, sqlite3_value **argv) {
     forget_function_list(c->connection);
     wait_for_locks_again(c, timeout);
     poll_release(c->connection);
-    c->connection->has_run_rewritten_text = true;
+    c->connection->work.has_run_rewritten_text = true;
     return rows;
 }
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-FILES = ("gpumap.so", "gpumap-shell", "gpumap-shell.so")
+FILES = ("gpumap.so", "gpumap-shell", "gpumap-shell.so", "gpumap-sqlite.so")
 
 
 class MakeHook(BuildHookInterface[Any]):

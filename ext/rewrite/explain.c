@@ -46,3 +46,16 @@ void explain_parts(call *c, const rewriter *w, gm_rowset *steps) {
     if (any)
         add_step(c, steps, "SQLite does the rest of the statement");
 }
+
+void note_what_sqlite_keeps(call *c, const rewriter *w, const char *why_not_whole) {
+    const part *kept = w->parts;
+    while (kept && kept->level != LEFT_ALONE)
+        kept = kept->next;
+    if (why_not_whole) {
+        note_reason(c, "SQLite keeps the query as a whole: %s", why_not_whole);
+    } else if (kept && c->connection->reason) {
+        char *quotation = quotation_of(c, w, kept->text);
+        note_reason(c, "SQLite keeps %s: %s", quotation, kept->detail);
+        sqlite3_free(quotation);
+    }
+}

@@ -1,6 +1,8 @@
 /* See history.h. */
 #include "history.h"
 
+#include <time.h>
+
 #include "syntax/form.h"
 #include "syntax/token.h"
 
@@ -16,9 +18,13 @@ enum { TRUSTED_RUNS = 32, TRUSTED_PAGES = 200000, TRUSTED_MS = 1000, MOST_TRUSTE
 /* So many changed rows may have made a small table large. */
 enum { MANY_CHANGES = 10000 };
 
-/* A run this long is worth a rewriting that may be in vain. The first runs of rewritten text fill
- * the cache, so it may be the slower for a few. */
-enum { SLOW_MS = 5, MOST_SLOWER_RUNS = 3 };
+/* A shorter run may have been a wait for a lock, a disk or another thread. */
+enum { SURELY_SLOW_MS = 50 };
+
+/* The first runs of rewritten text fill the cache, so it may be the slower for a few. */
+enum { MOST_SLOWER_RUNS = 3 };
+
+enum { CHANGES_SCHEMA = 2 }; /* stands for a form, whose digest would be odd */
 
 enum { FEWEST_FORMS = 16, MOST_FORMS = 4096 }; /* that there is room for */
 
@@ -36,6 +42,7 @@ typedef struct form {
     bool is_slow;
     int slower_runs; /* in a row, as rewritten */
     double sqlite_ms;
+    double thread_ms; /* of work that its thread had done by its last slow run; or 0 */
 } form;
 
 struct history {
@@ -105,6 +112,10 @@ static void take_back(connection *owner, form *f, int pages) {
     f->most_pages = pages;
 }
 
+static bool was_in_vain(const connection *owner) {
+    return owner->work.has_run_rewritten_text && !owner->work.devices;
+}
+
 /* A run that does far more than the others have may have other literals, or a table that has grown,
  * or have lost an index. */
 static void note_sqlites_run(form *f, int pages) {
@@ -119,7 +130,7 @@ static void note_sqlites_run(form *f, int pages) {
 }
 
 /* Ends the run of the last form, and begins one of this statement's. NULL if memory has run out. */
-static form *begin_run(connection *owner, const char *sql) {
+static form *begin_run(connection *owner, uint64_t digest) {
     struct history *h = owner->history;
     const unsigned now = pages_fetched(owner->db);
     if (h && h->running) {
@@ -127,15 +138,14 @@ static form *begin_run(connection *owner, const char *sql) {
         const int pages = (int)(now - h->pages_before > INT32_MAX ? 0 : now - h->pages_before);
         if (!h->is_rewritten)
             note_sqlites_run(h->running, pages);
-        else if (owner->has_run_rewritten_text && !owner->has_done_work)
+        else if (was_in_vain(owner))
             take_back(owner, h->running, pages);
         h->running = NULL;
     }
-    owner->has_run_rewritten_text = owner->has_done_work = false;
+    owner->work = (work_done){0};
     if (!make_room(owner))
         return NULL;
     h = owner->history;
-    const uint64_t digest = digest_of_form(sql);
     form *f = h->running = slot_for(h, digest);
     if (!f->digest) {
         *f = (form){.digest = digest, .looks = 1, .most_pages = -1};
@@ -155,21 +165,27 @@ static bool has_lapsed(const connection *owner, const form *f) {
                       gm_now_ms() - f->since_ms >= (is_much_used ? TRUSTED_MS : MOST_TRUSTED_MS));
 }
 
-static bool may_change_schema(const char *sql) {
+uint64_t history_form(const char *sql) {
     static const char *const verbs[] = {"CREATE", "DROP", "ALTER", "ATTACH", "DETACH", "ANALYZE"};
-    const token first = next_token(&sql);
-    bool may = false;
+    const token first = next_token(&(const char *){sql});
     for (int i = 0; i < COUNT_OF(verbs); i++)
-        may |= token_is(first, verbs[i]);
-    return may;
+        if (token_is(first, verbs[i]))
+            return CHANGES_SCHEMA;
+    return digest_of_form(sql);
 }
 
-advice history_advise(connection *owner, const char *sql) {
-    if (may_change_schema(sql)) {
+bool history_is_changed_by(uint64_t digest) {
+    return digest == CHANGES_SCHEMA;
+}
+
+advice history_advise(connection *owner, uint64_t digest) {
+    if (owner->rewrite != REWRITE_AUTO)
+        return LOOK;
+    if (history_is_changed_by(digest)) {
         history_clear(owner);
         return LOOK;
     }
-    form *f = begin_run(owner, sql);
+    form *f = begin_run(owner, digest);
     if (!f)
         return LOOK;
     if (!f->looks && has_lapsed(owner, f)) {
@@ -195,18 +211,32 @@ void history_note(connection *owner, outcome what) {
     leave_alone(owner, f, what);
 }
 
-/* After a rewriting that was in vain, the next waits for a while or for a far slower run. */
-static bool is_worth_rewriting(const form *f, double ms) {
-    return ms >= SLOW_MS && (ms >= 2 * f->sqlite_ms ||
-                             gm_now_ms() - f->since_ms >= TRUSTED_MS + TRUSTED_RUNS * f->sqlite_ms);
+/* A run that is only a little slow counts if its thread has worked for as long since the last. */
+static bool has_proved_slow(form *f, double ms) {
+    struct timespec clock;
+    if (ms < SLOW_MS || clock_gettime(CLOCK_THREAD_CPUTIME_ID, &clock))
+        return false;
+    const double before_ms = f->thread_ms;
+    f->thread_ms = 1e3 * (double)clock.tv_sec + 1e-6 * (double)clock.tv_nsec;
+    return ms >= SURELY_SLOW_MS || (before_ms && f->thread_ms - before_ms >= SLOW_MS);
 }
 
-bool history_take_time(connection *owner, const char *sql, bool is_rewritten, double ms) {
-    form *f = begin_run(owner, sql);
+/* After a rewriting that was in vain, the next waits for a while or for a far slower run. */
+static bool is_worth_rewriting(form *f, double ms) {
+    return has_proved_slow(f, ms) &&
+           (ms >= 2 * f->sqlite_ms ||
+            gm_now_ms() - f->since_ms >= TRUSTED_MS + TRUSTED_RUNS * f->sqlite_ms);
+}
+
+bool history_take_time(connection *owner, uint64_t digest, bool is_rewritten, double ms) {
+    const bool has_done_nothing = was_in_vain(owner);
+    form *f = owner->rewrite == REWRITE_AUTO && !history_is_changed_by(digest)
+                  ? begin_run(owner, digest)
+                  : NULL;
     if (!f)
         return false;
+    owner->history->running = NULL;
     if (!is_rewritten) {
-        owner->history->running = NULL;
         if (gm_prefers("a rewriting after a slow run", is_worth_rewriting(f, ms))) {
             f->is_slow = true;
             f->sqlite_ms = ms;
@@ -214,11 +244,10 @@ bool history_take_time(connection *owner, const char *sql, bool is_rewritten, do
         return f->is_slow;
     }
     f->slower_runs = f->is_slow && ms > f->sqlite_ms ? f->slower_runs + 1 : 0;
-    if (f->slower_runs >= MOST_SLOWER_RUNS)
+    if (f->looks && (has_done_nothing || f->slower_runs >= MOST_SLOWER_RUNS))
         take_back(owner, f, -1);
     /* A run that was given back was SQLite's, and its slowness is no reason to try again. */
     if (!f->looks && !f->sqlite_ms)
         f->sqlite_ms = ms;
-    owner->history->is_rewritten = true;
     return !f->looks;
 }

@@ -20,9 +20,15 @@ typedef enum advice {
     LOOK_AS_SLOW, /* SQLite has proved slow at it, whatever its plan suggests */
 } advice;
 
+/* What the history knows a statement by. It is never 0. */
+uint64_t history_form(const char *sql);
+
+/* Whether such a statement may change the schema, and so has the history forgotten. */
+bool history_is_changed_by(uint64_t digest);
+
 /* For the statement that the connection is about to run. It never fails. After a look, the caller
- * gives the outcome. */
-advice history_advise(connection *owner, const char *sql);
+ * gives the outcome. Unless `rewrite` is auto, the advice is always to look. */
+advice history_advise(connection *owner, uint64_t digest);
 
 typedef enum outcome {
     REWRITTEN,
@@ -32,9 +38,11 @@ typedef enum outcome {
 
 void history_note(connection *owner, outcome what);
 
-/* For a caller that keeps text from one run to the next, and can time it. Takes how long the last
- * run took, just before the next. Returns whether to have the statement rewritten afresh. */
-bool history_take_time(connection *owner, const char *sql, bool is_rewritten, double ms);
+enum { SLOW_MS = 5 }; /* the history has no use for a shorter time of SQLite's */
+
+/* For a caller that keeps a statement from one run to the next, and can time it. Takes how long a
+ * run took, before any other rewritten text has run. Returns whether to ask about it afresh. */
+bool history_take_time(connection *owner, uint64_t digest, bool is_rewritten, double ms);
 
 /* Forgets all, and frees its memory. */
 void history_clear(connection *owner);

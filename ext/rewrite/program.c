@@ -1,5 +1,6 @@
 /* Asks SQLite what it would do for some text. Only a SELECT is asked about, since to explain a
  * write is to reset changes(). */
+#include "rewrite.h"
 #include "rewriter.h"
 
 bool is_simple_table(call *c, rewriter *w, const relation *of) {
@@ -252,8 +253,8 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     found.converts_aggregate = converts_register(&registers, HOLDS_AGGREGATE);
     found.gives_group_affinity = converts_register(&registers, IS_CLEARED);
     sqlite3_free(registers.each);
-    bool reads_clock = clock.has_constant_call ||
-                       (clock.date_calls && (clock.has_now || gives_parameter_to_date(select)));
+    found.reads_clock = clock.has_constant_call ||
+                        (clock.date_calls && (clock.has_now || gives_parameter_to_date(select)));
     found.date_calls = clock.date_calls;
     const int json_tables =
         virtual_tables ? count_calls(select, "json_each") + count_calls(select, "json_tree") : 0;
@@ -267,9 +268,21 @@ program_facts facts_of_program(call *c, rewriter *w, const char *select) {
     found.may_keep_state = all & MAY_KEEP_STATE;
     found.has_foreign_call = all & IS_REPLACED;
     const bool is_deterministic = ok(c) && !found.is_volatile && !needs_own_parameter;
-    found.is_repeatable = is_deterministic && !reads_clock;
-    found.only_reads_clock = is_deterministic && reads_clock;
+    found.is_repeatable = is_deterministic && !found.reads_clock;
+    found.only_reads_clock = is_deterministic && found.reads_clock;
     found.may_fail_in_call |= all & IS_REPLACED || json_tables;
     found.may_fail |= found.may_fail_in_call;
     return found;
+}
+
+variation variation_of(call *c, const char *sql) {
+    rewriter w = {.analysis.bytes_left = UINT32_MAX};
+    forget_function_list(c->connection);
+    const program_facts facts = facts_of_program(c, &w, sql);
+    analysis_close(&w.analysis);
+    return (variation){.is_volatile = facts.is_volatile || !facts.is_accepted,
+                       .reads_clock = facts.reads_clock,
+                       .has_foreign_call = facts.has_foreign_call,
+                       .has_virtual_table = facts.has_unknown_table,
+                       .rounds_sums = facts.has_sum && sqlite3_libversion_number() < 3043000};
 }

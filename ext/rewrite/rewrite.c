@@ -1,17 +1,12 @@
 /* Tries ever more cautious forms of a statement, until one does what the original does. */
 #include "rewrite.h"
 
-#include "history.h"
 #include "storage/pager.h"
 #include "writes.h"
 
 /* ---- One try ---- */
 
-static bool is_same_text(const char *a, const char *b) {
-    return a && b ? !strcmp(a, b) : a == b;
-}
-
-static bool has_same_interface(sqlite3_stmt *a, sqlite3_stmt *b) {
+bool has_same_interface(sqlite3_stmt *a, sqlite3_stmt *b) {
     bool same = sqlite3_column_count(a) == sqlite3_column_count(b) &&
                 sqlite3_bind_parameter_count(a) == sqlite3_bind_parameter_count(b);
     for (int i = 0; same && i < sqlite3_column_count(a); i++)
@@ -334,6 +329,10 @@ static sqlite3_stmt *rewrite_prepared(call *c, sqlite3_stmt *original, request *
         if (!whole)
             explain_views(c, explained == &opened ? text : sql, r->steps);
     }
+    if (is_quick)
+        note_reason(c, "it comes to few rows, so SQLite is quick at it");
+    else if (!whole)
+        note_what_sqlite_keeps(c, explained, given.why_not_whole);
     if (is_quick && rewritten)
         add_step(c, r->steps,
                  "For now SQLite runs the statement as it is, since it may come to few rows");
@@ -396,6 +395,8 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
     } else if (!failed_with(c, GM_INTERRUPTED) && c->error_code != SQLITE_INTERRUPT && !r->steps) {
         forget_failure(c);
     }
+    if (!rewritten)
+        note_reason(c, "%s", why);
     if (r->steps && !rewritten)
         add_step(c, r->steps,
                  r->steps->column.rows ? "SQLite runs the statement as it is"
@@ -410,9 +411,8 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
 
 static sqlite3_stmt *rewrite(call *c, request *r) {
     connection *owner = c->connection;
-    const bool has_history =
-        owner->rewrite == REWRITE_AUTO && !r->steps && owner->rewrites_for == FOR_USER;
-    const advice given = has_history ? history_advise(owner, r->sql) : LOOK;
+    const bool has_history = !r->steps && owner->rewrites_for == FOR_USER;
+    const advice given = has_history ? history_advise(owner, history_form(r->sql)) : LOOK;
     r->was_slow = given == LOOK_AS_SLOW;
     return given == LEAVE_ALONE ? NULL : look_at(c, r, has_history);
 }
@@ -436,6 +436,11 @@ char *rewrite_to_run_now(call *c, const char *sql) {
     return text_for(c, (request){.sql = sql, .runs_at_once = true});
 }
 
-sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original) {
-    return rewrite(c, &(request){.sql = sqlite3_sql(original), .original = original});
+sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original, advice advised,
+                                given_values given) {
+    request r = {.sql = sqlite3_sql(original),
+                 .original = original,
+                 .given = given,
+                 .was_slow = advised == LOOK_AS_SLOW};
+    return look_at(c, &r, c->connection->rewrites_for == FOR_USER);
 }

@@ -4,6 +4,7 @@
 #define GPUMAP_REWRITE_H
 
 #include "db/convert.h"
+#include "history.h"
 #include "query/meanings.h"
 
 /* Pairs of a parameter's number or name, and the value that it is about to have. */
@@ -24,8 +25,25 @@ void explain_text(call *c, const char *sql, gm_rowset *steps);
 /* The same for a SELECT that the caller runs at once, so that its files may stay locked. */
 char *rewrite_to_run_now(call *c, const char *sql);
 
-/* The same for a statement that is prepared. The caller finalizes both. */
-sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original);
+/* The same for a statement that is prepared, and that the history has advised a look at. The caller
+ * finalizes both. */
+sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original, advice advised,
+                                given_values given);
+
+/* Whether two statements have as many parameters, and columns with the same names and types. */
+bool has_same_interface(sqlite3_stmt *a, sqlite3_stmt *b);
+
+static inline bool is_same_text(const char *a, const char *b) {
+    return a && b ? !strcmp(a, b) : a == b;
+}
+
+/* What in a statement, or in its triggers, may make a second run differ from the first. */
+typedef struct variation {
+    bool is_volatile, reads_clock, has_foreign_call, has_virtual_table;
+    bool rounds_sums; /* SQLite does, if they are of reals */
+} variation;
+
+variation variation_of(call *c, const char *sql);
 
 /* What gpumap_check does with its arguments: fails if the text that calls it is out of date. If a
  * fragment may start late, it fills in `names`, which the caller frees. */

@@ -62,6 +62,7 @@ typedef struct program_facts {
     /* It is accepted, calls only deterministic functions, does not read the clock, and gives no
      * parameter to what might take it for a pointer, which a copy of its value would not be. */
     bool is_repeatable;
+    bool reads_clock;
     bool only_reads_clock; /* and would be repeatable but for that */
     bool has_foreign_call; /* of the application's function */
     bool is_volatile;      /* it calls a function that is not deterministic, */
@@ -438,6 +439,9 @@ bool rewrite_row_by_row(call *c, rewriter *w, site at, const node *n);
 /* ---- explain.c ---- */
 
 void explain_parts(call *c, const rewriter *w, gm_rowset *steps);
+
+/* Gives note_reason the chief reason why SQLite keeps some of the statement, if it does. */
+void note_what_sqlite_keeps(call *c, const rewriter *w, const char *why_not_whole);
 
 /* ---- explain_views.c ---- */
 

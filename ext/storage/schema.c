@@ -49,8 +49,9 @@ static bool loaded_schema_has(call *c, const char *schema, const char *table) {
     return forget_rejection(c) && has;
 }
 
+/* To read temp would open it, and the application would then find it in PRAGMA database_list. */
 char *find_schema(call *c, const char *table) {
-    if (schema_has(c, "temp", table))
+    if (sqlite3_db_filename(c->db, "temp") && schema_has(c, "temp", table))
         return format(c, "temp");
     char *found = NULL;
     sqlite3_stmt *list =

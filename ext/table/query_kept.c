@@ -59,7 +59,7 @@ void kept_put(query_table *t, sqlite3_stmt *select, uint64_t generation) {
 sqlite3_stmt *kept_take(call *c, query_table *t, bool *is_new) {
     sqlite3_stmt *select = take(t, &t->kept.select);
     if (!(select || t->kept.witness.statement) || !may_keep(t) ||
-        history_advise(t->connection, t->shape->select) != LEAVE_ALONE) {
+        history_advise(t->connection, history_form(t->shape->select)) != LEAVE_ALONE) {
         sqlite3_finalize(select);
         return NULL;
     }

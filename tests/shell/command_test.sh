@@ -2,6 +2,7 @@
 # The gpumap command against the plain shell. tests/run starts it in an empty folder, with the
 # command as its argument, and reads the TAP that it prints.
 set -u
+source "${0%/*}/tap.sh"
 
 # Under AddressSanitizer, SQLITE3 has a prefix that preloads its runtime. The command brings that.
 sqlite3=$(command -v "${SQLITE3##* }")
@@ -20,11 +21,6 @@ ROWS=$'1|mon|10\n2|tue|20\n1|wed|'
     INSERT INTO users VALUES (1, 'fr'), (2, 'jp'), (3, NULL);
     INSERT INTO events VALUES (1, 'mon', 10), (9, 'mon', 5), (2, 'tue', 20), (NULL, 'tue', 7),
         (1, 'wed', NULL);" || exit
-
-# expect WANTED GOT
-expect() {
-    diff <(echo "$1") <(echo "$2")
-}
 
 # Prints all that a shell shows and does, given the script in the file `input`.
 outcome() {
@@ -121,17 +117,16 @@ SELECT :least, @country, ?3, \$unset FROM events
 WHERE amount > :least AND user_id IN (SELECT id FROM users WHERE country = @country);" shop.db
 }
 
-# With no value to try, gpumap leaves a search alone until SQLite has been slow at it.
-test_a_search_that_proves_slow() {
+test_a_search_is_judged_by_its_parameters() {
     local report='SELECT v % 3, count(*), sum(v) FROM t WHERE k = :k GROUP BY 1;'
-    local start=".parameter set :k 0
-CREATE TABLE t AS WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT 200000)
-SELECT 0 AS k, i AS v FROM n;
-CREATE INDEX by_k ON t(k);"
+    "$sqlite3" large.db "CREATE TABLE t AS SELECT value % 2 * value AS k, value AS v
+        FROM generate_series(1, 200000); CREATE INDEX by_k ON t(k)"
     export GPUMAP_REWRITE=auto
-    expect $'as typed\nrewritten' "$(printf '%s\n' "$start" '.trace stdout' "$report" "$report" |
-        "$gpumap" large.db | grep -vF '/* gpumap */' |
-        sed -n 's/.*gpumap_totals.*/rewritten/p; s/^SELECT v % 3.*/as typed/p')"
+    for each in '1 as typed' '0 rewritten'; do
+        expect "${each#* }" "$("$gpumap" large.db ".parameter set :k ${each%% *}" '.trace stdout' \
+            "$report" | grep -vF '/* gpumap */' |
+            sed -n 's/.*gpumap_totals.*/rewritten/p; s/^SELECT v % 3.*/as typed/p')"
+    done
 }
 
 test_writes() {
@@ -159,10 +154,17 @@ $QUERY"
     same '.exit 7' shop.db
 }
 
-test_dot_commands_are_not_rewritten() {
-    local script=$'.schema\n.tables\n.indexes\n.dump\n.lint fkey-indexes\n.sha3sum\n.databases'
-    same "$script" shop.db
-    expect 0 "$(outcome "$gpumap" -cmd '.trace stderr' shop.db | grep -c gpumap_)"
+test_dot_commands() {
+    same $'.schema\n.tables\n.indexes\n.dump\n.lint fkey-indexes\n.sha3sum\n.databases' shop.db
+    same "$QUERY"$'\n.databases\n.clone copy.db\n.system rm copy.db' shop.db
+}
+
+test_help_and_version() {
+    "$gpumap" --help | grep -- '--run PROGRAM'
+    expect "gpumap $("$gpumap" :memory: 'SELECT gpumap_version()')
+$("$sqlite3" --version)" "$("$gpumap" --version)"
+    expect 2 "$("$gpumap" --run 2>errors; echo $?)"
+    grep '^usage: gpumap' errors
 }
 
 test_each_database_has_gpumap() {
@@ -261,7 +263,7 @@ test_a_script_may_start_the_shell() {
         "$(GPUMAP_SQLITE3='' PATH="$PWD/my tools:$PATH" "$gpumap" original.db '.trace stderr' \
             "$QUERY" '.system printenv LD_PRELOAD >&2 || true' 2>errors)"
     shows_rewriting errors
-    expect 0 "$(grep -c /proc/self errors)"
+    expect 0 "$(grep -c gpumap-shell errors)"
 }
 
 # The statement never ends, and its first row says when to interrupt it.
@@ -351,11 +353,4 @@ if ! is_wrapped && grep -qa 'SQLite format 3' "$sqlite3" && ! grep -qa libsqlite
     }
     tests='test_a_static_shell test_a_shell_that_cannot_be_wrapped'
 fi
-for test in $tests; do
-    # Not a condition, in which bash would ignore -e.
-    (set -eE; trap 'echo "line $LINENO: $BASH_COMMAND" >&3' ERR; "$test") >log 2>&1 3>&1
-    case $? in
-    0) echo "ok $test" ;;
-    *) echo "not ok $test" && sed 's/^/# /' log ;;
-    esac
-done
+run_tests $tests

@@ -6,22 +6,37 @@ import pkgutil
 import runpy
 import sqlite3
 import sys
+from itertools import takewhile
 from types import ModuleType
 
-from . import install
+from . import _command, install
 
 USAGE = """\
-usage: python -m gpumap SCRIPT [ARGUMENT...]
-       python -m gpumap -m MODULE [ARGUMENT...]
+usage: python -m gpumap [--verify] [--report] SCRIPT [ARGUMENT...]
+       python -m gpumap [--verify] [--report] -m MODULE [ARGUMENT...]
 
-Runs the program as python would, but sqlite3.connect gives gpumap connections."""
+Runs the program as python would, but with gpumap on each sqlite3 connection.
+
+  --verify  Run each statement that gpumap would take both ways. The program gets
+            SQLite's result. At exit, print both times and any difference.
+  --report  At exit, print the statements that took longest, who ran each, and why."""
 
 # What python itself calls. runpy's public functions take the program's module away after its last
 # line, though its threads and exit handlers may still need it, as for pickling.
 run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
 
+def pythons_options() -> list[str]:
+    """Those that came before `-m gpumap`, which may be written as one word."""
+    before = sys.orig_argv[1 : 1 - len(sys.argv)]
+    *others, last = before[:-1] if before[-1] == "gpumap" else before
+    flags = last.removesuffix("gpumap").removesuffix("m")
+    return others if flags == "-" else [*others, flags]
+
+
 def main(arguments: list[str]) -> None:
+    options = list(takewhile(("--verify", "--report").__contains__, arguments))
+    arguments = arguments[len(options) :]
     if arguments[:1] in (["-h"], ["--help"]):
         print(USAGE)
         return
@@ -31,6 +46,8 @@ def main(arguments: list[str]) -> None:
         sys.exit(USAGE)
     if not is_module and not os.path.exists(program[0]):
         sys.exit(f"gpumap: there is no file {program[0]}. For a module, write -m {program[0]}")
+    if options:
+        _command.start([*options, "--run", sys.executable, *pythons_options(), *arguments])
     try:
         install()
     except (RuntimeError, sqlite3.Error) as error:

@@ -45,8 +45,7 @@ class Cursor(sqlite3.Cursor):
         connection = self.connection
         execute, rewriter = super().execute, connection._gpumap_rewriter
         if type(sql) is not str or (
-            sql not in rewriter.quick
-            and (sql in rewriter.entries or rewriter.ask_about(connection, sql, parameters))
+            sql not in rewriter.quick and not rewriter.is_quick(connection, sql, parameters)
         ):
             return rewriter.run(connection, sql, lambda text: execute(text, parameters))
         started = perf_counter()
@@ -57,7 +56,8 @@ class Cursor(sqlite3.Cursor):
             raise
         seconds = perf_counter() - started
         if seconds >= SLOW_SECONDS or connection.total_changes > rewriter.last_change:
-            rewriter.note_run(connection, sql, seconds)
+            rewriter.note_run(sql, seconds)
+            rewriter.note_changes(connection)
         return self
 
     def executemany(self, sql: str, parameters: Iterable[Any], /) -> Self:

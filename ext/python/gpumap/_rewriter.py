@@ -1,10 +1,13 @@
-"""Asks the extension for rewritten text, remembers it, and asks again when it is out of date."""
+"""Asks the extension for rewritten text, remembers it, and asks again when it is out of date.
+
+The extension decides what is rewritten, and for how long. This is here only because sqlite3 takes
+text, and never shows its statements; and because asking at every run would take too long.
+"""
 
 import sqlite3
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date, datetime
-from time import perf_counter, thread_time
+from time import perf_counter
 from typing import Any, TypeVar
 
 from ._text import may_change_rewriting, may_gain
@@ -15,8 +18,6 @@ MOST_REWRITES = 3  # For one run of a statement, after which it runs as given.
 CACHE_SIZE = 1 << 21  # In characters.
 ENTRY_SIZE = 200  # What an entry counts for besides its text.
 SLOW_SECONDS = 0.005  # The extension has no use for a shorter time.
-SURELY_SLOW_SECONDS = 0.05  # A shorter one may be a wait for another thread, or for a disk.
-TIMED_AFTER_SLOW = 200  # New texts, any of which may differ from a slow one only in its literals.
 MOST_VALUES = 16  # Of parameters, that the extension is told.
 MANY_CHANGES = 10_000  # So many changed rows may have made a small table large.
 
@@ -27,15 +28,6 @@ TELL_TIME = "SELECT 1 WHERE gpumap_took(?, ?, ?) /* gpumap */"
 TELL_CHANGE = "SELECT gpumap_took() /* gpumap */"
 ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")
 NOT_ABOUT_TEXT = ("interrupted", "database is locked", "disk I/O error")
-
-
-@dataclass(slots=True)
-class Entry:
-    """A statement that is rewritten, that changes what others become, or that may be slow."""
-
-    rewritten: str | None = None
-    clears_cache: bool = False
-    seconds: float | None = None  # Of its last run, if the extension is to be told.
 
 
 class Unadapted(str):
@@ -81,15 +73,6 @@ def rewrite(connection: sqlite3.Connection, sql: str, parameters: Any = ()) -> s
     return None
 
 
-def should_ask_again(connection: sqlite3.Connection, sql: str, entry: Entry) -> bool:
-    """Tell the extension how long the last run took. It knows whether SQLite or gpumap won."""
-    seconds, entry.seconds = entry.seconds, None
-    if seconds is None:
-        return False
-    parameters = (Unadapted(sql), int(entry.rewritten is not None), 1000 * seconds)
-    return bool(_ask(connection, TELL_TIME, parameters))
-
-
 def is_out_of_date(error: Exception) -> bool:
     """Whether rewritten text failed, before it had any effect, because the schema has changed.
 
@@ -125,22 +108,21 @@ class Rewriter:
     """
 
     def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
+        # None is for a statement that is left alone, but changes what others become.
+        self.texts: dict[str, str | None] = {}
         self.size = 0
-        self.has_change_to_tell = False
 
-        # The extension knows a statement by its form, so it is told of one's time before it is
-        # asked about the next text.
-        self.last_timed: str | None = None
-        self.texts_to_time = 0
-
-        # The statements that have no entry. A cursor runs these itself, and calls `note_run` if one
+        # The statements that are just left alone. A cursor runs these itself, and notes if one
         # is slow or takes the connection's total_changes past `last_change`.
         self.quick: set[str] = set()
         self.last_change = MANY_CHANGES
 
+        # What the extension is to hear of before it is next asked: a change, and a run's time.
+        self.has_change_to_tell = False
+        self.last_run: tuple[str, bool, float] | None = None
+
     def _forget(self) -> None:
-        self.entries.clear()
+        self.texts.clear()
         self.quick.clear()
         self.size = 0
 
@@ -149,77 +131,43 @@ class Rewriter:
         self._forget()
         self.has_change_to_tell = True
 
-    def _tell_last_time(self, connection: sqlite3.Connection) -> None:
-        sql, self.last_timed = self.last_timed, None
-        if sql and (entry := self.entries.get(sql)) and should_ask_again(connection, sql, entry):
-            self.entries.pop(sql, None)
+    def _tell(self, connection: sqlite3.Connection) -> None:
+        if self.has_change_to_tell:
+            self.has_change_to_tell, self.last_run = False, None
+            _ask(connection, TELL_CHANGE, ())
+        last_run, self.last_run = self.last_run, None
+        if last_run:
+            sql, is_rewritten, seconds = last_run
+            if _ask(connection, TELL_TIME, (Unadapted(sql), int(is_rewritten), 1000 * seconds)):
+                self.texts.pop(sql, None)
 
-    def _note_slow(self, sql: str, seconds: float | None) -> None:
-        """With no time, the next runs are to be timed more carefully."""
-        self.quick.discard(sql)
-        self.entries[sql] = Entry(seconds=seconds)
-        self.last_timed = sql
-        self.texts_to_time = TIMED_AFTER_SLOW
-
-    def ask_about(self, connection: sqlite3.Connection, sql: str, parameters: Any) -> Entry | None:
-        """Give a statement an entry, or add it to those that are quick."""
-        rewritten, is_timed = None, False
-        if may_gain(sql):
-            if self.has_change_to_tell:
-                self.has_change_to_tell = False
-                _ask(connection, TELL_CHANGE, ())
-            self._tell_last_time(connection)
-            rewritten = rewrite(connection, sql, parameters)
-            self.texts_to_time -= (is_timed := self.texts_to_time > 0)
+    def is_quick(self, connection: sqlite3.Connection, sql: str, parameters: Any = ()) -> bool:
+        """Put a statement that is about to run among the texts, or else among the quick."""
+        is_wanted = sql in self.texts or may_gain(sql)
+        if is_wanted and (self.last_run or self.has_change_to_tell):
+            self._tell(connection)
+        if sql in self.texts or sql in self.quick:
+            return sql in self.quick
+        rewritten = rewrite(connection, sql, parameters) if is_wanted else None
         if self.size > CACHE_SIZE:
             self._forget()
-        self.size += ENTRY_SIZE + len(sql)
-        clears_cache = may_change_rewriting(sql)
-        if not (rewritten or clears_cache or is_timed):
-            self.quick.add(sql)
-            return None
-        self.size += len(rewritten or "")
-        entry = self.entries[sql] = Entry(rewritten, clears_cache)
-        return entry
+        self.size += ENTRY_SIZE + len(sql) + len(rewritten or "")
+        if rewritten or may_change_rewriting(sql):
+            self.texts[sql] = rewritten
+            return False
+        self.quick.add(sql)
+        return True
 
-    def note_run(self, connection: sqlite3.Connection, sql: str, seconds: float) -> None:
-        if seconds >= SLOW_SECONDS and may_gain(sql):
-            self._note_slow(sql, seconds if seconds >= SURELY_SLOW_SECONDS else None)
-        self.note_changes(connection)
+    def note_run(self, sql: str, seconds: float) -> None:
+        if self.texts.get(sql) or (seconds >= SLOW_SECONDS and may_gain(sql)):
+            self.last_run = sql, bool(self.texts.get(sql)), seconds
+            self.quick.discard(sql)
 
     def note_changes(self, connection: sqlite3.Connection) -> None:
         """After many, forget what was left alone, as that may have been for its small tables."""
         if connection.total_changes > self.last_change:
             self.last_change = connection.total_changes + MANY_CHANGES
             self.quick.clear()
-
-    def _entry(self, connection: sqlite3.Connection, sql: str) -> Entry:
-        entry = self.entries.get(sql)
-        if entry is None and sql in self.quick:
-            return Entry()
-        if entry is None or should_ask_again(connection, sql, entry):
-            self.entries.pop(sql, None)
-            entry = self.ask_about(connection, sql, ()) or Entry()
-        if entry.clears_cache:
-            self.clear()
-        return entry
-
-    def _timed(self, sql: str, entry: Entry, execute: Callable[[str], Result], text: str) -> Result:
-        """SQLite is not slow for the time that it waits for a lock, a disk or another thread."""
-        started, started_working = perf_counter(), thread_time()
-        result = execute(text)
-        seconds = perf_counter() - started
-        if entry.rewritten:
-            entry.seconds, self.last_timed = seconds, sql
-        elif (
-            seconds >= SLOW_SECONDS
-            and not entry.clears_cache
-            and ((seconds := min(seconds, thread_time() - started_working)) >= SLOW_SECONDS)
-        ):
-            self._note_slow(sql, seconds)
-        elif self.entries.pop(sql, None):
-            self.quick.add(sql)
-        return result
 
     def run(
         self,
@@ -233,11 +181,12 @@ class Rewriter:
             return execute(sql)
         key = str.__str__(sql)  # A subclass may compare and hash in its own way.
         for _ in range(MOST_REWRITES):
-            entry = self._entry(connection, key)
-            rewritten = entry.rewritten
-            text = rewritten or sql
+            rewritten = None if self.is_quick(connection, key) else self.texts.get(key)
+            if may_change_rewriting(key):
+                self.clear()
+            started = perf_counter()
             try:
-                result = self._timed(key, entry, execute, text) if is_one_run else execute(text)
+                result = execute(rewritten or sql)
             except sqlite3.DatabaseError as error:
                 is_retried = rewritten and (
                     is_out_of_date(error) or failed_to_prepare(connection, rewritten, error)
@@ -246,6 +195,8 @@ class Rewriter:
                 if not is_retried:
                     raise
             else:
+                if is_one_run:
+                    self.note_run(key, perf_counter() - started)
                 self.note_changes(connection)
                 return result
         return execute(sql)
@@ -253,5 +204,5 @@ class Rewriter:
     def note_failure(self, sql: str, error: Exception) -> None:
         """Text may be out of date, or left alone only because a table was missing or locked."""
         if not isinstance(error, sqlite3.IntegrityError):
-            self.entries.pop(sql, None)
+            self.texts.pop(sql, None)
             self.quick.discard(sql)

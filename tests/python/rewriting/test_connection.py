@@ -328,7 +328,7 @@ def test_threads_share_a_connection(path):
     with ThreadPoolExecutor(4) as pool:
         texts = [f"{QUERY} -- {number % 7}" for number in range(200)]
         assert all(rows == ROWS for rows in pool.map(lambda sql: list(db.execute(sql)), texts))
-    assert sum(bool(entry.rewritten) for entry in db._gpumap_rewriter.entries.values()) == 7
+    assert sum(map(bool, db._gpumap_rewriter.texts.values())) == 7
     db.close()
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import sqlite3
+import time
 from collections import UserList
 from contextlib import closing
 
@@ -37,14 +38,7 @@ def wall(monkeypatch):
 
 
 @pytest.fixture
-def working(monkeypatch):
-    clock = Clock()
-    monkeypatch.setattr(_rewriter, "thread_time", clock)
-    return clock
-
-
-@pytest.fixture
-def db(tmp_path, monkeypatch, always_rewrite, wall, working):
+def db(tmp_path, monkeypatch, always_rewrite, wall):
     monkeypatch.delenv("GPUMAP_REWRITE")
     with closing(gpumap.connect(tmp_path / "skewed.db", isolation_level=None)) as db:
         db.executescript(f"""
@@ -63,6 +57,17 @@ def is_rewritten(db, sql, parameters=()):
     db.set_trace_callback(None)
     assert rows == sqlite3.Cursor(db).execute(sql, parameters).fetchall()
     return bool(trace.rewritten)
+
+
+def is_rewritten_after_work(db, sql, parameters):
+    """A run that is only a little slow counts if the thread has done as much work.
+
+    The extension is not told the values of a UserList, and so has only the times to go by.
+    """
+    until = time.thread_time() + _rewriter.SLOW_SECONDS
+    while time.thread_time() < until:
+        pass
+    return is_rewritten(db, sql, UserList(parameters))
 
 
 def test_a_quick_statement_runs_nothing_else(db):
@@ -87,29 +92,28 @@ def test_a_value_that_cannot_be_bound_fails_only_if_it_is_used(db):
 
 
 @pytest.mark.parametrize(("seconds", "runs"), [(1, 1), (0.01, 2)])
-def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, working, seconds, runs):
+def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, seconds, runs):
     assert not is_rewritten(db, REPORT, RARE)
-    wall.step = working.step = seconds
-    assert not any(is_rewritten(db, REPORT, COMMON) for _ in range(runs))
-    wall.step = working.step = 0
-    assert all(is_rewritten(db, REPORT, COMMON) for _ in range(4))
+    wall.step = seconds
+    assert not any(is_rewritten_after_work(db, REPORT, COMMON) for _ in range(runs))
+    wall.step = 0
+    assert all(is_rewritten_after_work(db, REPORT, COMMON) for _ in range(4))
     assert [is_rewritten(db, REPORT, RARE) for _ in range(3)] == [True, False, False]
 
 
 @pytest.mark.parametrize(("seconds", "runs"), [(1, 1), (0.01, 2)])
-def test_a_slow_run_counts_for_other_literals(db, wall, working, seconds, runs):
+def test_a_slow_run_counts_for_other_literals(db, wall, seconds, runs):
     texts = (REPORT.replace("k = ?", f"k = ? AND v < {limit}") for limit in itertools.count(90))
-    unseen = UserList(COMMON)  # The extension is not told the values of any other sequence.
-    wall.step = working.step = seconds
-    assert not any(is_rewritten(db, next(texts), unseen) for _ in range(runs))
-    wall.step = working.step = 0
-    assert is_rewritten(db, next(texts), unseen)
+    wall.step = seconds
+    assert not any(is_rewritten_after_work(db, next(texts), COMMON) for _ in range(runs))
+    wall.step = 0
+    assert is_rewritten_after_work(db, next(texts), COMMON)
 
 
 def test_waiting_is_not_slowness(db, wall):
     assert not is_rewritten(db, REPORT, RARE)
     wall.step = 0.01
-    assert not any(is_rewritten(db, REPORT, COMMON) for _ in range(4))
+    assert not any(is_rewritten(db, REPORT, UserList(RARE)) for _ in range(4))
 
 
 @pytest.mark.parametrize("method", ["execute", "executemany", "executescript", "create"])

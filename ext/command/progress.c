@@ -23,8 +23,8 @@ enum { TICKS_PER_SECOND = 5 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
-    const char *label; /* NULL between steps */
-    unsigned ticks;    /* in this step */
+    const atomic_bool *is_gpumaps; /* NULL between steps */
+    unsigned ticks;                /* in this step */
     bool is_drawn;
 } step;
 
@@ -40,9 +40,9 @@ static void *draw_while_stepping(void *unused) {
     for (;;) {
         nanosleep(&tick, NULL);
         pthread_mutex_lock(&lock);
-        if (step.label && ++step.ticks > TICKS_PER_SECOND && has_terminal_to_itself()) {
-            dprintf(STDERR_FILENO, SAVE_CURSOR "%s: %u s" ERASE_TO_RIGHT RESTORE_CURSOR, step.label,
-                    step.ticks / TICKS_PER_SECOND);
+        if (step.is_gpumaps && ++step.ticks > TICKS_PER_SECOND && has_terminal_to_itself()) {
+            dprintf(STDERR_FILENO, SAVE_CURSOR "%s is working: %u s" ERASE_TO_RIGHT RESTORE_CURSOR,
+                    *step.is_gpumaps ? "gpumap" : "SQLite", step.ticks / TICKS_PER_SECOND);
             step.is_drawn = true;
         }
         pthread_mutex_unlock(&lock);
@@ -64,15 +64,15 @@ static bool start_drawing(void) {
     return started;
 }
 
-bool progress_begin(const char *label) {
+bool progress_begin(const atomic_bool *is_gpumaps) {
     static bool has_tried, is_drawing;
     if (!has_tried)
         is_drawing = start_drawing();
     has_tried = true;
-    if (!is_drawing || step.label)
+    if (!is_drawing || step.is_gpumaps)
         return false;
     pthread_mutex_lock(&lock);
-    step.label = label;
+    step.is_gpumaps = is_gpumaps;
     step.ticks = 0;
     pthread_mutex_unlock(&lock);
     return true;
@@ -82,7 +82,7 @@ void progress_end(void) {
     pthread_mutex_lock(&lock);
     if (step.is_drawn)
         dprintf(STDERR_FILENO, ERASE_TO_RIGHT);
-    step.label = NULL;
+    step.is_gpumaps = NULL;
     step.is_drawn = false;
     pthread_mutex_unlock(&lock);
 }
