@@ -11,7 +11,7 @@ BENCH_PYTHON ?= $(shell python3 -c 'import sqlite3; sqlite3.Connection.load_exte
     && echo python3 || echo /usr/bin/python3)
 
 RUN_BENCH = $(BENCH_PYTHON) bench/run.py --extension $(BUILD)/gpumap.so --shell '$(SQLITE3)' \
-    --generator $(BUILD)/bench/generate --driver $(BUILD)/bench/driver \
+    --generator $(BUILD)/bench/generate --driver $(BUILD)/bench/driver --command $(BUILD)/gpumap-shell \
     --star $(BUILD)/bench/star --package $(BUILD)/bench/python --data $(BUILD)/bench/data \
     --csv $(BENCH_CSV) $(BENCH)
 DRAW_CHART = $(BENCH_PYTHON) bench/chart.py $(BENCH_CSV) > $(BENCH_SVG)
@@ -23,9 +23,9 @@ $(patsubst %.c,$(BUILD)/%.o,$(wildcard bench/*.c)): | need-sqlite-headers
 $(BUILD)/bench/generate: $(BUILD)/bench/answers.o
 $(BENCH_PROGRAMS): %: %.o | need-sqlite-library
 	$(call show,LINK,$@)
-	$(LINK) -o $@ $^ $(DEPS_LDFLAGS) -lsqlite3 -ldl
+	$(LINK) -o $@ $^ $(DEPS_LDFLAGS) -lsqlite3 -ldl -pthread
 
-bench bench-data: $(BUILD)/gpumap.so $(BENCH_PROGRAMS) | need-sqlite-shell
+bench bench-data: $(COMMAND_FILES) $(BENCH_PROGRAMS) | need-sqlite-shell
 
 bench:
 	@install -D -t $(BUILD)/bench/python/gpumap $(BUILD)/gpumap.so ext/python/gpumap/*.py

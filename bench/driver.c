@@ -12,6 +12,7 @@
  *   bind   The first line is a statement, and each later line an integer to run it with. The time
  *          leaves out preparing it, and a first run.
  *   open   The text is a number. It opens that many more connections, which stay idle.
+ *   crowd  As bind, on each of those at once, with a thread for each. The time is for them all.
  *
  * A request is interrupted once it has run for SECONDS, unless that is 0. It is answered by a line:
  *
@@ -23,6 +24,7 @@
  */
 #include <dlfcn.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdbool.h>
@@ -52,7 +54,8 @@ typedef struct {
 
 static const char *uri, *extension;
 static prepare_function *prepare = sqlite3_prepare_v2;
-static sqlite3 *db, **idle;
+static _Thread_local sqlite3 *db;
+static sqlite3 **idle;
 static size_t idle_count;
 
 static void interrupt(int signal_number) {
@@ -198,6 +201,40 @@ static void open_idle(size_t count) {
         idle[idle_count++] = open_connection();
 }
 
+typedef struct worker {
+    pthread_t thread;
+    sqlite3 *db;
+    char *text;
+    outcome out;
+    bool is_done;
+} worker;
+
+static void *work(void *context) {
+    worker *w = context;
+    db = w->db;
+    w->is_done = run_bound(w->text, &w->out);
+    return NULL;
+}
+
+static bool run_crowd(const char *text, outcome *out) {
+    worker *workers = present(calloc(idle_count, sizeof *workers));
+    bool done = true;
+    for (size_t i = 0; i < idle_count; i++) {
+        workers[i] = (worker){.db = idle[i], .text = present(strdup(text))};
+        if (pthread_create(&workers[i].thread, NULL, work, &workers[i]))
+            present(NULL);
+    }
+    for (size_t i = 0; i < idle_count; i++) {
+        pthread_join(workers[i].thread, NULL);
+        done &= workers[i].is_done;
+        out->rows += workers[i].out.rows;
+        out->digest += workers[i].out.digest;
+        free(workers[i].text);
+    }
+    free(workers);
+    return done;
+}
+
 static bool serve(const char *verb, char *text, outcome *out) {
     if (!strcmp(verb, "open")) {
         open_idle(strtoul(text, NULL, 10));
@@ -207,6 +244,8 @@ static bool serve(const char *verb, char *text, outcome *out) {
         return run_lines(text, out);
     if (!strcmp(verb, "bind"))
         return run_bound(text, out);
+    if (!strcmp(verb, "crowd"))
+        return run_crowd(text, out);
     if (!strcmp(verb, "trace")) {
         out->keeps = out->traces = true;
         sqlite3_trace_v2(db, SQLITE_TRACE_STMT, note_statement, out);

@@ -103,6 +103,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--generator", type=Path, default="build/bench/generate")
     add("--star", type=Path, default="build/bench/star", help="the generator for ssb")
     add("--driver", type=Path, default="build/bench/driver")
+    add("--command", type=Path, default="build/gpumap-shell", help="the gpumap command")
     add("--package", type=Path, default="build/bench/python", help="the folder with gpumap/ in it")
     add("--shell", type=shlex.split, default="sqlite3", help="the command for the sqlite3 shell")
     add("--data", type=Path, default="build/bench/data", help="where data files are kept for reuse")
@@ -171,6 +172,7 @@ def main() -> int:
     options = Options(
         extension=arguments.extension.resolve(),
         driver=arguments.driver.resolve(),
+        command=arguments.command.resolve(),
         package=arguments.package.resolve(),
         shell=arguments.shell,
         data=arguments.data.resolve(),

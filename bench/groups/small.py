@@ -1,18 +1,22 @@
 """Statements that SQLite is quick at, which gpumap must not slow down, on the store's tables.
 
-Each is run through gpumap_prepare in C, gpumap_query and the Python package, with `device` left at
-auto. gpumap and plain SQLite have the same large cache and the same keys, and take turns, since
-their difference is smaller than a machine's changes of pace. What plain SQLite gives is the answer.
+Each is run through gpumap_prepare in C, `gpumap --run`, gpumap_query and the Python package, with
+`device` left at auto. It also times what the command adds to a program's start.
+
+gpumap and plain SQLite have the same large cache and the same keys, and take turns, since their
+difference is smaller than a machine's changes of pace. What plain SQLite gives is the answer.
 """
 
 from __future__ import annotations
 
 import importlib
 import itertools
+import os
 import resource
 import shutil
 import sqlite3
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -29,6 +33,8 @@ from harness.report import M, at_most, figure
 from harness.session import Group, Options, Session
 
 CONNECTIONS = 2000
+THREADS = 8
+STARTS = 200
 
 # A batch has as many runs as the slower side needs for this time, within these limits.
 BATCH_MICROSECONDS, FEWEST_RUNS, MOST_RUNS = 2000, 2, 500
@@ -136,7 +142,7 @@ def new_texts(serials: Iterator[int], sql: str, keys: Sequence[int]) -> list[str
     return [f"{with_literal(sql, key)} /* {next(serials)} */" for key in keys]
 
 
-def c_ways(plain: Driver, ours: Driver) -> list[Way]:
+def c_ways(name: str, plain: Driver, ours: Driver) -> list[Way]:
     serials = itertools.count()
 
     def bound(db: Driver, sql: str, keys: Sequence[int]) -> Result:
@@ -156,10 +162,23 @@ def c_ways(plain: Driver, ours: Driver) -> list[Way]:
         return lines(db, new_texts(serials, sql, keys))
 
     return [
-        Way("C, run again", partial(bound, plain), partial(bound, ours)),
-        Way("C, prepared again", partial(same_text, plain), partial(same_text, ours)),
-        Way("C, new text", partial(new_text, plain), partial(new_text, ours), has_new_text=True),
+        Way(f"{name}, run again", partial(bound, plain), partial(bound, ours)),
+        Way(f"{name}, prepared again", partial(same_text, plain), partial(same_text, ours)),
+        Way(f"{name}, new text", partial(new_text, plain), partial(new_text, ours), has_new_text=True),
     ]
+
+
+def crowded_way(plain: Driver, ours: Driver) -> Way:
+    """Each thread has a connection, and runs the keys many times, as starting it takes a while."""
+    rounds = 10
+
+    def crowd(db: Driver, sql: str, keys: Sequence[int]) -> Result:
+        answer = db.ask("crowd", "\n".join([sql, *map(str, rounds * list(keys))]))
+        return db.ms * 1e3 / (len(keys) * rounds * THREADS), answer
+
+    for db in (plain, ours):
+        db.ask("open", str(THREADS))
+    return Way(f"--run, {THREADS} threads", partial(crowd, plain), partial(crowd, ours))
 
 
 def python_ways(plain: sqlite3.Connection, ours: sqlite3.Connection) -> list[Way]:
@@ -239,7 +258,34 @@ def through_c(s: Session, setting: str, file: File | Path, idle: int) -> None:
     with drive(s, "sqlite", file) as plain, drive(s, "auto", file, tuned=True) as ours:
         for db in (plain, ours) if idle else ():
             db.ask("open", str(idle))
-        compare_all(s, setting, [*c_ways(plain, ours), query_table_way(plain, ours)])
+        compare_all(s, setting, [*c_ways("C", plain, ours), query_table_way(plain, ours)])
+
+
+def through_command(s: Session, setting: str, file: File | Path, idle: int) -> None:
+    with (
+        drive(s, "sqlite", file) as plain,
+        drive(s, "auto", file, tuned=True, unchanged=True) as ours,
+    ):
+        for db in (plain, ours) if idle else ():
+            db.ask("open", str(idle))
+        crowded = [] if idle else [crowded_way(plain, ours)]
+        compare_all(s, setting, [*c_ways("--run", plain, ours), *crowded])
+
+
+def time_starts(s: Session) -> None:
+    def ms(command: list[str]) -> float:
+        started = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, env=environment, check=True)
+        return (time.perf_counter() - started) * 1e3
+
+    command, shell, query = str(s.options.command), s.options.shell[-1], [":memory:", "SELECT 1"]
+    environment = os.environ | {"GPUMAP_SQLITE3": shell}
+    for case, plain, ours, most_ms in [
+        ("the shell", [shell, *query], [command, *query], 3),
+        ("a program that opens no database", ["true"], [command, "--run", "true"], 2),
+    ]:
+        more_ms = statistics.median(ms(ours) - ms(plain) for _ in range(STARTS))
+        s.add(f"added to the start of {case}", "auto", more_ms, "ms", at_most(most_ms), runs=STARTS)
 
 
 def through_python(s: Session, setting: str, file: File | Path, idle: int) -> None:
@@ -268,7 +314,7 @@ def beside_large_wal(s: Session) -> Iterator[Path]:
 
 
 def in_setting(s: Session, setting: str, file: File | Path, idle: int = 0) -> None:
-    for through in (through_c, through_python):
+    for through in (through_c, through_command, through_python):
         with s.attempt(f"set-up{setting}", "auto"):
             through(s, setting, file, idle)
 
@@ -277,6 +323,7 @@ def small(s: Session) -> None:
     sys.path.insert(0, str(s.options.package))
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    time_starts(s)
     in_setting(s, "", Store(s.rows))
     with beside_large_wal(s) as path:
         in_setting(s, ", WAL", path)

@@ -84,11 +84,23 @@ class Driver:
 
 @contextmanager
 def drive(
-    s: Session, engine: str, main: File | Path | None, *, tuned: bool = False, **attached: File
+    s: Session,
+    engine: str,
+    main: File | Path | None,
+    *,
+    tuned: bool = False,
+    unchanged: bool = False,
+    **attached: File,
 ) -> Iterator[Driver]:
-    """As `Session.connect`. With no `main`, the database is in memory."""
+    """As `Session.connect`. With no `main`, the database is in memory.
+
+    If the program is to be `unchanged`, `gpumap --run` starts it.
+    """
     command = [str(s.options.driver), ":memory:" if main is None else s.uri(main)]
-    command += [] if engine == "sqlite" else [str(s.options.extension)]
+    if unchanged:
+        command = [str(s.options.command), "--run", *command]
+    elif engine != "sqlite":
+        command.append(str(s.options.extension))
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
         driver = Driver(process, 0 if engine == "sqlite" else LONGEST_SECONDS)

@@ -32,6 +32,7 @@ SHORTEST_SECONDS = 0.05
 class Options:
     extension: Path
     driver: Path
+    command: Path
     package: Path
     shell: list[str]
     data: Path

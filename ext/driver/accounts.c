@@ -5,14 +5,28 @@
 
 enum { MOST_PROBES = 64 };
 
-form_account *account_for(accounts *all, const char *sql) {
+/* The literals of one that only stores them are data, as bound values are. */
+static void keep_text(form_account *account, const char *sql, bool hides_literals) {
+    char *out = account->sql;
+    const char *cursor = sql;
+    for (token t; hides_literals && (t = next_token(&cursor)).kind != TOKEN_END;)
+        if (is_literal(t)) {
+            sqlite3_snprintf((int)(account->sql + sizeof account->sql - out), out, "%.*s?",
+                             (int)(t.text - sql), sql);
+            out += strlen(out);
+            sql = cursor;
+        }
+    sqlite3_snprintf((int)(account->sql + sizeof account->sql - out), out, "%s", sql);
+}
+
+form_account *account_for(accounts *all, const char *sql, bool may_gain) {
     const uint64_t form = digest_of_form(sql);
     for (int probe = 0; probe < MOST_PROBES; probe++) {
         const uint64_t place = 1 + (form + probe) % (MOST_ACCOUNTS - 1);
         form_account *account = &all->each[place];
         uint64_t found = all->forms[place];
         if (!found && atomic_compare_exchange_strong(&all->forms[place], &found, form))
-            sqlite3_snprintf(sizeof account->sql, account->sql, "%s", sql);
+            keep_text(account, sql, !may_gain);
         if (!found || found == form)
             return account;
     }

@@ -179,7 +179,7 @@ void end_comparison(tracked *t);
 
 /* ---- accounts.c ---- */
 
-form_account *account_for(accounts *all, const char *sql);
+form_account *account_for(accounts *all, const char *sql, bool may_gain);
 
 /* Moves any reason that the driver has been given to the account. */
 void keep_reason(tracked *t);

@@ -20,8 +20,9 @@ static tracked *start_tracking(driver *d, sqlite3_stmt *given) {
     tracked *t = sqlite3_sql(given) ? track(d, given) : NULL;
     if (t) {
         t->form = form_of(d, given);
-        t->account =
-            d->options->accounts ? account_for(d->options->accounts, sqlite3_sql(given)) : NULL;
+        t->account = d->options->accounts
+                         ? account_for(d->options->accounts, sqlite3_sql(given), t->form)
+                         : NULL;
     }
     return t;
 }

@@ -100,7 +100,7 @@ const bound_block *execution_open(call *c, execution *x, bool *is_quick) {
     if (a->syntax.unknown.text || a->syntax.kind != READS)
         fail(c, "this is no text from gpumap_rewrite");
     if (!is_utf8(c))
-        fail(c, "its text is in UTF-16, which has another order");
+        fail(c, "its text is in UTF-16, which has another order; copy it to a UTF-8 database");
     if (!has_own_aggregates(c, a))
         fail(c, "the application has replaced an aggregate");
     bound_block *first = ok(c) ? bind_subquery(c, x->binder, a->syntax.body, NULL, NULL) : NULL;

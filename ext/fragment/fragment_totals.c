@@ -29,7 +29,7 @@ void read_totals(call *c, fragment_rows *r) {
         return;
     *all = (report){.analysis = a, .is_distinct = block->arm->distinct.text};
     if (!is_utf8(c) && !all->is_distinct)
-        fail(c, "its text is in UTF-16, which has another order");
+        fail(c, "its text is in UTF-16, which has another order; copy it to a UTF-8 database");
     for (int i = 0; i < block->keys.count; i++)
         add_group_key(c, all, block->keys.each[i], usable_collation(c, a, block->keys.each[i]));
     for (int i = 0; i < r->request.column_count; i++) {

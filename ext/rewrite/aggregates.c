@@ -447,7 +447,7 @@ aggregation find_aggregates(call *c, rewriter *w, const extraction *x) {
         has_star(bound->arm))
         give_up(&s, "it has a star, over columns that are computed");
     else if (s.found.aggregates && !is_utf8(c))
-        give_up(&s, "its text is in UTF-16, which has another order");
+        give_up(&s, "its text is in UTF-16, which has another order; copy it to a UTF-8 database");
     else if (s.found.aggregates && has_rest)
         give_up(&s, "SQLite must test one of its conditions");
     else if (s.found.aggregates && !has_own_aggregates(c, &w->analysis))

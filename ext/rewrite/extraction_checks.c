@@ -308,7 +308,7 @@ static const char *reason_for_report(call *c, rewriter *w, const extraction *x,
         return "most of its rows may be wanted, and SQLite reads those sooner than it is given "
                "them";
     if (!g->is_sorted && !is_in_a_file(c, x))
-        return "the table is not in a file";
+        return "the table is not in a file; keep it in one";
     /* The rows that a view drops take time too, and only the fragment can count those. */
     const bool can_count = is_schema_table(c, x->at.query, x->item) || !reads_whole_table(x, loop);
     return can_count && may_have_few_rows(c, w, x->at, loop) ? "it comes to few rows" : NULL;
@@ -346,8 +346,9 @@ static const char *reason_by_cost(call *c, rewriter *w, const extraction *x, con
     if (!x->replaces_table &&
         ((!is_change(w, x->at) && x->other_tables) || most_rows_pass(c, w, x)))
         return "looking each row up again would cost more than is saved";
-    return g->can_total || is_change(w, x->at) || is_in_a_file(c, x) ? NULL
-                                                                     : "the table is not in a file";
+    return g->can_total || is_change(w, x->at) || is_in_a_file(c, x)
+               ? NULL
+               : "the table is not in a file; keep it in one";
 }
 
 const char *reason_sqlite_wins(call *c, rewriter *w, const extraction *x, const aggregation *g) {

@@ -269,7 +269,8 @@ unsigned facts_of_call(call *c, analysis *a, const node *n);
 
 #define NOT_REPEATABLE                                                                             \
     "it calls a function that is not deterministic, may read the clock, or gives a "               \
-    "parameter to one of the application's, or has one in a UTF-16 database"
+    "parameter to one of the application's, or has one in a UTF-16 database; mark "                \
+    "your own functions deterministic if they are"
 
 #define SPLITS_CLOCK                                                                               \
     "it gives a column to a date function, and a 'now' in that would not be the statement's"

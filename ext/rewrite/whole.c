@@ -69,7 +69,8 @@ static const char *why_not_understood(const rewriter *w, const bound_block *firs
             return "it has an expression that gpumap does not know";
         for (const bound_input *in = block->inputs; in; in = in->next)
             if (in->item->join == OTHER_JOIN)
-                return "it has a RIGHT or FULL join, or one in parentheses";
+                return "it has a RIGHT or FULL join, or one in parentheses; write inner and LEFT "
+                       "joins in a row";
     }
     return NULL;
 }
@@ -140,7 +141,7 @@ const char *why_no_answer(call *c, rewriter *w) {
     if (may_convert_group(c, w))
         return "SQLite's IN may change the type of a group's column";
     if (!is_utf8(c))
-        return "its text is in UTF-16, which has another order";
+        return "its text is in UTF-16, which has another order; copy it to a UTF-8 database";
     if (w->facts.has_unknown_table)
         return "it reads a virtual table";
     if (w->facts.may_keep_state)

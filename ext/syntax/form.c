@@ -2,9 +2,8 @@
 #include "form.h"
 
 #include "db/convert.h"
-#include "token.h"
 
-static bool is_literal(token t) {
+bool is_literal(token t) {
     return t.kind == TOKEN_BLOB || *t.text == '\'' || (*t.text >= '0' && *t.text <= '9');
 }
 

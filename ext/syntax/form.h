@@ -3,7 +3,9 @@
 #ifndef GPUMAP_FORM_H
 #define GPUMAP_FORM_H
 
-#include <stdint.h>
+#include "token.h"
+
+bool is_literal(token t);
 
 /* Of the first statement in the text. It is never 0. */
 uint64_t digest_of_form(const char *sql);

@@ -2,12 +2,13 @@
  * Inserts many keys into a large hash table that may already have some. They go in a bin at a time,
  * so that the random writes to each part of it meet in L2.
  */
+#include "block_total.cuh"
 #include "partition.cuh"
 
 namespace gm {
 namespace {
 
-template <class Form, class Value> struct job {
+template <class Form, class Value> struct insert_job {
     gm_hashtable hashtable;
     int shift; /* a bin covers 2^shift buckets */
     bins<typename Form::key, Value> binned;
@@ -16,7 +17,7 @@ template <class Form, class Value> struct job {
 /* A key that has no bin, or no room in it, is inserted at once. */
 template <class Form, class Value>
 __global__ void __launch_bounds__(partition_threads, 2)
-    bin_kernel(const job<Form, Value> j, const gm_bulk bulk) {
+    bin_kernel(const insert_job<Form, Value> j, const gm_bulk bulk) {
     const gm_hashtable hashtable = Form::of(j.hashtable);
     entry<typename Form::key, Value> entries[partition_items];
     uint32_t places[partition_items];
@@ -33,7 +34,7 @@ __global__ void __launch_bounds__(partition_threads, 2)
 constexpr int items = 4, span = GM_BLOCK_THREADS * items;
 
 /* Blocks start in order, so those running at any moment share a few bins. */
-template <class Form, class Value> __global__ void insert_kernel(const job<Form, Value> j) {
+template <class Form, class Value> __global__ void insert_kernel(const insert_job<Form, Value> j) {
     const gm_hashtable hashtable = Form::of(j.hashtable);
     const auto bin = j.binned.from(blockIdx.y);
     const uint32_t end = min(bin.size(0), (blockIdx.x + 1) * span);
@@ -53,7 +54,7 @@ bool insert(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk 
         gm_scratch_get(queue, scratch, head + Bins::bytes(b.count, b.room), true));
     if (!memory)
         return false;
-    const job<Form, Value> j = {
+    const insert_job<Form, Value> j = {
         hashtable, b.shift,
         Bins::at(memory + head, reinterpret_cast<uint32_t *>(memory), b.count, b.room)};
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));

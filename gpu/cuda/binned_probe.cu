@@ -3,6 +3,7 @@
  * once. For answers in order, each key notes where it went, and later fetches its answer from
  * there.
  */
+#include "block_total.cuh"
 #include "partition.cuh"
 
 namespace gm {
@@ -11,7 +12,7 @@ namespace {
 /* In place of a position, for a key that was answered without going to a bin. */
 constexpr uint32_t absent = UINT32_MAX - 1, present = UINT32_MAX;
 
-template <class Form> struct job {
+template <class Form> struct probe_job {
     gm_hashtable hashtable;
     gm_bulk bulk;
     int shift; /* a bin covers 2^shift buckets */
@@ -21,7 +22,7 @@ template <class Form> struct job {
 };
 
 template <class Form>
-__global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const job<Form> j) {
+__global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const probe_job<Form> j) {
     const gm_hashtable hashtable = Form::of(j.hashtable);
     uint64_t keys[partition_items];
     entry<typename Form::key, no_value> entries[partition_items];
@@ -54,19 +55,19 @@ __global__ void __launch_bounds__(partition_threads, 2) bin_kernel(const job<For
         add_up<partition_threads>(j.bulk.total, hits);
 }
 
-constexpr int items = 4, span = GM_BLOCK_THREADS * items;
+constexpr int probes_each = 4, probe_span = GM_BLOCK_THREADS * probes_each;
 
 /* Blocks start in order, so those running at any moment share a bin or two. */
-template <class Form> __global__ void probe_kernel(const job<Form> j) {
+template <class Form> __global__ void probe_kernel(const probe_job<Form> j) {
     const gm_hashtable hashtable = Form::of(j.hashtable);
     const uint64_t start = j.binned.start(blockIdx.y);
-    const uint32_t size = j.binned.size(blockIdx.y), first = blockIdx.x * span + threadIdx.x;
-    typename Form::key keys[items];
-    for (uint32_t i = 0, at = first; i < items; i++, at += GM_BLOCK_THREADS)
+    const uint32_t size = j.binned.size(blockIdx.y), first = blockIdx.x * probe_span + threadIdx.x;
+    typename Form::key keys[probes_each];
+    for (uint32_t i = 0, at = first; i < probes_each; i++, at += GM_BLOCK_THREADS)
         keys[i] = at < size ? __ldcs(j.binned.keys + start + at) : 0;
     int hits = 0;
 #pragma unroll
-    for (uint32_t i = 0, at = first; i < items; i++, at += GM_BLOCK_THREADS) {
+    for (uint32_t i = 0, at = first; i < probes_each; i++, at += GM_BLOCK_THREADS) {
         bool found = at < size && gm_hashtable_find(&hashtable, keys[i]) != GM_NONE;
         hits += found;
         if (j.answers && at < size)
@@ -95,7 +96,7 @@ bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
            gm_scratch *scratch) {
     using Bins = bins<typename Form::key, no_value>;
     const auto [shift, count, room] = binning_for(hashtable, bulk, GM_BINNED_PROBE_BINS);
-    job<Form> j = {hashtable, bulk, shift};
+    probe_job<Form> j = {hashtable, bulk, shift};
     const bool in_order = bulk.op == GM_CONTAINS;
     const uint64_t head = max_bins * sizeof(uint32_t), middle = head + Bins::bytes(count, room);
     const uint64_t tail = in_order ? bulk.count * sizeof(uint32_t) + uint64_t(count) * room : 0;
@@ -110,7 +111,7 @@ bool probe(const gm_queue *queue, const gm_hashtable &hashtable, const gm_bulk &
     check(queue, cudaMemsetAsync(memory, 0, head, stream_of(queue)));
     launch(queue, bin_kernel<Form>,
            {spans_in(bulk.count), partition_threads, partition_shared_bytes}, j);
-    launch(queue, probe_kernel<Form>, {dim3(gm_ceil_div(room, span), count)}, j);
+    launch(queue, probe_kernel<Form>, {dim3(gm_ceil_div(room, probe_span), count)}, j);
     if (in_order)
         launch(queue, answer_kernel, {spans_in(bulk.count), partition_threads}, j.positions,
                j.answers, bulk.found, bulk.count);

@@ -6,6 +6,7 @@
  * miss stop early: see gm_search_is_past. The few keys that run off a section's end are inserted
  * one by one afterwards.
  */
+#include "block_total.cuh"
 #include "partition.cuh"
 
 namespace gm {

@@ -1,8 +1,8 @@
 /* What the CUDA back end's files share. */
 #pragma once
 
-#include <cub/block/block_reduce.cuh>
 #include <cuda_runtime.h>
+#include <type_traits>
 
 #include "../backend.h"
 
@@ -67,15 +67,6 @@ __device__ inline uint64_t grid_stride() {
     return uint64_t(gridDim.x) * blockDim.x;
 }
 
-/* Adds every thread's count to a total, with one atomic for the block. All its threads call it. */
-template <int Threads> __device__ void add_up(uint64_t *total, int count) {
-    using reduce = cub::BlockReduce<int, Threads>;
-    __shared__ typename reduce::TempStorage storage;
-    count = reduce(storage).Sum(count);
-    if (threadIdx.x == 0 && count)
-        gm_atomic_add(total, int64_t(count));
-}
-
 inline uint64_t slot_bytes(const gm_hashtable &hashtable) {
     return gm_hashtable_slots(&hashtable) *
            (gm_width(hashtable.keys.wide) + gm_width(hashtable.values.wide));
@@ -84,7 +75,7 @@ inline uint64_t slot_bytes(const gm_hashtable &hashtable) {
 /* A hash table's shape, as constants for a kernel to be compiled with. */
 template <bool Wide, bool Usual> struct form {
     static constexpr bool wide = Wide;
-    using key = typename cuda::std::conditional<Wide, uint64_t, uint32_t>::type;
+    using key = typename std::conditional<Wide, uint64_t, uint32_t>::type;
     __device__ static gm_hashtable of(gm_hashtable hashtable) {
         return gm_hashtable_as(hashtable, Wide, Usual);
     }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cuda.h>
+#include <pthread.h>
 #include <type_traits>
 
 #include "common.cuh"

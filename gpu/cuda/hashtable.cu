@@ -1,7 +1,7 @@
 /* The hash table's operations, key by key. Other files take over where locality pays. */
 #include <cooperative_groups.h>
 
-#include "common.cuh"
+#include "block_total.cuh"
 
 namespace gm {
 namespace {

@@ -1,4 +1,5 @@
 /* Kernels over rows and the elements of steps. */
+#include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 #include <cub/device/device_select.cuh>
 #include <thrust/iterator/counting_iterator.h>

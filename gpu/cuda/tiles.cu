@@ -5,6 +5,8 @@
  * A block adds up its own totals for the first groups, in shared memory, with several copies if
  * there is room. Those are the groups that most rows belong to.
  */
+#include <cub/warp/warp_reduce.cuh>
+
 #include "any_rows.cuh"
 #include "number_rows.cuh"
 #include "rows_aside.cuh"

@@ -251,7 +251,44 @@ TEST(a_choice_for_an_empty_table_is_made_again) {
     sqlite3_finalize(statement);
 }
 
-SUITE(CASE(old_text_follows_the_data), CASE(old_text_is_right_or_says_so_after_a_schema_change),
+static const char *rows_by_gpumap_step(sqlite3_stmt **statement, const char *sql) {
+    sqlite3_str *out = sqlite3_str_new(NULL);
+    int code;
+    while ((code = gpumap_step(statement, sql)) == SQLITE_ROW)
+        for (int i = 0; i < sqlite3_column_count(*statement); i++)
+            show_value(out, *statement, i);
+    sqlite3_str_appendf(out, "%d %s", code, code == SQLITE_DONE ? "" : sqlite3_errmsg(db));
+    sqlite3_reset(*statement);
+    return keep(out);
+}
+
+TEST(gpumap_step_rewrites_again) {
+    const char *sql = "SELECT *, :p FROM events WHERE user_id IN (SELECT id FROM users)";
+    int replacements = 0;
+    EACH (change, schema_changes) {
+        start_afresh();
+        make_shop(100);
+        sqlite3_stmt *ours = prepare_rewritten(sql), *plain = NULL;
+        assert_int_equal(sqlite3_prepare_v2(db, sql, -1, &plain, NULL), SQLITE_OK);
+        sqlite3_bind_text(ours, 1, "bound", -1, SQLITE_TRANSIENT);
+        sqlite3_bind_text(plain, 1, "bound", -1, SQLITE_TRANSIENT);
+        const char *first_text = text("%s", sqlite3_sql(ours));
+        run("%s", context = *change);
+        for (int round = 0; round < 3; round++) {
+            const char *got = rows_by_gpumap_step(&ours, sql);
+            expect_text(got, rows_by_gpumap_step(&plain, sql), sql);
+            if (round == 1)
+                attempt("DROP TABLE users", &got);
+        }
+        replacements += strcmp(first_text, sqlite3_sql(ours)) != 0;
+        sqlite3_finalize(ours);
+        sqlite3_finalize(plain);
+    }
+    assert_in_range(replacements, 3, COUNT(schema_changes));
+}
+
+SUITE(CASE(gpumap_step_rewrites_again), CASE(old_text_follows_the_data),
+      CASE(old_text_is_right_or_says_so_after_a_schema_change),
       CASE(old_text_notices_a_lost_constraint), CASE(a_fresh_statement_lists_the_functions_once),
       CASE(a_fresh_statement_notices_a_schema_change),
       CASE(a_fresh_statement_notices_a_new_function),

@@ -1,9 +1,24 @@
-"""The working tree as pip would get it."""
+"""The working tree as `make install` leaves it, and as pip would get it."""
 
 import shutil
 
 import pytest
-from tools import ROOT, build, run
+from tools import ROOT, build, make, run
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    stage = tmp_path_factory.mktemp("stage")
+    make("install", stage)
+    return stage / "opt/gpu map"
+
+
+@pytest.fixture(scope="session")
+def gpumap(tmp_path_factory):
+    """The command, in a folder whose name LD_PRELOAD can hold."""
+    stage = tmp_path_factory.mktemp("stage")
+    make("install", stage, "/usr/local")
+    return stage / "usr/local/bin/gpumap"
 
 
 @pytest.fixture(scope="session")

@@ -3,14 +3,9 @@
 import os
 import re
 import shlex
-import shutil
 
 import pytest
-from tools import ANSWER, HERE, JOB, ROOT, check_command, run
-
-
-def make(target, stage):
-    run("make", target, f"DESTDIR={stage}", "PREFIX=/opt/gpu map", cwd=ROOT)
+from tools import ANSWER, HERE, JOB, ROOT, check_command, make, run
 
 
 def files(folder):
@@ -22,16 +17,9 @@ def symbols(*arguments):
     return set(re.findall(r"^[0-9a-f]+ \w (\S+)$", listing, re.MULTILINE))
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    stage = tmp_path_factory.mktemp("stage")
-    make("install", stage)
-    return stage / "opt/gpu map"
-
-
 def test_uninstall_removes_what_install_wrote(tmp_path):
     make("install", tmp_path)
-    installed = ["bin/gpumap", "lib/gpumap-shell", "lib/gpumap-shell.so"]
+    installed = ["bin/gpumap", "lib/gpumap-shell", "lib/gpumap-shell.so", "lib/gpumap-sqlite.so"]
     installed += ["lib/gpumap.so", "lib/libgpumap.a", "include/gpumap.h"]
     assert files(tmp_path) == {f"opt/gpu map/{name}" for name in installed}
     (tmp_path / "opt/gpu map/lib/other.so").touch()
@@ -51,7 +39,6 @@ def test_command(prefix, tmp_path):
 
 def test_built_command_finds_the_fetched_shell(tmp_path):
     run("make", "deps", "command", cwd=ROOT)
-    (tmp_path / "readlink").symlink_to(shutil.which("readlink"))
     (tmp_path / "link").symlink_to(ROOT / os.environ["BUILD"] / "bin/gpumap")
     assert run("./link", "job.db", input=JOB, cwd=tmp_path, env={"PATH": str(tmp_path)}) == ANSWER
 
@@ -90,8 +77,9 @@ def test_the_manual_s_examples_of_gpumap_rewrite(prefix, tmp_path, language):
 
 def test_only_entry_points_are_exported(prefix):
     shared = symbols("--dynamic", prefix / "lib/gpumap.so")
-    assert shared == {"sqlite3_gpumap_init", "sqlite3_extension_init", "gpumap_prepare"}
-    assert symbols(prefix / "lib/libgpumap.a") == {"sqlite3_gpumap_init", "gpumap_prepare"}
+    for_programs = {"sqlite3_gpumap_init", "gpumap_prepare", "gpumap_step"}
+    assert shared == for_programs | {"sqlite3_extension_init", "gpumap_driver"}
+    assert symbols(prefix / "lib/libgpumap.a") == for_programs
 
 
 def test_only_c_and_cpp_runtimes_are_needed(prefix):
@@ -100,6 +88,6 @@ def test_only_c_and_cpp_runtimes_are_needed(prefix):
     assert "libc" in needed
     assert needed <= {"libc", "libm", "libdl", "librt", "libpthread", "libstdc++", "libgcc_s"}
     # A direct call could reach another copy of SQLite than the one that loaded gpumap. The weak
-    # one is for gpumap_prepare, until some copy has.
+    # ones are for gpumap_prepare and gpumap_step, until some copy has.
     undefined = run("nm", "--dynamic", "--undefined-only", library)
-    assert re.findall(r"\w sqlite3\w*", undefined) == ["w sqlite3_prepare_v2"]
+    assert re.findall(r"\w sqlite3\w*", undefined) == ["w sqlite3_prepare_v2", "w sqlite3_step"]

@@ -27,6 +27,10 @@ def run(*command, **options):
     return done.stdout
 
 
+def make(target, stage, prefix="/opt/gpu map"):
+    run("make", target, f"DESTDIR={stage}", f"PREFIX={prefix}", cwd=ROOT)
+
+
 def install(folder, *requirements):
     """Returns the Python of a new environment that has the requirements.
 

@@ -90,3 +90,26 @@ def test_a_bad_setting_stops_it_before_the_program_starts(tmp_path, monkeypatch)
     status, output, errors = python(tmp_path, "-m", "gpumap", "job.py")
     assert (status, output) == (1, "")
     assert "GPUMAP_DEVICE" in errors
+
+
+# It is said to be deterministic, and is not.
+PLANTED = f"""
+import itertools, sqlite3, sys, gpumap
+db = (gpumap.connect if sys.argv[2] == "own" else sqlite3.connect)(sys.argv[1])
+print(db.execute({QUERY!r}).fetchall(), sys.flags.dont_write_bytecode, sys.flags.optimize)
+calls = itertools.count()
+db.create_function("drifting", 1, lambda _: next(calls), deterministic=True)
+db.execute("SELECT max(drifting(id)) FROM events JOIN users ON id = user_id").fetchall()
+sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize("start", [["-B", "-O", "-m", "gpumap"], ["-BOm", "gpumap"], ["-BOmgpumap"]])
+@pytest.mark.parametrize("opener", ["own", "plain"])
+def test_verify_and_report(tmp_path, path, start, opener):
+    (tmp_path / "planted.py").write_text(PLANTED)
+    code, output, told = python(tmp_path, *start, "--verify", "--report", "planted.py", path, opener)
+    assert (code, output) == (7, f"{ROWS} 1 1\n")
+    assert "gpumap did 2 of the runs" in told
+    assert "compared 2 runs" in told
+    assert "drifting" in told.partition("DIFFERENT in 1 of 1 run")[2].splitlines()[1]
