@@ -164,7 +164,12 @@ def c_ways(name: str, plain: Driver, ours: Driver) -> list[Way]:
     return [
         Way(f"{name}, run again", partial(bound, plain), partial(bound, ours)),
         Way(f"{name}, prepared again", partial(same_text, plain), partial(same_text, ours)),
-        Way(f"{name}, new text", partial(new_text, plain), partial(new_text, ours), has_new_text=True),
+        Way(
+            f"{name}, new text",
+            partial(new_text, plain),
+            partial(new_text, ours),
+            has_new_text=True,
+        ),
     ]
 
 

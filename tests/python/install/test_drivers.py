@@ -6,11 +6,10 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tarfile
 from contextlib import closing
 
 import pytest
-from tools import HERE, ROOT, run
+from tools import HERE, ROOT, recipe, run, serving
 
 DRIVERS = HERE / "drivers"
 PYTHON = "/usr/bin/python3"
@@ -51,11 +50,15 @@ def fetch(folder, kind, package):
     lines = {f"{kind} {place} main\n" for place in found.splitlines()}
     (folder / "sources.list").write_text("".join(lines))
     (folder / "lists/partial").mkdir(parents=True)
-    places = {"Etc::SourceList": "sources.list", "Etc::SourceParts": "none", "State::Lists": "lists"}
+    places = {
+        "Etc::SourceList": "sources.list",
+        "Etc::SourceParts": "none",
+        "State::Lists": "lists",
+    }
     apt = ["apt-get", "-qq", f"-oDir::Cache={folder}"]
     apt += [f"-oDir::{name}={folder / place}" for name, place in places.items()]
     run(*apt, "update")
-    action = ["download"] if kind == "deb" else ["source", "--download-only"]
+    action = ["download"] if kind == "deb" else ["source", "--download-only", "--tar-only"]
     run(*apt, *action, package, cwd=folder)
 
 
@@ -126,7 +129,38 @@ for connect in (apsw.Connection, sqlite3.connect):
     assert "gpumap did 1 of the runs" in told
 
 
+def test_the_recipe_for_a_php_application(gpumap, shop, tmp_path):
+    shutil.copy("original.db", "shop.db")
+    (tmp_path / "public").mkdir()
+    (tmp_path / "public/index.php").write_text(
+        f"""<?php $rows = (new PDO('sqlite:../shop.db'))->prepare("{REPORT}");
+        $rows->execute([10]); echo json_encode($rows->fetchAll(PDO::FETCH_NUM));"""
+    )
+    with serving(recipe("php"), gpumap.parent) as server:
+        rows = server.get("/")
+    with closing(sqlite3.connect("shop.db")) as db:
+        assert rows == [list(row) for row in db.execute(REPORT, [10])]
+    assert "in 1 run by gpumap" in server.told
+
+
 # ---- The drivers' own suites, which come from Debian as they are run ----
+
+
+def unpack_sources(folder, package, pattern):
+    fetch(folder, "deb-src", package)
+    [archive] = folder.glob("*.orig.tar.?z")
+    (folder / "sources").mkdir()
+    run(
+        "tar",
+        "-xf",
+        archive,
+        "-C",
+        folder / "sources",
+        "--strip-components=1",
+        "--wildcards",
+        pattern,
+    )
+    return folder / "sources"
 
 
 def results_of_suite(gpumap, command, folder, pattern):
@@ -136,29 +170,26 @@ def results_of_suite(gpumap, command, folder, pattern):
         options = {"cwd": folder, "env": os.environ | {"GPUMAP_REWRITE": "always"}}
         done = subprocess.run(start + command, capture_output=True, check=False, **options)
         output = (done.stdout + done.stderr).decode(errors="replace")
-        results.append((done.returncode, re.findall(pattern, output, re.MULTILINE)))
+        assert done.returncode == 0, output
+        results.append(sorted(re.findall(pattern, output, re.MULTILINE)))
     assert results[1] == results[0]
-    return results[0][1], int(re.search(r"gpumap did (\d+) of the runs", output)[1])
+    return results[0], int(re.search(r"gpumap did (\d+) of the runs", output)[1])
 
 
 def test_python_s_own_suite(gpumap, tmp_path):
     version = run(PYTHON, "-c", "import sys; print('%d.%d' % sys.version_info[:2], end='')")
-    fetch(tmp_path, "deb", f"libpython{version}-testsuite")
-    run("dpkg", "-x", *tmp_path.glob("*.deb"), tmp_path)
-    library = tmp_path / f"usr/lib/python{version}"
-    shutil.copytree(f"/usr/lib/python{version}/test", library / "test", dirs_exist_ok=True)
+    library = unpack_sources(tmp_path, f"python{version}", "*/Lib/test") / "Lib"
     command = [PYTHON, "-m", "unittest", "-v", "test.test_sqlite3"]
-    results, runs = results_of_suite(gpumap, command, library, r"^(test\S* \S+)(?s:.*?) \.\.\. (\w+)")
+    results, runs = results_of_suite(
+        gpumap, command, library, r"^(test\S* \S+)(?s:.*?) \.\.\. (\w+)"
+    )
     assert [result for _, result in results].count("ok") > 400
     assert runs > 10
 
 
 def test_perl_s_own_suite(gpumap, tmp_path):
-    fetch(tmp_path, "deb-src", "libdbd-sqlite3-perl")
-    with tarfile.open(*tmp_path.glob("*.orig.tar.gz")) as sources:
-        sources.extractall(tmp_path / "sources")
-    [folder] = (tmp_path / "sources").iterdir()
-    command = ["prove", "--recurse", "--verbose", "--merge", "t"]
+    folder = unpack_sources(tmp_path, "libdbd-sqlite3-perl", "*")
+    command = ["prove", "--recurse", "--verbose", "--merge", "--jobs=8", "t"]
     results, runs = results_of_suite(gpumap, command, folder, r"^((?:not )?ok) (\d+)")
     assert [result for result, _ in results].count("ok") > 3000
     assert runs > 100

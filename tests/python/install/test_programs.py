@@ -1,4 +1,4 @@
-"""Datasette and sqlite-utils as published, under python -m gpumap."""
+"""Datasette and sqlite-utils as published, under python -m gpumap and the command that pip installs."""
 
 import json
 import sqlite3
@@ -7,7 +7,7 @@ from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
-from tools import install, run
+from tools import install, recipe, run, serving
 
 SHOP = """
     CREATE TABLE events AS
@@ -52,6 +52,13 @@ def datasette(python, sql, time_limit_ms):
 def test_datasette_answers(python, shop):
     assert datasette(python, COUNT, 600_000)["rows"] == [[500_000]]
     assert "gpumap_" in (shop / "trace").read_text().replace("gpumap_rewrite", "")
+
+
+def test_the_recipe_for_a_datasette(python, shop):
+    with serving(recipe("datasette"), python.parent) as server:
+        answer = server.get("/shop.json?" + urlencode({"sql": COUNT}))
+    assert answer["rows"] == [[500_000]]
+    assert "in 1 run by gpumap" in server.told
 
 
 def test_datasette_s_time_limit_stops_gpumap(python, shop):

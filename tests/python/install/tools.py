@@ -1,10 +1,16 @@
 """What the install tests share."""
 
+import json
 import os
 import re
+import shlex
 import signal
+import socket
 import subprocess
 import sys
+import time
+import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -60,3 +66,41 @@ def check_command(gpumap, folder):
     ) as shell:
         shell.stdout.close()
     assert shell.returncode == -signal.SIGPIPE
+
+
+def recipe(word):
+    """The line of docs/recipes.md that runs a program of this name."""
+    [line] = re.findall(rf"^gpumap .*--run {word} .*", (ROOT / "docs/recipes.md").read_text(), re.M)
+    return line
+
+
+class Server:
+    """`told` is what it wrote on stderr, once it has been stopped."""
+
+    def __init__(self, process, port):
+        self.process, self.port, self.told = process, port, ""
+
+    def get(self, path):
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        while self.process.poll() is None:
+            with socket.socket() as probe:
+                if not probe.connect_ex(("127.0.0.1", self.port)):
+                    return json.load(opener.open(f"http://127.0.0.1:{self.port}{path}"))
+            time.sleep(0.05)
+        raise AssertionError(self.process.stderr.read())
+
+
+@contextmanager
+def serving(line, folder_of_commands):
+    """Starts a server on a free port in place of 8000, and then stops it as Ctrl-C would."""
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+    command = shlex.split(line.replace("8000", str(port)))
+    settings = os.environ | {"PATH": f"{folder_of_commands}:{os.environ['PATH']}"}
+    with subprocess.Popen(command, env=settings, stderr=subprocess.PIPE, text=True) as process:
+        server = Server(process, port)
+        try:
+            yield server
+        finally:
+            process.send_signal(signal.SIGINT)
+            server.told = process.communicate()[1]

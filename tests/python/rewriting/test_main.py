@@ -104,11 +104,15 @@ sys.exit(7)
 """
 
 
-@pytest.mark.parametrize("start", [["-B", "-O", "-m", "gpumap"], ["-BOm", "gpumap"], ["-BOmgpumap"]])
+@pytest.mark.parametrize(
+    "start", [["-B", "-O", "-m", "gpumap"], ["-BOm", "gpumap"], ["-BOmgpumap"]]
+)
 @pytest.mark.parametrize("opener", ["own", "plain"])
 def test_verify_and_report(tmp_path, path, start, opener):
     (tmp_path / "planted.py").write_text(PLANTED)
-    code, output, told = python(tmp_path, *start, "--verify", "--report", "planted.py", path, opener)
+    code, output, told = python(
+        tmp_path, *start, "--verify", "--report", "planted.py", path, opener
+    )
     assert (code, output) == (7, f"{ROWS} 1 1\n")
     assert "gpumap did 2 of the runs" in told
     assert "compared 2 runs" in told
