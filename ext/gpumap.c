@@ -310,6 +310,7 @@ static int adopt(sqlite3 *db, char **error, const sqlite3_api_routines *api,
         check_registered(c, sqlite3_create_function_v2(db, f->name, 0, SQLITE_UTF8, f,
                                                        version_function, NULL, NULL, free_feature));
     driver_start(c, options);
+    driver_take_trace(c);
     return call_end(c, error);
 }
 

@@ -28,7 +28,7 @@ from pathlib import Path
 
 from harness import store
 from harness.data import File, Store
-from harness.driver import Driver, drive
+from harness.driver import UNCHANGED, Driver, drive
 from harness.report import M, at_most, figure
 from harness.session import Group, Options, Session
 
@@ -269,7 +269,7 @@ def through_c(s: Session, setting: str, file: File | Path, idle: int) -> None:
 def through_command(s: Session, setting: str, file: File | Path, idle: int) -> None:
     with (
         drive(s, "sqlite", file) as plain,
-        drive(s, "auto", file, tuned=True, unchanged=True) as ours,
+        drive(s, UNCHANGED, file) as ours,
     ):
         for db in (plain, ours) if idle else ():
             db.ask("open", str(idle))

@@ -14,6 +14,8 @@ from harness.session import Session, check
 # A statement that gpumap wrongly leaves to SQLite may be quadratic, and is stopped after this.
 LONGEST_SECONDS = 60
 
+UNCHANGED = "unchanged"
+
 Value = int | float | str | bytes | None
 Rows = list[tuple[Value, ...]]
 
@@ -84,25 +86,19 @@ class Driver:
 
 @contextmanager
 def drive(
-    s: Session,
-    engine: str,
-    main: File | Path | None,
-    *,
-    tuned: bool = False,
-    unchanged: bool = False,
-    **attached: File,
+    s: Session, engine: str, main: File | Path | None, *, tuned: bool = False, **attached: File
 ) -> Iterator[Driver]:
     """As `Session.connect`. With no `main`, the database is in memory.
 
-    If the program is to be `unchanged`, `gpumap --run` starts it.
+    The engine UNCHANGED is the program for plain SQLite, under `gpumap --run`.
     """
     command = [str(s.options.driver), ":memory:" if main is None else s.uri(main)]
-    if unchanged:
+    if engine == UNCHANGED:
         command = [str(s.options.command), "--run", *command]
     elif engine != "sqlite":
         command.append(str(s.options.extension))
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
         driver = Driver(process, 0 if engine == "sqlite" else LONGEST_SECONDS)
-        driver.run(s.preamble(engine, attached, tuned))
+        driver.run(s.preamble("sqlite" if engine == UNCHANGED else engine, attached, tuned))
         yield driver

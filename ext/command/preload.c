@@ -90,5 +90,6 @@ const struct gpumap_driver *load_gpumap(void) {
         cannot_start(why ? why : "cannot find gpumap.so");
         return NULL;
     }
-    return gpumap = methods;
+    gpumap = methods;
+    return methods;
 }

@@ -61,11 +61,17 @@ static int on_trace(unsigned event, void *context, void *subject, void *detail) 
     return 0;
 }
 
-bool start_tracing(driver *d) {
+static bool start_tracing(driver *d) {
     const unsigned events =
         SQLITE_TRACE_STMT | d->trace.events | (d->trace.is_timed ? SQLITE_TRACE_PROFILE : 0);
     return sqlite3_api->trace_v2 &&
            sqlite3_trace_v2(d->owner->db, events, on_trace, d) == SQLITE_OK;
+}
+
+void driver_take_trace(call *c) {
+    driver *d = c->connection->driver;
+    if (ok(c) && start_tracing(d))
+        make_promise(c, d->options->is_shell ? NO_WRITES : ANNOUNCES);
 }
 
 /* As in SQLite, either form ends the other, and times are then told only if it asks for them. */

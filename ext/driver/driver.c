@@ -35,8 +35,6 @@ void driver_start(call *c, driver_options *options) {
     d->options = options;
     d->db = c->db;
     d->owner->driver = d;
-    if (start_tracing(d))
-        make_promise(c, options->is_shell ? NO_WRITES : ANNOUNCES);
     if (options->accounts) {
         options->accounts->connections++;
         d->owner->reason = d->reason;

@@ -126,8 +126,9 @@ int driver_stmt_status(driver *d, sqlite3_stmt *given, int counter, int resets);
 
 /* ---- callbacks.c ---- */
 
-/* The driver has the connection's trace from then on. False if this SQLite has none. */
-bool start_tracing(driver *d);
+/* From then on the driver has the connection's trace, if this SQLite has any, and so can promise to
+ * announce each write. */
+void driver_take_trace(call *c);
 
 /* Tells the program's trace what SQLite would have of the given statement. */
 void trace_as_given(const tracked *t, unsigned event);

@@ -65,12 +65,12 @@ static bool moves_having(const bound_block *first) {
 /* Views are opened only when it runs, so they may yet send it back to SQLite. */
 static const char *why_not_understood(const rewriter *w, const bound_block *first) {
     for (const bound_block *block = first; block; block = block->next) {
-        if (block->has & (HAS_UNKNOWN | (w->facts.is_volatile ? 0 : HAS_FOREIGN_CALL)))
-            return "it has an expression that gpumap does not know";
         for (const bound_input *in = block->inputs; in; in = in->next)
             if (in->item->join == OTHER_JOIN)
                 return "it has a RIGHT or FULL join, or one in parentheses; write inner and LEFT "
                        "joins in a row";
+        if (block->has & (HAS_UNKNOWN | (w->facts.is_volatile ? 0 : HAS_FOREIGN_CALL)))
+            return "it has an expression that gpumap does not know";
     }
     return NULL;
 }

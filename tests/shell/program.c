@@ -1,5 +1,5 @@
-/* See program.h. With no argument it lists its scenes; with a name it plays that one on shop.db. */
-#include "program.h"
+/* See scenes.h. With no argument it lists its scenes; with a name it plays that one on shop.db. */
+#include "scenes.h"
 
 sqlite3 *db;
 

@@ -1,5 +1,5 @@
 /* Scenes in which SQLite calls the program. */
-#include "program.h"
+#include "scenes.h"
 
 #define ENDLESS                                                                                    \
     "WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n) "                                     \
@@ -58,7 +58,8 @@ static int on_question(void *is_shown, int action, const char *table, const char
     if (is_shown)
         printf("may it %d %s %s %s %s?\n", action, table ? table : "", column ? column : "",
                schema ? schema : "", within ? within : "");
-    return action == SQLITE_READ && guarded && !strcmp(column, guarded) ? verdict : SQLITE_OK;
+    return action == SQLITE_READ && guarded && column && !strcmp(column, guarded) ? verdict
+                                                                                  : SQLITE_OK;
 }
 
 static void authorizer_hears_only_the_program(void) {

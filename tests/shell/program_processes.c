@@ -1,5 +1,5 @@
 /* Scenes of threads and forks. */
-#include "program.h"
+#include "scenes.h"
 
 #include <pthread.h>
 #include <sys/wait.h>

@@ -1,5 +1,5 @@
 /* Scenes of preparing, binding and stepping. */
-#include "program.h"
+#include "scenes.h"
 
 #include <uchar.h>
 

@@ -32,7 +32,8 @@ class Checkout:
             shutil.copytree(ROOT / name, self.root / name)
         shutil.copy(ROOT / "Makefile", self.root)
         (self.root / "bench/demo.sql").write_text(
-            "CREATE TABLE users(id, country); CREATE TABLE events AS SELECT 1 AS user_id, 2 AS amount;"
+            "CREATE TABLE users(id, country);"
+            "CREATE TABLE events AS SELECT 1 AS user_id, 2 AS amount;"
         )
         self.tools.mkdir(parents=True)
         (folder / "cuda/lib").mkdir()

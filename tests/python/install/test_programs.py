@@ -1,4 +1,4 @@
-"""Datasette and sqlite-utils as published, under python -m gpumap and the command that pip installs."""
+"""Datasette and sqlite-utils as published, under python -m gpumap and pip's command."""
 
 import json
 import sqlite3

@@ -1,7 +1,7 @@
 /* A program that knows nothing of gpumap, and prints all that SQLite tells it. run_test.sh compares
  * that with and without the command. */
-#ifndef GPUMAP_TEST_PROGRAM_H
-#define GPUMAP_TEST_PROGRAM_H
+#ifndef GPUMAP_TEST_SCENES_H
+#define GPUMAP_TEST_SCENES_H
 
 #include <sqlite3.h>
 #include <stdbool.h>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof(__typeof__(*(array)))))
 
 #define KNOWN "user_id IN (SELECT id FROM users)"
 #define REPORT                                                                                     \
