@@ -170,7 +170,8 @@ static bool check(call *c, parser *p) {
     const map_column *key = d->columns;
     if (d->content && p->constrained)
         return fail(
-            c, "an index cannot enforce PRIMARY KEY, UNIQUE or NOT NULL on %s; its source does",
+            c,
+            "a content table cannot enforce PRIMARY KEY, UNIQUE or NOT NULL on %s; its source does",
             key->name);
     if (!d->content && (key->affinity == AFFINITY_NUMERIC || key->affinity == AFFINITY_REAL))
         return fail(c, "a stored key is INTEGER, TEXT, BLOB or ANY, but %s is %s", key->name,

@@ -45,9 +45,10 @@ static bool check_shadow_names(call *c, const named_map *m, const char *name) {
 static bool check_new(call *c, const named_map *m) {
     const char *schema = m->definition.content_schema;
     if (schema && sqlite3_stricmp(m->schema, "temp") && sqlite3_stricmp(m->schema, schema))
-        return fail(
-            c, "content is in %s, but only a temp table may index another database; create temp.%s",
-            schema, m->name);
+        return fail(c,
+                    "content is in %s, but only a temp table may have its content in another "
+                    "database; create temp.%s",
+                    schema, m->name);
     if (!is_stored(m) && !sqlite3_stricmp(m->definition.content, m->name) &&
         sqlite3_stricmp(m->schema, "temp"))
         return fail(c, "circular use: content names the table itself");

@@ -298,7 +298,7 @@ int stored_update(sqlite3_vtab *base, int argc, sqlite3_value **argv, sqlite3_in
     const named_map *m = t->named;
     call frame, *c = call_begin(&frame, t->connection);
     if (!is_stored(m)) {
-        fail(c, "%s is a read-only index; write to %s", m->name, m->definition.content);
+        fail(c, "%s is a read-only content table; write to %s", m->name, m->definition.content);
     } else if (argc == 1) {
         change_row(c, t, value_from(c, argv[0]), (gm_value){0}, NULL, NULL);
     } else if (sqlite3_value_type(argv[0]) != SQLITE_NULL ||

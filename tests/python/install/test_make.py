@@ -57,7 +57,7 @@ def test_program_links_it_in(prefix, tmp_path, language):
 
 
 @pytest.mark.parametrize("language", ["c", "perl"])
-def test_the_manual_s_examples_of_gpumap_rewrite(prefix, tmp_path, language):
+def test_the_manual_s_examples_of_rewriting(prefix, tmp_path, language):
     page = (ROOT / "docs/plain-sql.md").read_text()
     [code] = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)
     (tmp_path / "example").write_text(code.replace("/usr/local", str(prefix)))
