@@ -101,15 +101,20 @@ extern __attribute__((visibility("default"))) const struct gpumap_driver {
     sqlite3_stmt *(*next_stmt)(driver *d, sqlite3_stmt *after);
     int (*set_authorizer)(driver *d, authorizer_callback *callback, void *argument);
     void (*progress_handler)(driver *d, int steps, int (*callback)(void *), void *argument);
+    int (*busy_handler)(driver *d, int (*callback)(void *, int), void *argument);
     int (*trace_v2)(driver *d, unsigned events, trace_callback *callback, void *argument);
     void *(*trace)(driver *d, text_trace_callback *callback, void *argument);
     void *(*profile)(driver *d, profile_callback *callback, void *argument);
 
     /* Before SQLite's own functions. The first may be called from a signal handler. The last is for
-     * a change that no statement makes: to a blob, or by sqlite3_deserialize. */
+     * a change that no statement makes: to a blob; or to a limit or by sqlite3_deserialize, after
+     * which no earlier rewritten text may be run. */
     void (*note_interrupt)(const sqlite3 *db);
     void (*note_hook)(driver *d, program_hook hook, bool is_set);
-    void (*before_change)(driver *d, bool replaces_schema);
+    void (*before_change)(driver *d, bool spoils_text);
+
+    /* For a callback within one of the driver's methods: whether that is at gpumap's own work. */
+    bool (*is_working)(const driver *d);
 
     /* Those of sqlite3_total_changes that were made for --verify, and rolled back. */
     int64_t (*undone_changes)(const driver *d);

@@ -13,7 +13,7 @@ GM_BEGIN_C
 typedef struct gm_sort {
     uint64_t count;
     /* The keys are doubles, not signed integers, and have no values. No SQL sorts those: they serve
-     * the benchmark beside CUB in docs/performance.md. */
+     * the benchmark beside CUB in docs/kernels.md. */
     bool real;
     gm_array keys, values;
     void *spare_keys, *spare_values;

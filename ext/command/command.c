@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -168,22 +169,25 @@ static int wait_for(pid_t child, const sigset_t *signals) {
 
 /* The command ends as the program did. */
 static int execute_and_tell(char **arguments, const options *o) {
-    static const int passed[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    static const int for_job_control[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
     accounts *all = share_accounts(o);
     sigset_t signals, before;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < sizeof passed / sizeof *passed; i++)
-        sigaddset(&signals, passed[i]);
+    sigfillset(&signals);
+    for (size_t i = 0; i < sizeof for_job_control / sizeof *for_job_control; i++)
+        sigdelset(&signals, for_job_control[i]);
     sigprocmask(SIG_BLOCK, &signals, &before);
     const sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     const pid_t child = fork();
     if (child < 0)
         give_up("run", *arguments);
     if (!child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, &before, NULL);
         _exit(execute(arguments, o));
     }
+    close(STDIN_FILENO);
+    close(STDOUT_FILENO);
     const int status = wait_for(child, &signals);
     if (WIFSIGNALED(status) || WEXITSTATUS(status) < NOT_EXECUTABLE || all->connections)
         print_summary(all, o->reports);
@@ -226,6 +230,12 @@ int main(int argc, char **argv) {
     if (!o.runs_program && !strcmp(first, "--version")) {
         dprintf(STDOUT_FILENO, "gpumap " GPUMAP_VERSION "\n");
         return find_program(*arguments) ? execute(arguments, &o) : EXIT_SUCCESS;
+    }
+    if (!o.runs_program && (o.verifies || o.reports) && *first && access(first, F_OK) &&
+        !strchr(first, '/') && find_program(first)) {
+        fprintf(stderr, "gpumap: to run %s, put --run before it. For a new database, write ./%s\n",
+                first, first);
+        return BAD_USAGE;
     }
     if (!o.runs_program && getenv(SHELL_VARIABLE)) {
         fprintf(stderr, "gpumap: %s leads back to this command. Set GPUMAP_SQLITE3 to a shell.\n",

@@ -3,7 +3,7 @@
 
 COMMAND_FILES := $(addprefix $(BUILD)/,gpumap-shell gpumap-shell.so gpumap-sqlite.so gpumap.so)
 LAUNCHER := $(patsubst %,$(BUILD)/ext/command/%.o,command files summary)
-PRELOAD := $(patsubst %,$(BUILD)/ext/command/%.o,connections copies files loading preload progress \
+PRELOAD := $(patsubst %,$(BUILD)/ext/command/%.o,connections copies files loading log preload progress \
     statements unreached)
 
 $(LAUNCHER) $(PRELOAD): | need-sqlite-headers

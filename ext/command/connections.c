@@ -3,8 +3,6 @@
 
 #include <string.h>
 
-#define THREAD_LOCAL static _Thread_local __attribute__((tls_model("initial-exec")))
-
 /* Declares `sqlite`; and `d`, which is NULL unless the call is the program's, and for a driver. */
 #define FIND_DRIVER()                                                                              \
     const sqlite_copy *sqlite = copy_for(db, NULL, CALLER);                                        \
@@ -12,7 +10,7 @@
 
 /* ---- Opening ---- */
 
-THREAD_LOCAL const sqlite_copy *opening; /* a database for the program */
+static THREAD_LOCAL const sqlite_copy *opening; /* a database for the program */
 
 /* As an automatic extension it is given SQLite's functions, and comes before a connection has the
  * memory that a program may want to configure. Its failure must not be the opening's. */
@@ -104,7 +102,7 @@ EXPORTED int sqlite3_load_extension(sqlite3 *db, const char *file, const char *e
 PREPARE_EACH_WAY(prepare, char)
 PREPARE_EACH_WAY(prepare16, void)
 
-THREAD_LOCAL bool
+static THREAD_LOCAL bool
     is_getting_table; /* so that SQLite's next sqlite3_exec is of the program's text */
 
 EXPORTED int sqlite3_exec(sqlite3 *db, const char *sql, row_callback *callback, void *argument,
@@ -112,8 +110,13 @@ EXPORTED int sqlite3_exec(sqlite3 *db, const char *sql, row_callback *callback, 
     FIND_DRIVER();
     d = is_getting_table ? gpumap->find(db) : d;
     is_getting_table = false;
-    return d ? gpumap->exec(d, sql, callback, argument, error)
-             : sqlite->exec(db, sql, callback, argument, error);
+    if (!d)
+        return sqlite->exec(db, sql, callback, argument, error);
+    driver *outer = current_driver;
+    current_driver = d;
+    const int code = gpumap->exec(d, sql, callback, argument, error);
+    current_driver = outer;
+    return code;
 }
 
 EXPORTED int sqlite3_get_table(sqlite3 *db, const char *sql, char ***values, int *rows,
@@ -145,6 +148,12 @@ EXPORTED void sqlite3_progress_handler(sqlite3 *db, int steps, int (*callback)(v
         gpumap->progress_handler(d, steps, callback, argument);
     else
         sqlite->progress_handler(db, steps, callback, argument);
+}
+
+EXPORTED int sqlite3_busy_handler(sqlite3 *db, int (*callback)(void *, int), void *argument) {
+    FIND_DRIVER();
+    return d ? gpumap->busy_handler(d, callback, argument)
+             : sqlite->busy_handler(db, callback, argument);
 }
 
 EXPORTED int sqlite3_trace_v2(sqlite3 *db, unsigned events, trace_callback *callback,
@@ -202,6 +211,14 @@ EXPORTED int sqlite3_deserialize(sqlite3 *db, const char *schema, unsigned char 
     if (d)
         gpumap->before_change(d, true);
     return sqlite->deserialize(db, schema, bytes, size, room, flags);
+}
+
+/* Rewritten text is longer and deeper than the program's. */
+EXPORTED int sqlite3_limit(sqlite3 *db, int which, int limit) {
+    FIND_DRIVER();
+    if (d && limit >= 0 && limit < sqlite->limit(db, which, -1))
+        gpumap->before_change(d, true);
+    return sqlite->limit(db, which, limit);
 }
 
 /* SQLite's own caller is the SQL function of this name. */

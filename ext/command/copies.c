@@ -98,10 +98,10 @@ static const void *find_function(const void *caller) {
 }
 
 const sqlite_copy *copy_for_caller(const void *caller) {
-    static _Thread_local struct {
+    static THREAD_LOCAL struct {
         const void *caller;
         const sqlite_copy *copy;
-    } recent[16] __attribute__((tls_model("initial-exec")));
+    } recent[16];
     const sqlite_copy *found = copy_with_code(caller);
     const unsigned place = tracking_slot(caller) % (sizeof recent / sizeof *recent);
     if (found || recent[place].caller == caller)

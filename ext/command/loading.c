@@ -53,3 +53,10 @@ EXPORTED void *dlopen(const char *file, int flags) {
         flags &= ~RTLD_DEEPBIND;
     return next_dlopen()(file, flags);
 }
+
+/* AddressSanitizer would otherwise end a program in which its library is not the first. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is that one's name.
+ */
+EXPORTED const char *__asan_default_options(void) {
+    return "verify_asan_link_order=0";
+}

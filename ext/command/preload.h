@@ -14,6 +14,7 @@
 #include "gpumap_driver.h"
 
 #define EXPORTED __attribute__((visibility("default")))
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 #define CALLER __builtin_return_address(0)
 
 /* SQLite's header has these only for the builds that do. */
@@ -28,13 +29,15 @@ void *sqlite3_preupdate_hook(sqlite3 *db,
 #define SQLITE_FUNCTIONS(X) \
     X(auto_extension) X(bind_blob) X(bind_blob64) X(bind_double) X(bind_int) X(bind_int64) \
     X(bind_null) X(bind_pointer) X(bind_text) X(bind_text16) X(bind_text64) X(bind_value) \
-    X(bind_zeroblob) X(bind_zeroblob64) X(blob_open) X(clear_bindings) X(column_blob) \
+    X(bind_zeroblob) X(bind_zeroblob64) X(blob_open) X(busy_handler) X(config) \
+    X(clear_bindings) X(column_blob) \
     X(column_bytes) X(column_bytes16) X(column_count) X(column_database_name) \
     X(column_database_name16) X(column_decltype) X(column_decltype16) X(column_double) \
     X(column_int) X(column_int64) X(column_name) X(column_name16) X(column_origin_name) \
     X(column_origin_name16) X(column_table_name) X(column_table_name16) X(column_text) \
     X(column_text16) X(column_type) X(column_value) X(data_count) X(db_handle) X(deserialize) \
-    X(exec) X(finalize) X(free) X(get_table) X(interrupt) X(load_extension) X(next_stmt) X(open) \
+    X(exec) X(finalize) X(free) X(get_table) X(interrupt) X(limit) \
+    X(load_extension) X(next_stmt) X(open) \
     X(open16) X(open_v2) X(prepare) X(prepare16) X(prepare16_v2) X(prepare16_v3) X(prepare_v2) \
     X(prepare_v3) X(preupdate_hook) X(profile) X(progress_handler) X(reset) X(rollback_hook) \
     X(set_authorizer) X(step) X(stmt_busy) X(stmt_status) X(total_changes) X(total_changes64) \
@@ -101,6 +104,11 @@ void cannot_start(const char *why);
 static inline bool is_program(const sqlite_copy *sqlite, const void *caller) {
     return gpumap && !is_within(sqlite->code, caller);
 }
+
+/* ---- SQLite's log: log.c ---- */
+
+/* That which the thread is running a statement with, if any. */
+extern THREAD_LOCAL driver *current_driver;
 
 /* ---- The loader: loading.c ---- */
 

@@ -21,7 +21,13 @@ static int step(const sqlite_copy *sqlite, sqlite3_stmt *statement, const void *
         d = NULL;
     else if (!d && statement && is_program(sqlite, caller) && !sqlite->stmt_busy(statement))
         d = gpumap->find(sqlite->db_handle(statement));
-    return d ? gpumap->step(d, statement) : sqlite->step(statement);
+    if (!d)
+        return sqlite->step(statement);
+    driver *outer = current_driver;
+    current_driver = d;
+    const int code = gpumap->step(d, statement);
+    current_driver = outer;
+    return code;
 }
 
 EXPORTED int sqlite3_step(sqlite3_stmt *statement) {
@@ -92,7 +98,6 @@ OF_COLUMN(column_origin_name)
 /* SQLite refuses to bind to a statement that has not been reset. */
 #define BIND(name, parameters, arguments) FORWARD(running, int, name, parameters, arguments)
 
-OF_RUN(clear_bindings)
 BIND(bind_null, (sqlite3_stmt * s, int i), (s, i))
 BIND(bind_int, (sqlite3_stmt * s, int i, int value), (s, i, value))
 BIND(bind_int64, (sqlite3_stmt * s, int i, sqlite3_int64 value), (s, i, value))
@@ -117,3 +122,11 @@ BIND(bind_text64,
 BIND(bind_pointer,
      (sqlite3_stmt * s, int i, void *value, const char *type, sqlite3_destructor_type end),
      (s, i, value, type, end))
+
+/* While the rewritten statement runs, the given one has copies. */
+EXPORTED int sqlite3_clear_bindings(sqlite3_stmt *s) {
+    const sqlite_copy *sqlite = copy_for(NULL, s, CALLER);
+    if (may_be_tracked(s) && gpumap->running(s) != s)
+        sqlite->clear_bindings(gpumap->running(s));
+    return sqlite->clear_bindings(s);
+}

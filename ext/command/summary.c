@@ -61,8 +61,7 @@ typedef struct account_list {
 static int by_time(const void *first, const void *second) {
     const form_account *a = *(const form_account *const *)first,
                        *b = *(const form_account *const *)second;
-    const uint64_t a_ns = a->ns + a->sqlite_ns, b_ns = b->ns + b->sqlite_ns;
-    return (a_ns < b_ns) - (a_ns > b_ns);
+    return (a->ns < b->ns) - (a->ns > b->ns);
 }
 
 /* Prints the first `most` of those that `print` takes, which it says by its result. */
@@ -172,7 +171,7 @@ void print_summary(const accounts *all, bool reports) {
     static char buffer[BUFSIZ];
     setvbuf(stderr, buffer, _IOLBF, sizeof buffer);
     if (!all->connections) {
-        fputs("gpumap: the program opened no database with the system's SQLite.\n", stderr);
+        fputs("gpumap: the program opened no database that gpumap could serve.\n", stderr);
         return;
     }
     for (int i = 0; i < MOST_ACCOUNTS; i++)

@@ -3,6 +3,7 @@
 #define GPUMAP_CONNECTION_H
 
 #include <assert.h>
+#include <pthread.h>
 #include <sqlite3ext.h>
 #include <stdlib.h>
 
@@ -69,6 +70,7 @@ typedef struct work_done {
     bool has_run_rewritten_text;
     /* A bit for each gm_device that has worked on it. With none, all was left to SQLite. */
     unsigned devices;
+    bool has_sum_of_reals; /* or may have */
 } work_done;
 
 /* Stands among those for a run that was SQLite's only so that it could be timed. */
@@ -97,7 +99,11 @@ typedef struct connection {
         int users;
         function_list functions;
         bool knows_encoding, is_utf8;
-    } shared;                  /* see share_function_list */
+    } shared; /* see share_function_list */
+    struct {
+        pthread_t thread; /* the last to be asked about */
+        uintptr_t end;    /* its lowest address, or 0 */
+    } stack;
     uint64_t possible_reloads; /* of a schema, by a statement of ours */
 
     /* ext/storage */
@@ -181,8 +187,12 @@ typedef struct connection {
 
     /* ext/driver */
     struct driver *driver; /* if the command runs the connection's statements */
+    bool is_unseen;        /* and its program is unchanged, so that gpumap must not fail it */
     char *reason;          /* REASON_BYTES for note_reason, if the command is to tell of them */
 } connection;
+
+/* Whether the calling thread has enough for a rewritten statement: stack.c. */
+bool has_stack_to_spare(connection *owner);
 
 /* ---- Interrupts and the progress handler: poll.c ---- */
 

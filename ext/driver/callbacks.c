@@ -215,3 +215,25 @@ void driver_progress_handler(driver *d, int steps, int (*callback)(void *), void
     sqlite3_progress_handler(d->owner->db, steps, callback ? on_progress : NULL, d);
     driver_leave(d, before);
 }
+
+/* ---- The busy handler and the log ---- */
+
+/* The program's handler is asked just once to wait for a lock, by the statement that is to run. */
+static int on_busy(void *context, int tries) {
+    const driver *d = context;
+    const bool is_to_run = !d->state.is_working || (d->stepping && !d->stepping->pair.both_run);
+    return is_to_run && d->busy.callback(d->busy.argument, tries);
+}
+
+int driver_busy_handler(driver *d, int (*callback)(void *, int), void *argument) {
+    const driver_state before = driver_enter(d);
+    d->busy.callback = callback;
+    d->busy.argument = argument;
+    const int code = sqlite3_busy_handler(d->owner->db, callback ? on_busy : NULL, d);
+    driver_leave(d, before);
+    return code;
+}
+
+bool driver_is_working(const driver *d) {
+    return d->state.is_working;
+}

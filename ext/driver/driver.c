@@ -35,6 +35,7 @@ void driver_start(call *c, driver_options *options) {
     d->options = options;
     d->db = c->db;
     d->owner->driver = d;
+    d->owner->is_unseen = !options->is_shell;
     if (options->accounts) {
         options->accounts->connections++;
         d->owner->reason = d->reason;
@@ -83,12 +84,12 @@ void driver_note_hook(driver *d, program_hook hook, bool is_set) {
 }
 
 /* Text from before sqlite3_deserialize may crash SQLite. */
-void driver_before_change(driver *d, bool replaces_schema) {
+void driver_before_change(driver *d, bool spoils_text) {
     const driver_state before = driver_enter(d);
     d->state.is_working = true;
     announce_write(d->owner);
-    d->schemas_replaced += replaces_schema;
-    if (replaces_schema)
+    d->times_spoilt += spoils_text;
+    if (spoils_text)
         history_clear(d->owner);
     driver_leave(d, before);
 }

@@ -28,8 +28,8 @@ struct driver {
     struct tracked *stepping;     /* whose rewritten statement SQLite is running, if any */
     sqlite3_stmt *stepping_given; /* and the given one that it is */
     struct tracked *tracked;      /* a list of those that may have one */
-    int schemas_replaced;
-    atomic_bool is_interrupted; /* since the outermost step began */
+    int times_spoilt;             /* all its rewritten text: see before_change */
+    atomic_bool is_interrupted;   /* since the outermost step began */
     recent_statement recent[RECENT_STATEMENTS];
 
     /* The program's callbacks: callbacks.c. */
@@ -44,6 +44,10 @@ struct driver {
         bool has_stopped; /* gpumap's work, and is not asked again in this step */
         bool is_ignored;
     } progress;
+    struct {
+        int (*callback)(void *, int);
+        void *argument;
+    } busy;
     struct {
         unsigned events;
         trace_callback *callback;
@@ -74,7 +78,7 @@ typedef struct tracked {
     bool is_legacy;
 
     /* Of the rewritten statement. */
-    int schemas_replaced;  /* by the time that it was made */
+    int times_spoilt;      /* by the time that it was made */
     bool is_unwanted;      /* from its next run */
     bool has_new_columns;  /* as SQLite has prepared it again, and not the given one */
     bool is_refused;       /* it was not let be prepared again */
@@ -108,7 +112,7 @@ recent_statement *recent_statement_of(driver *d, sqlite3_stmt *given);
 
 void driver_note_interrupt(const sqlite3 *db);
 void driver_note_hook(driver *d, program_hook hook, bool is_set);
-void driver_before_change(driver *d, bool replaces_schema);
+void driver_before_change(driver *d, bool spoils_text);
 int64_t driver_undone_changes(const driver *d);
 
 /* ---- tracking.c ---- */
@@ -139,6 +143,8 @@ bool is_current_and_allowed(tracked *t);
 
 int driver_set_authorizer(driver *d, authorizer_callback *callback, void *argument);
 void driver_progress_handler(driver *d, int steps, int (*callback)(void *), void *argument);
+int driver_busy_handler(driver *d, int (*callback)(void *, int), void *argument);
+bool driver_is_working(const driver *d);
 int driver_trace_v2(driver *d, unsigned events, trace_callback *callback, void *argument);
 void *driver_trace(driver *d, text_trace_callback *callback, void *argument);
 void *driver_profile(driver *d, profile_callback *callback, void *argument);

@@ -91,6 +91,13 @@ bool digests_agree(const run_digest *a, const run_digest *b) {
     return agree;
 }
 
+bool reals_are_far_apart(const run_digest *a, const run_digest *b) {
+    bool are = false;
+    for (uint64_t i = 0; a->digest == b->digest && i < gm_min(a->real_count, b->real_count); i++)
+        are |= fabs(a->reals[i] - b->reals[i]) > 1 + ROUNDING * fabs(a->reals[i]);
+    return are;
+}
+
 void digest_clear(run_digest *d) {
     sqlite3_free(d->reals);
     *d = (run_digest){.allows_for_rounding = d->allows_for_rounding};

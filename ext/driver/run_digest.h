@@ -20,6 +20,10 @@ void digest_written_tables(call *c, run_digest *d, const program *p);
 
 bool digests_agree(const run_digest *a, const run_digest *b);
 
+/* Whether all else is the same, and some reals differ by more than `round` could make of a sum's
+ * last digits. */
+bool reals_are_far_apart(const run_digest *a, const run_digest *b);
+
 /* Leaves it as it started. */
 void digest_clear(run_digest *d);
 

@@ -33,15 +33,19 @@ static bool may_run_rewritten(const driver *d, sqlite3_stmt *given) {
 }
 
 static bool is_spent(const tracked *t) {
-    const connection *owner = t->pair.owner;
-    return t->is_unwanted || t->has_new_columns || owner->rewrite == REWRITE_NEVER ||
-           owner->has_met_damage || t->schemas_replaced != t->driver->schemas_replaced;
+    connection *owner = t->pair.owner;
+    return t->is_unwanted || !has_stack_to_spare(owner) || t->has_new_columns ||
+           owner->rewrite == REWRITE_NEVER || owner->has_met_damage ||
+           t->times_spoilt != t->driver->times_spoilt;
 }
 
 /* Leaves a rewritten statement only if that is to run. Returns as look_at_tracked does. */
 static int choose_way(tracked *t, advice advised) {
     statement_pair *p = &t->pair;
     const bool is_new = !p->rewritten;
+    /* SQLite would ask the authorizer again, as for new values that its plan goes by. */
+    if (sqlite3_api->expired && sqlite3_expired(p->given))
+        recent_statement_of(t->driver, p->given)->allowed = 0;
     const int code = is_new && advised != LEAVE_ALONE ? look_at_tracked(t, advised) : SQLITE_OK;
     if (p->rewritten && (is_new || t->driver->authorizer.callback) && !is_current_and_allowed(t)) {
         pair_drop_rewritten(p);
@@ -87,11 +91,13 @@ int driver_end_prepare(driver *d, driver_state before, sqlite3_stmt **given, boo
 
 static void tell_history(tracked *t) {
     connection *owner = t->pair.owner;
-    const bool is_rewritten = t->way != AS_GIVEN;
-    if (!t->form || t->driver->steps > 1 || (!is_rewritten && t->first_step_ms < SLOW_MS))
+    const run_kind kind = t->way == AS_GIVEN                            ? RUN_AS_GIVEN
+                          : sqlite3_bind_parameter_count(t->pair.given) ? RUN_WITH_PARAMETERS
+                                                                        : RUN_REWRITTEN;
+    if (!t->form || t->driver->steps > 1 || (kind == RUN_AS_GIVEN && t->first_step_ms < SLOW_MS))
         return;
     owner->work = t->work;
-    t->is_unwanted = history_take_time(owner, t->form, is_rewritten, t->first_step_ms);
+    t->is_unwanted = history_take_time(owner, t->form, kind, t->first_step_ms);
 }
 
 /* It runs no statement, as the connection may have an error for the program. */
@@ -229,7 +235,7 @@ static int start_untracked(driver *d, sqlite3_stmt *given, uint64_t form) {
     const int code = step_given(d, given);
     const double ms = form ? gm_now_ms() - started_ms : 0;
     if (ms >= SLOW_MS)
-        history_take_time(d->owner, form, false, ms);
+        history_take_time(d->owner, form, RUN_AS_GIVEN, ms);
     return code;
 }
 

@@ -80,6 +80,13 @@ static int pass_on_interrupt(driver *d, int code) {
     return code == SQLITE_INTERRUPT ? SQLITE_OK : code;
 }
 
+/* A read that fails before its first row has had no effect. */
+static bool is_own_failure(const statement_pair *p, int code) {
+    return code == SQLITE_ERROR && p->rewritten && p->owner->is_unseen &&
+           sqlite3_stmt_readonly(p->given) &&
+           !sqlite3_strglob("gpumap: *", sqlite3_errmsg(p->owner->db));
+}
+
 int step_rewritten(tracked *t) {
     if (t->is_legacy)
         return step_legacy(t);
@@ -89,6 +96,10 @@ int step_rewritten(tracked *t) {
     int code = step_to_first_row(p);
     if (pair_is_out_of_date(p, code))
         code = pair_start_again(p);
+    if (is_own_failure(p, code)) {
+        code = SQLITE_OK;
+        sqlite3_snprintf(REASON_BYTES, t->driver->reason, "%s", sqlite3_errmsg(p->owner->db));
+    }
     if (code == SQLITE_OK)
         pair_drop_rewritten(p);
     return p->rewritten ? code : pass_on_interrupt(t->driver, code);
@@ -102,7 +113,7 @@ int look_at_tracked(tracked *t, advice advised) {
     p->step = step_to_first_row;
     p->may_rewrite_again = may_rewrite_again;
     p->both_run = d->options->accounts && d->options->accounts->verifies;
-    t->schemas_replaced = d->schemas_replaced;
+    t->times_spoilt = d->times_spoilt;
     t->is_unwanted = t->has_new_columns = false;
     const int code = pair_rewrite(p, advised);
     if (p->rewritten && t->is_legacy) {

@@ -10,7 +10,11 @@ void leave_uncompared(comparison_of_runs *v, const char *why) {
         v->why_uncompared = why;
 }
 
-void note_difference(comparison_of_runs *v, const char *format, ...) {
+void note_difference(tracked *t, bool surely, const char *format, ...) {
+    comparison_of_runs *v = t->comparison;
+    if (!surely && v->variation.rounds_sums && t->work.has_sum_of_reals)
+        leave_uncompared(v, "the two differ, but perhaps only as this SQLite rounds its sums of "
+                            "reals, which can change their order; from 3.43 it does not");
     if (v->variation.reads_clock)
         leave_uncompared(v, "it reads the clock, and the two runs were at different times");
     if (v->why_uncompared || *v->difference)
@@ -22,7 +26,8 @@ void note_difference(comparison_of_runs *v, const char *format, ...) {
 }
 
 /* A statement that SQLite fails at only for a row that is dropped may succeed. */
-bool compare_codes(comparison_of_runs *v, const saved_error *sqlites) {
+bool compare_codes(tracked *t, const saved_error *sqlites) {
+    comparison_of_runs *v = t->comparison;
     enum { PRIMARY_CODE = 0xFF };
     const saved_error *own = &v->own_error;
     for (int i = 0; i < 2; i++) {
@@ -34,7 +39,7 @@ bool compare_codes(comparison_of_runs *v, const saved_error *sqlites) {
         leave_uncompared(v, "SQLite failed at it, as gpumap need not for a row that is dropped");
     else if (!is_success(own->code) &&
              (own->code != sqlites->code || !is_same_text(own->message, sqlites->message)))
-        note_difference(v, "gpumap failed with: %s", own->message);
+        note_difference(t, true, "gpumap failed with: %s", own->message);
     return is_success(own->code) && is_success(sqlites->code);
 }
 
@@ -54,8 +59,7 @@ void end_comparison(tracked *t) {
     }
     if (*v->difference && !account->different_runs++) {
         sqlite3_snprintf(sizeof account->sql, account->sql, "%s", sqlite3_sql(t->pair.given));
-        sqlite3_snprintf(sizeof account->difference, account->difference, "%s%s", v->difference,
-                         v->variation.rounds_sums ? "; but this SQLite rounds its sums" : "");
+        sqlite3_snprintf(sizeof account->difference, account->difference, "%s", v->difference);
     }
     for (int i = 0; i < COUNT_OF(v->rows); i++) {
         digest_clear(&v->rows[i]);
@@ -85,6 +89,11 @@ int step_own_way(tracked *t) {
 }
 
 saved_error step_sqlites_way(tracked *t, int *code) {
+    call frame, *c = call_begin(&frame, t->pair.owner);
+    if (t->comparison) {
+        wait_for_locks_again(c, t->comparison->busy_timeout);
+        t->comparison->busy_timeout = 0;
+    }
     const double started_ms = gm_now_ms();
     *code = step_given(t->driver, t->pair.given);
     t->given_ms += gm_now_ms() - started_ms;

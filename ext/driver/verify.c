@@ -36,8 +36,8 @@ static int step_read(call *c, tracked *t, saved_error *sqlites) {
     if (code == SQLITE_ROW)
         digest_row(c, &v->rows[SQLITES], t->pair.given);
     v->row_count++;
-    if (compare_codes(v, sqlites) && ok(c) && !digests_agree(&v->rows[OWN], &v->rows[SQLITES]))
-        note_difference(v,
+    if (compare_codes(t, sqlites) && ok(c) && !digests_agree(&v->rows[OWN], &v->rows[SQLITES]))
+        note_difference(t, reals_are_far_apart(&v->rows[OWN], &v->rows[SQLITES]),
                         own == code          ? "row %lld is not the same"
                         : code == SQLITE_ROW ? "gpumap has no row %lld"
                                              : "gpumap has a row %lld, and SQLite has none",
@@ -59,7 +59,7 @@ static bool has_null_binding(sqlite3_stmt *given) {
 /* A pointer is bound as a NULL, and cannot be copied. */
 static const char *why_not_twice(const tracked *t, variation of) {
     return of.is_volatile         ? "it calls a function that may give another value each time, as "
-                                    "random() does"
+                                    "random() and CURRENT_TIMESTAMP do"
            : of.has_virtual_table ? "it reads a virtual table, which may give other rows each time"
            : of.has_foreign_call && has_null_binding(t->pair.given)
                ? "the program's function may be given a bound pointer"
@@ -69,6 +69,7 @@ static const char *why_not_twice(const tracked *t, variation of) {
 static void begin_comparison(call *c, tracked *t) {
     comparison_of_runs *v = t->comparison;
     const char *sql = sqlite3_sql(t->pair.given);
+    v->busy_timeout = stop_waiting_for_locks(c);
     if (!sqlite3_stmt_readonly(t->pair.given) && !may_explain_write(c, sql, false)) {
         v->why_uncompared = "it may call changes(), which a first run would alter";
         return;

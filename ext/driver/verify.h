@@ -16,6 +16,7 @@ typedef struct comparison_of_runs {
     program program;
     uint64_t version;      /* of others' commits, before either run */
     saved_error own_error; /* or the code of the rewritten statement's last step */
+    int busy_timeout;      /* the program's, which is only for SQLite's run */
     long long row_count;
 
     /* Of a read, its last row. Of a write, all its rows and its counts; and what it has stored. */
@@ -29,10 +30,11 @@ static inline bool is_success(int code) {
 /* ---- verdicts.c ---- */
 
 void leave_uncompared(comparison_of_runs *v, const char *why);
-void note_difference(comparison_of_runs *v, const char *format, ...);
+/* Takes whether the two are `surely` apart, by more than the rounding of a sum could make them. */
+void note_difference(tracked *t, bool surely, const char *format, ...);
 
 /* Notes what the codes of the last two steps show. Returns whether both succeeded. */
-bool compare_codes(comparison_of_runs *v, const saved_error *sqlites);
+bool compare_codes(tracked *t, const saved_error *sqlites);
 
 /* Each steps and times one of the two. The second returns its error, or else only its code. */
 int step_own_way(tracked *t);

@@ -93,10 +93,11 @@ static bool try_and_undo(call *c, tracked *t) {
 }
 
 /* The program hears of that as it would have, had SQLite met the same interrupt or full disk. */
-static int fail_for_lost_transaction(tracked *t, saved_error *error) {
+static int fail_for_lost_transaction(call *c, tracked *t, saved_error *error) {
     comparison_of_runs *v = t->comparison;
     const int code = v->own_error.message ? v->own_error.code : SQLITE_ABORT_ROLLBACK;
     leave_uncompared(v, "it failed, and that rolled back the program's transaction");
+    wait_for_locks_again(c, v->busy_timeout);
     t->failure = (saved_error){code};
     *error = (saved_error){code};
     return set_error(t->pair.owner->db, *error);
@@ -108,12 +109,12 @@ int step_write(call *c, tracked *t, saved_error *sqlites) {
     comparison_of_runs *v = t->comparison;
     const bool is_first = !t->has_row, is_in_transaction = !sqlite3_get_autocommit(c->db);
     if (is_first && !(v->why_uncompared = why_not_undoable(c, t)) && !try_and_undo(c, t))
-        return fail_for_lost_transaction(t, sqlites);
+        return fail_for_lost_transaction(c, t, sqlites);
     int code;
     *sqlites = step_sqlites_way(t, &code);
     if (v->why_uncompared || !ok(c))
         return code;
-    const bool has_succeeded = compare_codes(v, sqlites);
+    const bool has_succeeded = compare_codes(t, sqlites);
     if (code == SQLITE_ROW)
         digest_row(c, &v->rows[SQLITES], t->pair.given);
     if (code == SQLITE_DONE)
@@ -122,9 +123,11 @@ int step_write(call *c, tracked *t, saved_error *sqlites) {
         t->driver->progress.is_ignored = true;
         digest_written_tables(c, &v->tables[SQLITES], &v->program);
         if (!digests_agree(&v->tables[OWN], &v->tables[SQLITES]))
-            note_difference(v, "the tables that it writes are left with other rows");
+            note_difference(t, reals_are_far_apart(&v->tables[OWN], &v->tables[SQLITES]),
+                            "the tables that it writes are left with other rows");
     }
     if (has_succeeded && code == SQLITE_DONE && !digests_agree(&v->rows[OWN], &v->rows[SQLITES]))
-        note_difference(v, "its rows, its count of changes or its last rowid are not the same");
+        note_difference(t, reals_are_far_apart(&v->rows[OWN], &v->rows[SQLITES]),
+                        "its rows, its count of changes or its last rowid are not the same");
     return code;
 }

@@ -330,7 +330,7 @@ static bool try_once(call *c, attempt *a, found_groups *out, assumptions *next) 
     bool is_done = run_pipeline(c, a, from, a->pipelines);
     out->tally = a->tally;
     out->has_twins = a->assumed.has_twins;
-    out->has_sum_of_reals = a->has_limbs;
+    c->connection->work.has_sum_of_reals |= out->has_sum_of_reals = a->has_limbs;
     if (is_done && a->has_tallied_count)
         gm_set_only_count(&c->engine, a->groups, a->tallied_count, a->tally.accepted);
     for (int i = 1; is_done && i <= a->distinct_count; i++)

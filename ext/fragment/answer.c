@@ -279,6 +279,7 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
         return;
     }
     r->rows = first && may_find_rows_now(c, r, first, savings) ? execute_answer(c, r, first) : NULL;
+    owner->work.has_sum_of_reals |= r->execution.has_sum_of_reals;
     if (r->rows && is_auto)
         note_own_time(owner, r->sql, gm_now_ms() - started_ms, r->execution.sqlite_ms);
     if (r->rows && r->execution.late_results && r->streaming)

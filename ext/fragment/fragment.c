@@ -66,8 +66,9 @@ bool fail_for_schema(call *c, const char *why) {
 }
 
 /* An error in an expression is among these, and so is a damaged page or a locked file, as SQLite
- * might never have come to that. A GPU that was asked for by name and does not work is not; nor is
- * SQLite's own lack of memory, which may have rolled the transaction back. */
+ * might never have come to that. A GPU that was asked for by name and does not work is not, unless
+ * the program is unchanged; nor is SQLite's own lack of memory, which may have rolled the
+ * transaction back. */
 bool leave_to_sqlite(call *c) {
     int code = c->error_code & 0xFF;
     c->connection->has_met_damage |= failed_for_damage(c);
@@ -76,7 +77,8 @@ bool leave_to_sqlite(call *c) {
            cache_make_room(GM_CPU, NULL))
         continue;
     if (!c->malloc_failed && !failed_with(c, GM_INTERRUPTED) && !failed_with(c, GM_IO_ERROR) &&
-        !(failed_with(c, GM_GPU_FAILED) && c->connection->device == ON_GPU) &&
+        !(failed_with(c, GM_GPU_FAILED) && c->connection->device == ON_GPU &&
+          !c->connection->is_unseen) &&
         (code == SQLITE_OK || code == SQLITE_ERROR || code == SQLITE_AUTH ||
          code == SQLITE_TOOBIG || code == SQLITE_MISMATCH || code == SQLITE_CORRUPT ||
          code == SQLITE_BUSY)) {

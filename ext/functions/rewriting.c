@@ -6,6 +6,7 @@
 #include "guard/confinement.h"
 #include "rewrite/history.h"
 #include "rewrite/rewrite.h"
+#include "rewrite/spelling.h"
 #include "scan/helper.h"
 
 void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
@@ -21,8 +22,8 @@ void rewrite_function(sqlite3_context *context, int argc, sqlite3_value **argv) 
         fail(c, "gpumap_rewrite takes a statement as text");
     bool is_whole = sql.kind == GM_TEXT && strlen((const char *)sql.bytes) == sql.size;
     /* The command can tell of a statement only if it is given the program's own. */
-    const bool is_commands = c->connection->reason && c->connection->rewrites_for == FOR_USER &&
-                             c->connection->promise != NO_WRITES;
+    const bool is_commands = c->connection->reason && c->connection->is_unseen &&
+                             c->connection->rewrites_for == FOR_USER;
     char *text = is_whole && !is_commands && ok(c)
                      ? rewrite_text(c, (const char *)sql.bytes, (given_values){argv + 1, argc - 1})
                      : NULL;
@@ -41,8 +42,10 @@ void took_function(sqlite3_context *context, int argc, sqlite3_value **argv) {
         argc && check_call_is_direct(c, "gpumap_took") ? name_from(c, argv[0], "statement") : NULL;
     if (!argc)
         history_clear(c->connection);
-    sqlite3_result_int(context, sql && history_take_time(c->connection, history_form(sql),
-                                                         sqlite3_value_int(argv[1]),
+    const run_kind kind = !sql || !sqlite3_value_int(argv[1]) ? RUN_AS_GIVEN
+                          : has_parameter(span_of(sql))       ? RUN_WITH_PARAMETERS
+                                                              : RUN_REWRITTEN;
+    sqlite3_result_int(context, sql && history_take_time(c->connection, history_form(sql), kind,
                                                          sqlite3_value_double(argv[2])));
     call_end_function(c, context);
 }

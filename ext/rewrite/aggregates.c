@@ -114,7 +114,8 @@ static void replace_aggregate(search *s, const expression *e) {
     analysis *a = &s->w->analysis;
     const aggregate_function *known = aggregate_function_named(e->node->name);
     if (!known) {
-        give_up(s, "it has an aggregate that gpumap does not know");
+        give_up(s, analysis_format(s->c, a, "it has an aggregate that gpumap does not know, %.*s",
+                                   e->node->name.size, e->node->name.text));
         return;
     }
     if (may_fail_unused(s, e))

@@ -41,6 +41,7 @@ typedef struct form {
     /* From a caller that times it. */
     bool is_slow;
     int slower_runs; /* in a row, as rewritten */
+    int short_runs;  /* as rewritten, with parameters, since it was last left alone */
     double sqlite_ms;
     double thread_ms; /* of work that its thread had done by its last slow run; or 0 */
 } form;
@@ -101,7 +102,7 @@ static void leave_alone(connection *owner, form *f, outcome why) {
     f->since_ms = gm_now_ms();
     f->last_change =
         why == LEFT_FOR_GOOD ? INT64_MAX : sqlite3_total_changes64(owner->db) + MANY_CHANGES;
-    f->runs = f->pages = f->slower_runs = 0;
+    f->runs = f->pages = f->slower_runs = f->short_runs = 0;
     f->is_slow = false;
 }
 
@@ -192,7 +193,9 @@ advice history_advise(connection *owner, uint64_t digest) {
         f->looks = 1;
         f->most_pages = -1;
     }
-    return f->is_slow ? LOOK_AS_SLOW : f->looks ? LOOK : LEAVE_ALONE;
+    if (f->is_slow)
+        return f->short_runs ? LOOK_AT_VALUES : LOOK_AS_SLOW;
+    return f->looks ? LOOK : LEAVE_ALONE;
 }
 
 /* Other literals may well be worth rewriting, if these were. */
@@ -208,6 +211,7 @@ void history_note(connection *owner, outcome what) {
         return;
     }
     f->looks -= f->looks > 0;
+    f->sqlite_ms = f->short_runs ? 0 : f->sqlite_ms;
     leave_alone(owner, f, what);
 }
 
@@ -228,7 +232,16 @@ static bool is_worth_rewriting(form *f, double ms) {
             gm_now_ms() - f->since_ms >= TRUSTED_MS + TRUSTED_RUNS * f->sqlite_ms);
 }
 
-bool history_take_time(connection *owner, uint64_t digest, bool is_rewritten, double ms) {
+/* Its parameters may have come to find so few rows that SQLite would be quicker still. Or its
+ * columns may be resident, so each look that rewrites it again is trusted for longer. */
+static bool is_due_after_short_run(form *f) {
+    enum { MOST_TRUSTED_RUNS = 64 };
+    const int runs = f->short_runs + 1;
+    f->short_runs = runs == 2 * MOST_TRUSTED_RUNS ? MOST_TRUSTED_RUNS : runs;
+    return !(runs & (runs - 1));
+}
+
+bool history_take_time(connection *owner, uint64_t digest, run_kind kind, double ms) {
     const bool has_done_nothing = was_in_vain(owner);
     form *f = owner->rewrite == REWRITE_AUTO && !history_is_changed_by(digest)
                   ? begin_run(owner, digest)
@@ -236,7 +249,7 @@ bool history_take_time(connection *owner, uint64_t digest, bool is_rewritten, do
     if (!f)
         return false;
     owner->history->running = NULL;
-    if (!is_rewritten) {
+    if (kind == RUN_AS_GIVEN) {
         if (gm_prefers("a rewriting after a slow run", is_worth_rewriting(f, ms))) {
             f->is_slow = true;
             f->sqlite_ms = ms;
@@ -249,5 +262,5 @@ bool history_take_time(connection *owner, uint64_t digest, bool is_rewritten, do
     /* A run that was given back was SQLite's, and its slowness is no reason to try again. */
     if (!f->looks && !f->sqlite_ms)
         f->sqlite_ms = ms;
-    return !f->looks;
+    return !f->looks || (kind == RUN_WITH_PARAMETERS && ms < SLOW_MS && is_due_after_short_run(f));
 }

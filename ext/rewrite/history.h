@@ -17,7 +17,8 @@
 typedef enum advice {
     LEAVE_ALONE,
     LOOK,
-    LOOK_AS_SLOW, /* SQLite has proved slow at it, whatever its plan suggests */
+    LOOK_AS_SLOW,   /* SQLite has proved slow at it, whatever its plan suggests */
+    LOOK_AT_VALUES, /* as it has, but perhaps with other values of its parameters than it now has */
 } advice;
 
 /* What the history knows a statement by. It is never 0. */
@@ -40,9 +41,15 @@ void history_note(connection *owner, outcome what);
 
 enum { SLOW_MS = 5 }; /* the history has no use for a shorter time of SQLite's */
 
+typedef enum run_kind {
+    RUN_AS_GIVEN,
+    RUN_REWRITTEN,
+    RUN_WITH_PARAMETERS /* and rewritten */
+} run_kind;
+
 /* For a caller that keeps a statement from one run to the next, and can time it. Takes how long a
  * run took, before any other rewritten text has run. Returns whether to ask about it afresh. */
-bool history_take_time(connection *owner, uint64_t digest, bool is_rewritten, double ms);
+bool history_take_time(connection *owner, uint64_t digest, run_kind kind, double ms);
 
 /* Forgets all, and frees its memory. */
 void history_clear(connection *owner);

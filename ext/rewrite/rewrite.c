@@ -359,6 +359,8 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
         why = "the setting rewrite is never";
     else if (c->connection->has_met_damage)
         why = "gpumap has found a file to be damaged; run PRAGMA integrity_check";
+    else if (!has_stack_to_spare(c->connection))
+        why = "its thread has under 200 KB of stack left; give that more";
     else if ((is_wanted = may_gain(r->sql) || may_read_view(c, r->sql)) && !r->original &&
              sqlite3_prepare_v2(c->db, r->sql, -1, &own, &r->tail) != SQLITE_OK)
         why = error = format(c, "it has an error: %s", sqlite3_errmsg(c->db));
@@ -395,7 +397,9 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
     } else if (!failed_with(c, GM_INTERRUPTED) && c->error_code != SQLITE_INTERRUPT && !r->steps) {
         forget_failure(c);
     }
-    if (!rewritten)
+    if (!rewritten && c->connection->reason && !may_gain(r->sql) && !is_wanted)
+        note_reason(c, "it has no join, filter or total for gpumap to take");
+    else if (!rewritten)
         note_reason(c, "%s", why);
     if (r->steps && !rewritten)
         add_step(c, r->steps,
@@ -409,11 +413,15 @@ static sqlite3_stmt *look_at(call *c, request *r, bool has_history) {
     return NULL;
 }
 
+static bool is_taken_as_slow(advice advised, given_values given) {
+    return advised == LOOK_AS_SLOW || (advised == LOOK_AT_VALUES && !given.count);
+}
+
 static sqlite3_stmt *rewrite(call *c, request *r) {
     connection *owner = c->connection;
     const bool has_history = !r->steps && owner->rewrites_for == FOR_USER;
     const advice given = has_history ? history_advise(owner, history_form(r->sql)) : LOOK;
-    r->was_slow = given == LOOK_AS_SLOW;
+    r->was_slow = is_taken_as_slow(given, r->given);
     return given == LEAVE_ALONE ? NULL : look_at(c, r, has_history);
 }
 
@@ -441,6 +449,6 @@ sqlite3_stmt *rewrite_statement(call *c, sqlite3_stmt *original, advice advised,
     request r = {.sql = sqlite3_sql(original),
                  .original = original,
                  .given = given,
-                 .was_slow = advised == LOOK_AS_SLOW};
+                 .was_slow = is_taken_as_slow(advised, given)};
     return look_at(c, &r, c->connection->rewrites_for == FOR_USER);
 }

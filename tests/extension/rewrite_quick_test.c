@@ -438,13 +438,27 @@ TEST(a_search_that_proves_slow_is_rewritten_while_that_pays) {
     assert_true(took(false, 1000));
     sqlite3_stmt *statement = prepare_rewritten(BOUND);
     run_with(statement, 0);
-    assert_false(took(true, 2));
+    assert_false(took(true, 20));
     run_with(statement, 1);
     assert_true(took(true, 1));
     sqlite3_finalize(statement);
     expect_fate(UNSEEN, BOUND);
     assert_false(took(false, 1500));
     assert_true(took(false, 2500));
+}
+
+TEST(short_runs_with_parameters_bring_ever_fewer_looks) {
+    make_tables();
+    assert_true(took(false, 1000));
+    sqlite3_stmt *statement = prepare_rewritten(BOUND);
+    run_with(statement, 0);
+    int looks = 0;
+    for (int run = 0; run < 256; run++)
+        looks += took(true, 1);
+    assert_int_equal(looks, 10);
+    sqlite3_finalize(statement);
+    assert_string_not_equal(rewritten(BOUND), BOUND);
+    gives("1", "SELECT gpumap_rewrite(%Q, 1, 1) = %Q", BOUND, BOUND);
 }
 
 TEST(text_that_stays_the_slower_is_taken_back) {
@@ -558,6 +572,7 @@ SUITE(CASE(a_search_is_tried_with_the_values_that_are_given),
       CASE(so_does_another_connections_change_after_one_slow_run), CASE(so_does_time),
       CASE(a_rewriting_that_was_in_vain_is_taken_back), CASE(the_history_has_a_limit),
       CASE(a_search_that_proves_slow_is_rewritten_while_that_pays),
+      CASE(short_runs_with_parameters_bring_ever_fewer_looks),
       CASE(text_that_stays_the_slower_is_taken_back),
       CASE(a_run_that_was_given_back_is_no_reason_for_another_try),
       CASE(rows_that_come_through_sql_are_read_once_whatever_they_have),

@@ -80,6 +80,20 @@ static void authorizer_is_obeyed(void) {
     sqlite3_finalize(s);
 }
 
+/* SQLite prepares such a statement again for each new value. */
+static void authorizer_changes_its_mind(void) {
+    verdict = SQLITE_DENY;
+    sqlite3_set_authorizer(db, on_question, NULL);
+    sqlite3_stmt *s = prepare("SELECT count(*) FROM events WHERE " KNOWN " AND day LIKE ?");
+    for (int i = 0; i < 3; i++) {
+        guarded = i == 1 ? "day" : NULL;
+        sqlite3_bind_text(s, 1, "day%", -1, SQLITE_STATIC);
+        show_rows(s);
+        sqlite3_reset(s);
+    }
+    sqlite3_finalize(s);
+}
+
 static void a_view_comes_to_read_a_secret(void) {
     sqlite3 *other = open_shop();
     const char *view =
@@ -128,6 +142,38 @@ static void stopping(void) {
             run(db, "ROLLBACK");
         }
     query(LISTING);
+}
+
+/* ---- Locks and the log ---- */
+
+static int on_busy(void *unused, int tries) {
+    (void)unused;
+    printf("busy %d\n", tries);
+    return tries < 2;
+}
+
+static void a_busy_handler(void) {
+    sqlite3 *other = open_shop();
+    query(LISTING);
+    sqlite3_busy_handler(db, on_busy, NULL);
+    run(other, "BEGIN EXCLUSIVE");
+    query(LISTING);
+    query("DELETE FROM events WHERE " KNOWN);
+    query("SELECT * FROM users WHERE id = 5");
+    sqlite3_close(other);
+}
+
+static void on_message(void *unused, int code, const char *message) {
+    (void)unused;
+    printf("log %d: %s\n", code, message);
+}
+
+static void the_log(void) {
+    sqlite3_close(db);
+    sqlite3_shutdown();
+    sqlite3_config(SQLITE_CONFIG_LOG, on_message, NULL);
+    db = open_shop();
+    run(db, "SELECT day, count(*) FROM events WHERE " KNOWN " GROUP BY 1; SELECT nothing");
 }
 
 /* ---- Functions and hooks ---- */
@@ -179,6 +225,9 @@ const scene callback_scenes[] = {
     {"authorizer_hears_only_the_program", authorizer_hears_only_the_program},
     {"authorizer_is_obeyed", authorizer_is_obeyed},
     {"a_view_comes_to_read_a_secret", a_view_comes_to_read_a_secret},
+    {"authorizer_changes_its_mind", authorizer_changes_its_mind},
+    {"a_busy_handler", a_busy_handler},
+    {"the_log", the_log},
     {"stopping", stopping},
     {"a_function_runs_a_statement", a_function_runs_a_statement},
     {"hooks", hooks},

@@ -51,6 +51,24 @@ static void threads(void) {
     }
 }
 
+static void *list_on_small_stack(void *s) {
+    show_rows(s);
+    query("SELECT day, count(*) FROM events GROUP BY 1");
+    return NULL;
+}
+
+static void a_small_stack(void) {
+    pthread_attr_t small;
+    pthread_t thread;
+    sqlite3_stmt *s = prepare(LISTING);
+    show_rows(s);
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 64 << 10);
+    if (!pthread_create(&thread, &small, list_on_small_stack, s))
+        pthread_join(thread, NULL);
+    sqlite3_finalize(s);
+}
+
 /* More than the command has slots for, all running at once. */
 static void many_statements(void) {
     static sqlite3_stmt *s[MANY_STATEMENTS];
@@ -91,6 +109,7 @@ static void forks(void) {
 const scene process_scenes[] = {
     {"threads", threads},
     {"many_statements", many_statements},
+    {"a_small_stack", a_small_stack},
     {"forks", forks},
     {0},
 };

@@ -214,6 +214,15 @@ static void locks(void) {
     sqlite3_close(other);
 }
 
+static void a_lower_limit(void) {
+    sqlite3_stmt *s = prepare(LISTING);
+    show_rows(s);
+    sqlite3_limit(db, SQLITE_LIMIT_SQL_LENGTH, sizeof LISTING);
+    run(db, "CREATE TABLE more(x)");
+    show_rows(s);
+    sqlite3_finalize(s);
+}
+
 static void deserializing(void) {
     sqlite3_int64 size;
     sqlite3_stmt *s = prepare(LISTING);
@@ -257,6 +266,7 @@ const scene statement_scenes[] = {
     {"writes_between_rows", writes_between_rows},
     {"changes_to_the_schema", changes_to_the_schema},
     {"locks", locks},
+    {"a_lower_limit", a_lower_limit},
     {"deserializing", deserializing},
     {"closing", closing},
     {0},

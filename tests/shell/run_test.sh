@@ -63,9 +63,9 @@ test_a_report_follows_a_signal() {
     "${gpumap[@]}" --report --run sh -c '"$0" count_of_runs; : >started; exec sleep 60' \
         "$program" >output 2>errors &
     until [ -e started ] || ! kill -0 $! 2>/dev/null; do sleep 0.01; done
-    kill $!
+    kill -ALRM $!
     wait $! || status=$?
-    expect 143 "$status"
+    expect 142 "$status"
     has_run_gpumap
 }
 
@@ -85,10 +85,17 @@ test_the_program_runs_if_gpumap_cannot_start() {
     outcome "$program" writes >plain
     GPUMAP_DEVICE=abacus outcome "$built/bin/gpumap" --run "$program" writes | diff plain -
     expect 1 "$(grep -c '^gpumap: .*GPUMAP_DEVICE.*runs without gpumap' errors)"
+    GPUMAP_DEVICE=gpu outcome "$built/bin/gpumap" --run "$program" writes | diff plain -
     mkdir -p 'a b:c'
     cp "$built"/gpumap-shell{,.so} 'a b:c'
     outcome 'a b:c/gpumap-shell' --run sh -c '"$0" writes; :' "$program" | diff plain -
     expect 1 "$(grep -c '^gpumap: .*a b:c/gpumap.so.*runs without gpumap' errors)"
+}
+
+test_a_forgotten_run_makes_no_database() {
+    expect 2 "$("${gpumap[@]}" --report env 2>errors; echo $?)"
+    grep -e '--run before it' errors
+    [ ! -e env ]
 }
 
 run_tests $(compgen -A function test_)

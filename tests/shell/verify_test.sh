@@ -76,6 +76,15 @@ test_right_answers_are_the_same() {
     expect 4 "$(grep -cE 'The same in 1 run: gpumap [0-9.]+ m?s, SQLite [0-9.]*[1-9]' told)"
 }
 
+# The exact sums are equal. An older SQLite's are not, and so come in another order.
+test_rounded_sums_are_no_difference() {
+    "$sqlite3" sums.db "CREATE TABLE t AS WITH n(i) AS (VALUES (0) UNION ALL SELECT i + 1 FROM n
+        LIMIT 90000) SELECT i % 9 AS k, (i / 9 + i % 9 * 1111) % 10000 / 10.0 AS v FROM n"
+    verified sums.db 'SELECT k, sum(v) FROM t GROUP BY k ORDER BY 2' 'SELECT sum(v) FROM t'
+    expect 0 "$(grep -c DIFFERENT told)"
+    grep 'were the same' told
+}
+
 # cannot_compare PATTERN SQL...
 cannot_compare() {
     GPUMAP_REWRITE=always verified original.db "${@:2}"

@@ -91,6 +91,13 @@ def test_a_driver_gains_on_default_settings(gpumap, shop, program):
     assert re.search("compared 3 runs, .* were the same", told)
 
 
+def test_a_program_with_address_sanitizer_starts(gpumap, shop):
+    compile_report("-fsanitize=address", "-lsqlite3")
+    assert outcome(gpumap, "--run", "./a.out", REPORT, CLEANUP) == outcome(
+        "./a.out", REPORT, CLEANUP
+    )
+
+
 def test_ctypes_is_reached(gpumap, shop):
     script = f"""
 import ctypes
