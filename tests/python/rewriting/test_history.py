@@ -98,7 +98,12 @@ def test_a_search_that_proves_slow_is_rewritten_while_that_pays(db, wall, second
     assert not any(is_rewritten_after_work(db, REPORT, COMMON) for _ in range(runs))
     wall.step = 0
     assert all(is_rewritten_after_work(db, REPORT, COMMON) for _ in range(4))
-    assert [is_rewritten(db, REPORT, RARE) for _ in range(3)] == [True, False, False]
+    assert [is_rewritten(db, REPORT, UserList(RARE)) for _ in range(3)] == [True, False, False]
+
+
+def test_a_rewritten_search_is_left_alone_once_its_values_are_rare(db):
+    assert is_rewritten(db, REPORT, COMMON)
+    assert not any(is_rewritten(db, REPORT, RARE) for _ in range(3))
 
 
 @pytest.mark.parametrize(("seconds", "runs"), [(1, 1), (0.01, 2)])
