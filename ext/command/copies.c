@@ -36,7 +36,7 @@ extent extent_of(const void *address) {
 
 /* A handle on the file that has an address, which keeps it loaded; or NULL. */
 static void *open_file_at(const void *address, Dl_info *file) {
-    return dladdr(address, file) ? real_dlopen(file->dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    return dladdr(address, file) ? next_dlopen()(file->dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
 }
 
 /* ---- Copies ---- */
@@ -93,7 +93,7 @@ static const void *find_function(const void *caller) {
     }
     if (function && !is_within(extent_of(&copies), function))
         return function;
-    library = real_dlopen(SYSTEM_LIBRARY ".0", RTLD_LAZY | (copies ? RTLD_NOLOAD : 0));
+    library = next_dlopen()(SYSTEM_LIBRARY ".0", RTLD_LAZY | (copies ? RTLD_NOLOAD : 0));
     return library ? dlsym(library, name) : NULL;
 }
 

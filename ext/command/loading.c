@@ -8,17 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static __typeof__(dlopen) *next_dlopen(void) {
-    static __typeof__(dlopen) *_Atomic next;
-    if (!next)
-        next = (__typeof__(dlopen) *)dlsym(RTLD_NEXT, "dlopen");
-    return next;
-}
-
-void *real_dlopen(const char *file, int flags) {
-    return next_dlopen()(file, flags);
-}
-
 static bool names_own_folders(const void *caller) {
     Dl_info unused;
     struct link_map *file = NULL;
@@ -36,10 +25,10 @@ static __attribute__((noinline)) void *open_with_gpumap(const char *file, int fl
     if (strncmp(basename(file), SYSTEM_LIBRARY, strlen(SYSTEM_LIBRARY)) != 0 ||
         flags & RTLD_NOLOAD || (!strchr(file, '/') && names_own_folders(caller)))
         return NULL;
-    void *sqlite = real_dlopen(file, flags), *both = NULL;
+    void *sqlite = next_dlopen()(file, flags), *both = NULL;
     char *path = path_beside("gpumap-sqlite.so");
-    if (sqlite && path && sqlite == real_dlopen(SYSTEM_LIBRARY ".0", RTLD_LAZY | RTLD_NOLOAD))
-        both = real_dlopen(path, RTLD_LAZY);
+    if (sqlite && path && sqlite == next_dlopen()(SYSTEM_LIBRARY ".0", RTLD_LAZY | RTLD_NOLOAD))
+        both = next_dlopen()(path, RTLD_LAZY);
     free(path);
     return both ? both : sqlite;
 }
@@ -54,9 +43,9 @@ EXPORTED void *dlopen(const char *file, int flags) {
     return next_dlopen()(file, flags);
 }
 
-/* AddressSanitizer would otherwise end a program in which its library is not the first. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): it is that one's name.
- */
+/* AddressSanitizer would otherwise end a program in which its library is not the first. The name
+ * is its own. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 EXPORTED const char *__asan_default_options(void) {
     return "verify_asan_link_order=0";
 }

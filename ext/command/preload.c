@@ -14,6 +14,13 @@ driver_options options;
 
 static char own_path[PATH_MAX];
 
+__typeof__(dlopen) *next_dlopen(void) {
+    static __typeof__(dlopen) *_Atomic next;
+    if (!next)
+        next = (__typeof__(dlopen) *)dlsym(RTLD_NEXT, "dlopen");
+    return next;
+}
+
 /* Takes one name, and a separator beside it, out of LD_PRELOAD. */
 static void remove_from_preloads(const char *name) {
     char *list = getenv("LD_PRELOAD"), *start = list ? strstr(list, name) : NULL;
@@ -81,7 +88,7 @@ const struct gpumap_driver *load_gpumap(void) {
     if (gpumap || has_failed)
         return gpumap;
     char *path = path_beside("gpumap.so");
-    void *library = path ? real_dlopen(path, RTLD_LAZY) : NULL;
+    void *library = path ? next_dlopen()(path, RTLD_LAZY) : NULL;
     const struct gpumap_driver *methods = library ? dlsym(library, "gpumap_driver") : NULL;
     free(path);
     if (!methods) {

@@ -92,6 +92,9 @@ const sqlite3_api_routines *direct_routines(const sqlite_copy *sqlite,
 extern const struct gpumap_driver *_Atomic gpumap;
 extern driver_options options;
 
+/* The C library's dlopen. */
+__typeof__(dlopen) *next_dlopen(void);
+
 /* The path of a file in this library's folder, for the caller to free; or NULL. */
 char *path_beside(const char *name);
 
@@ -109,10 +112,5 @@ static inline bool is_program(const sqlite_copy *sqlite, const void *caller) {
 
 /* That which the thread is running a statement with, if any. */
 extern THREAD_LOCAL driver *current_driver;
-
-/* ---- The loader: loading.c ---- */
-
-/* The C library's dlopen. */
-void *real_dlopen(const char *file, int flags);
 
 #endif

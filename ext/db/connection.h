@@ -170,6 +170,11 @@ typedef struct connection {
     /* ext/table */
     bool has_query_of_clock; /* a gpumap_query table's SELECT has read the clock */
 
+    /* ext/driver */
+    bool is_unseen;        /* the command runs it for a program, which gpumap must not fail */
+    struct driver *driver; /* if the command runs its statements, for a program or the shell */
+    char *reason;          /* REASON_BYTES for note_reason, if the command is to tell of them */
+
     /* ext/rewrite */
     struct history *history;
     work_done work; /* since the history last looked */
@@ -184,11 +189,6 @@ typedef struct connection {
         uint64_t shapes_planned; /* by then */
     } fresh;                     /* see note_fresh_statement */
     uint64_t shapes_planned;
-
-    /* ext/driver */
-    struct driver *driver; /* if the command runs the connection's statements */
-    bool is_unseen;        /* and its program is unchanged, so that gpumap must not fail it */
-    char *reason;          /* REASON_BYTES for note_reason, if the command is to tell of them */
 } connection;
 
 /* Whether the calling thread has enough for a rewritten statement: stack.c. */
