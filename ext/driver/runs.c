@@ -91,9 +91,10 @@ int driver_end_prepare(driver *d, driver_state before, sqlite3_stmt **given, boo
 
 static void tell_history(tracked *t) {
     connection *owner = t->pair.owner;
-    const run_kind kind = t->way == AS_GIVEN                            ? RUN_AS_GIVEN
-                          : sqlite3_bind_parameter_count(t->pair.given) ? RUN_WITH_PARAMETERS
-                                                                        : RUN_REWRITTEN;
+    const bool may_look_at_values = !t->is_legacy && sqlite3_bind_parameter_count(t->pair.given);
+    const run_kind kind = t->way == AS_GIVEN   ? RUN_AS_GIVEN
+                          : may_look_at_values ? RUN_WITH_PARAMETERS
+                                               : RUN_REWRITTEN;
     if (!t->form || t->driver->steps > 1 || (kind == RUN_AS_GIVEN && t->first_step_ms < SLOW_MS))
         return;
     owner->work = t->work;
