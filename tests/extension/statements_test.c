@@ -106,7 +106,7 @@ TEST(random_statements_on_middling_tables) {
 }
 
 TEST(random_statements_on_large_tables) {
-    try_random_statements(100000, 1, 12);
+    try_random_statements(100000, 1, 28);
     expect_percent(counts.rewritten, 30);
 }
 
