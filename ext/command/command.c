@@ -83,13 +83,15 @@ static const char *find_program(const char *name) {
     return NULL;
 }
 
-/* The build leaves a shell beside this program, if the system has none. */
+/* The build leaves a link to a shell beside this program, for a system that has none. That shell
+ * finds its libraries by its own path, so it is not run through the link. */
 static char *choose_shell(const char *self) {
     char *named = getenv("GPUMAP_SQLITE3");
     if (named && *named)
         return named;
-    char *beside = text_of("%.*ssqlite3", (int)(strrchr(self, '/') + 1 - self), self);
-    return !find_program("sqlite3") && !access(beside, X_OK) ? beside : "sqlite3";
+    const char *link = text_of("%.*ssqlite3", (int)(strrchr(self, '/') + 1 - self), self);
+    char *beside = find_program("sqlite3") ? NULL : realpath(link, NULL);
+    return beside ? beside : "sqlite3";
 }
 
 static bool is_compiled(const char *path) {

@@ -1,7 +1,9 @@
 """pip install from a wheel, the sdist and a git URL, each away from the checkout."""
 
+import json
 import re
 import sys
+from zipfile import ZipFile
 
 from tools import ANSWER, ENVIRONMENT, JOB, VERSION, build, check_command, install, run
 
@@ -17,10 +19,19 @@ print(pathlib.Path(gpumap.loadable_path()).with_name("py.typed").exists())
 CONTAINS = "print(gpumap.contains(db, 'known', [7919, 3 * 7919]))"
 
 
-def test_wheel_has_the_tag_that_auditwheel_finds(wheel):
-    report = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).split())
-    [tag] = re.findall(r'is consistent with the following platform tag: "(manylinux\w+)"', report)
-    assert wheel.name == f"gpumap-{VERSION}-py3-none-{tag}.whl"
+def test_wheel_has_the_tag_that_auditwheel_finds(wheel, tmp_path):
+    report = json.loads(run(sys.executable, "-m", "auditwheel", "show", "--json", wheel))
+    assert wheel.name == f"gpumap-{VERSION}-py3-none-{report['sym_tag']}.whl"
+    # One file names libraries that the tag does not promise. It is opened only in a process that
+    # has loaded both.
+    assert set(report["external_libs"]) == {"gpumap-shell.so", "libsqlite3.so.0"}
+    ZipFile(wheel).extractall(tmp_path)
+    naming = [
+        file.name
+        for file in tmp_path.glob("gpumap/gpumap*")
+        if re.search(r"NEEDED.*(gpumap|sqlite)", run("readelf", "--dynamic", file))
+    ]
+    assert naming == ["gpumap-sqlite.so"]
 
 
 def test_build_reports_while_a_compiler_is_silent(repository, tmp_path):
