@@ -162,21 +162,30 @@ static bool is_of_codes(const compiler *c, gm_operand value) {
     return c->depends_on[value] < GM_ON_MORE;
 }
 
-/* A column with the codes of the one that a value depends on, and with its values for those. */
+/* A column with the codes of the one that a value depends on, and for those the values of a rowset
+ * from its row `first`. */
+static gm_column with_values(compiler *c, gm_operand value, const gm_column *from, uint64_t first) {
+    gm_column derived = c->columns[c->depends_on[value]];
+    const uint64_t count = derived.codes.count;
+    derived.words = send_bytes(c, from->words + first, count * sizeof *from->words);
+    derived.kinds = send_bytes(c, from->kinds + first, count);
+    derived.arena = from->arena_bytes ? send_bytes(c, from->arena, from->arena_bytes) : NULL;
+    derived.arena_bytes = from->arena_bytes;
+    derived.seen = from->seen & GM_SEEN_KINDS;
+    derived.codes.encoding = GM_DICTIONARY;
+    return derived;
+}
+
+static bool add_values_for_codes(compiler *c, gm_operand value, gm_rowset *values) {
+    return gm_evaluate_for_codes(c->call, c->pipeline, value,
+                                 &c->columns[c->depends_on[value]].codes, values);
+}
+
 static bool derive_column(compiler *c, gm_operand value, gm_column *derived) {
     gm_rowset values = {0};
-    *derived = c->columns[c->depends_on[value]];
-    const bool is_known =
-        gm_evaluate_for_codes(c->call, c->pipeline, value, &derived->codes, &values);
-    if (is_known) {
-        const gm_column *from = &values.column;
-        derived->words = send_bytes(c, from->words, from->rows * sizeof *from->words);
-        derived->kinds = send_bytes(c, from->kinds, from->rows);
-        derived->arena = from->arena_bytes ? send_bytes(c, from->arena, from->arena_bytes) : NULL;
-        derived->arena_bytes = from->arena_bytes;
-        derived->seen = from->seen & GM_SEEN_KINDS;
-        derived->codes.encoding = GM_DICTIONARY;
-    }
+    const bool is_known = add_values_for_codes(c, value, &values);
+    if (is_known)
+        *derived = with_values(c, value, &values.column, 0);
     gm_rowset_free(&values);
     return is_known;
 }
@@ -221,6 +230,30 @@ static bool group_by_codes(compiler *c, step *s) {
     return true;
 }
 
+static bool is_of_coded_texts(const compiler *c, gm_operand value) {
+    return is_of_codes(c, value) && !gm_only_numbers(c->columns[c->depends_on[value]].seen);
+}
+
+/* Has a comparison of two columns of few texts, such as dates, take their ranks instead. */
+static bool compare_ranks(compiler *c, step *s) {
+    const gm_operand *sides = s->op.operands;
+    if (!is_of_coded_texts(c, sides[0]) || !is_of_coded_texts(c, sides[1]) ||
+        c->input_count + 2 >= MOST_INPUTS || !gm_prefers("comparing the ranks of texts", true))
+        return false;
+    gm_rowset values = {0};
+    const bool is_known = add_values_for_codes(c, sides[0], &values) &&
+                          add_values_for_codes(c, sides[1], &values) &&
+                          gm_replace_by_ranks(c->call, &values.column, s->op.collation);
+    for (uint64_t k = 0, first = 0; is_known && k < 2; k++) {
+        c->inputs[c->input_count] = with_values(c, sides[k], &values.column, first);
+        first += c->inputs[c->input_count].codes.count;
+        s->operands[k] =
+            add_step(c, (step){.op = {.code = GM_READ, .number = (uint16_t)c->input_count++}});
+    }
+    gm_rowset_free(&values);
+    return is_known;
+}
+
 static place place_of(compiler *c, gm_operand value);
 
 /* The tallest operand goes first, so that the fewest values wait in registers. */
@@ -252,7 +285,8 @@ static place add_steps_for(compiler *c, gm_operand value) {
     const uint8_t input = s.op.keeps ? 0 : input_for(c, value);
     if (input)
         return add_step(c, (step){.op = {.code = GM_READ, .number = input - 1}});
-    if (s.op.code != GM_GROUP || !group_by_codes(c, &s))
+    if (!(s.op.code == GM_GROUP && group_by_codes(c, &s)) &&
+        !(s.op.code == GM_OP_comparison && compare_ranks(c, &s)))
         place_operands(c, &s);
     if (gm_has_list(s.op.code))
         s.op.list = send_values(c, s.op.list, s.op.size);

@@ -55,6 +55,9 @@ void gm_find_coded_columns(const gm_pipeline *pipeline, const gm_column *columns
 bool gm_evaluate_for_codes(gm_call *call, const gm_pipeline *pipeline, gm_operand value,
                            const gm_codes *codes, gm_rowset *values);
 
+/* Gives each value in such a rowset's column, but NULL, an integer that compares as it did. */
+bool gm_replace_by_ranks(gm_call *call, gm_column *values, gm_collation collation);
+
 /* Clears the byte of each code whose value is not in one of these orders to a constant, which is
  * not NULL. Codes ascend with their values, so this looks at only a few. */
 void gm_compare_codes(const gm_codes *codes, uint32_t orders, gm_value constant, uint8_t *passes);

@@ -1,6 +1,7 @@
 /* Works out expressions of one column once for each of its codes. See compile.h. */
 #include "choice.h"
 #include "compile.h"
+#include "order.h"
 #include "tuning.h"
 
 static uint16_t both(uint16_t a, uint16_t b) {
@@ -98,4 +99,22 @@ bool gm_evaluate_for_codes(gm_call *call, const gm_pipeline *pipeline, gm_operan
     }
     gm_heap_free(&heap);
     return !x.has_declined && gm_ok(call);
+}
+
+bool gm_replace_by_ranks(gm_call *call, gm_column *values, gm_collation collation) {
+    gm_heap heap = {0};
+    const gm_array order = gm_order_rows(&call->host, &heap, values, collation);
+    gm_value last = gm_null();
+    for (uint64_t i = 0, rank = 0; i < values->rows && gm_ok(call); i++) {
+        const uint64_t row = gm_get(order, i);
+        const gm_value value = gm_value_at(values, row);
+        rank += gm_compare(last, value, collation) != 0;
+        last = value;
+        values->words[row] = rank;
+        values->kinds[row] = value.kind == GM_NULL ? GM_NULL : GM_INTEGER;
+    }
+    values->seen = GM_SEEN_INTEGER | (values->seen & GM_SEEN_NULL);
+    values->arena_bytes = 0;
+    gm_heap_free(&heap);
+    return gm_ok(call);
 }

@@ -118,8 +118,10 @@ static bool is_repeated(const hot_columns *h, int i) {
 #define READ_BYTE_NS 0.2 /* of a page */
 #define SQLITE_BYTE_NS 0.42
 #define LOAD_VALUE_NS 19.0
-#define LOAD_TEXT_NS 35.0 /* more, for a value that is longer than a word */
-#define LOAD_BYTE_NS 0.9  /* of text or a blob; more threads are no help with it */
+#define LOAD_TEXT_NS                                                                               \
+    35.0                 /* more, for a value that is too long to be its own key in a dictionary   \
+                          */
+#define LOAD_BYTE_NS 0.9 /* of text or a blob; more threads are no help with it */
 
 /* Of the guess at SQLite's time, which for a plain scan may be over half again too high. */
 #define USABLE_SHARE 0.75
@@ -157,9 +159,8 @@ static int count_affordable(call *c, const hot_columns *h, const tree_pages *pag
     for (int i = 0; i < count; i++) {
         const double bytes =
                          fmin(bytes_in_row(c, s->base, &s->stored[fields[i].column]), row_bytes),
-                     ns =
-                         (LOAD_VALUE_NS + (bytes > sizeof(uint64_t) ? LOAD_TEXT_NS : 0)) / threads +
-                         LOAD_BYTE_NS * bytes;
+                     ns = (LOAD_VALUE_NS + (bytes > GM_KEY_BYTES ? LOAD_TEXT_NS : 0)) / threads +
+                          LOAD_BYTE_NS * bytes;
         all_ns += ns;
         most_ns = fmax(most_ns, ns);
         beside_read = all_ns + read_ns <= spare_ns ? i + 1 : beside_read;

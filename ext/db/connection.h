@@ -154,7 +154,7 @@ typedef struct connection {
     } given_back[16];
     struct form_times {
         uint64_t digest;
-        double own, sqlite; /* as past_runs.h has them. The first is the least so far */
+        double own, sqlite; /* as past_runs.h has them. The first is about the least */
         int own_runs, sqlites_runs;
     } form_times[16];
     struct write_memory {

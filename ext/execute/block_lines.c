@@ -65,9 +65,9 @@ static bool suits_role(const plan_line *parent, block_role role) {
         return false;
     if (role == AS_ARM)
         return line_says(parent, "LEFT-MOST SUBQUERY") || line_says(parent, "UNION ALL");
-    return role == AS_SCALAR ? line_says(parent, "*SCALAR SUBQUERY *")
-           : role == AS_SET  ? line_says(parent, "*LIST SUBQUERY *")
-                             : makes_subquery(parent);
+    if (role == AS_SCALAR || role == AS_EXISTS)
+        return line_says(parent, "*SCALAR SUBQUERY *");
+    return role == AS_SET ? line_says(parent, "*LIST SUBQUERY *") : makes_subquery(parent);
 }
 
 /* The line that a loop's query is under, which is above any that split an OR. */

@@ -105,6 +105,14 @@ static void note_clause(const expression *e, void *context) {
     note_columns(((noting *)context)->c, ((noting *)context)->graph, e);
 }
 
+/* The columns in `EXISTS (SELECT * …)` are not read. */
+static void note_clauses(call *c, block_plan *p) {
+    bound_block used = *p->graph.block;
+    if (p->role == AS_EXISTS && !is_aggregate_block(&used))
+        used.results.count = 0;
+    each_clause(&used, note_clause, &(noting){c, &p->graph});
+}
+
 static void check_views(call *c, const bound_block *block, const graph *g) {
     for (const bound_input *in = block->inputs; in && ok(c); in = in->next) {
         if (!in->block)
@@ -131,7 +139,7 @@ block_plan *plan_block(call *c, execution *x, const bound_block *block, block_ro
         !(p->rows = execution_allocate(c, x, p->graph.vertex_count * sizeof *p->rows)))
         return NULL;
     check_views(c, block, &p->graph);
-    each_clause(block, note_clause, &(noting){c, &p->graph});
+    note_clauses(c, p);
     p->rows->share = 1;
     EACH_VERTEX (v, p, ok(c) ? own_vertices(&p->graph) : 0) {
         rows_of(p, v)->share = 1;
@@ -265,6 +273,14 @@ bool is_unique_in(const block_plan *p, const vertex *v, const expression *e, gm_
     return stored && stored->unique[by];
 }
 
+const vertex_rows *outer_table_of(const block_plan *p, const expression *e) {
+    for (const block_plan *outer = p->next; outer; outer = outer->next)
+        EACH_VERTEX (v, outer, outer->rows ? own_vertices(&outer->graph) : 0)
+            if (column_in(outer, v, e))
+                return rows_of(outer, v);
+    return NULL;
+}
+
 /* With no index to say so, the smaller side of an equality is taken to have each key once. Keys
  * that are from one table have no more values together than that has rows. */
 double matches_for(const block_plan *p, const vertex *v, const join_keys *keys) {
@@ -277,7 +293,9 @@ double matches_for(const block_plan *p, const vertex *v, const join_keys *keys) 
             return 1;
         EACH_VERTEX (other, p, reads & ~counted)
             others = fmax(others, rows_of(p, other)->count);
-        values *= others;
+        const vertex_rows *outer =
+            reads == OUTER_ROWS ? outer_table_of(p, keys->pairs[k].outer) : NULL;
+        values *= outer ? fmin(others, fmax(1, outer->count)) : others;
         counted |= reads;
     }
     return fmax(1, rows_of(p, v)->count / values);

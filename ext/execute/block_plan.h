@@ -8,11 +8,13 @@
 #include "top.h"
 
 /* What a block is to the query around it. */
-typedef enum block_role { AT_TOP, IN_FROM, AS_ARM, AS_SCALAR, AS_SET } block_role;
+typedef enum block_role { AT_TOP, IN_FROM, AS_ARM, AS_SCALAR, AS_EXISTS, AS_SET } block_role;
 
 /* Of an expression's subquery. */
 static inline block_role role_of(const expression *e) {
-    return is_kind(e, NODE_IN_QUERY) || is_kind(e, NODE_IN_TABLE) ? AS_SET : AS_SCALAR;
+    return is_kind(e, NODE_IN_QUERY) || is_kind(e, NODE_IN_TABLE) ? AS_SET
+           : is_kind(e, NODE_EXISTS)                              ? AS_EXISTS
+                                                                  : AS_SCALAR;
 }
 
 typedef struct vertex_rows {
@@ -93,6 +95,9 @@ double largest_table(call *c, execution *x, const bound_block *first, block_role
 
 /* Whether no two rows of a vertex can have the same value for an expression. */
 bool is_unique_in(const block_plan *p, const vertex *v, const expression *e, gm_collation by);
+
+/* The rows of a table in a block around this one, if an expression is one of its columns. */
+const vertex_rows *outer_table_of(const block_plan *p, const expression *e);
 
 /* A guess at how many rows of a vertex have some keys, before its own conditions. */
 double matches_for(const block_plan *p, const vertex *v, const join_keys *keys);

@@ -182,15 +182,24 @@ static double rows_within_bounds(const block_plan *p, const vertex *v, const pla
     return shares ? fmax(1, rows_of(p, v)->count / shares) : INFINITY;
 }
 
+/* SQLite does not test an IN whose keys it has searched for. */
+static bool is_search_by_in(const block_plan *p, const vertex *v, const plan_line *loop,
+                            const expression *test) {
+    return loop && is_search(loop) && is_kind(test, NODE_IN_QUERY) && !test->node->negated &&
+           !is_correlated_block(test->block) && column_in(p, v, test->operands[0]) &&
+           is_searched_by(loop, column_in(p, v, test->operands[0]));
+}
+
 /* An IN of so many rows is taken to be of keys that each have a few. */
 static double share_of_subqueries(estimate *t, const block_plan *p, const vertex *v,
-                                  uint64_t joined, double rows) {
+                                  const plan_line *loop, uint64_t joined, double rows) {
     enum { ROWS_PER_KEY = 4 };
     double share = 1;
     EACH_CONDITION (each, p) {
         if (!(each->reads & v->bit) || each->reads & ~joined)
             continue;
-        const double keys = estimate_uses(t, p, each->test, rows * share);
+        const double tested = is_search_by_in(p, v, loop, each->test) ? 1 : rows * share;
+        const double keys = estimate_uses(t, p, each->test, tested);
         if (each->has_subquery && t->samples)
             share *= is_kind(each->test, NODE_IN_QUERY) && !each->test->node->negated
                          ? fmin(SUBQUERY_SHARE, ROWS_PER_KEY * keys / fmax(1, rows_of(p, v)->count))
@@ -230,6 +239,36 @@ static void add_extra_calls(estimate *t, const block_plan *p, const vertex *v, d
     t->sum.own_ms += calls * fmax(0, rows_of(p, v)->count - visits) * APPLICATION_NS / 1e6;
 }
 
+/* gpumap searches once for each of a correlated subquery's keys, however often that comes. */
+static double distinct_runs(const block_plan *p, const join_keys *keys, double runs) {
+    const vertex_rows *outer = keys->count == 1 ? outer_table_of(p, keys->pairs->outer) : NULL;
+    return outer ? fmin(runs, outer->count * outer->share) : runs;
+}
+
+/* SQLite's time for a condition on a row that fails it at the first chance. */
+static double failing_ns(const expression *e) {
+    enum { FUNCTION_NS = 70, LIST_NS = 60, TEST_NS = 15 };
+    if (!e || !e->node || e->input || e->block || is_constant(e))
+        return 0;
+    const double first = failing_ns(e->operands[0]);
+    if (is_kind(e, NODE_OR))
+        return first + failing_ns(e->operands[1]);
+    return first +
+           (is_kind(e, NODE_AND)  ? 0
+            : is_kind(e, NODE_IN) ? LIST_NS
+            : e->node->kind == NODE_CALL || e->node->kind == NODE_LIKE || e->node->kind == NODE_GLOB
+                ? FUNCTION_NS
+                : TEST_NS);
+}
+
+/* Only the first of a table's conditions is sure to be tested on each row of a scan. */
+static double scanned_row_ns(const block_plan *p, const vertex *v) {
+    EACH_CONDITION (each, p)
+        if (is_own_condition(each, v) || (each->reads & v->bit && is_kind(each->test, NODE_OR)))
+            return SCAN_NS + failing_ns(each->test);
+    return SCAN_NS;
+}
+
 static void add_loop(estimate *t, const block_plan *p, const vertex *v, const plan_line *loop,
                      double runs, loop_state *at) {
     const vertex_rows *rows = rows_of(p, v);
@@ -247,19 +286,19 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
                      ? runs * at->rows * matches
                      : kept_rows(p, v);
     at->joined |= v->bit;
-    const double share = share_of_subqueries(t, p, v, at->joined, runs * at->rows * matches);
+    const double share = share_of_subqueries(t, p, v, loop, at->joined, runs * at->rows * matches);
     const double visited = fmin(most, is_scan          ? rows->count
                                       : searched.count ? matches_for(p, v, &searched)
                                                        : count * rows->share * share);
     const bool has_keys = !is_scan && !is_automatic && (searched.count || share < SUBQUERY_SHARE);
     add_own_reading(t, p, v,
-                    has_keys ? runs * at->rows *
+                    has_keys ? distinct_runs(p, &searched, runs) * at->rows *
                                    (SEARCH_NS + visited * found_row_ns(t->x, v->columns.count))
                              : INFINITY);
     add_extra_calls(t, p, v, runs * at->rows * visited);
     at->once_ns += is_automatic ? rows->count * (SCAN_NS + rows->share * SORT_NS) : 0;
-    at->ns +=
-        at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * (fetches ? fetching_ns(t->x) : SCAN_NS));
+    const double row_ns = fetches ? fetching_ns(t->x) : is_scan ? scanned_row_ns(p, v) : SCAN_NS;
+    at->ns += at->rows * ((is_scan ? 0 : SEARCH_NS) + visited * row_ns);
     const double fewest = v->is_left ? 1 : 0;
     if (keys.count ? matches > 1 : is_bounded || at->joined != (v->bit | OUTER_ROWS))
         add_own_ns(t, (is_bounded && !keys.count ? runs : 1) * at->rows *

@@ -43,6 +43,7 @@ typedef struct execution {
     double sqlite_ms;  /* a guess at its time, under `auto` */
     double pairs_left; /* that joins may yet make, before SQLite would have been the quicker */
     double table_rows; /* as its query_costs have them */
+    bool is_warming;   /* its form has been run before, but too seldom for columns to be resident */
     uint64_t run;      /* as a read_request has it */
     expression_list clock_constants; /* that may read the clock, and have been given values */
     uint64_t dated_rows;             /* a digest of an input that may have read it too; or 0 */

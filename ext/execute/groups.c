@@ -67,6 +67,27 @@ static bool is_link_determined(const stage_report *r, ordering keys, const attri
     return link->link->row_id && is_determined(r, keys, link->link->row_id);
 }
 
+/* Gives the stage its own link to any rows that the keys determine and that it reaches only through
+ * others, by way of `link`. A row that is missing at either step is number 0. Only those rows' own
+ * columns count, as they are NULL just when the row is missing. */
+static void shorten_links(call *c, stage *s, ordering keys, attribute link) {
+    const stage_report none = {.stage = s};
+    for (int i = 0; i < link.link->width && ok(c); i++) {
+        attribute inner = link.link->attributes[i];
+        inner.determined_by[0].count = 0;
+        if (!inner.link || !is_link_determined(&none, keys, &inner) ||
+            !gm_prefers("a link that passes over another", true))
+            continue;
+        const gm_operand row =
+            gather_column(s, &link.link->columns[i], gm_add_field(&s->operations, link.field));
+        inner.field = computed_field(gm_add_operation(
+            &s->operations, (gm_operation){.code = GM_OP_if_null,
+                                           .count = 2,
+                                           .operands = {row, stage_integer(c, s, 0)}}));
+        add_attribute(c, s, inner);
+    }
+}
+
 /* A link is determined only by earlier ones. */
 static void add_keys(call *c, stage_report *r, ordering keys) {
     stage *s = r->stage;
@@ -149,11 +170,15 @@ static void link_to_first_with_keys(call *c, stage *s, attribute link, ordering 
                             s, numbers, gm_add_field(&s->operations, link.field), first))});
 }
 
-static void number_keys_of_text(call *c, stage *s, ordering keys) {
+static void add_links_for_keys(call *c, stage *s, ordering keys) {
     const stage_report none = {.stage = s};
-    for (int i = 0, count = s->count; i < count && ok(c); i++)
-        if (s->attributes[i].link && !is_link_determined(&none, keys, &s->attributes[i]))
-            link_to_first_with_keys(c, s, s->attributes[i], keys);
+    for (int i = 0, count = s->count; i < count && ok(c); i++) {
+        const attribute link = s->attributes[i];
+        if (!link.link || is_link_determined(&none, keys, &link))
+            continue;
+        shorten_links(c, s, keys, link);
+        link_to_first_with_keys(c, s, link, keys);
+    }
 }
 
 /* ---- Running ---- */
@@ -281,7 +306,7 @@ static ordering with_few_keys(call *c, stage *s, const grouping *g) {
 void group_stage(call *c, stage *s, grouping *g) {
     analysis *a = analysis_of(s->x);
     const ordering keys = with_few_keys(c, s, g);
-    number_keys_of_text(c, s, keys);
+    add_links_for_keys(c, s, keys);
     stage_report r = {.c = c,
                       .stage = s,
                       .report = {.analysis = a, .has_no_aggregates = g->is_distinct},

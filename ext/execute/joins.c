@@ -45,24 +45,30 @@ static void settle_if_long(call *c, const joining *j, stage *s) {
     settle_stage(c, s);
 }
 
-/* Tests all that it can, with any subqueries last. Unless this `is_last`, one that has more rows
- * than the stage waits, as it will be narrowed by the fewest. */
+/* Unless this `is_last`, a subquery that has more rows than the stage waits, as it will be narrowed
+ * by the fewest. */
+static void test_some(call *c, joining *j, stage *s, uint64_t joined, const vertex *of_left,
+                      bool with_subquery, bool is_last) {
+    EACH_CONDITION (each, j->plan) {
+        if (*tested_flag(j, each) || each->of_left != of_left || each->reads & ~joined ||
+            each->has_subquery != with_subquery || !ok(c) ||
+            (with_subquery && !is_last &&
+             gm_prefers("a subquery after the joins",
+                        correlated_rows_in(c, s->x, each->test) > s->rows)))
+            continue;
+        settle_if_long(c, j, s);
+        if (with_subquery)
+            s->needs = needs_now(c, j);
+        keep_where(c, s, each->test);
+        *tested_flag(j, each) = true;
+    }
+}
+
+/* Tests all that it can, with any subqueries last. */
 static void test_conditions(call *c, joining *j, stage *s, uint64_t joined, const vertex *of_left,
                             bool is_last) {
-    for (int with_subquery = 0; with_subquery < 2; with_subquery++)
-        EACH_CONDITION (each, j->plan) {
-            if (*tested_flag(j, each) || each->of_left != of_left || each->reads & ~joined ||
-                each->has_subquery != with_subquery || !ok(c) ||
-                (with_subquery && !is_last &&
-                 gm_prefers("a subquery after the joins",
-                            correlated_rows_in(c, s->x, each->test) > s->rows)))
-                continue;
-            settle_if_long(c, j, s);
-            if (with_subquery)
-                s->needs = needs_now(c, j);
-            keep_where(c, s, each->test);
-            *tested_flag(j, each) = true;
-        }
+    test_some(c, j, s, joined, of_left, false, is_last);
+    test_some(c, j, s, joined, of_left, true, is_last);
 }
 
 static void keep_found(call *c, stage *s, const build *keys) {
@@ -73,10 +79,13 @@ static void keep_found(call *c, stage *s, const build *keys) {
     offer_keys(c, s, keys, 0);
 }
 
+/* Several keys take longer to look up than most conditions do to test. */
 static void narrow_by_correlation(call *c, joining *j, stage *s, uint64_t joined) {
     if (!j->narrowed || j->narrowed & ~joined)
         return;
     const build *keys = j->correlation->outer_keys;
+    if (keys->keys.count > 1)
+        test_some(c, j, s, joined, NULL, false, false);
     keep_found(c, s, keys);
     s->rows = fmin(s->rows, 10 * (double)keys->count);
     j->narrowed = 0;
@@ -226,7 +235,26 @@ static bool know_if_test(const expression *e, void *context) {
     return true;
 }
 
-static build build_branch(call *c, joining *j, stage *s, const branch *b, const join_keys *keys) {
+/* The stage's rows all have keys of an earlier build. A branch that is joined by the same value
+ * needs only its rows that have one too, which this gives a way to find. */
+static bool pass_on_keys(const joining *j, const branch *b, const join_keys *keys,
+                         const build *earlier, build *passed) {
+    if (!earlier->map || earlier->keys.count > 1 || earlier->keys.pairs->nulls_match)
+        return false;
+    for (int k = 0; k < keys->count; k++)
+        if (is_same_expression(keys->pairs[k].outer, earlier->keys.pairs->outer) &&
+            keys->by[k].conversion == earlier->keys.by->conversion &&
+            keys->by[k].collation == earlier->keys.by->collation &&
+            vertices_read(&j->plan->graph, keys->pairs[k].inner) == b->head->bit) {
+            *passed = *earlier;
+            passed->keys.pairs->outer = keys->pairs[k].inner;
+            return gm_prefers("passing on an earlier build's keys", true);
+        }
+    return false;
+}
+
+static build build_branch(call *c, joining *j, stage *s, const branch *b, const join_keys *keys,
+                          const build *earlier) {
     const block_plan *p = j->plan;
     build outer_keys;
     const bool narrows = reads_only(&p->graph, keys, b->head->bit) &&
@@ -236,20 +264,21 @@ static build build_branch(call *c, joining *j, stage *s, const branch *b, const 
     need_keys(c, s, keys);
     if (narrows)
         outer_keys = build_outer_keys(c, s, keys);
+    const bool has_outer_keys = narrows || pass_on_keys(j, b, keys, earlier, &outer_keys);
     stage *inner = new_stage(c, s->x);
     if (!inner)
         return (build){0};
     const int later_count = j->later.count;
     for (int k = 0; k < keys->count; k++)
         add_expression(c, p->graph.analysis, &j->later, keys->pairs[k].inner);
-    join_from(c, j, inner, b->head, b->vertices, narrows ? &outer_keys : NULL);
+    join_from(c, j, inner, b->head, b->vertices, has_outer_keys ? &outer_keys : NULL);
     if (b->head->is_left)
         test_conditions(c, j, inner, b->vertices, b->head, true);
     j->later.count = later_count;
     const expression_list needs = needs_now(c, j);
     walk_list(needs, know_if_test, &(branch_values){c, &p->graph, b, inner});
     const build built = build_stage(c, inner, keys, &needs);
-    if (!narrows && !b->head->is_left && built.map && !has_repeats(&built))
+    if (!has_outer_keys && !b->head->is_left && built.map && !has_repeats(&built))
         s->rows *= fmin(1, (double)built.count / fmax(1, rows_of(p, b->head)->count));
     return built;
 }
@@ -282,10 +311,12 @@ static void join_left_by_position(call *c, joining *j, stage *s, const vertex *v
     join_build(c, s, &matches, find_row(c, s, &matches), true);
 }
 
-static void join_branch(call *c, joining *j, stage *s, const branch *b, uint64_t joined) {
+/* `selective` is the first build so far that has dropped most of the stage's rows, if any has. */
+static void join_branch(call *c, joining *j, stage *s, const branch *b, uint64_t joined,
+                        build *selective) {
     settle_if_long(c, j, s);
     const join_keys keys = take_keys(j, b, joined);
-    const build built = build_branch(c, j, s, b, &keys);
+    const build built = build_branch(c, j, s, b, &keys, selective);
     bool has_more = false;
     EACH_CONDITION (each, j->plan)
         has_more |= each->of_left == b->head && !*tested_flag(j, each);
@@ -294,8 +325,11 @@ static void join_branch(call *c, joining *j, stage *s, const branch *b, uint64_t
         return;
     }
     const gm_operand row = find_row(c, s, &built);
+    const double share = (double)built.count / fmax(1, rows_of(j->plan, b->head)->count);
     if (!b->head->is_left)
-        offer_keys(c, s, &built, (double)built.count / fmax(1, rows_of(j->plan, b->head)->count));
+        offer_keys(c, s, &built, share);
+    if (!b->head->is_left && !selective->map && gm_prefers("a build as selective", share < 0.5))
+        *selective = built;
     s->needs = needs_now(c, j);
     join_build(c, s, &built, row, b->head->is_left);
 }
@@ -305,6 +339,7 @@ static void join_from(call *c, joining *j, stage *s, vertex *root, uint64_t all,
     block_plan *p = j->plan;
     branch branches[MOST_VERTICES];
     int count = find_branches(p, root, all, branches);
+    build selective = {0};
     stage_over_vertex(c, s, p, root);
     s->rows = kept_rows(p, root);
     if (narrowing)
@@ -328,7 +363,7 @@ static void join_from(call *c, joining *j, stage *s, vertex *root, uint64_t all,
                        : next;
         const branch b = branches[next];
         memmove(&branches[next], &branches[next + 1], (count - next - 1) * sizeof *branches);
-        join_branch(c, j, s, &b, joined);
+        join_branch(c, j, s, &b, joined, &selective);
         joined |= b.vertices;
     }
 }

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "builds.h"
+#include "cache/cache.h"
 #include "costs.h"
 #include "gpu/order.h"
 
@@ -28,8 +29,15 @@ static bool compares_as_stored(const column *stored, comparison by, uint64_t key
                : by.conversion == GM_AS_IS;
 }
 
+/* Only a table that is read whole can become resident. So a query that is being repeated weighs its
+ * search against resident columns, if SQLite is so slow at it that there is time to load those. */
 static double time_for_search_ns(call *c, const stage *s) {
-    return scanning_ns(c->connection, s->table_rows, s->table->column_count, s->is_resident) / 2;
+    enum { LOADED_VALUE_NS = 30 };
+    const int width = s->table->column_count;
+    const bool will_be_resident =
+        s->x->is_warming && 1e6 * s->x->sqlite_ms > s->table_rows * width * LOADED_VALUE_NS &&
+        s->table_rows * width * sizeof(uint64_t) <= (double)cache_limit(s->device);
+    return scanning_ns(c->connection, s->table_rows, width, s->is_resident || will_be_resident) / 2;
 }
 
 static int column_for_key(const stage *s, const expression *e) {
@@ -96,11 +104,16 @@ static uint64_t bind_keys(call *c, sqlite3_stmt *rows, const key_search *search,
     return place;
 }
 
-/* It gives up once the keys so far show that all would take too long. */
+/* How long a search may have taken for some share of its keys, as a multiple of a scan's time.
+ * Beyond that, the rest should take longer than the scan. */
+static double scans_allowed_for(double share) {
+    return fmin(1.5, (0.1 + share) / fmax(1 - share, 0.1));
+}
+
 static bool search_into(call *c, const stage *s, gm_rowset *sets) {
     enum { ROWS_PER_LOOK = 256 };
     const key_search *search = s->search;
-    const double started_ms = gm_now_ms(), most_ms = 2 * time_for_search_ns(c, s) / 1e6;
+    const double started_ms = gm_now_ms(), scan_ms = 2 * time_for_search_ns(c, s) / 1e6;
     gm_heap heap = {0};
     const gm_array order = gm_order_rows(host(c), &heap, search->keys, search->collation);
     sqlite3_stmt *rows = prepare_search(c, s->table, search);
@@ -108,7 +121,7 @@ static bool search_into(call *c, const stage *s, gm_rowset *sets) {
     for (uint64_t place = 0; place < search->keys->rows && is_few && not_interrupted(c);) {
         place = bind_keys(c, rows, search, order, place);
         const double end_ms =
-            started_ms + most_ms * fmin(1, 0.25 + (double)place / (double)search->keys->rows);
+            started_ms + scan_ms * scans_allowed_for((double)place / (double)search->keys->rows);
         while (sql_row(c, rows) &&
                (sets->column.rows % ROWS_PER_LOOK ||
                 (is_few = gm_prefers("going on with a search", gm_now_ms() < end_ms))))

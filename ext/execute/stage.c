@@ -118,13 +118,15 @@ attribute *attribute_for(const stage *s, const expression *e) {
     return is_constant(e) ? NULL : search_attributes(s->attributes, s->count, e);
 }
 
+gm_operand gather_column(stage *s, const gm_column *from, gm_operand row) {
+    return gm_add_operation(
+        &s->operations,
+        (gm_operation){.code = GM_GATHER, .count = 1, .operands = {row}, .column = from});
+}
+
 gm_operand gather_value(stage *s, const loaded_rows *rows, gm_operand row, const expression *e) {
     const attribute *has = search_attributes(rows->attributes, rows->width, e);
-    const gm_operand value = gm_add_operation(
-        &s->operations, (gm_operation){.code = GM_GATHER,
-                                       .count = 1,
-                                       .operands = {row},
-                                       .column = &rows->columns[has - rows->attributes]});
+    const gm_operand value = gather_column(s, &rows->columns[has - rows->attributes], row);
     return has->link ? gather_value(s, has->link, value, e) : value;
 }
 

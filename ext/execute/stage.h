@@ -106,6 +106,7 @@ static inline gm_operand stage_null(stage *s) {
 }
 
 /* A value that some rows have, in the one whose number is given. */
+gm_operand gather_column(stage *s, const gm_column *from, gm_operand row);
 gm_operand gather_value(stage *s, const loaded_rows *rows, gm_operand row, const expression *e);
 
 /* searching.c: the rows that its `search` finds; or NULL, if it has none or they are too many. */

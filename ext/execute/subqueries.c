@@ -101,7 +101,7 @@ static void run_inner(call *c, stage *s, subquery *q, order_need order) {
     q->rows = select_query(c, q->inner, e->block,
                            (select_request){.role = role_of(e),
                                             .order = order,
-                                            .wants_one_row = role_of(e) == AS_SCALAR,
+                                            .wants_one_row = role_of(e) != AS_SET,
                                             .wants_no_results = !q->wants_results,
                                             .correlation = q->plan ? &q->correlation : NULL});
     if (q->plan || role_of(e) == AS_SET)

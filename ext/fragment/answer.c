@@ -278,6 +278,7 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
         note_failure_as_reason(c);
         return;
     }
+    r->execution.is_warming = is_auto && is_warming(owner, r->sql);
     r->rows = first && may_find_rows_now(c, r, first, savings) ? execute_answer(c, r, first) : NULL;
     owner->work.has_sum_of_reals |= r->execution.has_sum_of_reals;
     if (r->rows && is_auto)

@@ -67,10 +67,17 @@ turn_to_run whose_turn(connection *owner, const char *sql) {
     return is_timed ? SQLITES_TIMED_TURN : SQLITES_TURN;
 }
 
+bool is_warming(connection *owner, const char *sql) {
+    const int runs = times_of(owner, sql)->own_runs;
+    return runs && runs < WARMING_RUNS;
+}
+
+/* One slow run may have loaded columns. One quick run may have had a high guess, so that is
+ * forgotten by degrees. */
 void note_own_time(connection *owner, const char *sql, double ms, double guess_ms) {
     struct form_times *t = times_of(owner, sql);
     const double share = ms < LEAST_MS ? 0 : ms / guess_ms;
-    t->own = t->own_runs++ ? fmin(t->own, share) : share;
+    t->own = t->own_runs++ ? fmin(1.1 * t->own, share) : share;
 }
 
 void note_sqlites_time(connection *owner, const char *sql, double ms, double guess_ms) {

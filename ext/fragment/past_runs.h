@@ -23,6 +23,7 @@ void note_outcome(connection *owner, const char *sql, bool was_given_back, bool 
 typedef enum turn_to_run { OWN_TURN, SQLITES_TURN, SQLITES_TIMED_TURN } turn_to_run;
 
 turn_to_run whose_turn(connection *owner, const char *sql);
+bool is_warming(connection *owner, const char *sql); /* gpumap has had it once or twice */
 void note_own_time(connection *owner, const char *sql, double ms, double guess_ms);
 void note_sqlites_time(connection *owner, const char *sql, double ms, double guess_ms);
 

@@ -19,6 +19,11 @@ typedef struct key_batch {
     gm_key keys[GM_MAX_GROUP_KEYS][BATCH];
 } key_batch;
 
+GM_FN void extend_hashes(key_batch *restrict batch, uint32_t k, uint64_t seed) {
+    for (uint32_t i = 0, count = batch->count; i < count; i++)
+        batch->hashes[i] = gm_extend_hash(k ? batch->hashes[i] : seed, batch->keys[k][i], seed);
+}
+
 /* As gm_key_of for each row, and then gm_extend_hash. */
 static void add_keys(key_batch *restrict batch, uint32_t k, gm_sheet *sheet, uint32_t field,
                      uint64_t seed) {
@@ -43,8 +48,7 @@ static void add_keys(key_batch *restrict batch, uint32_t k, gm_sheet *sheet, uin
     else
         for (uint32_t i = 0; i < count; i++)
             keys[i] = gm_key_of(gm_sheet_value(values, i), seed);
-    for (uint32_t i = 0; i < count; i++)
-        batch->hashes[i] = gm_extend_hash(k ? batch->hashes[i] : seed, keys[i], seed);
+    extend_hashes(batch, k, seed);
 }
 
 /* Gives each row the group in the first slot that has its hash, if there is one near its home, and
@@ -97,15 +101,12 @@ static bool settle_group(const gm_keyed_rows *rows, const key_batch *batch, uint
 
 /* Most rows' guesses are right, and checking them takes no branch. A long key's never pass, as its
  * record says where its bytes are. */
-static bool find_batch(const gm_keyed_rows *rows, key_batch *batch, uint64_t *groups) {
+static bool find_hashed(const gm_keyed_rows *rows, const key_batch *batch, uint64_t *groups) {
     const gm_owned_table *owned = rows->table;
     const uint32_t width = owned->table.key_count;
     uint8_t is_wrong[BATCH];
     row_list wrong = {0};
     assert(width);
-    batch->may_be_long = false;
-    for (uint32_t k = 0; k < width; k++)
-        add_keys(batch, k, rows->sheet, rows->fields[k], owned->table.seed);
     guess_groups(owned->table, batch, groups);
     if (!owned->counts.groups)
         memset(is_wrong, true, sizeof is_wrong);
@@ -122,14 +123,75 @@ static bool find_batch(const gm_keyed_rows *rows, key_batch *batch, uint64_t *gr
     return true;
 }
 
-bool GM_FOR_ISA(gm_find_by_keys)(const gm_keyed_rows *rows, uint64_t *groups) {
+static bool find_each(const gm_keyed_rows *rows, uint64_t *groups) {
+    const gm_group_table *table = &rows->table->table;
     key_batch batch;
     for (batch.first = 0; batch.first < rows->sheet->count; batch.first += batch.count) {
         batch.count = (uint32_t)gm_min(BATCH, rows->sheet->count - batch.first);
-        if (!find_batch(rows, &batch, groups + batch.first))
+        batch.may_be_long = false;
+        for (uint32_t k = 0; k < table->key_count; k++)
+            add_keys(&batch, k, rows->sheet, rows->fields[k], table->seed);
+        if (!find_hashed(rows, &batch, groups + batch.first))
             return false;
     }
     return true;
+}
+
+/* ---- Runs of rows that have the same keys, as a child table's often do ---- */
+
+/* Marks the rows whose keys differ from those of the row before. False unless the keys are all
+ * integers, and the first rows show that runs are common. */
+static bool mark_runs(const gm_keyed_rows *rows, uint8_t *restrict starts_run) {
+    enum { TELLING_ROWS = 32 };
+    gm_sheet *sheet = rows->sheet;
+    const uint32_t width = rows->table->table.key_count, count = sheet->count;
+    const uint64_t *first_keys = gm_field_of(sheet, *rows->fields).words;
+    uint32_t repeats = 0;
+    for (uint32_t k = 0; k < width; k++)
+        if (sheet->seen[rows->fields[k]] != GM_SEEN_INTEGER)
+            return false;
+    for (uint32_t i = 1; i < gm_min(count, TELLING_ROWS); i++)
+        repeats += first_keys[i] == first_keys[i - 1];
+    if (!gm_prefers("finding a group once for a run", 2 * repeats >= TELLING_ROWS))
+        return false;
+    memset(starts_run, false, GM_CPU_BATCH);
+    for (uint32_t k = 0; k < width; k++) {
+        const uint64_t *keys = gm_field_of(sheet, rows->fields[k]).words;
+        for (size_t i = 1; i < count; i++)
+            starts_run[i] |= keys[i] != keys[i - 1];
+    }
+    starts_run[0] = true;
+    return true;
+}
+
+static bool find_for_runs(const gm_keyed_rows *rows, const uint8_t *starts_run, uint64_t *groups) {
+    const gm_group_table *table = &rows->table->table;
+    uint64_t of_runs[GM_CPU_BATCH];
+    key_batch batch;
+    row_list starts;
+    batch.may_be_long = false;
+    list_places(starts_run, rows->sheet->count, true, &starts);
+    for (uint32_t first = 0; first < starts.count; first += batch.count) {
+        batch.count = (uint32_t)gm_min(BATCH, starts.count - first);
+        for (uint32_t k = 0; k < table->key_count; k++) {
+            const uint64_t *keys = gm_field_of(rows->sheet, rows->fields[k]).words;
+            for (uint32_t i = 0; i < batch.count; i++)
+                batch.keys[k][i] =
+                    (gm_key){keys[starts.rows[first + i]], (uint64_t)GM_INTEGER << 56};
+            extend_hashes(&batch, k, table->seed);
+        }
+        if (!find_hashed(rows, &batch, of_runs + first))
+            return false;
+    }
+    for (uint32_t i = 0, count = rows->sheet->count, runs = 0; i < count; i++)
+        groups[i] = of_runs[(runs += starts_run[i]) - 1];
+    return true;
+}
+
+bool GM_FOR_ISA(gm_find_by_keys)(const gm_keyed_rows *rows, uint64_t *groups) {
+    uint8_t starts_run[GM_CPU_BATCH];
+    return mark_runs(rows, starts_run) ? find_for_runs(rows, starts_run, groups)
+                                       : find_each(rows, groups);
 }
 
 /* ---- By their codes ---- */
@@ -243,7 +305,6 @@ static bool add_plainly(gm_tile *tile, const addition a, gm_total t, uint32_t se
         add_to_few_sums(tile, a, t, seen))
         return true;
     if (t.kind == GM_COUNT_TOTAL && !(seen & GM_SEEN_NULL))
-
         add_each(tile, a, restated(t, GM_COUNT_TOTAL, 0), GM_INTEGER);
     else if (t.kind == GM_SUM_TOTAL && seen == GM_SEEN_INTEGER)
         add_each(tile, a, restated(t, GM_SUM_TOTAL, t.limbs), GM_INTEGER);

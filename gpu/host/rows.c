@@ -43,19 +43,23 @@ static void keep_true(gm_tile *tile, const uint64_t *truths, uint32_t live) {
     keep_rows(tile, &passing, live);
 }
 
-/* Whether a key is ranked is known sooner than its rank, which then only the rows that are kept
- * need.
- */
+/* A key's bit says whether it is there sooner than its row can be found, which then only the rows
+ * that are kept need. */
 static void drop_absent_keys(gm_tile *tile, const gm_operation *op) {
     const gm_ranks ranks = op->map->ranks;
+    const gm_key_set set = op->map->key_set;
     const uint32_t field = op->operands[0], count = tile->sheet.count;
     const uint64_t *keys = gm_field_of(&tile->sheet, field).words;
     uint8_t *rest = gm_rest_of(tile, op), passes[GM_CPU_BATCH];
-    if (!op->keeps || !ranks.words || op->map->packing ||
+    if (!op->keeps || !(ranks.words || gm_is_bitmap(&set)) || op->map->packing ||
         tile->sheet.seen[field] != GM_SEEN_INTEGER || *rest)
         return;
-    for (size_t i = 0; i < count; i++)
-        passes[i] = gm_is_ranked(&ranks, keys[i]);
+    if (ranks.words)
+        for (size_t i = 0; i < count; i++)
+            passes[i] = gm_is_ranked(&ranks, keys[i]);
+    else
+        for (size_t i = 0; i < count; i++)
+            passes[i] = gm_bitmap_has(&set, keys[i]);
     keep_passing(tile, passes, op->live | 1U << field);
     *rest = rest_after(count, tile->sheet.count);
 }

@@ -65,6 +65,34 @@ TEST(a_run_loads_no_more_than_sqlite_leaves_time_for) {
     assert_int_equal(columns_on_cpu("wide"), 7);
 }
 
+TEST(the_results_of_an_exists_are_not_read) {
+    make_scene("DELETE");
+    run("CREATE TABLE wide AS SELECT i %% 900 AS k, i AS a, 'text' AS b FROM %s;"
+        "SELECT gpumap_config('device', 'cpu')",
+        series(300));
+    settle("test.db");
+    check_thrice("SELECT p.v % 5, sum(p.v * keys.k) FROM probes p JOIN keys USING (k) WHERE NOT "
+                 "EXISTS (SELECT * FROM wide WHERE wide.k = p.v + keys.k) GROUP BY 1");
+    assert_int_equal(columns_on_cpu("wide"), 1);
+}
+
+TEST(two_columns_of_few_texts_are_compared) {
+    static const char *const tests[] = {
+        "a < b",        "a = b", "a <> b",           "a >= b COLLATE NOCASE", "a = b COLLATE RTRIM",
+        "lower(a) > b", "a < n", "(a <= b) IS NULL", "iif(a > b, a, b) = b",
+    };
+    make_scene("DELETE");
+    run("CREATE TABLE few(v); INSERT INTO few VALUES (NULL), (''), ('a'), ('A'), ('a '), ('b'), "
+        "('ab'), ('10'), (10), (10.0), (9.5), (x'61'), ('0123456789abcdef'), ('é');"
+        "CREATE TABLE pairs(a, b, n NUMERIC);"
+        "INSERT INTO pairs SELECT x.v, y.v, y.v FROM %s, few x, few y WHERE y.v IS NOT 'ab'",
+        series(40));
+    settle("test.db");
+    EACH (test, tests)
+        check_thrice(text("SELECT count(*), sum(rowid) FROM pairs WHERE %s", *test));
+    assert_in_range(cached("kind = 'column' AND name = 'pairs'"), 3, 4);
+}
+
 TEST(values_of_each_kind) {
     static const char *const kinds[] = {
         "'day ' || (i % 31)",
@@ -222,7 +250,9 @@ TEST(groups_with_the_same_hash) {
 
 SUITE(CACHE_CASE(the_third_run_reads_next_to_nothing),
       CACHE_CASE(a_small_column_is_not_kept_unless_all_is_rewritten),
-      CACHE_CASE(a_run_loads_no_more_than_sqlite_leaves_time_for), CACHE_CASE(values_of_each_kind),
+      CACHE_CASE(a_run_loads_no_more_than_sqlite_leaves_time_for),
+      CACHE_CASE(the_results_of_an_exists_are_not_read),
+      CACHE_CASE(two_columns_of_few_texts_are_compared), CACHE_CASE(values_of_each_kind),
       CACHE_CASE(awkward_values_under_each_affinity), CACHE_CASE(a_change_is_seen),
       CACHE_CASE(columns_that_were_loaded_at_different_lengths),
       CACHE_CASE(without_rowid_and_from_a_covering_index), CACHE_CASE(rowids_of_a_resident_probe),

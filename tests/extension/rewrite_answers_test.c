@@ -156,6 +156,53 @@ TEST(groups_by_a_joined_row) {
     EXPECT_BOTH_WAYS("grouping by a row's number", queries);
 }
 
+/* A region may be missing for want of a buyer, or for want of the buyer's region. */
+TEST(groups_by_a_row_that_is_two_joins_away) {
+#define NESTED "sale s LEFT JOIN buyer b ON b.id = s.buyer LEFT JOIN region r ON r.id = b.region"
+    static const char *const queries[] = {
+        "SELECT r.id, r.name, sum(s.price) FROM " PLACED " GROUP BY 1, 2",
+        "SELECT r.id, r.name, s.day, count(*) FROM " PLACED " GROUP BY 1, 2, 3",
+        "SELECT b.region, r.name, max(b.name) FROM " PLACED " GROUP BY 1, 2",
+        "SELECT r.id, r.name, count(*) FROM " NESTED " LEFT JOIN tag t ON t.item = s.item "
+        "GROUP BY 1, 2",
+        "SELECT r.id, b.id, b.name, r.name, count(t.word) FROM " NESTED
+        " JOIN tag t ON t.item = s.item GROUP BY 1, 2, 3, 4",
+        "SELECT b.region, r.id, count(*) FROM " NESTED " JOIN tag t ON t.item = s.item "
+        "GROUP BY 1, 2",
+    };
+    make_tables();
+    EXPECT_BOTH_WAYS("a link that passes over another", queries);
+}
+
+TEST(two_tables_that_are_joined_by_one_value) {
+#define OF_FEW "FROM sale s JOIN buyer b ON b.id = s.buyer AND b.budget < 15 "
+    static const char *const queries[] = {
+        "SELECT s.id, t.word " OF_FEW "JOIN tag t ON t.item = s.buyer ORDER BY 1, 2",
+        "SELECT s.id, t.word " OF_FEW "LEFT JOIN tag t ON t.item = s.buyer ORDER BY 1, 2",
+        "SELECT s.id, o.id " OF_FEW
+        "JOIN sale o ON o.day = s.day AND o.item = s.buyer ORDER BY 1, 2",
+        "SELECT s.id, t.word " OF_FEW "JOIN tag t ON substr(t.word, 2) = s.buyer ORDER BY 1, 2",
+        "SELECT s.id, t.word " OF_FEW "LEFT JOIN tag t ON t.item IS s.buyer ORDER BY 1, 2",
+        "SELECT s.id, n.spelt FROM sale s JOIN date d ON d.spelt = s.day || 'x' AND d.id < 4 "
+        "JOIN date n ON n.spelt = s.day || 'x' COLLATE NOCASE ORDER BY 1, 2",
+    };
+    make_tables();
+    set_scene("CREATE TABLE date AS SELECT i AS id, date('2020-01-01', (i %% 9) || ' days') || "
+              "iif(i < 9, 'x', 'X') AS spelt FROM %s",
+              series(20));
+    EXPECT_BOTH_WAYS("passing on an earlier build's keys", queries);
+}
+
+TEST(groups_whose_rows_come_together) {
+#define RUNS(keys) "SELECT " keys ", sum(s.price * b.budget) FROM " SALES " GROUP BY " keys
+    static const char *const queries[] = {
+        RUNS("s.id / 7"),          RUNS("s.id / 7 % 3"),        RUNS("s.id / 50, s.id / 3 % 2"),
+        RUNS("s.id / 50, s.item"), RUNS("nullif(s.id / 9, 4)"),
+    };
+    make_tables();
+    EXPECT_BOTH_WAYS("finding a group once for a run", queries);
+}
+
 /* ---- Subqueries ---- */
 
 /* A third table keeps a statement from being rewritten in parts. */
@@ -642,8 +689,9 @@ TEST(as_many_columns_as_there_can_be) {
 }
 
 SUITE(CASE(left_joins_with_more_than_keys), CASE(rows_that_fan_out), CASE(cross_joins),
-      CASE(groups_by_a_joined_row), CASE(subqueries_tied_by_equalities),
-      CASE(subqueries_tied_by_more), CASE(not_in_with_nulls),
+      CASE(groups_by_a_joined_row), CASE(groups_by_a_row_that_is_two_joins_away),
+      CASE(two_tables_that_are_joined_by_one_value), CASE(groups_whose_rows_come_together),
+      CASE(subqueries_tied_by_equalities), CASE(subqueries_tied_by_more), CASE(not_in_with_nulls),
       CASE(a_common_table_that_is_read_twice), CASE(ties_come_in_the_order_of_sqlites_loops),
       CASE(nulls_last_from_an_index), CASE(an_in_that_converts_a_key),
       CASE(equal_columns_with_different_collations), CASE(a_search_for_keys_of_each_affinity),

@@ -220,6 +220,11 @@ static const work works[] = {
      .preferred = {AS_IF_LARGE}},
     {"always", "SELECT keys.s, sum(t.r) FROM t JOIN keys ON id = t.k GROUP BY 1 ORDER BY 1",
      .preferred = {"+a look at keys of text", "-the table that streams"}},
+    {"always", "SELECT b.id, b.s, sum(t.r) FROM t JOIN keys a ON a.id = t.k JOIN keys b ON b.id = "
+               "a.k / 9 GROUP BY 1, 2"},
+    {"always", "SELECT sum(t.r), max(i.s) FROM t JOIN keys ON id = t.k AND even < 9e7 LEFT JOIN "
+               "indexed i ON i.k = t.k"},
+    {"always", COUNT_WHERE "s < note", .preferred = {"+working out each code once"}},
     {"always", "SELECT id, (SELECT count(*) FROM indexed WHERE g = id) FROM keys",
      .before = "SELECT gpumap_promise('the trace')"},
     {"always", "SELECT sum(r) FROM t WHERE EXISTS (SELECT 1 FROM keys WHERE s = t.s AND k < t.k)"},
