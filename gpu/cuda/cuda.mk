@@ -49,10 +49,11 @@ CUDA_HOME := $(dir $(NVCC_PATH))..
 LIBS += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -Wl,--as-needed -lstdc++ -ldl -lrt
 endif
 
-# Most of nvcc's time goes on making PTX. So a build for every GPU makes only two, and the machine
-# code for a GPU from the later one that it can run. Only CUB's tuning goes by that version. Nor has
-# such a build the line numbers that profilers use.
-ptx_for = $(if $(IS_FOR_EVERY_GPU),$(if $(filter 75 80,$1),75,90),$1)
+# Much of nvcc's time goes on making PTX. So a build for every GPU makes the machine code for them
+# all from the oldest's. Only the tuning of CUB's sorts and scans goes by that version, so the file
+# that has those makes a second, for sm_90 and later. Nor has such a build the line numbers that
+# profilers use.
+ptx_for = $(if $(IS_FOR_EVERY_GPU),$(if $(filter 75 80,$1)$(filter tiles hashtable,$(notdir $*)),75,90),$1)
 NVCCFLAGS ?= -O3 $(if $(IS_FOR_EVERY_GPU),,-lineinfo)
 COMPILE_CUDA = $(NVCC) -std=c++17 -I. $(DEPS_CFLAGS) -MMD -MP $(NVCCFLAGS) --fmad=false --threads 0 -Xfatbin -compress-all \
     -Xcompiler -fPIC,-fvisibility=hidden,-Wall \
