@@ -30,7 +30,7 @@ bench bench-data: $(COMMAND_FILES) $(BENCH_PROGRAMS) | need-sqlite-shell
 bench:
 	@install -D -t $(BUILD)/bench/python/gpumap $(BUILD)/gpumap.so ext/python/gpumap/*.py
 	$(RUN_BENCH)
-	if grep -q '^shop,' $(BENCH_CSV); then $(DRAW_CHART); fi
+	if grep -qE '^(tpch|ssb),' $(BENCH_CSV); then $(DRAW_CHART); fi
 
 bench-data:
 	$(RUN_BENCH) --generate-only

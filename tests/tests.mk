@@ -34,13 +34,17 @@ test: test-programs
 test-gpu: test-programs
 	@GPUMAP_DEVICE=gpu $(RUN_TESTS)
 
+# The engine's loops force their parts inline, and take several times as long to instrument so.
+NO_FORCED_INLINING := -Dalways_inline=unused
+
 test-tsan:
-	$(MAKE) NVCC= SANITIZE=thread BUILD=$(BUILD)/tsan $(THREADED_SUITES:%.c=$(BUILD)/tsan/%)
+	$(MAKE) NVCC= SANITIZE=thread CPPFLAGS=$(NO_FORCED_INLINING) BUILD=$(BUILD)/tsan \
+	    $(THREADED_SUITES:%.c=$(BUILD)/tsan/%)
 	@GPUMAP_DEVICE=cpu tests/run $(BUILD)/tsan $(THREADED_SUITES)
 
 test-fuzz:
 	$(MAKE) NVCC= CC=clang CFLAGS='-O1 -g1' SANITIZE=address,undefined,fuzzer-no-link \
-	    BUILD=$(BUILD)/fuzz fuzzers
+	    CPPFLAGS=$(NO_FORCED_INLINING) BUILD=$(BUILD)/fuzz fuzzers
 	@GPUMAP_DEVICE=cpu FUZZ_SECONDS=$(FUZZ_SECONDS) tests/run $(BUILD)/fuzz tests/fuzz/*_fuzz.c
 
 fuzzers: $(FUZZERS)
@@ -48,7 +52,7 @@ fuzzers: $(FUZZERS)
 # Each run adds to the counts of earlier ones, for as long as the sources stay as they are. Nothing
 # is inlined, or a branch would be counted once for each copy of it.
 COVERED := $(BUILD)/coverage
-COVERED_CFLAGS := -Og -g1 --coverage -fno-inline -Dalways_inline=unused
+COVERED_CFLAGS := -Og -g1 --coverage -fno-inline $(NO_FORCED_INLINING)
 REPORT_BRANCHES = $(VENV)/bin/gcovr --json-add-tracefile $(COVERED)/counts.json --merge-lines \
     --txt-metric branch
 coverage: | need-python-tools
