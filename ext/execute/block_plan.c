@@ -76,8 +76,10 @@ static void measure_table(call *c, execution *x, block_plan *p, vertex *v) {
         note_columns(c, &p->graph, any);
         open_table(c, v, rows);
     }
-    rows->count = ok(c) ? estimate_size(c, rows->table, &rows->has_pages) : 0;
-    rows->is_resident = rows->has_pages && seems_resident(c, rows->table, rows->count);
+    const tree_size size = ok(c) ? estimate_size(c, rows->table) : (tree_size){0};
+    rows->count = size.rows;
+    rows->leaves = size.leaves;
+    rows->is_resident = rows->leaves && seems_resident(c, rows->table, rows->count);
 }
 
 void stage_over_vertex(call *c, stage *s, block_plan *p, const vertex *v) {
@@ -91,6 +93,7 @@ void stage_over_vertex(call *c, stage *s, block_plan *p, const vertex *v) {
         know_position(c, s, v->position);
     }
     s->table_rows = s->rows = rows->count;
+    s->leaves = rows->leaves;
     s->is_resident = rows->is_resident;
 }
 

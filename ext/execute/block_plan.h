@@ -21,8 +21,8 @@ typedef struct vertex_rows {
     /* They are from one of these. */
     source *table;
     loaded_rows *loaded;
-    bool has_pages;   /* the first is read from them */
-    bool is_resident; /* or it seems, from the cache */
+    double leaves;    /* that the first is read from; or 0, if it is read through SQL */
+    bool is_resident; /* it seems that it is read from the cache */
     bool is_in_order; /* the second has them in SQLite's */
 
     double count; /* a guess, until they are loaded */

@@ -214,12 +214,13 @@ static void add_own_reading(estimate *t, const block_plan *p, const vertex *v,
     const vertex_rows *rows = rows_of(p, v);
     const double ns =
         !rows->table ? 0
-        : rows->has_pages
+        : rows->leaves
             ? scanning_ns(t->c->connection, rows->count, v->columns.count, rows->is_resident)
             : rows->count * (SQL_ROW_NS + SQL_COLUMN_NS * v->columns.count);
-    const bool searches = 2 * searching_ns < ns && !writer_is_active(t->c->db);
+    const bool searches = searching_ns < ns * share_for_search(rows->leaves, rows->is_resident) &&
+                          !writer_is_active(t->c->db);
     t->sum.own_ms += ((searches ? searching_ns : ns) + TABLE_NS) / 1e6;
-    if (rows->has_pages && !searches) {
+    if (rows->leaves && !searches) {
         t->sum.table_rows += rows->count;
         t->sum.read_rows += rows->count * fmax(1, v->columns.count / 3.0);
     }

@@ -37,6 +37,12 @@ static inline double found_row_ns(const execution *x, int width) {
     return fetching_ns(x) + COLUMN_NS * width;
 }
 
+/* Of a scan's time, that a search must be expected to stay within. One that finds more rows than
+ * that costs little more than a scan of pages, as it then reads the leaves that have them. */
+static inline double share_for_search(double leaves, bool is_resident) {
+    return leaves && !is_resident ? 1 : 0.5;
+}
+
 /* Without `samples` it is sooner done, and gives the most that SQLite might take. */
 query_costs estimate_costs(call *c, execution *x, const bound_block *first, bool samples);
 

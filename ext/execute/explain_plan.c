@@ -61,7 +61,7 @@ static void explain_vertex(explanation e, const block_plan *p, const vertex *v) 
         return;
     }
     SAY(&e, "%s %s: about %lld rows %s%s", verb, v->input->name, (int64_t)rows->count,
-        rows->has_pages ? "from its pages" : "that SQLite reads",
+        rows->leaves ? "from its pages" : "that SQLite reads",
         rows->share < 1 ? analysis_format(e.c, analysis_of(e.x), ", of which %lld may pass",
                                           (int64_t)kept_rows(p, v))
                         : "");

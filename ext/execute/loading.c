@@ -20,9 +20,9 @@ static double sqlite_row_ns(const stage *s) {
 
 static reader *read_table(call *c, stage *s) {
     const execution *x = s->x;
-    s->found = s->found ? s->found : search_table(c, s);
-    if (s->found)
-        return read_columns(c, GM_CPU, s->found->columns, s->found->width, s->found->count);
+    reader *searched = read_searched(c, s);
+    if (searched)
+        return searched;
     return ok(c) ? read_hot_source(c,
                                    (read_request){.source = s->table,
                                                   .column_count = s->table->column_count,

@@ -1,6 +1,9 @@
 /*
  * Has SQLite search a table's index for a few keys, where that is quicker than reading all its
  * pages. The stage still tests every row that is found, so the search need only lose none.
+ *
+ * SQLite fetches rows one at a time, each after several misses of the processor's cache. So if they
+ * are many it gives only their rowids, and gpumap reads the leaves that have those on all threads.
  */
 #include <math.h>
 
@@ -31,13 +34,20 @@ static bool compares_as_stored(const column *stored, comparison by, uint64_t key
 
 /* Only a table that is read whole can become resident. So a query that is being repeated weighs its
  * search against resident columns, if SQLite is so slow at it that there is time to load those. */
-static double time_for_search_ns(call *c, const stage *s) {
+static bool will_be_resident(const stage *s) {
     enum { LOADED_VALUE_NS = 30 };
-    const int width = s->table->column_count;
-    const bool will_be_resident =
-        s->x->is_warming && 1e6 * s->x->sqlite_ms > s->table_rows * width * LOADED_VALUE_NS &&
-        s->table_rows * width * sizeof(uint64_t) <= (double)cache_limit(s->device);
-    return scanning_ns(c->connection, s->table_rows, width, s->is_resident || will_be_resident) / 2;
+    const double values = s->table_rows * s->table->column_count;
+    return s->is_resident ||
+           (s->x->is_warming && 1e6 * s->x->sqlite_ms > values * LOADED_VALUE_NS &&
+            values * sizeof(uint64_t) <= (double)cache_limit(s->device));
+}
+
+static double scan_ns(call *c, const stage *s) {
+    return scanning_ns(c->connection, s->table_rows, s->table->column_count, will_be_resident(s));
+}
+
+static double time_for_search_ns(call *c, const stage *s) {
+    return scan_ns(c, s) * share_for_search(s->leaves, will_be_resident(s));
 }
 
 static int column_for_key(const stage *s, const expression *e) {
@@ -76,10 +86,12 @@ void offer_keys(call *c, stage *s, const build *b, double share) {
 
 /* ---- Searching ---- */
 
-static sqlite3_stmt *prepare_search(call *c, const source *s, const key_search *search) {
+static sqlite3_stmt *prepare_search(call *c, const source *s, const key_search *search,
+                                    bool for_rowids) {
     sqlite3_str *text = sqlite3_str_new(NULL);
-    for (int i = 0; i < s->column_count; i++)
-        sqlite3_str_appendf(text, "%st.\"%w\"", i ? ", " : "SELECT ", s->columns[i].name);
+    for (int i = 0; i < (for_rowids ? 1 : s->column_count); i++)
+        sqlite3_str_appendf(text, "%st.\"%w\"", i ? ", " : "SELECT ",
+                            for_rowids ? s->base->rowid : s->columns[i].name);
     for (int i = 0; i < KEYS_AT_ONCE; i++)
         sqlite3_str_appendall(text, i ? ", (?)" : " FROM (VALUES (?)");
     char *start = finish_text(c, text);
@@ -110,13 +122,13 @@ static double scans_allowed_for(double share) {
     return fmin(1.5, (0.1 + share) / fmax(1 - share, 0.1));
 }
 
-static bool search_into(call *c, const stage *s, gm_rowset *sets) {
+static bool search_into(call *c, const stage *s, bool for_rowids, gm_rowset *sets) {
     enum { ROWS_PER_LOOK = 256 };
     const key_search *search = s->search;
-    const double started_ms = gm_now_ms(), scan_ms = 2 * time_for_search_ns(c, s) / 1e6;
+    const double started_ms = gm_now_ms(), scan_ms = scan_ns(c, s) / 1e6;
     gm_heap heap = {0};
     const gm_array order = gm_order_rows(host(c), &heap, search->keys, search->collation);
-    sqlite3_stmt *rows = prepare_search(c, s->table, search);
+    sqlite3_stmt *rows = prepare_search(c, s->table, search, for_rowids);
     bool is_few = true;
     for (uint64_t place = 0; place < search->keys->rows && is_few && not_interrupted(c);) {
         place = bind_keys(c, rows, search, order, place);
@@ -125,7 +137,7 @@ static bool search_into(call *c, const stage *s, gm_rowset *sets) {
         while (sql_row(c, rows) &&
                (sets->column.rows % ROWS_PER_LOOK ||
                 (is_few = gm_prefers("going on with a search", gm_now_ms() < end_ms))))
-            for (int i = 0; i < s->table->column_count; i++)
+            for (int i = 0, width = sqlite3_column_count(rows); i < width; i++)
                 add_row(c, &sets[i], column_value(c, rows, i), (int64_t)sets[i].column.rows + 1);
     }
     sqlite3_finalize(rows);
@@ -133,11 +145,12 @@ static bool search_into(call *c, const stage *s, gm_rowset *sets) {
     return is_few && ok(c);
 }
 
-const loaded_rows *search_table(call *c, stage *s) {
-    const int width = s->table->column_count;
-    gm_rowset *sets = s->search ? allocate(c, width * sizeof *sets) : NULL;
-    loaded_rows *rows =
-        sets && search_into(c, s, sets) ? new_loaded_rows(c, s->x, GM_CPU, width) : NULL;
+static const loaded_rows *search_table(call *c, const stage *s, bool for_rowids) {
+    const int width = for_rowids ? 1 : s->table->column_count;
+    gm_rowset *sets = allocate(c, width * sizeof *sets);
+    loaded_rows *rows = sets && search_into(c, s, for_rowids, sets)
+                            ? new_loaded_rows(c, s->x, GM_CPU, width)
+                            : NULL;
     resource *memory = rows ? new_resource(c, s->x) : NULL;
     for (int i = 0; sets && i < width; i++) {
         if (memory) {
@@ -148,6 +161,84 @@ const loaded_rows *search_table(call *c, stage *s) {
         gm_rowset_free(&sets[i]);
     }
     sqlite3_free(sets);
-    s->search = NULL;
     return memory ? rows : NULL;
+}
+
+/* ---- Reading leaves ---- */
+
+static bool has_covering_index(const source *s) {
+    for (const table_index *index = s->base->indexes;
+         index < s->base->indexes + s->base->index_count; index++) {
+        int covered = 0;
+        while (covered < s->column_count &&
+               position_in_index(index, &s->stored[covered]) != NO_POSITION)
+            covered++;
+        if (covered == s->column_count)
+            return true;
+    }
+    return false;
+}
+
+static bool may_read_leaves(const stage *s) {
+    const table *t = s->table->base;
+    return s->leaves && t->kind == ROWID_TABLE && t->rowid && !t->rowid_masked &&
+           (is_rowid(s->table, s->search->column) ? gm_only_integers(s->search->keys->seen)
+                                                  : !has_covering_index(s->table));
+}
+
+/* Each row is taken to have a leaf of its own. The larger the table, the more of a fetch misses. */
+static bool are_leaves_quicker(call *c, const stage *s, double rows) {
+    enum { LISTED_LEAF_NS = 12, STRAY_LEAF_NS = 400, MISSES_NS = 1000, UNCACHED_LEAVES = 50000 };
+    const int width = s->table->column_count;
+    const double read = fmin(rows, s->leaves),
+                 fetch_ns =
+                     found_row_ns(s->x, width) + MISSES_NS * fmin(1, s->leaves / UNCACHED_LEAVES),
+                 ns = s->leaves * LISTED_LEAF_NS +
+                      read * STRAY_LEAF_NS / useful_threads(c->connection) +
+                      scanning_ns(c->connection, s->table_rows * read / s->leaves, width, false);
+    return gm_prefers("the leaves of the rows that a search finds", ns < rows * fetch_ns);
+}
+
+/* NULL if the pages cannot be read after all. */
+static reader *read_leaves(call *c, const stage *s, const gm_column *rowids) {
+    reader *r = read_source(c, (read_request){.source = s->table,
+                                              .column_count = s->table->column_count,
+                                              .root = s->table->base->root,
+                                              .rowids = rowids});
+    if (r && !is_through_sql(r))
+        return r;
+    reader_close(r);
+    return NULL;
+}
+
+/* NULL if they are too many. */
+static const gm_column *find_rowids(call *c, const stage *s) {
+    if (is_rowid(s->table, s->search->column))
+        return s->search->keys;
+    const loaded_rows *found = search_table(c, s, true);
+    return found ? found->columns : NULL;
+}
+
+/* Does the search, which leaves `found` or `found_rowids` unless it is given up. */
+static reader *begin_reading(call *c, stage *s) {
+    if (may_read_leaves(s)) {
+        const gm_column *rowids = find_rowids(c, s);
+        reader *r = rowids && are_leaves_quicker(c, s, (double)rowids->rows)
+                        ? read_leaves(c, s, rowids)
+                        : NULL;
+        s->found_rowids = r ? rowids : NULL;
+        if (r || !rowids)
+            return r;
+    }
+    s->found = search_table(c, s, false);
+    return NULL;
+}
+
+reader *read_searched(call *c, stage *s) {
+    reader *r = s->search         ? begin_reading(c, s)
+                : s->found_rowids ? read_leaves(c, s, s->found_rowids)
+                                  : NULL;
+    s->search = NULL;
+    return s->found ? read_columns(c, GM_CPU, s->found->columns, s->found->width, s->found->count)
+                    : r;
 }

@@ -37,6 +37,7 @@ void clear_stage(stage *s, gm_device device) {
     s->loaded = NULL;
     s->search = NULL;
     s->found = NULL;
+    s->found_rowids = NULL;
     s->row_id = NULL;
     s->is_empty = false;
     s->count = 0;

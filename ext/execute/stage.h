@@ -47,10 +47,11 @@ typedef struct stage {
     resource *reading;
 
     /* For a table. If SQLite's search finds few enough rows, they stand for all of it. */
-    double table_rows;
+    double table_rows, leaves;
     bool is_resident; /* or seems so */
     const struct key_search *search;
     const loaded_rows *found;
+    const gm_column *found_rowids; /* instead, if their leaves are to be read */
 
     bool is_empty; /* it is known to keep no row */
     double rows;   /* a guess at how many it keeps */
@@ -105,12 +106,13 @@ static inline gm_operand stage_null(stage *s) {
     return gm_add_constant(&s->operations, &gm_null_constant);
 }
 
-/* A value that some rows have, in the one whose number is given. */
+/* A column's value, or one that some rows have, in the row whose number is given. */
 gm_operand gather_column(stage *s, const gm_column *from, gm_operand row);
 gm_operand gather_value(stage *s, const loaded_rows *rows, gm_operand row, const expression *e);
 
-/* searching.c: the rows that its `search` finds; or NULL, if it has none or they are too many. */
-const loaded_rows *search_table(call *c, stage *s);
+/* searching.c: a reader that has all the rows which its `search` finds, and perhaps others; or
+ * NULL, if it has none or they are too many. */
+reader *read_searched(call *c, stage *s);
 
 /* ---- Running: loading.c ---- */
 

@@ -67,9 +67,7 @@ static bool has_readable_pages(call *c, fragment *f, expression_list outputs) {
     source *rows = select ? source_open_bound(c, &f->binder, f->outer.input, (expression_list){0},
                                               outputs, select)
                           : NULL;
-    bool has = false;
-    if (rows)
-        estimate_size(c, rows, &has);
+    const bool has = rows && estimate_size(c, rows).leaves > 0;
     source_close(rows);
     return has;
 }

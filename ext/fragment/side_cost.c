@@ -41,7 +41,9 @@ static double count_rows(call *c, analysis *a, const side *s, double guess, doub
 
 void side_measure(call *c, analysis *a, side *s, double enough) {
     const relation *rows = &s->relation;
-    s->rows = estimate_size(c, s->source, &s->reads_pages);
+    const tree_size size = estimate_size(c, s->source);
+    s->rows = size.rows;
+    s->reads_pages = size.leaves > 0;
     if (!s->reads_pages && (s->source->base || is_one_table(rows)))
         s->rows = count_rows(c, a, s, s->rows, enough);
     for (int i = 0; i < s->lookup_count; i++)

@@ -167,6 +167,8 @@ static bool list_unread(call *c, page_reader *r, bool has_rowids) {
         return false;
     if (r->tree.has_rowids != has_rowids || (earlier && earlier->entry_count > r->tree.entry_count))
         return fail_for_page(&c->engine, r->base.root);
+    if (r->request.rowids)
+        tree_keep_leaves_of(c, &r->tree, r->request.rowids);
     if (r->request.wants_page_version || (r->request.keeper && !r->resident))
         r->pages = tree_pages_of(c, &r->tree, earlier);
     if (earlier) {

@@ -14,17 +14,17 @@ static double rows_by_file_size(call *c, const table *t) {
 }
 
 double estimate_rows(call *c, const source *s) {
-    bool from_pages;
-    return estimate_size(c, s, &from_pages);
+    return estimate_size(c, s).rows;
 }
 
-double estimate_size(call *c, const source *s, bool *from_pages) {
+tree_size estimate_size(call *c, const source *s) {
     pager p = {0};
     tree_size size = s->base && pager_open(c, &p, s->base) ? tree_estimate(c, &p, s->base->root)
                                                            : (tree_size){0};
     pager_close(&p);
-    *from_pages = size.leaves > 0 && !reason_not_to_decode(s, s->stored_count);
-    return size.leaves > 0 ? size.rows : rows_by_file_size(c, underlying_table(s));
+    size.rows = size.leaves > 0 ? size.rows : rows_by_file_size(c, underlying_table(s));
+    size.leaves = size.leaves > 0 && !reason_not_to_decode(s, s->stored_count) ? size.leaves : 0;
+    return size;
 }
 
 /* Drops the stream's partial results from `kept` on, and leaves their rows and the rest to SQL. */

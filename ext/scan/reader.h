@@ -84,6 +84,7 @@ typedef struct read_request {
     uint64_t sample_rows;    /* if not 0, it will only be asked for a sample of about so many */
     uint32_t root;           /* the b-tree to read */
     const tree_pages *after; /* its first rows, which are left out */
+    const gm_column *rowids; /* of the only rows that are needed; it may give others too */
     bool wants_page_version;
     column_keeper *keeper; /* which the reader takes over, even after a failure */
 } read_request;
@@ -116,9 +117,9 @@ static inline void reader_close(reader *r) {
 /* A guess at the rows that reading a held source would look at. */
 double estimate_rows(call *c, const source *s);
 
-/* The same. `from_pages` says that they would be read from pages. If not, the guess may be just
- * from the file's size. */
-double estimate_size(call *c, const source *s, bool *from_pages);
+/* The same, with the leaves that they would be read from. With no leaves they would come through
+ * SQL, and the guess may be just from the file's size. */
+tree_size estimate_size(call *c, const source *s);
 
 /* Why the first so many of a source's stored columns cannot be read from any pages; or NULL. */
 const char *reason_not_to_decode(const source *s, int width);

@@ -248,6 +248,32 @@ void tree_skip(tree *t, uint64_t entries, uint32_t cells) {
     t->skipped_cells = cells;
 }
 
+/* The last leaf has no bound, and so takes any rowid that the others do not. */
+static uint64_t leaf_for(const tree *t, int64_t rowid) {
+    uint64_t first = 0;
+    for (uint64_t count = t->entry_count; count > 1; count -= count / 2)
+        first += t->entries[first + count / 2 - 1].most_rowid < rowid ? count / 2 : 0;
+    return first;
+}
+
+void tree_keep_leaves_of(call *c, tree *t, const gm_column *rowids) {
+    assert(t->has_rowids && t->entry_count && !t->skipped_cells);
+    bool *is_kept = allocate(c, t->entry_count);
+    uint64_t count = 0;
+    if (!is_kept)
+        return;
+    is_kept[0] = !rowids->rows;
+    for (uint64_t row = 0; row < rowids->rows; row++)
+        is_kept[leaf_for(t, gm_column_value(rowids, row).integer)] = true;
+    for (uint64_t i = 0; i < t->entry_count; i++) {
+        t->entries[count] = t->entries[i];
+        count += is_kept[i];
+    }
+    t->rows *= (double)count / (double)t->entry_count;
+    t->entry_count = count;
+    sqlite3_free(is_kept);
+}
+
 bool tree_allowed(const tree *t) {
     bool allowed = true;
     for (uint64_t i = 0;

@@ -43,6 +43,10 @@ void tree_free(tree *t);
 /* Leaves out a table's first entries, and the first cells of the one after them. */
 void tree_skip(tree *t, uint64_t entries, uint32_t cells);
 
+/* Leaves out a table's leaves that cannot have any of these rowids, which are in any order. At
+ * least one stays. */
+void tree_keep_leaves_of(call *c, tree *t, const gm_column *rowids);
+
 /* Whether the pager still allows all its pages. */
 bool tree_allowed(const tree *t);
 

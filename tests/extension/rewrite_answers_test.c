@@ -29,7 +29,8 @@ static struct {
 
 static uint64_t choose(const char *name, uint64_t by_cost, uint64_t most) {
     (void)most;
-    if (!strcmp(name, "going on with a search"))
+    if (!strcmp(name, "going on with a search") ||
+        (!strcmp(name, "a search for a few keys") && strstr(forced.name, "that a search finds")))
         return true;
     if (strcmp(name, forced.name) != 0)
         return by_cost;
@@ -431,6 +432,31 @@ TEST(a_search_for_keys_of_each_affinity) {
     }
 }
 
+/* The rows are on many leaves. Some overflow, and the first are older than a column. */
+TEST(the_leaves_of_a_search) {
+#define OF_ITEMS(condition) "FROM item i JOIN tag t ON " condition " ORDER BY +i.id, 2"
+    static const char *const queries[] = {
+        "SELECT i.id, t.word, length(i.note), i.late " OF_ITEMS("i.kind = t.item * 11"),
+        "SELECT i.id, t.word, i.late " OF_ITEMS("i.id = (t.item - 3) * 700"),
+        "SELECT i.id, t.word, i.late " OF_ITEMS("i.id = (t.item - 3) * 3.5"),
+        "SELECT i.id, t.word, i.late " OF_ITEMS("i.id = t.item << 58"),
+        "SELECT i.id, t.word " OF_ITEMS("i.kind = t.item * 11"),
+        "SELECT count(*), max(i.late || t.word) FROM item i JOIN tag t ON i.kind = t.item + 500",
+        "SELECT t.word, sum(i.late) FROM item i JOIN tag t ON i.kind = t.item GROUP BY 1",
+    };
+    make_tables();
+    set_scene("CREATE TABLE item(id INTEGER PRIMARY KEY, kind INT, note TEXT);"
+              "INSERT INTO item SELECT 7 * i - 3500, scramble(i) %% 200, printf('%%.*c', "
+              "iif(i %% 97, 90, 9000), 'n') FROM %s;"
+              "ALTER TABLE item ADD late DEFAULT 3; CREATE INDEX by_kind ON item(kind);"
+              "INSERT INTO item VALUES (1 << 60, 11, '', 4.5), (-1 << 62, 22, '', 'x')",
+              series(1500));
+    run("SELECT gpumap_config('device', 'cpu')");
+    EXPECT_BOTH_WAYS("the leaves of the rows that a search finds", queries);
+    set_scene("BEGIN; UPDATE item SET kind = 11, late = 9 WHERE id %% 500 = 0");
+    EXPECT_BOTH_WAYS("the leaves of the rows that a search finds", queries);
+}
+
 /* The sketch is the largest thing that the query allocates. */
 TEST(no_search_is_made_for_keys_whose_map_had_no_room) {
     const char *sql = "SELECT sum(price), max(t.item) FROM sale s JOIN tag t ON t.word = s.day";
@@ -695,8 +721,8 @@ SUITE(CASE(left_joins_with_more_than_keys), CASE(rows_that_fan_out), CASE(cross_
       CASE(a_common_table_that_is_read_twice), CASE(ties_come_in_the_order_of_sqlites_loops),
       CASE(nulls_last_from_an_index), CASE(an_in_that_converts_a_key),
       CASE(equal_columns_with_different_collations), CASE(a_search_for_keys_of_each_affinity),
-      CASE(no_search_is_made_for_keys_whose_map_had_no_room), CASE(parameters_of_every_spelling),
-      CASE(a_query_has_one_now), CASE(views_and_the_authorizer),
+      CASE(the_leaves_of_a_search), CASE(no_search_is_made_for_keys_whose_map_had_no_room),
+      CASE(parameters_of_every_spelling), CASE(a_query_has_one_now), CASE(views_and_the_authorizer),
       CASE(tables_of_one_name_in_several_files), CASE(the_schema_changes_between_two_runs),
       CASE(a_new_table_with_comments_in_its_names), CASE(as_many_tables_as_can_be_joined),
       CASE(as_many_columns_as_there_can_be))
