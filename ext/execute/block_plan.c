@@ -284,6 +284,21 @@ const vertex_rows *outer_table_of(const block_plan *p, const expression *e) {
     return NULL;
 }
 
+/* The rows of the smallest table whose unique key a condition equates with a value. */
+static double rows_referred_to(const block_plan *p, const expression *e) {
+    double fewest = INFINITY;
+    EACH_CONDITION (each, p)
+        for (int side = 0; each->sides[0] && side < 2; side++) {
+            if (gm_count_ones(each->sides[side]) != 1 ||
+                !is_same_expression(each->test->operands[!side], e))
+                continue;
+            const vertex *v = &p->graph.vertices[__builtin_ctzll(each->sides[side])];
+            if (is_unique_in(p, v, each->test->operands[side], each->by.collation))
+                fewest = fmin(fewest, rows_of(p, v)->count);
+        }
+    return fewest;
+}
+
 /* With no index to say so, the smaller side of an equality is taken to have each key once. Keys
  * that are from one table have no more values together than that has rows. */
 double matches_for(const block_plan *p, const vertex *v, const join_keys *keys) {
@@ -298,7 +313,8 @@ double matches_for(const block_plan *p, const vertex *v, const join_keys *keys) 
             others = fmax(others, rows_of(p, other)->count);
         const vertex_rows *outer =
             reads == OUTER_ROWS ? outer_table_of(p, keys->pairs[k].outer) : NULL;
-        values *= outer ? fmin(others, fmax(1, outer->count)) : others;
+        values *= fmax(1, fmin(fmin(others, outer ? outer->count : INFINITY),
+                               rows_referred_to(p, keys->pairs[k].outer)));
         counted |= reads;
     }
     return fmax(1, rows_of(p, v)->count / values);

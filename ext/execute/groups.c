@@ -127,7 +127,7 @@ static bool are_long_texts(const loaded_rows *rows) {
  * are gathered there get a link of their own, to the first of its rows that has their values. They
  * must have no NULL, which a missing row has too. */
 static void link_to_first_with_keys(call *c, stage *s, attribute link, ordering keys) {
-    enum { LEAST_ROWS = 100000, LEAST_SHARING = 8 };
+    enum { LEAST_ROWS = 30000, LEAST_SHARING = 2 };
     analysis *a = analysis_of(s->x);
     ordering own = {0};
     expression_list values = {0};

@@ -269,6 +269,7 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
         return;
     }
     const double savings = owner->gpu_savings_ms, started_ms = gm_now_ms();
+    const long blocks = blocks_read_from_disk();
     const bound_block *first = plan_answer(c, r, is_quick);
     if (first && is_auto && !r->streaming && is_sqlites_turn(c, r)) {
         if (r->times_sqlite && r->is_only_tried)
@@ -282,7 +283,8 @@ static void find_rows(call *c, answer *r, bool *is_quick) {
     r->rows = first && may_find_rows_now(c, r, first, savings) ? execute_answer(c, r, first) : NULL;
     owner->work.has_sum_of_reals |= r->execution.has_sum_of_reals;
     if (r->rows && is_auto)
-        note_own_time(owner, r->sql, gm_now_ms() - started_ms, r->execution.sqlite_ms);
+        note_own_time(owner, r->sql, gm_now_ms() - started_ms, r->execution.sqlite_ms,
+                      blocks_read_from_disk() > blocks);
     if (r->rows && r->execution.late_results && r->streaming)
         fail(c, "a function in it is no longer deterministic");
     else if (r->rows && r->execution.late_results)

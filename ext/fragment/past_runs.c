@@ -2,6 +2,7 @@
 #include "past_runs.h"
 
 #include <math.h>
+#include <sys/resource.h>
 
 #include "db/convert.h"
 #include "syntax/form.h"
@@ -72,12 +73,20 @@ bool is_warming(connection *owner, const char *sql) {
     return runs && runs < WARMING_RUNS;
 }
 
-/* One slow run may have loaded columns. One quick run may have had a high guess, so that is
- * forgotten by degrees. */
-void note_own_time(connection *owner, const char *sql, double ms, double guess_ms) {
+long blocks_read_from_disk(void) {
+    struct rusage usage;
+    return getrusage(RUSAGE_SELF, &usage) ? 0 : usage.ru_inblock;
+}
+
+/* A first run that brought the file from the disk says nothing of the next. One slow run may have
+ * loaded columns. One quick run may have had a high guess, so that is forgotten by degrees. */
+void note_own_time(connection *owner, const char *sql, double ms, double guess_ms, bool read_disk) {
     struct form_times *t = times_of(owner, sql);
     const double share = ms < LEAST_MS ? 0 : ms / guess_ms;
-    t->own = t->own_runs++ ? fmin(1.1 * t->own, share) : share;
+    if (!t->own_runs++ && read_disk)
+        return;
+    t->own = t->has_own ? fmin(1.1 * t->own, share) : share;
+    t->has_own = true;
 }
 
 void note_sqlites_time(connection *owner, const char *sql, double ms, double guess_ms) {

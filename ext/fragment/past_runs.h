@@ -24,7 +24,8 @@ typedef enum turn_to_run { OWN_TURN, SQLITES_TURN, SQLITES_TIMED_TURN } turn_to_
 
 turn_to_run whose_turn(connection *owner, const char *sql);
 bool is_warming(connection *owner, const char *sql); /* gpumap has had it once or twice */
-void note_own_time(connection *owner, const char *sql, double ms, double guess_ms);
+long blocks_read_from_disk(void);                    /* by the process, so far */
+void note_own_time(connection *owner, const char *sql, double ms, double guess_ms, bool read_disk);
 void note_sqlites_time(connection *owner, const char *sql, double ms, double guess_ms);
 
 #endif

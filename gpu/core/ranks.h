@@ -22,13 +22,8 @@ GM_FN uint64_t gm_ranked_words(const gm_ranks *ranks) {
     return ranks->size / GM_RANKED_BITS + 1;
 }
 
-/* If it has words. Every key outside the range has the bit after the last, which is clear. */
-GM_FN bool gm_is_ranked(const gm_ranks *ranks, uint64_t key) {
-    const uint64_t offset = gm_min(key - ranks->least, ranks->size);
-    return (uint32_t)ranks->words[offset / GM_RANKED_BITS] >> offset % GM_RANKED_BITS & 1;
-}
-
-/* A key's rank, or GM_NONE, with no branch on which. */
+/* A key's rank, or GM_NONE, with no branch on which. Every key outside the range has the bit after
+ * the last, which is clear. */
 GM_FN uint64_t gm_rank_of(const gm_ranks *ranks, uint64_t key) {
     const uint64_t offset = gm_min(key - ranks->least, ranks->size);
     if (!ranks->words)

@@ -155,6 +155,17 @@ GM_FN int64_t gm_limb(const uint64_t *words, uint32_t limbs, uint32_t k) {
 
 /* The nearest real. The carries are passed on once to learn the sign, and again for the digits. */
 GM_FN double gm_rounded_sum(const uint64_t *words, uint32_t limbs) {
+#ifndef __CUDA_ARCH__
+    /* Most sums fit in an integer of 128 bits, whose conversion is rounded as that must be. */
+    if (limbs == GM_USUAL_LIMBS && !gm_limb(words, limbs, 0) &&
+        gm_limb(words, limbs, 4) == (int16_t)gm_limb(words, limbs, 4) &&
+        (uint64_t)gm_limb(words, limbs, 3) + (1ULL << 61) < 1ULL << 62) {
+        __int128_t sum = 0;
+        for (uint32_t k = 4; k; k--)
+            sum = sum * (1LL << 32) + gm_limb(words, limbs, k);
+        return (double)sum * 0x1p-64;
+    }
+#endif
     const uint32_t ones = gm_limb_of_ones(limbs), end = (uint32_t)gm_max(limbs, ones + 2) + 2;
     int64_t carry = 0;
     for (uint32_t k = 0; k < end; k++)

@@ -1,5 +1,6 @@
 /* The CPU's loops over rows: running a program, a tile at a time, and copying. */
 #include "copying.h"
+#include "key_bits.h"
 #include "late_fields.h"
 #include "memberships.h"
 
@@ -46,21 +47,14 @@ static void keep_true(gm_tile *tile, const uint64_t *truths, uint32_t live) {
 /* A key's bit says whether it is there sooner than its row can be found, which then only the rows
  * that are kept need. */
 static void drop_absent_keys(gm_tile *tile, const gm_operation *op) {
-    const gm_ranks ranks = op->map->ranks;
-    const gm_key_set set = op->map->key_set;
+    const key_bits bits = key_bits_of(op->map);
     const uint32_t field = op->operands[0], count = tile->sheet.count;
-    const uint64_t *keys = gm_field_of(&tile->sheet, field).words;
-    uint8_t *rest = gm_rest_of(tile, op), passes[GM_CPU_BATCH];
-    if (!op->keeps || !(ranks.words || gm_is_bitmap(&set)) || op->map->packing ||
-        tile->sheet.seen[field] != GM_SEEN_INTEGER || *rest)
+    uint8_t *rest = gm_rest_of(tile, op);
+    row_list present;
+    if (!op->keeps || !bits.words || tile->sheet.seen[field] != GM_SEEN_INTEGER || *rest)
         return;
-    if (ranks.words)
-        for (size_t i = 0; i < count; i++)
-            passes[i] = gm_is_ranked(&ranks, keys[i]);
-    else
-        for (size_t i = 0; i < count; i++)
-            passes[i] = gm_bitmap_has(&set, keys[i]);
-    keep_passing(tile, passes, op->live | 1U << field);
+    list_present_keys(bits, gm_field_of(&tile->sheet, field).words, count, &present);
+    keep_rows(tile, &present, op->live | 1U << field);
     *rest = rest_after(count, tile->sheet.count);
 }
 
@@ -107,6 +101,21 @@ static void read_input(gm_tile *tile, const gm_column *input, uint32_t field) {
             places[i] = first - skipped + tile->kept.rows[i];
     sheet->seen[field] = gm_read_column(input, gm_is_whole(tile) && stride == 1 ? NULL : places,
                                         first, count, gm_field_of(sheet, field));
+}
+
+/* A few rows that are left lie too far apart for the processor to foresee. So all that the rest of
+ * the program will read of them is asked for at once. */
+static void prefetch_inputs(const gm_tile *tile, const gm_operation *from) {
+    const gm_program *program = &tile->pass->program;
+    for (const gm_operation *op = from; op < program->operations + program->count; op++) {
+        if (op->code != GM_READ && op->code != GM_TEST_CODE)
+            continue;
+        const gm_column *input = &program->inputs[op->number];
+        const uint8_t *values = input->codes.data ? input->codes.data : (const void *)input->words;
+        const size_t bytes = input->codes.data ? input->codes.bytes : sizeof *input->words;
+        for (uint32_t i = 0; i < tile->sheet.count; i++)
+            __builtin_prefetch(values + gm_row_in_inputs(tile, i) * bytes);
+    }
 }
 
 /* A row that is missing reads the first, and is then made NULL. */
@@ -276,6 +285,7 @@ static void drop_undecoded(gm_tile *tile, uint32_t live) {
 static void run_tile(gm_tile *tile, gm_late_fields *late, bool keeps_rowids) {
     const gm_program *program = &tile->pass->program;
     gm_sheet *sheet = &tile->sheet;
+    enum { FEW_ROWS = GM_CPU_BATCH / 12 };
     tile->unread = late->fields;
     if (!program->inputs) {
         gm_read_pages(sheet, &late->early_rows, tile->first, keeps_rowids);
@@ -289,8 +299,11 @@ static void run_tile(gm_tile *tile, gm_late_fields *late, bool keeps_rowids) {
             tile->unread = 0;
             drop_undecoded(tile, program->operations[i - 1].live);
         }
+        const bool had_many = sheet->count > FEW_ROWS;
         if (sheet->count)
             apply(tile, &program->operations[i]);
+        if (program->inputs && had_many && sheet->count <= FEW_ROWS)
+            prefetch_inputs(tile, &program->operations[i + 1]);
     }
 }
 

@@ -3,6 +3,7 @@
 #include "support.h"
 
 static connection owner;
+static int cold_runs; /* the first so many read the disk, and take ten times as long */
 
 /* A letter for each run, whose constant is new: g for gpumap's, s for SQLite's and T if that is
  * timed.
@@ -16,7 +17,8 @@ static const char *turns(double own_ms, double sqlite_ms, double guess_ms, int r
         const turn_to_run whose = whose_turn(&owner, sql);
         letters[i] = "gsT"[whose];
         if (whose == OWN_TURN)
-            note_own_time(&owner, sql, own_ms, guess_ms);
+            note_own_time(&owner, sql, i < cold_runs ? 10 * own_ms : own_ms, guess_ms,
+                          i < cold_runs);
         if (whose == SQLITES_TIMED_TURN && sqlite_ms)
             note_sqlites_time(&owner, sql, sqlite_ms, guess_ms);
     }
@@ -35,6 +37,15 @@ TEST(the_quicker_has_the_rest) {
     assert_string_equal(turns(50, 30, 100, 19), "ggggggggggggggggTss");
 }
 
+TEST(only_a_first_run_is_excused_for_reading_the_disk) {
+    cold_runs = 1;
+    assert_null(strpbrk(turns(25, 9000, 100, 30), "sT"));
+    assert_string_equal(turns(300, 100, 100, 5), "ggTss");
+    cold_runs = 9;
+    assert_string_equal(turns(25, 100, 100, 5), "ggTss");
+    cold_runs = 0;
+}
+
 TEST(the_guess_stands_if_sqlites_rows_are_not_all_taken) {
     assert_string_equal(turns(300, 0, 100, 4), "gTss");
 }
@@ -44,5 +55,6 @@ TEST(gpumap_has_another_try_in_the_end) {
 }
 
 SUITE(CASE(sqlite_is_not_timed_if_it_should_be_far_the_slower), CASE(the_quicker_has_the_rest),
+      CASE(only_a_first_run_is_excused_for_reading_the_disk),
       CASE(the_guess_stands_if_sqlites_rows_are_not_all_taken),
       CASE(gpumap_has_another_try_in_the_end))
