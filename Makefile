@@ -44,6 +44,8 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 ENGINE += $(patsubst %,$(BUILD)/gpu/host/%-avx2.o,rows scalars grouping bulk build)
 endif
 
+%/gpu/host/append.o: override CFLAGS += -ftree-vectorize
+
 include gpu/cuda/cuda.mk
 
 # The suites and fuzzers link with objects that have their assertions. The CUDA files have none.

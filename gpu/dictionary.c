@@ -32,6 +32,7 @@ bool gm_dictionary_return(gm_dictionary *dictionary, gm_group_table *table, gm_c
     piece->seen &= ~(uint64_t)GM_SEEN_FULL;
     if (!is_full) {
         piece->codes = gm_codes_for(0, (uint32_t)values);
+        piece->codes.encoding = GM_DICTIONARY;
         piece->codes.count = owned ? owned->number : 0;
         piece->seen |= GM_SEEN_NOT_ROWID;
         piece->arena_bytes = 0;
@@ -64,10 +65,9 @@ static void look_up_in(const gm_column *meanings, const uint64_t *first_rows, gm
                        uint64_t count) {
     for (gm_piece *piece = pieces; piece < pieces + count; piece++) {
         gm_column *column = &piece->column;
-        if (!column->codes.bytes)
+        if (column->codes.encoding != GM_DICTIONARY)
             continue;
         const uint64_t first = first_rows[column->codes.count];
-        column->codes.encoding = GM_DICTIONARY;
         column->words = meanings->words + first;
         column->kinds = meanings->kinds ? meanings->kinds + first : NULL;
     }

@@ -3,7 +3,7 @@
  *
  * While a column is being loaded, the values are the groups of some tables, and each piece has the
  * numbers that one of those gave its rows. At the end the values are sorted, and the numbers
- * translated. If there turn out to be too many, the rest of the pieces are plain.
+ * translated. If there turn out to be too many, the rest of the pieces do without.
  */
 #ifndef GM_DICTIONARY_H
 #define GM_DICTIONARY_H

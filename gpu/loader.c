@@ -136,7 +136,7 @@ static gm_column list_pieces(const gm_loader *loader, uint32_t output, uint32_t 
         whole.seen = gm_seen_after(&whole, piece);
         whole.rows += piece->rows;
         whole.arena_bytes += piece->arena_bytes;
-        *coded += piece->codes.bytes != 0;
+        *coded += piece->codes.encoding == GM_DICTIONARY;
     }
     return whole;
 }
@@ -181,6 +181,31 @@ static void join_codes(const gm_queue *queue, gm_heap *heap, gm_dictionary *dict
     column->arena_bytes = there.arena_bytes;
 }
 
+static void widen(int64_t *least, int64_t *greatest, int64_t first, uint64_t span) {
+    const int64_t last = (int64_t)((uint64_t)first + span);
+    *least = first < *least ? first : *least;
+    *greatest = last > *greatest ? last : *greatest;
+}
+
+/* The codes for a column of integers whose pieces all have codes, which are offsets or stand for
+ * some `values`; or none. */
+static gm_codes offsets_for(const gm_queue *queue, const gm_piece *pieces, uint64_t count,
+                            const gm_column *values) {
+    int64_t least = INT64_MAX, greatest = INT64_MIN;
+    for (const gm_piece *piece = pieces; piece < pieces + count; piece++) {
+        const gm_codes *codes = &piece->column.codes;
+        if (!codes->bytes)
+            return (gm_codes){0};
+        if (codes->encoding == GM_OFFSETS)
+            widen(&least, &greatest, codes->least, codes->count - 1);
+    }
+    if (values->rows) {
+        const gm_key_range range = gm_range_of(queue, values);
+        widen(&least, &greatest, (int64_t)range.least, range.span);
+    }
+    return gm_offsets_within(least, (uint64_t)greatest - (uint64_t)least);
+}
+
 /* For any others. The values of those that have codes go at the start of the arena. */
 static void join_values(const gm_queue *queue, gm_heap *heap, gm_dictionary *dictionary,
                         gm_piece *pieces, uint64_t count, gm_column whole, gm_rowset *set) {
@@ -192,22 +217,25 @@ static void join_values(const gm_queue *queue, gm_heap *heap, gm_dictionary *dic
     whole.arena_bytes += values.arena_bytes;
     if ((whole.seen & GM_SEEN_KINDS) == 1U << GM_REAL)
         whole.codes.encoding = GM_ONLY_REALS;
+    if ((whole.seen & GM_SEEN_KINDS) == GM_SEEN_INTEGER)
+        whole.codes = offsets_for(queue, pieces, count, &values);
     join_pieces(queue, pieces, count, whole, set);
     if (values.arena_bytes)
         GM_INVOKE(queue, copy, set->column.arena, values.arena, values.arena_bytes);
 }
 
-/* A column of rowids with gaps would have to keep them as they are too. */
+/* For a column that had plain pieces. One of rowids with gaps would have to keep them as they are
+ * too. */
 static void narrow_integers(const gm_queue *queue, gm_rowset *set) {
     const gm_column *plain = &set->column;
     if ((plain->seen & GM_SEEN_KINDS) != GM_SEEN_INTEGER || !plain->words ||
         plain->codes.encoding || plain->rowids.data == plain->words)
         return;
     const gm_key_range range = gm_range_of(queue, plain);
-    if (range.span >= UINT32_MAX)
-        return;
     gm_rowset narrow = {.column = *plain};
-    narrow.column.codes = gm_codes_for((int64_t)range.least, (uint32_t)range.span + 1);
+    narrow.column.codes = gm_offsets_within((int64_t)range.least, range.span);
+    if (!narrow.column.codes.bytes)
+        return;
     narrow.column.seen |= GM_SEEN_NOT_ROWID;
     narrow.column.arena_bytes = 0;
     gm_column_place(&narrow.column,

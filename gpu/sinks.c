@@ -2,6 +2,7 @@
 #include "bitmap.h"
 #include "chunk.h"
 #include "dictionary.h"
+#include "key_set_build.h"
 
 static bool is_computed(gm_field output) {
     return output.column >= GM_COMPUTED;
@@ -212,6 +213,16 @@ static bool copy_with_room(const gm_chunk_run *run, gm_heap *heap, gm_copy *copy
     return had_room || !gm_ok(queue->call);
 }
 
+/* Fresh memory is slow to come by, so the pieces of a column that is to be encoded are narrow too.
+ * A column of rowids is left to serve as its own. */
+static void narrow_piece(const gm_queue *queue, const gm_column *values, gm_column *piece) {
+    if (piece->codes.bytes || (piece->seen & GM_SEEN_KINDS) != GM_SEEN_INTEGER ||
+        !(piece->seen & GM_SEEN_NOT_ROWID) || !gm_prefers("offsets for a piece", true))
+        return;
+    const gm_key_range range = gm_range_of(queue, &(gm_column){values->rows, values->words});
+    piece->codes = gm_offsets_within((int64_t)range.least, range.span);
+}
+
 static uint64_t load_on_cpu(const gm_chunk_run *run, gm_copy *copy, uint32_t first,
                             gm_column *pieces) {
     gm_heap heap = {0};
@@ -221,6 +232,8 @@ static uint64_t load_on_cpu(const gm_chunk_run *run, gm_copy *copy, uint32_t fir
         gm_heap_free(&heap);
     for (uint32_t f = 0; f < copy->rows.field_count && !problems; f++) {
         roomy[f].kinds = copy->dictionaries[f] ? NULL : roomy[f].kinds;
+        if (dictionary_for(run, 0))
+            narrow_piece(run->chunk.queue, &roomy[f], &pieces[first + f]);
         place_piece(run, &pieces[first + f]);
         gm_column_append(run->chunk.queue, &pieces[first + f], 0, 0, &roomy[f]);
     }

@@ -75,6 +75,12 @@ GM_FN gm_codes gm_codes_for(int64_t least, uint32_t count) {
     return codes;
 }
 
+/* The same for integers that lie within a span of the least; or none, if that is too wide. */
+GM_FN gm_codes gm_offsets_within(int64_t least, uint64_t span) {
+    const gm_codes none = {NULL, 0, 0, 0, GM_PLAIN, NULL};
+    return span < UINT32_MAX ? gm_codes_for(least, (uint32_t)span + 1) : none;
+}
+
 GM_FN uint32_t gm_code_at(const gm_codes *codes, uint64_t row) {
     return codes->bytes == 1   ? ((const uint8_t *)codes->data)[row]
            : codes->bytes == 2 ? ((const uint16_t *)codes->data)[row]

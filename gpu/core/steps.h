@@ -48,7 +48,9 @@ typedef struct gm_append_args {
 GM_FN void gm_append_step(const gm_append_args *a, uint64_t i) {
     const uint64_t place = a->from.codes.bytes ? gm_code_at(&a->from.codes, i) : i;
     gm_kind kind = a->from.kinds ? (gm_kind)a->from.kinds[place] : GM_INTEGER;
-    uint64_t word = a->from.words[place] + (gm_has_bytes(kind) ? a->arena_offset : 0);
+    uint64_t word = a->from.codes.encoding == GM_OFFSETS
+                        ? (uint64_t)a->from.codes.least + place
+                        : a->from.words[place] + (gm_has_bytes(kind) ? a->arena_offset : 0);
     gm_column_set(&a->to, a->first_row + i, kind, word, gm_column_rowid(&a->from, i));
 }
 

@@ -2,7 +2,7 @@
 #include "host.h"
 
 #define READ_CODES(type)                                                                           \
-    for (uint32_t i = 0; i < count; i++)                                                           \
+    for (size_t i = 0; i < count; i++)                                                             \
     places[i] = ((const type *)from->codes.data)[first + i]
 
 /* Gives the words and kinds of some rows. */
@@ -23,14 +23,18 @@ static void read_values(const gm_column *from, uint64_t first, uint32_t count,
         READ_CODES(uint16_t);
     else
         READ_CODES(uint32_t);
-    for (uint32_t i = 0; i < count; i++)
-        words[i] = from->words[places[i]];
+    if (from->codes.encoding == GM_OFFSETS)
+        for (size_t i = 0; i < count; i++)
+            words[i] = (uint64_t)from->codes.least + places[i];
+    else
+        for (size_t i = 0; i < count; i++)
+            words[i] = from->words[places[i]];
     for (uint32_t i = 0; from->kinds && i < count; i++)
         kinds[i] = from->kinds[places[i]];
 }
 
 #define WRITE_CODES(type)                                                                          \
-    for (uint32_t i = 0; i < count; i++)                                                           \
+    for (size_t i = 0; i < count; i++)                                                             \
     ((type *)to.data)[first + i] = (type)(words[i] - (uint64_t)to.least)
 
 static void write_codes(const gm_codes to, uint64_t first, uint32_t count, const uint64_t *words) {
