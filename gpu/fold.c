@@ -8,21 +8,34 @@ static uint16_t both(uint16_t a, uint16_t b) {
     return a == GM_ON_NO_COLUMN || a == b ? b : b == GM_ON_NO_COLUMN ? a : GM_ON_MORE;
 }
 
-/* SQLite takes far longer over a value than any operation does. */
+/* The most codes that are worth working out. SQLite takes far longer over a value than any
+ * operation does, so it is asked about no more codes than it would be about rows. After a filter
+ * those may be very few. */
+static uint64_t most_folded_codes(const gm_pipeline *pipeline, uint64_t rows) {
+    enum { FEW_CODES = 1024 };
+    const gm_operations *list = &pipeline->operations;
+    uint64_t asked = rows;
+    uint64_t most =
+        rows / (pipeline->device == GM_GPU ? GM_GPU_ROWS_PER_CODE : GM_CPU_ROWS_PER_CODE);
+    for (const gm_operation *op = list->each; op < list->each + list->count; op++) {
+        most = op->code == GM_ASK_SQLITE ? asked : most;
+        if (op->keeps)
+            asked = gm_max(rows / GM_CPU_ROWS_PER_CODE, gm_min(rows, FEW_CODES));
+    }
+    return most;
+}
+
 void gm_find_coded_columns(const gm_pipeline *pipeline, const gm_column *columns, uint64_t rows,
                            uint16_t *depends_on) {
     const gm_operations *list = &pipeline->operations;
-    uint64_t rows_per_code =
-        pipeline->device == GM_GPU ? GM_GPU_ROWS_PER_CODE : GM_CPU_ROWS_PER_CODE;
-    for (uint32_t i = 0; i < list->count; i++)
-        rows_per_code = list->each[i].code == GM_ASK_SQLITE ? 1 : rows_per_code;
+    const uint64_t most_codes = most_folded_codes(pipeline, rows);
     for (uint32_t i = 0; i < list->count; i++) {
         const gm_operation *op = &list->each[i];
         const gm_codes *codes = columns && op->code == GM_READ ? &columns[op->number].codes : NULL;
         const bool is_for_rows = op->code == GM_ASK_SQLITE && op->flags & GM_ONLY_FOR_ROWS;
         depends_on[i] = op->code <= GM_CONSTANT && !is_for_rows ? GM_ON_NO_COLUMN : GM_ON_MORE;
         if (codes && codes->data && codes->count <= GM_MOST_CODE_PLACES &&
-            gm_prefers("working out each code once", codes->count * rows_per_code <= rows))
+            gm_prefers("working out each code once", codes->count <= most_codes))
             depends_on[i] = op->number;
         for (uint32_t k = 0; k < op->count; k++)
             depends_on[i] = both(depends_on[i], depends_on[op->operands[k]]);

@@ -162,6 +162,16 @@ static bool searches_for_own_reason(const block_plan *p, const vertex *v, const 
     return !reason.is_found;
 }
 
+/* The share of a key's rows that a search comes to. If it takes one of the table's own conditions
+ * too, it is taken to take them all. */
+static double share_searched(const block_plan *p, const vertex *v, const plan_line *loop) {
+    search_reason reason = {p, v, loop};
+    EACH_CONDITION (each, p)
+        if (loop && is_own_condition(each, v) && !each->has_subquery)
+            walk_values(each->test, look_for_reason, &reason);
+    return reason.is_found ? rows_of(p, v)->share : 1;
+}
+
 /* SQLite may search with a condition on earlier tables that is no key, such as a range or an OR,
  * where gpumap would make all the pairs and then test them. This gives the most rows that such a
  * search is taken to find, or infinity if there is none. Like keys, the earlier tables' rows are
@@ -288,13 +298,15 @@ static void add_loop(estimate *t, const block_plan *p, const vertex *v, const pl
                      : kept_rows(p, v);
     at->joined |= v->bit;
     const double share = share_of_subqueries(t, p, v, loop, at->joined, runs * at->rows * matches);
-    const double visited = fmin(most, is_scan          ? rows->count
-                                      : searched.count ? matches_for(p, v, &searched)
-                                                       : count * rows->share * share);
+    const double visited =
+        fmin(most, is_scan          ? rows->count
+                   : searched.count ? matches_for(p, v, &searched) * share_searched(p, v, loop)
+                                    : count * rows->share * share);
     const bool has_keys = !is_scan && !is_automatic && (searched.count || share < SUBQUERY_SHARE);
     add_own_reading(t, p, v,
                     has_keys ? distinct_runs(p, &searched, runs) * at->rows *
-                                   (SEARCH_NS + visited * found_row_ns(t->x, v->columns.count))
+                                   (SEARCH_NS + visited / share_searched(p, v, loop) *
+                                                    found_row_ns(t->x, v->columns.count))
                              : INFINITY);
     add_extra_calls(t, p, v, runs * at->rows * visited);
     at->once_ns += is_automatic ? rows->count * (SCAN_NS + rows->share * SORT_NS) : 0;

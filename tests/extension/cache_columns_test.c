@@ -93,6 +93,31 @@ TEST(two_columns_of_few_texts_are_compared) {
     assert_in_range(cached("kind = 'column' AND name = 'pairs'"), 3, 4);
 }
 
+static int count_roundings(unsigned event, void *count, void *statement, void *unused) {
+    (void)event, (void)unused;
+    const char *sql = sqlite3_sql(statement);
+    *(int *)count += sql && strstr(sql, "round") && strstr(sql, "?1");
+    return 0;
+}
+
+TEST(sqlite_is_not_asked_about_each_code_for_the_few_rows_of_a_filter) {
+    static const char sql[] = "SELECT sum(round(cents / 100.0, 1)) FROM fees WHERE kind = 7";
+    make_scene("DELETE");
+    run("CREATE TABLE fees AS SELECT i %% 500 AS kind, i / 2 AS cents FROM %s;"
+        "SELECT gpumap_config('device', 'cpu')",
+        series(20000));
+    settle("test.db");
+    check_thrice(sql);
+    assert_int_equal(cached("kind = 'column' AND name = 'fees' AND device = 'cpu'"), 2);
+    sqlite3_stmt *statement = prepare_rewritten(sql);
+    int questions = 0;
+    sqlite3_trace_v2(db, SQLITE_TRACE_STMT, count_roundings, &questions);
+    rows_of(statement);
+    sqlite3_trace_v2(db, 0, NULL, NULL);
+    sqlite3_finalize(statement);
+    assert_in_range(questions, 40, 400);
+}
+
 TEST(values_of_each_kind) {
     static const char *const kinds[] = {
         "'day ' || (i % 31)",
@@ -252,9 +277,10 @@ SUITE(CACHE_CASE(the_third_run_reads_next_to_nothing),
       CACHE_CASE(a_small_column_is_not_kept_unless_all_is_rewritten),
       CACHE_CASE(a_run_loads_no_more_than_sqlite_leaves_time_for),
       CACHE_CASE(the_results_of_an_exists_are_not_read),
-      CACHE_CASE(two_columns_of_few_texts_are_compared), CACHE_CASE(values_of_each_kind),
-      CACHE_CASE(awkward_values_under_each_affinity), CACHE_CASE(a_change_is_seen),
-      CACHE_CASE(columns_that_were_loaded_at_different_lengths),
+      CACHE_CASE(two_columns_of_few_texts_are_compared),
+      CACHE_CASE(sqlite_is_not_asked_about_each_code_for_the_few_rows_of_a_filter),
+      CACHE_CASE(values_of_each_kind), CACHE_CASE(awkward_values_under_each_affinity),
+      CACHE_CASE(a_change_is_seen), CACHE_CASE(columns_that_were_loaded_at_different_lengths),
       CACHE_CASE(without_rowid_and_from_a_covering_index), CACHE_CASE(rowids_of_a_resident_probe),
       CACHE_CASE(a_column_is_kept_only_if_it_seldom_overflows),
       CACHE_CASE(a_change_to_an_overflow_page_alone_is_seen),
