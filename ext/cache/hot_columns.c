@@ -118,10 +118,8 @@ static bool is_repeated(const hot_columns *h, int i) {
 #define READ_BYTE_NS 0.2 /* of a page */
 #define SQLITE_BYTE_NS 0.42
 #define LOAD_VALUE_NS 19.0
-#define LOAD_TEXT_NS                                                                               \
-    35.0                 /* more, for a value that is too long to be its own key in a dictionary   \
-                          */
-#define LOAD_BYTE_NS 0.9 /* of text or a blob; more threads are no help with it */
+#define LOAD_TEXT_NS 35.0 /* more, for a value that is longer than a group's key */
+#define LOAD_BYTE_NS 0.9  /* of text or a blob; more threads are no help with it */
 
 /* Of the guess at SQLite's time, which for a plain scan may be over half again too high. */
 #define USABLE_SHARE 0.75

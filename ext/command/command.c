@@ -84,13 +84,16 @@ static const char *find_program(const char *name) {
 }
 
 /* The build leaves a link to a shell beside this program, for a system that has none. That shell
- * finds its libraries by its own path, so it is not run through the link. */
+ * finds its libraries by its own path, so it is not run through the link. can_be_wrapped takes it
+ * from the environment. */
 static char *choose_shell(const char *self) {
     char *named = getenv("GPUMAP_SQLITE3");
     if (named && *named)
         return named;
     const char *link = text_of("%.*ssqlite3", (int)(strrchr(self, '/') + 1 - self), self);
     char *beside = find_program("sqlite3") ? NULL : realpath(link, NULL);
+    if (beside)
+        putenv(text_of("GPUMAP_SQLITE3=%s", beside));
     return beside ? beside : "sqlite3";
 }
 

@@ -156,7 +156,7 @@ typedef struct connection {
         uint64_t digest;
         double own, sqlite; /* as past_runs.h has them. The first is about the least */
         int own_runs, sqlites_runs;
-        bool has_own;
+        bool has_own; /* one of its own runs has been timed */
     } form_times[16];
     struct write_memory {
         uint64_t running, left_alone[8]; /* digests of their texts: see fail_for_write */

@@ -201,6 +201,7 @@ TEST(groups_whose_rows_come_together) {
         RUNS("s.id / 50, s.item"), RUNS("nullif(s.id / 9, 4)"),
     };
     make_tables();
+    set_scene("SELECT gpumap_config('device', 'cpu')");
     EXPECT_BOTH_WAYS("finding a group once for a run", queries);
 }
 
@@ -451,7 +452,7 @@ TEST(the_leaves_of_a_search) {
               "ALTER TABLE item ADD late DEFAULT 3; CREATE INDEX by_kind ON item(kind);"
               "INSERT INTO item VALUES (1 << 60, 11, '', 4.5), (-1 << 62, 22, '', 'x')",
               series(1500));
-    run("SELECT gpumap_config('device', 'cpu')");
+    set_scene("SELECT gpumap_config('device', 'cpu')");
     EXPECT_BOTH_WAYS("the leaves of the rows that a search finds", queries);
     set_scene("BEGIN; UPDATE item SET kind = 11, late = 9 WHERE id %% 500 = 0");
     EXPECT_BOTH_WAYS("the leaves of the rows that a search finds", queries);

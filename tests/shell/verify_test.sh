@@ -10,6 +10,7 @@ export GPUMAP_SQLITE3=$sqlite3 HOME=$PWD ASAN_OPTIONS=verify_asan_link_order=0:d
 
 TOTALS='SELECT k, sum(v) FROM t GROUP BY k'
 JOINED='FROM t JOIN names USING (k)'
+UNGUARDED='.dbconfig defensive off' # or a newer shell refuses writable_schema and journal_mode = OFF
 
 "$sqlite3" original.db "
     CREATE TABLE t(k INTEGER, v INTEGER, price REAL);
@@ -23,10 +24,10 @@ JOINED='FROM t JOIN names USING (k)'
 # A row is changed behind an index's back. SQLite reads the index, and gpumap the table.
 plant_wrong_answer() {
     cp original.db planted.db
-    "$sqlite3" planted.db 'CREATE INDEX covering ON t(k, v); PRAGMA writable_schema = ON' \
+    "$sqlite3" planted.db "$UNGUARDED" 'CREATE INDEX covering ON t(k, v); PRAGMA writable_schema = ON' \
         "CREATE TABLE hidden AS SELECT * FROM sqlite_master WHERE name = 'covering'" \
         "DELETE FROM sqlite_master WHERE name = 'covering'"
-    "$sqlite3" planted.db 'UPDATE t SET v = 0 WHERE v = 5; PRAGMA writable_schema = ON' \
+    "$sqlite3" planted.db "$UNGUARDED" 'UPDATE t SET v = 0 WHERE v = 5; PRAGMA writable_schema = ON' \
         'INSERT INTO sqlite_master SELECT * FROM hidden'
 }
 
@@ -96,7 +97,7 @@ test_what_cannot_be_compared_is_named() {
     local known='FROM t WHERE k IN (SELECT k FROM names)'
     cannot_compare 'random()' "SELECT count(*), random() * 0 $known"
     cannot_compare 'changes()' 'INSERT INTO sums VALUES (1, 2)' "INSERT INTO sums SELECT changes(), 1 $known"
-    cannot_compare 'journal_mode is OFF' 'PRAGMA journal_mode = OFF' "DELETE $known"
+    cannot_compare 'journal_mode is OFF' "$UNGUARDED" 'PRAGMA journal_mode = OFF' "DELETE $known"
     cannot_compare 'roll back' BEGIN 'DELETE FROM names WHERE k' \
         "INSERT OR ROLLBACK INTO copies SELECT k, v $known"
     cannot_compare 'virtual table' 'CREATE VIRTUAL TABLE temp.words USING fts5(k, v)' \
