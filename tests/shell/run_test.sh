@@ -9,7 +9,8 @@ read -ra wrapper <<<"${WRAPPER:-}"
 gpumap=("${wrapper[@]}" "$1")
 program=$built/tests/shell/program
 loader=$built/tests/shell/loader
-export ASAN_OPTIONS=verify_asan_link_order=0
+# GCC 12's leak checker may crash on the thread-local storage of a library that was loaded late.
+export ASAN_OPTIONS=verify_asan_link_order=0:intercept_tls_get_addr=0
 
 "${wrapper[@]}" "$program" make >/dev/null && mv shop.db original.db || exit
 
