@@ -101,12 +101,11 @@ static bool settle_group(const gm_keyed_rows *rows, const key_batch *batch, uint
 
 /* Most rows' guesses are right, and checking them takes no branch. A long key's never pass, as its
  * record says where its bytes are. */
-static bool find_hashed(const gm_keyed_rows *rows, const key_batch *batch, uint64_t *groups) {
+static bool find_hashed(const gm_keyed_rows *rows, const key_batch *batch, uint32_t width,
+                        uint64_t *groups) {
     const gm_owned_table *owned = rows->table;
-    const uint32_t width = owned->table.key_count;
     uint8_t is_wrong[BATCH];
     row_list wrong = {0};
-    assert(width);
     guess_groups(owned->table, batch, groups);
     if (!owned->counts.groups)
         memset(is_wrong, true, sizeof is_wrong);
@@ -124,14 +123,15 @@ static bool find_hashed(const gm_keyed_rows *rows, const key_batch *batch, uint6
 }
 
 static bool find_each(const gm_keyed_rows *rows, uint64_t *groups) {
-    const gm_group_table *table = &rows->table->table;
+    const uint32_t width = rows->table->table.key_count;
     key_batch batch;
+    assert(width);
     for (batch.first = 0; batch.first < rows->sheet->count; batch.first += batch.count) {
         batch.count = (uint32_t)gm_min(BATCH, rows->sheet->count - batch.first);
         batch.may_be_long = false;
-        for (uint32_t k = 0; k < table->key_count; k++)
-            add_keys(&batch, k, rows->sheet, rows->fields[k], table->seed);
-        if (!find_hashed(rows, &batch, groups + batch.first))
+        for (uint32_t k = 0; k < width; k++)
+            add_keys(&batch, k, rows->sheet, rows->fields[k], rows->table->table.seed);
+        if (!find_hashed(rows, &batch, width, groups + batch.first))
             return false;
     }
     return true;
@@ -165,22 +165,23 @@ static bool mark_runs(const gm_keyed_rows *rows, uint8_t *restrict starts_run) {
 }
 
 static bool find_for_runs(const gm_keyed_rows *rows, const uint8_t *starts_run, uint64_t *groups) {
-    const gm_group_table *table = &rows->table->table;
-    uint64_t of_runs[GM_CPU_BATCH];
+    const uint32_t width = rows->table->table.key_count;
+    uint64_t of_runs[GM_CPU_BATCH] = {0};
     key_batch batch;
     row_list starts;
+    assert(width);
     batch.may_be_long = false;
     list_places(starts_run, rows->sheet->count, true, &starts);
     for (uint32_t first = 0; first < starts.count; first += batch.count) {
         batch.count = (uint32_t)gm_min(BATCH, starts.count - first);
-        for (uint32_t k = 0; k < table->key_count; k++) {
+        for (uint32_t k = 0; k < width; k++) {
             const uint64_t *keys = gm_field_of(rows->sheet, rows->fields[k]).words;
             for (uint32_t i = 0; i < batch.count; i++)
                 batch.keys[k][i] =
                     (gm_key){keys[starts.rows[first + i]], (uint64_t)GM_INTEGER << 56};
-            extend_hashes(&batch, k, table->seed);
+            extend_hashes(&batch, k, rows->table->table.seed);
         }
-        if (!find_hashed(rows, &batch, of_runs + first))
+        if (!find_hashed(rows, &batch, width, of_runs + first))
             return false;
     }
     for (uint32_t i = 0, count = rows->sheet->count, runs = 0; i < count; i++)
