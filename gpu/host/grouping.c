@@ -168,7 +168,7 @@ static bool find_for_runs(const gm_keyed_rows *rows, const uint8_t *starts_run, 
     const uint32_t width = rows->table->table.key_count;
     uint64_t of_runs[GM_CPU_BATCH] = {0};
     key_batch batch;
-    row_list starts;
+    row_list starts = {0};
     assert(width);
     batch.may_be_long = false;
     list_places(starts_run, rows->sheet->count, true, &starts);
