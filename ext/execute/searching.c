@@ -129,6 +129,7 @@ static bool search_into(call *c, const stage *s, bool for_rowids, gm_rowset *set
     gm_heap heap = {0};
     const gm_array order = gm_order_rows(host(c), &heap, search->keys, search->collation);
     sqlite3_stmt *rows = prepare_search(c, s->table, search, for_rowids);
+    const int width = sqlite3_column_count(rows);
     bool is_few = true;
     for (uint64_t place = 0; place < search->keys->rows && is_few && not_interrupted(c);) {
         place = bind_keys(c, rows, search, order, place);
@@ -137,7 +138,7 @@ static bool search_into(call *c, const stage *s, bool for_rowids, gm_rowset *set
         while (sql_row(c, rows) &&
                (sets->column.rows % ROWS_PER_LOOK ||
                 (is_few = gm_prefers("going on with a search", gm_now_ms() < end_ms))))
-            for (int i = 0, width = sqlite3_column_count(rows); i < width; i++)
+            for (int i = 0; i < width; i++)
                 add_row(c, &sets[i], column_value(c, rows, i), (int64_t)sets[i].column.rows + 1);
     }
     sqlite3_finalize(rows);
@@ -167,15 +168,9 @@ static const loaded_rows *search_table(call *c, const stage *s, bool for_rowids)
 /* ---- Reading leaves ---- */
 
 static bool has_covering_index(const source *s) {
-    for (const table_index *index = s->base->indexes;
-         index < s->base->indexes + s->base->index_count; index++) {
-        int covered = 0;
-        while (covered < s->column_count &&
-               position_in_index(index, &s->stored[covered]) != NO_POSITION)
-            covered++;
-        if (covered == s->column_count)
+    for (int i = 0; i < s->base->index_count; i++)
+        if (index_covers(&s->base->indexes[i], s->stored, s->column_count))
             return true;
-    }
     return false;
 }
 

@@ -12,10 +12,8 @@ enum { ROWS_WORTH_A_TRIAL = 32, LEAVES_WORTH_A_TRIAL = 256 };
 /* An index is read only where no page can be refused on the way, as SQL could not go on from there.
  */
 static bool can_read(const page_reader *r, const table_index *index) {
-    for (int i = 0; i < r->width; i++)
-        if (position_in_index(index, &r->request.source->stored[i]) == NO_POSITION)
-            return false;
-    return index->root != r->pager.table->root && pager_allows_all(&r->pager);
+    return index_covers(index, r->request.source->stored, r->width) &&
+           index->root != r->pager.table->root && pager_allows_all(&r->pager);
 }
 
 /* An index that is far less to read than the table, or NULL. A write takes none, as one that was

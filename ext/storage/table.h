@@ -111,6 +111,13 @@ void column_free(column *col);
 /* Where the column is in an index's records, or NO_POSITION. */
 int position_in_index(const table_index *index, const column *col);
 
+static inline bool index_covers(const table_index *index, const column *columns, int count) {
+    for (int i = 0; i < count; i++)
+        if (position_in_index(index, &columns[i]) == NO_POSITION)
+            return false;
+    return true;
+}
+
 /* The same for any of its table's b-trees. */
 int position_in_tree(const table *t, uint32_t root, const column *col);
 
